@@ -1,0 +1,20 @@
+// The main loop with no local memory: each work-item fetches its own rows and columns, and leaves sharing to the cache.
+
+INLINE void accumulate(Sums* sums, const Input* a, const Input* b, Position tile, Position own, int first_depth) {
+    A_Loader rows;
+    B_Loader columns;
+    A_fetch_first(&rows, a, tile.m + own.m, 0, first_depth);
+    B_fetch_first(&columns, b, tile.n + own.n, 0, first_depth);
+    for (int left = a->size_k - first_depth; left >= 0; left -= TILE_K) {
+        EACH(k, TILE_K) {
+            Fragments fragments;
+            EACH(i, THREAD_M) fragments.a[i / VECTOR].each[i % VECTOR] = A_element(&rows, i, k);
+            EACH(j, THREAD_N) fragments.b[j / VECTOR].each[j % VECTOR] = B_element(&columns, j, k);
+            add_outer_product(sums, &fragments);
+        }
+        if (left > 0) {
+            A_fetch_next(&rows);
+            B_fetch_next(&columns);
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Runs plans on devices.
+
+mod cache;
+mod opencl;
+
+pub use cache::BinaryCache;
+pub use opencl::*;

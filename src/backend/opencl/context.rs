@@ -1,0 +1,151 @@
+//! A context on one device, with the programs and the scratch memory that belong to it.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use lru::LruCache;
+use opencl3::context::context::{create_context, release_context};
+use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
+use parking_lot::Mutex;
+
+use super::handle::Handle;
+use super::{Device, Event, Program, Result, failed_to};
+use crate::backend::BinaryCache;
+use crate::device::Description;
+use crate::plan::Source;
+
+/// Programs kept loaded. Others come back from the disk cache.
+const MAX_PROGRAMS: NonZeroUsize = NonZeroUsize::new(32).unwrap();
+
+/// Counts of the slow things that an engine has done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// Kernels compiled from source.
+    pub builds: u64,
+    /// Kernels loaded from the disk cache.
+    pub cache_loads: u64,
+    /// Device buffers allocated.
+    pub allocations: u64,
+}
+
+/// Device memory. Commands that use it may still be queued when it is dropped.
+#[derive(Debug)]
+pub struct Buffer {
+    pub(super) handle: Handle,
+    bytes: usize,
+}
+
+impl Buffer {
+    /// Its size.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The `cl_mem`, for other OpenCL libraries.
+    pub fn raw(&self) -> *mut std::ffi::c_void {
+        self.handle.raw()
+    }
+}
+
+/// The buffer that all plans share for scratch, and the end of the last call that uses it.
+#[derive(Debug, Default)]
+pub(super) struct Scratch {
+    pub buffer: Option<Buffer>,
+    pub fence: Option<Arc<Event>>,
+}
+
+/// An OpenCL context.
+#[derive(Debug)]
+pub struct Context {
+    programs: Mutex<LruCache<Source, Arc<Program>>>,
+    pub(super) scratch: Mutex<Scratch>,
+    /// After the objects above, so that it is released after them.
+    pub(super) handle: Handle,
+    device: &'static Device,
+    cache: Option<BinaryCache>,
+    builds: AtomicU64,
+    cache_loads: AtomicU64,
+    allocations: AtomicU64,
+}
+
+impl Context {
+    /// A context on `device` that keeps its binaries in `cache`.
+    pub fn new(device: &'static Device, cache: Option<PathBuf>) -> Result<Self> {
+        let raw = create_context(&[device.raw()], ptr::null(), None, ptr::null_mut())
+            .map_err(failed_to("create a context"))?;
+        Ok(Self {
+            programs: Mutex::new(LruCache::new(MAX_PROGRAMS)),
+            scratch: Mutex::default(),
+            // SAFETY: the context was just created, and nothing else owns it.
+            handle: unsafe { Handle::adopt(raw, release_context) },
+            device,
+            cache: cache.map(|folder| BinaryCache::new(folder, device.description())),
+            builds: AtomicU64::new(0),
+            cache_loads: AtomicU64::new(0),
+            allocations: AtomicU64::new(0),
+        })
+    }
+
+    /// The device.
+    pub fn device(&self) -> &'static Device {
+        self.device
+    }
+
+    /// What plans need to know of the device.
+    pub fn description(&self) -> &'static Description {
+        self.device.description()
+    }
+
+    /// What has been built and allocated so far.
+    pub fn statistics(&self) -> Statistics {
+        Statistics {
+            builds: self.builds.load(Relaxed),
+            cache_loads: self.cache_loads.load(Relaxed),
+            allocations: self.allocations.load(Relaxed),
+        }
+    }
+
+    /// A buffer with undefined contents. OpenCL has no empty buffers, so it holds at least one byte.
+    pub fn allocate(&self, bytes: usize) -> Result<Buffer> {
+        self.description().check_buffer(bytes as u128, || "a buffer".to_owned())?;
+        self.allocations.fetch_add(1, Relaxed);
+        // SAFETY: the context is alive, no host memory is lent, and the new buffer has no other owner.
+        let handle = unsafe {
+            let raw = create_buffer(self.handle.raw(), CL_MEM_READ_WRITE, bytes.max(1), ptr::null_mut());
+            Handle::adopt(raw.map_err(failed_to("allocate a buffer"))?, release_mem_object)
+        };
+        Ok(Buffer { handle, bytes })
+    }
+
+    /// The program for `source`: from memory, from disk, or else from the compiler.
+    ///
+    /// A new build must pass `test` before it is returned or kept, so whatever is in the cache has passed under this
+    /// driver. Threads that want one program wait for one build.
+    pub fn program(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()>) -> Result<Arc<Program>> {
+        let mut programs = self.programs.lock();
+        let load = || self.load(source).map_or_else(|| self.build(source, test), Ok).map(Arc::new);
+        programs.try_get_or_insert_ref(source, load).cloned()
+    }
+
+    fn load(&self, source: &Source) -> Option<Program> {
+        let program = Program::from_binary(self, &self.cache.as_ref()?.load(source)?, source.options).ok()?;
+        self.cache_loads.fetch_add(1, Relaxed);
+        Some(program)
+    }
+
+    fn build(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()>) -> Result<Program> {
+        self.builds.fetch_add(1, Relaxed);
+        let program = Program::from_source(self, source)?;
+        test(&program)?;
+        if let Some(cache) = &self.cache
+            && let Some(binary) = program.binary()
+        {
+            cache.store(source, &binary);
+        }
+        Ok(program)
+    }
+}

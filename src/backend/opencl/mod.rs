@@ -1,0 +1,26 @@
+//! The OpenCL backend, and the only user of `opencl3`. It calls nothing newer than OpenCL 1.1.
+
+mod context;
+mod devices;
+mod executable;
+mod handle;
+mod program;
+mod queue;
+
+pub use context::{Buffer, Context, Statistics};
+pub use devices::{Device, device, devices};
+pub use executable::{Binding, Call, Executable};
+pub use program::Program;
+pub use queue::{Event, Queue};
+
+use crate::error::{Error, Result};
+
+/// The name of an OpenCL status, such as `CL_OUT_OF_RESOURCES`.
+pub fn error_name(code: i32) -> &'static str {
+    opencl3::error_codes::error_text(code)
+}
+
+/// Turns a status into an error that says what was being done.
+fn failed_to(action: &'static str) -> impl Fn(i32) -> Error {
+    move |code| Error::OpenCl { action, code }
+}

@@ -1,0 +1,51 @@
+//! Printing, which must not panic when a reader such as `head` goes away.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+
+use comfy_table::{CellAlignment, Table, presets};
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+
+/// Prints a result on standard output.
+pub fn print(text: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::Environment(format!("cannot print: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Prints rows as one JSON array.
+pub fn print_json(rows: &[impl Serialize]) -> Result<()> {
+    print(serde_json::to_string_pretty(rows).map_err(|cause| Error::Environment(cause.to_string()))?)
+}
+
+/// Prints a remark on standard error.
+pub fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+/// Aligned columns. One whose heading starts with `>` holds numbers, and is set to the right.
+pub fn table(headings: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_header(headings.iter().map(|heading| heading.as_ref().trim_start_matches('>')));
+    table.add_rows(rows);
+    for (column, heading) in table.column_iter_mut().zip(headings) {
+        column.set_padding((0, 2));
+        if heading.as_ref().starts_with('>') {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+/// A speed, to at least three figures.
+pub fn gflops(value: f64) -> String {
+    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize;
+    format!("{value:.decimals$}")
+}

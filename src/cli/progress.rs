@@ -1,0 +1,60 @@
+//! A sweep's progress: a bar on a terminal, and a line for each problem anywhere.
+
+use std::sync::Once;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+
+use super::output::{gflops, note};
+use crate::tune::Progress;
+
+pub struct Display {
+    /// Its length and position are milliseconds of the budget.
+    bar: ProgressBar,
+    budget: Duration,
+    waited: Once,
+}
+
+impl Display {
+    pub fn new(budget: Duration) -> Self {
+        let left = |state: &ProgressState, text: &mut dyn std::fmt::Write| {
+            let _ = write!(text, "{}", state.len().unwrap_or(0).saturating_sub(state.pos()).div_ceil(1000));
+        };
+        let bar = ProgressBar::new(budget.as_millis() as u64);
+        if let Ok(style) = ProgressStyle::with_template("{spinner} [{bar:20}] {left} s left  {wide_msg}") {
+            bar.set_style(style.with_key("left", left).progress_chars("=> "));
+        }
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(Duration::from_millis(200));
+        }
+        Self { bar, budget, waited: Once::new() }
+    }
+
+    pub fn show(&self, progress: Progress<'_>) {
+        match progress {
+            Progress::Searching { op, trials, best_gflops, left } => {
+                let best = best_gflops.map(|best| format!(", best {} GFLOPS", gflops(best))).unwrap_or_default();
+                self.bar.set_position(self.budget.saturating_sub(left).as_millis() as u64);
+                self.bar.set_message(format!("{op}: {trials} trials{best}"));
+            }
+            Progress::Waiting => {
+                self.waited.call_once(|| self.line("taking turns with another process on this device"))
+            }
+            Progress::Finished { op, result: Ok(standing), left } => {
+                let (speed, trials) = (gflops(standing.speed.median), standing.trials);
+                self.line(&format!("{op}: {speed} GFLOPS after {trials} trials, {} s left", left.as_secs()));
+            }
+            Progress::Finished { op, result: Err(error), .. } => self.line(&format!("{op}: {error}")),
+        }
+    }
+
+    fn line(&self, text: &str) {
+        self.bar.suspend(|| note(text));
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

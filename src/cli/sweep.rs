@@ -1,0 +1,155 @@
+//! `gemm-tune sweep`
+
+use std::collections::BTreeMap;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::args::{Problems, Target};
+use super::output::{gflops, note, print, print_json, table};
+use super::progress::Display;
+use crate::backend::Device;
+use crate::db::Run;
+use crate::error::{Error, Result};
+use crate::ops::Op;
+use crate::tune::{DeviceLock, Options, Standing, Sweep, Workers};
+
+/// A worker holds whole numbers and random ones at the same time.
+const DATA_SETS: u32 = 2;
+
+const MAX_BUDGET: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    problems: Problems,
+    /// The time for the whole command, such as 45s or 10m. The same command again goes on where it stopped
+    #[arg(long, value_name = "TIME", default_value = "90s", value_parser = parse_budget)]
+    budget: Duration,
+    /// The least calls of a kernel before it is timed
+    #[arg(long, value_name = "N", default_value_t = 2)]
+    warmup: u32,
+    /// The samples of each kernel in the final round, as far as the budget allows
+    #[arg(long, value_name = "N", default_value_t = 15, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    samples: u32,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn parse_budget(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().and_then(|seconds: f64| Duration::try_from_secs_f64(seconds).ok());
+    match seconds.or_else(|| humantime::parse_duration(text).ok()) {
+        Some(budget) if !budget.is_zero() && budget <= MAX_BUDGET => Ok(budget),
+        _ => Err("it must be a time above 0 and up to a year, such as 90s or 5m".to_owned()),
+    }
+}
+
+pub fn run(args: &Args, start: Instant) -> Result<()> {
+    let device = args.target.device()?;
+    let ops = args.problems.ops(device, DATA_SETS)?;
+    let run = Run::begin(&args.target.database()?, device.description())?;
+    let budget = humantime::format_duration(args.budget);
+    note(format!("Tuning {} for {budget}, into {}", device.name(), run.path().display()));
+
+    let options = Options { start, budget: args.budget, warmup: args.warmup, samples: args.samples };
+    let results = tune(device, &run, &ops, options)?;
+    let tuned: Vec<(&Op, &Standing)> =
+        ops.iter().zip(&results).filter_map(|(op, result)| Some((op, result.as_ref().ok()?))).collect();
+    if args.json {
+        print_json(&tuned.iter().map(|(op, standing)| row(op, standing)).collect::<Vec<_>>())?;
+    } else if !tuned.is_empty() {
+        print(format!("\n{}\n\n{}\n\n{}", speeds(&tuned), presets(&tuned), winners(&tuned)))?;
+    }
+    match results.iter().find_map(|result| result.as_ref().err()) {
+        Some(error) => Err(Error::Environment(format!(
+            "{} of {} problems got no winner: {error}",
+            ops.len() - tuned.len(),
+            ops.len()
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn tune(device: &Device, run: &Run, ops: &[Op], options: Options) -> Result<Vec<Result<Standing>>> {
+    let program =
+        std::env::current_exe().map_err(|cause| Error::Environment(format!("cannot find this program: {cause}")))?;
+    let launcher = || {
+        let mut command = Command::new(&program);
+        command.args(["worker", &device.index().to_string()]);
+        command
+    };
+    let (display, lock) = (Display::new(options.budget), DeviceLock::new(device));
+    let (bench, report) = (&mut Workers::new(&launcher), &|progress: crate::tune::Progress<'_>| display.show(progress));
+    Sweep { device: device.description(), run, bench, lock: &lock, options, report }.tune(ops)
+}
+
+#[derive(Serialize)]
+struct Row {
+    problem: String,
+    config: String,
+    preset: Option<&'static str>,
+    gflops: f64,
+    peak_gflops: f64,
+    gflops_interval: [f64; 2],
+    gain: Option<f64>,
+    error: f64,
+    trials: usize,
+    failures: usize,
+    presets: BTreeMap<&'static str, f64>,
+}
+
+fn row(op: &Op, standing: &Standing) -> Row {
+    Row {
+        problem: op.to_string(),
+        config: standing.config.to_string(),
+        preset: standing.config.preset(),
+        gflops: standing.speed.median,
+        peak_gflops: standing.speed.peak,
+        gflops_interval: standing.speed.interval,
+        gain: standing.default_gflops.map(|default| standing.speed.median / default),
+        error: standing.error,
+        trials: standing.trials,
+        failures: standing.failures,
+        presets: standing.presets.iter().filter_map(|(name, speed)| Some((*name, (*speed)?.ok()?))).collect(),
+    }
+}
+
+fn speeds(tuned: &[(&Op, &Standing)]) -> String {
+    let cells = tuned.iter().map(|(op, standing)| {
+        let row = row(op, standing);
+        let [low, high] = row.gflops_interval.map(gflops);
+        let gain = row.gain.map_or("-".to_owned(), |gain| format!("{gain:.2}x"));
+        let (error, trials) = (format!("{:.1e}", row.error), row.trials.to_string());
+        vec![row.problem, gflops(row.gflops), gflops(row.peak_gflops), format!("{low} to {high}"), gain, error, trials]
+    });
+    table(&["problem", ">GFLOPS", ">peak", ">95% interval", ">over default", ">error", ">trials"], cells)
+}
+
+/// A preset that has no speed shows its fault, or `-` if it was not measured.
+fn presets(tuned: &[(&Op, &Standing)]) -> String {
+    let mut names: Vec<&str> = Vec::new();
+    for (name, _) in tuned.iter().flat_map(|(_, standing)| &standing.presets) {
+        names.extend(Some(name).filter(|name| !names.contains(name)));
+    }
+    let cells = tuned.iter().map(|(op, standing)| {
+        let cell =
+            |name: &&str| match standing.presets.iter().find(|(preset, _)| preset == name).and_then(|found| found.1) {
+                Some(speed) => speed.map_or_else(|fault| fault.to_string(), gflops),
+                None => "-".to_owned(),
+            };
+        [op.to_string(), gflops(standing.speed.median)].into_iter().chain(names.iter().map(cell)).collect()
+    });
+    let headings =
+        ["GFLOPS".to_owned(), ">winner".to_owned()].into_iter().chain(names.iter().map(|name| format!(">{name}")));
+    table(&headings.collect::<Vec<_>>(), cells)
+}
+
+fn winners(tuned: &[(&Op, &Standing)]) -> String {
+    let name =
+        |standing: &Standing| standing.config.preset().map_or_else(|| standing.config.to_string(), str::to_owned);
+    table(&["problem", "winner"], tuned.iter().map(|(op, standing)| vec![op.to_string(), name(standing)]))
+}

@@ -1,0 +1,141 @@
+//! The tuning database, and the only user of `rusqlite`.
+//!
+//! It keeps SQLite's rollback journal, because a write-ahead log fails on network disks and in read-only folders.
+
+#[cfg(feature = "cli")]
+mod run;
+#[cfg(all(test, feature = "cli"))]
+mod tests;
+#[cfg(feature = "cli")]
+mod trial;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+#[cfg(feature = "cli")]
+pub use run::Run;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
+#[cfg(feature = "cli")]
+pub use trial::{Failure, Fault, Measurement, Outcome, Stage, Trial};
+
+use crate::device::Description;
+use crate::error::{Error, Result};
+
+/// The `user_version` of `schema.sql`.
+const VERSION: i32 = 1;
+
+/// "GEMT", which tells our files from other SQLite databases.
+const APPLICATION_ID: i32 = 0x4745_4D54;
+
+/// A writer holds its lock for one commit, so a reader that waits longer than this would wait in vain.
+const READER_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Selects the row of `device` that [`identity`] describes.
+const THIS_DEVICE: &str =
+    "SELECT id FROM device WHERE platform = ?1 AND vendor = ?2 AND name = ?3 AND compute_units = ?4";
+
+/// A row of the view `best`. Its texts may be from a later release, or nonsense.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Winner {
+    /// The problem's text.
+    pub problem: String,
+    /// The config's text.
+    pub config: String,
+    /// Its speed in the final round.
+    pub gflops: f64,
+    /// The driver that it was measured under.
+    pub driver: String,
+    /// The fingerprint of the source that was measured.
+    pub fingerprint: String,
+}
+
+/// A device's winners. A file that does not exist yet has none, and is not created.
+pub fn winners(path: &Path, device: &Description) -> Result<Vec<Winner>> {
+    if path.try_exists().is_ok_and(|exists| !exists) {
+        return Ok(Vec::new());
+    }
+    // Opened for writing where that is allowed, so that SQLite can roll back after a sweep that was killed.
+    let database = Database::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, READER_PATIENCE)?;
+    if database.is_blank()? {
+        Ok(Vec::new())
+    } else {
+        database.winners(&format!("= ({THIS_DEVICE})"), identity(device))
+    }
+}
+
+fn identity(device: &Description) -> (&str, &str, &str, u32) {
+    (&device.platform, &device.vendor, &device.name, device.compute_units)
+}
+
+#[derive(Debug)]
+struct Database {
+    connection: Connection,
+    path: PathBuf,
+}
+
+impl Database {
+    fn open(path: &Path, flags: OpenFlags, patience: Duration) -> Result<Self> {
+        // SQLite takes a one-byte file for an empty one, and would overwrite it.
+        if path.metadata().is_ok_and(|metadata| metadata.len() == 1) {
+            return Err(unusable(path, "it is not a SQLite database"));
+        }
+        // An absolute path is never read as `:memory:` or as a URI.
+        let absolute = std::path::absolute(path).map_err(|cause| unusable(path, cause))?;
+        let connection = Connection::open_with_flags(absolute, flags).map_err(|cause| explain(path, cause))?;
+        connection.busy_timeout(patience).map_err(|cause| explain(path, cause))?;
+        Ok(Self { connection, path: path.to_owned() })
+    }
+
+    /// Whether the file has no tables yet. It fails for all else but a database that this release can read.
+    fn is_blank(&self) -> Result<bool> {
+        let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+                   FROM pragma_application_id, pragma_user_version";
+        let header: Vec<(i32, i32, u32)> = self.query(sql, [], |row| row.try_into())?;
+        match header[..] {
+            [(0, 0, 0)] => Ok(true),
+            [(APPLICATION_ID, VERSION, _)] => Ok(false),
+            [(APPLICATION_ID, version, _)] if version > VERSION => Err(unusable(
+                &self.path,
+                format!("it has version {version}, which is newer than this release's {VERSION}. Upgrade gemm-tune"),
+            )),
+            _ => Err(unusable(&self.path, "it is a SQLite database, but not one of gemm-tune's")),
+        }
+    }
+
+    /// The winners of the devices whose id meets `condition`.
+    fn winners(&self, condition: &str, params: impl Params) -> Result<Vec<Winner>> {
+        let sql = format!(
+            "SELECT problem, CAST(config AS TEXT), CAST(ifnull(gflops, 0) AS REAL), driver, fingerprint
+             FROM best WHERE device_id {condition} ORDER BY problem"
+        );
+        self.query(&sql, params, |row| {
+            let (problem, config, gflops, driver, fingerprint) = row.try_into()?;
+            Ok(Winner { problem, config, gflops, driver, fingerprint })
+        })
+    }
+
+    fn query<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let rows = self.connection.prepare(sql).and_then(|mut query| query.query_map(params, read)?.collect());
+        rows.map_err(|cause| explain(&self.path, cause))
+    }
+}
+
+fn explain(path: &Path, cause: rusqlite::Error) -> Error {
+    match cause.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase) => unusable(path, "it is not a SQLite database"),
+        Some(ErrorCode::DatabaseCorrupt) => unusable(path, "it is damaged or cut short"),
+        Some(ErrorCode::DatabaseBusy) => unusable(path, "another process keeps it locked"),
+        Some(ErrorCode::ReadOnly) => unusable(path, "it or its folder is read-only"),
+        Some(ErrorCode::CannotOpen) => unusable(path, "it cannot be opened as a file"),
+        _ => unusable(path, cause),
+    }
+}
+
+fn unusable(path: &Path, cause: impl ToString) -> Error {
+    Error::Database { path: path.to_owned(), cause: cause.to_string() }
+}

@@ -1,0 +1,70 @@
+//! An engine's context and queue, and the buffers that it keeps for reuse.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::backend::{Buffer, Context, Queue};
+use crate::error::Result;
+
+/// Idle buffers are at most this many, and take at most this share of the device's memory and this many bytes.
+const MAX_IDLE: usize = 32;
+const MAX_IDLE_SHARE: u64 = 8;
+const MAX_IDLE_BYTES: u64 = 1 << 30;
+
+/// What an engine shares with its tensors.
+#[derive(Debug)]
+pub struct Memory {
+    /// First, so that it is drained before anything else is released.
+    pub queue: Queue,
+    /// Oldest first. All commands go through one in-order queue, so a buffer can be reused while its last is pending.
+    idle: Mutex<VecDeque<Arc<Buffer>>>,
+    pub context: Context,
+}
+
+/// A buffer that becomes idle when dropped.
+#[derive(Debug)]
+pub struct Lease {
+    pub buffer: Arc<Buffer>,
+    pub memory: Arc<Memory>,
+}
+
+impl Memory {
+    pub fn new(context: Context) -> Result<Self> {
+        Ok(Self { queue: Queue::new(&context)?, idle: Mutex::default(), context })
+    }
+
+    /// The elements in a matrix of this shape, or an error if the device has no buffer so large.
+    pub fn check_fits<T>(&self, name: &str, [rows, columns]: [usize; 2]) -> Result<usize> {
+        let bytes = (rows as u128 * columns as u128).saturating_mul(size_of::<T>() as u128);
+        self.context.description().check_buffer(bytes, || format!("{name}, which is {rows}x{columns},"))?;
+        Ok(rows * columns)
+    }
+
+    /// A buffer of at least `bytes`, and at most twice that, with undefined contents.
+    pub fn lease(self: &Arc<Self>, bytes: usize) -> Result<Lease> {
+        let mut idle = self.idle.lock();
+        let fitting = idle.iter().enumerate().filter(|(_, buffer)| (bytes..=2 * bytes).contains(&buffer.bytes()));
+        let smallest = fitting.min_by_key(|(_, buffer)| buffer.bytes()).map(|(index, _)| index);
+        let buffer = match smallest.and_then(|index| idle.remove(index)) {
+            Some(buffer) => buffer,
+            None => Arc::new(self.context.allocate(bytes).or_else(|_| {
+                idle.clear();
+                self.context.allocate(bytes)
+            })?),
+        };
+        Ok(Lease { buffer, memory: Arc::clone(self) })
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let limit = (self.memory.context.description().memory / MAX_IDLE_SHARE).min(MAX_IDLE_BYTES);
+        let mut idle = self.memory.idle.lock();
+        idle.push_back(Arc::clone(&self.buffer));
+        while idle.len() > MAX_IDLE || idle.iter().map(|buffer| buffer.bytes() as u64).sum::<u64>() > limit {
+            idle.pop_front();
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The one error type of the crate.
+
+use std::path::PathBuf;
+
+/// The result of a fallible call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. Shapes are `(rows, columns)`, and operands are named `"A"`, `"B"` and `"C"`.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message shows what its fields mean")]
+pub enum Error {
+    /// A's columns and B's rows differ in number.
+    #[error("cannot multiply {}x{} by {}x{}: A has {} columns, B has {} rows", a.0, a.1, b.0, b.1, a.1, b.0)]
+    InnerMismatch { a: (usize, usize), b: (usize, usize) },
+
+    /// C does not have the shape of the product.
+    #[error("C is {}x{}, but the product of A and B is {}x{}", c.0, c.1, product.0, product.1)]
+    OutputMismatch { c: (usize, usize), product: (usize, usize) },
+
+    /// A view reaches outside its buffer.
+    #[error("{operand} reaches from element {first} to element {last}, but its buffer holds {len} elements")]
+    OutOfBounds { operand: &'static str, first: i128, last: i128, len: usize },
+
+    /// An output's rows or columns are not clear of each other in memory.
+    #[error("{operand} is {}x{} with strides {} and {}, so its rows or columns overlap", shape.0, shape.1, strides.0, strides.1)]
+    OverlappingOutput { operand: &'static str, shape: (usize, usize), strides: (isize, isize) },
+
+    /// A tensor was made by another engine.
+    #[error("{operand} belongs to another engine: copy it over with `to_array` and `upload`")]
+    ForeignTensor { operand: &'static str },
+
+    /// Something does not fit in memory.
+    #[error("{what} needs {}, but {holder} {}", size(*bytes), size(u128::from(*limit)))]
+    TooLarge { what: String, bytes: u128, holder: &'static str, limit: u64 },
+
+    /// The host refused an allocation.
+    #[error("the host has no {} of memory to spare", size(*bytes))]
+    OutOfHostMemory { bytes: u128 },
+
+    /// OpenCL is not installed, or has no device.
+    #[error(
+        "{cause}. Install your GPU's OpenCL driver, or PoCL to use the CPU (Debian and Ubuntu: pocl-opencl-icd). \
+         Mesa's rusticl shows a GPU only when RUSTICL_ENABLE names its driver, such as radeonsi"
+    )]
+    NoOpenCl { cause: &'static str },
+
+    /// No device has the requested index.
+    #[error("there is no device {index}: this machine has {count}, numbered from 0. `gemm-tune devices` lists them")]
+    NoSuchDevice { index: usize, count: usize },
+
+    /// A shape, config or setting cannot be read.
+    #[error("invalid {what} {text:?}: {cause}")]
+    Invalid { what: &'static str, text: String, cause: String },
+
+    /// A config cannot run this problem on this device.
+    #[error("{config} cannot run {problem}: {cause}")]
+    Unfit { problem: String, config: String, cause: String },
+
+    /// The driver's compiler rejected a kernel.
+    #[error("the driver could not build the kernel: {log}")]
+    Build { log: String },
+
+    /// A kernel failed its test, and was not used.
+    #[error("the kernel gave a wrong result: {detail}")]
+    WrongResult { detail: String },
+
+    /// An OpenCL call failed.
+    #[error("OpenCL failed to {action}: {} ({code})", crate::backend::error_name(*code))]
+    OpenCl { action: &'static str, code: i32 },
+
+    /// The tuning database cannot be used.
+    #[error("cannot use the database {}: {cause}", path.display())]
+    Database { path: PathBuf, cause: String },
+
+    /// The machine lacks something, such as a folder, a process or a library.
+    #[error("{0}")]
+    Environment(String),
+}
+
+impl Error {
+    pub(crate) fn invalid(what: &'static str, text: &str, cause: impl Into<String>) -> Self {
+        Self::Invalid { what, text: text.to_owned(), cause: cause.into() }
+    }
+}
+
+fn size(bytes: u128) -> String {
+    format!("{bytes} bytes ({:.2} GiB)", bytes as f64 / f64::from(1 << 30))
+}

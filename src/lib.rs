@@ -1,0 +1,79 @@
+//! Fast matrix multiplication on any OpenCL device.
+//!
+//! The `gemm-tune sweep` command measures kernels on your device and stores the winners. [`OptimizedKernelEngine`] runs
+//! them. With no sweep it uses good defaults, and its answers are just as right.
+//!
+//! ```
+//! use gemm_tune::{OptimizedKernelEngine, ndarray::array};
+//!
+//! let engine = OptimizedKernelEngine::new()?;
+//! let a = array![[1.0_f32, 2.0], [3.0, 4.0]];
+//! assert_eq!(engine.gemm(&a, &a.t())?, array![[5.0, 11.0], [11.0, 25.0]]);
+//! println!("{}", engine.explain(&a, &a.t())?);
+//!
+//! // On the device, calls chain with no copies.
+//! let resident = engine.upload(&a)?;
+//! let square = engine.gemm_resident(&resident, &resident)?;
+//! assert_eq!(engine.gemm(&square, &resident)?, a.dot(&a).dot(&a));
+//! # Ok::<(), gemm_tune::Error>(())
+//! ```
+
+// The tuner is part of the command, and is the only user of some of the inner layers' methods.
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
+
+mod backend;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod config;
+mod db;
+mod device;
+mod digest;
+mod element;
+mod engine;
+mod error;
+mod layout;
+mod ops;
+#[cfg(feature = "cli")]
+mod peers;
+mod plan;
+mod select;
+mod settings;
+#[cfg(feature = "cli")]
+mod stats;
+#[cfg(feature = "cli")]
+mod tune;
+mod verify;
+mod warning;
+
+pub use backend::{Device, Statistics, devices};
+pub use device::DeviceKind;
+pub use element::{Element, Precision};
+pub use engine::{Choice, DeviceTensor, EngineBuilder, Matrix, MatrixMut, OptimizedKernelEngine};
+pub use error::{Error, Result};
+pub use ndarray;
+pub use select::Origin;
+
+/// The inner layers, for this crate's own tests and benchmarks. Nothing here is stable.
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::backend::{Binding, Call, Context, Queue};
+    pub use crate::config::Config;
+    pub use crate::db::{Fault, Run, Stage};
+    pub use crate::device::{Description, samples};
+    pub use crate::layout::Layout;
+    pub use crate::ops::{Data, Op};
+    pub use crate::plan::{Arg, Plan};
+    pub use crate::stats::{median, median_interval};
+    pub use crate::tune::{DeviceLock, Options, Sweep, Workers, serve};
+    pub use crate::verify::{Fixture, load};
+
+    pub fn describe(device: &crate::Device) -> &Description {
+        device.description()
+    }
+
+    pub fn device_id(device: &crate::Device) -> *mut std::ffi::c_void {
+        device.raw()
+    }
+}

@@ -1,0 +1,81 @@
+//! A plan: all that is needed to run one config on one problem, as plain data.
+
+use crate::digest::digest;
+
+/// The launches that compute a problem, in order, and what they need.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Plan {
+    /// The program that holds the kernels.
+    pub source: Source,
+    /// Each launch starts after the one before it has ended.
+    pub launches: Vec<Launch>,
+    /// The size of the scratch buffer. Its contents are undefined when the first launch starts.
+    pub scratch_bytes: usize,
+}
+
+/// A program. It holds no sizes, so one binary serves many shapes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    /// Macros that are defined before the first part.
+    pub constants: Vec<(String, u32)>,
+    /// Files of `kernels/`, in the order in which they are joined.
+    pub parts: Vec<&'static str>,
+    /// The compiler's options.
+    pub options: &'static str,
+}
+
+impl Source {
+    /// A program in the OpenCL C 1.1 dialect.
+    pub fn portable(constants: Vec<(String, u32)>, parts: &[&'static str]) -> Self {
+        let parts = [&[include_str!("../kernels/dialect/opencl.h")], parts].concat();
+        // Some drivers print their warnings on the caller's standard error.
+        Self { constants, parts, options: "-cl-std=CL1.1 -w" }
+    }
+
+    /// The text that the compiler is given.
+    pub fn render(&self) -> String {
+        let constants: String =
+            self.constants.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
+        format!("{constants}\n{}", self.parts.join("\n"))
+    }
+
+    /// A name that changes whenever the text or the options do.
+    pub fn fingerprint(&self) -> String {
+        digest([self.render().as_str(), self.options])
+    }
+}
+
+/// Names the macros of a [`Source`].
+pub fn constants<const N: usize>(prefix: &str, pairs: [(&str, u32); N]) -> Vec<(String, u32)> {
+    pairs.into_iter().map(|(name, value)| (format!("{prefix}{name}"), value)).collect()
+}
+
+/// One run of a kernel over a one-dimensional range.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Launch {
+    /// The kernel's name.
+    pub kernel: &'static str,
+    /// The number of work-groups.
+    pub groups: usize,
+    /// The work-items in each.
+    pub group_size: usize,
+    /// The kernel's arguments, in order.
+    pub args: Vec<Arg>,
+}
+
+/// Where a kernel argument comes from. A call numbers its operands and its scalars from 0, with the output last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arg {
+    /// An `int` that the plan fixes.
+    Int(i32),
+    /// One of the call's scalars.
+    Scalar(usize),
+    /// An operand's buffer.
+    Buffer(usize),
+    /// An operand's offset, as a `long`.
+    Offset(usize),
+    /// An operand's stride along an axis, as a `long`.
+    Stride(usize, usize),
+    /// The scratch buffer.
+    Scratch,
+}

@@ -1,0 +1,170 @@
+//! Ranks the kernels that a call could use. It reads no file and touches no device.
+
+use std::fmt;
+use std::path::Path;
+
+use crate::config::Config;
+use crate::db::Winner;
+use crate::device::Description;
+use crate::error::Error;
+use crate::ops::Op;
+use crate::plan::Plan;
+use crate::warning::warn_once;
+
+/// Where a choice of kernel came from, from the most trusted to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Origin {
+    /// The caller named it.
+    Pinned,
+    /// It won a sweep of this problem on this device.
+    Tuned,
+    /// It won such a sweep, but the driver or the kernel's source has changed since.
+    Stale,
+    /// It won a sweep of the most similar problem.
+    Nearest,
+    /// Nothing that was measured fits.
+    Default,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Pinned => "pinned",
+            Self::Tuned => "tuned",
+            Self::Stale => "stale",
+            Self::Nearest => "nearest",
+            Self::Default => "default",
+        })
+    }
+}
+
+/// A config that fits a problem, and why it is offered.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    /// The kernel.
+    pub config: Config,
+    /// Its plan for this very problem.
+    pub plan: Plan,
+    /// Where it came from.
+    pub origin: Origin,
+    /// The same in words.
+    pub reason: String,
+}
+
+/// What sweeps have found on a device.
+#[derive(Debug, Default)]
+pub struct Selector {
+    known: Vec<(Op, Config, Winner)>,
+}
+
+impl Selector {
+    /// Reads stored winners, and returns with them the errors of those that it had to skip.
+    pub fn new(winners: Vec<Winner>) -> (Self, Vec<Error>) {
+        let (mut known, mut skipped) = (Vec::new(), Vec::new());
+        for winner in winners {
+            match winner.problem.parse::<Op>().and_then(|op| Ok((op, op.parse_config(&winner.config)?))) {
+                Ok((op, config)) => known.push((op, config, winner)),
+                Err(error) => skipped.push(error),
+            }
+        }
+        (Self { known }, skipped)
+    }
+
+    /// The same, with one warning for all that it skips.
+    pub fn from_database(winners: Vec<Winner>, path: &Path) -> Self {
+        let (selector, skipped) = Self::new(winners);
+        if let Some(first) = skipped.first() {
+            let (path, count) = (path.display().to_string(), skipped.len());
+            warn_once(&path, format!("skipping {count} of the winners in the database {path}: {first}"));
+        }
+        selector
+    }
+
+    /// Every choice that fits `op`, best first: its own winner, those of other problems by distance, and the defaults.
+    pub fn rank<'a>(&'a self, op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
+        let mut near: Vec<_> = self.known.iter().filter_map(|known| Some((op.distance(&known.0)?, known))).collect();
+        near.sort_by(|(one, _), (other, _)| one.total_cmp(other));
+        let measured = near.into_iter().filter_map(move |(_, (tuned, config, winner))| {
+            let plan = op.plan(config, device).ok()?;
+            let (origin, reason) = judge(tuned == op, winner, &plan, device);
+            Some(Candidate { config: config.clone(), plan, origin, reason })
+        });
+        measured.chain(defaults(op, device))
+    }
+}
+
+/// The choices that fit `op` when nothing has been measured, best first.
+pub fn defaults<'a>(op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
+    op.defaults(device).into_iter().filter_map(|config| {
+        let (plan, reason) = (op.plan(&config, device).ok()?, "no tuned kernel fits; run `gemm-tune sweep`".to_owned());
+        Some(Candidate { config, plan, origin: Origin::Default, reason })
+    })
+}
+
+fn judge(same_problem: bool, winner: &Winner, plan: &Plan, device: &Description) -> (Origin, String) {
+    let gflops = winner.gflops;
+    if !same_problem {
+        (Origin::Nearest, format!("it won {} at {gflops:.1} GFLOPS", winner.problem))
+    } else if winner.driver != device.driver {
+        (Origin::Stale, format!("it won at {gflops:.1} GFLOPS under another driver ({}); sweep again", winner.driver))
+    } else if winner.fingerprint != plan.source.fingerprint() {
+        (Origin::Stale, format!("it won at {gflops:.1} GFLOPS before its source changed; sweep again"))
+    } else {
+        (Origin::Tuned, format!("it won at {gflops:.1} GFLOPS"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::samples::polaris;
+
+    fn winner(problem: &str, config: &str) -> Winner {
+        let op: Op = problem.parse().unwrap();
+        let plan = op.parse_config(config).and_then(|config| op.plan(&config, &polaris()));
+        let fingerprint = plan.map(|plan| plan.source.fingerprint()).unwrap_or_default();
+        Winner { problem: problem.into(), config: config.into(), gflops: 1.0, driver: polaris().driver, fingerprint }
+    }
+
+    fn choose(winners: &[Winner], problem: &str) -> (Origin, Option<&'static str>) {
+        let (selector, op, device) = (Selector::new(winners.to_vec()).0, problem.parse().unwrap(), polaris());
+        let choice = selector.rank(&op, &device).next().unwrap();
+        (choice.origin, choice.config.preset())
+    }
+
+    #[test]
+    fn a_problem_gets_its_own_winner_or_else_the_nearest() {
+        let winners = [winner("gemm 128x128x128", "float4-vec"), winner("gemm 2048x2048x2048", "gcn4-vec4")];
+        assert_eq!(choose(&winners, "gemm 2048x2048x2048"), (Origin::Tuned, Some("gcn4-vec4")));
+        assert_eq!(choose(&winners, "gemm 127x129x126:tn"), (Origin::Nearest, Some("float4-vec")));
+        assert_eq!(choose(&winners, "gemm 128x128x128 align=1/4/4"), (Origin::Nearest, Some("float4-vec")));
+        assert_eq!(choose(&winners, "gemm 1500x1500x64"), (Origin::Nearest, Some("gcn4-vec4")));
+    }
+
+    #[test]
+    fn the_default_grows_with_the_problem() {
+        assert_eq!(choose(&[], "gemm 64x64x64"), (Origin::Default, Some("float4-small")));
+        assert_eq!(choose(&[], "gemm 4096x4096x4096"), (Origin::Default, Some("gcn4-ultra")));
+    }
+
+    #[test]
+    fn a_new_driver_or_source_makes_a_winner_stale_but_still_first() {
+        let fresh = winner("gemm 128x128x128", "float4-vec");
+        for old in [Winner { driver: "21.0".into(), ..fresh.clone() }, Winner { fingerprint: "0".into(), ..fresh }] {
+            let winners = [winner("gemm 128x128x132", "gcn4-vec4"), old];
+            assert_eq!(choose(&winners, "gemm 128x128x128"), (Origin::Stale, Some("float4-vec")));
+        }
+    }
+
+    #[test]
+    fn unfit_and_unreadable_winners_give_way() {
+        let winners = [
+            winner("gemm 128x128x128", "tiled:tile_m=128,tile_n=128"),
+            winner("gemm 128x128x129", "quantum:qubits=9"),
+            winner("gemm 512x512x512", "gcn4-vec4"),
+        ];
+        assert_eq!(choose(&winners, "gemm 128x128x128"), (Origin::Nearest, Some("gcn4-vec4")));
+        assert_eq!(Selector::new(winners.to_vec()).1.len(), 1);
+    }
+}

@@ -1,0 +1,46 @@
+//! Every environment variable that the crate reads, with its default. An empty variable counts as unset.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use etcetera::BaseStrategy;
+
+use crate::element::Precision;
+use crate::error::{Error, Result};
+
+/// The index of the device to use. The best device has index 0.
+pub fn device() -> Result<usize> {
+    let Some(text) = variable("GEMM_TUNE_DEVICE") else { return Ok(0) };
+    let text = text.to_string_lossy();
+    text.trim().parse().map_err(|_| Error::invalid("GEMM_TUNE_DEVICE", &text, "it must be a device's index, such as 0"))
+}
+
+/// The arithmetic that calls permit.
+pub fn precision() -> Result<Precision> {
+    variable("GEMM_TUNE_PRECISION").map_or(Ok(Precision::default()), |text| text.to_string_lossy().parse())
+}
+
+/// The tuning database's file.
+pub fn database() -> Result<PathBuf> {
+    variable("GEMM_TUNE_DB")
+        .map(PathBuf::from)
+        .or_else(|| Some(user_folders("XDG_DATA_HOME")?.data_dir().join("gemm-tune").join("tuning.db")))
+        .ok_or_else(|| Error::Environment("there is no place for the database: set HOME or GEMM_TUNE_DB".to_owned()))
+}
+
+/// The folder of compiled kernels, if there is a place for one.
+pub fn cache() -> Option<PathBuf> {
+    variable("GEMM_TUNE_CACHE")
+        .map(PathBuf::from)
+        .or_else(|| Some(user_folders("XDG_CACHE_HOME")?.cache_dir().join("gemm-tune")))
+}
+
+/// A service started with no HOME should not write to whatever folder the password file names.
+fn user_folders(xdg_variable: &str) -> Option<impl BaseStrategy> {
+    let known = !cfg!(unix) || variable("HOME").or_else(|| variable(xdg_variable)).is_some();
+    etcetera::choose_base_strategy().ok().filter(|_| known)
+}
+
+fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}

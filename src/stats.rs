@@ -1,0 +1,66 @@
+//! Statistics of timings. They use ranks only, because timings have long tails.
+
+use statrs::distribution::{Binomial, DiscreteCDF};
+use statrs::statistics::{Data, Median};
+
+/// The chance that an interval misses the true median on one given side.
+const TAIL: f64 = 0.025;
+
+/// The median. That of nothing is NaN.
+pub fn median(values: &[f64]) -> f64 {
+    Data::new(values.to_vec()).median()
+}
+
+/// A 95% confidence interval for the median. Under 6 values there is none, and this is their range.
+pub fn median_interval(values: &[f64]) -> [f64; 2] {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    // The number of values below the true median is binomial, whatever their distribution.
+    let trimmed = Binomial::new(0.5, sorted.len() as u64)
+        .map_or(0, |below| (1..sorted.len() as u64).take_while(|&count| below.cdf(count) <= TAIL).count());
+    [sorted.get(trimmed), sorted.iter().nth_back(trimmed)].map(|bound| bound.copied().unwrap_or(f64::NAN))
+}
+
+/// Speeds in GFLOPS.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Speed {
+    /// That of the median time.
+    pub median: f64,
+    /// That of the shortest time.
+    pub peak: f64,
+    /// The confidence interval of the median.
+    pub interval: [f64; 2],
+}
+
+impl Speed {
+    /// Summarises the times of a problem with this many operations.
+    pub fn of(flops: f64, seconds: &[f64]) -> Self {
+        let gflops = |seconds: f64| flops / seconds / 1e9;
+        let [short, long] = median_interval(seconds);
+        let shortest = seconds.iter().copied().fold(f64::NAN, f64::min);
+        Self { median: gflops(median(seconds)), peak: gflops(shortest), interval: [gflops(long), gflops(short)] }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ranks(count: u32) -> Vec<f64> {
+        (1..=count).rev().map(f64::from).collect()
+    }
+
+    #[test]
+    fn intervals_are_those_of_the_sign_test() {
+        assert_eq!(median_interval(&ranks(1)), [1.0, 1.0]);
+        assert_eq!(median_interval(&ranks(6)), [1.0, 6.0]);
+        assert_eq!(median_interval(&ranks(10)), [2.0, 9.0]);
+        assert_eq!(median_interval(&ranks(20)), [6.0, 15.0]);
+        assert!(median_interval(&[])[0].is_nan());
+    }
+
+    #[test]
+    fn speed_inverts_times() {
+        assert_eq!(Speed::of(8e9, &[4.0, 1.0, 2.0]), Speed { median: 4.0, peak: 8.0, interval: [2.0, 8.0] });
+    }
+}

@@ -1,0 +1,47 @@
+//! What is known of one problem on one device: the latest trial of each config.
+
+use std::collections::HashMap;
+
+use crate::config::Config;
+use crate::db::{Measurement, Trial};
+use crate::stats::median;
+
+#[derive(Debug, Default)]
+pub struct History {
+    latest: HashMap<Config, Trial>,
+}
+
+impl History {
+    pub fn add(&mut self, trial: Trial) {
+        self.latest.insert(trial.config.clone(), trial);
+    }
+
+    pub fn trials(&self) -> impl Iterator<Item = &Trial> {
+        self.latest.values()
+    }
+
+    pub fn get(&self, config: &Config) -> Option<&Trial> {
+        self.latest.get(config)
+    }
+
+    pub fn measurement(&self, config: &Config) -> Option<&Measurement> {
+        self.get(config)?.outcome.as_ref().ok()
+    }
+
+    /// The median seconds per call of a config that passed. A median, so that one lucky sample counts for nothing.
+    pub fn seconds(&self, config: &Config) -> Option<f64> {
+        self.measurement(config).map(|measurement| median(&measurement.samples)).filter(|seconds| *seconds > 0.0)
+    }
+
+    /// The configs that passed, fastest first, with their seconds.
+    pub fn leaders(&self) -> Vec<(&Config, f64)> {
+        let mut leaders: Vec<_> =
+            self.latest.keys().filter_map(|config| Some((config, self.seconds(config)?))).collect();
+        leaders.sort_by(|(a, a_time), (b, b_time)| a_time.total_cmp(b_time).then_with(|| a.values().cmp(b.values())));
+        leaders
+    }
+
+    pub fn best_seconds(&self) -> Option<f64> {
+        self.latest.keys().filter_map(|config| self.seconds(config)).min_by(f64::total_cmp)
+    }
+}

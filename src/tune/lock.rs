@@ -1,0 +1,60 @@
+//! Keeps two processes from timing kernels on one device at once.
+
+use std::fs::File;
+use std::path::Path;
+
+use crate::backend::{Device, devices};
+use crate::digest::digest;
+use crate::warning::warn_once;
+
+/// A pair of lock files in the temporary folder. The system releases them if the process dies.
+///
+/// Whoever waits for the device holds the gate meanwhile, so the holder cannot take two turns in a row.
+#[derive(Debug, Default)]
+pub struct DeviceLock {
+    gate_and_device: Option<(File, File)>,
+}
+
+/// The right to use the device, until this is dropped.
+#[derive(Debug)]
+pub struct Turn<'a>(Option<&'a File>);
+
+impl DeviceLock {
+    /// The lock of `device`. If there can be none, it warns, and every turn is granted at once.
+    pub fn new(device: &Device) -> Self {
+        let own = device.description();
+        // An index depends on which drivers a process sees, so it serves only to tell identical cards apart.
+        let twins =
+            devices().unwrap_or_default().iter().take(device.index()).filter(|other| other.description() == own);
+        let key = digest([&own.platform, &own.name, &twins.count().to_string()]);
+        let open_part = |part: &str| open(&std::env::temp_dir().join(format!("gemm-tune-{key}.{part}")));
+        let files = open_part("gate").and_then(|gate| Ok((gate, open_part("lock")?)));
+        let warn = |cause: &std::io::Error| {
+            warn_once("lock", format!("cannot lock the device ({cause}), so other sweeps may disturb these timings"));
+        };
+        Self { gate_and_device: files.inspect_err(warn).ok() }
+    }
+
+    /// Takes a turn. If another process has the device, it calls `on_wait` and waits.
+    pub fn turn(&self, on_wait: impl FnOnce()) -> Turn<'_> {
+        let Some((gate, device)) = &self.gate_and_device else { return Turn(None) };
+        if gate.try_lock().is_err() || device.try_lock().is_err() {
+            on_wait();
+            // On a file system with no locks, measuring without one is better than not at all.
+            let _ = gate.lock().and_then(|()| device.lock());
+        }
+        let _ = gate.unlock();
+        Turn(Some(device))
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.map(File::unlock);
+    }
+}
+
+/// The file may be another user's, and reading is enough to lock it.
+fn open(path: &Path) -> std::io::Result<File> {
+    File::create_new(path).or_else(|_| File::open(path))
+}

@@ -1,0 +1,41 @@
+//! The tuner. It knows problems only as [`Op`], and devices only through a [`Bench`].
+
+mod budget;
+mod contest;
+mod final_round;
+mod history;
+mod lock;
+mod sampling;
+mod search;
+mod sweep;
+#[cfg(test)]
+mod tests;
+mod worker;
+
+use std::time::Duration;
+
+pub use contest::Standing;
+pub use lock::DeviceLock;
+pub use sampling::{Effort, sample};
+pub use sweep::{Options, Progress, Sweep};
+pub use worker::{Workers, serve};
+
+use crate::config::Config;
+use crate::db::{Failure, Outcome};
+use crate::error::Result;
+use crate::ops::Op;
+
+/// Builds and measures configs. A [`Failure`] is the config's fault, and an `Err` is not.
+pub trait Bench {
+    /// How many configs it can build at once.
+    fn width(&self) -> usize;
+
+    /// Puts the test data of `op` on the device, for all that follows.
+    fn prepare(&mut self, op: &Op, limit: Duration) -> Result<()>;
+
+    /// Builds up to `width` configs side by side, giving each `limit`.
+    fn build(&mut self, op: &Op, configs: &[Config], limit: Duration) -> Result<Vec<Result<(), Failure>>>;
+
+    /// Times a config, after checking its output if `effort` asks for that.
+    fn measure(&mut self, op: &Op, config: &Config, effort: &Effort, limit: Duration) -> Result<Outcome>;
+}

@@ -1,0 +1,113 @@
+//! Warms a kernel up and times it.
+//!
+//! A sample is a burst of back-to-back calls and one wait, on the host's clock. That is what a caller feels, and it does
+//! not depend on event times, which several drivers get wrong.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+
+/// Calls in one burst, whatever the clock says.
+const MAX_BURST: u32 = 1 << 14;
+
+/// How much measuring a kernel gets. Times are in seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Effort {
+    /// Whether its whole output is checked first.
+    pub check: bool,
+    /// The least calls before the first sample.
+    pub warmup_calls: u32,
+    /// The least time before the first sample, in which clocks rise and threads spread over the cores.
+    pub warmup_time: f64,
+    /// The length of a burst. A longer call is a burst of its own.
+    pub burst_time: f64,
+    /// The samples wanted.
+    pub samples: u32,
+    /// Sampling stops early if no call has been faster than this.
+    pub hopeless_above: Option<f64>,
+    /// Sampling stops once it has taken this long.
+    pub allowance: f64,
+}
+
+/// Returns seconds per call, for each sample. `burst` makes that many calls, and says how long they took in all.
+///
+/// A burst that took no time is a fault of the clock, and is left out. So the result can be empty.
+pub fn sample(effort: &Effort, mut burst: impl FnMut(u32) -> Result<f64>) -> Result<Vec<f64>> {
+    let (mut samples, mut size, mut calls, mut spent, mut blanks) = (Vec::new(), 1, 0_u32, 0.0, 0);
+    while samples.len() < effort.samples as usize && blanks < effort.samples + 16 {
+        let seconds = burst(size)?;
+        let per_call = seconds / f64::from(size);
+        // A call that is far longer than the warm-up warms itself.
+        let warm = calls >= effort.warmup_calls && (spent >= effort.warmup_time || per_call > 4.0 * effort.warmup_time);
+        if seconds <= 0.0 || seconds.is_nan() {
+            blanks += 1;
+        } else {
+            if warm || spent >= effort.allowance / 2.0 {
+                samples.push(per_call);
+            }
+            spent += seconds;
+        }
+        if !samples.is_empty() && (spent >= effort.allowance || is_hopeless(effort, &samples)) {
+            break;
+        }
+        calls = calls.saturating_add(size);
+        size = ((effort.burst_time / per_call).ceil() as u32).clamp(1, MAX_BURST.min(size * 8));
+    }
+    Ok(samples)
+}
+
+/// One slow sample may be bad luck, unless it is very slow.
+fn is_hopeless(effort: &Effort, samples: &[f64]) -> bool {
+    let margin = if samples.len() == 1 { 3.0 } else { 1.0 };
+    effort.hopeless_above.is_some_and(|limit| samples.iter().all(|&sample| sample > limit * margin))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EFFORT: Effort = Effort {
+        check: false,
+        warmup_calls: 0,
+        warmup_time: 0.05,
+        burst_time: 0.004,
+        samples: 5,
+        hopeless_above: None,
+        allowance: 10.0,
+    };
+
+    /// Samples a kernel whose calls take `per_call(seconds so far)`. Returns the samples and the number of calls.
+    fn run(effort: Effort, per_call: impl Fn(f64) -> f64) -> (Vec<f64>, u32) {
+        let (mut now, mut calls) = (0.0, 0);
+        let samples = sample(&effort, |size| {
+            let seconds = per_call(now) * f64::from(size);
+            (now, calls) = (now + seconds, calls + size);
+            Ok(seconds)
+        });
+        (samples.unwrap(), calls)
+    }
+
+    #[test]
+    fn a_clock_that_is_slow_at_first_is_waited_out() {
+        let fast = 1.0 / 1024.0;
+        assert_eq!(run(EFFORT, |now| if now < 0.04 { 8.0 * fast } else { fast }).0, [fast; 5]);
+    }
+
+    #[test]
+    fn a_time_of_zero_is_never_a_sample() {
+        assert!(run(EFFORT, |_| 0.0).0.is_empty());
+        assert!(run(EFFORT, |_| f64::NAN).0.is_empty());
+    }
+
+    #[test]
+    fn warm_up_calls_are_made_and_not_counted() {
+        assert_eq!(run(Effort { warmup_calls: 3, ..EFFORT }, |_| 0.5), (vec![0.5; 5], 8));
+    }
+
+    #[test]
+    fn a_kernel_far_behind_or_out_of_time_stops_early() {
+        assert_eq!(run(Effort { hopeless_above: Some(0.4), ..EFFORT }, |_| 0.5).1, 2);
+        assert_eq!(run(Effort { hopeless_above: Some(0.1), ..EFFORT }, |_| 0.5).1, 1);
+        assert_eq!(run(Effort { warmup_calls: 999, allowance: 2.0, ..EFFORT }, |_| 0.5), (vec![0.5; 2], 4));
+    }
+}

@@ -1,0 +1,150 @@
+//! A [`Bench`] made of child processes, so that a kernel which crashes or hangs costs one trial.
+
+mod child;
+mod process;
+mod protocol;
+
+use std::process::Command;
+use std::thread;
+use std::time::{Duration, Instant};
+
+pub use child::serve;
+
+use super::{Bench, Effort};
+use crate::config::Config;
+use crate::db::{Failure, Fault, Outcome};
+use crate::error::{Error, Result};
+use crate::ops::Op;
+use process::Process;
+use protocol::Request;
+
+/// Each builder holds a context on the device, and a search gains little from wider steps.
+const MAX_BUILDERS: usize = 16;
+
+/// Tries at starting a worker, in case something outside killed it.
+const START_ATTEMPTS: usize = 3;
+
+/// The time in which a worker must start, when its task gives it less.
+const START_LIMIT: Duration = Duration::from_secs(20);
+
+/// Makes the command that starts a worker, which is to call [`serve`].
+type Launcher<'a> = &'a (dyn Fn() -> Command + Sync);
+
+/// One process that measures, and one that builds for each core. They share binaries through the disk cache.
+pub struct Workers<'a> {
+    launcher: Launcher<'a>,
+    timer: Worker,
+    builders: Vec<Worker>,
+}
+
+impl<'a> Workers<'a> {
+    /// Processes start when they are first needed, and are killed when this is dropped.
+    pub fn new(launcher: Launcher<'a>) -> Self {
+        let cores = thread::available_parallelism().map_or(1, usize::from).min(MAX_BUILDERS);
+        Self { launcher, timer: Worker::default(), builders: (0..cores).map(|_| Worker::default()).collect() }
+    }
+}
+
+impl Bench for Workers<'_> {
+    fn width(&self) -> usize {
+        self.builders.len()
+    }
+
+    fn prepare(&mut self, op: &Op, limit: Duration) -> Result<()> {
+        self.timer.start(self.launcher, Some(op), limit).map(drop)
+    }
+
+    fn build(&mut self, op: &Op, configs: &[Config], limit: Duration) -> Result<Vec<Result<(), Failure>>> {
+        let launcher = self.launcher;
+        thread::scope(|scope| {
+            let builds = self.builders.iter_mut().zip(configs).map(|(builder, config)| {
+                let request = Request::Build { op: op.to_string(), config: config.to_string() };
+                thread::Builder::new().spawn_scoped(scope, move || builder.run(launcher, None, &request, limit))
+            });
+            let lost = || Error::Environment("cannot run a thread for a build".to_owned());
+            let started: Vec<_> = builds.collect();
+            started.into_iter().map(|build| build.ok().and_then(|build| build.join().ok()).ok_or_else(lost)?).collect()
+        })
+    }
+
+    fn measure(&mut self, op: &Op, config: &Config, effort: &Effort, limit: Duration) -> Result<Outcome> {
+        self.timer.run(
+            self.launcher,
+            Some(op),
+            &Request::Measure { config: config.to_string(), effort: *effort },
+            limit,
+        )
+    }
+}
+
+impl Drop for Workers<'_> {
+    /// A GPU driver takes a while to clear up after each process, so all are killed before any is waited for.
+    fn drop(&mut self) {
+        let workers = self.builders.iter_mut().chain([&mut self.timer]);
+        workers.filter_map(|worker| worker.process.as_mut()).for_each(Process::kill);
+    }
+}
+
+/// A place for a process, which is replaced whenever it may be damaged.
+#[derive(Default)]
+struct Worker {
+    process: Option<Process>,
+    /// The problem whose test data the process holds.
+    prepared: Option<Op>,
+    /// Whether the process has run a candidate, which might have left harm behind.
+    used: bool,
+}
+
+impl Worker {
+    /// A process that is ready, and holds the test data of `op`.
+    fn start(&mut self, launcher: Launcher<'_>, op: Option<&Op>, limit: Duration) -> Result<&mut Process> {
+        let mut attempts = 0;
+        loop {
+            let mut process = match self.process.take() {
+                Some(process) if self.prepared.as_ref() == op => return Ok(self.process.insert(process)),
+                Some(process) => process,
+                None => {
+                    self.used = false;
+                    Process::spawn(launcher())?
+                }
+            };
+            attempts += 1;
+            match process.ask(&Request::Prepare { op: op.map(Op::to_string) }, limit) {
+                Ok(()) => (self.process, self.prepared) = (Some(process), op.copied()),
+                Err(Failure { fault: Fault::Timeout, .. }) => {
+                    let advice = "Raise --budget, or choose smaller --shapes";
+                    return Err(Error::Environment(format!("time ran out while a worker was preparing. {advice}")));
+                }
+                Err(_) if attempts < START_ATTEMPTS => {}
+                Err(Failure { detail, .. }) => {
+                    return Err(Error::Environment(format!("a worker could not prepare: {detail}")));
+                }
+            }
+        }
+    }
+
+    /// A candidate is blamed only for what it does in a fresh process, so it is not blamed for the one before it.
+    fn run<T: serde::de::DeserializeOwned>(
+        &mut self,
+        launcher: Launcher<'_>,
+        op: Option<&Op>,
+        request: &Request,
+        limit: Duration,
+    ) -> Result<Result<T, Failure>> {
+        let began = Instant::now();
+        loop {
+            let process = self.start(launcher, op, limit.max(START_LIMIT))?;
+            let reply = process.ask(request, limit.saturating_sub(began.elapsed()));
+            let was_used = std::mem::replace(&mut self.used, true);
+            match reply.as_ref().map_err(|failure| failure.fault) {
+                Ok(_) | Err(Fault::Build | Fault::Slow) => return Ok(reply),
+                Err(fault) => {
+                    self.process = None;
+                    if !was_used || fault == Fault::Timeout {
+                        return Ok(reply);
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The sweep's end of one worker process.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+
+use super::protocol::{REPLY, Request};
+use crate::db::{Failure, Fault};
+use crate::error::{Error, Result};
+
+/// A child that is killed when this is dropped. If this process is killed instead, the child sees its input close.
+pub struct Process {
+    child: Child,
+    /// Its standard output and error together.
+    lines: Receiver<String>,
+}
+
+impl Process {
+    pub fn spawn(command: Command) -> Result<Self> {
+        Self::try_spawn(command).map_err(|cause| Error::Environment(format!("cannot start a worker process: {cause}")))
+    }
+
+    fn try_spawn(mut command: Command) -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        // In a group of its own, Ctrl-C does not reach it first and pass for a crash of the candidate.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let child = command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
+        let (sender, lines) = mpsc::channel();
+        let process = Self { child, lines };
+        std::thread::Builder::new().spawn(move || {
+            let mut lines = BufReader::new(reader).split(b'\n').map_while(io::Result::ok);
+            lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
+        })?;
+        Ok(process)
+    }
+
+    /// Sends a request, and waits up to `limit` for the reply. After a crash or a timeout, the process is of no use.
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request, limit: Duration) -> Result<T, Failure> {
+        let began = Instant::now();
+        if let Some(input) = &mut self.child.stdin {
+            // If the child is dead, the end of its output says so below.
+            let _ = input.write_all(format!("{}\n", serde_json::json!(request)).as_bytes());
+        }
+        let mut last_words = String::new();
+        loop {
+            match self.lines.recv_timeout(limit.saturating_sub(began.elapsed())) {
+                Ok(line) => match line.split_once(REPLY) {
+                    Some((_, reply)) => {
+                        return serde_json::from_str(reply).map_err(|cause| Failure::new(Fault::Crash, cause))?;
+                    }
+                    None if line.trim().is_empty() => {}
+                    None => last_words = format!(", after printing {:?}", line.trim()),
+                },
+                Err(RecvTimeoutError::Timeout) => {
+                    return Err(Failure::new(Fault::Timeout, format!("it had not finished after {limit:.1?}")));
+                }
+                Err(RecvTimeoutError::Disconnected) => {
+                    self.kill();
+                    let status = self.child.wait().map_or_else(|cause| cause.to_string(), |status| status.to_string());
+                    return Err(Failure::new(Fault::Crash, format!("its process died ({status}){last_words}")));
+                }
+            }
+        }
+    }
+
+    pub fn kill(&mut self) {
+        // It may have ended already.
+        let _ = self.child.kill();
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+        let _ = self.child.wait();
+    }
+}

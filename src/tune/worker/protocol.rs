@@ -1,0 +1,19 @@
+//! What a sweep and its workers say to each other: one line of JSON each way.
+
+use serde::{Deserialize, Serialize};
+
+use crate::tune::Effort;
+
+/// Starts a reply, which is a `Result<T, Failure>`. Drivers print to the same stream, and their lines lack it.
+pub const REPLY: &str = "gemm-tune reply: ";
+
+/// Problems and configs travel as their texts.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Open the device, and hold this problem's test data. The reply is `()`.
+    Prepare { op: Option<String> },
+    /// Build a config, test it in miniature, and leave it in the cache. The reply is `()`.
+    Build { op: String, config: String },
+    /// Measure a config on the prepared problem. The reply is a `Measurement`.
+    Measure { config: String, effort: Effort },
+}
