@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::digest::digest;
 use crate::error::{Error, Result};
 
 /// What sort of processor a device is.
@@ -54,6 +55,11 @@ pub struct Description {
 }
 
 impl Description {
+    /// A name for the device and its driver together.
+    pub fn fingerprint(&self) -> String {
+        digest([&self.platform, &self.vendor, &self.name, &self.driver])
+    }
+
     /// Whether this is Mesa's software device, whose faults kernels have to avoid.
     pub fn is_llvmpipe(&self) -> bool {
         self.name.starts_with("llvmpipe")

@@ -26,7 +26,7 @@ pub struct BinaryCache {
 impl BinaryCache {
     /// The cache in `folder`, which is created when the first binary is stored.
     pub fn new(folder: PathBuf, device: &Description) -> Self {
-        Self { folder, compiler: digest([&device.platform, &device.vendor, &device.name, &device.driver]) }
+        Self { folder, compiler: device.fingerprint() }
     }
 
     /// The binary, if it is there and whole. Drivers abort or hang on one that is cut short.

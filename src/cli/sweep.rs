@@ -1,6 +1,7 @@
 //! `gemm-tune sweep`
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -19,6 +20,8 @@ use crate::tune::{DeviceLock, Options, Standing, Sweep, Workers};
 const DATA_SETS: u32 = 2;
 
 const MAX_BUDGET: Duration = Duration::from_secs(365 * 24 * 3600);
+
+type Environment = Vec<(OsString, OsString)>;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,6 +52,8 @@ fn parse_budget(text: &str) -> Result<Duration, String> {
 }
 
 pub fn run(args: &Args, start: Instant) -> Result<()> {
+    // Copied before OpenCL starts, because Khronos's loader cuts OCL_ICD_FILENAMES short in place as it reads it.
+    let environment: Environment = std::env::vars_os().collect();
     let device = args.target.device()?;
     let ops = args.problems.ops(device, DATA_SETS)?;
     let run = Run::begin(&args.target.database()?, device.description())?;
@@ -56,7 +61,7 @@ pub fn run(args: &Args, start: Instant) -> Result<()> {
     note(format!("Tuning {} for {budget}, into {}", device.name(), run.path().display()));
 
     let options = Options { start, budget: args.budget, warmup: args.warmup, samples: args.samples };
-    let results = tune(device, &run, &ops, options)?;
+    let results = tune(device, &environment, &run, &ops, options)?;
     let tuned: Vec<(&Op, &Standing)> =
         ops.iter().zip(&results).filter_map(|(op, result)| Some((op, result.as_ref().ok()?))).collect();
     if args.json {
@@ -74,16 +79,16 @@ pub fn run(args: &Args, start: Instant) -> Result<()> {
     }
 }
 
-fn tune(device: &Device, run: &Run, ops: &[Op], options: Options) -> Result<Vec<Result<Standing>>> {
+fn tune(device: &Device, environment: &Environment, run: &Run, ops: &[Op], options: Options) -> Result<Vec<Result<Standing>>> {
     let program =
         std::env::current_exe().map_err(|cause| Error::Environment(format!("cannot find this program: {cause}")))?;
     let launcher = || {
         let mut command = Command::new(&program);
-        command.args(["worker", &device.index().to_string()]);
+        command.args(["worker", &device.index().to_string()]).envs(environment.clone());
         command
     };
     let (display, lock) = (Display::new(options.budget), DeviceLock::new(device));
-    let (bench, report) = (&mut Workers::new(&launcher), &|progress: crate::tune::Progress<'_>| display.show(progress));
+    let (bench, report) = (&mut Workers::new(device.description(), &launcher), &|progress: crate::tune::Progress<'_>| display.show(progress));
     Sweep { device: device.description(), run, bench, lock: &lock, options, report }.tune(ops)
 }
 

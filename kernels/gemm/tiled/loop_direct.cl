@@ -8,8 +8,8 @@ INLINE void accumulate(Sums* sums, const Input* a, const Input* b, Position tile
     for (int left = a->size_k - first_depth; left >= 0; left -= TILE_K) {
         EACH(k, TILE_K) {
             Fragments fragments;
-            EACH(i, THREAD_M) fragments.a[i / VECTOR].each[i % VECTOR] = A_element(&rows, i, k);
-            EACH(j, THREAD_N) fragments.b[j / VECTOR].each[j % VECTOR] = B_element(&columns, j, k);
+            EACH(i, THREAD_M) NTH(fragments.a, i) = A_element(&rows, i, k);
+            EACH(j, THREAD_N) NTH(fragments.b, j) = B_element(&columns, j, k);
             add_outer_product(sums, &fragments);
         }
         if (left > 0) {

@@ -10,6 +10,9 @@
 typedef FLOATS(VECTOR) Vector;
 typedef PACK(VECTOR) Run;
 
+// Element i of an array of runs.
+#define NTH(runs, i) ((runs)[(i) / VECTOR].each[(i) % VECTOR])
+
 // A work-item's share of one column of A and one row of B.
 typedef struct {
     Run a[RUNS_M], b[RUNS_N];
@@ -40,11 +43,4 @@ INLINE Position thread_corner(void) {
         warp % warps_n * WARP_N * THREAD_N + lane_n * LANE_PITCH_N,
     };
     return corner;
-}
-
-INLINE void add_outer_product(Sums* sums, const Fragments* fragments) {
-    EACH(i, RUNS_M) EACH(j, RUNS_N) EACH(e, VECTOR) {
-        Run* sum = &sums->at[i * VECTOR + e][j];
-        sum->all = MULTIPLY_ADD((Vector)fragments->a[i].each[e], fragments->b[j].all, sum->all);
-    }
 }

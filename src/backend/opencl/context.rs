@@ -36,6 +36,8 @@ pub struct Statistics {
 #[derive(Debug)]
 pub struct Buffer {
     pub(super) handle: Handle,
+    /// Unique within its context, unlike the handle's address.
+    pub(super) id: u64,
     bytes: usize,
 }
 
@@ -112,13 +114,13 @@ impl Context {
     /// A buffer with undefined contents. OpenCL has no empty buffers, so it holds at least one byte.
     pub fn allocate(&self, bytes: usize) -> Result<Buffer> {
         self.description().check_buffer(bytes as u128, || "a buffer".to_owned())?;
-        self.allocations.fetch_add(1, Relaxed);
+        let id = self.allocations.fetch_add(1, Relaxed);
         // SAFETY: the context is alive, no host memory is lent, and the new buffer has no other owner.
         let handle = unsafe {
             let raw = create_buffer(self.handle.raw(), CL_MEM_READ_WRITE, bytes.max(1), ptr::null_mut());
             Handle::adopt(raw.map_err(failed_to("allocate a buffer"))?, release_mem_object)
         };
-        Ok(Buffer { handle, bytes })
+        Ok(Buffer { handle, id, bytes })
     }
 
     /// The program for `source`: from memory, from disk, or else from the compiler.

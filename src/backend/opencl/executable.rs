@@ -1,12 +1,11 @@
 //! A plan with its kernels loaded. This is the only code that launches, for the tuner and the engine alike.
 
-use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
 use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
 use opencl3::kernel::set_kernel_arg;
-use opencl3::types::cl_event;
+use opencl3::types::{cl_event, cl_int};
 use parking_lot::Mutex;
 
 use super::handle::Handle;
@@ -47,7 +46,7 @@ impl Executable {
         let mut kernels: Vec<Kernel> = Vec::new();
         for Launch { kernel: name, args, .. } in &plan.launches {
             if kernels.iter().all(|kernel| kernel.name != *name) {
-                kernels.push(Kernel { name, handle: program.kernel(name)?, numbers: vec![None; args.len()] });
+                kernels.push(Kernel { name, handle: program.kernel(name)?, arguments: vec![None; args.len()] });
             }
         }
         Ok(Self { launches: plan.launches.clone(), scratch_bytes: plan.scratch_bytes, kernels: Mutex::new(kernels) })
@@ -103,9 +102,8 @@ impl Executable {
 struct Kernel {
     name: &'static str,
     handle: Handle,
-    /// The bits of each numeric argument as last set, so that a repeated call sets only its buffers. Those are always
-    /// set, since a new buffer can have the address of a released one.
-    numbers: Vec<Option<u64>>,
+    /// What each argument was last set to, so that a repeated call sets none.
+    arguments: Vec<Option<u64>>,
 }
 
 fn bind<'a>(
@@ -117,13 +115,14 @@ fn bind<'a>(
     let kernel = kernels.iter_mut().find(|kernel| kernel.name == launch.kernel).ok_or_else(malformed)?;
     for (index, arg) in launch.args.iter().enumerate() {
         match *arg {
-            Arg::Int(value) => kernel.set_number(index, value, value as u64),
-            Arg::Scalar(i) => kernel.set_number(index, call.scalars[i], call.scalars[i].to_bits().into()),
+            Arg::Int(value) => kernel.set(index, value, value as u64),
+            Arg::Scalar(i) => kernel.set(index, call.scalars[i], call.scalars[i].to_bits().into()),
             Arg::Offset(i) => kernel.set_long(index, call.operands[i].layout.offset as i64),
             Arg::Stride(i, axis) => kernel.set_long(index, call.operands[i].layout.strides[axis] as i64),
-            Arg::Buffer(i) => kernel.set(index, call.operands[i].buffer.handle.raw()),
-            Arg::Scratch => kernel.set(index, scratch.ok_or_else(malformed)?.handle.raw()),
-        }?;
+            Arg::Buffer(i) => kernel.set_buffer(index, call.operands[i].buffer),
+            Arg::Scratch => kernel.set_buffer(index, scratch.ok_or_else(malformed)?),
+        }
+        .map_err(failed_to("set a kernel argument"))?;
     }
     Ok(kernel)
 }
@@ -133,24 +132,22 @@ fn malformed() -> crate::error::Error {
 }
 
 impl Kernel {
-    fn set<T: Copy>(&mut self, index: usize, value: T) -> Result<()> {
-        // SAFETY: the driver copies `size_of::<T>()` bytes before it returns, and `&mut self` excludes other threads.
-        unsafe {
-            set_kernel_arg(self.handle.raw(), index as u32, size_of::<T>(), ptr::from_ref(&value).cast::<c_void>())
-        }
-        .map_err(failed_to("set a kernel argument"))
-    }
-
-    fn set_number<T: Copy>(&mut self, index: usize, value: T, bits: u64) -> Result<()> {
-        if self.numbers[index] != Some(bits) {
-            self.set(index, value)?;
-            self.numbers[index] = Some(bits);
+    /// Sets an argument, unless its last value had the same `identity`.
+    fn set<T: Copy>(&mut self, index: usize, value: T, identity: u64) -> Result<(), cl_int> {
+        if self.arguments[index] != Some(identity) {
+            // SAFETY: the driver copies the value before it returns, and `&mut self` excludes other threads.
+            unsafe { set_kernel_arg(self.handle.raw(), index as u32, size_of::<T>(), ptr::from_ref(&value).cast()) }?;
+            self.arguments[index] = Some(identity);
         }
         Ok(())
     }
 
-    fn set_long(&mut self, index: usize, value: i64) -> Result<()> {
-        self.set_number(index, value, value as u64)
+    fn set_long(&mut self, index: usize, value: i64) -> Result<(), cl_int> {
+        self.set(index, value, value as u64)
+    }
+
+    fn set_buffer(&mut self, index: usize, buffer: &Buffer) -> Result<(), cl_int> {
+        self.set(index, buffer.handle.raw(), buffer.id)
     }
 
     /// Goes to the loader itself, because `opencl3` asks for an event on every launch.

@@ -39,7 +39,7 @@ pub fn serve(device: usize, planner: Planner) -> ! {
     for request in requests.iter().filter_map(|line| serde_json::from_str(&line).ok()) {
         match (&mut station, request) {
             (Err(error), _) => reply::<()>(Err(error.clone().into())),
-            (Ok(station), Request::Prepare { op }) => reply(station.prepare(op).map_err(Failure::from)),
+            (Ok(station), Request::Prepare { device, op }) => reply(station.prepare(&device, op).map_err(Failure::from)),
             (Ok(station), Request::Build { op, config }) => reply(station.build(&op, &config).map_err(Failure::from)),
             (Ok(station), Request::Measure { config, effort }) => reply(station.measure(&config, &effort)),
         }
@@ -86,7 +86,11 @@ impl Station {
         Ok(Self { queue: Queue::new(&context)?, context, planner, prepared: None })
     }
 
-    fn prepare(&mut self, op: Option<String>) -> Result<()> {
+    fn prepare(&mut self, device: &str, op: Option<String>) -> Result<()> {
+        let own = self.context.description();
+        if own.fingerprint() != device {
+            return Err(Error::Environment(format!("it found {} in place of the sweep's device", own.name)));
+        }
         // The last problem's memory is freed before this one's is taken.
         self.prepared = None;
         if let Some(op) = op.map(|text| text.parse::<Op>()).transpose()? {

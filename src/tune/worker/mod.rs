@@ -13,13 +13,17 @@ pub use child::serve;
 use super::{Bench, Effort};
 use crate::config::Config;
 use crate::db::{Failure, Fault, Outcome};
+use crate::device::Description;
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use process::Process;
 use protocol::Request;
 
-/// Each builder holds a context on the device, and a search gains little from wider steps.
-const MAX_BUILDERS: usize = 16;
+/// A search gains little from wider steps.
+const MAX_BUILDERS: usize = 32;
+
+/// The device memory that there must be for each builder. Its context takes about half of this on Hopper.
+const BUILDER_MEMORY: u64 = 1 << 30;
 
 /// Tries at starting a worker, in case something outside killed it.
 const START_ATTEMPTS: usize = 3;
@@ -27,8 +31,12 @@ const START_ATTEMPTS: usize = 3;
 /// The time in which a worker must start, when its task gives it less.
 const START_LIMIT: Duration = Duration::from_secs(20);
 
-/// Makes the command that starts a worker, which is to call [`serve`].
-type Launcher<'a> = &'a (dyn Fn() -> Command + Sync);
+/// How workers are started.
+#[derive(Clone, Copy)]
+struct Launcher<'a> {
+    command: &'a (dyn Fn() -> Command + Sync),
+    device: &'a Description,
+}
 
 /// One process that measures, and one that builds for each core. They share binaries through the disk cache.
 pub struct Workers<'a> {
@@ -38,10 +46,13 @@ pub struct Workers<'a> {
 }
 
 impl<'a> Workers<'a> {
-    /// Processes start when they are first needed, and are killed when this is dropped.
-    pub fn new(launcher: Launcher<'a>) -> Self {
-        let cores = thread::available_parallelism().map_or(1, usize::from).min(MAX_BUILDERS);
-        Self { launcher, timer: Worker::default(), builders: (0..cores).map(|_| Worker::default()).collect() }
+    /// `command` starts a process that calls [`serve`] on `device`. Processes start when they are first needed, and are
+    /// killed when this is dropped.
+    pub fn new(device: &'a Description, command: &'a (dyn Fn() -> Command + Sync)) -> Self {
+        let launcher = Launcher { command, device };
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let count = cores.min((device.memory / BUILDER_MEMORY) as usize).clamp(1, MAX_BUILDERS);
+        Self { launcher, timer: Worker::default(), builders: (0..count).map(|_| Worker::default()).collect() }
     }
 }
 
@@ -105,11 +116,12 @@ impl Worker {
                 Some(process) => process,
                 None => {
                     self.used = false;
-                    Process::spawn(launcher())?
+                    Process::spawn((launcher.command)())?
                 }
             };
             attempts += 1;
-            match process.ask(&Request::Prepare { op: op.map(Op::to_string) }, limit) {
+            let request = Request::Prepare { device: launcher.device.fingerprint(), op: op.map(Op::to_string) };
+            match process.ask(&request, limit) {
                 Ok(()) => (self.process, self.prepared) = (Some(process), op.copied()),
                 Err(Failure { fault: Fault::Timeout, .. }) => {
                     let advice = "Raise --budget, or choose smaller --shapes";

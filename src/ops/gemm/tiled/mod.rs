@@ -28,6 +28,8 @@ knobs! {
     vector: [1, 2, 4], absent 4;
     /// Steps held in local memory: 0 uses none, and 2 is double buffering.
     stages: [0, 1, 2], absent 1;
+    /// With two stages, the terms between the barrier and the end of the loop's body.
+    lead: [1, 2, 3, 4, 8, 16], absent 2;
     /// Vectors added to each row of a tile that is transposed on its way into local memory, to spread it over banks.
     pad: [0, 1, 2], absent 1;
     /// Terms unrolled within a step.
@@ -36,6 +38,8 @@ knobs! {
     band: [1, 2, 4, 8, 16], absent 1;
     /// How many of 32 consecutive work-items lie side by side along n.
     warp_n: [2, 4, 8, 16, 32], absent 8;
+    /// The order of a term's multiply-adds: 0 by vectors, 1 in a zigzag along rows, 2 in a zigzag along columns.
+    walk: [0, 1, 2], absent 0;
     /// 1 multiplies with `fma`, and 0 with `mad`.
     fma: [0, 1], absent 0;
 }

@@ -16,16 +16,17 @@ pub const PRESETS: &[(&str, &str)] = &[
     ("gcn4-ultra", "tile_m=128,tile_n=128,tile_k=8,thread_m=8,thread_n=8,unroll=2"),
 ];
 
-/// For GPUs with a fast `fma` and 255 registers a work-item.
+/// For GPUs with a fast `fma` and 255 registers a work-item. Of two that are estimated alike, the earlier is tried first.
 const WIDE: &[&str] = &[
-    "tile_m=256,tile_n=128,tile_k=8,thread_m=16,thread_n=8,stages=2,fma=1",
-    "tile_m=128,tile_n=256,tile_k=8,thread_m=8,thread_n=16,stages=2,warp_n=4,fma=1",
-    "tile_m=128,tile_n=128,tile_k=8,thread_m=16,thread_n=8,stages=2,fma=1",
-    "tile_m=128,tile_n=128,tile_k=16,thread_m=8,thread_n=8,stages=2,fma=1",
-    "tile_m=128,tile_n=64,tile_k=16,thread_m=8,thread_n=8,stages=2,fma=1",
-    "tile_m=128,tile_n=64,tile_k=16,thread_m=8,thread_n=4,stages=2,fma=1",
-    "tile_m=64,tile_n=64,tile_k=16,thread_m=8,thread_n=4,stages=2,fma=1",
-    "tile_m=64,tile_n=32,tile_k=32,thread_m=4,thread_n=4,stages=2,fma=1",
+    "tile_m=128,tile_n=256,tile_k=8,thread_m=8,thread_n=16,stages=2,lead=2,walk=2,fma=1",
+    "tile_m=256,tile_n=128,tile_k=8,thread_m=16,thread_n=8,stages=2,lead=8,walk=1,fma=1",
+    "tile_m=128,tile_n=128,tile_k=8,thread_m=8,thread_n=16,stages=2,lead=3,warp_n=4,walk=2,fma=1",
+    "tile_m=128,tile_n=128,tile_k=8,thread_m=16,thread_n=8,stages=2,lead=4,walk=1,fma=1",
+    "tile_m=128,tile_n=128,tile_k=8,thread_m=8,thread_n=8,stages=2,lead=3,walk=2,fma=1",
+    "tile_m=128,tile_n=64,tile_k=8,thread_m=8,thread_n=8,stages=2,lead=3,walk=2,fma=1",
+    "tile_m=64,tile_n=64,tile_k=16,thread_m=8,thread_n=8,stages=2,lead=2,walk=2,fma=1",
+    "tile_m=64,tile_n=64,tile_k=16,thread_m=8,thread_n=4,stages=2,lead=8,walk=1,fma=1",
+    "tile_m=32,tile_n=64,tile_k=16,thread_m=4,thread_n=4,stages=2,lead=3,walk=2,fma=1",
     "tile_m=32,tile_n=32,tile_k=32,thread_m=2,thread_n=2,vector=2,stages=2,fma=1",
     "tile_m=16,tile_n=16,tile_k=32,thread_m=2,thread_n=2,vector=2,stages=2,fma=1",
 ];

@@ -25,12 +25,19 @@ pub fn source(knobs: &Knobs, a: &Loads, b: &Loads, c_alignment: u32) -> Source {
         let unroll = knobs.unroll.min(knobs.tile_k);
         macros.extend(constants("", [("A_PITCH", a.pitch), ("B_PITCH", b.pitch), ("UNROLL", unroll)]));
     }
+    if knobs.stages > 1 {
+        macros.extend(constants("", [("LEAD", knobs.lead.min(knobs.tile_k))]));
+    }
+    if knobs.walk > 0 {
+        macros.extend(constants("", [("ZIGZAG_COLUMNS", u32::from(knobs.walk == 2))]));
+    }
+    let walk = if knobs.walk > 0 { part!("walk_zigzag.cl") } else { part!("walk_vectors.cl") };
     let (loader, main_loop): (&[&str], &[&str]) = match knobs.stages {
         0 => (&[part!("fetch.cl")], &[part!("loop_direct.cl")]),
         1 => (&[part!("fetch.cl"), part!("share.cl")], &[part!("stage.cl"), part!("loop_single.cl")]),
         _ => (&[part!("fetch.cl"), part!("share.cl")], &[part!("stage.cl"), part!("loop_double.cl")]),
     };
-    let (head, tail) = ([OPERANDS, part!("tile.cl")], [part!("store.cl"), part!("kernel.cl")]);
+    let (head, tail) = ([OPERANDS, part!("tile.cl"), walk], [part!("store.cl"), part!("kernel.cl")]);
     Source::portable(macros, &[&head[..], &[FOR_A], loader, &[FOR_B], loader, main_loop, &tail].concat())
 }
 
