@@ -105,7 +105,17 @@ impl ByHand {
     fn enqueue(&self) -> Result<()> {
         let loader = cl3::load_library().as_ref().map_err(|cause| cause.to_string())?;
         let (queue, kernel, global, local) = (self.queue.get(), self.kernel.get(), &self.global, &self.local);
-        match loader.clEnqueueNDRangeKernel(queue, kernel, 1, ptr::null(), global, local, 0, ptr::null(), ptr::null_mut()) {
+        match loader.clEnqueueNDRangeKernel(
+            queue,
+            kernel,
+            1,
+            ptr::null(),
+            global,
+            local,
+            0,
+            ptr::null(),
+            ptr::null_mut(),
+        ) {
             Some(0) => Ok(()),
             status => Err(format!("clEnqueueNDRangeKernel returned {status:?}").into()),
         }

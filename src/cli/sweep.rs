@@ -79,7 +79,13 @@ pub fn run(args: &Args, start: Instant) -> Result<()> {
     }
 }
 
-fn tune(device: &Device, environment: &Environment, run: &Run, ops: &[Op], options: Options) -> Result<Vec<Result<Standing>>> {
+fn tune(
+    device: &Device,
+    environment: &Environment,
+    run: &Run,
+    ops: &[Op],
+    options: Options,
+) -> Result<Vec<Result<Standing>>> {
     let program =
         std::env::current_exe().map_err(|cause| Error::Environment(format!("cannot find this program: {cause}")))?;
     let launcher = || {
@@ -88,7 +94,9 @@ fn tune(device: &Device, environment: &Environment, run: &Run, ops: &[Op], optio
         command
     };
     let (display, lock) = (Display::new(options.budget), DeviceLock::new(device));
-    let (bench, report) = (&mut Workers::new(device.description(), &launcher), &|progress: crate::tune::Progress<'_>| display.show(progress));
+    let (bench, report) = (&mut Workers::new(device.description(), &launcher), &|progress: crate::tune::Progress<
+        '_,
+    >| display.show(progress));
     Sweep { device: device.description(), run, bench, lock: &lock, options, report }.tune(ops)
 }
 

@@ -27,6 +27,9 @@ const VERSION: i32 = 1;
 /// "GEMT", which tells our files from other SQLite databases.
 const APPLICATION_ID: i32 = 0x4745_4D54;
 
+const SMALLEST_PAGE: u64 = 512;
+const DAMAGED: &str = "it is damaged or cut short";
+
 /// A writer holds its lock for one commit, so a reader that waits longer than this would wait in vain.
 const READER_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -75,10 +78,6 @@ struct Database {
 
 impl Database {
     fn open(path: &Path, flags: OpenFlags, patience: Duration) -> Result<Self> {
-        // SQLite takes a one-byte file for an empty one, and would overwrite it.
-        if path.metadata().is_ok_and(|metadata| metadata.len() == 1) {
-            return Err(unusable(path, "it is not a SQLite database"));
-        }
         // An absolute path is never read as `:memory:` or as a URI.
         let absolute = std::path::absolute(path).map_err(|cause| unusable(path, cause))?;
         let connection = Connection::open_with_flags(absolute, flags).map_err(|cause| explain(path, cause))?;
@@ -91,6 +90,10 @@ impl Database {
         let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                    FROM pragma_application_id, pragma_user_version";
         let header: Vec<(i32, i32, u32)> = self.query(sql, [], |row| row.try_into())?;
+        // SQLite takes a one-byte file for an empty one, and reads the missing end of a last page as zeros.
+        if self.path.metadata().is_ok_and(|metadata| !metadata.len().is_multiple_of(SMALLEST_PAGE)) {
+            return Err(unusable(&self.path, DAMAGED));
+        }
         match header[..] {
             [(0, 0, 0)] => Ok(true),
             [(APPLICATION_ID, VERSION, _)] => Ok(false),
@@ -128,7 +131,7 @@ impl Database {
 fn explain(path: &Path, cause: rusqlite::Error) -> Error {
     match cause.sqlite_error_code() {
         Some(ErrorCode::NotADatabase) => unusable(path, "it is not a SQLite database"),
-        Some(ErrorCode::DatabaseCorrupt) => unusable(path, "it is damaged or cut short"),
+        Some(ErrorCode::DatabaseCorrupt) => unusable(path, DAMAGED),
         Some(ErrorCode::DatabaseBusy) => unusable(path, "another process keeps it locked"),
         Some(ErrorCode::ReadOnly) => unusable(path, "it or its folder is read-only"),
         Some(ErrorCode::CannotOpen) => unusable(path, "it cannot be opened as a file"),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rusqlite::{Connection, OpenFlags, Row, Transaction, TransactionBehavior, params};
 use serde::de::DeserializeOwned;
 
-use super::{APPLICATION_ID, Database, Failure, Measurement, THIS_DEVICE, Trial, VERSION, Winner};
+use super::{APPLICATION_ID, DAMAGED, Database, Failure, Measurement, THIS_DEVICE, Trial, VERSION, Winner};
 use super::{explain, identity, unusable};
 use crate::device::Description;
 use crate::error::Result;
@@ -100,12 +100,8 @@ impl Database {
             let created = self.connection.execute_batch(&(header + include_str!("schema.sql")));
             return created.map_err(|cause| explain(&self.path, cause));
         }
-        // SQLite reads a missing end of the last page as zeros, so the length is checked too.
-        let sql = "SELECT quick_check, page_size FROM pragma_quick_check(1), pragma_page_size";
-        let verdicts: Vec<(String, u32)> = self.query(sql, [], |row| row.try_into())?;
-        let len = self.path.metadata().map_or(0, |metadata| metadata.len());
-        let sound = verdicts.iter().all(|(verdict, page)| verdict == "ok" && len.is_multiple_of((*page).into()));
-        if sound { Ok(()) } else { Err(unusable(&self.path, "it is damaged or cut short")) }
+        let verdicts: Vec<String> = self.query("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        if verdicts == ["ok"] { Ok(()) } else { Err(unusable(&self.path, DAMAGED)) }
     }
 }
 

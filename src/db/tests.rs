@@ -1,1 +1,105 @@
+use std::fs;
 
+use tempfile::TempDir;
+
+use super::*;
+use crate::device::samples::{hopper, polaris};
+use crate::ops::Op;
+
+fn op() -> Op {
+    "gemm 1000x1000x500".parse().unwrap()
+}
+
+fn trial(preset: &str, stage: Stage, outcome: Outcome) -> Trial {
+    Trial { config: op().parse_config(preset).unwrap(), fingerprint: "f".into(), stage, allowance: 1.0, outcome }
+}
+
+fn won(preset: &str, seconds: f64) -> Trial {
+    trial(preset, Stage::Winner, Ok(Measurement { samples: vec![seconds; 3], error: 1e-7 }))
+}
+
+fn scratch() -> (TempDir, PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("new folder/tuning.db");
+    (folder, path)
+}
+
+#[test]
+fn trials_come_back_as_they_were_stored() {
+    let (_folder, path) = scratch();
+    let mut trials = vec![won("gcn4-vec4", 0.1)];
+    for fault in [Fault::Build, Fault::Launch, Fault::Wrong, Fault::Crash, Fault::Timeout, Fault::Slow] {
+        trials.push(trial("float4-vec", Stage::Search, Err(Failure::new(fault, "it's \"bad\""))));
+    }
+    Run::begin(&path, &polaris()).unwrap().record(&op(), &trials).unwrap();
+    assert_eq!(Run::begin(&path, &polaris()).unwrap().trials(&op()).unwrap(), trials);
+    assert_eq!(Run::begin(&path, &hopper()).unwrap().trials(&op()).unwrap(), []);
+}
+
+#[test]
+fn best_holds_the_latest_winner_of_each_device_and_not_the_fastest_row() {
+    let (_folder, path) = scratch();
+    let (amd, nvidia) = (Run::begin(&path, &polaris()).unwrap(), Run::begin(&path, &hopper()).unwrap());
+    amd.record(&op(), &[won("gcn4-vec4", 0.125), won("gcn4-ultra", 0.25)]).unwrap();
+    amd.record(&op(), &[Trial { stage: Stage::Search, ..won("float4-vec", 0.001) }]).unwrap();
+    nvidia.record(&op(), &[won("float4-small", 0.5)]).unwrap();
+
+    let speeds = |winners: Result<Vec<Winner>>| winners.unwrap().iter().map(|winner| winner.gflops).collect::<Vec<_>>();
+    assert_eq!(speeds(winners(&path, &polaris())), [4.0]);
+    assert_eq!(speeds(winners(&path, &hopper())), [2.0]);
+    assert_eq!(speeds(amd.winners_elsewhere()), [2.0]);
+}
+
+#[test]
+fn a_new_driver_keeps_the_winners_and_measures_again() {
+    let (_folder, path) = scratch();
+    Run::begin(&path, &polaris()).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
+    let updated = Run::begin(&path, &Description { driver: "23.0".into(), ..polaris() }).unwrap();
+    assert_eq!(updated.winners().unwrap()[0].driver, polaris().driver);
+    assert_eq!(updated.trials(&op()).unwrap(), []);
+}
+
+#[test]
+fn device_names_stay_text() {
+    let (_folder, path) = scratch();
+    let names = ["gfx90a:sramecc+:xnack-", "a\"b,<i>'", "=1+1", "007", "'); DROP TABLE trial; --"];
+    for name in names {
+        let device = Description { name: name.into(), ..polaris() };
+        Run::begin(&path, &device).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
+        assert_eq!(winners(&path, &device).unwrap().len(), 1);
+    }
+    let database = Database::open(&path, OpenFlags::SQLITE_OPEN_READ_ONLY, READER_PATIENCE).unwrap();
+    let stored: Vec<String> =
+        database.query("SELECT device FROM best ORDER BY device_id", [], |row| row.get(0)).unwrap();
+    assert_eq!(stored, names);
+}
+
+#[test]
+fn rows_of_an_unknown_family_are_kept_and_skipped() {
+    let (_folder, path) = scratch();
+    Run::begin(&path, &polaris()).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
+    Connection::open(&path).unwrap().execute("UPDATE trial SET config = 'future:knob=1'", []).unwrap();
+    let run = Run::begin(&path, &polaris()).unwrap();
+    assert_eq!(run.trials(&op()).unwrap(), []);
+    assert_eq!(run.winners().unwrap()[0].config, "future:knob=1");
+}
+
+#[test]
+fn reading_creates_nothing() {
+    let (folder, path) = scratch();
+    assert_eq!(winners(&path, &polaris()).unwrap(), []);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_file_cut_anywhere_is_refused_and_left_alone() {
+    let (_folder, path) = scratch();
+    Run::begin(&path, &polaris()).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
+    let whole = fs::read(&path).unwrap();
+    for len in [1, 2, 16, 99, 100, 4095, 4096, whole.len() / 2, whole.len() - 4096, whole.len() - 1] {
+        fs::write(&path, &whole[..len]).unwrap();
+        assert!(Run::begin(&path, &polaris()).is_err(), "{len} bytes");
+        assert!(winners(&path, &polaris()).is_err(), "{len} bytes");
+        assert_eq!(fs::read(&path).unwrap(), &whole[..len]);
+    }
+}

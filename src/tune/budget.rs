@@ -43,6 +43,11 @@ impl Budget {
         Duration::try_from_secs_f64(end - self.now()).unwrap_or_default()
     }
 
+    /// The time from `end` until now, or none if that is still to come.
+    pub fn since(&self, end: f64) -> Duration {
+        Duration::try_from_secs_f64(self.now() - end).unwrap_or_default()
+    }
+
     /// How long a worker may be silent, beyond the time that its task was allowed, before it counts as hung.
     pub fn patience(&self) -> f64 {
         (self.total / 4.0).clamp(5.0, 60.0)

@@ -2,7 +2,6 @@
 
 mod budget;
 mod contest;
-mod final_round;
 mod history;
 mod lock;
 mod sampling;
@@ -10,6 +9,7 @@ mod search;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod verdict;
 mod worker;
 
 use std::time::Duration;

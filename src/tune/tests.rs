@@ -1,1 +1,130 @@
+//! Whole sweeps against a bench that computes its times.
 
+use std::collections::HashSet;
+use std::time::Instant;
+
+use tempfile::TempDir;
+
+use super::*;
+use crate::db::{Fault, Measurement, Run};
+use crate::device::samples::polaris;
+use crate::error::Error;
+
+/// A sweep is stopped by its number of trials, so no test depends on the machine's speed.
+struct Model<F> {
+    outcome: F,
+    trials_left: usize,
+    checked: Vec<Config>,
+}
+
+impl<F: FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>> Bench for Model<F> {
+    fn width(&self) -> usize {
+        4
+    }
+
+    fn prepare(&mut self, _: &Op, _: Duration) -> Result<()> {
+        Ok(())
+    }
+
+    fn build(&mut self, _: &Op, configs: &[Config], _: Duration) -> Result<Vec<Result<(), Failure>>> {
+        if self.trials_left == 0 {
+            return Err(Error::Environment("the bench is worn out".to_owned()));
+        }
+        self.trials_left = self.trials_left.saturating_sub(configs.len());
+        Ok(vec![Ok(()); configs.len()])
+    }
+
+    fn measure(&mut self, _: &Op, config: &Config, effort: &Effort, _: Duration) -> Result<Outcome> {
+        self.checked.extend(effort.check.then(|| config.clone()));
+        let samples = (self.outcome)(config, effort).map_err(|fault| Failure::new(fault, "modelled"));
+        Ok(samples.map(|samples| Measurement { samples, error: 0.0 }))
+    }
+}
+
+/// Returns the result, and the configs that the search tried.
+fn sweep(
+    folder: &TempDir,
+    trials: usize,
+    outcome: impl FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>,
+) -> (Result<Standing>, Vec<Config>) {
+    let (device, op) = (polaris(), "gemm 2048x2048x2048".parse().unwrap());
+    let run = Run::begin(&folder.path().join("tuning.db"), &device).unwrap();
+    let mut bench = Model { outcome, trials_left: trials, checked: Vec::new() };
+    let options = Options { start: Instant::now(), budget: Duration::from_secs(3600), warmup: 2, samples: 9 };
+    let sweep =
+        Sweep { device: &device, run: &run, bench: &mut bench, lock: &DeviceLock::default(), options, report: &|_| {} };
+    let result = sweep.tune(&[op]).unwrap().remove(0);
+    assert_eq!(run.winners().unwrap().is_empty(), result.is_err());
+    (result, bench.checked)
+}
+
+fn knob(config: &Config, name: &str) -> f64 {
+    let index = config.family().knobs.iter().position(|knob| knob.name == name).unwrap();
+    config.values()[index].into()
+}
+
+/// Its lowest point is several steps from every start.
+fn bowl(config: &Config) -> f64 {
+    let off = |name: &str, best: f64| (knob(config, name) / best).log2().abs();
+    1e-3 * (1.0 + 0.1 * (off("band", 8.0) + off("tile_k", 16.0) + off("warp_n", 4.0)))
+}
+
+fn flat(seconds: f64, effort: &Effort) -> Result<Vec<f64>, Fault> {
+    Ok(vec![seconds; effort.samples as usize])
+}
+
+#[test]
+fn the_search_walks_from_the_starts_to_the_optimum() {
+    let (result, _) = sweep(&tempfile::tempdir().unwrap(), 200, |config, effort| flat(bowl(config), effort));
+    let standing = result.unwrap();
+    assert_eq!(bowl(&standing.config), 1e-3);
+    assert!(standing.presets.len() == 7 && standing.presets.iter().all(|(_, speed)| matches!(speed, Some(Ok(_)))));
+}
+
+#[test]
+fn a_second_sweep_repeats_no_trial_whether_it_passed_or_crashed() {
+    let folder = tempfile::tempdir().unwrap();
+    let outcome = |config: &Config, effort: &Effort| match config.preset() {
+        Some("float4-vec") => Err(Fault::Crash),
+        Some("gcn4-vec4") => Err(Fault::Timeout),
+        _ => flat(bowl(config), effort),
+    };
+    let all = [sweep(&folder, 30, outcome).1, sweep(&folder, 30, outcome).1].concat();
+    assert!(all.len() >= 60);
+    assert_eq!(all.iter().collect::<HashSet<_>>().len(), all.len());
+}
+
+#[test]
+fn luck_in_the_search_does_not_survive_the_final_round() {
+    let (result, _) = sweep(&tempfile::tempdir().unwrap(), 20, |config, effort| match config.preset() {
+        Some("float4-small") => flat(if effort.check { 0.9 } else { 3.0 }, effort),
+        Some("float4-vec") if effort.check => Ok(vec![0.001, 4.0, 4.0, 4.0, 4.0]),
+        Some("gcn4-vec4") => flat(1.0, effort),
+        _ => flat(2.0, effort),
+    });
+    assert_eq!(result.unwrap().config.preset(), Some("gcn4-vec4"));
+}
+
+#[test]
+fn the_winner_changes_only_for_a_real_gain() {
+    let folder = tempfile::tempdir().unwrap();
+    let winner_if_rival_takes = |seconds: f64| {
+        let (result, _) = sweep(&folder, 12, |config, effort| match config.preset() {
+            Some("gcn4-vec4") => flat(1.0, effort),
+            Some("float4-vec") => flat(seconds, effort),
+            _ => flat(2.0, effort),
+        });
+        result.unwrap().config.preset().unwrap()
+    };
+    assert_eq!([1.1, 0.9995, 0.9].map(winner_if_rival_takes), ["gcn4-vec4", "gcn4-vec4", "float4-vec"]);
+}
+
+#[test]
+fn if_all_fail_there_is_no_winner() {
+    let (result, tried) = sweep(&tempfile::tempdir().unwrap(), 100, |_, _| Err(Fault::Wrong));
+    assert!(tried.len() > 7);
+    assert_eq!(
+        result.unwrap_err().to_string(),
+        format!("all {} kernels that were tried failed. The first: modelled", tried.len())
+    );
+}

@@ -1,25 +1,16 @@
 // The packed family's entry point, for CPU devices. Each work-item is a work-group of its own, and owns task_m x task_n
-// of C and a slice of `scratch`. A packed block of B stays in the second-level cache while strips of A pass over it.
+// of C and a slice of `scratch`. Blocks of A pass over a packed block of B, which stays in the cache meanwhile.
 //
 // The plan makes task_m and block_m multiples of MICRO_M, and task_n and block_n multiples of MICRO_N.
 
-// MICRO_M rows of a block of A, from row `first`.
-INLINE Strip strip_of(const Input* a, __global const float* panels, int first) {
-    Strip strip;
-    strip.stride_k = PACK_A ? MICRO_M : a->stride_k;
-    EACH(i, MICRO_M) {
-        strip.row[i] = PACK_A ? panels + first * a->size_k + i : a->origin + min(first + i, a->size_x - 1) * a->stride_x;
-    }
-    return strip;
-}
-
-INLINE void multiply_blocks(const Output* c, Position corner, const Input* a, __global const float* a_panels,
-                            const Input* b, __global const float* b_panels) {
-    for (int i = 0; i < a->size_x; i += MICRO_M) {
-        const Strip strip = strip_of(a, a_panels, i);
-        for (int j = 0; j < b->size_x; j += MICRO_N) {
+// Each panel of B meets all the strips of A before the next panel is touched.
+INLINE void multiply_blocks(const Output* c, Position corner, const Input* a, const Input* b) {
+    for (int j = 0; j < b->size_x; j += MICRO_N) {
+        __global const Vector* panel = (__global const Vector*)(b->origin + j * b->stride_x);
+        for (int i = 0; i < a->size_x; i += MICRO_M) {
             const Position at = {corner.m + i, corner.n + j};
-            micro_kernel(c, at, &strip, (__global const Vector*)(b_panels + j * b->size_k), b->size_k);
+            const Strip strip = strip_of(a, i);
+            micro_kernel(c, at, &strip, panel, b->size_k);
         }
     }
 }
@@ -38,13 +29,14 @@ void gemm(GEMM_PARAMETERS, int task_m, int task_n, int block_m, int block_n, int
     // With no terms there is still one pass, which scales C.
     for (int k = 0; k < max(input_a.size_k, 1); k += block_k) {
         for (int j = start.n; j < end.n; j += block_n) {
-            const Input b_block = block_of(&input_b, j, min(block_n, end.n - j), k, block_k);
-            pack(b_panels, &b_block, MICRO_N);
+            Input b_block = block_of(&input_b, j, min(block_n, end.n - j), k, block_k);
+            pack(&b_block, b_panels, MICRO_N);
             for (int i = start.m; i < end.m; i += block_m) {
-                const Input a_block = block_of(&input_a, i, min(block_m, end.m - i), k, block_k);
+                Input a_block = block_of(&input_a, i, min(block_m, end.m - i), k, block_k);
                 const Position corner = {i, j};
-                if (PACK_A) pack(a_panels, &a_block, MICRO_M);
-                multiply_blocks(&output, corner, &a_block, a_panels, &b_block, b_panels);
+                if (PACK_A) pack(&a_block, a_panels, MICRO_M);
+                else if (a_block.stride_k != 1) pack(&a_block, a_panels, 1);
+                multiply_blocks(&output, corner, &a_block, &b_block);
             }
         }
         output.beta = 1.0f;

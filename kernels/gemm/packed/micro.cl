@@ -1,7 +1,7 @@
 // The micro-kernel: MICRO_M x MICRO_N sums that stay in vector registers for a whole block of k.
 //
-// It reads A through one pointer a row, so A may be packed or lie in place, and B from a packed panel. It handles C's
-// edges, and reads C only when beta is not 0.
+// It reads B from a packed panel, and A from a packed panel too if PACK_A, or else from rows that are contiguous along
+// k. It handles C's edges, and reads C only when beta is not 0.
 
 #define MICRO_N (MICRO_VECTORS * VECTOR)
 
@@ -11,8 +11,16 @@ typedef struct {
 
 typedef struct {
     __global const float* row[MICRO_M];
-    long stride_k;
 } Strip;
+
+// MICRO_M rows of a block of A, from row `first`.
+INLINE Strip strip_of(const Input* a, int first) {
+    Strip strip;
+    EACH(i, MICRO_M) {
+        strip.row[i] = a->origin + (PACK_A ? first * a->stride_x + i : min(first + i, a->size_x - 1) * a->stride_x);
+    }
+    return strip;
+}
 
 INLINE void store(const Output* c, const Sums* sums, Position corner) {
     __global float* first = c->origin + corner.m * c->stride_m + corner.n * c->stride_n;
@@ -37,7 +45,7 @@ INLINE void micro_kernel(const Output* c, Position corner, const Strip* a, __glo
     UNROLL_BY(UNROLL) for (long k = 0; k < depth; k++) {
         // Left to the compiler to contract: `fma` is emulated on CPUs that lack it, and `mad` is not fused on PoCL.
         EACH(i, MICRO_M) EACH(v, MICRO_VECTORS) {
-            sums.at[i][v] += a->row[i][k * a->stride_k] * panel[k * MICRO_VECTORS + v];
+            sums.at[i][v] += a->row[i][k * (PACK_A ? MICRO_M : 1)] * panel[k * MICRO_VECTORS + v];
         }
     }
     store(c, &sums, corner);

@@ -16,7 +16,7 @@ INLINE Input block_of(const Input* input, int x, int size_x, int k, int size_k) 
     return block;
 }
 
-INLINE void gather_panel(__global float* restrict panel, const Input* block, int first, int width) {
+INLINE void gather_panel(__global float* panel, const Input* block, int first, int width) {
     __global const float* source = block->origin + first * block->stride_x;
     const int last = block->size_x - first - 1;
     for (long k = 0; k < block->size_k; k++) {
@@ -24,12 +24,13 @@ INLINE void gather_panel(__global float* restrict panel, const Input* block, int
     }
 }
 
-INLINE void copy_row(__global float* restrict target, __global const float* restrict source, int width) {
+INLINE void copy_row(__global float* target, __global const float* source, int width) {
     EACH(v, width / VECTOR) ((__global UnalignedVector*)target)[v] = ((__global const UnalignedVector*)source)[v];
     EACH(x, width % VECTOR) target[width - 1 - x] = source[width - 1 - x];
 }
 
-INLINE void pack(__global float* restrict panels, const Input* block, int width) {
+// Afterwards `block` refers to the copy, where the panel that starts at x is at `origin + x * stride_x`.
+INLINE void pack(Input* block, __global float* panels, int width) {
     // Where x is contiguous, whole panels are filled side by side, so that the source is read in its own order.
     const int copied = block->stride_x == 1 ? block->size_x / width * width : 0;
     for (long k = 0; k < block->size_k; k++) {
@@ -38,4 +39,7 @@ INLINE void pack(__global float* restrict panels, const Input* block, int width)
         }
     }
     for (long x = copied; x < block->size_x; x += width) gather_panel(panels + x * block->size_k, block, x, width);
+    block->origin = panels;
+    block->stride_x = block->size_k;
+    block->stride_k = width;
 }

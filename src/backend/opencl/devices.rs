@@ -50,8 +50,9 @@ impl Device {
         let (name, compiler) = split_name(&handle.name()?);
         let versions = [Some(handle.driver_version()?), Some(platform.version()?), compiler];
         let kind = match handle.dev_type()? {
-            bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
+            // A simulator claims every type, and is a CPU.
             bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
+            bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
             _ => DeviceKind::Accelerator,
         };
         let max_items = handle.max_work_item_sizes()?.first().copied().unwrap_or(1);

@@ -15,8 +15,10 @@ knobs! {
     micro_vectors: [1, 2, 3, 4], absent 2;
     /// Steps of k in one pass of the micro-kernel's loop.
     unroll: [1, 2, 4, 8], absent 4;
-    /// Strips of `micro_m` rows of A that are packed at a time. At 0, A is read in place.
-    strips: [0, 1, 2, 4, 8, 16, 32], absent 0;
+    /// 1 packs A into panels. 0 reads its rows in place, where they are contiguous.
+    pack_a: [0, 1], absent 0;
+    /// Strips of `micro_m` rows in a block of A.
+    strips: [1, 2, 4, 8, 16, 32], absent 1;
     /// The most columns in a packed block of B.
     block_n: [64, 128, 192, 256, 384, 512, 1024, 2048], absent 256;
     /// The most terms in a block.
@@ -40,6 +42,9 @@ const MAX_REGISTERS: u32 = 32;
 /// Slices of scratch are whole pages, so that each is aligned and no two cores write to one cache line.
 const PAGE: usize = 4096 / size_of::<f32>();
 
+/// In bytes. Blocks that add up to more are past every cache.
+const MAX_SCRATCH: u64 = 256 << 20;
+
 /// About the multiply-adds that a core could do in the time it takes to fetch and pack one element.
 const PACKING_COST: usize = 16;
 
@@ -53,10 +58,14 @@ pub fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, 
     let [micro_m, micro_n, _] = tile(config).map(|size| size as usize);
     let [task_m, task_n] = task_size(gemm, [micro_m, micro_n], (device.compute_units * knobs.tasks) as usize);
     let tasks = gemm.m.div_ceil(task_m) * gemm.n.div_ceil(task_n);
-    let block_m = micro_m * knobs.strips.max(1) as usize;
+    let block_m = micro_m * knobs.strips as usize;
     let block_n = even_blocks(task_n, knobs.block_n as usize, micro_n);
     let block_k = even_blocks(gemm.k.max(1), knobs.block_k as usize, 1);
     let slice = ((block_n + block_m) * block_k).next_multiple_of(PAGE);
+    let scratch_bytes = tasks * slice * size_of::<f32>();
+    require(scratch_bytes as u64 <= MAX_SCRATCH.min(device.max_buffer), || {
+        format!("it needs {scratch_bytes} bytes of scratch")
+    })?;
 
     let mut args = gemm_args(gemm, 0..gemm.k);
     args.extend([task_m, task_n, block_m, block_n, block_k].map(int));
@@ -64,7 +73,7 @@ pub fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, 
     Ok(Plan {
         source: source(knobs),
         launches: vec![Launch { kernel: "gemm", groups: tasks, group_size: 1, args }],
-        scratch_bytes: tasks * slice * size_of::<f32>(),
+        scratch_bytes,
     })
 }
 
@@ -76,7 +85,7 @@ fn source(knobs: Knobs) -> Source {
         ("MICRO_M", knobs.micro_m),
         ("MICRO_VECTORS", knobs.micro_vectors),
         ("UNROLL", knobs.unroll),
-        ("PACK_A", u32::from(knobs.strips > 0)),
+        ("PACK_A", knobs.pack_a),
     ];
     Source::portable(constants("", macros), &PARTS)
 }
@@ -103,20 +112,25 @@ pub fn tile(config: &Config) -> [u32; 3] {
 
 /// Micro-kernels that fill the register file: 32 registers with AVX-512, and otherwise 16.
 pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
-    let shapes: &[&str] = match device.vector_width {
+    let starts: &[&str] = match device.vector_width {
         16.. => &[
-            "vector=16,micro_m=6,micro_vectors=4,block_n=256,block_k=512",
-            "vector=16,micro_m=8,micro_vectors=3,block_n=384,block_k=384",
-            "vector=16,micro_m=12,micro_vectors=2,block_n=512,block_k=256",
+            "vector=16,micro_m=6,micro_vectors=4,pack_a=0,strips=1,block_n=256,block_k=512",
+            "vector=16,micro_m=6,micro_vectors=4,pack_a=1,strips=8,block_n=1024,block_k=512",
+            "vector=16,micro_m=8,micro_vectors=3,pack_a=0,strips=1,block_n=384,block_k=384",
+            "vector=16,micro_m=12,micro_vectors=2,pack_a=1,strips=16,block_n=1024,block_k=256",
         ],
         8.. => &[
-            "vector=8,micro_m=6,micro_vectors=2,block_n=256,block_k=256",
-            "vector=8,micro_m=4,micro_vectors=3,block_n=192,block_k=384",
+            "vector=8,micro_m=6,micro_vectors=2,pack_a=1,strips=4,block_n=1024,block_k=1024",
+            "vector=8,micro_m=6,micro_vectors=2,pack_a=1,strips=16,block_n=1024,block_k=256",
+            "vector=8,micro_m=6,micro_vectors=2,pack_a=0,strips=1,block_n=256,block_k=384",
         ],
-        _ => &["vector=4,micro_m=4,micro_vectors=2", "vector=4,micro_m=8,micro_vectors=3"],
+        _ => &[
+            "vector=4,micro_m=4,micro_vectors=2,pack_a=1,strips=16,block_n=512,block_k=256",
+            "vector=4,micro_m=8,micro_vectors=3,pack_a=1,strips=8,block_n=512,block_k=256",
+        ],
     };
-    // In place, a transposed A would give one useful row of each cache line.
-    let strips = if gemm.a.along_k { [0, 1] } else { [16, 4] };
-    let settings = strips.iter().flat_map(|strips| shapes.iter().map(move |shape| format!("{shape},strips={strips}")));
-    settings.filter_map(|settings| FAMILY.config(&settings).ok()).collect()
+    let mut configs: Vec<Config> = starts.iter().filter_map(|settings| FAMILY.config(settings).ok()).collect();
+    // A transposed A has to be copied anyway, and panels are the cheaper copy.
+    configs.sort_by_key(|config| !gemm.a.along_k && Knobs::from(config).pack_a == 0);
+    configs
 }

@@ -21,8 +21,8 @@ use crate::verify::{self, Fixture};
 /// The calls that check a candidate. They count towards its warm-up.
 const CHECKS: u32 = 2;
 
-/// A candidate must fit this many calls in its allowance: the checks, one sample, and one in the final round.
-const LEAST_CALLS: f64 = 4.0;
+/// A candidate must fit this many calls in its allowance: the checks, and one sample.
+const LEAST_CALLS: f64 = CHECKS as f64 + 1.0;
 
 /// How a config becomes a plan: [`Op::plan`], except in tests that need faulty kernels.
 type Planner = fn(&Op, &Config, &Description) -> Result<Plan>;
@@ -39,7 +39,9 @@ pub fn serve(device: usize, planner: Planner) -> ! {
     for request in requests.iter().filter_map(|line| serde_json::from_str(&line).ok()) {
         match (&mut station, request) {
             (Err(error), _) => reply::<()>(Err(error.clone().into())),
-            (Ok(station), Request::Prepare { device, op }) => reply(station.prepare(&device, op).map_err(Failure::from)),
+            (Ok(station), Request::Prepare { device, op }) => {
+                reply(station.prepare(&device, op).map_err(Failure::from))
+            }
             (Ok(station), Request::Build { op, config }) => reply(station.build(&op, &config).map_err(Failure::from)),
             (Ok(station), Request::Measure { config, effort }) => reply(station.measure(&config, &effort)),
         }

@@ -1,0 +1,90 @@
+//! The second part of a contest: the leaders, the present winner and the default, timed in turns.
+
+use std::collections::HashSet;
+use std::time::Instant;
+
+use super::{Contest, HOPELESS};
+use crate::config::Config;
+use crate::db::{Failure, Measurement, Stage};
+use crate::error::Result;
+use crate::tune::verdict;
+
+/// The leaders that reach the final round, besides the present winner and the default.
+const FINALISTS: usize = 4;
+
+/// The most of a problem's share that goes to the final round.
+const FINAL_SHARE: f64 = 0.25;
+
+impl Contest<'_, '_> {
+    /// Times the finalists in turns, and stores them all in one commit. Returns the winner.
+    pub(super) fn final_round(&mut self) -> Result<Option<Config>> {
+        let finalists = self.finalists();
+        let outcomes = self.time_in_turns(&finalists)?;
+        let times: Vec<Vec<f64>> = outcomes.iter().map(|outcome| outcome.clone().unwrap_or_default()).collect();
+        // With no winner yet, the default is the one to beat.
+        let place = |config: &Config| finalists.iter().position(|finalist| finalist == config);
+        let holder = self.starts.holder.iter().chain(&self.starts.default).find_map(place);
+        let winner = verdict::winner(&times, holder);
+        let mut trials = Vec::new();
+        for (index, (config, outcome)) in finalists.iter().zip(outcomes).enumerate() {
+            if !outcome.as_ref().is_ok_and(Vec::is_empty) {
+                let error = self.history.measurement(config).map_or(0.0, |checked| checked.error);
+                let stage = if winner == Some(index) { Stage::Winner } else { Stage::Final };
+                trials.push(self.trial(
+                    config.clone(),
+                    stage,
+                    outcome.map(|samples| Measurement { samples, error }),
+                )?);
+            }
+        }
+        self.store(trials)?;
+        Ok(winner.map(|index| finalists[index].clone()))
+    }
+
+    /// Only configs that have passed their checks. The present winner is first, so it is timed even if time runs out.
+    fn finalists(&self) -> Vec<Config> {
+        let leaders = self.history.leaders();
+        let limit = leaders.first().map_or(0.0, |(_, best)| best * HOPELESS);
+        let close = leaders.iter().take(FINALISTS).filter(|(_, seconds)| *seconds <= limit).map(|(config, _)| *config);
+        let mut seen = HashSet::new();
+        let all = self.starts.holder.iter().chain(close).chain(&self.starts.default);
+        all.filter(|config| self.history.seconds(config).is_some() && seen.insert(*config)).cloned().collect()
+    }
+
+    fn time_in_turns(&mut self, finalists: &[Config]) -> Result<Vec<Result<Vec<f64>, Failure>>> {
+        let mut outcomes = vec![Ok(Vec::new()); finalists.len()];
+        let asked = Instant::now();
+        let _turn = self.sweep.turn();
+        self.budget.refund(asked.elapsed());
+        let (end, stop) = (self.budget.now() + self.share.seconds * FINAL_SHARE, self.budget.hard_stop());
+        let effort = self.sweep.effort(self.share.seconds);
+        for round in 0..self.sweep.options.samples as usize {
+            // Each round starts one further on, so that no finalist always follows the same one.
+            for index in (0..finalists.len()).map(|place| (place + round) % finalists.len()) {
+                let Ok(samples) = &mut outcomes[index] else { continue };
+                self.sweep.bench.prepare(self.op, self.budget.until(stop))?;
+                match self.sweep.bench.measure(
+                    self.op,
+                    &finalists[index],
+                    &effort,
+                    self.limit(effort.allowance, stop),
+                )? {
+                    Ok(measurement) => samples.extend(measurement.samples),
+                    Err(_) if self.budget.now() >= stop => return Ok(outcomes),
+                    Err(failure) => outcomes[index] = Err(failure),
+                }
+            }
+            if self.budget.now() >= end.min(self.budget.end()) {
+                break;
+            }
+        }
+        Ok(outcomes)
+    }
+
+    /// The seconds to keep back for the final round.
+    pub(super) fn reserve(&self) -> f64 {
+        let effort = self.sweep.effort(0.0);
+        let visit = self.history.best_seconds().unwrap_or(0.0) * 1.5 + effort.warmup_time + 2.0 * effort.burst_time;
+        (visit * (FINALISTS + 1) as f64 * f64::from(self.sweep.options.samples)).min(self.share.seconds * FINAL_SHARE)
+    }
+}

@@ -1,0 +1,61 @@
+//! What a contest reports at its end.
+
+use super::Contest;
+use crate::config::Config;
+use crate::db::{Failure, Fault};
+use crate::error::Error;
+use crate::stats::Speed;
+
+/// How a problem stands after its final round.
+#[derive(Clone, Debug)]
+pub struct Standing {
+    /// The winner.
+    pub config: Config,
+    /// Its speed in the final round.
+    pub speed: Speed,
+    /// Its relative error on random data.
+    pub error: f64,
+    /// The default's GFLOPS, if it passed.
+    pub default_gflops: Option<f64>,
+    /// The presets that fit the device, each with its GFLOPS or fault unless time ran out first.
+    pub presets: Vec<(&'static str, Option<Result<f64, Fault>>)>,
+    /// The trials that this run has stored.
+    pub trials: usize,
+    /// How many of those failed.
+    pub failures: usize,
+}
+
+impl Contest<'_, '_> {
+    pub(super) fn standing(&self, config: Config) -> Option<Standing> {
+        let measurement = self.history.measurement(&config)?;
+        let speed = |config: &Config| self.history.seconds(config).map(|seconds| self.gflops(seconds));
+        let fault = |config: &Config| Some(self.history.get(config)?.outcome.as_ref().err()?.fault);
+        let presets = self.op.families().iter().flat_map(|family| family.preset_configs());
+        let fitting = presets.filter(|(_, preset)| self.op.plan(preset, self.sweep.device).is_ok());
+        Some(Standing {
+            speed: Speed::of(self.op.flops(), &measurement.samples),
+            error: measurement.error,
+            default_gflops: self.starts.default.as_ref().and_then(speed),
+            presets: fitting.map(|(name, preset)| (name, speed(&preset).map(Ok).or(fault(&preset).map(Err)))).collect(),
+            trials: self.trials,
+            failures: self.failures,
+            config,
+        })
+    }
+
+    pub(super) fn no_winner(&self) -> Error {
+        if self.starts.default.is_none() {
+            return self.op.no_kernel_fits(self.sweep.device);
+        }
+        let failure = self.starts.all.iter().find_map(|config| self.history.get(config)?.outcome.as_ref().err());
+        Error::Environment(match failure {
+            Some(Failure { fault: Fault::Slow | Fault::Timeout, detail }) => {
+                format!("no kernel could be measured in time ({detail}). Raise --budget, or choose smaller --shapes")
+            }
+            Some(Failure { detail, .. }) if self.history.best_seconds().is_none() => {
+                format!("all {} kernels that were tried failed. The first: {detail}", self.history.trials().count())
+            }
+            _ => "the budget ended before a kernel was measured. Raise --budget, or choose smaller --shapes".to_owned(),
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! The kernels under other compilers: Mesa Clover, Oclgrind, and LLVM's back end for the RX 590.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use gemm_tune::Error;
+use gemm_tune::internals::{Op, samples};
+
+use crate::random::check_random_config;
+use crate::support::*;
+
+/// Mesa shows its CPU device only on request.
+fn run_on_clover() {
+    passes(this_test(&[], "clover")().env("LP_CL", "1"));
+}
+
+#[test]
+fn every_preset_is_exact_on_clover() {
+    when_isolated(|_| {
+        for preset in PRESETS {
+            let engine = untuned(device_on("Clover")).pin(preset).build().unwrap();
+            let (a, b) = (whole((132, 40), 1), whole((40, 136), 2));
+            assert_eq!(engine.gemm(&a, &b).unwrap(), product(&a, &b), "{preset}");
+            let (a, b, mut c) = (whole((35, 67), 3), whole((69, 35), 4), whole((67, 69), 5));
+            let expected = product(&a.t(), &b.t()) * 2.0 - &c;
+            engine.gemm_into(2.0, &a.t(), &b.t(), -1.0, &mut c).unwrap();
+            assert_eq!(c, expected, "{preset}");
+        }
+    });
+    run_on_clover();
+}
+
+#[test]
+fn clover_sums_every_term_of_a_deep_product() {
+    when_isolated(|_| {
+        let clover = || untuned(device_on("Clover"));
+        let (a, b, c) = (whole((4, 65_536), 1), whole((65_536, 4), 2), whole((4, 4), 3));
+        for builder in [clover(), clover().pin("float4-vec"), clover().pin("float4-small:stages=2,unroll=1,walk=1")] {
+            let mut result = c.clone();
+            builder.build().unwrap().gemm_into(2.0, &a, &b, 3.0, &mut result).unwrap();
+            assert_eq!(result, product(&a, &b) * 2.0 + &c * 3.0);
+        }
+        assert!(matches!(clover().pin("packed").build().unwrap().gemm(&a, &b), Err(Error::Unfit { .. })));
+    });
+    run_on_clover();
+}
+
+#[test]
+fn random_configs_are_exact_on_clover() {
+    when_isolated(|_| (100..106).for_each(|seed| check_random_config(device_on("Clover"), "tiled", seed, 4, 150)));
+    run_on_clover();
+}
+
+/// Oclgrind exits with 0 whatever it finds, so its log must be empty. Buffers here end at their last element.
+fn run_under_oclgrind(limits: &[&str]) {
+    let sandbox = Sandbox::new();
+    let log = sandbox.path("oclgrind.log");
+    let wrapper =
+        [&["oclgrind", "--data-races", "--uniform-writes", "--check-api", "--log", log.to_str().unwrap()], limits]
+            .concat();
+    // Oclgrind preloads its runtime, which a program that opens the loader by name would not see.
+    let printed = passes(this_test(&wrapper, "oclgrind")().env("OPENCL_DYLIB_PATH", "liboclgrind-rt.so"));
+    assert!(!printed.contains("gemm-tune: warning"), "{printed}");
+    assert_eq!(std::fs::read_to_string(log).unwrap(), "");
+}
+
+#[test]
+fn oclgrind_finds_no_stray_access_or_race() {
+    when_isolated(|_| {
+        let small = "tiled:tile_m=16,tile_n=16,tile_k=4";
+        let tiled = ["stages=0", "stages=1", "stages=2", "stages=2,lead=4,walk=2,vector=2"]
+            .map(|knobs| format!("{small},{knobs}"));
+        let packed = ["packed:pack_a=0,block_k=64", "packed:pack_a=1,strips=2,tasks=4"].map(str::to_owned);
+        for kernel in tiled.into_iter().chain(packed) {
+            for (m, n, k) in [(20, 24, 12), (19, 17, 9), (1, 5, 70), (3, 3, 0)] {
+                let engine = untuned(device_on("Oclgrind")).pin(&kernel).build().unwrap();
+                let (a, b) = (whole((m, k), 1), whole((k, n), 2));
+                assert_eq!(engine.gemm(&a, &b).unwrap(), product(&a, &b), "{kernel}");
+                let (a, b) = (whole((k, m), 1), whole((n, k), 2));
+                assert_eq!(engine.gemm(&a.t(), &b.t()).unwrap(), product(&a.t(), &b.t()), "{kernel}");
+            }
+        }
+    });
+    run_under_oclgrind(&[]);
+}
+
+#[test]
+fn a_very_small_device_runs_what_fits_and_refuses_the_rest() {
+    when_isolated(|_| {
+        let (a, b) = (whole((21, 10), 1), whole((10, 13), 2));
+        let small = || untuned(device_on("Oclgrind"));
+        for builder in [small(), small().pin("tiled:tile_m=8,tile_n=8,tile_k=4,pad=0")] {
+            assert_eq!(builder.build().unwrap().gemm(&a, &b).unwrap(), product(&a, &b));
+        }
+        for (kernel, cause) in [("float4-small", "work-items"), ("tiled:tile_m=8,tile_n=8", "local memory")] {
+            assert!(small().pin(kernel).build().unwrap().gemm(&a, &b).unwrap_err().to_string().contains(cause));
+        }
+    });
+    run_under_oclgrind(&["--max-wgsize", "4", "--local-mem-size", "256"]);
+}
+
+#[test]
+fn every_preset_compiles_for_gfx803_with_no_spill_or_call() {
+    for preset in PRESETS {
+        for shape in ["1024x1024x1024", "1024x1024x1024:tt", "1001x999x997:nt", "1001x999x997:tn"] {
+            let op: Op = format!("gemm {shape}").parse().unwrap();
+            let plan = op.plan(&op.parse_config(preset).unwrap(), &samples::polaris()).unwrap();
+            let assembly = compile_for_gfx803(&plan.source.render());
+            assert!(assembly.contains("; ScratchSize: 0\n"), "{preset} spills on {shape}");
+            assert!(assembly.contains("v_mac_f32") || assembly.contains("v_mad_f32"), "{preset} does not use mad");
+            assert!(
+                !assembly.contains("s_swappc") && !assembly.contains("v_writelane"),
+                "{preset} calls or spills on {shape}"
+            );
+        }
+    }
+}
+
+fn compile_for_gfx803(source: &str) -> String {
+    const OPTIONS: &str = "-x cl -cl-std=CL1.1 -target amdgcn-mesa-mesa3d -mcpu=gfx803 -O3 -nogpulib -S -o - - \
+                           -Xclang -mlink-builtin-bitcode -Xclang /usr/lib/clc/polaris10-amdgcn-mesa-mesa3d.bc";
+    let mut clang = Command::new(std::env::var("SUITE_CLANG").unwrap_or("clang-15".to_owned()));
+    clang.args(OPTIONS.split_whitespace()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = clang.spawn().expect("clang is missing; run scripts/test");
+    child.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success(), "{}", stderr(&output));
+    stdout(&output)
+}

@@ -1,0 +1,83 @@
+//! What lasts and what does not: the cache, scratch memory, events, and the end of a process.
+
+use std::fs;
+
+use gemm_tune::internals::{Context, Data, Fixture, Op, Queue, load};
+
+use crate::support::*;
+
+#[test]
+fn a_second_process_builds_nothing_unless_its_binary_is_damaged() {
+    when_isolated(|builds| {
+        let (engine, a) = (gemm_tune::OptimizedKernelEngine::new().unwrap(), whole((48, 48), 1));
+        assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a));
+        assert_eq!(engine.statistics().builds.to_string(), builds);
+    });
+    let sandbox = Sandbox::new();
+    let expect_builds = |builds: &str| {
+        let mut command = sandbox.confine(this_test(&[], builds)());
+        assert_eq!(passes(command.env("GEMM_TUNE_CACHE", sandbox.path("cache")).env("POCL_KERNEL_CACHE", "0")), "");
+    };
+    expect_builds("1");
+    expect_builds("0");
+    for file in fs::read_dir(sandbox.path("cache")).unwrap().map(|entry| entry.unwrap().path()) {
+        let whole = fs::read(&file).unwrap();
+        fs::write(file, &whole[..whole.len() / 2]).unwrap();
+    }
+    expect_builds("1");
+    expect_builds("0");
+}
+
+fn resident_kib() -> u64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+}
+
+#[test]
+fn unwaited_calls_on_two_queues_share_scratch_in_flat_memory() {
+    when_isolated(|_| {
+        let context = Context::new(pocl(), Some(shared_cache())).unwrap();
+        let lanes = ["gemm 60x64x72", "gemm 48x32x100"].map(|problem| {
+            let (op, queue): (Op, _) = (problem.parse().unwrap(), Queue::new(&context).unwrap());
+            let config = op.parse_config("packed:pack_a=1").unwrap();
+            let plan = op.plan(&config, context.description()).unwrap();
+            assert!(plan.scratch_bytes > 0);
+            (
+                load(&context, &op, &config, &plan).unwrap(),
+                Fixture::new(&context, &queue, &op, Data::Whole).unwrap(),
+                queue,
+            )
+        });
+        let [(first, first_data, first_queue), (second, second_data, second_queue)] = &lanes;
+        // The output is read through a third queue, so only the returned event says that it is complete.
+        let reader = Queue::new(&context).unwrap();
+        let ten_thousand_calls = || {
+            let run = |call: gemm_tune::internals::Call<'_>| {
+                let mut last = None;
+                for _ in 0..5000 {
+                    second_data.call(|call| second.enqueue(&context, second_queue, call))?;
+                    last = Some(first.enqueue(&context, first_queue, call)?);
+                }
+                last.unwrap().wait()
+            };
+            first_data.check(&reader, run).unwrap();
+            (resident_kib(), context.statistics().allocations)
+        };
+        let (before, _, after) = (ten_thousand_calls(), ten_thousand_calls(), ten_thousand_calls());
+        assert!(after.0 < before.0 + 8 * 1024, "{before:?} grew to {after:?}");
+        assert_eq!(after.1, before.1);
+    });
+    passes(&mut this_test(&[], "flat")());
+}
+
+#[test]
+fn a_process_may_end_with_calls_in_flight() {
+    when_isolated(|_| {
+        let engine = untuned(pocl()).build().unwrap();
+        let a = engine.upload(&whole((400, 400), 1)).unwrap();
+        let products: Vec<_> = (0..20).map(|_| engine.gemm_resident(&a, &a).unwrap()).collect();
+        drop(engine);
+        drop(products);
+    });
+    assert_eq!(passes(&mut this_test(&[], "exit")()), "");
+}

@@ -1,0 +1,60 @@
+//! Devices, data and sandboxes for the tests.
+
+mod process;
+mod sandbox;
+
+use std::path::{Path, PathBuf};
+
+use gemm_tune::internals::describe;
+use gemm_tune::ndarray::{Array2, ArrayRef2};
+use gemm_tune::{Device, EngineBuilder, OptimizedKernelEngine};
+pub use process::*;
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+pub use sandbox::*;
+
+pub const PRESETS: [&str; 7] =
+    ["float4-clover", "float4-small", "float4-vec", "register-tiled", "gcn4-vec4", "gcn4-streaming", "gcn4-ultra"];
+
+pub fn device_on(platform: &str) -> &'static Device {
+    let found = gemm_tune::devices().unwrap().iter().find(|device| describe(device).platform == platform);
+    found.unwrap_or_else(|| panic!("no device of {platform} is installed; run scripts/test"))
+}
+
+pub fn pocl() -> &'static Device {
+    device_on("Portable Computing Language")
+}
+
+/// The device that `GEMM_TUNE_DEVICE` names, or else PoCL's.
+pub fn device() -> &'static Device {
+    let named = std::env::var("GEMM_TUNE_DEVICE").ok();
+    named.map_or_else(pocl, |index| &gemm_tune::devices().unwrap()[index.parse::<usize>().unwrap()])
+}
+
+/// Binaries that tests share, and keep from one run to the next.
+pub fn shared_cache() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("kernels")
+}
+
+/// An engine's settings, with no tuning results and nothing of the user's.
+pub fn untuned(device: &Device) -> EngineBuilder {
+    let builder = OptimizedKernelEngine::builder().device(device.index()).precision(gemm_tune::Precision::Ieee);
+    builder.database(shared_cache().join("absent.db")).cache(shared_cache())
+}
+
+/// The device's default, and each of the tiled family's main loops.
+pub fn engines() -> Vec<OptimizedKernelEngine> {
+    let pinned = ["float4-vec", "float4-small", "float4-small:stages=2"].map(|kernel| untuned(device()).pin(kernel));
+    [untuned(device())].into_iter().chain(pinned).map(|builder| builder.build().unwrap()).collect()
+}
+
+/// Small whole numbers, none 0, whose sums are exact in any order.
+pub fn whole(dim: (usize, usize), seed: u64) -> Array2<f32> {
+    let mut rng = SmallRng::seed_from_u64(seed);
+    Array2::from_shape_simple_fn(dim, || rng.random_range(1..=4) as f32 * if rng.random() { 1.0 } else { -1.0 })
+}
+
+/// A · B on the host.
+pub fn product(a: &ArrayRef2<f32>, b: &ArrayRef2<f32>) -> Array2<f32> {
+    a.mapv(f64::from).dot(&b.mapv(f64::from)).mapv(|sum| sum as f32)
+}

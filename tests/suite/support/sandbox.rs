@@ -1,0 +1,80 @@
+//! A folder with a database of its own, and the command line run in it.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use gemm_tune::internals::{Measurement, Op, Run, Stage, Trial, describe};
+use rusqlite::Connection;
+use rusqlite::types::FromSql;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{pocl, shared_cache, stderr};
+
+pub struct Sandbox(TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn db(&self) -> PathBuf {
+        self.path("tuning.db")
+    }
+
+    /// Points a process at PoCL and at this database. Its own temporary folder gives it its own device lock.
+    pub fn confine(&self, mut command: Command) -> Command {
+        command.env("GEMM_TUNE_DEVICE", pocl().index().to_string()).env_remove("GEMM_TUNE_PRECISION");
+        command.env("GEMM_TUNE_DB", self.db()).env("GEMM_TUNE_CACHE", shared_cache()).env("TMPDIR", self.0.path());
+        command
+    }
+
+    /// `gemm-tune` with the words of `line`.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.confine(Command::new(env!("CARGO_BIN_EXE_gemm-tune")));
+        command.args(line.split_whitespace());
+        command
+    }
+
+    pub fn json(&self, line: &str) -> Vec<Value> {
+        json(&mut self.command(line))
+    }
+
+    pub fn sql(&self) -> Connection {
+        Connection::open(self.db()).unwrap()
+    }
+
+    pub fn value<T: FromSql>(&self, query: &str) -> T {
+        self.sql().query_row(query, [], |row| row.get(0)).unwrap()
+    }
+
+    /// Stores a winner for PoCL, as a sweep would.
+    pub fn crown(&self, problem: &str, config: &str) {
+        let (op, device): (Op, _) = (problem.parse().unwrap(), describe(pocl()));
+        let config = op.parse_config(config).unwrap();
+        let fingerprint = op.plan(&config, device).map(|plan| plan.source.fingerprint()).unwrap_or_default();
+        let outcome = Ok(Measurement { samples: vec![1e-3], error: 0.0 });
+        let trial = Trial { config, fingerprint, stage: Stage::Winner, allowance: 1.0, outcome };
+        Run::begin(&self.db(), device).unwrap().record(&op, &[trial]).unwrap();
+    }
+}
+
+/// The rows that a command prints with `--json`.
+pub fn json(command: &mut Command) -> Vec<Value> {
+    let output = command.arg("--json").output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", stderr(&output));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+/// Requires that a command fails, with no panic, and that its message holds `cause`. Returns the message.
+pub fn refuses(command: &mut Command, cause: &str) -> String {
+    let output = command.output().unwrap();
+    let message = stderr(&output);
+    assert!(matches!(output.status.code(), Some(1 | 2)), "{command:?} ended with {}: {message}", output.status);
+    assert!(message.contains("error: ") && message.contains(cause), "{command:?}: {message}");
+    message
+}

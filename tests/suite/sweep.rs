@@ -1,0 +1,137 @@
+//! `gemm-tune sweep`, from the outside.
+
+use std::process::{Child, Stdio};
+use std::sync::mpsc;
+
+use gemm_tune::Origin;
+use gemm_tune::internals::DeviceLock;
+use gemm_tune::ndarray::s;
+
+use crate::support::*;
+
+fn spawn(sandbox: &Sandbox, line: &str) -> Child {
+    sandbox.command(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+fn search_trials(sandbox: &Sandbox) -> i64 {
+    let count = || sandbox.sql().query_row("SELECT count(*) FROM trial WHERE stage = 'search'", [], |row| row.get(0));
+    if sandbox.db().exists() { count().unwrap_or(0) } else { 0 }
+}
+
+#[test]
+fn a_sweep_measures_the_presets_and_the_engine_runs_its_winner() {
+    let sandbox = Sandbox::new();
+    // Built beforehand, so that the budget need not cover a slow compiler.
+    let a = whole((128, 128), 1);
+    for preset in PRESETS {
+        assert_eq!(untuned(pocl()).pin(preset).build().unwrap().gemm(&a, &a).unwrap(), product(&a, &a));
+    }
+    let row = sandbox.json("sweep --shapes 128 --budget 25s").remove(0);
+    assert!(PRESETS.iter().all(|preset| row["presets"][preset].as_f64().is_some_and(|gflops| gflops > 0.0)), "{row}");
+    let [low, median, high, peak] =
+        [&row["gflops_interval"][0], &row["gflops"], &row["gflops_interval"][1], &row["peak_gflops"]];
+    assert!([low, median, high, peak].map(|value| value.as_f64().unwrap()).is_sorted(), "{row}");
+    assert!((1e-9..1e-6).contains(&row["error"].as_f64().unwrap()) && row["gain"].is_number());
+    assert_eq!(row["trials"], sandbox.value::<i64>("SELECT count(*) FROM trial"));
+    assert_eq!(row["config"], sandbox.value::<String>("SELECT config FROM best WHERE problem = 'gemm 128x128x128'"));
+
+    let engine = untuned(pocl()).database(sandbox.db()).build().unwrap();
+    let choice = engine.explain(&a, &a).unwrap();
+    assert!(choice.source() == Origin::Tuned && row["config"] == choice.config());
+    assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a));
+    assert_eq!(engine.statistics().builds, 0);
+}
+
+#[test]
+fn winners_of_every_family_are_exact_next_door_and_an_unfit_one_gives_way() {
+    for (winner, source) in
+        [("packed", Origin::Nearest), ("float4-small", Origin::Nearest), ("tiled:thread_m=12", Origin::Default)]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.crown("gemm 128x128x128", winner);
+        let engine = untuned(pocl()).database(sandbox.db()).build().unwrap();
+        let (a, b) = (whole((127, 126), 1), whole((126, 129), 2));
+        assert_eq!(engine.gemm(&a, &b).unwrap(), product(&a, &b));
+        assert_eq!(engine.explain(&a, &b).unwrap().source(), source);
+
+        let wide = whole((128, 129), 3);
+        let (view, host) = (engine.upload(&wide).unwrap().strided(1, (128, 128), (129, 1)), wide.slice(s![.., 1..]));
+        assert_eq!(engine.gemm(&view, &view).unwrap(), product(&host, &host));
+        assert_eq!(engine.explain(&view, &view).unwrap().problem(), "gemm 128x128x128 align=1/1/4");
+    }
+}
+
+#[test]
+fn a_sweep_that_is_killed_leaves_no_worker_and_resumes() {
+    let sandbox = Sandbox::new();
+    for signal in [libc::SIGKILL, libc::SIGINT] {
+        let (before, mut sweep) = (search_trials(&sandbox), spawn(&sandbox, "sweep --shapes 64 --budget 10m"));
+        eventually("trials are stored", || search_trials(&sandbox) >= before + 2);
+        // SAFETY: the id is that of our own child, which has not been waited for.
+        assert_eq!(unsafe { libc::kill(sweep.id() as i32, signal) }, 0);
+        assert!(!sweep.wait().unwrap().success());
+        eventually("the workers end", || processes_with(sandbox.db().to_str().unwrap()).is_empty());
+        assert_eq!(sandbox.value::<String>("PRAGMA integrity_check"), "ok");
+    }
+    let table = stdout(&sandbox.command("sweep --shapes 64 --budget 8s").output().unwrap());
+    assert!(
+        ["winner", "peak", "95% interval", "over default", "error", "gcn4-ultra"]
+            .iter()
+            .all(|word| table.contains(word))
+    );
+    let distinct = "SELECT count(DISTINCT config) FROM trial WHERE stage = 'search' AND status != 'crash'";
+    assert_eq!(sandbox.value::<i64>(distinct), search_trials(&sandbox));
+    assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM best"), 1);
+}
+
+#[test]
+fn eight_sweeps_create_and_share_one_database() {
+    let sandbox = Sandbox::new();
+    let a = whole((8, 8), 1);
+    untuned(pocl()).build().unwrap().explain(&a, &a).unwrap();
+    let sweeps: Vec<Child> =
+        (1..=8).map(|i| spawn(&sandbox, &format!("sweep --shapes {} --budget 6s --json", 8 * i))).collect();
+    let reported = sweeps.into_iter().map(|sweep| {
+        let output = sweep.wait_with_output().unwrap();
+        assert!(output.status.success(), "{}", stderr(&output));
+        serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()[0]["trials"].as_i64().unwrap()
+    });
+    assert_eq!(reported.sum::<i64>(), sandbox.value::<i64>("SELECT count(*) FROM trial"));
+    assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM best"), 8);
+}
+
+#[test]
+fn the_device_lock_admits_one_at_a_time() {
+    let (first, (sender, events)) = (DeviceLock::new(pocl()), mpsc::channel());
+    let turn = first.turn(|| {});
+    let second = std::thread::spawn(move || {
+        let lock = DeviceLock::new(pocl());
+        let _turn = lock.turn(|| sender.send("waiting").unwrap());
+        sender.send("running").unwrap();
+    });
+    assert_eq!(events.recv(), Ok("waiting"));
+    assert!(events.recv_timeout(std::time::Duration::from_millis(200)).is_err());
+    drop(turn);
+    assert_eq!(events.recv(), Ok("running"));
+    second.join().unwrap();
+}
+
+#[test]
+fn a_problem_far_too_slow_for_its_budget_ends_with_advice() {
+    // One call would take Clover's CPU device hours, so this ends only if the budget ends it.
+    let sandbox = Sandbox::new();
+    let clover = json(sandbox.command("devices").env("LP_CL", "1")).into_iter().find(|row| row["platform"] == "Clover");
+    let line = format!("sweep --shapes 4096 --budget 10s --device {}", clover.unwrap()["index"]);
+    refuses(sandbox.command(&line).env("LP_CL", "1"), "Raise --budget");
+    assert_eq!(processes_with(sandbox.db().to_str().unwrap()), [""; 0]);
+}
+
+#[test]
+fn if_every_kernel_fails_no_winner_is_stored() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("sweep --shapes 32 --budget 60s");
+    command.env("POCL_EXTRA_BUILD_FLAGS", "-DInput=+").env("GEMM_TUNE_CACHE", sandbox.path("cache"));
+    refuses(&mut command, "kernels that were tried failed");
+    assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM best"), 0);
+    assert!(sandbox.value::<i64>("SELECT count(*) FROM trial WHERE status = 'build'") > 7);
+}
