@@ -29,6 +29,7 @@ impl Layout {
 
     /// Whether a walk along a row stays closer in memory than a walk down a column. A single row or column runs along
     /// its length, whatever the unused stride says.
+    #[inline]
     pub fn runs_along_rows(&self) -> bool {
         let [down, along] = self.strides.map(isize::unsigned_abs);
         match self.shape {

@@ -35,6 +35,7 @@ pub enum Output<'a, T> {
 
 impl<T: Element> Input<'_, T> {
     /// The layout that a kernel will see.
+    #[inline]
     pub(super) fn layout(&self) -> Layout {
         match self {
             Self::Host(array) => staged_layout(array),
@@ -42,6 +43,7 @@ impl<T: Element> Input<'_, T> {
         }
     }
 
+    #[inline]
     pub(super) fn check(&self, name: &'static str, memory: &Arc<Memory>) -> Result<()> {
         match self {
             Self::Host(_) => memory.check_fits::<T>(name, self.layout().shape).map(drop),

@@ -181,6 +181,7 @@ impl OptimizedKernelEngine {
     }
 
     /// Puts an input on the device, clear of the output.
+    #[inline]
     fn stage<'a, T: Element>(
         &self,
         name: &'static str,

@@ -23,6 +23,8 @@ pub struct DeviceTensor<T> {
     /// The elements that the buffer was made for. A reused buffer may have room for more.
     len: usize,
     layout: Layout,
+    /// Whether the layout is known to stay inside the buffer and to be writable, so that calls need not ask again.
+    sound: bool,
     element: PhantomData<T>,
 }
 
@@ -35,7 +37,7 @@ impl<T: Element> DeviceTensor<T> {
     /// Its transpose, with no copy.
     #[must_use]
     pub fn t(&self) -> Self {
-        Self { layout: self.layout.t(), ..self.clone() }
+        self.with_layout(self.layout.t())
     }
 
     /// Another matrix in the same buffer, with element `(i, j)` at `offset + i * strides.0 + j * strides.1` from the
@@ -44,7 +46,7 @@ impl<T: Element> DeviceTensor<T> {
     /// If the view reaches outside the buffer, the call that uses it fails, and says which operand it was.
     #[must_use]
     pub fn strided(&self, offset: usize, dim: (usize, usize), strides: (isize, isize)) -> Self {
-        Self { layout: Layout { offset, shape: dim.into(), strides: strides.into() }, ..self.clone() }
+        self.with_layout(Layout { offset, shape: dim.into(), strides: strides.into() })
     }
 
     /// Waits for the calls that write it, and copies it to the host.
@@ -69,7 +71,13 @@ impl<T: Element> DeviceTensor<T> {
     /// A tensor with undefined contents and a dense `layout`.
     pub(super) fn allocate(memory: &Arc<Memory>, name: &str, layout: Layout) -> Result<Self> {
         let len = memory.check_fits::<T>(name, layout.shape)?;
-        Ok(Self { lease: Arc::new(memory.lease(len * size_of::<T>())?), len, layout, element: PhantomData })
+        Ok(Self {
+            lease: Arc::new(memory.lease(len * size_of::<T>())?),
+            len,
+            layout,
+            sound: true,
+            element: PhantomData,
+        })
     }
 
     pub(super) fn zeros(memory: &Arc<Memory>, shape: [usize; 2]) -> Result<Self> {
@@ -112,30 +120,35 @@ impl<T: Element> DeviceTensor<T> {
         let (span, memory) = (self.span(name)?, &self.lease.memory);
         let copy = Self::allocate(memory, name, Layout::dense([1, span.len()], false))?;
         memory.queue.copy::<T>(&self.lease.buffer, span.start, span.len(), &copy.lease.buffer)?;
-        Ok(Self { layout: Layout { offset: self.layout.offset - span.start, ..self.layout }, ..copy })
+        Ok(copy.with_layout(Layout { offset: self.layout.offset - span.start, ..self.layout }))
     }
 
     pub(super) fn binding(&self) -> Binding<'_> {
         Binding { buffer: &self.lease.buffer, layout: self.layout }
     }
 
+    #[inline]
     pub(super) fn check_input(&self, operand: &'static str, memory: &Arc<Memory>) -> Result<()> {
-        if Arc::ptr_eq(&self.lease.memory, memory) {
-            self.span(operand).map(drop)
-        } else {
-            Err(Error::ForeignTensor { operand })
+        if !Arc::ptr_eq(&self.lease.memory, memory) {
+            return Err(Error::ForeignTensor { operand });
         }
+        if self.sound { Ok(()) } else { self.span(operand).map(drop) }
     }
 
+    #[inline]
     pub(super) fn check_output(&self, operand: &'static str, memory: &Arc<Memory>) -> Result<()> {
         self.check_input(operand, memory)?;
-        self.layout.check_writable(operand)
+        if self.sound { Ok(()) } else { self.layout.check_writable(operand) }
     }
 
     /// Whether the two reach into the same stretch of one buffer.
     pub(super) fn may_overlap(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.lease, &other.lease)
             && matches!((self.span(""), other.span("")), (Ok(one), Ok(two)) if one.start < two.end && two.start < one.end)
+    }
+
+    fn with_layout(&self, layout: Layout) -> Self {
+        Self { layout, sound: layout.span("", self.len).is_ok() && layout.check_writable("").is_ok(), ..self.clone() }
     }
 
     fn span(&self, operand: &'static str) -> Result<Range<usize>> {

@@ -3,15 +3,13 @@
 use std::ptr;
 use std::sync::Arc;
 
-use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
-use opencl3::kernel::set_kernel_arg;
-use opencl3::types::{cl_event, cl_int};
+use opencl3::error_codes::CL_INVALID_VALUE;
 use parking_lot::Mutex;
 
-use super::handle::Handle;
+use super::kernel::Kernel;
 use super::{Buffer, Context, Event, Program, Queue, Result, failed_to};
 use crate::layout::Layout;
-use crate::plan::{Arg, Launch, Plan};
+use crate::plan::{Launch, Plan};
 
 /// An operand in device memory.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +32,8 @@ pub struct Call<'a> {
 /// A plan that can be enqueued, from any thread, on any queue of its context.
 #[derive(Debug)]
 pub struct Executable {
-    launches: Vec<Launch>,
+    /// Each with the index of its kernel.
+    launches: Vec<(usize, Launch)>,
     scratch_bytes: usize,
     /// Arguments are state of the kernel object, so the lock is held from the first argument to the last enqueue.
     kernels: Mutex<Vec<Kernel>>,
@@ -44,12 +43,15 @@ impl Executable {
     /// Loads a plan's kernels from its program.
     pub fn new(program: &Program, plan: &Plan) -> Result<Self> {
         let mut kernels: Vec<Kernel> = Vec::new();
-        for Launch { kernel: name, args, .. } in &plan.launches {
-            if kernels.iter().all(|kernel| kernel.name != *name) {
-                kernels.push(Kernel { name, handle: program.kernel(name)?, arguments: vec![None; args.len()] });
+        let mut launches = Vec::new();
+        for launch in &plan.launches {
+            let index = kernels.iter().position(|kernel| kernel.name == launch.kernel).unwrap_or(kernels.len());
+            if index == kernels.len() {
+                kernels.push(Kernel::new(program, launch)?);
             }
+            launches.push((index, launch.clone()));
         }
-        Ok(Self { launches: plan.launches.clone(), scratch_bytes: plan.scratch_bytes, kernels: Mutex::new(kernels) })
+        Ok(Self { launches, scratch_bytes: plan.scratch_bytes, kernels: Mutex::new(kernels) })
     }
 
     /// Enqueues the plan on an in-order queue, as cheaply as the driver allows: with no event, if it needs none.
@@ -58,8 +60,8 @@ impl Executable {
             return self.enqueue(context, queue, call).map(drop);
         }
         let mut kernels = self.kernels.lock();
-        for launch in &self.launches {
-            bind(&mut kernels, launch, call, None)?.launch(queue, launch, None, None)?;
+        for (kernel, launch) in &self.launches {
+            kernels[*kernel].bind(&launch.args, call, None)?.launch(queue, launch, None, None)?;
         }
         Ok(())
     }
@@ -88,87 +90,17 @@ impl Executable {
         last: &mut Option<Arc<Event>>,
     ) -> Result<Arc<Event>> {
         let mut kernels = self.kernels.lock();
-        for launch in &self.launches {
+        for (kernel, launch) in &self.launches {
             let mut raw = ptr::null_mut();
-            bind(&mut kernels, launch, call, scratch)?.launch(queue, launch, last.as_deref(), Some(&mut raw))?;
+            kernels[*kernel].bind(&launch.args, call, scratch)?.launch(
+                queue,
+                launch,
+                last.as_deref(),
+                Some(&mut raw),
+            )?;
             // SAFETY: the launch succeeded, so it made an event that nothing else owns.
             *last = Some(Arc::new(unsafe { Event::adopt(raw) }));
         }
-        last.clone().ok_or_else(malformed)
-    }
-}
-
-#[derive(Debug)]
-struct Kernel {
-    name: &'static str,
-    handle: Handle,
-    /// What each argument was last set to, so that a repeated call sets none.
-    arguments: Vec<Option<u64>>,
-}
-
-fn bind<'a>(
-    kernels: &'a mut [Kernel],
-    launch: &Launch,
-    call: Call<'_>,
-    scratch: Option<&Buffer>,
-) -> Result<&'a Kernel> {
-    let kernel = kernels.iter_mut().find(|kernel| kernel.name == launch.kernel).ok_or_else(malformed)?;
-    for (index, arg) in launch.args.iter().enumerate() {
-        match *arg {
-            Arg::Int(value) => kernel.set(index, value, value as u64),
-            Arg::Scalar(i) => kernel.set(index, call.scalars[i], call.scalars[i].to_bits().into()),
-            Arg::Offset(i) => kernel.set_long(index, call.operands[i].layout.offset as i64),
-            Arg::Stride(i, axis) => kernel.set_long(index, call.operands[i].layout.strides[axis] as i64),
-            Arg::Buffer(i) => kernel.set_buffer(index, call.operands[i].buffer),
-            Arg::Scratch => kernel.set_buffer(index, scratch.ok_or_else(malformed)?),
-        }
-        .map_err(failed_to("set a kernel argument"))?;
-    }
-    Ok(kernel)
-}
-
-fn malformed() -> crate::error::Error {
-    failed_to("run a malformed plan")(opencl3::error_codes::CL_INVALID_KERNEL_ARGS)
-}
-
-impl Kernel {
-    /// Sets an argument, unless its last value had the same `identity`.
-    fn set<T: Copy>(&mut self, index: usize, value: T, identity: u64) -> Result<(), cl_int> {
-        if self.arguments[index] != Some(identity) {
-            // SAFETY: the driver copies the value before it returns, and `&mut self` excludes other threads.
-            unsafe { set_kernel_arg(self.handle.raw(), index as u32, size_of::<T>(), ptr::from_ref(&value).cast()) }?;
-            self.arguments[index] = Some(identity);
-        }
-        Ok(())
-    }
-
-    fn set_long(&mut self, index: usize, value: i64) -> Result<(), cl_int> {
-        self.set(index, value, value as u64)
-    }
-
-    fn set_buffer(&mut self, index: usize, buffer: &Buffer) -> Result<(), cl_int> {
-        self.set(index, buffer.handle.raw(), buffer.id)
-    }
-
-    /// Goes to the loader itself, because `opencl3` asks for an event on every launch.
-    fn launch(
-        &self,
-        queue: &Queue,
-        launch: &Launch,
-        after: Option<&Event>,
-        event: Option<&mut cl_event>,
-    ) -> Result<()> {
-        let (global, local) = (launch.groups * launch.group_size, launch.group_size);
-        let after = after.map(|event| event.0.raw());
-        let (waits, wait_list) = after.as_ref().map_or((0, ptr::null()), |event| (1, ptr::from_ref(event)));
-        let event = event.map_or(ptr::null_mut(), ptr::from_mut);
-        let (queue, kernel) = (queue.0.raw(), self.handle.raw());
-        let status = cl3::load_library().as_ref().ok().and_then(|loader| {
-            loader.clEnqueueNDRangeKernel(queue, kernel, 1, ptr::null(), &global, &local, waits, wait_list, event)
-        });
-        match status.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE) {
-            CL_SUCCESS => Ok(()),
-            code => Err(failed_to("launch a kernel")(code)),
-        }
+        last.clone().ok_or_else(|| failed_to("run a plan with no launch")(CL_INVALID_VALUE))
     }
 }

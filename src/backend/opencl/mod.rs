@@ -4,6 +4,7 @@ mod context;
 mod devices;
 mod executable;
 mod handle;
+mod kernel;
 mod program;
 mod queue;
 
