@@ -22,7 +22,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const SIDE: usize = 256;
 const CALLS: u32 = 200;
-const ROUNDS: usize = 101;
+const ROUNDS: usize = 301;
 
 fn main() -> Result<()> {
     let engine = OptimizedKernelEngine::new()?;

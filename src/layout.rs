@@ -40,6 +40,7 @@ impl Layout {
     }
 
     /// The widest pack, of 4, 2 or 1 elements, into which every row divides with each pack aligned.
+    #[inline]
     pub fn row_alignment(&self) -> u32 {
         if self.strides[1] != 1 {
             return 1;

@@ -78,7 +78,7 @@ pub fn run(args: &Args) -> Result<()> {
     let measure = |op: &Op| {
         let _turn = lock.turn(|| note("waiting for another process on this device"));
         engine.explain_op(op)?;
-        row(&engine, op, &peers, &race(op, &peers, args.rounds)?)
+        row(&engine, op, &peers, &race(op, &peers, device.kind(), args.rounds)?)
     };
     let mut rows = ops.iter().map(measure).collect::<Result<Vec<Row>>>()?;
     // CLBlast cannot forget parameters, so the tuned ones get a race of their own. The one in which it did better counts.

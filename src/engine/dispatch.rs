@@ -43,8 +43,19 @@ impl Dispatcher {
         Self { selector, pinned, routes, rejected }
     }
 
-    /// The lock is not held during a build, so other threads' known problems go on running.
+    #[inline]
     pub fn route(&self, context: &Context, op: &Op) -> Result<Arc<Route>> {
+        // Loops repeat one problem, and then there is no need to hash it.
+        if let Some((latest, route)) = self.routes.lock().peek_mru()
+            && latest == op
+        {
+            return Ok(Arc::clone(route));
+        }
+        self.look_up(context, op)
+    }
+
+    /// The lock is not held during a build, so other threads' known problems go on running.
+    fn look_up(&self, context: &Context, op: &Op) -> Result<Arc<Route>> {
         if let Some(route) = self.routes.lock().get(op) {
             return Ok(Arc::clone(route));
         }

@@ -33,7 +33,7 @@ pub enum Output<'a, T> {
     Device(&'a DeviceTensor<T>),
 }
 
-impl<T: Element> Input<'_, T> {
+impl<'a, T: Element> Input<'a, T> {
     /// The layout that a kernel will see.
     #[inline]
     pub(super) fn layout(&self) -> Layout {
@@ -48,6 +48,24 @@ impl<T: Element> Input<'_, T> {
         match self {
             Self::Host(_) => memory.check_fits::<T>(name, self.layout().shape).map(drop),
             Self::Device(tensor) => tensor.check_input(name, memory),
+        }
+    }
+
+    /// The input as it is, if it is on the device and clear of `output`.
+    #[inline]
+    pub(super) fn usable_beside(self, output: &DeviceTensor<T>) -> Option<&'a DeviceTensor<T>> {
+        match self {
+            Self::Device(tensor) if !tensor.may_overlap(output) => Some(tensor),
+            _ => None,
+        }
+    }
+
+    /// The input on the device and clear of `output`, copied there if need be.
+    pub(super) fn stage(self, name: &'static str, output: &DeviceTensor<T>) -> Result<DeviceTensor<T>> {
+        match self {
+            Self::Host(array) => DeviceTensor::upload(output.memory(), name, array.view(), self.layout()),
+            Self::Device(tensor) if tensor.may_overlap(output) => tensor.copy(name),
+            Self::Device(tensor) => Ok(tensor.clone()),
         }
     }
 }

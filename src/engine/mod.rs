@@ -7,7 +7,6 @@ mod matrix;
 mod memory;
 mod tensor;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use builder::EngineBuilder;
@@ -132,6 +131,7 @@ impl OptimizedKernelEngine {
     }
 
     /// Returns the shape of the product.
+    #[inline]
     fn check_inputs<T: Element>(&self, a: Input<'_, T>, b: Input<'_, T>) -> Result<[usize; 2]> {
         let (a_shape, b_shape) = (a.layout().shape, b.layout().shape);
         if a_shape[1] != b_shape[0] {
@@ -160,6 +160,7 @@ impl OptimizedKernelEngine {
     }
 
     /// Enqueues a product whose operands have been checked.
+    #[inline]
     fn multiply<T: Element>(
         &self,
         alpha: T,
@@ -168,33 +169,22 @@ impl OptimizedKernelEngine {
         beta: T,
         c: &DeviceTensor<T>,
     ) -> Result<()> {
-        let (m, n) = c.dim();
-        let no_terms = alpha == T::ZERO || a.layout().shape[1] == 0;
-        if m == 0 || n == 0 || (no_terms && beta == T::ONE) {
-            return Ok(());
+        if alpha == T::ZERO || a.layout().shape.contains(&0) || c.dim().1 == 0 {
+            return self.scale(beta, c);
         }
-        if no_terms {
-            // A product with k = 0 reads no input. Its alpha is 0, so that an infinite one makes no NaN.
-            return self.launch(T::ZERO, &c.strided(0, (m, 0), (0, 1)), &c.strided(0, (0, n), (1, 0)), beta, c);
+        match (a.usable_beside(c), b.usable_beside(c)) {
+            (Some(a), Some(b)) => self.launch(alpha, a, b, beta, c),
+            _ => self.launch(alpha, &a.stage("A", c)?, &b.stage("B", c)?, beta, c),
         }
-        self.launch(alpha, &*self.stage("A", a, c)?, &*self.stage("B", b, c)?, beta, c)
     }
 
-    /// Puts an input on the device, clear of the output.
-    #[inline]
-    fn stage<'a, T: Element>(
-        &self,
-        name: &'static str,
-        input: Input<'a, T>,
-        c: &DeviceTensor<T>,
-    ) -> Result<Cow<'a, DeviceTensor<T>>> {
-        match input {
-            Input::Host(array) => {
-                DeviceTensor::upload(&self.memory, name, array.view(), input.layout()).map(Cow::Owned)
-            }
-            Input::Device(tensor) if tensor.may_overlap(c) => tensor.copy(name).map(Cow::Owned),
-            Input::Device(tensor) => Ok(Cow::Borrowed(tensor)),
+    /// C = beta · C, as a product with no terms, which reads no input. Its alpha is 0, since an infinite one would make NaN.
+    fn scale<T: Element>(&self, beta: T, c: &DeviceTensor<T>) -> Result<()> {
+        let (m, n) = c.dim();
+        if m == 0 || n == 0 || beta == T::ONE {
+            return Ok(());
         }
+        self.launch(T::ZERO, &c.strided(0, (m, 0), (0, 1)), &c.strided(0, (0, n), (1, 0)), beta, c)
     }
 
     fn launch<T: Element>(

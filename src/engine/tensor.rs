@@ -123,6 +123,10 @@ impl<T: Element> DeviceTensor<T> {
         Ok(copy.with_layout(Layout { offset: self.layout.offset - span.start, ..self.layout }))
     }
 
+    pub(super) fn memory(&self) -> &Arc<Memory> {
+        &self.lease.memory
+    }
+
     pub(super) fn binding(&self) -> Binding<'_> {
         Binding { buffer: &self.lease.buffer, layout: self.layout }
     }
@@ -142,6 +146,7 @@ impl<T: Element> DeviceTensor<T> {
     }
 
     /// Whether the two reach into the same stretch of one buffer.
+    #[inline]
     pub(super) fn may_overlap(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.lease, &other.lease)
             && matches!((self.span(""), other.span("")), (Ok(one), Ok(two)) if one.start < two.end && two.start < one.end)

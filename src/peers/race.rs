@@ -7,6 +7,7 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 use super::{Peer, Product, Side};
+use crate::device::DeviceKind;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::ops::{Data, Example, Op};
@@ -14,7 +15,7 @@ use crate::stats::median;
 use crate::tune::{Effort, sample};
 use crate::verify::Comparison;
 
-/// One side's turn. The warm-up lets the last side's threads stop spinning, and this side's spread over the cores.
+/// One side's turn on a GPU: a warm-up, and one sample.
 const TURN: Effort = Effort {
     check: false,
     warmup_calls: 1,
@@ -22,8 +23,11 @@ const TURN: Effort = Effort {
     burst_time: 0.05,
     samples: 1,
     hopeless_above: None,
-    allowance: 2.0,
+    allowance: 4.0,
 };
+
+/// On a CPU, the last side's threads must stop spinning, which takes OpenBLAS over 0.1 s, and this side's must spread.
+const CPU_TURN: Effort = Effort { warmup_time: 0.3, burst_time: 0.1, ..TURN };
 
 /// A side that has run for this many seconds sits out the rounds after its third.
 const ENOUGH_TIME: f64 = 5.0;
@@ -33,7 +37,7 @@ const ENOUGH_ROUNDS: usize = 3;
 pub type Times = Vec<Vec<f64>>;
 
 /// Races libraries over `rounds` rounds. Each is represented by its fastest side.
-pub fn race(op: &Op, peers: &[&dyn Peer], rounds: u32) -> Result<Times> {
+pub fn race(op: &Op, peers: &[&dyn Peer], kind: DeviceKind, rounds: u32) -> Result<Times> {
     let product = Product::new(op);
     let mut runners = Vec::new();
     for (index, peer) in peers.iter().enumerate() {
@@ -51,8 +55,9 @@ pub fn race(op: &Op, peers: &[&dyn Peer], rounds: u32) -> Result<Times> {
     let mut rng = SmallRng::seed_from_u64(0);
     let buffers = product.lens.map(|len| (0..len).map(|_| rng.random_range(-1.0..1.0)).collect());
     runners.iter_mut().try_for_each(|runner| runner.side.load(&buffers))?;
+    let turn = if kind == DeviceKind::Cpu { CPU_TURN } else { TURN };
     for _ in 0..rounds {
-        runners.iter_mut().try_for_each(Runner::take_turn)?;
+        runners.iter_mut().try_for_each(|runner| runner.take_turn(&turn))?;
     }
     let fastest = |peer: usize| {
         let sides = runners.iter().filter(|runner| runner.peer == peer).map(|runner| runner.times.clone());
@@ -68,12 +73,12 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    fn take_turn(&mut self) -> Result<()> {
+    fn take_turn(&mut self, turn: &Effort) -> Result<()> {
         if self.times.len() >= ENOUGH_ROUNDS && self.times.iter().sum::<f64>() > ENOUGH_TIME {
             return Ok(());
         }
         self.side.activate()?;
-        self.times.extend(sample(&TURN, |calls| {
+        self.times.extend(sample(turn, |calls| {
             let began = Instant::now();
             (0..calls).try_for_each(|_| self.side.call())?;
             self.side.wait()?;

@@ -36,7 +36,35 @@ pub struct Executable {
     launches: Vec<(usize, Launch)>,
     scratch_bytes: usize,
     /// Arguments are state of the kernel object, so the lock is held from the first argument to the last enqueue.
-    kernels: Mutex<Vec<Kernel>>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    kernels: Vec<Kernel>,
+    /// The call that the arguments are known to be set for.
+    bound: Option<Memo>,
+}
+
+/// A call, remembered without its buffers.
+#[derive(Debug, Default)]
+struct Memo {
+    operands: Vec<(u64, Layout)>,
+    scalars: Vec<u32>,
+}
+
+impl Memo {
+    #[inline]
+    fn is(&self, call: Call<'_>) -> bool {
+        let same = |((id, layout), now): (&(u64, Layout), &Binding<'_>)| *id == now.buffer.id && *layout == now.layout;
+        self.operands.iter().zip(call.operands).all(same)
+            && self.scalars.iter().zip(call.scalars).all(|(bits, now)| *bits == now.to_bits())
+    }
+
+    fn set(&mut self, call: Call<'_>) {
+        self.operands.splice(.., call.operands.iter().map(|operand| (operand.buffer.id, operand.layout)));
+        self.scalars.splice(.., call.scalars.iter().map(|scalar| scalar.to_bits()));
+    }
 }
 
 impl Executable {
@@ -51,19 +79,24 @@ impl Executable {
             }
             launches.push((index, launch.clone()));
         }
-        Ok(Self { launches, scratch_bytes: plan.scratch_bytes, kernels: Mutex::new(kernels) })
+        Ok(Self { launches, scratch_bytes: plan.scratch_bytes, state: Mutex::new(State { kernels, bound: None }) })
     }
 
-    /// Enqueues the plan on an in-order queue, as cheaply as the driver allows: with no event, if it needs none.
+    /// Enqueues the plan on an in-order queue, as cheaply as the driver allows. On a GPU a small call lasts a few
+    /// microseconds, so an event, or even a look at each argument, would show.
+    #[inline]
     pub fn submit(&self, context: &Context, queue: &Queue, call: Call<'_>) -> Result<()> {
-        if self.scratch_bytes > 0 {
+        let ([(_, launch)], 0) = (&self.launches[..], self.scratch_bytes) else {
             return self.enqueue(context, queue, call).map(drop);
+        };
+        let State { kernels, bound } = &mut *self.state.lock();
+        if !bound.as_ref().is_some_and(|bound| bound.is(call)) {
+            let mut memo = bound.take().unwrap_or_default();
+            kernels[0].bind(&launch.args, call, None)?;
+            memo.set(call);
+            *bound = Some(memo);
         }
-        let mut kernels = self.kernels.lock();
-        for (kernel, launch) in &self.launches {
-            kernels[*kernel].bind(&launch.args, call, None)?.launch(queue, launch, None, None)?;
-        }
-        Ok(())
+        kernels[0].launch(queue, launch, None, None)
     }
 
     /// Enqueues the plan, and returns an event that ends when all of it has. Launches are ordered by events.
@@ -89,15 +122,12 @@ impl Executable {
         scratch: Option<&Buffer>,
         last: &mut Option<Arc<Event>>,
     ) -> Result<Arc<Event>> {
-        let mut kernels = self.kernels.lock();
+        let State { kernels, bound } = &mut *self.state.lock();
+        *bound = None;
         for (kernel, launch) in &self.launches {
             let mut raw = ptr::null_mut();
-            kernels[*kernel].bind(&launch.args, call, scratch)?.launch(
-                queue,
-                launch,
-                last.as_deref(),
-                Some(&mut raw),
-            )?;
+            kernels[*kernel].bind(&launch.args, call, scratch)?;
+            kernels[*kernel].launch(queue, launch, last.as_deref(), Some(&mut raw))?;
             // SAFETY: the launch succeeded, so it made an event that nothing else owns.
             *last = Some(Arc::new(unsafe { Event::adopt(raw) }));
         }

@@ -14,8 +14,7 @@ use crate::plan::{Arg, Launch};
 pub struct Kernel {
     pub name: &'static str,
     handle: Handle,
-    /// The identity of what each argument was last set to. Only those that change are set again, because a small call
-    /// lasts a few microseconds, and each setting shows.
+    /// The identity of what each argument was last set to, so that only those that change are set again.
     arguments: Vec<Option<u64>>,
 }
 
@@ -29,18 +28,20 @@ impl Kernel {
     }
 
     /// Sets the arguments for a call.
-    pub fn bind(&mut self, args: &[Arg], call: Call<'_>, scratch: Option<&Buffer>) -> Result<&Self> {
+    pub fn bind(&mut self, args: &[Arg], call: Call<'_>, scratch: Option<&Buffer>) -> Result<()> {
         for (index, (&arg, last)) in args.iter().zip(&mut self.arguments).enumerate() {
-            let identity = Some(Value::of(arg, call, scratch).identity());
+            let value = Value::of(arg, call, scratch);
+            let identity = Some(value.identity());
             if *last != identity {
-                Value::of(arg, call, scratch).set(&self.handle, index).map_err(failed_to("set a kernel argument"))?;
+                value.set(&self.handle, index).map_err(failed_to("set a kernel argument"))?;
                 *last = identity;
             }
         }
-        Ok(self)
+        Ok(())
     }
 
     /// Goes to the loader itself, because `opencl3` asks for an event on every launch.
+    #[inline]
     pub fn launch(
         &self,
         queue: &Queue,
@@ -73,7 +74,6 @@ enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    #[inline(always)]
     fn of(arg: Arg, call: Call<'a>, scratch: Option<&'a Buffer>) -> Self {
         match arg {
             Arg::Int(value) => Self::Int(value),
@@ -86,7 +86,6 @@ impl<'a> Value<'a> {
     }
 
     /// Two values of one type are the same if these are.
-    #[inline(always)]
     fn identity(self) -> u64 {
         match self {
             Self::Int(value) => value as u64,
@@ -96,7 +95,6 @@ impl<'a> Value<'a> {
         }
     }
 
-    #[cold]
     fn set(self, kernel: &Handle, index: usize) -> Result<(), cl_int> {
         fn set<T>(kernel: &Handle, index: usize, value: T) -> Result<(), cl_int> {
             // SAFETY: the driver copies the value before it returns, and `bind` has the kernel to itself.

@@ -33,6 +33,7 @@ struct Access {
 }
 
 impl Access {
+    #[inline]
     fn of(x_by_k: Layout) -> Self {
         let along_k = x_by_k.runs_along_rows();
         Self { along_k, alignment: if along_k { x_by_k } else { x_by_k.t() }.row_alignment() }
@@ -53,6 +54,7 @@ pub struct Gemm {
 
 impl Gemm {
     /// The problem that these operands pose. Their shapes must agree.
+    #[inline]
     pub fn of([a, b, c]: [Layout; 3], precision: Precision) -> Self {
         let ([m, n], k) = (c.shape, a.shape[1]);
         Self { m, n, k, a: Access::of(a), b: Access::of(b.t()), c_alignment: c.row_alignment(), precision }
