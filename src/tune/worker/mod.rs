@@ -25,6 +25,10 @@ const MAX_BUILDERS: usize = 32;
 /// The device memory that there must be for each builder. Its context takes about half of this on Hopper.
 const BUILDER_MEMORY: u64 = 1 << 30;
 
+/// Drivers keep some memory for every program they have seen, so a process is replaced after this many tasks.
+const BUILDER_LIFE: usize = 32;
+const TIMER_LIFE: usize = 512;
+
 /// Tries at starting a worker, in case something outside killed it.
 const START_ATTEMPTS: usize = 3;
 
@@ -62,6 +66,7 @@ impl Bench for Workers<'_> {
     }
 
     fn prepare(&mut self, op: &Op, limit: Duration) -> Result<()> {
+        self.timer.retire_after(TIMER_LIFE);
         self.timer.start(self.launcher, Some(op), limit).map(drop)
     }
 
@@ -69,6 +74,7 @@ impl Bench for Workers<'_> {
         let launcher = self.launcher;
         thread::scope(|scope| {
             let builds = self.builders.iter_mut().zip(configs).map(|(builder, config)| {
+                builder.retire_after(BUILDER_LIFE);
                 let request = Request::Build { op: op.to_string(), config: config.to_string() };
                 thread::Builder::new().spawn_scoped(scope, move || builder.run(launcher, None, &request, limit))
             });
@@ -102,11 +108,17 @@ struct Worker {
     process: Option<Process>,
     /// The problem whose test data the process holds.
     prepared: Option<Op>,
-    /// Whether the process has run a candidate, which might have left harm behind.
-    used: bool,
+    /// The builds and measurements that the process has made. Any of them might have left harm behind.
+    tasks: usize,
 }
 
 impl Worker {
+    fn retire_after(&mut self, tasks: usize) {
+        if self.tasks >= tasks {
+            self.process = None;
+        }
+    }
+
     /// A process that is ready, and holds the test data of `op`.
     fn start(&mut self, launcher: Launcher<'_>, op: Option<&Op>, limit: Duration) -> Result<&mut Process> {
         let mut attempts = 0;
@@ -115,7 +127,7 @@ impl Worker {
                 Some(process) if self.prepared.as_ref() == op => return Ok(self.process.insert(process)),
                 Some(process) => process,
                 None => {
-                    self.used = false;
+                    self.tasks = 0;
                     Process::spawn((launcher.command)())?
                 }
             };
@@ -147,12 +159,12 @@ impl Worker {
         loop {
             let process = self.start(launcher, op, limit.max(START_LIMIT))?;
             let reply = process.ask(request, limit.saturating_sub(began.elapsed()));
-            let was_used = std::mem::replace(&mut self.used, true);
+            self.tasks += 1;
             match reply.as_ref().map_err(|failure| failure.fault) {
                 Ok(_) | Err(Fault::Build | Fault::Slow) => return Ok(reply),
                 Err(fault) => {
                     self.process = None;
-                    if !was_used || fault == Fault::Timeout {
+                    if self.tasks == 1 || fault == Fault::Timeout {
                         return Ok(reply);
                     }
                 }
