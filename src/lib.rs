@@ -54,6 +54,11 @@ pub use error::{Error, Result};
 pub use ndarray;
 pub use select::Origin;
 
+/// Runs the manual's examples as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;
+
 /// The inner layers, for this crate's own tests and benchmarks. Nothing here is stable.
 #[cfg(feature = "internals")]
 #[doc(hidden)]

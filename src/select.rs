@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use crate::config::Config;
-use crate::db::Winner;
+use crate::db::{Findings, Winner};
 use crate::device::Description;
 use crate::error::Error;
 use crate::ops::Op;
@@ -56,11 +56,12 @@ pub struct Candidate {
 #[derive(Debug, Default)]
 pub struct Selector {
     known: Vec<(Op, Config, Winner)>,
+    wrong: Vec<String>,
 }
 
 impl Selector {
     /// Reads stored winners, and returns with them the errors of those that it had to skip.
-    pub fn new(winners: Vec<Winner>) -> (Self, Vec<Error>) {
+    pub fn new(Findings { winners, wrong }: Findings) -> (Self, Vec<Error>) {
         let (mut known, mut skipped) = (Vec::new(), Vec::new());
         for winner in winners {
             match winner.problem.parse::<Op>().and_then(|op| Ok((op, op.parse_config(&winner.config)?))) {
@@ -68,12 +69,12 @@ impl Selector {
                 Err(error) => skipped.push(error),
             }
         }
-        (Self { known }, skipped)
+        (Self { known, wrong }, skipped)
     }
 
     /// The same, with one warning for all that it skips.
-    pub fn from_database(winners: Vec<Winner>, path: &Path) -> Self {
-        let (selector, skipped) = Self::new(winners);
+    pub fn from_database(findings: Findings, path: &Path) -> Self {
+        let (selector, skipped) = Self::new(findings);
         if let Some(first) = skipped.first() {
             let (path, count) = (path.display().to_string(), skipped.len());
             warn_once(&path, format!("skipping {count} of the winners in the database {path}: {first}"));
@@ -82,6 +83,7 @@ impl Selector {
     }
 
     /// Every choice that fits `op`, best first: its own winner, those of other problems by distance, and the defaults.
+    /// A program that a sweep caught giving a wrong answer is never among them.
     pub fn rank<'a>(&'a self, op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
         let mut near: Vec<_> = self.known.iter().filter_map(|known| Some((op.distance(&known.0)?, known))).collect();
         near.sort_by(|(one, _), (other, _)| one.total_cmp(other));
@@ -90,7 +92,7 @@ impl Selector {
             let (origin, reason) = judge(tuned == op, winner, &plan, device);
             Some(Candidate { config: config.clone(), plan, origin, reason })
         });
-        measured.chain(defaults(op, device))
+        measured.chain(defaults(op, device)).filter(|choice| !self.wrong.contains(&choice.plan.source.fingerprint()))
     }
 }
 
@@ -128,7 +130,11 @@ mod tests {
     }
 
     fn choose(winners: &[Winner], problem: &str) -> (Origin, Option<&'static str>) {
-        let (selector, op, device) = (Selector::new(winners.to_vec()).0, problem.parse().unwrap(), polaris());
+        let (selector, op, device) = (
+            Selector::new(Findings { winners: winners.to_vec(), wrong: vec![] }).0,
+            problem.parse().unwrap(),
+            polaris(),
+        );
         let choice = selector.rank(&op, &device).next().unwrap();
         (choice.origin, choice.config.preset())
     }
@@ -158,6 +164,16 @@ mod tests {
     }
 
     #[test]
+    fn a_program_that_was_ever_wrong_is_never_offered() {
+        let winners = vec![winner("gemm 128x128x128", "float4-vec"), winner("gemm 256x256x256", "float4-small")];
+        let wrong = winners.iter().map(|winner| winner.fingerprint.clone()).collect();
+        let (selector, op) = (Selector::new(Findings { winners, wrong }).0, "gemm 128x128x128".parse().unwrap());
+        let offered: Vec<_> = selector.rank(&op, &polaris()).filter_map(|choice| choice.config.preset()).collect();
+        assert_eq!(offered.len(), 5);
+        assert!(!offered.contains(&"float4-vec") && !offered.contains(&"float4-small"));
+    }
+
+    #[test]
     fn unfit_and_unreadable_winners_give_way() {
         let winners = [
             winner("gemm 128x128x128", "tiled:tile_m=128,tile_n=128"),
@@ -165,6 +181,6 @@ mod tests {
             winner("gemm 512x512x512", "gcn4-vec4"),
         ];
         assert_eq!(choose(&winners, "gemm 128x128x128"), (Origin::Nearest, Some("gcn4-vec4")));
-        assert_eq!(Selector::new(winners.to_vec()).1.len(), 1);
+        assert_eq!(Selector::new(Findings { winners: winners.to_vec(), wrong: vec![] }).1.len(), 1);
     }
 }

@@ -6,12 +6,15 @@ use statrs::statistics::{Data, Median};
 /// The chance that an interval misses the true median on one given side.
 const TAIL: f64 = 0.025;
 
+/// With fewer values, even their whole range is less sure than that.
+const LEAST_FOR_INTERVAL: usize = 6;
+
 /// The median. That of nothing is NaN.
 pub fn median(values: &[f64]) -> f64 {
     Data::new(values.to_vec()).median()
 }
 
-/// A 95% confidence interval for the median. Under 6 values there is none, and this is their range.
+/// A 95% confidence interval for the median. With too few values for one, this is their range.
 pub fn median_interval(values: &[f64]) -> [f64; 2] {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
@@ -28,8 +31,8 @@ pub struct Speed {
     pub median: f64,
     /// That of the shortest time.
     pub peak: f64,
-    /// The confidence interval of the median.
-    pub interval: [f64; 2],
+    /// The confidence interval of the median, if there are enough samples for one.
+    pub interval: Option<[f64; 2]>,
 }
 
 impl Speed {
@@ -38,7 +41,8 @@ impl Speed {
         let gflops = |seconds: f64| flops / seconds / 1e9;
         let [short, long] = median_interval(seconds);
         let shortest = seconds.iter().copied().fold(f64::NAN, f64::min);
-        Self { median: gflops(median(seconds)), peak: gflops(shortest), interval: [gflops(long), gflops(short)] }
+        let interval = (seconds.len() >= LEAST_FOR_INTERVAL).then(|| [gflops(long), gflops(short)]);
+        Self { median: gflops(median(seconds)), peak: gflops(shortest), interval }
     }
 }
 
@@ -61,6 +65,7 @@ mod tests {
 
     #[test]
     fn speed_inverts_times() {
-        assert_eq!(Speed::of(8e9, &[4.0, 1.0, 2.0]), Speed { median: 4.0, peak: 8.0, interval: [2.0, 8.0] });
+        assert_eq!(Speed::of(8e9, &[4.0, 1.0, 2.0]), Speed { median: 4.0, peak: 8.0, interval: None });
+        assert_eq!(Speed::of(6e9, &ranks(6)).interval, Some([1.0, 6.0]));
     }
 }

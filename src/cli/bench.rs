@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Serialize;
 use statrs::statistics::Statistics;
@@ -14,6 +15,9 @@ use crate::ops::Op;
 use crate::peers::{ClBlast, CuBlas, OpenBlas, Peer, Times, race};
 use crate::stats::{Speed, median};
 use crate::tune::DeviceLock;
+
+/// How long to wait for a sweep to free the device.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,7 +56,7 @@ struct Row {
     source: String,
     seconds: f64,
     gflops: f64,
-    gflops_interval: [f64; 2],
+    gflops_interval: Option<[f64; 2]>,
     peers: BTreeMap<&'static str, f64>,
 }
 
@@ -76,7 +80,7 @@ pub fn run(args: &Args) -> Result<()> {
     peers.extend(openblas.iter().map(|peer| peer as &dyn Peer));
     let lock = DeviceLock::new(device);
     let measure = |op: &Op| {
-        let _turn = lock.turn(|| note("waiting for another process on this device"));
+        let _turn = lock.turn(PATIENCE, || note("waiting for another process on this device"))?;
         engine.explain_op(op)?;
         row(&engine, op, &peers, &race(op, &peers, device.kind(), args.rounds)?)
     };

@@ -6,6 +6,7 @@ mod devices;
 mod output;
 mod progress;
 mod select;
+mod standings;
 mod sweep;
 
 use std::process::ExitCode;

@@ -1,5 +1,6 @@
 //! A sweep's progress: a bar on a terminal, and a line for each problem anywhere.
 
+use std::cell::RefCell;
 use std::sync::Once;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ pub struct Display {
     bar: ProgressBar,
     budget: Duration,
     waited: Once,
+    last_error: RefCell<String>,
 }
 
 impl Display {
@@ -27,7 +29,7 @@ impl Display {
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(200));
         }
-        Self { bar, budget, waited: Once::new() }
+        Self { bar, budget, waited: Once::new(), last_error: RefCell::default() }
     }
 
     pub fn show(&self, progress: Progress<'_>) {
@@ -44,7 +46,12 @@ impl Display {
                 let (speed, trials) = (gflops(standing.speed.median), standing.trials);
                 self.line(&format!("{op}: {speed} GFLOPS after {trials} trials, {} s left", left.as_secs()));
             }
-            Progress::Finished { op, result: Err(error), .. } => self.line(&format!("{op}: {error}")),
+            Progress::Finished { op, result: Err(error), .. } => {
+                // When time runs out, every remaining problem has the same error.
+                if self.last_error.replace(error.to_string()) != error.to_string() {
+                    self.line(&format!("{op}: {error}"));
+                }
+            }
         }
     }
 

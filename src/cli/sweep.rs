@@ -1,25 +1,23 @@
 //! `gemm-tune sweep`
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
-
 use super::args::{Problems, Target};
-use super::output::{gflops, note, print, print_json, table};
+use super::output::{note, print, print_json};
 use super::progress::Display;
+use super::standings;
 use crate::backend::Device;
 use crate::db::Run;
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::tune::{DeviceLock, Options, Standing, Sweep, Workers};
+use crate::tune::{DeviceLock, Options, Progress, Standing, Sweep, Workers};
 
 /// A worker holds whole numbers and random ones at the same time.
 const DATA_SETS: u32 = 2;
 
-const MAX_BUDGET: Duration = Duration::from_secs(365 * 24 * 3600);
+const MAX_BUDGET: Duration = Duration::from_secs(7 * 24 * 3600);
 
 type Environment = Vec<(OsString, OsString)>;
 
@@ -47,7 +45,7 @@ fn parse_budget(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|seconds: f64| Duration::try_from_secs_f64(seconds).ok());
     match seconds.or_else(|| humantime::parse_duration(text).ok()) {
         Some(budget) if !budget.is_zero() && budget <= MAX_BUDGET => Ok(budget),
-        _ => Err("it must be a time above 0 and up to a year, such as 90s or 5m".to_owned()),
+        _ => Err("it must be a time above 0 and up to a week, such as 90s or 5m".to_owned()),
     }
 }
 
@@ -65,9 +63,9 @@ pub fn run(args: &Args, start: Instant) -> Result<()> {
     let tuned: Vec<(&Op, &Standing)> =
         ops.iter().zip(&results).filter_map(|(op, result)| Some((op, result.as_ref().ok()?))).collect();
     if args.json {
-        print_json(&tuned.iter().map(|(op, standing)| row(op, standing)).collect::<Vec<_>>())?;
+        print_json(&tuned.iter().map(|(op, standing)| standings::row(op, standing)).collect::<Vec<_>>())?;
     } else if !tuned.is_empty() {
-        print(format!("\n{}\n\n{}\n\n{}", speeds(&tuned), presets(&tuned), winners(&tuned)))?;
+        print(standings::tables(&tuned))?;
     }
     match results.iter().find_map(|result| result.as_ref().err()) {
         Some(error) => Err(Error::Environment(format!(
@@ -94,75 +92,7 @@ fn tune(
         command
     };
     let (display, lock) = (Display::new(options.budget), DeviceLock::new(device));
-    let (bench, report) = (&mut Workers::new(device.description(), &launcher), &|progress: crate::tune::Progress<
-        '_,
-    >| display.show(progress));
+    let bench = &mut Workers::new(device.description(), &launcher);
+    let report = &|progress: Progress<'_>| display.show(progress);
     Sweep { device: device.description(), run, bench, lock: &lock, options, report }.tune(ops)
-}
-
-#[derive(Serialize)]
-struct Row {
-    problem: String,
-    config: String,
-    preset: Option<&'static str>,
-    gflops: f64,
-    peak_gflops: f64,
-    gflops_interval: [f64; 2],
-    gain: Option<f64>,
-    error: f64,
-    trials: usize,
-    failures: usize,
-    presets: BTreeMap<&'static str, f64>,
-}
-
-fn row(op: &Op, standing: &Standing) -> Row {
-    Row {
-        problem: op.to_string(),
-        config: standing.config.to_string(),
-        preset: standing.config.preset(),
-        gflops: standing.speed.median,
-        peak_gflops: standing.speed.peak,
-        gflops_interval: standing.speed.interval,
-        gain: standing.default_gflops.map(|default| standing.speed.median / default),
-        error: standing.error,
-        trials: standing.trials,
-        failures: standing.failures,
-        presets: standing.presets.iter().filter_map(|(name, speed)| Some((*name, (*speed)?.ok()?))).collect(),
-    }
-}
-
-fn speeds(tuned: &[(&Op, &Standing)]) -> String {
-    let cells = tuned.iter().map(|(op, standing)| {
-        let row = row(op, standing);
-        let [low, high] = row.gflops_interval.map(gflops);
-        let gain = row.gain.map_or("-".to_owned(), |gain| format!("{gain:.2}x"));
-        let (error, trials) = (format!("{:.1e}", row.error), row.trials.to_string());
-        vec![row.problem, gflops(row.gflops), gflops(row.peak_gflops), format!("{low} to {high}"), gain, error, trials]
-    });
-    table(&["problem", ">GFLOPS", ">peak", ">95% interval", ">over default", ">error", ">trials"], cells)
-}
-
-/// A preset that has no speed shows its fault, or `-` if it was not measured.
-fn presets(tuned: &[(&Op, &Standing)]) -> String {
-    let mut names: Vec<&str> = Vec::new();
-    for (name, _) in tuned.iter().flat_map(|(_, standing)| &standing.presets) {
-        names.extend(Some(name).filter(|name| !names.contains(name)));
-    }
-    let cells = tuned.iter().map(|(op, standing)| {
-        let cell =
-            |name: &&str| match standing.presets.iter().find(|(preset, _)| preset == name).and_then(|found| found.1) {
-                Some(speed) => speed.map_or_else(|fault| fault.to_string(), gflops),
-                None => "-".to_owned(),
-            };
-        [op.to_string(), gflops(standing.speed.median)].into_iter().chain(names.iter().map(cell)).collect()
-    });
-    let headings =
-        ["GFLOPS".to_owned(), ">winner".to_owned()].into_iter().chain(names.iter().map(|name| format!(">{name}")));
-    table(&headings.collect::<Vec<_>>(), cells)
-}
-
-fn winners(tuned: &[(&Op, &Standing)]) -> String {
-    let name =
-        |standing: &Standing| standing.config.preset().map_or_else(|| standing.config.to_string(), str::to_owned);
-    table(&["problem", "winner"], tuned.iter().map(|(op, standing)| vec![op.to_string(), name(standing)]))
 }

@@ -52,18 +52,27 @@ pub struct Winner {
     pub fingerprint: String,
 }
 
-/// A device's winners. A file that does not exist yet has none, and is not created.
-pub fn winners(path: &Path, device: &Description) -> Result<Vec<Winner>> {
+/// What sweeps have found out about a device.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Findings {
+    /// The winner of each problem.
+    pub winners: Vec<Winner>,
+    /// The fingerprints of programs that gave a wrong answer under the present driver, on any problem.
+    pub wrong: Vec<String>,
+}
+
+/// Reads what is known of a device. A file that does not exist yet knows nothing, and is not created.
+pub fn findings(path: &Path, device: &Description) -> Result<Findings> {
     if path.try_exists().is_ok_and(|exists| !exists) {
-        return Ok(Vec::new());
+        return Ok(Findings::default());
     }
     // Opened for writing where that is allowed, so that SQLite can roll back after a sweep that was killed.
     let database = Database::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, READER_PATIENCE)?;
     if database.is_blank()? {
-        Ok(Vec::new())
-    } else {
-        database.winners(&format!("= ({THIS_DEVICE})"), identity(device))
+        return Ok(Findings::default());
     }
+    let ids: Vec<i64> = database.query(THIS_DEVICE, identity(device), |row| row.get(0))?;
+    ids.first().map_or(Ok(Findings::default()), |&id| database.findings(id, &device.driver))
 }
 
 fn identity(device: &Description) -> (&str, &str, &str, u32) {
@@ -103,6 +112,13 @@ impl Database {
             )),
             _ => Err(unusable(&self.path, "it is a SQLite database, but not one of gemm-tune's")),
         }
+    }
+
+    fn findings(&self, device_id: i64, driver: &str) -> Result<Findings> {
+        let sql = "SELECT DISTINCT fingerprint FROM trial JOIN run ON run.id = run_id
+                   WHERE status = 'wrong' AND device_id = ?1 AND driver = ?2";
+        let wrong = self.query(sql, (device_id, driver), |row| row.get(0))?;
+        Ok(Findings { winners: self.winners("= ?1", [device_id])?, wrong })
     }
 
     /// The winners of the devices whose id meets `condition`.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rusqlite::{Connection, OpenFlags, Row, Transaction, TransactionBehavior, params};
 use serde::de::DeserializeOwned;
 
-use super::{APPLICATION_ID, DAMAGED, Database, Failure, Measurement, THIS_DEVICE, Trial, VERSION, Winner};
+use super::{APPLICATION_ID, DAMAGED, Database, Failure, Findings, Measurement, THIS_DEVICE, Trial, VERSION};
 use super::{explain, identity, unusable};
 use crate::device::Description;
 use crate::error::Result;
@@ -70,15 +70,15 @@ impl Run {
         Ok(self.database.query(sql, params, |row| Ok(read_trial(op, row)))?.into_iter().flatten().collect())
     }
 
-    /// This device's winners.
-    pub fn winners(&self) -> Result<Vec<Winner>> {
-        self.database.winners("= ?1", [self.device_id])
+    /// What is known of this device.
+    pub fn findings(&self) -> Result<Findings> {
+        self.database.findings(self.device_id, &self.driver)
     }
 
     /// The winners of other devices of the same type.
-    pub fn winners_elsewhere(&self) -> Result<Vec<Winner>> {
+    pub fn findings_elsewhere(&self) -> Result<Findings> {
         let others = "IN (SELECT id FROM device WHERE id != ?1 AND type = (SELECT type FROM device WHERE id = ?1))";
-        self.database.winners(others, [self.device_id])
+        Ok(Findings { winners: self.database.winners(others, [self.device_id])?, wrong: Vec::new() })
     }
 }
 

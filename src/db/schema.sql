@@ -43,6 +43,7 @@ CREATE TABLE trial (
 );
 CREATE INDEX trial_by_problem ON trial (problem_id);
 CREATE INDEX trial_winners ON trial (problem_id, run_id) WHERE stage = 'winner';
+CREATE INDEX trial_wrong ON trial (run_id, fingerprint) WHERE status = 'wrong';
 
 -- The latest winner for each device and problem.
 CREATE VIEW best AS

@@ -18,6 +18,10 @@ fn won(preset: &str, seconds: f64) -> Trial {
     trial(preset, Stage::Winner, Ok(Measurement { samples: vec![seconds; 3], error: 1e-7 }))
 }
 
+fn winners(path: &Path, device: &Description) -> Result<Vec<Winner>> {
+    Ok(findings(path, device)?.winners)
+}
+
 fn scratch() -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("new folder/tuning.db");
@@ -34,6 +38,9 @@ fn trials_come_back_as_they_were_stored() {
     Run::begin(&path, &polaris()).unwrap().record(&op(), &trials).unwrap();
     assert_eq!(Run::begin(&path, &polaris()).unwrap().trials(&op()).unwrap(), trials);
     assert_eq!(Run::begin(&path, &hopper()).unwrap().trials(&op()).unwrap(), []);
+    let wrong_on = |device: Description| findings(&path, &device).unwrap().wrong;
+    assert_eq!(wrong_on(polaris()), ["f"]);
+    assert!(wrong_on(hopper()).is_empty() && wrong_on(Description { driver: "23.0".into(), ..polaris() }).is_empty());
 }
 
 #[test]
@@ -47,7 +54,7 @@ fn best_holds_the_latest_winner_of_each_device_and_not_the_fastest_row() {
     let speeds = |winners: Result<Vec<Winner>>| winners.unwrap().iter().map(|winner| winner.gflops).collect::<Vec<_>>();
     assert_eq!(speeds(winners(&path, &polaris())), [4.0]);
     assert_eq!(speeds(winners(&path, &hopper())), [2.0]);
-    assert_eq!(speeds(amd.winners_elsewhere()), [2.0]);
+    assert_eq!(speeds(amd.findings_elsewhere().map(|found| found.winners)), [2.0]);
 }
 
 #[test]
@@ -55,7 +62,7 @@ fn a_new_driver_keeps_the_winners_and_measures_again() {
     let (_folder, path) = scratch();
     Run::begin(&path, &polaris()).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
     let updated = Run::begin(&path, &Description { driver: "23.0".into(), ..polaris() }).unwrap();
-    assert_eq!(updated.winners().unwrap()[0].driver, polaris().driver);
+    assert_eq!(updated.findings().unwrap().winners[0].driver, polaris().driver);
     assert_eq!(updated.trials(&op()).unwrap(), []);
 }
 
@@ -81,7 +88,7 @@ fn rows_of_an_unknown_family_are_kept_and_skipped() {
     Connection::open(&path).unwrap().execute("UPDATE trial SET config = 'future:knob=1'", []).unwrap();
     let run = Run::begin(&path, &polaris()).unwrap();
     assert_eq!(run.trials(&op()).unwrap(), []);
-    assert_eq!(run.winners().unwrap()[0].config, "future:knob=1");
+    assert_eq!(run.findings().unwrap().winners[0].config, "future:knob=1");
 }
 
 #[test]

@@ -71,7 +71,7 @@ impl EngineBuilder {
 
 /// Results are right without a database, so trouble with it is a warning.
 fn read_winners(path: Option<PathBuf>, device: &Description) -> Selector {
-    let read = |path: PathBuf| Ok(Selector::from_database(db::winners(&path, device)?, &path));
+    let read = |path: PathBuf| Ok(Selector::from_database(db::findings(&path, device)?, &path));
     path.map_or_else(settings::database, Ok).and_then(read).unwrap_or_else(|error| {
         warn_once(&error.to_string(), format!("{error}. Calls will use default kernels"));
         Selector::default()

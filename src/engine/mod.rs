@@ -97,11 +97,11 @@ impl OptimizedKernelEngine {
     pub fn explain<T: Element>(&self, a: &(impl Matrix<T> + ?Sized), b: &(impl Matrix<T> + ?Sized)) -> Result<Choice> {
         let (a, b) = (a.as_input(), b.as_input());
         let c = Layout::dense(self.check_inputs(a, b)?, false);
+        self.memory.check_fits::<T>("C", c.shape)?;
         self.explain_op(&Op::Gemm(Gemm::of([a.layout(), b.layout(), c], self.precision)))
     }
 
     pub(crate) fn explain_op(&self, op: &Op) -> Result<Choice> {
-        op.check_fits(self.memory.context.description(), 1)?;
         Ok(self.dispatcher.route(&self.memory.context, op)?.choice.clone())
     }
 

@@ -15,6 +15,7 @@ pub struct Budget {
 #[derive(Clone, Copy, Debug)]
 pub struct Share {
     pub seconds: f64,
+    pub start: f64,
     pub end: f64,
     /// Starting points may run on until this. Their builds serve the later problems too.
     pub starts_end: f64,
@@ -43,11 +44,6 @@ impl Budget {
         Duration::try_from_secs_f64(end - self.now()).unwrap_or_default()
     }
 
-    /// The time from `end` until now, or none if that is still to come.
-    pub fn since(&self, end: f64) -> Duration {
-        Duration::try_from_secs_f64(self.now() - end).unwrap_or_default()
-    }
-
     /// How long a worker may be silent, beyond the time that its task was allowed, before it counts as hung.
     pub fn patience(&self) -> f64 {
         (self.total / 4.0).clamp(5.0, 60.0)
@@ -64,6 +60,6 @@ impl Budget {
         let (own, all) = (remaining.first().map_or(0.0, weight), remaining.iter().map(weight).sum::<f64>());
         let (now, left) = (self.now(), self.until(self.total).as_secs_f64());
         let seconds = left * own / all;
-        Share { seconds, end: now + seconds, starts_end: now + left * 4.0 * own / (3.0 * own + all) }
+        Share { seconds, start: now, end: now + seconds, starts_end: now + left * 4.0 * own / (3.0 * own + all) }
     }
 }

@@ -16,6 +16,10 @@ impl History {
         self.latest.insert(trial.config.clone(), trial);
     }
 
+    pub fn retain(&mut self, keep: impl Fn(&Trial) -> bool) {
+        self.latest.retain(|_, trial| keep(trial));
+    }
+
     pub fn trials(&self) -> impl Iterator<Item = &Trial> {
         self.latest.values()
     }

@@ -1,11 +1,15 @@
 //! Keeps two processes from timing kernels on one device at once.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use crate::backend::{Device, devices};
 use crate::digest::digest;
+use crate::error::{Error, Result};
 use crate::warning::warn_once;
+
+const POLL: Duration = Duration::from_millis(5);
 
 /// A pair of lock files in the temporary folder. The system releases them if the process dies.
 ///
@@ -35,16 +39,26 @@ impl DeviceLock {
         Self { gate_and_device: files.inspect_err(warn).ok() }
     }
 
-    /// Takes a turn. If another process has the device, it calls `on_wait` and waits.
-    pub fn turn(&self, on_wait: impl FnOnce()) -> Turn<'_> {
-        let Some((gate, device)) = &self.gate_and_device else { return Turn(None) };
-        if gate.try_lock().is_err() || device.try_lock().is_err() {
-            on_wait();
-            // On a file system with no locks, measuring without one is better than not at all.
-            let _ = gate.lock().and_then(|()| device.lock());
-        }
-        let _ = gate.unlock();
-        Turn(Some(device))
+    /// Takes a turn. If another process has the device, it calls `on_wait`, and waits up to `patience`.
+    pub fn turn(&self, patience: Duration, on_wait: impl FnOnce()) -> Result<Turn<'_>> {
+        let Some((gate, device)) = &self.gate_and_device else { return Ok(Turn(None)) };
+        let (began, mut on_wait) = (Instant::now(), Some(on_wait));
+        let mut take = |file| {
+            // Any other error is a file system with no locks, where measuring without one beats not measuring.
+            while matches!(File::try_lock(file), Err(TryLockError::WouldBlock)) {
+                if began.elapsed() >= patience {
+                    let advice = "Is another sweep or benchmark stopped, or still running?";
+                    return Err(Error::Environment(format!(
+                        "another process has kept the device for {patience:.0?}. {advice}"
+                    )));
+                }
+                on_wait.take().into_iter().for_each(|notify| notify());
+                std::thread::sleep(POLL);
+            }
+            Ok(Turn(Some(file)))
+        };
+        let _gate = take(gate)?;
+        take(device)
     }
 }
 

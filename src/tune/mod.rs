@@ -6,6 +6,7 @@ mod history;
 mod lock;
 mod sampling;
 mod search;
+mod starts;
 mod sweep;
 #[cfg(test)]
 mod tests;

@@ -1,20 +1,16 @@
 //! A sweep: one contest for each problem, within one budget.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::budget::Budget;
 use super::contest::{Contest, Standing};
 use super::lock::Turn;
 use super::{Bench, DeviceLock, Effort};
-use crate::config::Config;
 use crate::db::Run;
 use crate::device::{Description, DeviceKind};
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::select::{self, Origin, Selector};
-
-/// Winners of other problems, and of other devices, that a search starts from.
-const HINTS: usize = 2;
 
 /// What the user chose.
 #[derive(Clone, Copy, Debug)]
@@ -40,17 +36,6 @@ pub enum Progress<'a> {
     Finished { op: &'a Op, result: &'a Result<Standing>, left: Duration },
 }
 
-/// The configs that a search begins with.
-#[derive(Debug)]
-pub(super) struct Starts {
-    /// The present winner.
-    pub holder: Option<Config>,
-    /// What a call would use with no database.
-    pub default: Option<Config>,
-    /// Those two and the rest, in the order in which they are tried.
-    pub all: Vec<Config>,
-}
-
 /// What a sweep works with.
 pub struct Sweep<'a> {
     /// The device that `bench` measures on.
@@ -73,7 +58,9 @@ impl<'a> Sweep<'a> {
     pub fn tune(mut self, ops: &[Op]) -> Result<Vec<Result<Standing>>> {
         let mut budget = Budget::new(self.options.start, self.options.budget);
         let mut queue = ops.to_vec();
-        queue.sort_by(|one, other| one.flops().total_cmp(&other.flops()));
+        // Those with no winner go before all others, so that repeated short sweeps reach every problem.
+        let tuned: HashSet<String> = self.run.findings()?.winners.into_iter().map(|winner| winner.problem).collect();
+        queue.sort_by_cached_key(|op| (tuned.contains(&op.to_string()), op.flops() as u128));
         let mut results = Vec::new();
         for (index, op) in queue.iter().enumerate() {
             let share = budget.share(&queue[index..]);
@@ -88,27 +75,6 @@ impl<'a> Sweep<'a> {
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }
 
-    pub(super) fn starts(&self, op: &Op) -> Result<Starts> {
-        let here = Selector::from_database(self.run.winners()?, self.run.path());
-        let elsewhere = Selector::new(self.run.winners_elsewhere()?).0;
-        let winners = |selector: &Selector| -> Vec<(Origin, Config)> {
-            let ranked = selector.rank(op, self.device).take_while(|choice| choice.origin != Origin::Default);
-            ranked.map(|choice| (choice.origin, choice.config)).take(1 + HINTS).collect()
-        };
-        let (here, elsewhere) = (winners(&here), winners(&elsewhere));
-        let holder = here.first().filter(|(origin, _)| *origin != Origin::Nearest).map(|(_, config)| config.clone());
-        let defaults: Vec<Config> = select::defaults(op, self.device).map(|choice| choice.config).collect();
-        let default = defaults.first().cloned();
-
-        let hints = here.into_iter().chain(elsewhere).map(|(_, config)| config);
-        let presets = op.families().iter().flat_map(|family| family.preset_configs()).map(|(_, config)| config);
-        // The other defaults are tried only if they are of the family that suits the device.
-        let family = default.as_ref().map(|config| config.family().name);
-        let others = defaults.into_iter().filter(|config| Some(config.family().name) == family);
-        let all = holder.iter().chain(&default).cloned().chain(presets).chain(hints).chain(others).collect();
-        Ok(Starts { holder, default, all })
-    }
-
     /// One sample, with no check and no limit but `allowance`.
     pub(super) fn effort(&self, allowance: f64) -> Effort {
         // A CPU's threads take a while to spread out, and share their cores with everything else.
@@ -116,7 +82,7 @@ impl<'a> Sweep<'a> {
         Effort { check: false, warmup_calls: 0, warmup_time, burst_time, samples: 1, hopeless_above: None, allowance }
     }
 
-    pub(super) fn turn(&self) -> Turn<'a> {
-        self.lock.turn(|| (self.report)(Progress::Waiting))
+    pub(super) fn turn(&self, patience: Duration) -> Result<Turn<'a>> {
+        self.lock.turn(patience, || (self.report)(Progress::Waiting))
     }
 }

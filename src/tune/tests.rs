@@ -54,7 +54,7 @@ fn sweep(
     let sweep =
         Sweep { device: &device, run: &run, bench: &mut bench, lock: &DeviceLock::default(), options, report: &|_| {} };
     let result = sweep.tune(&[op]).unwrap().remove(0);
-    assert_eq!(run.winners().unwrap().is_empty(), result.is_err());
+    assert_eq!(run.findings().unwrap().winners.is_empty(), result.is_err());
     (result, bench.checked)
 }
 
@@ -92,6 +92,21 @@ fn a_second_sweep_repeats_no_trial_whether_it_passed_or_crashed() {
     let all = [sweep(&folder, 30, outcome).1, sweep(&folder, 30, outcome).1].concat();
     assert!(all.len() >= 60);
     assert_eq!(all.iter().collect::<HashSet<_>>().len(), all.len());
+}
+
+#[test]
+fn a_default_that_crashed_once_gets_another_try() {
+    let folder = tempfile::tempdir().unwrap();
+    let winner = |crashes: bool| {
+        let (result, _) = sweep(&folder, 20, |config, effort| match config.preset() {
+            Some("gcn4-ultra") if crashes => Err(Fault::Crash),
+            Some("gcn4-ultra") => flat(1.0, effort),
+            _ => flat(2.0, effort),
+        });
+        result.unwrap().config.preset()
+    };
+    assert_ne!(winner(true), Some("gcn4-ultra"));
+    assert_eq!(winner(false), Some("gcn4-ultra"));
 }
 
 #[test]

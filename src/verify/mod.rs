@@ -20,7 +20,7 @@ pub fn load(context: &Context, op: &Op, config: &Config, plan: &Plan) -> Result<
     Executable::new(&program, plan)
 }
 
-/// It has a queue and buffers of its own, so it never touches or waits for a caller's data.
+/// It has a queue and buffers of its own, so it never touches a caller's data.
 fn test_program(context: &Context, program: &Program, miniature: &Op, config: &Config) -> Result<()> {
     let executable = Executable::new(program, &miniature.plan(config, context.description())?)?;
     let queue = Queue::new(context)?;

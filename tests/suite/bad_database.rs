@@ -116,4 +116,7 @@ fn a_cache_that_cannot_be_written() {
     let sandbox = tuned();
     let mut command = sandbox.confine(this_test(&[], "tuned")());
     warns_once(command.env("GEMM_TUNE_CACHE", sandbox.db().join("cache")), "cannot keep compiled kernels");
+    let mut sweep = sandbox.command("sweep --shapes 32 --budget 15s");
+    let printed = stderr(&sweep.env("GEMM_TUNE_CACHE", sandbox.db().join("cache")).output().unwrap());
+    assert_eq!(printed.matches("cannot keep compiled kernels").count(), 1, "{printed}");
 }

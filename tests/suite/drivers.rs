@@ -107,6 +107,7 @@ fn every_preset_compiles_for_gfx803_with_no_spill_or_call() {
             let plan = op.plan(&op.parse_config(preset).unwrap(), &samples::polaris()).unwrap();
             let assembly = compile_for_gfx803(&plan.source.render());
             assert!(assembly.contains("; ScratchSize: 0\n"), "{preset} spills on {shape}");
+            assert!(!assembly.contains("; Occupancy: 1\n"), "{preset} leaves room for one wave on {shape}");
             assert!(assembly.contains("v_mac_f32") || assembly.contains("v_mad_f32"), "{preset} does not use mad");
             assert!(
                 !assembly.contains("s_swappc") && !assembly.contains("v_writelane"),

@@ -34,6 +34,7 @@ fn special_values_behave_as_in_blas() {
         assert_eq!(run(1.0, &whole((0, 21), 0), &b, 2.0, &whole((0, 45), 0)).dim(), (0, 45));
         assert_eq!(engine.gemm(&whole((3, 0), 0), &whole((0, 2), 0)).unwrap(), Array2::<f32>::zeros((3, 2)));
         assert_eq!(engine.gemm(&a, &whole((21, 0), 0)).unwrap().dim(), (37, 0));
+        assert!(engine.explain(&a, &whole((21, 0), 0)).unwrap().problem().starts_with("gemm 37x0x21"));
 
         // The last row and the last term are the ones that edge handling repeats and pads.
         let mut spiked = a.clone();

@@ -2,6 +2,7 @@
 
 use std::process::{Child, Stdio};
 use std::sync::mpsc;
+use std::time::Duration;
 
 use gemm_tune::Origin;
 use gemm_tune::internals::DeviceLock;
@@ -85,6 +86,22 @@ fn a_sweep_that_is_killed_leaves_no_worker_and_resumes() {
 }
 
 #[test]
+fn a_worker_killed_from_outside_blames_no_kernel() {
+    let sandbox = Sandbox::new();
+    let mut sweep = spawn(&sandbox, "sweep --shapes 64 --budget 10m");
+    eventually("a trial is stored", || search_trials(&sandbox) >= 1);
+    let workers = processes_with(sandbox.db().to_str().unwrap());
+    for id in workers.iter().map(|id| id.parse::<i32>().unwrap()).filter(|&id| id != sweep.id() as i32) {
+        // SAFETY: only this test's sweep and its descendants have this database in their environment.
+        unsafe { libc::kill(id, libc::SIGKILL) };
+    }
+    eventually("the sweep goes on", || search_trials(&sandbox) >= 5);
+    sweep.kill().unwrap();
+    sweep.wait().unwrap();
+    assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM trial WHERE status != 'ok'"), 0);
+}
+
+#[test]
 fn eight_sweeps_create_and_share_one_database() {
     let sandbox = Sandbox::new();
     let a = whole((8, 8), 1);
@@ -102,15 +119,18 @@ fn eight_sweeps_create_and_share_one_database() {
 
 #[test]
 fn the_device_lock_admits_one_at_a_time() {
+    const AMPLE: Duration = Duration::from_secs(600);
     let (first, (sender, events)) = (DeviceLock::new(pocl()), mpsc::channel());
-    let turn = first.turn(|| {});
+    let turn = first.turn(AMPLE, || {}).unwrap();
+    let refusal = DeviceLock::new(pocl()).turn(Duration::from_millis(50), || {}).map(drop).unwrap_err();
+    assert!(refusal.to_string().contains("another process has kept the device"));
     let second = std::thread::spawn(move || {
         let lock = DeviceLock::new(pocl());
-        let _turn = lock.turn(|| sender.send("waiting").unwrap());
+        let _turn = lock.turn(AMPLE, || sender.send("waiting").unwrap()).unwrap();
         sender.send("running").unwrap();
     });
     assert_eq!(events.recv(), Ok("waiting"));
-    assert!(events.recv_timeout(std::time::Duration::from_millis(200)).is_err());
+    assert!(events.recv_timeout(Duration::from_millis(200)).is_err());
     drop(turn);
     assert_eq!(events.recv(), Ok("running"));
     second.join().unwrap();

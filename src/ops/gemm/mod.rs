@@ -87,8 +87,12 @@ impl Gemm {
     }
 
     pub(super) fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {
-        if self.m == 0 || self.n == 0 || self.sizes().iter().any(|&size| size > MAX_SIZE) {
-            return Err(format!("kernels take an m and n from 1 to {MAX_SIZE}, and a k up to that"));
+        require(self.sizes().iter().all(|&size| size <= MAX_SIZE), || {
+            format!("m, n and k must be at most {MAX_SIZE}")
+        })?;
+        if self.m == 0 || self.n == 0 {
+            let smallest = Self { m: self.m.max(1), n: self.n.max(1), ..*self }.plan(config, device)?;
+            return Ok(Plan { launches: Vec::new(), ..smallest });
         }
         if is_packed(config) { packed::plan(self, config, device) } else { tiled::plan(self, config, device) }
     }

@@ -47,6 +47,7 @@ fn bad_shapes_name_their_cause() {
         ("", "not a whole number"),
         ("8:nx", "\"nx\" is not one of"),
         ("8:nt:b32", "batches are not supported"),
+        ("8:nt:tn", "twice"),
         ("8 align=3/4/4", "1, 2 or 4"),
     ] {
         let error = text.parse::<Gemm>().unwrap_err().to_string();

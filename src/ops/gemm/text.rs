@@ -40,16 +40,17 @@ impl Gemm {
         let mut fields = lower.split([':', ' ']).filter(|field| !field.is_empty());
         let parse = || -> Result<Self, String> {
             let sizes = parse_sizes(fields.next().unwrap_or_default())?;
-            let (mut transposes, mut precision, mut alignments) = ([false; 2], precision, None);
+            let (mut transposes, mut precision, mut alignments) = (None, precision, None);
             for field in fields {
                 match field.split_once('=') {
                     Some(("align", value)) => alignments = Some(value),
                     Some(("precision", value)) => precision = value.parse().map_err(|e: Error| e.to_string())?,
                     _ if field == "b1" => {}
-                    _ => transposes = parse_transposes(field)?,
+                    _ if transposes.replace(parse_transposes(field)?).is_none() => {}
+                    _ => return Err("it gives the transposes twice".to_owned()),
                 }
             }
-            let dense = Self::dense(sizes, transposes, precision);
+            let dense = Self::dense(sizes, transposes.unwrap_or_default(), precision);
             alignments.map_or(Ok(dense), |text| dense.with_alignments(text))
         };
         parse().map_err(|cause| Error::invalid("shape", text, cause))

@@ -1,7 +1,5 @@
 //! The first part of a contest: the starting points, and then whatever the search proposes, until time is up.
 
-use std::time::Instant;
-
 use super::{Contest, HOPELESS, is_timeout};
 use crate::config::Config;
 use crate::db::{Outcome, Stage};
@@ -14,51 +12,70 @@ const SEARCH_SAMPLES: u32 = 5;
 impl Contest<'_, '_> {
     pub(super) fn explore(&mut self) -> Result<()> {
         let mut starts = self.starts.all.clone().into_iter();
-        // Until something has passed, configs go one at a time, so that no other build can delay the first result.
-        while self.history.best_seconds().is_none()
-            && self.budget.now() < if self.trials == 0 { self.budget.hard_stop() } else { self.share.starts_end }
-            && self.try_some(&mut starts, 1, self.budget.hard_stop())?
-        {}
-        let width = self.sweep.bench.width();
-        while self.try_some(&mut starts, width, self.share.starts_end - self.reserve())? {}
-        while self.try_some(&mut search::propose(&self.history).into_iter(), width, self.share.end - self.reserve())? {}
+        self.find_first_result(&mut starts)?;
+        while self.try_batch(&mut starts, self.share.starts_end)? {}
+        while self.try_batch(&mut search::propose(&self.history).into_iter(), self.share.end)? {}
         Ok(())
     }
 
-    /// Tries the next `count` configs that fit and are new, starting none after `end`. Returns whether there were any.
-    fn try_some(&mut self, configs: &mut impl Iterator<Item = Config>, count: usize, end: f64) -> Result<bool> {
-        if self.budget.now() >= end {
+    /// Tries configs one at a time, so that no other build can delay a result. The first may even overrun the budget.
+    fn find_first_result(&mut self, starts: &mut impl Iterator<Item = Config>) -> Result<()> {
+        let mut end = self.budget.hard_stop();
+        while self.history.best_seconds().is_none() && self.budget.now() < end {
+            let Some(config) = starts.find(|config| self.claim(config)) else { break };
+            let _turn = self.needed_turn()?;
+            let stop = self.budget.hard_stop();
+            self.try_configs(vec![config], stop, stop)?;
+            end = self.share.starts_end;
+        }
+        Ok(())
+    }
+
+    /// Tries as many new configs as can be built at once, if that leaves time for a final round before `end`. Returns
+    /// whether it did.
+    fn try_batch(&mut self, configs: &mut impl Iterator<Item = Config>, end: f64) -> Result<bool> {
+        let (last_start, cutoff) = (end - self.reserve(), self.budget.end() - self.reserve());
+        if self.budget.now() >= last_start {
             return Ok(false);
         }
-        let (op, device) = (self.op, self.sweep.device);
-        let is_new = |config: &Config| op.plan(config, device).is_ok_and(|plan| self.planned.insert(plan));
-        let batch: Vec<Config> = configs.filter(is_new).take(count).collect();
+        let width = self.sweep.bench.width();
+        let batch: Vec<Config> = configs.filter(|config| self.claim(config)).take(width).collect();
         if batch.is_empty() {
             return Ok(false);
         }
-        let asked = Instant::now();
-        let _turn = self.sweep.turn();
-        // Waiting for the device uses up the search's time, but never the time for a first result or a final round.
-        let overrun = self.budget.since(end).min(asked.elapsed());
-        let has_result = self.history.best_seconds().is_some();
-        self.budget.refund(if has_result { overrun } else { asked.elapsed() });
-        if has_result && !overrun.is_zero() {
-            return Ok(false);
-        }
-        self.sweep.bench.prepare(op, self.budget.until(self.budget.hard_stop()))?;
-        let cutoff = end.max(self.budget.end() - self.reserve());
-        let built = self.sweep.bench.build(op, &batch, self.limit(0.0, cutoff))?;
-        for (config, built) in batch.into_iter().zip(built) {
-            match built {
-                Err(failure) => self.conclude(config, Err(failure), cutoff)?,
-                Ok(()) if self.budget.now() < end => self.measure(config, cutoff)?,
-                Ok(()) => {}
-            }
-        }
+        let Ok(_turn) = self.sweep.turn(self.budget.until(last_start)) else { return Ok(false) };
+        self.try_configs(batch, last_start, cutoff)?;
         Ok(true)
     }
 
-    fn measure(&mut self, config: Config, cutoff: f64) -> Result<()> {
+    /// Whether a config fits and is untried. Results are reported for some configs by name, so those are tried even if
+    /// another has had the same plan.
+    fn claim(&mut self, config: &Config) -> bool {
+        let is_named = self.starts.is_holder_or_default(config) || config.preset().is_some();
+        self.history.get(config).is_none()
+            && self.op.plan(config, self.sweep.device).is_ok_and(|plan| self.planned.insert(plan) || is_named)
+    }
+
+    /// No measurement starts after `last_start`, and whatever still runs at `cutoff` is abandoned.
+    fn try_configs(&mut self, configs: Vec<Config>, last_start: f64, cutoff: f64) -> Result<()> {
+        self.prepare()?;
+        let built = self.sweep.bench.build(self.op, &configs, self.limit(0.0, cutoff))?;
+        for (config, built) in configs.into_iter().zip(built) {
+            let outcome = match built {
+                Ok(()) if self.budget.now() >= last_start => continue,
+                Ok(()) => self.measure(&config, cutoff)?,
+                Err(failure) => Err(failure),
+            };
+            // The end of the budget is not the config's fault.
+            if !(is_timeout(&outcome) && self.budget.now() >= cutoff) {
+                self.store(vec![self.trial(config, Stage::Search, outcome)?])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn measure(&mut self, config: &Config, cutoff: f64) -> Result<Outcome> {
+        self.prepare()?;
         let effort = Effort {
             check: true,
             warmup_calls: self.sweep.options.warmup,
@@ -66,16 +83,6 @@ impl Contest<'_, '_> {
             hopeless_above: self.history.best_seconds().map(|best| best * HOPELESS),
             ..self.sweep.effort(self.allowance())
         };
-        self.sweep.bench.prepare(self.op, self.budget.until(self.budget.hard_stop()))?;
-        let outcome = self.sweep.bench.measure(self.op, &config, &effort, self.limit(effort.allowance, cutoff))?;
-        self.conclude(config, outcome, cutoff)
-    }
-
-    /// Stores a trial of the search, unless it was the budget's end that stopped it.
-    fn conclude(&mut self, config: Config, outcome: Outcome, cutoff: f64) -> Result<()> {
-        if is_timeout(&outcome) && self.budget.now() >= cutoff {
-            return Ok(());
-        }
-        self.store(vec![self.trial(config, Stage::Search, outcome)?])
+        self.sweep.bench.measure(self.op, config, &effort, self.limit(effort.allowance, cutoff))
     }
 }

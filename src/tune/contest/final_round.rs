@@ -1,7 +1,6 @@
 //! The second part of a contest: the leaders, the present winner and the default, timed in turns.
 
 use std::collections::HashSet;
-use std::time::Instant;
 
 use super::{Contest, HOPELESS};
 use crate::config::Config;
@@ -18,7 +17,13 @@ const FINAL_SHARE: f64 = 0.25;
 impl Contest<'_, '_> {
     /// Times the finalists in turns, and stores them all in one commit. Returns the winner.
     pub(super) fn final_round(&mut self) -> Result<Option<Config>> {
+        // Calls refuse a program that was wrong on any problem, so it must not win this one.
+        let wrong = self.sweep.run.findings()?.wrong;
+        self.history.retain(|trial| trial.outcome.is_err() || !wrong.contains(&trial.fingerprint));
         let finalists = self.finalists();
+        if finalists.is_empty() || self.budget.now() >= self.budget.hard_stop() {
+            return Ok(None);
+        }
         let outcomes = self.time_in_turns(&finalists)?;
         let times: Vec<Vec<f64>> = outcomes.iter().map(|outcome| outcome.clone().unwrap_or_default()).collect();
         // With no winner yet, the default is the one to beat.
@@ -30,11 +35,8 @@ impl Contest<'_, '_> {
             if !outcome.as_ref().is_ok_and(Vec::is_empty) {
                 let error = self.history.measurement(config).map_or(0.0, |checked| checked.error);
                 let stage = if winner == Some(index) { Stage::Winner } else { Stage::Final };
-                trials.push(self.trial(
-                    config.clone(),
-                    stage,
-                    outcome.map(|samples| Measurement { samples, error }),
-                )?);
+                let outcome = outcome.map(|samples| Measurement { samples, error });
+                trials.push(self.trial(config.clone(), stage, outcome)?);
             }
         }
         self.store(trials)?;
@@ -53,22 +55,16 @@ impl Contest<'_, '_> {
 
     fn time_in_turns(&mut self, finalists: &[Config]) -> Result<Vec<Result<Vec<f64>, Failure>>> {
         let mut outcomes = vec![Ok(Vec::new()); finalists.len()];
-        let asked = Instant::now();
-        let _turn = self.sweep.turn();
-        self.budget.refund(asked.elapsed());
+        let _turn = self.needed_turn()?;
         let (end, stop) = (self.budget.now() + self.share.seconds * FINAL_SHARE, self.budget.hard_stop());
         let effort = self.sweep.effort(self.share.seconds);
         for round in 0..self.sweep.options.samples as usize {
             // Each round starts one further on, so that no finalist always follows the same one.
             for index in (0..finalists.len()).map(|place| (place + round) % finalists.len()) {
                 let Ok(samples) = &mut outcomes[index] else { continue };
-                self.sweep.bench.prepare(self.op, self.budget.until(stop))?;
-                match self.sweep.bench.measure(
-                    self.op,
-                    &finalists[index],
-                    &effort,
-                    self.limit(effort.allowance, stop),
-                )? {
+                self.prepare()?;
+                let limit = self.limit(effort.allowance, stop);
+                match self.sweep.bench.measure(self.op, &finalists[index], &effort, limit)? {
                     Ok(measurement) => samples.extend(measurement.samples),
                     Err(_) if self.budget.now() >= stop => return Ok(outcomes),
                     Err(failure) => outcomes[index] = Err(failure),

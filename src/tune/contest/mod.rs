@@ -5,13 +5,15 @@ mod final_round;
 mod standing;
 
 use std::collections::HashSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use standing::Standing;
 
 use super::budget::{Budget, Share};
 use super::history::History;
-use super::sweep::{Progress, Starts, Sweep};
+use super::lock::Turn;
+use super::starts::Starts;
+use super::sweep::{Progress, Sweep};
 use crate::config::Config;
 use crate::db::{Failure, Fault, Outcome, Stage, Trial};
 use crate::error::{Error, Result};
@@ -24,6 +26,9 @@ const HOPELESS: f64 = 1.3;
 
 /// The most of a problem's share that goes to one trial of a config that is far behind.
 const TRIAL_SHARE: f64 = 0.08;
+
+/// However short the budget, a result waits this long for another process to free the device.
+const LEAST_WAIT: Duration = Duration::from_secs(20);
 
 pub struct Contest<'a, 's> {
     sweep: &'a mut Sweep<'s>,
@@ -41,18 +46,18 @@ pub struct Contest<'a, 's> {
 impl<'a, 's> Contest<'a, 's> {
     /// Takes up the trials of earlier sweeps that still hold.
     pub fn new(sweep: &'a mut Sweep<'s>, budget: &'a mut Budget, op: &'a Op, share: Share) -> Result<Self> {
-        let (starts, earlier) = (sweep.starts(op)?, sweep.run.trials(op)?);
-        let (history, planned) = Default::default();
-        let mut contest = Self { sweep, budget, op, share, starts, history, planned, trials: 0, failures: 0 };
-        for trial in earlier {
-            if let Ok(plan) = op.plan(&trial.config, contest.sweep.device)
-                && plan.source.fingerprint() == trial.fingerprint
-                && !contest.deserves_more_time(&trial)
-            {
-                contest.planned.insert(plan);
-                contest.history.add(trial);
-            }
-        }
+        let (starts, mut history) = (Starts::new(op, sweep.device, sweep.run)?, History::default());
+        let plan = |trial: &Trial| op.plan(&trial.config, sweep.device).ok();
+        let is_current = |trial: &Trial| plan(trial).is_some_and(|plan| plan.source.fingerprint() == trial.fingerprint);
+        sweep.run.trials(op)?.into_iter().filter(is_current).for_each(|trial| history.add(trial));
+
+        let mut contest =
+            Self { sweep, budget, op, share, starts, history, planned: HashSet::new(), trials: 0, failures: 0 };
+        let retries = contest.history.trials().filter(|trial| contest.deserves_another_try(trial));
+        let retries: Vec<Trial> = retries.cloned().collect();
+        contest.history.retain(|trial| !retries.contains(trial));
+        let plans = contest.history.trials().filter_map(|trial| op.plan(&trial.config, contest.sweep.device).ok());
+        contest.planned = plans.collect();
         Ok(contest)
     }
 
@@ -69,39 +74,61 @@ impl<'a, 's> Contest<'a, 's> {
         winner.and_then(|config| self.standing(config)).ok_or_else(|| self.no_winner())
     }
 
-    fn deserves_more_time(&self, trial: &Trial) -> bool {
-        match trial.outcome {
-            Err(Failure { fault: Fault::Slow, .. }) => self.allowance() > 2.0 * trial.allowance,
-            Err(Failure { fault: Fault::Timeout, .. }) => self.budget.patience() > 2.0 * trial.allowance,
+    fn deserves_another_try(&self, trial: &Trial) -> bool {
+        match trial.outcome.as_ref().map_err(|failure| failure.fault) {
+            Err(Fault::Slow | Fault::Timeout) => self.time_given(&trial.outcome) > 2.0 * trial.allowance,
+            // The cause may have lain outside, and to lose one of these for good would cost too much.
+            Err(Fault::Crash | Fault::Launch) => self.starts.is_holder_or_default(&trial.config),
             _ => false,
         }
+    }
+
+    fn prepare(&mut self) -> Result<()> {
+        self.sweep.bench.prepare(self.op, self.budget.until(self.budget.hard_stop()))
+    }
+
+    /// A turn that a result depends on. The wait is refunded, or sweeps that queue for a device could all end with nothing.
+    fn needed_turn(&mut self) -> Result<Turn<'s>> {
+        let asked = Instant::now();
+        let turn = self.sweep.turn(self.budget.until(self.budget.hard_stop()).max(LEAST_WAIT))?;
+        self.budget.refund(asked.elapsed());
+        Ok(turn)
     }
 
     /// The seconds that one trial may spend on the device.
     fn allowance(&self) -> f64 {
         match self.history.best_seconds() {
             Some(best) => (self.share.seconds * TRIAL_SHARE).max(8.0 * best).max(0.25),
-            // Half of what is left, so that even a first config that hangs is stored and passed over.
-            None => ((self.share.starts_end - self.budget.now()) / 2.0).max(1.0),
+            // Only half, so that even a first config that hangs is stored and passed over.
+            None => ((self.share.starts_end - self.share.start) / 2.0).max(1.0),
         }
     }
 
-    /// How long to wait for a task that was allowed `allowance`.
+    /// The seconds after which a task that was allowed `allowance` counts as hung.
+    fn timeout(&self, allowance: f64) -> f64 {
+        self.budget.patience() + 1.25 * allowance
+    }
+
+    /// How long to wait for such a task.
     fn limit(&self, allowance: f64, cutoff: f64) -> Duration {
-        self.budget.until(cutoff.min(self.budget.now() + self.budget.patience() + 1.25 * allowance))
+        self.budget.until(cutoff.min(self.budget.now() + self.timeout(allowance)))
+    }
+
+    /// The seconds that a trial now gets before it can end with this outcome.
+    fn time_given(&self, outcome: &Outcome) -> f64 {
+        if is_timeout(outcome) { self.timeout(self.allowance()) } else { self.allowance() }
     }
 
     fn trial(&self, config: Config, stage: Stage, outcome: Outcome) -> Result<Trial> {
         let fingerprint = self.op.plan(&config, self.sweep.device)?.source.fingerprint();
-        let allowance = if is_timeout(&outcome) { self.budget.patience() } else { self.allowance() };
-        Ok(Trial { config, fingerprint, stage, allowance, outcome })
+        Ok(Trial { config, fingerprint, stage, allowance: self.time_given(&outcome), outcome })
     }
 
     fn store(&mut self, trials: Vec<Trial>) -> Result<()> {
         self.sweep.run.record(self.op, &trials)?;
         for trial in trials {
             self.trials += 1;
-            self.failures += usize::from(trial.outcome.is_err());
+            self.failures += usize::from(trial.outcome.as_ref().is_err_and(|failure| failure.fault != Fault::Slow));
             self.history.add(trial);
         }
         self.report();

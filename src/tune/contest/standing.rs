@@ -21,7 +21,7 @@ pub struct Standing {
     pub presets: Vec<(&'static str, Option<Result<f64, Fault>>)>,
     /// The trials that this run has stored.
     pub trials: usize,
-    /// How many of those failed.
+    /// How many of those failed, other than by being too slow to run.
     pub failures: usize,
 }
 

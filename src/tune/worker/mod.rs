@@ -33,7 +33,7 @@ const TIMER_LIFE: usize = 512;
 const START_ATTEMPTS: usize = 3;
 
 /// The time in which a worker must start, when its task gives it less.
-const START_LIMIT: Duration = Duration::from_secs(20);
+const START_LIMIT: Duration = Duration::from_secs(10);
 
 /// How workers are started.
 #[derive(Clone, Copy)]
@@ -108,7 +108,7 @@ struct Worker {
     process: Option<Process>,
     /// The problem whose test data the process holds.
     prepared: Option<Op>,
-    /// The builds and measurements that the process has made. Any of them might have left harm behind.
+    /// The builds and measurements that the process has made.
     tasks: usize,
 }
 
@@ -147,7 +147,8 @@ impl Worker {
         }
     }
 
-    /// A candidate is blamed only for what it does in a fresh process, so it is not blamed for the one before it.
+    /// A failure is tried once more in a fresh process, so that a candidate is blamed neither for the one before it, nor
+    /// for a kill from outside. A hang is not, since each costs so much time.
     fn run<T: serde::de::DeserializeOwned>(
         &mut self,
         launcher: Launcher<'_>,
@@ -155,7 +156,7 @@ impl Worker {
         request: &Request,
         limit: Duration,
     ) -> Result<Result<T, Failure>> {
-        let began = Instant::now();
+        let (began, mut retried) = (Instant::now(), false);
         loop {
             let process = self.start(launcher, op, limit.max(START_LIMIT))?;
             let reply = process.ask(request, limit.saturating_sub(began.elapsed()));
@@ -164,7 +165,7 @@ impl Worker {
                 Ok(_) | Err(Fault::Build | Fault::Slow) => return Ok(reply),
                 Err(fault) => {
                     self.process = None;
-                    if self.tasks == 1 || fault == Fault::Timeout {
+                    if fault == Fault::Timeout || std::mem::replace(&mut retried, true) {
                         return Ok(reply);
                     }
                 }

@@ -53,6 +53,9 @@ const MAX_GROUP_SUMS: u32 = 256 * 128;
 /// llvmpipe silently abandons a kernel's loops once they have made this many passes in all.
 const LLVMPIPE_PASSES: u32 = 65_535;
 
+/// The launches into which a deep product may be split to stay within that.
+const MAX_LAUNCHES: usize = 1 << 15;
+
 impl Knobs {
     fn threads(&self) -> u32 {
         self.tile_m / self.thread_m * (self.tile_n / self.thread_n)
@@ -92,6 +95,7 @@ pub fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, 
     require(groups.saturating_mul(threads.into()) <= i32::MAX as u64, || "it needs too many work-items".to_owned())?;
 
     let depth = if device.is_llvmpipe() { llvmpipe_depth(&knobs, &a, &b) } else { gemm.k.max(1) };
+    require(gemm.k.div_ceil(depth) <= MAX_LAUNCHES, || format!("llvmpipe can sum only {depth} terms in a launch"))?;
     let launches = (0..gemm.k.max(1)).step_by(depth).map(|start| Launch {
         kernel: "gemm",
         groups: groups as usize,

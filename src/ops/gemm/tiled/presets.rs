@@ -12,7 +12,7 @@ pub const PRESETS: &[(&str, &str)] = &[
     ("float4-vec", "tile_m=32,tile_n=64,tile_k=4,thread_m=4,thread_n=4,stages=0,warp_n=16"),
     ("register-tiled", "tile_m=64,tile_n=64,tile_k=8,thread_m=4,thread_n=4,vector=1,unroll=4,warp_n=16"),
     ("gcn4-vec4", "tile_m=128,tile_n=64,tile_k=16,thread_m=8,thread_n=4,unroll=4"),
-    ("gcn4-streaming", "tile_m=128,tile_n=64,tile_k=16,thread_m=8,thread_n=4,stages=2,unroll=4"),
+    ("gcn4-streaming", "tile_m=128,tile_n=64,tile_k=8,thread_m=8,thread_n=4,stages=2,unroll=2"),
     ("gcn4-ultra", "tile_m=128,tile_n=128,tile_k=8,thread_m=8,thread_n=8,unroll=2"),
 ];
 

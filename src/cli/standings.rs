@@ -1,0 +1,98 @@
+//! A sweep's results, as JSON rows and as tables.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::output::{gflops, table};
+use crate::db::Fault;
+use crate::ops::Op;
+use crate::tune::Standing;
+
+#[derive(Serialize)]
+pub struct Row {
+    problem: String,
+    config: String,
+    preset: Option<&'static str>,
+    gflops: f64,
+    peak_gflops: f64,
+    gflops_interval: Option<[f64; 2]>,
+    gain: Option<f64>,
+    error: f64,
+    trials: usize,
+    failures: usize,
+    presets: BTreeMap<&'static str, f64>,
+}
+
+pub fn row(op: &Op, standing: &Standing) -> Row {
+    Row {
+        problem: op.to_string(),
+        config: standing.config.to_string(),
+        preset: standing.config.preset(),
+        gflops: standing.speed.median,
+        peak_gflops: standing.speed.peak,
+        gflops_interval: standing.speed.interval,
+        gain: standing.default_gflops.map(|default| standing.speed.median / default),
+        error: standing.error,
+        trials: standing.trials,
+        failures: standing.failures,
+        presets: standing.presets.iter().filter_map(|(name, speed)| Some((*name, (*speed)?.ok()?))).collect(),
+    }
+}
+
+pub fn tables(tuned: &[(&Op, &Standing)]) -> String {
+    let speeds_of_presets = || tuned.iter().flat_map(|(_, standing)| &standing.presets).map(|(_, speed)| *speed);
+    let legend: String = [
+        (Some(Err(Fault::Slow)), "\nslow: it would have taken too much of the budget"),
+        (None, "\n-: time ran out before its turn"),
+    ]
+    .into_iter()
+    .filter_map(|(mark, meaning)| speeds_of_presets().any(|speed| speed == mark).then_some(meaning))
+    .collect();
+    format!("\n{}\n\n{}{legend}\n\n{}", speeds(tuned), presets(tuned), winners(tuned))
+}
+
+fn speeds(tuned: &[(&Op, &Standing)]) -> String {
+    let cells = tuned.iter().map(|(op, standing)| {
+        let row = row(op, standing);
+        let interval = row.gflops_interval.map_or("-".to_owned(), |bounds| bounds.map(gflops).join(" to "));
+        let gain = row.gain.map_or("-".to_owned(), |gain| format!("{gain:.2}x"));
+        let (error, trials) = (format!("{:.1e}", row.error), row.trials.to_string());
+        vec![
+            row.problem,
+            gflops(row.gflops),
+            gflops(row.peak_gflops),
+            interval,
+            gain,
+            error,
+            trials,
+            row.failures.to_string(),
+        ]
+    });
+    table(&["problem", ">GFLOPS", ">peak", ">95% interval", ">over default", ">error", ">trials", ">failed"], cells)
+}
+
+/// A preset that has no speed shows its fault, or `-` if it was not measured.
+fn presets(tuned: &[(&Op, &Standing)]) -> String {
+    let mut names: Vec<&str> = Vec::new();
+    for (name, _) in tuned.iter().flat_map(|(_, standing)| &standing.presets) {
+        names.extend(Some(name).filter(|name| !names.contains(name)));
+    }
+    let cells = tuned.iter().map(|(op, standing)| {
+        let cell =
+            |name: &&str| match standing.presets.iter().find(|(preset, _)| preset == name).and_then(|found| found.1) {
+                Some(speed) => speed.map_or_else(|fault| fault.to_string(), gflops),
+                None => "-".to_owned(),
+            };
+        [op.to_string(), gflops(standing.speed.median)].into_iter().chain(names.iter().map(cell)).collect()
+    });
+    let headings =
+        ["GFLOPS".to_owned(), ">winner".to_owned()].into_iter().chain(names.iter().map(|name| format!(">{name}")));
+    table(&headings.collect::<Vec<_>>(), cells)
+}
+
+fn winners(tuned: &[(&Op, &Standing)]) -> String {
+    let name =
+        |standing: &Standing| standing.config.preset().map_or_else(|| standing.config.to_string(), str::to_owned);
+    table(&["problem", "winner"], tuned.iter().map(|(op, standing)| vec![op.to_string(), name(standing)]))
+}
