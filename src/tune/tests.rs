@@ -75,7 +75,7 @@ fn flat(seconds: f64, effort: &Effort) -> Result<Vec<f64>, Fault> {
 
 #[test]
 fn the_search_walks_from_the_starts_to_the_optimum() {
-    let (result, _) = sweep(&tempfile::tempdir().unwrap(), 200, |config, effort| flat(bowl(config), effort));
+    let (result, _) = sweep(&tempfile::tempdir().unwrap(), 100, |config, effort| flat(bowl(config), effort));
     let standing = result.unwrap();
     assert_eq!(bowl(&standing.config), 1e-3);
     assert!(standing.presets.len() == 7 && standing.presets.iter().all(|(_, speed)| matches!(speed, Some(Ok(_)))));

@@ -56,15 +56,17 @@ impl Contest<'_, '_> {
             && self.op.plan(config, self.sweep.device).is_ok_and(|plan| self.planned.insert(plan) || is_named)
     }
 
-    /// No measurement starts after `last_start`, and whatever still runs at `cutoff` is abandoned.
+    /// No measurement starts after `last_start`, and builds are abandoned at `cutoff`. A measurement may run on to the
+    /// budget's end, because to stop it would lose the worker's test data just before the final round.
     fn try_configs(&mut self, configs: Vec<Config>, last_start: f64, cutoff: f64) -> Result<()> {
         self.prepare()?;
         let built = self.sweep.bench.build(self.op, &configs, self.limit(0.0, cutoff))?;
         for (config, built) in configs.into_iter().zip(built) {
-            let outcome = match built {
+            let timing_cutoff = cutoff.max(self.budget.end());
+            let (outcome, cutoff) = match built {
                 Ok(()) if self.budget.now() >= last_start => continue,
-                Ok(()) => self.measure(&config, cutoff)?,
-                Err(failure) => Err(failure),
+                Ok(()) => (self.measure(&config, timing_cutoff)?, timing_cutoff),
+                Err(failure) => (Err(failure), cutoff),
             };
             // The end of the budget is not the config's fault.
             if !(is_timeout(&outcome) && self.budget.now() >= cutoff) {
