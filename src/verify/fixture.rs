@@ -30,6 +30,13 @@ impl Fixture {
         Ok(Self { operands, example })
     }
 
+    /// Frees the host's patterns of the inputs, which only [`check_inputs`](Self::check_inputs) needs. For a deep and
+    /// narrow problem, they are as large as the inputs.
+    pub fn without_input_patterns(mut self) -> Self {
+        self.example.patterns.drain(..self.operands.len() - 1);
+        self
+    }
+
     /// Gives `run` a call on the example.
     pub fn call<T>(&self, run: impl FnOnce(Call<'_>) -> T) -> T {
         let operands: Vec<Binding<'_>> = self.operands.iter().map(Guarded::binding).collect();
@@ -38,9 +45,8 @@ impl Fixture {
 
     /// Resets the output, lets `run` compute it, and compares every element. Returns ‖output − answer‖ / ‖answer‖.
     pub fn check(&self, queue: &Queue, run: impl FnOnce(Call<'_>) -> Result<()>) -> Result<f64> {
-        let last = self.operands.len() - 1;
-        let output = &self.operands[last];
-        output.fill(queue, &self.example.patterns[last])?;
+        let (output, patterns) = (&self.operands[self.operands.len() - 1], &self.example.patterns);
+        output.fill(queue, &patterns[patterns.len() - 1])?;
         self.call(run)?;
         let mut comparison = Comparison::default();
         output.scan(queue, |index, line| {

@@ -35,7 +35,7 @@ impl Contest<'_, '_> {
     /// whether it did.
     fn try_batch(&mut self, configs: &mut impl Iterator<Item = Config>, end: f64) -> Result<bool> {
         let (last_start, cutoff) = (end - self.reserve(), self.budget.end() - self.reserve());
-        if self.budget.now() >= last_start {
+        if self.budget.now() >= last_start.min(cutoff - self.build_time) {
             return Ok(false);
         }
         let width = self.sweep.bench.width();
@@ -60,7 +60,9 @@ impl Contest<'_, '_> {
     /// budget's end, because to stop it would lose the worker's test data just before the final round.
     fn try_configs(&mut self, configs: Vec<Config>, last_start: f64, cutoff: f64) -> Result<()> {
         self.prepare()?;
+        let began = self.budget.now();
         let built = self.sweep.bench.build(self.op, &configs, self.limit(0.0, cutoff))?;
+        self.build_time = self.budget.now() - began;
         for (config, built) in configs.into_iter().zip(built) {
             let timing_cutoff = cutoff.max(self.budget.end());
             let (outcome, cutoff) = match built {

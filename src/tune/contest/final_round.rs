@@ -56,7 +56,9 @@ impl Contest<'_, '_> {
     fn time_in_turns(&mut self, finalists: &[Config]) -> Result<Vec<Result<Vec<f64>, Failure>>> {
         let mut outcomes = vec![Ok(Vec::new()); finalists.len()];
         let _turn = self.needed_turn()?;
-        let (end, stop) = (self.budget.now() + self.share.seconds * FINAL_SHARE, self.budget.hard_stop());
+        // If the search ran late, the round still gets what was reserved for it.
+        let (now, stop) = (self.budget.now(), self.budget.hard_stop());
+        let end = self.budget.end().max(now + self.reserve()).min(now + self.share.seconds * FINAL_SHARE);
         let effort = self.sweep.effort(self.share.seconds);
         for round in 0..self.sweep.options.samples as usize {
             // Each round starts one further on, so that no finalist always follows the same one.
@@ -70,7 +72,7 @@ impl Contest<'_, '_> {
                     Err(failure) => outcomes[index] = Err(failure),
                 }
             }
-            if self.budget.now() >= end.min(self.budget.end()) {
+            if self.budget.now() >= end {
                 break;
             }
         }

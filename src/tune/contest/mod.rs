@@ -39,6 +39,8 @@ pub struct Contest<'a, 's> {
     history: History,
     /// Configs that differ only in knobs with no effect have one plan, which is tried once.
     planned: HashSet<Plan>,
+    /// What the last batch took to build. The next is not begun if it would be cut short.
+    build_time: f64,
     trials: usize,
     failures: usize,
 }
@@ -51,8 +53,18 @@ impl<'a, 's> Contest<'a, 's> {
         let is_current = |trial: &Trial| plan(trial).is_some_and(|plan| plan.source.fingerprint() == trial.fingerprint);
         sweep.run.trials(op)?.into_iter().filter(is_current).for_each(|trial| history.add(trial));
 
-        let mut contest =
-            Self { sweep, budget, op, share, starts, history, planned: HashSet::new(), trials: 0, failures: 0 };
+        let mut contest = Self {
+            sweep,
+            budget,
+            op,
+            share,
+            starts,
+            history,
+            planned: HashSet::new(),
+            build_time: 0.0,
+            trials: 0,
+            failures: 0,
+        };
         let retries = contest.history.trials().filter(|trial| contest.deserves_another_try(trial));
         let retries: Vec<Trial> = retries.cloned().collect();
         contest.history.retain(|trial| !retries.contains(trial));

@@ -96,7 +96,8 @@ impl Station {
         // The last problem's memory is freed before this one's is taken.
         self.prepared = None;
         if let Some(op) = op.map(|text| text.parse::<Op>()).transpose()? {
-            let fixture = |data: Data| Fixture::new(&self.context, &self.queue, &op, data);
+            let fixture =
+                |data: Data| Fixture::new(&self.context, &self.queue, &op, data).map(Fixture::without_input_patterns);
             self.prepared = Some(Prepared { op, whole: fixture(Data::Whole)?, random: fixture(Data::Random)? });
         }
         Ok(())
