@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Sourced by the other scripts, from the top of the project. On Debian and Ubuntu these functions say what is missing and
-# install it. Elsewhere they say what to install, and stop.
+# Sourced by the other scripts, from the top of the project. On Debian and Ubuntu these functions say what is missing
+# and install it. Elsewhere they say what to install, and stop.
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -23,7 +23,8 @@ install_packages() {
     fi
     say "Installing $purpose with apt: ${missing[*]}"
     "${as_root[@]}" apt-get update -qq || say "Some package lists could not be updated. Going on with the others."
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+        "${missing[@]}" >&2
 }
 
 # has_rust VERSION

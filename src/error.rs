@@ -23,7 +23,10 @@ pub enum Error {
     OutOfBounds { operand: &'static str, first: i128, last: i128, len: usize },
 
     /// An output's rows or columns are not clear of each other in memory.
-    #[error("{operand} is {}x{} with strides {} and {}, so its rows or columns overlap or interleave", shape.0, shape.1, strides.0, strides.1)]
+    #[error(
+        "{operand} is {}x{} with strides {} and {}, so its rows or columns overlap or interleave",
+        shape.0, shape.1, strides.0, strides.1
+    )]
     OverlappingOutput { operand: &'static str, shape: (usize, usize), strides: (isize, isize) },
 
     /// A tensor was made by another engine.

@@ -85,7 +85,8 @@ pub fn run(args: &Args) -> Result<()> {
         row(&engine, op, &peers, &race(op, &peers, device.kind(), args.rounds)?)
     };
     let mut rows = ops.iter().map(measure).collect::<Result<Vec<Row>>>()?;
-    // CLBlast cannot forget parameters, so the tuned ones get a race of their own. The one in which it did better counts.
+    // CLBlast cannot forget parameters, so the tuned ones get a race of their own. The one in which it did better
+    // counts.
     if let Some((clblast, parameters)) = clblast.as_ref().zip(tuned_clblast) {
         clblast.set_parameters(&parameters)?;
         for (op, first) in ops.iter().zip(&mut rows) {

@@ -124,7 +124,8 @@ fn insert_trial(connection: &Connection, run_id: i64, op: &Op, trial: &Trial) ->
     connection
         .execute("INSERT OR IGNORE INTO problem (text, flops) VALUES (?1, ?2)", params![op.to_string(), op.flops()])?;
     connection.execute(
-        "INSERT INTO trial (run_id, problem_id, config, fingerprint, stage, status, detail, allowance, gflops, samples, error)
+        "INSERT INTO trial
+             (run_id, problem_id, config, fingerprint, stage, status, detail, allowance, gflops, samples, error)
          VALUES (?1, (SELECT id FROM problem WHERE text = ?2), ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
         params![
             run_id,

@@ -178,7 +178,8 @@ impl OptimizedKernelEngine {
         }
     }
 
-    /// C = beta · C, as a product with no terms, which reads no input. Its alpha is 0, since an infinite one would make NaN.
+    /// C = beta · C, as a product with no terms, which reads no input. Its alpha is 0, since an infinite one would make
+    /// NaN.
     fn scale<T: Element>(&self, beta: T, c: &DeviceTensor<T>) -> Result<()> {
         let (m, n) = c.dim();
         if m == 0 || n == 0 || beta == T::ONE {

@@ -148,8 +148,9 @@ impl<T: Element> DeviceTensor<T> {
     /// Whether the two reach into the same stretch of one buffer.
     #[inline]
     pub(super) fn may_overlap(&self, other: &Self) -> bool {
+        let meet = |one: Range<usize>, two: Range<usize>| one.start < two.end && two.start < one.end;
         Arc::ptr_eq(&self.lease, &other.lease)
-            && matches!((self.span(""), other.span("")), (Ok(one), Ok(two)) if one.start < two.end && two.start < one.end)
+            && self.span("").is_ok_and(|one| other.span("").is_ok_and(|two| meet(one, two)))
     }
 
     fn with_layout(&self, layout: Layout) -> Self {

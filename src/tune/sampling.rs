@@ -1,7 +1,7 @@
 //! Warms a kernel up and times it.
 //!
-//! A sample is a burst of back-to-back calls and one wait, on the host's clock. That is what a caller feels, and it does
-//! not depend on event times, which several drivers get wrong.
+//! A sample is a burst of back-to-back calls and one wait, on the host's clock. That is what a caller feels, and it
+//! does not depend on event times, which several drivers get wrong.
 
 use serde::{Deserialize, Serialize};
 

@@ -85,6 +85,23 @@ fn a_repeated_call_builds_and_allocates_nothing() {
 }
 
 #[test]
+fn a_call_that_differs_from_the_last_in_one_argument_is_not_taken_for_it() {
+    let (wide, b) = (whole((8, 16), 1), whole((8, 8), 2));
+    for engine in engines() {
+        let (buffers, on_b) =
+            ([1.0, -1.0].map(|sign| engine.upload(&(&wide * sign)).unwrap()), engine.upload(&b).unwrap());
+        let mut c = engine.zeros((8, 8)).unwrap();
+        let calls =
+            [(1.0, 0, 0, 16), (1.0, 0, 0, 16), (2.0, 0, 0, 16), (2.0, 1, 0, 16), (2.0, 1, 8, 16), (2.0, 1, 8, 8)];
+        for (alpha, buffer, offset, pitch) in calls {
+            let a = buffers[buffer].strided(offset, (8, 8), (pitch, 1));
+            engine.gemm_into(alpha, &a, &on_b, 0.0, &mut c).unwrap();
+            assert_eq!(c.to_array().unwrap(), product(&a.to_array().unwrap(), &b) * alpha);
+        }
+    }
+}
+
+#[test]
 fn errors_name_the_operand_and_the_sizes() {
     let (engine, other) = (untuned(device()).build().unwrap(), untuned(device()).build().unwrap());
     let (a, b) = (whole((128, 64), 1), whole((64, 256), 2));

@@ -14,7 +14,8 @@ __kernel void gemm(GEMM_PARAMETERS) {
             float sum = 0.0f;
             for (int k = fault == DROPS_A_TERM && i == m - 1 && j == n - 1; k < k_end; k++) {
                 const uint bits = as_uint(a[a_offset + i * a_stride_m + k * a_stride_k]);
-                sum += as_float(fault == ROUNDS_TO_TF32 ? bits & ~0x1fffu : bits) * b[b_offset + k * b_stride_k + j * b_stride_n];
+                const float factor = as_float(fault == ROUNDS_TO_TF32 ? bits & ~0x1fffu : bits);
+                sum += factor * b[b_offset + k * b_stride_k + j * b_stride_n];
             }
             __global float* target = c + c_offset + i * c_stride_m + j * c_stride_n;
             *target = alpha * sum + (beta == 0.0f || fault == IGNORES_BETA ? 0.0f : beta * *target);

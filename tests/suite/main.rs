@@ -1,7 +1,7 @@
 //! Tests on real drivers: PoCL, Mesa Clover and Oclgrind. A missing one fails them; `scripts/test` installs all three.
 //!
-//! `GEMM_TUNE_DEVICE` moves the modules `engine`, `views` and `random` to another device. Faulty kernels only ever run on
-//! PoCL.
+//! `GEMM_TUNE_DEVICE` moves the modules `engine`, `views` and `random` to another device. Faulty kernels only ever run
+//! on PoCL.
 #![cfg(target_os = "linux")]
 
 mod bad_database;

@@ -99,7 +99,8 @@ impl<'a, 's> Contest<'a, 's> {
         self.sweep.bench.prepare(self.op, self.budget.until(self.budget.hard_stop()))
     }
 
-    /// A turn that a result depends on. The wait is refunded, or sweeps that queue for a device could all end with nothing.
+    /// A turn that a result depends on. The wait is refunded, or sweeps that queue for a device could all end with
+    /// nothing.
     fn needed_turn(&mut self) -> Result<Turn<'s>> {
         let asked = Instant::now();
         let turn = self.sweep.turn(self.budget.until(self.budget.hard_stop()).max(LEAST_WAIT))?;

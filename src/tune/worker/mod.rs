@@ -147,8 +147,8 @@ impl Worker {
         }
     }
 
-    /// A failure is tried once more in a fresh process, so that a candidate is blamed neither for the one before it, nor
-    /// for a kill from outside. A hang is not, since each costs so much time.
+    /// A failure is tried once more in a fresh process, so that a candidate is blamed neither for the one before it,
+    /// nor for a kill from outside. A hang is not, since each costs so much time.
     fn run<T: serde::de::DeserializeOwned>(
         &mut self,
         launcher: Launcher<'_>,

@@ -27,7 +27,8 @@ pub struct Loads {
 }
 
 impl Loads {
-    /// The widest loads that cover the input evenly. `tile_x` and `thread_x` are the group's and the work-item's extent.
+    /// The widest loads that cover the input evenly. `tile_x` and `thread_x` are the group's and the work-item's
+    /// extent.
     pub fn arrange(knobs: &Knobs, input: Access, tile_x: u32, thread_x: u32) -> Result<Self, String> {
         let (extent_x, threads) = if knobs.stages == 0 { (thread_x, 1) } else { (tile_x, knobs.threads()) };
         let (near, far) = if input.along_k { (knobs.tile_k, extent_x) } else { (extent_x, knobs.tile_k) };

@@ -16,7 +16,8 @@ pub const PRESETS: &[(&str, &str)] = &[
     ("gcn4-ultra", "tile_m=128,tile_n=128,tile_k=8,thread_m=8,thread_n=8,unroll=2"),
 ];
 
-/// For GPUs with a fast `fma` and 255 registers a work-item. Of two that are estimated alike, the earlier is tried first.
+/// For GPUs with a fast `fma` and 255 registers a work-item. Of two that are estimated alike, the earlier is tried
+/// first.
 const WIDE: &[&str] = &[
     "tile_m=128,tile_n=256,tile_k=8,thread_m=8,thread_n=16,stages=2,lead=2,walk=2,fma=1",
     "tile_m=256,tile_n=128,tile_k=8,thread_m=16,thread_n=8,stages=2,lead=8,walk=1,fma=1",
