@@ -51,10 +51,10 @@ fn unwaited_calls_on_two_queues_share_scratch_in_flat_memory() {
         let [(first, first_data, first_queue), (second, second_data, second_queue)] = &lanes;
         // The output is read through a third queue, so only the returned event says that it is complete.
         let reader = Queue::new(&context).unwrap();
-        let ten_thousand_calls = || {
+        let usage_after = |calls: usize| {
             let run = |call: gemm_tune::internals::Call<'_>| {
                 let mut last = None;
-                for _ in 0..5000 {
+                for _ in 0..calls / 2 {
                     second_data.call(|call| second.enqueue(&context, second_queue, call))?;
                     last = Some(first.enqueue(&context, first_queue, call)?);
                 }
@@ -63,8 +63,8 @@ fn unwaited_calls_on_two_queues_share_scratch_in_flat_memory() {
             first_data.check(&reader, run).unwrap();
             (resident_kib(), context.statistics().allocations)
         };
-        let (before, _, after) = (ten_thousand_calls(), ten_thousand_calls(), ten_thousand_calls());
-        assert!(after.0 < before.0 + 8 * 1024, "{before:?} grew to {after:?}");
+        let (before, after) = (usage_after(1000), usage_after(20_000));
+        assert!(after.0 < before.0 + 4 * 1024, "{before:?} grew to {after:?}");
         assert_eq!(after.1, before.1);
     });
     passes(&mut this_test(&[], "flat")());

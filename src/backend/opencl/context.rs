@@ -12,7 +12,8 @@ use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 use parking_lot::Mutex;
 
 use super::handle::Handle;
-use super::{Device, Event, Program, Result, failed_to};
+use super::scratch::Scratch;
+use super::{Device, Program, Result, failed_to};
 use crate::backend::BinaryCache;
 use crate::device::Description;
 use crate::plan::Source;
@@ -51,13 +52,6 @@ impl Buffer {
     pub fn raw(&self) -> *mut std::ffi::c_void {
         self.handle.raw()
     }
-}
-
-/// The buffer that all plans share for scratch, and the end of the last call that uses it.
-#[derive(Debug, Default)]
-pub(super) struct Scratch {
-    pub buffer: Option<Buffer>,
-    pub fence: Option<Arc<Event>>,
 }
 
 /// An OpenCL context.

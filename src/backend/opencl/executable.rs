@@ -104,11 +104,9 @@ impl Executable {
         if self.scratch_bytes == 0 {
             return self.chain(queue, call, None, &mut None);
         }
-        let scratch = &mut *context.scratch.lock();
-        if scratch.buffer.as_ref().is_none_or(|buffer| buffer.bytes() < self.scratch_bytes) {
-            scratch.buffer = Some(context.allocate(self.scratch_bytes)?);
-        }
-        let done = self.chain(queue, call, scratch.buffer.as_ref(), &mut scratch.fence)?;
+        let mut scratch = context.scratch.lock();
+        let (buffer, fence) = scratch.reserve(context, self.scratch_bytes)?;
+        let done = self.chain(queue, call, Some(buffer), fence)?;
         // The next user of the scratch may wait for this from another queue.
         queue.flush()?;
         Ok(done)

@@ -7,6 +7,7 @@ mod handle;
 mod kernel;
 mod program;
 mod queue;
+mod scratch;
 
 pub use context::{Buffer, Context, Statistics};
 pub use devices::{Device, device, devices};
