@@ -9,7 +9,7 @@ use statrs::statistics::Statistics;
 
 use super::args::{Problems, Target};
 use super::output::{gflops, note, print, print_json, table};
-use crate::engine::{EngineBuilder, OptimizedKernelEngine};
+use crate::engine::{Choice, EngineBuilder};
 use crate::error::Result;
 use crate::ops::Op;
 use crate::peers::{ClBlast, CuBlas, OpenBlas, Peer, Times, race};
@@ -79,10 +79,10 @@ pub fn run(args: &Args) -> Result<()> {
     peers.extend(clblast.iter().map(|peer| peer as &dyn Peer));
     peers.extend(openblas.iter().map(|peer| peer as &dyn Peer));
     let lock = DeviceLock::new(device);
-    let measure = |op: &Op| {
+    let measure = |op: &Op| -> Result<Row> {
         let _turn = lock.turn(PATIENCE, || note("waiting for another process on this device"))?;
-        engine.explain_op(op)?;
-        row(&engine, op, &peers, &race(op, &peers, device.kind(), args.rounds)?)
+        let choice = engine.explain_op(op)?;
+        Ok(row(&choice, op, &peers, &race(op, &peers, device.kind(), args.rounds)?))
     };
     let mut rows = ops.iter().map(measure).collect::<Result<Vec<Row>>>()?;
     // CLBlast cannot forget parameters, so the tuned ones get a race of their own. The one in which it did better
@@ -102,9 +102,9 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// The first of `peers` is the engine.
-fn row(engine: &OptimizedKernelEngine, op: &Op, peers: &[&dyn Peer], times: &Times) -> Result<Row> {
-    let (choice, speed) = (engine.explain_op(op)?, Speed::of(op.flops(), &times[0]));
-    Ok(Row {
+fn row(choice: &Choice, op: &Op, peers: &[&dyn Peer], times: &Times) -> Row {
+    let speed = Speed::of(op.flops(), &times[0]);
+    Row {
         problem: choice.problem(),
         config: choice.config(),
         source: choice.source().to_string(),
@@ -112,7 +112,7 @@ fn row(engine: &OptimizedKernelEngine, op: &Op, peers: &[&dyn Peer], times: &Tim
         gflops: speed.median,
         gflops_interval: speed.interval,
         peers: peers.iter().zip(times).skip(1).map(|(peer, times)| (peer.name(), median(times))).collect(),
-    })
+    }
 }
 
 fn report(rows: &[Row]) -> String {

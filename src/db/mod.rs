@@ -115,10 +115,13 @@ impl Database {
     }
 
     fn findings(&self, device_id: i64, driver: &str) -> Result<Findings> {
+        Ok(Findings { winners: self.winners("= ?1", [device_id])?, wrong: self.wrong_programs(device_id, driver)? })
+    }
+
+    fn wrong_programs(&self, device_id: i64, driver: &str) -> Result<Vec<String>> {
         let sql = "SELECT DISTINCT fingerprint FROM trial JOIN run ON run.id = run_id
                    WHERE status = 'wrong' AND device_id = ?1 AND driver = ?2";
-        let wrong = self.query(sql, (device_id, driver), |row| row.get(0))?;
-        Ok(Findings { winners: self.winners("= ?1", [device_id])?, wrong })
+        self.query(sql, (device_id, driver), |row| row.get(0))
     }
 
     /// The winners of the devices whose id meets `condition`.

@@ -75,6 +75,11 @@ impl Run {
         self.database.findings(self.device_id, &self.driver)
     }
 
+    /// [`Findings::wrong`] alone.
+    pub fn wrong_programs(&self) -> Result<Vec<String>> {
+        self.database.wrong_programs(self.device_id, &self.driver)
+    }
+
     /// The winners of other devices of the same type.
     pub fn findings_elsewhere(&self) -> Result<Findings> {
         let others = "IN (SELECT id FROM device WHERE id != ?1 AND type = (SELECT type FROM device WHERE id = ?1))";

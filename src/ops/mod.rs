@@ -31,6 +31,11 @@ impl Op {
         }
     }
 
+    /// The presets of those families, with their names. Some may not fit.
+    pub fn presets(&self) -> impl Iterator<Item = (&'static str, Config)> {
+        self.families().iter().flat_map(|family| family.preset_configs())
+    }
+
     /// Reads a config or preset of one of those families.
     pub fn parse_config(&self, text: &str) -> Result<Config> {
         Config::parse(text, self.families())

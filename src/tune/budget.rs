@@ -4,6 +4,9 @@ use std::time::{Duration, Instant};
 
 use crate::ops::Op;
 
+/// The advice in every error that comes of too little time.
+pub const MORE_TIME: &str = "Raise --budget, or choose smaller --shapes";
+
 /// The time that a sweep may take.
 #[derive(Debug)]
 pub struct Budget {
@@ -16,9 +19,14 @@ pub struct Budget {
 pub struct Share {
     pub seconds: f64,
     pub start: f64,
-    pub end: f64,
     /// Starting points may run on until this. Their builds serve the later problems too.
     pub starts_end: f64,
+}
+
+impl Share {
+    pub fn end(&self) -> f64 {
+        self.start + self.seconds
+    }
 }
 
 impl Budget {
@@ -60,6 +68,6 @@ impl Budget {
         let (own, all) = (remaining.first().map_or(0.0, weight), remaining.iter().map(weight).sum::<f64>());
         let (now, left) = (self.now(), self.until(self.total).as_secs_f64());
         let seconds = left * own / all;
-        Share { seconds, start: now, end: now + seconds, starts_end: now + left * 4.0 * own / (3.0 * own + all) }
+        Share { seconds, start: now, starts_end: now + left * 4.0 * own / (3.0 * own + all) }
     }
 }

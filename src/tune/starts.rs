@@ -42,7 +42,7 @@ impl Starts {
         let late = defaults.split_off(EARLY_DEFAULTS.min(defaults.len()));
 
         let hints = here.into_iter().chain(elsewhere).map(|(_, config)| config);
-        let presets = op.families().iter().flat_map(|family| family.preset_configs()).map(|(_, config)| config);
+        let presets = op.presets().map(|(_, config)| config);
         let in_order = holder.iter().chain(&default).cloned().chain(hints).chain(defaults).chain(presets).chain(late);
         let mut seen = HashSet::new();
         let all = in_order.filter(|config| seen.insert(config.clone())).collect();

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Gemm, MAX_SIZE};
+use super::{Gemm, MAX_SIZE, require};
 use crate::element::Precision;
 use crate::error::{Error, Result};
 
@@ -46,8 +46,10 @@ impl Gemm {
                     Some(("align", value)) => alignments = Some(value),
                     Some(("precision", value)) => precision = value.parse().map_err(|e: Error| e.to_string())?,
                     _ if field == "b1" => {}
-                    _ if transposes.replace(parse_transposes(field)?).is_none() => {}
-                    _ => return Err("it gives the transposes twice".to_owned()),
+                    _ => {
+                        let earlier = transposes.replace(parse_transposes(field)?);
+                        require(earlier.is_none(), || "it gives the transposes twice".to_owned())?;
+                    }
                 }
             }
             let dense = Self::dense(sizes, transposes.unwrap_or_default(), precision);

@@ -14,7 +14,7 @@ impl Contest<'_, '_> {
         let mut starts = self.starts.all.clone().into_iter();
         self.find_first_result(&mut starts)?;
         while self.try_batch(&mut starts, self.share.starts_end)? {}
-        while self.try_batch(&mut search::propose(&self.history).into_iter(), self.share.end)? {}
+        while self.try_batch(&mut search::propose(&self.history).into_iter(), self.share.end())? {}
         Ok(())
     }
 
@@ -63,8 +63,8 @@ impl Contest<'_, '_> {
         let began = self.budget.now();
         let built = self.sweep.bench.build(self.op, &configs, self.limit(0.0, cutoff))?;
         self.build_time = self.budget.now() - began;
+        let timing_cutoff = cutoff.max(self.budget.end());
         for (config, built) in configs.into_iter().zip(built) {
-            let timing_cutoff = cutoff.max(self.budget.end());
             let (outcome, cutoff) = match built {
                 Ok(()) if self.budget.now() >= last_start => continue,
                 Ok(()) => (self.measure(&config, timing_cutoff)?, timing_cutoff),

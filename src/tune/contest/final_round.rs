@@ -18,7 +18,7 @@ impl Contest<'_, '_> {
     /// Times the finalists in turns, and stores them all in one commit. Returns the winner.
     pub(super) fn final_round(&mut self) -> Result<Option<Config>> {
         // Calls refuse a program that was wrong on any problem, so it must not win this one.
-        let wrong = self.sweep.run.findings()?.wrong;
+        let wrong = self.sweep.run.wrong_programs()?;
         self.history.retain(|trial| trial.outcome.is_err() || !wrong.contains(&trial.fingerprint));
         let finalists = self.finalists();
         if finalists.is_empty() || self.budget.now() >= self.budget.hard_stop() {

@@ -5,6 +5,7 @@ use crate::config::Config;
 use crate::db::{Failure, Fault};
 use crate::error::Error;
 use crate::stats::Speed;
+use crate::tune::budget::MORE_TIME;
 
 /// How a problem stands after its final round.
 #[derive(Clone, Debug)]
@@ -30,8 +31,7 @@ impl Contest<'_, '_> {
         let measurement = self.history.measurement(&config)?;
         let speed = |config: &Config| self.history.seconds(config).map(|seconds| self.gflops(seconds));
         let fault = |config: &Config| Some(self.history.get(config)?.outcome.as_ref().err()?.fault);
-        let presets = self.op.families().iter().flat_map(|family| family.preset_configs());
-        let fitting = presets.filter(|(_, preset)| self.op.plan(preset, self.sweep.device).is_ok());
+        let fitting = self.op.presets().filter(|(_, preset)| self.op.plan(preset, self.sweep.device).is_ok());
         Some(Standing {
             speed: Speed::of(self.op.flops(), &measurement.samples),
             error: measurement.error,
@@ -50,12 +50,12 @@ impl Contest<'_, '_> {
         let failure = self.starts.all.iter().find_map(|config| self.history.get(config)?.outcome.as_ref().err());
         Error::Environment(match failure {
             Some(Failure { fault: Fault::Slow | Fault::Timeout, detail }) => {
-                format!("no kernel could be measured in time ({detail}). Raise --budget, or choose smaller --shapes")
+                format!("no kernel could be measured in time ({detail}). {MORE_TIME}")
             }
             Some(Failure { detail, .. }) if self.history.best_seconds().is_none() => {
                 format!("all {} kernels that were tried failed. The first: {detail}", self.history.trials().count())
             }
-            _ => "the budget ended before a kernel was measured. Raise --budget, or choose smaller --shapes".to_owned(),
+            _ => format!("the budget ended before a kernel was measured. {MORE_TIME}"),
         })
     }
 }

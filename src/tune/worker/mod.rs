@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 pub use child::serve;
 
+use super::budget::MORE_TIME;
 use super::{Bench, Effort};
 use crate::config::Config;
 use crate::db::{Failure, Fault, Outcome};
@@ -136,8 +137,7 @@ impl Worker {
             match process.ask(&request, limit) {
                 Ok(()) => (self.process, self.prepared) = (Some(process), op.copied()),
                 Err(Failure { fault: Fault::Timeout, .. }) => {
-                    let advice = "Raise --budget, or choose smaller --shapes";
-                    return Err(Error::Environment(format!("time ran out while a worker was preparing. {advice}")));
+                    return Err(Error::Environment(format!("time ran out while a worker was preparing. {MORE_TIME}")));
                 }
                 Err(_) if attempts < START_ATTEMPTS => {}
                 Err(Failure { detail, .. }) => {
