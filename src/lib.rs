@@ -29,6 +29,7 @@ mod config;
 mod db;
 mod device;
 mod digest;
+mod dtype;
 mod element;
 mod engine;
 mod error;

@@ -1,0 +1,102 @@
+//! The element types, as values.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::error::Error;
+
+/// The type of a problem's elements.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Dtype {
+    /// IEEE half precision, summed in `f32`.
+    F16,
+    /// bfloat16, summed in `f32`.
+    Bf16,
+    /// IEEE single precision.
+    #[default]
+    F32,
+    /// IEEE double precision.
+    F64,
+    /// A pair of `f32`.
+    C32,
+    /// A pair of `f64`.
+    C64,
+}
+
+impl Dtype {
+    /// Every type.
+    pub const ALL: [Self; 6] = [Self::F16, Self::Bf16, Self::F32, Self::F64, Self::C32, Self::C64];
+
+    /// The bytes in an element.
+    pub const fn size(self) -> usize {
+        match self {
+            Self::F16 | Self::Bf16 => 2,
+            Self::F32 => 4,
+            Self::F64 | Self::C32 => 8,
+            Self::C64 => 16,
+        }
+    }
+
+    /// The type in which products are summed.
+    pub const fn sum(self) -> Self {
+        match self {
+            Self::F16 | Self::Bf16 => Self::F32,
+            other => other,
+        }
+    }
+
+    /// Whether an element has an imaginary part.
+    pub const fn is_complex(self) -> bool {
+        matches!(self, Self::C32 | Self::C64)
+    }
+
+    /// Whether it needs a device with double precision.
+    pub const fn is_double(self) -> bool {
+        matches!(self, Self::F64 | Self::C64)
+    }
+
+    /// The elements in the widest load that any device has, which is 16 bytes.
+    pub const fn widest_load(self) -> u32 {
+        (16 / self.size()) as u32
+    }
+
+    /// The largest relative error of one rounding.
+    pub fn unit_roundoff(self) -> f64 {
+        0.5_f64.powi(match self {
+            Self::F16 => 11,
+            Self::Bf16 => 8,
+            Self::F32 | Self::C32 => 24,
+            Self::F64 | Self::C64 => 53,
+        })
+    }
+}
+
+impl fmt::Display for Dtype {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::F16 => "f16",
+            Self::Bf16 => "bf16",
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+            Self::C32 => "c32",
+            Self::C64 => "c64",
+        })
+    }
+}
+
+impl FromStr for Dtype {
+    type Err = Error;
+
+    /// Also takes the names of C, NumPy and PyTorch.
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "f16" | "fp16" | "float16" | "half" => Ok(Self::F16),
+            "bf16" | "bfloat16" => Ok(Self::Bf16),
+            "f32" | "fp32" | "float32" | "float" => Ok(Self::F32),
+            "f64" | "fp64" | "float64" | "double" => Ok(Self::F64),
+            "c32" | "complex64" => Ok(Self::C32),
+            "c64" | "complex128" => Ok(Self::C64),
+            _ => Err(Error::invalid("type", text, "it must be f32, f64, f16, bf16, c32 or c64")),
+        }
+    }
+}
