@@ -56,6 +56,10 @@ pub enum Error {
     #[error("invalid {what} {text:?}: {cause}")]
     Invalid { what: &'static str, text: String, cause: String },
 
+    /// A list of problems cannot be read. Lines are numbered from 1.
+    #[error("{}{}: {cause}", path.display(), line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    Workload { path: PathBuf, line: Option<u64>, cause: String },
+
     /// A config cannot run this problem on this device.
     #[error("{config} cannot run {problem}: {cause}")]
     Unfit { problem: String, config: String, cause: String },

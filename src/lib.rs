@@ -46,6 +46,8 @@ mod stats;
 mod tune;
 mod verify;
 mod warning;
+#[cfg(feature = "cli")]
+mod workload;
 
 pub use backend::{Device, Statistics, devices};
 pub use device::DeviceKind;

@@ -1,0 +1,57 @@
+//! A product as a file gives it.
+
+use super::field::Transform;
+use crate::dtype::Dtype;
+use crate::element::Precision;
+
+/// One product in row-major terms: `C[m,n] = op(A)·op(B)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Entry {
+    /// m, n and k, each from 1 to `MAX_SIZE`.
+    pub sizes: [usize; 3],
+    /// Whether A and B are transposed.
+    pub transposes: [bool; 2],
+    /// Whether A and B are conjugated. Never so for a type that is known to be real.
+    pub conjugates: [bool; 2],
+    /// From 1 to `MAX_SIZE`.
+    pub batch: usize,
+    /// The type of A and B, where the file says.
+    pub dtype: Option<Dtype>,
+    /// `Tf32` where the file says that tf32 was used.
+    pub precision: Option<Precision>,
+    /// The leading dimensions of A, B and C, where the file gives them. Each spans at least a row.
+    pub leading: [Option<usize>; 3],
+}
+
+impl Entry {
+    pub(super) fn new(sizes: [usize; 3], transforms: [Transform; 2], batch: usize) -> Self {
+        let transposes = transforms.map(|transform| transform != Transform::None);
+        let conjugates = transforms.map(|transform| transform == Transform::Adjoint);
+        Self { sizes, transposes, conjugates, batch, dtype: None, precision: None, leading: [None; 3] }
+    }
+
+    /// Drops what means nothing for the type, so that equal products are merged.
+    pub(super) fn with_type(self, dtype: Dtype, tf32: bool) -> Self {
+        Self {
+            dtype: Some(dtype),
+            precision: (tf32 && matches!(dtype, Dtype::F32 | Dtype::C32)).then_some(Precision::Tf32),
+            conjugates: self.conjugates.map(|conjugate| conjugate && dtype.is_complex()),
+            ..self
+        }
+    }
+
+    /// Reads the fields as column-major, and gives the row-major product over the same memory: `Cᵀ = Bᵀ·Aᵀ`.
+    pub(super) fn into_row_major(mut self) -> Self {
+        self.sizes.swap(0, 1);
+        self.transposes.swap(0, 1);
+        self.conjugates.swap(0, 1);
+        self.leading.swap(0, 1);
+        self
+    }
+
+    /// The elements in a stored row of A, B and C.
+    pub(super) fn row_lengths(&self) -> [usize; 3] {
+        let ([m, n, k], [a, b]) = (self.sizes, self.transposes);
+        [if a { m } else { k }, if b { k } else { n }, n]
+    }
+}

@@ -1,0 +1,236 @@
+use std::io::repeat;
+
+use super::*;
+use crate::dtype::Dtype;
+
+/// Each problem as text, with all that is default left out.
+fn problems(file: impl AsRef<[u8]>) -> Vec<String> {
+    workload(file.as_ref()).unwrap().problems.into_iter().map(describe).collect()
+}
+
+fn describe((entry, count): (Entry, u64)) -> String {
+    let [m, n, k] = entry.sizes;
+    let [a, b] =
+        [0, 1].map(|i| ["n", "t", "conj", "c"][entry.transposes[i] as usize + 2 * entry.conjugates[i] as usize]);
+    let [lda, ldb, ldc] = entry.leading.map(|leading| leading.map_or("-".to_owned(), |leading| leading.to_string()));
+    let words = [
+        Some(format!("{m}x{n}x{k}:{a}{b}")),
+        (entry.batch > 1).then(|| format!("b{}", entry.batch)),
+        entry.dtype.as_ref().map(Dtype::to_string),
+        entry.precision.map(|precision| precision.to_string()),
+        (entry.leading != [None; 3]).then(|| format!("ld={lda}/{ldb}/{ldc}")),
+        (count > 1).then(|| format!("*{count}")),
+    ];
+    Vec::from_iter(words.into_iter().flatten()).join(" ")
+}
+
+fn workload(source: impl Read) -> Result<Workload<Entry>, Flaw> {
+    scan_at_most(MAX_BYTES, source, |entry| entry)
+}
+
+#[track_caller]
+fn assert_flaw(file: impl AsRef<[u8]>, line: impl Into<Option<u64>>, cause: &str) {
+    let flaw = workload(file.as_ref()).unwrap_err();
+    assert!(flaw.line == line.into() && flaw.cause.starts_with(cause), "{flaw:?}");
+}
+
+#[test]
+fn a_table_gives_every_column() {
+    let file = "name,m,n,k,trans_a,trans_b,batch,count,dtype,lda,ldb,ldc\n\
+                a,1,2,3,C,T,4,5,complex64,8,9,10\nb,1,2,3,C,,,,torch.float16\nc,1,2,3,,,,,TF32\nd,1,2,3\n";
+    assert_eq!(problems(file), ["1x2x3:ct b4 c32 ld=8/9/10 *5", "1x2x3:tn f16", "1x2x3:nn f32 tf32", "1x2x3:nn"]);
+}
+
+#[test]
+fn a_table_reads_the_same_however_it_was_saved() {
+    let plain = "m,n,k,trans_b\n8,4096,16,T\n";
+    for file in [
+        "K;Trans B;N;M\r\n16;TRUE;4 096;8,0\r\n",
+        "\u{feff}m\tnote\tn\tk\ttransB\r8\t\t4096.0\t16\t1",
+        "sep=,\nShapes as m, n, k\nof 2025\n\nM (rows),N,K,TRANSB\n,,,\n# a, b\n8,\"4,096\",16,t,,\n",
+        "Sizes m n k\nfrom rocblas-bench runs\nm,n,k,trans_b\n8,4096,16,T\n",
+        "\"Open title\n\"m\", \"n\", \"k\", \"a, b\", \"trans_b\"\n8, 4096, 16, \"say \"\"x, y\"\"\nm,n,k\", yes\n",
+        "\"Trans\nB\",m,n,k\nT,8,4096,16\n",
+        "| m | n | k | trans-b |\n|---|--:|---|---|\n| 8 | 4096 | 16 | T |\n",
+        "  m     n   k  trans_b\n  8  4096  16  T  \n",
+        "name,m,n,k,trans_b\nup,8.000000,4.096E+03,16,T\nTotal,8,4096,16,\n",
+        "```\nm:n:k:trans_b\n8:4096:16:T\n```\n",
+        "# m,n,k,trans_b\n8,4096,16,T\n",
+    ] {
+        assert_eq!(problems(file), problems(plain), "{file:?}");
+    }
+    for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let file = Vec::from_iter(format!("\u{feff}{plain}").encode_utf16().flat_map(bytes));
+        assert_eq!(problems(file), problems(plain));
+    }
+    assert_eq!(problems(b"name,m,n,k,trans_b\ncaf\xe9,8,4096,16,T"), problems(plain));
+}
+
+#[test]
+fn repeats_merge_by_the_callers_key_in_order() {
+    let file = "m,n,k,count\n9,1,1,2\n5,1,1,1\nk,n,m\n2,2,9\n";
+    let workload = scan(Lines::new(file.as_bytes()), |entry| entry.sizes[0]).unwrap();
+    assert_eq!(workload.problems, [(9, 3), (5, 1)]);
+    assert_eq!(problems(format!("m,n,k,count\n1,1,1,{}\n1,1,1,1", u64::MAX)), [format!("1x1x1:nn *{}", u64::MAX)]);
+}
+
+#[test]
+fn a_bad_row_gives_its_line_and_cause() {
+    for end in ["\n", "\r\n", "\r"] {
+        let file = "Title\n\nname,m,n,k\n\"two\nlines\",1,2,3\n\nx,1,2,4o96\n".replace('\n', end);
+        assert_flaw(file, 7, "k is \"4o96\", which is not a whole number");
+    }
+    assert_flaw("m,n,k\n1,2\n1,2,3", 2, "k is missing");
+    assert_flaw("m,n,k\n1,2\nm,n,k\n1,2,3", 2, "k is missing");
+    assert_flaw("m,n,k\n0,2,3", 2, "m is 0, but must be from 1 to 1073741824");
+    assert_flaw("m,n,k\n1,-2,3", 2, "n is -2, but");
+    assert_flaw("m,n,k\n#N/A,2,3", 2, "m is \"#N/A\"");
+    assert_flaw("m;n;k\n1.000;2;3", 2, "m is \"1.000\"");
+    assert_flaw("m;n;k\n1,000;2;3", 2, "m is \"1,000\"");
+    assert_flaw("m,n,k\n1,024,2,3", 2, "the row has 4 cells, but the header has 3");
+    assert_flaw("m,n,k,transA\n1,2,3,x", 2, "trans_a is \"x\"");
+    assert_flaw("m,n,k,dtype\n1,2,3,int8", 2, "dtype is \"int8\"");
+    assert_flaw("m,n,k,lda\n1,2,3,2", 2, "lda is 2, but a row has 3 elements");
+    assert_flaw("m,n,k,M\n1,2,3,4", 1, "the header has two columns for m");
+    assert_flaw("m,n,k,x\n1,2,3,a\n1,2,3,\"b\n4,5,6,c", 3, "a quote is never closed");
+    assert_flaw("x,m,n,k\n\"a,1,2,3\n\"b\",4,5,6", 2, "a quote is never closed");
+}
+
+#[test]
+fn a_file_without_products_says_what_is_expected() {
+    assert_flaw("", None, "it is empty. A workload is");
+    assert_flaw("m,n,k\n", None, "it lists no product. A workload is");
+    assert_flaw("Validator,PT_VERSION,2.4.0\n", None, "it lists no product");
+    assert_flaw(b"PK\x03\x04\x14\0\0\0", None, "it is not text");
+    assert_flaw("n,c,h,w,k\n1,3,224,224,64\n", 1, "the header has no column m. A workload is");
+}
+
+#[test]
+fn an_error_names_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("shapes.csv");
+    let error = |path| read(path, |entry| entry).unwrap_err().to_string();
+    assert!(error(folder.path()).contains(": it is a folder"));
+    assert!(error(&path).contains("shapes.csv: "));
+    std::fs::write(&path, "m,n,k\n1,2,4o96\n").unwrap();
+    assert!(error(&path).ends_with("shapes.csv, line 2: k is \"4o96\", which is not a whole number"));
+    File::create(&path).unwrap().set_len(MAX_BYTES + 1).unwrap();
+    assert!(error(&path).ends_with("shapes.csv: it is larger than the limit of 256 MB"));
+}
+
+#[test]
+fn a_stream_and_its_lines_are_bounded() {
+    let file = b"m,n,k\n1,2,3".as_slice();
+    assert!(scan_at_most(file.len() as u64, file, |entry| entry).is_ok());
+    assert!(scan_at_most(1 << 20, file.chain(repeat(b'\n')), |entry| entry).unwrap_err().cause.contains("larger"));
+
+    let long = " ".repeat(1 << 20);
+    assert_flaw(format!("m,n,k\n1,2,3{long}4"), 2, "it is longer than");
+    assert_flaw(format!("{long}\nhipblaslt-bench -m 1 -n 2 -k 3{long}--transA T"), 2, "it is longer than");
+}
+
+#[test]
+fn tunable_op_files() {
+    let file = "Validator,PT_VERSION,2.4.0\n\
+                GemmTunableOp_float_NT,nt_25088_4096_64,1219,1.262\n\
+                finding fastest for GemmTunableOp_float_NT(nt_1_2_3) out of 9 candidates\n\
+                GemmStridedBatchedTunableOp_Half_TN,tn_128_128_64_B_96_ld_64_72_128\n\
+                GemmAndBiasTunableOp_tf32_TN,tn_1_2_3,Default,0.1\n\
+                GemmTunableOp_c10::complex<double>_TN,cn_1_2_3\n";
+    let expected = ["4096x25088x64:tn f32", "128x128x64:nt b96 f16 ld=72/64/128", "2x1x3:nt f32 tf32", "2x1x3:nc c64"];
+    assert_eq!(problems(file), expected);
+    assert_flaw("\nGemmTunableOp_float_NT,nt_1_2", 2, "the shape is \"nt_1_2\"");
+    assert_flaw("GemmStridedBatchedTunableOp_float_NT,nt_1_2_3", 1, "the shape is");
+    assert_flaw("GemmTunableOp_float_NT,nx_1_2_3", 1, "transb is \"x\"");
+}
+
+#[test]
+fn rocm_logs() {
+    let file = "loading m, n, k\n\
+        ./rocblas-bench -f gemm -r f32_r --transposeA N --transposeB T -m 128 -n 64 -k 32 \
+            --lda 128 --ldb 64 --ldc 128\n\
+        transA,transB,M,N,K,us\nN,T,128,64,32,9.5\n\
+        ./rocblas-bench -f axpy -r f32_r -n 64\n\
+        ./rocblas-bench -f gemmt -r f32_r -n 64 -k 2\n\
+        # ./rocblas-bench -f gemm -r s -m 9 -n 9 -k 9\n\
+        [0] ./rocblas-bench -f gemm_batched -r z --transposeA C -m 1 -n 2 -k 3 --alpha -1 --batch_count 4\n\
+        ./rocblas-bench -f gemm_ex -m 1 -n 2 -k 3 --a_type bf16_r --lda 1 --ldb 0 --ldc --d_type f32_r\n\
+        hipblaslt-bench -m 1024 -n 512 -k 1024 --transA N --transB N --batch_count 1 --a_type f16_r\n\
+        hipblaslt-bench --sizem=1 -n 2 -k 3 --transB T --a_type f32_r --compute_type xf32_r\n\
+        hipblaslt-bench --grouped_gemm -m 5 -n 6 -k 7 -m 8 -n 9 -k 7 --transA T\n";
+    let expected = [
+        "64x128x32:tn f32 ld=64/128/128",
+        "2x1x3:nc b4 c64",
+        "2x1x3:nn bf16 ld=-/1/-",
+        "512x1024x1024:nn f16",
+        "2x1x3:tn f32 tf32",
+        "6x5x7:nt",
+        "9x8x7:nt",
+    ];
+    assert_eq!(problems(file), expected);
+    assert_flaw("noise\n./rocblas-bench -f gemm -m 1 -n 2", 2, "-k is missing");
+    assert_flaw("hipblaslt-bench -m 1 -n two -k 3", 1, "-n is \"two\"");
+    assert_flaw("hipblaslt-bench -m 1 -n 2 -k 3 \\\n--transA T", 1, "the command goes on");
+}
+
+/// A line of cuBLASLt's log, from the attributes of A, B, the output and the product.
+fn cublaslt(tag: &str, [a, b, d, compute]: [&str; 4]) -> String {
+    format!(
+        "[2025-01-01 00:00:00][cublasLt][7]{tag} A=0X1 Adesc=[type={a}] B=0X2 Bdesc=[type={b}] C=0X3 Cdesc=[type={d}] \
+         D=0X3 Ddesc=[type={d}] computeDesc=[computeType={compute}] algo=[algoId=0] beta=0 stream=0X0\n"
+    )
+}
+
+#[test]
+fn cublaslt_counts_only_calls() {
+    let (a, b, d) = ("R_32F rows=3 cols=1 ld=4", "R_32F rows=3 cols=2 ld=5", "R_32F rows=1 cols=2 ld=6 batchCount=7");
+    let tags = [
+        "[Api][cublasLtMatmul]",
+        "[Trace][cublasLtMatmul]",
+        "[Trace][cublasLtSSSMatmulAlgoGetHeuristic]",
+        "[Trace][cublasLtSSSMatmul]",
+    ];
+    let file = tags.map(|tag| cublaslt(tag, [a, b, d, "COMPUTE_32F_FAST_TF32 transa=OP_T"])).concat();
+    assert_eq!(problems(&file), ["2x1x3:nt b7 f32 tf32 ld=5/4/6 *2"]);
+    assert_flaw(&file[..file.len() - 60], 4, "computeDesc is missing or cut short");
+    assert_flaw(cublaslt(tags[1], [a, b, d, "COMPUTE_32F"]), 1, "3x1 times 3x2 cannot give 1x2");
+}
+
+#[test]
+fn cublaslt_matrices_may_be_row_major() {
+    let (a, b) = ("R_64F rows=1 cols=3 ld=4 order=ORDER_ROW", "R_64F rows=3 cols=2 ld=5");
+    let line = |d| cublaslt("[Trace][cublasLtMatmul]", [a, b, d, "COMPUTE_64F"]);
+    assert_eq!(problems(line("R_64F rows=1 cols=2 ld=6 order=ORDER_ROW")), ["1x2x3:nt f64 ld=4/5/6"]);
+    assert_eq!(problems(line("R_64F rows=1 cols=2 ld=6")), ["2x1x3:nt f64 ld=5/4/6"]);
+}
+
+#[test]
+fn skipped_products_are_summarised() {
+    let skipped = "ScaledGemmTunableOp_Float8_TN,tn_1_2_3_ld_3_3_1_rw_1_bias_None\n\
+                   hipblaslt-bench -m 1 -n 2 -k 3 --a_type i8_r --b_type i8_r\n\
+                   hipblaslt-bench -m 1 -n 2 -k 3 --a_type f16_r --b_type f8_r\n\
+                   hipblaslt-bench -m 1 -n 0 -k 3\n";
+    let notes = [
+        r#"skipped 3 products of an unsupported type ("Float8", "f16_r" by "f8_r", "i8_r"), the first on line 1"#,
+        "skipped 1 product with a size of 0, on line 4",
+    ];
+    let workload = workload(format!("{skipped}hipblaslt-bench -m 1 -n 2 -k 3").as_bytes()).unwrap();
+    assert_eq!((workload.problems.len(), workload.notes), (1, notes.map(String::from).to_vec()));
+    assert_flaw(skipped, None, "no product is left: skipped 3 products");
+}
+
+#[test]
+fn shared_workloads() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/workloads");
+    if !folder.is_dir() {
+        return eprintln!("skipped: there is no {}", folder.display());
+    }
+    for name in ["deepbench.csv", "mixed.csv", "small-devices.csv", "transformers.csv"] {
+        let workload = read(&folder.join(name), |entry| entry).unwrap();
+        let text = std::fs::read_to_string(folder.join(name)).unwrap();
+        let calls: u64 = text.lines().skip(1).map(|row| row.rsplit(',').next().unwrap().parse::<u64>().unwrap()).sum();
+        assert_eq!(workload.problems.iter().map(|(_, count)| count).sum::<u64>(), calls, "{name}");
+    }
+    let error = read(&folder.join("convolutions.csv"), |entry| entry).unwrap_err();
+    assert!(error.to_string().contains("line 1: the header has no column m"), "{error}");
+}
