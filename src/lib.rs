@@ -67,14 +67,14 @@ struct Manual;
 #[doc(hidden)]
 pub mod internals {
     pub use crate::backend::{Binding, Call, Context, Queue};
-    pub use crate::config::Config;
+    pub use crate::config::{Config, Family, Knob};
     pub use crate::db::{Fault, Measurement, Run, Stage, Trial};
     pub use crate::device::{Description, samples};
     pub use crate::layout::Layout;
     pub use crate::ops::{Data, Op};
     pub use crate::plan::{Arg, Plan, Source};
     pub use crate::stats::{median, median_interval};
-    pub use crate::tune::{Bench, DeviceLock, Effort, Options, Sweep, Workers, serve};
+    pub use crate::tune::{Bench, DeviceLock, Effort, Options, Search, Strategy, Sweep, Workers, serve};
     pub use crate::verify::{Fixture, load};
 
     pub fn describe(device: &crate::Device) -> &Description {

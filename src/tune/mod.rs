@@ -18,6 +18,7 @@ use std::time::Duration;
 pub use contest::Standing;
 pub use lock::DeviceLock;
 pub use sampling::{Effort, sample};
+pub use search::{Search, Strategy};
 pub use sweep::{Options, Progress, Sweep};
 pub use worker::{Workers, serve};
 

@@ -4,7 +4,7 @@ use super::{Contest, HOPELESS, is_timeout};
 use crate::config::Config;
 use crate::db::{Outcome, Stage};
 use crate::error::Result;
-use crate::tune::{Effort, search};
+use crate::tune::{Effort, Search, Strategy};
 
 /// Samples of a config in the search.
 const SEARCH_SAMPLES: u32 = 5;
@@ -14,8 +14,20 @@ impl Contest<'_, '_> {
         let mut starts = self.starts.all.clone().into_iter();
         self.find_first_result(&mut starts)?;
         while self.try_batch(&mut starts, self.share.starts_end)? {}
-        while self.try_batch(&mut search::propose(&self.history).into_iter(), self.share.end())? {}
+        while self.try_proposals()? {}
         Ok(())
+    }
+
+    /// Tries a batch from the leader's family. Returns whether it did.
+    fn try_proposals(&mut self) -> Result<bool> {
+        let Some(family) = self.history.leaders().first().map(|(config, _)| config.family()) else { return Ok(false) };
+        let configs = self.history.trials().map(|trial| &trial.config);
+        let mut tried: Vec<_> = configs.map(|config| (config.clone(), self.history.seconds(config))).collect();
+        tried.sort_by(|(one, _), (other, _)| one.values().cmp(other.values()));
+        let (op, device) = (self.op, self.sweep.device);
+        let fits = |config: &Config| op.plan(config, device).is_ok();
+        let search = Search { families: &[family], tried: &tried, fits: &fits, seed: 0 };
+        self.try_batch(&mut Strategy::Model.propose(&search), self.share.end())
     }
 
     /// Tries configs one at a time, so that no other build can delay a result. The first may even overrun the budget.

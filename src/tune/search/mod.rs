@@ -1,0 +1,63 @@
+//! Which configs to try next. A strategy depends on the trials alone, so a sweep resumes with no state of its own.
+
+mod candidates;
+mod covariance;
+mod forecast;
+mod model;
+mod space;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+
+use crate::config::{Config, Family};
+
+/// A way to search.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Strategy {
+    /// Learn from the trials so far which configs may beat the best.
+    #[default]
+    Model,
+    /// Draw configs at random.
+    Random,
+    /// Try every config, in a fixed order.
+    Exhaustive,
+}
+
+/// All that a strategy knows.
+pub struct Search<'a> {
+    /// The families to search.
+    pub families: &'a [&'static Family],
+    /// Seconds per call, or `None` for a config that failed.
+    pub tried: &'a [(Config, Option<f64>)],
+    /// Whether a config can run at all.
+    pub fits: &'a dyn Fn(&Config) -> bool,
+    /// The only source of chance.
+    pub seed: u64,
+}
+
+impl Strategy {
+    /// Untried configs that fit, each once, most promising first, lazily.
+    pub fn propose<'a>(self, search: &'a Search<'a>) -> Box<dyn Iterator<Item = Config> + 'a> {
+        let mut seen: HashSet<Config> = search.tried.iter().map(|(config, _)| config.clone()).collect();
+        let is_new = move |config: &Config| seen.insert(config.clone());
+        // Each strategy ends in the next, so none stops while the space has more to offer.
+        let random = space::draws(search).chain(space::all(search));
+        match self {
+            Self::Model => Box::new(model::proposals(search).into_iter().flatten().chain(random).filter(is_new)),
+            Self::Random => Box::new(random.filter(is_new)),
+            Self::Exhaustive => Box::new(space::all(search).filter(is_new)),
+        }
+    }
+}
+
+impl Search<'_> {
+    /// A stream that changes as trials come in, so that no call repeats the draws of the last.
+    fn rng(&self) -> SmallRng {
+        SmallRng::seed_from_u64(self.seed.rotate_left(32) ^ self.tried.len() as u64)
+    }
+}
