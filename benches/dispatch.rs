@@ -5,9 +5,8 @@
 
 use std::error::Error;
 use std::ptr;
-use std::time::Instant;
 
-use gemm_tune::internals::{Arg, Op, Plan, describe, device_id, median, median_interval};
+use gemm_tune::internals::{Arg, Op, Plan, describe, device_id, median, median_interval, time_burst};
 use gemm_tune::ndarray::Array2;
 use gemm_tune::{Device, OptimizedKernelEngine};
 use opencl3::command_queue::CommandQueue;
@@ -29,9 +28,10 @@ fn main() -> Result<()> {
     let host = Array2::from_shape_simple_fn((SIDE, SIDE), || rand::rng().random_range(-1.0..1.0_f32));
     let (a, b, mut c) = (engine.upload(&host)?, engine.upload(&host)?, engine.zeros((SIDE, SIDE))?);
     let choice = engine.explain(&a, &b)?;
+    let device = engine.device().ok_or("there is no device")?;
     let op: Op = choice.problem().parse()?;
-    let plan = op.plan(&op.parse_config(&choice.config())?, describe(engine.device()))?;
-    let by_hand = ByHand::new(engine.device(), &plan, &host)?;
+    let plan = op.plan(&op.parse_config(&choice.config())?, describe(device))?;
+    let by_hand = ByHand::new(device, &plan, &host)?;
 
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
@@ -43,7 +43,7 @@ fn main() -> Result<()> {
     }
     let excess: Vec<f64> = ours.iter().zip(&theirs).map(|(ours, theirs)| (ours / theirs - 1.0) * 100.0).collect();
     let [low, high] = median_interval(&excess);
-    println!("{}\n{choice}", engine.device().name());
+    println!("{}\n{choice}", device.name());
     println!("engine {:.2} µs, by hand {:.2} µs", median(&ours) * 1e6, median(&theirs) * 1e6);
     println!("overhead {:+.2}% (95% interval {low:+.2}% to {high:+.2}%)", median(&excess));
     Ok(())
@@ -51,20 +51,14 @@ fn main() -> Result<()> {
 
 /// Seconds per call in a burst. A first burst is left out, since the sides' contexts take turns on the device.
 fn time(mut call: impl FnMut() -> Result<()>, wait: impl Fn() -> Result<()>) -> Result<f64> {
-    let mut burst = |calls: u32| -> Result<f64> {
-        let began = Instant::now();
-        (0..calls).try_for_each(|_| call())?;
-        wait()?;
-        Ok(began.elapsed().as_secs_f64() / f64::from(calls))
-    };
-    burst(CALLS / 10)?;
-    burst(CALLS)
+    time_burst(CALLS / 10, &mut call, &wait)?;
+    Ok(time_burst(CALLS, call, wait)? / f64::from(CALLS))
 }
 
 struct ByHand {
     queue: CommandQueue,
     kernel: Kernel,
-    /// A, B, C and scratch.
+    /// A, B, C, scratch and counters.
     buffers: Vec<Buffer<f32>>,
     global: usize,
     local: usize,
@@ -78,13 +72,15 @@ impl ByHand {
         let program = Program::create_and_build_from_source(&context, &plan.source.render(), plan.source.options)?;
         let kernel = Kernel::create(&program, launch.kernel)?;
         let mut buffers = Vec::new();
-        for len in [input.len(), input.len(), input.len(), plan.scratch_bytes / size_of::<f32>() + 1] {
+        for len in [input.len(), input.len(), input.len(), plan.scratch_bytes / size_of::<f32>() + 1, plan.counters + 1]
+        {
             // SAFETY: no host memory is lent.
             buffers.push(unsafe { Buffer::create(&context, CL_MEM_READ_WRITE, len, ptr::null_mut()) }?);
         }
-        for buffer in &mut buffers[..2] {
+        let (elements, zeros) = (Vec::from_iter(input.iter().copied()), vec![0.0; plan.counters + 1]);
+        for (index, contents) in [(0, &elements), (1, &elements), (4, &zeros)] {
             // SAFETY: the write blocks, and the buffer has the slice's length.
-            unsafe { queue.enqueue_write_buffer(buffer, CL_BLOCKING, 0, &Vec::from_iter(input.iter().copied()), &[]) }?;
+            unsafe { queue.enqueue_write_buffer(&mut buffers[index], CL_BLOCKING, 0, contents, &[]) }?;
         }
         for (index, arg) in (0..).zip(&launch.args) {
             // SAFETY: each value has the type that the plan gives its argument.
@@ -93,9 +89,10 @@ impl ByHand {
                     Arg::Int(value) => kernel.set_arg(index, &value),
                     Arg::Scalar(which) => kernel.set_arg(index, &[1.0_f32, 0.0][which]),
                     Arg::Buffer(operand) => kernel.set_arg(index, &buffers[operand].get()),
-                    Arg::Offset(_) => kernel.set_arg(index, &0_i64),
+                    Arg::Offset(_) | Arg::ItemStride(_) => kernel.set_arg(index, &0_i64),
                     Arg::Stride(_, axis) => kernel.set_arg(index, &[SIDE as i64, 1][axis]),
                     Arg::Scratch => kernel.set_arg(index, &buffers[3].get()),
+                    Arg::Counters => kernel.set_arg(index, &buffers[4].get()),
                 }
             }?;
         }

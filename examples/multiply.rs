@@ -16,7 +16,7 @@ fn run() -> Result<()> {
     let engine = OptimizedKernelEngine::new()?;
     let x = Array2::from_shape_fn((SIDE, SIDE), |(i, j)| ((i + 2 * j) % 7) as f32 - 3.0);
     let w = Array2::from_shape_fn((SIDE, SIDE), |(i, j)| ((3 * i + j) % 5) as f32 - 2.0);
-    println!("{}\n{}", engine.device().name(), engine.explain(&x, &w)?);
+    println!("{}\n{}", engine.device().map_or("the host", |device| device.name()), engine.explain(&x, &w)?);
 
     let y = engine.gemm(&x, &w)?;
     println!("y[0, 0] is {}, and ndarray says {}", y[(0, 0)], x.row(0).dot(&w.column(0)));

@@ -50,16 +50,22 @@ impl Config {
     /// Reads the name of a family or preset, which may be followed by `:knob=value,...`.
     pub fn parse(text: &str, families: &[&'static Family]) -> Result<Self> {
         let (name, settings) = text.trim().split_once(':').unwrap_or((text.trim(), ""));
-        let bare = families.iter().filter_map(|family| Some((family.name, family.config("").ok()?)));
-        let known: Vec<_> = bare.chain(families.iter().flat_map(|family| family.preset_configs())).collect();
-        let Some((_, base)) = known.iter().find(|(known, _)| *known == name) else {
-            let names: Vec<&str> = known.iter().map(|(name, _)| *name).collect();
+        let bare = families.iter().map(|family| (family.name, *family, ""));
+        let presets = |family: &&'static Family| {
+            let family = *family;
+            family.presets.iter().map(move |(name, settings)| (*name, family, *settings))
+        };
+        let known = bare.chain(families.iter().flat_map(presets));
+        let Some((_, family, base)) = known.clone().find(|(known, ..)| *known == name) else {
+            let names: Vec<&str> = known.map(|(name, ..)| name).collect();
             return Err(Error::invalid("config", text, format!("it must start with one of {}", names.join(", "))));
         };
-        base.clone().with_settings(settings).map_err(|cause| Error::invalid("config", text, cause))
+        let config = family.config(base).and_then(|base| base.with_settings(settings));
+        config.map_err(|cause| Error::invalid("config", text, cause))
     }
 
-    fn with_settings(mut self, settings: &str) -> Result<Self, String> {
+    /// A copy with these settings, written `knob=value,...`.
+    pub fn with_settings(mut self, settings: &str) -> Result<Self, String> {
         for setting in settings.split(',').map(str::trim).filter(|setting| !setting.is_empty()) {
             let (name, value) = setting.split_once('=').ok_or_else(|| format!("{setting:?} is not knob=value"))?;
             let knobs = self.family.knobs;
@@ -89,6 +95,15 @@ impl Config {
         let mut changed = self.clone();
         changed.values[index] = value;
         changed
+    }
+
+    /// The configs in which one knob has the next of its values, up or down.
+    pub fn neighbours(&self) -> impl Iterator<Item = Self> + '_ {
+        self.family.knobs.iter().zip(&self.values).enumerate().flat_map(move |(index, (knob, &value))| {
+            let rank = knob.values.partition_point(|&other| other < value);
+            let adjacent = [rank.wrapping_sub(1), rank + 1].into_iter().filter_map(|rank| knob.values.get(rank));
+            adjacent.map(move |&value| self.with(index, value))
+        })
     }
 
     /// The name of the preset that this equals, if any.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::digest::digest;
+use crate::dtype::Dtype;
 use crate::error::{Error, Result};
 
 /// What sort of processor a device is.
@@ -52,6 +53,12 @@ pub struct Description {
     pub max_buffer: u64,
     /// The floats in a vector register.
     pub vector_width: u32,
+    /// What it shares with its siblings, such as `sm_90` or `x86_64-256`. It is empty where the driver does not say.
+    pub architecture: String,
+    /// Whether it computes in `f64`.
+    pub has_double: bool,
+    /// The cache of global memory, in bytes. Some drivers count only its first level.
+    pub cache: u64,
 }
 
 impl Description {
@@ -68,6 +75,33 @@ impl Description {
     /// Whether the vendor's name contains `maker`, which is in lower case.
     pub fn is_made_by(&self, maker: &str) -> bool {
         self.vendor.to_lowercase().contains(maker)
+    }
+
+    /// An NVIDIA GPU's compute capability, such as 90 for Hopper.
+    pub fn nvidia_generation(&self) -> Option<u32> {
+        self.architecture.strip_prefix("sm_")?.parse().ok()
+    }
+
+    /// The local memory that a kernel may declare. Hopper reports only what an argument may have.
+    pub fn declarable_local_memory(&self) -> u64 {
+        if self.nvidia_generation() == Some(90) { 192 << 10 } else { self.local_memory }
+    }
+
+    /// Refuses a type that the device cannot compute in.
+    pub fn check_dtype(&self, dtype: Dtype) -> Result<()> {
+        if dtype.is_double() && !self.has_double {
+            return Err(Error::UnsupportedType { device: self.name.clone(), dtype: dtype.to_string() });
+        }
+        Ok(())
+    }
+
+    /// How many sets of operands of this size calls must take in turn, for each to have left the caches before it comes
+    /// round again.
+    pub fn sets_to_stay_cold(&self, bytes: usize) -> usize {
+        // NVIDIA reports only its first level, and the last of a large GPU holds up to half of this.
+        const LEAST_SPAN: u64 = 256 << 20;
+        let span = (4 * self.cache).max(LEAST_SPAN).min(self.max_buffer / 2);
+        (span as usize).div_ceil(bytes.max(1))
     }
 
     /// Refuses a buffer that the device cannot allocate.
@@ -127,6 +161,9 @@ pub mod samples {
             memory: 8 << 30,
             max_buffer: 2 << 30,
             vector_width: 4,
+            architecture: String::new(),
+            has_double: true,
+            cache: 0,
         }
     }
 
@@ -144,6 +181,9 @@ pub mod samples {
             memory: 79 << 30,
             max_buffer: 19 << 30,
             vector_width: 1,
+            architecture: "sm_90".to_owned(),
+            has_double: true,
+            cache: 4224 << 10,
         }
     }
 }

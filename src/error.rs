@@ -18,16 +18,17 @@ pub enum Error {
     #[error("C is {}x{}, but the product of A and B is {}x{}", c.0, c.1, product.0, product.1)]
     OutputMismatch { c: (usize, usize), product: (usize, usize) },
 
+    /// Two batches differ in length, and the input's is not 1.
+    #[error("{} holds {} matrices, but {} holds {}", operands.0, items.0, operands.1, items.1)]
+    BatchMismatch { operands: (&'static str, &'static str), items: (usize, usize) },
+
     /// A view reaches outside its buffer.
     #[error("{operand} reaches from element {first} to element {last}, but its buffer holds {len} elements")]
     OutOfBounds { operand: &'static str, first: i128, last: i128, len: usize },
 
     /// An output's rows or columns are not clear of each other in memory.
-    #[error(
-        "{operand} is {}x{} with strides {} and {}, so its rows or columns overlap or interleave",
-        shape.0, shape.1, strides.0, strides.1
-    )]
-    OverlappingOutput { operand: &'static str, shape: (usize, usize), strides: (isize, isize) },
+    #[error("{operand} has shape {shape:?} and strides {strides:?}, so its rows or columns overlap or interleave")]
+    OverlappingOutput { operand: &'static str, shape: Vec<usize>, strides: Vec<isize> },
 
     /// A tensor was made by another engine.
     #[error("{operand} belongs to another engine: copy it over with `to_array` and `upload`")]
@@ -51,6 +52,10 @@ pub enum Error {
     /// No device has the requested index.
     #[error("there is no device {index}: this machine has {count}, numbered from 0. `gemm-tune devices` lists them")]
     NoSuchDevice { index: usize, count: usize },
+
+    /// The device cannot compute in the operands' type.
+    #[error("{device} has no double precision (cl_khr_fp64), so it cannot multiply {dtype}")]
+    UnsupportedType { device: String, dtype: String },
 
     /// A shape, config or setting cannot be read.
     #[error("invalid {what} {text:?}: {cause}")]

@@ -1,30 +1,76 @@
-//! Where a matrix lies in a buffer.
+//! Where a matrix, or a batch of them, lies in a buffer.
 
 use std::ops::Range;
 
 use crate::error::{Error, Result};
 
-/// Element `(i, j)` is at `offset + i * strides[0] + j * strides[1]`. All are counted in elements.
+/// Element `(i, j)` of an item is at `offset + item * item_stride + i * strides[0] + j * strides[1]`. All are counted
+/// in elements, and strides may be zero or negative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
-    /// The position of element `(0, 0)`.
+    /// The position of the first item's element `(0, 0)`.
     pub offset: usize,
     /// Rows and columns.
     pub shape: [usize; 2],
-    /// The steps to the next row and to the next column. They may be zero or negative.
+    /// The steps to the next row and to the next column.
     pub strides: [isize; 2],
+    /// The matrices in the batch.
+    pub items: usize,
+    /// The step to the next of them.
+    pub item_stride: isize,
 }
 
 impl Layout {
-    /// A matrix with no gaps, stored by rows or by columns.
-    pub fn dense(shape: [usize; 2], by_columns: bool) -> Self {
-        let strides = if by_columns { [1, shape[0] as isize] } else { [shape[1] as isize, 1] };
-        Self { offset: 0, shape, strides }
+    /// One matrix.
+    pub fn matrix(offset: usize, shape: [usize; 2], strides: [isize; 2]) -> Self {
+        Self { offset, shape, strides, items: 1, item_stride: 0 }
+    }
+
+    /// Matrices whose rows start `pitch` apart, one after another.
+    #[inline]
+    pub fn pitched(items: usize, shape: [usize; 2], pitch: usize) -> Self {
+        let item_stride = if items > 1 { shape[0].wrapping_mul(pitch) as isize } else { 0 };
+        Self { offset: 0, shape, strides: [pitch as isize, 1], items, item_stride }
+    }
+
+    /// Matrices with no gaps, stored by rows or by columns.
+    #[inline]
+    pub fn dense(items: usize, [rows, columns]: [usize; 2], by_columns: bool) -> Self {
+        match by_columns {
+            true => Self::pitched(items, [columns, rows], rows).t(),
+            false => Self::pitched(items, [rows, columns], columns),
+        }
     }
 
     /// The same memory, with rows and columns exchanged.
+    #[inline]
     pub fn t(self) -> Self {
         Self { shape: [self.shape[1], self.shape[0]], strides: [self.strides[1], self.strides[0]], ..self }
+    }
+
+    /// The length and the stride of each axis: items, rows and columns.
+    #[inline]
+    pub fn axes(&self) -> [(usize, isize); 3] {
+        [(self.items, self.item_stride), (self.shape[0], self.strides[0]), (self.shape[1], self.strides[1])]
+    }
+
+    /// The number of elements, or `u128::MAX` if there are more.
+    pub fn elements(&self) -> u128 {
+        (self.shape[0] as u128 * self.shape[1] as u128).saturating_mul(self.items as u128)
+    }
+
+    /// Whether it has no elements.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.items == 0 || self.shape.contains(&0)
+    }
+
+    /// The items as one tall matrix, if each starts where another row of the last would.
+    pub fn stacked(&self) -> Option<Self> {
+        let [rows, columns] = self.shape;
+        let pitch = if rows == 1 { self.item_stride } else { self.strides[0] };
+        let fits = pitch.checked_mul(rows.try_into().ok()?) == Some(self.item_stride);
+        fits.then_some(Self::matrix(self.offset, [rows.checked_mul(self.items)?, columns], [pitch, self.strides[1]]))
     }
 
     /// Whether a walk along a row stays closer in memory than a walk down a column. A single row or column runs along
@@ -39,38 +85,40 @@ impl Layout {
         }
     }
 
-    /// The widest pack, of 4, 2 or 1 elements, into which every row divides with each pack aligned.
+    /// The widest pack into which every row divides with each pack aligned: a power of two up to `widest`.
     #[inline]
-    pub fn row_alignment(&self) -> u32 {
+    pub fn row_alignment(&self, widest: u32) -> u32 {
         if self.strides[1] != 1 {
             return 1;
         }
-        let pitch = if self.shape[0] > 1 { self.strides[0].unsigned_abs() } else { 0 };
-        1 << (self.offset | self.shape[1] | pitch).trailing_zeros().min(2)
+        let [item, row, _] = self.axes().map(|(length, stride)| if length > 1 { stride.unsigned_abs() } else { 0 });
+        1 << (self.offset | self.shape[1] | row | item | widest as usize).trailing_zeros()
     }
 
-    /// The part of a buffer of `len` elements that the matrix reaches, or an error if it reaches outside.
+    /// The part of a buffer of `len` elements that it reaches, or an error if it reaches outside.
     pub fn span(&self, operand: &'static str, len: usize) -> Result<Range<usize>> {
-        if self.shape.contains(&0) {
+        if self.is_empty() {
             return Ok(0..0);
         }
-        let reach = [0, 1].map(|axis| (self.shape[axis] - 1) as i128 * self.strides[axis] as i128);
-        let first = (self.offset as i128).saturating_add(reach[0].min(0)).saturating_add(reach[1].min(0));
-        let last = (self.offset as i128).saturating_add(reach[0].max(0)).saturating_add(reach[1].max(0));
+        let reach = self.axes().map(|(length, stride)| (length - 1) as i128 * stride as i128);
+        let first = reach.iter().fold(self.offset as i128, |sum, step| sum.saturating_add(*step.min(&0)));
+        let last = reach.iter().fold(self.offset as i128, |sum, step| sum.saturating_add(*step.max(&0)));
         if first < 0 || last >= len as i128 {
             return Err(Error::OutOfBounds { operand, first, last, len });
         }
         Ok(first as usize..last as usize + 1)
     }
 
-    /// Refuses a layout that cannot be written, because its rows or its columns are not clear of each other.
+    /// Refuses a layout that cannot be written. Each axis must step clear of all that the finer ones reach.
     pub fn check_writable(&self, operand: &'static str) -> Result<()> {
-        let lines = if self.runs_along_rows() { *self } else { self.t() };
-        let ([count, length], [pitch, step]) = (lines.shape, lines.strides.map(isize::unsigned_abs));
-        let elements_collide = length > 1 && step == 0;
-        let lines_collide = count > 1 && pitch <= step.saturating_mul(length.saturating_sub(1));
-        if !self.shape.contains(&0) && (elements_collide || lines_collide) {
-            return Err(Error::OverlappingOutput { operand, shape: self.shape.into(), strides: self.strides.into() });
+        let mut axes = self.axes().map(|(length, stride)| (stride.unsigned_abs(), length));
+        axes.sort_unstable();
+        let reach = axes.into_iter().filter(|&(_, length)| length > 1).try_fold(0, |reach, (step, length)| {
+            (step > reach).then(|| step.saturating_mul(length - 1).saturating_add(reach))
+        });
+        if reach.is_none() && !self.is_empty() {
+            let (shape, strides) = self.axes()[usize::from(self.items == 1)..].iter().copied().unzip();
+            return Err(Error::OverlappingOutput { operand, shape, strides });
         }
         Ok(())
     }
@@ -81,17 +129,19 @@ mod tests {
     use super::*;
 
     fn layout(offset: usize, shape: [usize; 2], strides: [isize; 2]) -> Layout {
-        Layout { offset, shape, strides }
+        Layout::matrix(offset, shape, strides)
     }
 
     #[test]
     fn alignment_needs_offset_length_and_pitch_to_agree() {
-        assert_eq!(layout(8, [3, 16], [20, 1]).row_alignment(), 4);
-        assert_eq!(layout(2, [3, 16], [20, 1]).row_alignment(), 2);
-        assert_eq!(layout(8, [3, 15], [20, 1]).row_alignment(), 1);
-        assert_eq!(layout(8, [3, 16], [17, 1]).row_alignment(), 1);
-        assert_eq!(layout(8, [1, 16], [17, 1]).row_alignment(), 4);
-        assert_eq!(layout(16, [3, 16], [16, -1]).row_alignment(), 1);
+        assert_eq!(layout(8, [3, 16], [20, 1]).row_alignment(4), 4);
+        assert_eq!(layout(2, [3, 16], [20, 1]).row_alignment(4), 2);
+        assert_eq!(layout(8, [3, 15], [20, 1]).row_alignment(4), 1);
+        assert_eq!(layout(8, [3, 16], [17, 1]).row_alignment(4), 1);
+        assert_eq!(layout(8, [1, 16], [17, 1]).row_alignment(4), 4);
+        assert_eq!(layout(16, [3, 16], [16, -1]).row_alignment(4), 1);
+        assert_eq!(layout(8, [3, 16], [24, 1]).row_alignment(8), 8);
+        assert_eq!(Layout { items: 2, item_stride: 62, ..layout(8, [3, 16], [20, 1]) }.row_alignment(4), 2);
     }
 
     #[test]
@@ -113,5 +163,12 @@ mod tests {
             }
         }
         assert!(layout(0, [3, 4], [-7, 2]).check_writable("C").is_ok());
+    }
+
+    #[test]
+    fn items_may_interleave_but_not_collide() {
+        let heads = |item_stride| Layout { items: 3, item_stride, ..layout(0, [5, 4], [12, 1]) }.check_writable("C");
+        assert!(heads(4).is_ok() && heads(52).is_ok());
+        assert!(heads(0).is_err() && heads(3).is_err() && heads(6).is_err() && heads(51).is_err());
     }
 }

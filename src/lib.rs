@@ -1,7 +1,7 @@
 //! Fast matrix multiplication on any OpenCL device.
 //!
 //! The `gemm-tune sweep` command measures kernels on your device and stores the winners. [`OptimizedKernelEngine`] runs
-//! them. With no sweep it uses good defaults, and its answers are just as right.
+//! them. With no sweep it uses shipped winners or good defaults, and its answers are just as right.
 //!
 //! ```
 //! use gemm_tune::{OptimizedKernelEngine, ndarray::array};
@@ -18,7 +18,7 @@
 //! # Ok::<(), gemm_tune::Error>(())
 //! ```
 
-// The tuner is part of the command, and is the only user of some of the inner layers' methods.
+// The command is the only user of some of the inner layers' methods.
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 mod backend;
@@ -40,9 +40,8 @@ mod peers;
 mod plan;
 mod select;
 mod settings;
-#[cfg(feature = "cli")]
+mod shipped;
 mod stats;
-#[cfg(feature = "cli")]
 mod tune;
 mod verify;
 mod warning;
@@ -52,9 +51,13 @@ mod workload;
 pub use backend::{Device, Statistics, devices};
 pub use device::DeviceKind;
 pub use element::{Element, Precision};
-pub use engine::{Choice, DeviceTensor, EngineBuilder, Matrix, MatrixMut, OptimizedKernelEngine};
+pub use engine::{
+    Backend, Choice, DeviceTensor, EngineBuilder, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine, Rank,
+};
 pub use error::{Error, Result};
+pub use half::{bf16, f16};
 pub use ndarray;
+pub use num_complex::{Complex32, Complex64};
 pub use select::Origin;
 
 /// Runs the manual's examples as tests.
@@ -66,7 +69,7 @@ struct Manual;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::backend::{Binding, Call, Context, Queue};
+    pub use crate::backend::{Binding, Call, Context, Queue, Scalar};
     pub use crate::config::{Config, Family, Knob};
     pub use crate::db::{Fault, Measurement, Run, Stage, Trial};
     pub use crate::device::{Description, samples};
@@ -74,7 +77,7 @@ pub mod internals {
     pub use crate::ops::{Data, Op};
     pub use crate::plan::{Arg, Plan, Source};
     pub use crate::stats::{median, median_interval};
-    pub use crate::tune::{Bench, DeviceLock, Effort, Options, Search, Strategy, Sweep, Workers, serve};
+    pub use crate::tune::{Bench, DeviceLock, Effort, Options, Search, Strategy, Sweep, Workers, serve, time_burst};
     pub use crate::verify::{Fixture, load};
 
     pub fn describe(device: &crate::Device) -> &Description {

@@ -11,6 +11,8 @@ pub struct Plan {
     pub launches: Vec<Launch>,
     /// The size of the scratch buffer. Its contents are undefined when the first launch starts.
     pub scratch_bytes: usize,
+    /// The number of 32-bit counters. They are zero when the first launch starts, and the plan leaves them so.
+    pub counters: usize,
 }
 
 /// A program. It holds no sizes, so one binary serves many shapes.
@@ -25,13 +27,6 @@ pub struct Source {
 }
 
 impl Source {
-    /// A program in the OpenCL C 1.1 dialect.
-    pub fn portable(constants: Vec<(String, u32)>, parts: &[&'static str]) -> Self {
-        let parts = [&[include_str!("../kernels/dialect/opencl.h")], parts].concat();
-        // Some drivers print their warnings on the caller's standard error.
-        Self { constants, parts, options: "-cl-std=CL1.1 -w" }
-    }
-
     /// The text that the compiler is given.
     pub fn render(&self) -> String {
         let constants: String =
@@ -76,6 +71,10 @@ pub enum Arg {
     Offset(usize),
     /// An operand's stride along an axis, as a `long`.
     Stride(usize, usize),
+    /// An operand's stride from one item of its batch to the next, as a `long`.
+    ItemStride(usize),
     /// The scratch buffer.
     Scratch,
+    /// The buffer of counters.
+    Counters,
 }

@@ -2,13 +2,15 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::config::Config;
 use crate::db::{Findings, Winner};
 use crate::device::Description;
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::plan::Plan;
+use crate::plan::{Plan, Source};
+use crate::shipped::Shipment;
 use crate::warning::warn_once;
 
 /// Where a choice of kernel came from, from the most trusted to the least.
@@ -21,6 +23,8 @@ pub enum Origin {
     Tuned,
     /// It won such a sweep, but the driver or the kernel's source has changed since.
     Stale,
+    /// It comes with the crate, and won this problem or the most similar one on this device or a sibling.
+    Shipped,
     /// It won a sweep of the most similar problem.
     Nearest,
     /// Nothing that was measured fits.
@@ -33,6 +37,7 @@ impl fmt::Display for Origin {
             Self::Pinned => "pinned",
             Self::Tuned => "tuned",
             Self::Stale => "stale",
+            Self::Shipped => "shipped",
             Self::Nearest => "nearest",
             Self::Default => "default",
         })
@@ -52,11 +57,54 @@ pub struct Candidate {
     pub reason: String,
 }
 
+/// How much further a shipped winner counts than one that was measured on the very device.
+const SHIPPED_DISTANCE: f64 = 1.0;
+
 /// What sweeps have found on a device.
 #[derive(Debug, Default)]
 pub struct Selector {
-    known: Vec<(Op, Config, Winner)>,
+    known: Vec<Known>,
     wrong: Vec<String>,
+}
+
+#[derive(Debug)]
+struct Known {
+    op: Op,
+    config: Config,
+    winner: Winner,
+    /// The device that measured it, if it was shipped.
+    shipped_from: Option<Arc<str>>,
+}
+
+impl Known {
+    fn read(winner: Winner, shipped_from: Option<Arc<str>>) -> Result<Self> {
+        let op: Op = winner.problem.parse()?;
+        Ok(Self { op, config: op.parse_config(&winner.config)?, winner, shipped_from })
+    }
+
+    /// Its config for `op`, and its place in the ranking. Winners of the problem itself come before all others.
+    fn offer(&self, op: &Op) -> Option<(f64, Config)> {
+        let handicap = if self.shipped_from.is_some() { SHIPPED_DISTANCE } else { 0.0 };
+        if self.op == *op {
+            return Some((handicap - 2.0 * SHIPPED_DISTANCE, self.config.clone()));
+        }
+        op.borrow(&self.op, &self.config).map(|(distance, config)| (distance + handicap, config))
+    }
+
+    fn judge(&self, op: &Op, plan: &Plan, device: &Description) -> (Origin, String) {
+        let Winner { problem, gflops, driver, fingerprint, .. } = &self.winner;
+        if let Some(sibling) = &self.shipped_from {
+            (Origin::Shipped, format!("it won {problem} on {sibling} at {gflops:.1} GFLOPS"))
+        } else if self.op != *op {
+            (Origin::Nearest, format!("it won {problem} at {gflops:.1} GFLOPS"))
+        } else if *driver != device.driver {
+            (Origin::Stale, format!("it won at {gflops:.1} GFLOPS under another driver ({driver}); sweep again"))
+        } else if *fingerprint != plan.source.fingerprint() {
+            (Origin::Stale, format!("it won at {gflops:.1} GFLOPS before its source changed; sweep again"))
+        } else {
+            (Origin::Tuned, format!("it won at {gflops:.1} GFLOPS"))
+        }
+    }
 }
 
 impl Selector {
@@ -64,8 +112,8 @@ impl Selector {
     pub fn new(Findings { winners, wrong }: Findings) -> (Self, Vec<Error>) {
         let (mut known, mut skipped) = (Vec::new(), Vec::new());
         for winner in winners {
-            match winner.problem.parse::<Op>().and_then(|op| Ok((op, op.parse_config(&winner.config)?))) {
-                Ok((op, config)) => known.push((op, config, winner)),
+            match Known::read(winner, None) {
+                Ok(read) => known.push(read),
                 Err(error) => skipped.push(error),
             }
         }
@@ -82,17 +130,29 @@ impl Selector {
         selector
     }
 
-    /// Every choice that fits `op`, best first: its own winner, those of other problems by distance, and the defaults.
-    /// A program that a sweep caught giving a wrong answer is never among them.
+    /// Adds winners that come with the crate.
+    pub fn with_shipped(mut self, shipments: Vec<Shipment>) -> Self {
+        for Shipment { device, winners } in shipments {
+            let device = Arc::<str>::from(device);
+            self.known.extend(winners.into_iter().flat_map(|winner| Known::read(winner, Some(Arc::clone(&device)))));
+        }
+        self
+    }
+
+    /// Every choice that fits `op`, best first: its own winners, those of similar problems by distance, and the
+    /// defaults. A program that a sweep caught giving a wrong answer is never among them.
     pub fn rank<'a>(&'a self, op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
-        let mut near: Vec<_> = self.known.iter().filter_map(|known| Some((op.distance(&known.0)?, known))).collect();
-        near.sort_by(|(one, _), (other, _)| one.total_cmp(other));
-        let measured = near.into_iter().filter_map(move |(_, (tuned, config, winner))| {
-            let plan = op.plan(config, device).ok()?;
-            let (origin, reason) = judge(tuned == op, winner, &plan, device);
-            Some(Candidate { config: config.clone(), plan, origin, reason })
+        let mut offers: Vec<_> = self.known.iter().filter_map(|known| Some((known.offer(op)?, known))).collect();
+        offers.sort_by(|((one, _), _), ((other, _), _)| one.total_cmp(other));
+        let measured = offers.into_iter().filter_map(move |((_, config), known)| {
+            let plan = op.plan(&config, device).ok()?;
+            let (origin, reason) = known.judge(op, &plan, device);
+            Some(Candidate { config, plan, origin, reason })
         });
-        measured.chain(defaults(op, device)).filter(|choice| !self.wrong.contains(&choice.plan.source.fingerprint()))
+        // Ranking the defaults takes longer than all the rest, and most calls never get to them.
+        let defaults = std::iter::once_with(|| defaults(op, device)).flatten();
+        let was_wrong = |source: &Source| !self.wrong.is_empty() && self.wrong.contains(&source.fingerprint());
+        measured.chain(defaults).filter(move |choice| !was_wrong(&choice.plan.source))
     }
 }
 
@@ -102,19 +162,6 @@ pub fn defaults<'a>(op: &'a Op, device: &'a Description) -> impl Iterator<Item =
         let (plan, reason) = (op.plan(&config, device).ok()?, "no tuned kernel fits; run `gemm-tune sweep`".to_owned());
         Some(Candidate { config, plan, origin: Origin::Default, reason })
     })
-}
-
-fn judge(same_problem: bool, winner: &Winner, plan: &Plan, device: &Description) -> (Origin, String) {
-    let gflops = winner.gflops;
-    if !same_problem {
-        (Origin::Nearest, format!("it won {} at {gflops:.1} GFLOPS", winner.problem))
-    } else if winner.driver != device.driver {
-        (Origin::Stale, format!("it won at {gflops:.1} GFLOPS under another driver ({}); sweep again", winner.driver))
-    } else if winner.fingerprint != plan.source.fingerprint() {
-        (Origin::Stale, format!("it won at {gflops:.1} GFLOPS before its source changed; sweep again"))
-    } else {
-        (Origin::Tuned, format!("it won at {gflops:.1} GFLOPS"))
-    }
 }
 
 #[cfg(test)]

@@ -8,11 +8,14 @@ use etcetera::BaseStrategy;
 use crate::element::Precision;
 use crate::error::{Error, Result};
 
-/// The index of the device to use. The best device has index 0.
-pub fn device() -> Result<usize> {
-    let Some(text) = variable("GEMM_TUNE_DEVICE") else { return Ok(0) };
+/// The index of the device that every call must use, if one is named. The best device has index 0.
+pub fn device() -> Result<Option<usize>> {
+    let Some(text) = variable("GEMM_TUNE_DEVICE") else { return Ok(None) };
     let text = text.to_string_lossy();
-    text.trim().parse().map_err(|_| Error::invalid("GEMM_TUNE_DEVICE", &text, "it must be a device's index, such as 0"))
+    text.trim()
+        .parse()
+        .map(Some)
+        .map_err(|_| Error::invalid("GEMM_TUNE_DEVICE", &text, "it must be a device's index, such as 0"))
 }
 
 /// The arithmetic that calls permit.

@@ -1,4 +1,8 @@
-// What every kernel may assume, in OpenCL C 1.1.
+// What every kernel may assume, in OpenCL C 1.1. The parts that follow it define three types:
+//
+//   Real     float or double                                             single.h, double.h
+//   Number   what is multiplied and summed: a Real, or a pair of them    real.h, complex.h
+//   Element  what lies in memory: a Number, or 16 bits                   plain.h, narrow.h
 
 // Some AMD drivers cannot call a function, so every helper is dissolved into its kernel.
 #define INLINE inline __attribute__((always_inline))
@@ -9,24 +13,10 @@
 // A loop that is unrolled whole. Private arrays stay in registers only while all their indices come from such loops.
 #define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 
-// Floats that move and multiply together, and can be picked by index. They are loaded through pointer casts, because
-// `vloadN` aborts on llvmpipe.
-typedef union { float all; float each[1]; } Pack1;
-typedef union { float2 all; float each[2]; } Pack2;
-typedef union { float4 all; float each[4]; } Pack4;
-
 #define JOIN(a, b) a##b
-#define PACK(width) JOIN(Pack, width)
-#define FLOATS(width) JOIN(Floats, width)
-typedef float Floats1;
-typedef float2 Floats2;
-typedef float4 Floats4;
-typedef float8 Floats8;
-typedef float16 Floats16;
 
-// The plan sets FUSED. `fma` rounds once, but is emulated or slow on devices that are built around `mad`.
-#if FUSED
-#define MULTIPLY_ADD fma
-#else
-#define MULTIPLY_ADD mad
-#endif
+// A vector of Numbers. Vectors are loaded through pointer casts, because `vloadN` aborts on llvmpipe.
+#define NUMBERS(width) JOIN(Numbers, width)
+
+// Numbers that move and multiply together, and can be picked by index.
+#define PACK(width) union { NUMBERS(width) all; Number each[width]; }

@@ -99,7 +99,7 @@ mod tests {
     use crate::device::samples::polaris;
 
     fn source(part: &'static str) -> Source {
-        Source::portable(vec![("TILE".to_owned(), 8)], &[part])
+        Source { constants: vec![("TILE".to_owned(), 8)], parts: vec![part], options: "" }
     }
 
     #[test]

@@ -1,6 +1,7 @@
-//! Runs plans on devices.
+//! Runs plans on devices, and products on the host.
 
 mod cache;
+pub mod host;
 mod opencl;
 
 pub use cache::BinaryCache;

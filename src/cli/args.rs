@@ -1,16 +1,18 @@
 //! Arguments that several commands share.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::output::note;
 use crate::backend::{self, Device};
 use crate::device::DeviceKind;
+use crate::dtype::Dtype;
 use crate::element::Precision;
 use crate::engine::{EngineBuilder, OptimizedKernelEngine};
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::ops::gemm::Gemm;
-use crate::settings;
+use crate::ops::gemm::{Gemm, Math};
+use crate::workload::{self, Entry};
+use crate::{db, settings};
 
 /// The squares that are used when no shapes are given. The last is for GPUs only.
 const DEFAULT_SIDES: [usize; 6] = [128, 256, 512, 1024, 2048, 4096];
@@ -28,28 +30,35 @@ pub struct Target {
 
 impl Target {
     pub fn device(&self) -> Result<&'static Device> {
-        backend::device(self.device.map_or_else(settings::device, Ok)?)
+        backend::device(self.device.map_or_else(settings::device, |index| Ok(Some(index)))?.unwrap_or(0))
     }
 
     pub fn database(&self) -> Result<PathBuf> {
         self.db.clone().map_or_else(settings::database, Ok)
     }
 
-    pub fn engine(&self, precision: Precision) -> Result<EngineBuilder> {
-        let builder = OptimizedKernelEngine::builder().device(self.device()?.index()).precision(precision);
-        Ok(self.db.iter().fold(builder, EngineBuilder::database))
+    /// The engine that a program would get. Its calls are no one's work, so they are not noted as wanted.
+    pub fn engine(&self, precision: Precision) -> EngineBuilder {
+        let builder = OptimizedKernelEngine::builder().precision(precision).note_wanted(false);
+        self.db.iter().fold(self.device.into_iter().fold(builder, EngineBuilder::device), EngineBuilder::database)
     }
 }
 
 /// What a command works on.
 #[derive(clap::Args)]
 pub struct Problems {
-    /// Row-major MxNxK, or a square's side, with :nt, :tn or :tt for transposed inputs. For example
-    /// 1024,8x11008x4096:nt [default: squares from 128 to 2048, and 4096 on a GPU]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    /// Row-major MxNxK, or a square's side, with :nt, :tn or :tt for transposed inputs and :bN for a batch. For example
+    /// 1024,8x11008x4096:nt,512x512x128:nt:b32 [default: squares from 128 to 2048, and 4096 on a GPU]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', group = "source")]
     shapes: Vec<String>,
-    /// The element type
-    #[arg(long, value_name = "TYPE", value_parser = ["f32"], default_value = "f32")]
+    /// A CSV file of shapes, a PyTorch TunableOp file, or a log of rocBLAS, hipBLASLt or cuBLASLt
+    #[arg(long, value_name = "FILE", group = "source")]
+    workload: Option<PathBuf>,
+    /// The problems that programs have met untuned on this device
+    #[arg(long, group = "source")]
+    wanted: bool,
+    /// The element type of problems that name none: f32, f64, f16, bf16, c32 or c64
+    #[arg(long, value_name = "TYPE", default_value = "f32")]
     dtype: String,
     /// The arithmetic permitted: ieee, split or tf32 [default: GEMM_TUNE_PRECISION, or ieee]
     #[arg(long)]
@@ -61,20 +70,71 @@ impl Problems {
         self.precision.as_ref().map_or_else(settings::precision, |text| text.parse())
     }
 
-    /// The distinct problems, in the order given. It fails if `device` cannot hold `copies` of any one's operands.
-    pub fn ops(&self, device: &Device, copies: u32) -> Result<Vec<Op>> {
-        let precision = self.precision()?;
-        let fits = |op: &Op| op.check_fits(device.description(), copies);
-        if self.shapes.is_empty() {
-            let sides = &DEFAULT_SIDES[..DEFAULT_SIDES.len() - usize::from(device.kind() != DeviceKind::Gpu)];
-            let squares = sides.iter().map(|&side| Op::Gemm(Gemm::dense([side; 3], [false; 2], precision)));
-            return Ok(squares.filter(|op| fits(op).is_ok()).collect());
-        }
-        let mut seen = HashSet::new();
-        let parse = |text: &String| Gemm::parse(text.trim().trim_start_matches("gemm "), precision).map(Op::Gemm);
-        let mut ops = self.shapes.iter().map(parse).collect::<Result<Vec<Op>, Error>>()?;
-        ops.retain(|op| seen.insert(*op));
-        ops.iter().try_for_each(fits)?;
-        Ok(ops)
+    /// Whether they are a program's, rather than a few that the user chose.
+    pub fn are_a_workload(&self) -> bool {
+        self.workload.is_some() || self.wanted
     }
+
+    /// The distinct problems, in the order given, each with its number of calls.
+    ///
+    /// A `device` must have each one's type, and room for `copies` of its operands. A named shape that fails that is an
+    /// error, and any other is passed over.
+    pub fn list(&self, target: &Target, device: Option<&Device>, copies: u32) -> Result<Vec<(Op, u64)>> {
+        let math = Math { dtype: self.dtype.parse::<Dtype>()?, precision: self.precision()?, conjugates: [false; 2] };
+        let fits = |op: &Op| device.map_or(Ok(()), |device| op.check_fits(device.description(), copies));
+        let all = match &self.workload {
+            Some(path) => read_workload(path, math)?,
+            None if self.wanted => read_wanted(&target.database()?, target.device()?)?,
+            None if self.shapes.is_empty() => squares(device, math),
+            None => {
+                let named = parse_shapes(&self.shapes, math)?;
+                named.iter().try_for_each(|(op, _)| fits(op))?;
+                return Ok(named);
+            }
+        };
+        let (fitting, unfit): (Vec<_>, Vec<_>) = all.into_iter().partition(|(op, _)| fits(op).is_ok());
+        match unfit.first().map_or(Ok(()), |(op, _)| fits(op)) {
+            Err(error) if fitting.is_empty() => return Err(error),
+            Err(error) => note(format!("Skipping {} of the problems. The first: {error}", unfit.len())),
+            Ok(()) => {}
+        }
+        Ok(fitting)
+    }
+}
+
+fn squares(device: Option<&Device>, math: Math) -> Vec<(Op, u64)> {
+    let is_gpu = device.is_some_and(|device| device.kind() == DeviceKind::Gpu);
+    let sides = &DEFAULT_SIDES[..DEFAULT_SIDES.len() - usize::from(!is_gpu)];
+    sides.iter().map(|&side| (Op::Gemm(Gemm::dense([side; 3], [false; 2], 1, math)), 1)).collect()
+}
+
+fn parse_shapes(texts: &[String], math: Math) -> Result<Vec<(Op, u64)>> {
+    let mut problems = Vec::new();
+    for text in texts {
+        let problem = (Op::Gemm(Gemm::parse(text.trim().trim_start_matches("gemm "), math)?), 1);
+        if !problems.contains(&problem) {
+            problems.push(problem);
+        }
+    }
+    Ok(problems)
+}
+
+fn read_workload(path: &Path, given: Math) -> Result<Vec<(Op, u64)>> {
+    let workload =
+        workload::read(path, |Entry { sizes, transposes, conjugates, batch, dtype, precision, leading }| {
+            let (dtype, precision) = (dtype.unwrap_or(given.dtype), precision.unwrap_or(given.precision));
+            Op::Gemm(Gemm::pitched(sizes, transposes, batch, leading, Math { dtype, precision, conjugates }))
+        })?;
+    workload.notes.iter().for_each(|text| note(format!("{}: {text}", path.display())));
+    Ok(workload.problems)
+}
+
+/// Rows that a later release has written, and this one cannot read, stay wanted.
+fn read_wanted(database: &Path, device: &Device) -> Result<Vec<(Op, u64)>, Error> {
+    let rows = db::wanted(database, device.description())?;
+    let problems: Vec<_> = rows.into_iter().filter_map(|(text, calls)| Some((text.parse().ok()?, calls))).collect();
+    if problems.is_empty() {
+        note(format!("No problem is wanted on {} in {}", device.name(), database.display()));
+    }
+    Ok(problems)
 }

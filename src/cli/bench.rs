@@ -9,6 +9,7 @@ use statrs::statistics::Statistics;
 
 use super::args::{Problems, Target};
 use super::output::{gflops, note, print, print_json, table};
+use crate::dtype::Dtype;
 use crate::engine::{Choice, EngineBuilder};
 use crate::error::Result;
 use crate::ops::Op;
@@ -31,12 +32,15 @@ pub struct Args {
     /// Time this preset or config, and not the kernel that a call would choose
     #[arg(long, value_name = "PRESET|CONFIG")]
     config: Option<String>,
-    /// Tuned CLBlast parameters, as JSON. CLBlast is timed with and without them, and the better counts
+    /// Tuned CLBlast parameters for f32, as JSON. CLBlast is timed with and without them, and the better counts
     #[arg(long, value_name = "FILE")]
     clblast_params: Option<PathBuf>,
     /// The turns that each library gets
     #[arg(long, value_name = "N", default_value_t = 9, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
+    /// Time calls whose operands have left the caches, as a model's weights have when it decodes
+    #[arg(long)]
+    cold: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -65,10 +69,10 @@ pub fn run(args: &Args) -> Result<()> {
     // SAFETY: no driver has been loaded yet, so this is still the only thread.
     let openblas = wants(Rival::Openblas).then(|| unsafe { OpenBlas::load() }).transpose()?;
     let device = args.target.device()?;
-    let ops = args.problems.ops(device, 1)?;
+    let ops: Vec<Op> = args.problems.list(&args.target, Some(device), 1)?.into_iter().map(|(op, _)| op).collect();
     let tuned_clblast = args.clblast_params.as_deref().map(ClBlast::read_parameters).transpose()?;
-    let engine =
-        args.config.iter().fold(args.target.engine(args.problems.precision()?)?, EngineBuilder::pin).build()?;
+    let builder = args.target.engine(args.problems.precision()?).device(device.index());
+    let engine = args.config.iter().fold(builder, EngineBuilder::pin).build()?;
     let cublas = wants(Rival::Cublas).then(|| CuBlas::load(device.name())).transpose()?;
     let clblast = wants(Rival::Clblast).then(|| ClBlast::load(device)).transpose()?;
     let core = openblas.as_ref().map(|library| format!(", and OpenBLAS with its {} kernels", library.core()));
@@ -82,14 +86,18 @@ pub fn run(args: &Args) -> Result<()> {
     let measure = |op: &Op| -> Result<Row> {
         let _turn = lock.turn(PATIENCE, || note("waiting for another process on this device"))?;
         let choice = engine.explain_op(op)?;
-        Ok(row(&choice, op, &peers, &race(op, &peers, device.kind(), args.rounds)?))
+        let row = row(&choice, op, &peers, &race(op, &peers, device.description(), args.rounds, args.cold)?);
+        if args.problems.are_a_workload() {
+            note(format!("{op}: {} GFLOPS", gflops(row.gflops)));
+        }
+        Ok(row)
     };
     let mut rows = ops.iter().map(measure).collect::<Result<Vec<Row>>>()?;
     // CLBlast cannot forget parameters, so the tuned ones get a race of their own. The one in which it did better
     // counts.
     if let Some((clblast, parameters)) = clblast.as_ref().zip(tuned_clblast) {
-        clblast.set_parameters(&parameters)?;
-        for (op, first) in ops.iter().zip(&mut rows) {
+        clblast.set_parameters(Dtype::F32, &parameters)?;
+        for (op, first) in ops.iter().zip(&mut rows).filter(|(op, _)| op.dtype() == Dtype::F32) {
             let second = measure(op)?;
             if second.peers.get(clblast.name()) < first.peers.get(clblast.name()) {
                 *first = second;

@@ -4,8 +4,12 @@ use serde::Serialize;
 
 use super::args::{Problems, Target};
 use super::output::{print, print_json};
-use crate::engine::Choice;
+use crate::backend::host;
+use crate::element::{Element, for_dtype};
+use crate::engine::{Backend, Choice, OptimizedKernelEngine};
 use crate::error::Result;
+use crate::ops::Op;
+use crate::ops::gemm::Gemm;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,36 +23,76 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct Row {
     problem: String,
-    backend: &'a str,
+    #[serde(flatten)]
+    kernel: Kernel,
+    /// What device tensors get, where host arrays stay on the host.
+    on_device: Option<Kernel>,
+}
+
+#[derive(Serialize)]
+struct Kernel {
+    backend: String,
     config: String,
-    preset: Option<&'a str>,
+    preset: Option<&'static str>,
     source: String,
-    reason: &'a str,
+    reason: String,
+}
+
+impl From<Choice> for Kernel {
+    fn from(choice: Choice) -> Self {
+        let (backend, source) = (choice.backend().to_string(), choice.source().to_string());
+        Self { backend, config: choice.config(), preset: choice.preset(), source, reason: choice.reason().to_owned() }
+    }
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let ops = args.problems.ops(args.target.device()?, 1)?;
-    let engine = args.target.engine(args.problems.precision()?)?.build()?;
-    let choices = ops.iter().map(|op| engine.explain_op(op)).collect::<Result<Vec<Choice>>>()?;
-    let rows: Vec<Row<'_>> = choices.iter().map(row).collect();
+    let engine = args.target.engine(args.problems.precision()?).build()?;
+    // What the device cannot run is the host's, unless the device was named.
+    let device = engine.device().filter(|_| !engine.may_use_host());
+    let problems = args.problems.list(&args.target, device, 1)?;
+    let rows = problems.iter().map(|(op, _)| row(&engine, op)).collect::<Result<Vec<Row>>>()?;
     if args.json {
         return print_json(&rows);
     }
-    rows.iter().try_for_each(|Row { problem, config, preset, source, reason, .. }| {
-        let preset = preset.map(|name| format!("{name} = ")).unwrap_or_default();
-        print(format!("{problem}\n  {source}: {reason}\n  {preset}{config}"))
+    rows.iter().try_for_each(|Row { problem, kernel, on_device }| {
+        let resident = on_device.as_ref().map(|kernel| format!("\n  with device tensors, {}", describe(kernel)));
+        print(format!("{problem}\n  {}{}", describe(kernel), resident.unwrap_or_default()))
     })
 }
 
-fn row(choice: &Choice) -> Row<'_> {
-    Row {
-        problem: choice.problem(),
-        backend: choice.backend(),
-        config: choice.config(),
-        preset: choice.preset(),
-        source: choice.source().to_string(),
-        reason: choice.reason(),
+fn describe(Kernel { backend, config, preset, source, reason }: &Kernel) -> String {
+    if *backend == Backend::Host.to_string() {
+        return format!("{backend}: {reason}");
     }
+    format!("{source}: {reason}\n  {}{config}", preset.map(|name| format!("{name} = ")).unwrap_or_default())
+}
+
+fn row(engine: &OptimizedKernelEngine, op: &Op) -> Result<Row> {
+    let (Op::Gemm(gemm), problem) = (op, op.to_string());
+    let on_device = || engine.explain_op(op).map(Kernel::from);
+    if !engine.may_use_host() {
+        return Ok(Row { problem, kernel: on_device()?, on_device: None });
+    }
+    let choice = for_dtype!(op.dtype(), explain_arrays(engine, gemm))?;
+    Ok(match choice.backend() {
+        Backend::Host => Row { problem, kernel: choice.into(), on_device: on_device().ok() },
+        // Arrays travel with no gaps, so they pose this very problem unless it is a view's or conjugates.
+        Backend::OpenCl if choice.problem() == problem => Row { problem, kernel: choice.into(), on_device: None },
+        Backend::OpenCl => Row { problem, kernel: on_device()?, on_device: None },
+    })
+}
+
+/// What the engine chooses for host arrays of this product's sizes and order.
+fn explain_arrays<T: Element>(engine: &OptimizedKernelEngine, gemm: &Gemm) -> Result<Choice> {
+    let ones = |rows: usize, columns: usize, transposed: bool| -> Result<_> {
+        let mut array =
+            host::zeros(if transposed { [gemm.batch(), columns, rows] } else { [gemm.batch(), rows, columns] })?;
+        // Pages that were never written are all one page, and would be read too quickly.
+        array.fill(T::ONE);
+        Ok(array.permuted_axes(if transposed { [0, 2, 1] } else { [0, 1, 2] }))
+    };
+    let ([m, n, k], [trans_a, trans_b]) = (gemm.sizes(), gemm.transposes());
+    engine.explain(&ones(m, k, trans_a)?, &ones(k, n, trans_b)?)
 }

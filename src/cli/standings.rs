@@ -49,7 +49,8 @@ pub fn tables(tuned: &[(&Op, &Standing)]) -> String {
     .into_iter()
     .filter_map(|(mark, meaning)| speeds_of_presets().any(|speed| speed == mark).then_some(meaning))
     .collect();
-    format!("\n{}\n\n{}{legend}\n\n{}", speeds(tuned), presets(tuned), winners(tuned))
+    let compared = speeds_of_presets().next().map(|_| format!("{}{legend}\n\n", presets(tuned)));
+    format!("\n{}\n\n{}{}", speeds(tuned), compared.unwrap_or_default(), winners(tuned))
 }
 
 fn speeds(tuned: &[(&Op, &Standing)]) -> String {

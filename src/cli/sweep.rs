@@ -12,10 +12,7 @@ use crate::backend::Device;
 use crate::db::Run;
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::tune::{DeviceLock, Options, Progress, Standing, Sweep, Workers};
-
-/// A worker holds whole numbers and random ones at the same time.
-const DATA_SETS: u32 = 2;
+use crate::tune::{DATA_SETS, DeviceLock, Options, Progress, Standing, Strategy, Sweep, Workers};
 
 const MAX_BUDGET: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -36,6 +33,12 @@ pub struct Args {
     /// The samples of each kernel in the final round, as far as the budget allows
     #[arg(long, value_name = "N", default_value_t = 15, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     samples: u32,
+    /// What proposes configs, after the defaults and the winners of similar problems
+    #[arg(long, value_enum, default_value_t)]
+    strategy: Strategy,
+    /// Time calls whose operands have left the caches, as a model's weights have when it decodes
+    #[arg(long)]
+    cold: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -53,15 +56,19 @@ pub fn run(args: &Args, start: Instant) -> Result<()> {
     // Copied before OpenCL starts, because Khronos's loader cuts OCL_ICD_FILENAMES short in place as it reads it.
     let environment: Environment = std::env::vars_os().collect();
     let device = args.target.device()?;
-    let ops = args.problems.ops(device, DATA_SETS)?;
-    let run = Run::begin(&args.target.database()?, device.description())?;
+    let problems = args.problems.list(&args.target, Some(device), DATA_SETS + u32::from(args.cold))?;
+    if problems.is_empty() {
+        return if args.json { print("[]") } else { Ok(()) };
+    }
+    let run = Run::begin(&args.target.database()?, device.description(), args.cold)?;
     let budget = humantime::format_duration(args.budget);
     note(format!("Tuning {} for {budget}, into {}", device.name(), run.path().display()));
 
-    let options = Options { start, budget: args.budget, warmup: args.warmup, samples: args.samples };
-    let results = tune(device, &environment, &run, &ops, options)?;
+    let (warmup, samples, presets) = (args.warmup, args.samples, !args.problems.are_a_workload());
+    let options = Options { start, budget: args.budget, warmup, samples, strategy: Some(args.strategy), presets };
+    let results = tune(device, &environment, &run, &problems, options, args.cold)?;
     let tuned: Vec<(&Op, &Standing)> =
-        ops.iter().zip(&results).filter_map(|(op, result)| Some((op, result.as_ref().ok()?))).collect();
+        problems.iter().zip(&results).filter_map(|((op, _), result)| Some((op, result.as_ref().ok()?))).collect();
     if args.json {
         print_json(&tuned.iter().map(|(op, standing)| standings::row(op, standing)).collect::<Vec<_>>())?;
     } else if !tuned.is_empty() {
@@ -70,8 +77,8 @@ pub fn run(args: &Args, start: Instant) -> Result<()> {
     match results.iter().find_map(|result| result.as_ref().err()) {
         Some(error) => Err(Error::Environment(format!(
             "{} of {} problems got no winner: {error}",
-            ops.len() - tuned.len(),
-            ops.len()
+            problems.len() - tuned.len(),
+            problems.len()
         ))),
         None => Ok(()),
     }
@@ -81,8 +88,9 @@ fn tune(
     device: &Device,
     environment: &Environment,
     run: &Run,
-    ops: &[Op],
+    problems: &[(Op, u64)],
     options: Options,
+    cold: bool,
 ) -> Result<Vec<Result<Standing>>> {
     let program =
         std::env::current_exe().map_err(|cause| Error::Environment(format!("cannot find this program: {cause}")))?;
@@ -92,7 +100,7 @@ fn tune(
         command
     };
     let (display, lock) = (Display::new(options.budget), DeviceLock::new(device));
-    let bench = &mut Workers::new(device.description(), &launcher);
+    let bench = &mut Workers::new(device.description(), cold, &launcher);
     let report = &|progress: Progress<'_>| display.show(progress);
-    Sweep { device: device.description(), run, bench, lock: &lock, options, report }.tune(ops)
+    Sweep::new(device.description(), run, bench, &lock, options).reporting(report).tune(problems)
 }

@@ -2,21 +2,20 @@
 //!
 //! It keeps SQLite's rollback journal, because a write-ahead log fails on network disks and in read-only folders.
 
-#[cfg(feature = "cli")]
 mod run;
-#[cfg(all(test, feature = "cli"))]
+#[cfg(test)]
 mod tests;
-#[cfg(feature = "cli")]
 mod trial;
+mod wanted;
+mod write;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-#[cfg(feature = "cli")]
 pub use run::Run;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
-#[cfg(feature = "cli")]
 pub use trial::{Failure, Fault, Measurement, Outcome, Stage, Trial};
+pub use wanted::{note_wanted, wanted};
 
 use crate::device::Description;
 use crate::error::{Error, Result};
@@ -63,14 +62,7 @@ pub struct Findings {
 
 /// Reads what is known of a device. A file that does not exist yet knows nothing, and is not created.
 pub fn findings(path: &Path, device: &Description) -> Result<Findings> {
-    if path.try_exists().is_ok_and(|exists| !exists) {
-        return Ok(Findings::default());
-    }
-    // Opened for writing where that is allowed, so that SQLite can roll back after a sweep that was killed.
-    let database = Database::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, READER_PATIENCE)?;
-    if database.is_blank()? {
-        return Ok(Findings::default());
-    }
+    let Some(database) = Database::existing(path)? else { return Ok(Findings::default()) };
     let ids: Vec<i64> = database.query(THIS_DEVICE, identity(device), |row| row.get(0))?;
     ids.first().map_or(Ok(Findings::default()), |&id| database.findings(id, &device.driver))
 }
@@ -86,6 +78,16 @@ struct Database {
 }
 
 impl Database {
+    /// Opens a database for reading, unless it does not exist yet.
+    fn existing(path: &Path) -> Result<Option<Self>> {
+        if path.try_exists().is_ok_and(|exists| !exists) {
+            return Ok(None);
+        }
+        // Opened for writing where that is allowed, so that SQLite can roll back after a sweep that was killed.
+        let database = Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, READER_PATIENCE)?;
+        Ok((!database.is_blank()?).then_some(database))
+    }
+
     fn open(path: &Path, flags: OpenFlags, patience: Duration) -> Result<Self> {
         // An absolute path is never read as `:memory:` or as a URI.
         let absolute = std::path::absolute(path).map_err(|cause| unusable(path, cause))?;

@@ -1,14 +1,13 @@
 //! A sweep's connection to the database.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, OpenFlags, Row, Transaction, TransactionBehavior, params};
+use rusqlite::{Connection, Row, params};
 use serde::de::DeserializeOwned;
 
-use super::{APPLICATION_ID, DAMAGED, Database, Failure, Findings, Measurement, THIS_DEVICE, Trial, VERSION};
-use super::{explain, identity, unusable};
+use super::write::insert_device;
+use super::{DAMAGED, Database, Failure, Findings, Measurement, Stage, Trial, explain, unusable};
 use crate::device::Description;
 use crate::error::Result;
 use crate::ops::Op;
@@ -25,27 +24,36 @@ pub struct Run {
     id: i64,
     device_id: i64,
     driver: String,
+    cold: bool,
 }
 
 impl Run {
     /// Opens or creates the database, and records that a sweep has begun. So a file that could not take the results is
     /// refused before anything is measured, and is left as it was.
-    pub fn begin(path: &Path, device: &Description) -> Result<Self> {
-        if path.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
-            return Err(unusable(path, "it is read-only"));
-        }
-        if let Some(folder) = path.parent() {
-            fs::create_dir_all(folder)
-                .map_err(|cause| unusable(path, format!("its folder cannot be made: {cause}")))?;
-        }
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
-        let database = Database::open(path, flags, STARTING_PATIENCE)?;
+    ///
+    /// Trials with `cold` operands are never compared with others.
+    pub fn begin(path: &Path, device: &Description, cold: bool) -> Result<Self> {
+        Self::begin_in(Database::create(path, STARTING_PATIENCE)?, device, cold)
+    }
+
+    /// A run that stores nothing beyond its own life.
+    pub fn in_memory(device: &Description) -> Result<Self> {
+        let connection = Connection::open_in_memory().map_err(|cause| explain(Path::new(""), cause))?;
+        Self::begin_in(Database { connection, path: PathBuf::new() }, device, false)
+    }
+
+    fn begin_in(database: Database, device: &Description, cold: bool) -> Result<Self> {
+        let failed = |cause| explain(&database.path, cause);
         let (id, device_id) = database.write(|connection| {
             database.prepare_schema()?;
-            insert_run(connection, device).map_err(|cause| explain(path, cause))
+            let verdicts: Vec<String> = database.query("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+            if verdicts != ["ok"] {
+                return Err(unusable(&database.path, DAMAGED));
+            }
+            insert_run(connection, device, cold).map_err(failed)
         })?;
-        database.connection.busy_timeout(RUNNING_PATIENCE).map_err(|cause| explain(path, cause))?;
-        Ok(Self { database, id, device_id, driver: device.driver.clone() })
+        database.connection.busy_timeout(RUNNING_PATIENCE).map_err(failed)?;
+        Ok(Self { database, id, device_id, driver: device.driver.clone(), cold })
     }
 
     /// The file.
@@ -57,16 +65,24 @@ impl Run {
     pub fn record(&self, op: &Op, trials: &[Trial]) -> Result<()> {
         self.database.write(|connection| {
             let insert = |trial: &Trial| insert_trial(connection, self.id, op, trial);
-            trials.iter().try_for_each(insert).map_err(|cause| explain(self.path(), cause))
+            trials.iter().try_for_each(insert).map_err(|cause| explain(self.path(), cause))?;
+            if trials.iter().any(|trial| trial.stage == Stage::Winner) {
+                let sql = "DELETE FROM wanted WHERE device_id = ?1 AND problem = ?2";
+                connection
+                    .execute(sql, (self.device_id, op.to_string()))
+                    .map_err(|cause| explain(self.path(), cause))?;
+            }
+            Ok(())
         })
     }
 
-    /// This device's trials of a problem under the present driver, oldest first. Rows that cannot be read are skipped.
+    /// This device's trials of a problem under the present driver, as warm or cold as this run, oldest first. Rows that
+    /// cannot be read are skipped.
     pub fn trials(&self, op: &Op) -> Result<Vec<Trial>> {
         let sql = "SELECT config, fingerprint, stage, allowance, status, detail, samples, error
                    FROM trial JOIN run ON run.id = run_id JOIN problem ON problem.id = problem_id
-                   WHERE problem.text = ?1 AND device_id = ?2 AND driver = ?3 ORDER BY trial.id";
-        let params = params![op.to_string(), self.device_id, self.driver];
+                   WHERE problem.text = ?1 AND device_id = ?2 AND driver = ?3 AND cold = ?4 ORDER BY trial.id";
+        let params = params![op.to_string(), self.device_id, self.driver, self.cold];
         Ok(self.database.query(sql, params, |row| Ok(read_trial(op, row)))?.into_iter().flatten().collect())
     }
 
@@ -87,39 +103,12 @@ impl Run {
     }
 }
 
-impl Database {
-    /// It takes the write lock at the start, because SQLite does not wait to upgrade a read lock.
-    fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let failed = |cause| explain(&self.path, cause);
-        let transaction =
-            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate).map_err(failed)?;
-        let value = change(&transaction)?;
-        transaction.commit().map_err(failed)?;
-        Ok(value)
-    }
-
-    /// Creates the tables in a blank file, and checks any other for damage.
-    fn prepare_schema(&self) -> Result<()> {
-        if self.is_blank()? {
-            let header = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};");
-            let created = self.connection.execute_batch(&(header + include_str!("schema.sql")));
-            return created.map_err(|cause| explain(&self.path, cause));
-        }
-        let verdicts: Vec<String> = self.query("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-        if verdicts == ["ok"] { Ok(()) } else { Err(unusable(&self.path, DAMAGED)) }
-    }
-}
-
 /// Returns the ids of the run and of its device.
-fn insert_run(connection: &Connection, device: &Description) -> rusqlite::Result<(i64, i64)> {
+fn insert_run(connection: &Connection, device: &Description, cold: bool) -> rusqlite::Result<(i64, i64)> {
+    let device_id = insert_device(connection, device)?;
     connection.execute(
-        "INSERT OR IGNORE INTO device (platform, vendor, name, compute_units, type) VALUES (?1, ?2, ?3, ?4, ?5)",
-        params![device.platform, device.vendor, device.name, device.compute_units, device.kind.to_string()],
-    )?;
-    let device_id = connection.query_row(THIS_DEVICE, identity(device), |row| row.get(0))?;
-    connection.execute(
-        "INSERT INTO run (device_id, driver, version) VALUES (?1, ?2, ?3)",
-        params![device_id, device.driver, env!("CARGO_PKG_VERSION")],
+        "INSERT INTO run (device_id, driver, version, cold) VALUES (?1, ?2, ?3, ?4)",
+        params![device_id, device.driver, env!("CARGO_PKG_VERSION"), cold],
     )?;
     Ok((connection.last_insert_rowid(), device_id))
 }

@@ -8,6 +8,7 @@ CREATE TABLE device (
     name          TEXT NOT NULL,
     compute_units INTEGER NOT NULL,
     type          TEXT NOT NULL,
+    architecture  TEXT NOT NULL, -- what siblings share, such as sm_90, or empty
     UNIQUE (platform, vendor, name, compute_units)
 );
 
@@ -23,6 +24,7 @@ CREATE TABLE run (
     device_id  INTEGER NOT NULL REFERENCES device,
     driver     TEXT NOT NULL,
     version    TEXT NOT NULL,   -- of gemm-tune
+    cold       INTEGER NOT NULL, -- 1 if operands were rotated past the caches
     started_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ'))
 );
 
@@ -44,6 +46,14 @@ CREATE TABLE trial (
 CREATE INDEX trial_by_problem ON trial (problem_id);
 CREATE INDEX trial_winners ON trial (problem_id, run_id) WHERE stage = 'winner';
 CREATE INDEX trial_wrong ON trial (run_id, fingerprint) WHERE status = 'wrong';
+
+-- Problems that calls met untuned. A row goes when its problem gets a winner.
+CREATE TABLE wanted (
+    device_id INTEGER NOT NULL REFERENCES device,
+    problem   TEXT NOT NULL,
+    calls     INTEGER NOT NULL, -- at least half of the true number
+    UNIQUE (device_id, problem)
+);
 
 -- The latest winner for each device and problem.
 CREATE VIEW best AS

@@ -35,9 +35,9 @@ fn trials_come_back_as_they_were_stored() {
     for fault in [Fault::Build, Fault::Launch, Fault::Wrong, Fault::Crash, Fault::Timeout, Fault::Slow] {
         trials.push(trial("float4-vec", Stage::Search, Err(Failure::new(fault, "it's \"bad\""))));
     }
-    Run::begin(&path, &polaris()).unwrap().record(&op(), &trials).unwrap();
-    assert_eq!(Run::begin(&path, &polaris()).unwrap().trials(&op()).unwrap(), trials);
-    assert_eq!(Run::begin(&path, &hopper()).unwrap().trials(&op()).unwrap(), []);
+    Run::begin(&path, &polaris(), false).unwrap().record(&op(), &trials).unwrap();
+    assert_eq!(Run::begin(&path, &polaris(), false).unwrap().trials(&op()).unwrap(), trials);
+    assert_eq!(Run::begin(&path, &hopper(), false).unwrap().trials(&op()).unwrap(), []);
     let wrong_on = |device: Description| findings(&path, &device).unwrap().wrong;
     assert_eq!(wrong_on(polaris()), ["f"]);
     assert!(wrong_on(hopper()).is_empty() && wrong_on(Description { driver: "23.0".into(), ..polaris() }).is_empty());
@@ -46,7 +46,7 @@ fn trials_come_back_as_they_were_stored() {
 #[test]
 fn best_holds_the_latest_winner_of_each_device_and_not_the_fastest_row() {
     let (_folder, path) = scratch();
-    let (amd, nvidia) = (Run::begin(&path, &polaris()).unwrap(), Run::begin(&path, &hopper()).unwrap());
+    let (amd, nvidia) = (Run::begin(&path, &polaris(), false).unwrap(), Run::begin(&path, &hopper(), false).unwrap());
     amd.record(&op(), &[won("gcn4-vec4", 0.125), won("gcn4-ultra", 0.25)]).unwrap();
     amd.record(&op(), &[Trial { stage: Stage::Search, ..won("float4-vec", 0.001) }]).unwrap();
     nvidia.record(&op(), &[won("float4-small", 0.5)]).unwrap();
@@ -60,8 +60,8 @@ fn best_holds_the_latest_winner_of_each_device_and_not_the_fastest_row() {
 #[test]
 fn a_new_driver_keeps_the_winners_and_measures_again() {
     let (_folder, path) = scratch();
-    Run::begin(&path, &polaris()).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
-    let updated = Run::begin(&path, &Description { driver: "23.0".into(), ..polaris() }).unwrap();
+    Run::begin(&path, &polaris(), false).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
+    let updated = Run::begin(&path, &Description { driver: "23.0".into(), ..polaris() }, false).unwrap();
     assert_eq!(updated.findings().unwrap().winners[0].driver, polaris().driver);
     assert_eq!(updated.trials(&op()).unwrap(), []);
 }
@@ -72,7 +72,7 @@ fn device_names_stay_text() {
     let names = ["gfx90a:sramecc+:xnack-", "a\"b,<i>'", "=1+1", "007", "'); DROP TABLE trial; --"];
     for name in names {
         let device = Description { name: name.into(), ..polaris() };
-        Run::begin(&path, &device).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
+        Run::begin(&path, &device, false).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
         assert_eq!(winners(&path, &device).unwrap().len(), 1);
     }
     let database = Database::open(&path, OpenFlags::SQLITE_OPEN_READ_ONLY, READER_PATIENCE).unwrap();
@@ -84,9 +84,9 @@ fn device_names_stay_text() {
 #[test]
 fn rows_of_an_unknown_family_are_kept_and_skipped() {
     let (_folder, path) = scratch();
-    Run::begin(&path, &polaris()).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
+    Run::begin(&path, &polaris(), false).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
     Connection::open(&path).unwrap().execute("UPDATE trial SET config = 'future:knob=1'", []).unwrap();
-    let run = Run::begin(&path, &polaris()).unwrap();
+    let run = Run::begin(&path, &polaris(), false).unwrap();
     assert_eq!(run.trials(&op()).unwrap(), []);
     assert_eq!(run.findings().unwrap().winners[0].config, "future:knob=1");
 }
@@ -101,11 +101,11 @@ fn reading_creates_nothing() {
 #[test]
 fn a_file_cut_anywhere_is_refused_and_left_alone() {
     let (_folder, path) = scratch();
-    Run::begin(&path, &polaris()).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
+    Run::begin(&path, &polaris(), false).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
     let whole = fs::read(&path).unwrap();
     for len in [1, 2, 16, 99, 100, 4095, 4096, whole.len() / 2, whole.len() - 4096, whole.len() - 1] {
         fs::write(&path, &whole[..len]).unwrap();
-        assert!(Run::begin(&path, &polaris()).is_err(), "{len} bytes");
+        assert!(Run::begin(&path, &polaris(), false).is_err(), "{len} bytes");
         assert!(winners(&path, &polaris()).is_err(), "{len} bytes");
         assert_eq!(fs::read(&path).unwrap(), &whole[..len]);
     }

@@ -2,19 +2,24 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::OptimizedKernelEngine;
-use super::dispatch::Dispatcher;
+use super::dispatch::{Dispatcher, Policy};
+use super::first_use::FirstUse;
 use super::memory::Memory;
+use super::opencl::OpenCl;
+use super::placement::Placement;
+use super::wanted::Wanted;
+use super::{Backend, OptimizedKernelEngine};
 use crate::backend::{self, Context};
 use crate::config::Config;
 use crate::device::Description;
 use crate::element::Precision;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ops::gemm;
 use crate::select::Selector;
 use crate::warning::warn_once;
-use crate::{db, settings};
+use crate::{db, settings, shipped};
 
 /// Settings for an [`OptimizedKernelEngine`]. Each overrides its environment variable.
 #[derive(Clone, Debug, Default)]
@@ -25,10 +30,13 @@ pub struct EngineBuilder {
     cache: Option<PathBuf>,
     precision: Option<Precision>,
     pin: Option<String>,
+    first_use: Option<Duration>,
+    note_wanted: Option<bool>,
 }
 
 impl EngineBuilder {
-    /// The device, by its position in [`devices`](crate::devices). Otherwise `GEMM_TUNE_DEVICE`, or the best.
+    /// The device for every call, by its position in [`devices`](crate::devices). Otherwise `GEMM_TUNE_DEVICE`, or else
+    /// the best device wherever it is faster than the host.
     pub fn device(self, index: usize) -> Self {
         Self { device: Some(index), ..self }
     }
@@ -49,31 +57,63 @@ impl EngineBuilder {
     }
 
     /// Runs every call with one kernel: a preset such as `gcn4-ultra`, or a config as [`Choice`](crate::Choice) shows
-    /// it. A call that the kernel does not fit is an error.
+    /// it. A call that the kernel does not fit is an error. With `host`, the engine leaves OpenCL alone.
     pub fn pin(self, kernel: impl Into<String>) -> Self {
         Self { pin: Some(kernel.into()), ..self }
+    }
+
+    /// Lets the first call of each untuned problem take about `budget` more, to time the defaults and the winners of
+    /// similar problems on buffers of its own. The fastest is used, and stored in the database.
+    pub fn tune_on_first_use(self, budget: Duration) -> Self {
+        Self { first_use: Some(budget), ..self }
+    }
+
+    /// Whether untuned problems are noted in the database, for `gemm-tune sweep --wanted`. By default they are.
+    pub fn note_wanted(self, note: bool) -> Self {
+        Self { note_wanted: Some(note), ..self }
     }
 
     /// Makes the engine.
     ///
     /// # Errors
-    /// If a setting cannot be read, or there is no such device.
+    /// If a setting cannot be read, or a device or a kernel was named and there is no such device.
     pub fn build(self) -> Result<OptimizedKernelEngine> {
         let precision = self.precision.map_or_else(settings::precision, Ok)?;
-        let pinned = self.pin.map(|text| Config::parse(&text, &gemm::FAMILIES)).transpose()?;
-        let device = backend::device(self.device.map_or_else(settings::device, Ok)?)?;
-        let selector =
-            if pinned.is_some() { Selector::default() } else { read_winners(self.database, device.description()) };
-        let memory = Arc::new(Memory::new(Context::new(device, self.cache.or_else(settings::cache))?)?);
-        Ok(OptimizedKernelEngine { dispatcher: Dispatcher::new(selector, pinned), memory, precision })
+        if self.pin.as_ref().is_some_and(|kernel| kernel.trim() == Backend::Host.to_string()) {
+            let cause = Error::Environment("the engine is pinned to the host, and has no device".to_owned());
+            return Ok(OptimizedKernelEngine { opencl: Err(cause), placement: None, precision });
+        }
+        let pinned = self.pin.as_ref().map(|text| Config::parse(text, &gemm::FAMILIES)).transpose()?;
+        let named = self.device.map_or_else(settings::device, |index| Ok(Some(index)))?;
+        if named.is_some() || pinned.is_some() {
+            let opencl = self.open(named.unwrap_or(0), pinned)?;
+            return Ok(OptimizedKernelEngine { opencl: Ok(opencl), placement: None, precision });
+        }
+        let opencl = self.open(0, None).inspect_err(|error| {
+            warn_once("host", format!("calls will run on the host's processor, because {error}"));
+        });
+        Ok(OptimizedKernelEngine { opencl, placement: Some(Placement::new()), precision })
     }
-}
 
-/// Results are right without a database, so trouble with it is a warning.
-fn read_winners(path: Option<PathBuf>, device: &Description) -> Selector {
-    let read = |path: PathBuf| Ok(Selector::from_database(db::findings(&path, device)?, &path));
-    path.map_or_else(settings::database, Ok).and_then(read).unwrap_or_else(|error| {
-        warn_once(&error.to_string(), format!("{error}. Calls will use default kernels"));
-        Selector::default()
-    })
+    fn open(&self, index: usize, pinned: Option<Config>) -> Result<OpenCl> {
+        let device = backend::device(index)?;
+        let memory = Arc::new(Memory::new(Context::new(device, self.cache.clone().or_else(settings::cache))?)?);
+        let policy = pinned.map_or_else(|| self.ranking(device.description()), Policy::Pinned);
+        Ok(OpenCl { dispatcher: Dispatcher::new(policy), memory })
+    }
+
+    /// Results are right without a database, so trouble with it is a warning, and the file is then left alone.
+    fn ranking(&self, device: &'static Description) -> Policy {
+        let read = |path: PathBuf| Ok((Selector::from_database(db::findings(&path, device)?, &path), Some(path)));
+        let (selector, path) =
+            self.database.clone().map_or_else(settings::database, Ok).and_then(read).unwrap_or_else(|error: Error| {
+                warn_once(&error.to_string(), format!("{error}. Calls will use shipped or default kernels"));
+                (Selector::default(), None)
+            });
+        Policy::Ranked {
+            selector: selector.with_shipped(shipped::winners_for(device)),
+            first_use: self.first_use.map(|budget| Box::new(FirstUse::new(budget, path.clone()))),
+            wanted: path.filter(|_| self.note_wanted != Some(false)).map(|path| Wanted::new(path, device)),
+        }
+    }
 }

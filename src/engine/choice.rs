@@ -6,18 +6,47 @@ use crate::config::Config;
 use crate::ops::Op;
 use crate::select::{Candidate, Origin};
 
+/// What runs a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// A kernel on the OpenCL device.
+    OpenCl,
+    /// The `gemm` crate, on the host's cores.
+    Host,
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::OpenCl => "opencl",
+            Self::Host => "host",
+        })
+    }
+}
+
 /// The kernel that a call runs, and why.
 #[derive(Clone, Debug)]
 pub struct Choice {
     op: Op,
-    config: Config,
+    /// The host has none.
+    config: Option<Config>,
     origin: Origin,
     reason: String,
 }
 
 impl Choice {
     pub(super) fn new(op: Op, Candidate { config, origin, reason, .. }: Candidate) -> Self {
-        Self { op, config, origin, reason }
+        Self { op, config: Some(config), origin, reason }
+    }
+
+    pub(super) fn host(op: Op, reason: impl ToString) -> Self {
+        Self { op, config: None, origin: Origin::Default, reason: reason.to_string() }
+    }
+
+    /// The same, with one more reason.
+    pub(super) fn because(self, reason: impl fmt::Display) -> Self {
+        Self { reason: format!("{}; {reason}", self.reason), ..self }
     }
 
     /// The problem, as the database and `gemm-tune sweep --shapes` name it.
@@ -25,22 +54,22 @@ impl Choice {
         self.op.to_string()
     }
 
-    /// What runs the call: `opencl`.
-    pub fn backend(&self) -> &'static str {
-        "opencl"
+    /// What runs the call.
+    pub fn backend(&self) -> Backend {
+        if self.config.is_some() { Backend::OpenCl } else { Backend::Host }
     }
 
-    /// The kernel, as [`pin`](crate::EngineBuilder::pin) takes it.
+    /// The kernel, as [`pin`](crate::EngineBuilder::pin) takes it. That of the host is `host`.
     pub fn config(&self) -> String {
-        self.config.to_string()
+        self.config.as_ref().map_or_else(|| Backend::Host.to_string(), Config::to_string)
     }
 
     /// The kernel's name, if it is a preset.
     pub fn preset(&self) -> Option<&'static str> {
-        self.config.preset()
+        self.config.as_ref()?.preset()
     }
 
-    /// Where the choice came from.
+    /// Where the choice came from. The host's one kernel is its default.
     pub fn source(&self) -> Origin {
         self.origin
     }
@@ -54,6 +83,6 @@ impl Choice {
 impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let preset = self.preset().map(|name| format!("{name} = ")).unwrap_or_default();
-        write!(f, "{}: {preset}{} ({}: {})", self.op, self.config, self.origin, self.reason)
+        write!(f, "{}: {preset}{} ({}: {})", self.op, self.config(), self.origin, self.reason)
     }
 }

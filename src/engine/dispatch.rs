@@ -7,6 +7,8 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::Choice;
+use super::first_use::FirstUse;
+use super::wanted::{Tally, Wanted};
 use crate::backend::{Context, Executable};
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -26,39 +28,53 @@ const MAX_REJECTED: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 pub struct Route {
     pub choice: Choice,
     pub executable: Executable,
+    /// For a problem that a sweep could speed up.
+    tally: Option<Tally>,
+}
+
+impl Route {
+    #[inline]
+    pub fn count_call(&self) {
+        self.tally.iter().for_each(Tally::count);
+    }
+}
+
+/// Where kernels come from.
+#[derive(Debug)]
+pub enum Policy {
+    /// The caller has named one.
+    Pinned(Config),
+    /// The selector ranks them. A problem that is not tuned may be tuned at once, and is otherwise noted.
+    Ranked { selector: Selector, first_use: Option<Box<FirstUse>>, wanted: Option<Arc<Wanted>> },
 }
 
 #[derive(Debug)]
 pub struct Dispatcher {
-    selector: Selector,
-    pinned: Option<Config>,
+    policy: Policy,
     routes: Mutex<LruCache<Op, Arc<Route>>>,
     /// By fingerprint, so that each new shape does not build them again.
     rejected: Mutex<LruCache<String, Error>>,
 }
 
 impl Dispatcher {
-    pub fn new(selector: Selector, pinned: Option<Config>) -> Self {
+    pub fn new(policy: Policy) -> Self {
         let (routes, rejected) = (Mutex::new(LruCache::new(MAX_ROUTES)), Mutex::new(LruCache::new(MAX_REJECTED)));
-        Self { selector, pinned, routes, rejected }
+        Self { policy, routes, rejected }
     }
 
     #[inline]
     pub fn route(&self, context: &Context, op: &Op) -> Result<Arc<Route>> {
+        let mut routes = self.routes.lock();
         // Loops repeat one problem, and then there is no need to hash it.
-        if let Some((latest, route)) = self.routes.lock().peek_mru()
-            && latest == op
-        {
-            return Ok(Arc::clone(route));
-        }
-        self.look_up(context, op)
+        let latest = routes.peek_mru().filter(|(latest, _)| *latest == op).map(|(_, route)| Arc::clone(route));
+        let known = latest.or_else(|| routes.get(op).cloned());
+        drop(routes);
+        known.map_or_else(|| self.add_route(context, op), Ok)
     }
 
     /// The lock is not held during a build, so other threads' known problems go on running.
-    fn look_up(&self, context: &Context, op: &Op) -> Result<Arc<Route>> {
-        if let Some(route) = self.routes.lock().get(op) {
-            return Ok(Arc::clone(route));
-        }
+    #[cold]
+    fn add_route(&self, context: &Context, op: &Op) -> Result<Arc<Route>> {
         let route = Arc::new(self.choose(context, op)?);
         self.routes.lock().put(*op, Arc::clone(&route));
         Ok(route)
@@ -67,15 +83,27 @@ impl Dispatcher {
     /// The first choice that plans, builds and passes its test.
     fn choose(&self, context: &Context, op: &Op) -> Result<Route> {
         let device = context.description();
-        if let Some(config) = self.pinned.clone() {
-            let (plan, reason) = (op.plan(&config, device)?, "the caller named it".to_owned());
-            return self.load(context, op, Candidate { config, plan, origin: Origin::Pinned, reason });
-        }
+        let (selector, first_use, wanted) = match &self.policy {
+            Policy::Ranked { selector, first_use, wanted } => (selector, first_use, wanted),
+            Policy::Pinned(config) => {
+                let (plan, reason) = (op.plan(config, device)?, "the caller named it".to_owned());
+                return self.load(
+                    context,
+                    op,
+                    Candidate { config: config.clone(), plan, origin: Origin::Pinned, reason },
+                );
+            }
+        };
+        let could_gain = |candidate: &Candidate| candidate.origin != Origin::Tuned && op.flops() > 0.0;
+        let mut ranked = selector.rank(op, device).peekable();
+        let fresh = first_use.as_ref().filter(|_| ranked.peek().is_some_and(could_gain)).and_then(|tuner| {
+            tuner.tune(context, op).inspect_err(|error| warn_once("tuning", format!("cannot tune {op}: {error}"))).ok()
+        });
         let mut first_error = None;
-        for candidate in self.selector.rank(op, device) {
-            let config = candidate.config.to_string();
+        for candidate in fresh.into_iter().chain(ranked) {
+            let (config, wanted) = (candidate.config.to_string(), wanted.as_ref().filter(|_| could_gain(&candidate)));
             match self.load(context, op, candidate) {
-                Ok(route) => return Ok(route),
+                Ok(route) => return Ok(Route { tally: wanted.map(|wanted| wanted.tally(*op)), ..route }),
                 Err(error) => {
                     warn_once("kernel", format!("passing over {config}: {error}"));
                     first_error.get_or_insert(error);
@@ -95,6 +123,6 @@ impl Dispatcher {
                 self.rejected.lock().put(fingerprint, error.clone());
             }
         })?;
-        Ok(Route { choice: Choice::new(*op, candidate), executable })
+        Ok(Route { choice: Choice::new(*op, candidate), executable, tally: None })
     }
 }

@@ -1,59 +1,69 @@
-//! What can be an operand: a matrix on the host or on the device.
+//! What can be an operand: a matrix or a batch, on the host or on the device.
 
 use std::sync::Arc;
 
-use ndarray::{ArrayBase, ArrayRef2, ArrayViewMut2, Data, DataMut, Ix2};
+use ndarray::{ArrayBase, ArrayRef, ArrayView3, ArrayViewMut3, Data, DataMut, Ix2};
 
-use super::DeviceTensor;
 use super::memory::Memory;
+use super::resident::Resident;
+use super::{DeviceTensor, Rank};
 use crate::element::Element;
 use crate::error::Result;
 use crate::layout::Layout;
 
-/// An input: any two-dimensional `ndarray` array or view, or a [`DeviceTensor`]. It cannot be implemented elsewhere.
-pub trait Matrix<T: Element> {
+/// An input: any `ndarray` array or view, or a [`DeviceTensor`]. With [`Ix3`](type@ndarray::Ix3), it is a batch of
+/// matrices. It cannot be implemented elsewhere.
+pub trait Matrix<T: Element, D: Rank = Ix2> {
     #[doc(hidden)]
     fn as_input(&self) -> Input<'_, T>;
 }
 
-/// An output: a two-dimensional `ndarray` array or mutable view, or a [`DeviceTensor`].
-pub trait MatrixMut<T: Element>: Matrix<T> {
+/// An output: an `ndarray` array or mutable view, or a [`DeviceTensor`].
+pub trait MatrixMut<T: Element, D: Rank = Ix2>: Matrix<T, D> {
     #[doc(hidden)]
     fn as_output(&mut self) -> Output<'_, T>;
 }
 
 #[derive(Clone, Copy)]
 pub enum Input<'a, T> {
-    Host(&'a ArrayRef2<T>),
-    Device(&'a DeviceTensor<T>),
+    Host(ArrayView3<'a, T>),
+    Device(&'a Resident<T>),
 }
 
 pub enum Output<'a, T> {
-    Host(ArrayViewMut2<'a, T>),
-    Device(&'a DeviceTensor<T>),
+    Host(ArrayViewMut3<'a, T>),
+    Device(&'a Resident<T>),
 }
 
 impl<'a, T: Element> Input<'a, T> {
-    /// The layout that a kernel will see.
+    /// Items, rows and columns.
     #[inline]
+    pub(super) fn shape(&self) -> [usize; 3] {
+        match self {
+            Self::Host(array) => array.dim().into(),
+            Self::Device(tensor) => tensor.shape(),
+        }
+    }
+
+    /// The layout that a kernel will see.
     pub(super) fn layout(&self) -> Layout {
         match self {
             Self::Host(array) => staged_layout(array),
-            Self::Device(tensor) => tensor.binding().layout,
+            Self::Device(tensor) => tensor.layout(),
         }
     }
 
     #[inline]
     pub(super) fn check(&self, name: &'static str, memory: &Arc<Memory>) -> Result<()> {
         match self {
-            Self::Host(_) => memory.check_fits::<T>(name, self.layout().shape).map(drop),
+            Self::Host(_) => memory.check_fits::<T>(name, &self.layout()).map(drop),
             Self::Device(tensor) => tensor.check_input(name, memory),
         }
     }
 
     /// The input as it is, if it is on the device and clear of `output`.
     #[inline]
-    pub(super) fn usable_beside(self, output: &DeviceTensor<T>) -> Option<&'a DeviceTensor<T>> {
+    pub(super) fn usable_beside(self, output: &Resident<T>) -> Option<&'a Resident<T>> {
         match self {
             Self::Device(tensor) if !tensor.may_overlap(output) => Some(tensor),
             _ => None,
@@ -61,61 +71,68 @@ impl<'a, T: Element> Input<'a, T> {
     }
 
     /// The input on the device and clear of `output`, copied there if need be.
-    pub(super) fn stage(self, name: &'static str, output: &DeviceTensor<T>) -> Result<DeviceTensor<T>> {
+    pub(super) fn stage(self, name: &'static str, output: &Resident<T>) -> Result<Resident<T>> {
         match self {
-            Self::Host(array) => DeviceTensor::upload(output.memory(), name, array.view(), self.layout()),
+            Self::Host(mut array) => {
+                let layout = self.layout();
+                array.slice_axis_inplace(ndarray::Axis(0), (..layout.items).into());
+                Resident::upload(output.memory(), name, array, layout)
+            }
             Self::Device(tensor) if tensor.may_overlap(output) => tensor.copy(name),
             Self::Device(tensor) => Ok(tensor.clone()),
         }
     }
 }
 
-/// A host matrix travels with its gaps closed, in the order in which it lies, so a transposed view is never shuffled.
-pub(super) fn staged_layout<T>(array: &ArrayRef2<T>) -> Layout {
-    let (shape, strides) = (array.dim().into(), [array.strides()[0], array.strides()[1]]);
-    Layout::dense(shape, !Layout { offset: 0, shape, strides }.runs_along_rows() && array.ncols() > 1)
+/// A host array travels with its gaps closed, in the order in which it lies, so a transposed view is never shuffled. A
+/// matrix that is broadcast over a batch travels once.
+pub(super) fn staged_layout<T>(array: &ndarray::ArrayRef3<T>) -> Layout {
+    let ((items, rows, columns), strides) = (array.dim(), array.strides());
+    let by_rows = Layout::matrix(0, [rows, columns], [strides[1], strides[2]]).runs_along_rows() || columns <= 1;
+    let is_broadcast = strides[0] == 0 && !array.is_empty();
+    Layout::dense(if is_broadcast { 1 } else { items }, [rows, columns], !by_rows)
 }
 
-impl<T: Element, S: Data<Elem = T>> Matrix<T> for ArrayBase<S, Ix2> {
+impl<T: Element, D: Rank, S: Data<Elem = T>> Matrix<T, D> for ArrayBase<S, D> {
     fn as_input(&self) -> Input<'_, T> {
-        Input::Host(self)
+        Input::Host(D::to_batch(self.view()))
     }
 }
 
-impl<T: Element, S: DataMut<Elem = T>> MatrixMut<T> for ArrayBase<S, Ix2> {
+impl<T: Element, D: Rank, S: DataMut<Elem = T>> MatrixMut<T, D> for ArrayBase<S, D> {
     fn as_output(&mut self) -> Output<'_, T> {
-        Output::Host(self.view_mut())
+        Output::Host(D::to_batch(self.view_mut()))
     }
 }
 
-impl<T: Element> Matrix<T> for ArrayRef2<T> {
+impl<T: Element, D: Rank> Matrix<T, D> for ArrayRef<T, D> {
     fn as_input(&self) -> Input<'_, T> {
-        Input::Host(self)
+        Input::Host(D::to_batch(self.view()))
     }
 }
 
-impl<T: Element> MatrixMut<T> for ArrayRef2<T> {
+impl<T: Element, D: Rank> MatrixMut<T, D> for ArrayRef<T, D> {
     fn as_output(&mut self) -> Output<'_, T> {
-        Output::Host(self.view_mut())
+        Output::Host(D::to_batch(self.view_mut()))
     }
 }
 
-impl<T: Element> Matrix<T> for DeviceTensor<T> {
+impl<T: Element, D: Rank> Matrix<T, D> for DeviceTensor<T, D> {
     fn as_input(&self) -> Input<'_, T> {
-        Input::Device(self)
+        Input::Device(&self.resident)
     }
 }
 
-impl<T: Element> MatrixMut<T> for DeviceTensor<T> {
+impl<T: Element, D: Rank> MatrixMut<T, D> for DeviceTensor<T, D> {
     fn as_output(&mut self) -> Output<'_, T> {
-        Output::Device(self)
+        Output::Device(&self.resident)
     }
 }
 
 /// The traits take the place of deref coercion, so they see through the usual pointers.
 macro_rules! forward {
     ($($pointer:ty),+) => {$(
-        impl<T: Element, M: Matrix<T> + ?Sized> Matrix<T> for $pointer {
+        impl<T: Element, D: Rank, M: Matrix<T, D> + ?Sized> Matrix<T, D> for $pointer {
             fn as_input(&self) -> Input<'_, T> {
                 (**self).as_input()
             }
@@ -124,7 +141,7 @@ macro_rules! forward {
 }
 forward!(&M, &mut M, Box<M>, std::rc::Rc<M>, Arc<M>);
 
-impl<T: Element, M: MatrixMut<T> + ?Sized> MatrixMut<T> for &mut M {
+impl<T: Element, D: Rank, M: MatrixMut<T, D> + ?Sized> MatrixMut<T, D> for &mut M {
     fn as_output(&mut self) -> Output<'_, T> {
         (**self).as_output()
     }

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use crate::backend::{Buffer, Context, Queue};
 use crate::error::Result;
+use crate::layout::Layout;
 
 /// Idle buffers are at most this many, and take at most this share of the device's memory and this many bytes.
 const MAX_IDLE: usize = 32;
@@ -35,11 +36,14 @@ impl Memory {
         Ok(Self { queue: Queue::new(&context)?, idle: Mutex::default(), context })
     }
 
-    /// The elements in a matrix of this shape, or an error if the device has no buffer so large.
-    pub fn check_fits<T>(&self, name: &str, [rows, columns]: [usize; 2]) -> Result<usize> {
-        let bytes = (rows as u128 * columns as u128).saturating_mul(size_of::<T>() as u128);
-        self.context.description().check_buffer(bytes, || format!("{name}, which is {rows}x{columns},"))?;
-        Ok(rows * columns)
+    /// The elements of a layout, or an error if the device has no buffer for so many.
+    pub fn check_fits<T>(&self, name: &str, layout: &Layout) -> Result<usize> {
+        let what = || {
+            let items = if layout.items == 1 { String::new() } else { format!("{}x", layout.items) };
+            format!("{name}, which is {items}{}x{},", layout.shape[0], layout.shape[1])
+        };
+        self.context.description().check_buffer(layout.elements().saturating_mul(size_of::<T>() as u128), what)?;
+        Ok(layout.elements() as usize)
     }
 
     /// A buffer of at least `bytes`, and at most twice that, with undefined contents.

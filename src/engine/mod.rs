@@ -3,44 +3,58 @@
 mod builder;
 mod choice;
 mod dispatch;
+mod first_use;
 mod matrix;
 mod memory;
+mod opencl;
+mod options;
+mod placement;
+mod product;
+mod rank;
+mod resident;
 mod tensor;
-
-use std::sync::Arc;
+mod wanted;
 
 pub use builder::EngineBuilder;
-pub use choice::Choice;
+pub use choice::{Backend, Choice};
 pub use matrix::{Matrix, MatrixMut};
-use ndarray::{Array2, ArrayViewMut2};
+use ndarray::{Array, ArrayRef, ArrayView3, IntoDimension};
+pub use options::GemmOptions;
+pub use rank::Rank;
 pub use tensor::DeviceTensor;
 
-use crate::backend::{Call, Device, Statistics};
+use crate::backend::{Device, Statistics, host};
 use crate::element::{Element, Precision};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::ops::Op;
-use crate::ops::gemm::Gemm;
-use dispatch::Dispatcher;
-use matrix::{Input, Output, staged_layout};
-use memory::Memory;
+use matrix::Output;
+use opencl::OpenCl;
+use placement::{Placement, Verdict};
+use product::Product;
+use resident::Resident;
 
-/// Multiplies matrices on one OpenCL device, with the kernels that `gemm-tune sweep` found best.
+/// Multiplies matrices with the kernels that were found best for one OpenCL device, or on the host where that is faster.
 ///
-/// It reads the database once, when it is made, and never tunes. It can be shared between threads. Calls run in the
-/// order in which they were made.
+/// It reads the database once, when it is made, and tunes only if its builder asked for that. It can be shared between
+/// threads. Calls run in the order in which they were made.
+///
+/// Operands are matrices, or with three dimensions batches of them. An input batch of one matrix serves every item.
 #[derive(Debug)]
 pub struct OptimizedKernelEngine {
-    dispatcher: Dispatcher,
-    memory: Arc<Memory>,
+    /// The device, or the reason that there is none.
+    opencl: Result<OpenCl>,
+    /// Chooses between host and device, unless the caller has.
+    placement: Option<Placement>,
     precision: Precision,
 }
 
 impl OptimizedKernelEngine {
-    /// An engine on the best device, or as the `GEMM_TUNE_*` environment variables say.
+    /// An engine on the best device, or as the `GEMM_TUNE_*` environment variables say. With no OpenCL it uses the
+    /// host, and says so on standard error.
     ///
     /// # Errors
-    /// If there is no such device. A database that cannot be read is only a warning on standard error.
+    /// If a variable cannot be read, or names a device that does not exist. A bad database is only a warning.
     pub fn new() -> Result<Self> {
         Self::builder().build()
     }
@@ -51,160 +65,139 @@ impl OptimizedKernelEngine {
     }
 
     /// Returns A · B on the host. Each input may be an array, a view with any strides, or a [`DeviceTensor`].
-    pub fn gemm<T: Element>(&self, a: &(impl Matrix<T> + ?Sized), b: &(impl Matrix<T> + ?Sized)) -> Result<Array2<T>> {
-        self.gemm_resident(a, b)?.to_array()
+    pub fn gemm<T: Element, D: Rank>(
+        &self,
+        a: &(impl Matrix<T, D> + ?Sized),
+        b: &(impl Matrix<T, D> + ?Sized),
+    ) -> Result<Array<T, D>> {
+        let product = Product::new(a.as_input(), b.as_input(), self.precision)?;
+        let Some(inputs) = self.inputs_for_host(&product) else {
+            return self.opencl()?.start(&product)?.to_array().map(D::from_batch);
+        };
+        let mut c = host::zeros(product.shape)?;
+        host::multiply(product.scalars, inputs, product.math.conjugates, c.view_mut())?;
+        Ok(D::from_batch(c))
     }
 
-    /// Starts A · B, and leaves it on the device for later calls.
-    pub fn gemm_resident<T: Element>(
+    /// Starts A · B on the device, and leaves it there for later calls.
+    pub fn gemm_resident<T: Element, D: Rank>(
         &self,
-        a: &(impl Matrix<T> + ?Sized),
-        b: &(impl Matrix<T> + ?Sized),
-    ) -> Result<DeviceTensor<T>> {
-        let (a, b) = (a.as_input(), b.as_input());
-        let c = DeviceTensor::allocate(&self.memory, "C", Layout::dense(self.check_inputs(a, b)?, false))?;
-        self.multiply(T::ONE, a, b, T::ZERO, &c)?;
-        Ok(c)
+        a: &(impl Matrix<T, D> + ?Sized),
+        b: &(impl Matrix<T, D> + ?Sized),
+    ) -> Result<DeviceTensor<T, D>> {
+        self.opencl()?.start(&Product::new(a.as_input(), b.as_input(), self.precision)?).map(DeviceTensor::new)
     }
 
     /// Sets C to alpha · A · B + beta · C. If C is a [`DeviceTensor`], this returns without waiting for the result.
     ///
     /// As in BLAS, C is not read when beta is 0, and A and B are not read when alpha is 0. C may share memory with an
     /// input, which is then copied first.
-    pub fn gemm_into<T: Element>(
+    pub fn gemm_into<T: Element, D: Rank>(
         &self,
         alpha: T,
-        a: &(impl Matrix<T> + ?Sized),
-        b: &(impl Matrix<T> + ?Sized),
+        a: &(impl Matrix<T, D> + ?Sized),
+        b: &(impl Matrix<T, D> + ?Sized),
         beta: T,
-        c: &mut (impl MatrixMut<T> + ?Sized),
+        c: &mut (impl MatrixMut<T, D> + ?Sized),
     ) -> Result<()> {
-        let (a, b) = (a.as_input(), b.as_input());
-        let (product, shape) = (self.check_inputs(a, b)?, c.as_input().layout().shape);
-        if shape != product {
-            return Err(Error::OutputMismatch { c: shape.into(), product: product.into() });
-        }
+        self.gemm_with(alpha, a, b, beta, c, &GemmOptions::new())
+    }
+
+    /// [`gemm_into`](Self::gemm_into), with options such as conjugation.
+    pub fn gemm_with<T: Element, D: Rank>(
+        &self,
+        alpha: T,
+        a: &(impl Matrix<T, D> + ?Sized),
+        b: &(impl Matrix<T, D> + ?Sized),
+        beta: T,
+        c: &mut (impl MatrixMut<T, D> + ?Sized),
+        options: &GemmOptions,
+    ) -> Result<()> {
+        let mut product = Product::new(a.as_input(), b.as_input(), self.precision)?;
+        (product.scalars, product.math.conjugates) = ([alpha, beta], options.conjugates);
+        product.check_output(c.as_input().shape())?;
         match c.as_output() {
-            Output::Host(c) => self.multiply_through_device(alpha, a, b, beta, c),
-            Output::Device(c) => {
-                c.check_output("C", &self.memory)?;
-                self.multiply(alpha, a, b, beta, c)
-            }
+            Output::Host(c) => match self.inputs_for_host(&product) {
+                Some(inputs) => host::multiply(product.scalars, inputs, product.math.conjugates, c),
+                None => self.opencl()?.multiply(&product, Output::Host(c)),
+            },
+            resident => self.opencl()?.multiply(&product, resident),
         }
     }
 
-    /// Says which kernel [`gemm`](Self::gemm) runs for these inputs, and why. It builds that kernel if need be.
-    pub fn explain<T: Element>(&self, a: &(impl Matrix<T> + ?Sized), b: &(impl Matrix<T> + ?Sized)) -> Result<Choice> {
-        let (a, b) = (a.as_input(), b.as_input());
-        let c = Layout::dense(self.check_inputs(a, b)?, false);
-        self.memory.check_fits::<T>("C", c.shape)?;
-        self.explain_op(&Op::Gemm(Gemm::of([a.layout(), b.layout(), c], self.precision)))
+    /// Says where [`gemm`](Self::gemm) runs these inputs, with which kernel, and why. It does what a first call would do
+    /// to find out.
+    pub fn explain<T: Element, D: Rank>(
+        &self,
+        a: &(impl Matrix<T, D> + ?Sized),
+        b: &(impl Matrix<T, D> + ?Sized),
+    ) -> Result<Choice> {
+        let product = Product::new(a.as_input(), b.as_input(), self.precision)?;
+        let on_device = || self.opencl()?.check(&product).and_then(|()| self.explain_op(&product.op()));
+        match self.verdict(&product) {
+            Some(verdict) if verdict.backend() == Backend::Host => Ok(Choice::host(product.op(), verdict)),
+            Some(verdict) => Ok(on_device()?.because(verdict)),
+            None => on_device(),
+        }
     }
 
+    /// The device's kernel for a problem.
     pub(crate) fn explain_op(&self, op: &Op) -> Result<Choice> {
-        Ok(self.dispatcher.route(&self.memory.context, op)?.choice.clone())
+        self.opencl()?.explain(op)
     }
 
-    /// Copies a matrix to the device, where it is stored by rows with no gaps.
-    pub fn upload<T: Element>(&self, matrix: &ndarray::ArrayRef2<T>) -> Result<DeviceTensor<T>> {
-        DeviceTensor::upload(&self.memory, "the matrix", matrix.view(), Layout::dense(matrix.dim().into(), false))
+    /// Whether a product of host arrays may stay on the host.
+    pub(crate) fn may_use_host(&self) -> bool {
+        self.placement.is_some() || self.opencl.is_err()
     }
 
-    /// A matrix of zeros on the device, stored by rows with no gaps.
-    pub fn zeros<T: Element>(&self, (rows, columns): (usize, usize)) -> Result<DeviceTensor<T>> {
-        DeviceTensor::zeros(&self.memory, [rows, columns])
+    /// Copies a matrix or a batch to the device, where it is stored by rows with no gaps.
+    pub fn upload<T: Element, D: Rank>(&self, array: &ArrayRef<T, D>) -> Result<DeviceTensor<T, D>> {
+        let [items, rows, columns] = array.raw_dim().to_shape();
+        let layout = Layout::dense(items, [rows, columns], false);
+        Resident::upload(&self.opencl()?.memory, "the tensor", D::to_batch(array.view()), layout).map(DeviceTensor::new)
+    }
+
+    /// A matrix or a batch of zeros on the device, stored by rows with no gaps.
+    pub fn zeros<T: Element, D: Rank>(&self, dim: impl IntoDimension<Dim = D>) -> Result<DeviceTensor<T, D>> {
+        let [items, rows, columns] = dim.into_dimension().to_shape();
+        Resident::zeros(&self.opencl()?.memory, Layout::dense(items, [rows, columns], false)).map(DeviceTensor::new)
     }
 
     /// Waits until every call so far has finished.
     pub fn finish(&self) -> Result<()> {
-        self.memory.queue.finish()
+        self.opencl.as_ref().map_or(Ok(()), |opencl| opencl.memory.queue.finish())
     }
 
-    /// The device that calls run on.
-    pub fn device(&self) -> &Device {
-        self.memory.context.device()
+    /// The device, if the engine has one.
+    pub fn device(&self) -> Option<&'static Device> {
+        self.opencl.as_ref().ok().map(|opencl| opencl.memory.context.device())
     }
 
     /// How many kernels and buffers the engine has had to make so far.
     pub fn statistics(&self) -> Statistics {
-        self.memory.context.statistics()
+        self.opencl.as_ref().map(|opencl| opencl.memory.context.statistics()).unwrap_or_default()
     }
 
-    /// Returns the shape of the product.
     #[inline]
-    fn check_inputs<T: Element>(&self, a: Input<'_, T>, b: Input<'_, T>) -> Result<[usize; 2]> {
-        let (a_shape, b_shape) = (a.layout().shape, b.layout().shape);
-        if a_shape[1] != b_shape[0] {
-            return Err(Error::InnerMismatch { a: a_shape.into(), b: b_shape.into() });
-        }
-        a.check("A", &self.memory)?;
-        b.check("B", &self.memory)?;
-        Ok([a_shape[0], b_shape[1]])
+    fn opencl(&self) -> Result<&OpenCl> {
+        self.opencl.as_ref().map_err(Error::clone)
     }
 
-    fn multiply_through_device<T: Element>(
-        &self,
-        alpha: T,
-        a: Input<'_, T>,
-        b: Input<'_, T>,
-        beta: T,
-        c: ArrayViewMut2<'_, T>,
-    ) -> Result<()> {
-        let staged = if beta == T::ZERO {
-            DeviceTensor::allocate(&self.memory, "C", staged_layout(&c))?
-        } else {
-            DeviceTensor::upload(&self.memory, "C", c.view(), staged_layout(&c))?
-        };
-        self.multiply(alpha, a, b, beta, &staged)?;
-        staged.read_into(c)
-    }
-
-    /// Enqueues a product whose operands have been checked.
+    /// The inputs, if the host is to multiply them.
     #[inline]
-    fn multiply<T: Element>(
-        &self,
-        alpha: T,
-        a: Input<'_, T>,
-        b: Input<'_, T>,
-        beta: T,
-        c: &DeviceTensor<T>,
-    ) -> Result<()> {
-        if alpha == T::ZERO || a.layout().shape.contains(&0) || c.dim().1 == 0 {
-            return self.scale(beta, c);
-        }
-        match (a.usable_beside(c), b.usable_beside(c)) {
-            (Some(a), Some(b)) => self.launch(alpha, a, b, beta, c),
-            _ => self.launch(alpha, &a.stage("A", c)?, &b.stage("B", c)?, beta, c),
-        }
+    fn inputs_for_host<'a, T: Element>(&self, product: &Product<'a, T>) -> Option<[ArrayView3<'a, T>; 2]> {
+        product
+            .host_inputs()
+            .filter(|_| self.verdict(product).is_some_and(|verdict| verdict.backend() == Backend::Host))
     }
 
-    /// C = beta · C, as a product with no terms, which reads no input. Its alpha is 0, since an infinite one would make
-    /// NaN.
-    fn scale<T: Element>(&self, beta: T, c: &DeviceTensor<T>) -> Result<()> {
-        let (m, n) = c.dim();
-        if m == 0 || n == 0 || beta == T::ONE {
-            return Ok(());
+    /// `None` if the device is the only choice.
+    fn verdict<T: Element>(&self, product: &Product<'_, T>) -> Option<Verdict> {
+        let inputs = product.host_inputs()?;
+        match &self.opencl {
+            Ok(opencl) => Some(self.placement.as_ref()?.decide(opencl, product, inputs)),
+            Err(cause) => Some(Verdict::Refused(cause.clone())),
         }
-        self.launch(T::ZERO, &c.strided(0, (m, 0), (0, 1)), &c.strided(0, (0, n), (1, 0)), beta, c)
-    }
-
-    fn launch<T: Element>(
-        &self,
-        alpha: T,
-        a: &DeviceTensor<T>,
-        b: &DeviceTensor<T>,
-        beta: T,
-        c: &DeviceTensor<T>,
-    ) -> Result<()> {
-        let mut operands = [a.binding(), b.binding(), c.binding()];
-        // Kernels write along rows, so a C that is stored by columns is computed as its transpose, Bᵀ · Aᵀ.
-        if !operands[2].layout.runs_along_rows() && c.dim().1 > 1 {
-            operands.swap(0, 1);
-            operands.iter_mut().for_each(|operand| operand.layout = operand.layout.t());
-        }
-        let op = Op::Gemm(Gemm::of(operands.map(|operand| operand.layout), self.precision));
-        let call = Call { operands: &operands, scalars: &[alpha.to_scalar(), beta.to_scalar()] };
-        let Memory { context, queue, .. } = &*self.memory;
-        self.dispatcher.route(context, &op)?.executable.submit(context, queue, call)
     }
 }

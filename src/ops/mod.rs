@@ -1,16 +1,19 @@
 //! What can be computed: problems, their kernel families and their references. Nothing here does I/O.
 
+mod dialect;
 mod example;
 pub mod gemm;
 
 use std::fmt;
 use std::str::FromStr;
 
-pub use example::{Data, Example, Operand};
+pub use example::{Answer, Data, Example, Line, Operand, Pattern};
 use gemm::Gemm;
 
 use crate::config::{Config, Family};
 use crate::device::Description;
+use crate::dtype::Dtype;
+use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 
@@ -43,10 +46,29 @@ impl Op {
 
     /// Plans a config. This is the only check of whether it fits the problem and the device.
     pub fn plan(&self, config: &Config, device: &Description) -> Result<Plan> {
+        device.check_dtype(self.dtype())?;
         let plan = match self {
             Self::Gemm(gemm) => gemm.plan(config, device),
         };
-        plan.map_err(|cause| Error::Unfit { problem: self.to_string(), config: config.to_string(), cause })
+        plan.map_err(|cause| self.unfit(config, cause))
+    }
+
+    /// Whether [`plan`](Self::plan) succeeds, without the cost of wording an error.
+    pub fn fits(&self, config: &Config, device: &Description) -> bool {
+        match self {
+            Self::Gemm(gemm) => device.check_dtype(self.dtype()).is_ok() && gemm.plan(config, device).is_ok(),
+        }
+    }
+
+    fn unfit(&self, config: &Config, cause: String) -> Error {
+        Error::Unfit { problem: self.to_string(), config: config.to_string(), cause }
+    }
+
+    /// The type of its operands' elements.
+    pub fn dtype(&self) -> Dtype {
+        match self {
+            Self::Gemm(gemm) => gemm.math().dtype,
+        }
     }
 
     /// Configs that should do well with no measurement, most promising first. Some may not fit.
@@ -69,10 +91,19 @@ impl Op {
         }
     }
 
-    /// How poorly the other problem's winner is likely to suit this one, or `None` if it is no guide.
-    pub fn distance(&self, other: &Self) -> Option<f64> {
+    /// The size of its operands.
+    pub fn bytes(&self) -> u128 {
+        self.operands().iter().map(|operand| self.bytes_of(operand)).sum()
+    }
+
+    fn bytes_of(&self, operand: &Operand) -> u128 {
+        operand.layout.elements() * self.dtype().size() as u128
+    }
+
+    /// Another problem's winner, made over for this one, and how poorly it is likely to suit. `None` if it is no guide.
+    pub fn borrow(&self, other: &Self, winner: &Config) -> Option<(f64, Config)> {
         match (self, other) {
-            (Self::Gemm(gemm), Self::Gemm(other)) => Some(gemm.distance(other)),
+            (Self::Gemm(gemm), Self::Gemm(other)) => gemm::borrow(gemm, other, winner),
         }
     }
 
@@ -83,18 +114,20 @@ impl Op {
         }
     }
 
-    /// Values for those operands, and the right answer.
-    pub fn example(&self, data: Data) -> Example {
+    /// Values for those operands, and the right answer. `T` must be of the problem's type.
+    pub fn example<T: Element>(&self, data: Data) -> Example<T> {
         match self {
             Self::Gemm(gemm) => gemm::example(gemm, data),
         }
     }
 
-    /// A small problem that runs the same program as this one does under `config`, and reaches its edge cases.
-    pub fn miniature(&self, config: &Config) -> Self {
-        match self {
-            Self::Gemm(gemm) => Self::Gemm(gemm.miniature(config)),
-        }
+    /// A small problem, and a plan for it that has the same program as `config` has for this one, and reaches all its
+    /// edge cases.
+    pub fn miniature(&self, config: &Config, device: &Description) -> Result<(Self, Plan)> {
+        let miniature = match self {
+            Self::Gemm(gemm) => gemm.miniature(config, device).map(|(small, plan)| (Self::Gemm(small), plan)),
+        };
+        miniature.map_err(|cause| self.unfit(config, cause))
     }
 
     /// A short part of this problem that runs on the same operands at about the same speed, if there is one.
@@ -104,13 +137,13 @@ impl Op {
         }
     }
 
-    /// Refuses a problem whose operands the device cannot hold `copies` times over.
+    /// Refuses a problem whose type the device lacks, or whose operands it cannot hold `copies` times over.
     pub fn check_fits(&self, device: &Description, copies: u32) -> Result<()> {
-        let operands = self.operands();
-        for operand in &operands {
-            device.check_buffer(operand.bytes(), || format!("{} of {self}", operand.name))?;
+        device.check_dtype(self.dtype())?;
+        for operand in &self.operands() {
+            device.check_buffer(self.bytes_of(operand), || format!("{} of {self}", operand.name))?;
         }
-        let bytes = operands.iter().map(Operand::bytes).sum::<u128>() * u128::from(copies);
+        let bytes = self.bytes() * u128::from(copies);
         let what = || if copies == 1 { self.to_string() } else { format!("{self}, with {copies} sets of test data,") };
         device.check_memory(bytes, what)
     }

@@ -5,23 +5,31 @@ use std::ffi::{CString, c_char, c_void};
 use std::path::Path;
 use std::ptr;
 
-use super::library::{CBLAS_ROW_MAJOR, Library, cblas_transpose, check, functions};
+use super::library::{Library, check, functions};
+use super::product::{CBLAS_ROW_MAJOR, Transpose};
 use super::{Peer, Product, Side};
 use crate::backend::{Buffer, Context, Device, Queue};
+use crate::dtype::Dtype;
+use crate::element::{Element, for_dtype};
 use crate::error::{Error, Result};
 
 type Object = *mut c_void;
 
 functions!(Api {
-    CLBlastSgemm(
-        i32, i32, i32, usize, usize, usize, f32, Object, usize, usize, Object, usize, usize, f32, Object, usize, usize,
-        *mut Object, *mut Object
-    ) -> i32;
     CLBlastOverrideParameters(Object, *const c_char, i32, usize, *const *const c_char, *const usize) -> i32;
 });
 
-/// CLBlast's name for `f32`.
-const SINGLE: i32 = 32;
+#[rustfmt::skip]
+type Gemm<T> = unsafe extern "C" fn(
+    i32, i32, i32, usize, usize, usize, T, Object, usize, usize, Object, usize, usize, T, Object, usize, usize,
+    *mut Object, *mut Object,
+) -> i32;
+
+#[rustfmt::skip]
+type BatchedGemm<T> = unsafe extern "C" fn(
+    i32, i32, i32, usize, usize, usize, T, Object, usize, usize, usize, Object, usize, usize, usize, T, Object, usize,
+    usize, usize, usize, *mut Object, *mut Object,
+) -> i32;
 
 /// Values of `XGEMM_MIN_INDIRECT_SIZE`, whose cube CLBlast compares with m·n·k, that force each kernel.
 const ALWAYS_INDIRECT: usize = 1;
@@ -32,6 +40,7 @@ pub type Parameters = BTreeMap<String, BTreeMap<String, usize>>;
 
 /// The library, with a context of its own on one device.
 pub struct ClBlast {
+    library: Library,
     api: Api,
     queue: Queue,
     context: Context,
@@ -41,9 +50,9 @@ impl ClBlast {
     /// Loads it with the parameters that it ships with.
     pub fn load(device: &'static Device) -> Result<Self> {
         let files = ["libclblast.so.1", "libclblast.dylib", "clblast.dll"];
-        let api = Api::load(Library::open(&files, "Install CLBlast (Debian: libclblast1)")?)?;
+        let library = Library::open(&files, "Install CLBlast (Debian: libclblast1)")?;
         let context = Context::new(device, None)?;
-        Ok(Self { api, queue: Queue::new(&context)?, context })
+        Ok(Self { library, api: Api::load(library)?, queue: Queue::new(&context)?, context })
     }
 
     /// Reads a JSON object such as `{"Xgemm": {"MWG": 128, ...}}`. Members that are text are notes, and are ignored.
@@ -57,8 +66,10 @@ impl ClBlast {
         read().map_err(|cause| Error::invalid("CLBlast parameter file", &path.to_string_lossy(), cause.to_string()))
     }
 
-    /// Replaces parameters. CLBlast offers no way back to those that it ships with.
-    pub fn set_parameters(&self, parameters: &Parameters) -> Result<()> {
+    /// Replaces the parameters for a type. CLBlast offers no way back to those that it ships with.
+    pub fn set_parameters(&self, dtype: Dtype, parameters: &Parameters) -> Result<()> {
+        // Its name for a type is the bits of a real part, twice over for a complex one.
+        let precision = if dtype.is_double() { 64 } else { 32 } * if dtype.is_complex() { 101 } else { 1 };
         let c_text =
             |text: &String| CString::new(&**text).map_err(|e| Error::invalid("CLBlast name", text, e.to_string()));
         for (kernel, settings) in parameters {
@@ -70,7 +81,7 @@ impl ClBlast {
                 (self.api.CLBlastOverrideParameters)(
                     device,
                     kernel.as_ptr(),
-                    SINGLE,
+                    precision,
                     names.len(),
                     names.as_ptr(),
                     values.as_ptr(),
@@ -88,51 +99,64 @@ impl Peer for ClBlast {
     }
 
     fn sides(&self, product: &Product) -> Result<Vec<Box<dyn Side + '_>>> {
-        let side = |threshold: usize| -> Result<Box<dyn Side + '_>> {
-            let [a, b, c] = product.lens.map(|len| self.context.allocate(len * size_of::<f32>()));
-            Ok(Box::new(ClSide { library: self, product: *product, threshold, buffers: [a?, b?, c?] }))
-        };
-        [ALWAYS_DIRECT, ALWAYS_INDIRECT].into_iter().map(side).collect()
+        let kernels = [ALWAYS_DIRECT, ALWAYS_INDIRECT].into_iter();
+        kernels.map(|threshold| for_dtype!(product.dtype, side(self, product, threshold))).collect()
     }
 }
 
-struct ClSide<'a> {
+fn side<'a, T: Element>(library: &'a ClBlast, product: &Product, threshold: usize) -> Result<Box<dyn Side + 'a>> {
+    let name = format!("CLBlast{}gemm", product.blas_letter()?.to_ascii_uppercase());
+    // SAFETY: these are the types of CLBlast's header, whose complex numbers are laid out and passed as ours are.
+    let functions =
+        unsafe { (library.library.function(&name)?, library.library.function(&(name + "StridedBatched"))?) };
+    let [a, b, c] = product.lens().map(|len| library.context.allocate(len * size_of::<T>()));
+    let (transposes, buffers) = (product.transposes()?, [a?, b?, c?]);
+    Ok(Box::new(ClSide::<T> { library, functions, product: *product, transposes, threshold, buffers }))
+}
+
+struct ClSide<'a, T> {
     library: &'a ClBlast,
+    functions: (Gemm<T>, BatchedGemm<T>),
     product: Product,
+    transposes: [Transpose; 2],
     threshold: usize,
     buffers: [Buffer; 3],
 }
 
-impl Side for ClSide<'_> {
-    fn load(&mut self, buffers: &[Vec<f32>; 3]) -> Result<()> {
-        self.buffers.iter().zip(buffers).try_for_each(|(own, given)| self.library.queue.write(own, 0, given))
+impl<T: Element> Side for ClSide<'_, T> {
+    fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
+        self.library.queue.write(&self.buffers[operand], 0, bytes)
     }
 
     fn activate(&mut self) -> Result<()> {
         let threshold = [("XGEMM_MIN_INDIRECT_SIZE".to_owned(), self.threshold)];
-        self.library.set_parameters(&[("GemmRoutine".to_owned(), threshold.into())].into())
+        self.library.set_parameters(T::DTYPE, &[("GemmRoutine".to_owned(), threshold.into())].into())
     }
 
-    fn call(&mut self) -> Result<()> {
-        let Product { sizes: [m, n, k], transposes, layouts, leading: [lda, ldb, ldc], .. } = self.product;
-        let [trans_a, trans_b] = transposes.map(cblas_transpose);
-        let ([a, b, c], [at_a, at_b, at_c]) =
-            (self.buffers.each_ref().map(Buffer::raw), layouts.map(|layout| layout.offset));
-        let (sgemm, mut queue) = (self.library.api.CLBlastSgemm, self.library.queue.raw());
+    fn call(&mut self, set: usize) -> Result<()> {
+        let Product { sizes: [m, n, k], leading: [lda, ldb, ldc], batch, .. } = self.product;
+        let ([trans_a, trans_b], [a, b, c]) =
+            (self.transposes.map(Transpose::cblas), self.buffers.each_ref().map(Buffer::raw));
+        let ([at_a, at_b, at_c], [step_a, step_b, step_c]) = (self.product.offsets(set), self.product.item_strides());
+        let ((single, batched), mut queue) = (self.functions, self.library.queue.raw());
         #[rustfmt::skip]
         // SAFETY: the buffers and the queue are alive and of one context. CLBlast checks the buffers' sizes.
         let status = unsafe {
-            sgemm(CBLAS_ROW_MAJOR, trans_a, trans_b, m, n, k, 1.0, a, at_a, lda, b, at_b, ldb, 0.0, c, at_c, ldc,
-                  &mut queue, ptr::null_mut())
+            match batch {
+                1 => single(CBLAS_ROW_MAJOR, trans_a, trans_b, m, n, k, T::ONE, a, at_a, lda, b, at_b, ldb, T::ZERO,
+                            c, at_c, ldc, &mut queue, ptr::null_mut()),
+                _ => batched(CBLAS_ROW_MAJOR, trans_a, trans_b, m, n, k, T::ONE, a, at_a, lda, step_a,
+                             b, at_b, ldb, step_b, T::ZERO, c, at_c, ldc, step_c, batch, &mut queue, ptr::null_mut()),
+            }
         };
-        check("CLBlastSgemm", status)
+        check("CLBlast's GEMM", status)
     }
 
     fn wait(&mut self) -> Result<()> {
         self.library.queue.finish()
     }
 
-    fn read(&mut self, c: &mut [f32]) -> Result<()> {
+    fn read(&mut self, c: &mut [u8]) -> Result<()> {
         self.library.queue.read(&self.buffers[2], 0, c)
     }
 }

@@ -1,11 +1,15 @@
-//! cuBLAS's SGEMM, in its default mode, which is plain `f32` with no tf32.
+//! cuBLAS's GEMM in its default mode, which for `f32` uses no tf32. The 16-bit types are summed in `f32`.
 
 use std::ffi::{CStr, c_void};
 use std::ptr;
 
 use super::library::{Library, check, functions};
+use super::product::Transpose;
 use super::{Peer, Product, Side};
+use crate::backend::Scalar;
 use crate::device::tidy;
+use crate::dtype::Dtype;
+use crate::element::{Element, for_dtype};
 use crate::error::{Error, Result};
 
 /// An address on the GPU.
@@ -20,14 +24,19 @@ functions!(Cuda {
     cuCtxSynchronize() -> i32;
     cuMemAlloc_v2(*mut Address, usize) -> i32;
     cuMemFree_v2(Address) -> i32;
-    cuMemcpyHtoD_v2(Address, *const f32, usize) -> i32;
-    cuMemcpyDtoH_v2(*mut f32, Address, usize) -> i32;
+    cuMemcpyHtoD_v2(Address, *const u8, usize) -> i32;
+    cuMemcpyDtoH_v2(*mut u8, Address, usize) -> i32;
 });
 
 functions!(Blas {
     cublasCreate_v2(*mut *mut c_void) -> i32;
-    cublasSgemm_v2(
-        *mut c_void, i32, i32, i32, i32, i32, *const f32, Address, i32, Address, i32, *const f32, Address, i32
+    cublasGemmEx(
+        *mut c_void, i32, i32, i32, i32, i32, *const u8, Address, i32, i32, Address, i32, i32, *const u8, Address, i32,
+        i32, i32, i32
+    ) -> i32;
+    cublasGemmStridedBatchedEx(
+        *mut c_void, i32, i32, i32, i32, i32, *const u8, Address, i32, i32, i64, Address, i32, i32, i64, *const u8,
+        Address, i32, i32, i64, i32, i32, i32
     ) -> i32;
 });
 
@@ -77,42 +86,74 @@ impl Peer for CuBlas {
     }
 
     fn sides(&self, product: &Product) -> Result<Vec<Box<dyn Side + '_>>> {
-        let mut side = CudaSide { library: self, product: *product, buffers: [0; 3] };
-        for (buffer, len) in side.buffers.iter_mut().zip(product.lens) {
+        let (transposes, scalars) = (product.transposes()?, for_dtype!(product.dtype, one_and_zero()));
+        let mut side = CudaSide { library: self, product: *product, transposes, scalars, buffers: [0; 3] };
+        for (buffer, len) in side.buffers.iter_mut().zip(product.lens()) {
             // SAFETY: the pointer is to a live address.
-            check("cuMemAlloc", unsafe { (self.cuda.cuMemAlloc_v2)(buffer, len * size_of::<f32>()) })?;
+            check("cuMemAlloc", unsafe { (self.cuda.cuMemAlloc_v2)(buffer, len * product.dtype.size()) })?;
         }
         Ok(vec![Box::new(side)])
     }
 }
 
+fn one_and_zero<T: Element>() -> [Scalar; 2] {
+    [T::ONE, T::ZERO].map(Scalar::new)
+}
+
+/// A type's `cudaDataType_t` and `cublasComputeType_t`.
+fn cuda_types(dtype: Dtype) -> (i32, i32) {
+    let data = match dtype {
+        Dtype::F32 => 0,
+        Dtype::F64 => 1,
+        Dtype::F16 => 2,
+        Dtype::C32 => 4,
+        Dtype::C64 => 5,
+        Dtype::Bf16 => 14,
+    };
+    (data, if dtype.is_double() { 70 } else { 68 })
+}
+
+/// `CUBLAS_GEMM_DEFAULT`, which leaves the choice of kernel to cuBLAS.
+const ANY_ALGORITHM: i32 = -1;
+
 struct CudaSide<'a> {
     library: &'a CuBlas,
     product: Product,
+    transposes: [Transpose; 2],
+    scalars: [Scalar; 2],
     buffers: [Address; 3],
 }
 
 impl Side for CudaSide<'_> {
-    fn load(&mut self, buffers: &[Vec<f32>; 3]) -> Result<()> {
-        self.buffers.iter().zip(buffers).try_for_each(|(&own, given)| {
-            // SAFETY: the slice has the bytes that are read, and the driver checks the range on the GPU.
-            check("cuMemcpyHtoD", unsafe {
-                (self.library.cuda.cuMemcpyHtoD_v2)(own, given.as_ptr(), size_of_val(&given[..]))
-            })
+    fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the slice has the bytes that are read, and the driver checks the range on the GPU.
+        check("cuMemcpyHtoD", unsafe {
+            (self.library.cuda.cuMemcpyHtoD_v2)(self.buffers[operand], bytes.as_ptr(), bytes.len())
         })
     }
 
     /// cuBLAS is column-major, so it is asked for Cᵀ = Bᵀ · Aᵀ.
-    fn call(&mut self) -> Result<()> {
-        let Product { sizes, transposes, layouts, leading, .. } = self.product;
+    fn call(&mut self, set: usize) -> Result<()> {
+        let Product { sizes, leading, dtype, batch, .. } = self.product;
         let ([m, n, k], [lda, ldb, ldc]) = (sizes.map(|size| size as i32), leading.map(|size| size as i32));
-        let [trans_a, trans_b] = transposes.map(i32::from);
-        let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i] + (layouts[i].offset * size_of::<f32>()) as Address);
+        let ([trans_a, trans_b], (data, sums)) = (self.transposes.map(|transpose| transpose as i32), cuda_types(dtype));
+        let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i] + (self.product.offsets(set)[i] * dtype.size()) as Address);
+        let [step_a, step_b, step_c] = self.product.item_strides().map(|stride| stride as i64);
+        let [one, zero] = self.scalars.each_ref().map(|scalar| scalar.bytes().as_ptr());
         let CuBlas { blas, handle, .. } = self.library;
-        // SAFETY: each buffer has the length that `Product` computed from these sizes.
-        let status =
-            unsafe { (blas.cublasSgemm_v2)(*handle, trans_b, trans_a, n, m, k, &1.0, b, ldb, a, lda, &0.0, c, ldc) };
-        check("cublasSgemm", status)
+        #[rustfmt::skip]
+        // SAFETY: each buffer has the length that `Product` computed from these sizes, and the scalars have the type
+        // of the sums.
+        let status = unsafe {
+            match batch {
+                1 => (blas.cublasGemmEx)(*handle, trans_b, trans_a, n, m, k, one, b, data, ldb, a, data, lda, zero,
+                                         c, data, ldc, sums, ANY_ALGORITHM),
+                _ => (blas.cublasGemmStridedBatchedEx)(*handle, trans_b, trans_a, n, m, k, one, b, data, ldb, step_b,
+                                                       a, data, lda, step_a, zero, c, data, ldc, step_c,
+                                                       batch as i32, sums, ANY_ALGORITHM),
+            }
+        };
+        check("cublasGemmEx", status)
     }
 
     fn wait(&mut self) -> Result<()> {
@@ -120,11 +161,9 @@ impl Side for CudaSide<'_> {
         check("cuCtxSynchronize", unsafe { (self.library.cuda.cuCtxSynchronize)() })
     }
 
-    fn read(&mut self, c: &mut [f32]) -> Result<()> {
+    fn read(&mut self, c: &mut [u8]) -> Result<()> {
         // SAFETY: the slice has room for the bytes that are written.
-        check("cuMemcpyDtoH", unsafe {
-            (self.library.cuda.cuMemcpyDtoH_v2)(c.as_mut_ptr(), self.buffers[2], size_of_val(c))
-        })
+        check("cuMemcpyDtoH", unsafe { (self.library.cuda.cuMemcpyDtoH_v2)(c.as_mut_ptr(), self.buffers[2], c.len()) })
     }
 }
 

@@ -46,9 +46,3 @@ pub(super) use functions;
 pub fn check(function: &str, status: i32) -> Result<()> {
     if status == 0 { Ok(()) } else { Err(Error::Environment(format!("{function} failed with status {status}"))) }
 }
-
-/// A transpose as CBLAS and CLBlast name it, and their name for row-major order.
-pub fn cblas_transpose(transposed: bool) -> i32 {
-    if transposed { 112 } else { 111 }
-}
-pub const CBLAS_ROW_MAJOR: i32 = 101;

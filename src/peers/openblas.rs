@@ -2,18 +2,22 @@
 
 use std::ffi::{CStr, c_char};
 
-use super::library::{CBLAS_ROW_MAJOR, Library, cblas_transpose, functions};
+use super::library::{Library, functions};
+use super::product::{CBLAS_ROW_MAJOR, Transpose};
 use super::{Peer, Product, Side};
+use crate::element::{Element, for_dtype};
 use crate::error::Result;
 
 functions!(Api {
-    cblas_sgemm(i32, i32, i32, i32, i32, i32, f32, *const f32, i32, *const f32, i32, f32, *mut f32, i32);
     openblas_set_num_threads(i32);
     openblas_get_corename() -> *const c_char;
 });
 
+/// `S` is a scalar: a real one by value, and a complex one by its address.
+type Gemm<T, S> = unsafe extern "C" fn(i32, i32, i32, i32, i32, i32, S, *const T, i32, *const T, i32, S, *mut T, i32);
+
 /// The library, set to its best.
-pub struct OpenBlas(Api);
+pub struct OpenBlas(Api, Library);
 
 impl OpenBlas {
     /// Loads it with the kernels that fit this CPU. A release that does not know the CPU would choose slow ones.
@@ -26,10 +30,11 @@ impl OpenBlas {
             unsafe { std::env::set_var("OPENBLAS_CORETYPE", core) };
         }
         let files = ["libopenblas.so.0", "libopenblas.dylib", "libopenblas.dll"];
-        let api = Api::load(Library::open(&files, "Install OpenBLAS (Debian: libopenblas0-pthread)")?)?;
+        let library = Library::open(&files, "Install OpenBLAS (Debian: libopenblas0-pthread)")?;
+        let api = Api::load(library)?;
         // SAFETY: it takes any count.
         unsafe { (api.openblas_set_num_threads)(std::thread::available_parallelism().map_or(1, usize::from) as i32) };
-        Ok(Self(api))
+        Ok(Self(api, library))
     }
 
     /// The name of the kernels in use.
@@ -56,33 +61,53 @@ impl Peer for OpenBlas {
     }
 
     fn sides(&self, product: &Product) -> Result<Vec<Box<dyn Side + '_>>> {
-        Ok(vec![Box::new(HostSide {
-            api: &self.0,
-            product: *product,
-            buffers: product.lens.map(|len| vec![0.0; len]),
-        })])
+        Ok(vec![for_dtype!(product.dtype, side(self.1, product))?])
     }
 }
 
-struct HostSide<'a> {
-    api: &'a Api,
-    product: Product,
-    buffers: [Vec<f32>; 3],
+fn side<T: Element>(library: Library, product: &Product) -> Result<Box<dyn Side>> {
+    if T::DTYPE.is_complex() {
+        HostSide::<T, *const T>::boxed(library, product, |scalar| scalar)
+    } else {
+        HostSide::<T, T>::boxed(library, product, |scalar| *scalar)
+    }
 }
 
-impl Side for HostSide<'_> {
-    fn load(&mut self, buffers: &[Vec<f32>; 3]) -> Result<()> {
-        self.buffers.iter_mut().zip(buffers).for_each(|(own, given)| own.copy_from_slice(given));
+struct HostSide<T, S> {
+    gemm: Gemm<T, S>,
+    pass: fn(&T) -> S,
+    product: Product,
+    transposes: [Transpose; 2],
+    buffers: [Vec<T>; 3],
+}
+
+impl<T: Element, S: 'static> HostSide<T, S> {
+    fn boxed(library: Library, product: &Product, pass: fn(&T) -> S) -> Result<Box<dyn Side>> {
+        // SAFETY: it is the type of CBLAS's header.
+        let gemm = unsafe { library.function(&format!("cblas_{}gemm", product.blas_letter()?))? };
+        let (transposes, buffers) = (product.transposes()?, product.lens().map(|len| vec![T::ZERO; len]));
+        Ok(Box::new(Self { gemm, pass, product: *product, transposes, buffers }))
+    }
+}
+
+impl<T: Element, S> Side for HostSide<T, S> {
+    fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
+        bytemuck::cast_slice_mut(&mut self.buffers[operand]).copy_from_slice(bytes);
         Ok(())
     }
 
-    fn call(&mut self) -> Result<()> {
-        let Product { sizes, transposes, layouts, leading, .. } = self.product;
+    /// OpenBLAS has no strided batches, so it gets a call for each item.
+    fn call(&mut self, set: usize) -> Result<()> {
+        let Product { sizes, leading, batch, .. } = self.product;
         let ([m, n, k], [lda, ldb, ldc]) = (sizes.map(|size| size as i32), leading.map(|size| size as i32));
-        let [trans_a, trans_b] = transposes.map(cblas_transpose);
-        let [a, b, c] = [0, 1, 2].map(|index| self.buffers[index][layouts[index].offset..].as_mut_ptr());
-        // SAFETY: each buffer has the length that `Product` computed from these sizes.
-        unsafe { (self.api.cblas_sgemm)(CBLAS_ROW_MAJOR, trans_a, trans_b, m, n, k, 1.0, a, lda, b, ldb, 0.0, c, ldc) };
+        let ([trans_a, trans_b], scalars) = (self.transposes.map(Transpose::cblas), [T::ONE, T::ZERO]);
+        let (offsets, steps) = (self.product.offsets(set), self.product.item_strides());
+        for item in 0..batch {
+            let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i][offsets[i] + item * steps[i]..].as_mut_ptr());
+            let [one, zero] = scalars.each_ref().map(self.pass);
+            // SAFETY: each buffer has the length that `Product` computed from these sizes.
+            unsafe { (self.gemm)(CBLAS_ROW_MAJOR, trans_a, trans_b, m, n, k, one, a, lda, b, ldb, zero, c, ldc) };
+        }
         Ok(())
     }
 
@@ -90,8 +115,8 @@ impl Side for HostSide<'_> {
         Ok(())
     }
 
-    fn read(&mut self, c: &mut [f32]) -> Result<()> {
-        c.copy_from_slice(&self.buffers[2]);
+    fn read(&mut self, c: &mut [u8]) -> Result<()> {
+        c.copy_from_slice(&bytemuck::cast_slice(&self.buffers[2])[..c.len()]);
         Ok(())
     }
 }

@@ -1,26 +1,26 @@
 //! Times libraries on one problem, all in the same way and in turns, after checking each one's result.
 
-use std::time::Instant;
+use std::cell::RefCell;
 
-use ndarray::Array2;
+use num_complex::Complex64;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 use super::{Peer, Product, Side};
-use crate::device::DeviceKind;
+use crate::device::{Description, DeviceKind};
+use crate::element::{Element, for_dtype};
 use crate::error::{Error, Result};
-use crate::layout::Layout;
-use crate::ops::{Data, Example, Op};
+use crate::ops::{Answer, Data, Op, Operand, Pattern};
 use crate::stats::median;
-use crate::tune::{Effort, sample};
+use crate::tune::{Effort, sample, time_burst};
 use crate::verify::Comparison;
 
 /// One side's turn on a GPU: a warm-up, and one sample.
 const TURN: Effort = Effort {
     check: false,
     warmup_calls: 1,
-    warmup_time: 0.1,
-    burst_time: 0.05,
+    warmup_time: 0.03,
+    burst_time: 0.02,
     samples: 1,
     hopeless_above: None,
     allowance: 4.0,
@@ -33,31 +33,25 @@ const CPU_TURN: Effort = Effort { warmup_time: 0.3, burst_time: 0.1, ..TURN };
 const ENOUGH_TIME: f64 = 5.0;
 const ENOUGH_ROUNDS: usize = 3;
 
+/// What is timed repeats after this many elements: a prime, so that no row is a copy of another.
+const RANDOM_PERIOD: usize = 1_000_003;
+
 /// For each library in order, seconds per call in each round.
 pub type Times = Vec<Vec<f64>>;
 
-/// Races libraries over `rounds` rounds. Each is represented by its fastest side.
-pub fn race(op: &Op, peers: &[&dyn Peer], kind: DeviceKind, rounds: u32) -> Result<Times> {
-    let product = Product::new(op);
+/// Races libraries over `rounds` rounds. Each is represented by its fastest side. With `cold`, every side takes turns
+/// at enough sets of operands to pass the device's caches.
+pub fn race(op: &Op, peers: &[&dyn Peer], device: &Description, rounds: u32, cold: bool) -> Result<Times> {
+    let product = Product::new(op, device, cold);
     let mut runners = Vec::new();
     for (index, peer) in peers.iter().enumerate() {
-        runners.extend(peer.sides(&product)?.into_iter().map(|side| Runner { peer: index, side, times: Vec::new() }));
+        let sides = peer.sides(&product).map_err(blame(peer.name(), op))?.into_iter();
+        runners.extend(sides.map(|side| Runner { peer: index, name: peer.name(), side, set: 0, times: Vec::new() }));
     }
-    for example in [Data::Whole, Data::Random].map(|data| op.example(data)) {
-        let buffers = [0, 1, 2].map(|i| spread(&example.patterns[i], product.layouts[i], product.lens[i]));
-        for runner in &mut runners {
-            let blame =
-                |error: Error| Error::Environment(format!("{} failed on {op}: {error}", peers[runner.peer].name()));
-            check(&mut *runner.side, &product, &buffers, &example).map_err(blame)?;
-        }
-    }
-    // The examples repeat their rows. What is timed repeats nothing.
-    let mut rng = SmallRng::seed_from_u64(0);
-    let buffers = product.lens.map(|len| (0..len).map(|_| rng.random_range(-1.0..1.0)).collect());
-    runners.iter_mut().try_for_each(|runner| runner.side.load(&buffers))?;
-    let turn = if kind == DeviceKind::Cpu { CPU_TURN } else { TURN };
+    for_dtype!(op.dtype(), check_and_fill(op, &product, &mut runners))?;
+    let turn = if device.kind == DeviceKind::Cpu { CPU_TURN } else { TURN };
     for _ in 0..rounds {
-        runners.iter_mut().try_for_each(|runner| runner.take_turn(&turn))?;
+        runners.iter_mut().try_for_each(|runner| runner.take_turn(&turn, product.sets))?;
     }
     let fastest = |peer: usize| {
         let sides = runners.iter().filter(|runner| runner.peer == peer).map(|runner| runner.times.clone());
@@ -66,51 +60,70 @@ pub fn race(op: &Op, peers: &[&dyn Peer], kind: DeviceKind, rounds: u32) -> Resu
     Ok((0..peers.len()).map(fastest).collect())
 }
 
+fn blame(peer: &str, op: &Op) -> impl Fn(Error) -> Error {
+    move |error| Error::Environment(format!("{peer} failed on {op}: {error}"))
+}
+
 struct Runner<'a> {
     peer: usize,
+    name: &'static str,
     side: Box<dyn Side + 'a>,
+    /// The set of operands that it used last.
+    set: usize,
     times: Vec<f64>,
 }
 
 impl Runner<'_> {
-    fn take_turn(&mut self, turn: &Effort) -> Result<()> {
+    fn take_turn(&mut self, turn: &Effort, sets: usize) -> Result<()> {
         if self.times.len() >= ENOUGH_ROUNDS && self.times.iter().sum::<f64>() > ENOUGH_TIME {
             return Ok(());
         }
         self.side.activate()?;
-        self.times.extend(sample(turn, |calls| {
-            let began = Instant::now();
-            (0..calls).try_for_each(|_| self.side.call())?;
-            self.side.wait()?;
-            Ok(began.elapsed().as_secs_f64())
-        })?);
+        let side = RefCell::new(&mut self.side);
+        let mut call = || {
+            self.set = if self.set + 1 == sets { 0 } else { self.set + 1 };
+            side.borrow_mut().call(self.set)
+        };
+        self.times.extend(sample(turn, |calls| time_burst(calls, &mut call, || side.borrow_mut().wait()))?);
         Ok(())
     }
-}
 
-/// A buffer in which `pattern` repeats over `layout`.
-fn spread(pattern: &Array2<f32>, layout: Layout, len: usize) -> Vec<f32> {
-    let mut buffer = vec![0.0; len];
-    for row in 0..layout.shape[0] {
-        let places =
-            buffer[layout.offset + row * layout.strides[0] as usize..].iter_mut().step_by(layout.strides[1] as usize);
-        let values = pattern.row(row % pattern.nrows());
-        places.zip(values.iter().cycle()).take(layout.shape[1]).for_each(|(place, value)| *place = *value);
+    /// Runs the first set, and compares the whole of `output` with the answer.
+    fn check<T: Element>(&mut self, c: Operand, output: &mut [T], answer: &Pattern<Answer>) -> Result<()> {
+        self.side.activate()?;
+        self.side.call(0)?;
+        self.side.wait()?;
+        self.side.read(bytemuck::cast_slice_mut(output))?;
+        let (mut comparison, (_, length, pitch)) = (Comparison::new(c, answer), c.lines());
+        let mut lines = output[c.layout.offset..].chunks(pitch).enumerate();
+        lines.try_for_each(|(number, line)| comparison.add(c.line(number), &line[..length]))
     }
-    buffer
 }
 
-fn check(side: &mut dyn Side, product: &Product, buffers: &[Vec<f32>; 3], example: &Example) -> Result<()> {
-    let mut output = vec![0.0; product.lens[2]];
-    side.load(buffers)?;
-    side.activate()?;
-    side.call()?;
-    side.wait()?;
-    side.read(&mut output)?;
-    let mut comparison = Comparison::default();
-    output[product.layouts[2].offset..].chunks(product.leading[2]).enumerate().try_for_each(|(row, line)| {
-        let [expected, tolerance] =
-            [&example.expected, &example.tolerance].map(|all| all.row(row % all.nrows()).to_vec());
-        comparison.add(&line[..product.sizes[1]], &expected, &tolerance, |column| format!("C[{row}, {column}]"))
-    })
+/// Checks every side on two examples, and then gives it random inputs.
+fn check_and_fill<T: Element>(op: &Op, product: &Product, runners: &mut [Runner<'_>]) -> Result<()> {
+    let mut buffer = vec![T::ZERO; product.lens().into_iter().max().unwrap_or(0)];
+    let load = |runners: &mut [Runner<'_>], operand: usize, buffer: &[T]| {
+        let bytes = bytemuck::cast_slice(&buffer[..product.lens()[operand]]);
+        runners.iter_mut().try_for_each(|runner| runner.side.load(operand, bytes))
+    };
+    for data in [Data::Whole, Data::Random] {
+        let example = op.example::<T>(data);
+        for (index, (operand, pattern)) in product.operands.iter().zip(&example.patterns).enumerate() {
+            let (_, length, pitch) = operand.lines();
+            for (number, line) in buffer[operand.layout.offset..operand.end()].chunks_mut(pitch).enumerate() {
+                pattern.write(operand.line(number), &mut line[..length]);
+            }
+            load(runners, index, &buffer)?;
+        }
+        let c = product.operands[2];
+        for runner in runners.iter_mut() {
+            runner.check(c, &mut buffer[..c.end()], &example.answer).map_err(blame(runner.name, op))?;
+        }
+    }
+    let mut rng = SmallRng::seed_from_u64(0);
+    let mut draw = || T::nearest(Complex64::new(rng.random_range(-1.0..1.0), rng.random_range(-1.0..1.0)));
+    let period: Vec<T> = (0..RANDOM_PERIOD.min(buffer.len())).map(|_| draw()).collect();
+    buffer.chunks_mut(RANDOM_PERIOD).for_each(|part| part.copy_from_slice(&period[..part.len()]));
+    (0..2).try_for_each(|input| load(runners, input, &buffer))
 }

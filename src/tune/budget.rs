@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use crate::device::DeviceKind;
 use crate::ops::Op;
 
 /// The advice in every error that comes of too little time.
@@ -62,12 +63,23 @@ impl Budget {
         self.start += lost;
     }
 
-    /// The share of the first of the problems that remain. Trials take longer on large ones, so they get more.
-    pub fn share(&self, remaining: &[Op]) -> Share {
-        let weight = |op: &Op| op.flops().powf(1.0 / 6.0);
-        let (own, all) = (remaining.first().map_or(0.0, weight), remaining.iter().map(weight).sum::<f64>());
+    /// The share of the first of the problems that remain, given their stakes.
+    pub fn share(&self, stakes: impl Iterator<Item = f64>) -> Share {
+        // Each second of a search gains less than the one before it, so shares grow far more slowly than stakes.
+        let mut weights = stakes.map(|stake| stake.powf(0.25));
+        let own = weights.next().unwrap_or(1.0);
+        let all = own + weights.sum::<f64>();
         let (now, left) = (self.now(), self.until(self.total).as_secs_f64());
-        let seconds = left * own / all;
-        Share { seconds, start: now, starts_end: now + left * 4.0 * own / (3.0 * own + all) }
+        Share { seconds: left * own / all, start: now, starts_end: now + left * 2.0 * own / (own + all) }
     }
+}
+
+/// The time that tuning a problem could save its callers, on a scale that serves only to compare problems.
+pub fn stake(op: &Op, calls: u64, is_tuned: bool, device: DeviceKind) -> f64 {
+    // In the operations that a device could do meanwhile: moving a byte, and a launch.
+    const BYTE: f64 = 16.0;
+    let launch = if device == DeviceKind::Cpu { 4e6 } else { 2e8 };
+    // What a second sweep finds, beside what the first did.
+    let headroom = if is_tuned { 0.1 } else { 1.0 };
+    calls as f64 * (op.flops().max(BYTE * op.bytes() as f64) + launch) * headroom
 }

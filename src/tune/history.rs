@@ -45,6 +45,13 @@ impl History {
         leaders
     }
 
+    /// Every config with its seconds, or none if it failed, in an order that depends on nothing else.
+    pub fn results(&self) -> Vec<(Config, Option<f64>)> {
+        let mut results: Vec<_> = self.latest.keys().map(|config| (config.clone(), self.seconds(config))).collect();
+        results.sort_by(|(a, _), (b, _)| (a.family().name, a.values()).cmp(&(b.family().name, b.values())));
+        results
+    }
+
     pub fn best_seconds(&self) -> Option<f64> {
         self.latest.keys().filter_map(|config| self.seconds(config)).min_by(f64::total_cmp)
     }

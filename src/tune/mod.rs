@@ -7,19 +7,23 @@ mod lock;
 mod sampling;
 mod search;
 mod starts;
+mod station;
 mod sweep;
-#[cfg(test)]
+#[cfg(all(test, feature = "internals"))]
 mod tests;
 mod verdict;
+#[cfg(feature = "cli")]
 mod worker;
 
 use std::time::Duration;
 
 pub use contest::Standing;
 pub use lock::DeviceLock;
-pub use sampling::{Effort, sample};
+pub use sampling::{Effort, sample, time_burst};
 pub use search::{Search, Strategy};
+pub use station::{DATA_SETS, InProcess};
 pub use sweep::{Options, Progress, Sweep};
+#[cfg(feature = "cli")]
 pub use worker::{Workers, serve};
 
 use crate::config::Config;

@@ -3,6 +3,8 @@
 //! A sample is a burst of back-to-back calls and one wait, on the host's clock. That is what a caller feels, and it
 //! does not depend on event times, which several drivers get wrong.
 
+use std::time::Instant;
+
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
@@ -27,6 +29,18 @@ pub struct Effort {
     pub hopeless_above: Option<f64>,
     /// Sampling stops once it has taken this long.
     pub allowance: f64,
+}
+
+/// The seconds that `calls` back-to-back calls and one wait take.
+pub fn time_burst<E>(
+    calls: u32,
+    mut call: impl FnMut() -> Result<(), E>,
+    wait: impl FnOnce() -> Result<(), E>,
+) -> Result<f64, E> {
+    let began = Instant::now();
+    (0..calls).try_for_each(|_| call())?;
+    wait()?;
+    Ok(began.elapsed().as_secs_f64())
 }
 
 /// Returns seconds per call, for each sample. `burst` makes that many calls, and says how long they took in all.

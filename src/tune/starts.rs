@@ -8,12 +8,31 @@ use crate::device::Description;
 use crate::error::Result;
 use crate::ops::Op;
 use crate::select::{self, Origin, Selector};
+use crate::shipped;
 
-/// Winners of other problems, and of other devices, that a search starts from.
-const HINTS: usize = 2;
+/// The different winners that a search starts from: of this device, shipped for it, and of other devices.
+const HINTS_HERE: usize = 8;
+const HINTS_SHIPPED: usize = 6;
+const HINTS_ELSEWHERE: usize = 3;
 
-/// Defaults that are tried before the presets, which are made for one card and may be far behind on this device.
-const EARLY_DEFAULTS: usize = 3;
+/// The defaults that it starts from. The rest are estimated to be far behind.
+const DEFAULTS: usize = 10;
+
+/// What is known before a sweep, and does not change during it.
+#[derive(Debug)]
+pub struct Priors {
+    shipped: Selector,
+    elsewhere: Selector,
+}
+
+impl Priors {
+    pub fn new(device: &Description, run: &Run) -> Result<Self> {
+        Ok(Self {
+            shipped: Selector::default().with_shipped(shipped::winners_for(device)),
+            elsewhere: Selector::new(run.findings_elsewhere()?).0.with_shipped(shipped::winners_elsewhere(device)),
+        })
+    }
+}
 
 #[derive(Debug)]
 pub struct Starts {
@@ -26,30 +45,43 @@ pub struct Starts {
 }
 
 impl Starts {
-    pub fn new(op: &Op, device: &Description, run: &Run) -> Result<Self> {
-        let winners = |selector: Selector| -> Vec<(Origin, Config)> {
+    pub fn new(op: &Op, device: &Description, run: &Run, priors: &Priors, with_presets: bool) -> Result<Self> {
+        let winners = |selector: &Selector, count: usize| -> Vec<Config> {
             let ranked = selector.rank(op, device).take_while(|choice| choice.origin != Origin::Default);
-            ranked.map(|choice| (choice.origin, choice.config)).take(1 + HINTS).collect()
+            distinct(ranked.map(|choice| choice.config)).take(count).collect()
         };
-        let here = winners(Selector::from_database(run.findings()?, run.path()));
-        let elsewhere = winners(Selector::new(run.findings_elsewhere()?).0);
-        let holder = here.first().filter(|(origin, _)| *origin != Origin::Nearest).map(|(_, config)| config.clone());
+        let here = Selector::from_database(run.findings()?, run.path());
+        let holder =
+            here.rank(op, device).next().filter(|choice| matches!(choice.origin, Origin::Tuned | Origin::Stale));
+        let holder = holder.map(|choice| choice.config);
+        let default = priors.shipped.rank(op, device).next().map(|choice| choice.config);
 
         let mut defaults: Vec<Config> = select::defaults(op, device).map(|choice| choice.config).collect();
-        let default = defaults.first().cloned();
         // The family of the first is the one that suits the device.
-        defaults.retain(|config| default.as_ref().is_some_and(|first| first.family().name == config.family().name));
-        let late = defaults.split_off(EARLY_DEFAULTS.min(defaults.len()));
+        let family = defaults.first().map(|first| first.family().name);
+        defaults.retain(|config| Some(config.family().name) == family);
+        defaults.truncate(DEFAULTS);
 
-        let hints = here.into_iter().chain(elsewhere).map(|(_, config)| config);
-        let presets = op.presets().map(|(_, config)| config);
-        let in_order = holder.iter().chain(&default).cloned().chain(hints).chain(defaults).chain(presets).chain(late);
-        let mut seen = HashSet::new();
-        let all = in_order.filter(|config| seen.insert(config.clone())).collect();
+        // The sources take turns, so that a short budget reaches the best of each.
+        let sources = [
+            winners(&here, HINTS_HERE),
+            winners(&priors.shipped, HINTS_SHIPPED),
+            defaults,
+            winners(&priors.elsewhere, HINTS_ELSEWHERE),
+        ];
+        let turns = 0..sources.iter().map(Vec::len).max().unwrap_or(0);
+        let hints = turns.flat_map(|turn| sources.iter().filter_map(move |source| source.get(turn)));
+        let presets = op.presets().filter(|_| with_presets).map(|(_, config)| config);
+        let all = distinct(holder.iter().chain(&default).chain(hints).cloned().chain(presets)).collect();
         Ok(Self { holder, default, all })
     }
 
     pub fn is_holder_or_default(&self, config: &Config) -> bool {
         self.holder.iter().chain(&self.default).any(|named| named == config)
     }
+}
+
+fn distinct(configs: impl Iterator<Item = Config>) -> impl Iterator<Item = Config> {
+    let mut seen = HashSet::new();
+    configs.filter(move |config| seen.insert(config.clone()))
 }

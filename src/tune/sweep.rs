@@ -3,14 +3,16 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use super::budget::Budget;
+use super::budget::{Budget, stake};
 use super::contest::{Contest, Standing};
 use super::lock::Turn;
-use super::{Bench, DeviceLock, Effort};
+use super::starts::Priors;
+use super::{Bench, DeviceLock, Effort, Strategy};
 use crate::db::Run;
 use crate::device::{Description, DeviceKind};
 use crate::error::{Error, Result};
 use crate::ops::Op;
+use crate::plan::Source;
 
 /// What the user chose.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +25,17 @@ pub struct Options {
     pub warmup: u32,
     /// The samples of each finalist.
     pub samples: u32,
+    /// What proposes configs once the known ones have been tried, if anything.
+    pub strategy: Option<Strategy>,
+    /// Whether every preset is measured, to be compared with the winner.
+    pub presets: bool,
+}
+
+impl Options {
+    /// The usual ones.
+    pub fn new(start: Instant, budget: Duration) -> Self {
+        Self { start, budget, warmup: 2, samples: 15, strategy: Some(Strategy::default()), presets: true }
+    }
 }
 
 /// News from a running sweep.
@@ -38,38 +51,61 @@ pub enum Progress<'a> {
 
 /// What a sweep works with.
 pub struct Sweep<'a> {
-    /// The device that `bench` measures on.
-    pub device: &'a Description,
-    /// Where trials are stored.
-    pub run: &'a Run,
-    /// What measures them.
-    pub bench: &'a mut dyn Bench,
+    pub(super) device: &'a Description,
+    pub(super) run: &'a Run,
+    pub(super) bench: &'a mut dyn Bench,
     /// Held while anything is built or timed.
-    pub lock: &'a DeviceLock,
-    /// What the user chose.
-    pub options: Options,
-    /// Where news goes.
-    pub report: &'a dyn Fn(Progress<'_>),
+    lock: &'a DeviceLock,
+    pub(super) options: Options,
+    pub(super) report: &'a dyn Fn(Progress<'_>),
+    /// The programs that have been built. Another config of one of them is cheap to try.
+    pub(super) built: HashSet<Source>,
+    /// The seconds that a batch has lately taken to build. The next is not begun if it would be cut short.
+    pub(super) build_time: Option<f64>,
 }
 
 impl<'a> Sweep<'a> {
-    /// Tunes the problems, smallest first so that each can start from the last one's winner. Results are in the order
-    /// given. One problem's failure does not stop the others, but trouble with the database does.
-    pub fn tune(mut self, ops: &[Op]) -> Result<Vec<Result<Standing>>> {
+    /// A sweep of `device`, which `bench` measures on, into `run`.
+    pub fn new(
+        device: &'a Description,
+        run: &'a Run,
+        bench: &'a mut dyn Bench,
+        lock: &'a DeviceLock,
+        options: Options,
+    ) -> Self {
+        Self { device, run, bench, lock, options, report: &|_| {}, built: HashSet::new(), build_time: None }
+    }
+
+    /// Sends its news to `report`.
+    #[must_use]
+    pub fn reporting(self, report: &'a dyn Fn(Progress<'_>)) -> Self {
+        Self { report, ..self }
+    }
+
+    /// Tunes problems, each of which is called so many times. Those on which the most time can be saved go first.
+    /// Results are in the order given. One problem's failure does not stop the others, but trouble with the database
+    /// does.
+    pub fn tune(mut self, problems: &[(Op, u64)]) -> Result<Vec<Result<Standing>>> {
         let mut budget = Budget::new(self.options.start, self.options.budget);
-        let mut queue = ops.to_vec();
-        // Those with no winner go before all others, so that repeated short sweeps reach every problem.
         let tuned: HashSet<String> = self.run.findings()?.winners.into_iter().map(|winner| winner.problem).collect();
-        queue.sort_by_cached_key(|op| (tuned.contains(&op.to_string()), op.flops() as u128));
+        let mut queue: Vec<(bool, f64, usize)> = (problems.iter().enumerate())
+            .map(|(position, (op, calls))| {
+                let is_tuned = tuned.contains(&op.to_string());
+                (is_tuned, stake(op, *calls, is_tuned, self.device.kind), position)
+            })
+            .collect();
+        // Those with no winner go before all others, so that repeated short sweeps reach every problem.
+        queue.sort_by(|one, other| one.0.cmp(&other.0).then(other.1.total_cmp(&one.1)));
+        let priors = Priors::new(self.device, self.run)?;
         let mut results = Vec::new();
-        for (index, op) in queue.iter().enumerate() {
-            let share = budget.share(&queue[index..]);
-            let result = Contest::new(&mut self, &mut budget, op, share).and_then(Contest::decide);
+        for (index, &(.., position)) in queue.iter().enumerate() {
+            let (op, share) = (&problems[position].0, budget.share(queue[index..].iter().map(|(_, stake, _)| *stake)));
+            let result = Contest::new(&mut self, &mut budget, op, share, &priors).and_then(Contest::decide);
             if let Err(error @ Error::Database { .. }) = result {
                 return Err(error);
             }
             (self.report)(Progress::Finished { op, result: &result, left: budget.until(budget.end()) });
-            results.push((ops.iter().position(|given| given == op), result));
+            results.push((position, result));
         }
         results.sort_by_key(|(position, _)| *position);
         Ok(results.into_iter().map(|(_, result)| result).collect())

@@ -1,5 +1,6 @@
 //! Whole sweeps against a bench that computes its times.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::time::Instant;
 
@@ -48,12 +49,11 @@ fn sweep(
     outcome: impl FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>,
 ) -> (Result<Standing>, Vec<Config>) {
     let (device, op) = (polaris(), "gemm 2048x2048x2048".parse().unwrap());
-    let run = Run::begin(&folder.path().join("tuning.db"), &device).unwrap();
+    let run = Run::begin(&folder.path().join("tuning.db"), &device, false).unwrap();
     let mut bench = Model { outcome, trials_left: trials, checked: Vec::new() };
-    let options = Options { start: Instant::now(), budget: Duration::from_secs(3600), warmup: 2, samples: 9 };
-    let sweep =
-        Sweep { device: &device, run: &run, bench: &mut bench, lock: &DeviceLock::default(), options, report: &|_| {} };
-    let result = sweep.tune(&[op]).unwrap().remove(0);
+    let options = Options { samples: 9, ..Options::new(Instant::now(), Duration::from_secs(3600)) };
+    let lock = DeviceLock::default();
+    let result = Sweep::new(&device, &run, &mut bench, &lock, options).tune(&[(op, 1)]).unwrap().remove(0);
     assert_eq!(run.findings().unwrap().winners.is_empty(), result.is_err());
     (result, bench.checked)
 }
@@ -132,6 +132,28 @@ fn the_winner_changes_only_for_a_real_gain() {
         result.unwrap().config.preset().unwrap()
     };
     assert_eq!([1.1, 0.9995, 0.9].map(winner_if_rival_takes), ["gcn4-vec4", "gcn4-vec4", "float4-vec"]);
+}
+
+#[test]
+fn the_problem_with_most_to_save_goes_first_and_gets_most() {
+    let (device, mut finished) = (polaris(), Vec::new());
+    let problems = [("256", 1), ("2048", 1), ("1x4096x4096:nt", 5000)];
+    let problems = problems.map(|(shape, calls)| (format!("gemm {shape}").parse().unwrap(), calls));
+    let mut bench =
+        Model { outcome: |_: &Config, effort: &Effort| flat(1e-3, effort), trials_left: 999, checked: vec![] };
+    let options = Options { strategy: None, ..Options::new(Instant::now(), Duration::from_secs(3600)) };
+    let (run, lock, log) = (Run::in_memory(&device).unwrap(), DeviceLock::default(), RefCell::new(&mut finished));
+    let report = |progress: Progress<'_>| {
+        if let Progress::Finished { op, .. } = progress {
+            log.borrow_mut().push(*op);
+        }
+    };
+    Sweep::new(&device, &run, &mut bench, &lock, options).reporting(&report).tune(&problems).unwrap();
+    assert_eq!(finished, [2, 1, 0].map(|index| problems[index].0));
+
+    let budget = budget::Budget::new(Instant::now(), Duration::from_secs(3600));
+    let share = |stakes: [f64; 2]| (budget.share(stakes.into_iter()).seconds / 1200.0).round();
+    assert_eq!([share([16.0, 1.0]), share([1.0, 16.0])], [2.0, 1.0]);
 }
 
 #[test]

@@ -1,39 +1,49 @@
 //! The judgement of an output, line by line.
 
+use crate::element::Element;
 use crate::error::{Error, Result};
+use crate::ops::{Answer, Line, Operand, Pattern};
 
 /// The errors of the lines seen so far.
-#[derive(Debug, Default)]
-pub struct Comparison {
+#[derive(Debug)]
+pub struct Comparison<'a> {
+    output: Operand,
+    answer: &'a Pattern<Answer>,
     squared_errors: f64,
     squared_answers: f64,
 }
 
-impl Comparison {
-    /// Compares a line with the pattern that repeats along it. `name` gives the name of the element at a position.
-    pub fn add(
-        &mut self,
-        line: &[f32],
-        expected: &[f64],
-        tolerance: &[f64],
-        name: impl Fn(usize) -> String,
-    ) -> Result<()> {
-        for (start, period) in (0..).step_by(expected.len()).zip(line.chunks(expected.len())) {
-            for (at, ((&found, &answer), &allowed)) in period.iter().zip(expected).zip(tolerance).enumerate() {
-                let error = (f64::from(found) - answer).abs();
-                if error > allowed || error.is_nan() {
-                    return Err(Error::WrongResult {
-                        detail: format!("{} is {found}, not {answer}", name(start + at)),
-                    });
-                }
-                self.squared_errors += error * error;
-                self.squared_answers += answer * answer;
+impl<'a> Comparison<'a> {
+    /// Starts on an output.
+    pub fn new(output: Operand, answer: &'a Pattern<Answer>) -> Self {
+        Self { output, answer, squared_errors: 0.0, squared_answers: 0.0 }
+    }
+
+    /// Compares a line with the answers that repeat along it.
+    pub fn add<T: Element>(&mut self, line: Line, elements: &[T]) -> Result<()> {
+        let (answers, start) = self.answer.period(line);
+        let mut passed: &[u8] = &[];
+        for (first, period) in (0..).step_by(answers.len()).zip(elements.chunks(answers.len())) {
+            // A period with the bits of one that has passed needs no arithmetic, and most have them.
+            if passed.starts_with(bytemuck::cast_slice(period)) {
+                continue;
             }
+            let answers = answers.iter().skip(start).chain(answers);
+            for (at, (found, &Answer { value, tolerance })) in (first..).zip(period.iter().zip(answers)) {
+                let squared_error = if found.to_exact() == value { 0.0 } else { (found.to_exact() - value).norm_sqr() };
+                if squared_error > tolerance * tolerance || squared_error.is_nan() {
+                    let (name, value) = (self.output.element_name(line, at), T::nearest(value));
+                    return Err(Error::WrongResult { detail: format!("{name} is {found}, not {value}") });
+                }
+                self.squared_errors += squared_error;
+                self.squared_answers += value.norm_sqr();
+            }
+            passed = bytemuck::cast_slice(period);
         }
         Ok(())
     }
 
-    /// ‖output − answer‖ / ‖answer‖.
+    /// ‖output − answer‖ / ‖answer‖, with repeated periods counted once.
     pub fn relative_error(&self) -> f64 {
         (self.squared_errors / self.squared_answers.max(f64::MIN_POSITIVE)).sqrt()
     }

@@ -1,73 +1,106 @@
 //! An example on the device, and the comparison of a whole output with its answer.
 
+use std::fmt::Debug;
+
+use num_complex::Complex64;
+
 use super::Comparison;
 use super::guarded::Guarded;
-use crate::backend::{Binding, Call, Context, Queue};
+use crate::backend::{Binding, Call, Context, Queue, Scalar};
+use crate::dtype::Dtype;
+use crate::element::{Element, for_dtype};
 use crate::error::{Error, Result};
 use crate::ops::{Data, Example, Op};
 
-/// Around the output: a number that no example can produce. Around inputs lies NaN, which spoils any sum it enters.
-const OUTPUT_GUARD: f32 = -1.234_567_8e30;
+/// Around the output lies a number that no kernel would write, and around inputs NaN, which spoils any sum it enters.
+const OUTPUT_GUARD: Complex64 = Complex64::new(-1.234_567_8e-3, 0.0);
+const INPUT_GUARD: Complex64 = Complex64::new(f64::NAN, f64::NAN);
 
 /// A problem's operands, filled with an example.
 #[derive(Debug)]
 pub struct Fixture {
-    operands: Vec<Guarded>,
-    example: Example,
+    /// The output is last.
+    pub(super) operands: Vec<Guarded>,
+    pub(super) scalars: Vec<Scalar>,
+    pub(super) dtype: Dtype,
+    example: Box<dyn AnyExample>,
 }
 
 impl Fixture {
-    /// Allocates the operands and fills them.
+    /// Allocates the operands and fills the inputs.
     pub fn new(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Self> {
-        let (example, wanted) = (op.example(data), op.operands());
-        let mut operands = Vec::new();
-        for (index, (operand, pattern)) in wanted.iter().zip(&example.patterns).enumerate() {
-            let filler = if index + 1 == wanted.len() { OUTPUT_GUARD } else { f32::NAN };
-            let guarded = Guarded::new(context, *operand, filler)?;
-            guarded.fill(queue, pattern)?;
-            operands.push(guarded);
-        }
-        Ok(Self { operands, example })
+        for_dtype!(op.dtype(), typed(context, queue, op, data))
     }
 
     /// Frees the host's patterns of the inputs, which only [`check_inputs`](Self::check_inputs) needs. For a deep and
     /// narrow problem, they are as large as the inputs.
     pub fn without_input_patterns(mut self) -> Self {
-        self.example.patterns.drain(..self.operands.len() - 1);
+        self.example.forget_inputs();
         self
     }
 
     /// Gives `run` a call on the example.
     pub fn call<T>(&self, run: impl FnOnce(Call<'_>) -> T) -> T {
         let operands: Vec<Binding<'_>> = self.operands.iter().map(Guarded::binding).collect();
-        run(Call { operands: &operands, scalars: &self.example.scalars })
+        run(Call { operands: &operands, scalars: &self.scalars })
     }
 
     /// Resets the output, lets `run` compute it, and compares every element. Returns ‖output − answer‖ / ‖answer‖.
     pub fn check(&self, queue: &Queue, run: impl FnOnce(Call<'_>) -> Result<()>) -> Result<f64> {
-        let (output, patterns) = (&self.operands[self.operands.len() - 1], &self.example.patterns);
-        output.fill(queue, &patterns[patterns.len() - 1])?;
+        let output = &self.operands[self.operands.len() - 1];
+        self.example.reset(queue, output)?;
         self.call(run)?;
-        let mut comparison = Comparison::default();
-        output.scan(queue, |index, line| {
-            let (expected, tolerance) =
-                (output.line_of(&self.example.expected, index), output.line_of(&self.example.tolerance, index));
-            comparison.add(line, &expected.to_vec(), &tolerance.to_vec(), |at| output.element_name(index, at))
-        })?;
-        Ok(comparison.relative_error())
+        self.example.compare(queue, output)
     }
 
     /// Fails if a kernel has written to an input.
     pub fn check_inputs(&self, queue: &Queue) -> Result<()> {
-        for (input, pattern) in self.operands.iter().zip(&self.example.patterns).rev().skip(1) {
-            input.scan(queue, |index, line| {
-                let period = input.line_of(pattern, index);
-                match line.iter().zip(period.iter().cycle()).position(|(now, before)| now != before) {
-                    Some(at) => {
-                        Err(Error::WrongResult { detail: format!("it wrote to {}", input.element_name(index, at)) })
-                    }
-                    None => Ok(()),
-                }
+        self.example.check_inputs(queue, &self.operands)
+    }
+}
+
+fn typed<T: Element>(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Fixture> {
+    let example = op.example::<T>(data);
+    let allocate = |operand| Guarded::new(context, operand, T::DTYPE);
+    let operands = op.operands().into_iter().map(allocate).collect::<Result<Vec<Guarded>>>()?;
+    for (input, pattern) in operands.iter().zip(&example.patterns).rev().skip(1) {
+        input.fill(queue, pattern, T::nearest(INPUT_GUARD))?;
+    }
+    let scalars = example.scalars.iter().copied().map(Scalar::new).collect();
+    Ok(Fixture { operands, scalars, dtype: T::DTYPE, example: Box::new(example) })
+}
+
+/// An [`Example`] of any type.
+trait AnyExample: Debug {
+    fn forget_inputs(&mut self);
+    fn reset(&self, queue: &Queue, output: &Guarded) -> Result<()>;
+    fn compare(&self, queue: &Queue, output: &Guarded) -> Result<f64>;
+    fn check_inputs(&self, queue: &Queue, operands: &[Guarded]) -> Result<()>;
+}
+
+impl<T: Element> AnyExample for Example<T> {
+    fn forget_inputs(&mut self) {
+        self.patterns.drain(..self.patterns.len() - 1);
+    }
+
+    fn reset(&self, queue: &Queue, output: &Guarded) -> Result<()> {
+        output.fill(queue, &self.patterns[self.patterns.len() - 1], T::nearest(OUTPUT_GUARD))
+    }
+
+    fn compare(&self, queue: &Queue, output: &Guarded) -> Result<f64> {
+        let mut comparison = Comparison::new(output.operand, &self.answer);
+        output.scan(queue, T::nearest(OUTPUT_GUARD), |line, elements| comparison.add(line, elements))?;
+        Ok(comparison.relative_error())
+    }
+
+    fn check_inputs(&self, queue: &Queue, operands: &[Guarded]) -> Result<()> {
+        for (input, pattern) in operands.iter().zip(&self.patterns).rev().skip(1) {
+            let mut before = vec![T::ZERO; input.operand.lines().1];
+            input.scan(queue, T::nearest(INPUT_GUARD), |line, now| {
+                pattern.write(line, &mut before);
+                let changed = now.iter().zip(&before).position(|(now, before)| now != before);
+                let detail = changed.map(|at| format!("it wrote to {}", input.operand.element_name(line, at)));
+                detail.map_or(Ok(()), |detail| Err(Error::WrongResult { detail }))
             })?;
         }
         Ok(())

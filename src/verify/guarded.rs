@@ -1,117 +1,95 @@
-//! A matrix on the device between guard bands, written and read in pieces so that the host never holds a copy.
-
-use ndarray::{Array2, ArrayView1};
+//! An operand on the device between guard bands, written and read in pieces so that the host never holds a copy.
 
 use crate::backend::{Binding, Buffer, Context, Queue};
+use crate::dtype::Dtype;
+use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
-use crate::ops::Operand;
+use crate::ops::{Line, Operand, Pattern};
 
-/// Elements before and after the matrix. A whole page keeps its alignment.
-const GUARD: usize = 1024;
+/// Elements before and after the operand. So many keep its alignment.
+pub const GUARD: usize = 1024;
 
 /// Elements in one transfer, unless a single line is longer.
 const PIECE: usize = 1 << 20;
 
-/// A line is a row or a column, whichever is contiguous. All that lies outside the lines holds `filler`.
+/// All that lies outside the operand's lines holds a filler.
 #[derive(Debug)]
 pub struct Guarded {
-    name: &'static str,
-    buffer: Buffer,
-    layout: Layout,
-    filler: f32,
+    /// As if the first guard were not there.
+    pub operand: Operand,
+    pub buffer: Buffer,
 }
 
 impl Guarded {
-    pub fn new(context: &Context, operand: Operand, filler: f32) -> Result<Self> {
-        let layout = Layout { offset: operand.layout.offset + GUARD, ..operand.layout };
-        let (lines, _, pitch) = lines(&layout);
-        let buffer = context.allocate((layout.offset + lines * pitch + GUARD) * size_of::<f32>())?;
-        Ok(Self { name: operand.name, buffer, layout, filler })
+    pub fn new(context: &Context, operand: Operand, dtype: Dtype) -> Result<Self> {
+        Ok(Self { operand, buffer: context.allocate((operand.end() + 2 * GUARD) * dtype.size())? })
     }
 
     pub fn binding(&self) -> Binding<'_> {
-        Binding { buffer: &self.buffer, layout: self.layout }
+        Binding { buffer: &self.buffer, layout: Layout { offset: self.start(), ..self.operand.layout } }
     }
 
-    /// Repeats `pattern` over the matrix, and renews the guards.
-    pub fn fill(&self, queue: &Queue, pattern: &Array2<f32>) -> Result<()> {
-        let (count, length, pitch) = lines(&self.layout);
+    /// Repeats `pattern` over the operand, and renews the guards.
+    pub fn fill<T: Element>(&self, queue: &Queue, pattern: &Pattern<T>, filler: T) -> Result<()> {
+        let (count, length, pitch) = self.operand.lines();
         for (start, len) in self.guards() {
-            queue.write(&self.buffer, start, &vec![self.filler; len])?;
+            queue.write(&self.buffer, start, &vec![filler; len])?;
         }
-        let mut piece = vec![self.filler; self.lines_in_piece() * pitch];
+        let mut piece = vec![filler; self.lines_in_piece() * pitch];
         for first in (0..count).step_by(self.lines_in_piece()) {
             let piece = &mut piece[..self.lines_in_piece().min(count - first) * pitch];
-            for (index, line) in (first..).zip(piece.chunks_mut(pitch)) {
-                let period = self.line_of(pattern, index).to_vec();
-                line[..length].chunks_mut(period.len()).for_each(|part| part.copy_from_slice(&period[..part.len()]));
+            for (number, line) in (first..).zip(piece.chunks_mut(pitch)) {
+                pattern.write(self.operand.line(number), &mut line[..length]);
             }
-            queue.write(&self.buffer, self.layout.offset + first * pitch, piece)?;
+            queue.write(&self.buffer, self.start() + first * pitch, piece)?;
         }
         Ok(())
     }
 
-    /// Shows `inspect` each line with its index, and fails if anything outside the lines has changed.
-    pub fn scan(&self, queue: &Queue, mut inspect: impl FnMut(usize, &[f32]) -> Result<()>) -> Result<()> {
-        let (count, length, pitch) = lines(&self.layout);
+    /// Shows `inspect` each line, and fails if anything outside the lines is no longer `filler`.
+    pub fn scan<T: Element>(
+        &self,
+        queue: &Queue,
+        filler: T,
+        mut inspect: impl FnMut(Line, &[T]) -> Result<()>,
+    ) -> Result<()> {
+        let (count, length, pitch) = self.operand.lines();
         for (start, len) in self.guards() {
-            let mut guard = vec![0.0; len];
+            let mut guard = vec![T::ZERO; len];
             queue.read(&self.buffer, start, &mut guard)?;
-            self.check_untouched(&guard)?;
+            self.check_untouched(&guard, filler)?;
         }
-        let mut piece = vec![0.0; self.lines_in_piece() * pitch];
+        let mut piece = vec![T::ZERO; self.lines_in_piece() * pitch];
         for first in (0..count).step_by(self.lines_in_piece()) {
             let piece = &mut piece[..self.lines_in_piece().min(count - first) * pitch];
-            queue.read(&self.buffer, self.layout.offset + first * pitch, piece)?;
-            for (index, line) in (first..).zip(piece.chunks(pitch)) {
-                inspect(index, &line[..length])?;
-                self.check_untouched(&line[length..])?;
+            queue.read(&self.buffer, self.start() + first * pitch, piece)?;
+            for (number, line) in (first..).zip(piece.chunks(pitch)) {
+                inspect(self.operand.line(number), &line[..length])?;
+                self.check_untouched(&line[length..], filler)?;
             }
         }
         Ok(())
     }
 
-    /// The part of `pattern` that repeats along a line.
-    pub fn line_of<'a, T>(&self, pattern: &'a Array2<T>, index: usize) -> ArrayView1<'a, T> {
-        if by_rows(&self.layout) {
-            pattern.row(index % pattern.nrows())
-        } else {
-            pattern.column(index % pattern.ncols())
-        }
-    }
-
-    /// An element's name, such as `C[3, 5]`.
-    pub fn element_name(&self, line: usize, position: usize) -> String {
-        let (row, column) = if by_rows(&self.layout) { (line, position) } else { (position, line) };
-        format!("{}[{row}, {column}]", self.name)
-    }
-
-    fn check_untouched(&self, outside: &[f32]) -> Result<()> {
-        if outside.iter().all(|value| value.to_bits() == self.filler.to_bits()) {
+    fn check_untouched<T: Element>(&self, outside: &[T], filler: T) -> Result<()> {
+        if outside.iter().all(|value| bytemuck::bytes_of(value) == bytemuck::bytes_of(&filler)) {
             return Ok(());
         }
-        Err(Error::WrongResult { detail: format!("it wrote outside {}", self.name) })
+        Err(Error::WrongResult { detail: format!("it wrote outside {}", self.operand.name) })
+    }
+
+    fn start(&self) -> usize {
+        GUARD + self.operand.layout.offset
     }
 
     /// The start and length of each.
     fn guards(&self) -> [(usize, usize); 2] {
-        let (count, _, pitch) = lines(&self.layout);
-        [(0, self.layout.offset), (self.layout.offset + count * pitch, GUARD)]
+        [(0, self.start()), (GUARD + self.operand.end(), GUARD)]
     }
 
     fn lines_in_piece(&self) -> usize {
-        let (count, _, pitch) = lines(&self.layout);
+        let (count, _, pitch) = self.operand.lines();
         (PIECE / pitch).min(count).max(1)
     }
-}
-
-fn by_rows(layout: &Layout) -> bool {
-    layout.strides[1] == 1 && layout.strides[0] as usize >= layout.shape[1]
-}
-
-/// The number of lines, their length and the distance between them.
-fn lines(layout: &Layout) -> (usize, usize, usize) {
-    let Layout { shape, strides, .. } = if by_rows(layout) { *layout } else { layout.t() };
-    (shape[0], shape[1], strides[0] as usize)
 }

@@ -16,7 +16,7 @@ fn multiply_when_isolated() {
                 assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a));
             }
             let a = whole((32, 32), 1);
-            assert_eq!(engine.explain(&a, &a).unwrap().source().to_string(), source);
+            assert_eq!(tuned_or_not(&engine.explain(&a, &a).unwrap().source().to_string()), source);
         }
     });
 }
@@ -33,7 +33,7 @@ fn tuned() -> Sandbox {
 }
 
 fn check_unusable(sandbox: &Sandbox, cause: &str) {
-    warns_once(&mut sandbox.confine(this_test(&[], "default")()), cause);
+    warns_once(&mut sandbox.confine(this_test(&[], "untuned")()), cause);
     let message = refuses(&mut sandbox.command("sweep --shapes 32"), cause);
     assert!(!message.contains("Tuning"), "{message}");
 }
@@ -79,8 +79,10 @@ fn a_read_only_file_still_guides_calls() {
     multiply_when_isolated();
     let sandbox = tuned();
     fs::set_permissions(sandbox.db(), fs::Permissions::from_mode(0o444)).unwrap();
-    assert_eq!(passes(&mut sandbox.confine(this_test(&[], "tuned")())), "");
+    let before = fs::read(sandbox.db()).unwrap();
+    warns_once(&mut sandbox.confine(this_test(&[], "tuned")()), "read-only");
     refuses(&mut sandbox.command("sweep --shapes 32"), "read-only");
+    assert_eq!(fs::read(sandbox.db()).unwrap(), before);
 }
 
 #[test]
@@ -88,7 +90,7 @@ fn a_nonsense_config_is_skipped_and_a_sweep_replaces_it() {
     multiply_when_isolated();
     let sandbox = tuned();
     sandbox.sql().execute("UPDATE trial SET config = 'tiled:tile_m=64;}#include'", []).unwrap();
-    warns_once(&mut sandbox.confine(this_test(&[], "default")()), "invalid config");
+    warns_once(&mut sandbox.confine(this_test(&[], "untuned")()), "invalid config");
 
     let output = sandbox.command("sweep --shapes 32 --budget 8s").output().unwrap();
     assert!(output.status.success() && stderr(&output).contains("invalid config"), "{}", stderr(&output));
@@ -106,7 +108,7 @@ fn no_home() {
         }
         command
     };
-    warns_once(&mut homeless(sandbox.confine(this_test(&[], "default")())), "set HOME or GEMM_TUNE_DB");
+    warns_once(&mut homeless(sandbox.confine(this_test(&[], "untuned")())), "set HOME or GEMM_TUNE_DB");
     refuses(&mut homeless(sandbox.command("sweep --shapes 32")), "set HOME or GEMM_TUNE_DB");
 }
 

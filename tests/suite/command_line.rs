@@ -16,11 +16,14 @@ fn devices_are_numbered_with_software_renderers_last() {
 fn select_says_where_each_choice_comes_from() {
     let sandbox = Sandbox::new();
     let sources = || {
-        let rows = sandbox.json("select --shapes 128,132x120x64");
+        let rows = sandbox.json("select --shapes 128,132x120x100");
         assert!(rows[0]["problem"] == "gemm 128x128x128" && rows[0]["backend"] == "opencl");
-        rows.iter().map(|row| format!("{} {}", row["source"], row["preset"]).replace('"', "")).collect::<Vec<_>>()
+        let describe = |row: &serde_json::Value| {
+            format!("{} {}", tuned_or_not(row["source"].as_str().unwrap()), row["preset"].as_str().unwrap_or("-"))
+        };
+        rows.iter().map(describe).collect::<Vec<_>>()
     };
-    assert_eq!(sources(), ["default null", "default null"]);
+    assert_eq!(sources(), ["untuned -", "untuned -"]);
     sandbox.crown("gemm 128x128x128", "float4-vec");
     assert_eq!(sources(), ["tuned float4-vec", "nearest float4-vec"]);
     sandbox.sql().execute("UPDATE run SET driver = 'an older one'", []).unwrap();
@@ -31,11 +34,11 @@ fn select_says_where_each_choice_comes_from() {
 fn a_winner_that_does_not_build_gives_way_with_one_warning() {
     let sandbox = Sandbox::new();
     sandbox.crown("gemm 128x128x128", "float4-vec");
-    let mut command = sandbox.command("select --shapes 128,256");
+    let mut command = sandbox.command("select --shapes 128,132");
     // This breaks the tiled family alone.
     command.env("POCL_EXTRA_BUILD_FLAGS", "-DA_Loader=+").env("GEMM_TUNE_CACHE", sandbox.path("cache"));
     let output = command.output().unwrap();
-    assert_eq!(stdout(&output).matches("default: ").count(), 2, "{}", stderr(&output));
+    assert_eq!(stdout(&output).matches("\n  packed:").count(), 2, "{}", stderr(&output));
     assert_eq!(stderr(&output).matches("passing over").count(), 1);
 }
 
@@ -51,12 +54,53 @@ fn bench_checks_and_times_every_side() {
 }
 
 #[test]
+fn bench_takes_every_type_and_batches_warm_or_cold() {
+    let shapes = ["--shapes", "9x20x17:nt:b3,8x12x9:b2 dtype=f64,9x8x7:cn dtype=c32,5x6x7:nc:b2 dtype=c64"];
+    for line in ["bench --against openblas --rounds 1", "bench --against openblas --rounds 1 --cold"] {
+        let rows = json(Sandbox::new().command(line).args(shapes));
+        assert_eq!(rows[3]["problem"], "gemm 5x6x7:nt:b2 dtype=c64 conj=b");
+        let flops = rows[3]["gflops"].as_f64().unwrap() * rows[3]["seconds"].as_f64().unwrap() * 1e9;
+        assert!((flops / (8.0 * 2.0 * 5.0 * 6.0 * 7.0) - 1.0).abs() < 1e-9);
+    }
+}
+
+#[test]
+fn a_workload_gives_each_problem_once_and_skips_what_cannot_fit() {
+    let sandbox = Sandbox::new();
+    let csv = "Shapes of my model\n\nK;M;N;Trans B;batch;dtype\n32;8;16;true;4;\n32;8;16;T;4;\n16;16;16;0;1;f64\n\
+               999999;999999;999999;0;1;\n";
+    fs::write(sandbox.path("model.csv"), csv).unwrap();
+    let output = sandbox.command("select --json --workload").arg(sandbox.path("model.csv")).output().unwrap();
+    let rows: Vec<serde_json::Value> = serde_json::from_slice(&output.stdout).unwrap();
+    let problems: Vec<&str> = rows.iter().map(|row| row["problem"].as_str().unwrap()).collect();
+    assert_eq!(problems, ["gemm 8x16x32:nt:b4", "gemm 16x16x16 dtype=f64"]);
+    assert!(stderr(&output).contains("Skipping 1 of the problems"), "{}", stderr(&output));
+
+    fs::write(sandbox.path("model.csv"), "m,n,k\n8,8,8\n\n8,8,4o96\n").unwrap();
+    refuses(sandbox.command("sweep --workload").arg(sandbox.path("model.csv")), "model.csv, line 4: k is \"4o96\"");
+}
+
+/// The log is PyTorch's, under `CUBLASLT_LOG_LEVEL=2`.
+#[test]
+fn a_real_cublaslt_log_gives_pytorchs_own_shapes() {
+    let log = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/cublaslt-13.log");
+    let rows = json(Sandbox::new().command("select --workload").arg(log));
+    let problems: Vec<&str> = rows.iter().map(|row| row["problem"].as_str().unwrap()).collect();
+    let matmuls =
+        ["", " dtype=f16", " dtype=bf16", " dtype=f64", " dtype=c32"].map(|kind| format!("gemm 96x160x64{kind}"));
+    assert_eq!(problems[..5], matmuls);
+    let [linear, bmm] = ["gemm 24x512x256:nt", "gemm 40x48x64:nt:b12 dtype=f16"];
+    assert_eq!(problems[5..], [linear, bmm, "gemm 32x48x64:tn dtype=c64 conj=a", "gemm 128x256x72:tn precision=tf32"]);
+}
+
+#[test]
 fn bench_races_clblast_with_and_without_parameters() {
     let sandbox = Sandbox::new();
     let direct =
         r#"{"KWID":2,"MDIMAD":8,"MDIMCD":8,"NDIMBD":8,"NDIMCD":8,"PADA":1,"PADB":1,"VWMD":1,"VWND":1,"WGD":8}"#;
     fs::write(sandbox.path("params.json"), format!(r#"{{"note": "small", "XgemmDirect": {direct}}}"#)).unwrap();
-    let mut command = sandbox.command("bench --against clblast --shapes 24x20x16 --rounds 1 --clblast-params");
+    let mut command =
+        sandbox.command("bench --against clblast --shapes 24x20x16,24x20x16:b2 --rounds 1 --clblast-params");
     assert!(json(command.arg(sandbox.path("params.json")))[0]["peers"]["clblast"].as_f64().unwrap() > 0.0);
 }
 
@@ -70,7 +114,11 @@ fn bad_input_is_refused_with_its_cause_and_stores_nothing() {
         ("sweep --budget soon", "such as 90s"),
         ("sweep --budget 0s", "above 0"),
         ("sweep --samples 0", "--samples"),
-        ("sweep --dtype f16", "f32"),
+        ("sweep --dtype i8", "f32, f64, f16, bf16, c32 or c64"),
+        ("sweep --strategy annealing", "exhaustive"),
+        ("sweep --workload absent.csv", "absent.csv"),
+        ("sweep --shapes 8 --wanted", "cannot be used with"),
+        ("bench --shapes 8 --dtype f16 --against openblas", "no product of f16"),
         ("select --precision exact", "ieee, split or tf32"),
         ("sweep --shapes 64,1000000", "A of gemm 1000000x1000000x1000000 needs 4000000000000 bytes"),
         ("bench --shapes 1073741824", "but the device's largest buffer is"),

@@ -6,8 +6,10 @@ use std::process::{Command, Stdio};
 use gemm_tune::Error;
 use gemm_tune::internals::{Op, samples};
 
+use crate::for_every_type;
 use crate::random::check_random_config;
 use crate::support::*;
+use crate::types::{check_conversions, check_product, check_random_config_of, check_sums_are_wide};
 
 /// Mesa shows its CPU device only on request.
 fn run_on_clover() {
@@ -35,7 +37,9 @@ fn clover_sums_every_term_of_a_deep_product() {
     when_isolated(|_| {
         let clover = || untuned(device_on("Clover"));
         let (a, b, c) = (whole((4, 65_536), 1), whole((65_536, 4), 2), whole((4, 4), 3));
-        for builder in [clover(), clover().pin("float4-vec"), clover().pin("float4-small:stages=2,unroll=1,walk=1")] {
+        for builder in
+            [clover(), clover().pin("float4-vec"), clover().pin("float4-small:stages=2,unroll=1,walk=1,slices=2")]
+        {
             let mut result = c.clone();
             builder.build().unwrap().gemm_into(2.0, &a, &b, 3.0, &mut result).unwrap();
             assert_eq!(result, product(&a, &b) * 2.0 + &c * 3.0);
@@ -48,6 +52,17 @@ fn clover_sums_every_term_of_a_deep_product() {
 #[test]
 fn random_configs_are_exact_on_clover() {
     when_isolated(|_| (100..106).for_each(|seed| check_random_config(device_on("Clover"), "tiled", seed, 4, 150)));
+    run_on_clover();
+}
+
+#[test]
+fn every_type_is_exact_on_clover_which_has_no_half_precision() {
+    when_isolated(|_| {
+        let engine = untuned(device_on("Clover")).build().unwrap();
+        check_sums_are_wide(&engine);
+        check_conversions(&engine);
+        for_every_type!(check_random_config_of(device_on("Clover"), "tiled", 7, 24));
+    });
     run_on_clover();
 }
 
@@ -85,6 +100,21 @@ fn oclgrind_finds_no_stray_access_or_race() {
 }
 
 #[test]
+fn oclgrind_finds_no_fault_in_splits_batches_or_other_types() {
+    when_isolated(|_| {
+        let sliced = "tiled:tile_m=4,tile_n=8,tile_k=4,thread_m=2,slices=4,wave=16";
+        let tiled = ["stages=0", "stages=1,swap=1", "stages=2"].map(|knobs| format!("{sliced},{knobs}"));
+        let packed = ["packed:dots=1,micro_m=2,block_k=32,split_k=2", "packed:pack_b=0,block_k=16,swap=1,tasks=2"];
+        for kernel in tiled.iter().map(String::as_str).chain(packed) {
+            let engine = untuned(device_on("Oclgrind")).pin(kernel).build().unwrap();
+            check_product::<f32>(&engine, [2, 19, 3, 71], 0b010);
+            check_product::<gemm_tune::f16>(&engine, [2, 8, 16, 72], 0b000);
+        }
+    });
+    run_under_oclgrind(&[]);
+}
+
+#[test]
 fn a_very_small_device_runs_what_fits_and_refuses_the_rest() {
     when_isolated(|_| {
         let (a, b) = (whole((21, 10), 1), whole((10, 13), 2));
@@ -105,7 +135,7 @@ fn every_preset_compiles_for_gfx803_with_no_spill_or_call() {
         for shape in ["1024x1024x1024", "1024x1024x1024:tt", "1001x999x997:nt", "1001x999x997:tn"] {
             let op: Op = format!("gemm {shape}").parse().unwrap();
             let plan = op.plan(&op.parse_config(preset).unwrap(), &samples::polaris()).unwrap();
-            let assembly = compile_for_gfx803(&plan.source.render());
+            let assembly = compile(&plan.source.render(), GFX803);
             assert!(assembly.contains("; ScratchSize: 0\n"), "{preset} spills on {shape}");
             assert!(!assembly.contains("; Occupancy: 1\n"), "{preset} leaves room for one wave on {shape}");
             assert!(assembly.contains("v_mac_f32") || assembly.contains("v_mad_f32"), "{preset} does not use mad");
@@ -117,11 +147,22 @@ fn every_preset_compiles_for_gfx803_with_no_spill_or_call() {
     }
 }
 
-fn compile_for_gfx803(source: &str) -> String {
-    const OPTIONS: &str = "-x cl -cl-std=CL1.1 -target amdgcn-mesa-mesa3d -mcpu=gfx803 -O3 -nogpulib -S -o - - \
-                           -Xclang -mlink-builtin-bitcode -Xclang /usr/lib/clc/polaris10-amdgcn-mesa-mesa3d.bc";
+#[test]
+fn the_parts_for_nvidia_compile_to_its_instructions() {
+    let op: Op = "gemm 64x64x65536:tn dtype=f16".parse().unwrap();
+    let plan = op.plan(&op.parse_config("float4-small:wave=4").unwrap(), &samples::hopper()).unwrap();
+    let ptx = compile(&plan.source.render(), "-target nvptx64-nvidia-nvcl -march=sm_80");
+    assert!(["cvt.f32.f16", "cvt.rn.f16.f32", "fence.acq_rel.gpu"].iter().all(|name| ptx.contains(name)));
+}
+
+const GFX803: &str = "-target amdgcn-mesa-mesa3d -mcpu=gfx803 -nogpulib \
+                      -Xclang -mlink-builtin-bitcode -Xclang /usr/lib/clc/polaris10-amdgcn-mesa-mesa3d.bc";
+
+fn compile(source: &str, target: &str) -> String {
+    const OPTIONS: &str = "-x cl -cl-std=CL1.1 -O3 -S -o - -";
     let mut clang = Command::new(std::env::var("SUITE_CLANG").unwrap_or("clang-15".to_owned()));
-    clang.args(OPTIONS.split_whitespace()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    clang.args(OPTIONS.split_whitespace()).args(target.split_whitespace());
+    clang.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = clang.spawn().expect("clang is missing; run scripts/test");
     child.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();

@@ -126,7 +126,7 @@ fn what_cannot_fit_is_refused_before_anything_is_allocated() {
     assert!(message.starts_with("A, which is 16777216x16777216, needs 1125899906842624 bytes"), "{message}");
     let message = engine.gemm(&ones(HUGE, 1), &ones(1, HUGE)).unwrap_err().to_string();
     assert!(message.starts_with("C, ") && message.contains("the device's largest buffer is"), "{message}");
-    assert!(matches!(engine.zeros::<f32>((usize::MAX, usize::MAX)), Err(Error::TooLarge { .. })));
+    assert!(matches!(engine.zeros::<f32, _>((usize::MAX, usize::MAX)), Err(Error::TooLarge { .. })));
     assert_eq!(engine.statistics().allocations, 0);
 }
 
@@ -156,7 +156,7 @@ fn eight_threads_share_two_engines_from_a_cold_cache() {
     shareable::<(OptimizedKernelEngine, DeviceTensor<f32>, Error)>();
 
     let sandbox = Sandbox::new();
-    let builders = [untuned(device()), untuned(device()).pin("float4-vec")];
+    let builders = ["float4-small:wave=16", "float4-vec"].map(|kernel| untuned(device()).pin(kernel));
     let engines = builders.map(|builder| builder.cache(sandbox.path("cache")).build().unwrap());
     std::thread::scope(|scope| {
         for thread in 0..8 {

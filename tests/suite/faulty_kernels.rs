@@ -10,7 +10,7 @@ use crate::support::*;
 const PROBLEM: &str = "gemm 24x20x40";
 
 /// The faults of `faulty.cl`, in its order, and then one that does not compile.
-const FAULTS: [&str; 12] = [
+const FAULTS: [&str; 13] = [
     "none",
     "aborts",
     "hangs",
@@ -22,6 +22,7 @@ const FAULTS: [&str; 12] = [
     "rounds to tf32",
     "spoils A",
     "ignores beta",
+    "is wrong at times",
     "does not compile",
 ];
 
@@ -40,16 +41,18 @@ const AMPLE: Duration = Duration::from_secs(120);
 /// The plan of a tiled config, with its kernel replaced.
 fn sabotage(op: &Op, config: &Config, device: &Description, fault: &str) -> Result<Plan> {
     let number = FAULTS.iter().position(|name| *name == fault).unwrap() as u32;
-    let constants = [("FUSED", 0), ("TUNED_M", 24), ("FAULT", number)].map(|(name, value)| (name.to_owned(), value));
+    let constants = [("TUNED_M", 24), ("FAULT", number)].map(|(name, value)| (name.to_owned(), value)).into();
     let kernel = if fault == "does not compile" { "not OpenCL C" } else { include_str!("faulty.cl") };
-    let source = Source::portable(constants.into(), &[include_str!("../../kernels/gemm/operands.h"), kernel]);
-    Ok(Plan { source, ..op.plan(config, device)? })
+    let plan = op.plan(config, device)?;
+    let operands = plan.source.parts.iter().position(|part| part.contains("#define GEMM_PARAMETERS")).unwrap();
+    let parts = [&plan.source.parts[..=operands], &[kernel]].concat();
+    Ok(Plan { source: Source { constants, parts, ..plan.source }, ..plan })
 }
 
 /// A config that stands for a fault.
 fn carrier(fault: &str) -> Config {
     let number = FAULTS.iter().position(|name| *name == fault).unwrap();
-    let text = format!("float4-small:band={},lead={}", [1, 2, 4, 8][number % 4], [1, 2, 3][number / 4]);
+    let text = format!("float4-small:band={},lead={}", [1, 2, 4, 8][number % 4], [1, 2, 3, 4][number / 4]);
     PROBLEM.parse::<Op>().unwrap().parse_config(&text).unwrap()
 }
 
@@ -62,7 +65,7 @@ fn with_faulty_workers(test: impl FnOnce(&mut dyn FnMut(&str, Duration) -> Resul
     });
     let (sandbox, worker, op) = (Sandbox::new(), this_test(&[], "worker"), PROBLEM.parse().unwrap());
     let command = || sandbox.confine(worker());
-    let mut workers = Workers::new(describe(pocl()), &command);
+    let mut workers = Workers::new(describe(pocl()), false, &command);
     test(&mut |fault, limit| {
         workers.prepare(&op, AMPLE).unwrap();
         let built = workers.build(&op, &[carrier(fault)], AMPLE).unwrap().remove(0);
@@ -83,7 +86,8 @@ fn the_checker_is_not_fooled_after_a_correct_kernel() {
             ("writes past C", "it wrote outside C"),
             ("drops a term", "C[23, 19] is"),
             ("rounds to tf32", "C[0, "),
-            ("ignores beta", "C[0, 0] is"),
+            ("ignores beta", "C[0, 0, 0] is"),
+            ("is wrong at times", "C[0, 0] is"),
         ] {
             assert_eq!(try_kernel("none", AMPLE), Ok(()));
             let found = try_kernel(fault, AMPLE).unwrap_err();
@@ -125,10 +129,10 @@ fn a_sweep_stores_each_fault_and_times_the_rest() {
         })
     });
     let (sandbox, worker, device) = (Sandbox::new(), this_test(&[], "worker"), describe(pocl()));
-    let (run, command) = (Run::begin(&sandbox.db(), device).unwrap(), || sandbox.confine(worker()));
-    let options = Options { start: Instant::now(), budget: Duration::from_secs(45), warmup: 1, samples: 3 };
-    let (bench, lock) = (&mut Workers::new(device, &command), &DeviceLock::default());
-    let results = Sweep { device, run: &run, bench, lock, options, report: &|_| {} }.tune(&[PROBLEM.parse().unwrap()]);
+    let (run, command) = (Run::begin(&sandbox.db(), device, false).unwrap(), || sandbox.confine(worker()));
+    let options = Options { warmup: 1, samples: 3, ..Options::new(Instant::now(), Duration::from_secs(45)) };
+    let (bench, lock) = (&mut Workers::new(device, false, &command), &DeviceLock::default());
+    let results = Sweep::new(device, &run, bench, lock, options).tune(&[(PROBLEM.parse().unwrap(), 1)]);
 
     let standing = results.unwrap().remove(0).unwrap();
     assert_eq!(standing.presets.iter().filter(|(_, speed)| matches!(speed, Some(Ok(_)))).count(), 3);
@@ -143,7 +147,8 @@ fn a_sweep_stores_each_fault_and_times_the_rest() {
 fn a_worker_on_the_wrong_device_measures_nothing() {
     let (sandbox, elsewhere) = (Sandbox::new(), samples::hopper());
     let line = format!("worker {}", pocl().index());
-    let error =
-        Workers::new(&elsewhere, &|| sandbox.command(&line)).prepare(&PROBLEM.parse().unwrap(), AMPLE).unwrap_err();
+    let error = Workers::new(&elsewhere, false, &|| sandbox.command(&line))
+        .prepare(&PROBLEM.parse().unwrap(), AMPLE)
+        .unwrap_err();
     assert!(error.to_string().contains("in place of the sweep's device"), "{error}");
 }

@@ -2,8 +2,8 @@
 //!
 //! `SUITE_CONFIGS` sets how many configs of each family are drawn.
 
-use gemm_tune::Device;
 use gemm_tune::internals::{Config, Op, describe};
+use gemm_tune::{Device, DeviceKind};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -23,7 +23,7 @@ pub fn check_random_config(device: &Device, family: &str, seed: u64, shapes: usi
     let mut rng = SmallRng::seed_from_u64(seed);
     let styles =
         [(); 3].map(|()| Style { by_columns: rng.random(), alignment: *[1, 2, 4, 4].choose(&mut rng).unwrap() });
-    let config = random_config(device, family, &mut rng);
+    let config = random_config(device, family, "f32", &mut rng);
     println!("seed {seed}: {config}");
     let engine = untuned(device).pin(config.to_string()).build().unwrap();
     for _ in 0..shapes {
@@ -42,15 +42,24 @@ pub fn check_random_config(device: &Device, family: &str, seed: u64, shapes: usi
 }
 
 /// A config that fits every layout.
-fn random_config(device: &Device, family: &str, rng: &mut SmallRng) -> Config {
-    let texts = ["nn", "tt"].iter().flat_map(|t| [1, 2, 4].map(|a| format!("gemm 64x64x64:{t} align={a}/{a}/{a}")));
+pub fn random_config(device: &Device, family: &str, dtype: &str, rng: &mut SmallRng) -> Config {
+    let texts = ["nn", "nt", "tn", "tt"]
+        .iter()
+        .flat_map(|t| [1, 2, 4, 8].map(|a| format!("gemm 64:{t} dtype={dtype} align={a}/{a}/{a}")));
     let ops: Vec<Op> = texts.map(|text| text.parse().unwrap()).collect();
     let base = ops[0].parse_config(family).unwrap();
     let draw = || {
         let knobs = base.family().knobs.iter().enumerate();
         knobs.fold(base.clone(), |config, (index, knob)| config.with(index, *knob.values.choose(rng).unwrap()))
     };
-    let fits = |config: &Config| ops.iter().all(|op| op.plan(config, describe(device)).is_ok());
+    // A CPU driver takes many seconds to build a kernel with many sums.
+    let is_quick = |config: &Config| {
+        let knob =
+            |name: &str| config.family().knobs.iter().position(|knob| knob.name == name).map(|i| config.values()[i]);
+        let unrolled: u32 = ["thread_m", "thread_n", "tile_k"].into_iter().filter_map(knob).product();
+        device.kind() != DeviceKind::Cpu || unrolled <= if dtype == "f32" { 512 } else { 128 }
+    };
+    let fits = |config: &Config| is_quick(config) && ops.iter().all(|op| op.fits(config, describe(device)));
     std::iter::repeat_with(draw).take(100_000).find(fits).expect("no config of the family fits")
 }
 
@@ -71,7 +80,7 @@ fn random_view(
     View { offset, dim, strides: if by_columns { (step as isize, pitch) } else { (pitch, step as isize) } }
 }
 
-fn seeds() -> std::ops::Range<u64> {
+pub fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("SUITE_CONFIGS").map_or(16, |count| count.parse().unwrap())
 }
 

@@ -45,15 +45,18 @@ fn a_sweep_measures_the_presets_and_the_engine_runs_its_winner() {
 
 #[test]
 fn winners_of_every_family_are_exact_next_door_and_an_unfit_one_gives_way() {
-    for (winner, source) in
-        [("packed", Origin::Nearest), ("float4-small", Origin::Nearest), ("tiled:thread_m=12", Origin::Default)]
-    {
+    for (winner, source) in [
+        ("packed", "nearest"),
+        ("packed:dots=1", "nearest"),
+        ("float4-small", "nearest"),
+        ("tiled:thread_m=12", "untuned"),
+    ] {
         let sandbox = Sandbox::new();
         sandbox.crown("gemm 128x128x128", winner);
         let engine = untuned(pocl()).database(sandbox.db()).build().unwrap();
         let (a, b) = (whole((127, 126), 1), whole((126, 129), 2));
         assert_eq!(engine.gemm(&a, &b).unwrap(), product(&a, &b));
-        assert_eq!(engine.explain(&a, &b).unwrap().source(), source);
+        assert_eq!(tuned_or_not(&engine.explain(&a, &b).unwrap().source().to_string()), source);
 
         let wide = whole((128, 129), 3);
         let (view, host) = (engine.upload(&wide).unwrap().strided(1, (128, 128), (129, 1)), wide.slice(s![.., 1..]));
@@ -115,6 +118,18 @@ fn eight_sweeps_create_and_share_one_database() {
     });
     assert_eq!(reported.sum::<i64>(), sandbox.value::<i64>("SELECT count(*) FROM trial"));
     assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM best"), 8);
+}
+
+#[test]
+fn a_cold_sweep_keeps_its_trials_apart_from_warm_ones() {
+    let sandbox = Sandbox::new();
+    for options in ["--strategy random", "--strategy exhaustive --cold"] {
+        assert_eq!(sandbox.json(&format!("sweep --shapes 1x64x96:nt:b3 --dtype bf16 --budget 4s {options}")).len(), 1);
+    }
+    // The first sweep's winner is checked and timed again.
+    let again = "SELECT group_concat(cold) FROM trial JOIN run ON run.id = run_id WHERE stage = 'search'
+                 AND config = (SELECT config FROM trial WHERE stage = 'winner' ORDER BY id)";
+    assert_eq!(sandbox.value::<String>(again), "0,1");
 }
 
 #[test]

@@ -1,44 +1,52 @@
-// The packed family's entry point, for CPU devices. Each work-item is a work-group of its own, and owns task_m x task_n
-// of C and a slice of `scratch`. Blocks of A pass over a packed block of B, which stays in the cache meanwhile.
-//
-// The plan makes task_m and block_m multiples of MICRO_M, and task_n and block_n multiples of MICRO_N.
+// The packed family's entry point, for CPU devices. Blocks of A pass over a block of B, which stays in the cache
+// meanwhile.
 
-// Each panel of B meets all the strips of A before the next panel is touched.
-INLINE void multiply_blocks(const Output* c, Position corner, const Input* a, const Input* b) {
+// One block of k on its way through a task.
+typedef struct {
+    __global Number *carry, *a_panels, *b_panels;
+    int task_n;
+    bool is_first, is_last;
+} Pass;
+
+// Each panel of B meets all the strips of A before the next panel is touched. `top` is A's first row within the task.
+INLINE void multiply_blocks(const Output* c, Position corner, int top, const Input* a, const Input* b, const Pass* pass) {
     for (int j = 0; j < b->size_x; j += MICRO_N) {
-        __global const Vector* panel = (__global const Vector*)(b->origin + j * b->stride_x);
+        const Panel panel = panel_at(b, pass->b_panels, j);
         for (int i = 0; i < a->size_x; i += MICRO_M) {
-            const Position at = {corner.m + i, corner.n + j};
-            const Strip strip = strip_of(a, i);
-            micro_kernel(c, at, &strip, panel, b->size_k);
+            const Position at = {corner.m + top + i, corner.n + j};
+            const Strip strip = strip_at(a, pass->a_panels, i);
+            __global Sums* carry = carried(pass->carry, pass->task_n, top + i, j);
+            Sums sums;
+            EACH_SUM(row, v) sums.at[row][v] = 0;
+            micro_kernel(&sums, &strip, panel, b->size_k);
+            if (!pass->is_first) EACH_SUM(row, v) sums.at[row][v] += carry->at[row][v];
+            if (pass->is_last) store(c, &sums, at);
+            else EACH_SUM(row, v) carry->at[row][v] = sums.at[row][v];
         }
     }
 }
 
 __kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void gemm(GEMM_PARAMETERS, int task_m, int task_n, int block_m, int block_n, int block_k,
-          __global float* restrict scratch, int slice) {
-    const Input input_a = INPUT_A, input_b = INPUT_B;
-    Output output = OUTPUT_C;
-    const int task = get_group_id(0), tasks_n = (n - 1) / task_n + 1;
-    const Position start = {task / tasks_n * task_m, task % tasks_n * task_n};
-    const Position end = {start.m + min(task_m, m - start.m), start.n + min(task_n, n - start.n)};
-    __global float* b_panels = scratch + (long)task * slice;
-    __global float* a_panels = b_panels + block_n * block_k;
-
-    // With no terms there is still one pass, which scales C.
-    for (int k = 0; k < max(input_a.size_k, 1); k += block_k) {
-        for (int j = start.n; j < end.n; j += block_n) {
-            Input b_block = block_of(&input_b, j, min(block_n, end.n - j), k, block_k);
-            pack(&b_block, b_panels, MICRO_N);
-            for (int i = start.m; i < end.m; i += block_m) {
-                Input a_block = block_of(&input_a, i, min(block_m, end.m - i), k, block_k);
-                const Position corner = {i, j};
-                if (PACK_A) pack(&a_block, a_panels, MICRO_M);
-                else if (a_block.stride_k != 1) pack(&a_block, a_panels, 1);
-                multiply_blocks(&output, corner, &a_block, &b_block);
+void gemm(GEMM_PARAMETERS, TASK_PARAMETERS) {
+    __global Number* own = scratch + (long)get_group_id(0) * slice;
+    for (long number = get_group_id(0); number < tasks; number += get_num_groups(0)) {
+        const Task task = task_at(number, m, n, task_m, task_n, task_k, pieces);
+        const int depth = min(task_k, k - task.first_k), rows = min(task_m, m - task.corner.m);
+        const Input input_a = INPUT_A(task.item, task.first_k, depth), input_b = INPUT_B(task.item, task.first_k, depth);
+        const Output output = OUTPUT_C(task.item);
+        // With no terms there is still one pass, which scales C.
+        for (int term = 0; term < max(depth, 1); term += block_k) {
+            const Pass pass = {
+                own, own + carry_size + task_n * block_k, own + carry_size,
+                task_n, term == 0, pieces == 1 && term + block_k >= depth,
+            };
+            const Input b_block = block_of(&input_b, task.corner.n, task_n, term, block_k);
+            pack(pass.b_panels, &b_block, columns_in_place(&b_block), PANEL_WIDTH, B_CONJUGATED);
+            for (int top = 0; top < rows; top += block_m) {
+                const Input a_block = block_of(&input_a, task.corner.m + top, min(block_m, rows - top), term, block_k);
+                if (PACK_A) pack(pass.a_panels, &a_block, 0, MICRO_M, A_CONJUGATED);
+                multiply_blocks(&output, task.corner, top, &a_block, &b_block, &pass);
             }
         }
-        output.beta = 1.0f;
     }
 }

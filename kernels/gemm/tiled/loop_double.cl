@@ -16,7 +16,7 @@
     }
 
 INLINE void accumulate(Sums* sums, const Input* a, const Input* b, Position tile, Position own, int first_depth,
-                       __local float* stages) {
+                       __local Number* stages) {
     Loaders loaders;
     Fragments current;
     int stage = 0, left = a->size_k - first_depth;
@@ -26,12 +26,12 @@ INLINE void accumulate(Sums* sums, const Input* a, const Input* b, Position tile
     if (left > 0) fetch_next(&loaders);
     read_fragments(&current, stages, own, 0);
     ADVANCE(1, LEAD)
-    for (; left > 0; left -= TILE_K) {
+    for (; left > 0; left -= STEP) {
         ADVANCE(LEAD, TILE_K)
         stage = STAGE_SIZE - stage;
         fill_stage(stages + stage, &loaders);
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (left > TILE_K) fetch_next(&loaders);
+        if (left > STEP) fetch_next(&loaders);
         ADVANCE(0, LEAD)
     }
     ADVANCE(LEAD, TILE_K)

@@ -1,10 +1,10 @@
 // The main loop with one stage. It needs half the local memory of the double-buffered loop, and twice the barriers.
 
 INLINE void accumulate(Sums* sums, const Input* a, const Input* b, Position tile, Position own, int first_depth,
-                       __local float* stage) {
+                       __local Number* stage) {
     Loaders loaders;
     fetch_first(&loaders, a, b, tile, first_depth);
-    for (int left = a->size_k - first_depth; left >= 0; left -= TILE_K) {
+    for (int left = a->size_k - first_depth; left >= 0; left -= STEP) {
         fill_stage(stage, &loaders);
         barrier(CLK_LOCAL_MEM_FENCE);
         if (left > 0) fetch_next(&loaders);

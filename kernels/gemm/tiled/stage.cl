@@ -1,7 +1,6 @@
-// A stage is one k step of both inputs in local memory: A's tile, then B's. The main loop places the barriers.
+// A stage is one step of both inputs in local memory: A's tile, then B's. The main loop places the barriers.
 
-#define B_START (TILE_K * A_PITCH)
-#define STAGE_SIZE (TILE_K * (A_PITCH + B_PITCH))
+#define STAGE_SIZE (A_SIZE + B_SIZE)
 
 typedef struct {
     A_Loader a;
@@ -18,14 +17,15 @@ INLINE void fetch_next(Loaders* loaders) {
     B_fetch_next(&loaders->b);
 }
 
-INLINE void fill_stage(__local float* stage, const Loaders* loaders) {
+INLINE void fill_stage(__local Number* stage, const Loaders* loaders) {
     A_share(&loaders->a, stage);
-    B_share(&loaders->b, stage + B_START);
+    B_share(&loaders->b, stage + A_SIZE);
 }
 
-INLINE void read_fragments(Fragments* fragments, __local const float* stage, Position own, int k) {
-    __local const float* a = stage + k * A_PITCH + own.m;
-    __local const float* b = stage + B_START + k * B_PITCH + own.n;
-    EACH(i, RUNS_M) fragments->a[i].all = *(__local const Vector*)(a + i * RUN_PITCH_M);
-    EACH(j, RUNS_N) fragments->b[j].all = *(__local const Vector*)(b + j * RUN_PITCH_N);
+// Reads term k of this slice's part of the step.
+INLINE void read_fragments(Fragments* fragments, __local const Number* stage, Position own, int k) {
+    __local const Number* a = stage + A_row(slice() * TILE_K) + own.m + A_row(k);
+    __local const Number* b = stage + A_SIZE + B_row(slice() * TILE_K) + own.n + B_row(k);
+    EACH(i, RUNS_M) fragments->a[i].all = *(__local const NUMBERS(VECTOR_M)*)(a + i * RUN_PITCH_M);
+    EACH(j, RUNS_N) fragments->b[j].all = *(__local const NUMBERS(VECTOR_N)*)(b + j * RUN_PITCH_N);
 }

@@ -9,6 +9,6 @@ INLINE void add_outer_product(Sums* sums, const Fragments* fragments) {
     EACH(line, LINES) EACH(step, PLACES) {
         const int place = line % 2 == 0 ? step : PLACES - 1 - step;
         const int i = ZIGZAG_COLUMNS ? place : line, j = ZIGZAG_COLUMNS ? line : place;
-        NTH(sums->at[i], j) = MULTIPLY_ADD(NTH(fragments->a, i), NTH(fragments->b, j), NTH(sums->at[i], j));
+        NTH_N(sums->at[i], j) = MULTIPLY_ADD(1, NTH_M(fragments->a, i), NTH_N(fragments->b, j), NTH_N(sums->at[i], j));
     }
 }

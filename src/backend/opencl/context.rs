@@ -1,4 +1,4 @@
-//! A context on one device, with the programs and the scratch memory that belong to it.
+//! A context on one device, with the programs that belong to it.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -12,14 +12,13 @@ use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 use parking_lot::Mutex;
 
 use super::handle::Handle;
-use super::scratch::Scratch;
 use super::{Device, Program, Result, failed_to};
 use crate::backend::BinaryCache;
 use crate::device::Description;
 use crate::plan::Source;
 
 /// Programs kept loaded. Others come back from the disk cache.
-const MAX_PROGRAMS: NonZeroUsize = NonZeroUsize::new(32).unwrap();
+const MAX_PROGRAMS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
 
 /// Counts of the slow things that an engine has done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,8 +57,7 @@ impl Buffer {
 #[derive(Debug)]
 pub struct Context {
     programs: Mutex<LruCache<Source, Arc<Program>>>,
-    pub(super) scratch: Mutex<Scratch>,
-    /// After the objects above, so that it is released after them.
+    /// After the programs, so that it is released after them.
     pub(super) handle: Handle,
     device: &'static Device,
     cache: Option<BinaryCache>,
@@ -75,7 +73,6 @@ impl Context {
             .map_err(failed_to("create a context"))?;
         Ok(Self {
             programs: Mutex::new(LruCache::new(MAX_PROGRAMS)),
-            scratch: Mutex::default(),
             // SAFETY: the context was just created, and nothing else owns it.
             handle: unsafe { Handle::adopt(raw, release_context) },
             device,

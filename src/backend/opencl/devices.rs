@@ -56,6 +56,15 @@ impl Device {
             _ => DeviceKind::Accelerator,
         };
         let max_items = handle.max_work_item_sizes()?.first().copied().unwrap_or(1);
+        let (vector_width, extensions) = (handle.native_vector_width_float()?, handle.extensions()?);
+        let has = |extension: &str| extensions.split_whitespace().any(|name| name == extension);
+        let architecture = if has("cl_nv_device_attribute_query") {
+            format!("sm_{}{}", handle.compute_capability_major_nv()?, handle.compute_capability_minor_nv()?)
+        } else if kind == DeviceKind::Cpu {
+            format!("{}-{}", std::env::consts::ARCH, vector_width * u32::BITS)
+        } else {
+            String::new()
+        };
         let description = Description {
             platform: tidy(&platform.name()?),
             vendor: tidy(&handle.vendor()?),
@@ -67,7 +76,10 @@ impl Device {
             local_memory: handle.local_mem_size()?,
             memory: handle.global_mem_size()?,
             max_buffer: handle.max_mem_alloc_size()?,
-            vector_width: handle.native_vector_width_float()?,
+            vector_width,
+            architecture,
+            has_double: has("cl_khr_fp64"),
+            cache: handle.global_mem_cache_size().unwrap_or(0),
         };
         Ok(Self { handle, description, shares_host_memory: handle.host_unified_memory().unwrap_or(false), index: 0 })
     }

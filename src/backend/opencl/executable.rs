@@ -1,13 +1,15 @@
 //! A plan with its kernels loaded. This is the only code that launches, for the tuner and the engine alike.
 
 use std::ptr;
-use std::sync::Arc;
 
 use opencl3::error_codes::CL_INVALID_VALUE;
+use opencl3::types::cl_event;
 use parking_lot::Mutex;
 
 use super::kernel::Kernel;
+use super::scratch::Lent;
 use super::{Buffer, Context, Event, Program, Queue, Result, failed_to};
+use crate::element::Element;
 use crate::layout::Layout;
 use crate::plan::{Launch, Plan};
 
@@ -16,8 +18,35 @@ use crate::plan::{Launch, Plan};
 pub struct Binding<'a> {
     /// The memory.
     pub buffer: &'a Buffer,
-    /// The matrix in it, which the caller has checked to lie inside.
+    /// The matrices in it, which the caller has checked to lie inside.
     pub layout: Layout,
+}
+
+/// A factor such as alpha, in the type in which its kernel sums.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, align(16))]
+pub struct Scalar {
+    bytes: [u8; 16],
+    len: u8,
+}
+
+impl Scalar {
+    /// The factor for operands of this type.
+    #[inline]
+    pub fn new<T: Element>(value: T) -> Self {
+        let (mut bytes, len) = ([0; 16], size_of::<T::Sum>());
+        bytes[..len].copy_from_slice(bytemuck::bytes_of(&value.to_sum()));
+        Self { bytes, len: len as u8 }
+    }
+
+    /// The value as it lies in memory.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.len.into()]
+    }
+
+    pub(super) fn bits(self) -> u128 {
+        u128::from_ne_bytes(self.bytes)
+    }
 }
 
 /// What a plan's arguments refer to. The operands must pose the problem that was planned.
@@ -26,21 +55,22 @@ pub struct Call<'a> {
     /// The inputs, and then the output.
     pub operands: &'a [Binding<'a>],
     /// Factors such as alpha and beta.
-    pub scalars: &'a [f32],
+    pub scalars: &'a [Scalar],
 }
 
 /// A plan that can be enqueued, from any thread, on any queue of its context.
 #[derive(Debug)]
 pub struct Executable {
-    /// Each with the index of its kernel.
-    launches: Vec<(usize, Launch)>,
+    launches: Vec<Launch>,
     scratch_bytes: usize,
+    counters: usize,
     /// Arguments are state of the kernel object, so the lock is held from the first argument to the last enqueue.
     state: Mutex<State>,
 }
 
 #[derive(Debug)]
 struct State {
+    /// One for each launch.
     kernels: Vec<Kernel>,
     /// The call that the arguments are known to be set for.
     bound: Option<Memo>,
@@ -50,85 +80,71 @@ struct State {
 #[derive(Debug, Default)]
 struct Memo {
     operands: Vec<(u64, Layout)>,
-    scalars: Vec<u32>,
+    scalars: Vec<Scalar>,
+    scratch: [Option<u64>; 2],
 }
 
 impl Memo {
     #[inline]
-    fn is(&self, call: Call<'_>) -> bool {
+    fn is(&self, call: Call<'_>, scratch: Lent<'_>) -> bool {
         let same = |((id, layout), now): (&(u64, Layout), &Binding<'_>)| *id == now.buffer.id && *layout == now.layout;
         self.operands.iter().zip(call.operands).all(same)
-            && self.scalars.iter().zip(call.scalars).all(|(bits, now)| *bits == now.to_bits())
+            && self.scalars == call.scalars
+            && self.scratch == scratch.ids()
     }
 
-    fn set(&mut self, call: Call<'_>) {
+    fn set(&mut self, call: Call<'_>, scratch: Lent<'_>) {
         self.operands.splice(.., call.operands.iter().map(|operand| (operand.buffer.id, operand.layout)));
-        self.scalars.splice(.., call.scalars.iter().map(|scalar| scalar.to_bits()));
+        call.scalars.clone_into(&mut self.scalars);
+        self.scratch = scratch.ids();
     }
 }
 
 impl Executable {
     /// Loads a plan's kernels from its program.
     pub fn new(program: &Program, plan: &Plan) -> Result<Self> {
-        let mut kernels: Vec<Kernel> = Vec::new();
-        let mut launches = Vec::new();
-        for launch in &plan.launches {
-            let index = kernels.iter().position(|kernel| kernel.name == launch.kernel).unwrap_or(kernels.len());
-            if index == kernels.len() {
-                kernels.push(Kernel::new(program, launch)?);
-            }
-            launches.push((index, launch.clone()));
-        }
-        Ok(Self { launches, scratch_bytes: plan.scratch_bytes, state: Mutex::new(State { kernels, bound: None }) })
+        let kernels = plan.launches.iter().map(|launch| Kernel::new(program, launch)).collect::<Result<_>>()?;
+        let state = Mutex::new(State { kernels, bound: None });
+        Ok(Self { launches: plan.launches.clone(), scratch_bytes: plan.scratch_bytes, counters: plan.counters, state })
     }
 
-    /// Enqueues the plan on an in-order queue, as cheaply as the driver allows. On a GPU a small call lasts a few
-    /// microseconds, so an event, or even a look at each argument, would show.
+    /// Enqueues the plan as cheaply as the driver allows. On a GPU a small call lasts a few microseconds, so an event,
+    /// or even a look at each argument, would show.
     #[inline]
     pub fn submit(&self, context: &Context, queue: &Queue, call: Call<'_>) -> Result<()> {
-        let ([(_, launch)], 0) = (&self.launches[..], self.scratch_bytes) else {
-            return self.enqueue(context, queue, call).map(drop);
+        self.launch(context, queue, call, None)
+    }
+
+    /// Enqueues the plan, and returns an event that ends when all of it has.
+    pub fn enqueue(&self, context: &Context, queue: &Queue, call: Call<'_>) -> Result<Event> {
+        let mut raw = ptr::null_mut();
+        self.launch(context, queue, call, Some(&mut raw))?;
+        if raw.is_null() {
+            return Err(failed_to("run a plan with no launch")(CL_INVALID_VALUE));
+        }
+        // SAFETY: the last launch made this event, and nothing else owns it.
+        Ok(unsafe { Event::adopt(raw) })
+    }
+
+    #[inline]
+    fn launch(&self, context: &Context, queue: &Queue, call: Call<'_>, mut event: Option<&mut cl_event>) -> Result<()> {
+        let mut owner = (self.scratch_bytes > 0).then(|| queue.scratch.lock());
+        let scratch = match &mut owner {
+            Some(scratch) => scratch.lend(context, queue, self.scratch_bytes, self.counters)?,
+            None => Lent::default(),
         };
         let State { kernels, bound } = &mut *self.state.lock();
-        if !bound.as_ref().is_some_and(|bound| bound.is(call)) {
+        if !bound.as_ref().is_some_and(|bound| bound.is(call, scratch)) {
             let mut memo = bound.take().unwrap_or_default();
-            kernels[0].bind(&launch.args, call, None)?;
-            memo.set(call);
+            for (kernel, launch) in kernels.iter_mut().zip(&self.launches) {
+                kernel.bind(&launch.args, call, scratch)?;
+            }
+            memo.set(call, scratch);
             *bound = Some(memo);
         }
-        kernels[0].launch(queue, launch, None, None)
-    }
-
-    /// Enqueues the plan, and returns an event that ends when all of it has. Launches are ordered by events.
-    pub fn enqueue(&self, context: &Context, queue: &Queue, call: Call<'_>) -> Result<Arc<Event>> {
-        if self.scratch_bytes == 0 {
-            return self.chain(queue, call, None, &mut None);
+        for (number, (kernel, launch)) in (1..).zip(kernels.iter().zip(&self.launches)) {
+            kernel.launch(queue, launch, event.take_if(|_| number == self.launches.len()))?;
         }
-        let mut scratch = context.scratch.lock();
-        let (buffer, fence) = scratch.reserve(context, self.scratch_bytes)?;
-        let done = self.chain(queue, call, Some(buffer), fence)?;
-        // The next user of the scratch may wait for this from another queue.
-        queue.flush()?;
-        Ok(done)
-    }
-
-    /// Each launch waits for `last`, and then becomes it.
-    fn chain(
-        &self,
-        queue: &Queue,
-        call: Call<'_>,
-        scratch: Option<&Buffer>,
-        last: &mut Option<Arc<Event>>,
-    ) -> Result<Arc<Event>> {
-        let State { kernels, bound } = &mut *self.state.lock();
-        *bound = None;
-        for (kernel, launch) in &self.launches {
-            let mut raw = ptr::null_mut();
-            kernels[*kernel].bind(&launch.args, call, scratch)?;
-            kernels[*kernel].launch(queue, launch, last.as_deref(), Some(&mut raw))?;
-            // SAFETY: the launch succeeded, so it made an event that nothing else owns.
-            *last = Some(Arc::new(unsafe { Event::adopt(raw) }));
-        }
-        last.clone().ok_or_else(|| failed_to("run a plan with no launch")(CL_INVALID_VALUE))
+        Ok(())
     }
 }

@@ -11,7 +11,7 @@ mod scratch;
 
 pub use context::{Buffer, Context, Statistics};
 pub use devices::{Device, device, devices};
-pub use executable::{Binding, Call, Executable};
+pub use executable::{Binding, Call, Executable, Scalar};
 pub use program::Program;
 pub use queue::{Event, Queue};
 

@@ -1,18 +1,21 @@
 //! Command queues, transfers and events.
 
+use std::ops::Range;
 use std::ptr;
 
 use bytemuck::Pod;
 use opencl3::command_queue as cl;
 use opencl3::event::{release_event, wait_for_events};
 use opencl3::types::{CL_BLOCKING, cl_event};
+use parking_lot::Mutex;
 
 use super::handle::Handle;
+use super::scratch::Scratch;
 use super::{Buffer, Context, Result, failed_to};
 
 /// The end of a command.
 #[derive(Debug)]
-pub struct Event(pub(super) Handle);
+pub struct Event(Handle);
 
 impl Event {
     /// # Safety
@@ -30,7 +33,10 @@ impl Event {
 
 /// An in-order queue. Positions in buffers are counted in elements, and the driver refuses any that lie outside.
 #[derive(Debug)]
-pub struct Queue(pub(super) Handle);
+pub struct Queue {
+    handle: Handle,
+    pub(super) scratch: Mutex<Scratch>,
+}
 
 impl Queue {
     /// A queue with no profiling, which would slow every launch.
@@ -38,18 +44,19 @@ impl Queue {
         // SAFETY: the context is alive, the device is its own, and the new queue has no other owner.
         unsafe {
             let raw = cl::create_command_queue(context.handle.raw(), context.device().raw(), 0);
-            Ok(Self(Handle::adopt(raw.map_err(failed_to("create a queue"))?, cl::release_command_queue)))
+            let handle = Handle::adopt(raw.map_err(failed_to("create a queue"))?, cl::release_command_queue);
+            Ok(Self { handle, scratch: Mutex::default() })
         }
     }
 
     /// The `cl_command_queue`, for other OpenCL libraries.
     pub fn raw(&self) -> *mut std::ffi::c_void {
-        self.0.raw()
+        self.handle.raw()
     }
 
     /// Copies `data` to the device. The caller may reuse it at once.
     pub fn write<T: Pod>(&self, buffer: &Buffer, start: usize, data: &[T]) -> Result<()> {
-        let (queue, buffer, offset) = (self.0.raw(), buffer.handle.raw(), start * size_of::<T>());
+        let (queue, buffer, offset) = (self.raw(), buffer.handle.raw(), start * size_of::<T>());
         let (bytes, source) = (size_of_val(data), data.as_ptr().cast());
         if bytes > 0 {
             // SAFETY: the call blocks, so `data` outlives its use. The event is ours to release.
@@ -63,7 +70,7 @@ impl Queue {
 
     /// Waits for all earlier commands, and fills `data` from the device.
     pub fn read<T: Pod>(&self, buffer: &Buffer, start: usize, data: &mut [T]) -> Result<()> {
-        let (queue, buffer, offset) = (self.0.raw(), buffer.handle.raw(), start * size_of::<T>());
+        let (queue, buffer, offset) = (self.raw(), buffer.handle.raw(), start * size_of::<T>());
         let (bytes, target) = (size_of_val(data), data.as_mut_ptr().cast());
         if bytes > 0 {
             // SAFETY: the call blocks, so `data` outlives its use, and any bytes make a `Pod`. The event is ours.
@@ -75,26 +82,20 @@ impl Queue {
         Ok(())
     }
 
-    /// Enqueues a copy of `len` elements, from `start` in one buffer to the front of another.
-    pub fn copy<T>(&self, source: &Buffer, start: usize, len: usize, target: &Buffer) -> Result<()> {
-        let (queue, source, target) = (self.0.raw(), source.handle.raw(), target.handle.raw());
-        let (offset, bytes) = (start * size_of::<T>(), len * size_of::<T>());
+    /// Enqueues a copy of a range of bytes, to byte `at` of `target`.
+    pub fn copy(&self, source: &Buffer, bytes: Range<usize>, target: &Buffer, at: usize) -> Result<()> {
+        let (queue, source, target) = (self.raw(), source.handle.raw(), target.handle.raw());
         // SAFETY: the driver keeps both buffers until the copy ends. The event is ours to release.
         unsafe {
-            let event = cl::enqueue_copy_buffer(queue, source, target, offset, 0, bytes, 0, ptr::null());
+            let event = cl::enqueue_copy_buffer(queue, source, target, bytes.start, at, bytes.len(), 0, ptr::null());
             Event::adopt(event.map_err(failed_to("copy on the device"))?);
         }
         Ok(())
     }
 
-    /// Sends the queued commands to the device.
-    pub(super) fn flush(&self) -> Result<()> {
-        cl::flush(self.0.raw()).map_err(failed_to("start the queued commands"))
-    }
-
     /// Waits for all commands.
     pub fn finish(&self) -> Result<()> {
-        cl::finish(self.0.raw()).map_err(failed_to("finish the queued commands"))
+        cl::finish(self.raw()).map_err(failed_to("finish the queued commands"))
     }
 }
 

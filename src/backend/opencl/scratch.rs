@@ -1,34 +1,53 @@
-//! The working memory that all plans of a context share.
+//! The working memory that the plans on one queue share. The queue's order keeps them out of each other's way.
 
-use std::sync::Arc;
+use super::{Buffer, Context, Queue, Result};
 
-use super::{Buffer, Context, Event, Result};
+/// A CPU driver holds memory for each pending command, so callers may run at most this many calls ahead of the device.
+const STRETCH: u32 = 1024;
 
-/// Drivers hold memory for each pending command, so callers may run at most twice this many calls ahead of the device.
-const STRETCH: u32 = 256;
+/// Counters are few, and are made this many at a time so that they seldom have to be made again.
+const COUNTER_GRAIN: usize = 1 << 14;
 
-/// One buffer, which calls use one after another, whatever queues they are on.
 #[derive(Debug, Default)]
 pub struct Scratch {
-    buffer: Option<Buffer>,
-    /// The end of the last launch that uses it.
-    fence: Option<Arc<Event>>,
-    /// The end of the last stretch of calls, and the calls since.
-    milestone: Option<Arc<Event>>,
+    memory: Option<Buffer>,
+    counters: Option<Buffer>,
     calls: u32,
 }
 
+/// The buffers for one call. A plan that needs none gets null.
+#[derive(Clone, Copy, Default)]
+pub struct Lent<'a> {
+    pub memory: Option<&'a Buffer>,
+    pub counters: Option<&'a Buffer>,
+}
+
+impl Lent<'_> {
+    #[inline]
+    pub fn ids(&self) -> [Option<u64>; 2] {
+        [self.memory, self.counters].map(|buffer| buffer.map(|buffer| buffer.id))
+    }
+}
+
 impl Scratch {
-    /// A buffer of at least `bytes`, and its fence. Each launch that uses it must wait for the fence, and replace it.
-    pub fn reserve(&mut self, context: &Context, bytes: usize) -> Result<(&Buffer, &mut Option<Arc<Event>>)> {
+    /// At least `bytes` of memory, and `counters` zeros. All the call's launches must be enqueued before the next call.
+    #[inline]
+    pub fn lend(&mut self, context: &Context, queue: &Queue, bytes: usize, counters: usize) -> Result<Lent<'_>> {
         self.calls = (self.calls + 1) % STRETCH;
-        if self.calls == 0
-            && let Some(earlier) = std::mem::replace(&mut self.milestone, self.fence.clone())
-        {
-            earlier.wait()?;
+        if self.calls == 0 {
+            queue.finish()?;
         }
-        let large_enough = self.buffer.take().filter(|buffer| buffer.bytes() >= bytes);
-        let buffer = large_enough.map_or_else(|| context.allocate(bytes), Ok)?;
-        Ok((self.buffer.insert(buffer), &mut self.fence))
+        let size = |buffer: &Option<Buffer>| buffer.as_ref().map_or(0, Buffer::bytes);
+        if size(&self.memory) < bytes {
+            self.memory = None;
+            self.memory = Some(context.allocate(bytes)?);
+        }
+        if size(&self.counters) < counters * size_of::<u32>() {
+            let zeros = vec![0_u32; counters.next_multiple_of(COUNTER_GRAIN)];
+            let buffer = context.allocate(size_of_val(&zeros[..]))?;
+            queue.write(&buffer, 0, &zeros)?;
+            self.counters = Some(buffer);
+        }
+        Ok(Lent { memory: self.memory.as_ref(), counters: self.counters.as_ref() })
     }
 }

@@ -1,20 +1,36 @@
 //! The host's side of `kernels/gemm/operands.h`.
 
-use std::ops::Range;
-
 use super::Gemm;
-use crate::plan::Arg;
+use crate::device::Description;
+use crate::ops::dialect::{self, part};
+use crate::plan::{Arg, Source, constants};
 
-pub const OPERANDS: &str = include_str!("../../../kernels/gemm/operands.h");
-
-/// The values of `GEMM_PARAMETERS`, for a launch that sums these terms.
-pub fn gemm_args(gemm: &Gemm, terms: Range<usize>) -> Vec<Arg> {
-    let operands = (0..3).flat_map(|i| [Arg::Buffer(i), Arg::Offset(i), Arg::Stride(i, 0), Arg::Stride(i, 1)]);
-    let sizes = [gemm.m, gemm.n, terms.start, terms.end].map(int);
-    operands.chain([Arg::Scalar(0), Arg::Scalar(1)]).chain(sizes).collect()
+/// A program whose `parts` compute this product.
+pub fn program(gemm: &Gemm, device: &Description, mut macros: Vec<(String, u32)>, parts: &[&'static str]) -> Source {
+    let [a, b] = gemm.math.conjugates.map(u32::from);
+    macros.extend(constants("", [("A_CONJUGATED", a), ("B_CONJUGATED", b)]));
+    dialect::program(gemm.math.dtype, device, macros, &[&[part!("gemm/operands.h")], parts].concat())
 }
 
-/// A size as an argument. `MAX_SIZE` keeps it in range.
+/// The values of `GEMM_PARAMETERS`.
+pub fn gemm_args(gemm: &Gemm) -> Vec<Arg> {
+    let operand = |i: usize| [Arg::Buffer(i), Arg::Offset(i), Arg::ItemStride(i), Arg::Stride(i, 0), Arg::Stride(i, 1)];
+    (0..3).flat_map(operand).chain([Arg::Scalar(0), Arg::Scalar(1)]).chain(gemm.sizes().map(int)).collect()
+}
+
+/// What an argument of the transposed product is, in terms of the product itself.
+pub fn swapped(arg: Arg) -> Arg {
+    let other = |operand: usize| [1, 0, 2][operand];
+    match arg {
+        Arg::Buffer(operand) => Arg::Buffer(other(operand)),
+        Arg::Offset(operand) => Arg::Offset(other(operand)),
+        Arg::ItemStride(operand) => Arg::ItemStride(other(operand)),
+        Arg::Stride(operand, axis) => Arg::Stride(other(operand), 1 - axis),
+        Arg::Int(_) | Arg::Scalar(_) | Arg::Scratch | Arg::Counters => arg,
+    }
+}
+
+/// A size as an argument. `MAX_SIZE` and the plans' own limits keep it in range.
 pub fn int(size: usize) -> Arg {
     Arg::Int(size as i32)
 }

@@ -1,7 +1,9 @@
-//! The matrix product, C = alpha · A · B + beta · C.
+//! The matrix product, C = alpha · A · B + beta · C, for each item of a batch.
 
 mod args;
 mod example;
+mod families;
+mod kinship;
 mod packed;
 #[cfg(test)]
 mod tests;
@@ -9,19 +11,45 @@ mod text;
 mod tiled;
 
 pub use example::example;
+pub use families::FAMILIES;
+pub use kinship::borrow;
 
 use super::Operand;
-use crate::config::{Config, Family};
-use crate::device::Description;
+use crate::dtype::Dtype;
 use crate::element::Precision;
 use crate::layout::Layout;
-use crate::plan::Plan;
 
-/// The families that can compute a product.
-pub static FAMILIES: [&Family; 2] = [&tiled::FAMILY, &packed::FAMILY];
-
-/// The largest m, n or k. Kernels count in `int`, and step a tile past the end. Addresses have 64 bits.
+/// The largest m, n, k or batch. Kernels count in `int`, and step a tile past the end. Addresses have 64 bits.
 pub const MAX_SIZE: usize = 1 << 30;
+
+/// How a product's elements are multiplied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Math {
+    /// The type of all three operands.
+    pub dtype: Dtype,
+    /// The arithmetic that is permitted.
+    pub precision: Precision,
+    /// Whether A and B are conjugated.
+    pub conjugates: [bool; 2],
+}
+
+impl Math {
+    /// Drops what means nothing for the type, so that one problem has one key.
+    #[inline]
+    fn canonical(self) -> Self {
+        Self {
+            precision: if self.dtype == Dtype::F32 { self.precision } else { Precision::default() },
+            conjugates: if self.dtype.is_complex() { self.conjugates } else { [false; 2] },
+            ..self
+        }
+    }
+
+    /// That of the transposed product, in which A and B have changed places.
+    #[inline]
+    pub fn swapped(self) -> Self {
+        Self { conjugates: [self.conjugates[1], self.conjugates[0]], ..self }
+    }
+}
 
 /// What a kernel may assume about an input, whose axes are x (m for A, n for B) and k.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,9 +62,9 @@ struct Access {
 
 impl Access {
     #[inline]
-    fn of(x_by_k: Layout) -> Self {
+    fn of(x_by_k: Layout, widest: u32) -> Self {
         let along_k = x_by_k.runs_along_rows();
-        Self { along_k, alignment: if along_k { x_by_k } else { x_by_k.t() }.row_alignment() }
+        Self { along_k, alignment: if along_k { x_by_k } else { x_by_k.t() }.row_alignment(widest) }
     }
 }
 
@@ -46,31 +74,55 @@ pub struct Gemm {
     m: usize,
     n: usize,
     k: usize,
+    batch: usize,
     a: Access,
     b: Access,
     c_alignment: u32,
-    precision: Precision,
+    math: Math,
 }
 
 impl Gemm {
     /// The problem that these operands pose. Their shapes must agree.
     #[inline]
-    pub fn of([a, b, c]: [Layout; 3], precision: Precision) -> Self {
-        let ([m, n], k) = (c.shape, a.shape[1]);
-        Self { m, n, k, a: Access::of(a), b: Access::of(b.t()), c_alignment: c.row_alignment(), precision }
+    pub fn of([a, b, c]: [Layout; 3], math: Math) -> Self {
+        let ([m, n], k, widest) = (c.shape, a.shape[1], math.dtype.widest_load());
+        let (a, b) = (Access::of(a, widest), Access::of(b.t(), widest));
+        Self { m, n, k, batch: c.items, a, b, c_alignment: c.row_alignment(widest), math: math.canonical() }
     }
 
     /// The problem for operands with no gaps. A transposed input is stored by columns, and all else by rows.
-    pub fn dense([m, n, k]: [usize; 3], [trans_a, trans_b]: [bool; 2], precision: Precision) -> Self {
-        Self::of(
-            [Layout::dense([m, k], trans_a), Layout::dense([k, n], trans_b), Layout::dense([m, n], false)],
-            precision,
-        )
+    pub fn dense(sizes: [usize; 3], transposes: [bool; 2], batch: usize, math: Math) -> Self {
+        Self::pitched(sizes, transposes, batch, [None; 3], math)
+    }
+
+    /// The same, with the leading dimensions of BLAS where they are given.
+    pub fn pitched(
+        [m, n, k]: [usize; 3],
+        [trans_a, trans_b]: [bool; 2],
+        batch: usize,
+        [lda, ldb, ldc]: [Option<usize>; 3],
+        math: Math,
+    ) -> Self {
+        let layout = |[rows, columns]: [usize; 2], transposed: bool, leading: Option<usize>| match transposed {
+            true => Layout::pitched(batch, [columns, rows], leading.unwrap_or(rows)).t(),
+            false => Layout::pitched(batch, [rows, columns], leading.unwrap_or(columns)),
+        };
+        Self::of([layout([m, k], trans_a, lda), layout([k, n], trans_b, ldb), layout([m, n], false, ldc)], math)
     }
 
     /// m, n and k.
     pub fn sizes(&self) -> [usize; 3] {
         [self.m, self.n, self.k]
+    }
+
+    /// The number of products.
+    pub fn batch(&self) -> usize {
+        self.batch
+    }
+
+    /// How its elements are multiplied.
+    pub fn math(&self) -> Math {
+        self.math
     }
 
     /// Whether A and B are stored by columns. A single row or column is the same either way, and counts as by rows.
@@ -82,44 +134,22 @@ impl Gemm {
         [self.a.alignment, self.b.alignment, self.c_alignment]
     }
 
+    /// Cᵀ = Bᵀ · Aᵀ on the same operands, which leaves C stored by columns.
+    fn swapped(&self) -> Self {
+        Self { m: self.n, n: self.m, a: self.b, b: self.a, c_alignment: 1, math: self.math.swapped(), ..*self }
+    }
+
     pub(super) fn flops(&self) -> f64 {
-        2.0 * self.m as f64 * self.n as f64 * self.k as f64
-    }
-
-    pub(super) fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {
-        require(self.sizes().iter().all(|&size| size <= MAX_SIZE), || {
-            format!("m, n and k must be at most {MAX_SIZE}")
-        })?;
-        if self.m == 0 || self.n == 0 {
-            let smallest = Self { m: self.m.max(1), n: self.n.max(1), ..*self }.plan(config, device)?;
-            return Ok(Plan { launches: Vec::new(), ..smallest });
-        }
-        if is_packed(config) { packed::plan(self, config, device) } else { tiled::plan(self, config, device) }
-    }
-
-    pub(super) fn defaults(&self, device: &Description) -> Vec<Config> {
-        [packed::defaults(self, device), tiled::defaults(self, device)].concat()
-    }
-
-    /// The unit is a doubling of m or n, which decide how tiles fill the device. k matters far less.
-    pub(super) fn distance(&self, other: &Self) -> f64 {
-        let doublings = |one: usize, two: usize| (one.max(1) as f64 / two.max(1) as f64).log2().abs();
-        let differ = |same: bool, weight: f64| if same { 0.0 } else { weight };
-        doublings(self.m, other.m)
-            + doublings(self.n, other.n)
-            + doublings(self.k, other.k) / 4.0
-            + differ(self.a.along_k == other.a.along_k, 0.5)
-            + differ(self.b.along_k == other.b.along_k, 0.5)
-            + differ(self.alignments() == other.alignments(), 0.5)
-            + differ(self.precision == other.precision, 0.1)
+        let per_term = if self.math.dtype.is_complex() { 8.0 } else { 2.0 };
+        per_term * self.m as f64 * self.n as f64 * self.k as f64 * self.batch as f64
     }
 
     pub(super) fn operands(&self) -> Vec<Operand> {
         // Rows are moved and padded only where the dense layout would be better aligned than the problem says.
         let rows = |shape: [usize; 2], alignment: u32| {
-            let dense = Layout::dense(shape, false);
-            let skew = if dense.row_alignment() == alignment { 0 } else { alignment as usize };
-            Layout { offset: skew, shape, strides: [(shape[1] + skew) as isize, 1] }
+            let natural = Layout::dense(self.batch, shape, false).row_alignment(self.math.dtype.widest_load());
+            let skew = if natural == alignment { 0 } else { alignment as usize };
+            Layout { offset: skew, ..Layout::pitched(self.batch, shape, shape[1] + skew) }
         };
         let input = |x: usize, Access { along_k, alignment }: Access| {
             if along_k { rows([x, self.k], alignment) } else { rows([self.k, x], alignment).t() }
@@ -131,28 +161,24 @@ impl Gemm {
         ]
     }
 
-    /// One whole tile and two whole steps of k, each with the smallest remainder that the alignments allow.
-    pub(super) fn miniature(&self, config: &Config) -> Self {
-        let [m, n, k] = if is_packed(config) { packed::tile(config) } else { tiled::tile(config) };
+    /// Two items of the same class, each a little larger than these sizes: by the least that the alignments allow.
+    fn just_over(&self, [m, n, k]: [u32; 3]) -> Self {
         let rest = |input: Access, along_k: bool| if input.along_k == along_k { input.alignment } else { 1 };
         let size = |whole: u32, rest: u32| (whole.next_multiple_of(rest) + rest) as usize;
         Self {
             m: size(m, rest(self.a, false)),
             n: size(n, rest(self.b, false).max(self.c_alignment)),
-            k: size(2 * k, rest(self.a, true).max(rest(self.b, true))),
+            k: size(k, rest(self.a, true).max(rest(self.b, true))),
+            batch: 2,
             ..*self
         }
     }
 
     /// The first sixteenth of k. It keeps m and n, so it fills the device as the whole does.
     pub(super) fn excerpt(&self) -> Option<Self> {
-        let k = self.k / 16 / 4 * 4;
+        let k = self.k / 16 / 8 * 8;
         (k >= 16).then_some(Self { k, ..*self })
     }
-}
-
-fn is_packed(config: &Config) -> bool {
-    config.family().name == packed::FAMILY.name
 }
 
 /// Passes if `holds`, and otherwise refuses a config with the reason.

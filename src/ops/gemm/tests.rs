@@ -1,6 +1,9 @@
 use super::*;
+use crate::config::Config;
+use crate::device::Description;
 use crate::device::DeviceKind;
 use crate::device::samples::{hopper, polaris};
+use crate::error::Error;
 use crate::ops::Op;
 
 fn gemm(text: &str) -> Gemm {
@@ -18,6 +21,9 @@ fn problems() -> Vec<Gemm> {
     for size in sizes {
         for transposes in ["nn", "nt", "tn", "tt"] {
             all.extend(["4/4/4", "1/2/4", "2/1/1"].map(|align| gemm(&format!("{size}:{transposes} align={align}"))));
+            let kinds =
+                [":b3", ":b2 dtype=f16 align=8/4/1", " dtype=f64", " dtype=c32 conj=a", ":b5 dtype=c64 conj=ab"];
+            all.extend(kinds.map(|kind| gemm(&format!("{size}:{transposes}{kind}"))));
         }
     }
     all
@@ -31,6 +37,8 @@ fn texts_are_canonical_and_omit_defaults() {
     assert_eq!(text("1000x999x1001:nn align=4/4/4 precision=ieee"), "gemm 1000x999x1001");
     assert_eq!(text("1x64x32:tn"), "gemm 1x64x32");
     assert_eq!(text("64:tt precision=tf32 align=1/4/2"), "gemm 64x64x64:tt align=1/4/2 precision=tf32");
+    assert_eq!(text("8:b32:cn dtype=complex64"), "gemm 8x8x8:tn:b32 dtype=c32 conj=a");
+    assert_eq!(text("8:cn dtype=half precision=tf32"), "gemm 8x8x8:tn dtype=f16");
     for op in problems().into_iter().map(Op::Gemm) {
         assert_eq!(op.to_string().parse::<Op>().unwrap(), op);
     }
@@ -46,9 +54,13 @@ fn bad_shapes_name_their_cause() {
         ("4x99999999999999999999x4", "n is 99999999999999999999"),
         ("", "not a whole number"),
         ("8:nx", "\"nx\" is not one of"),
-        ("8:nt:b32", "batches are not supported"),
+        ("8:nt:b0", "the batch is 0"),
+        ("8:b2:b3", "twice"),
+        ("8 dtype=i8", "f32, f64, f16"),
+        ("8 conj=c", "a, b or ab"),
+        ("8 size=3", "not one of dtype"),
         ("8:nt:tn", "twice"),
-        ("8 align=3/4/4", "1, 2 or 4"),
+        ("8 align=3/4/4", "1, 2, 4 or 8"),
     ] {
         let error = text.parse::<Gemm>().unwrap_err().to_string();
         assert!(error.contains(cause), "{text}: {error}");
@@ -59,7 +71,7 @@ fn bad_shapes_name_their_cause() {
 fn test_operands_pose_the_problem_that_they_were_made_for() {
     for gemm in problems() {
         let operands = gemm.operands();
-        assert_eq!(Gemm::of([0, 1, 2].map(|index| operands[index].layout), Precision::Ieee), gemm);
+        assert_eq!(Gemm::of([0, 1, 2].map(|index| operands[index].layout), gemm.math), gemm);
     }
 }
 
@@ -69,12 +81,13 @@ fn a_miniature_and_an_excerpt_run_the_same_program() {
         for (gemm, config) in problems().iter().flat_map(|gemm| gemm.defaults(&device).into_iter().map(|c| (*gemm, c)))
         {
             let Ok(plan) = gemm.plan(&config, &device) else { continue };
-            let miniature = gemm.miniature(&config);
-            for other in [Some(miniature), gemm.excerpt()].into_iter().flatten() {
-                assert_eq!(other.plan(&config, &device).unwrap().source, plan.source, "{gemm} under {config}");
+            let (miniature, small_plan) = gemm.miniature(&config, &device).unwrap();
+            let excerpt_plan = gemm.excerpt().map(|excerpt| excerpt.plan(&config, &device).unwrap());
+            for other in [small_plan].into_iter().chain(excerpt_plan) {
+                assert_eq!(other.source, plan.source, "{gemm} under {config}");
             }
             let operands = miniature.operands();
-            assert_eq!(Gemm::of([0, 1, 2].map(|index| operands[index].layout), Precision::Ieee), miniature);
+            assert_eq!(Gemm::of([0, 1, 2].map(|index| operands[index].layout), gemm.math), miniature);
         }
     }
 }
@@ -84,7 +97,7 @@ fn every_preset_fits_polaris_in_every_layout() {
     let presets: Vec<_> = tiled::FAMILY.preset_configs().collect();
     assert_eq!(presets.len(), 7);
     for (name, config) in presets {
-        for gemm in problems() {
+        for gemm in problems().into_iter().filter(|gemm| gemm.math.dtype.size() <= 4) {
             let group_size = gemm.plan(&config, &polaris()).unwrap().launches[0].group_size;
             match name {
                 "float4-clover" => assert_eq!(group_size, 16 * 16),
@@ -117,7 +130,37 @@ fn one_program_serves_many_shapes() {
 }
 
 #[test]
+fn a_device_with_no_double_precision_says_so() {
+    let device = Description { has_double: false, ..polaris() };
+    for (dtype, fits) in [("f16", true), ("c32", true), ("f64", false), ("c64", false)] {
+        let op = Op::Gemm(gemm(&format!("64 dtype={dtype}")));
+        assert_eq!(op.check_fits(&device, 1).is_ok(), fits);
+        assert!(fits || matches!(op.no_kernel_fits(&device), Error::UnsupportedType { .. }));
+    }
+}
+
+#[test]
+fn a_split_is_one_launch_only_where_groups_can_meet() {
+    let config = Config::parse("float4-small:wave=4", &FAMILIES).unwrap();
+    let launches = |text: &str, device: Description| -> Vec<usize> {
+        gemm(text).plan(&config, &device).unwrap().launches.iter().map(|launch| launch.groups).collect()
+    };
+    assert!(matches!(launches("64x64x65536:tn", hopper())[..], [groups] if groups > 132));
+    assert!(matches!(launches("64x64x65536:tn", polaris())[..], [groups, 4] if groups > 36));
+    assert_eq!(launches("64x64x8:b7", polaris()), [28]);
+}
+
+#[test]
+fn a_winner_for_few_rows_serves_few_columns() {
+    let (rows, config) = (gemm("8x4096x4096:nt"), Config::parse("tiled:tile_m=8,tile_n=128", &FAMILIES).unwrap());
+    let (_, borrowed) = borrow(&gemm("4096x7x4096:nt"), &rows, &config).unwrap();
+    assert_eq!(borrowed, families::mirrored(&config));
+    assert_eq!(borrow(&gemm("7x5000x4096:nt"), &rows, &config).unwrap().1, config);
+    assert!(borrow(&gemm("4096"), &rows, &config).is_none());
+}
+
+#[test]
 fn a_size_past_the_kernels_counters_is_refused() {
-    let huge = Gemm::dense([1, 1, MAX_SIZE + 1], [false; 2], Precision::Ieee);
+    let huge = Gemm::dense([1, 1, MAX_SIZE + 1], [false; 2], 1, Math::default());
     assert!(Op::Gemm(huge).no_kernel_fits(&hopper()).to_string().contains("1073741824"));
 }

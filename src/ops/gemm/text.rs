@@ -1,68 +1,82 @@
-//! A product as text: `MxNxK[:nt][ align=A/B/C][ precision=P]`, with all that is default left out.
+//! A product as text: `MxNxK[:nt][:bN][ dtype=T][ conj=AB][ align=A/B/C][ precision=P]`, with all that is default left
+//! out.
 
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Gemm, MAX_SIZE, require};
+use super::{Gemm, MAX_SIZE, Math, require};
+use crate::dtype::Dtype;
 use crate::element::Precision;
 use crate::error::{Error, Result};
 
 impl fmt::Display for Gemm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Math { dtype, precision, conjugates } = self.math;
         write!(f, "{}x{}x{}", self.m, self.n, self.k)?;
         if self.transposes().contains(&true) {
             let [a, b] = self.transposes().map(|transposed| if transposed { 't' } else { 'n' });
             write!(f, ":{a}{b}")?;
         }
-        if self.alignments() != Self::dense(self.sizes(), self.transposes(), self.precision).alignments() {
+        if self.batch != 1 {
+            write!(f, ":b{}", self.batch)?;
+        }
+        if dtype != Dtype::default() {
+            write!(f, " dtype={dtype}")?;
+        }
+        if let Some((name, _)) = CONJUGATES.iter().find(|(_, which)| *which == conjugates) {
+            write!(f, " conj={name}")?;
+        }
+        if self.alignments() != Self::dense(self.sizes(), self.transposes(), self.batch, self.math).alignments() {
             let [a, b, c] = self.alignments();
             write!(f, " align={a}/{b}/{c}")?;
         }
-        if self.precision != Precision::default() {
-            write!(f, " precision={}", self.precision)?;
+        if precision != Precision::default() {
+            write!(f, " precision={precision}")?;
         }
         Ok(())
     }
 }
 
+const CONJUGATES: [(&str, [bool; 2]); 3] = [("a", [true, false]), ("b", [false, true]), ("ab", [true, true])];
+
 impl FromStr for Gemm {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::parse(text, Precision::default())
+        Self::parse(text, Math::default())
     }
 }
 
 impl Gemm {
-    /// Reads a product's text, or a square's side. `precision` applies unless the text names another.
-    pub fn parse(text: &str, precision: Precision) -> Result<Self> {
-        let lower = text.trim().to_lowercase();
-        let mut fields = lower.split([':', ' ']).filter(|field| !field.is_empty());
-        let parse = || -> Result<Self, String> {
-            let sizes = parse_sizes(fields.next().unwrap_or_default())?;
-            let (mut transposes, mut precision, mut alignments) = (None, precision, None);
-            for field in fields {
-                match field.split_once('=') {
-                    Some(("align", value)) => alignments = Some(value),
-                    Some(("precision", value)) => precision = value.parse().map_err(|e: Error| e.to_string())?,
-                    _ if field == "b1" => {}
-                    _ => {
-                        let earlier = transposes.replace(parse_transposes(field)?);
-                        require(earlier.is_none(), || "it gives the transposes twice".to_owned())?;
-                    }
-                }
+    /// Reads a product's text, or a square's side. `math` applies where the text says nothing else.
+    pub fn parse(text: &str, math: Math) -> Result<Self> {
+        Self::from_fields(&text.trim().to_lowercase(), math).map_err(|cause| Error::invalid("shape", text, cause))
+    }
+
+    fn from_fields(text: &str, mut math: Math) -> Result<Self, String> {
+        let mut fields = text.split([':', ' ']).filter(|field| !field.is_empty());
+        let sizes = parse_sizes(fields.next().unwrap_or_default())?;
+        let (mut transposes, mut batch, mut alignments) = (None, None, None);
+        for field in fields {
+            match (field.split_once('='), field.strip_prefix('b')) {
+                (Some(("align", value)), _) => alignments = Some(value),
+                (Some(("dtype", value)), _) => math.dtype = value.parse().map_err(|e: Error| e.to_string())?,
+                (Some(("precision", value)), _) => math.precision = value.parse().map_err(|e: Error| e.to_string())?,
+                (Some(("conj", value)), _) => math.conjugates = parse_conjugates(value)?,
+                (Some((name, _)), _) => return Err(format!("{name:?} is not one of dtype, conj, align and precision")),
+                (None, Some(count)) => set_once(&mut batch, parse_size("the batch", count)?, "batch")?,
+                (None, None) => set_once(&mut transposes, parse_transposes(field, &mut math)?, "transposes")?,
             }
-            let dense = Self::dense(sizes, transposes.unwrap_or_default(), precision);
-            alignments.map_or(Ok(dense), |text| dense.with_alignments(text))
-        };
-        parse().map_err(|cause| Error::invalid("shape", text, cause))
+        }
+        let dense = Self::dense(sizes, transposes.unwrap_or_default(), batch.unwrap_or(1), math);
+        alignments.map_or(Ok(dense), |text| dense.with_alignments(text))
     }
 
     /// A view can be less aligned than its sizes allow, but never more.
     fn with_alignments(mut self, text: &str) -> Result<Self, String> {
-        let parse = |part: &str| part.parse().ok().filter(|width| [1, 2, 4].contains(width));
+        let parse = |part: &str| part.parse().ok().filter(|width| [1, 2, 4, 8].contains(width));
         let Some(&[a, b, c]) = text.split('/').map(parse).collect::<Option<Vec<u32>>>().as_deref() else {
-            return Err(format!("align is {text:?}, but must give 1, 2 or 4 for each of A, B and C, as in 1/4/4"));
+            return Err(format!("align is {text:?}, but must give 1, 2, 4 or 8 for each of A, B and C, as in 1/4/4"));
         };
         self.a.alignment = self.a.alignment.min(a);
         self.b.alignment = self.b.alignment.min(b);
@@ -71,23 +85,36 @@ impl Gemm {
     }
 }
 
-fn parse_sizes(text: &str) -> Result<[usize; 3], String> {
-    let size = |name: &str, text: &str| match text.parse::<u128>() {
+fn set_once<T>(place: &mut Option<T>, value: T, name: &str) -> Result<(), String> {
+    require(place.replace(value).is_none(), || format!("it gives the {name} twice"))
+}
+
+fn parse_size(name: &str, text: &str) -> Result<usize, String> {
+    match text.parse::<u128>() {
         Ok(size) if (1..=MAX_SIZE as u128).contains(&size) => Ok(size as usize),
         Ok(size) => Err(format!("{name} is {size}, but must be from 1 to {MAX_SIZE}")),
         Err(_) => Err(format!("{name} is {text:?}, which is not a whole number")),
-    };
+    }
+}
+
+fn parse_sizes(text: &str) -> Result<[usize; 3], String> {
     match text.split('x').collect::<Vec<_>>()[..] {
-        [side] => Ok([size("the size", side)?; 3]),
-        [m, n, k] => Ok([size("m", m)?, size("n", n)?, size("k", k)?]),
+        [side] => Ok([parse_size("the size", side)?; 3]),
+        [m, n, k] => Ok([parse_size("m", m)?, parse_size("n", n)?, parse_size("k", k)?]),
         _ => Err("it must be one size or MxNxK, such as 1024 or 8x11008x4096:nt".to_owned()),
     }
 }
 
-fn parse_transposes(field: &str) -> Result<[bool; 2], String> {
-    match field.as_bytes() {
-        [a @ (b'n' | b't'), b @ (b'n' | b't')] => Ok([*a == b't', *b == b't']),
-        [b'b', b'0'..=b'9', ..] => Err("batches are not supported".to_owned()),
-        _ => Err(format!("{field:?} is not one of nn, nt, tn and tt")),
-    }
+/// As in BLAS, `c` is a transpose that also conjugates.
+fn parse_transposes(field: &str, math: &mut Math) -> Result<[bool; 2], String> {
+    let &[a @ (b'n' | b't' | b'c'), b @ (b'n' | b't' | b'c')] = field.as_bytes() else {
+        return Err(format!("{field:?} is not one of nn, nt, tn and tt, nor a batch such as b32"));
+    };
+    math.conjugates = [math.conjugates[0] || a == b'c', math.conjugates[1] || b == b'c'];
+    Ok([a != b'n', b != b'n'])
+}
+
+fn parse_conjugates(text: &str) -> Result<[bool; 2], String> {
+    let found = CONJUGATES.iter().find(|(name, _)| *name == text);
+    found.map(|(_, which)| *which).ok_or_else(|| format!("conj is {text:?}, but must be a, b or ab"))
 }

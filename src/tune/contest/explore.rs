@@ -1,58 +1,109 @@
 //! The first part of a contest: the starting points, and then whatever the search proposes, until time is up.
 
+use std::collections::HashSet;
+
 use super::{Contest, HOPELESS, is_timeout};
 use crate::config::Config;
 use crate::db::{Outcome, Stage};
 use crate::error::Result;
+use crate::plan::Source;
 use crate::tune::{Effort, Search, Strategy};
 
 /// Samples of a config in the search.
 const SEARCH_SAMPLES: u32 = 5;
 
+/// The leaders whose neighbours are tried where they need no build.
+const POLISHED: usize = 2;
+
+/// A batch is as many new programs as can be built at once, and at most this many more configs, of programs that exist.
+const CHEAP_CONFIGS: usize = 6;
+
+/// Configs to try together.
+#[derive(Default)]
+struct Batch {
+    configs: Vec<(Config, Source)>,
+    new_programs: HashSet<Source>,
+}
+
+impl Batch {
+    fn add(&mut self, config: Config, source: Source, built: &HashSet<Source>) {
+        if !built.contains(&source) {
+            self.new_programs.insert(source.clone());
+        }
+        self.configs.push((config, source));
+    }
+}
+
 impl Contest<'_, '_> {
     pub(super) fn explore(&mut self) -> Result<()> {
         let mut starts = self.starts.all.clone().into_iter();
+        // Once builds are known to be short beside the time that is left, the first need not be made alone.
+        let time_left = self.budget.until(self.budget.end()).as_secs_f64();
+        if self.sweep.build_time.is_some_and(|seconds| 4.0 * seconds < time_left) {
+            self.try_batch(&mut starts, self.share.starts_end)?;
+        }
         self.find_first_result(&mut starts)?;
         while self.try_batch(&mut starts, self.share.starts_end)? {}
-        while self.try_proposals()? {}
-        Ok(())
-    }
-
-    /// Tries a batch from the leader's family. Returns whether it did.
-    fn try_proposals(&mut self) -> Result<bool> {
-        let Some(family) = self.history.leaders().first().map(|(config, _)| config.family()) else { return Ok(false) };
-        let configs = self.history.trials().map(|trial| &trial.config);
-        let mut tried: Vec<_> = configs.map(|config| (config.clone(), self.history.seconds(config))).collect();
-        tried.sort_by(|(one, _), (other, _)| one.values().cmp(other.values()));
-        let (op, device) = (self.op, self.sweep.device);
-        let fits = |config: &Config| op.plan(config, device).is_ok();
-        let search = Search { families: &[family], tried: &tried, fits: &fits, seed: 0 };
-        self.try_batch(&mut Strategy::Model.propose(&search), self.share.end())
+        let Some(strategy) = self.sweep.options.strategy else { return Ok(()) };
+        loop {
+            let polished = strategy == Strategy::Model && self.polish()?;
+            if !self.search(strategy)? && !polished {
+                return Ok(());
+            }
+        }
     }
 
     /// Tries configs one at a time, so that no other build can delay a result. The first may even overrun the budget.
     fn find_first_result(&mut self, starts: &mut impl Iterator<Item = Config>) -> Result<()> {
         let mut end = self.budget.hard_stop();
         while self.history.best_seconds().is_none() && self.budget.now() < end {
-            let Some(config) = starts.find(|config| self.claim(config)) else { break };
+            let batch = self.gather(starts, 1, 0);
+            if batch.configs.is_empty() {
+                break;
+            }
             let _turn = self.needed_turn()?;
             let stop = self.budget.hard_stop();
-            self.try_configs(vec![config], stop, stop)?;
+            self.try_configs(batch, stop, stop)?;
             end = self.share.starts_end;
         }
         Ok(())
     }
 
-    /// Tries as many new configs as can be built at once, if that leaves time for a final round before `end`. Returns
-    /// whether it did.
-    fn try_batch(&mut self, configs: &mut impl Iterator<Item = Config>, end: f64) -> Result<bool> {
-        let (last_start, cutoff) = (end - self.reserve(), self.budget.end() - self.reserve());
-        if self.budget.now() >= last_start.min(cutoff - self.build_time) {
+    /// Tries the leaders' neighbours that differ only in their arguments. A build costs as much as many of these.
+    fn polish(&mut self) -> Result<bool> {
+        let is_built = |config: &Config| {
+            self.op.plan(config, self.sweep.device).is_ok_and(|plan| self.sweep.built.contains(&plan.source))
+        };
+        let leaders = self.history.leaders().into_iter().take(POLISHED);
+        let cheap: Vec<Config> = leaders.flat_map(|(leader, _)| leader.neighbours()).filter(is_built).collect();
+        self.try_batch(&mut cheap.into_iter(), self.share.end())
+    }
+
+    /// Tries one batch of the strategy's proposals, in the family of the leader.
+    fn search(&mut self, strategy: Strategy) -> Result<bool> {
+        // A batch that would end long after the share would take its time from the other problems.
+        if self.budget.now() + self.build_time() / 2.0 >= self.share.end() - self.reserve() {
             return Ok(false);
         }
-        let width = self.sweep.bench.width();
-        let batch: Vec<Config> = configs.filter(|config| self.claim(config)).take(width).collect();
-        if batch.is_empty() {
+        // If every start has failed, the fault is not one of knobs.
+        let Some(families) = self.history.leaders().first().map(|(leader, _)| [leader.family()]) else {
+            return Ok(false);
+        };
+        let (op, device, tried) = (self.op, self.sweep.device, self.history.results());
+        let fits = |config: &Config| op.fits(config, device);
+        let search = Search { families: &families, tried: &tried, fits: &fits, seed: 0 };
+        self.try_batch(&mut strategy.propose(&search), self.share.end())
+    }
+
+    /// Tries a batch of configs, if that leaves time for a final round before `end`. Returns whether it did.
+    fn try_batch(&mut self, configs: &mut impl Iterator<Item = Config>, end: f64) -> Result<bool> {
+        let (last_start, cutoff) = (end - self.reserve(), self.budget.end() - self.reserve());
+        if self.budget.now() >= last_start {
+            return Ok(false);
+        }
+        let batch = self.gather(configs, self.sweep.bench.width(), CHEAP_CONFIGS);
+        let is_too_late = !batch.new_programs.is_empty() && self.budget.now() >= cutoff - self.build_time();
+        if batch.configs.is_empty() || is_too_late {
             return Ok(false);
         }
         let Ok(_turn) = self.sweep.turn(self.budget.until(last_start)) else { return Ok(false) };
@@ -60,34 +111,85 @@ impl Contest<'_, '_> {
         Ok(true)
     }
 
-    /// Whether a config fits and is untried. Results are reported for some configs by name, so those are tried even if
-    /// another has had the same plan.
-    fn claim(&mut self, config: &Config) -> bool {
-        let is_named = self.starts.is_holder_or_default(config) || config.preset().is_some();
-        self.history.get(config).is_none()
-            && self.op.plan(config, self.sweep.device).is_ok_and(|plan| self.planned.insert(plan) || is_named)
+    /// Takes untried configs that fit, until they need `builds` new programs or are `more` beyond that in number.
+    fn gather(&mut self, configs: &mut impl Iterator<Item = Config>, builds: usize, more: usize) -> Batch {
+        let mut batch = Batch::default();
+        while batch.new_programs.len() < builds && batch.configs.len() < builds + more {
+            let Some((config, source)) = configs.find_map(|config| self.claim(config)) else { break };
+            batch.add(config, source, &self.sweep.built);
+        }
+        batch
     }
 
-    /// No measurement starts after `last_start`, and builds are abandoned at `cutoff`. A measurement may run on to the
+    /// Results are reported for some configs by name, so those are tried even if another has had the same plan.
+    fn claim(&mut self, config: Config) -> Option<(Config, Source)> {
+        let plan = self.history.get(&config).is_none().then(|| self.op.plan(&config, self.sweep.device))?.ok()?;
+        let source = plan.source.clone();
+        let is_named = || self.starts.is_holder_or_default(&config) || config.preset().is_some();
+        (self.planned.insert(plan) || is_named()).then_some((config, source))
+    }
+
+    /// Measurements start until `last_start`, and builds are abandoned at `cutoff`. A measurement may run on to the
     /// budget's end, because to stop it would lose the worker's test data just before the final round.
-    fn try_configs(&mut self, configs: Vec<Config>, last_start: f64, cutoff: f64) -> Result<()> {
+    fn try_configs(&mut self, batch: Batch, last_start: f64, cutoff: f64) -> Result<()> {
         self.prepare()?;
-        let began = self.budget.now();
-        let built = self.sweep.bench.build(self.op, &configs, self.limit(0.0, cutoff))?;
-        self.build_time = self.budget.now() - began;
-        let timing_cutoff = cutoff.max(self.budget.end());
-        for (config, built) in configs.into_iter().zip(built) {
-            let (outcome, cutoff) = match built {
-                Ok(()) if self.budget.now() >= last_start => continue,
-                Ok(()) => (self.measure(&config, timing_cutoff)?, timing_cutoff),
-                Err(failure) => (Err(failure), cutoff),
-            };
-            // The end of the budget is not the config's fault.
-            if !(is_timeout(&outcome) && self.budget.now() >= cutoff) {
-                self.store(vec![self.trial(config, Stage::Search, outcome)?])?;
+        // What has been built is worth timing, for as long as it took to build.
+        let building = self.build(&batch, cutoff)?;
+        let last_start = last_start.max(cutoff.min(self.budget.now() + building));
+        let cutoff = cutoff.max(self.budget.end());
+        for (config, source) in batch.configs {
+            if self.sweep.built.contains(&source) && self.budget.now() < last_start {
+                let outcome = self.measure(&config, cutoff)?;
+                self.store_search(config, outcome, cutoff)?;
             }
         }
         Ok(())
+    }
+
+    /// Builds configs that an earlier sweep measured, side by side. They may have left the cache since.
+    pub(super) fn rebuild(&mut self, configs: &[Config]) -> Result<()> {
+        for configs in configs.chunks(self.sweep.bench.width()) {
+            let mut batch = Batch::default();
+            for config in configs {
+                batch.add(config.clone(), self.op.plan(config, self.sweep.device)?.source, &self.sweep.built);
+            }
+            self.build(&batch, self.budget.hard_stop())?;
+        }
+        Ok(())
+    }
+
+    /// Builds each new program for the first config that has it. Returns the seconds that it took.
+    fn build(&mut self, batch: &Batch, cutoff: f64) -> Result<f64> {
+        let mut left = batch.new_programs.clone();
+        let (configs, sources): (Vec<Config>, Vec<Source>) =
+            batch.configs.iter().filter(|(_, source)| left.remove(source)).cloned().unzip();
+        if configs.is_empty() {
+            return Ok(0.0);
+        }
+        let began = self.budget.now();
+        let results = self.sweep.bench.build(self.op, &configs, self.limit(0.0, cutoff))?;
+        let seconds = self.budget.now() - began;
+        // Programs that came from the cache say nothing of what a search's builds will take.
+        self.sweep.build_time = Some(seconds.max(self.build_time() * 0.9));
+        for ((config, source), result) in configs.into_iter().zip(sources).zip(results) {
+            match result {
+                Ok(()) => self.sweep.built.extend([source]),
+                Err(failure) => self.store_search(config, Err(failure), cutoff)?,
+            }
+        }
+        Ok(seconds)
+    }
+
+    fn build_time(&self) -> f64 {
+        self.sweep.build_time.unwrap_or(0.0)
+    }
+
+    /// The end of the budget is not the config's fault, so a timeout at `cutoff` is not stored.
+    fn store_search(&mut self, config: Config, outcome: Outcome, cutoff: f64) -> Result<()> {
+        if is_timeout(&outcome) && self.budget.now() >= cutoff {
+            return Ok(());
+        }
+        self.store(vec![self.trial(config, Stage::Search, outcome)?])
     }
 
     fn measure(&mut self, config: &Config, cutoff: f64) -> Result<Outcome> {

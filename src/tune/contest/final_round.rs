@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Contest, HOPELESS};
+use super::{Contest, HOPELESS, LEAST_ALLOWANCE};
 use crate::config::Config;
 use crate::db::{Failure, Measurement, Stage};
 use crate::error::Result;
@@ -56,10 +56,11 @@ impl Contest<'_, '_> {
     fn time_in_turns(&mut self, finalists: &[Config]) -> Result<Vec<Result<Vec<f64>, Failure>>> {
         let mut outcomes = vec![Ok(Vec::new()); finalists.len()];
         let _turn = self.needed_turn()?;
+        self.rebuild(finalists)?;
         // If the search ran late, the round still gets what was reserved for it.
         let (now, stop) = (self.budget.now(), self.budget.hard_stop());
         let end = self.budget.end().max(now + self.reserve()).min(now + self.share.seconds * FINAL_SHARE);
-        let effort = self.sweep.effort(self.share.seconds);
+        let effort = self.sweep.effort(self.share.seconds.max(LEAST_ALLOWANCE));
         for round in 0..self.sweep.options.samples as usize {
             // Each round starts one further on, so that no finalist always follows the same one.
             for index in (0..finalists.len()).map(|place| (place + round) % finalists.len()) {

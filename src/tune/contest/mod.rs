@@ -4,7 +4,7 @@ mod explore;
 mod final_round;
 mod standing;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 pub use standing::Standing;
@@ -12,7 +12,7 @@ pub use standing::Standing;
 use super::budget::{Budget, Share};
 use super::history::History;
 use super::lock::Turn;
-use super::starts::Starts;
+use super::starts::{Priors, Starts};
 use super::sweep::{Progress, Sweep};
 use crate::config::Config;
 use crate::db::{Failure, Fault, Outcome, Stage, Trial};
@@ -27,6 +27,9 @@ const HOPELESS: f64 = 1.3;
 /// The most of a problem's share that goes to one trial of a config that is far behind.
 const TRIAL_SHARE: f64 = 0.08;
 
+/// However short the budget, a trial may take these seconds, so that a quick kernel is warm when it is timed.
+const LEAST_ALLOWANCE: f64 = 0.25;
+
 /// However short the budget, a result waits this long for another process to free the device.
 const LEAST_WAIT: Duration = Duration::from_secs(20);
 
@@ -39,37 +42,34 @@ pub struct Contest<'a, 's> {
     history: History,
     /// Configs that differ only in knobs with no effect have one plan, which is tried once.
     planned: HashSet<Plan>,
-    /// What the last batch took to build. The next is not begun if it would be cut short.
-    build_time: f64,
     trials: usize,
     failures: usize,
 }
 
 impl<'a, 's> Contest<'a, 's> {
     /// Takes up the trials of earlier sweeps that still hold.
-    pub fn new(sweep: &'a mut Sweep<'s>, budget: &'a mut Budget, op: &'a Op, share: Share) -> Result<Self> {
-        let (starts, mut history) = (Starts::new(op, sweep.device, sweep.run)?, History::default());
-        let plan = |trial: &Trial| op.plan(&trial.config, sweep.device).ok();
-        let is_current = |trial: &Trial| plan(trial).is_some_and(|plan| plan.source.fingerprint() == trial.fingerprint);
-        sweep.run.trials(op)?.into_iter().filter(is_current).for_each(|trial| history.add(trial));
-
-        let mut contest = Self {
-            sweep,
-            budget,
-            op,
-            share,
-            starts,
-            history,
-            planned: HashSet::new(),
-            build_time: 0.0,
-            trials: 0,
-            failures: 0,
-        };
+    pub fn new(
+        sweep: &'a mut Sweep<'s>,
+        budget: &'a mut Budget,
+        op: &'a Op,
+        share: Share,
+        priors: &Priors,
+    ) -> Result<Self> {
+        let starts = Starts::new(op, sweep.device, sweep.run, priors, sweep.options.presets)?;
+        let (mut history, mut plans) = (History::default(), HashMap::new());
+        for trial in sweep.run.trials(op)? {
+            let plan = op.plan(&trial.config, sweep.device).ok();
+            if let Some(plan) = plan.filter(|plan| plan.source.fingerprint() == trial.fingerprint) {
+                plans.insert(trial.config.clone(), plan);
+                history.add(trial);
+            }
+        }
+        let planned = HashSet::new();
+        let mut contest = Self { sweep, budget, op, share, starts, history, planned, trials: 0, failures: 0 };
         let retries = contest.history.trials().filter(|trial| contest.deserves_another_try(trial));
         let retries: Vec<Trial> = retries.cloned().collect();
         contest.history.retain(|trial| !retries.contains(trial));
-        let plans = contest.history.trials().filter_map(|trial| op.plan(&trial.config, contest.sweep.device).ok());
-        contest.planned = plans.collect();
+        contest.planned = contest.history.trials().filter_map(|trial| plans.remove(&trial.config)).collect();
         Ok(contest)
     }
 
@@ -111,7 +111,7 @@ impl<'a, 's> Contest<'a, 's> {
     /// The seconds that one trial may spend on the device.
     fn allowance(&self) -> f64 {
         match self.history.best_seconds() {
-            Some(best) => (self.share.seconds * TRIAL_SHARE).max(8.0 * best).max(0.25),
+            Some(best) => (self.share.seconds * TRIAL_SHARE).max(8.0 * best).max(LEAST_ALLOWANCE),
             // Only half, so that even a first config that hangs is stored and passed over.
             None => ((self.share.starts_end - self.share.start) / 2.0).max(1.0),
         }

@@ -18,7 +18,7 @@ pub struct Standing {
     pub error: f64,
     /// The default's GFLOPS, if it passed.
     pub default_gflops: Option<f64>,
-    /// The presets that fit the device, each with its GFLOPS or fault unless time ran out first.
+    /// The presets that fit, if they were to be measured. Each has its GFLOPS or fault unless time ran out first.
     pub presets: Vec<(&'static str, Option<Result<f64, Fault>>)>,
     /// The trials that this run has stored.
     pub trials: usize,
@@ -31,7 +31,8 @@ impl Contest<'_, '_> {
         let measurement = self.history.measurement(&config)?;
         let speed = |config: &Config| self.history.seconds(config).map(|seconds| self.gflops(seconds));
         let fault = |config: &Config| Some(self.history.get(config)?.outcome.as_ref().err()?.fault);
-        let fitting = self.op.presets().filter(|(_, preset)| self.op.plan(preset, self.sweep.device).is_ok());
+        let is_shown = |preset: &Config| self.sweep.options.presets && self.op.fits(preset, self.sweep.device);
+        let fitting = self.op.presets().filter(|(_, preset)| is_shown(preset));
         Some(Standing {
             speed: Speed::of(self.op.flops(), &measurement.samples),
             error: measurement.error,

@@ -33,6 +33,9 @@ const TIMER_LIFE: usize = 512;
 /// Tries at starting a worker, in case something outside killed it.
 const START_ATTEMPTS: usize = 3;
 
+/// The passes in a fresh process that clear a candidate of a wrong answer in a used one.
+const ACQUITTALS: usize = 5;
+
 /// The time in which a worker must start, when its task gives it less.
 const START_LIMIT: Duration = Duration::from_secs(10);
 
@@ -41,6 +44,7 @@ const START_LIMIT: Duration = Duration::from_secs(10);
 struct Launcher<'a> {
     command: &'a (dyn Fn() -> Command + Sync),
     device: &'a Description,
+    cold: bool,
 }
 
 /// One process that measures, and one that builds for each core. They share binaries through the disk cache.
@@ -52,9 +56,9 @@ pub struct Workers<'a> {
 
 impl<'a> Workers<'a> {
     /// `command` starts a process that calls [`serve`] on `device`. Processes start when they are first needed, and are
-    /// killed when this is dropped.
-    pub fn new(device: &'a Description, command: &'a (dyn Fn() -> Command + Sync)) -> Self {
-        let launcher = Launcher { command, device };
+    /// killed when this is dropped. With `cold`, they time calls whose operands are in no cache.
+    pub fn new(device: &'a Description, cold: bool, command: &'a (dyn Fn() -> Command + Sync)) -> Self {
+        let launcher = Launcher { command, device, cold };
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let count = cores.min((device.memory / BUILDER_MEMORY) as usize).clamp(1, MAX_BUILDERS);
         Self { launcher, timer: Worker::default(), builders: (0..count).map(|_| Worker::default()).collect() }
@@ -89,7 +93,7 @@ impl Bench for Workers<'_> {
         self.timer.run(
             self.launcher,
             Some(op),
-            &Request::Measure { config: config.to_string(), effort: *effort },
+            &Request::Measure { op: op.to_string(), config: config.to_string(), effort: *effort },
             limit,
         )
     }
@@ -133,7 +137,11 @@ impl Worker {
                 }
             };
             attempts += 1;
-            let request = Request::Prepare { device: launcher.device.fingerprint(), op: op.map(Op::to_string) };
+            let request = Request::Prepare {
+                device: launcher.device.fingerprint(),
+                op: op.map(Op::to_string),
+                cold: launcher.cold,
+            };
             match process.ask(&request, limit) {
                 Ok(()) => (self.process, self.prepared) = (Some(process), op.copied()),
                 Err(Failure { fault: Fault::Timeout, .. }) => {
@@ -147,8 +155,11 @@ impl Worker {
         }
     }
 
-    /// A failure is tried once more in a fresh process, so that a candidate is blamed neither for the one before it,
-    /// nor for a kill from outside. A hang is not, since each costs so much time.
+    /// A failure is tried again in a fresh process, so that a candidate is blamed neither for the one before it, nor for
+    /// a kill from outside. A hang is not, since each costs so much time.
+    ///
+    /// A wrong answer has no cause outside. In a fresh process it counts at once, and otherwise one pass is not enough
+    /// to clear a candidate that may be wrong only now and then.
     fn run<T: serde::de::DeserializeOwned>(
         &mut self,
         launcher: Launcher<'_>,
@@ -156,20 +167,28 @@ impl Worker {
         request: &Request,
         limit: Duration,
     ) -> Result<Result<T, Failure>> {
-        let (began, mut retried) = (Instant::now(), false);
-        loop {
-            let process = self.start(launcher, op, limit.max(START_LIMIT))?;
+        let began = Instant::now();
+        let ask = |worker: &mut Self| -> Result<Result<T, Failure>> {
+            let process = worker.start(launcher, op, limit.max(START_LIMIT))?;
             let reply = process.ask(request, limit.saturating_sub(began.elapsed()));
-            self.tasks += 1;
-            match reply.as_ref().map_err(|failure| failure.fault) {
-                Ok(_) | Err(Fault::Build | Fault::Slow) => return Ok(reply),
-                Err(fault) => {
-                    self.process = None;
-                    if fault == Fault::Timeout || std::mem::replace(&mut retried, true) {
-                        return Ok(reply);
-                    }
-                }
+            worker.tasks += 1;
+            if reply.as_ref().is_err_and(|failure| !matches!(failure.fault, Fault::Build | Fault::Slow)) {
+                worker.process = None;
+            }
+            Ok(reply)
+        };
+        let mut reply = ask(self)?;
+        let passes_needed = match reply.as_ref().map_err(|failure| failure.fault) {
+            Err(Fault::Wrong) if self.tasks > 1 => ACQUITTALS,
+            Err(Fault::Crash | Fault::Launch) => 1,
+            _ => 0,
+        };
+        for _ in 0..passes_needed {
+            reply = ask(self)?;
+            if reply.is_err() {
+                break;
             }
         }
+        Ok(reply)
     }
 }

@@ -10,10 +10,11 @@ pub const REPLY: &str = "gemm-tune reply: ";
 /// Problems and configs travel as their texts.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// Confirm that the device has this fingerprint, and hold this problem's test data. The reply is `()`.
-    Prepare { device: String, op: Option<String> },
+    /// Confirm that the device has this fingerprint, and hold this problem's test data, to be timed warm or cold. The
+    /// reply is `()`.
+    Prepare { device: String, op: Option<String>, cold: bool },
     /// Build a config, test it in miniature, and leave it in the cache. The reply is `()`.
     Build { op: String, config: String },
     /// Measure a config on the prepared problem. The reply is a `Measurement`.
-    Measure { config: String, effort: Effort },
+    Measure { op: String, config: String, effort: Effort },
 }

@@ -1,5 +1,6 @@
 //! Devices, data and sandboxes for the tests.
 
+mod numbers;
 mod process;
 mod sandbox;
 
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use gemm_tune::internals::describe;
 use gemm_tune::ndarray::{Array2, ArrayRef2};
 use gemm_tune::{Device, EngineBuilder, OptimizedKernelEngine};
+pub use numbers::*;
 pub use process::*;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
@@ -39,13 +41,19 @@ pub fn shared_cache() -> PathBuf {
 /// An engine's settings, with no tuning results and nothing of the user's.
 pub fn untuned(device: &Device) -> EngineBuilder {
     let builder = OptimizedKernelEngine::builder().device(device.index()).precision(gemm_tune::Precision::Ieee);
-    builder.database(shared_cache().join("absent.db")).cache(shared_cache())
+    builder.database(shared_cache().join("absent.db")).note_wanted(false).cache(shared_cache())
 }
 
-/// The device's default, and each of the tiled family's main loops.
+/// The device's own choice, each of the tiled family's main loops, the last with both splits of k.
 pub fn engines() -> Vec<OptimizedKernelEngine> {
-    let pinned = ["float4-vec", "float4-small", "float4-small:stages=2"].map(|kernel| untuned(device()).pin(kernel));
+    let pinned = ["float4-vec", "float4-small", "float4-small:stages=2,slices=2,wave=16"]
+        .map(|kernel| untuned(device()).pin(kernel));
     [untuned(device())].into_iter().chain(pinned).map(|builder| builder.build().unwrap()).collect()
+}
+
+/// A choice's source, with one name for the two that a machine with no results can have, depending on its CPU.
+pub fn tuned_or_not(source: &str) -> &str {
+    if ["shipped", "default"].contains(&source) { "untuned" } else { source }
 }
 
 /// Small whole numbers, none 0, whose sums are exact in any order.

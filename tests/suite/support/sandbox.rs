@@ -59,7 +59,7 @@ impl Sandbox {
         let fingerprint = op.plan(&config, device).map(|plan| plan.source.fingerprint()).unwrap_or_default();
         let outcome = Ok(Measurement { samples: vec![1e-3], error: 0.0 });
         let trial = Trial { config, fingerprint, stage: Stage::Winner, allowance: 1.0, outcome };
-        Run::begin(&self.db(), device).unwrap().record(&op, &[trial]).unwrap();
+        Run::begin(&self.db(), device, false).unwrap().record(&op, &[trial]).unwrap();
     }
 }
 

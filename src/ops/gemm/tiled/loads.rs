@@ -3,17 +3,18 @@
 use num_integer::gcd;
 
 use super::Knobs;
+use crate::dtype::Dtype;
 use crate::ops::gemm::{Access, require};
 use crate::plan::constants;
 
-/// A work-item that holds more of one input than this has too few registers left for its sums.
-const MAX_HELD: u32 = 64;
+/// A work-item that holds more bytes of one input than this has too few registers left for its sums.
+const MAX_HELD: u32 = 256;
 
-/// Neighbours along k cover one 32-byte sector. Going further gains no bandwidth, and brings their transposed stores
-/// onto the same banks.
-const SECTOR: u32 = 8;
+/// The least that memory delivers, and one row of the banks of local memory, in bytes.
+const SECTOR: u32 = 32;
+const BANKS: u32 = 128;
 
-/// A work-item's share of one input in one k step. Pairs are `[x, k]`.
+/// A work-item's share of one input in one step. Pairs are `[x, k]`.
 pub struct Loads {
     along_k: bool,
     /// Elements in one load.
@@ -22,29 +23,41 @@ pub struct Loads {
     span: [u32; 2],
     /// How many it makes.
     passes: [u32; 2],
-    /// The distance between rows of the tile in local memory.
-    pub pitch: u32,
+    /// The gap after each pack's rows in local memory.
+    pad: u32,
+    /// The numbers that a stage holds of this input.
+    pub shared: u32,
 }
 
 impl Loads {
     /// The widest loads that cover the input evenly. `tile_x` and `thread_x` are the group's and the work-item's
     /// extent.
-    pub fn arrange(knobs: &Knobs, input: Access, tile_x: u32, thread_x: u32) -> Result<Self, String> {
-        let (extent_x, threads) = if knobs.stages == 0 { (thread_x, 1) } else { (tile_x, knobs.threads()) };
-        let (near, far) = if input.along_k { (knobs.tile_k, extent_x) } else { (extent_x, knobs.tile_k) };
-        let reaches = [if input.along_k { near.min(SECTOR) } else { near }, near];
-        let (width, lanes) = [4, 2, 1]
-            .into_iter()
-            .filter(|&width| width <= knobs.vector.min(input.alignment))
-            .flat_map(|width| reaches.map(|reach| (width, gcd(reach / width, threads))))
+    pub fn arrange(knobs: &Knobs, dtype: Dtype, input: Access, tile_x: u32, thread_x: u32) -> Result<Self, String> {
+        let (size, number_size) = (dtype.size() as u32, dtype.sum().size() as u32);
+        let ([extent_x, extent_k], threads) = match knobs.stages {
+            0 => ([thread_x, knobs.tile_k], 1),
+            _ => ([tile_x, knobs.step()], knobs.threads()),
+        };
+        let (near, far) = if input.along_k { (extent_k, extent_x) } else { (extent_x, extent_k) };
+        let widest = gcd(near, input.alignment.min(knobs.vector * number_size / size));
+        let reaches = [if input.along_k { near.min(knobs.reach * SECTOR / size) } else { near }, near];
+        let lanes_for = |width: u32, reach: u32| gcd(reach / width, threads);
+        let widths = std::iter::successors(Some(widest), |width| (*width > 1).then_some(width / 2));
+        let (width, lanes) = widths
+            .flat_map(|width| reaches.map(|reach| (width, lanes_for(width, reach))))
             .find(|(_, lanes)| far % (threads / lanes) == 0)
-            .ok_or_else(|| format!("{threads} work-items cannot share a {tile_x}x{} tile evenly", knobs.tile_k))?;
+            // The tile is too small or too odd for all to take part.
+            .unwrap_or((widest, lanes_for(widest, near)));
+        let lines = gcd(far, threads / lanes);
 
-        let span = if input.along_k { [threads / lanes, lanes * width] } else { [lanes * width, threads / lanes] };
-        let pitch = tile_x + if input.along_k { knobs.pad * knobs.vector } else { 0 };
-        let loads =
-            Self { along_k: input.along_k, width, span, passes: [extent_x / span[0], knobs.tile_k / span[1]], pitch };
-        require(loads.elements() <= MAX_HELD, || format!("a work-item would hold {} inputs", loads.elements()))?;
+        let span = if input.along_k { [lines, lanes * width] } else { [lanes * width, lines] };
+        let pad = if input.along_k { knobs.pad * (BANKS / number_size / lanes).max(knobs.vector) } else { 0 };
+        // A single lane along k has no other to collide with.
+        let pad = pad % (BANKS / number_size);
+        let shared = (extent_k * extent_x + extent_k / width * pad).next_multiple_of(knobs.vector);
+        let passes = [extent_x / span[0], extent_k / span[1]];
+        let loads = Self { along_k: input.along_k, width, span, passes, pad, shared };
+        require(loads.elements() * size <= MAX_HELD, || format!("a work-item would hold {} inputs", loads.elements()))?;
         Ok(loads)
     }
 
@@ -53,9 +66,14 @@ impl Loads {
         self.width * self.passes[0] * self.passes[1]
     }
 
-    /// The macros that `fetch.cl` knows as `OWN(...)`.
-    pub fn constants(&self, prefix: &str) -> Vec<(String, u32)> {
-        let macros = [
+    /// The terms in one load.
+    pub fn depth(&self) -> u32 {
+        if self.along_k { self.width } else { 1 }
+    }
+
+    /// The macros that `fetch.cl` and `share.cl` know as `OWN(...)`.
+    pub fn constants(&self, prefix: &str, knobs: &Knobs) -> Vec<(String, u32)> {
+        let fetching = [
             ("ALONG_K", u32::from(self.along_k)),
             ("WIDTH", self.width),
             ("SPAN_X", self.span[0]),
@@ -63,6 +81,11 @@ impl Loads {
             ("PASSES_X", self.passes[0]),
             ("PASSES_K", self.passes[1]),
         ];
-        constants(prefix, macros)
+        let mut macros = constants(prefix, fetching);
+        if knobs.stages > 0 {
+            let share_width = if self.along_k { 1 } else { self.width.min(knobs.vector) };
+            macros.extend(constants(prefix, [("PAD", self.pad), ("SIZE", self.shared), ("SHARE_WIDTH", share_width)]));
+        }
+        macros
     }
 }

@@ -2,63 +2,82 @@
 
 use num_integer::gcd;
 
-use super::Knobs;
-use super::loads::Loads;
-use crate::ops::gemm::args::OPERANDS;
+use super::geometry::Geometry;
+use super::split::FAN_IN;
+use crate::device::Description;
+use crate::ops::dialect::part;
+use crate::ops::gemm::Gemm;
+use crate::ops::gemm::args::program;
 use crate::plan::{Source, constants};
 
-macro_rules! part {
-    ($file:literal) => {
-        include_str!(concat!("../../../../kernels/gemm/tiled/", $file))
-    };
+macro_rules! tiled {
+    ($($file:literal),+) => { &[$(part!("gemm/tiled/", $file, ".cl")),+][..] };
 }
 
 /// The parts that follow speak of this input.
-const FOR_A: &str = "#define OWN(name) A_##name\n";
-const FOR_B: &str = "#undef OWN\n#define OWN(name) B_##name\n";
+const FOR_A: &[&str] = &["#define OWN(name) A_##name\n"];
+const FOR_B: &[&str] = &["#undef OWN\n#define OWN(name) B_##name\n"];
 
 const WARP: u32 = 32;
 
-pub fn source(knobs: &Knobs, a: &Loads, b: &Loads, c_alignment: u32) -> Source {
-    let mut macros = [tile_constants(knobs, c_alignment), a.constants("A_"), b.constants("B_")].concat();
-    if knobs.stages > 0 {
-        let unroll = knobs.unroll.min(knobs.tile_k);
-        macros.extend(constants("", [("A_PITCH", a.pitch), ("B_PITCH", b.pitch), ("UNROLL", unroll)]));
-    }
-    if knobs.stages > 1 {
-        macros.extend(constants("", [("LEAD", knobs.lead.min(knobs.tile_k))]));
-    }
-    if knobs.walk > 0 {
-        macros.extend(constants("", [("ZIGZAG_COLUMNS", u32::from(knobs.walk == 2))]));
-    }
-    let walk = if knobs.walk > 0 { part!("walk_zigzag.cl") } else { part!("walk_vectors.cl") };
-    let (loader, main_loop): (&[&str], &[&str]) = match knobs.stages {
-        0 => (&[part!("fetch.cl")], &[part!("loop_direct.cl")]),
-        1 => (&[part!("fetch.cl"), part!("share.cl")], &[part!("stage.cl"), part!("loop_single.cl")]),
-        _ => (&[part!("fetch.cl"), part!("share.cl")], &[part!("stage.cl"), part!("loop_double.cl")]),
+/// With a `fence`, the pieces of a split meet within their launch.
+pub fn source(gemm: &Gemm, geometry: &Geometry, fence: Option<&'static str>, device: &Description) -> Source {
+    let Geometry { knobs, a, b, .. } = geometry;
+    let mut macros =
+        [tile_constants(geometry, gemm.c_alignment), a.constants("A_", knobs), b.constants("B_", knobs)].concat();
+    let optional = [
+        (knobs.stages > 0, "UNROLL", knobs.unroll.min(knobs.tile_k)),
+        (knobs.stages > 1, "LEAD", knobs.lead.min(knobs.tile_k)),
+        (knobs.walk > 0, "ZIGZAG_COLUMNS", u32::from(knobs.walk == 2)),
+        (fence.is_some(), "FAN_IN", FAN_IN as u32),
+    ];
+    macros.extend(optional.into_iter().filter(|(used, ..)| *used).map(|(_, name, value)| (name.to_owned(), value)));
+
+    let walk = if knobs.walk > 0 { tiled!("walk_zigzag") } else { tiled!("walk_vectors") };
+    let (loader, main_loop) = match knobs.stages {
+        0 => (tiled!("fetch"), tiled!("loop_direct")),
+        1 => (tiled!("fetch", "share"), tiled!("stage", "loop_single")),
+        _ => (tiled!("fetch", "share"), tiled!("stage", "loop_double")),
     };
-    let (head, tail) = ([OPERANDS, part!("tile.cl"), walk], [part!("store.cl"), part!("kernel.cl")]);
-    Source::portable(macros, &[&head[..], &[FOR_A], loader, &[FOR_B], loader, main_loop, &tail].concat())
+    let entry = match (geometry.can_split, fence) {
+        (false, _) => tiled!("kernel_whole"),
+        (true, Some(_)) => tiled!("pieces", "meet_by_tickets", "kernel_split"),
+        (true, None) => tiled!("pieces", "meet_by_launch", "kernel_split"),
+    };
+    let (head, tail) = (tiled!("tile"), tiled!("slices", "store"));
+    let parts = [fence.as_slice(), head, walk, FOR_A, loader, FOR_B, loader, main_loop, tail, entry];
+    program(gemm, device, macros, &parts.concat())
 }
 
-fn tile_constants(knobs: &Knobs, c_alignment: u32) -> Vec<(String, u32)> {
-    let warp_n = gcd(knobs.tile_n / knobs.thread_n, knobs.warp_n);
-    let warp_m = gcd(knobs.tile_m / knobs.thread_m, WARP / warp_n);
+fn tile_constants(geometry: &Geometry, c_alignment: u32) -> Vec<(String, u32)> {
+    let Geometry { knobs, runs: [run_m, run_n], a, b, slices_first, shared, .. } = geometry;
+    let [down, across] = knobs.team();
+    let warp_n = gcd(across, knobs.warp_n);
+    let warp_m = gcd(down, WARP / warp_n);
     // From local memory, neighbours read neighbouring runs, which lie in different banks. With none, a work-item's runs
     // touch, so that it can fetch them as one block.
-    let pitches = |thread: u32, lanes: u32| {
-        if knobs.stages == 0 { (thread, knobs.vector) } else { (knobs.vector, lanes * knobs.vector) }
+    let pitches =
+        |thread: u32, run: u32, lanes: u32| if knobs.stages == 0 { (thread, run) } else { (run, lanes * run) };
+    let (lane_pitch_m, run_pitch_m) = pitches(knobs.thread_m, *run_m, warp_m);
+    let (lane_pitch_n, run_pitch_n) = pitches(knobs.thread_n, *run_n, warp_n);
+    let turn = match (knobs.stages, slices_first) {
+        (0, true) => a.depth().max(b.depth()),
+        (0, false) => knobs.tile_k,
+        _ => knobs.step(),
     };
-    let (lane_pitch_m, run_pitch_m) = pitches(knobs.thread_m, warp_m);
-    let (lane_pitch_n, run_pitch_n) = pitches(knobs.thread_n, warp_n);
     let macros = [
         ("TILE_M", knobs.tile_m),
         ("TILE_N", knobs.tile_n),
         ("TILE_K", knobs.tile_k),
         ("THREAD_M", knobs.thread_m),
         ("THREAD_N", knobs.thread_n),
+        ("SLICES", knobs.slices),
+        ("SLICES_FIRST", u32::from(*slices_first)),
+        ("TURN", turn),
         ("VECTOR", knobs.vector),
-        ("STAGES", knobs.stages),
+        ("VECTOR_M", *run_m),
+        ("VECTOR_N", *run_n),
+        ("SHARED_VECTORS", shared.div_ceil(knobs.vector).max(1)),
         ("BAND", knobs.band),
         ("FUSED", knobs.fma),
         ("WARP_M", warp_m),
@@ -67,7 +86,7 @@ fn tile_constants(knobs: &Knobs, c_alignment: u32) -> Vec<(String, u32)> {
         ("LANE_PITCH_N", lane_pitch_n),
         ("RUN_PITCH_M", run_pitch_m),
         ("RUN_PITCH_N", run_pitch_n),
-        ("C_WIDTH", knobs.vector.min(c_alignment)),
+        ("C_WIDTH", c_alignment.min(*run_n)),
     ];
     constants("", macros)
 }

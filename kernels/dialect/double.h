@@ -1,0 +1,3 @@
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+typedef double Real;
+#define REALS(count) JOIN(double, count)

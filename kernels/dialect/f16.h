@@ -1,0 +1,23 @@
+// IEEE half precision, by its bits. Joined once for each width: V(name) is `name` with that width's suffix.
+//
+// `vload_half` aborts on llvmpipe, and some devices flush subnormal floats to zero, so this uses neither.
+
+// The difference between the two formats' exponent biases, in a float's exponent field.
+#define REBIAS 0x38000000u
+
+INLINE V(float) V(widen)(V(ushort) element) {
+    const V(uint) bits = V(convert_uint)(element), magnitude = bits & 0x7FFFu;
+    const V(uint) subnormal = V(as_uint)(V(convert_float)(V(as_int)(magnitude)) * 0x1p-24f);
+    // Twice the difference takes the highest exponent, that of infinity and NaN, to a float's highest.
+    const V(uint) normal = (magnitude << 13) + REBIAS, special = normal + REBIAS;
+    return V(as_float)((magnitude < 0x400u ? subnormal : magnitude < 0x7C00u ? normal : special) | bits >> 15 << 31);
+}
+
+INLINE V(ushort) V(narrow)(V(float) value) {
+    const V(uint) bits = V(as_uint)(value), magnitude = bits & 0x7FFFFFFFu, nan = 0x7E00u;
+    // Floats just above a half are as far apart as the subnormals, so this sum does the rounding.
+    const V(uint) subnormal = V(as_uint)(V(as_float)(magnitude) + 0.5f) - as_uint(0.5f);
+    const V(uint) normal = min((magnitude - REBIAS + 0xFFFu + (magnitude >> 13 & 1u)) >> 13, 0x7C00u);
+    const V(uint) rounded = magnitude > 0x7F800000u ? nan : magnitude < as_uint(0x1p-14f) ? subnormal : normal;
+    return V(convert_ushort)(rounded | bits >> 31 << 15);
+}

@@ -1,0 +1,2 @@
+typedef float Real;
+#define REALS(count) JOIN(float, count)

@@ -1,0 +1,29 @@
+// MICRO_M x MICRO_N sums, which a micro-kernel keeps in registers for a whole block of k. The part that follows is that
+// micro-kernel. It says how each input is packed, and defines `strip_at`, `panel_at` and `micro_kernel`.
+
+#define MICRO_N (MICRO_VECTORS * VECTOR)
+
+// Left to the compiler to contract: `fma` is emulated on CPUs that lack it, and `mad` is not fused on PoCL.
+#define FMA(a, b, sum) ((a) * (b) + (sum))
+
+#define EACH_SUM(i, v) EACH(i, MICRO_M) EACH(v, MICRO_VECTORS)
+
+typedef struct {
+    Vector at[MICRO_M][MICRO_VECTORS];
+} Sums;
+
+// It handles C's edges, and reads C only when beta is not 0.
+INLINE void store(const Output* c, const Sums* sums, Position corner) {
+    __global Element* first = c->origin + corner.m * c->stride_m + corner.n * c->stride_n;
+    const int rows = min(MICRO_M, c->size_m - corner.m), columns = min(MICRO_N, c->size_n - corner.n);
+    if (rows == MICRO_M && columns == MICRO_N && c->stride_n == 1) {
+        EACH_SUM(i, v) BLEND(VECTOR, c, (__global UnalignedElements*)(first + i * c->stride_m) + v, sums->at[i][v]);
+        return;
+    }
+    // Run-time indices would move the sums out of their registers, so they go to a copy.
+    union { Vector vectors[MICRO_VECTORS]; Number each[MICRO_N]; } copy[MICRO_M];
+    EACH_SUM(i, v) copy[i].vectors[v] = sums->at[i][v];
+    for (int i = 0; i < rows; i++) {
+        for (int j = 0; j < columns; j++) BLEND(1, c, first + i * c->stride_m + j * c->stride_n, copy[i].each[j]);
+    }
+}

@@ -1,0 +1,98 @@
+//! The host backend: the `gemm` crate, on all the host's cores.
+
+use gemm::Parallelism;
+use ndarray::{Array3, ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, Axis, LinalgScalar, Zip};
+
+use crate::element::Element;
+use crate::element::sealed::Sealed;
+use crate::error::{Error, Result};
+
+/// Sets each item of C to alpha · A · B + beta · C. The shapes must agree, but an input of one item serves all.
+///
+/// C is not read when beta is 0, and A and B are not read when alpha is 0.
+pub fn multiply<T: Element>(
+    [alpha, beta]: [T; 2],
+    [a, b]: [ArrayView3<'_, T>; 2],
+    conjugates: [bool; 2],
+    mut c: ArrayViewMut3<'_, T>,
+) -> Result<()> {
+    let (alpha, beta) = (alpha.to_sum(), beta.to_sum());
+    if c.is_empty() {
+        return Ok(());
+    }
+    if alpha == T::Sum::ZERO || a.is_empty() {
+        if beta != T::Sum::ONE {
+            c.mapv_inplace(|c| if beta == T::Sum::ZERO { T::ZERO } else { T::from_sum(beta * c.to_sum()) });
+        }
+        return Ok(());
+    }
+    if let (Some(a), Some(b), Some(c)) = (as_sums(a), as_sums(b), as_sums_mut(c.view_mut())) {
+        multiply_items([alpha, beta], [a, b], conjugates, c);
+        return Ok(());
+    }
+    // Narrow elements are widened first, so that no partial sum is rounded to their type.
+    let (a, b, mut sums) = (widened(a)?, widened(b)?, widened(c.view())?);
+    multiply_items([alpha, beta], [a.view(), b.view()], conjugates, sums.view_mut());
+    Zip::from(c).and(&sums).for_each(|c, sum| *c = T::from_sum(*sum));
+    Ok(())
+}
+
+/// An array of zeros. A product can be larger than the host's memory, and that must be an error rather than an abort.
+pub fn zeros<T: Element>(shape: [usize; 3]) -> Result<Array3<T>> {
+    let elements = shape.iter().fold(1, |product: u128, &length| product.saturating_mul(length as u128));
+    let buffer = usize::try_from(elements).ok().and_then(|len| bytemuck::try_zeroed_vec(len).ok());
+    let array = buffer.and_then(|buffer| Array3::from_shape_vec(shape, buffer).ok());
+    array.ok_or(Error::OutOfHostMemory { bytes: elements.saturating_mul(size_of::<T>() as u128) })
+}
+
+fn widened<T: Element>(array: ArrayView3<'_, T>) -> Result<Array3<T::Sum>> {
+    let mut wide = zeros(array.dim().into())?;
+    Zip::from(&mut wide).and(array).for_each(|wide, element| *wide = element.to_sum());
+    Ok(wide)
+}
+
+/// The same array, if its elements are of the type in which they are summed.
+fn as_sums<T: Element>(array: ArrayView3<'_, T>) -> Option<ArrayView3<'_, T::Sum>> {
+    // SAFETY: the two types are one, and the view keeps its lifetime.
+    (T::DTYPE == T::Sum::DTYPE).then(|| unsafe { array.raw_view().cast().deref_into_view() })
+}
+
+fn as_sums_mut<T: Element>(mut array: ArrayViewMut3<'_, T>) -> Option<ArrayViewMut3<'_, T::Sum>> {
+    // SAFETY: the two types are one, and the new view takes the place of the old.
+    (T::DTYPE == T::Sum::DTYPE).then(|| unsafe { array.raw_view_mut().cast().deref_into_view_mut() })
+}
+
+fn multiply_items<S: Element + LinalgScalar>(
+    scalars: [S; 2],
+    inputs: [ArrayView3<'_, S>; 2],
+    conjugates: [bool; 2],
+    mut c: ArrayViewMut3<'_, S>,
+) {
+    for (item, c) in c.outer_iter_mut().enumerate() {
+        let inputs = inputs.map(|input| input.index_axis_move(Axis(0), item.min(input.len_of(Axis(0)) - 1)));
+        multiply_matrices(scalars, inputs, conjugates, c);
+    }
+}
+
+fn multiply_matrices<S: Element>(
+    [alpha, beta]: [S; 2],
+    [a, b]: [ArrayView2<'_, S>; 2],
+    [conjugate_a, conjugate_b]: [bool; 2],
+    mut c: ArrayViewMut2<'_, S>,
+) {
+    let ((m, n), k) = (c.dim(), a.ncols());
+    let [[a_down, a_across], [b_down, b_across], [c_down, c_across]] =
+        [a.strides(), b.strides(), c.strides()].map(|strides| [strides[0], strides[1]]);
+    #[rustfmt::skip]
+    // SAFETY: each pointer and its strides are a live view of these sizes, C is borrowed alone, and every type that
+    // products are summed in is one that the crate knows. Its alpha is the factor of C, and its beta that of A · B.
+    unsafe {
+        gemm::gemm(
+            m, n, k,
+            c.as_mut_ptr(), c_across, c_down, beta != S::ZERO,
+            a.as_ptr(), a_across, a_down,
+            b.as_ptr(), b_across, b_down,
+            beta, alpha, false, conjugate_a, conjugate_b, Parallelism::Rayon(0),
+        );
+    };
+}

@@ -1,0 +1,110 @@
+//! Runs products on the engine's device.
+
+use std::sync::Arc;
+
+use ndarray::ArrayViewMut3;
+
+use super::Choice;
+use super::dispatch::Dispatcher;
+use super::matrix::{Output, staged_layout};
+use super::memory::Memory;
+use super::product::{Product, pose};
+use super::resident::Resident;
+use crate::backend::{Binding, Call, Scalar};
+use crate::element::Element;
+use crate::error::Result;
+use crate::layout::Layout;
+use crate::ops::Op;
+use crate::ops::gemm::Math;
+
+#[derive(Debug)]
+pub struct OpenCl {
+    pub dispatcher: Dispatcher,
+    pub memory: Arc<Memory>,
+}
+
+impl OpenCl {
+    /// Refuses inputs, or a C of the engine's making, that this device cannot take.
+    pub fn check<T: Element>(&self, product: &Product<'_, T>) -> Result<()> {
+        self.check_inputs(product)?;
+        self.memory.check_fits::<T>("C", &product.dense_output()).map(drop)
+    }
+
+    /// The kernel for a problem. It is built if need be.
+    pub fn explain(&self, op: &Op) -> Result<Choice> {
+        Ok(self.dispatcher.route(&self.memory.context, op)?.choice.clone())
+    }
+
+    /// Starts the product, into a new C.
+    pub fn start<T: Element>(&self, product: &Product<'_, T>) -> Result<Resident<T>> {
+        self.check_inputs(product)?;
+        let c = Resident::allocate(&self.memory, "C", product.dense_output())?;
+        self.enqueue(product, &c)?;
+        Ok(c)
+    }
+
+    /// Waits for the product only if C is on the host.
+    #[inline]
+    pub fn multiply<T: Element>(&self, product: &Product<'_, T>, c: Output<'_, T>) -> Result<()> {
+        self.check_inputs(product)?;
+        match c {
+            Output::Host(c) => self.round_trip(product, c),
+            Output::Device(c) => {
+                c.check_output("C", &self.memory)?;
+                self.enqueue(product, c)
+            }
+        }
+    }
+
+    #[inline]
+    fn check_inputs<T: Element>(&self, product: &Product<'_, T>) -> Result<()> {
+        self.memory.context.description().check_dtype(T::DTYPE)?;
+        product.inputs[0].check("A", &self.memory)?;
+        product.inputs[1].check("B", &self.memory)
+    }
+
+    fn round_trip<T: Element>(&self, product: &Product<'_, T>, c: ArrayViewMut3<'_, T>) -> Result<()> {
+        let staged = if product.scalars[1] == T::ZERO {
+            Resident::allocate(&self.memory, "C", staged_layout(&c))?
+        } else {
+            Resident::upload(&self.memory, "C", c.view(), staged_layout(&c))?
+        };
+        self.enqueue(product, &staged)?;
+        staged.read_into(c)
+    }
+
+    #[inline]
+    fn enqueue<T: Element>(&self, product: &Product<'_, T>, c: &Resident<T>) -> Result<()> {
+        let Product { inputs: [a, b], scalars, math, .. } = *product;
+        if product.has_no_terms() {
+            return self.scale(scalars[1], c, math);
+        }
+        match (a.usable_beside(c), b.usable_beside(c)) {
+            (Some(a), Some(b)) => self.launch(scalars, [a, b, c], math),
+            _ => self.launch(scalars, [&a.stage("A", c)?, &b.stage("B", c)?, c], math),
+        }
+    }
+
+    /// C = beta · C, as a product with no terms, which reads no input. Its alpha is 0, since an infinite one would make
+    /// NaN.
+    fn scale<T: Element>(&self, beta: T, c: &Resident<T>, math: Math) -> Result<()> {
+        if c.layout().is_empty() || beta == T::ONE {
+            return Ok(());
+        }
+        let [m, n] = c.layout().shape;
+        let (a, b) = (c.view(Layout::matrix(0, [m, 0], [0, 1])), c.view(Layout::matrix(0, [0, n], [1, 0])));
+        self.launch([T::ZERO, beta], [&a, &b, c], math)
+    }
+
+    #[inline]
+    fn launch<T: Element>(&self, scalars: [T; 2], [a, b, c]: [&Resident<T>; 3], math: Math) -> Result<()> {
+        let mut layouts = [a.layout(), b.layout(), c.layout()];
+        let (op, swapped) = pose(&mut layouts, math);
+        let tensors = if swapped { [b, a, c] } else { [a, b, c] };
+        let operands = [0, 1, 2].map(|i| Binding { layout: layouts[i], ..tensors[i].binding() });
+        let Memory { context, queue, .. } = &*self.memory;
+        let route = self.dispatcher.route(context, &op)?;
+        route.count_call();
+        route.executable.submit(context, queue, Call { operands: &operands, scalars: &scalars.map(Scalar::new) })
+    }
+}

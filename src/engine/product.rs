@@ -1,0 +1,102 @@
+//! A call's inputs, once their shapes are known to agree.
+
+use ndarray::ArrayView3;
+
+use super::matrix::Input;
+use crate::element::{Element, Precision};
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use crate::ops::Op;
+use crate::ops::gemm::{Gemm, Math};
+
+/// alpha · A · B + beta · C, for a C that is yet to be given.
+#[derive(Clone, Copy)]
+pub struct Product<'a, T> {
+    pub inputs: [Input<'a, T>; 2],
+    /// alpha and beta.
+    pub scalars: [T; 2],
+    pub math: Math,
+    /// The items, rows and columns of C.
+    pub shape: [usize; 3],
+}
+
+impl<'a, T: Element> Product<'a, T> {
+    /// A · B. An input of one item serves every item of the other.
+    #[inline]
+    pub fn new(a: Input<'a, T>, b: Input<'a, T>, precision: Precision) -> Result<Self> {
+        let ([a_items, m, k], [b_items, b_rows, n]) = (a.shape(), b.shape());
+        if k != b_rows {
+            return Err(Error::InnerMismatch { a: (m, k), b: (b_rows, n) });
+        }
+        if a_items != b_items && a_items != 1 && b_items != 1 {
+            return Err(Error::BatchMismatch { operands: ("A", "B"), items: (a_items, b_items) });
+        }
+        let math = Math { dtype: T::DTYPE, precision, conjugates: [false; 2] };
+        let shape = [if a_items == 1 { b_items } else { a_items }, m, n];
+        Ok(Self { inputs: [a, b], scalars: [T::ONE, T::ZERO], math, shape })
+    }
+
+    #[inline]
+    pub fn check_output(&self, [items, rows, columns]: [usize; 3]) -> Result<()> {
+        let [own_items, m, n] = self.shape;
+        if (rows, columns) != (m, n) {
+            return Err(Error::OutputMismatch { c: (rows, columns), product: (m, n) });
+        }
+        if items != own_items {
+            return Err(Error::BatchMismatch { operands: ("C", "the product"), items: (items, own_items) });
+        }
+        Ok(())
+    }
+
+    /// The inputs, if both are on the host.
+    #[inline]
+    pub fn host_inputs(&self) -> Option<[ArrayView3<'a, T>; 2]> {
+        match self.inputs {
+            [Input::Host(a), Input::Host(b)] => Some([a, b]),
+            _ => None,
+        }
+    }
+
+    /// Whether the inputs play no part in the result.
+    #[inline]
+    pub fn has_no_terms(&self) -> bool {
+        self.scalars[0] == T::ZERO || self.inputs[0].shape()[2] == 0 || self.shape.contains(&0)
+    }
+
+    /// The layout of a C that the engine makes.
+    pub fn dense_output(&self) -> Layout {
+        Layout::dense(self.shape[0], [self.shape[1], self.shape[2]], false)
+    }
+
+    /// The problem that it poses with such a C.
+    pub fn op(&self) -> Op {
+        pose(&mut [self.inputs[0].layout(), self.inputs[1].layout(), self.dense_output()], self.math).0
+    }
+}
+
+/// Brings the layouts of A, B and C into the form that kernels take. Returns the problem, and whether A and B have
+/// changed places.
+#[inline]
+pub fn pose(layouts: &mut [Layout; 3], math: Math) -> (Op, bool) {
+    // Kernels write along rows, so a C that is stored by columns is computed as its transpose, Bᵀ · Aᵀ.
+    let swapped = !layouts[2].runs_along_rows() && layouts[2].shape[1] > 1;
+    if swapped {
+        *layouts = [1, 0, 2].map(|operand| layouts[operand].t());
+    }
+    if layouts[2].items != 1 {
+        spread_over_batch(layouts);
+    }
+    (Op::Gemm(Gemm::of(*layouts, if swapped { math.swapped() } else { math })), swapped)
+}
+
+fn spread_over_batch([a, b, c]: &mut [Layout; 3]) {
+    for input in [&mut *a, &mut *b].into_iter().filter(|input| input.items == 1) {
+        *input = Layout { items: c.items, item_stride: 0, ..*input };
+    }
+    // Items that share their B are rows of one taller product, which reads B far less often.
+    if let (0, Some(tall_a), Some(tall_c)) = (b.item_stride, a.stacked(), c.stacked())
+        && tall_c.runs_along_rows() == c.runs_along_rows()
+    {
+        (*a, *b, *c) = (tall_a, Layout { items: 1, ..*b }, tall_c);
+    }
+}

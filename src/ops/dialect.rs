@@ -1,0 +1,50 @@
+//! The parts of `kernels/dialect/` and `kernels/ptx/` that suit a type and a device.
+
+use crate::device::{Description, DeviceKind};
+use crate::dtype::Dtype;
+use crate::plan::Source;
+
+/// The text of a file in `kernels/`.
+macro_rules! part {
+    ($($path:literal),+) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $($path),+))
+    };
+}
+pub(super) use part;
+
+/// The part that follows one of these speaks of its vectors.
+const WIDTHS: [&str; 5] = [
+    "#define V(name) name\n",
+    "#undef V\n#define V(name) name##2\n",
+    "#undef V\n#define V(name) name##4\n",
+    "#undef V\n#define V(name) name##8\n",
+    "#undef V\n#define V(name) name##16\n",
+];
+
+/// A program in OpenCL C 1.1 whose `parts` compute on elements of `dtype`.
+pub fn program(dtype: Dtype, device: &Description, constants: Vec<(String, u32)>, parts: &[&'static str]) -> Source {
+    let real = if dtype.is_double() { part!("dialect/double.h") } else { part!("dialect/single.h") };
+    let number = if dtype.is_complex() { part!("dialect/complex.h") } else { part!("dialect/real.h") };
+    let for_each_width = |part: &'static str| WIDTHS.into_iter().flat_map(|width| [width, part]).collect();
+    let conversions: Vec<&str> = match dtype {
+        Dtype::F16 if device.nvidia_generation().is_some() => vec![part!("ptx/f16.h")],
+        Dtype::F16 => for_each_width(part!("dialect/f16.h")),
+        Dtype::Bf16 => for_each_width(part!("dialect/bf16.h")),
+        _ => Vec::new(),
+    };
+    let element = if conversions.is_empty() { part!("dialect/plain.h") } else { part!("dialect/narrow.h") };
+    let parts = [&[part!("dialect/opencl.h"), real, number, element], &conversions[..], parts].concat();
+    // Some drivers print their warnings on the caller's standard error.
+    Source { constants, parts, options: "-cl-std=CL1.1 -w" }
+}
+
+/// The part that defines `DEVICE_FENCE`, if the device is known to have a way. OpenCL 1.1 itself promises nothing about
+/// what one work-group sees of another's writes.
+pub fn device_fence(device: &Description) -> Option<&'static str> {
+    const VOLTA: u32 = 70;
+    if device.nvidia_generation().is_some_and(|generation| generation >= VOLTA) {
+        return Some(part!("ptx/fence.h"));
+    }
+    let is_pocl_cpu = device.kind == DeviceKind::Cpu && device.platform == "Portable Computing Language";
+    (is_pocl_cpu && device.architecture.starts_with("x86")).then_some(part!("dialect/fence_x86.h"))
+}

@@ -1,0 +1,73 @@
+//! Hands a product to the family of a config.
+//!
+//! Every family has a knob `swap`, at which it computes Cᵀ = Bᵀ · Aᵀ. So a kernel for few rows serves few columns too,
+//! and no family needs to know which it has.
+
+use super::{Gemm, MAX_SIZE, args, packed, require, tiled};
+use crate::config::{Config, Family};
+use crate::device::Description;
+use crate::plan::Plan;
+
+/// The families that can compute a product.
+pub static FAMILIES: [&Family; 2] = [&tiled::FAMILY, &packed::FAMILY];
+
+/// The position of `swap` among any family's knobs.
+const SWAP: usize = 0;
+
+impl Gemm {
+    pub(in crate::ops) fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {
+        require([self.m, self.n, self.k, self.batch].iter().all(|&size| size <= MAX_SIZE), || {
+            format!("m, n, k and the batch must be at most {MAX_SIZE}")
+        })?;
+        if self.m == 0 || self.n == 0 || self.batch == 0 {
+            let smallest = Self { m: self.m.max(1), n: self.n.max(1), batch: 1, ..*self }.plan(config, device)?;
+            return Ok(Plan { launches: Vec::new(), ..smallest });
+        }
+        let plan = if is_packed(config) { packed::plan } else { tiled::plan };
+        Ok(bind(plan(&self.as_seen_by(config), config, device)?, config))
+    }
+
+    pub(in crate::ops) fn miniature(&self, config: &Config, device: &Description) -> Result<(Self, Plan), String> {
+        let miniature = if is_packed(config) { packed::miniature } else { tiled::miniature };
+        let (small, plan) = miniature(&self.as_seen_by(config), config, device)?;
+        Ok((small.as_seen_by(config), bind(plan, config)))
+    }
+
+    pub(in crate::ops) fn defaults(&self, device: &Description) -> Vec<Config> {
+        [packed::defaults(self, device), tiled::defaults(self, device)].concat()
+    }
+
+    /// The product that the kernel of `config` computes.
+    pub(super) fn as_seen_by(&self, config: &Config) -> Self {
+        if swaps(config) { self.swapped() } else { *self }
+    }
+
+    /// The work that `config` does, with its tiles' overhang, for each unit of work that is wanted.
+    pub(super) fn padding(&self, config: &Config) -> f64 {
+        let tile = if is_packed(config) { packed::tile(self, config) } else { tiled::tile(config) };
+        let Self { m, n, .. } = self.as_seen_by(config);
+        let padded = |size: usize, tile: u32| size.max(1).next_multiple_of(tile as usize) as f64 / size.max(1) as f64;
+        padded(m, tile[0]) * padded(n, tile[1])
+    }
+}
+
+/// The config that does for the transposed product what `config` does for this one.
+pub fn mirrored(config: &Config) -> Config {
+    config.with(SWAP, u32::from(!swaps(config)))
+}
+
+fn swaps(config: &Config) -> bool {
+    config.values()[SWAP] == 1
+}
+
+/// Points a family's plan at the caller's operands.
+fn bind(mut plan: Plan, config: &Config) -> Plan {
+    if swaps(config) {
+        plan.launches.iter_mut().flat_map(|launch| &mut launch.args).for_each(|arg| *arg = args::swapped(*arg));
+    }
+    plan
+}
+
+fn is_packed(config: &Config) -> bool {
+    config.family().name == packed::FAMILY.name
+}

@@ -1,0 +1,55 @@
+//! How well one product's winner is likely to suit another. The unit is about what a doubling of m costs.
+
+use super::families::mirrored;
+use super::{Access, Gemm};
+use crate::config::Config;
+
+/// A winner from further away is worse than the default.
+const REACH: f64 = 7.0;
+
+/// A side up to this long fits in one tile, and so decides the tile's shape.
+const SHORT_SIDE: usize = 128;
+
+/// With a side this short, the time goes to reading the other input.
+const NARROW: usize = 32;
+
+/// `winner`, which won `other`, as it would be used for `gemm`, and its distance.
+pub fn borrow(gemm: &Gemm, other: &Gemm, winner: &Config) -> Option<(f64, Config)> {
+    let direct = distance(gemm, other);
+    // A swap writes C across its rows, which costs little only if there are few columns.
+    let swapped = if gemm.n <= 2 * NARROW && gemm.n < gemm.m { distance(&gemm.swapped(), other) + 0.5 } else { REACH };
+    if direct.min(swapped) >= REACH {
+        return None;
+    }
+    let config = if direct <= swapped { winner.clone() } else { mirrored(winner) };
+    let waste = (gemm.padding(&config) / other.padding(winner)).log2().max(0.0);
+    Some((direct.min(swapped) + 5.0 * waste, config))
+}
+
+fn distance(one: &Gemm, other: &Gemm) -> f64 {
+    let doublings = |measure: fn(&Gemm) -> f64| (measure(one).max(1.0) / measure(other).max(1.0)).log2().abs();
+    let differ = |same: bool, weight: f64| if same { 0.0 } else { weight };
+    let (math, its) = (one.math, other.math);
+    1.5 * (doublings(|gemm| tile_side(gemm.m)) + doublings(|gemm| tile_side(gemm.n)))
+        + 0.2 * (doublings(|gemm| gemm.m as f64) + doublings(|gemm| gemm.n as f64))
+        + 0.5 * doublings(|gemm| gemm.m as f64 * gemm.n as f64 * gemm.batch as f64)
+        + 0.5 * doublings(|gemm| gemm.k.min(1024) as f64)
+        + 0.2 * doublings(|gemm| gemm.k as f64)
+        + mismatch(one.a, other.a, one.n)
+        + mismatch(one.b, other.b, one.m)
+        + differ(one.c_alignment == other.c_alignment, 0.1)
+        + differ(math.dtype.sum().size() == its.dtype.sum().size(), REACH)
+        + differ(math.dtype.size() == its.dtype.size() && math.dtype.is_complex() == its.dtype.is_complex(), 1.5)
+        + differ(math == its, 0.1)
+}
+
+/// The side of the smallest tile that covers a short side.
+fn tile_side(side: usize) -> f64 {
+    side.min(SHORT_SIDE).next_power_of_two() as f64
+}
+
+/// How an input is loaded matters more, the less often each of its elements is used.
+fn mismatch(one: Access, other: Access, uses: usize) -> f64 {
+    let weight = if uses <= NARROW { 3.0 } else { 0.75 };
+    weight * (f64::from(one.along_k != other.along_k) + f64::from(one.alignment != other.alignment) / 2.0)
+}

@@ -1,0 +1,175 @@
+//! The family for CPU devices: packed panels and a register micro-kernel. Its kernel is in `kernels/gemm/packed/`.
+
+mod defaults;
+
+pub use defaults::defaults;
+
+use super::args::{gemm_args, int, program};
+use super::{Gemm, MAX_SIZE, require};
+use crate::config::{Config, Family, knobs};
+use crate::device::{Description, DeviceKind};
+use crate::dtype::Dtype;
+use crate::ops::dialect::part;
+use crate::plan::{Arg, Launch, Plan, Source, constants};
+
+knobs! {
+    /// 1 computes the transposed product, so that B's columns take the place of A's rows.
+    #[expect(dead_code, reason = "the product arrives here with it applied")]
+    swap: [0, 1], absent 0;
+    /// The size of a vector, in floats.
+    vector: [4, 8, 16], absent 8;
+    /// 1 runs the vectors along k, for real types. Each then holds one sum, and A is never packed.
+    dots: [0, 1], absent 0;
+    /// Rows of the micro-kernel's sums.
+    micro_m: [1, 2, 3, 4, 5, 6, 8, 12, 14], absent 6;
+    /// Vectors in each of those rows.
+    micro_vectors: [1, 2, 3, 4, 6, 8], absent 2;
+    /// Steps of k in one pass of the micro-kernel's loop.
+    unroll: [1, 2, 4, 8], absent 4;
+    /// 1 packs A into panels. 0 reads it in place, unless it has to be widened or conjugated.
+    pack_a: [0, 1], absent 0;
+    /// The same for B, whose rows must also be contiguous to be read in place.
+    pack_b: [0, 1], absent 1;
+    /// Strips of `micro_m` rows in a block of A.
+    strips: [1, 2, 4, 8, 16, 32], absent 1;
+    /// The most columns in a block of B.
+    block_n: [64, 128, 192, 256, 384, 512, 1024, 2048, 4096], absent 256;
+    /// The most terms in a block.
+    block_k: [8, 16, 32, 64, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096], absent 256;
+    /// Work-items for each compute unit. More even out the load, and pack more.
+    tasks: [1, 2, 4, 8], absent 1;
+    /// The most pieces into which k is split among work-items. A second launch adds them up.
+    split_k: [1, 2, 4, 8, 16, 32, 64], absent 1;
+}
+
+pub static FAMILY: Family = Family { name: "packed", knobs: KNOBS, presets: &[] };
+
+/// No CPU has more vector registers.
+const MAX_REGISTERS: u32 = 32;
+
+/// Slices of scratch are whole pages, so that each is aligned and no two cores write to one cache line.
+const PAGE: usize = 4096;
+
+/// In bytes. Blocks that add up to more are past every cache.
+const MAX_SCRATCH: u64 = 1 << 30;
+
+/// A task's sums wait in scratch, so its rows are bounded. This many make the packing of B negligible.
+const MAX_TASK_ROWS: usize = 2048;
+
+/// About the multiply-adds that a core could do in the time it takes to fetch and pack one element.
+const PACKING_COST: usize = 16;
+
+impl Knobs {
+    /// The numbers in a vector.
+    fn lanes(&self, dtype: Dtype) -> u32 {
+        self.vector * size_of::<f32>() as u32 / dtype.sum().size() as u32
+    }
+
+    /// The sums in a vector.
+    fn sums_per_vector(&self, dtype: Dtype) -> u32 {
+        if self.dots == 1 { 1 } else { self.lanes(dtype) }
+    }
+
+    fn micro_tile(&self, dtype: Dtype) -> [u32; 2] {
+        [self.micro_m, self.micro_vectors * self.sums_per_vector(dtype)]
+    }
+}
+
+pub fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+    plan_knobs(gemm, Knobs::from(config), device)
+}
+
+/// A whole micro-tile and a ragged one each way, with several blocks of k in each of several pieces.
+pub fn miniature(gemm: &Gemm, config: &Config, device: &Description) -> Result<(Gemm, Plan), String> {
+    let knobs = Knobs::from(config);
+    let step = if knobs.dots == 1 { knobs.lanes(gemm.math.dtype) } else { 1 };
+    let knobs = Knobs { block_k: (2 * knobs.unroll + 1) * step + 1, split_k: knobs.split_k.min(2), ..knobs };
+    let [m, n] = knobs.micro_tile(gemm.math.dtype);
+    let small = gemm.just_over([m, n, 5 * knobs.block_k]);
+    Ok((small, plan_knobs(&small, knobs, device)?))
+}
+
+/// The micro-kernel's rows and columns.
+pub fn tile(gemm: &Gemm, config: &Config) -> [u32; 2] {
+    Knobs::from(config).micro_tile(gemm.math.dtype)
+}
+
+fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, String> {
+    require(device.kind == DeviceKind::Cpu, || "it is for CPU devices".to_owned())?;
+    require(!device.is_llvmpipe(), || "llvmpipe aborts on its vector loads".to_owned())?;
+    let is_complex = gemm.math.dtype.is_complex();
+    require(knobs.dots == 0 || !is_complex, || "its dot products are for real types".to_owned())?;
+    // A complex product holds B times i as well.
+    let registers = (knobs.micro_m + 1 + u32::from(is_complex)) * knobs.micro_vectors + 1;
+    require(registers <= MAX_REGISTERS, || format!("it needs {registers} vector registers"))?;
+
+    let (terms, workers) = (gemm.k.max(1), (device.compute_units * knobs.tasks) as usize);
+    let task_k = terms.div_ceil(knobs.split_k as usize).max(terms.min(knobs.block_k as usize));
+    let pieces = terms.div_ceil(task_k);
+    let [task_m, task_n] = task_size(gemm, &knobs, workers.div_ceil(pieces));
+    let rectangles = (gemm.m.div_ceil(task_m) * gemm.n.div_ceil(task_n)).saturating_mul(gemm.batch);
+    let tasks = rectangles.saturating_mul(pieces);
+    require(tasks <= MAX_SIZE, || "it needs too many tasks".to_owned())?;
+
+    let block_m = (knobs.micro_m * knobs.strips) as usize;
+    // Even blocks leave no sliver at the end.
+    let block_k = task_k.div_ceil(task_k.div_ceil(knobs.block_k as usize));
+    let carry = if block_k < terms { task_m * task_n } else { 0 };
+    let number = gemm.math.dtype.sum().size();
+    let slice = (carry + (task_n + block_m) * block_k).next_multiple_of(PAGE / number);
+    let groups = if pieces > 1 { tasks } else { tasks.min(workers) };
+    let scratch_bytes = groups.saturating_mul(slice * number);
+    require(scratch_bytes as u64 <= MAX_SCRATCH.min(device.max_buffer), || {
+        format!("it needs {scratch_bytes} bytes of scratch")
+    })?;
+
+    let mut args = gemm_args(gemm);
+    args.extend([tasks, task_m, task_n, task_k, pieces, block_m, block_k].map(int));
+    args.extend([Arg::Scratch, int(slice), int(carry)]);
+    let launch = |kernel: &'static str, groups: usize| Launch { kernel, groups, group_size: 1, args: args.clone() };
+    let launches = [launch("gemm", groups)].into_iter().chain((pieces > 1).then(|| launch("gather", rectangles)));
+    Ok(Plan { source: source(gemm, knobs, device), launches: launches.collect(), scratch_bytes, counters: 0 })
+}
+
+/// Block sizes are arguments, so the search moves through them with no new build.
+fn source(gemm: &Gemm, knobs: Knobs, device: &Description) -> Source {
+    let dtype = gemm.math.dtype;
+    let [convert_a, convert_b] = gemm.math.conjugates.map(|conjugated| conjugated || dtype != dtype.sum());
+    let mut macros = constants(
+        "",
+        [
+            ("VECTOR", knobs.sums_per_vector(dtype)),
+            ("MICRO_M", knobs.micro_m),
+            ("MICRO_VECTORS", knobs.micro_vectors),
+            ("UNROLL", knobs.unroll),
+        ],
+    );
+    let (micro_kernel, its_macros) = if knobs.dots == 1 {
+        (part!("gemm/packed/micro_dots.cl"), [("PACK_A", 0), ("LANES", knobs.lanes(dtype))])
+    } else {
+        let (pack_a, pack_b) = (knobs.pack_a == 1 || convert_a, knobs.pack_b == 1 || convert_b || gemm.b.along_k);
+        (part!("gemm/packed/micro_outer.cl"), [("PACK_A", pack_a.into()), ("PACK_B", pack_b.into())])
+    };
+    macros.extend(constants("", its_macros));
+    let (head, tail) = (
+        [part!("gemm/packed/pack.cl"), part!("gemm/packed/sums.cl"), micro_kernel],
+        [part!("gemm/packed/task.cl"), part!("gemm/packed/kernel.cl")],
+    );
+    let mut parts = [&head[..], &tail].concat();
+    parts.extend((knobs.split_k > 1).then_some(part!("gemm/packed/gather.cl")));
+    program(gemm, device, macros, &parts)
+}
+
+/// The rectangle of C, in whole micro-tiles, with which `workers` are soonest done.
+fn task_size(gemm: &Gemm, knobs: &Knobs, workers: usize) -> [usize; 2] {
+    let [micro_m, micro_n] = knobs.micro_tile(gemm.math.dtype).map(|size| size as usize);
+    let (least_down, least_across) = (gemm.m.div_ceil(MAX_TASK_ROWS), gemm.n.div_ceil(knobs.block_n as usize));
+    let cut = |down: usize| {
+        // The columns are cut as finely as the last round of tasks has workers for.
+        let rounds = (down * least_across).saturating_mul(gemm.batch).div_ceil(workers);
+        let across = (rounds.saturating_mul(workers) / down.saturating_mul(gemm.batch)).max(least_across);
+        let size = [gemm.m.div_ceil(down).next_multiple_of(micro_m), gemm.n.div_ceil(across).next_multiple_of(micro_n)];
+        (rounds.saturating_mul((size[0] + PACKING_COST) * (size[1] + PACKING_COST / 2)), size)
+    };
+    (least_down + 1..least_down + workers).map(cut).fold(cut(least_down), Ord::min).1
+}

@@ -1,0 +1,112 @@
+//! Points of the tiled family that are worth trying before anything is measured.
+
+use super::FAMILY;
+use super::cost::estimate;
+use super::geometry::Geometry;
+use super::split::Split;
+use crate::config::Config;
+use crate::device::Description;
+use crate::ops::gemm::Gemm;
+use crate::ops::gemm::families::mirrored;
+
+/// For AMD Polaris on Mesa Clover: at most 256 work-items and 32 KiB a group, `mad`, and no spills on gfx803.
+pub const PRESETS: &[(&str, &str)] = &[
+    ("float4-clover", "tile_m=64,tile_n=64,tile_k=16,thread_m=4,thread_n=4,unroll=4"),
+    ("float4-small", "tile_m=32,tile_n=32,tile_k=8,thread_m=4,thread_n=4,unroll=4"),
+    ("float4-vec", "tile_m=32,tile_n=64,tile_k=4,thread_m=4,thread_n=4,stages=0,warp_n=16"),
+    ("register-tiled", "tile_m=64,tile_n=64,tile_k=8,thread_m=4,thread_n=4,vector=1,unroll=4,warp_n=16"),
+    ("gcn4-vec4", "tile_m=128,tile_n=64,tile_k=16,thread_m=8,thread_n=4,unroll=4"),
+    ("gcn4-streaming", "tile_m=128,tile_n=64,tile_k=8,thread_m=8,thread_n=4,stages=2,unroll=2"),
+    ("gcn4-ultra", "tile_m=128,tile_n=128,tile_k=8,thread_m=8,thread_n=8,unroll=2"),
+];
+
+/// For GPUs with a fast `fma` and 255 registers a work-item. Of two that are estimated alike, the earlier is tried
+/// first.
+const WIDE: &[&str] = &[
+    "tile_m=128,tile_n=256,thread_m=8,thread_n=16,wave=1,lead=2,warp_n=32",
+    "tile_m=128,tile_n=128,thread_m=8,thread_n=16,wave=2,lead=3,warp_n=4",
+    "tile_m=128,tile_n=128,thread_m=8,thread_n=16,slices=2,wave=1,lead=3,warp_n=4",
+    "tile_m=64,tile_n=256,thread_m=8,thread_n=16,slices=2,wave=1,lead=2,warp_n=16",
+    "tile_m=128,tile_n=128,thread_m=8,thread_n=8,wave=2,lead=3",
+    "tile_m=96,tile_n=128,thread_m=12,thread_n=8,slices=2,wave=1,lead=2,warp_n=16",
+    "tile_m=128,tile_n=64,thread_m=8,thread_n=8,wave=3,lead=3",
+    "tile_m=64,tile_n=128,thread_m=8,thread_n=8,slices=2,wave=1,lead=3",
+    "tile_m=64,tile_n=128,thread_m=8,thread_n=16,slices=4,wave=1,lead=3,reach=2",
+    "tile_m=64,tile_n=64,thread_m=8,thread_n=8,slices=2,wave=2,lead=2",
+    "tile_m=64,tile_n=64,thread_m=8,thread_n=8,slices=4,wave=1,lead=2,reach=2",
+    "tile_m=64,tile_n=64,tile_k=16,thread_m=8,thread_n=4,wave=3,lead=8",
+    "tile_m=48,tile_n=64,thread_m=12,thread_n=4,slices=4,wave=2,warp_n=16",
+    "tile_m=32,tile_n=128,thread_m=8,thread_n=8,slices=2,wave=2,warp_n=16",
+    "tile_m=32,tile_n=128,thread_m=8,thread_n=8,slices=4,wave=1,reach=2,warp_n=16",
+    "tile_m=32,tile_n=64,thread_m=8,thread_n=4,slices=4,wave=2,lead=3",
+    "tile_m=32,tile_n=64,thread_m=8,thread_n=8,slices=8,wave=1,lead=3,reach=2",
+    "tile_m=32,tile_n=32,thread_m=8,thread_n=4,slices=8,wave=1,lead=3,reach=4",
+    "tile_m=32,tile_n=32,thread_m=4,thread_n=4,slices=4,wave=2,lead=2",
+    "tile_m=16,tile_n=128,thread_m=8,thread_n=4,slices=4,wave=2,reach=4,warp_n=16",
+    "tile_m=16,tile_n=64,thread_m=8,thread_n=4,slices=8,wave=2,reach=2,warp_n=16",
+    "tile_m=16,tile_n=32,thread_m=4,thread_n=4,slices=8,wave=2,reach=4",
+    "tile_m=16,tile_n=16,thread_m=4,thread_n=4,slices=16,wave=1,reach=4",
+    "tile_m=16,tile_n=16,thread_m=2,thread_n=2,slices=4",
+];
+
+/// For few rows, on any GPU: with B along k, and with B along n. `tile_m` and `thread_m` follow the rows.
+const NARROW: [&[&str]; 2] = [
+    &[
+        "tile_n=16,thread_n=4,tile_k=4,slices=32,wave=4",
+        "tile_n=4,thread_n=4,tile_k=4,slices=128,wave=4",
+        "tile_n=32,thread_n=4,tile_k=4,slices=16,wave=4",
+    ],
+    &[
+        "tile_n=128,thread_n=4,tile_k=8,slices=8,wave=2,warp_n=32",
+        "tile_n=32,thread_n=4,tile_k=8,slices=32,wave=2,warp_n=32",
+    ],
+];
+
+/// The most rows that a work-item of those holds.
+const NARROW_ROWS: usize = 8;
+
+/// One work-item a group and no local memory: it fits every device.
+const LAST_RESORT: &str = "tile_m=4,tile_n=4,tile_k=4,thread_m=4,thread_n=4,stages=0";
+
+/// The configs made for this maker's devices come first, and within each kind those that are estimated fastest.
+pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
+    let is_nvidia = device.is_made_by("nvidia");
+    let is_amd = device.is_made_by("amd") || device.is_made_by("advanced micro");
+    let mut all: Vec<(bool, Config)> = Vec::new();
+    for (name, preset) in FAMILY.preset_configs() {
+        let suits = !is_nvidia && (is_amd || name.starts_with("float4"));
+        // The split costs a second launch here, so it is offered only where it would be made.
+        let splitting = preset.clone().with_settings("wave=4").ok().filter(|config| splits(gemm, config, device));
+        all.extend([preset].into_iter().chain(splitting).map(|config| (suits, config)));
+    }
+    // The other configs are made for products that are no taller than they are wide.
+    let is_tall = gemm.n < gemm.m && gemm.n <= 64;
+    let wide = if is_tall { gemm.swapped() } else { *gemm };
+    let config = |settings: String| FAMILY.config(&settings).ok().map(|c| if is_tall { mirrored(&c) } else { c });
+    all.extend(
+        WIDE.iter()
+            .filter_map(|settings| Some((is_nvidia, config(format!("tile_k=8,stages=2,walk=2,fma=1,{settings}"))?))),
+    );
+    if wide.m <= 4 * NARROW_ROWS {
+        let (rows, fma) = (wide.m.next_power_of_two().min(NARROW_ROWS), u32::from(is_nvidia));
+        let common = format!("stages=0,fma={fma},tile_m={rows},thread_m={rows}");
+        let narrow = NARROW[usize::from(!wide.b.along_k)];
+        all.extend(narrow.iter().filter_map(|settings| Some((true, config(format!("{common},{settings}"))?))));
+    }
+    all.sort_by_cached_key(|(suits, config)| {
+        let time = arrange(gemm, config, device).map(|(geometry, split)| estimate(&geometry, &split, gemm.k, device));
+        (!suits, time.map_or(u64::MAX, |time| time as u64))
+    });
+    all.into_iter().map(|(_, config)| config).chain(FAMILY.config(LAST_RESORT)).collect()
+}
+
+fn splits(gemm: &Gemm, config: &Config, device: &Description) -> bool {
+    arrange(gemm, config, device).is_some_and(|(_, split)| split.cut > 0 && split.whole == 0)
+}
+
+fn arrange(gemm: &Gemm, config: &Config, device: &Description) -> Option<(Geometry, Split)> {
+    let gemm = gemm.as_seen_by(config);
+    let geometry = Geometry::new(&gemm, config.into(), device).ok()?;
+    let split = Split::choose(&gemm, &geometry, device).ok()?;
+    Some((geometry, split))
+}

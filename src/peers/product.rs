@@ -1,0 +1,100 @@
+//! A product in the terms of row-major BLAS.
+
+use crate::device::Description;
+use crate::dtype::Dtype;
+use crate::error::{Error, Result};
+use crate::ops::{Op, Operand};
+
+/// What BLAS does to an input before it multiplies. The values are cuBLAS's.
+#[derive(Clone, Copy, Debug)]
+pub enum Transpose {
+    No,
+    Yes,
+    Conjugate,
+}
+
+impl Transpose {
+    /// As CBLAS and CLBlast name it.
+    pub fn cblas(self) -> i32 {
+        111 + self as i32
+    }
+}
+
+/// Their name for row-major order.
+pub const CBLAS_ROW_MAJOR: i32 = 101;
+
+/// Triples are for A, B and C. Each of their buffers holds `sets` copies.
+#[derive(Clone, Copy, Debug)]
+pub struct Product {
+    pub dtype: Dtype,
+    /// m, n and k, each at most 2³⁰.
+    pub sizes: [usize; 3],
+    pub batch: usize,
+    pub operands: [Operand; 3],
+    pub leading: [usize; 3],
+    pub conjugates: [bool; 2],
+    transposed: [bool; 2],
+    pub sets: usize,
+}
+
+impl Product {
+    /// With `cold`, there are enough sets to pass the device's caches.
+    pub fn new(op: &Op, device: &Description, cold: bool) -> Self {
+        let Op::Gemm(gemm) = op;
+        let (all, [trans_a, trans_b]) = (op.operands(), gemm.transposes());
+        let operands = [0, 1, 2].map(|index| all[index]);
+        // BLAS wants at least a row's length, even where there is only one row.
+        let leading = [(0, trans_a), (1, trans_b), (2, false)].map(|(index, transposed)| {
+            let stored = if transposed { operands[index].layout.t() } else { operands[index].layout };
+            (stored.strides[0] as usize).max(stored.shape[1])
+        });
+        let bytes = operands.iter().map(|operand| operand.copy_stride() * op.dtype().size()).sum();
+        Self {
+            dtype: op.dtype(),
+            sizes: gemm.sizes(),
+            batch: gemm.batch(),
+            operands,
+            leading,
+            conjugates: gemm.math().conjugates,
+            transposed: [trans_a, trans_b],
+            sets: if cold { device.sets_to_stay_cold(bytes) } else { 1 },
+        }
+    }
+
+    /// The elements in each buffer.
+    pub fn lens(&self) -> [usize; 3] {
+        self.operands.map(|operand| self.sets * operand.copy_stride())
+    }
+
+    /// Where the operands of a set start, in elements.
+    pub fn offsets(&self, set: usize) -> [usize; 3] {
+        self.operands.map(|operand| set * operand.copy_stride() + operand.layout.offset)
+    }
+
+    /// The elements from one item of the batch to the next.
+    pub fn item_strides(&self) -> [usize; 3] {
+        self.operands.map(|operand| operand.layout.item_stride as usize)
+    }
+
+    /// Fails for an input that is conjugated and not transposed, which BLAS cannot ask for.
+    pub fn transposes(&self) -> Result<[Transpose; 2]> {
+        let of = |input: usize| match (self.transposed[input], self.conjugates[input]) {
+            (false, false) => Ok(Transpose::No),
+            (true, false) => Ok(Transpose::Yes),
+            (true, true) => Ok(Transpose::Conjugate),
+            (false, true) => Err(Error::Environment("BLAS conjugates only a transposed input".to_owned())),
+        };
+        Ok([of(0)?, of(1)?])
+    }
+
+    /// The letter that starts the names of BLAS functions for its type.
+    pub fn blas_letter(&self) -> Result<char> {
+        match self.dtype {
+            Dtype::F32 => Ok('s'),
+            Dtype::F64 => Ok('d'),
+            Dtype::C32 => Ok('c'),
+            Dtype::C64 => Ok('z'),
+            narrow => Err(Error::Environment(format!("it has no product of {narrow} that sums in f32"))),
+        }
+    }
+}

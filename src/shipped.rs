@@ -1,0 +1,111 @@
+//! The winners in `tuning_db/`, which are built into the crate so that the first call is fast.
+//!
+//! A file's first line names the device that it was measured on, and each later line is a winner.
+
+use serde::Deserialize;
+
+use crate::db::Winner;
+use crate::device::{Description, DeviceKind};
+
+const FILES: [&str; 3] = [
+    include_str!("../tuning_db/hopper.jsonl"),
+    include_str!("../tuning_db/pocl-avx2.jsonl"),
+    include_str!("../tuning_db/pocl-avx512.jsonl"),
+];
+
+#[derive(Deserialize)]
+struct Header {
+    platform: String,
+    architecture: String,
+    r#type: String,
+    device: String,
+    driver: String,
+}
+
+#[derive(Deserialize)]
+struct Row {
+    problem: String,
+    config: String,
+    gflops: f64,
+}
+
+/// The winners of one device.
+#[derive(Debug)]
+pub struct Shipment {
+    /// That device's name.
+    pub device: String,
+    /// They have no fingerprints, since they are never held to be current.
+    pub winners: Vec<Winner>,
+}
+
+/// What was measured on `device` or on a sibling: one with its platform and its architecture.
+pub fn winners_for(device: &Description) -> Vec<Shipment> {
+    read(|header| header.is_sibling_of(device))
+}
+
+/// What was measured on other devices of its type. It is only a place for a search to start.
+pub fn winners_elsewhere(device: &Description) -> Vec<Shipment> {
+    read(|header| header.is_a(device.kind) && !header.is_sibling_of(device))
+}
+
+impl Header {
+    fn is_a(&self, kind: DeviceKind) -> bool {
+        self.r#type == kind.to_string()
+    }
+
+    fn is_sibling_of(&self, device: &Description) -> bool {
+        self.is_a(device.kind) && self.platform == device.platform && self.architecture == device.architecture
+    }
+}
+
+fn read(wanted: impl Fn(&Header) -> bool) -> Vec<Shipment> {
+    let shipment =
+        |file: &&str| {
+            let mut lines = file.lines();
+            let header = serde_json::from_str(lines.next()?).ok().filter(&wanted)?;
+            let winners =
+                lines.filter_map(|line| serde_json::from_str(line).ok()).map(|Row { problem, config, gflops }| {
+                    Winner { problem, config, gflops, driver: header.driver.clone(), fingerprint: String::new() }
+                });
+            Some(Shipment { winners: winners.collect(), device: header.device })
+        };
+    FILES.iter().filter_map(shipment).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::samples::{hopper, polaris};
+    use crate::ops::Op;
+    use crate::select::{Origin, Selector};
+
+    fn pocl(vector_width: u32) -> Description {
+        let (platform, architecture) = ("Portable Computing Language".into(), format!("x86_64-{}", 32 * vector_width));
+        Description { platform, architecture, kind: DeviceKind::Cpu, vector_width, ..polaris() }
+    }
+
+    #[test]
+    fn every_line_is_a_winner_that_fits_its_devices() {
+        for (file, device) in FILES.into_iter().zip([hopper(), pocl(8), pocl(16)]) {
+            let [shipment] = &winners_for(&device)[..] else { panic!("{} has not one file", device.architecture) };
+            assert_eq!(shipment.winners.len(), file.lines().count() - 1);
+            for Winner { problem, config, .. } in &shipment.winners {
+                let op: Op = problem.parse().unwrap();
+                op.plan(&op.parse_config(config).unwrap(), &device).unwrap();
+            }
+        }
+    }
+
+    #[test]
+    fn a_sibling_uses_them_and_another_generation_only_starts_from_them() {
+        let source = |device: &Description, problem: &str| {
+            let (selector, op) = (Selector::default().with_shipped(winners_for(device)), problem.parse().unwrap());
+            selector.rank(&op, device).next().unwrap().origin
+        };
+        let ampere = Description { architecture: "sm_80".into(), ..hopper() };
+        for problem in ["gemm 4096x4096x4096", "gemm 3x5000x3000:nt", "gemm 9000x24x1000", "gemm 200x200x80:nt:b40"] {
+            assert_eq!([&hopper(), &ampere].map(|device| source(device, problem)), [Origin::Shipped, Origin::Default]);
+        }
+        assert_eq!([hopper(), ampere, pocl(8)].map(|device| winners_elsewhere(&device).len()), [0, 1, 1]);
+    }
+}
