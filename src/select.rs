@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::db::{Findings, Winner};
 use crate::device::Description;
 use crate::error::{Error, Result};
-use crate::ops::Op;
+use crate::ops::{Loan, Op};
 use crate::plan::{Plan, Source};
 use crate::shipped::Shipment;
 use crate::warning::warn_once;
@@ -57,9 +57,6 @@ pub struct Candidate {
     pub reason: String,
 }
 
-/// How much further a shipped winner counts than one that was measured on the very device.
-const SHIPPED_DISTANCE: f64 = 1.0;
-
 /// What sweeps have found on a device.
 #[derive(Debug, Default)]
 pub struct Selector {
@@ -76,19 +73,29 @@ struct Known {
     shipped_from: Option<Arc<str>>,
 }
 
+/// Winners of the problem itself come first, and then those that this very device found for one all but the same.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tier {
+    Own,
+    Shipped,
+    NextDoor,
+    Borrowed,
+}
+
 impl Known {
     fn read(winner: Winner, shipped_from: Option<Arc<str>>) -> Result<Self> {
         let op: Op = winner.problem.parse()?;
         Ok(Self { op, config: op.parse_config(&winner.config)?, winner, shipped_from })
     }
 
-    /// Its config for `op`, and its place in the ranking. Winners of the problem itself come before all others.
-    fn offer(&self, op: &Op) -> Option<(f64, Config)> {
-        let handicap = if self.shipped_from.is_some() { SHIPPED_DISTANCE } else { 0.0 };
+    /// Its config for `op`, and its place in the ranking.
+    fn offer(&self, op: &Op, device: &Description) -> Option<((Tier, f64), Config)> {
+        let is_shipped = self.shipped_from.is_some();
         if self.op == *op {
-            return Some((handicap - 2.0 * SHIPPED_DISTANCE, self.config.clone()));
+            return Some(((if is_shipped { Tier::Shipped } else { Tier::Own }, 0.0), self.config.clone()));
         }
-        op.borrow(&self.op, &self.config).map(|(distance, config)| (distance + handicap, config))
+        let Loan { config, is_close, doubt } = op.borrow(&self.op, &self.config, device)?;
+        Some(((if is_close && !is_shipped { Tier::NextDoor } else { Tier::Borrowed }, doubt), config))
     }
 
     fn judge(&self, op: &Op, plan: &Plan, device: &Description) -> (Origin, String) {
@@ -142,8 +149,9 @@ impl Selector {
     /// Every choice that fits `op`, best first: its own winners, those of similar problems by distance, and the
     /// defaults. A program that a sweep caught giving a wrong answer is never among them.
     pub fn rank<'a>(&'a self, op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
-        let mut offers: Vec<_> = self.known.iter().filter_map(|known| Some((known.offer(op)?, known))).collect();
-        offers.sort_by(|((one, _), _), ((other, _), _)| one.total_cmp(other));
+        let mut offers: Vec<_> =
+            self.known.iter().filter_map(|known| Some((known.offer(op, device)?, known))).collect();
+        offers.sort_by(|((one, _), _), ((other, _), _)| one.0.cmp(&other.0).then(one.1.total_cmp(&other.1)));
         let measured = offers.into_iter().filter_map(move |((_, config), known)| {
             let plan = op.plan(&config, device).ok()?;
             let (origin, reason) = known.judge(op, &plan, device);

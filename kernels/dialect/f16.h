@@ -14,10 +14,10 @@ INLINE V(float) V(widen)(V(ushort) element) {
 }
 
 INLINE V(ushort) V(narrow)(V(float) value) {
-    const V(uint) bits = V(as_uint)(value), magnitude = bits & 0x7FFFFFFFu, nan = 0x7E00u;
+    const V(uint) bits = V(as_uint)(value), magnitude = bits & 0x7FFFFFFFu, infinity = 0x7C00u, nan = 0x7E00u;
     // Floats just above a half are as far apart as the subnormals, so this sum does the rounding.
     const V(uint) subnormal = V(as_uint)(V(as_float)(magnitude) + 0.5f) - as_uint(0.5f);
-    const V(uint) normal = min((magnitude - REBIAS + 0xFFFu + (magnitude >> 13 & 1u)) >> 13, 0x7C00u);
+    const V(uint) normal = min((magnitude - REBIAS + 0xFFFu + (magnitude >> 13 & 1u)) >> 13, infinity);
     const V(uint) rounded = magnitude > 0x7F800000u ? nan : magnitude < as_uint(0x1p-14f) ? subnormal : normal;
     return V(convert_ushort)(rounded | bits >> 31 << 15);
 }

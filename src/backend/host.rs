@@ -45,7 +45,11 @@ pub fn zeros<T: Element>(shape: [usize; 3]) -> Result<Array3<T>> {
     array.ok_or(Error::OutOfHostMemory { bytes: elements.saturating_mul(size_of::<T>() as u128) })
 }
 
-fn widened<T: Element>(array: ArrayView3<'_, T>) -> Result<Array3<T::Sum>> {
+/// A matrix that is broadcast over a batch is widened once.
+fn widened<T: Element>(mut array: ArrayView3<'_, T>) -> Result<Array3<T::Sum>> {
+    if array.stride_of(Axis(0)) == 0 {
+        array.collapse_axis(Axis(0), 0);
+    }
     let mut wide = zeros(array.dim().into())?;
     Zip::from(&mut wide).and(array).for_each(|wide, element| *wide = element.to_sum());
     Ok(wide)

@@ -11,6 +11,9 @@ use crate::error::Result;
 use crate::ops::Op;
 use crate::ops::gemm::Gemm;
 
+/// The host is timed only on operands of up to this many bytes, which have to be made for the purpose.
+const MAX_TIMED: u128 = 1 << 30;
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -71,17 +74,20 @@ fn describe(Kernel { backend, config, preset, source, reason }: &Kernel) -> Stri
 
 fn row(engine: &OptimizedKernelEngine, op: &Op) -> Result<Row> {
     let (Op::Gemm(gemm), problem) = (op, op.to_string());
-    let on_device = || engine.explain_op(op).map(Kernel::from);
-    if !engine.may_use_host() {
-        return Ok(Row { problem, kernel: on_device()?, on_device: None });
-    }
-    let choice = for_dtype!(op.dtype(), explain_arrays(engine, gemm))?;
-    Ok(match choice.backend() {
-        Backend::Host => Row { problem, kernel: choice.into(), on_device: on_device().ok() },
-        // Arrays travel with no gaps, so they pose this very problem unless it is a view's or conjugates.
-        Backend::OpenCl if choice.problem() == problem => Row { problem, kernel: choice.into(), on_device: None },
-        Backend::OpenCl => Row { problem, kernel: on_device()?, on_device: None },
-    })
+    let fits = engine.device().map_or(Ok(()), |device| op.check_fits(device.description(), 1));
+    let (kernel, on_device) = match fits.and_then(|()| engine.explain_op(op)) {
+        Err(error) if engine.may_use_host() => {
+            (Choice::host(*op, format!("the device was passed over: {error}")), None)
+        }
+        resident if !engine.may_use_host() || op.bytes() > MAX_TIMED => (resident?, None),
+        resident => match for_dtype!(op.dtype(), explain_arrays(engine, gemm))? {
+            choice if choice.backend() == Backend::Host => (choice, Some(resident?.into())),
+            // Arrays travel with no gaps, so they pose this very problem unless it is a view's or conjugates.
+            choice if choice.problem() == problem => (choice, None),
+            _ => (resident?, None),
+        },
+    };
+    Ok(Row { problem, kernel: kernel.into(), on_device })
 }
 
 /// What the engine chooses for host arrays of this product's sizes and order.

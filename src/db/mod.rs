@@ -15,7 +15,9 @@ use std::time::Duration;
 pub use run::Run;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 pub use trial::{Failure, Fault, Measurement, Outcome, Stage, Trial};
-pub use wanted::{note_wanted, wanted};
+pub use wanted::note_wanted;
+#[cfg(feature = "cli")]
+pub use wanted::wanted;
 
 use crate::device::Description;
 use crate::error::{Error, Result};

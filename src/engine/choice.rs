@@ -40,7 +40,7 @@ impl Choice {
         Self { op, config: Some(config), origin, reason }
     }
 
-    pub(super) fn host(op: Op, reason: impl ToString) -> Self {
+    pub(crate) fn host(op: Op, reason: impl ToString) -> Self {
         Self { op, config: None, origin: Origin::Default, reason: reason.to_string() }
     }
 

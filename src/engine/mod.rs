@@ -34,7 +34,8 @@ use placement::{Placement, Verdict};
 use product::Product;
 use resident::Resident;
 
-/// Multiplies matrices with the kernels that were found best for one OpenCL device, or on the host where that is faster.
+/// Multiplies matrices with the kernels that were found best for one OpenCL device, or on the host where that is
+/// faster.
 ///
 /// It reads the database once, when it is made, and tunes only if its builder asked for that. It can be shared between
 /// threads. Calls run in the order in which they were made.
@@ -125,8 +126,8 @@ impl OptimizedKernelEngine {
         }
     }
 
-    /// Says where [`gemm`](Self::gemm) runs these inputs, with which kernel, and why. It does what a first call would do
-    /// to find out.
+    /// Says where [`gemm`](Self::gemm) runs these inputs, with which kernel, and why. It does what a first call would
+    /// do to find out.
     pub fn explain<T: Element, D: Rank>(
         &self,
         a: &(impl Matrix<T, D> + ?Sized),

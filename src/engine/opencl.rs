@@ -15,7 +15,6 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::layout::Layout;
 use crate::ops::Op;
-use crate::ops::gemm::Math;
 
 #[derive(Debug)]
 pub struct OpenCl {
@@ -75,36 +74,43 @@ impl OpenCl {
 
     #[inline]
     fn enqueue<T: Element>(&self, product: &Product<'_, T>, c: &Resident<T>) -> Result<()> {
-        let Product { inputs: [a, b], scalars, math, .. } = *product;
         if product.has_no_terms() {
-            return self.scale(scalars[1], c, math);
+            return self.scale(product, c);
         }
+        let [a, b] = product.inputs;
         match (a.usable_beside(c), b.usable_beside(c)) {
-            (Some(a), Some(b)) => self.launch(scalars, [a, b, c], math),
-            _ => self.launch(scalars, [&a.stage("A", c)?, &b.stage("B", c)?, c], math),
+            (Some(a), Some(b)) => self.launch(product, [a, b, c]),
+            _ => self.launch(product, [&a.stage("A", c)?, &b.stage("B", c)?, c]),
         }
     }
 
     /// C = beta · C, as a product with no terms, which reads no input. Its alpha is 0, since an infinite one would make
     /// NaN.
-    fn scale<T: Element>(&self, beta: T, c: &Resident<T>, math: Math) -> Result<()> {
+    fn scale<T: Element>(&self, product: &Product<'_, T>, c: &Resident<T>) -> Result<()> {
+        let ([_, beta], [m, n]) = (product.scalars, c.layout().shape);
         if c.layout().is_empty() || beta == T::ONE {
             return Ok(());
         }
-        let [m, n] = c.layout().shape;
         let (a, b) = (c.view(Layout::matrix(0, [m, 0], [0, 1])), c.view(Layout::matrix(0, [0, n], [1, 0])));
-        self.launch([T::ZERO, beta], [&a, &b, c], math)
+        self.launch(&Product { scalars: [T::ZERO, beta], ..*product }, [&a, &b, c])
     }
 
+    /// Runs the product on these operands in place of its own.
     #[inline]
-    fn launch<T: Element>(&self, scalars: [T; 2], [a, b, c]: [&Resident<T>; 3], math: Math) -> Result<()> {
+    fn launch<T: Element>(&self, product: &Product<'_, T>, [a, b, c]: [&Resident<T>; 3]) -> Result<()> {
         let mut layouts = [a.layout(), b.layout(), c.layout()];
-        let (op, swapped) = pose(&mut layouts, math);
+        let (op, swapped) = pose(&mut layouts, product.math);
         let tensors = if swapped { [b, a, c] } else { [a, b, c] };
         let operands = [0, 1, 2].map(|i| Binding { layout: layouts[i], ..tensors[i].binding() });
         let Memory { context, queue, .. } = &*self.memory;
         let route = self.dispatcher.route(context, &op)?;
-        route.count_call();
-        route.executable.submit(context, queue, Call { operands: &operands, scalars: &scalars.map(Scalar::new) })
+        if product.is_callers {
+            route.count_call();
+        }
+        route.executable.submit(
+            context,
+            queue,
+            Call { operands: &operands, scalars: &product.scalars.map(Scalar::new) },
+        )
     }
 }

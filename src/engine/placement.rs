@@ -1,7 +1,7 @@
 //! Whether a product of host arrays runs on the host or on the device.
 //!
-//! The first call of each size is timed both ways, transfers included, on its own inputs and a spare output. The verdict
-//! then stands for the engine's life, so that equal calls give equal bits.
+//! The first call of each size is timed both ways, transfers included, on its own inputs and a spare output. The
+//! verdict then stands for the engine's life, so that equal calls give equal bits.
 
 use std::fmt;
 use std::num::NonZeroUsize;
@@ -26,10 +26,10 @@ use crate::tune::{Effort, sample, time_burst};
 
 const MAX_VERDICTS: NonZeroUsize = NonZeroUsize::new(1 << 14).unwrap();
 
-/// One side's turn. It is short, because a caller is waiting.
+/// One side's turn. It is short, because a caller is waiting, and a long call is its own warm-up.
 const TURN: Effort = Effort {
     check: false,
-    warmup_calls: 1,
+    warmup_calls: 0,
     warmup_time: 0.003,
     burst_time: 0.002,
     samples: 1,
@@ -106,8 +106,6 @@ impl Class {
 #[derive(Debug)]
 pub struct Placement {
     verdicts: Mutex<LruCache<Class, Verdict>>,
-    /// Held while anything is timed.
-    track: Mutex<()>,
     round_trip: OnceLock<f64>,
 }
 
@@ -115,7 +113,7 @@ impl Placement {
     pub fn new() -> Self {
         let mut verdicts = LruCache::unbounded();
         verdicts.resize(MAX_VERDICTS);
-        Self { verdicts: Mutex::new(verdicts), track: Mutex::default(), round_trip: OnceLock::new() }
+        Self { verdicts: Mutex::new(verdicts), round_trip: OnceLock::new() }
     }
 
     /// `inputs` are those of `product`.
@@ -132,14 +130,14 @@ impl Placement {
             return Verdict::Refused(error);
         }
         let class = Class::of(&inputs);
-        let known = || self.verdicts.lock().get(&class).cloned();
-        known().unwrap_or_else(|| {
-            let _track = self.track.lock();
-            let plain = Product { scalars: [T::ONE, T::ZERO], ..*product };
-            let verdict = known().unwrap_or_else(|| self.race(device, &plain, inputs).unwrap_or_else(Verdict::Refused));
-            self.verdicts.lock().put(class, verdict.clone());
-            verdict
-        })
+        if let Some(known) = self.verdicts.lock().get(&class) {
+            return known.clone();
+        }
+        // No lock is held meanwhile: a thread of the host's pool may start another caller's product while it waits for
+        // this one. If two race for one class, the first verdict stands.
+        let plain = Product { scalars: [T::ONE, T::ZERO], is_callers: false, ..*product };
+        let verdict = self.race(device, &plain, inputs).unwrap_or_else(Verdict::Refused);
+        self.verdicts.lock().get_or_insert(class, || verdict).clone()
     }
 
     fn race<T: Element>(
@@ -173,11 +171,12 @@ impl Placement {
         // The kernel is built before the clock starts.
         on.explain(&product.op())?;
         let (began, mut device) = (Instant::now(), on_device()?);
-        // A host that is far behind is judged on a part.
+        // A host that is far behind, or would take long, is judged on a part.
         while let Some(part) = parts.pop() {
             let seconds = on_host(part)?;
             let forecast = seconds * work(&inputs) / work(&part);
-            if seconds > TELLING_TIME && forecast > 2.0 * CLEAR_LEAD * device {
+            let is_far_behind = seconds > TELLING_TIME && forecast > 2.0 * CLEAR_LEAD * device;
+            if is_far_behind || seconds > PATIENCE.as_secs_f64() / 4.0 {
                 return Ok(Verdict::Timed { host: forecast, device });
             }
         }

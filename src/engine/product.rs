@@ -7,7 +7,7 @@ use crate::element::{Element, Precision};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::ops::Op;
-use crate::ops::gemm::{Gemm, Math};
+use crate::ops::gemm::{Gemm, MAX_SIZE, Math};
 
 /// alpha · A · B + beta · C, for a C that is yet to be given.
 #[derive(Clone, Copy)]
@@ -18,6 +18,8 @@ pub struct Product<'a, T> {
     pub math: Math,
     /// The items, rows and columns of C.
     pub shape: [usize; 3],
+    /// Whether the caller asked for it, and not the engine in order to time it.
+    pub is_callers: bool,
 }
 
 impl<'a, T: Element> Product<'a, T> {
@@ -33,7 +35,7 @@ impl<'a, T: Element> Product<'a, T> {
         }
         let math = Math { dtype: T::DTYPE, precision, conjugates: [false; 2] };
         let shape = [if a_items == 1 { b_items } else { a_items }, m, n];
-        Ok(Self { inputs: [a, b], scalars: [T::ONE, T::ZERO], math, shape })
+        Ok(Self { inputs: [a, b], scalars: [T::ONE, T::ZERO], math, shape, is_callers: true })
     }
 
     #[inline]
@@ -95,8 +97,23 @@ fn spread_over_batch([a, b, c]: &mut [Layout; 3]) {
     }
     // Items that share their B are rows of one taller product, which reads B far less often.
     if let (0, Some(tall_a), Some(tall_c)) = (b.item_stride, a.stacked(), c.stacked())
+        && tall_c.shape[0] <= MAX_SIZE
         && tall_c.runs_along_rows() == c.runs_along_rows()
     {
         (*a, *b, *c) = (tall_a, Layout { items: 1, ..*b }, tall_c);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn items_are_stacked_only_while_their_rows_can_be_counted() {
+        let posed = |items: usize| {
+            let batch = Layout::dense(items, [1 << 20, 1], false);
+            pose(&mut [batch, Layout::dense(1, [1, 1], false), batch], Math::default()).0.to_string()
+        };
+        assert_eq!([1024, 1025].map(posed), ["gemm 1073741824x1x1", "gemm 1048576x1x1:b1025"]);
     }
 }

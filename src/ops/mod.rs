@@ -26,6 +26,17 @@ pub enum Op {
     Gemm(Gemm),
 }
 
+/// A winner of one problem, offered to another.
+#[derive(Clone, Debug)]
+pub struct Loan {
+    /// The config, as the borrower would run it.
+    pub config: Config,
+    /// Whether the two problems are all but the same.
+    pub is_close: bool,
+    /// How poorly it is likely to suit, beside other loans to the same problem.
+    pub doubt: f64,
+}
+
 impl Op {
     /// The families that compete for this problem.
     pub fn families(&self) -> &'static [&'static Family] {
@@ -100,10 +111,10 @@ impl Op {
         operand.layout.elements() * self.dtype().size() as u128
     }
 
-    /// Another problem's winner, made over for this one, and how poorly it is likely to suit. `None` if it is no guide.
-    pub fn borrow(&self, other: &Self, winner: &Config) -> Option<(f64, Config)> {
+    /// Another problem's winner, made over for this one, unless it is no guide or does not fit.
+    pub fn borrow(&self, other: &Self, winner: &Config, device: &Description) -> Option<Loan> {
         match (self, other) {
-            (Self::Gemm(gemm), Self::Gemm(other)) => gemm::borrow(gemm, other, winner),
+            (Self::Gemm(gemm), Self::Gemm(other)) => gemm::borrow(gemm, other, winner, device),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::device::DeviceKind;
+use crate::error::Error;
 use crate::ops::Op;
 
 /// The advice in every error that comes of too little time.
@@ -63,23 +64,25 @@ impl Budget {
         self.start += lost;
     }
 
-    /// The share of the first of the problems that remain, given their stakes.
-    pub fn share(&self, stakes: impl Iterator<Item = f64>) -> Share {
-        // Each second of a search gains less than the one before it, so shares grow far more slowly than stakes.
-        let mut weights = stakes.map(|stake| stake.powf(0.25));
-        let own = weights.next().unwrap_or(1.0);
-        let all = own + weights.sum::<f64>();
+    /// The next problem's share, which is this fraction of the time that is left.
+    pub fn share(&self, fraction: f64) -> Share {
         let (now, left) = (self.now(), self.until(self.total).as_secs_f64());
-        Share { seconds: left * own / all, start: now, starts_end: now + left * 2.0 * own / (own + all) }
+        Share { seconds: left * fraction, start: now, starts_end: now + left * 2.0 * fraction / (1.0 + fraction) }
     }
 }
 
-/// The time that tuning a problem could save its callers, on a scale that serves only to compare problems.
-pub fn stake(op: &Op, calls: u64, is_tuned: bool, device: DeviceKind) -> f64 {
+/// The error of a problem that the budget did not reach.
+pub fn out_of_time() -> Error {
+    Error::Environment(format!("the budget ended before a kernel was measured. {MORE_TIME}"))
+}
+
+/// A problem's claim on a budget. It grows with the time that tuning could save the problem's callers, but far more
+/// slowly, because each second of a search gains less than the one before it.
+pub fn weight(op: &Op, calls: u64, is_tuned: bool, device: DeviceKind) -> f64 {
     // In the operations that a device could do meanwhile: moving a byte, and a launch.
     const BYTE: f64 = 16.0;
     let launch = if device == DeviceKind::Cpu { 4e6 } else { 2e8 };
     // What a second sweep finds, beside what the first did.
     let headroom = if is_tuned { 0.1 } else { 1.0 };
-    calls as f64 * (op.flops().max(BYTE * op.bytes() as f64) + launch) * headroom
+    (calls.max(1) as f64 * (op.flops().max(BYTE * op.bytes() as f64) + launch) * headroom).powf(0.25)
 }

@@ -17,14 +17,13 @@ mod worker;
 
 use std::time::Duration;
 
-pub use contest::Standing;
 pub use lock::DeviceLock;
 pub use sampling::{Effort, sample, time_burst};
 pub use search::{Search, Strategy};
 pub use station::{DATA_SETS, InProcess};
-pub use sweep::{Options, Progress, Sweep};
+pub use sweep::{Options, Sweep};
 #[cfg(feature = "cli")]
-pub use worker::{Workers, serve};
+pub use {contest::Standing, sweep::Progress, worker::Workers, worker::serve};
 
 use crate::config::Config;
 use crate::db::{Failure, Outcome};

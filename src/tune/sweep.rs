@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use super::budget::{Budget, stake};
+use super::budget::{Budget, out_of_time, weight};
 use super::contest::{Contest, Standing};
 use super::lock::Turn;
 use super::starts::Priors;
@@ -91,16 +91,20 @@ impl<'a> Sweep<'a> {
         let mut queue: Vec<(bool, f64, usize)> = (problems.iter().enumerate())
             .map(|(position, (op, calls))| {
                 let is_tuned = tuned.contains(&op.to_string());
-                (is_tuned, stake(op, *calls, is_tuned, self.device.kind), position)
+                (is_tuned, weight(op, *calls, is_tuned, self.device.kind), position)
             })
             .collect();
         // Those with no winner go before all others, so that repeated short sweeps reach every problem.
         queue.sort_by(|one, other| one.0.cmp(&other.0).then(other.1.total_cmp(&one.1)));
         let priors = Priors::new(self.device, self.run)?;
-        let mut results = Vec::new();
-        for (index, &(.., position)) in queue.iter().enumerate() {
-            let (op, share) = (&problems[position].0, budget.share(queue[index..].iter().map(|(_, stake, _)| *stake)));
-            let result = Contest::new(&mut self, &mut budget, op, share, &priors).and_then(Contest::decide);
+        let (mut results, mut unshared) = (Vec::new(), queue.iter().map(|(_, weight, _)| weight).sum::<f64>());
+        for (_, weight, position) in queue {
+            let (op, share) = (&problems[position].0, budget.share(weight / unshared.max(weight)));
+            unshared -= weight;
+            let result = match budget.now() < budget.hard_stop() {
+                true => Contest::new(&mut self, &mut budget, op, share, &priors).and_then(Contest::decide),
+                false => Err(out_of_time()),
+            };
             if let Err(error @ Error::Database { .. }) = result {
                 return Err(error);
             }

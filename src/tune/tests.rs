@@ -28,14 +28,12 @@ impl<F: FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>> Bench for Model<F> {
     }
 
     fn build(&mut self, _: &Op, configs: &[Config], _: Duration) -> Result<Vec<Result<(), Failure>>> {
-        if self.trials_left == 0 {
-            return Err(Error::Environment("the bench is worn out".to_owned()));
-        }
-        self.trials_left = self.trials_left.saturating_sub(configs.len());
         Ok(vec![Ok(()); configs.len()])
     }
 
     fn measure(&mut self, _: &Op, config: &Config, effort: &Effort, _: Duration) -> Result<Outcome> {
+        let worn_out = || Error::Environment("the bench is worn out".to_owned());
+        self.trials_left = self.trials_left.checked_sub(effort.check.into()).ok_or_else(worn_out)?;
         self.checked.extend(effort.check.then(|| config.clone()));
         let samples = (self.outcome)(config, effort).map_err(|fault| Failure::new(fault, "modelled"));
         Ok(samples.map(|samples| Measurement { samples, error: 0.0 }))
@@ -77,7 +75,7 @@ fn flat(seconds: f64, effort: &Effort) -> Result<Vec<f64>, Fault> {
 fn the_search_walks_from_the_starts_to_the_optimum() {
     let (result, _) = sweep(&tempfile::tempdir().unwrap(), 100, |config, effort| flat(bowl(config), effort));
     let standing = result.unwrap();
-    assert_eq!(bowl(&standing.config), 1e-3);
+    assert_eq!(bowl(&standing.config), 1e-3, "{}", standing.config);
     assert!(standing.presets.len() == 7 && standing.presets.iter().all(|(_, speed)| matches!(speed, Some(Ok(_)))));
 }
 
@@ -151,9 +149,8 @@ fn the_problem_with_most_to_save_goes_first_and_gets_most() {
     Sweep::new(&device, &run, &mut bench, &lock, options).reporting(&report).tune(&problems).unwrap();
     assert_eq!(finished, [2, 1, 0].map(|index| problems[index].0));
 
-    let budget = budget::Budget::new(Instant::now(), Duration::from_secs(3600));
-    let share = |stakes: [f64; 2]| (budget.share(stakes.into_iter()).seconds / 1200.0).round();
-    assert_eq!([share([16.0, 1.0]), share([1.0, 16.0])], [2.0, 1.0]);
+    let weight = |calls: u64, is_tuned: bool| budget::weight(&problems[0].0, calls, is_tuned, device.kind);
+    assert!((weight(16, false) / weight(1, false) - 2.0).abs() < 1e-9 && weight(1, true) < weight(1, false));
 }
 
 #[test]

@@ -85,6 +85,15 @@ fn with_no_opencl_the_host_takes_over_and_says_so() {
 fn an_unnamed_device_is_used_only_by_measured_cost_and_a_verdict_stands() {
     when_isolated(|_| {
         let engine = OptimizedKernelEngine::new().unwrap();
+        // The host backend shares its threads with the caller, who may be multiplying on them too.
+        let large = whole((500, 500), 1);
+        rayon::scope(|scope| {
+            scope.spawn(|_| assert_eq!(engine.gemm(&large, &large).unwrap(), product(&large, &large)));
+            for a in (10..18).map(|side| whole((side, side), 1)) {
+                let engine = &engine;
+                scope.spawn(move |_| assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a)));
+            }
+        });
         for side in [2, 200, 400] {
             let a = whole((side, side), 1);
             assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a));
@@ -96,10 +105,22 @@ fn an_unnamed_device_is_used_only_by_measured_cost_and_a_verdict_stands() {
     });
     let sandbox = Sandbox::new();
     assert_eq!(passes(sandbox.confine(this_test(&[], "free")()).env_remove("GEMM_TUNE_DEVICE")), "");
+    let huge = json(sandbox.command("select --shapes 1000000").env_remove("GEMM_TUNE_DEVICE")).remove(0);
+    assert!(huge["backend"] == "host" && huge["reason"].as_str().unwrap().contains("largest buffer"), "{huge}");
     let row = json(sandbox.command("select --shapes 2").env_remove("GEMM_TUNE_DEVICE")).remove(0);
     assert!(row["backend"] == "opencl" || row["on_device"]["backend"] == "opencl", "{row}");
     let tiny = whole((2, 2), 1);
     assert_eq!(untuned(pocl()).build().unwrap().explain(&tiny, &tiny).unwrap().backend(), Backend::OpenCl);
+}
+
+#[test]
+fn threads_that_meet_one_problem_together_tune_it_once() {
+    let (sandbox, a) = (Sandbox::new(), whole((8, 8), 1));
+    let engine = untuned(pocl()).database(sandbox.db()).tune_on_first_use(Duration::from_secs(1)).build().unwrap();
+    std::thread::scope(|scope| {
+        (0..4).for_each(|_| drop(scope.spawn(|| assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a)))));
+    });
+    assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM trial WHERE stage = 'winner'"), 1);
 }
 
 #[test]

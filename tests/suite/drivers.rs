@@ -151,7 +151,7 @@ fn every_preset_compiles_for_gfx803_with_no_spill_or_call() {
 fn the_parts_for_nvidia_compile_to_its_instructions() {
     let op: Op = "gemm 64x64x65536:tn dtype=f16".parse().unwrap();
     let plan = op.plan(&op.parse_config("float4-small:wave=4").unwrap(), &samples::hopper()).unwrap();
-    let ptx = compile(&plan.source.render(), "-target nvptx64-nvidia-nvcl -march=sm_80");
+    let ptx = compile(&plan.source.render(), "-target nvptx64-nvidia-nvcl -march=sm_80 -fgnu-keywords");
     assert!(["cvt.f32.f16", "cvt.rn.f16.f32", "fence.acq_rel.gpu"].iter().all(|name| ptx.contains(name)));
 }
 

@@ -9,7 +9,8 @@ typedef struct {
 } Pass;
 
 // Each panel of B meets all the strips of A before the next panel is touched. `top` is A's first row within the task.
-INLINE void multiply_blocks(const Output* c, Position corner, int top, const Input* a, const Input* b, const Pass* pass) {
+INLINE void multiply_blocks(const Output* c, Position corner, int top, const Input* a, const Input* b,
+                            const Pass* pass) {
     for (int j = 0; j < b->size_x; j += MICRO_N) {
         const Panel panel = panel_at(b, pass->b_panels, j);
         for (int i = 0; i < a->size_x; i += MICRO_M) {
@@ -32,7 +33,8 @@ void gemm(GEMM_PARAMETERS, TASK_PARAMETERS) {
     for (long number = get_group_id(0); number < tasks; number += get_num_groups(0)) {
         const Task task = task_at(number, m, n, task_m, task_n, task_k, pieces);
         const int depth = min(task_k, k - task.first_k), rows = min(task_m, m - task.corner.m);
-        const Input input_a = INPUT_A(task.item, task.first_k, depth), input_b = INPUT_B(task.item, task.first_k, depth);
+        const Input input_a = INPUT_A(task.item, task.first_k, depth);
+        const Input input_b = INPUT_B(task.item, task.first_k, depth);
         const Output output = OUTPUT_C(task.item);
         // With no terms there is still one pass, which scales C.
         for (int term = 0; term < max(depth, 1); term += block_k) {

@@ -28,9 +28,8 @@ INLINE void gather_panel(__global Number* panel, const Input* block, int first, 
 }
 
 INLINE void copy_row(__global Number* target, __global const Element* source, int width, bool conjugated) {
-    EACH(v, width / VECTOR) {
-        ((__global UnalignedVector*)target)[v] = READ(VECTOR, conjugated, ((__global const UnalignedElements*)source)[v]);
-    }
+    __global const UnalignedElements* runs = (__global const UnalignedElements*)source;
+    EACH(v, width / VECTOR) ((__global UnalignedVector*)target)[v] = READ(VECTOR, conjugated, runs[v]);
     EACH(x, width % VECTOR) target[width - 1 - x] = READ(1, conjugated, source[width - 1 - x]);
 }
 
@@ -45,8 +44,9 @@ INLINE void pack(__global Number* panels, const Input* block, int first, int wid
     // Contiguous panels are filled side by side, so that the source is read in its own order.
     const int copied = contiguous_part(block, width);
     for (long k = 0; k < block->size_k; k++) {
+        __global const Element* row = block->origin + k * block->stride_k;
         for (long x = first; x < copied; x += width) {
-            copy_row(panels + x * block->size_k + k * width, block->origin + k * block->stride_k + x, width, conjugated);
+            copy_row(panels + x * block->size_k + k * width, row + x, width, conjugated);
         }
     }
     for (long x = copied; x < block->size_x; x += width) {

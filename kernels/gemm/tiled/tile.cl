@@ -1,5 +1,5 @@
-// Who computes what. A work-group owns TILE_M x TILE_N of C. It is SLICES teams, each of which covers the whole tile and
-// takes TILE_K of the terms in every step. A member of a team owns THREAD_M x THREAD_N of the tile.
+// Who computes what. A work-group owns TILE_M x TILE_N of C. It is SLICES teams, each of which covers the whole tile
+// and takes TILE_K of the terms in every step. A member of a team owns THREAD_M x THREAD_N of the tile.
 //
 // A member's rows, like its columns, come in runs of VECTOR. Its runs are RUN_PITCH apart, and its neighbour's start
 // LANE_PITCH further on. WARP_M x WARP_N consecutive members share a compact patch of the tile.

@@ -42,12 +42,14 @@ impl Gemm {
         if swaps(config) { self.swapped() } else { *self }
     }
 
-    /// The work that `config` does, with its tiles' overhang, for each unit of work that is wanted.
-    pub(super) fn padding(&self, config: &Config) -> f64 {
-        let tile = if is_packed(config) { packed::tile(self, config) } else { tiled::tile(config) };
-        let Self { m, n, .. } = self.as_seen_by(config);
-        let padded = |size: usize, tile: u32| size.max(1).next_multiple_of(tile as usize) as f64 / size.max(1) as f64;
-        padded(m, tile[0]) * padded(n, tile[1])
+    /// Another product's winner with what it lacks for this one, and a rough estimate of its time if it fits. It may
+    /// have won where its tiles happened to fill the device.
+    pub(super) fn adapt(&self, winner: Config, device: &Description) -> Option<(f64, Config)> {
+        if is_packed(&winner) {
+            return Some((packed::estimate(&self.as_seen_by(&winner), &winner, device), winner));
+        }
+        let config = tiled::with_split(self, &winner, device).unwrap_or(winner);
+        Some((tiled::time(self, &config, device)?, config))
     }
 }
 

@@ -3,9 +3,18 @@
 use super::families::mirrored;
 use super::{Access, Gemm};
 use crate::config::Config;
+use crate::device::Description;
+use crate::ops::Loan;
 
 /// A winner from further away is worse than the default.
 const REACH: f64 = 7.0;
+
+/// A problem this near is all but the same.
+const CLOSE: f64 = 1.5;
+
+/// The distance that a doubling of the estimated time counts for. With it, the shapes of Hopper's grid predict each
+/// other's winners best.
+const ESTIMATE: f64 = 8.0;
 
 /// A side up to this long fits in one tile, and so decides the tile's shape.
 const SHORT_SIDE: usize = 128;
@@ -13,8 +22,8 @@ const SHORT_SIDE: usize = 128;
 /// With a side this short, the time goes to reading the other input.
 const NARROW: usize = 32;
 
-/// `winner`, which won `other`, as it would be used for `gemm`, and its distance.
-pub fn borrow(gemm: &Gemm, other: &Gemm, winner: &Config) -> Option<(f64, Config)> {
+/// `winner`, which won `other`, as it would be used for `gemm`.
+pub fn borrow(gemm: &Gemm, other: &Gemm, winner: &Config, device: &Description) -> Option<Loan> {
     let direct = distance(gemm, other);
     // A swap writes C across its rows, which costs little only if there are few columns.
     let swapped = if gemm.n <= 2 * NARROW && gemm.n < gemm.m { distance(&gemm.swapped(), other) + 0.5 } else { REACH };
@@ -22,8 +31,10 @@ pub fn borrow(gemm: &Gemm, other: &Gemm, winner: &Config) -> Option<(f64, Config
         return None;
     }
     let config = if direct <= swapped { winner.clone() } else { mirrored(winner) };
-    let waste = (gemm.padding(&config) / other.padding(winner)).log2().max(0.0);
-    Some((direct.min(swapped) + 5.0 * waste, config))
+    // Distance knows nothing of tiles that hang over the edges, or that are too few. The estimate does.
+    let (time, config) = gemm.adapt(config, device)?;
+    let distance = direct.min(swapped);
+    Some(Loan { config, is_close: distance < CLOSE, doubt: distance + ESTIMATE * time.max(1.0).log2() })
 }
 
 fn distance(one: &Gemm, other: &Gemm) -> f64 {
@@ -35,8 +46,8 @@ fn distance(one: &Gemm, other: &Gemm) -> f64 {
         + 0.5 * doublings(|gemm| gemm.m as f64 * gemm.n as f64 * gemm.batch as f64)
         + 0.5 * doublings(|gemm| gemm.k.min(1024) as f64)
         + 0.2 * doublings(|gemm| gemm.k as f64)
-        + mismatch(one.a, other.a, one.n)
-        + mismatch(one.b, other.b, one.m)
+        + mismatch(one.a, other.a, [one.m, one.n])
+        + mismatch(one.b, other.b, [one.n, one.m])
         + differ(one.c_alignment == other.c_alignment, 0.1)
         + differ(math.dtype.sum().size() == its.dtype.sum().size(), REACH)
         + differ(math.dtype.size() == its.dtype.size() && math.dtype.is_complex() == its.dtype.is_complex(), 1.5)
@@ -49,7 +60,11 @@ fn tile_side(side: usize) -> f64 {
 }
 
 /// How an input is loaded matters more, the less often each of its elements is used.
-fn mismatch(one: Access, other: Access, uses: usize) -> f64 {
-    let weight = if uses <= NARROW { 3.0 } else { 0.75 };
+fn mismatch(one: Access, other: Access, [side, uses]: [usize; 2]) -> f64 {
+    let weight = match (side <= NARROW, uses <= NARROW) {
+        (_, true) => 3.0,
+        (true, false) => 1.5,
+        (false, false) => 0.75,
+    };
     weight * (f64::from(one.along_k != other.along_k) + f64::from(one.alignment != other.alignment) / 2.0)
 }

@@ -4,7 +4,7 @@ use crate::device::Description;
 use crate::device::DeviceKind;
 use crate::device::samples::{hopper, polaris};
 use crate::error::Error;
-use crate::ops::Op;
+use crate::ops::{Loan, Op};
 
 fn gemm(text: &str) -> Gemm {
     text.parse().unwrap()
@@ -152,11 +152,26 @@ fn a_split_is_one_launch_only_where_groups_can_meet() {
 
 #[test]
 fn a_winner_for_few_rows_serves_few_columns() {
-    let (rows, config) = (gemm("8x4096x4096:nt"), Config::parse("tiled:tile_m=8,tile_n=128", &FAMILIES).unwrap());
-    let (_, borrowed) = borrow(&gemm("4096x7x4096:nt"), &rows, &config).unwrap();
+    let (rows, config) =
+        (gemm("8x4096x4096:nt"), Config::parse("tiled:tile_m=8,tile_n=128,wave=2", &FAMILIES).unwrap());
+    let Loan { config: borrowed, .. } = borrow(&gemm("4096x7x4096:nt"), &rows, &config, &hopper()).unwrap();
     assert_eq!(borrowed, families::mirrored(&config));
-    assert_eq!(borrow(&gemm("7x5000x4096:nt"), &rows, &config).unwrap().1, config);
-    assert!(borrow(&gemm("4096"), &rows, &config).is_none());
+    assert_eq!(borrow(&gemm("7x5000x4096:nt"), &rows, &config, &hopper()).unwrap().config, config);
+    assert!(borrow(&gemm("4096"), &rows, &config, &hopper()).is_none());
+}
+
+#[test]
+fn a_borrowed_winner_is_judged_by_how_its_tiles_fit_and_learns_to_split() {
+    let borrowed = |to: &str, from: &str, config: &str| {
+        borrow(&gemm(to), &gemm(from), &Config::parse(config, &FAMILIES).unwrap(), &hopper()).unwrap()
+    };
+    let tiles = |side: u32| format!("tiled:tile_m=128,tile_n={side},thread_m=8,thread_n=16");
+    let doubt = |from: &str, side: u32| borrowed("4096x528x4096", from, &tiles(side)).doubt;
+    assert!(doubt("4096x512x4096", 128) < doubt("4096x512x4096", 256));
+    let rows = |m: u32| borrowed("3x4096x4096", &format!("{m}x4096x4096"), &format!("tiled:tile_m={m},thread_m={m}"));
+    assert!(rows(4).doubt < rows(2).doubt && rows(2).doubt < rows(1).doubt);
+    let is_split = |to: &str| borrowed(to, "2048", &tiles(256)).config.to_string().contains("wave=1");
+    assert!(!is_split("2040x2040x2000") && is_split("2304x2048x2000"));
 }
 
 #[test]

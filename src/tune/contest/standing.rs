@@ -5,7 +5,7 @@ use crate::config::Config;
 use crate::db::{Failure, Fault};
 use crate::error::Error;
 use crate::stats::Speed;
-use crate::tune::budget::MORE_TIME;
+use crate::tune::budget::{MORE_TIME, out_of_time};
 
 /// How a problem stands after its final round.
 #[derive(Clone, Debug)]
@@ -49,14 +49,15 @@ impl Contest<'_, '_> {
             return self.op.no_kernel_fits(self.sweep.device);
         }
         let failure = self.starts.all.iter().find_map(|config| self.history.get(config)?.outcome.as_ref().err());
-        Error::Environment(match failure {
+        match failure {
             Some(Failure { fault: Fault::Slow | Fault::Timeout, detail }) => {
-                format!("no kernel could be measured in time ({detail}). {MORE_TIME}")
+                Error::Environment(format!("no kernel could be measured in time ({detail}). {MORE_TIME}"))
             }
             Some(Failure { detail, .. }) if self.history.best_seconds().is_none() => {
-                format!("all {} kernels that were tried failed. The first: {detail}", self.history.trials().count())
+                let count = self.history.trials().count();
+                Error::Environment(format!("all {count} kernels that were tried failed. The first: {detail}"))
             }
-            _ => format!("the budget ended before a kernel was measured. {MORE_TIME}"),
-        })
+            _ => out_of_time(),
+        }
     }
 }

@@ -31,7 +31,8 @@ pub fn around(leaders: &[&Config], search: &Search) -> Vec<Config> {
     let mut rng = search.rng();
     let mut seen: HashSet<Config> = search.tried.iter().map(|(config, _)| config.clone()).collect();
     let attempts = (0..ATTEMPTS).filter_map(|_| attempt(leaders, search, &mut rng));
-    attempts.filter(|config| seen.insert(config.clone())).filter(search.fits).take(POOL).collect()
+    let steps = leaders.iter().take(1).flat_map(|best| best.neighbours());
+    steps.chain(attempts).filter(|config| seen.insert(config.clone())).filter(search.fits).take(POOL).collect()
 }
 
 fn attempt(leaders: &[&Config], search: &Search, rng: &mut SmallRng) -> Option<Config> {

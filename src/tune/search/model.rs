@@ -18,6 +18,10 @@ const MAX_TRIALS: usize = 160;
 /// a whole batch of such would be slow to refine a good start.
 const BOLDNESS: f64 = 3.0;
 
+/// One pick in this many is a single step from the best, if one is left. A model cannot know that a knob matters before
+/// that knob has been moved.
+const STEP_TURN: usize = 2;
+
 /// That of the fastest trial.
 const BEST_SCORE: f64 = 1.0;
 
@@ -45,15 +49,34 @@ pub fn proposals(search: &Search) -> Option<impl Iterator<Item = Config> + use<>
     let mut forecast = Forecast::new(&known, &scores(&trials), points(search.families, pool.iter()));
 
     let mut left: Vec<_> = pool.into_iter().enumerate().collect();
-    let mut first = Some(BOLDNESS);
+    let (mut steps, mut turns) = (steps_by_novelty(&trials), 0..);
     Some(iter::from_fn(move || {
-        let boldness = first.take().unwrap_or(1.0);
-        let hopes = left.iter().map(|(candidate, _)| forecast.improvement(*candidate, BEST_SCORE, boldness));
-        let (place, _) = hopes.enumerate().max_by(|(_, one), (_, other)| one.total_cmp(other))?;
+        let turn = turns.next()?;
+        let likeliest = || {
+            let boldness = if turn == 0 { BOLDNESS } else { 1.0 };
+            let hopes = left.iter().map(|(candidate, _)| forecast.improvement(*candidate, BEST_SCORE, boldness));
+            hopes.enumerate().max_by(|(_, one), (_, other)| one.total_cmp(other)).map(|(place, _)| place)
+        };
+        let step = || steps.find_map(|step| left.iter().position(|(_, config)| *config == step));
+        let place = (turn % STEP_TURN == 1).then(step).flatten().or_else(likeliest)?;
         let (candidate, config) = left.swap_remove(place);
         forecast.suppose(candidate);
         Some(config)
     }))
+}
+
+/// The single steps from the best, starting with those to values that the fewest leaders have had.
+fn steps_by_novelty(ranked: &[Timed]) -> impl Iterator<Item = Config> + use<> {
+    let leaders = &ranked[..ranked.len().div_ceil(2)];
+    let mut steps: Vec<Config> = leaders.iter().take(1).flat_map(|(best, _)| best.neighbours()).collect();
+    steps.sort_by_cached_key(|step| {
+        let moved = iter::zip(step.values(), leaders[0].0.values()).position(|(after, before)| after != before);
+        leaders
+            .iter()
+            .filter(|(leader, _)| moved.is_some_and(|knob| leader.values().get(knob) == step.values().get(knob)))
+            .count()
+    });
+    steps.into_iter()
 }
 
 /// The trials of the searched families, fastest first.

@@ -155,8 +155,8 @@ impl Worker {
         }
     }
 
-    /// A failure is tried again in a fresh process, so that a candidate is blamed neither for the one before it, nor for
-    /// a kill from outside. A hang is not, since each costs so much time.
+    /// A failure is tried again in a fresh process, so that a candidate is blamed neither for the one before it, nor
+    /// for a kill from outside. A hang is not, since each costs so much time.
     ///
     /// A wrong answer has no cause outside. In a fresh process it counts at once, and otherwise one pass is not enough
     /// to clear a candidate that may be wrong only now and then.

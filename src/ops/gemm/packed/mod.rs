@@ -89,9 +89,14 @@ pub fn miniature(gemm: &Gemm, config: &Config, device: &Description) -> Result<(
     Ok((small, plan_knobs(&small, knobs, device)?))
 }
 
-/// The micro-kernel's rows and columns.
-pub fn tile(gemm: &Gemm, config: &Config) -> [u32; 2] {
-    Knobs::from(config).micro_tile(gemm.math.dtype)
+/// The multiply-adds that each core makes, those of unused lanes and rows included. A micro-kernel with more loads
+/// than multiply-adds is held to the pace of its loads.
+pub fn estimate(gemm: &Gemm, config: &Config, device: &Description) -> f64 {
+    let (knobs, dtype) = (Knobs::from(config), gemm.math.dtype);
+    let [rows, columns] = knobs.micro_tile(dtype).map(|side| side as usize);
+    let tiles = gemm.m.div_ceil(rows) as f64 * gemm.n.div_ceil(columns) as f64 * gemm.batch as f64;
+    let vectors = f64::from(knobs.micro_m * knobs.micro_vectors).max(f64::from(knobs.micro_m + knobs.micro_vectors));
+    tiles * gemm.k as f64 * vectors * f64::from(knobs.sums_per_vector(dtype)) / f64::from(device.compute_units)
 }
 
 fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, String> {

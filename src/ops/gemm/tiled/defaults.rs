@@ -1,9 +1,9 @@
 //! Points of the tiled family that are worth trying before anything is measured.
 
-use super::FAMILY;
 use super::cost::estimate;
 use super::geometry::Geometry;
 use super::split::Split;
+use super::{FAMILY, Knobs};
 use crate::config::Config;
 use crate::device::Description;
 use crate::ops::gemm::Gemm;
@@ -46,6 +46,8 @@ const WIDE: &[&str] = &[
     "tile_m=16,tile_n=64,thread_m=8,thread_n=4,slices=8,wave=2,reach=2,warp_n=16",
     "tile_m=16,tile_n=32,thread_m=4,thread_n=4,slices=8,wave=2,reach=4",
     "tile_m=16,tile_n=16,thread_m=4,thread_n=4,slices=16,wave=1,reach=4",
+    "tile_m=8,tile_n=32,thread_m=4,thread_n=4,slices=8,wave=4,reach=4",
+    "tile_m=4,tile_n=32,thread_m=4,thread_n=2,slices=8,wave=4,reach=4",
     "tile_m=16,tile_n=16,thread_m=2,thread_n=2,slices=4",
 ];
 
@@ -75,8 +77,7 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     let mut all: Vec<(bool, Config)> = Vec::new();
     for (name, preset) in FAMILY.preset_configs() {
         let suits = !is_nvidia && (is_amd || name.starts_with("float4"));
-        // The split costs a second launch here, so it is offered only where it would be made.
-        let splitting = preset.clone().with_settings("wave=4").ok().filter(|config| splits(gemm, config, device));
+        let splitting = with_split(gemm, &preset, device);
         all.extend([preset].into_iter().chain(splitting).map(|config| (suits, config)));
     }
     // The other configs are made for products that are no taller than they are wide.
@@ -93,20 +94,24 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
         let narrow = NARROW[usize::from(!wide.b.along_k)];
         all.extend(narrow.iter().filter_map(|settings| Some((true, config(format!("{common},{settings}"))?))));
     }
-    all.sort_by_cached_key(|(suits, config)| {
-        let time = arrange(gemm, config, device).map(|(geometry, split)| estimate(&geometry, &split, gemm.k, device));
-        (!suits, time.map_or(u64::MAX, |time| time as u64))
-    });
+    all.sort_by_cached_key(|(suits, config)| (!suits, time(gemm, config, device).map_or(u64::MAX, |time| time as u64)));
     all.into_iter().map(|(_, config)| config).chain(FAMILY.config(LAST_RESORT)).collect()
 }
 
-fn splits(gemm: &Gemm, config: &Config, device: &Description) -> bool {
-    arrange(gemm, config, device).is_some_and(|(_, split)| split.cut > 0 && split.whole == 0)
+/// A config that never splits k, changed so that it does, if that is estimated to save a tenth of the time.
+pub fn with_split(gemm: &Gemm, config: &Config, device: &Description) -> Option<Config> {
+    // About the sums that fill a compute unit.
+    const SUMS: u32 = 128 * 128;
+    let knobs = Some(Knobs::from(config)).filter(|knobs| knobs.wave == 0)?;
+    let wave = (SUMS / (knobs.tile_m * knobs.tile_n * knobs.slices)).clamp(1, 4);
+    let splitting = config.clone().with_settings(&format!("wave={wave}")).ok()?;
+    (time(gemm, &splitting, device)? < 0.9 * time(gemm, config, device)?).then_some(splitting)
 }
 
-fn arrange(gemm: &Gemm, config: &Config, device: &Description) -> Option<(Geometry, Split)> {
+/// The estimate for a config, if it fits.
+pub fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     let gemm = gemm.as_seen_by(config);
     let geometry = Geometry::new(&gemm, config.into(), device).ok()?;
     let split = Split::choose(&gemm, &geometry, device).ok()?;
-    Some((geometry, split))
+    Some(estimate(&geometry, &split, gemm.k, device))
 }

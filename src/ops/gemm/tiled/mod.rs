@@ -7,7 +7,7 @@ mod loads;
 mod source;
 mod split;
 
-pub use defaults::defaults;
+pub use defaults::{defaults, time, with_split};
 
 use super::args::{gemm_args, int};
 use super::{Gemm, require};
@@ -79,12 +79,6 @@ pub fn miniature(gemm: &Gemm, config: &Config, device: &Description) -> Result<(
         false => Split::new(&small, &geometry, 0, 1),
     };
     Ok((small, plan_split(&small, &geometry, split, device)?))
-}
-
-/// A work-group's rows and columns.
-pub fn tile(config: &Config) -> [u32; 2] {
-    let knobs = Knobs::from(config);
-    [knobs.tile_m, knobs.tile_n]
 }
 
 fn plan_split(gemm: &Gemm, geometry: &Geometry, split: Split, device: &Description) -> Result<Plan, String> {
