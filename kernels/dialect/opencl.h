@@ -7,6 +7,7 @@
 // Some AMD drivers cannot call a function, so every helper is dissolved into its kernel.
 #define INLINE inline __attribute__((always_inline))
 
+// The factor must be a power of two. Under 3, NVIDIA's compiler gets a loop wrong when two passes are left over.
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLL_BY(factor) PRAGMA(unroll factor)
 

@@ -7,9 +7,6 @@
 
 #define SLOT (THREAD_M * RUNS_N * TEAM)
 
-// Adding a few slots at once keeps about sixteen loads in flight.
-#define SLOTS_AT_ONCE (1 + 15 / (THREAD_M * RUNS_N))
-
 // This member's place in slot `index`. Only the first team holds sums.
 INLINE __global Vector* slot_at(__global Vector* partials, uint index) {
     return partials + (long)index * SLOT + member();
@@ -19,7 +16,7 @@ INLINE void save_sums(__global Vector* slot, const Sums* sums) {
     if (slice() == 0) EACH_RUN(i, j) slot[(i * RUNS_N + j) * TEAM] = sums->at[i][j].all;
 }
 
-// The sum of `count` slots that are `stride` apart.
+// The sum of `count` slots that are `stride` apart. Adding SLOTS_AT_ONCE of them keeps enough loads in flight.
 INLINE void gather_sums(Sums* sums, __global const Vector* slot, uint count, uint stride) {
     clear(sums);
     if (slice() != 0) return;

@@ -12,9 +12,9 @@ const REACH: f64 = 7.0;
 /// A problem this near is all but the same.
 const CLOSE: f64 = 1.5;
 
-/// The distance that a doubling of the estimated time counts for. With it, the shapes of Hopper's grid predict each
-/// other's winners best.
-const ESTIMATE: f64 = 8.0;
+/// The distance that a doubling of the estimated time counts for. The estimate is good enough to lead, and distance
+/// settles what it cannot see, such as layouts.
+const ESTIMATE: f64 = 20.0;
 
 /// A side up to this long fits in one tile, and so decides the tile's shape.
 const SHORT_SIDE: usize = 128;

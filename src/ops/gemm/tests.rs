@@ -175,6 +175,21 @@ fn a_borrowed_winner_is_judged_by_how_its_tiles_fit_and_learns_to_split() {
 }
 
 #[test]
+fn loops_are_unrolled_only_by_powers_of_two() {
+    let sides = [1, 2, 4, 8, 12, 16];
+    for (rows, columns, vector) in
+        sides.iter().flat_map(|m| sides.iter().flat_map(move |n| [1, 2, 4].map(|v| (m, n, v))))
+    {
+        let text = format!("tiled:tile_m=48,tile_n=48,thread_m={rows},thread_n={columns},vector={vector},wave=1");
+        let Ok(plan) = gemm("64").plan(&Config::parse(&text, &FAMILIES).unwrap(), &hopper()) else { continue };
+        let source = plan.source.render();
+        let factors = source.split("UNROLL_BY(").skip(2).filter_map(|rest| rest.split_once(')'));
+        let value = |name: &str| plan.source.constants.iter().find(|(known, _)| known == name).unwrap().1;
+        assert_eq!(factors.filter(|(name, _)| value(name).is_power_of_two()).count(), 2, "{text}");
+    }
+}
+
+#[test]
 fn a_size_past_the_kernels_counters_is_refused() {
     let huge = Gemm::dense([1, 1, MAX_SIZE + 1], [false; 2], 1, Math::default());
     assert!(Op::Gemm(huge).no_kernel_fits(&hopper()).to_string().contains("1073741824"));

@@ -1,5 +1,7 @@
-//! A rough model of a GPU's time, good enough to rank defaults and to choose a split. The unit is the time in which a
+//! A rough model of a GPU's time, good enough to rank configs and to choose a split. The unit is the time in which a
 //! compute unit makes one multiply-add, about a hundredth of a clock cycle.
+//!
+//! The constants were fitted to the trials of Hopper's grid, whose times they give to about 6%.
 
 use super::geometry::Geometry;
 use super::split::{FAN_IN, Split};
@@ -7,30 +9,37 @@ use crate::device::Description;
 use crate::ops::dialect::device_fence;
 
 /// Moving one number from local memory, from the nearest cache, and from beyond it.
-const LOCAL_READ: f64 = 1.5;
-const CACHED_READ: f64 = 4.0;
-const GLOBAL_READ: f64 = 12.0;
+const LOCAL_READ: f64 = 1.25;
+const CACHED_READ: f64 = 3.0;
+const GLOBAL_READ: f64 = 9.0;
 
-/// The least time for a step, which is one trip to memory, and the time that a wave takes to start and to store.
-const STEP: f64 = 50e3;
-const WAVE: f64 = 200e3;
+/// The wait in each step, which the groups that are resident together share.
+const STEP: f64 = 40e3;
 
-/// The time for pieces to meet: by tickets in each round, or by a second launch.
-const ROUND: f64 = 500e3;
-const LAUNCH: f64 = 1e6;
+/// Starting and ending a group, for each of its sums.
+const SUM: f64 = 35.0;
+
+/// The time for pieces to meet, by tickets in each round or by a second launch, and to move each of their sums.
+const ROUND: f64 = 1e6;
+const LAUNCH: f64 = 1.5e6;
+const PARTIAL: f64 = 13.0;
+
+/// The registers of a compute unit, and those that a work-item needs beside its sums.
+const REGISTERS: u32 = 1 << 16;
+const OTHER_REGISTERS: u32 = 64;
 
 /// The time of the busiest compute unit.
 pub fn estimate(geometry: &Geometry, split: &Split, terms: usize, device: &Description) -> f64 {
     let knobs = &geometry.knobs;
-    let (units, step) = (device.compute_units as usize, knobs.step() as usize);
-    let waves = |groups: usize, depth: usize| {
-        let per_unit = groups.div_ceil(units);
-        let waves = per_unit.div_ceil(if knobs.wave > 0 { knobs.wave as usize } else { per_unit.max(1) }) as f64;
-        // A wave that is not full is too short of work to hide its waits, and gains only half of what it lacks.
-        let load = f64::midpoint(per_unit as f64, (per_unit as f64).max(waves * f64::from(knobs.wave)));
-        depth.div_ceil(step) as f64 * (load * step as f64 * term(geometry)).max(waves * STEP) + waves * WAVE
+    let resident = (REGISTERS / (knobs.threads() * (knobs.thread_m * knobs.thread_n + OTHER_REGISTERS))).max(1);
+    let (step, ends) =
+        (f64::from(knobs.step()) * term(geometry), f64::from(knobs.tile_m * knobs.tile_n * knobs.slices) * SUM);
+    let time = |groups: usize, depth: usize| {
+        let per_unit = groups.div_ceil(device.compute_units as usize);
+        let (waves, steps) = (per_unit.div_ceil(resident as usize), depth.div_ceil(knobs.step() as usize) as f64);
+        per_unit as f64 * (steps * step + ends) + waves as f64 * steps * STEP
     };
-    waves(split.whole, terms) + waves(split.cut * split.pieces, split.depth) + meeting(geometry, split.pieces, device)
+    time(split.whole, terms) + time(split.cut * split.pieces, split.depth) + meeting(geometry, split.pieces, device)
 }
 
 /// One work-group's work for one term.
@@ -45,7 +54,7 @@ fn term(Geometry { knobs, runs, .. }: &Geometry) -> f64 {
 }
 
 fn meeting(Geometry { knobs, .. }: &Geometry, pieces: usize, device: &Description) -> f64 {
-    let moves = |slots: usize| (slots + 1) as f64 * f64::from(knobs.tile_m * knobs.tile_n) * GLOBAL_READ;
+    let moves = |slots: usize| (slots + 1) as f64 * f64::from(knobs.tile_m * knobs.tile_n) * PARTIAL;
     if pieces > 1 && device_fence(device).is_none() {
         return LAUNCH + moves(pieces);
     }

@@ -20,15 +20,20 @@ const FOR_B: &[&str] = &["#undef OWN\n#define OWN(name) B_##name\n"];
 
 const WARP: u32 = 32;
 
+/// While the pieces of a split are added up.
+const LOADS_IN_FLIGHT: u32 = 16;
+
 /// With a `fence`, the pieces of a split meet within their launch.
 pub fn source(gemm: &Gemm, geometry: &Geometry, fence: Option<&'static str>, device: &Description) -> Source {
     let Geometry { knobs, a, b, .. } = geometry;
     let mut macros =
         [tile_constants(geometry, gemm.c_alignment), a.constants("A_", knobs), b.constants("B_", knobs)].concat();
+    let loads_per_slot = knobs.thread_m * knobs.thread_n / geometry.runs[1];
     let optional = [
         (knobs.stages > 0, "UNROLL", knobs.unroll.min(knobs.tile_k)),
         (knobs.stages > 1, "LEAD", knobs.lead.min(knobs.tile_k)),
         (knobs.walk > 0, "ZIGZAG_COLUMNS", u32::from(knobs.walk == 2)),
+        (geometry.can_split, "SLOTS_AT_ONCE", LOADS_IN_FLIGHT.div_ceil(loads_per_slot).next_power_of_two()),
         (fence.is_some(), "FAN_IN", FAN_IN as u32),
     ];
     macros.extend(optional.into_iter().filter(|(used, ..)| *used).map(|(_, name, value)| (name.to_owned(), value)));
