@@ -7,7 +7,7 @@ use statrs::statistics::{Data, Median};
 const TAIL: f64 = 0.025;
 
 /// With fewer values, even their whole range is less sure than that.
-const LEAST_FOR_INTERVAL: usize = 6;
+pub const LEAST_FOR_INTERVAL: usize = 6;
 
 /// The median. That of nothing is NaN.
 pub fn median(values: &[f64]) -> f64 {

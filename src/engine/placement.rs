@@ -22,6 +22,7 @@ use crate::dtype::Dtype;
 use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
+use crate::stats::{LEAST_FOR_INTERVAL, median, median_interval};
 use crate::tune::{Effort, sample, time_burst};
 
 const MAX_VERDICTS: NonZeroUsize = NonZeroUsize::new(1 << 14).unwrap();
@@ -37,10 +38,14 @@ const TURN: Effort = Effort {
     allowance: 0.1,
 };
 
-/// Turns go on for this many rounds, or this long, unless one side is this many times faster.
-const ROUNDS: usize = 5;
-const PATIENCE: Duration = Duration::from_millis(800);
+/// Turns go on until one side is this many times faster, or is faster beyond the noise, or for this many rounds or this
+/// long.
 const CLEAR_LEAD: f64 = 2.0;
+const ROUNDS: usize = 25;
+const PATIENCE: Duration = Duration::from_millis(800);
+
+/// A tie goes to the host, which leaves the device free, and loses less when the machine's load changes.
+const MARGIN: f64 = 1.05;
 
 /// The host is first timed on at most this many multiply-adds, and then on eight times as many, and so on.
 const FIRST_PART: f64 = (1 << 24) as f64;
@@ -64,7 +69,7 @@ pub enum Verdict {
 impl Verdict {
     pub fn backend(&self) -> Backend {
         match self {
-            Self::Timed { host, device } if device < host => Backend::OpenCl,
+            Self::Timed { host, device } if device * MARGIN < *host => Backend::OpenCl,
             _ => Backend::Host,
         }
     }
@@ -160,17 +165,16 @@ impl Placement {
             ));
         }
         on.memory.queue.finish()?;
-        let (mut parts, mut host) = (parts(inputs), f64::INFINITY);
+        let mut parts = parts(inputs);
         if parts.is_empty() {
-            let round_trip = self.round_trip(on)?;
-            host = on_host(inputs)?;
+            let (round_trip, host) = (self.round_trip(on)?, on_host(inputs)?);
             if host < round_trip {
                 return Ok(Verdict::Tiny { host, round_trip });
             }
         }
         // The kernel is built before the clock starts.
         on.explain(&product.op())?;
-        let (began, mut device) = (Instant::now(), on_device()?);
+        let (began, device) = (Instant::now(), on_device()?);
         // A host that is far behind, or would take long, is judged on a part.
         while let Some(part) = parts.pop() {
             let seconds = on_host(part)?;
@@ -180,15 +184,14 @@ impl Placement {
                 return Ok(Verdict::Timed { host: forecast, device });
             }
         }
-        for round in 1..=ROUNDS {
-            host = host.min(on_host(inputs)?);
-            let is_clear = round > 1 && host.max(device) > CLEAR_LEAD * host.min(device);
-            if is_clear || round == ROUNDS || began.elapsed() > PATIENCE {
-                break;
-            }
-            device = device.min(on_device()?);
+        // Times are compared round by round, which cancels a drift of the machine's speed.
+        let (mut devices, mut ratios) = (vec![device], vec![on_host(inputs)? / device]);
+        while !is_settled(&ratios) && began.elapsed() < PATIENCE {
+            let device = on_device()?;
+            ratios.push(on_host(inputs)? / device);
+            devices.push(device);
         }
-        Ok(Verdict::Timed { host, device })
+        Ok(Verdict::Timed { host: median(&ratios) * median(&devices), device: median(&devices) })
     }
 
     /// The transfers of the smallest call, with no kernel.
@@ -200,6 +203,13 @@ impl Placement {
         let seconds = time(|| send().and_then(|_| send()?.to_array()).map(drop))?;
         Ok(*self.round_trip.get_or_init(|| seconds))
     }
+}
+
+/// Whether the host's times over the device's say enough. The first may include the making of buffers.
+fn is_settled(ratios: &[f64]) -> bool {
+    let [low, high] = median_interval(ratios);
+    let lead = if ratios.len() < LEAST_FOR_INTERVAL { CLEAR_LEAD } else { 1.0 };
+    ratios.len() >= ROUNDS || (ratios.len() > 1 && (low > lead || high < 1.0 / lead))
 }
 
 /// Seconds per call.
