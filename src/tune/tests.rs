@@ -11,10 +11,10 @@ use crate::db::{Fault, Measurement, Run};
 use crate::device::samples::polaris;
 use crate::error::Error;
 
-/// A sweep is stopped by its number of trials, so no test depends on the machine's speed.
+/// A sweep is stopped by its number of builds, so no test depends on the machine's speed.
 struct Model<F> {
     outcome: F,
-    trials_left: usize,
+    builds_left: usize,
     checked: Vec<Config>,
 }
 
@@ -28,12 +28,14 @@ impl<F: FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>> Bench for Model<F> {
     }
 
     fn build(&mut self, _: &Op, configs: &[Config], _: Duration) -> Result<Vec<Result<(), Failure>>> {
+        if self.builds_left == 0 {
+            return Err(Error::Environment("the bench is worn out".to_owned()));
+        }
+        self.builds_left = self.builds_left.saturating_sub(configs.len());
         Ok(vec![Ok(()); configs.len()])
     }
 
     fn measure(&mut self, _: &Op, config: &Config, effort: &Effort, _: Duration) -> Result<Outcome> {
-        let worn_out = || Error::Environment("the bench is worn out".to_owned());
-        self.trials_left = self.trials_left.checked_sub(effort.check.into()).ok_or_else(worn_out)?;
         self.checked.extend(effort.check.then(|| config.clone()));
         let samples = (self.outcome)(config, effort).map_err(|fault| Failure::new(fault, "modelled"));
         Ok(samples.map(|samples| Measurement { samples, error: 0.0 }))
@@ -43,12 +45,12 @@ impl<F: FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>> Bench for Model<F> {
 /// Returns the result, and the configs that the search tried.
 fn sweep(
     folder: &TempDir,
-    trials: usize,
+    builds: usize,
     outcome: impl FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>,
 ) -> (Result<Standing>, Vec<Config>) {
     let (device, op) = (polaris(), "gemm 2048x2048x2048".parse().unwrap());
     let run = Run::begin(&folder.path().join("tuning.db"), &device, false).unwrap();
-    let mut bench = Model { outcome, trials_left: trials, checked: Vec::new() };
+    let mut bench = Model { outcome, builds_left: builds, checked: Vec::new() };
     let options = Options { samples: 9, ..Options::new(Instant::now(), Duration::from_secs(3600)) };
     let lock = DeviceLock::default();
     let result = Sweep::new(&device, &run, &mut bench, &lock, options).tune(&[(op, 1)]).unwrap().remove(0);
@@ -138,7 +140,7 @@ fn the_problem_with_most_to_save_goes_first_and_gets_most() {
     let problems = [("256", 1), ("2048", 1), ("1x4096x4096:nt", 5000)];
     let problems = problems.map(|(shape, calls)| (format!("gemm {shape}").parse().unwrap(), calls));
     let mut bench =
-        Model { outcome: |_: &Config, effort: &Effort| flat(1e-3, effort), trials_left: 999, checked: vec![] };
+        Model { outcome: |_: &Config, effort: &Effort| flat(1e-3, effort), builds_left: 999, checked: vec![] };
     let options = Options { strategy: None, ..Options::new(Instant::now(), Duration::from_secs(3600)) };
     let (run, lock, log) = (Run::in_memory(&device).unwrap(), DeviceLock::default(), RefCell::new(&mut finished));
     let report = |progress: Progress<'_>| {

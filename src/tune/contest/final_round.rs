@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Contest, HOPELESS, LEAST_ALLOWANCE};
 use crate::config::Config;
 use crate::db::{Failure, Measurement, Stage};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::tune::verdict;
 
 /// The leaders that reach the final round, besides the present winner and the default.
@@ -56,7 +56,11 @@ impl Contest<'_, '_> {
     fn time_in_turns(&mut self, finalists: &[Config]) -> Result<Vec<Result<Vec<f64>, Failure>>> {
         let mut outcomes = vec![Ok(Vec::new()); finalists.len()];
         let _turn = self.needed_turn()?;
-        self.rebuild(finalists)?;
+        match self.rebuild(finalists) {
+            // If the builders are lost, whatever times the finalists can build them too.
+            Err(Error::Environment(_)) => {}
+            other => other?,
+        }
         // If the search ran late, the round still gets what was reserved for it.
         let (now, stop) = (self.budget.now(), self.budget.hard_stop());
         let end = self.budget.end().max(now + self.reserve()).min(now + self.share.seconds * FINAL_SHARE);

@@ -65,16 +65,16 @@ pub fn proposals(search: &Search) -> Option<impl Iterator<Item = Config> + use<>
     }))
 }
 
-/// The single steps from the best, starting with those to values that the fewest leaders have had.
+/// The single steps from the best. First come those in knobs on which the leaders agree, to values that few have had:
+/// nothing shows yet whether that agreement is wise.
 fn steps_by_novelty(ranked: &[Timed]) -> impl Iterator<Item = Config> + use<> {
-    let leaders = &ranked[..ranked.len().div_ceil(2)];
-    let mut steps: Vec<Config> = leaders.iter().take(1).flat_map(|(best, _)| best.neighbours()).collect();
+    let (leaders, best) = (&ranked[..ranked.len().div_ceil(3)], ranked[0].0);
+    let mut steps: Vec<Config> = best.neighbours().collect();
     steps.sort_by_cached_key(|step| {
-        let moved = iter::zip(step.values(), leaders[0].0.values()).position(|(after, before)| after != before);
-        leaders
-            .iter()
-            .filter(|(leader, _)| moved.is_some_and(|knob| leader.values().get(knob) == step.values().get(knob)))
-            .count()
+        let knob = iter::zip(step.values(), best.values()).take_while(|(after, before)| after == before).count();
+        let values = || leaders.iter().filter_map(|(leader, _)| leader.values().get(knob));
+        values().filter(|value| **value != best.values()[knob]).count()
+            + values().filter(|value| **value == step.values()[knob]).count()
     });
     steps.into_iter()
 }
