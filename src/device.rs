@@ -95,15 +95,6 @@ impl Description {
         Ok(())
     }
 
-    /// How many sets of operands of this size calls must take in turn, for each to have left the caches before it comes
-    /// round again.
-    pub fn sets_to_stay_cold(&self, bytes: usize) -> usize {
-        // NVIDIA reports only its first level, and the last of a large GPU holds up to half of this.
-        const LEAST_SPAN: u64 = 256 << 20;
-        let span = (4 * self.cache).max(LEAST_SPAN).min(self.max_buffer / 2);
-        (span as usize).div_ceil(bytes.max(1))
-    }
-
     /// Refuses a buffer that the device cannot allocate.
     pub fn check_buffer(&self, bytes: u128, what: impl FnOnce() -> String) -> Result<()> {
         check_size(bytes, what, "the device's largest buffer is", self.max_buffer)

@@ -107,6 +107,15 @@ impl Op {
         self.operands().iter().map(|operand| self.bytes_of(operand)).sum()
     }
 
+    /// How many sets of its operands calls must take in turn, for each to have left the caches before it comes round
+    /// again.
+    pub fn sets_to_stay_cold(&self, device: &Description) -> usize {
+        // NVIDIA reports only its first level of cache, and the last of a large GPU holds up to half of this.
+        const LEAST_SPAN: u64 = 256 << 20;
+        let span = (4 * device.cache).max(LEAST_SPAN).min(device.max_buffer / 2);
+        (span as usize).div_ceil(self.operands().iter().map(Operand::copy_stride).sum::<usize>() * self.dtype().size())
+    }
+
     fn bytes_of(&self, operand: &Operand) -> u128 {
         operand.layout.elements() * self.dtype().size() as u128
     }

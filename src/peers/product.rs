@@ -48,7 +48,6 @@ impl Product {
             let stored = if transposed { operands[index].layout.t() } else { operands[index].layout };
             (stored.strides[0] as usize).max(stored.shape[1])
         });
-        let bytes = operands.iter().map(|operand| operand.copy_stride() * op.dtype().size()).sum();
         Self {
             dtype: op.dtype(),
             sizes: gemm.sizes(),
@@ -57,7 +56,7 @@ impl Product {
             leading,
             conjugates: gemm.math().conjugates,
             transposed: [trans_a, trans_b],
-            sets: if cold { device.sets_to_stay_cold(bytes) } else { 1 },
+            sets: if cold { op.sets_to_stay_cold(device) } else { 1 },
         }
     }
 

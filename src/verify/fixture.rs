@@ -7,7 +7,6 @@ use num_complex::Complex64;
 use super::Comparison;
 use super::guarded::Guarded;
 use crate::backend::{Binding, Call, Context, Queue, Scalar};
-use crate::dtype::Dtype;
 use crate::element::{Element, for_dtype};
 use crate::error::{Error, Result};
 use crate::ops::{Data, Example, Op};
@@ -22,7 +21,6 @@ pub struct Fixture {
     /// The output is last.
     pub(super) operands: Vec<Guarded>,
     pub(super) scalars: Vec<Scalar>,
-    pub(super) dtype: Dtype,
     example: Box<dyn AnyExample>,
 }
 
@@ -67,7 +65,7 @@ fn typed<T: Element>(context: &Context, queue: &Queue, op: &Op, data: Data) -> R
         input.fill(queue, pattern, T::nearest(INPUT_GUARD))?;
     }
     let scalars = example.scalars.iter().copied().map(Scalar::new).collect();
-    Ok(Fixture { operands, scalars, dtype: T::DTYPE, example: Box::new(example) })
+    Ok(Fixture { operands, scalars, example: Box::new(example) })
 }
 
 /// An [`Example`] of any type.

@@ -7,7 +7,7 @@ use super::guarded::{GUARD, Guarded};
 use crate::backend::{Binding, Buffer, Call, Context, Queue, Scalar};
 use crate::error::Result;
 use crate::layout::Layout;
-use crate::ops::Operand;
+use crate::ops::{Op, Operand};
 
 /// Enough sets of operands to pass the last level of cache.
 #[derive(Debug)]
@@ -19,11 +19,9 @@ pub struct Rotation {
 }
 
 impl Rotation {
-    /// Copies the fixture on the device.
-    pub fn new(context: &Context, queue: &Queue, fixture: &Fixture) -> Result<Self> {
-        let size = fixture.dtype.size();
-        let bytes = fixture.operands.iter().map(|guarded| guarded.operand.copy_stride() * size).sum();
-        let sets = context.description().sets_to_stay_cold(bytes);
+    /// Copies a fixture of `op` on the device.
+    pub fn new(context: &Context, queue: &Queue, op: &Op, fixture: &Fixture) -> Result<Self> {
+        let (size, sets) = (op.dtype().size(), op.sets_to_stay_cold(context.description()));
         let repeat = |Guarded { operand, buffer: source }: &Guarded| {
             let mut filled = operand.copy_stride() * size;
             let buffer = context.allocate(sets * filled)?;

@@ -32,6 +32,7 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     let mut general: Vec<String> = general.iter().map(|&settings| settings.to_owned()).collect();
     // Rows of a transposed A lie far apart, and panels bring them together.
     general.sort_by_key(|settings| !gemm.a.along_k && settings.contains("pack_a=0"));
+    // B times i takes registers too, which only the smallest micro-kernel has to spare.
     if gemm.math.dtype.is_complex() && registers == 16 {
         general.rotate_right(1);
     }
