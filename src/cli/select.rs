@@ -76,9 +76,7 @@ fn row(engine: &OptimizedKernelEngine, op: &Op) -> Result<Row> {
     let (Op::Gemm(gemm), problem) = (op, op.to_string());
     let fits = engine.device().map_or(Ok(()), |device| op.check_fits(device.description(), 1));
     let (kernel, on_device) = match fits.and_then(|()| engine.explain_op(op)) {
-        Err(error) if engine.may_use_host() => {
-            (Choice::host(*op, format!("the device was passed over: {error}")), None)
-        }
+        Err(error) if engine.may_use_host() => (Choice::refused(*op, error), None),
         resident if !engine.may_use_host() || op.bytes() > MAX_TIMED => (resident?, None),
         resident => match for_dtype!(op.dtype(), explain_arrays(engine, gemm))? {
             choice if choice.backend() == Backend::Host => (choice, Some(resident?.into())),

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
+use super::placement::Verdict;
 use crate::config::Config;
+use crate::error::Error;
 use crate::ops::Op;
 use crate::select::{Candidate, Origin};
 
@@ -40,8 +42,13 @@ impl Choice {
         Self { op, config: Some(config), origin, reason }
     }
 
-    pub(crate) fn host(op: Op, reason: impl ToString) -> Self {
-        Self { op, config: None, origin: Origin::Default, reason: reason.to_string() }
+    pub(super) fn host(op: Op, verdict: &Verdict) -> Self {
+        Self { op, config: None, origin: Origin::Default, reason: verdict.to_string() }
+    }
+
+    /// The host, for a problem that the device cannot run.
+    pub(crate) fn refused(op: Op, error: Error) -> Self {
+        Self::host(op, &Verdict::Refused(error))
     }
 
     /// The same, with one more reason.

@@ -136,7 +136,7 @@ impl OptimizedKernelEngine {
         let product = Product::new(a.as_input(), b.as_input(), self.precision)?;
         let on_device = || self.opencl()?.check(&product).and_then(|()| self.explain_op(&product.op()));
         match self.verdict(&product) {
-            Some(verdict) if verdict.backend() == Backend::Host => Ok(Choice::host(product.op(), verdict)),
+            Some(verdict) if verdict.backend() == Backend::Host => Ok(Choice::host(product.op(), &verdict)),
             Some(verdict) => Ok(on_device()?.because(verdict)),
             None => on_device(),
         }

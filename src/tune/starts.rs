@@ -7,7 +7,7 @@ use crate::db::Run;
 use crate::device::Description;
 use crate::error::Result;
 use crate::ops::Op;
-use crate::select::{self, Origin, Selector};
+use crate::select::{self, Candidate, Origin, Selector};
 use crate::shipped;
 
 /// The different winners that a search starts from: of this device, shipped for it, and of other devices.
@@ -46,29 +46,22 @@ pub struct Starts {
 
 impl Starts {
     pub fn new(op: &Op, device: &Description, run: &Run, priors: &Priors, with_presets: bool) -> Result<Self> {
-        let winners = |selector: &Selector, count: usize| -> Vec<Config> {
-            let ranked = selector.rank(op, device).take_while(|choice| choice.origin != Origin::Default);
-            distinct(ranked.map(|choice| choice.config)).take(count).collect()
-        };
-        let here = Selector::from_database(run.findings()?, run.path());
-        let holder =
-            here.rank(op, device).next().filter(|choice| matches!(choice.origin, Origin::Tuned | Origin::Stale));
-        let holder = holder.map(|choice| choice.config);
-        let default = priors.shipped.rank(op, device).next().map(|choice| choice.config);
+        let stored = Selector::from_database(run.findings()?, run.path());
+        let mut here = stored.rank(op, device).peekable();
+        let holder = here.peek().filter(|choice| matches!(choice.origin, Origin::Tuned | Origin::Stale));
+        let holder = holder.map(|choice| choice.config.clone());
+        let shipped = winners(priors.shipped.rank(op, device), HINTS_SHIPPED);
 
         let mut defaults: Vec<Config> = select::defaults(op, device).map(|choice| choice.config).collect();
         // The family of the first is the one that suits the device.
         let family = defaults.first().map(|first| first.family().name);
         defaults.retain(|config| Some(config.family().name) == family);
         defaults.truncate(DEFAULTS);
+        let default = shipped.first().or(defaults.first()).cloned();
 
         // The sources take turns, so that a short budget reaches the best of each.
-        let sources = [
-            winners(&here, HINTS_HERE),
-            winners(&priors.shipped, HINTS_SHIPPED),
-            defaults,
-            winners(&priors.elsewhere, HINTS_ELSEWHERE),
-        ];
+        let sources =
+            [winners(here, HINTS_HERE), shipped, defaults, winners(priors.elsewhere.rank(op, device), HINTS_ELSEWHERE)];
         let turns = 0..sources.iter().map(Vec::len).max().unwrap_or(0);
         let hints = turns.flat_map(|turn| sources.iter().filter_map(move |source| source.get(turn)));
         let presets = op.presets().filter(|_| with_presets).map(|(_, config)| config);
@@ -81,7 +74,14 @@ impl Starts {
     }
 }
 
-fn distinct(configs: impl Iterator<Item = Config>) -> impl Iterator<Item = Config> {
+/// The first `count` different configs of a ranking, short of its defaults.
+fn winners(ranked: impl Iterator<Item = Candidate>, count: usize) -> Vec<Config> {
+    let measured = ranked.take_while(|choice| choice.origin != Origin::Default);
+    distinct(measured.map(|choice| choice.config)).take(count).collect()
+}
+
+/// Each config once, where it first appears.
+pub fn distinct(configs: impl Iterator<Item = Config>) -> impl Iterator<Item = Config> {
     let mut seen = HashSet::new();
     configs.filter(move |config| seen.insert(config.clone()))
 }

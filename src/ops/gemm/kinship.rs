@@ -25,16 +25,15 @@ const NARROW: usize = 32;
 /// `winner`, which won `other`, as it would be used for `gemm`.
 pub fn borrow(gemm: &Gemm, other: &Gemm, winner: &Config, device: &Description) -> Option<Loan> {
     let direct = distance(gemm, other);
-    // A swap writes C across its rows, which costs little only if there are few columns.
-    let swapped = if gemm.n <= 2 * NARROW && gemm.n < gemm.m { distance(&gemm.swapped(), other) + 0.5 } else { REACH };
-    if direct.min(swapped) >= REACH {
+    let swapped = if gemm.has_few_columns() { distance(&gemm.swapped(), other) + 0.5 } else { REACH };
+    let nearer = direct.min(swapped);
+    if nearer >= REACH {
         return None;
     }
     let config = if direct <= swapped { winner.clone() } else { mirrored(winner) };
     // Distance knows nothing of tiles that hang over the edges, or that are too few. The estimate does.
     let (time, config) = gemm.adapt(config, device)?;
-    let distance = direct.min(swapped);
-    Some(Loan { config, is_close: distance < CLOSE, doubt: distance + ESTIMATE * time.max(1.0).log2() })
+    Some(Loan { config, is_close: nearer < CLOSE, doubt: nearer + ESTIMATE * time.max(1.0).log2() })
 }
 
 fn distance(one: &Gemm, other: &Gemm) -> f64 {

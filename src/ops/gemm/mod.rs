@@ -139,6 +139,12 @@ impl Gemm {
         Self { m: self.n, n: self.m, a: self.b, b: self.a, c_alignment: 1, math: self.math.swapped(), ..*self }
     }
 
+    /// Whether it is best seen as its transpose, which has few rows. A swap writes C across its rows, and that costs
+    /// little only here.
+    fn has_few_columns(&self) -> bool {
+        self.n < self.m && self.n <= 64
+    }
+
     pub(super) fn flops(&self) -> f64 {
         let per_term = if self.math.dtype.is_complex() { 8.0 } else { 2.0 };
         per_term * self.m as f64 * self.n as f64 * self.k as f64 * self.batch as f64

@@ -1,11 +1,10 @@
 //! The second part of a contest: the leaders, the present winner and the default, timed in turns.
 
-use std::collections::HashSet;
-
 use super::{Contest, HOPELESS, LEAST_ALLOWANCE};
 use crate::config::Config;
 use crate::db::{Failure, Measurement, Stage};
 use crate::error::{Error, Result};
+use crate::tune::starts::distinct;
 use crate::tune::verdict;
 
 /// The leaders that reach the final round, besides the present winner and the default.
@@ -48,9 +47,8 @@ impl Contest<'_, '_> {
         let leaders = self.history.leaders();
         let limit = leaders.first().map_or(0.0, |(_, best)| best * HOPELESS);
         let close = leaders.iter().take(FINALISTS).filter(|(_, seconds)| *seconds <= limit).map(|(config, _)| *config);
-        let mut seen = HashSet::new();
         let all = self.starts.holder.iter().chain(close).chain(&self.starts.default);
-        all.filter(|config| self.history.seconds(config).is_some() && seen.insert(*config)).cloned().collect()
+        distinct(all.filter(|config| self.history.seconds(config).is_some()).cloned()).collect()
     }
 
     fn time_in_turns(&mut self, finalists: &[Config]) -> Result<Vec<Result<Vec<f64>, Failure>>> {

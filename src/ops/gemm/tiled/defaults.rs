@@ -81,7 +81,7 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
         all.extend([preset].into_iter().chain(splitting).map(|config| (suits, config)));
     }
     // The other configs are made for products that are no taller than they are wide.
-    let is_tall = gemm.n < gemm.m && gemm.n <= 64;
+    let is_tall = gemm.has_few_columns();
     let wide = if is_tall { gemm.swapped() } else { *gemm };
     let config = |settings: String| FAMILY.config(&settings).ok().map(|c| if is_tall { mirrored(&c) } else { c });
     all.extend(
