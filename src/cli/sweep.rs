@@ -28,10 +28,11 @@ pub struct Args {
     #[arg(long, value_name = "TIME", default_value = "90s", value_parser = parse_budget)]
     budget: Duration,
     /// The least calls of a kernel before it is timed
-    #[arg(long, value_name = "N", default_value_t = 2)]
+    #[arg(long, value_name = "N", default_value_t = Options::WARMUP)]
     warmup: u32,
     /// The samples of each kernel in the final round, as far as the budget allows
-    #[arg(long, value_name = "N", default_value_t = 15, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    #[arg(long, value_name = "N", default_value_t = Options::SAMPLES)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
     samples: u32,
     /// What proposes configs, after the defaults and the winners of similar problems
     #[arg(long, value_enum, default_value_t)]

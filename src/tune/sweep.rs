@@ -32,9 +32,15 @@ pub struct Options {
 }
 
 impl Options {
+    /// The usual `warmup`.
+    pub const WARMUP: u32 = 2;
+    /// The usual `samples`.
+    pub const SAMPLES: u32 = 15;
+
     /// The usual ones.
     pub fn new(start: Instant, budget: Duration) -> Self {
-        Self { start, budget, warmup: 2, samples: 15, strategy: Some(Strategy::default()), presets: true }
+        let (warmup, samples) = (Self::WARMUP, Self::SAMPLES);
+        Self { start, budget, warmup, samples, strategy: Some(Strategy::default()), presets: true }
     }
 }
 

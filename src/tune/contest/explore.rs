@@ -1,38 +1,12 @@
 //! The first part of a contest: the starting points, and then whatever the search proposes, until time is up.
 
-use std::collections::HashSet;
-
-use super::{Contest, HOPELESS, is_timeout};
+use super::Contest;
 use crate::config::Config;
-use crate::db::{Outcome, Stage};
 use crate::error::Result;
-use crate::plan::Source;
-use crate::tune::{Effort, Search, Strategy};
-
-/// Samples of a config in the search.
-const SEARCH_SAMPLES: u32 = 5;
+use crate::tune::{Search, Strategy};
 
 /// The leaders whose neighbours are tried where they need no build.
 const POLISHED: usize = 2;
-
-/// A batch is as many new programs as can be built at once, and at most this many more configs, of programs that exist.
-const CHEAP_CONFIGS: usize = 6;
-
-/// Configs to try together.
-#[derive(Default)]
-struct Batch {
-    configs: Vec<(Config, Source)>,
-    new_programs: HashSet<Source>,
-}
-
-impl Batch {
-    fn add(&mut self, config: Config, source: Source, built: &HashSet<Source>) {
-        if !built.contains(&source) {
-            self.new_programs.insert(source.clone());
-        }
-        self.configs.push((config, source));
-    }
-}
 
 impl Contest<'_, '_> {
     pub(super) fn explore(&mut self) -> Result<()> {
@@ -58,7 +32,7 @@ impl Contest<'_, '_> {
         let mut end = self.budget.hard_stop();
         while self.history.best_seconds().is_none() && self.budget.now() < end {
             let batch = self.gather(starts, 1, 0);
-            if batch.configs.is_empty() {
+            if batch.is_empty() {
                 break;
             }
             let _turn = self.needed_turn()?;
@@ -93,114 +67,5 @@ impl Contest<'_, '_> {
         let fits = |config: &Config| op.fits(config, device);
         let search = Search { families: &families, tried: &tried, fits: &fits, seed: 0 };
         self.try_batch(&mut strategy.propose(&search), self.share.end())
-    }
-
-    /// Tries a batch of configs, if that leaves time for a final round before `end`. Returns whether it did.
-    fn try_batch(&mut self, configs: &mut impl Iterator<Item = Config>, end: f64) -> Result<bool> {
-        let (last_start, cutoff) = (end - self.reserve(), self.budget.end() - self.reserve());
-        if self.budget.now() >= last_start {
-            return Ok(false);
-        }
-        let batch = self.gather(configs, self.sweep.bench.width(), CHEAP_CONFIGS);
-        let is_too_late = !batch.new_programs.is_empty() && self.budget.now() >= cutoff - self.build_time();
-        if batch.configs.is_empty() || is_too_late {
-            return Ok(false);
-        }
-        let Ok(_turn) = self.sweep.turn(self.budget.until(last_start)) else { return Ok(false) };
-        self.try_configs(batch, last_start, cutoff)?;
-        Ok(true)
-    }
-
-    /// Takes untried configs that fit, until they need `builds` new programs or are `more` beyond that in number.
-    fn gather(&mut self, configs: &mut impl Iterator<Item = Config>, builds: usize, more: usize) -> Batch {
-        let mut batch = Batch::default();
-        while batch.new_programs.len() < builds && batch.configs.len() < builds + more {
-            let Some((config, source)) = configs.find_map(|config| self.claim(config)) else { break };
-            batch.add(config, source, &self.sweep.built);
-        }
-        batch
-    }
-
-    /// Results are reported for some configs by name, so those are tried even if another has had the same plan.
-    fn claim(&mut self, config: Config) -> Option<(Config, Source)> {
-        let plan = self.history.get(&config).is_none().then(|| self.op.plan(&config, self.sweep.device))?.ok()?;
-        let source = plan.source.clone();
-        let is_named = || self.starts.is_holder_or_default(&config) || config.preset().is_some();
-        (self.planned.insert(plan) || is_named()).then_some((config, source))
-    }
-
-    /// Measurements start until `last_start`, and builds are abandoned at `cutoff`. A measurement may run on to the
-    /// budget's end, because to stop it would lose the worker's test data just before the final round.
-    fn try_configs(&mut self, batch: Batch, last_start: f64, cutoff: f64) -> Result<()> {
-        self.prepare()?;
-        // What has been built is worth timing, for as long as it took to build.
-        let building = self.build(&batch, cutoff)?;
-        let last_start = last_start.max(cutoff.min(self.budget.now() + building));
-        let cutoff = cutoff.max(self.budget.end());
-        for (config, source) in batch.configs {
-            if self.sweep.built.contains(&source) && self.budget.now() < last_start {
-                let outcome = self.measure(&config, cutoff)?;
-                self.store_search(config, outcome, cutoff)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Builds configs that an earlier sweep measured, side by side. They may have left the cache since.
-    pub(super) fn rebuild(&mut self, configs: &[Config]) -> Result<()> {
-        for configs in configs.chunks(self.sweep.bench.width()) {
-            let mut batch = Batch::default();
-            for config in configs {
-                batch.add(config.clone(), self.op.plan(config, self.sweep.device)?.source, &self.sweep.built);
-            }
-            self.build(&batch, self.budget.hard_stop())?;
-        }
-        Ok(())
-    }
-
-    /// Builds each new program for the first config that has it. Returns the seconds that it took.
-    fn build(&mut self, batch: &Batch, cutoff: f64) -> Result<f64> {
-        let mut left = batch.new_programs.clone();
-        let (configs, sources): (Vec<Config>, Vec<Source>) =
-            batch.configs.iter().filter(|(_, source)| left.remove(source)).cloned().unzip();
-        if configs.is_empty() {
-            return Ok(0.0);
-        }
-        let began = self.budget.now();
-        let results = self.sweep.bench.build(self.op, &configs, self.limit(0.0, cutoff))?;
-        let seconds = self.budget.now() - began;
-        // Programs that came from the cache say nothing of what a search's builds will take.
-        self.sweep.build_time = Some(seconds.max(self.build_time() * 0.9));
-        for ((config, source), result) in configs.into_iter().zip(sources).zip(results) {
-            match result {
-                Ok(()) => self.sweep.built.extend([source]),
-                Err(failure) => self.store_search(config, Err(failure), cutoff)?,
-            }
-        }
-        Ok(seconds)
-    }
-
-    fn build_time(&self) -> f64 {
-        self.sweep.build_time.unwrap_or(0.0)
-    }
-
-    /// The end of the budget is not the config's fault, so a timeout at `cutoff` is not stored.
-    fn store_search(&mut self, config: Config, outcome: Outcome, cutoff: f64) -> Result<()> {
-        if is_timeout(&outcome) && self.budget.now() >= cutoff {
-            return Ok(());
-        }
-        self.store(vec![self.trial(config, Stage::Search, outcome)?])
-    }
-
-    fn measure(&mut self, config: &Config, cutoff: f64) -> Result<Outcome> {
-        self.prepare()?;
-        let effort = Effort {
-            check: true,
-            warmup_calls: self.sweep.options.warmup,
-            samples: self.sweep.options.samples.min(SEARCH_SAMPLES),
-            hopeless_above: self.history.best_seconds().map(|best| best * HOPELESS),
-            ..self.sweep.effort(self.allowance())
-        };
-        self.sweep.bench.measure(self.op, config, &effort, self.limit(effort.allowance, cutoff))
     }
 }

@@ -1,5 +1,6 @@
 //! The tuning of one problem: a search, and then a final round that alone can change the winner.
 
+mod batch;
 mod explore;
 mod final_round;
 mod standing;
