@@ -11,6 +11,8 @@ use crate::db::{Fault, Measurement, Run};
 use crate::device::samples::polaris;
 use crate::error::Error;
 
+const PROBLEM: &str = "gemm 2048x2048x2048";
+
 /// A sweep is stopped by its number of builds, so no test depends on the machine's speed.
 struct Model<F> {
     outcome: F,
@@ -48,7 +50,7 @@ fn sweep(
     builds: usize,
     outcome: impl FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>,
 ) -> (Result<Standing>, Vec<Config>) {
-    let (device, op) = (polaris(), "gemm 2048x2048x2048".parse().unwrap());
+    let (device, op) = (polaris(), PROBLEM.parse().unwrap());
     let run = Run::begin(&folder.path().join("tuning.db"), &device, false).unwrap();
     let mut bench = Model { outcome, builds_left: builds, checked: Vec::new() };
     let options = Options { samples: 9, ..Options::new(Instant::now(), Duration::from_secs(3600)) };
@@ -97,16 +99,17 @@ fn a_second_sweep_repeats_no_trial_whether_it_passed_or_crashed() {
 #[test]
 fn a_default_that_crashed_once_gets_another_try() {
     let folder = tempfile::tempdir().unwrap();
+    let default = crate::select::defaults(&PROBLEM.parse().unwrap(), &polaris()).next().unwrap().config;
     let winner = |crashes: bool| {
-        let (result, _) = sweep(&folder, 20, |config, effort| match config.preset() {
-            Some("gcn4-ultra") if crashes => Err(Fault::Crash),
-            Some("gcn4-ultra") => flat(1.0, effort),
-            _ => flat(2.0, effort),
+        let (result, _) = sweep(&folder, 20, |config, effort| match *config == default {
+            true if crashes => Err(Fault::Crash),
+            true => flat(1.0, effort),
+            false => flat(2.0, effort),
         });
-        result.unwrap().config.preset()
+        result.unwrap().config
     };
-    assert_ne!(winner(true), Some("gcn4-ultra"));
-    assert_eq!(winner(false), Some("gcn4-ultra"));
+    assert_ne!(winner(true), default);
+    assert_eq!(winner(false), default);
 }
 
 #[test]

@@ -151,6 +151,18 @@ fn a_split_is_one_launch_only_where_groups_can_meet() {
 }
 
 #[test]
+fn a_split_gives_each_compute_unit_the_groups_that_its_registers_hold() {
+    let groups = |text: &str, config: &str| {
+        let config = Config::parse(&format!("tiled:stages=2,thread_m=8,{config}"), &FAMILIES).unwrap();
+        gemm(text).plan(&config, &hopper()).unwrap().launches[0].groups
+    };
+    // Both have 128 tiles for 132 units. Four pieces of the first would need two waves, and one of the second would leave
+    // each unit idle while it waits for memory.
+    assert_eq!(groups("8192x64x2048", "tile_m=64,tile_n=64,thread_n=8,slices=2,wave=2"), 2 * 128);
+    assert_eq!(groups("32x4096x4096", "tile_m=16,tile_n=64,thread_n=4,slices=8,wave=2"), 2 * 128);
+}
+
+#[test]
 fn a_winner_for_few_rows_serves_few_columns() {
     let (rows, config) =
         (gemm("8x4096x4096:nt"), Config::parse("tiled:tile_m=8,tile_n=128,wave=2", &FAMILIES).unwrap());

@@ -1,7 +1,7 @@
 //! A rough model of a GPU's time, good enough to rank configs and to choose a split. The unit is the time in which a
 //! compute unit makes one multiply-add, about a hundredth of a clock cycle.
 //!
-//! The constants were fitted to the trials of Hopper's grid, whose times they give to about 6%.
+//! The constants were fitted to the trials of Hopper's grid, whose times they give to about 5%.
 
 use super::geometry::Geometry;
 use super::split::{FAN_IN, Split};
@@ -9,29 +9,29 @@ use crate::device::Description;
 use crate::ops::dialect::device_fence;
 
 /// Moving one number from local memory, from the nearest cache, and from beyond it.
-const LOCAL_READ: f64 = 1.25;
-const CACHED_READ: f64 = 3.0;
-const GLOBAL_READ: f64 = 9.0;
+const LOCAL_READ: f64 = 0.85;
+const CACHED_READ: f64 = 3.5;
+const GLOBAL_READ: f64 = 10.0;
 
 /// The wait in each step, which the groups that are resident together share.
-const STEP: f64 = 40e3;
+const STEP: f64 = 58e3;
 
 /// Starting and ending a group, for each of its sums.
-const SUM: f64 = 35.0;
+const SUM: f64 = 38.0;
 
 /// The time for pieces to meet, by tickets in each round or by a second launch, and to move each of their sums.
-const ROUND: f64 = 1e6;
-const LAUNCH: f64 = 1.5e6;
-const PARTIAL: f64 = 13.0;
+const ROUND: f64 = 950e3;
+const LAUNCH: f64 = 2e6;
+const PARTIAL: f64 = 16.5;
 
-/// The registers of a compute unit, and those that a work-item needs beside its sums.
+/// The 32-bit registers of a compute unit, the most that a work-item has, and those that it needs for addresses.
 const REGISTERS: u32 = 1 << 16;
-const OTHER_REGISTERS: u32 = 64;
+const MAX_REGISTERS: u32 = 255;
+const ADDRESS_REGISTERS: u32 = 32;
 
 /// The time of the busiest compute unit.
 pub fn estimate(geometry: &Geometry, split: &Split, terms: usize, device: &Description) -> f64 {
-    let knobs = &geometry.knobs;
-    let resident = (REGISTERS / (knobs.threads() * (knobs.thread_m * knobs.thread_n + OTHER_REGISTERS))).max(1);
+    let (knobs, resident) = (&geometry.knobs, resident(geometry));
     let (step, ends) =
         (f64::from(knobs.step()) * term(geometry), f64::from(knobs.tile_m * knobs.tile_n * knobs.slices) * SUM);
     let time = |groups: usize, depth: usize| {
@@ -40,6 +40,14 @@ pub fn estimate(geometry: &Geometry, split: &Split, terms: usize, device: &Descr
         per_unit as f64 * (steps * step + ends) + waves as f64 * steps * STEP
     };
     time(split.whole, terms) + time(split.cut * split.pieces, split.depth) + meeting(geometry, split.pieces, device)
+}
+
+/// The groups that a compute unit holds at once.
+fn resident(Geometry { knobs, sum_bytes, .. }: &Geometry) -> u32 {
+    let sums = sum_bytes / 4;
+    // Only the loop with one stage holds a single term of its inputs at a time.
+    let inputs = if knobs.stages == 1 { sums / 3 } else { sums };
+    (REGISTERS / (knobs.threads() * (sums + inputs + ADDRESS_REGISTERS).min(MAX_REGISTERS))).max(1)
 }
 
 /// One work-group's work for one term.

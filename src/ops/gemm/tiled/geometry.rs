@@ -55,6 +55,8 @@ pub struct Geometry {
     pub knobs: Knobs,
     /// The numbers in a run of a work-item's rows, and of its columns.
     pub runs: [u32; 2],
+    /// The size of a work-item's sums.
+    pub sum_bytes: u32,
     pub a: Loads,
     pub b: Loads,
     /// Whether neighbouring work-items are in different teams.
@@ -89,6 +91,7 @@ impl Geometry {
         Ok(Self {
             knobs,
             runs: [knobs.thread_m, knobs.thread_n].map(|side| gcd(side, knobs.vector)),
+            sum_bytes: knobs.thread_m * knobs.thread_n * number.size() as u32,
             a,
             b,
             slices_first: knobs.stages == 0 && knobs.slices > 1 && streamed.along_k,
