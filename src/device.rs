@@ -88,6 +88,7 @@ impl Description {
     }
 
     /// Refuses a type that the device cannot compute in.
+    #[inline]
     pub fn check_dtype(&self, dtype: Dtype) -> Result<()> {
         if dtype.is_double() && !self.has_double {
             return Err(Error::UnsupportedType { device: self.name.clone(), dtype: dtype.to_string() });

@@ -99,7 +99,7 @@ impl EngineBuilder {
         let device = backend::device(index)?;
         let memory = Arc::new(Memory::new(Context::new(device, self.cache.clone().or_else(settings::cache))?)?);
         let policy = pinned.map_or_else(|| self.ranking(device.description()), Policy::Pinned);
-        Ok(OpenCl { dispatcher: Dispatcher::new(policy), memory })
+        Ok(OpenCl::new(Dispatcher::new(policy), memory))
     }
 
     /// Results are right without a database, so trouble with it is a warning, and the file is then left alone.

@@ -62,13 +62,8 @@ impl Dispatcher {
         Self { policy, routes, rejected }
     }
 
-    #[inline]
     pub fn route(&self, context: &Context, op: &Op) -> Result<Arc<Route>> {
-        let mut routes = self.routes.lock();
-        // Loops repeat one problem, and then there is no need to hash it.
-        let latest = routes.peek_mru().filter(|(latest, _)| *latest == op).map(|(_, route)| Arc::clone(route));
-        let known = latest.or_else(|| routes.get(op).cloned());
-        drop(routes);
+        let known = self.routes.lock().get(op).cloned();
         known.map_or_else(|| self.add_route(context, op), Ok)
     }
 

@@ -63,8 +63,8 @@ impl<'a, T: Element> Input<'a, T> {
 
     /// The input as it is, if it is on the device and clear of `output`.
     #[inline]
-    pub(super) fn usable_beside(self, output: &Resident<T>) -> Option<&'a Resident<T>> {
-        match self {
+    pub(super) fn usable_beside(&self, output: &Resident<T>) -> Option<&'a Resident<T>> {
+        match *self {
             Self::Device(tensor) if !tensor.may_overlap(output) => Some(tensor),
             _ => None,
         }

@@ -3,26 +3,44 @@
 use std::sync::Arc;
 
 use ndarray::ArrayViewMut3;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::Choice;
-use super::dispatch::Dispatcher;
+use super::dispatch::{Dispatcher, Route};
 use super::matrix::{Output, staged_layout};
 use super::memory::Memory;
 use super::product::{Product, pose};
 use super::resident::Resident;
-use crate::backend::{Binding, Call, Scalar};
+use crate::backend::{Call, Scalar};
 use crate::element::Element;
 use crate::error::Result;
 use crate::layout::Layout;
 use crate::ops::Op;
+use crate::ops::gemm::Math;
 
 #[derive(Debug)]
 pub struct OpenCl {
-    pub dispatcher: Dispatcher,
+    dispatcher: Dispatcher,
+    /// Loops repeat one kind of call, which then need not be posed and looked up again.
+    latest: Mutex<Option<Posed>>,
     pub memory: Arc<Memory>,
 }
 
+/// What the layouts of A, B and C come to: see [`pose`].
+#[derive(Debug)]
+struct Posed {
+    given: [Layout; 3],
+    math: Math,
+    layouts: [Layout; 3],
+    swapped: bool,
+    route: Arc<Route>,
+}
+
 impl OpenCl {
+    pub fn new(dispatcher: Dispatcher, memory: Arc<Memory>) -> Self {
+        Self { dispatcher, latest: Mutex::new(None), memory }
+    }
+
     /// Refuses inputs, or a C of the engine's making, that this device cannot take.
     pub fn check<T: Element>(&self, product: &Product<'_, T>) -> Result<()> {
         self.check_inputs(product)?;
@@ -77,7 +95,7 @@ impl OpenCl {
         if product.has_no_terms() {
             return self.scale(product, c);
         }
-        let [a, b] = product.inputs;
+        let [a, b] = &product.inputs;
         match (a.usable_beside(c), b.usable_beside(c)) {
             (Some(a), Some(b)) => self.launch(product, [a, b, c]),
             _ => self.launch(product, [&a.stage("A", c)?, &b.stage("B", c)?, c]),
@@ -98,19 +116,25 @@ impl OpenCl {
     /// Runs the product on these operands in place of its own.
     #[inline]
     fn launch<T: Element>(&self, product: &Product<'_, T>, [a, b, c]: [&Resident<T>; 3]) -> Result<()> {
-        let mut layouts = [a.layout(), b.layout(), c.layout()];
-        let (op, swapped) = pose(&mut layouts, product.math);
-        let tensors = if swapped { [b, a, c] } else { [a, b, c] };
-        let operands = [0, 1, 2].map(|i| Binding { layout: layouts[i], ..tensors[i].binding() });
-        let Memory { context, queue, .. } = &*self.memory;
-        let route = self.dispatcher.route(context, &op)?;
+        let (given, math) = (|| [a.layout(), b.layout(), c.layout()], product.math);
+        let mut latest = self.latest.lock();
+        let Posed { layouts, swapped, route, .. } = match &*latest {
+            Some(posed) if posed.given == given() && posed.math == math => posed,
+            // A build must not hold up other threads' calls.
+            _ => MutexGuard::unlocked(&mut latest, || self.pose(given(), math)).map(|posed| latest.insert(posed))?,
+        };
         if product.is_callers {
             route.count_call();
         }
-        route.executable.submit(
-            context,
-            queue,
-            Call { operands: &operands, scalars: &product.scalars.map(Scalar::new) },
-        )
+        let (a, b) = if *swapped { (b, a) } else { (a, b) };
+        let operands = [a.bound_as(layouts[0]), b.bound_as(layouts[1]), c.bound_as(layouts[2])];
+        let call = Call { operands: &operands, scalars: &product.scalars.map(Scalar::new) };
+        route.executable.submit(&self.memory.context, &self.memory.queue, call)
+    }
+
+    fn pose(&self, given: [Layout; 3], math: Math) -> Result<Posed> {
+        let mut layouts = given;
+        let (op, swapped) = pose(&mut layouts, math);
+        Ok(Posed { given, math, layouts, swapped, route: self.dispatcher.route(&self.memory.context, &op)? })
     }
 }

@@ -10,6 +10,7 @@ pub struct GemmOptions {
 
 impl GemmOptions {
     /// No options.
+    #[inline]
     pub fn new() -> Self {
         Self::default()
     }

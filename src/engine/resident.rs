@@ -111,9 +111,10 @@ impl<T: Element> Resident<T> {
         &self.lease.memory
     }
 
+    /// Its buffer, under a `layout` that reaches the same elements as its own.
     #[inline]
-    pub fn binding(&self) -> Binding<'_> {
-        Binding { buffer: &self.lease.buffer, layout: self.layout }
+    pub fn bound_as(&self, layout: Layout) -> Binding<'_> {
+        Binding { buffer: &self.lease.buffer, layout }
     }
 
     #[inline]

@@ -112,3 +112,12 @@ fn a_conjugate_transpose_gives_the_gram_matrix() {
     engine.gemm_with(z(1.0, 0.0), &a.t(), &a, z(0.0, 0.0), &mut gram, &GemmOptions::new().conjugate_a(true)).unwrap();
     assert_eq!(gram, array![[z(14.0, 0.0), z(5.0, -2.0)], [z(5.0, 2.0), z(3.0, 0.0)]]);
 }
+
+#[test]
+fn calls_that_differ_only_in_type_or_conjugation_do_not_share_a_kernel() {
+    let engine = untuned(device()).build().unwrap();
+    for variant in [0, 0b01000, 0b10000, 0] {
+        check_product::<Complex32>(&engine, [1, 5, 7, 9], variant);
+    }
+    check_product::<f64>(&engine, [1, 5, 7, 9], 0);
+}
