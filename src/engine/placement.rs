@@ -42,7 +42,7 @@ const TURN: Effort = Effort {
 /// long.
 const CLEAR_LEAD: f64 = 2.0;
 const ROUNDS: usize = 25;
-const PATIENCE: Duration = Duration::from_millis(800);
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// A tie goes to the host, which leaves the device free, and loses less when the machine's load changes.
 const MARGIN: f64 = 1.05;
@@ -52,6 +52,9 @@ const FIRST_PART: f64 = (1 << 24) as f64;
 
 /// A part that takes the host this many seconds runs at the speed of the whole.
 const TELLING_TIME: f64 = 1e-3;
+
+/// After a part that takes the host this many seconds, the next would keep the caller waiting too long.
+const LONG_PART: f64 = 0.2;
 
 /// Where a product runs, and why.
 #[derive(Clone, Debug)]
@@ -180,18 +183,21 @@ impl Placement {
             let seconds = on_host(part)?;
             let forecast = seconds * work(&inputs) / work(&part);
             let is_far_behind = seconds > TELLING_TIME && forecast > 2.0 * CLEAR_LEAD * device;
-            if is_far_behind || seconds > PATIENCE.as_secs_f64() / 4.0 {
+            if is_far_behind || seconds > LONG_PART {
                 return Ok(Verdict::Timed { host: forecast, device });
             }
         }
+        // The device's first turn also made its buffers, so that round counts only if there is no time for another.
+        let first = Verdict::Timed { host: on_host(inputs)?, device };
         // Times are compared round by round, which cancels a drift of the machine's speed.
-        let (mut devices, mut ratios) = (vec![device], vec![on_host(inputs)? / device]);
+        let (mut devices, mut ratios) = (Vec::new(), Vec::new());
         while !is_settled(&ratios) && began.elapsed() < PATIENCE {
             let device = on_device()?;
             ratios.push(on_host(inputs)? / device);
             devices.push(device);
         }
-        Ok(Verdict::Timed { host: median(&ratios) * median(&devices), device: median(&devices) })
+        let device = median(&devices);
+        Ok(if devices.is_empty() { first } else { Verdict::Timed { host: median(&ratios) * device, device } })
     }
 
     /// The transfers of the smallest call, with no kernel.
@@ -205,11 +211,14 @@ impl Placement {
     }
 }
 
-/// Whether the host's times over the device's say enough. The first may include the making of buffers.
+/// Whether the host's times over the device's say enough.
 fn is_settled(ratios: &[f64]) -> bool {
+    if ratios.len() < 2 {
+        return false;
+    }
     let [low, high] = median_interval(ratios);
     let lead = if ratios.len() < LEAST_FOR_INTERVAL { CLEAR_LEAD } else { 1.0 };
-    ratios.len() >= ROUNDS || (ratios.len() > 1 && (low > lead || high < 1.0 / lead))
+    ratios.len() >= ROUNDS || low > lead || high < 1.0 / lead
 }
 
 /// Seconds per call.
