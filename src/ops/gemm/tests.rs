@@ -156,8 +156,8 @@ fn a_split_gives_each_compute_unit_the_groups_that_its_registers_hold() {
         let config = Config::parse(&format!("tiled:stages=2,thread_m=8,{config}"), &FAMILIES).unwrap();
         gemm(text).plan(&config, &hopper()).unwrap().launches[0].groups
     };
-    // Both have 128 tiles for 132 units. Four pieces of the first would need two waves, and one of the second would leave
-    // each unit idle while it waits for memory.
+    // Both have 128 tiles for 132 units. Four pieces of the first would need two waves, and one of the second would
+    // leave each unit idle while it waits for memory.
     assert_eq!(groups("8192x64x2048", "tile_m=64,tile_n=64,thread_n=8,slices=2,wave=2"), 2 * 128);
     assert_eq!(groups("32x4096x4096", "tile_m=16,tile_n=64,thread_n=4,slices=8,wave=2"), 2 * 128);
 }

@@ -33,7 +33,7 @@ impl Knobs {
         (gemm.m.div_ceil(self.tile_m as usize) * gemm.n.div_ceil(self.tile_n as usize)).saturating_mul(gemm.batch)
     }
 
-    fn check(&self, number_size: u32, device: &Description) -> Result<(), String> {
+    fn check(&self, sum_bytes: u32, device: &Description) -> Result<(), String> {
         let Self { tile_m, tile_n, thread_m, thread_n, .. } = *self;
         require(tile_m % thread_m == 0 && tile_n % thread_n == 0, || {
             format!("a {thread_m}x{thread_n} register tile does not divide a {tile_m}x{tile_n} group tile")
@@ -43,8 +43,7 @@ impl Knobs {
         })?;
         let unrolled = thread_m * thread_n * if self.stages == 0 { self.tile_k } else { self.unroll.min(self.tile_k) };
         require(unrolled <= MAX_UNROLLED, || format!("it would unroll {unrolled} multiply-adds"))?;
-        let sums = thread_m * thread_n * number_size;
-        require(sums <= MAX_THREAD_SUMS && sums * self.threads() <= MAX_GROUP_SUMS, || {
+        require(sum_bytes <= MAX_THREAD_SUMS && sum_bytes * self.threads() <= MAX_GROUP_SUMS, || {
             "its sums do not fit in registers".to_owned()
         })
     }
@@ -71,7 +70,8 @@ impl Geometry {
     pub fn new(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Self, String> {
         let (dtype, number) = (gemm.math.dtype, gemm.math.dtype.sum());
         let knobs = Knobs { vector: knobs.vector.min(number.widest_load()), ..knobs };
-        knobs.check(number.size() as u32, device)?;
+        let sum_bytes = knobs.thread_m * knobs.thread_n * number.size() as u32;
+        knobs.check(sum_bytes, device)?;
         let a = Loads::arrange(&knobs, dtype, gemm.a, knobs.tile_m, knobs.thread_m)?;
         let b = Loads::arrange(&knobs, dtype, gemm.b, knobs.tile_n, knobs.thread_n)?;
 
@@ -91,7 +91,7 @@ impl Geometry {
         Ok(Self {
             knobs,
             runs: [knobs.thread_m, knobs.thread_n].map(|side| gcd(side, knobs.vector)),
-            sum_bytes: knobs.thread_m * knobs.thread_n * number.size() as u32,
+            sum_bytes,
             a,
             b,
             slices_first: knobs.stages == 0 && knobs.slices > 1 && streamed.along_k,
