@@ -58,7 +58,8 @@ pub fn mirrored(config: &Config) -> Config {
     config.with(SWAP, u32::from(!swaps(config)))
 }
 
-fn swaps(config: &Config) -> bool {
+/// Whether `config` computes the transposed product.
+pub fn swaps(config: &Config) -> bool {
     config.values()[SWAP] == 1
 }
 

@@ -139,8 +139,8 @@ impl Gemm {
         Self { m: self.n, n: self.m, a: self.b, b: self.a, c_alignment: 1, math: self.math.swapped(), ..*self }
     }
 
-    /// Whether it is best seen as its transpose, which has few rows. A swap writes C across its rows, and that costs
-    /// little only here.
+    /// Whether it may be best seen as its transpose, which has few rows. A swap writes C across its rows, and that can
+    /// pay only here.
     fn has_few_columns(&self) -> bool {
         self.n < self.m && self.n <= 64
     }

@@ -173,6 +173,17 @@ fn a_winner_for_few_rows_serves_few_columns() {
 }
 
 #[test]
+fn few_columns_are_swapped_only_where_k_is_deep_enough_to_pay_for_it() {
+    let is_swapped = |text: &str| families::swaps(&tiled::defaults(&gemm(text), &hopper())[0]);
+    assert!(is_swapped("20000x48x4000") && !is_swapped("20000x48x24"));
+    let doubt = |from: &str, config: &str| {
+        let config = Config::parse(config, &FAMILIES).unwrap();
+        borrow(&gemm("20000x64x32"), &gemm(from), &config, &hopper()).unwrap().doubt
+    };
+    assert!(doubt("16384x64x128", "tiled:tile_m=64,tile_n=64") < doubt("64x20000x32:tt", "tiled:tile_m=64,tile_n=64"));
+}
+
+#[test]
 fn a_borrowed_winner_is_judged_by_how_its_tiles_fit_and_learns_to_split() {
     let borrowed = |to: &str, from: &str, config: &str| {
         borrow(&gemm(to), &gemm(from), &Config::parse(config, &FAMILIES).unwrap(), &hopper()).unwrap()

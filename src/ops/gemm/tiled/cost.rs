@@ -7,6 +7,7 @@ use super::geometry::Geometry;
 use super::split::{FAN_IN, Split};
 use crate::device::Description;
 use crate::ops::dialect::device_fence;
+use crate::ops::gemm::Gemm;
 
 /// Moving one number from local memory, from the nearest cache, and from beyond it.
 const LOCAL_READ: f64 = 0.85;
@@ -18,6 +19,10 @@ const STEP: f64 = 58e3;
 
 /// Starting and ending a group, for each of its sums.
 const SUM: f64 = 38.0;
+
+/// Writing one element across the rows of C, where it takes a memory transaction of its own. This one is not fitted: it
+/// is what one config loses by a swap at a k of 64.
+const SCATTERED_WRITE: f64 = 130.0;
 
 /// The time for pieces to meet, by tickets in each round or by a second launch, and to move each of their sums.
 const ROUND: f64 = 950e3;
@@ -40,6 +45,11 @@ pub fn estimate(geometry: &Geometry, split: &Split, terms: usize, device: &Descr
         per_unit as f64 * (steps * step + ends) + waves as f64 * steps * STEP
     };
     time(split.whole, terms) + time(split.cut * split.pieces, split.depth) + meeting(geometry, split.pieces, device)
+}
+
+/// What a swap adds to [`estimate`], whatever the split. It matters where k is shallow.
+pub fn swap_penalty(gemm: &Gemm, device: &Description) -> f64 {
+    gemm.m as f64 * gemm.n as f64 * gemm.batch as f64 * SCATTERED_WRITE / f64::from(device.compute_units)
 }
 
 /// The groups that a compute unit holds at once.

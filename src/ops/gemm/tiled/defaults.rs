@@ -1,13 +1,13 @@
 //! Points of the tiled family that are worth trying before anything is measured.
 
-use super::cost::estimate;
+use super::cost::{estimate, swap_penalty};
 use super::geometry::Geometry;
 use super::split::Split;
 use super::{FAMILY, Knobs};
 use crate::config::Config;
 use crate::device::Description;
 use crate::ops::gemm::Gemm;
-use crate::ops::gemm::families::mirrored;
+use crate::ops::gemm::families::{mirrored, swaps};
 
 /// For AMD Polaris on Mesa Clover: at most 256 work-items and 32 KiB a group, `mad`, and no spills on gfx803.
 pub const PRESETS: &[(&str, &str)] = &[
@@ -80,19 +80,21 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
         let splitting = with_split(gemm, &preset, device);
         all.extend([preset].into_iter().chain(splitting).map(|config| (suits, config)));
     }
-    // The other configs are made for products that are no taller than they are wide.
+    // The other configs are made for products that are no taller than they are wide. A tall one gets their mirror
+    // images, and the wide tiles as they are too, for where a swap costs more than it saves.
     let is_tall = gemm.has_few_columns();
     let wide = if is_tall { gemm.swapped() } else { *gemm };
-    let config = |settings: String| FAMILY.config(&settings).ok().map(|c| if is_tall { mirrored(&c) } else { c });
-    all.extend(
-        WIDE.iter()
-            .filter_map(|settings| Some((is_nvidia, config(format!("tile_k=8,stages=2,walk=2,fma=1,{settings}"))?))),
-    );
+    for config in WIDE.iter().flat_map(|settings| FAMILY.config(&format!("tile_k=8,stages=2,walk=2,fma=1,{settings}")))
+    {
+        let mirror = is_tall.then(|| mirrored(&config));
+        all.extend([config].into_iter().chain(mirror).map(|config| (is_nvidia, config)));
+    }
     if wide.m <= 4 * NARROW_ROWS {
         let (rows, fma) = (wide.m.next_power_of_two().min(NARROW_ROWS), u32::from(is_nvidia));
         let common = format!("stages=0,fma={fma},tile_m={rows},thread_m={rows}");
         let narrow = NARROW[usize::from(!wide.b.along_k)];
-        all.extend(narrow.iter().filter_map(|settings| Some((true, config(format!("{common},{settings}"))?))));
+        let configs = narrow.iter().flat_map(|settings| FAMILY.config(&format!("{common},{settings}")));
+        all.extend(configs.map(|config| (true, if is_tall { mirrored(&config) } else { config })));
     }
     all.sort_by_cached_key(|(suits, config)| (!suits, time(gemm, config, device).map_or(u64::MAX, |time| time as u64)));
     all.into_iter().map(|(_, config)| config).chain(FAMILY.config(LAST_RESORT)).collect()
@@ -113,5 +115,6 @@ pub fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     let gemm = gemm.as_seen_by(config);
     let geometry = Geometry::new(&gemm, config.into(), device).ok()?;
     let split = Split::choose(&gemm, &geometry, device).ok()?;
-    Some(estimate(&geometry, &split, gemm.k, device))
+    let penalty = if swaps(config) { swap_penalty(&gemm, device) } else { 0.0 };
+    Some(estimate(&geometry, &split, gemm.k, device) + penalty)
 }
