@@ -8,7 +8,10 @@ use gemm_tune::{Backend, OptimizedKernelEngine, Result};
 use rand::RngExt;
 
 const SIDES: [usize; 15] = [16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048];
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 30;
+
+/// Two rounds, in which each engine follows each other one once. A turn's speed depends on the turn before it.
+const TURNS: [usize; 6] = [0, 1, 2, 0, 2, 1];
 
 /// The seconds of a burst. One as long goes before it, in which the last side's threads fall asleep.
 const BURST: f64 = 0.01;
@@ -30,7 +33,7 @@ fn main() -> Result<()> {
             *calls = (BURST / burst(engine, 1)?).ceil() as u32;
         }
         let mut times = [(); 3].map(|()| Vec::new());
-        for turn in (0..ROUNDS).flat_map(|round| (0..3).map(move |place| (round + place) % 3)) {
+        for turn in TURNS.repeat(ROUNDS / 2) {
             burst(&engines[turn], calls[turn])?;
             times[turn].push(burst(&engines[turn], calls[turn])? * 1e6);
         }
