@@ -87,6 +87,7 @@ impl ByHand {
             unsafe {
                 match *arg {
                     Arg::Int(value) => kernel.set_arg(index, &value),
+                    Arg::Long(value) => kernel.set_arg(index, &value),
                     Arg::Scalar(which) => kernel.set_arg(index, &[1.0_f32, 0.0][which]),
                     Arg::Buffer(operand) => kernel.set_arg(index, &buffers[operand].get()),
                     Arg::Offset(_) | Arg::ItemStride(_) => kernel.set_arg(index, &0_i64),

@@ -82,9 +82,19 @@ impl Description {
         self.architecture.strip_prefix("sm_")?.parse().ok()
     }
 
-    /// The local memory that a kernel may declare. Hopper reports only what an argument may have.
+    /// The first number of the driver's version, such as 580.
+    pub fn driver_release(&self) -> Option<u32> {
+        self.driver.split('.').next()?.parse().ok()
+    }
+
+    /// The local memory that a kernel may declare. From Ampere on, NVIDIA reports only what an argument may have.
     pub fn declarable_local_memory(&self) -> u64 {
-        if self.nvidia_generation() == Some(90) { 192 << 10 } else { self.local_memory }
+        match self.nvidia_generation() {
+            Some(80 | 87) => 163 << 10,
+            Some(90 | 100 | 103) => 227 << 10,
+            Some(86..) => 99 << 10,
+            _ => self.local_memory,
+        }
     }
 
     /// Refuses a type that the device cannot compute in.

@@ -13,6 +13,13 @@ use crate::error::Error;
 /// 16-bit types are summed in `f32`, and rounded once. It cannot be implemented outside this crate.
 pub trait Element: sealed::Sealed + Copy + PartialEq + fmt::Debug + fmt::Display + Send + Sync + 'static {}
 
+/// A type that a product of `T` can be given in: `T` itself, or `f32` for the 16-bit types.
+pub trait ProductOf<T: Element>: Element<Sum = T::Sum> {}
+
+impl<T: Element> ProductOf<T> for T {}
+impl ProductOf<f16> for f32 {}
+impl ProductOf<bf16> for f32 {}
+
 pub(crate) mod sealed {
     use super::{Complex64, Dtype, Element};
 
@@ -89,6 +96,7 @@ fn narrow(value: Complex64) -> Complex32 {
 }
 
 /// Calls a function that is generic over [`Element`] with the type that a [`Dtype`] names.
+#[cfg(feature = "cli")]
 macro_rules! for_dtype {
     ($dtype:expr, $function:ident($($argument:expr),*)) => {
         match $dtype {
@@ -101,19 +109,41 @@ macro_rules! for_dtype {
         }
     };
 }
+#[cfg(feature = "cli")]
 pub(crate) use for_dtype;
 
-/// The arithmetic that the caller permits for `f32`. A permission is no obligation: every present kernel uses plain
-/// `f32`.
+/// The same for a function that is generic over the type of the inputs and that of their [`ProductOf`].
+macro_rules! for_dtypes {
+    ($dtypes:expr, $function:ident($($argument:expr),*)) => {{
+        use half::{bf16, f16};
+        use num_complex::{Complex32, Complex64};
+        use $crate::dtype::Dtype;
+        match $dtypes {
+            [Dtype::F16, Dtype::F32] => $function::<f16, f32>($($argument),*),
+            [Dtype::Bf16, Dtype::F32] => $function::<bf16, f32>($($argument),*),
+            [Dtype::F16, _] => $function::<f16, f16>($($argument),*),
+            [Dtype::Bf16, _] => $function::<bf16, bf16>($($argument),*),
+            [Dtype::F32, _] => $function::<f32, f32>($($argument),*),
+            [Dtype::F64, _] => $function::<f64, f64>($($argument),*),
+            [Dtype::C32, _] => $function::<Complex32, Complex32>($($argument),*),
+            [Dtype::C64, _] => $function::<Complex64, Complex64>($($argument),*),
+        }
+    }};
+}
+pub(crate) use for_dtypes;
+
+/// The arithmetic that the caller permits for `f32`. A permission is no obligation: kernels in plain `f32` compete
+/// too, and are used wherever they are faster.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Precision {
     /// Plain `f32` arithmetic.
     #[default]
     Ieee,
-    /// Inputs may be split into narrower pieces that together keep the accuracy of `f32`.
+    /// Inputs may be split into halves for the matrix units. That adds at most 16 · 2⁻²⁴ · Σ|a·b| to the bound on an
+    /// element's error, for any inputs, and infinities and NaNs reach the same elements.
     Split,
-    /// Inputs may be rounded to tf32.
+    /// Inputs may be rounded to the nearest tf32, which has 11 significant bits.
     Tf32,
 }
 

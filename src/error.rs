@@ -77,6 +77,10 @@ pub enum Error {
     #[error("the kernel gave a wrong result: {detail}")]
     WrongResult { detail: String },
 
+    /// The driver cannot run a kind of kernel that needs more than OpenCL promises.
+    #[error("the driver failed the self-test for {feature}: {cause}")]
+    SelfTest { feature: &'static str, cause: String },
+
     /// An OpenCL call failed.
     #[error("OpenCL failed to {action}: {} ({code})", crate::backend::error_name(*code))]
     OpenCl { action: &'static str, code: i32 },
@@ -91,6 +95,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the same program would fail again under the same driver.
+    pub(crate) fn is_the_programs_fault(&self) -> bool {
+        matches!(self, Self::Build { .. } | Self::WrongResult { .. })
+    }
+
     pub(crate) fn invalid(what: &'static str, text: &str, cause: impl Into<String>) -> Self {
         Self::Invalid { what, text: text.to_owned(), cause: cause.into() }
     }

@@ -85,14 +85,15 @@ impl Layout {
         }
     }
 
-    /// The widest pack into which every row divides with each pack aligned: a power of two up to `widest`.
+    /// The widest pack into which every row divides with each pack aligned: a power of two up to `widest`. It is 1 if
+    /// any axis runs backwards, which a copy engine cannot follow.
     #[inline]
     pub fn row_alignment(&self, widest: u32) -> u32 {
-        if self.strides[1] != 1 {
+        let [item, row, _] = self.axes().map(|(length, stride)| if length > 1 { stride } else { 0 });
+        if self.strides[1] != 1 || item < 0 || row < 0 {
             return 1;
         }
-        let [item, row, _] = self.axes().map(|(length, stride)| if length > 1 { stride.unsigned_abs() } else { 0 });
-        1 << (self.offset | self.shape[1] | row | item | widest as usize).trailing_zeros()
+        1 << (self.offset | self.shape[1] | (row | item) as usize | widest as usize).trailing_zeros()
     }
 
     /// The part of a buffer of `len` elements that it reaches, or an error if it reaches outside.
@@ -140,6 +141,7 @@ mod tests {
         assert_eq!(layout(8, [3, 16], [17, 1]).row_alignment(4), 1);
         assert_eq!(layout(8, [1, 16], [17, 1]).row_alignment(4), 4);
         assert_eq!(layout(16, [3, 16], [16, -1]).row_alignment(4), 1);
+        assert_eq!(layout(32, [3, 16], [-16, 1]).row_alignment(4), 1);
         assert_eq!(layout(8, [3, 16], [24, 1]).row_alignment(8), 8);
         assert_eq!(Layout { items: 2, item_stride: 62, ..layout(8, [3, 16], [20, 1]) }.row_alignment(4), 2);
     }

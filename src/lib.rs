@@ -38,6 +38,7 @@ mod ops;
 #[cfg(feature = "cli")]
 mod peers;
 mod plan;
+mod ptx;
 mod select;
 mod settings;
 mod shipped;
@@ -52,7 +53,8 @@ pub use backend::{Device, Statistics, devices};
 pub use device::DeviceKind;
 pub use element::{Element, Precision};
 pub use engine::{
-    Backend, Choice, DeviceTensor, EngineBuilder, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine, Rank,
+    Backend, Choice, DeviceTensor, EngineBuilder, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine, OutputType,
+    Rank,
 };
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
@@ -75,13 +77,27 @@ pub mod internals {
     pub use crate::device::{Description, samples};
     pub use crate::layout::Layout;
     pub use crate::ops::{Data, Op};
+    pub use crate::peers::{CuBlas, Peer, Product, Side};
     pub use crate::plan::{Arg, Plan, Source};
+    pub use crate::ptx::retarget;
     pub use crate::stats::{median, median_interval};
     pub use crate::tune::{Bench, DeviceLock, Effort, Options, Search, Strategy, Sweep, Workers, serve, time_burst};
     pub use crate::verify::{Fixture, load};
 
     pub fn describe(device: &crate::Device) -> &Description {
         device.description()
+    }
+
+    /// The same device under another description.
+    pub fn pretend(device: &crate::Device, description: Description) -> &'static crate::Device {
+        Box::leak(Box::new(device.described_as(description)))
+    }
+
+    pub fn engine_on(
+        device: &'static crate::Device,
+        builder: crate::EngineBuilder,
+    ) -> crate::Result<crate::OptimizedKernelEngine> {
+        builder.build_with(|_| Ok(device))
     }
 
     pub fn device_id(device: &crate::Device) -> *mut std::ffi::c_void {

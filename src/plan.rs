@@ -24,6 +24,8 @@ pub struct Source {
     pub parts: Vec<&'static str>,
     /// The compiler's options.
     pub options: &'static str,
+    /// Whether the compiler's output must pass [`retarget`](crate::ptx::retarget), and be built again.
+    pub retargeted: bool,
 }
 
 impl Source {
@@ -63,6 +65,8 @@ pub struct Launch {
 pub enum Arg {
     /// An `int` that the plan fixes.
     Int(i32),
+    /// A `long` that the plan fixes.
+    Long(i64),
     /// One of the call's scalars.
     Scalar(usize),
     /// An operand's buffer.

@@ -89,12 +89,12 @@ impl Known {
     }
 
     /// Its config for `op`, and its place in the ranking.
-    fn offer(&self, op: &Op, device: &Description) -> Option<((Tier, f64), Config)> {
+    fn offer(&self, op: &Op, borrow: impl Fn(&Op, &Config) -> Option<Loan>) -> Option<((Tier, f64), Config)> {
         let is_shipped = self.shipped_from.is_some();
         if self.op == *op {
             return Some(((if is_shipped { Tier::Shipped } else { Tier::Own }, 0.0), self.config.clone()));
         }
-        let Loan { config, is_close, doubt } = op.borrow(&self.op, &self.config, device)?;
+        let Loan { config, is_close, doubt } = borrow(&self.op, &self.config)?;
         Some(((if is_close && !is_shipped { Tier::NextDoor } else { Tier::Borrowed }, doubt), config))
     }
 
@@ -149,8 +149,9 @@ impl Selector {
     /// Every choice that fits `op`, best first: its own winners, those of similar problems by distance, and the
     /// defaults. A program that a sweep caught giving a wrong answer is never among them.
     pub fn rank<'a>(&'a self, op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
+        let borrow = op.borrower(device);
         let mut offers: Vec<_> =
-            self.known.iter().filter_map(|known| Some((known.offer(op, device)?, known))).collect();
+            self.known.iter().filter_map(|known| Some((known.offer(op, &borrow)?, known))).collect();
         offers.sort_by(|((one, _), _), ((other, _), _)| one.0.cmp(&other.0).then(one.1.total_cmp(&other.1)));
         let measured = offers.into_iter().filter_map(move |((_, config), known)| {
             let plan = op.plan(&config, device).ok()?;

@@ -97,6 +97,19 @@ mod tests {
     }
 
     #[test]
+    fn hopper_runs_large_products_on_the_matrix_units_wherever_they_are_permitted() {
+        let selector = Selector::default().with_shipped(winners_for(&hopper()));
+        let kinds = ["dtype=bf16", "dtype=f16 out=f32", "precision=tf32", "precision=split", "dtype=f64", ""];
+        for shape in ["4096", "3000x5000x1000:nt", "2047x2049x3001:tt"] {
+            let families = kinds.map(|kind| {
+                let op = format!("gemm {shape} {kind}").parse().unwrap();
+                selector.rank(&op, &hopper()).next().unwrap().config.family().name
+            });
+            assert_eq!(families, ["wgmma", "wgmma", "wgmma", "wgmma", "mma", "tiled"], "{shape}");
+        }
+    }
+
+    #[test]
     fn a_sibling_uses_them_and_another_generation_only_starts_from_them() {
         let source = |device: &Description, problem: &str| {
             let (selector, op) = (Selector::default().with_shipped(winners_for(device)), problem.parse().unwrap());

@@ -15,6 +15,7 @@
 #define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 
 #define JOIN(a, b) a##b
+#define TEXT(word) #word
 
 // A vector of Numbers. Vectors are loaded through pointer casts, because `vloadN` aborts on llvmpipe.
 #define NUMBERS(width) JOIN(Numbers, width)

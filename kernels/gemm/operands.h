@@ -7,8 +7,21 @@
 #define GEMM_PARAMETERS \
     __global const Element* restrict a, long a_offset, long a_stride_item, long a_stride_m, long a_stride_k, \
     __global const Element* restrict b, long b_offset, long b_stride_item, long b_stride_k, long b_stride_n, \
-    __global Element* restrict c, long c_offset, long c_stride_item, long c_stride_m, long c_stride_n, \
+    __global Result* restrict c, long c_offset, long c_stride_item, long c_stride_m, long c_stride_n, \
     Number alpha, Number beta, int m, int n, int k
+
+// An element of C: as those of A and B, or as wide as the sums.
+#if WIDE_OUTPUT
+typedef Number Result;
+#define RESULTS(width) NUMBERS(width)
+#define FROM_RESULTS(width, results) (results)
+#define TO_RESULTS(width, numbers) (numbers)
+#else
+typedef Element Result;
+#define RESULTS ELEMENTS
+#define FROM_RESULTS WIDEN
+#define TO_RESULTS NARROW
+#endif
 
 typedef struct {
     __global const Element* origin;
@@ -17,7 +30,7 @@ typedef struct {
 } Input;
 
 typedef struct {
-    __global Element* origin;
+    __global Result* origin;
     long stride_m, stride_n;
     int size_m, size_n;
     Number alpha, beta;
@@ -39,8 +52,13 @@ typedef struct {
 #define READ(width, conjugated, elements) \
     ((conjugated) ? CONJUGATE(width, WIDEN(width, elements)) : WIDEN(width, elements))
 
-// Blends `width` sums into the elements of C at `target`.
-#define BLEND(width, c, target, sums) \
-    (*(target) = NARROW(width, IS_ZERO((c)->beta) \
+// The elements of C that `width` sums make when beta is 0.
+#define SCALED(width, c, sums) TO_RESULTS(width, TIMES(width, (c)->alpha, sums))
+
+// What they make of elements that were `before`, which is not looked at when beta is 0.
+#define BLENDED(width, c, before, sums) \
+    TO_RESULTS(width, IS_ZERO((c)->beta) \
         ? TIMES(width, (c)->alpha, sums) \
-        : TIMES(width, (c)->alpha, sums) + TIMES(width, (c)->beta, WIDEN(width, *(target)))))
+        : TIMES(width, (c)->alpha, sums) + TIMES(width, (c)->beta, FROM_RESULTS(width, before)))
+
+#define BLEND(width, c, target, sums) (*(target) = BLENDED(width, c, *(target), sums))

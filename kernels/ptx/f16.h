@@ -11,13 +11,3 @@ INLINE ushort narrow(float value) {
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
     return bits;
 }
-
-#define BY_HALVES(width, half_width) \
-    INLINE float##width widen##width(ushort##width v) { \
-        return (float##width)(widen##half_width(v.lo), widen##half_width(v.hi)); \
-    } \
-    INLINE ushort##width narrow##width(float##width v) { \
-        return (ushort##width)(narrow##half_width(v.lo), narrow##half_width(v.hi)); \
-    }
-BY_HALVES(2, 1)
-BY_HALVES(4, 2)

@@ -1,4 +1,5 @@
-//! Compiled programs on disk. The folder is disposable: a missing or damaged file costs one build.
+//! Compiled programs on disk, and the verdicts of self-tests. The folder is disposable: a missing or damaged file
+//! costs one build.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -31,17 +32,34 @@ impl BinaryCache {
 
     /// The binary, if it is there and whole. Drivers abort or hang on one that is cut short.
     pub fn load(&self, source: &Source) -> Option<Vec<u8>> {
-        let key = self.key(source);
-        let contents = fs::read(self.path(&key)).ok()?;
-        let (sum, binary) = contents.split_at_checked(DIGEST_LEN)?;
-        // The time of last use decides what is evicted. A read-only cache works without it.
-        let _ = File::open(self.path(&key)).and_then(|file| file.set_modified(SystemTime::now()));
-        (sum == checksum(&key, binary).as_bytes()).then(|| binary.to_vec())
+        self.read(&self.key(source))
     }
 
     /// Keeps a binary for later processes, or warns that it cannot.
     pub fn store(&self, source: &Source, binary: &[u8]) {
-        if let Err(cause) = self.write(&self.key(source), binary).and_then(|()| evict(&self.folder, MAX_BYTES)) {
+        self.keep(&self.key(source), binary);
+    }
+
+    /// If a verdict on the program was kept, its fault, or `None` for a pass.
+    pub fn load_verdict(&self, source: &Source) -> Option<Option<String>> {
+        serde_json::from_slice(&self.read(&self.verdict_key(source))?).ok()
+    }
+
+    /// Keeps such a verdict.
+    pub fn store_verdict(&self, source: &Source, fault: Option<&str>) {
+        self.keep(&self.verdict_key(source), serde_json::json!(fault).to_string().as_bytes());
+    }
+
+    fn read(&self, key: &str) -> Option<Vec<u8>> {
+        let contents = fs::read(self.path(key)).ok()?;
+        let (sum, binary) = contents.split_at_checked(DIGEST_LEN)?;
+        // The time of last use decides what is evicted. A read-only cache works without it.
+        let _ = File::open(self.path(key)).and_then(|file| file.set_modified(SystemTime::now()));
+        (sum == checksum(key, binary).as_bytes()).then(|| binary.to_vec())
+    }
+
+    fn keep(&self, key: &str, contents: &[u8]) {
+        if let Err(cause) = self.write(key, contents).and_then(|()| evict(&self.folder, MAX_BYTES)) {
             let folder = self.folder.display();
             warn_once("cache", format!("cannot keep compiled kernels in {folder}: {cause}. Set GEMM_TUNE_CACHE"));
         }
@@ -61,6 +79,10 @@ impl BinaryCache {
 
     fn key(&self, source: &Source) -> String {
         digest([&self.compiler, &source.fingerprint()])
+    }
+
+    fn verdict_key(&self, source: &Source) -> String {
+        digest([&self.key(source), "verdict"])
     }
 
     fn path(&self, key: &str) -> PathBuf {
@@ -99,7 +121,7 @@ mod tests {
     use crate::device::samples::polaris;
 
     fn source(part: &'static str) -> Source {
-        Source { constants: vec![("TILE".to_owned(), 8)], parts: vec![part], options: "" }
+        Source { constants: vec![("TILE".to_owned(), 8)], parts: vec![part], options: "", retargeted: false }
     }
 
     #[test]

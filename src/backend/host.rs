@@ -3,26 +3,25 @@
 use gemm::Parallelism;
 use ndarray::{Array3, ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, Axis, LinalgScalar, Zip};
 
-use crate::element::Element;
 use crate::element::sealed::Sealed;
+use crate::element::{Element, ProductOf};
 use crate::error::{Error, Result};
 
 /// Sets each item of C to alpha · A · B + beta · C. The shapes must agree, but an input of one item serves all.
 ///
 /// C is not read when beta is 0, and A and B are not read when alpha is 0.
-pub fn multiply<T: Element>(
-    [alpha, beta]: [T; 2],
+pub fn multiply<T: Element, U: ProductOf<T>>(
+    [alpha, beta]: [T::Sum; 2],
     [a, b]: [ArrayView3<'_, T>; 2],
     conjugates: [bool; 2],
-    mut c: ArrayViewMut3<'_, T>,
+    mut c: ArrayViewMut3<'_, U>,
 ) -> Result<()> {
-    let (alpha, beta) = (alpha.to_sum(), beta.to_sum());
     if c.is_empty() {
         return Ok(());
     }
     if alpha == T::Sum::ZERO || a.is_empty() {
         if beta != T::Sum::ONE {
-            c.mapv_inplace(|c| if beta == T::Sum::ZERO { T::ZERO } else { T::from_sum(beta * c.to_sum()) });
+            c.mapv_inplace(|c| if beta == T::Sum::ZERO { U::ZERO } else { U::from_sum(beta * c.to_sum()) });
         }
         return Ok(());
     }
@@ -33,7 +32,7 @@ pub fn multiply<T: Element>(
     // Narrow elements are widened first, so that no partial sum is rounded to their type.
     let (a, b, mut sums) = (widened(a)?, widened(b)?, widened(c.view())?);
     multiply_items([alpha, beta], [a.view(), b.view()], conjugates, sums.view_mut());
-    Zip::from(c).and(&sums).for_each(|c, sum| *c = T::from_sum(*sum));
+    Zip::from(c).and(&sums).for_each(|c, sum| *c = U::from_sum(*sum));
     Ok(())
 }
 

@@ -60,6 +60,9 @@ pub struct Problems {
     /// The element type of problems that name none: f32, f64, f16, bf16, c32 or c64
     #[arg(long, value_name = "TYPE", default_value = "f32")]
     dtype: String,
+    /// The type of C, for problems that name none: that of the inputs, or f32 for f16 and bf16 [default: the inputs']
+    #[arg(long, value_name = "TYPE")]
+    out_dtype: Option<String>,
     /// The arithmetic permitted: ieee, split or tf32 [default: GEMM_TUNE_PRECISION, or ieee]
     #[arg(long)]
     precision: Option<String>,
@@ -68,6 +71,16 @@ pub struct Problems {
 impl Problems {
     pub fn precision(&self) -> Result<Precision> {
         self.precision.as_ref().map_or_else(settings::precision, |text| text.parse())
+    }
+
+    /// How problems are multiplied, where they do not say.
+    fn math(&self) -> Result<Math> {
+        let math = Math { dtype: self.dtype.parse()?, precision: self.precision()?, ..Math::default() };
+        let Some(text) = &self.out_dtype else { return Ok(math) };
+        let output: Dtype = text.parse()?;
+        math.with_output(output).map_err(|cause| Error::invalid("output type", text, cause))?;
+        // A workload's 16-bit rows widen too, whatever `--dtype` is.
+        Ok(Math { widens: output == Dtype::F32, ..math })
     }
 
     /// Whether they are a program's, rather than a few that the user chose.
@@ -80,7 +93,7 @@ impl Problems {
     /// A `device` must have each one's type, and room for `copies` of its operands. A named shape that fails that is an
     /// error, and any other is passed over.
     pub fn list(&self, target: &Target, device: Option<&Device>, copies: u32) -> Result<Vec<(Op, u64)>> {
-        let math = Math { dtype: self.dtype.parse::<Dtype>()?, precision: self.precision()?, conjugates: [false; 2] };
+        let math = self.math()?;
         let fits = |op: &Op| device.map_or(Ok(()), |device| op.check_fits(device.description(), copies));
         let all = match &self.workload {
             Some(path) => read_workload(path, math)?,
@@ -121,9 +134,10 @@ fn parse_shapes(texts: &[String], math: Math) -> Result<Vec<(Op, u64)>> {
 
 fn read_workload(path: &Path, given: Math) -> Result<Vec<(Op, u64)>> {
     let workload =
-        workload::read(path, |Entry { sizes, transposes, conjugates, batch, dtype, precision, leading }| {
+        workload::read(path, |Entry { sizes, transposes, conjugates, batch, dtype, widens, precision, leading }| {
             let (dtype, precision) = (dtype.unwrap_or(given.dtype), precision.unwrap_or(given.precision));
-            Op::Gemm(Gemm::pitched(sizes, transposes, batch, leading, Math { dtype, precision, conjugates }))
+            let math = Math { dtype, widens: widens || given.widens, precision, conjugates };
+            Op::Gemm(Gemm::pitched(sizes, transposes, batch, leading, math))
         })?;
     workload.notes.iter().for_each(|text| note(format!("{}: {text}", path.display())));
     Ok(workload.problems)

@@ -11,7 +11,7 @@ use super::opencl::OpenCl;
 use super::placement::Placement;
 use super::wanted::Wanted;
 use super::{Backend, OptimizedKernelEngine};
-use crate::backend::{self, Context};
+use crate::backend::{self, Context, Device};
 use crate::config::Config;
 use crate::device::Description;
 use crate::element::Precision;
@@ -78,6 +78,11 @@ impl EngineBuilder {
     /// # Errors
     /// If a setting cannot be read, or a device or a kernel was named and there is no such device.
     pub fn build(self) -> Result<OptimizedKernelEngine> {
+        self.build_with(backend::device)
+    }
+
+    /// `find` gives the device at an index.
+    pub(crate) fn build_with(self, find: impl Fn(usize) -> Result<&'static Device>) -> Result<OptimizedKernelEngine> {
         let precision = self.precision.map_or_else(settings::precision, Ok)?;
         if self.pin.as_ref().is_some_and(|kernel| kernel.trim() == Backend::Host.to_string()) {
             let cause = Error::Environment("the engine is pinned to the host, and has no device".to_owned());
@@ -86,17 +91,16 @@ impl EngineBuilder {
         let pinned = self.pin.as_ref().map(|text| Config::parse(text, &gemm::FAMILIES)).transpose()?;
         let named = self.device.map_or_else(settings::device, |index| Ok(Some(index)))?;
         if named.is_some() || pinned.is_some() {
-            let opencl = self.open(named.unwrap_or(0), pinned)?;
+            let opencl = self.open(find(named.unwrap_or(0))?, pinned)?;
             return Ok(OptimizedKernelEngine { opencl: Ok(opencl), placement: None, precision });
         }
-        let opencl = self.open(0, None).inspect_err(|error| {
+        let opencl = find(0).and_then(|device| self.open(device, None)).inspect_err(|error| {
             warn_once("host", format!("calls will run on the host's processor, because {error}"));
         });
         Ok(OptimizedKernelEngine { opencl, placement: Some(Placement::new()), precision })
     }
 
-    fn open(&self, index: usize, pinned: Option<Config>) -> Result<OpenCl> {
-        let device = backend::device(index)?;
+    fn open(&self, device: &'static Device, pinned: Option<Config>) -> Result<OpenCl> {
         let memory = Arc::new(Memory::new(Context::new(device, self.cache.clone().or_else(settings::cache))?)?);
         let policy = pinned.map_or_else(|| self.ranking(device.description()), Policy::Pinned);
         Ok(OpenCl::new(Dispatcher::new(policy), memory))

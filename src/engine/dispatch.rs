@@ -114,7 +114,7 @@ impl Dispatcher {
             return Err(error.clone());
         }
         let executable = verify::load(context, op, &candidate.config, &candidate.plan).inspect_err(|error| {
-            if matches!(error, Error::Build { .. } | Error::WrongResult { .. }) {
+            if error.is_the_programs_fault() {
                 self.rejected.lock().put(fingerprint, error.clone());
             }
         })?;

@@ -63,7 +63,7 @@ impl<'a, T: Element> Input<'a, T> {
 
     /// The input as it is, if it is on the device and clear of `output`.
     #[inline]
-    pub(super) fn usable_beside(&self, output: &Resident<T>) -> Option<&'a Resident<T>> {
+    pub(super) fn usable_beside<U: Element>(&self, output: &Resident<U>) -> Option<&'a Resident<T>> {
         match *self {
             Self::Device(tensor) if !tensor.may_overlap(output) => Some(tensor),
             _ => None,
@@ -71,7 +71,7 @@ impl<'a, T: Element> Input<'a, T> {
     }
 
     /// The input on the device and clear of `output`, copied there if need be.
-    pub(super) fn stage(self, name: &'static str, output: &Resident<T>) -> Result<Resident<T>> {
+    pub(super) fn stage<U: Element>(self, name: &'static str, output: &Resident<U>) -> Result<Resident<T>> {
         match self {
             Self::Host(mut array) => {
                 let layout = self.layout();

@@ -19,11 +19,12 @@ pub use builder::EngineBuilder;
 pub use choice::{Backend, Choice};
 pub use matrix::{Matrix, MatrixMut};
 use ndarray::{Array, ArrayRef, ArrayView3, IntoDimension};
-pub use options::GemmOptions;
+pub use options::{GemmOptions, OutputType};
 pub use rank::Rank;
 pub use tensor::DeviceTensor;
 
 use crate::backend::{Device, Statistics, host};
+use crate::element::sealed::Sealed;
 use crate::element::{Element, Precision};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
@@ -75,7 +76,7 @@ impl OptimizedKernelEngine {
         let Some(inputs) = self.inputs_for_host(&product) else {
             return self.opencl()?.start(&product)?.to_array().map(D::from_batch);
         };
-        let mut c = host::zeros(product.shape)?;
+        let mut c = host::zeros::<T>(product.shape)?;
         host::multiply(product.scalars, inputs, product.math.conjugates, c.view_mut())?;
         Ok(D::from_batch(c))
     }
@@ -104,18 +105,19 @@ impl OptimizedKernelEngine {
         self.gemm_with(alpha, a, b, beta, c, &GemmOptions::new())
     }
 
-    /// [`gemm_into`](Self::gemm_into), with options such as conjugation.
-    pub fn gemm_with<T: Element, D: Rank>(
+    /// [`gemm_into`](Self::gemm_into), with options such as conjugation, or a C of `f32` for 16-bit inputs.
+    pub fn gemm_with<T: Element, O: OutputType<T>, D: Rank>(
         &self,
-        alpha: T,
+        alpha: O::Element,
         a: &(impl Matrix<T, D> + ?Sized),
         b: &(impl Matrix<T, D> + ?Sized),
-        beta: T,
-        c: &mut (impl MatrixMut<T, D> + ?Sized),
-        options: &GemmOptions,
+        beta: O::Element,
+        c: &mut (impl MatrixMut<O::Element, D> + ?Sized),
+        options: &GemmOptions<O>,
     ) -> Result<()> {
-        let mut product = Product::new(a.as_input(), b.as_input(), self.precision)?;
-        (product.scalars, product.math.conjugates) = ([alpha, beta], options.conjugates);
+        let mut product = Product::new(a.as_input(), b.as_input(), options.precision.unwrap_or(self.precision))?;
+        product.scalars = [alpha.to_sum(), beta.to_sum()];
+        (product.math.conjugates, product.math.widens) = (options.conjugates, O::Element::DTYPE != T::DTYPE);
         product.check_output(c.as_input().shape())?;
         match c.as_output() {
             Output::Host(c) => match self.inputs_for_host(&product) {

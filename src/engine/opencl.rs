@@ -12,7 +12,8 @@ use super::memory::Memory;
 use super::product::{Product, pose};
 use super::resident::Resident;
 use crate::backend::{Call, Scalar};
-use crate::element::Element;
+use crate::element::sealed::Sealed;
+use crate::element::{Element, ProductOf};
 use crate::error::Result;
 use crate::layout::Layout;
 use crate::ops::Op;
@@ -55,14 +56,14 @@ impl OpenCl {
     /// Starts the product, into a new C.
     pub fn start<T: Element>(&self, product: &Product<'_, T>) -> Result<Resident<T>> {
         self.check_inputs(product)?;
-        let c = Resident::allocate(&self.memory, "C", product.dense_output())?;
+        let c = Resident::<T>::allocate(&self.memory, "C", product.dense_output())?;
         self.enqueue(product, &c)?;
         Ok(c)
     }
 
     /// Waits for the product only if C is on the host.
     #[inline]
-    pub fn multiply<T: Element>(&self, product: &Product<'_, T>, c: Output<'_, T>) -> Result<()> {
+    pub fn multiply<T: Element, U: ProductOf<T>>(&self, product: &Product<'_, T>, c: Output<'_, U>) -> Result<()> {
         self.check_inputs(product)?;
         match c {
             Output::Host(c) => self.round_trip(product, c),
@@ -80,8 +81,8 @@ impl OpenCl {
         product.inputs[1].check("B", &self.memory)
     }
 
-    fn round_trip<T: Element>(&self, product: &Product<'_, T>, c: ArrayViewMut3<'_, T>) -> Result<()> {
-        let staged = if product.scalars[1] == T::ZERO {
+    fn round_trip<T: Element, U: ProductOf<T>>(&self, product: &Product<'_, T>, c: ArrayViewMut3<'_, U>) -> Result<()> {
+        let staged = if product.scalars[1] == T::Sum::ZERO {
             Resident::allocate(&self.memory, "C", staged_layout(&c))?
         } else {
             Resident::upload(&self.memory, "C", c.view(), staged_layout(&c))?
@@ -91,31 +92,36 @@ impl OpenCl {
     }
 
     #[inline]
-    fn enqueue<T: Element>(&self, product: &Product<'_, T>, c: &Resident<T>) -> Result<()> {
+    fn enqueue<T: Element, U: ProductOf<T>>(&self, product: &Product<'_, T>, c: &Resident<U>) -> Result<()> {
         if product.has_no_terms() {
             return self.scale(product, c);
         }
         let [a, b] = &product.inputs;
         match (a.usable_beside(c), b.usable_beside(c)) {
-            (Some(a), Some(b)) => self.launch(product, [a, b, c]),
-            _ => self.launch(product, [&a.stage("A", c)?, &b.stage("B", c)?, c]),
+            (Some(a), Some(b)) => self.launch(product, [a, b], c),
+            _ => self.launch(product, [&a.stage("A", c)?, &b.stage("B", c)?], c),
         }
     }
 
     /// C = beta · C, as a product with no terms, which reads no input. Its alpha is 0, since an infinite one would make
     /// NaN.
-    fn scale<T: Element>(&self, product: &Product<'_, T>, c: &Resident<T>) -> Result<()> {
+    fn scale<T: Element, U: ProductOf<T>>(&self, product: &Product<'_, T>, c: &Resident<U>) -> Result<()> {
         let ([_, beta], [m, n]) = (product.scalars, c.layout().shape);
-        if c.layout().is_empty() || beta == T::ONE {
+        if c.layout().is_empty() || beta == T::Sum::ONE {
             return Ok(());
         }
         let (a, b) = (c.view(Layout::matrix(0, [m, 0], [0, 1])), c.view(Layout::matrix(0, [0, n], [1, 0])));
-        self.launch(&Product { scalars: [T::ZERO, beta], ..*product }, [&a, &b, c])
+        self.launch(&Product { scalars: [T::Sum::ZERO, beta], ..*product }, [&a, &b], c)
     }
 
     /// Runs the product on these operands in place of its own.
     #[inline]
-    fn launch<T: Element>(&self, product: &Product<'_, T>, [a, b, c]: [&Resident<T>; 3]) -> Result<()> {
+    fn launch<T: Element, I: Element, U: Element>(
+        &self,
+        product: &Product<'_, T>,
+        [a, b]: [&Resident<I>; 2],
+        c: &Resident<U>,
+    ) -> Result<()> {
         let (given, math) = (|| [a.layout(), b.layout(), c.layout()], product.math);
         let mut latest = self.latest.lock();
         let Posed { layouts, swapped, route, .. } = match &*latest {

@@ -22,6 +22,7 @@ use crate::dtype::Dtype;
 use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
+use crate::ops::gemm::Math;
 use crate::stats::{LEAST_FOR_INTERVAL, median, median_interval};
 use crate::tune::{Effort, sample, time_burst};
 
@@ -143,7 +144,8 @@ impl Placement {
         }
         // No lock is held meanwhile: a thread of the host's pool may start another caller's product while it waits for
         // this one. If two race for one class, the first verdict stands.
-        let plain = Product { scalars: [T::ONE, T::ZERO], is_callers: false, ..*product };
+        let math = Math { widens: false, ..product.math };
+        let plain = Product { scalars: [T::ONE, T::ZERO].map(T::to_sum), math, is_callers: false, ..*product };
         let verdict = self.race(device, &plain, inputs).unwrap_or_else(Verdict::Refused);
         self.verdicts.lock().get_or_insert(class, || verdict).clone()
     }
@@ -157,7 +159,7 @@ impl Placement {
         let on_host = |inputs: [ArrayView3<'_, T>; 2]| {
             let [(a_items, m, _), (b_items, _, n)] = inputs.map(|input| input.dim());
             time(|| {
-                let mut c = host::zeros([a_items.max(b_items), m, n])?;
+                let mut c = host::zeros::<T>([a_items.max(b_items), m, n])?;
                 host::multiply(product.scalars, inputs, product.math.conjugates, c.view_mut())
             })
         };

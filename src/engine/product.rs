@@ -3,6 +3,7 @@
 use ndarray::ArrayView3;
 
 use super::matrix::Input;
+use crate::element::sealed::Sealed;
 use crate::element::{Element, Precision};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
@@ -11,10 +12,10 @@ use crate::ops::gemm::{Gemm, MAX_SIZE, Math};
 
 /// alpha · A · B + beta · C, for a C that is yet to be given.
 #[derive(Clone, Copy)]
-pub struct Product<'a, T> {
+pub struct Product<'a, T: Element> {
     pub inputs: [Input<'a, T>; 2],
     /// alpha and beta.
-    pub scalars: [T; 2],
+    pub scalars: [T::Sum; 2],
     pub math: Math,
     /// The items, rows and columns of C.
     pub shape: [usize; 3],
@@ -33,9 +34,9 @@ impl<'a, T: Element> Product<'a, T> {
         if a_items != b_items && a_items != 1 && b_items != 1 {
             return Err(Error::BatchMismatch { operands: ("A", "B"), items: (a_items, b_items) });
         }
-        let math = Math { dtype: T::DTYPE, precision, conjugates: [false; 2] };
+        let math = Math { dtype: T::DTYPE, precision, ..Math::default() };
         let shape = [if a_items == 1 { b_items } else { a_items }, m, n];
-        Ok(Self { inputs: [a, b], scalars: [T::ONE, T::ZERO], math, shape, is_callers: true })
+        Ok(Self { inputs: [a, b], scalars: [T::Sum::ONE, T::Sum::ZERO], math, shape, is_callers: true })
     }
 
     #[inline]
@@ -62,7 +63,7 @@ impl<'a, T: Element> Product<'a, T> {
     /// Whether the inputs play no part in the result.
     #[inline]
     pub fn has_no_terms(&self) -> bool {
-        self.scalars[0] == T::ZERO || self.inputs[0].shape()[2] == 0 || self.shape.contains(&0)
+        self.scalars[0] == T::Sum::ZERO || self.inputs[0].shape()[2] == 0 || self.shape.contains(&0)
     }
 
     /// The layout of a C that the engine makes.

@@ -133,7 +133,7 @@ impl<T: Element> Resident<T> {
 
     /// Whether the two reach into the same stretch of one buffer.
     #[inline]
-    pub fn may_overlap(&self, other: &Self) -> bool {
+    pub fn may_overlap<U: Element>(&self, other: &Resident<U>) -> bool {
         let meet = |one: Range<usize>, two: Range<usize>| one.start < two.end && two.start < one.end;
         Arc::ptr_eq(&self.lease, &other.lease)
             && self.span("").is_ok_and(|one| other.span("").is_ok_and(|two| meet(one, two)))

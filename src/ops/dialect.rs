@@ -12,6 +12,15 @@ macro_rules! part {
 }
 pub(super) use part;
 
+/// The texts of some `.cl` files in one of its folders.
+macro_rules! parts {
+    ($folder:literal: $($file:literal),+) => { &[$($crate::ops::dialect::part!($folder, $file, ".cl")),+][..] };
+}
+pub(super) use parts;
+
+/// The first compute capability with bfloat16, asynchronous copies, and matrix units for every real type.
+pub const AMPERE: u32 = 80;
+
 /// The part that follows one of these speaks of its vectors.
 const WIDTHS: [&str; 5] = [
     "#define V(name) name\n",
@@ -27,7 +36,8 @@ pub fn program(dtype: Dtype, device: &Description, constants: Vec<(String, u32)>
     let number = if dtype.is_complex() { part!("dialect/complex.h") } else { part!("dialect/real.h") };
     let for_each_width = |part: &'static str| WIDTHS.into_iter().flat_map(|width| [width, part]).collect();
     let conversions: Vec<&str> = match dtype {
-        Dtype::F16 if device.nvidia_generation().is_some() => vec![part!("ptx/f16.h")],
+        Dtype::F16 if device.nvidia_generation().is_some() => vec![part!("ptx/f16.h"), part!("ptx/vectors.h")],
+        Dtype::Bf16 if device.nvidia_generation() >= Some(AMPERE) => vec![part!("ptx/bf16.h"), part!("ptx/vectors.h")],
         Dtype::F16 => for_each_width(part!("dialect/f16.h")),
         Dtype::Bf16 => for_each_width(part!("dialect/bf16.h")),
         _ => Vec::new(),
@@ -35,7 +45,7 @@ pub fn program(dtype: Dtype, device: &Description, constants: Vec<(String, u32)>
     let element = if conversions.is_empty() { part!("dialect/plain.h") } else { part!("dialect/narrow.h") };
     let parts = [&[part!("dialect/opencl.h"), real, number, element], &conversions[..], parts].concat();
     // Some drivers print their warnings on the caller's standard error.
-    Source { constants, parts, options: "-cl-std=CL1.1 -w" }
+    Source { constants, parts, options: "-cl-std=CL1.1 -w", retargeted: false }
 }
 
 /// The part that defines `DEVICE_FENCE`, if the device is known to have a way. OpenCL 1.1 itself promises nothing about

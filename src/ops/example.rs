@@ -3,6 +3,7 @@
 use ndarray::{Array2, ArrayView1};
 use num_complex::Complex64;
 
+use crate::dtype::Dtype;
 use crate::layout::Layout;
 
 /// One operand of a problem. It is a sequence of lines, its rows or its columns, that are contiguous and evenly spaced
@@ -11,6 +12,8 @@ use crate::layout::Layout;
 pub struct Operand {
     /// Its name in messages.
     pub name: &'static str,
+    /// The type of its elements.
+    pub dtype: Dtype,
     /// Where it lies.
     pub layout: Layout,
 }
@@ -39,6 +42,11 @@ impl Operand {
     pub fn end(&self) -> usize {
         let (count, _, pitch) = self.lines();
         self.layout.offset + count * pitch
+    }
+
+    /// The size of its elements.
+    pub fn bytes(&self) -> u128 {
+        self.layout.elements() * self.dtype.size() as u128
     }
 
     /// The distance between copies of it that keep its alignment.
@@ -70,6 +78,9 @@ pub enum Data {
     Blended,
     /// Uniform numbers around 0, over an output of NaN. The answer shows lost precision.
     Random,
+    /// Whole numbers, but a few terms are a huge factor times a tiny one. Only for `f32`, where it takes a kernel that
+    /// splits its inputs off its usual path.
+    Extreme,
 }
 
 /// Values that repeat down and across an operand. Repetition is what lets the host know every element of a large answer
@@ -117,11 +128,13 @@ pub struct Answer {
 
 /// Values for a problem's operands, and the answer.
 #[derive(Debug)]
-pub struct Example<T> {
-    /// A pattern for each operand. The last is what the output holds before the call.
-    pub patterns: Vec<Pattern<T>>,
+pub struct Example<T, U> {
+    /// A pattern for each input.
+    pub inputs: Vec<Pattern<T>>,
+    /// What the output holds before the call.
+    pub output: Pattern<U>,
     /// The call's scalars.
-    pub scalars: Vec<T>,
+    pub scalars: Vec<U>,
     /// What the output holds after it.
     pub answer: Pattern<Answer>,
 }

@@ -13,7 +13,7 @@ use gemm::Gemm;
 use crate::config::{Config, Family};
 use crate::device::Description;
 use crate::dtype::Dtype;
-use crate::element::Element;
+use crate::element::{Element, Precision, ProductOf};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 
@@ -35,6 +35,17 @@ pub struct Loan {
     pub is_close: bool,
     /// How poorly it is likely to suit, beside other loans to the same problem.
     pub doubt: f64,
+}
+
+/// One program that stands for a kind. A driver that cannot build and run it is given none of them.
+#[derive(Clone, Debug)]
+pub struct SelfTest {
+    /// The kind, in words.
+    pub feature: &'static str,
+    /// The problem whose miniature is run.
+    pub op: Op,
+    /// The config that runs it.
+    pub config: Config,
 }
 
 impl Op {
@@ -75,10 +86,22 @@ impl Op {
         Error::Unfit { problem: self.to_string(), config: config.to_string(), cause }
     }
 
-    /// The type of its operands' elements.
+    /// The type of its inputs.
     pub fn dtype(&self) -> Dtype {
+        self.dtypes()[0]
+    }
+
+    /// That, and the type of its output.
+    pub fn dtypes(&self) -> [Dtype; 2] {
         match self {
-            Self::Gemm(gemm) => gemm.math().dtype,
+            Self::Gemm(gemm) => [gemm.math().dtype, gemm.math().output()],
+        }
+    }
+
+    /// The arithmetic that it permits.
+    pub fn precision(&self) -> Precision {
+        match self {
+            Self::Gemm(gemm) => gemm.math().precision,
         }
     }
 
@@ -104,7 +127,7 @@ impl Op {
 
     /// The size of its operands.
     pub fn bytes(&self) -> u128 {
-        self.operands().iter().map(|operand| self.bytes_of(operand)).sum()
+        self.operands().iter().map(Operand::bytes).sum()
     }
 
     /// How many sets of its operands calls must take in turn, for each to have left the caches before it comes round
@@ -113,17 +136,21 @@ impl Op {
         // NVIDIA reports only its first level of cache, and the last of a large GPU holds up to half of this.
         const LEAST_SPAN: u64 = 256 << 20;
         let span = (4 * device.cache).max(LEAST_SPAN).min(device.max_buffer / 2);
-        (span as usize).div_ceil(self.operands().iter().map(Operand::copy_stride).sum::<usize>() * self.dtype().size())
+        (span as usize)
+            .div_ceil(self.operands().iter().map(|operand| operand.copy_stride() * operand.dtype.size()).sum())
     }
 
-    fn bytes_of(&self, operand: &Operand) -> u128 {
-        operand.layout.elements() * self.dtype().size() as u128
+    /// A function that makes another problem's winner over for this one, unless it is no guide or does not fit.
+    pub fn borrower<'a>(&'a self, device: &'a Description) -> impl Fn(&Self, &Config) -> Option<Loan> + 'a {
+        let Self::Gemm(gemm) = self;
+        let borrower = gemm::Borrower::new(gemm, device);
+        move |Self::Gemm(other), winner| borrower.borrow(other, winner)
     }
 
-    /// Another problem's winner, made over for this one, unless it is no guide or does not fit.
-    pub fn borrow(&self, other: &Self, winner: &Config, device: &Description) -> Option<Loan> {
-        match (self, other) {
-            (Self::Gemm(gemm), Self::Gemm(other)) => gemm::borrow(gemm, other, winner, device),
+    /// What a driver must pass before it is given `config`, if that relies on more than OpenCL promises.
+    pub fn self_test(&self, config: &Config, device: &Description) -> Option<SelfTest> {
+        match self {
+            Self::Gemm(gemm) => gemm.self_test(config, device),
         }
     }
 
@@ -134,8 +161,8 @@ impl Op {
         }
     }
 
-    /// Values for those operands, and the right answer. `T` must be of the problem's type.
-    pub fn example<T: Element>(&self, data: Data) -> Example<T> {
+    /// Values for those operands, and the right answer. `T` and `U` must be the problem's types.
+    pub fn example<T: Element, U: ProductOf<T>>(&self, data: Data) -> Example<T, U> {
         match self {
             Self::Gemm(gemm) => gemm::example(gemm, data),
         }
@@ -161,7 +188,7 @@ impl Op {
     pub fn check_fits(&self, device: &Description, copies: u32) -> Result<()> {
         device.check_dtype(self.dtype())?;
         for operand in &self.operands() {
-            device.check_buffer(self.bytes_of(operand), || format!("{} of {self}", operand.name))?;
+            device.check_buffer(operand.bytes(), || format!("{} of {self}", operand.name))?;
         }
         let bytes = self.bytes() * u128::from(copies);
         let what = || if copies == 1 { self.to_string() } else { format!("{self}, with {copies} sets of test data,") };

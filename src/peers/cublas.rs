@@ -1,4 +1,5 @@
-//! cuBLAS's GEMM in its default mode, which for `f32` uses no tf32. The 16-bit types are summed in `f32`.
+//! cuBLAS's GEMM, like for like: the 16-bit types are summed in `f32` throughout, and tf32 is used only for a problem
+//! that permits it.
 
 use std::ffi::{CStr, c_void};
 use std::ptr;
@@ -9,7 +10,7 @@ use super::{Peer, Product, Side};
 use crate::backend::Scalar;
 use crate::device::tidy;
 use crate::dtype::Dtype;
-use crate::element::{Element, for_dtype};
+use crate::element::{Element, Precision, for_dtype};
 use crate::error::{Error, Result};
 
 /// An address on the GPU.
@@ -30,6 +31,7 @@ functions!(Cuda {
 
 functions!(Blas {
     cublasCreate_v2(*mut *mut c_void) -> i32;
+    cublasSetMathMode(*mut c_void, i32) -> i32;
     cublasGemmEx(
         *mut c_void, i32, i32, i32, i32, i32, *const u8, Address, i32, i32, Address, i32, i32, *const u8, Address, i32,
         i32, i32, i32
@@ -62,6 +64,7 @@ impl CuBlas {
             check("cuDevicePrimaryCtxRetain", (cuda.cuDevicePrimaryCtxRetain)(&mut context, device))?;
             check("cuCtxSetCurrent", (cuda.cuCtxSetCurrent)(context))?;
             check("cublasCreate", (blas.cublasCreate_v2)(&mut handle))?;
+            check("cublasSetMathMode", (blas.cublasSetMathMode)(handle, NO_NARROW_PARTIAL_SUMS))?;
         }
         Ok(Self { cuda, blas, handle })
     }
@@ -88,9 +91,9 @@ impl Peer for CuBlas {
     fn sides(&self, product: &Product) -> Result<Vec<Box<dyn Side + '_>>> {
         let (transposes, scalars) = (product.transposes()?, for_dtype!(product.dtype, one_and_zero()));
         let mut side = CudaSide { library: self, product: *product, transposes, scalars, buffers: [0; 3] };
-        for (buffer, len) in side.buffers.iter_mut().zip(product.lens()) {
+        for ((buffer, len), operand) in side.buffers.iter_mut().zip(product.lens()).zip(product.operands) {
             // SAFETY: the pointer is to a live address.
-            check("cuMemAlloc", unsafe { (self.cuda.cuMemAlloc_v2)(buffer, len * product.dtype.size()) })?;
+            check("cuMemAlloc", unsafe { (self.cuda.cuMemAlloc_v2)(buffer, len * operand.dtype.size()) })?;
         }
         Ok(vec![Box::new(side)])
     }
@@ -100,18 +103,29 @@ fn one_and_zero<T: Element>() -> [Scalar; 2] {
     [T::ONE, T::ZERO].map(Scalar::new)
 }
 
-/// A type's `cudaDataType_t` and `cublasComputeType_t`.
-fn cuda_types(dtype: Dtype) -> (i32, i32) {
-    let data = match dtype {
+/// Its `cudaDataType_t`.
+fn data_type(dtype: Dtype) -> i32 {
+    match dtype {
         Dtype::F32 => 0,
         Dtype::F64 => 1,
         Dtype::F16 => 2,
         Dtype::C32 => 4,
         Dtype::C64 => 5,
         Dtype::Bf16 => 14,
-    };
-    (data, if dtype.is_double() { 70 } else { 68 })
+    }
 }
+
+/// Its `cublasComputeType_t`.
+fn compute_type(product: &Product) -> i32 {
+    match product {
+        Product { precision: Precision::Tf32, .. } => 77,
+        Product { dtype, .. } if dtype.is_double() => 70,
+        _ => 68,
+    }
+}
+
+/// `CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION`. Otherwise the pieces of a split of k may be rounded to 16 bits.
+const NO_NARROW_PARTIAL_SUMS: i32 = 16;
 
 /// `CUBLAS_GEMM_DEFAULT`, which leaves the choice of kernel to cuBLAS.
 const ANY_ALGORITHM: i32 = -1;
@@ -134,10 +148,12 @@ impl Side for CudaSide<'_> {
 
     /// cuBLAS is column-major, so it is asked for Cᵀ = Bᵀ · Aᵀ.
     fn call(&mut self, set: usize) -> Result<()> {
-        let Product { sizes, leading, dtype, batch, .. } = self.product;
+        let Product { sizes, leading, operands, batch, .. } = self.product;
         let ([m, n, k], [lda, ldb, ldc]) = (sizes.map(|size| size as i32), leading.map(|size| size as i32));
-        let ([trans_a, trans_b], (data, sums)) = (self.transposes.map(|transpose| transpose as i32), cuda_types(dtype));
-        let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i] + (self.product.offsets(set)[i] * dtype.size()) as Address);
+        let [trans_a, trans_b] = self.transposes.map(|transpose| transpose as i32);
+        let ([data, output], sums) = (self.product.dtypes().map(data_type), compute_type(&self.product));
+        let [a, b, c] =
+            [0, 1, 2].map(|i| self.buffers[i] + (self.product.offsets(set)[i] * operands[i].dtype.size()) as Address);
         let [step_a, step_b, step_c] = self.product.item_strides().map(|stride| stride as i64);
         let [one, zero] = self.scalars.each_ref().map(|scalar| scalar.bytes().as_ptr());
         let CuBlas { blas, handle, .. } = self.library;
@@ -147,9 +163,9 @@ impl Side for CudaSide<'_> {
         let status = unsafe {
             match batch {
                 1 => (blas.cublasGemmEx)(*handle, trans_b, trans_a, n, m, k, one, b, data, ldb, a, data, lda, zero,
-                                         c, data, ldc, sums, ANY_ALGORITHM),
+                                         c, output, ldc, sums, ANY_ALGORITHM),
                 _ => (blas.cublasGemmStridedBatchedEx)(*handle, trans_b, trans_a, n, m, k, one, b, data, ldb, step_b,
-                                                       a, data, lda, step_a, zero, c, data, ldc, step_c,
+                                                       a, data, lda, step_a, zero, c, output, ldc, step_c,
                                                        batch as i32, sums, ANY_ALGORITHM),
             }
         };

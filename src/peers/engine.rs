@@ -3,8 +3,8 @@
 use ndarray::{Axis, Ix3, aview1};
 
 use super::{Peer, Product, Side};
-use crate::element::{Element, for_dtype};
-use crate::engine::{DeviceTensor, GemmOptions, OptimizedKernelEngine};
+use crate::element::{Element, for_dtypes};
+use crate::engine::{DeviceTensor, GemmOptions, OptimizedKernelEngine, OutputType};
 use crate::error::Result;
 
 impl Peer for OptimizedKernelEngine {
@@ -13,37 +13,54 @@ impl Peer for OptimizedKernelEngine {
     }
 
     fn sides(&self, product: &Product) -> Result<Vec<Box<dyn Side + '_>>> {
-        Ok(vec![for_dtype!(product.dtype, side(self, product))])
+        Ok(vec![for_dtypes!(product.dtypes(), side(self, product))])
     }
 }
 
-fn side<'a, T: Element>(engine: &'a OptimizedKernelEngine, product: &Product) -> Box<dyn Side + 'a> {
-    let options = GemmOptions::new().conjugate_a(product.conjugates[0]).conjugate_b(product.conjugates[1]);
-    Box::new(EngineSide::<T> { engine, product: *product, options, operands: Default::default() })
+fn side<'a, T: Element, U: Element + OutputType<T, Element = U>>(
+    engine: &'a OptimizedKernelEngine,
+    product: &Product,
+) -> Box<dyn Side + 'a> {
+    let [a, b] = product.conjugates;
+    let options = GemmOptions::new().conjugate_a(a).conjugate_b(b).precision(product.precision).output();
+    Box::new(EngineSide::<T, U> { engine, product: *product, options, inputs: Default::default(), output: Vec::new() })
 }
 
-struct EngineSide<'a, T> {
+struct EngineSide<'a, T, U> {
     engine: &'a OptimizedKernelEngine,
     product: Product,
-    options: GemmOptions,
+    options: GemmOptions<U>,
     /// For each operand, a view of each set.
-    operands: [Vec<DeviceTensor<T, Ix3>>; 3],
+    inputs: [Vec<DeviceTensor<T, Ix3>>; 2],
+    output: Vec<DeviceTensor<U, Ix3>>,
 }
 
-impl<T: Element> Side for EngineSide<'_, T> {
-    fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
-        self.operands[operand].clear();
-        let whole = self.engine.upload(&aview1(bytemuck::cast_slice::<u8, T>(bytes)).insert_axis(Axis(0)))?;
+impl<T, U> EngineSide<'_, T, U> {
+    fn upload<E: Element>(&self, operand: usize, bytes: &[u8]) -> Result<Vec<DeviceTensor<E, Ix3>>> {
+        let whole = self.engine.upload(&aview1(bytemuck::cast_slice::<u8, E>(bytes)).insert_axis(Axis(0)))?;
         let axes = self.product.operands[operand].layout.axes();
         let (dim, strides) = (axes.map(|(length, _)| length).into(), axes.map(|(_, stride)| stride).into());
         let view = |set: usize| whole.strided_batch(self.product.offsets(set)[operand], dim, strides);
-        self.operands[operand] = (0..self.product.sets).map(view).collect();
+        Ok((0..self.product.sets).map(view).collect())
+    }
+}
+
+impl<T: Element, U: Element + OutputType<T, Element = U>> Side for EngineSide<'_, T, U> {
+    /// The old buffer is freed first, so that the new one can take its place.
+    fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
+        if let Some(input) = self.inputs.get_mut(operand) {
+            input.clear();
+            self.inputs[operand] = self.upload(operand, bytes)?;
+        } else {
+            self.output.clear();
+            self.output = self.upload(operand, bytes)?;
+        }
         Ok(())
     }
 
     fn call(&mut self, set: usize) -> Result<()> {
-        let [a, b, c] = &mut self.operands;
-        self.engine.gemm_with(T::ONE, &a[set], &b[set], T::ZERO, &mut c[set], &self.options)
+        let ([a, b], c) = (&self.inputs, &mut self.output);
+        self.engine.gemm_with(U::ONE, &a[set], &b[set], U::ZERO, &mut c[set], &self.options)
     }
 
     fn wait(&mut self) -> Result<()> {
@@ -51,8 +68,8 @@ impl<T: Element> Side for EngineSide<'_, T> {
     }
 
     fn read(&mut self, c: &mut [u8]) -> Result<()> {
-        let len = c.len() / size_of::<T>();
-        let start = self.operands[2][0].strided(0, (1, len), (len as isize, 1)).to_array()?;
+        let len = c.len() / size_of::<U>();
+        let start = self.output[0].strided(0, (1, len), (len as isize, 1)).to_array()?;
         c.copy_from_slice(bytemuck::cast_slice(start.as_slice().unwrap_or_default()));
         Ok(())
     }

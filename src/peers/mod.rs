@@ -11,10 +11,10 @@ mod race;
 pub use clblast::ClBlast;
 pub use cublas::CuBlas;
 pub use openblas::OpenBlas;
+pub use product::Product;
 pub use race::{Times, race};
 
 use crate::error::Result;
-use product::Product;
 
 /// A library that can multiply.
 pub trait Peer {

@@ -2,6 +2,7 @@
 
 use crate::device::Description;
 use crate::dtype::Dtype;
+use crate::element::Precision;
 use crate::error::{Error, Result};
 use crate::ops::{Op, Operand};
 
@@ -26,14 +27,22 @@ pub const CBLAS_ROW_MAJOR: i32 = 101;
 /// Triples are for A, B and C. Each of their buffers holds `sets` copies.
 #[derive(Clone, Copy, Debug)]
 pub struct Product {
+    /// The type of A and B.
     pub dtype: Dtype,
+    /// The arithmetic that is permitted.
+    pub precision: Precision,
     /// m, n and k, each at most 2³⁰.
     pub sizes: [usize; 3],
+    /// The number of products.
     pub batch: usize,
+    /// Where the first set lies.
     pub operands: [Operand; 3],
+    /// The leading dimensions.
     pub leading: [usize; 3],
+    /// Whether A and B are conjugated.
     pub conjugates: [bool; 2],
     transposed: [bool; 2],
+    /// The copies that calls take in turn.
     pub sets: usize,
 }
 
@@ -50,6 +59,7 @@ impl Product {
         });
         Self {
             dtype: op.dtype(),
+            precision: op.precision(),
             sizes: gemm.sizes(),
             batch: gemm.batch(),
             operands,
@@ -58,6 +68,11 @@ impl Product {
             transposed: [trans_a, trans_b],
             sets: if cold { op.sets_to_stay_cold(device) } else { 1 },
         }
+    }
+
+    /// The types of the inputs and of C.
+    pub fn dtypes(&self) -> [Dtype; 2] {
+        [self.dtype, self.operands[2].dtype]
     }
 
     /// The elements in each buffer.

@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::{Peer, Product, Side};
 use crate::device::{Description, DeviceKind};
-use crate::element::{Element, for_dtype};
+use crate::element::{Element, ProductOf, for_dtypes};
 use crate::error::{Error, Result};
 use crate::ops::{Answer, Data, Op, Operand, Pattern};
 use crate::stats::median;
@@ -48,7 +48,7 @@ pub fn race(op: &Op, peers: &[&dyn Peer], device: &Description, rounds: u32, col
         let sides = peer.sides(&product).map_err(blame(peer.name(), op))?.into_iter();
         runners.extend(sides.map(|side| Runner { peer: index, name: peer.name(), side, set: 0, times: Vec::new() }));
     }
-    for_dtype!(op.dtype(), check_and_fill(op, &product, &mut runners))?;
+    for_dtypes!(op.dtypes(), check_and_fill(op, &product, &mut runners))?;
     let turn = if device.kind == DeviceKind::Cpu { CPU_TURN } else { TURN };
     for _ in 0..rounds {
         runners.iter_mut().try_for_each(|runner| runner.take_turn(&turn, product.sets))?;
@@ -101,29 +101,36 @@ impl Runner<'_> {
 }
 
 /// Checks every side on two examples, and then gives it random inputs.
-fn check_and_fill<T: Element>(op: &Op, product: &Product, runners: &mut [Runner<'_>]) -> Result<()> {
-    let mut buffer = vec![T::ZERO; product.lens().into_iter().max().unwrap_or(0)];
-    let load = |runners: &mut [Runner<'_>], operand: usize, buffer: &[T]| {
-        let bytes = bytemuck::cast_slice(&buffer[..product.lens()[operand]]);
-        runners.iter_mut().try_for_each(|runner| runner.side.load(operand, bytes))
-    };
+fn check_and_fill<T: Element, U: ProductOf<T>>(op: &Op, product: &Product, runners: &mut [Runner<'_>]) -> Result<()> {
+    let ([a_len, b_len, c_len], c) = (product.lens(), product.operands[2]);
+    let (mut input, mut output) = (vec![T::ZERO; a_len.max(b_len)], vec![U::ZERO; c_len]);
     for data in [Data::Whole, Data::Random] {
-        let example = op.example::<T>(data);
-        for (index, (operand, pattern)) in product.operands.iter().zip(&example.patterns).enumerate() {
-            let (_, length, pitch) = operand.lines();
-            for (number, line) in buffer[operand.layout.offset..operand.end()].chunks_mut(pitch).enumerate() {
-                pattern.write(operand.line(number), &mut line[..length]);
-            }
-            load(runners, index, &buffer)?;
+        let example = op.example::<T, U>(data);
+        for (index, pattern) in example.inputs.iter().enumerate() {
+            repeat(pattern, product.operands[index], &mut input);
+            load(runners, index, &input[..product.lens()[index]])?;
         }
-        let c = product.operands[2];
+        repeat(&example.output, c, &mut output);
+        load(runners, 2, &output)?;
         for runner in runners.iter_mut() {
-            runner.check(c, &mut buffer[..c.end()], &example.answer).map_err(blame(runner.name, op))?;
+            runner.check(c, &mut output[..c.end()], &example.answer).map_err(blame(runner.name, op))?;
         }
     }
     let mut rng = SmallRng::seed_from_u64(0);
     let mut draw = || T::nearest(Complex64::new(rng.random_range(-1.0..1.0), rng.random_range(-1.0..1.0)));
-    let period: Vec<T> = (0..RANDOM_PERIOD.min(buffer.len())).map(|_| draw()).collect();
-    buffer.chunks_mut(RANDOM_PERIOD).for_each(|part| part.copy_from_slice(&period[..part.len()]));
-    (0..2).try_for_each(|input| load(runners, input, &buffer))
+    let period: Vec<T> = (0..RANDOM_PERIOD.min(input.len())).map(|_| draw()).collect();
+    input.chunks_mut(RANDOM_PERIOD).for_each(|part| part.copy_from_slice(&period[..part.len()]));
+    (0..2).try_for_each(|index| load(runners, index, &input[..product.lens()[index]]))
+}
+
+/// Writes a pattern over the first set's operand.
+fn repeat<T: Element>(pattern: &Pattern<T>, operand: Operand, buffer: &mut [T]) {
+    let (_, length, pitch) = operand.lines();
+    for (number, line) in buffer[operand.layout.offset..operand.end()].chunks_mut(pitch).enumerate() {
+        pattern.write(operand.line(number), &mut line[..length]);
+    }
+}
+
+fn load<T: Element>(runners: &mut [Runner<'_>], operand: usize, buffer: &[T]) -> Result<()> {
+    runners.iter_mut().try_for_each(|runner| runner.side.load(operand, bytemuck::cast_slice(buffer)))
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::config::Config;
 use crate::db::Run;
-use crate::device::Description;
+use crate::device::{Description, DeviceKind};
 use crate::error::Result;
 use crate::ops::Op;
 use crate::select::{self, Candidate, Origin, Selector};
@@ -52,11 +52,7 @@ impl Starts {
         let holder = holder.map(|choice| choice.config.clone());
         let shipped = winners(priors.shipped.rank(op, device), HINTS_SHIPPED);
 
-        let mut defaults: Vec<Config> = select::defaults(op, device).map(|choice| choice.config).collect();
-        // The family of the first is the one that suits the device.
-        let family = defaults.first().map(|first| first.family().name);
-        defaults.retain(|config| Some(config.family().name) == family);
-        defaults.truncate(DEFAULTS);
+        let defaults = leading_defaults(op, device);
         let default = shipped.first().or(defaults.first()).cloned();
 
         // The sources take turns, so that a short budget reaches the best of each.
@@ -72,6 +68,19 @@ impl Starts {
     pub fn is_holder_or_default(&self, config: &Config) -> bool {
         self.holder.iter().chain(&self.default).any(|named| named == config)
     }
+}
+
+/// The first defaults. An estimate says least about a whole family's chances, so on a GPU the best of each go first. On
+/// a CPU, only the family that is made for it has any.
+fn leading_defaults(op: &Op, device: &Description) -> Vec<Config> {
+    let all: Vec<Config> = select::defaults(op, device).map(|choice| choice.config).collect();
+    let mut families = HashSet::new();
+    let mut heads: Vec<&Config> = all.iter().filter(|config| families.insert(config.family().name)).collect();
+    if device.kind == DeviceKind::Cpu {
+        heads.truncate(1);
+    }
+    let rest = all.iter().filter(|config| heads.iter().any(|head| head.family().name == config.family().name));
+    distinct(heads.iter().copied().chain(rest).cloned()).take(DEFAULTS).collect()
 }
 
 /// The first `count` different configs of a ranking, short of its defaults.

@@ -29,6 +29,7 @@ impl From<Error> for Failure {
         match error {
             Error::Build { log } => Self::new(Fault::Build, log),
             Error::WrongResult { detail } => Self::new(Fault::Wrong, detail),
+            refusal @ Error::SelfTest { .. } => Self::new(Fault::Build, refusal),
             other => Self::new(Fault::Launch, other),
         }
     }

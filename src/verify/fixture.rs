@@ -7,7 +7,7 @@ use num_complex::Complex64;
 use super::Comparison;
 use super::guarded::Guarded;
 use crate::backend::{Binding, Call, Context, Queue, Scalar};
-use crate::element::{Element, for_dtype};
+use crate::element::{Element, ProductOf, for_dtypes};
 use crate::error::{Error, Result};
 use crate::ops::{Data, Example, Op};
 
@@ -27,7 +27,7 @@ pub struct Fixture {
 impl Fixture {
     /// Allocates the operands and fills the inputs.
     pub fn new(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Self> {
-        for_dtype!(op.dtype(), typed(context, queue, op, data))
+        for_dtypes!(op.dtypes(), typed(context, queue, op, data))
     }
 
     /// Frees the host's patterns of the inputs, which only [`check_inputs`](Self::check_inputs) needs. For a deep and
@@ -57,11 +57,11 @@ impl Fixture {
     }
 }
 
-fn typed<T: Element>(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Fixture> {
-    let example = op.example::<T>(data);
-    let allocate = |operand| Guarded::new(context, operand, T::DTYPE);
+fn typed<T: Element, U: ProductOf<T>>(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Fixture> {
+    let example = op.example::<T, U>(data);
+    let allocate = |operand| Guarded::new(context, operand);
     let operands = op.operands().into_iter().map(allocate).collect::<Result<Vec<Guarded>>>()?;
-    for (input, pattern) in operands.iter().zip(&example.patterns).rev().skip(1) {
+    for (input, pattern) in operands.iter().zip(&example.inputs) {
         input.fill(queue, pattern, T::nearest(INPUT_GUARD))?;
     }
     let scalars = example.scalars.iter().copied().map(Scalar::new).collect();
@@ -76,23 +76,23 @@ trait AnyExample: Debug {
     fn check_inputs(&self, queue: &Queue, operands: &[Guarded]) -> Result<()>;
 }
 
-impl<T: Element> AnyExample for Example<T> {
+impl<T: Element, U: Element> AnyExample for Example<T, U> {
     fn forget_inputs(&mut self) {
-        self.patterns.drain(..self.patterns.len() - 1);
+        self.inputs.clear();
     }
 
     fn reset(&self, queue: &Queue, output: &Guarded) -> Result<()> {
-        output.fill(queue, &self.patterns[self.patterns.len() - 1], T::nearest(OUTPUT_GUARD))
+        output.fill(queue, &self.output, U::nearest(OUTPUT_GUARD))
     }
 
     fn compare(&self, queue: &Queue, output: &Guarded) -> Result<f64> {
         let mut comparison = Comparison::new(output.operand, &self.answer);
-        output.scan(queue, T::nearest(OUTPUT_GUARD), |line, elements| comparison.add(line, elements))?;
+        output.scan(queue, U::nearest(OUTPUT_GUARD), |line, elements| comparison.add(line, elements))?;
         Ok(comparison.relative_error())
     }
 
     fn check_inputs(&self, queue: &Queue, operands: &[Guarded]) -> Result<()> {
-        for (input, pattern) in operands.iter().zip(&self.patterns).rev().skip(1) {
+        for (input, pattern) in operands.iter().zip(&self.inputs) {
             let mut before = vec![T::ZERO; input.operand.lines().1];
             input.scan(queue, T::nearest(INPUT_GUARD), |line, now| {
                 pattern.write(line, &mut before);

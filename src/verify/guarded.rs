@@ -1,7 +1,6 @@
 //! An operand on the device between guard bands, written and read in pieces so that the host never holds a copy.
 
 use crate::backend::{Binding, Buffer, Context, Queue};
-use crate::dtype::Dtype;
 use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
@@ -22,8 +21,8 @@ pub struct Guarded {
 }
 
 impl Guarded {
-    pub fn new(context: &Context, operand: Operand, dtype: Dtype) -> Result<Self> {
-        Ok(Self { operand, buffer: context.allocate((operand.end() + 2 * GUARD) * dtype.size())? })
+    pub fn new(context: &Context, operand: Operand) -> Result<Self> {
+        Ok(Self { operand, buffer: context.allocate((operand.end() + 2 * GUARD) * operand.dtype.size())? })
     }
 
     pub fn binding(&self) -> Binding<'_> {

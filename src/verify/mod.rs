@@ -11,14 +11,25 @@ pub use rotation::Rotation;
 
 use crate::backend::{Context, Executable, Program, Queue};
 use crate::config::Config;
-use crate::error::Result;
-use crate::ops::{Data, Op};
+use crate::element::Precision;
+use crate::error::{Error, Result};
+use crate::ops::{Data, Op, SelfTest};
 use crate::plan::Plan;
 
-/// Loads the plan of `config` for `op`. A program that has to be built first passes a small exact test.
+/// Loads the plan of `config` for `op`. A program that has to be built first passes a small exact test, and one that
+/// relies on more than OpenCL promises is built only for a driver that has passed its self-test.
 pub fn load(context: &Context, op: &Op, config: &Config, plan: &Plan) -> Result<Executable> {
+    if let Some(test) = op.self_test(config, context.description()) {
+        vouch(context, &test)?;
+    }
     let program = context.program(&plan.source, |program| test_program(context, program, op, config))?;
     Executable::new(&program, plan)
+}
+
+fn vouch(context: &Context, SelfTest { feature, op, config }: &SelfTest) -> Result<()> {
+    let source = op.plan(config, context.description())?.source;
+    let fault = context.fault_of(&source, |program| test_program(context, program, op, config));
+    fault.map_or(Ok(()), |cause| Err(Error::SelfTest { feature, cause }))
 }
 
 /// It has a queue, scratch and buffers of its own, so it never touches a caller's data.
@@ -26,7 +37,9 @@ fn test_program(context: &Context, program: &Program, op: &Op, config: &Config) 
     let (miniature, plan) = op.miniature(config, context.description())?;
     let executable = Executable::new(program, &plan)?;
     let queue = Queue::new(context)?;
-    for data in [Data::Whole, Data::Blended] {
+    // Whole numbers are their own high halves, and would leave the rest of a split untested.
+    let splitting: &[Data] = if op.precision() == Precision::Split { &[Data::Random, Data::Extreme] } else { &[] };
+    for &data in [Data::Whole, Data::Blended].iter().chain(splitting) {
         let fixture = Fixture::new(context, &queue, &miniature, data)?;
         fixture.check(&queue, |call| executable.enqueue(context, &queue, call)?.wait())?;
         fixture.check_inputs(&queue)?;

@@ -21,8 +21,9 @@ pub struct Rotation {
 impl Rotation {
     /// Copies a fixture of `op` on the device.
     pub fn new(context: &Context, queue: &Queue, op: &Op, fixture: &Fixture) -> Result<Self> {
-        let (size, sets) = (op.dtype().size(), op.sets_to_stay_cold(context.description()));
+        let sets = op.sets_to_stay_cold(context.description());
         let repeat = |Guarded { operand, buffer: source }: &Guarded| {
+            let size = operand.dtype.size();
             let mut filled = operand.copy_stride() * size;
             let buffer = context.allocate(sets * filled)?;
             queue.copy(source, GUARD * size..GUARD * size + filled, &buffer, 0)?;

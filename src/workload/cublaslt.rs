@@ -24,6 +24,7 @@ fn call(arguments: &str) -> Result<Call, String> {
         return Err(format!("{m}x{k} times {inner}x{n} cannot give {rows}x{columns}"));
     }
     let mut entry = Entry::new([m, n, k], transforms, output.batch);
+    entry.widens = dtype(output.type_name) == Some(Dtype::F32);
     entry.leading = [a.leading, b.leading, output.leading];
     entry.transposes[0] ^= a.is_row_major != output.is_row_major;
     entry.transposes[1] ^= b.is_row_major != output.is_row_major;

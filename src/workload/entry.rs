@@ -17,7 +17,9 @@ pub struct Entry {
     pub batch: usize,
     /// The type of A and B, where the file says.
     pub dtype: Option<Dtype>,
-    /// `Tf32` where the file says that tf32 was used.
+    /// Whether the file says that 16-bit inputs give a C of `f32`.
+    pub widens: bool,
+    /// Where the file says that more than plain `f32` is permitted.
     pub precision: Option<Precision>,
     /// The leading dimensions of A, B and C, where the file gives them. Each spans at least a row.
     pub leading: [Option<usize>; 3],
@@ -27,13 +29,14 @@ impl Entry {
     pub(super) fn new(sizes: [usize; 3], transforms: [Transform; 2], batch: usize) -> Self {
         let transposes = transforms.map(|transform| transform != Transform::None);
         let conjugates = transforms.map(|transform| transform == Transform::Adjoint);
-        Self { sizes, transposes, conjugates, batch, dtype: None, precision: None, leading: [None; 3] }
+        Self { sizes, transposes, conjugates, batch, dtype: None, widens: false, precision: None, leading: [None; 3] }
     }
 
     /// Drops what means nothing for the type, so that equal products are merged.
     pub(super) fn with_type(self, dtype: Dtype, tf32: bool) -> Self {
         Self {
             dtype: Some(dtype),
+            widens: self.widens && dtype.sum() != dtype,
             precision: (tf32 && matches!(dtype, Dtype::F32 | Dtype::C32)).then_some(Precision::Tf32),
             conjugates: self.conjugates.map(|conjugate| conjugate && dtype.is_complex()),
             ..self

@@ -59,7 +59,9 @@ impl<'a> Command<'a> {
         let [lda, ldb, ldc] = ["--lda", "--ldb", "--ldc"]
             .map(|name| self.value(&[name]).filter(|text| !text.is_empty()).map(|text| size(name, text)).transpose());
         let entry = Entry::new([m?, n?, k?], [a?, b?], batch?);
-        let entry = Entry { leading: [lda?, ldb?, ldc?], ..entry }.into_row_major();
+        let widens =
+            self.value(&["--d_type"]).or_else(|| self.value(&["--c_type"])).and_then(dtype) == Some(Dtype::F32);
+        let entry = Entry { leading: [lda?, ldb?, ldc?], widens, ..entry }.into_row_major();
 
         let tf32 = self.value(&["--compute_type"]) == Some("xf32_r") || self.value(&["--math_mode"]) == Some("1");
         match ["--a_type", "--b_type"].map(|name| self.value(&[name]).or_else(|| self.value(&["-r", "--precision"]))) {

@@ -17,6 +17,7 @@ fn describe((entry, count): (Entry, u64)) -> String {
         Some(format!("{m}x{n}x{k}:{a}{b}")),
         (entry.batch > 1).then(|| format!("b{}", entry.batch)),
         entry.dtype.as_ref().map(Dtype::to_string),
+        entry.widens.then(|| "to f32".to_owned()),
         entry.precision.map(|precision| precision.to_string()),
         (entry.leading != [None; 3]).then(|| format!("ld={lda}/{ldb}/{ldc}")),
         (count > 1).then(|| format!("*{count}")),
@@ -39,6 +40,7 @@ fn a_table_gives_every_column() {
     let file = "name,m,n,k,trans_a,trans_b,batch,count,dtype,lda,ldb,ldc\n\
                 a,1,2,3,C,T,4,5,complex64,8,9,10\nb,1,2,3,C,,,,torch.float16\nc,1,2,3,,,,,TF32\nd,1,2,3\n";
     assert_eq!(problems(file), ["1x2x3:ct b4 c32 ld=8/9/10 *5", "1x2x3:tn f16", "1x2x3:nn f32 tf32", "1x2x3:nn"]);
+    assert_eq!(problems("m,n,k,dtype\n1,2,3,split"), ["1x2x3:nn f32 split"]);
 }
 
 #[test]
@@ -161,7 +163,7 @@ fn rocm_logs() {
     let expected = [
         "64x128x32:tn f32 ld=64/128/128",
         "2x1x3:nc b4 c64",
-        "2x1x3:nn bf16 ld=-/1/-",
+        "2x1x3:nn bf16 to f32 ld=-/1/-",
         "512x1024x1024:nn f16",
         "2x1x3:tn f32 tf32",
         "6x5x7:nt",
@@ -202,6 +204,18 @@ fn cublaslt_matrices_may_be_row_major() {
     let line = |d| cublaslt("[Trace][cublasLtMatmul]", [a, b, d, "COMPUTE_64F"]);
     assert_eq!(problems(line("R_64F rows=1 cols=2 ld=6 order=ORDER_ROW")), ["1x2x3:nt f64 ld=4/5/6"]);
     assert_eq!(problems(line("R_64F rows=1 cols=2 ld=6")), ["2x1x3:nt f64 ld=5/4/6"]);
+}
+
+#[test]
+fn cublaslt_says_where_16_bit_inputs_give_f32() {
+    let matrix = |name: &str| format!("{name} rows=2 cols=2");
+    for (input, output, expected) in
+        [("R_16F", "R_32F", "f16 to f32"), ("R_16BF", "R_16BF", "bf16"), ("R_32F", "R_32F", "f32")]
+    {
+        let line =
+            cublaslt("[Trace][cublasLtMatmul]", [&matrix(input), &matrix(input), &matrix(output), "COMPUTE_32F"]);
+        assert_eq!(problems(line), [format!("2x2x2:nn {expected}")]);
+    }
 }
 
 #[test]

@@ -5,9 +5,9 @@ use std::time::Duration;
 use gemm_tune::ndarray::{Array2, s};
 use gemm_tune::{Backend, Error, OptimizedKernelEngine, Origin};
 
+use crate::device::types::check_product;
 use crate::for_every_type;
 use crate::support::*;
-use crate::types::check_product;
 
 fn host() -> OptimizedKernelEngine {
     OptimizedKernelEngine::builder().pin("host").build().unwrap()

@@ -114,6 +114,7 @@ fn bad_input_is_refused_with_its_cause_and_stores_nothing() {
         ("sweep --budget soon", "such as 90s"),
         ("sweep --budget 0s", "above 0"),
         ("sweep --samples 0", "--samples"),
+        ("sweep --dtype f16 --out-dtype f64", "a product of f16 cannot give f64"),
         ("sweep --dtype i8", "f32, f64, f16, bf16, c32 or c64"),
         ("sweep --strategy annealing", "exhaustive"),
         ("sweep --workload absent.csv", "absent.csv"),
@@ -156,4 +157,16 @@ fn with_no_opencl_commands_say_what_to_do_and_help_works() {
         }
         assert!(stdout(&command("sweep --help").output().unwrap()).contains("--budget"));
     }
+}
+
+#[test]
+fn a_benchmark_runs_the_output_type_and_the_precision_that_each_problem_names() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("bench --dtype bf16 --out-dtype f32 --config float4-small --rounds 1 --shapes");
+    let rows = json(command.arg("24,24 out=bf16,24 dtype=f32 precision=split"));
+    let problems: Vec<_> = rows.iter().map(|row| row["problem"].as_str().unwrap()).collect();
+    assert_eq!(
+        problems,
+        [" dtype=bf16 out=f32", " dtype=bf16", " precision=split"].map(|kind| format!("gemm 24x24x24{kind}"))
+    );
 }

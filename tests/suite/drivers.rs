@@ -1,15 +1,12 @@
 //! The kernels under other compilers: Mesa Clover, Oclgrind, and LLVM's back end for the RX 590.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-
-use gemm_tune::Error;
 use gemm_tune::internals::{Op, samples};
+use gemm_tune::{Error, Precision};
 
+use crate::device::random::check_random_config;
+use crate::device::types::{check_conversions, check_product, check_random_config_of, check_sums_are_wide};
 use crate::for_every_type;
-use crate::random::check_random_config;
 use crate::support::*;
-use crate::types::{check_conversions, check_product, check_random_config_of, check_sums_are_wide};
 
 /// Mesa shows its CPU device only on request.
 fn run_on_clover() {
@@ -51,7 +48,10 @@ fn clover_sums_every_term_of_a_deep_product() {
 
 #[test]
 fn random_configs_are_exact_on_clover() {
-    when_isolated(|_| (100..106).for_each(|seed| check_random_config(device_on("Clover"), "tiled", seed, 4, 150)));
+    when_isolated(|_| {
+        (100..106)
+            .for_each(|seed| check_random_config::<f32>(device_on("Clover"), "tiled", Precision::Ieee, seed, 4, 150))
+    });
     run_on_clover();
 }
 
@@ -151,21 +151,6 @@ fn every_preset_compiles_for_gfx803_with_no_spill_or_call() {
 fn the_parts_for_nvidia_compile_to_its_instructions() {
     let op: Op = "gemm 64x64x65536:tn dtype=f16".parse().unwrap();
     let plan = op.plan(&op.parse_config("float4-small:wave=4").unwrap(), &samples::hopper()).unwrap();
-    let ptx = compile(&plan.source.render(), "-target nvptx64-nvidia-nvcl -march=sm_80 -fgnu-keywords");
+    let ptx = compile(&plan.source.render(), NVPTX);
     assert!(["cvt.f32.f16", "cvt.rn.f16.f32", "fence.acq_rel.gpu"].iter().all(|name| ptx.contains(name)));
-}
-
-const GFX803: &str = "-target amdgcn-mesa-mesa3d -mcpu=gfx803 -nogpulib \
-                      -Xclang -mlink-builtin-bitcode -Xclang /usr/lib/clc/polaris10-amdgcn-mesa-mesa3d.bc";
-
-fn compile(source: &str, target: &str) -> String {
-    const OPTIONS: &str = "-x cl -cl-std=CL1.1 -O3 -S -o - -";
-    let mut clang = Command::new(std::env::var("SUITE_CLANG").unwrap_or("clang-15".to_owned()));
-    clang.args(OPTIONS.split_whitespace()).args(target.split_whitespace());
-    clang.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = clang.spawn().expect("clang is missing; run scripts/test");
-    child.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success(), "{}", stderr(&output));
-    stdout(&output)
 }

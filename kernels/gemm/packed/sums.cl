@@ -12,12 +12,14 @@ typedef struct {
     Vector at[MICRO_M][MICRO_VECTORS];
 } Sums;
 
+typedef RESULTS(VECTOR) UnalignedResults __attribute__((aligned(1)));
+
 // It handles C's edges, and reads C only when beta is not 0.
 INLINE void store(const Output* c, const Sums* sums, Position corner) {
-    __global Element* first = c->origin + corner.m * c->stride_m + corner.n * c->stride_n;
+    __global Result* first = c->origin + corner.m * c->stride_m + corner.n * c->stride_n;
     const int rows = min(MICRO_M, c->size_m - corner.m), columns = min(MICRO_N, c->size_n - corner.n);
     if (rows == MICRO_M && columns == MICRO_N && c->stride_n == 1) {
-        EACH_SUM(i, v) BLEND(VECTOR, c, (__global UnalignedElements*)(first + i * c->stride_m) + v, sums->at[i][v]);
+        EACH_SUM(i, v) BLEND(VECTOR, c, (__global UnalignedResults*)(first + i * c->stride_m) + v, sums->at[i][v]);
         return;
     }
     // Run-time indices would move the sums out of their registers, so they go to a copy.

@@ -1,5 +1,5 @@
-// Who computes what. A work-group owns TILE_M x TILE_N of C. It is SLICES teams, each of which covers the whole tile
-// and takes TILE_K of the terms in every step. A member of a team owns THREAD_M x THREAD_N of the tile.
+// Who computes what. A work-group is SLICES teams, each of which covers the whole tile and takes TILE_K of the terms in
+// every step. The first team ends up with the sums of all.
 //
 // A member's rows, like its columns, come in runs of VECTOR. Its runs are RUN_PITCH apart, and its neighbour's start
 // LANE_PITCH further on. WARP_M x WARP_N consecutive members share a compact patch of the tile.
@@ -8,7 +8,7 @@
 #define THREADS (TEAM * SLICES)
 #define STEP (TILE_K * SLICES)
 #define RUNS_M (THREAD_M / VECTOR_M)
-#define RUNS_N (THREAD_N / VECTOR_N)
+#define SUMS_BARRIER() barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE)
 
 // `fma` rounds once, but is emulated or slow on devices that are built around `mad`.
 #if FUSED
@@ -17,9 +17,7 @@
 #define FMA mad
 #endif
 
-typedef NUMBERS(VECTOR_N) Vector;
 typedef PACK(VECTOR_M) RunM;
-typedef PACK(VECTOR_N) RunN;
 
 // Element i of an array of runs.
 #define NTH_M(runs, i) ((runs)[(i) / VECTOR_M].each[(i) % VECTOR_M])
@@ -31,40 +29,19 @@ typedef struct {
     RunN b[RUNS_N];
 } Fragments;
 
-typedef struct {
-    RunN at[THREAD_M][RUNS_N];
-} Sums;
-
-#define EACH_RUN(i, j) EACH(i, THREAD_M) EACH(j, RUNS_N)
-
-INLINE void clear(Sums* sums) {
-    EACH_RUN(i, j) sums->at[i][j].all = 0;
-}
-
 // Neighbouring work-items are in one team, unless SLICES_FIRST: then they take neighbouring terms of the same sums.
 INLINE uint slice(void) {
     const uint thread = get_local_id(0);
     return SLICES == 1 ? 0 : SLICES_FIRST ? thread % SLICES : thread / TEAM;
 }
 
+INLINE bool holds_sums(void) {
+    return slice() == 0;
+}
+
 INLINE uint member(void) {
     const uint thread = get_local_id(0);
     return SLICES == 1 ? thread : SLICES_FIRST ? thread / SLICES : thread % TEAM;
-}
-
-typedef struct {
-    uint item;
-    Position corner;
-} Tile;
-
-// Tiles are numbered item by item. Within one they go down bands of BAND rows, so that those which run together share
-// more of A and B in the cache. A band of 1 is row-major order.
-INLINE Tile tile_at(uint number, int m, int n) {
-    const uint tiles_m = (uint)(m - 1) / TILE_M + 1, tiles_n = (uint)(n - 1) / TILE_N + 1;
-    const uint place = number % (tiles_m * tiles_n), band = min((uint)BAND, tiles_m) * tiles_n;
-    const uint within = place % band, top = place / band * BAND, height = min((uint)BAND, tiles_m - top);
-    const Tile tile = {number / (tiles_m * tiles_n), {(top + within % height) * TILE_M, within / height * TILE_N}};
-    return tile;
 }
 
 // This member's first row and column within the tile. Lanes zigzag through pairs of rows: NVIDIA serves a wide local
@@ -78,4 +55,19 @@ INLINE Position member_corner(void) {
         warp % warps_n * WARP_N * THREAD_N + lane_n * LANE_PITCH_N,
     };
     return corner;
+}
+
+// A member stores its own sums, a pack at a time.
+#define BUNDLE 1
+#define BUNDLE_ROWS THREAD_M
+#define first_pack member_corner
+
+INLINE void take_bundle(Pack* packs, const Sums* sums, int i, int j, __local char* unused) {
+    EACH(e, C_WIDTH) packs->each[e] = NTH_N(sums->at[i], j * C_WIDTH + e);
+}
+
+INLINE Position pack_offset(int i, int j, int p) {
+    const int run = j * C_WIDTH / VECTOR_N, within = j * C_WIDTH % VECTOR_N;
+    const Position offset = {i / VECTOR_M * RUN_PITCH_M + i % VECTOR_M, run * RUN_PITCH_N + within};
+    return offset;
 }

@@ -1,5 +1,6 @@
 //! A context on one device, with the programs that belong to it.
 
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::ptr;
@@ -15,6 +16,7 @@ use super::handle::Handle;
 use super::{Device, Program, Result, failed_to};
 use crate::backend::BinaryCache;
 use crate::device::Description;
+use crate::error::Error;
 use crate::plan::Source;
 
 /// Programs kept loaded. Others come back from the disk cache.
@@ -57,6 +59,8 @@ impl Buffer {
 #[derive(Debug)]
 pub struct Context {
     programs: Mutex<LruCache<Source, Arc<Program>>>,
+    /// Of the few programs that serve as self-tests.
+    verdicts: Mutex<HashMap<Source, Option<String>>>,
     /// After the programs, so that it is released after them.
     pub(super) handle: Handle,
     device: &'static Device,
@@ -73,6 +77,7 @@ impl Context {
             .map_err(failed_to("create a context"))?;
         Ok(Self {
             programs: Mutex::new(LruCache::new(MAX_PROGRAMS)),
+            verdicts: Mutex::default(),
             // SAFETY: the context was just created, and nothing else owns it.
             handle: unsafe { Handle::adopt(raw, release_context) },
             device,
@@ -122,6 +127,24 @@ impl Context {
         let mut programs = self.programs.lock();
         let load = || self.load(source).map_or_else(|| self.build(source, test), Ok).map(Arc::new);
         programs.try_get_or_insert_ref(source, load).cloned()
+    }
+
+    /// Why this driver cannot build `source` or fails `test` with it, if so. It is asked only once. Later processes get
+    /// the same verdict, unless a call failed, which may have been the fault of a full device or of another kernel.
+    pub fn fault_of(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()>) -> Option<String> {
+        let judge = || {
+            let error = self.program(source, test).err();
+            // A compiler may go on for pages.
+            let fault = error.as_ref().and_then(|error| error.to_string().lines().next().map(str::to_owned));
+            if let Some(cache) = &self.cache
+                && error.as_ref().is_none_or(Error::is_the_programs_fault)
+            {
+                cache.store_verdict(source, fault.as_deref());
+            }
+            fault
+        };
+        let recall = || self.cache.as_ref()?.load_verdict(source);
+        self.verdicts.lock().entry(source.clone()).or_insert_with(|| recall().unwrap_or_else(judge)).clone()
     }
 
     fn load(&self, source: &Source) -> Option<Program> {

@@ -46,6 +46,11 @@ impl Device {
         self.handle.id()
     }
 
+    #[cfg(feature = "internals")]
+    pub(crate) fn described_as(&self, description: Description) -> Self {
+        Self { description, ..*self }
+    }
+
     fn query(platform: &Platform, handle: opencl3::device::Device) -> Result<Self, ClError> {
         let (name, compiler) = split_name(&handle.name()?);
         let versions = [Some(handle.driver_version()?), Some(platform.version()?), compiler];

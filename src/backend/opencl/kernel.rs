@@ -65,6 +65,7 @@ impl<'a> Value<'a> {
     fn of(arg: Arg, call: Call<'a>, scratch: Lent<'a>) -> Self {
         match arg {
             Arg::Int(value) => Self::Int(value),
+            Arg::Long(value) => Self::Long(value),
             Arg::Scalar(index) => Self::Scalar(call.scalars[index]),
             Arg::Offset(index) => Self::Long(call.operands[index].layout.offset as i64),
             Arg::Stride(index, axis) => Self::Long(call.operands[index].layout.strides[axis] as i64),

@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::ptr;
 
-use opencl3::error_codes::CL_BUILD_PROGRAM_FAILURE;
+use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BINARY};
 use opencl3::kernel::{create_kernel, release_kernel};
 use opencl3::program as cl;
 use opencl3::types::cl_program;
@@ -12,6 +12,7 @@ use super::handle::Handle;
 use super::{Context, Result, failed_to};
 use crate::error::Error;
 use crate::plan::Source;
+use crate::ptx::retarget;
 
 /// A program that is ready to run on its context's device.
 #[derive(Debug)]
@@ -20,7 +21,12 @@ pub struct Program(Handle);
 impl Program {
     pub(super) fn from_source(context: &Context, source: &Source) -> Result<Self> {
         let raw = cl::create_program_with_source(context.handle.raw(), &[&source.render()]);
-        Self::build(context, raw.map_err(failed_to("create a program"))?, source.options)
+        let program = Self::build(context, raw.map_err(failed_to("create a program"))?, source.options)?;
+        if !source.retargeted {
+            return Ok(program);
+        }
+        let ptx = retarget(&program.binary().unwrap_or_default()).map_err(|log| Error::Build { log })?;
+        Self::from_binary(context, ptx.as_bytes(), source.options)
     }
 
     pub(super) fn from_binary(context: &Context, binary: &[u8], options: &str) -> Result<Self> {
@@ -36,7 +42,7 @@ impl Program {
         let device = context.device().raw();
         match cl::build_program(new, &[device], &c_text(options), None, ptr::null_mut()) {
             Ok(()) => Ok(program),
-            Err(CL_BUILD_PROGRAM_FAILURE) => {
+            Err(CL_BUILD_PROGRAM_FAILURE | CL_INVALID_BINARY) => {
                 let log = cl::get_program_build_info(new, device, cl::CL_PROGRAM_BUILD_LOG).map(String::from);
                 Err(Error::Build { log: log.unwrap_or_default().trim().to_owned() })
             }

@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 use super::Gemm;
-use crate::element::Element;
+use crate::element::{Element, Precision, ProductOf};
 use crate::ops::{Answer, Data, Example, Pattern};
 
 /// Primes that divide no tile, so a kernel that reads the wrong row or column does not meet a copy of the right one.
@@ -19,45 +19,66 @@ const COLUMN_PERIOD: usize = 67;
 const ROUNDINGS: f64 = 16.0;
 
 /// Patterns for A, B and C, with alpha and beta, and their product in `f64`.
-pub fn example<T: Element>(gemm: &Gemm, data: Data) -> Example<T> {
+pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data) -> Example<T, U> {
     let (rows, columns) = ((gemm.m + gemm.batch - 1).min(ROW_PERIOD), (gemm.n + gemm.batch - 1).min(COLUMN_PERIOD));
     let mut rng = SmallRng::seed_from_u64(data as u64);
     let mut part = || match data {
         Data::Random => rng.random_range(-1.0..1.0),
         // With random signs, sums stay far below 2²⁴ at any k.
-        Data::Whole | Data::Blended => [-3.0, -2.0, -1.0, 1.0, 2.0, 3.0][rng.random_range(0..6_usize)],
+        Data::Whole | Data::Blended | Data::Extreme => [-3.0, -2.0, -1.0, 1.0, 2.0, 3.0][rng.random_range(0..6_usize)],
     };
-    let mut draw = || T::nearest(Complex64::new(part(), if T::DTYPE.is_complex() { part() } else { 0.0 }));
+    let mut draw = || Complex64::new(part(), if T::DTYPE.is_complex() { part() } else { 0.0 });
     // Each lies in the order of its operand, which is then filled by plain copies.
-    let a = Array2::from_shape_simple_fn((rows, gemm.k).set_f(!gemm.a.along_k), &mut draw);
-    let b = Array2::from_shape_simple_fn((gemm.k, columns).set_f(gemm.b.along_k), &mut draw);
+    let mut a = Array2::from_shape_simple_fn((rows, gemm.k).set_f(!gemm.a.along_k), || T::nearest(draw()));
+    let mut b = Array2::from_shape_simple_fn((gemm.k, columns).set_f(gemm.b.along_k), || T::nearest(draw()));
+    if data == Data::Extreme {
+        stretch(&mut a, &mut b);
+    }
     let (c, [alpha, beta]) = match data {
         Data::Blended => {
-            let scalars = [Complex64::new(2.0, 1.0), Complex64::new(-3.0, 2.0)].map(T::nearest);
-            (Array2::from_shape_simple_fn((rows, columns), draw), scalars)
+            let scalars = [Complex64::new(2.0, 1.0), Complex64::new(-3.0, 2.0)].map(U::nearest);
+            (Array2::from_shape_simple_fn((rows, columns), || U::nearest(draw())), scalars)
         }
-        _ => (Array2::from_elem((rows, columns), T::nearest(Complex64::new(f64::NAN, f64::NAN))), [T::ONE, T::ZERO]),
+        _ => (Array2::from_elem((rows, columns), U::nearest(Complex64::new(f64::NAN, f64::NAN))), [U::ONE, U::ZERO]),
     };
 
     let sums = product(&a, &b, gemm.math.conjugates);
     let answer = if data == Data::Random {
         let magnitudes = plane_product(&a, &b, magnitude::<T>, magnitude::<T>);
         Zip::from(&sums).and(&magnitudes).map_collect(|&value, magnitude| {
-            let summing = ROUNDINGS * T::DTYPE.sum().unit_roundoff() * magnitude;
-            Answer { value, tolerance: summing + output_rounding::<T>(value.norm() + summing) }
+            let summing =
+                (ROUNDINGS * T::DTYPE.sum().unit_roundoff() + input_rounding(gemm.math.precision)) * magnitude;
+            Answer { value, tolerance: summing + output_rounding::<U>(value.norm() + summing) }
         })
     } else {
         Zip::from(&sums).and(&c).map_collect(|sum, c| {
-            let kept = if beta == T::ZERO { Complex64::ZERO } else { beta.to_exact() * c.to_exact() };
-            Answer { value: T::nearest(alpha.to_exact() * sum + kept).to_exact(), tolerance: 0.0 }
+            let kept = if beta == U::ZERO { Complex64::ZERO } else { beta.to_exact() * c.to_exact() };
+            Answer { value: U::nearest(alpha.to_exact() * sum + kept).to_exact(), tolerance: 0.0 }
         })
     };
-    let pattern = |values: Array2<T>, slides: [bool; 2]| Pattern { values, slides };
     Example {
-        patterns: vec![pattern(a, [true, false]), pattern(b, [false, true]), pattern(c, [true; 2])],
+        inputs: vec![Pattern { values: a, slides: [true, false] }, Pattern { values: b, slides: [false, true] }],
+        output: Pattern { values: c, slides: [true; 2] },
         scalars: vec![alpha, beta],
         answer: Pattern { values: answer, slides: [true; 2] },
     }
+}
+
+/// Moves a large power of two from one factor of a few terms to the other, each way in turn. The last term is
+/// one of them, since its step is not whole.
+fn stretch<T: Element>(a: &mut Array2<T>, b: &mut Array2<T>) {
+    const APART: usize = 83;
+    for (term, factor) in
+        (0..a.ncols()).rev().step_by(APART).zip([2_f64.powi(100), 2_f64.powi(-100)].into_iter().cycle())
+    {
+        a.column_mut(term).mapv_inplace(|element| T::nearest(element.to_exact() * factor));
+        b.row_mut(term).mapv_inplace(|element| T::nearest(element.to_exact() / factor));
+    }
+}
+
+/// The share of a term that it may lose because its factors are rounded.
+fn input_rounding(precision: Precision) -> f64 {
+    if precision == Precision::Tf32 { (1.0 + 2_f64.powi(-11)).powi(2) - 1.0 } else { 0.0 }
 }
 
 fn magnitude<T: Element>(value: Complex64) -> f64 {

@@ -1,7 +1,7 @@
 //! How well one product's winner is likely to suit another. The unit is about what a doubling of m costs.
 
 use super::families::mirrored;
-use super::{Access, Gemm};
+use super::{Access, Gemm, matrix};
 use crate::config::Config;
 use crate::device::Description;
 use crate::ops::Loan;
@@ -22,18 +22,49 @@ const SHORT_SIDE: usize = 128;
 /// With a side this short, the time goes to reading the other input.
 const NARROW: usize = 32;
 
-/// `winner`, which won `other`, as it would be used for `gemm`.
-pub fn borrow(gemm: &Gemm, other: &Gemm, winner: &Config, device: &Description) -> Option<Loan> {
-    let direct = distance(gemm, other);
-    let swapped = if gemm.has_few_columns() { distance(&gemm.swapped(), other) + 0.5 } else { REACH };
-    let nearer = direct.min(swapped);
-    if nearer >= REACH {
-        return None;
+/// A winner is no guide if it is estimated to take this many times as long as a default for the matrix units. Its tiles
+/// may have suited only its own problem. A portable one gets more leeway, since its estimate is another model's.
+const OUTCLASSED: f64 = 1.05;
+const PORTABLE_OUTCLASSED: f64 = 1.25;
+
+/// A winner from this near, in the same precision, is trusted whatever its estimate.
+const SAME: f64 = 0.25;
+
+/// A product that is offered the winners of others.
+pub struct Borrower<'a> {
+    gemm: &'a Gemm,
+    device: &'a Description,
+    /// The estimate of the best default for the matrix units.
+    rival: f64,
+}
+
+impl<'a> Borrower<'a> {
+    /// It weighs the defaults once, for all offers.
+    pub fn new(gemm: &'a Gemm, device: &'a Description) -> Self {
+        let rival = matrix::defaults(gemm, device).first().map_or(f64::INFINITY, |(time, _)| *time);
+        Self { gemm, device, rival }
     }
-    let config = if direct <= swapped { winner.clone() } else { mirrored(winner) };
-    // Distance knows nothing of tiles that hang over the edges, or that are too few. The estimate does.
-    let (time, config) = gemm.adapt(config, device)?;
-    Some(Loan { config, is_close: nearer < CLOSE, doubt: nearer + ESTIMATE * time.max(1.0).log2() })
+
+    /// `winner`, which won `other`, as it would be used here.
+    pub fn borrow(&self, other: &Gemm, winner: &Config) -> Option<Loan> {
+        let Self { gemm, device, rival } = *self;
+        let direct = distance(gemm, other);
+        let swapped = if gemm.has_few_columns() { distance(&gemm.swapped(), other) + 0.5 } else { REACH };
+        let nearer = direct.min(swapped);
+        if nearer >= REACH {
+            return None;
+        }
+        let config = gemm.adapt(if direct <= swapped { winner.clone() } else { mirrored(winner) }, device);
+        // Distance knows nothing of tiles that hang over the edges, or that are too few. The estimate does.
+        let time = gemm.time(&config, device)?;
+        let is_trusted = nearer < SAME && gemm.math.precision == other.math.precision;
+        let is_outclassed = time > rival * if matrix::owns(&config) { OUTCLASSED } else { PORTABLE_OUTCLASSED };
+        (is_trusted || !is_outclassed).then(|| Loan {
+            config,
+            is_close: nearer < CLOSE,
+            doubt: nearer + ESTIMATE * time.max(1.0).log2(),
+        })
+    }
 }
 
 fn distance(one: &Gemm, other: &Gemm) -> f64 {

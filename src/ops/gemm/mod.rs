@@ -4,7 +4,9 @@ mod args;
 mod example;
 mod families;
 mod kinship;
+mod matrix;
 mod packed;
+mod split;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -12,9 +14,10 @@ mod tiled;
 
 pub use example::example;
 pub use families::FAMILIES;
-pub use kinship::borrow;
+pub use kinship::Borrower;
 
 use super::Operand;
+use crate::device::Description;
 use crate::dtype::Dtype;
 use crate::element::Precision;
 use crate::layout::Layout;
@@ -25,8 +28,10 @@ pub const MAX_SIZE: usize = 1 << 30;
 /// How a product's elements are multiplied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Math {
-    /// The type of all three operands.
+    /// The type of the inputs.
     pub dtype: Dtype,
+    /// Whether C has the type of the sums, where that is wider.
+    pub widens: bool,
     /// The arithmetic that is permitted.
     pub precision: Precision,
     /// Whether A and B are conjugated.
@@ -38,10 +43,24 @@ impl Math {
     #[inline]
     fn canonical(self) -> Self {
         Self {
+            widens: self.widens && self.dtype.sum() != self.dtype,
             precision: if self.dtype == Dtype::F32 { self.precision } else { Precision::default() },
             conjugates: if self.dtype.is_complex() { self.conjugates } else { [false; 2] },
             ..self
         }
+    }
+
+    /// The type of C.
+    #[inline]
+    pub fn output(self) -> Dtype {
+        if self.widens { self.dtype.sum() } else { self.dtype }
+    }
+
+    /// The same with C of this type, if there is such a product.
+    pub fn with_output(self, output: Dtype) -> Result<Self, String> {
+        let Self { dtype, .. } = self;
+        require(output == dtype || output == dtype.sum(), || format!("a product of {dtype} cannot give {output}"))?;
+        Ok(Self { widens: output != dtype, ..self })
     }
 
     /// That of the transposed product, in which A and B have changed places.
@@ -87,7 +106,8 @@ impl Gemm {
     pub fn of([a, b, c]: [Layout; 3], math: Math) -> Self {
         let ([m, n], k, widest) = (c.shape, a.shape[1], math.dtype.widest_load());
         let (a, b) = (Access::of(a, widest), Access::of(b.t(), widest));
-        Self { m, n, k, batch: c.items, a, b, c_alignment: c.row_alignment(widest), math: math.canonical() }
+        let c_alignment = c.row_alignment(math.output().widest_load());
+        Self { m, n, k, batch: c.items, a, b, c_alignment, math: math.canonical() }
     }
 
     /// The problem for operands with no gaps. A transposed input is stored by columns, and all else by rows.
@@ -145,6 +165,22 @@ impl Gemm {
         self.n < self.m && self.n <= 64
     }
 
+    /// The most scratch that a plan for a GPU may use: 2.5 times the operands if that fits beside them, or a little
+    /// if they are tiny.
+    fn scratch_limit(&self, device: &Description) -> usize {
+        const LEAST: f64 = (64 << 10) as f64;
+        let [m, n, k, batch] = [self.m, self.n, self.k, self.batch].map(|size| size as f64);
+        let item = (m + n) * k * self.math.dtype.size() as f64 + m * n * self.math.output().size() as f64;
+        let room = (device.memory as f64 - batch * item).min(device.max_buffer as f64);
+        (2.5 * batch * item).min(room).max(LEAST) as usize
+    }
+
+    fn check_sizes(&self) -> Result<(), String> {
+        require([self.m, self.n, self.k, self.batch].iter().all(|&size| size <= MAX_SIZE), || {
+            format!("m, n, k and the batch must be at most {MAX_SIZE}")
+        })
+    }
+
     pub(super) fn flops(&self) -> f64 {
         let per_term = if self.math.dtype.is_complex() { 8.0 } else { 2.0 };
         per_term * self.m as f64 * self.n as f64 * self.k as f64 * self.batch as f64
@@ -152,18 +188,19 @@ impl Gemm {
 
     pub(super) fn operands(&self) -> Vec<Operand> {
         // Rows are moved and padded only where the dense layout would be better aligned than the problem says.
-        let rows = |shape: [usize; 2], alignment: u32| {
-            let natural = Layout::dense(self.batch, shape, false).row_alignment(self.math.dtype.widest_load());
+        let (dtype, output) = (self.math.dtype, self.math.output());
+        let rows = |shape: [usize; 2], alignment: u32, dtype: Dtype| {
+            let natural = Layout::dense(self.batch, shape, false).row_alignment(dtype.widest_load());
             let skew = if natural == alignment { 0 } else { alignment as usize };
             Layout { offset: skew, ..Layout::pitched(self.batch, shape, shape[1] + skew) }
         };
         let input = |x: usize, Access { along_k, alignment }: Access| {
-            if along_k { rows([x, self.k], alignment) } else { rows([self.k, x], alignment).t() }
+            if along_k { rows([x, self.k], alignment, dtype) } else { rows([self.k, x], alignment, dtype).t() }
         };
         vec![
-            Operand { name: "A", layout: input(self.m, self.a) },
-            Operand { name: "B", layout: input(self.n, self.b).t() },
-            Operand { name: "C", layout: rows([self.m, self.n], self.c_alignment) },
+            Operand { name: "A", dtype, layout: input(self.m, self.a) },
+            Operand { name: "B", dtype, layout: input(self.n, self.b).t() },
+            Operand { name: "C", dtype: output, layout: rows([self.m, self.n], self.c_alignment, output) },
         ]
     }
 

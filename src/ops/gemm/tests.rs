@@ -10,6 +10,10 @@ fn gemm(text: &str) -> Gemm {
     text.parse().unwrap()
 }
 
+fn borrow(gemm: &Gemm, other: &Gemm, winner: &Config, device: &Description) -> Option<Loan> {
+    Borrower::new(gemm, device).borrow(other, winner)
+}
+
 fn cpu(vector_width: u32) -> Description {
     Description { kind: DeviceKind::Cpu, vendor: "AuthenticAMD".into(), compute_units: 6, vector_width, ..polaris() }
 }
@@ -23,6 +27,7 @@ fn problems() -> Vec<Gemm> {
             all.extend(["4/4/4", "1/2/4", "2/1/1"].map(|align| gemm(&format!("{size}:{transposes} align={align}"))));
             let kinds =
                 [":b3", ":b2 dtype=f16 align=8/4/1", " dtype=f64", " dtype=c32 conj=a", ":b5 dtype=c64 conj=ab"];
+            all.push(gemm(&format!("{size}:{transposes} dtype=bf16 out=f32 align=8/2/4")));
             all.extend(kinds.map(|kind| gemm(&format!("{size}:{transposes}{kind}"))));
         }
     }
@@ -39,6 +44,8 @@ fn texts_are_canonical_and_omit_defaults() {
     assert_eq!(text("64:tt precision=tf32 align=1/4/2"), "gemm 64x64x64:tt align=1/4/2 precision=tf32");
     assert_eq!(text("8:b32:cn dtype=complex64"), "gemm 8x8x8:tn:b32 dtype=c32 conj=a");
     assert_eq!(text("8:cn dtype=half precision=tf32"), "gemm 8x8x8:tn dtype=f16");
+    assert_eq!(text("8 out=float dtype=bf16"), "gemm 8x8x8 dtype=bf16 out=f32");
+    assert_eq!([text("8 out=f32"), text("8 dtype=f16 out=f16")], ["gemm 8x8x8", "gemm 8x8x8 dtype=f16"]);
     for op in problems().into_iter().map(Op::Gemm) {
         assert_eq!(op.to_string().parse::<Op>().unwrap(), op);
     }
@@ -57,6 +64,7 @@ fn bad_shapes_name_their_cause() {
         ("8:nt:b0", "the batch is 0"),
         ("8:b2:b3", "twice"),
         ("8 dtype=i8", "f32, f64, f16"),
+        ("8 dtype=f16 out=bf16", "a product of f16 cannot give bf16"),
         ("8 conj=c", "a, b or ab"),
         ("8 size=3", "not one of dtype"),
         ("8:nt:tn", "twice"),
@@ -112,11 +120,12 @@ fn every_preset_fits_polaris_in_every_layout() {
 fn every_device_has_a_default_for_every_problem() {
     let tiny = Description { vendor: "ARM".into(), max_group_size: 1, local_memory: 0, ..polaris() };
     let llvmpipe = Description { name: "llvmpipe (256 bits)".into(), ..cpu(4) };
-    let devices = [(hopper(), "tiled"), (tiny, "tiled"), (llvmpipe, "tiled"), (cpu(4), "packed"), (cpu(16), "packed")];
-    for (device, family) in devices {
+    let [all, tiled, packed]: [&[&str]; 3] = [&["tiled", "mma", "wgmma"], &["tiled"], &["packed"]];
+    let devices = [(hopper(), all), (tiny, tiled), (llvmpipe, tiled), (cpu(4), packed), (cpu(16), packed)];
+    for (device, families) in devices {
         for gemm in problems() {
             let default = gemm.defaults(&device).into_iter().find(|config| gemm.plan(config, &device).is_ok());
-            assert_eq!(default.unwrap().family().name, family);
+            assert!(families.contains(&default.unwrap().family().name));
         }
     }
 }

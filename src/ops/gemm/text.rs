@@ -1,5 +1,5 @@
-//! A product as text: `MxNxK[:nt][:bN][ dtype=T][ conj=AB][ align=A/B/C][ precision=P]`, with all that is default left
-//! out.
+//! A product as text: `MxNxK[:nt][:bN][ dtype=T][ out=T][ conj=AB][ align=A/B/C][ precision=P]`, with all that is
+//! default left out.
 
 use std::fmt;
 use std::str::FromStr;
@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 
 impl fmt::Display for Gemm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Math { dtype, precision, conjugates } = self.math;
+        let Math { dtype, widens, precision, conjugates } = self.math;
         write!(f, "{}x{}x{}", self.m, self.n, self.k)?;
         if self.transposes().contains(&true) {
             let [a, b] = self.transposes().map(|transposed| if transposed { 't' } else { 'n' });
@@ -22,6 +22,9 @@ impl fmt::Display for Gemm {
         }
         if dtype != Dtype::default() {
             write!(f, " dtype={dtype}")?;
+        }
+        if widens {
+            write!(f, " out={}", self.math.output())?;
         }
         if let Some((name, _)) = CONJUGATES.iter().find(|(_, which)| *which == conjugates) {
             write!(f, " conj={name}")?;
@@ -56,18 +59,22 @@ impl Gemm {
     fn from_fields(text: &str, mut math: Math) -> Result<Self, String> {
         let mut fields = text.split([':', ' ']).filter(|field| !field.is_empty());
         let sizes = parse_sizes(fields.next().unwrap_or_default())?;
-        let (mut transposes, mut batch, mut alignments) = (None, None, None);
+        let (mut transposes, mut batch, mut alignments, mut output) = (None, None, None, None);
         for field in fields {
             match (field.split_once('='), field.strip_prefix('b')) {
                 (Some(("align", value)), _) => alignments = Some(value),
                 (Some(("dtype", value)), _) => math.dtype = value.parse().map_err(|e: Error| e.to_string())?,
+                (Some(("out", value)), _) => output = Some(value.parse().map_err(|e: Error| e.to_string())?),
                 (Some(("precision", value)), _) => math.precision = value.parse().map_err(|e: Error| e.to_string())?,
                 (Some(("conj", value)), _) => math.conjugates = parse_conjugates(value)?,
-                (Some((name, _)), _) => return Err(format!("{name:?} is not one of dtype, conj, align and precision")),
+                (Some((name, _)), _) => {
+                    return Err(format!("{name:?} is not one of dtype, out, conj, align and precision"));
+                }
                 (None, Some(count)) => set_once(&mut batch, parse_size("the batch", count)?, "batch")?,
                 (None, None) => set_once(&mut transposes, parse_transposes(field, &mut math)?, "transposes")?,
             }
         }
+        let math = output.map_or(Ok(math), |output| math.with_output(output))?;
         let dense = Self::dense(sizes, transposes.unwrap_or_default(), batch.unwrap_or(1), math);
         alignments.map_or(Ok(dense), |text| dense.with_alignments(text))
     }

@@ -2,6 +2,7 @@
 
 use super::header::{Header, SIZES};
 use crate::dtype::Dtype;
+use crate::element::Precision;
 use crate::ops::gemm::MAX_SIZE;
 use crate::workload::Entry;
 use crate::workload::field::{self, Transform, quoted};
@@ -52,6 +53,9 @@ impl Row<'_> {
         let entry = match self.cell("dtype") {
             None => entry,
             Some(text) if text.eq_ignore_ascii_case("tf32") => entry.with_type(Dtype::F32, true),
+            Some(text) if text.eq_ignore_ascii_case("split") => {
+                Entry { precision: Some(Precision::Split), ..entry.with_type(Dtype::F32, false) }
+            }
             Some(text) => entry.with_type(dtype(text)?, false),
         };
         Ok((entry, self.number("count", u64::MAX)?.unwrap_or(1)))
@@ -93,7 +97,7 @@ impl Row<'_> {
 fn dtype(text: &str) -> Result<Dtype, String> {
     text.trim_start_matches("torch.").parse().map_err(|_| {
         let names = Dtype::ALL.map(|dtype| dtype.to_string()).join(", ");
-        format!("dtype is {}, but must be one of {names} and tf32", quoted(text))
+        format!("dtype is {}, but must be one of {names}, split and tf32", quoted(text))
     })
 }
 

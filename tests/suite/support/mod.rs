@@ -1,14 +1,16 @@
 //! Devices, data and sandboxes for the tests.
 
+mod clang;
 mod numbers;
 mod process;
 mod sandbox;
 
 use std::path::{Path, PathBuf};
 
-use gemm_tune::internals::describe;
+pub use clang::*;
+use gemm_tune::internals::{Op, describe};
 use gemm_tune::ndarray::{Array2, ArrayRef2};
-use gemm_tune::{Device, EngineBuilder, OptimizedKernelEngine};
+use gemm_tune::{Device, EngineBuilder, OptimizedKernelEngine, Precision};
 pub use numbers::*;
 pub use process::*;
 use rand::rngs::SmallRng;
@@ -40,15 +42,25 @@ pub fn shared_cache() -> PathBuf {
 
 /// An engine's settings, with no tuning results and nothing of the user's.
 pub fn untuned(device: &Device) -> EngineBuilder {
-    let builder = OptimizedKernelEngine::builder().device(device.index()).precision(gemm_tune::Precision::Ieee);
+    let builder = OptimizedKernelEngine::builder().device(device.index()).precision(Precision::Ieee);
     builder.database(shared_cache().join("absent.db")).note_wanted(false).cache(shared_cache())
 }
 
-/// The device's own choice, each of the tiled family's main loops, the last with both splits of k.
+/// The families that can multiply `T` on a device.
+pub fn families<T: Number>(device: &Device, precision: Precision) -> Vec<&'static str> {
+    let op: Op = format!("gemm 64 dtype={} precision={precision}", T::NAME).parse().unwrap();
+    let fits = |name: &&str| op.fits(&op.parse_config(name).unwrap(), describe(device));
+    op.families().iter().map(|family| family.name).filter(fits).collect()
+}
+
+/// The device's own choice, and each of the tiled family's main loops, the last with both splits of k. Then its
+/// families for matrix units, which split `f32`.
 pub fn engines() -> Vec<OptimizedKernelEngine> {
     let pinned = ["float4-vec", "float4-small", "float4-small:stages=2,slices=2,wave=16"]
         .map(|kernel| untuned(device()).pin(kernel));
-    [untuned(device())].into_iter().chain(pinned).map(|builder| builder.build().unwrap()).collect()
+    let matrix = families::<f32>(device(), Precision::Split).into_iter().filter(|family| family.ends_with("mma"));
+    let matrix = matrix.map(|family| untuned(device()).precision(Precision::Split).pin(family));
+    [untuned(device())].into_iter().chain(pinned).chain(matrix).map(|builder| builder.build().unwrap()).collect()
 }
 
 /// A choice's source, with one name for the two that a machine with no results can have, depending on its CPU.

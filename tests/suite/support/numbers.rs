@@ -59,7 +59,17 @@ pub fn whole_batch<T: Number>(dim: (usize, usize, usize), seed: u64) -> Array3<T
 }
 
 /// alpha · A · B + beta · C, exact until its one rounding. An input of one item serves all.
-pub fn reference<T: Number>([alpha, beta]: [T; 2], [a, b, c]: [&ArrayRef3<T>; 3], conjugates: [bool; 2]) -> Array3<T> {
+pub fn reference<T: Number>(scalars: [T; 2], [a, b, c]: [&ArrayRef3<T>; 3], conjugates: [bool; 2]) -> Array3<T> {
+    reference_in(scalars, [a, b], c, conjugates)
+}
+
+/// The same for a C of another type.
+pub fn reference_in<T: Number, U: Number>(
+    [alpha, beta]: [U; 2],
+    [a, b]: [&ArrayRef3<T>; 2],
+    c: &ArrayRef3<U>,
+    conjugates: [bool; 2],
+) -> Array3<U> {
     let mut result = c.mapv(|c| beta.exact() * c.exact());
     for (item, mut sums) in result.outer_iter_mut().enumerate() {
         let [a, b] = [(a, conjugates[0]), (b, conjugates[1])].map(|(input, conjugated)| {
@@ -68,7 +78,7 @@ pub fn reference<T: Number>([alpha, beta]: [T; 2], [a, b, c]: [&ArrayRef3<T>; 3]
         });
         sums.scaled_add(alpha.exact(), &a.dot(&b));
     }
-    result.mapv(|sum| T::of(sum.re, sum.im))
+    result.mapv(|sum| U::of(sum.re, sum.im))
 }
 
 /// The same batch, with each item stored by columns.

@@ -91,12 +91,12 @@ pub fn miniature(gemm: &Gemm, config: &Config, device: &Description) -> Result<(
 
 /// The multiply-adds that each core makes, those of unused lanes and rows included. A micro-kernel with more loads
 /// than multiply-adds is held to the pace of its loads.
-pub fn estimate(gemm: &Gemm, config: &Config, device: &Description) -> f64 {
-    let (knobs, dtype) = (Knobs::from(config), gemm.math.dtype);
+pub fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
+    let (gemm, knobs, dtype) = (gemm.as_seen_by(config), Knobs::from(config), gemm.math.dtype);
     let [rows, columns] = knobs.micro_tile(dtype).map(|side| side as usize);
     let tiles = gemm.m.div_ceil(rows) as f64 * gemm.n.div_ceil(columns) as f64 * gemm.batch as f64;
     let vectors = f64::from(knobs.micro_m * knobs.micro_vectors).max(f64::from(knobs.micro_m + knobs.micro_vectors));
-    tiles * gemm.k as f64 * vectors * f64::from(knobs.sums_per_vector(dtype)) / f64::from(device.compute_units)
+    Some(tiles * gemm.k as f64 * vectors * f64::from(knobs.sums_per_vector(dtype)) / f64::from(device.compute_units))
 }
 
 fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, String> {

@@ -4,10 +4,10 @@
 //! The constants were fitted to the trials of Hopper's grid, whose times they give to about 5%.
 
 use super::geometry::Geometry;
-use super::split::{FAN_IN, Split};
 use crate::device::Description;
 use crate::ops::dialect::device_fence;
 use crate::ops::gemm::Gemm;
+use crate::ops::gemm::split::{Split, meetings};
 
 /// Moving one number from local memory, from the nearest cache, and from beyond it.
 const LOCAL_READ: f64 = 0.85;
@@ -76,6 +76,5 @@ fn meeting(Geometry { knobs, .. }: &Geometry, pieces: usize, device: &Descriptio
     if pieces > 1 && device_fence(device).is_none() {
         return LAUNCH + moves(pieces);
     }
-    let rounds = std::iter::successors(Some(pieces), |left| Some(left.div_ceil(FAN_IN))).take_while(|left| *left > 1);
-    rounds.map(|left| ROUND + moves(left.min(FAN_IN))).sum()
+    meetings(pieces).map(|slots| ROUND + moves(slots)).sum()
 }

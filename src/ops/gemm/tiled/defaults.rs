@@ -2,8 +2,7 @@
 
 use super::cost::{estimate, swap_penalty};
 use super::geometry::Geometry;
-use super::split::Split;
-use super::{FAMILY, Knobs};
+use super::{FAMILY, Knobs, choose_split};
 use crate::config::Config;
 use crate::device::Description;
 use crate::ops::gemm::Gemm;
@@ -100,8 +99,13 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     all.into_iter().map(|(_, config)| config).chain(FAMILY.config(LAST_RESORT)).collect()
 }
 
+/// Another product's winner, which may have won where its tiles happened to fill the device.
+pub fn adapt(gemm: &Gemm, winner: Config, device: &Description) -> Config {
+    with_split(gemm, &winner, device).unwrap_or(winner)
+}
+
 /// A config that never splits k, changed so that it does, if that is estimated to save a tenth of the time.
-pub fn with_split(gemm: &Gemm, config: &Config, device: &Description) -> Option<Config> {
+fn with_split(gemm: &Gemm, config: &Config, device: &Description) -> Option<Config> {
     // About the sums that fill a compute unit.
     const SUMS: u32 = 128 * 128;
     let knobs = Some(Knobs::from(config)).filter(|knobs| knobs.wave == 0)?;
@@ -114,7 +118,9 @@ pub fn with_split(gemm: &Gemm, config: &Config, device: &Description) -> Option<
 pub fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     let gemm = gemm.as_seen_by(config);
     let geometry = Geometry::new(&gemm, config.into(), device).ok()?;
-    let split = Split::choose(&gemm, &geometry, device).ok()?;
+    let split = choose_split(&gemm, &geometry, device).ok()?;
     let penalty = if swaps(config) { swap_penalty(&gemm, device) } else { 0.0 };
-    Some(estimate(&geometry, &split, gemm.k, device) + penalty)
+    // The model is of `f32`. This changes no order within the family, but puts other families in their place.
+    let words = (gemm.math.dtype.sum().size() / size_of::<f32>()) as f64;
+    Some(words * (estimate(&geometry, &split, gemm.k, device) + penalty))
 }

@@ -5,6 +5,7 @@ use num_integer::gcd;
 use super::Knobs;
 use super::loads::Loads;
 use crate::device::Description;
+use crate::ops::gemm::split::Tiling;
 use crate::ops::gemm::{Gemm, require};
 
 /// Sums of more bytes than these spill on every GPU: for one work-item, and for one group.
@@ -27,10 +28,6 @@ impl Knobs {
     /// The terms that a work-group sums in one step of the main loop.
     pub(super) fn step(&self) -> u32 {
         self.tile_k * self.slices
-    }
-
-    pub(super) fn tiles(&self, gemm: &Gemm) -> usize {
-        (gemm.m.div_ceil(self.tile_m as usize) * gemm.n.div_ceil(self.tile_n as usize)).saturating_mul(gemm.batch)
     }
 
     fn check(&self, sum_bytes: u32, device: &Description) -> Result<(), String> {
@@ -64,6 +61,7 @@ pub struct Geometry {
     pub shared: u32,
     /// Whether the program can split k among work-groups. On llvmpipe it always must be able to.
     pub can_split: bool,
+    pub tiling: Tiling,
 }
 
 impl Geometry {
@@ -97,6 +95,7 @@ impl Geometry {
             slices_first: knobs.stages == 0 && knobs.slices > 1 && streamed.along_k,
             shared,
             can_split: knobs.wave > 0 || device.is_llvmpipe(),
+            tiling: Tiling::new(gemm, [knobs.tile_m, knobs.tile_n], knobs.step()),
         })
     }
 }

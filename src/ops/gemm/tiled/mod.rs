@@ -3,20 +3,20 @@
 mod cost;
 mod defaults;
 mod geometry;
+mod llvmpipe;
 mod loads;
 mod source;
-mod split;
 
-pub use defaults::{defaults, time, with_split};
+pub use defaults::{adapt, defaults, time};
 
-use super::args::{gemm_args, int};
+use super::args::gemm_args;
+use super::split::{FAN_IN, Split};
 use super::{Gemm, require};
 use crate::config::{Config, Family, knobs};
 use crate::device::Description;
 use crate::ops::dialect::device_fence;
 use crate::plan::{Arg, Launch, Plan};
 use geometry::Geometry;
-use split::{FAN_IN, Split};
 
 knobs! {
     /// 1 computes the transposed product, so that the knobs for m apply to n.
@@ -63,7 +63,7 @@ pub static FAMILY: Family = Family { name: "tiled", knobs: KNOBS, presets: defau
 
 pub fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     let geometry = Geometry::new(gemm, config.into(), device)?;
-    plan_split(gemm, &geometry, Split::choose(gemm, &geometry, device)?, device)
+    plan_split(gemm, &geometry, choose_split(gemm, &geometry, device)?, device)
 }
 
 /// A whole tile and a ragged one each way. If the program can split k, all tiles but one are cut into enough pieces to
@@ -73,34 +73,44 @@ pub fn miniature(gemm: &Gemm, config: &Config, device: &Description) -> Result<(
     let (Knobs { tile_m, tile_n, .. }, step) = (geometry.knobs, geometry.knobs.step());
     let pieces = if geometry.knobs.wave > 0 && device_fence(device).is_some() { FAN_IN + 2 } else { 3 };
     let small = gemm.just_over([tile_m, tile_n, (pieces as u32 - 1) * step]);
-    let tiles = geometry.knobs.tiles(&small);
-    let split = match geometry.can_split {
-        true => Split::new(&small, &geometry, tiles - 1, pieces),
-        false => Split::new(&small, &geometry, 0, 1),
-    };
+    let geometry = Geometry::new(&small, config.into(), device)?;
+    let split = geometry.tiling.cut(geometry.tiling.tiles - 1, if geometry.can_split { pieces } else { 1 });
     Ok((small, plan_split(&small, &geometry, split, device)?))
 }
 
+/// The split that is estimated to end soonest.
+fn choose_split(gemm: &Gemm, geometry: &Geometry, device: &Description) -> Result<Split, String> {
+    if device.is_llvmpipe() && gemm.k > llvmpipe::depth(geometry) {
+        return llvmpipe::split(geometry);
+    }
+    let (tiling, wave) = (&geometry.tiling, (geometry.knobs.wave * device.compute_units) as usize);
+    let splits = tiling.splits(wave).filter(|split| tiling.partial_bytes(split) <= gemm.scratch_limit(device));
+    let time = |split: &Split| cost::estimate(geometry, split, gemm.k, device);
+    Ok(splits.min_by(|one, other| time(one).total_cmp(&time(other))).unwrap_or(tiling.cut(0, 1)))
+}
+
 fn plan_split(gemm: &Gemm, geometry: &Geometry, split: Split, device: &Description) -> Result<Plan, String> {
-    let (Split { whole, cut, pieces, depth }, knobs) = (split, geometry.knobs);
-    let (slots, group_size) = (cut.saturating_mul(pieces), knobs.threads() as usize);
-    let groups = whole.saturating_add(slots);
+    let (groups, group_size) = (split.jobs(), geometry.knobs.threads() as usize);
     require(groups.saturating_mul(group_size) <= i32::MAX as usize, || "it needs too many work-items".to_owned())?;
-    let scratch_bytes = slots * (knobs.tile_m * knobs.tile_n) as usize * gemm.math.dtype.sum().size();
+    let scratch_bytes = geometry.tiling.partial_bytes(&split);
     require(scratch_bytes as u64 <= device.max_buffer, || format!("it needs {scratch_bytes} bytes of scratch"))?;
 
     let fence = device_fence(device).filter(|_| geometry.can_split);
     let mut args = gemm_args(gemm);
     if geometry.can_split {
-        args.extend([whole, cut, pieces, depth].map(int).into_iter().chain([Arg::Scratch]));
+        args.extend(split.args());
         args.extend(fence.map(|_| Arg::Counters));
     }
-    let gather =
-        (cut > 0 && fence.is_none()).then(|| Launch { kernel: "gather", groups: cut, group_size, args: args.clone() });
+    let gather = (split.cut > 0 && fence.is_none()).then(|| Launch {
+        kernel: "gather",
+        groups: split.cut,
+        group_size,
+        args: args.clone(),
+    });
     Ok(Plan {
         source: source::source(gemm, geometry, fence, device),
         launches: [Launch { kernel: "gemm", groups, group_size, args }].into_iter().chain(gather).collect(),
         scratch_bytes,
-        counters: if fence.is_some() { slots } else { 0 },
+        counters: if fence.is_some() { split.slots() } else { 0 },
     })
 }

@@ -3,25 +3,18 @@
 use num_integer::gcd;
 
 use super::geometry::Geometry;
-use super::split::FAN_IN;
 use crate::device::Description;
-use crate::ops::dialect::part;
+use crate::ops::dialect::parts;
 use crate::ops::gemm::Gemm;
-use crate::ops::gemm::args::program;
+use crate::ops::gemm::args::{FOR_A, FOR_B, program};
+use crate::ops::gemm::split::{FAN_IN, slots_at_once};
 use crate::plan::{Source, constants};
 
 macro_rules! tiled {
-    ($($file:literal),+) => { &[$(part!("gemm/tiled/", $file, ".cl")),+][..] };
+    ($($file:literal),+) => { parts!("gemm/tiled/": $($file),+) };
 }
 
-/// The parts that follow speak of this input.
-const FOR_A: &[&str] = &["#define OWN(name) A_##name\n"];
-const FOR_B: &[&str] = &["#undef OWN\n#define OWN(name) B_##name\n"];
-
 const WARP: u32 = 32;
-
-/// While the pieces of a split are added up.
-const LOADS_IN_FLIGHT: u32 = 16;
 
 /// With a `fence`, the pieces of a split meet within their launch.
 pub fn source(gemm: &Gemm, geometry: &Geometry, fence: Option<&'static str>, device: &Description) -> Source {
@@ -33,7 +26,7 @@ pub fn source(gemm: &Gemm, geometry: &Geometry, fence: Option<&'static str>, dev
         (knobs.stages > 0, "UNROLL", knobs.unroll.min(knobs.tile_k)),
         (knobs.stages > 1, "LEAD", knobs.lead.min(knobs.tile_k)),
         (knobs.walk > 0, "ZIGZAG_COLUMNS", u32::from(knobs.walk == 2)),
-        (geometry.can_split, "SLOTS_AT_ONCE", LOADS_IN_FLIGHT.div_ceil(loads_per_slot).next_power_of_two()),
+        (geometry.can_split, "SLOTS_AT_ONCE", slots_at_once(loads_per_slot)),
         (fence.is_some(), "FAN_IN", FAN_IN as u32),
     ];
     macros.extend(optional.into_iter().filter(|(used, ..)| *used).map(|(_, name, value)| (name.to_owned(), value)));
@@ -45,13 +38,13 @@ pub fn source(gemm: &Gemm, geometry: &Geometry, fence: Option<&'static str>, dev
         _ => (tiled!("fetch", "share"), tiled!("stage", "loop_double")),
     };
     let entry = match (geometry.can_split, fence) {
-        (false, _) => tiled!("kernel_whole"),
-        (true, Some(_)) => tiled!("pieces", "meet_by_tickets", "kernel_split"),
-        (true, None) => tiled!("pieces", "meet_by_launch", "kernel_split"),
+        (false, _) => parts!("gemm/": "kernel_whole"),
+        (true, Some(_)) => parts!("gemm/": "pieces", "meet_by_tickets", "kernel_split"),
+        (true, None) => parts!("gemm/": "pieces", "meet_by_launch", "kernel_split"),
     };
-    let (head, tail) = (tiled!("tile"), tiled!("slices", "store"));
-    let parts = [fence.as_slice(), head, walk, FOR_A, loader, FOR_B, loader, main_loop, tail, entry];
-    program(gemm, device, macros, &parts.concat())
+    let head = [fence.as_slice(), parts!("gemm/": "sums", "tiled/tile"), walk].concat();
+    let tail = parts!("gemm/": "tiled/slices", "store");
+    program(gemm, device, macros, &[&head, FOR_A, loader, FOR_B, loader, main_loop, tail, entry].concat())
 }
 
 fn tile_constants(geometry: &Geometry, c_alignment: u32) -> Vec<(String, u32)> {

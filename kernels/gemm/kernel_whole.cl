@@ -8,5 +8,5 @@ void gemm(GEMM_PARAMETERS) {
     const Output output = OUTPUT_C(tile.item);
     Sums sums;
     sum_tile(&sums, &input_a, &input_b, tile.corner, shared);
-    store(&output, &sums, tile.corner);
+    store(&output, &sums, tile.corner, (__local char*)shared);
 }

@@ -41,8 +41,8 @@ fn one_matrix_serves_a_whole_batch() {
         for (a, b) in pairs {
             assert_eq!(engine.gemm(&a, &b).unwrap(), product_of(&a, &b));
         }
-        assert_eq!(engine.explain(&many, &one).unwrap().problem(), "gemm 84x12x12");
-        assert_eq!(engine.explain(&one, &many).unwrap().problem(), "gemm 12x12x12:b7");
+        let shape = |a, b| engine.explain(a, b).unwrap().problem().replace(" precision=split", "");
+        assert_eq!([shape(&many, &one), shape(&one, &many)], ["gemm 84x12x12", "gemm 12x12x12:b7"]);
     }
 }
 
@@ -103,8 +103,8 @@ fn few_rows_or_columns_in_every_layout() {
     let engine = untuned(device()).build().unwrap();
     for few in [1, 3, 8, 20, 32] {
         for variant in 0..4 {
-            crate::types::check_product::<f32>(&engine, [1, few, 260, 1100], variant);
-            crate::types::check_product::<f32>(&engine, [2, 260, few, 1100], variant);
+            super::types::check_product::<f32>(&engine, [1, few, 260, 1100], variant);
+            super::types::check_product::<f32>(&engine, [2, 260, few, 1100], variant);
         }
     }
 }

@@ -12,7 +12,7 @@ INLINE bool meet(Sums* sums, __global Vector* partials, __global uint* tickets, 
         const uint eldest = piece / (stride * FAN_IN) * (stride * FAN_IN);
         const uint count = min((uint)FAN_IN, (pieces - eldest - 1) / stride + 1);
         save_sums(slot_at(partials, first + piece), sums);
-        barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
+        SUMS_BARRIER();
         if (get_local_id(0) == 0) {
             // No other meeting, in this round or another, has the same second slot.
             __global uint* ticket = tickets + first + eldest + stride;
@@ -21,7 +21,7 @@ INLINE bool meet(Sums* sums, __global Vector* partials, __global uint* tickets, 
             DEVICE_FENCE();
             if (*is_last && count > 1) *ticket = 0;
         }
-        barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
+        SUMS_BARRIER();
         if (!*is_last) return false;
         gather_sums(sums, slot_at(partials, first + eldest), count, stride);
         piece = eldest;

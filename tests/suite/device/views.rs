@@ -1,6 +1,6 @@
 //! Offsets, strides and transposes, on the host and on the device.
 
-use gemm_tune::ndarray::{Array2, ShapeBuilder, s};
+use gemm_tune::ndarray::{Array2, Axis, ShapeBuilder, s};
 use gemm_tune::{Error, OptimizedKernelEngine};
 
 use crate::support::*;
@@ -18,20 +18,22 @@ impl View {
         (0, self.offset.wrapping_add_signed(i as isize * self.strides.0 + j as isize * self.strides.1))
     }
 
-    fn read(&self, buffer: &Array2<f32>) -> Array2<f32> {
+    fn read<T: Copy>(&self, buffer: &Array2<T>) -> Array2<T> {
         Array2::from_shape_fn(self.dim, |index| buffer[self.place(index)])
     }
 }
 
 /// Multiplies views of one device buffer, and requires C to be exact and every other element unchanged.
-pub fn check_views(engine: &OptimizedKernelEngine, len: usize, [a, b, c]: [View; 3], alpha: f32, beta: f32) {
-    let mut expected = whole((1, len), len as u64);
+pub fn check_views<T: Number>(engine: &OptimizedKernelEngine, len: usize, [a, b, c]: [View; 3], alpha: T, beta: T) {
+    let mut expected = whole_batch::<T>((1, 1, len), len as u64).remove_axis(Axis(0));
     let buffer = engine.upload(&expected).unwrap();
     let [on_a, on_b, mut on_c] = [a, b, c].map(|view| buffer.strided(view.offset, view.dim, view.strides));
     assert_eq!(on_a.to_array().unwrap(), a.read(&expected));
     engine.gemm_into(alpha, &on_a, &on_b, beta, &mut on_c).unwrap();
 
-    let result = product(&a.read(&expected), &b.read(&expected)) * alpha + c.read(&expected) * beta;
+    let operands = [a, b, c].map(|view| view.read(&expected).insert_axis(Axis(0)));
+    let result =
+        reference([alpha, beta], operands.each_ref().map(|operand| &**operand), [false; 2]).remove_axis(Axis(0));
     result.indexed_iter().for_each(|(index, &value)| expected[c.place(index)] = value);
     assert!(
         buffer.to_array().unwrap() == expected,
@@ -54,7 +56,7 @@ fn odd_offsets_of_one_buffer_in_every_layout() {
                 padded(1001, (k, n), bits & 2 > 0),
                 padded(3003, (m, n), bits & 4 > 0),
             ];
-            check_views(&engine, 6000, views, 2.0, -1.0);
+            check_views::<f32>(&engine, 6000, views, 2.0, -1.0);
         }
     }
 }
@@ -65,7 +67,7 @@ fn reversed_stepped_and_broadcast_device_views() {
     let broadcast = View { offset: 5, dim: (9, 35), strides: (0, 3) };
     let stepped = View { offset: 2500, dim: (17, 35), strides: (-80, 2) };
     for engine in engines() {
-        check_views(&engine, 2600, [reversed, broadcast, stepped], 1.0, 1.0);
+        check_views::<f32>(&engine, 2600, [reversed, broadcast, stepped], 1.0, 1.0);
     }
 }
 
@@ -94,8 +96,8 @@ fn reversed_stepped_and_broadcast_host_views() {
 fn an_output_may_overlap_its_inputs() {
     let square = |offset: usize| View { offset, dim: (72, 72), strides: (72, 1) };
     for engine in engines() {
-        check_views(&engine, 72 * 72, [square(0); 3], 1.0, 1.0);
-        check_views(&engine, 9000, [square(4), square(3000), square(1500)], 1.0, 0.0);
+        check_views::<f32>(&engine, 72 * 72, [square(0); 3], 1.0, 1.0);
+        check_views::<f32>(&engine, 9000, [square(4), square(3000), square(1500)], 1.0, 0.0);
     }
 }
 

@@ -1,0 +1,80 @@
+// A launch before the product, for inputs that its loaders cannot take as they lie. It copies them to scratch, where
+// they run along k in rows of `pitch` elements, padded with zeros. Any strides work.
+//
+// With two PLANES, the copy holds the high halves of every item, and then the low ones. An element that cannot be split
+// gets a low half of NaN, which marks every sum that it enters.
+
+// A work-group copies a patch of PATCH values of x by PATCH chunks of 16 bytes.
+#define PATCH 32
+#define REPACKERS 256
+#define CHUNK (16 / ELEMENT_BYTES)
+#define PASSES (PATCH * PATCH / REPACKERS)
+
+typedef struct {
+    __global Element* origin;
+    long plane_stride;
+    int pitch;
+} Copy;
+
+INLINE uint bits_at(const Input* input, __global const Element* first, int k, int e) {
+    if (k + e >= input->size_k) return 0;
+    __global const Element* element = first + e * input->stride_k;
+    return ELEMENT_BYTES == 2 ? *(__global const ushort*)element : *(__global const uint*)element;
+}
+
+// The chunk that starts at element (x, k).
+INLINE uint4 gather_chunk(const Input* input, int x, int k, bool is_aligned) {
+    __global const Element* first = input->origin + x * input->stride_x + k * input->stride_k;
+    if (x >= input->size_x || k >= input->size_k) return 0;
+    if (is_aligned) return *(__global const uint4*)first;
+#define WORD(i) \
+    (ELEMENT_BYTES == 2 ? bits_at(input, first, k, 2 * i) | bits_at(input, first, k, 2 * i + 1) << 16 \
+                        : bits_at(input, first, k, i))
+    return (uint4)(WORD(0), WORD(1), WORD(2), WORD(3));
+}
+
+INLINE void put_chunk(__global Element* target, long plane_stride, uint4 chunk) {
+#if PLANES == 2
+#define LOW(bits) (can_split(bits) ? low_half(bits) : as_uint(NAN))
+    *(__global uint4*)(target + plane_stride) = (uint4)(LOW(chunk.x), LOW(chunk.y), LOW(chunk.z), LOW(chunk.w));
+    chunk = (uint4)(high_half(chunk.x), high_half(chunk.y), high_half(chunk.z), high_half(chunk.w));
+#endif
+    *(__global uint4*)target = chunk;
+}
+
+// Patches and lanes both follow the input's own order. Across it, a warp takes eight values of x by four chunks, so
+// that it reads and writes whole sectors.
+INLINE void repack_patch(const Input* input, const Copy* copy, uint patch, uint patches, bool along_k, bool aligned) {
+    const uint thread = get_local_id(0), down = (uint)(input->size_x - 1) / PATCH + 1, across = patches / down;
+    const int top = (along_k ? patch / across : patch % down) * PATCH;
+    const int left = (along_k ? patch % across : patch / down) * PATCH;
+    const int x = top + (along_k ? thread / PATCH : thread / WARP % 4 * 8 + thread % 8);
+    const int k = (left + (along_k ? thread % PATCH : thread / (4 * WARP) * 4 + thread / 8 % 4)) * CHUNK;
+    const int step_x = along_k ? REPACKERS / PATCH : 0, step_k = along_k ? 0 : REPACKERS / PATCH * CHUNK;
+    uint4 chunks[PASSES];
+    EACH(i, PASSES) chunks[i] = gather_chunk(input, x + i * step_x, k + i * step_k, aligned);
+    EACH(i, PASSES) {
+        const long row = x + i * step_x, term = k + i * step_k;
+        if (row < input->size_x && term < copy->pitch) {
+            put_chunk(copy->origin + row * copy->pitch + term, copy->plane_stride, chunks[i]);
+        }
+    }
+}
+
+// The first groups take A's patches, item by item, and the rest B's. An input that stays where it is has none.
+__kernel __attribute__((reqd_work_group_size(REPACKERS, 1, 1)))
+void repack(GEMM_PARAMETERS, __global Element* scratch, int items, int pitch,
+            long a_copy, uint a_patches, long b_copy, uint b_patches) {
+    const uint group = get_group_id(0), rest = group - items * a_patches;
+    if (A_REPACKED && group < items * a_patches) {
+        const long item = group / a_patches, size = (long)m * pitch;
+        const Input input = INPUT_A(item, 0, k);
+        const Copy copy = {scratch + a_copy + item * size, items * size, pitch};
+        repack_patch(&input, &copy, group % a_patches, a_patches, A_SOURCE_ALONG_K, A_SOURCE_IN_CHUNKS);
+    } else if (B_REPACKED) {
+        const long item = rest / b_patches, size = (long)n * pitch;
+        const Input input = INPUT_B(item, 0, k);
+        const Copy copy = {scratch + b_copy + item * size, items * size, pitch};
+        repack_patch(&input, &copy, rest % b_patches, b_patches, B_SOURCE_ALONG_K, B_SOURCE_IN_CHUNKS);
+    }
+}

@@ -1,0 +1,63 @@
+//! Points of the two families that are worth trying before anything is measured.
+
+use super::{can_compete, mma, time, wgmma};
+use crate::config::Config;
+use crate::device::Description;
+use crate::ops::gemm::Gemm;
+use crate::ops::gemm::families::mirrored;
+
+const WGMMA: &[&str] = &[
+    "tile_m=128,tile_n=256",
+    "tile_m=256,tile_n=128,blocks=2,band=8",
+    "tile_m=128,tile_n=192,stages=5,outboxes=1",
+    "tile_m=128,tile_n=128,stages=6",
+    "tile_m=128,tile_n=96,stages=6",
+    "tile_m=128,tile_n=64,stages=8",
+    "tile_m=64,tile_n=128,stages=8",
+    "tile_m=64,tile_n=128,stages=4,outboxes=1,wave=2",
+    "tile_m=64,tile_n=256,stages=5",
+    "tile_m=64,tile_n=64,stages=12",
+    "tile_m=64,tile_n=64,stages=4,wave=2",
+    "tile_m=128,tile_n=16,stages=8",
+    "tile_m=64,tile_n=32,stages=16",
+    "tile_m=128,tile_n=32,stages=8",
+    "tile_m=64,tile_n=16,stages=8,wave=2",
+    "tile_m=64,tile_n=8,stages=8,wave=2",
+];
+
+const MMA: &[&str] = &[
+    "tile_m=128,tile_n=128,warp_m=64,warp_n=64,stages=3,wave=2",
+    "tile_m=128,tile_n=256,warp_m=64,warp_n=64",
+    "tile_m=128,tile_n=128,warp_m=64,warp_n=32,stages=4",
+    "tile_m=64,tile_n=64,warp_n=16,stages=8",
+    "tile_m=128,tile_n=64,warp_m=64,warp_n=32,stages=4,wave=2",
+    "tile_m=64,tile_n=64,stages=4,wave=3",
+    "tile_m=32,tile_n=64,warp_n=16,stages=6,wave=2",
+    "tile_m=32,tile_n=32,warp_m=16,warp_n=16,stages=8,wave=2",
+    "tile_m=16,tile_n=64,warp_m=16,warp_n=16,stages=6,wave=3",
+    "tile_m=16,tile_n=32,warp_m=16,warp_n=16,stages=8,wave=4",
+    // For a driver that allows no more local memory than it reports.
+    "tile_m=64,tile_n=64,stages=2,wave=4",
+];
+
+/// Those that fit, each way round, with their estimates. The fastest is first.
+pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<(f64, Config)> {
+    if !can_compete(gemm, device) {
+        return Vec::new();
+    }
+    let listed = [(&wgmma::FAMILY, WGMMA), (&mma::FAMILY, MMA)].into_iter();
+    let configs = listed.flat_map(|(family, list)| list.iter().flat_map(move |settings| family.config(settings)));
+    let mut timed: Vec<(f64, Config)> = configs
+        .flat_map(|config| [mirrored(&config), config].into_iter().rev())
+        .filter_map(|config| Some((time(gemm, &config, device)?, config)))
+        .collect();
+    timed.sort_by(|one, other| one.0.total_cmp(&other.0));
+    timed
+}
+
+/// Another product's winner keeps its split, unless that is estimated to lose a tenth of the time here.
+pub fn adapt(gemm: &Gemm, winner: Config, device: &Description) -> Config {
+    let free = winner.clone().with_settings("split_k=0").ok().filter(|free| *free != winner);
+    let gains = |free: &Config| time(gemm, free, device) < time(gemm, &winner, device).map(|time| 0.9 * time);
+    free.filter(gains).unwrap_or(winner)
+}

@@ -1,0 +1,86 @@
+//! The families for NVIDIA's matrix units, `mma` and `wgmma`. Each turns its knobs into a [`Kernel`], and all that
+//! follows from that is common to both. Their shared parts are in `kernels/gemm/matrix/`.
+
+mod arithmetic;
+mod cost;
+mod defaults;
+mod inputs;
+mod kernel;
+pub mod mma;
+#[cfg(test)]
+mod tests;
+pub mod wgmma;
+
+pub use defaults::{adapt, defaults};
+
+use super::split::FAN_IN;
+use super::{Gemm, tiled};
+use crate::config::Config;
+use crate::device::Description;
+use crate::ops::dialect::AMPERE;
+use crate::ops::{Op, SelfTest};
+use crate::plan::Plan;
+use arithmetic::Arithmetic;
+use kernel::Kernel;
+
+/// The bytes in a line of a tile, and so in a step of the main loop.
+const LINE: u32 = 128;
+
+const WARP: u32 = 32;
+
+/// Whether the device has matrix units that may multiply this product's elements.
+fn can_compete(gemm: &Gemm, device: &Description) -> bool {
+    device.nvidia_generation() >= Some(AMPERE) && Arithmetic::of(gemm.math).is_ok()
+}
+
+/// Whether a config is of one of these families.
+pub fn owns(config: &Config) -> bool {
+    is_wgmma(config) || config.family().name == mma::FAMILY.name
+}
+
+fn is_wgmma(config: &Config) -> bool {
+    config.family().name == wgmma::FAMILY.name
+}
+
+fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Result<Kernel, String> {
+    gemm.check_sizes()?;
+    if is_wgmma(config) { wgmma::kernel(gemm, config, device) } else { mma::kernel(gemm, config, device) }
+}
+
+pub fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+    let kernel = kernel(gemm, config, device)?;
+    kernel.plan(&kernel.choose_split(device)?, device.compute_units as usize, device)
+}
+
+/// A whole tile and a ragged one each way. All tiles but one are cut into enough pieces to meet in two rounds, and
+/// work-groups that take several jobs are few.
+pub fn miniature(gemm: &Gemm, config: &Config, device: &Description) -> Result<(Gemm, Plan), String> {
+    let (whole, pieces) = (kernel(gemm, config, device)?, FAN_IN + 2);
+    let small = gemm.just_over([whole.tile[0], whole.tile[1], ((pieces - 1) * whole.tiling.step) as u32]);
+    let kernel = kernel(&small, config, device)?;
+    Ok((small, kernel.plan(&kernel.tiling.cut(kernel.tiling.tiles - 1, pieces), 3, device)?))
+}
+
+/// The estimate for a config, if it fits.
+pub fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
+    let kernel = kernel(&gemm.as_seen_by(config), config, device).ok()?;
+    Some(cost::estimate(&kernel, &kernel.choose_split(device).ok()?, device))
+}
+
+/// The estimate for a config of the `tiled` family, if it fits, as a rival of these where they compete.
+pub fn time_of_tiled(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
+    let time = tiled::time(gemm, config, device)?;
+    Some(if can_compete(gemm, device) { cost::with_memory(gemm, time) } else { time })
+}
+
+/// A test declares about as much local memory as any config that it stands for. `mma` has two, since it can do with
+/// what the driver admits to.
+pub fn self_test(gemm: &Gemm, config: &Config, device: &Description) -> Option<SelfTest> {
+    let (feature, settings) = match kernel(gemm, config, device).ok()?.local_bytes {
+        _ if is_wgmma(config) => ("wgmma", "tile_m=128,tile_n=256,stages=4,outboxes=2"),
+        bytes if u64::from(bytes) > device.local_memory => ("mma with large tiles", "tile_m=128,tile_n=128,stages=8"),
+        _ => ("mma", "tile_m=64,tile_n=64,stages=2"),
+    };
+    let op = Op::Gemm("256 dtype=f16".parse().ok()?);
+    Some(SelfTest { feature, op, config: config.family().config(settings).ok()? })
+}

@@ -1,0 +1,9 @@
+//! All that a device must get right, in every family that it has. They run on PoCL, or on the device that
+//! `GEMM_TUNE_DEVICE` names, and need no other.
+
+mod batches;
+mod engine;
+mod precision;
+pub mod random;
+pub mod types;
+mod views;
