@@ -1,5 +1,5 @@
-// Split-K. The first `whole` tiles get one work-group each. The other `cut` tiles, which would leave part of the device
-// idle, get `pieces` work-groups each, and every piece but the last sums `depth` terms.
+// Split-K. The first `whole` tiles are one job each. The other `cut` tiles, which would leave part of the device idle,
+// are `pieces` jobs each, and every piece but the last sums `depth` terms.
 //
 // Pieces meet in `partials`, which has a slot for each. Slots are always added in the order of their places, whichever
 // was filled first, so every run gives the same bits.

@@ -60,7 +60,7 @@ pub struct Problems {
     /// The element type of problems that name none: f32, f64, f16, bf16, c32 or c64
     #[arg(long, value_name = "TYPE", default_value = "f32")]
     dtype: String,
-    /// The type of C, for problems that name none: that of the inputs, or f32 for f16 and bf16 [default: the inputs']
+    /// The type of C, unless a shape names its own: that of the inputs, or f32 for f16 and bf16 [default: the inputs']
     #[arg(long, value_name = "TYPE")]
     out_dtype: Option<String>,
     /// The arithmetic permitted: ieee, split or tf32 [default: GEMM_TUNE_PRECISION, or ieee]

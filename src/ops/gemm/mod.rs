@@ -25,6 +25,10 @@ use crate::layout::Layout;
 /// The largest m, n, k or batch. Kernels count in `int`, and step a tile past the end. Addresses have 64 bits.
 pub const MAX_SIZE: usize = 1 << 30;
 
+/// The work-items that a GPU runs together, and the 32-bit registers of one of its compute units.
+const WARP: u32 = 32;
+const REGISTERS: u32 = 1 << 16;
+
 /// How a product's elements are multiplied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Math {

@@ -1,12 +1,11 @@
 //! A rough model of the time on the matrix units, good enough to rank configs and to choose a split. The constants are
-//! in clock cycles, and were fitted to random shapes on Hopper, whose times they give to about 15%.
+//! in clock cycles, and are rounded from fits to mostly random shapes on Hopper, which gave their times to about 15%.
 
-use super::WARP;
 use super::arithmetic::Arithmetic;
 use super::kernel::{Feed, Kernel};
 use crate::device::Description;
-use crate::ops::gemm::Gemm;
 use crate::ops::gemm::split::{Split, meetings};
+use crate::ops::gemm::{Gemm, REGISTERS, WARP};
 
 /// The unit of the `tiled` family's estimates, with which these are compared.
 const PER_CYCLE: f64 = 150.0;
@@ -31,7 +30,8 @@ const MMA: Costs = Costs { product: 0.066, read: 1.0, line: 2.3, zero_line: 0.0,
 const WGMMA: Costs =
     Costs { product: 0.028, read: 1.05, line: 0.0, zero_line: 9.0, step: 130.0, job: 2000.0, start: 4600.0 };
 
-/// What takes the place of `product` for doubles, and of `read` where the reader also splits the line.
+/// What takes the place of `product` for doubles, and of `read` where the reader also splits the line. The second is
+/// above its fit, so that a near tie goes to plain arithmetic.
 const DOUBLE_PRODUCT: f64 = 0.125;
 const SPLITTING_READ: f64 = 6.0;
 
@@ -56,12 +56,11 @@ const CACHED_LINE: f64 = 0.022;
 const BYTE: f64 = 6.2e-4;
 const CACHE_BYTES: f64 = 40e6;
 
-/// The launch that repacks, and the least time in which the host can make two.
+/// The launch that repacks, and the least time in which the host can make two, which is not fitted.
 const LAUNCH: f64 = 4000.0;
 const TWO_LAUNCHES: f64 = 19e3;
 
-/// A compute unit's 32-bit registers, those that a work-item needs beside its sums, and its schedulers of warps.
-const REGISTERS: u32 = 1 << 16;
+/// The registers that a work-item needs beside its sums, and a compute unit's schedulers of warps.
 const OTHER_REGISTERS: u32 = 96;
 const SCHEDULERS: f64 = 4.0;
 

@@ -48,7 +48,7 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<(f64, Config)> {
     let listed = [(&wgmma::FAMILY, WGMMA), (&mma::FAMILY, MMA)].into_iter();
     let configs = listed.flat_map(|(family, list)| list.iter().flat_map(move |settings| family.config(settings)));
     let mut timed: Vec<(f64, Config)> = configs
-        .flat_map(|config| [mirrored(&config), config].into_iter().rev())
+        .flat_map(|config| [config.clone(), mirrored(&config)])
         .filter_map(|config| Some((time(gemm, &config, device)?, config)))
         .collect();
     timed.sort_by(|one, other| one.0.total_cmp(&other.0));

@@ -2,15 +2,15 @@
 
 use num_integer::gcd;
 
+use super::LINE;
 use super::arithmetic::Arithmetic;
 use super::cost::estimate;
 use super::inputs::Inputs;
-use super::{LINE, WARP};
 use crate::device::Description;
 use crate::ops::dialect::{part, parts};
 use crate::ops::gemm::args::{gemm_args_with, int, long, program};
 use crate::ops::gemm::split::{FAN_IN, Split, Tiling, slots_at_once};
-use crate::ops::gemm::{Gemm, require};
+use crate::ops::gemm::{Gemm, WARP, require};
 use crate::plan::{Arg, Launch, Plan, Source, constants};
 
 /// The size of a map for the copy engine.

@@ -1,15 +1,15 @@
 //! The `mma` family, for NVIDIA's matrix units from Ampere on. Its kernel is in `kernels/gemm/mma/`.
 
+use super::LINE;
 use super::arithmetic::Arithmetic;
 use super::inputs::{Input, Inputs};
 use super::kernel::{Feed, Kernel, Parts, fit_stages};
-use super::{LINE, WARP};
 use crate::config::{Config, Family, knobs};
 use crate::device::Description;
 use crate::ops::dialect::{AMPERE, part, parts};
 use crate::ops::gemm::args::{FOR_A, FOR_B};
 use crate::ops::gemm::split::Tiling;
-use crate::ops::gemm::{Gemm, require};
+use crate::ops::gemm::{Gemm, WARP, require};
 use crate::plan::constants;
 
 knobs! {

@@ -26,8 +26,6 @@ use kernel::Kernel;
 /// The bytes in a line of a tile, and so in a step of the main loop.
 const LINE: u32 = 128;
 
-const WARP: u32 = 32;
-
 /// Whether the device has matrix units that may multiply this product's elements.
 fn can_compete(gemm: &Gemm, device: &Description) -> bool {
     device.nvidia_generation() >= Some(AMPERE) && Arithmetic::of(gemm.math).is_ok()

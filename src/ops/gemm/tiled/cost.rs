@@ -6,8 +6,8 @@
 use super::geometry::Geometry;
 use crate::device::Description;
 use crate::ops::dialect::device_fence;
-use crate::ops::gemm::Gemm;
 use crate::ops::gemm::split::{Split, meetings};
+use crate::ops::gemm::{Gemm, REGISTERS};
 
 /// Moving one number from local memory, from the nearest cache, and from beyond it.
 const LOCAL_READ: f64 = 0.85;
@@ -29,8 +29,7 @@ const ROUND: f64 = 950e3;
 const LAUNCH: f64 = 2e6;
 const PARTIAL: f64 = 16.5;
 
-/// The 32-bit registers of a compute unit, the most that a work-item has, and those that it needs for addresses.
-const REGISTERS: u32 = 1 << 16;
+/// The most registers that a work-item has, and those that it needs for addresses.
 const MAX_REGISTERS: u32 = 255;
 const ADDRESS_REGISTERS: u32 = 32;
 

@@ -5,16 +5,14 @@ use num_integer::gcd;
 use super::geometry::Geometry;
 use crate::device::Description;
 use crate::ops::dialect::parts;
-use crate::ops::gemm::Gemm;
 use crate::ops::gemm::args::{FOR_A, FOR_B, program};
 use crate::ops::gemm::split::{FAN_IN, slots_at_once};
+use crate::ops::gemm::{Gemm, WARP};
 use crate::plan::{Source, constants};
 
 macro_rules! tiled {
     ($($file:literal),+) => { parts!("gemm/tiled/": $($file),+) };
 }
-
-const WARP: u32 = 32;
 
 /// With a `fence`, the pieces of a split meet within their launch.
 pub fn source(gemm: &Gemm, geometry: &Geometry, fence: Option<&'static str>, device: &Description) -> Source {
