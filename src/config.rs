@@ -33,6 +33,16 @@ impl Family {
         Config { family: self, values: self.knobs.iter().map(|knob| knob.absent).collect() }.with_settings(settings)
     }
 
+    /// The number of the knob that `knob=value` names, and the value.
+    fn find<'a>(&self, setting: &'a str) -> Result<(usize, &'a str), String> {
+        let (name, value) = setting.split_once('=').ok_or_else(|| format!("{setting:?} is not knob=value"))?;
+        let index = self.knobs.iter().position(|knob| knob.name == name).ok_or_else(|| {
+            let names: Vec<&str> = self.knobs.iter().map(|knob| knob.name).collect();
+            format!("{} has no knob {name:?}, only {}", self.name, names.join(", "))
+        })?;
+        Ok((index, value))
+    }
+
     /// The presets, with their names.
     pub fn preset_configs(&'static self) -> impl Iterator<Item = (&'static str, Config)> {
         self.presets.iter().filter_map(|(name, settings)| Some((*name, self.config(settings).ok()?)))
@@ -66,14 +76,12 @@ impl Config {
 
     /// A copy with these settings, written `knob=value,...`.
     pub fn with_settings(mut self, settings: &str) -> Result<Self, String> {
-        for setting in settings.split(',').map(str::trim).filter(|setting| !setting.is_empty()) {
-            let (name, value) = setting.split_once('=').ok_or_else(|| format!("{setting:?} is not knob=value"))?;
-            let knobs = self.family.knobs;
-            let index = knobs.iter().position(|knob| knob.name == name).ok_or_else(|| {
-                let names: Vec<&str> = knobs.iter().map(|knob| knob.name).collect();
-                format!("{} has no knob {name:?}, only {}", self.family.name, names.join(", "))
-            })?;
-            let allowed = knobs[index].values;
+        let (knobs, settings) = (self.family.knobs, settings.split(',').map(str::trim));
+        for (place, setting) in settings.filter(|setting| !setting.is_empty()).enumerate() {
+            // A database holds thousands of canonical texts, in which every knob is at its own place.
+            let in_place = knobs.get(place).and_then(|knob| setting.strip_prefix(knob.name)?.strip_prefix('='));
+            let (index, value) = in_place.map_or_else(|| self.family.find(setting), |value| Ok((place, value)))?;
+            let Knob { name, values: allowed, .. } = knobs[index];
             let number = value.parse().ok().filter(|number| allowed.contains(number));
             self.values[index] = number.ok_or_else(|| format!("{name} is {value:?}, not one of {allowed:?}"))?;
         }

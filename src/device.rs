@@ -97,6 +97,13 @@ impl Description {
         }
     }
 
+    /// The bytes that must be read in turn, for each to have left the caches before it is read again.
+    pub fn span_past_caches(&self) -> u64 {
+        // NVIDIA reports only its first level of cache, and the last of a large GPU holds up to half of this.
+        const LEAST: u64 = 256 << 20;
+        (4 * self.cache).max(LEAST).min(self.max_buffer / 2)
+    }
+
     /// Refuses a type that the device cannot compute in.
     #[inline]
     pub fn check_dtype(&self, dtype: Dtype) -> Result<()> {

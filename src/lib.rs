@@ -33,12 +33,20 @@ mod dtype;
 mod element;
 mod engine;
 mod error;
+#[cfg(feature = "cli")]
+mod exchange;
 mod layout;
+#[cfg(feature = "cli")]
+mod noise;
 mod ops;
 #[cfg(feature = "cli")]
 mod peers;
 mod plan;
 mod ptx;
+#[cfg(feature = "cli")]
+mod report;
+#[cfg(feature = "cli")]
+mod roofline;
 mod select;
 mod settings;
 mod shipped;
@@ -46,6 +54,8 @@ mod stats;
 mod tune;
 mod verify;
 mod warning;
+#[cfg(feature = "cli")]
+mod words;
 #[cfg(feature = "cli")]
 mod workload;
 
@@ -73,12 +83,12 @@ struct Manual;
 pub mod internals {
     pub use crate::backend::{Binding, Call, Context, Queue, Scalar};
     pub use crate::config::{Config, Family, Knob};
-    pub use crate::db::{Fault, Measurement, Run, Stage, Trial};
+    pub use crate::db::{Entrant, Failure, Fault, Measurement, Run, Stage, Trial};
     pub use crate::device::{Description, samples};
     pub use crate::layout::Layout;
-    pub use crate::ops::{Data, Op};
+    pub use crate::ops::{Data, Op, Probe, Unit};
     pub use crate::peers::{CuBlas, Peer, Product, Side};
-    pub use crate::plan::{Arg, Plan, Source};
+    pub use crate::plan::{Arg, Plan, Resources, Source};
     pub use crate::ptx::retarget;
     pub use crate::stats::{median, median_interval};
     pub use crate::tune::{Bench, DeviceLock, Effort, Options, Search, Strategy, Sweep, Workers, serve, time_burst};

@@ -1,5 +1,7 @@
 //! A plan: all that is needed to run one config on one problem, as plain data.
 
+use serde::{Deserialize, Serialize};
+
 use crate::digest::digest;
 
 /// The launches that compute a problem, in order, and what they need.
@@ -13,6 +15,24 @@ pub struct Plan {
     pub scratch_bytes: usize,
     /// The number of 32-bit counters. They are zero when the first launch starts, and the plan leaves them so.
     pub counters: usize,
+}
+
+/// What a loaded plan takes of its device. The groups are those of its last launch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resources {
+    /// The kernels that one call runs.
+    pub launches: usize,
+    /// The number of work-groups.
+    pub groups: usize,
+    /// The work-items in each.
+    pub group_size: usize,
+    /// The most local memory of a group, as the driver reports it. Clover reports none.
+    pub local_bytes: u64,
+    /// The most private memory of a work-item, likewise. On a GPU, that is what did not fit in registers.
+    pub private_bytes: u64,
+    /// The size of the scratch buffer.
+    pub scratch_bytes: usize,
 }
 
 /// A program. It holds no sizes, so one binary serves many shapes.

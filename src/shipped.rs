@@ -2,31 +2,31 @@
 //!
 //! A file's first line names the device that it was measured on, and each later line is a winner.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::db::Winner;
 use crate::device::{Description, DeviceKind};
 
-const FILES: [&str; 3] = [
-    include_str!("../tuning_db/hopper.jsonl"),
-    include_str!("../tuning_db/pocl-avx2.jsonl"),
-    include_str!("../tuning_db/pocl-avx512.jsonl"),
-];
+const FILES: &[&str] = include!(concat!(env!("OUT_DIR"), "/shipped.rs"));
 
-#[derive(Deserialize)]
-struct Header {
-    platform: String,
-    architecture: String,
-    r#type: String,
-    device: String,
-    driver: String,
+/// A file's first line.
+#[derive(Serialize, Deserialize)]
+pub struct Header {
+    pub platform: String,
+    pub architecture: String,
+    pub r#type: String,
+    pub device: String,
+    pub vendor: String,
+    pub compute_units: i64,
+    pub driver: String,
 }
 
-#[derive(Deserialize)]
-struct Row {
-    problem: String,
-    config: String,
-    gflops: f64,
+/// Each later line.
+#[derive(Serialize, Deserialize)]
+pub struct Row {
+    pub problem: String,
+    pub config: String,
+    pub gflops: f64,
 }
 
 /// The winners of one device.
@@ -38,7 +38,8 @@ pub struct Shipment {
     pub winners: Vec<Winner>,
 }
 
-/// What was measured on `device` or on a sibling: one with its platform and its architecture.
+/// What was measured on `device` or on a sibling: one with its platform and its architecture. Where the
+/// driver names no architecture, it must have its name.
 pub fn winners_for(device: &Description) -> Vec<Shipment> {
     read(|header| header.is_sibling_of(device))
 }
@@ -54,7 +55,9 @@ impl Header {
     }
 
     fn is_sibling_of(&self, device: &Description) -> bool {
-        self.is_a(device.kind) && self.platform == device.platform && self.architecture == device.architecture
+        let is_alike =
+            self.architecture == device.architecture && (!self.architecture.is_empty() || self.device == device.name);
+        self.is_a(device.kind) && self.platform == device.platform && is_alike
     }
 }
 
@@ -75,6 +78,7 @@ fn read(wanted: impl Fn(&Header) -> bool) -> Vec<Shipment> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::db::Findings;
     use crate::device::samples::{hopper, polaris};
     use crate::ops::Op;
     use crate::select::{Origin, Selector};
@@ -85,15 +89,33 @@ mod tests {
     }
 
     #[test]
-    fn every_line_is_a_winner_that_fits_its_devices() {
-        for (file, device) in FILES.into_iter().zip([hopper(), pocl(8), pocl(16)]) {
-            let [shipment] = &winners_for(&device)[..] else { panic!("{} has not one file", device.architecture) };
-            assert_eq!(shipment.winners.len(), file.lines().count() - 1);
-            for Winner { problem, config, .. } in &shipment.winners {
+    fn every_line_of_every_file_is_a_winner() {
+        let shipments = read(|_| true);
+        assert_eq!(shipments.len(), FILES.len());
+        for (file, Shipment { winners, .. }) in FILES.iter().zip(shipments) {
+            assert_eq!(winners.len(), file.lines().count() - 1);
+            assert_eq!(Selector::new(Findings { winners, wrong: vec![] }).1.len(), 0);
+        }
+    }
+
+    #[test]
+    fn winners_fit_their_devices() {
+        for device in [hopper(), pocl(8), pocl(16)] {
+            let shipments = winners_for(&device);
+            assert!(!shipments.is_empty(), "{} has no file", device.architecture);
+            for Winner { problem, config, .. } in shipments.iter().flat_map(|shipment| &shipment.winners) {
                 let op: Op = problem.parse().unwrap();
                 op.plan(&op.parse_config(config).unwrap(), &device).unwrap();
             }
         }
+    }
+
+    #[test]
+    fn with_no_architecture_only_the_same_model_is_a_sibling() {
+        let line = r#"{"platform":"Clover","architecture":"","type":"gpu","device":"Radeon RX 590 Series (polaris10)",
+                       "vendor":"AMD","compute_units":36,"driver":"22.3.6"}"#;
+        let (header, other): (Header, _) = (serde_json::from_str(line).unwrap(), "Radeon HD 6450".to_owned());
+        assert!(header.is_sibling_of(&polaris()) && !header.is_sibling_of(&Description { name: other, ..polaris() }));
     }
 
     #[test]
@@ -119,6 +141,7 @@ mod tests {
         for problem in ["gemm 4096x4096x4096", "gemm 3x5000x3000:nt", "gemm 9000x24x1000", "gemm 200x200x80:nt:b40"] {
             assert_eq!([&hopper(), &ampere].map(|device| source(device, problem)), [Origin::Shipped, Origin::Default]);
         }
-        assert_eq!([hopper(), ampere, pocl(8)].map(|device| winners_elsewhere(&device).len()), [0, 1, 1]);
+        let starts_from_h200 = |device| winners_elsewhere(&device).iter().any(|file| file.device == "NVIDIA H200");
+        assert_eq!([hopper(), ampere, pocl(8)].map(starts_from_h200), [false, true, false]);
     }
 }

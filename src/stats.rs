@@ -44,6 +44,13 @@ impl Speed {
         let interval = (seconds.len() >= LEAST_FOR_INTERVAL).then(|| [gflops(long), gflops(short)]);
         Self { median: gflops(median(seconds)), peak: gflops(shortest), interval }
     }
+
+    /// A stored median, with the spread of its times if they are known.
+    pub fn around(gflops: f64, seconds: &[f64]) -> Self {
+        let are_sound = !seconds.is_empty() && seconds.iter().all(|seconds| (1e-12..1e12).contains(seconds));
+        let seconds = if are_sound { seconds } else { &[1.0] };
+        Self { median: gflops, ..Self::of(gflops * 1e9 * median(seconds), seconds) }
+    }
 }
 
 #[cfg(test)]

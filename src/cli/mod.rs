@@ -1,13 +1,16 @@
 //! The `gemm-tune` command. Results go to standard output, and all else to standard error.
 
-mod args;
 mod bench;
+mod db;
 mod devices;
+mod diagnose;
+mod launcher;
 mod output;
-mod progress;
+mod problems;
+mod report;
 mod select;
-mod standings;
 mod sweep;
+mod target;
 
 use std::process::ExitCode;
 use std::time::Instant;
@@ -34,6 +37,13 @@ enum Command {
     Select(select::Args),
     /// Time the library's call, alone or against other libraries
     Bench(bench::Args),
+    /// Write a page of the stored results, and its charts as PNG files
+    Report(report::Args),
+    /// Check the installation, or explain where a call's time goes
+    Diagnose(diagnose::Args),
+    /// Show, export, import, prune or check the tuning database
+    #[command(subcommand)]
+    Db(db::Command),
     /// Serve a sweep, which starts this itself
     #[command(hide = true)]
     Worker { device: usize },
@@ -47,6 +57,9 @@ pub fn main() -> ExitCode {
         Command::Sweep(args) => sweep::run(&args, start),
         Command::Select(args) => select::run(&args),
         Command::Bench(args) => bench::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Diagnose(args) => diagnose::run(&args),
+        Command::Db(command) => db::run(&command),
         Command::Worker { device } => crate::tune::serve(device, Op::plan),
     };
     result.map_or_else(

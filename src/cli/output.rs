@@ -10,7 +10,12 @@ use crate::error::{Error, Result};
 
 /// Prints a result on standard output.
 pub fn print(text: impl Display) -> Result<()> {
-    match writeln!(io::stdout(), "{text}") {
+    printed(writeln!(io::stdout(), "{text}"))
+}
+
+/// What comes of a write to standard output.
+pub fn printed(result: io::Result<()>) -> Result<()> {
+    match result {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
             Err(Error::Environment(format!("cannot print: {cause}")))
         }
@@ -42,10 +47,4 @@ pub fn table(headings: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<St
         }
     }
     table.trim_fmt()
-}
-
-/// A speed, to at least three figures.
-pub fn gflops(value: f64) -> String {
-    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize;
-    format!("{value:.decimals$}")
 }

@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::args::{Problems, Target};
 use super::output::{print, print_json};
+use super::problems::Problems;
+use super::target::Target;
 use crate::backend::host;
 use crate::element::{Element, for_dtype};
 use crate::engine::{Backend, Choice, OptimizedKernelEngine};
@@ -54,8 +55,8 @@ pub fn run(args: &Args) -> Result<()> {
     let engine = args.target.engine(args.problems.precision()?).build()?;
     // What the device cannot run is the host's, unless the device was named.
     let device = engine.device().filter(|_| !engine.may_use_host());
-    let problems = args.problems.list(&args.target, device, 1)?;
-    let rows = problems.iter().map(|(op, _)| row(&engine, op)).collect::<Result<Vec<Row>>>()?;
+    let problems = args.problems.on(&args.target, device)?;
+    let rows = problems.iter().map(|op| row(&engine, op)).collect::<Result<Vec<Row>>>()?;
     if args.json {
         return print_json(&rows);
     }

@@ -2,6 +2,8 @@
 //!
 //! It keeps SQLite's rollback journal, because a write-ahead log fails on network disks and in read-only folders.
 
+#[cfg(feature = "cli")]
+mod archive;
 mod run;
 #[cfg(test)]
 mod tests;
@@ -12,9 +14,13 @@ mod write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+#[cfg(feature = "cli")]
+pub use archive::*;
+#[cfg(feature = "cli")]
+pub use run::Entrant;
 pub use run::Run;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
-pub use trial::{Failure, Fault, Measurement, Outcome, Stage, Trial};
+pub use trial::{Failure, Fault, Measurement, Outcome, Stage, Trial, variant};
 pub use wanted::note_wanted;
 #[cfg(feature = "cli")]
 pub use wanted::wanted;
@@ -31,8 +37,15 @@ const APPLICATION_ID: i32 = 0x4745_4D54;
 const SMALLEST_PAGE: u64 = 512;
 const DAMAGED: &str = "it is damaged or cut short";
 
-/// A writer holds its lock for one commit, so a reader that waits longer than this would wait in vain.
+/// A sweep holds its lock for one commit, so a program that waits longer than this would most likely wait in vain.
 const READER_PATIENCE: Duration = Duration::from_secs(2);
+
+/// How long a command waits for another: briefly before it has done anything, and long once it has.
+const STARTING_PATIENCE: Duration = Duration::from_secs(8);
+const RUNNING_PATIENCE: Duration = Duration::from_secs(120);
+
+/// The format of times, for `strftime`.
+const TIME: &str = "'%Y-%m-%dT%H:%M:%fZ'";
 
 /// Selects the row of `device` that [`identity`] describes.
 const THIS_DEVICE: &str =
@@ -64,7 +77,7 @@ pub struct Findings {
 
 /// Reads what is known of a device. A file that does not exist yet knows nothing, and is not created.
 pub fn findings(path: &Path, device: &Description) -> Result<Findings> {
-    let Some(database) = Database::existing(path)? else { return Ok(Findings::default()) };
+    let Some(database) = Database::existing(path, READER_PATIENCE)? else { return Ok(Findings::default()) };
     let ids: Vec<i64> = database.query(THIS_DEVICE, identity(device), |row| row.get(0))?;
     ids.first().map_or(Ok(Findings::default()), |&id| database.findings(id, &device.driver))
 }
@@ -81,12 +94,12 @@ struct Database {
 
 impl Database {
     /// Opens a database for reading, unless it does not exist yet.
-    fn existing(path: &Path) -> Result<Option<Self>> {
+    fn existing(path: &Path, patience: Duration) -> Result<Option<Self>> {
         if path.try_exists().is_ok_and(|exists| !exists) {
             return Ok(None);
         }
         // Opened for writing where that is allowed, so that SQLite can roll back after a sweep that was killed.
-        let database = Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, READER_PATIENCE)?;
+        let database = Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, patience)?;
         Ok((!database.is_blank()?).then_some(database))
     }
 
@@ -118,6 +131,12 @@ impl Database {
         }
     }
 
+    /// Reads the whole file, and fails unless its structure is sound.
+    fn check_structure(&self) -> Result<()> {
+        let verdicts: Vec<String> = self.query("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        if verdicts == ["ok"] { Ok(()) } else { Err(unusable(&self.path, DAMAGED)) }
+    }
+
     fn findings(&self, device_id: i64, driver: &str) -> Result<Findings> {
         Ok(Findings { winners: self.winners("= ?1", [device_id])?, wrong: self.wrong_programs(device_id, driver)? })
     }
@@ -132,7 +151,7 @@ impl Database {
     fn winners(&self, condition: &str, params: impl Params) -> Result<Vec<Winner>> {
         let sql = format!(
             "SELECT problem, CAST(config AS TEXT), CAST(ifnull(gflops, 0) AS REAL), driver, fingerprint
-             FROM best WHERE device_id {condition} ORDER BY problem"
+             FROM best WHERE device_id {condition} ORDER BY problem_id"
         );
         self.query(&sql, params, |row| {
             let (problem, config, gflops, driver, fingerprint) = row.try_into()?;
@@ -146,8 +165,12 @@ impl Database {
         params: impl Params,
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        let rows = self.connection.prepare(sql).and_then(|mut query| query.query_map(params, read)?.collect());
-        rows.map_err(|cause| explain(&self.path, cause))
+        let rows = self.connection.prepare_cached(sql).and_then(|mut query| query.query_map(params, read)?.collect());
+        rows.map_err(self.failed())
+    }
+
+    fn failed(&self) -> impl Fn(rusqlite::Error) -> Error {
+        |cause| explain(&self.path, cause)
     }
 }
 
@@ -158,7 +181,15 @@ fn explain(path: &Path, cause: rusqlite::Error) -> Error {
         Some(ErrorCode::DatabaseBusy) => unusable(path, "another process keeps it locked"),
         Some(ErrorCode::ReadOnly) => unusable(path, "it or its folder is read-only"),
         Some(ErrorCode::CannotOpen) => unusable(path, "it cannot be opened as a file"),
-        _ => unusable(path, cause),
+        _ => match cause {
+            // Every statement is a constant of this crate, so one that does not compile has met other tables.
+            rusqlite::Error::SqlInputError { msg, .. } | rusqlite::Error::SqliteFailure(_, Some(msg))
+                if msg.contains("no such ") || msg.contains("no column ") =>
+            {
+                unusable(path, format!("its tables are not those of version {VERSION} ({msg}). Move it away"))
+            }
+            cause => unusable(path, cause),
+        },
     }
 }
 

@@ -1,23 +1,31 @@
-//! A sweep's connection to the database.
+//! A sweep's or a benchmark's connection to the database.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
 use rusqlite::{Connection, Row, params};
-use serde::de::DeserializeOwned;
+use serde_json::json;
 
-use super::write::insert_device;
-use super::{DAMAGED, Database, Failure, Findings, Measurement, Stage, Trial, explain, unusable};
+use super::write::{insert_device, insert_problem};
+use super::{
+    Database, Failure, Findings, Measurement, RUNNING_PATIENCE, STARTING_PATIENCE, Stage, TIME, Trial, variant,
+};
 use crate::device::Description;
 use crate::error::Result;
-use crate::ops::Op;
+use crate::ops::{Op, Unit};
 use crate::stats::median;
 
-/// How long a sweep waits for another writer: briefly before it has measured anything, and long once it has a result.
-const STARTING_PATIENCE: Duration = Duration::from_secs(8);
-const RUNNING_PATIENCE: Duration = Duration::from_secs(60);
+/// One library's part in a race.
+#[derive(Debug)]
+pub struct Entrant {
+    /// Its name.
+    pub library: &'static str,
+    /// The config that gemm-tune ran, and where that came from. Other libraries have none.
+    pub kernel: Option<(String, String)>,
+    /// Seconds per call.
+    pub samples: Vec<f64>,
+}
 
-/// One sweep of one device.
+/// One sweep or benchmark of one device.
 #[derive(Debug)]
 pub struct Run {
     database: Database,
@@ -33,26 +41,26 @@ impl Run {
     ///
     /// Trials with `cold` operands are never compared with others.
     pub fn begin(path: &Path, device: &Description, cold: bool) -> Result<Self> {
-        Self::begin_in(Database::create(path, STARTING_PATIENCE)?, device, cold)
+        Self::begin_in(Database::create(path, STARTING_PATIENCE)?, "sweep", device, cold)
     }
 
-    /// A run that stores nothing beyond its own life.
+    /// The same for a benchmark.
+    pub fn begin_bench(path: &Path, device: &Description, cold: bool) -> Result<Self> {
+        Self::begin_in(Database::create(path, STARTING_PATIENCE)?, "bench", device, cold)
+    }
+
+    /// A sweep that stores nothing beyond its own life.
     pub fn in_memory(device: &Description) -> Result<Self> {
-        let connection = Connection::open_in_memory().map_err(|cause| explain(Path::new(""), cause))?;
-        Self::begin_in(Database { connection, path: PathBuf::new() }, device, false)
+        Self::begin_in(Database::in_memory()?, "sweep", device, false)
     }
 
-    fn begin_in(database: Database, device: &Description, cold: bool) -> Result<Self> {
-        let failed = |cause| explain(&database.path, cause);
+    fn begin_in(database: Database, command: &str, device: &Description, cold: bool) -> Result<Self> {
+        database.check_structure()?;
         let (id, device_id) = database.write(|connection| {
             database.prepare_schema()?;
-            let verdicts: Vec<String> = database.query("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-            if verdicts != ["ok"] {
-                return Err(unusable(&database.path, DAMAGED));
-            }
-            insert_run(connection, device, cold).map_err(failed)
+            insert_run(connection, command, device, cold).map_err(database.failed())
         })?;
-        database.connection.busy_timeout(RUNNING_PATIENCE).map_err(failed)?;
+        database.connection.busy_timeout(RUNNING_PATIENCE).map_err(database.failed())?;
         Ok(Self { database, id, device_id, driver: device.driver.clone(), cold })
     }
 
@@ -63,25 +71,64 @@ impl Run {
 
     /// Commits trials of one problem, all or none.
     pub fn record(&self, op: &Op, trials: &[Trial]) -> Result<()> {
-        self.database.write(|connection| {
-            let insert = |trial: &Trial| insert_trial(connection, self.id, op, trial);
-            trials.iter().try_for_each(insert).map_err(|cause| explain(self.path(), cause))?;
+        self.commit(|connection| {
+            let problem_id = insert_problem(connection, op)?;
+            trials.iter().try_for_each(|trial| insert_trial(connection, [self.id, problem_id], op, trial))?;
             if trials.iter().any(|trial| trial.stage == Stage::Winner) {
                 let sql = "DELETE FROM wanted WHERE device_id = ?1 AND problem = ?2";
-                connection
-                    .execute(sql, (self.device_id, op.to_string()))
-                    .map_err(|cause| explain(self.path(), cause))?;
+                connection.execute(sql, (self.device_id, op.to_string()))?;
             }
             Ok(())
         })
     }
 
+    /// Commits a race on one problem, in place of any that this run has stored for it.
+    pub fn record_race(&self, op: &Op, entrants: &[Entrant]) -> Result<()> {
+        self.commit(|connection| {
+            let problem_id = insert_problem(connection, op)?;
+            connection.execute("DELETE FROM benchmark WHERE run_id = ?1 AND problem_id = ?2", [self.id, problem_id])?;
+            for Entrant { library, kernel, samples } in entrants {
+                let (config, source) = kernel.clone().unzip();
+                connection.execute(
+                    "INSERT INTO benchmark (run_id, problem_id, library, config, source, gflops, samples)
+                     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+                    params![
+                        self.id,
+                        problem_id,
+                        library,
+                        config,
+                        source,
+                        gflops(op, samples),
+                        json!(samples).to_string()
+                    ],
+                )?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Commits the peak of one unit.
+    pub fn record_peak(&self, unit: Unit, rate: f64) -> Result<()> {
+        let sql = "INSERT INTO peak (run_id, unit, rate) VALUES (?1, ?2, ?3)";
+        self.commit(|connection| connection.execute(sql, params![self.id, unit.to_string(), rate]).map(drop))
+    }
+
+    fn commit(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
+        self.database.write(|connection| change(connection).map_err(self.database.failed()))
+    }
+
+    /// Whether the peak of a unit has been measured under the present driver.
+    pub fn has_peak(&self, unit: Unit) -> Result<bool> {
+        let sql = "SELECT 1 FROM peak JOIN run ON run.id = run_id WHERE device_id = ?1 AND driver = ?2 AND unit = ?3";
+        Ok(!self.database.query(sql, params![self.device_id, self.driver, unit.to_string()], |_| Ok(()))?.is_empty())
+    }
+
     /// This device's trials of a problem under the present driver, as warm or cold as this run, oldest first. Rows that
     /// cannot be read are skipped.
     pub fn trials(&self, op: &Op) -> Result<Vec<Trial>> {
-        let sql = "SELECT config, fingerprint, stage, allowance, status, detail, samples, error
+        let sql = "SELECT config, is_default, fingerprint, stage, allowance, status, detail, samples, error, resources
                    FROM trial JOIN run ON run.id = run_id JOIN problem ON problem.id = problem_id
-                   WHERE problem.text = ?1 AND device_id = ?2 AND driver = ?3 AND cold = ?4 ORDER BY trial.id";
+                   WHERE problem.text = ?1 AND device_id = ?2 AND driver = ?3 AND cold = ?4 ORDER BY measured_at";
         let params = params![op.to_string(), self.device_id, self.driver, self.cold];
         Ok(self.database.query(sql, params, |row| Ok(read_trial(op, row)))?.into_iter().flatten().collect())
     }
@@ -103,58 +150,80 @@ impl Run {
     }
 }
 
+/// The present, or just after the time that `latest` selects. So rows keep their order, whatever the clock does.
+fn now_or_after(latest: &str) -> String {
+    format!("max(strftime({TIME}), ifnull(strftime({TIME}, ({latest}), '+0.001 seconds'), ''))")
+}
+
+fn gflops(op: &Op, samples: &[f64]) -> f64 {
+    op.flops() / median(samples) / 1e9
+}
+
 /// Returns the ids of the run and of its device.
-fn insert_run(connection: &Connection, device: &Description, cold: bool) -> rusqlite::Result<(i64, i64)> {
+fn insert_run(
+    connection: &Connection,
+    command: &str,
+    device: &Description,
+    cold: bool,
+) -> rusqlite::Result<(i64, i64)> {
     let device_id = insert_device(connection, device)?;
+    let now = now_or_after("SELECT max(started_at) FROM run WHERE device_id = ?1");
     connection.execute(
-        "INSERT INTO run (device_id, driver, version, cold) VALUES (?1, ?2, ?3, ?4)",
-        params![device_id, device.driver, env!("CARGO_PKG_VERSION"), cold],
+        &format!(
+            "INSERT INTO run (device_id, command, driver, version, cold, started_at) VALUES (?1, ?2, ?3, ?4, ?5, {now})"
+        ),
+        params![device_id, command, device.driver, env!("CARGO_PKG_VERSION"), cold],
     )?;
     Ok((connection.last_insert_rowid(), device_id))
 }
 
-fn insert_trial(connection: &Connection, run_id: i64, op: &Op, trial: &Trial) -> rusqlite::Result<()> {
+fn insert_trial(
+    connection: &Connection,
+    [run_id, problem_id]: [i64; 2],
+    op: &Op,
+    trial: &Trial,
+) -> rusqlite::Result<()> {
     let (measured, failed) = (trial.outcome.as_ref().ok(), trial.outcome.as_ref().err());
-    connection
-        .execute("INSERT OR IGNORE INTO problem (text, flops) VALUES (?1, ?2)", params![op.to_string(), op.flops()])?;
-    connection.execute(
-        "INSERT INTO trial
-             (run_id, problem_id, config, fingerprint, stage, status, detail, allowance, gflops, samples, error)
-         VALUES (?1, (SELECT id FROM problem WHERE text = ?2), ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
-        params![
-            run_id,
-            op.to_string(),
-            trial.config.to_string(),
-            trial.fingerprint,
-            trial.stage.to_string(),
-            failed.map_or("ok".to_owned(), |failure| failure.fault.to_string()),
-            failed.map(|failure| &failure.detail),
-            trial.allowance,
-            measured.map(|measured| op.flops() / median(&measured.samples) / 1e9),
-            measured.map(|measured| serde_json::json!(measured.samples).to_string()),
-            measured.map(|measured| measured.error),
-        ],
-    )?;
+    let now = now_or_after("SELECT max(measured_at) FROM trial WHERE problem_id = ?2");
+    let sql = format!(
+        "INSERT INTO trial (run_id, problem_id, measured_at, stage, status, config, is_default, fingerprint,
+                                allowance, gflops, error, samples, resources, detail)
+             VALUES (?1, ?2, {now}, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)"
+    );
+    connection.prepare_cached(&sql)?.execute(params![
+        run_id,
+        problem_id,
+        trial.stage.to_string(),
+        failed.map_or("ok".to_owned(), |failure| failure.fault.to_string()),
+        trial.config.to_string(),
+        trial.is_default,
+        trial.fingerprint,
+        trial.allowance,
+        measured.map(|measured| gflops(op, &measured.samples)),
+        measured.map(|measured| measured.error),
+        measured.map(|measured| json!(measured.samples).to_string()),
+        measured.map(|measured| json!(measured.resources).to_string()),
+        failed.map(|failure| &failure.detail),
+    ])?;
     Ok(())
 }
 
 fn read_trial(op: &Op, row: &Row<'_>) -> Option<Trial> {
     let text = |column: &str| row.get::<_, String>(column).ok();
     let outcome = match text("status")?.as_str() {
-        "ok" => {
-            Ok(Measurement { samples: serde_json::from_str(&text("samples")?).ok()?, error: row.get("error").ok()? })
-        }
+        "ok" => Ok(Measurement {
+            samples: serde_json::from_str(&text("samples")?).ok()?,
+            error: row.get("error").ok()?,
+            resources: serde_json::from_str(&text("resources")?).ok()?,
+        }),
         status => Err(Failure { fault: variant(status)?, detail: text("detail").unwrap_or_default() }),
     };
     Some(Trial {
         config: op.parse_config(&text("config")?).ok()?,
+        is_default: row.get("is_default").ok()?,
         fingerprint: text("fingerprint")?,
         stage: variant(&text("stage")?)?,
         allowance: row.get("allowance").ok()?,
         outcome,
     })
-}
-
-fn variant<T: DeserializeOwned>(name: &str) -> Option<T> {
-    serde_json::from_value(name.into()).ok()
 }

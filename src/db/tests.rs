@@ -5,17 +5,20 @@ use tempfile::TempDir;
 use super::*;
 use crate::device::samples::{hopper, polaris};
 use crate::ops::Op;
+use crate::plan::Resources;
 
 fn op() -> Op {
     "gemm 1000x1000x500".parse().unwrap()
 }
 
 fn trial(preset: &str, stage: Stage, outcome: Outcome) -> Trial {
-    Trial { config: op().parse_config(preset).unwrap(), fingerprint: "f".into(), stage, allowance: 1.0, outcome }
+    let config = op().parse_config(preset).unwrap();
+    Trial { config, is_default: stage == Stage::Winner, fingerprint: "f".into(), stage, allowance: 1.0, outcome }
 }
 
 fn won(preset: &str, seconds: f64) -> Trial {
-    trial(preset, Stage::Winner, Ok(Measurement { samples: vec![seconds; 3], error: 1e-7 }))
+    let resources = Resources { launches: 2, local_bytes: 4096, ..Resources::default() };
+    trial(preset, Stage::Winner, Ok(Measurement { samples: vec![seconds; 3], error: 1e-7, resources }))
 }
 
 fn winners(path: &Path, device: &Description) -> Result<Vec<Winner>> {
@@ -89,6 +92,18 @@ fn rows_of_an_unknown_family_are_kept_and_skipped() {
     let run = Run::begin(&path, &polaris(), false).unwrap();
     assert_eq!(run.trials(&op()).unwrap(), []);
     assert_eq!(run.findings().unwrap().winners[0].config, "future:knob=1");
+}
+
+#[test]
+fn what_a_program_reads_as_it_starts_is_all_in_indexes() {
+    let database = Database::in_memory().unwrap();
+    database.prepare_schema().unwrap();
+    let sql = "EXPLAIN QUERY PLAN
+               SELECT problem, config, gflops, driver, fingerprint FROM best WHERE device_id = 1 ORDER BY problem_id";
+    let steps: Vec<String> = database.query(sql, [], |row| row.get("detail")).unwrap();
+    let on_trials: Vec<_> = steps.iter().filter(|step| step.contains("trial") || step.contains("winner")).collect();
+    assert!(on_trials.len() == 2 && on_trials.iter().all(|step| step.contains("COVERING INDEX")), "{steps:?}");
+    assert!(!steps.concat().contains("B-TREE"), "{steps:?}");
 }
 
 #[test]

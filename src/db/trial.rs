@@ -1,14 +1,18 @@
 //! What a measurement leaves behind.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
+use crate::plan::Resources;
 
 /// One measurement of one config.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trial {
     /// What was measured.
     pub config: Config,
+    /// Whether a call with no database would use it.
+    pub is_default: bool,
     /// The fingerprint of its source.
     pub fingerprint: String,
     /// The part of a sweep that measured it.
@@ -35,12 +39,14 @@ pub enum Stage {
 }
 
 /// The times of a config that gave right answers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
     /// Seconds per call.
     pub samples: Vec<f64>,
     /// ‖output − answer‖ / ‖answer‖ on random data.
     pub error: f64,
+    /// What it takes of the device.
+    pub resources: Resources,
 }
 
 /// Why a config has no times.
@@ -60,7 +66,7 @@ impl Failure {
 }
 
 /// The kinds of failure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Fault {
     /// The compiler rejected it.
@@ -87,4 +93,9 @@ impl std::fmt::Display for Stage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
     }
+}
+
+/// The variant that is stored under this name, such as a [`Stage`] or a [`Fault`].
+pub fn variant<T: DeserializeOwned>(name: &str) -> Option<T> {
+    serde_json::from_value(name.into()).ok()
 }

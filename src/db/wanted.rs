@@ -5,7 +5,7 @@ use std::path::Path;
 use rusqlite::{Connection, params};
 
 use super::write::insert_device;
-use super::{Database, READER_PATIENCE, THIS_DEVICE, explain, identity};
+use super::{Database, READER_PATIENCE, THIS_DEVICE, identity};
 use crate::device::Description;
 use crate::error::Result;
 use crate::ops::Op;
@@ -18,7 +18,7 @@ pub fn note_wanted(path: &Path, device: &Description, notes: &[(Op, u64)]) -> Re
     let database = Database::create(path, READER_PATIENCE)?;
     database.write(|connection| {
         database.prepare_schema()?;
-        insert_notes(connection, device, notes).map_err(|cause| explain(path, cause))
+        insert_notes(connection, device, notes).map_err(database.failed())
     })
 }
 
@@ -31,7 +31,7 @@ pub fn wanted(path: &Path, device: &Description) -> Result<Vec<(String, u64)>> {
     let read = |database: Database| {
         database.query(&sql, identity(device), |row| Ok((row.get(0)?, row.get::<_, i64>(1)?.max(1).unsigned_abs())))
     };
-    Database::existing(path)?.map_or(Ok(Vec::new()), read)
+    Database::existing(path, READER_PATIENCE)?.map_or(Ok(Vec::new()), read)
 }
 
 fn insert_notes(connection: &Connection, device: &Description, notes: &[(Op, u64)]) -> rusqlite::Result<()> {
@@ -39,7 +39,7 @@ fn insert_notes(connection: &Connection, device: &Description, notes: &[(Op, u64
     for (op, calls) in notes {
         connection.execute(
             "INSERT INTO wanted (device_id, problem, calls) VALUES (?1, ?2, ?3)
-             ON CONFLICT DO UPDATE SET calls = calls + excluded.calls",
+             ON CONFLICT DO UPDATE SET calls = calls + excluded.calls, noted_at = excluded.noted_at",
             params![device_id, op.to_string(), i64::try_from(*calls).unwrap_or(i64::MAX)],
         )?;
     }

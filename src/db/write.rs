@@ -1,7 +1,7 @@
 //! What all writers of the database share.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior, params};
@@ -9,6 +9,7 @@ use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior, params};
 use super::{APPLICATION_ID, Database, THIS_DEVICE, VERSION, explain, identity, unusable};
 use crate::device::Description;
 use crate::error::Result;
+use crate::ops::Op;
 
 impl Database {
     /// Opens the file for writing, and makes it and its folder if need be.
@@ -23,13 +24,18 @@ impl Database {
         Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE, patience)
     }
 
+    /// One with no file, and no tables yet.
+    pub(super) fn in_memory() -> Result<Self> {
+        let connection = Connection::open_in_memory().map_err(|cause| explain(Path::new(""), cause))?;
+        Ok(Self { connection, path: PathBuf::new() })
+    }
+
     /// It takes the write lock at the start, because SQLite does not wait to upgrade a read lock.
     pub(super) fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let failed = |cause| explain(&self.path, cause);
         let transaction =
-            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate).map_err(failed)?;
+            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate).map_err(self.failed())?;
         let value = change(&transaction)?;
-        transaction.commit().map_err(failed)?;
+        transaction.commit().map_err(self.failed())?;
         Ok(value)
     }
 
@@ -38,10 +44,17 @@ impl Database {
         if self.is_blank()? {
             let header = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};");
             let created = self.connection.execute_batch(&(header + include_str!("schema.sql")));
-            created.map_err(|cause| explain(&self.path, cause))?;
+            created.map_err(self.failed())?;
         }
         Ok(())
     }
+}
+
+/// Returns the id of the problem's row, which it adds if need be.
+pub fn insert_problem(connection: &Connection, op: &Op) -> rusqlite::Result<i64> {
+    let text = op.to_string();
+    connection.execute("INSERT OR IGNORE INTO problem (text, flops) VALUES (?1, ?2)", params![text, op.flops()])?;
+    connection.query_row("SELECT id FROM problem WHERE text = ?1", [text], |row| row.get(0))
 }
 
 /// Returns the id of the device's row, which it adds if need be.

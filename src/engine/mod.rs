@@ -177,7 +177,7 @@ impl OptimizedKernelEngine {
         self.opencl.as_ref().ok().map(|opencl| opencl.memory.context.device())
     }
 
-    /// How many kernels and buffers the engine has had to make so far.
+    /// How many kernels and buffers the engine has had to make so far, and its device memory now and at its peak.
     pub fn statistics(&self) -> Statistics {
         self.opencl.as_ref().map(|opencl| opencl.memory.context.statistics()).unwrap_or_default()
     }

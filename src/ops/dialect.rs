@@ -21,6 +21,9 @@ pub(super) use parts;
 /// The first compute capability with bfloat16, asynchronous copies, and matrix units for every real type.
 pub const AMPERE: u32 = 80;
 
+/// The only one with `wgmma` and its copy engine.
+pub const HOPPER: u32 = 90;
+
 /// The part that follows one of these speaks of its vectors.
 const WIDTHS: [&str; 5] = [
     "#define V(name) name\n",

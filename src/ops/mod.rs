@@ -3,12 +3,16 @@
 mod dialect;
 mod example;
 pub mod gemm;
+mod probe;
 
 use std::fmt;
 use std::str::FromStr;
 
 pub use example::{Answer, Data, Example, Line, Operand, Pattern};
 use gemm::Gemm;
+#[cfg(feature = "cli")]
+pub use probe::Probe;
+pub use probe::Unit;
 
 use crate::config::{Config, Family};
 use crate::device::Description;
@@ -49,6 +53,9 @@ pub struct SelfTest {
 }
 
 impl Op {
+    /// The words that a problem's text can start with.
+    pub const NAMES: [&str; 1] = ["gemm"];
+
     /// The families that compete for this problem.
     pub fn families(&self) -> &'static [&'static Family] {
         match self {
@@ -125,6 +132,17 @@ impl Op {
         }
     }
 
+    /// The units that may do its arithmetic, each with the operations that it needs for one of those.
+    pub fn units(&self) -> &'static [(Unit, f64)] {
+        match (self.dtype(), self.precision()) {
+            (Dtype::F16 | Dtype::Bf16, _) => &[(Unit::F32, 1.0), (Unit::MatrixF16, 1.0)],
+            (Dtype::F32, Precision::Tf32) => &[(Unit::F32, 1.0), (Unit::MatrixTf32, 1.0)],
+            (Dtype::F32, Precision::Split) => &[(Unit::F32, 1.0), (Unit::MatrixTf32, 3.0)],
+            (Dtype::F32 | Dtype::C32, _) => &[(Unit::F32, 1.0)],
+            (Dtype::F64 | Dtype::C64, _) => &[(Unit::F64, 1.0), (Unit::MatrixF64, 1.0)],
+        }
+    }
+
     /// The size of its operands.
     pub fn bytes(&self) -> u128 {
         self.operands().iter().map(Operand::bytes).sum()
@@ -133,10 +151,7 @@ impl Op {
     /// How many sets of its operands calls must take in turn, for each to have left the caches before it comes round
     /// again.
     pub fn sets_to_stay_cold(&self, device: &Description) -> usize {
-        // NVIDIA reports only its first level of cache, and the last of a large GPU holds up to half of this.
-        const LEAST_SPAN: u64 = 256 << 20;
-        let span = (4 * device.cache).max(LEAST_SPAN).min(device.max_buffer / 2);
-        (span as usize)
+        (device.span_past_caches() as usize)
             .div_ceil(self.operands().iter().map(|operand| operand.copy_stride() * operand.dtype.size()).sum())
     }
 

@@ -21,8 +21,7 @@ fn side<'a, T: Element, U: Element + OutputType<T, Element = U>>(
     engine: &'a OptimizedKernelEngine,
     product: &Product,
 ) -> Box<dyn Side + 'a> {
-    let [a, b] = product.conjugates;
-    let options = GemmOptions::new().conjugate_a(a).conjugate_b(b).precision(product.precision).output();
+    let options = product.options().output();
     Box::new(EngineSide::<T, U> { engine, product: *product, options, inputs: Default::default(), output: Vec::new() })
 }
 
@@ -38,10 +37,7 @@ struct EngineSide<'a, T, U> {
 impl<T, U> EngineSide<'_, T, U> {
     fn upload<E: Element>(&self, operand: usize, bytes: &[u8]) -> Result<Vec<DeviceTensor<E, Ix3>>> {
         let whole = self.engine.upload(&aview1(bytemuck::cast_slice::<u8, E>(bytes)).insert_axis(Axis(0)))?;
-        let axes = self.product.operands[operand].layout.axes();
-        let (dim, strides) = (axes.map(|(length, _)| length).into(), axes.map(|(_, stride)| stride).into());
-        let view = |set: usize| whole.strided_batch(self.product.offsets(set)[operand], dim, strides);
-        Ok((0..self.product.sets).map(view).collect())
+        Ok((0..self.product.sets).map(|set| self.product.view(operand, set, &whole)).collect())
     }
 }
 

@@ -12,7 +12,7 @@ pub use clblast::ClBlast;
 pub use cublas::CuBlas;
 pub use openblas::OpenBlas;
 pub use product::Product;
-pub use race::{Times, race};
+pub use race::race;
 
 use crate::error::Result;
 

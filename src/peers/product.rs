@@ -1,8 +1,11 @@
 //! A product in the terms of row-major BLAS.
 
+use ndarray::Ix3;
+
 use crate::device::Description;
 use crate::dtype::Dtype;
-use crate::element::Precision;
+use crate::element::{Element, Precision};
+use crate::engine::{DeviceTensor, GemmOptions, Rank};
 use crate::error::{Error, Result};
 use crate::ops::{Op, Operand};
 
@@ -88,6 +91,23 @@ impl Product {
     /// The elements from one item of the batch to the next.
     pub fn item_strides(&self) -> [usize; 3] {
         self.operands.map(|operand| operand.layout.item_stride as usize)
+    }
+
+    /// One set's A, B or C, in a tensor that holds its whole buffer.
+    pub fn view<T: Element, D: Rank>(
+        &self,
+        operand: usize,
+        set: usize,
+        whole: &DeviceTensor<T, D>,
+    ) -> DeviceTensor<T, Ix3> {
+        let axes = self.operands[operand].layout.axes();
+        let (dim, strides) = (axes.map(|(length, _)| length).into(), axes.map(|(_, stride)| stride).into());
+        whole.strided_batch(self.offsets(set)[operand], dim, strides)
+    }
+
+    /// The options of the engine's call, but for the type of C.
+    pub fn options(&self) -> GemmOptions {
+        GemmOptions::new().conjugate_a(self.conjugates[0]).conjugate_b(self.conjugates[1]).precision(self.precision)
     }
 
     /// Fails for an input that is conjugated and not transposed, which BLAS cannot ask for.

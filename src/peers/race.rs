@@ -37,7 +37,7 @@ const ENOUGH_ROUNDS: usize = 3;
 const RANDOM_PERIOD: usize = 1_000_003;
 
 /// For each library in order, seconds per call in each round.
-pub type Times = Vec<Vec<f64>>;
+type Times = Vec<Vec<f64>>;
 
 /// Races libraries over `rounds` rounds. Each is represented by its fastest side. With `cold`, every side takes turns
 /// at enough sets of operands to pass the device's caches.

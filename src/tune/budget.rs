@@ -44,9 +44,8 @@ impl Budget {
         self.total
     }
 
-    /// When even the work that a result depends on is abandoned.
     pub fn hard_stop(&self) -> f64 {
-        self.total * 1.05 + 3.0
+        hard_stop(Duration::from_secs_f64(self.total)).as_secs_f64()
     }
 
     /// The time from now until `end`, or none if that has passed.
@@ -69,6 +68,11 @@ impl Budget {
         let (now, left) = (self.now(), self.until(self.total).as_secs_f64());
         Share { seconds: left * fraction, start: now, starts_end: now + left * 2.0 * fraction / (1.0 + fraction) }
     }
+}
+
+/// When even the work that a result depends on is abandoned.
+pub fn hard_stop(budget: Duration) -> Duration {
+    budget.mul_f64(1.05) + Duration::from_secs(3)
 }
 
 /// The error of a problem that the budget did not reach.

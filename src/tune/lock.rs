@@ -24,6 +24,9 @@ pub struct DeviceLock {
 pub struct Turn<'a>(Option<&'a File>);
 
 impl DeviceLock {
+    /// How long a command with no budget waits for a sweep to free the device.
+    pub const PATIENCE: Duration = Duration::from_secs(120);
+
     /// The lock of `device`. If there can be none, it warns, and every turn is granted at once.
     pub fn new(device: &Device) -> Self {
         let own = device.description();

@@ -2,8 +2,12 @@
 
 mod budget;
 mod contest;
+#[cfg(feature = "cli")]
+mod fleet;
 mod history;
 mod lock;
+#[cfg(feature = "cli")]
+mod peak;
 mod sampling;
 mod search;
 mod starts;
@@ -23,7 +27,10 @@ pub use search::{Search, Strategy};
 pub use station::{DATA_SETS, InProcess};
 pub use sweep::{Options, Sweep};
 #[cfg(feature = "cli")]
-pub use {contest::Standing, sweep::Progress, worker::Workers, worker::serve};
+pub use {
+    budget::hard_stop, contest::Standing, fleet::Shard, fleet::shifts, peak::Clocks, sweep::Progress, worker::Workers,
+    worker::serve,
+};
 
 use crate::config::Config;
 use crate::db::{Failure, Outcome};

@@ -55,10 +55,15 @@ impl<'a> Station<'a> {
         Ok(Self { queue: Queue::new(context)?, context, planner, prepared: None })
     }
 
+    /// Frees the test data.
+    pub fn clear(&mut self) {
+        self.prepared = None;
+    }
+
     /// Puts the test data of `op` on the device.
     pub fn prepare(&mut self, op: &Op, cold: bool) -> Result<()> {
         // The last problem's memory is freed before this one's is taken.
-        self.prepared = None;
+        self.clear();
         let fixture =
             |data: Data| Fixture::new(self.context, &self.queue, op, data).map(Fixture::without_input_patterns);
         let (whole, random) = (fixture(Data::Whole)?, fixture(Data::Random)?);
@@ -88,7 +93,7 @@ impl<'a> Station<'a> {
         if samples.is_empty() {
             return Err(Failure::new(Fault::Launch, "the clock showed no time passing"));
         }
-        Ok(Measurement { samples, error })
+        Ok(Measurement { samples, error, resources: executable.resources(self.context) })
     }
 
     /// A running kernel cannot be stopped, so a short excerpt forecasts the whole before that is started.

@@ -40,7 +40,7 @@ impl<F: FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>> Bench for Model<F> {
     fn measure(&mut self, _: &Op, config: &Config, effort: &Effort, _: Duration) -> Result<Outcome> {
         self.checked.extend(effort.check.then(|| config.clone()));
         let samples = (self.outcome)(config, effort).map_err(|fault| Failure::new(fault, "modelled"));
-        Ok(samples.map(|samples| Measurement { samples, error: 0.0 }))
+        Ok(samples.map(|samples| Measurement { samples, ..Measurement::default() }))
     }
 }
 

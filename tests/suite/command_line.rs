@@ -118,6 +118,9 @@ fn bad_input_is_refused_with_its_cause_and_stores_nothing() {
         ("sweep --dtype i8", "f32, f64, f16, bf16, c32 or c64"),
         ("sweep --strategy annealing", "exhaustive"),
         ("sweep --workload absent.csv", "absent.csv"),
+        ("sweep --device gpu", "an index, or all"),
+        ("sweep --shard 3/2", "such as 3/8"),
+        ("sweep --shard 1/2 --wanted", "cannot be used with"),
         ("sweep --shapes 8 --wanted", "cannot be used with"),
         ("bench --shapes 8 --dtype f16 --against openblas", "no product of f16"),
         ("select --precision exact", "ieee, split or tf32"),
@@ -169,4 +172,33 @@ fn a_benchmark_runs_the_output_type_and_the_precision_that_each_problem_names() 
         problems,
         [" dtype=bf16 out=f32", " dtype=bf16", " precision=split"].map(|kind| format!("gemm 24x24x24{kind}"))
     );
+}
+
+#[test]
+fn bench_stores_its_races_and_a_check_fails_only_on_a_regression() {
+    let sandbox = Sandbox::new();
+    refuses(&mut sandbox.command("bench --shapes 128 --check"), "no result is stored");
+    let row = sandbox.json("bench --shapes 128 --against openblas --rounds 1").remove(0);
+    let stored: f64 = sandbox.value("SELECT gflops FROM benchmark WHERE library = 'gemm-tune'");
+    assert_eq!(row["gflops"], stored);
+    assert!(fs::read_to_string(sandbox.output("report").trim()).unwrap().contains("Over OpenBLAS"));
+
+    let store = |gflops: f64| sandbox.sql().execute("UPDATE benchmark SET gflops = ?1", [gflops]).unwrap();
+    store(1e-6);
+    let rows = sandbox.json("bench --shapes 128,8 --rounds 1 --check");
+    assert!(rows[0]["change"] == "faster" && rows[0]["baseline"]["gflops"] == 1e-6 && rows[1]["change"].is_null());
+    store(1e9);
+    for flags in ["", "--config float4-vec"] {
+        refuses(&mut sandbox.command(&format!("bench --shapes 128 --rounds 1 --check {flags}")), "1 regression");
+    }
+    assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM benchmark"), 2);
+}
+
+#[test]
+fn with_no_benchmark_a_check_holds_a_call_to_its_winners_speed() {
+    let sandbox = Sandbox::new();
+    sandbox.crown("gemm 128", "float4-vec");
+    sandbox.sql().execute("UPDATE trial SET gflops = 1e9", []).unwrap();
+    refuses(&mut sandbox.command("bench --shapes 128 --rounds 1 --check"), "1 regression");
+    refuses(&mut sandbox.command("bench --shapes 128 --rounds 1 --check --cold"), "no result is stored");
 }

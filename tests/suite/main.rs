@@ -1,4 +1,5 @@
-//! Tests on real drivers: PoCL, Mesa Clover and Oclgrind. A missing one fails them; `scripts/test` installs all three.
+//! Tests on real drivers: PoCL, Mesa Clover and Oclgrind, and in Chromium. A missing one fails them; `scripts/test`
+//! installs them all.
 //!
 //! `GEMM_TUNE_DEVICE` moves the module `device` to another device. Faulty kernels only ever run on PoCL.
 #![cfg(target_os = "linux")]
@@ -6,10 +7,13 @@
 mod backends;
 mod bad_database;
 mod command_line;
+mod database;
 mod device;
+mod diagnose;
 mod drivers;
 mod faulty_kernels;
 mod lifetime;
 mod matrix_units;
+mod report;
 mod support;
 mod sweep;

@@ -1,6 +1,6 @@
 //! What can be checked of the families for NVIDIA's matrix units with no such device.
 
-use gemm_tune::internals::{Description, Op, describe, engine_on, pretend, retarget, samples};
+use gemm_tune::internals::{Arg, Description, Op, Plan, Probe, Unit, describe, engine_on, pretend, retarget, samples};
 use gemm_tune::{Error, Precision};
 
 use crate::support::*;
@@ -78,4 +78,25 @@ fn a_driver_that_fails_the_self_tests_gets_the_next_family_and_is_not_asked_agai
     let updated = pretend(pocl(), Description { driver: "999.1".into(), ..describe(device).clone() });
     let pinned = engine_on(updated, builder().pin("wgmma")).unwrap();
     assert!(pinned.gemm(&a, &b).is_err() && pinned.statistics().builds == 1);
+}
+
+/// A peak is right only if no compiler can drop or merge what its probe claims to do.
+#[test]
+fn probes_compile_to_as_many_instructions_as_they_count() {
+    for (architecture, unit, instruction, operations) in [
+        ("sm_80", Unit::F32, "fma.rn.f32", 2 * 256),
+        ("sm_80", Unit::F64, "fma.rn.f64", 2 * 256),
+        ("sm_80", Unit::MatrixF16, "m16n8k16.row.col.f32.f16", 8 * 2 * 16 * 8 * 16),
+        ("sm_86", Unit::MatrixTf32, "m16n8k8.row.col.f32.tf32", 8 * 2 * 16 * 8 * 8),
+        ("sm_80", Unit::MatrixF64, "m8n8k4.row.col.f64", 8 * 2 * 8 * 8 * 4),
+        ("sm_90", Unit::MatrixF64, "m16n8k8.row.col.f64", 8 * 2 * 16 * 8 * 8),
+        ("sm_90", Unit::MatrixF16, "m64n256k16.f32.f16", 2 * 2 * 64 * 256 * 16),
+        ("sm_90", Unit::MatrixTf32, "m64n256k8.f32.tf32", 2 * 2 * 64 * 256 * 8),
+    ] {
+        let probe = Probe::new(unit, &Description { architecture: architecture.into(), ..samples::hopper() }).unwrap();
+        let Plan { source, launches, .. } = probe.plan(1);
+        let Arg::Int(passes) = launches[0].args[1] else { panic!("{launches:?}") };
+        let count = compile(&source.render(), NVPTX).matches(instruction).count();
+        assert_eq!(count * operations * passes as usize, probe.work, "{unit} on {architecture}");
+    }
 }

@@ -35,6 +35,10 @@ fn a_sweep_measures_the_presets_and_the_engine_runs_its_winner() {
     assert!((1e-9..1e-6).contains(&row["error"].as_f64().unwrap()) && row["gain"].is_number());
     assert_eq!(row["trials"], sandbox.value::<i64>("SELECT count(*) FROM trial"));
     assert_eq!(row["config"], sandbox.value::<String>("SELECT config FROM best WHERE problem = 'gemm 128x128x128'"));
+    assert_eq!(sandbox.value::<String>("SELECT group_concat(unit) FROM peak WHERE rate > 0"), "memory,f32");
+    assert_eq!(sandbox.value::<i64>("SELECT count(DISTINCT config) FROM trial WHERE is_default"), 1);
+    assert_eq!(sandbox.value::<i64>("SELECT resources ->> 'launches' FROM trial WHERE stage = 'winner'"), 1);
+    assert!(sandbox.output("db check").contains("is sound"));
 
     let engine = untuned(pocl()).database(sandbox.db()).build().unwrap();
     let choice = engine.explain(&a, &a).unwrap();
@@ -169,4 +173,40 @@ fn if_every_kernel_fails_no_winner_is_stored() {
     refuses(&mut command, "kernels that were tried failed");
     assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM best"), 0);
     assert!(sandbox.value::<i64>("SELECT count(*) FROM trial WHERE status = 'build'") > 7);
+}
+
+#[test]
+fn shards_share_no_problem_and_their_files_merge_into_all() {
+    let sandbox = Sandbox::new();
+    sandbox.output("select --shapes 16,24,32");
+    let sweep = |shard: &str, file: &str| {
+        sandbox.json(&format!("sweep --shapes 16,24,32 --budget 5s --shard {shard} --db {file}")).len()
+    };
+    assert_eq!([sweep("0/2", "a.db"), sweep("1/2", "b.db"), sweep("7/8", "empty.db")], [2, 1, 0]);
+    sandbox.output("db import a.db b.db empty.db");
+    assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM best"), 3);
+    assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM trial WHERE stage = 'winner'"), 3);
+}
+
+#[test]
+fn all_devices_are_tuned_and_no_cpu_while_another_is_at_work() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("vendors")).unwrap();
+    std::fs::copy("/etc/OpenCL/vendors/pocl.icd", sandbox.path("vendors/pocl.icd")).unwrap();
+    let run = |line: &str| {
+        let mut command = sandbox.command(line);
+        command.env("OCL_ICD_VENDORS", sandbox.path("vendors")).env("POCL_DEVICES", "pthread pthread basic");
+        json(command.env_remove("OCL_ICD_FILENAMES"))
+    };
+    // Built beforehand, so that the budget need not cover a slow compiler.
+    (0..3).for_each(|index| drop(run(&format!("select --shapes 16,32 --device {index}"))));
+    let rows = run("sweep --device all --shapes 16,32 --budget 15s");
+    // The twins share out the problems, and the third device has both.
+    let mut shares = [0, 1, 2].map(|index| rows.iter().filter(|row| row["device_index"] == index).count());
+    shares.sort_unstable();
+    assert_eq!((shares, sandbox.value("SELECT count(*) FROM best")), ([1, 1, 2], 4));
+    let overlaps =
+        "WITH span AS (SELECT run_id, min(measured_at) AS first, max(measured_at) AS last FROM trial GROUP BY 1)
+                    SELECT count(*) FROM span AS a, span AS b WHERE a.run_id < b.run_id AND a.last > b.first";
+    assert_eq!(sandbox.value::<i64>(overlaps), 0);
 }

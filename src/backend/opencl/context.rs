@@ -22,7 +22,7 @@ use crate::plan::Source;
 /// Programs kept loaded. Others come back from the disk cache.
 const MAX_PROGRAMS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
 
-/// Counts of the slow things that an engine has done.
+/// Counts of the slow things that an engine has done, and the device memory that it holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Statistics {
@@ -32,6 +32,10 @@ pub struct Statistics {
     pub cache_loads: u64,
     /// Device buffers allocated.
     pub allocations: u64,
+    /// The bytes in its device buffers now: tensors, scratch, and idle buffers that are kept for reuse.
+    pub memory_bytes: u64,
+    /// The most that those have ever been.
+    pub peak_memory_bytes: u64,
 }
 
 /// Device memory. Commands that use it may still be queued when it is dropped.
@@ -41,6 +45,14 @@ pub struct Buffer {
     /// Unique within its context, unlike the handle's address.
     pub(super) id: u64,
     bytes: usize,
+    /// Its context's total, which it is part of.
+    held: Arc<AtomicU64>,
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        self.held.fetch_sub(self.bytes as u64, Relaxed);
+    }
 }
 
 impl Buffer {
@@ -68,6 +80,8 @@ pub struct Context {
     builds: AtomicU64,
     cache_loads: AtomicU64,
     allocations: AtomicU64,
+    held: Arc<AtomicU64>,
+    most_held: AtomicU64,
 }
 
 impl Context {
@@ -85,6 +99,8 @@ impl Context {
             builds: AtomicU64::new(0),
             cache_loads: AtomicU64::new(0),
             allocations: AtomicU64::new(0),
+            held: Arc::default(),
+            most_held: AtomicU64::new(0),
         })
     }
 
@@ -100,10 +116,13 @@ impl Context {
 
     /// What has been built and allocated so far.
     pub fn statistics(&self) -> Statistics {
+        let memory_bytes = self.held.load(Relaxed);
         Statistics {
             builds: self.builds.load(Relaxed),
             cache_loads: self.cache_loads.load(Relaxed),
             allocations: self.allocations.load(Relaxed),
+            memory_bytes,
+            peak_memory_bytes: self.most_held.load(Relaxed).max(memory_bytes),
         }
     }
 
@@ -116,7 +135,8 @@ impl Context {
             let raw = create_buffer(self.handle.raw(), CL_MEM_READ_WRITE, bytes.max(1), ptr::null_mut());
             Handle::adopt(raw.map_err(failed_to("allocate a buffer"))?, release_mem_object)
         };
-        Ok(Buffer { handle, id, bytes })
+        self.most_held.fetch_max(self.held.fetch_add(bytes as u64, Relaxed) + bytes as u64, Relaxed);
+        Ok(Buffer { handle, id, bytes, held: Arc::clone(&self.held) })
     }
 
     /// The program for `source`: from memory, from disk, or else from the compiler.

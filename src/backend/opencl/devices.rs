@@ -100,6 +100,11 @@ pub fn devices() -> Result<&'static [Device]> {
     DEVICES.get_or_init(enumerate).as_deref().map_err(Error::clone)
 }
 
+/// Whether the library that finds OpenCL's drivers could be loaded.
+pub fn has_loader() -> bool {
+    cl3::load_library().is_ok()
+}
+
 /// The device at this position in [`devices`].
 pub fn device(index: usize) -> Result<&'static Device> {
     let all = devices()?;

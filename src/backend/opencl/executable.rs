@@ -11,7 +11,7 @@ use super::scratch::Lent;
 use super::{Buffer, Context, Event, Program, Queue, Result, failed_to};
 use crate::element::Element;
 use crate::layout::Layout;
-use crate::plan::{Launch, Plan};
+use crate::plan::{Launch, Plan, Resources};
 
 /// An operand in device memory.
 #[derive(Clone, Copy, Debug)]
@@ -106,6 +106,15 @@ impl Executable {
         let kernels = plan.launches.iter().map(|launch| Kernel::new(program, launch)).collect::<Result<_>>()?;
         let state = Mutex::new(State { kernels, bound: None });
         Ok(Self { launches: plan.launches.clone(), scratch_bytes: plan.scratch_bytes, counters: plan.counters, state })
+    }
+
+    /// What it takes of the device.
+    pub fn resources(&self, context: &Context) -> Resources {
+        let memory = self.state.lock().kernels.iter().map(|kernel| kernel.memory(context.device())).collect::<Vec<_>>();
+        let [local_bytes, private_bytes] = [0, 1].map(|kind| memory.iter().map(|bytes| bytes[kind]).max().unwrap_or(0));
+        let (groups, group_size) = self.launches.last().map_or((0, 0), |launch| (launch.groups, launch.group_size));
+        let (launches, scratch_bytes) = (self.launches.len(), self.scratch_bytes);
+        Resources { launches, groups, group_size, local_bytes, private_bytes, scratch_bytes }
     }
 
     /// Enqueues the plan as cheaply as the driver allows. On a GPU a small call lasts a few microseconds, so an event,

@@ -3,12 +3,14 @@
 use std::ptr;
 
 use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
-use opencl3::kernel::set_kernel_arg;
+use opencl3::kernel::{
+    CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_PRIVATE_MEM_SIZE, get_kernel_work_group_info, set_kernel_arg,
+};
 use opencl3::types::{cl_event, cl_int};
 
 use super::handle::Handle;
 use super::scratch::Lent;
-use super::{Buffer, Call, Program, Queue, Result, Scalar, failed_to};
+use super::{Buffer, Call, Device, Program, Queue, Result, Scalar, failed_to};
 use crate::plan::{Arg, Launch};
 
 #[derive(Debug)]
@@ -21,6 +23,12 @@ pub struct Kernel {
 impl Kernel {
     pub fn new(program: &Program, launch: &Launch) -> Result<Self> {
         Ok(Self { handle: program.kernel(launch.kernel)?, arguments: vec![None; launch.args.len()] })
+    }
+
+    /// The bytes of local and of private memory that it needs, or 0 where the driver does not say.
+    pub fn memory(&self, device: &Device) -> [u64; 2] {
+        let ask = |what| get_kernel_work_group_info(self.handle.raw(), device.raw(), what).map_or(0, u64::from);
+        [CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_PRIVATE_MEM_SIZE].map(ask)
     }
 
     /// Sets the arguments for a call.

@@ -10,6 +10,8 @@ mod queue;
 mod scratch;
 
 pub use context::{Buffer, Context, Statistics};
+#[cfg(feature = "cli")]
+pub use devices::has_loader;
 pub use devices::{Device, device, devices};
 pub use executable::{Binding, Call, Executable, Scalar};
 pub use program::Program;

@@ -5,8 +5,10 @@ use std::ptr;
 
 use bytemuck::Pod;
 use opencl3::command_queue as cl;
-use opencl3::event::{release_event, wait_for_events};
-use opencl3::types::{CL_BLOCKING, cl_event};
+use opencl3::event::{
+    CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START, get_event_profiling_info, release_event, wait_for_events,
+};
+use opencl3::types::{CL_BLOCKING, cl_command_queue_properties, cl_event};
 use parking_lot::Mutex;
 
 use super::handle::Handle;
@@ -29,6 +31,14 @@ impl Event {
     pub fn wait(&self) -> Result<()> {
         wait_for_events(&[self.0.raw()]).map_err(failed_to("run a kernel"))
     }
+
+    /// How long the driver says that the command took. It must have been awaited, on a [`Queue::profiling`].
+    pub fn seconds(&self) -> Result<f64> {
+        let time = |moment| {
+            get_event_profiling_info(self.0.raw(), moment).map(u64::from).map_err(failed_to("read an event's times"))
+        };
+        Ok(time(CL_PROFILING_COMMAND_END)?.saturating_sub(time(CL_PROFILING_COMMAND_START)?) as f64 / 1e9)
+    }
 }
 
 /// An in-order queue. Positions in buffers are counted in elements, and the driver refuses any that lie outside.
@@ -41,9 +51,18 @@ pub struct Queue {
 impl Queue {
     /// A queue with no profiling, which would slow every launch.
     pub fn new(context: &Context) -> Result<Self> {
+        Self::with(context, 0)
+    }
+
+    /// A queue whose events have times.
+    pub fn profiling(context: &Context) -> Result<Self> {
+        Self::with(context, cl::CL_QUEUE_PROFILING_ENABLE)
+    }
+
+    fn with(context: &Context, properties: cl_command_queue_properties) -> Result<Self> {
         // SAFETY: the context is alive, the device is its own, and the new queue has no other owner.
         unsafe {
-            let raw = cl::create_command_queue(context.handle.raw(), context.device().raw(), 0);
+            let raw = cl::create_command_queue(context.handle.raw(), context.device().raw(), properties);
             let handle = Handle::adopt(raw.map_err(failed_to("create a queue"))?, cl::release_command_queue);
             Ok(Self { handle, scratch: Mutex::default() })
         }

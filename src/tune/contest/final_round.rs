@@ -32,9 +32,9 @@ impl Contest<'_, '_> {
         let mut trials = Vec::new();
         for (index, (config, outcome)) in finalists.iter().zip(outcomes).enumerate() {
             if !outcome.as_ref().is_ok_and(Vec::is_empty) {
-                let error = self.history.measurement(config).map_or(0.0, |checked| checked.error);
+                let checked = self.history.measurement(config).cloned().unwrap_or_default();
                 let stage = if winner == Some(index) { Stage::Winner } else { Stage::Final };
-                let outcome = outcome.map(|samples| Measurement { samples, error });
+                let outcome = outcome.map(|samples| Measurement { samples, ..checked });
                 trials.push(self.trial(config.clone(), stage, outcome)?);
             }
         }

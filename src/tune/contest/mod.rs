@@ -135,7 +135,8 @@ impl<'a, 's> Contest<'a, 's> {
 
     fn trial(&self, config: Config, stage: Stage, outcome: Outcome) -> Result<Trial> {
         let fingerprint = self.op.plan(&config, self.sweep.device)?.source.fingerprint();
-        Ok(Trial { config, fingerprint, stage, allowance: self.time_given(&outcome), outcome })
+        let is_default = self.starts.default.as_ref() == Some(&config);
+        Ok(Trial { config, is_default, fingerprint, stage, allowance: self.time_given(&outcome), outcome })
     }
 
     fn store(&mut self, trials: Vec<Trial>) -> Result<()> {

@@ -12,6 +12,7 @@ use crate::db::Failure;
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::settings;
+use crate::tune::peak;
 use crate::tune::station::{Planner, Station};
 
 /// Answers a sweep's requests on standard input, and ends the process when that closes.
@@ -40,13 +41,18 @@ fn answer(context: &Context, station: &mut Station<'_>, request: Request) {
             let found = &context.description().name;
             reply::<()>(Err(Error::Environment(format!("it found {found} in place of the sweep's device"))));
         }
-        Request::Prepare { op, cold, .. } => reply(op.map_or(Ok(()), |op| station.prepare(&op.parse()?, cold))),
+        Request::Prepare { op, cold, .. } => {
+            station.clear();
+            reply(op.map_or(Ok(()), |op| station.prepare(&op.parse()?, cold)));
+        }
         Request::Build { op, config } => {
             reply(parse(&op, &config).and_then(|(op, config)| station.load(&op, &config).map(drop)));
         }
         Request::Measure { op, config, effort } => {
             reply(parse(&op, &config).map_err(Failure::from).and_then(|(_, config)| station.measure(&config, &effort)));
         }
+        Request::Peak(unit) => reply(peak::measure(context, unit)),
+        Request::Clocks => reply(peak::compare_clocks(context)),
     }
 }
 

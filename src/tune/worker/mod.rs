@@ -9,14 +9,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub use child::serve;
+use serde::de::DeserializeOwned;
 
 use super::budget::MORE_TIME;
-use super::{Bench, Effort};
+use super::{Bench, Clocks, Effort};
 use crate::config::Config;
 use crate::db::{Failure, Fault, Outcome};
 use crate::device::Description;
 use crate::error::{Error, Result};
-use crate::ops::Op;
+use crate::ops::{Op, Unit};
 use process::Process;
 use protocol::Request;
 
@@ -59,10 +60,36 @@ impl<'a> Workers<'a> {
     /// killed when this is dropped. With `cold`, they time calls whose operands are in no cache.
     pub fn new(device: &'a Description, cold: bool, command: &'a (dyn Fn() -> Command + Sync)) -> Self {
         let launcher = Launcher { command, device, cold };
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        let count = cores.min((device.memory / BUILDER_MEMORY) as usize).clamp(1, MAX_BUILDERS);
+        let count = cores().min((device.memory / BUILDER_MEMORY) as usize).clamp(1, MAX_BUILDERS);
         Self { launcher, timer: Worker::default(), builders: (0..count).map(|_| Worker::default()).collect() }
     }
+
+    /// Leaves the host's cores to `sweeps` in all, and one of its own part to its timer.
+    #[must_use]
+    pub fn one_of(mut self, sweeps: usize) -> Self {
+        if sweeps > 1 {
+            self.builders.truncate((cores() / sweeps).max(2) - 1);
+        }
+        self
+    }
+
+    /// The peak of a unit, in billions a second.
+    pub fn peak(&mut self, unit: Unit, limit: Duration) -> Result<f64> {
+        self.probe(&Request::Peak(unit), limit)
+    }
+
+    /// Times a launch by its event and by the host.
+    pub fn clocks(&mut self, limit: Duration) -> Result<Clocks> {
+        self.probe(&Request::Clocks, limit)
+    }
+
+    fn probe<T: DeserializeOwned>(&mut self, request: &Request, limit: Duration) -> Result<T> {
+        self.timer.run(self.launcher, None, request, limit)?.map_err(|failure| Error::Environment(failure.detail))
+    }
+}
+
+fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
 }
 
 impl Bench for Workers<'_> {
@@ -160,7 +187,7 @@ impl Worker {
     ///
     /// A wrong answer has no cause outside. In a fresh process it counts at once, and otherwise one pass is not enough
     /// to clear a candidate that may be wrong only now and then.
-    fn run<T: serde::de::DeserializeOwned>(
+    fn run<T: DeserializeOwned>(
         &mut self,
         launcher: Launcher<'_>,
         op: Option<&Op>,

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::ops::Unit;
 use crate::tune::Effort;
 
 /// Starts a reply, which is a `Result<T, Failure>`. Drivers print to the same stream, and their lines lack it.
@@ -17,4 +18,8 @@ pub enum Request {
     Build { op: String, config: String },
     /// Measure a config on the prepared problem. The reply is a `Measurement`.
     Measure { op: String, config: String, effort: Effort },
+    /// Measure a unit's peak. The reply is its rate.
+    Peak(Unit),
+    /// Time a launch by its event and by the host. The reply is a `Clocks`.
+    Clocks,
 }

@@ -175,3 +175,15 @@ fn eight_threads_share_two_engines_from_a_cold_cache() {
     });
     assert_eq!(engines.map(|engine| engine.statistics().builds), [1, 1]);
 }
+
+#[test]
+fn statistics_follow_device_memory_and_keep_its_peak() {
+    let engine = untuned(device()).build().unwrap();
+    let held = || [engine.statistics().memory_bytes, engine.statistics().peak_memory_bytes];
+    assert_eq!(held(), [0, 0]);
+    let tensors: Vec<_> = (0..40).map(|_| engine.zeros::<f32, _>((16, 16)).unwrap()).collect();
+    assert_eq!(held(), [40 << 10, 40 << 10]);
+    // Of the idle buffers, 32 are kept.
+    drop(tensors);
+    assert_eq!(held(), [32 << 10, 40 << 10]);
+}

@@ -1,16 +1,20 @@
 //! Devices, data and sandboxes for the tests.
 
+mod browser;
 mod clang;
+mod history;
 mod numbers;
 mod process;
 mod sandbox;
 
 use std::path::{Path, PathBuf};
 
+pub use browser::*;
 pub use clang::*;
 use gemm_tune::internals::{Op, describe};
 use gemm_tune::ndarray::{Array2, ArrayRef2};
 use gemm_tune::{Device, EngineBuilder, OptimizedKernelEngine, Precision};
+pub use history::*;
 pub use numbers::*;
 pub use process::*;
 use rand::rngs::SmallRng;

@@ -9,7 +9,7 @@ use rusqlite::types::FromSql;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{pocl, shared_cache, stderr};
+use super::{pocl, shared_cache, stderr, stdout};
 
 pub struct Sandbox(TempDir);
 
@@ -33,15 +33,22 @@ impl Sandbox {
         command
     }
 
-    /// `gemm-tune` with the words of `line`.
+    /// `gemm-tune` with the words of `line`, in this folder.
     pub fn command(&self, line: &str) -> Command {
         let mut command = self.confine(Command::new(env!("CARGO_BIN_EXE_gemm-tune")));
-        command.args(line.split_whitespace());
+        command.args(line.split_whitespace()).current_dir(self.0.path());
         command
     }
 
     pub fn json(&self, line: &str) -> Vec<Value> {
         json(&mut self.command(line))
+    }
+
+    /// What a command that must succeed prints.
+    pub fn output(&self, line: &str) -> String {
+        let output = self.command(line).output().unwrap();
+        assert!(output.status.success(), "{line}: {}", stderr(&output));
+        stdout(&output)
     }
 
     pub fn sql(&self) -> Connection {
@@ -57,8 +64,8 @@ impl Sandbox {
         let (op, device): (Op, _) = (problem.parse().unwrap(), describe(pocl()));
         let config = op.parse_config(config).unwrap();
         let fingerprint = op.plan(&config, device).map(|plan| plan.source.fingerprint()).unwrap_or_default();
-        let outcome = Ok(Measurement { samples: vec![1e-3], error: 0.0 });
-        let trial = Trial { config, fingerprint, stage: Stage::Winner, allowance: 1.0, outcome };
+        let outcome = Ok(Measurement { samples: vec![1e-3], ..Measurement::default() });
+        let trial = Trial { config, is_default: false, fingerprint, stage: Stage::Winner, allowance: 1.0, outcome };
         Run::begin(&self.db(), device, false).unwrap().record(&op, &[trial]).unwrap();
     }
 }

@@ -6,7 +6,7 @@ use super::inputs::Inputs;
 use super::kernel::{Feed, Kernel, Parts, fit_stages};
 use crate::config::{Config, Family, knobs};
 use crate::device::Description;
-use crate::ops::dialect::{part, parts};
+use crate::ops::dialect::{HOPPER, part, parts};
 use crate::ops::gemm::split::Tiling;
 use crate::ops::gemm::{Access, Gemm, require};
 use crate::plan::constants;
@@ -33,9 +33,6 @@ knobs! {
 }
 
 pub static FAMILY: Family = Family { name: "wgmma", knobs: KNOBS, presets: &[] };
-
-/// No other generation has these instructions.
-const HOPPER: u32 = 90;
 
 /// Earlier ones build the kernel, but take the strides of a map in units of 16 bytes. Even the self-test would then
 /// write outside its buffers.

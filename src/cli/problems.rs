@@ -1,50 +1,23 @@
-//! Arguments that several commands share.
+//! The arguments that say which problems a command works on.
 
 use std::path::{Path, PathBuf};
 
 use super::output::note;
-use crate::backend::{self, Device};
+use super::target::Target;
+use crate::backend::Device;
 use crate::device::DeviceKind;
 use crate::dtype::Dtype;
 use crate::element::Precision;
-use crate::engine::{EngineBuilder, OptimizedKernelEngine};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::gemm::{Gemm, Math};
+use crate::tune::Shard;
 use crate::workload::{self, Entry};
 use crate::{db, settings};
 
 /// The squares that are used when no shapes are given. The last is for GPUs only.
 const DEFAULT_SIDES: [usize; 6] = [128, 256, 512, 1024, 2048, 4096];
 
-/// Where a command works.
-#[derive(clap::Args)]
-pub struct Target {
-    /// The device's index in `gemm-tune devices` [default: GEMM_TUNE_DEVICE, or 0]
-    #[arg(long, value_name = "INDEX")]
-    device: Option<usize>,
-    /// The tuning database [default: GEMM_TUNE_DB, or a file in your data folder]
-    #[arg(long, value_name = "FILE")]
-    db: Option<PathBuf>,
-}
-
-impl Target {
-    pub fn device(&self) -> Result<&'static Device> {
-        backend::device(self.device.map_or_else(settings::device, |index| Ok(Some(index)))?.unwrap_or(0))
-    }
-
-    pub fn database(&self) -> Result<PathBuf> {
-        self.db.clone().map_or_else(settings::database, Ok)
-    }
-
-    /// The engine that a program would get. Its calls are no one's work, so they are not noted as wanted.
-    pub fn engine(&self, precision: Precision) -> EngineBuilder {
-        let builder = OptimizedKernelEngine::builder().precision(precision).note_wanted(false);
-        self.db.iter().fold(self.device.into_iter().fold(builder, EngineBuilder::device), EngineBuilder::database)
-    }
-}
-
-/// What a command works on.
 #[derive(clap::Args)]
 pub struct Problems {
     /// Row-major MxNxK, or a square's side, with :nt, :tn or :tt for transposed inputs and :bN for a batch. For example
@@ -88,26 +61,50 @@ impl Problems {
         self.workload.is_some() || self.wanted
     }
 
-    /// The distinct problems, in the order given, each with its number of calls.
+    /// Whether any were given, in place of the usual squares.
+    pub fn are_given(&self) -> bool {
+        self.are_a_workload() || !self.shapes.is_empty()
+    }
+
+    /// Reads them, as far as that needs no device. A workload may be a pipe, which can be read only once.
+    pub fn read(&self) -> Result<List> {
+        let math = self.math()?;
+        Ok(match &self.workload {
+            Some(path) => List::Workload(read_workload(path, math)?),
+            None if self.wanted => List::Wanted,
+            None if self.shapes.is_empty() => List::Squares(math),
+            None => List::Named(parse_shapes(&self.shapes, math)?),
+        })
+    }
+
+    /// All of them for one device, with no counts: see [`List::on`].
+    pub fn on(&self, target: &Target, device: Option<&Device>) -> Result<Vec<Op>> {
+        Ok(self.read()?.on(target, device, 1, Shard::WHOLE)?.into_iter().map(|(op, _)| op).collect())
+    }
+}
+
+pub enum List {
+    Named(Vec<(Op, u64)>),
+    Workload(Vec<(Op, u64)>),
+    Wanted,
+    Squares(Math),
+}
+
+impl List {
+    /// A shard's distinct problems, in the order given, each with its number of calls.
     ///
     /// A `device` must have each one's type, and room for `copies` of its operands. A named shape that fails that is an
     /// error, and any other is passed over.
-    pub fn list(&self, target: &Target, device: Option<&Device>, copies: u32) -> Result<Vec<(Op, u64)>> {
-        let math = self.math()?;
+    pub fn on(&self, target: &Target, device: Option<&Device>, copies: u32, shard: Shard) -> Result<Vec<(Op, u64)>> {
         let fits = |op: &Op| device.map_or(Ok(()), |device| op.check_fits(device.description(), copies));
-        let all = match &self.workload {
-            Some(path) => read_workload(path, math)?,
-            None if self.wanted => read_wanted(&target.database()?, target.device()?)?,
-            None if self.shapes.is_empty() => squares(device, math),
-            None => {
-                let named = parse_shapes(&self.shapes, math)?;
-                named.iter().try_for_each(|(op, _)| fits(op))?;
-                return Ok(named);
-            }
-        };
+        let all = shard.of(match self {
+            Self::Named(problems) | Self::Workload(problems) => problems.clone(),
+            Self::Wanted => read_wanted(&target.database.path()?, target.device()?)?,
+            Self::Squares(math) => squares(device, *math),
+        });
         let (fitting, unfit): (Vec<_>, Vec<_>) = all.into_iter().partition(|(op, _)| fits(op).is_ok());
         match unfit.first().map_or(Ok(()), |(op, _)| fits(op)) {
-            Err(error) if fitting.is_empty() => return Err(error),
+            Err(error) if fitting.is_empty() || matches!(self, Self::Named(_)) => return Err(error),
             Err(error) => note(format!("Skipping {} of the problems. The first: {error}", unfit.len())),
             Ok(()) => {}
         }

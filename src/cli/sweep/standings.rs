@@ -4,13 +4,17 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::output::{gflops, table};
+use crate::backend::Device;
+use crate::cli::output::table;
 use crate::db::Fault;
 use crate::ops::Op;
 use crate::tune::Standing;
+use crate::words::gflops;
 
 #[derive(Serialize)]
 pub struct Row {
+    device: &'static str,
+    device_index: usize,
     problem: String,
     config: String,
     preset: Option<&'static str>,
@@ -24,8 +28,10 @@ pub struct Row {
     presets: BTreeMap<&'static str, f64>,
 }
 
-pub fn row(op: &Op, standing: &Standing) -> Row {
+pub fn row(device: &'static Device, op: &Op, standing: &Standing) -> Row {
     Row {
+        device: device.name(),
+        device_index: device.index(),
         problem: op.to_string(),
         config: standing.config.to_string(),
         preset: standing.config.preset(),
@@ -40,7 +46,7 @@ pub fn row(op: &Op, standing: &Standing) -> Row {
     }
 }
 
-pub fn tables(tuned: &[(&Op, &Standing)]) -> String {
+pub fn tables(device: &'static Device, tuned: &[(&Op, &Standing)]) -> String {
     let speeds_of_presets = || tuned.iter().flat_map(|(_, standing)| &standing.presets).map(|(_, speed)| *speed);
     let legend: String = [
         (Some(Err(Fault::Slow)), "\nslow: it would have taken too much of the budget"),
@@ -50,12 +56,12 @@ pub fn tables(tuned: &[(&Op, &Standing)]) -> String {
     .filter_map(|(mark, meaning)| speeds_of_presets().any(|speed| speed == mark).then_some(meaning))
     .collect();
     let compared = speeds_of_presets().next().map(|_| format!("{}{legend}\n\n", presets(tuned)));
-    format!("\n{}\n\n{}{}", speeds(tuned), compared.unwrap_or_default(), winners(tuned))
+    format!("\n{}\n\n{}{}", speeds(device, tuned), compared.unwrap_or_default(), winners(tuned))
 }
 
-fn speeds(tuned: &[(&Op, &Standing)]) -> String {
+fn speeds(device: &'static Device, tuned: &[(&Op, &Standing)]) -> String {
     let cells = tuned.iter().map(|(op, standing)| {
-        let row = row(op, standing);
+        let row = row(device, op, standing);
         let interval = row.gflops_interval.map_or("-".to_owned(), |bounds| bounds.map(gflops).join(" to "));
         let gain = row.gain.map_or("-".to_owned(), |gain| format!("{gain:.2}x"));
         let (error, trials) = (format!("{:.1e}", row.error), row.trials.to_string());

@@ -4,32 +4,35 @@ use std::cell::RefCell;
 use std::sync::Once;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressState, ProgressStyle};
 
-use super::output::{gflops, note};
+use crate::cli::output::note;
 use crate::tune::Progress;
+use crate::words::gflops;
 
 pub struct Display {
     /// Its length and position are milliseconds of the budget.
     bar: ProgressBar,
     budget: Duration,
+    /// Starts every line, to tell devices apart.
+    prefix: String,
     waited: Once,
     last_error: RefCell<String>,
 }
 
 impl Display {
-    pub fn new(budget: Duration) -> Self {
+    pub fn new(bars: &MultiProgress, budget: Duration, prefix: String) -> Self {
         let left = |state: &ProgressState, text: &mut dyn std::fmt::Write| {
             let _ = write!(text, "{}", state.len().unwrap_or(0).saturating_sub(state.pos()).div_ceil(1000));
         };
-        let bar = ProgressBar::new(budget.as_millis() as u64);
+        let bar = bars.add(ProgressBar::new(budget.as_millis() as u64));
         if let Ok(style) = ProgressStyle::with_template("{spinner} [{bar:20}] {left} s left  {wide_msg}") {
             bar.set_style(style.with_key("left", left).progress_chars("=> "));
         }
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(200));
         }
-        Self { bar, budget, waited: Once::new(), last_error: RefCell::default() }
+        Self { bar, budget, prefix, waited: Once::new(), last_error: RefCell::default() }
     }
 
     pub fn show(&self, progress: Progress<'_>) {
@@ -37,7 +40,7 @@ impl Display {
             Progress::Searching { op, trials, best_gflops, left } => {
                 let best = best_gflops.map(|best| format!(", best {} GFLOPS", gflops(best))).unwrap_or_default();
                 self.bar.set_position(self.budget.saturating_sub(left).as_millis() as u64);
-                self.bar.set_message(format!("{op}: {trials} trials{best}"));
+                self.bar.set_message(format!("{}{op}: {trials} trials{best}", self.prefix));
             }
             Progress::Waiting => {
                 self.waited.call_once(|| self.line("taking turns with another process on this device"))
@@ -55,8 +58,8 @@ impl Display {
         }
     }
 
-    fn line(&self, text: &str) {
-        self.bar.suspend(|| note(text));
+    pub fn line(&self, text: &str) {
+        self.bar.suspend(|| note(format!("{}{text}", self.prefix)));
     }
 }
 

@@ -1,0 +1,78 @@
+//! A benchmark's results, as JSON rows and as a table.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use statrs::statistics::Statistics;
+
+use super::baseline::Baseline;
+use crate::cli::output::table;
+use crate::db::Entrant;
+use crate::engine::Choice;
+use crate::noise::Change;
+use crate::ops::Op;
+use crate::stats::{Speed, median};
+use crate::words::{gflops, percent};
+
+#[derive(Serialize)]
+pub struct Row {
+    pub problem: String,
+    config: String,
+    source: String,
+    seconds: f64,
+    pub gflops: f64,
+    gflops_interval: Option<[f64; 2]>,
+    pub peers: BTreeMap<&'static str, f64>,
+    baseline: Option<Baseline>,
+    pub change: Option<Change>,
+}
+
+impl Row {
+    /// The first of `entrants` is the engine.
+    pub fn new(choice: &Choice, op: &Op, entrants: &[Entrant], baseline: Option<&Baseline>) -> Self {
+        let speed = Speed::of(op.flops(), &entrants[0].samples);
+        Self {
+            problem: choice.problem(),
+            config: choice.config(),
+            source: choice.source().to_string(),
+            seconds: median(&entrants[0].samples),
+            gflops: speed.median,
+            gflops_interval: speed.interval,
+            peers: entrants[1..].iter().map(|peer| (peer.library, median(&peer.samples))).collect(),
+            baseline: baseline.cloned(),
+            change: baseline.map(|baseline| baseline.judge(op, &speed)),
+        }
+    }
+
+    fn against_baseline(&self) -> [String; 3] {
+        let Some((baseline, change)) = self.baseline.as_ref().zip(self.change) else {
+            return ["-", "-", "no stored result"].map(str::to_owned);
+        };
+        let verdict = match change {
+            Change::Slower => "REGRESSION",
+            Change::Same => "within the noise",
+            Change::Faster => "faster",
+        };
+        [gflops(baseline.gflops), percent(self.gflops / baseline.gflops - 1.0), verdict.to_owned()]
+    }
+}
+
+pub fn report(rows: &[Row], checked: bool) -> String {
+    let peers: Vec<&str> = rows.iter().take(1).flat_map(|row| row.peers.keys().copied()).collect();
+    let ratio = |row: &Row, peer: &str| row.peers[peer] / row.seconds;
+    let mut headings = ["problem", "kernel", ">ms", ">GFLOPS"].map(str::to_owned).to_vec();
+    headings.extend(peers.iter().flat_map(|peer| [format!(">{peer}"), format!(">vs {peer}")]));
+    headings.extend([">stored", ">change", "check"].map(str::to_owned).into_iter().filter(|_| checked));
+    let cells = rows.iter().map(|row| {
+        let own = [row.problem.clone(), row.source.clone(), format!("{:.4}", row.seconds * 1e3), gflops(row.gflops)];
+        let theirs =
+            peers.iter().flat_map(|peer| [gflops(row.gflops / ratio(row, peer)), format!("{:.3}x", ratio(row, peer))]);
+        own.into_iter().chain(theirs).chain(row.against_baseline().into_iter().filter(|_| checked)).collect()
+    });
+    let summaries = peers.iter().filter(|_| rows.len() > 1).filter_map(|peer| {
+        let mean = rows.iter().map(|row| ratio(row, peer)).geometric_mean();
+        let worst = rows.iter().min_by(|one, other| ratio(one, peer).total_cmp(&ratio(other, peer)))?;
+        Some(format!("\nvs {peer}: geometric mean {mean:.3}x, worst {:.3}x on {}", ratio(worst, peer), worst.problem))
+    });
+    table(&headings, cells) + &summaries.collect::<String>()
+}

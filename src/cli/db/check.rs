@@ -1,0 +1,48 @@
+//! `gemm-tune db check`
+
+use crate::cli::output::{print, print_json};
+use crate::cli::target::Database;
+use crate::db::Finding;
+use crate::device::tidy;
+use crate::error::{Error, Result};
+use crate::words::count;
+
+/// The most faults that are listed, and the most other findings.
+const LISTED: usize = 100;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    database: Database,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let (mut listed, mut faults, mut others) = (Vec::new(), 0, 0);
+    let rows = args.database.open()?.check(|finding| {
+        let seen = if finding.is_fault { &mut faults } else { &mut others };
+        *seen += 1;
+        listed.extend((*seen <= LISTED).then_some(finding));
+    })?;
+    let path = args.database.path()?;
+    match args.json {
+        true => print_json(&listed)?,
+        false => listed.iter().try_for_each(|finding| print(describe(finding)))?,
+    }
+    let remedy = match listed.iter().find(|finding| finding.is_fault) {
+        None if args.json => return Ok(()),
+        None => return print(format!("{} is sound: {}", path.display(), count(rows, "row"))),
+        Some(Finding { table: Some(table), rowid: Some(rowid), .. }) => {
+            format!("Calls skip what they cannot read. To remove a row: DELETE FROM {table} WHERE rowid = {rowid}")
+        }
+        Some(_) => "The file is damaged. Move it away, and import a backup or what sqlite3's .recover saves".to_owned(),
+    };
+    Err(Error::Environment(format!("{} has {}. {remedy}", path.display(), count(faults, "fault"))))
+}
+
+fn describe(Finding { is_fault, table, rowid, detail }: &Finding) -> String {
+    let place = table.zip(*rowid).map(|(table, rowid)| format!("row {rowid} of {table}: ")).unwrap_or_default();
+    format!("{}: {place}{}", if *is_fault { "fault" } else { "skipped" }, tidy(detail))
+}

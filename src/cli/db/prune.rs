@@ -1,0 +1,39 @@
+//! `gemm-tune db prune`
+
+use std::time::Duration;
+
+use crate::cli::output::{note, print, print_json};
+use crate::cli::target::Stored;
+use crate::db::Pruned;
+use crate::error::Result;
+use crate::words::count;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    stored: Stored,
+    /// Remove those older than this, such as 90d, and not only those of a replaced driver. A sweep may try them again
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    older_than: Option<Duration>,
+    /// Only count them
+    #[arg(long)]
+    dry_run: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let (archive, devices) = args.stored.open()?;
+    let ids: Vec<i64> = devices.iter().map(|device| device.id).collect();
+    let pruned @ Pruned { removed, kept } = archive.prune(&ids, args.older_than, args.dry_run)?;
+    if args.json {
+        return print_json(&[pruned]);
+    }
+    let (remove, keep) = if args.dry_run { ("Would remove", "keep") } else { ("Removed", "kept") };
+    print(format!("{remove} {}, and {keep} {kept}", count(removed, "trial")))?;
+    if removed == 0 && kept > 0 && args.older_than.is_none() {
+        note("None was measured under a driver that has been replaced. `--older-than 0s` removes all that lost.");
+    }
+    Ok(())
+}

@@ -1,0 +1,206 @@
+//! Explains where a call's time goes.
+
+use serde::Serialize;
+
+use super::Args;
+use super::stopwatch::{self, Lap, Steps, timed};
+use crate::backend::Device;
+use crate::cli::launcher::Launcher;
+use crate::cli::output::{note, print, print_json, table};
+use crate::db::Archive;
+use crate::device::DeviceKind;
+use crate::error::Result;
+use crate::noise::{Change, Noise};
+use crate::ops::{Op, Unit};
+use crate::peers::Product;
+use crate::roofline::{self, Peaks};
+use crate::select::Origin;
+use crate::stats::Speed;
+use crate::tune::{DeviceLock, Workers};
+use crate::words::{bytes, gflops, percent, seconds};
+
+/// Under this share of its roof, a kernel that was not tuned is likely to gain from a sweep.
+const WORTH_TUNING: f64 = 0.8;
+
+#[derive(Serialize)]
+struct Row {
+    problem: String,
+    config: String,
+    source: String,
+    /// Loading the drivers, which a process does once.
+    driver_seconds: f64,
+    #[serde(flatten)]
+    steps: Steps,
+    from_cache: bool,
+    /// What `compile_seconds` is with an empty cache.
+    build_seconds: f64,
+    upload_bytes: u64,
+    download_bytes: u64,
+    gflops: f64,
+    stored_seconds: Option<f64>,
+    change: Option<Change>,
+    roof_gflops: Option<f64>,
+    roof_unit: Option<Unit>,
+    roof_share: Option<f64>,
+    memory_bytes: u64,
+    peak_memory_bytes: u64,
+    advice: Vec<String>,
+}
+
+pub fn run(args: &Args, launcher: &Launcher) -> Result<()> {
+    let (device, driver_seconds) = timed(|| args.target.device())?;
+    let ops = args.problems.on(&args.target, Some(device))?;
+    // The engine warns of a database that cannot be used.
+    let archive = args.target.database.path().and_then(|path| Archive::open(&path)).ok();
+    let stored = archive.and_then(|archive| Some((archive.device_id(device.description()).ok()??, archive)));
+    let lock = DeviceLock::new(device);
+    let _turn = lock.turn(DeviceLock::PATIENCE, || note("waiting for another process on this device"))?;
+
+    let mut rows = Vec::new();
+    let mut peaks = stored.as_ref().and_then(|(id, archive)| archive.peaks(*id).ok()).unwrap_or_default();
+    for op in &ops {
+        let builder = args.target.engine(op.precision()).device(device.index());
+        let lap = stopwatch::run(builder.clone(), op, &Product::new(op, device.description(), false))?;
+        let build_seconds = match tempfile::tempdir() {
+            Ok(empty) if lap.statistics.builds == 0 => {
+                let engine = builder.cache(empty.path()).build()?;
+                timed(|| engine.explain_op(op))?.1
+            }
+            _ => lap.steps.compile_seconds,
+        };
+        complete(&mut peaks, op, device, launcher);
+        let before = stored.as_ref().and_then(|(id, archive)| stored_speed(archive, *id, op));
+        let mut row = Row { driver_seconds, build_seconds, ..row(op, device, &lap, before, &peaks) };
+        row.advice = advice(&row, lap.choice.source());
+        if !args.json {
+            print(describe(&row, device, lap.choice.reason()))?;
+        }
+        rows.push(row);
+    }
+    if args.json { print_json(&rows) } else { Ok(()) }
+}
+
+/// Measures the peaks that no sweep has stored.
+fn complete(peaks: &mut Peaks, op: &Op, device: &Device, launcher: &Launcher) {
+    let command = || launcher.worker(device);
+    let mut workers = Workers::new(device.description(), false, &command);
+    for unit in roofline::units([op], device.description()) {
+        if let std::collections::btree_map::Entry::Vacant(entry) = peaks.0.entry(unit) {
+            match workers.peak(unit, DeviceLock::PATIENCE) {
+                Ok(rate) => drop(entry.insert(rate)),
+                Err(error) => note(format!("The peak of the {unit} unit could not be measured: {error}")),
+            }
+        }
+    }
+}
+
+/// The later of the winner and the latest benchmark.
+fn stored_speed(archive: &Archive, device_id: i64, op: &Op) -> Option<Speed> {
+    let won = archive.wins(device_id, &op.to_string(), false, 1).ok()?.pop().map(|win| win.timing);
+    let raced = archive.races(device_id, &op.to_string(), false).ok()?.into_iter().find(|race| !race.is_pinned());
+    won.into_iter()
+        .chain(raced.map(|race| race.timing))
+        .max_by_key(|timing| timing.at.clone())
+        .map(|timing| timing.speed)
+}
+
+fn row(op: &Op, device: &Device, lap: &Lap, before: Option<Speed>, peaks: &Peaks) -> Row {
+    let (Lap { choice, steps, speed, statistics }, roof) = (lap, peaks.roof(op));
+    let download_bytes = op.operands().last().map_or(0, |output| output.bytes() as u64);
+    let noise = Noise::of(device.kind() == DeviceKind::Cpu).beside_a_sweep();
+    Row {
+        problem: choice.problem(),
+        config: choice.config(),
+        source: choice.source().to_string(),
+        driver_seconds: 0.0,
+        steps: *steps,
+        from_cache: statistics.builds == 0,
+        build_seconds: 0.0,
+        upload_bytes: op.bytes() as u64 - download_bytes,
+        download_bytes,
+        gflops: speed.median,
+        stored_seconds: before.map(|before| op.flops() / before.median / 1e9),
+        change: before.map(|before| noise.judge(op.flops(), &before, speed)),
+        roof_gflops: roof.map(|roof| roof.gflops),
+        roof_unit: roof.map(|roof| roof.unit),
+        roof_share: roof.map(|roof| speed.median / roof.gflops),
+        memory_bytes: statistics.memory_bytes,
+        peak_memory_bytes: statistics.peak_memory_bytes,
+        advice: Vec::new(),
+    }
+}
+
+/// What stands out, from what recurs in every call to what is paid once.
+fn advice(row: &Row, origin: Origin) -> Vec<String> {
+    let Steps {
+        context_seconds, compile_seconds, cold_seconds, warm_seconds, dispatch_seconds, kernel_seconds, ..
+    } = row.steps;
+    let transfers = row.steps.upload_seconds + row.steps.download_seconds;
+    let start = row.driver_seconds + context_seconds + compile_seconds + (cold_seconds - warm_seconds).max(0.0);
+    let is_launch = dispatch_seconds > kernel_seconds / 2.0;
+    let sweep = format!("gemm-tune sweep --shapes '{}'", row.problem.trim_start_matches("gemm "));
+    let could_gain = origin != Origin::Tuned && !is_launch && row.roof_share.is_none_or(|share| share < WORTH_TUNING);
+    [
+        (row.change == Some(Change::Slower), format!(
+            "The kernel is slower than when it was stored. Look for other work on the device, or a limit on its clocks. \
+             If the driver has changed, run `{sweep}`."
+        )),
+        (could_gain || origin == Origin::Stale, format!("The kernel is not tuned for this problem and driver. Try `{sweep}`.")),
+        (transfers > kernel_seconds / 2.0, format!(
+            "With host arrays, {} of each call is copying. Keep what is reused in a DeviceTensor.",
+            percent(transfers / (transfers + warm_seconds))
+        )),
+        (is_launch, "The launch, and not the arithmetic, sets the speed. Put such products in one batch.".to_owned()),
+        (warm_seconds > 1.5 * kernel_seconds, format!(
+            "A wait after every call makes it {:.1} times as slow. Enqueue many, and wait once.",
+            warm_seconds / kernel_seconds
+        )),
+        (start > 10.0 * kernel_seconds, format!(
+            "The first result takes {} longer, as long as {:.0} calls. Make one engine, and keep it.",
+            seconds(start),
+            start / kernel_seconds
+        )),
+    ]
+    .into_iter()
+    .filter_map(|(applies, text)| applies.then_some(text))
+    .collect()
+}
+
+fn describe(row: &Row, device: &Device, reason: &str) -> String {
+    let Row { problem, config, source, steps, .. } = row;
+    let copy = |size: u64, time: f64| {
+        format!("{} at {} GB/s, only for host arrays", bytes(size), gflops(size as f64 / time / 1e9))
+    };
+    let compiled = match row.from_cache {
+        true => format!("loaded from the cache; building and testing it takes {}", seconds(row.build_seconds)),
+        false => "built from source and tested; later processes load it from the cache".to_owned(),
+    };
+    let stored =
+        row.stored_seconds.map_or("no time is stored".to_owned(), |time| format!("{} is stored", seconds(time)));
+    let lines = [
+        ("driver start", row.driver_seconds, "once in a process".to_owned()),
+        ("context start", steps.context_seconds, "once for an engine, with the reading of the database".to_owned()),
+        ("compilation", steps.compile_seconds, compiled),
+        ("cold call", steps.cold_seconds, "the first on device tensors, and a wait".to_owned()),
+        ("warm call", steps.warm_seconds, "a later one, and a wait".to_owned()),
+        ("dispatch", steps.dispatch_seconds, "the host's part of that".to_owned()),
+        ("kernel", steps.kernel_seconds, format!("back to back, {} GFLOPS; {stored}", gflops(row.gflops))),
+        ("transfer in", steps.upload_seconds, copy(row.upload_bytes, steps.upload_seconds)),
+        ("transfer out", steps.download_seconds, copy(row.download_bytes, steps.download_seconds)),
+    ];
+    let timed = lines.into_iter().map(|(step, time, detail)| vec![step.to_owned(), seconds(time), detail]);
+    let roof = row.roof_share.zip(row.roof_gflops).zip(row.roof_unit).map(|((share, roof), unit)| {
+        let cached = if share > 1.0 && unit == Unit::Memory { "; these operands stay in a cache" } else { "" };
+        vec![
+            "roofline".to_owned(),
+            percent(share),
+            format!("of {} GFLOPS, which the {unit} unit allows{cached}", gflops(roof)),
+        ]
+    });
+    let peak =
+        format!("now, and {} at its peak, of {}", bytes(row.peak_memory_bytes), bytes(device.description().memory));
+    let memory = vec!["device memory".to_owned(), bytes(row.memory_bytes), peak];
+    let advice: String = row.advice.iter().map(|text| format!("\n- {text}")).collect();
+    let steps = table(&["step", ">", ""], timed.chain(roof).chain([memory]));
+    format!("{problem} on {}\n{source}: {reason}\n{config}\n\n{steps}\n{advice}\n", device.name())
+}

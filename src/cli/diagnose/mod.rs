@@ -1,0 +1,32 @@
+//! `gemm-tune diagnose`
+
+mod account;
+mod installation;
+mod stopwatch;
+
+use super::launcher::Launcher;
+use super::problems::Problems;
+use super::target::Target;
+use crate::error::Result;
+
+#[derive(clap::Args)]
+#[command(mut_arg("shapes", |arg| arg.visible_alias("shape").help(
+    "The calls to explain, as for `sweep`, such as 1024 or 8x11008x4096:nt [default: check the installation]"
+)))]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    problems: Problems,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let launcher = Launcher::new()?;
+    match args.problems.are_given() {
+        true => account::run(args, &launcher),
+        false => installation::run(args, &launcher),
+    }
+}

@@ -1,0 +1,57 @@
+//! Removes trials that no call depends on.
+
+use std::time::Duration;
+
+use rusqlite::params;
+use serde::Serialize;
+
+use super::Archive;
+use super::rows::list;
+use crate::db::{TIME, unusable};
+use crate::error::Result;
+
+/// What pruning did, or would do.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Pruned {
+    pub removed: i64,
+    pub kept: i64,
+}
+
+impl Archive {
+    /// Removes the trials of these devices that lost, if their driver has been replaced or they are older than `age`.
+    ///
+    /// It keeps wrong answers, which bar their programs, and the default's part in a final round, which shows the gain.
+    pub fn prune(&self, devices: &[i64], age: Option<Duration>, dry_run: bool) -> Result<Pruned> {
+        let database = &self.0;
+        let condition = format!(
+            "stage != 'winner' AND status != 'wrong' AND NOT (stage = 'final' AND is_default)
+             AND run_id IN (SELECT id FROM run WHERE device_id IN ({}))
+             AND (measured_at <= strftime({TIME}, 'now', ?1) OR run_id IN (
+                 SELECT id FROM run WHERE driver != (
+                     SELECT driver FROM run AS latest WHERE device_id = run.device_id ORDER BY started_at DESC LIMIT 1)))",
+            list(devices)
+        );
+        let age = params![age.map(|age| format!("-{:.3} seconds", age.as_secs_f64()))];
+        let count = || {
+            let sql = format!("SELECT count(*) FILTER (WHERE {condition}), count(*) FROM trial");
+            let counts = database.connection.query_row(&sql, age, |row| <(i64, i64)>::try_from(row));
+            counts.map(|(removed, all)| Pruned { removed, kept: all - removed }).map_err(database.failed())
+        };
+        if dry_run {
+            return count();
+        }
+        if database.path.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
+            return Err(unusable(&database.path, "it is read-only"));
+        }
+        database.check_structure()?;
+        let pruned = database.write(|connection| {
+            let pruned = count()?;
+            connection.execute(&format!("DELETE FROM trial WHERE {condition}"), age).map_err(database.failed())?;
+            Ok(pruned)
+        })?;
+        if pruned.removed > 0 {
+            database.connection.execute_batch("VACUUM").map_err(database.failed())?;
+        }
+        Ok(pruned)
+    }
+}

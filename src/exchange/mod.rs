@@ -1,0 +1,8 @@
+//! A database's rows as files, for people and for other databases.
+
+mod read;
+pub mod shipment;
+mod spreadsheet;
+
+pub use read::Source;
+pub use spreadsheet::Spreadsheet;

@@ -1,0 +1,90 @@
+//! Charts as plain data, and their drawing with plotters. Lengths are in points, of which a chart is [`WIDTH`] wide. That
+//! is narrow, so that its text can be read on a phone.
+
+mod axis;
+mod bars;
+mod canvas;
+mod ink;
+mod plot;
+
+use std::io::Cursor;
+
+pub use axis::Axis;
+pub use bars::{Bar, Bars};
+use canvas::{Anchor, Canvas, Drawn, Font, PIXELS};
+use image::{ImageFormat, RgbImage, imageops};
+pub use ink::{Ink, Line, Marker, Pen};
+pub use plot::{Plot, Point, Series};
+use plotters::prelude::{BitMapBackend, DrawingBackend, IntoDrawingArea, SVGBackend};
+
+use crate::error::{Error, Result};
+
+const WIDTH: f64 = 440.0;
+const MARGIN: f64 = 10.0;
+const HEADER: f64 = 52.0;
+
+/// plotters leaves edges jagged, so a picture is drawn this many times too large, and shrunk.
+const OVERSAMPLING: u32 = 2;
+
+/// In a picture, plotters centres text by a box that lies this far below its letters.
+const BITMAP_TEXT_RISE: f64 = 2.2;
+
+pub struct Chart {
+    pub title: String,
+    pub subtitle: String,
+    pub body: Body,
+}
+
+pub enum Body {
+    Plot(Box<Plot>),
+    Bars(Bars),
+}
+
+impl Chart {
+    pub fn svg(&self) -> Result<String> {
+        let mut svg = String::new();
+        self.draw(SVGBackend::with_string(&mut svg, self.size()), 0.0).map_err(|cause| self.failed(cause))?;
+        // Inside HTML it needs no namespace, and a page that names no address can be seen to ask for none.
+        Ok(svg.replacen(r#" xmlns="http://www.w3.org/2000/svg""#, "", 1))
+    }
+
+    pub fn png(&self) -> Result<Vec<u8>> {
+        let (width, height) = self.size();
+        let (mut large, mut file) = (RgbImage::new(width, height), Cursor::new(Vec::new()));
+        self.draw(BitMapBackend::with_buffer(&mut large, (width, height)), BITMAP_TEXT_RISE)
+            .map_err(|cause| self.failed(cause))?;
+        let picture = imageops::thumbnail(&large, width / OVERSAMPLING, height / OVERSAMPLING);
+        picture.write_to(&mut file, ImageFormat::Png).map_err(|cause| self.failed(cause))?;
+        Ok(file.into_inner())
+    }
+
+    /// Whether it is about as high as two others.
+    pub fn is_tall(&self) -> bool {
+        let (width, height) = self.size();
+        height > width
+    }
+
+    fn size(&self) -> (u32, u32) {
+        let body = match &self.body {
+            Body::Plot(plot) => plot.height(),
+            Body::Bars(bars) => bars.height(),
+        };
+        [WIDTH, HEADER + body + MARGIN].map(|points| ((points * PIXELS) as u32).next_multiple_of(OVERSAMPLING)).into()
+    }
+
+    fn draw<B: DrawingBackend>(&self, backend: B, text_rise: f64) -> Drawn<B> {
+        let canvas = Canvas::new(backend.into_drawing_area(), text_rise)?;
+        for (text, font, y) in [(&self.title, Font::TITLE, 18.0), (&self.subtitle, Font::MUTED, 36.0)] {
+            canvas.text(&font.fit(text, WIDTH - 2.0 * MARGIN), font, Anchor::Left, [MARGIN, y])?;
+        }
+        match &self.body {
+            Body::Plot(plot) => plot.draw(&canvas)?,
+            Body::Bars(bars) => bars.draw(&canvas)?,
+        }
+        canvas.area.present()
+    }
+
+    fn failed(&self, cause: impl std::fmt::Display) -> Error {
+        Error::Environment(format!("cannot draw the chart {:?}: {cause}", self.title))
+    }
+}

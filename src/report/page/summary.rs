@@ -1,0 +1,75 @@
+//! How fast a device is, what tuning gained, and how that compares.
+
+use maud::{Markup, html};
+
+use super::table::{Cell, Table};
+use crate::report::headline::{Headline, Ratios};
+use crate::report::survey::Survey;
+use crate::words::{count, grouped, percent, times};
+
+/// The three answers, for the first kind of problem.
+pub fn tiles(survey: &Survey) -> Markup {
+    let kinds = survey.kinds();
+    let Some((kind, headline)) = kinds.first().and_then(|(kind, entries)| Some((kind, Headline::of(entries)?))) else {
+        return html! { p { "No problem has a winner yet, and no kernel that a call would choose has been benchmarked." } };
+    };
+    let Headline { fastest: (entry, speed), gain, gain_on_presets, rivals } = headline;
+    html! {
+        div.tiles {
+            div.tile {
+                h3 { "Top speed in " (kind) }
+                p.figure { (grouped(speed)) small { " GFLOPS" } }
+                p {
+                    "on " (entry.shape())
+                    @if let Some(roof) = survey.peaks.roof(&entry.op) { ", which is " (percent(speed / roof.gflops)) " of its roofline" }
+                    "."
+                }
+            }
+            div.tile {
+                h3 { "Tuning gained" }
+                @if let Some(gain) = gain {
+                    p.figure { (times(gain.mean)) small { " the default" } }
+                    p { (extent(gain, gain.most, "at best")) " The default is what a call gets with no sweep." }
+                    @if let Some(gain) = gain_on_presets { p { b { (times(gain.mean)) } " the best preset" } }
+                } @else {
+                    p { "Not measured. Run " code { "gemm-tune sweep" } "." }
+                }
+            }
+            div.tile {
+                h3 { "Against other libraries" }
+                @if let [(library, ratios), others @ ..] = &rivals[..] {
+                    p.figure { (times(ratios.mean)) small { " " (library) } }
+                    p { (extent(*ratios, ratios.least, "at worst")) }
+                    @for (library, ratios) in others { p { b { (times(ratios.mean)) } " " (library) } }
+                } @else {
+                    p { "Not measured. Run " code { "gemm-tune bench --against clblast" } ", or cublas or openblas." }
+                }
+            }
+        }
+    }
+}
+
+fn extent(ratios: Ratios, extreme: f64, name: &str) -> String {
+    match ratios.count {
+        1 => "on one problem.".to_owned(),
+        many => format!("in the mean of {}, and {} {name}.", count(many, "problem"), times(extreme)),
+    }
+}
+
+/// The same answers for every kind, if there are several.
+pub fn kinds(survey: &Survey) -> Markup {
+    let kinds = survey.kinds();
+    let mut table = Table::new(["Kind", ">Problems", ">Top GFLOPS", ">Over default", "Over other libraries"]);
+    for (kind, entries) in &kinds {
+        let Some(Headline { fastest: (_, speed), gain, rivals, .. }) = Headline::of(entries) else { continue };
+        let rivals = rivals.iter().map(|(library, ratios)| format!("{} {library}", times(ratios.mean)));
+        table.add([
+            Cell::text(kind),
+            Cell::count(entries.len()),
+            Cell::number(Some(speed), grouped),
+            Cell::number(gain.map(|gain| gain.mean), times),
+            Cell::text(rivals.collect::<Vec<_>>().join(", ")),
+        ]);
+    }
+    html! { @if kinds.len() > 1 { h3 { "Every type and precision" } (table.plain()) } }
+}

@@ -1,0 +1,117 @@
+//! All that is known of one problem on one device, warm or cold.
+
+use std::collections::BTreeMap;
+
+use crate::db::{Race, Timing, Win};
+use crate::element::Precision;
+use crate::ops::Op;
+use crate::stats::Speed;
+
+/// The results of each command that are compared with each other.
+pub const HISTORY: usize = 4;
+
+pub struct Entry {
+    pub op: Op,
+    pub cold: bool,
+    /// Its types and precision, and whether it is cold. Only entries of one kind are averaged or share a chart.
+    pub kind: String,
+    /// The latest first, as are the races.
+    pub wins: Vec<Win>,
+    pub races: Vec<Race>,
+    /// These were measured under the latest winner's driver.
+    pub default: Option<Speed>,
+    pub presets: BTreeMap<&'static str, Speed>,
+    /// The numbers of the search's trials that beat all before them, with their GFLOPS.
+    pub records: Vec<(usize, f64)>,
+    pub searched: usize,
+}
+
+/// Another library's speed, and how many times as fast gemm-tune was in the same race.
+#[derive(Clone, Copy)]
+pub struct Rival {
+    pub speed: Speed,
+    pub ratio: f64,
+}
+
+impl Entry {
+    pub fn new(op: Op, cold: bool, wins: Vec<Win>, races: Vec<Race>) -> Self {
+        let ([input, output], precision) = (op.dtypes(), op.precision());
+        let kind = [
+            (true, input.to_string()),
+            (output != input, format!(" to {output}")),
+            (precision != Precision::default(), format!(" as {precision}")),
+            (cold, ", cold".to_owned()),
+        ];
+        let kind = kind.into_iter().filter_map(|(applies, words)| applies.then_some(words)).collect();
+        Self { op, cold, kind, wins, races, default: None, presets: BTreeMap::new(), records: Vec::new(), searched: 0 }
+    }
+
+    /// Plain `f32` is first.
+    pub fn order(&self) -> impl Ord + use<> {
+        (
+            self.cold,
+            self.op.dtype() != Default::default(),
+            self.kind.clone(),
+            self.op.flops() as u128,
+            self.op.to_string(),
+        )
+    }
+
+    /// The problem's text, as `--shapes` takes it.
+    pub fn name(&self) -> String {
+        self.op.to_string().trim_start_matches("gemm ").to_owned() + if self.cold { " (cold)" } else { "" }
+    }
+
+    /// The same without what its kind says.
+    pub fn shape(&self) -> String {
+        self.name().split(' ').next().unwrap_or_default().to_owned()
+    }
+
+    pub fn winner(&self) -> Option<&Timing> {
+        self.wins.first().map(|win| &win.timing)
+    }
+
+    /// The races of the kernels that calls got.
+    pub fn fair_races(&self) -> impl Iterator<Item = &Race> {
+        self.races.iter().filter(|race| !race.is_pinned())
+    }
+
+    pub fn benched(&self) -> Option<&Timing> {
+        self.fair_races().next().map(|race| &race.timing)
+    }
+
+    /// What calls get: as `bench` timed it, or as the sweep did if that has changed the kernel since.
+    pub fn current(&self) -> Option<&Timing> {
+        let holds =
+            |benched: &&Timing| self.winner().is_none_or(|won| won.config == benched.config || won.at < benched.at);
+        self.benched().filter(holds).or(self.winner())
+    }
+
+    pub fn speed(&self) -> Option<f64> {
+        self.current().map(|timing| timing.speed.median)
+    }
+
+    /// The winner's speed over the default's.
+    pub fn gain(&self) -> Option<f64> {
+        Some(self.winner()?.speed.median / self.default?.median)
+    }
+
+    /// The winner's speed over the best preset's.
+    pub fn gain_on_presets(&self) -> Option<f64> {
+        Some(self.winner()?.speed.median / self.presets.values().map(|speed| speed.median).reduce(f64::max)?)
+    }
+
+    /// Each library's latest race, by its usual spelling.
+    pub fn rivals(&self) -> BTreeMap<&str, Rival> {
+        let mut rivals = BTreeMap::new();
+        for Race { timing, peers, .. } in self.fair_races() {
+            for (library, speed) in peers {
+                let name =
+                    ["cuBLAS", "CLBlast", "OpenBLAS"].into_iter().find(|name| name.eq_ignore_ascii_case(library));
+                let rival = Rival { speed: *speed, ratio: timing.speed.median / speed.median };
+                rivals.entry(name.unwrap_or(library)).or_insert(rival);
+            }
+        }
+        rivals
+    }
+}

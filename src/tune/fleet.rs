@@ -1,0 +1,114 @@
+//! Divides work among machines, and among the devices of one.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::budget::weight;
+use crate::device::{Description, DeviceKind};
+use crate::ops::Op;
+
+/// One of several parts of a list of problems.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    /// From 0.
+    index: usize,
+    count: usize,
+}
+
+impl Shard {
+    /// The only one.
+    pub const WHOLE: Self = Self { index: 0, count: 1 };
+
+    /// Its problems, in the order given. They are dealt out from the heaviest down, so that the parts are about equal.
+    /// That depends on neither the device, the database nor the list's order, and so all machines agree on it.
+    pub fn of(self, problems: Vec<(Op, u64)>) -> Vec<(Op, u64)> {
+        // Rounded, since machines may differ in the last bits of a power.
+        let rank = |(op, calls): &(Op, u64)| (weight(op, *calls, false, DeviceKind::Gpu) as u64, op.to_string());
+        let mut order: Vec<usize> = (0..problems.len()).collect();
+        order.sort_by_cached_key(|&position| std::cmp::Reverse(rank(&problems[position])));
+        let mut own: Vec<usize> = order.into_iter().skip(self.index).step_by(self.count).collect();
+        own.sort_unstable();
+        own.into_iter().map(|position| problems[position]).collect()
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    /// Job arrays count from 0 or from 1, so `N/N` is another name for `0/N`.
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.split_once('/').map(|(index, count)| (index.trim().parse::<usize>(), count.trim().parse())) {
+            Some((Ok(index), Ok(count))) if count > 0 && index <= count => Ok(Self { index: index % count, count }),
+            _ => Err("it must be I/N, such as 3/8, where I counts from 0 to N-1 or from 1 to N".to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}
+
+/// The devices that are tuned at the same time, shift by shift, as their positions and their parts of the problems.
+///
+/// Compilers run on the host's cores, so a CPU gets a shift of its own. Identical devices share their results, so they
+/// share out the problems too.
+pub fn shifts(devices: &[&Description]) -> Vec<Vec<(usize, Shard)>> {
+    let twins = |among: &[&Description], device: &Description| among.iter().filter(|other| **other == device).count();
+    let jobs = devices.iter().enumerate().map(|(position, device)| {
+        (position, Shard { index: twins(&devices[..position], device), count: twins(devices, device) })
+    });
+    let (alone, together): (Vec<_>, Vec<_>) =
+        jobs.partition(|(position, _)| devices[*position].kind == DeviceKind::Cpu);
+    [together].into_iter().chain(alone.into_iter().map(|job| vec![job])).filter(|shift| !shift.is_empty()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::samples::{hopper, polaris};
+
+    fn problems() -> Vec<(Op, u64)> {
+        (1..=23).map(|i| (format!("gemm {}x512x64", 100 * (i * 7 % 23 + 1)).parse().unwrap(), 1 + i % 3)).collect()
+    }
+
+    fn shard(index: usize, count: usize) -> Shard {
+        format!("{index}/{count}").parse().unwrap()
+    }
+
+    #[test]
+    fn shards_hold_every_problem_once_whether_they_count_from_0_or_1() {
+        for (count, first) in [(1, 0), (1, 1), (2, 0), (5, 1), (23, 0), (40, 1)] {
+            let parts: Vec<_> = (first..first + count).map(|index| shard(index, count).of(problems())).collect();
+            assert!(parts.iter().all(|part| part.len().abs_diff(23 / count) <= 1));
+            let all = parts.concat();
+            assert!(all.len() == 23 && problems().iter().all(|problem| all.contains(problem)));
+        }
+    }
+
+    #[test]
+    fn the_order_of_the_list_does_not_move_a_problem() {
+        let mut reversed = shard(1, 3).of(problems().into_iter().rev().collect());
+        reversed.reverse();
+        assert_eq!(reversed, shard(1, 3).of(problems()));
+    }
+
+    #[test]
+    fn other_texts_are_refused() {
+        for text in ["", "1", "3/2", "0/0", "-1/2", "1/2/3", "a/b"] {
+            assert!(text.parse::<Shard>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn gpus_are_tuned_together_each_cpu_alone_and_twins_share_the_problems() {
+        let cpu = |name: &str| Description { name: name.into(), kind: DeviceKind::Cpu, ..polaris() };
+        let (whole, halves) = (shard(0, 1), [shard(0, 2), shard(1, 2)]);
+        assert_eq!(
+            shifts(&[&hopper(), &polaris(), &hopper(), &cpu("pocl"), &cpu("intel")]),
+            [vec![(0, halves[0]), (1, whole), (2, halves[1])], vec![(3, whole)], vec![(4, whole)]]
+        );
+        assert_eq!(shifts(&[&cpu("pocl")]), [[(0, whole)]]);
+    }
+}
