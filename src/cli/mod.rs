@@ -1,5 +1,6 @@
 //! The `gemm-tune` command. Results go to standard output, and all else to standard error.
 
+mod baseline;
 mod bench;
 mod db;
 mod devices;

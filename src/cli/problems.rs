@@ -97,18 +97,19 @@ impl List {
     /// error, and any other is passed over.
     pub fn on(&self, target: &Target, device: Option<&Device>, copies: u32, shard: Shard) -> Result<Vec<(Op, u64)>> {
         let fits = |op: &Op| device.map_or(Ok(()), |device| op.check_fits(device.description(), copies));
-        let all = shard.of(match self {
+        let all = match self {
             Self::Named(problems) | Self::Workload(problems) => problems.clone(),
             Self::Wanted => read_wanted(&target.database.path()?, target.device()?)?,
             Self::Squares(math) => squares(device, *math),
-        });
-        let (fitting, unfit): (Vec<_>, Vec<_>) = all.into_iter().partition(|(op, _)| fits(op).is_ok());
-        match unfit.first().map_or(Ok(()), |(op, _)| fits(op)) {
-            Err(error) if fitting.is_empty() || matches!(self, Self::Named(_)) => return Err(error),
-            Err(error) => note(format!("Skipping {} of the problems. The first: {error}", unfit.len())),
-            Ok(()) => {}
+        };
+        let unfit: Vec<Error> = all.iter().filter_map(|(op, _)| fits(op).err()).collect();
+        match unfit.first() {
+            Some(error) if unfit.len() == all.len() || matches!(self, Self::Named(_)) => return Err(error.clone()),
+            Some(error) => note(format!("Skipping {} of the problems. The first: {error}", unfit.len())),
+            None => {}
         }
-        Ok(fitting)
+        // What fits depends on the device, and the shards must not.
+        Ok(shard.of(all).into_iter().filter(|(op, _)| fits(op).is_ok()).collect())
     }
 }
 

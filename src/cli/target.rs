@@ -68,7 +68,7 @@ impl Target {
 #[derive(clap::Args)]
 pub struct Stored {
     /// Only the device with this index in `gemm-tune devices`, or those with this text in their name [default: all]
-    #[arg(long, value_name = "INDEX|NAME")]
+    #[arg(long, value_name = "INDEX|NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     device: Option<String>,
     #[command(flatten)]
     pub database: Database,

@@ -88,7 +88,8 @@ CREATE TABLE wanted (
 -- The latest winner for each device and problem. Its cost does not grow with the trials.
 CREATE VIEW best AS
 SELECT device.id AS device_id, device.name AS device, problem.text AS problem, trial.config, trial.gflops, trial.error,
-       run.driver, trial.fingerprint, trial.measured_at AS tuned_at, problem.id AS problem_id, trial.id AS trial_id
+       run.driver, run.cold, trial.fingerprint, trial.measured_at AS tuned_at,
+       problem.id AS problem_id, trial.id AS trial_id
 FROM device
 CROSS JOIN problem
 CROSS JOIN trial INDEXED BY winner_by_id ON trial.stage = 'winner' AND trial.id = (

@@ -14,6 +14,8 @@ pub struct Headline<'a> {
     pub gain_on_presets: Option<Ratios>,
     /// gemm-tune over each other library, from the strongest.
     pub rivals: Vec<(&'a str, Ratios)>,
+    /// The problems that are missing from those because their races are outdated.
+    pub outdated: usize,
 }
 
 /// A ratio of speeds over several problems.
@@ -39,7 +41,7 @@ impl<'a> Headline<'a> {
         let speeds = entries.iter().filter_map(|entry| Some((*entry, entry.speed()?)));
         let mut ratios: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
         for (library, rival) in entries.iter().flat_map(|entry| entry.rivals()) {
-            ratios.entry(library).or_default().push(rival.ratio);
+            ratios.entry(library).or_default().extend(rival.ratio);
         }
         let mut rivals: Vec<_> =
             ratios.into_iter().filter_map(|(library, all)| Some((library, Ratios::of(all)?))).collect();
@@ -49,6 +51,7 @@ impl<'a> Headline<'a> {
             gain: Ratios::of(entries.iter().filter_map(|entry| entry.gain())),
             gain_on_presets: Ratios::of(entries.iter().filter_map(|entry| entry.gain_on_presets())),
             rivals,
+            outdated: entries.iter().filter(|entry| entry.rivals().values().any(|rival| rival.ratio.is_none())).count(),
         })
     }
 }

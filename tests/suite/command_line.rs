@@ -177,7 +177,7 @@ fn a_benchmark_runs_the_output_type_and_the_precision_that_each_problem_names() 
 #[test]
 fn bench_stores_its_races_and_a_check_fails_only_on_a_regression() {
     let sandbox = Sandbox::new();
-    refuses(&mut sandbox.command("bench --shapes 128 --check"), "no result is stored");
+    refuses(&mut sandbox.command("bench --shapes 128 --check"), "no warm result is stored");
     let row = sandbox.json("bench --shapes 128 --against openblas --rounds 1").remove(0);
     let stored: f64 = sandbox.value("SELECT gflops FROM benchmark WHERE library = 'gemm-tune'");
     assert_eq!(row["gflops"], stored);
@@ -200,5 +200,5 @@ fn with_no_benchmark_a_check_holds_a_call_to_its_winners_speed() {
     sandbox.crown("gemm 128", "float4-vec");
     sandbox.sql().execute("UPDATE trial SET gflops = 1e9", []).unwrap();
     refuses(&mut sandbox.command("bench --shapes 128 --rounds 1 --check"), "1 regression");
-    refuses(&mut sandbox.command("bench --shapes 128 --rounds 1 --check --cold"), "no result is stored");
+    refuses(&mut sandbox.command("bench --shapes 128 --rounds 1 --check --cold"), "no cold result is stored");
 }

@@ -95,6 +95,8 @@ fn the_later_winner_stands_whichever_file_comes_last_and_a_new_sweep_beats_even_
         assert_eq!([&choice()["source"], &choice()["preset"]], ["tuned", "float4-small"]);
         target.crown("gemm 64", "float4-vec");
         assert_eq!(choice()["preset"], "float4-vec");
+        invent_sweep(&target.db(), &named("another"), &[64], 1.0);
+        assert!(target.value::<bool>("SELECT tuned_at < '2999' FROM best WHERE device = 'another'"));
     }
 }
 
@@ -121,6 +123,7 @@ fn one_bad_row_is_named_and_nothing_is_imported() {
         (changed("samples", json!([0])), "samples is [0]"),
         (changed("status", json!("wrong")), "did not pass"),
         (changed("measured_at", json!("yesterday")), "not a time"),
+        (changed("sampels", json!([1])), "no field \"sampels\""),
         (changed("format", json!(2)), "Upgrade gemm-tune"),
         (changed("table", json!("recipes")), "not one of device"),
         (good.to_string()[..90].to_owned(), "not a JSON object"),
@@ -199,10 +202,13 @@ fn show_counts_each_devices_rows() {
 fn prune_removes_only_losers_and_keeps_what_calls_and_the_gain_rest_on() {
     let sandbox = full();
     invent_sweep(&sandbox.db(), &Description { driver: "23.0".into(), ..named("=1+1") }, &[64], 1.0);
+    // A benchmark under yet another driver outdates nothing.
+    invent_bench(&sandbox.db(), &Description { driver: "21.0".into(), ..named("=1+1") }, &[(64, 1.0, 0.0)]);
+    refuses(&mut sandbox.command("db prune --older-than 3m"), "3months");
     let before = best(&sandbox);
     let removed = |flags: &str| sandbox.json(&format!("db prune {flags}"))[0]["removed"].clone();
     let in_turn = ["--dry-run", "--device script", "", "", "--older-than 1h", "--older-than 0s --device =1+1"];
-    assert_eq!(in_turn.map(removed), [16, 0, 16, 0, 0, 8]);
+    assert_eq!(in_turn.map(removed), [8, 0, 8, 0, 0, 16]);
     let size = fs::metadata(sandbox.db()).unwrap().len();
     assert_eq!(sandbox.json("db prune --older-than 0s")[0], json!({"removed": 32, "kept": 21}));
     assert!(fs::metadata(sandbox.db()).unwrap().len() < size);
@@ -216,6 +222,8 @@ fn check_names_each_fault_and_changes_nothing() {
     for (change, finding) in [
         ("UPDATE trial SET config = 'tiled:tile_m=64;}' WHERE id = 3", "row 3 of trial: invalid config"),
         ("UPDATE trial SET samples = '[1,' WHERE id = 4", "row 4 of trial: samples is"),
+        ("DROP VIEW best", "it lacks the view best"),
+        ("UPDATE device SET compute_units = 'many' WHERE id = 2", "row 2 of device: compute_units is"),
         ("UPDATE benchmark SET gflops = 9e999 WHERE id = 2", "row 2 of benchmark: gflops is \"inf\""),
         ("UPDATE problem SET text = 'gemm 64' WHERE id = 1", "which calls know as \"gemm 64x64x64\""),
         ("PRAGMA foreign_keys = 0; DELETE FROM run WHERE id = 1", "row 1 of trial: it has no device"),

@@ -32,12 +32,15 @@ fn each_failure_comes_with_its_remedy() {
     let sandbox = Sandbox::new();
     ["lib", "none"].iter().for_each(|folder| fs::create_dir(sandbox.path(folder)).unwrap());
     fs::write(sandbox.path("lib/libOpenCL.so.1"), "not a library").unwrap();
+    assert_eq!(troubles(&mut sandbox.command("diagnose")), [""; 0]);
     let path = |name: &str| sandbox.path(name).into_os_string();
     for (variable, value, expected) in [
         ("LD_LIBRARY_PATH", path("lib"), "loader: failed: Install it (Debian and Ubuntu: ocl-icd-libopencl1)"),
         ("OCL_ICD_VENDORS", path("none"), "devices: failed: Install your GPU's OpenCL driver"),
         ("GEMM_TUNE_DEVICE", "99".into(), "settings: failed: Correct"),
         ("POCL_EXTRA_BUILD_FLAGS", "-DInput=+".into(), "build: failed: Update or reinstall the driver"),
+        // PoCL needs a linker, unless its own cache has the kernel.
+        ("PATH", path("none"), "build: failed: Update or reinstall the driver"),
         ("GEMM_TUNE_DB", path("lib/libOpenCL.so.1"), "database: failed: Move the file away"),
         ("GEMM_TUNE_CACHE", path("lib/libOpenCL.so.1/cache"), "cache: failed: Set GEMM_TUNE_CACHE"),
     ] {

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use gemm_tune::internals::Description;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -98,6 +99,23 @@ fn tables_sort_and_filter_and_mark_only_changes_beyond_the_noise() {
     assert_eq!(column(&mut browser, "runs", 1), ["96x96x96"]);
     assert_eq!(texts(&mut browser, "#devices td"), ["1024x1024x1024", "700fastest", "51273%", "51273%"]);
     assert_eq!(browser.disturbances(), [&Value::Null; 0]);
+}
+
+#[test]
+fn a_sweep_under_another_driver_outdates_the_benchmarks() {
+    let (sandbox, device) = (Sandbox::new(), named("card"));
+    invent_bench(&sandbox.db(), &device, &[(512, 500.0, 0.01)]);
+    invent_sweep(&sandbox.db(), &device, &[512], 1.0);
+    let page = || fs::read_to_string(sandbox.output("report").trim()).unwrap();
+    assert!(["500<small> GFLOPS", "1.50×<small> CLBlast"].iter().all(|part| page().contains(part)));
+    invent_sweep(&sandbox.db(), &Description { driver: "99.9".into(), ..device }, &[512], 0.25);
+    let page = page();
+    assert!(
+        ["128<small> GFLOPS", "driver 99.9", "outdated the races of 1 problem", "▼ 75% slower"]
+            .iter()
+            .all(|part| page.contains(part))
+    );
+    assert!(!page.contains("1.50×"));
 }
 
 #[test]

@@ -183,6 +183,9 @@ fn shards_share_no_problem_and_their_files_merge_into_all() {
         sandbox.json(&format!("sweep --shapes 16,24,32 --budget 5s --shard {shard} --db {file}")).len()
     };
     assert_eq!([sweep("0/2", "a.db"), sweep("1/2", "b.db"), sweep("7/8", "empty.db")], [2, 1, 0]);
+    // This shard has only what the device cannot hold.
+    std::fs::write(sandbox.path("huge.csv"), "m,n,k\n999999,999999,999999\n8,8,8\n").unwrap();
+    assert_eq!(sandbox.json("sweep --workload huge.csv --shard 0/2 --db empty.db").len(), 0);
     sandbox.output("db import a.db b.db empty.db");
     assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM best"), 3);
     assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM trial WHERE stage = 'winner'"), 3);

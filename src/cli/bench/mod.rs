@@ -1,13 +1,12 @@
 //! `gemm-tune bench`
 
-mod baseline;
 mod rows;
 
 use std::path::PathBuf;
 
-use baseline::Baseline;
 use rows::Row;
 
+use super::baseline::Baseline;
 use super::output::{note, print, print_json};
 use super::problems::Problems;
 use super::target::Target;
@@ -125,8 +124,9 @@ fn baselines(args: &Args, device: &Device, ops: &[Op]) -> Result<Vec<Option<Base
     };
     let baselines = ops.iter().map(find).collect::<Result<Vec<_>>>()?;
     if baselines.iter().all(Option::is_none) {
+        let kind = if args.cold { "cold" } else { "warm" };
         let (name, advice) = (device.name(), "Run the same command without --check first");
-        return Err(Error::Environment(format!("no result is stored for these problems on {name}. {advice}")));
+        return Err(Error::Environment(format!("no {kind} result is stored for these problems on {name}. {advice}")));
     }
     Ok(baselines)
 }

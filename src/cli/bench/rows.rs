@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use statrs::statistics::Statistics;
 
-use super::baseline::Baseline;
+use crate::cli::baseline::Baseline;
 use crate::cli::output::table;
 use crate::db::Entrant;
 use crate::engine::Choice;
@@ -25,6 +25,8 @@ pub struct Row {
     pub peers: BTreeMap<&'static str, f64>,
     baseline: Option<Baseline>,
     pub change: Option<Change>,
+    #[serde(skip)]
+    seems_slower: bool,
 }
 
 impl Row {
@@ -41,6 +43,7 @@ impl Row {
             peers: entrants[1..].iter().map(|peer| (peer.library, median(&peer.samples))).collect(),
             baseline: baseline.cloned(),
             change: baseline.map(|baseline| baseline.judge(op, &speed)),
+            seems_slower: baseline.is_some_and(|baseline| baseline.seems_slower(op, &speed)),
         }
     }
 
@@ -50,6 +53,7 @@ impl Row {
         };
         let verdict = match change {
             Change::Slower => "REGRESSION",
+            Change::Same if self.seems_slower => "too noisy to tell",
             Change::Same => "within the noise",
             Change::Faster => "faster",
         };

@@ -34,10 +34,10 @@ pub fn run(args: &Args) -> Result<()> {
     let remedy = match listed.iter().find(|finding| finding.is_fault) {
         None if args.json => return Ok(()),
         None => return print(format!("{} is sound: {}", path.display(), count(rows, "row"))),
-        Some(Finding { table: Some(table), rowid: Some(rowid), .. }) => {
-            format!("Calls skip what they cannot read. To remove a row: DELETE FROM {table} WHERE rowid = {rowid}")
+        Some(Finding { table: Some(_), .. }) => {
+            "Calls skip what they cannot read. Correct such rows with SQL, by their rowid, or delete them"
         }
-        Some(_) => "The file is damaged. Move it away, and import a backup or what sqlite3's .recover saves".to_owned(),
+        Some(_) => "Import it into a new file. If that fails too, import a backup, or what sqlite3's .recover saves",
     };
     Err(Error::Environment(format!("{} has {}. {remedy}", path.display(), count(faults, "fault"))))
 }

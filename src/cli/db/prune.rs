@@ -12,8 +12,8 @@ use crate::words::count;
 pub struct Args {
     #[command(flatten)]
     stored: Stored,
-    /// Remove those older than this, such as 90d, and not only those of a replaced driver. A sweep may try them again
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    /// Remove those older than this, such as 90d, and not only those of a replaced driver. Reports lose them too
+    #[arg(long, value_name = "TIME", value_parser = parse_age)]
     older_than: Option<Duration>,
     /// Only count them
     #[arg(long)]
@@ -21,6 +21,14 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+}
+
+/// Someone who means months must not lose all but the last minutes.
+fn parse_age(text: &str) -> Result<Duration, String> {
+    match text.trim().strip_suffix('m') {
+        Some(number) => Err(format!("write {number}min or {number}months")),
+        None => humantime::parse_duration(text).map_err(|_| "it must be a time such as 12h or 90d".to_owned()),
+    }
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -33,7 +41,7 @@ pub fn run(args: &Args) -> Result<()> {
     let (remove, keep) = if args.dry_run { ("Would remove", "keep") } else { ("Removed", "kept") };
     print(format!("{remove} {}, and {keep} {kept}", count(removed, "trial")))?;
     if removed == 0 && kept > 0 && args.older_than.is_none() {
-        note("None was measured under a driver that has been replaced. `--older-than 0s` removes all that lost.");
+        note("No problem has been won again under another driver. --older-than removes more.");
     }
     Ok(())
 }

@@ -45,8 +45,8 @@ fn describe(Row { device, counts, best }: &Row) -> String {
     let about = format!("{}, {}{driver}", device.platform, count(device.compute_units, "compute unit"));
     let (runs, trials, winners) = (count(runs, "run"), count(trials, "trial"), count(winners, "winner"));
     let (benchmarks, wanted) = (count(benchmarks, "benchmark"), count(wanted, "wanted problem"));
-    let cells = best.iter().map(|Best { problem, config, gflops: speed, tuned_at, .. }| {
-        vec![tidy(problem), gflops(*speed), tidy(date(tuned_at)), tidy(config)]
+    let cells = best.iter().map(|Best { problem, config, gflops: speed, cold, tuned_at, .. }| {
+        vec![tidy(problem) + if *cold { " (cold)" } else { "" }, gflops(*speed), tidy(date(tuned_at)), tidy(config)]
     });
     let list = (!best.is_empty()).then(|| format!("\n\n{}", table(&["problem", ">GFLOPS", "tuned", "winner"], cells)));
     format!(

@@ -5,17 +5,16 @@ use serde::Serialize;
 use super::Args;
 use super::stopwatch::{self, Lap, Steps, timed};
 use crate::backend::Device;
+use crate::cli::baseline::Baseline;
 use crate::cli::launcher::Launcher;
 use crate::cli::output::{note, print, print_json, table};
 use crate::db::Archive;
-use crate::device::DeviceKind;
 use crate::error::Result;
-use crate::noise::{Change, Noise};
+use crate::noise::Change;
 use crate::ops::{Op, Unit};
 use crate::peers::Product;
 use crate::roofline::{self, Peaks};
 use crate::select::Origin;
-use crate::stats::Speed;
 use crate::tune::{DeviceLock, Workers};
 use crate::words::{bytes, gflops, percent, seconds};
 
@@ -52,12 +51,12 @@ pub fn run(args: &Args, launcher: &Launcher) -> Result<()> {
     let ops = args.problems.on(&args.target, Some(device))?;
     // The engine warns of a database that cannot be used.
     let archive = args.target.database.path().and_then(|path| Archive::open(&path)).ok();
-    let stored = archive.and_then(|archive| Some((archive.device_id(device.description()).ok()??, archive)));
     let lock = DeviceLock::new(device);
     let _turn = lock.turn(DeviceLock::PATIENCE, || note("waiting for another process on this device"))?;
 
     let mut rows = Vec::new();
-    let mut peaks = stored.as_ref().and_then(|(id, archive)| archive.peaks(*id).ok()).unwrap_or_default();
+    let stored_peaks = |archive: &Archive| archive.peaks(archive.device_id(device.description()).ok()??).ok();
+    let mut peaks = archive.as_ref().and_then(stored_peaks).unwrap_or_default();
     for op in &ops {
         let builder = args.target.engine(op.precision()).device(device.index());
         let lap = stopwatch::run(builder.clone(), op, &Product::new(op, device.description(), false))?;
@@ -69,8 +68,9 @@ pub fn run(args: &Args, launcher: &Launcher) -> Result<()> {
             _ => lap.steps.compile_seconds,
         };
         complete(&mut peaks, op, device, launcher);
-        let before = stored.as_ref().and_then(|(id, archive)| stored_speed(archive, *id, op));
-        let mut row = Row { driver_seconds, build_seconds, ..row(op, device, &lap, before, &peaks) };
+        let before =
+            archive.as_ref().and_then(|archive| Baseline::find(archive, device.description(), op, false, None).ok()?);
+        let mut row = Row { driver_seconds, build_seconds, ..row(op, &lap, before.as_ref(), &peaks) };
         row.advice = advice(&row, lap.choice.source());
         if !args.json {
             print(describe(&row, device, lap.choice.reason()))?;
@@ -94,20 +94,9 @@ fn complete(peaks: &mut Peaks, op: &Op, device: &Device, launcher: &Launcher) {
     }
 }
 
-/// The later of the winner and the latest benchmark.
-fn stored_speed(archive: &Archive, device_id: i64, op: &Op) -> Option<Speed> {
-    let won = archive.wins(device_id, &op.to_string(), false, 1).ok()?.pop().map(|win| win.timing);
-    let raced = archive.races(device_id, &op.to_string(), false).ok()?.into_iter().find(|race| !race.is_pinned());
-    won.into_iter()
-        .chain(raced.map(|race| race.timing))
-        .max_by_key(|timing| timing.at.clone())
-        .map(|timing| timing.speed)
-}
-
-fn row(op: &Op, device: &Device, lap: &Lap, before: Option<Speed>, peaks: &Peaks) -> Row {
+fn row(op: &Op, lap: &Lap, before: Option<&Baseline>, peaks: &Peaks) -> Row {
     let (Lap { choice, steps, speed, statistics }, roof) = (lap, peaks.roof(op));
     let download_bytes = op.operands().last().map_or(0, |output| output.bytes() as u64);
-    let noise = Noise::of(device.kind() == DeviceKind::Cpu).beside_a_sweep();
     Row {
         problem: choice.problem(),
         config: choice.config(),
@@ -119,8 +108,8 @@ fn row(op: &Op, device: &Device, lap: &Lap, before: Option<Speed>, peaks: &Peaks
         upload_bytes: op.bytes() as u64 - download_bytes,
         download_bytes,
         gflops: speed.median,
-        stored_seconds: before.map(|before| op.flops() / before.median / 1e9),
-        change: before.map(|before| noise.judge(op.flops(), &before, speed)),
+        stored_seconds: before.map(|before| op.flops() / before.gflops / 1e9),
+        change: before.map(|before| before.judge(op, speed)),
         roof_gflops: roof.map(|roof| roof.gflops),
         roof_unit: roof.map(|roof| roof.unit),
         roof_share: roof.map(|roof| speed.median / roof.gflops),

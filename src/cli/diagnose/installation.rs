@@ -14,7 +14,7 @@ use crate::device::DeviceKind;
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::select::Selector;
-use crate::tune::{Bench, Clocks, DeviceLock, Workers};
+use crate::tune::{Clocks, DeviceLock, Workers};
 use crate::words::{count, seconds};
 use crate::{settings, shipped};
 
@@ -134,12 +134,13 @@ fn loader_and_devices() -> [Verdict; 2] {
     [loader, devices]
 }
 
-/// Builds and tests the kernel that a call would start with, past our cache, and then compares the clocks.
+/// Builds and tests the kernel that a call would start with, and then compares the clocks.
 fn try_driver(device: &Device, launcher: &Launcher) -> [Verdict; 2] {
     const BUILD: &str = "Update or reinstall the driver, and unset any variable that adds to its compiler's flags. \
                          Until then, choose another device with GEMM_TUNE_DEVICE";
     const EVENTS: &str = "None is needed for gemm-tune, which times with the host's clock. Do not trust a profiler's \
                           times on this driver, or update it";
+    // What is built here is of no use to keep.
     let no_cache = tempfile::tempdir();
     let command = || {
         let mut command = launcher.worker(device);
@@ -161,16 +162,10 @@ fn test_build(device: &Device, workers: &mut Workers<'_>) -> Result<String> {
     let selector = Selector::default().with_shipped(shipped::winners_for(description));
     let config = selector.rank(&op, description).next().ok_or_else(|| op.no_kernel_fits(description))?.config;
     let family = config.family().name;
-    match workers.build(&op, &[config], LIMIT)?.into_iter().find_map(Result::err) {
-        Some(failure) => {
-            let first_line = failure.detail.lines().next().unwrap_or_default();
-            Err(Error::Environment(format!("a {family} kernel failed ({}): {first_line}", failure.fault)))
-        }
-        None => Ok(format!(
-            "a {family} kernel was built and gave exact answers, in {}",
-            seconds(began.elapsed().as_secs_f64())
-        )),
-    }
+    workers
+        .build_anew(&op, &config, LIMIT)
+        .map_err(|error| Error::Environment(format!("a {family} kernel failed: {error}")))?;
+    Ok(format!("a {family} kernel was built and gave exact answers, in {}", seconds(began.elapsed().as_secs_f64())))
 }
 
 fn judge_clocks(Clocks { host, event }: Clocks, remedy: &str) -> Verdict {

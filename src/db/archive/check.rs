@@ -1,5 +1,6 @@
 //! Finds what is wrong with a database. It changes nothing.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::ops::ControlFlow;
 
@@ -7,6 +8,7 @@ use serde::Serialize;
 
 use super::record::Use;
 use super::{Archive, Selection};
+use crate::db::unusable;
 use crate::error::Result;
 
 /// A row that is not as this release would have written it, or damage to the file.
@@ -20,18 +22,31 @@ pub struct Finding {
 }
 
 impl Archive {
-    /// Fails if the file is damaged. It is quicker than a whole check.
+    /// Fails if the file is damaged, or lacks a part of the schema. It is quicker than a whole check.
     pub fn check_structure(&self) -> Result<()> {
-        self.0.check_structure()
+        self.0.check_structure()?;
+        self.missing_parts()?.pop().map_or(Ok(()), |cause| Err(unusable(&self.0.path, cause)))
     }
 
-    /// Checks the file and its indexes, and then every row as an import would. Returns the number of rows.
+    fn missing_parts(&self) -> Result<Vec<String>> {
+        let parts =
+            |archive: &Self| archive.0.query("SELECT type || ' ' || name FROM sqlite_schema", [], |row| row.get(0));
+        let (own, all): (Vec<String>, Vec<String>) = (parts(self)?, parts(&Self::empty()?)?);
+        Ok(all.into_iter().filter(|part| !own.contains(part)).map(|part| format!("it lacks the {part}")).collect())
+    }
+
+    /// Checks the file, its indexes and its schema, and then every row as an import would. Returns the number of rows.
     pub fn check(&self, mut found: impl FnMut(Finding)) -> Result<u64> {
-        let damage: Vec<String> = self.0.query("PRAGMA integrity_check(10)", [], |row| row.get(0))?;
-        if damage != ["ok"] {
+        let mut damage: Vec<String> = self.0.query("PRAGMA integrity_check(10)", [], |row| row.get(0))?;
+        if damage == ["ok"] {
+            damage = self.missing_parts()?;
+        }
+        if !damage.is_empty() {
             damage.into_iter().for_each(|detail| found(Finding { is_fault: true, table: None, rowid: None, detail }));
             return Ok(0);
         }
+        // A row's fault shows again in every row that refers to it, and is reported only in its own table.
+        let mut first_seen_in: HashMap<String, &str> = HashMap::new();
         let mut rows = 0;
         let ControlFlow::<Infallible>::Continue(()) =
             self.each_record(&Selection::default(), |rowid, mut record| {
@@ -46,7 +61,9 @@ impl Archive {
                     }
                     Err(cause) => Some((true, cause)),
                 };
-                if let Some((is_fault, detail)) = verdict {
+                if let Some((is_fault, detail)) = verdict
+                    && (!is_fault || *first_seen_in.entry(detail.clone()).or_insert(record.table()) == record.table())
+                {
                     found(Finding { is_fault, table: Some(record.table()), rowid: Some(rowid), detail });
                 }
                 rows += 1;

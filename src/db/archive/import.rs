@@ -66,10 +66,13 @@ impl Import<'_> {
         Ok(())
     }
 
-    /// Adds every row of another database.
+    /// Adds every row of another database. This one, which a wildcard may well name, adds nothing.
     pub fn add_database(&mut self, path: &Path) -> Result<()> {
+        if path.canonicalize().is_ok_and(|path| self.database.path.canonicalize().is_ok_and(|own| own == path)) {
+            return Ok(());
+        }
         let source = Archive::open(path)?;
-        source.check_structure()?;
+        source.0.check_structure()?;
         let end = source.each_record(&Selection::default(), |id, record| {
             let table = record.table();
             let added = self.add(record, |cause| unusable(path, format!("row {id} of {table}: {cause}")));

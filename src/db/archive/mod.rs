@@ -65,6 +65,7 @@ pub struct Best {
     pub problem: String,
     pub config: String,
     pub gflops: f64,
+    pub cold: bool,
     pub driver: String,
     pub tuned_at: String,
 }
@@ -72,17 +73,20 @@ pub struct Best {
 impl Archive {
     /// A file that does not exist yet is an empty database, and is not created.
     pub fn open(path: &Path) -> Result<Self> {
-        let Some(database) = Database::existing(path, STARTING_PATIENCE)? else {
-            let empty = Database::in_memory()?;
-            return empty.prepare_schema().map(|()| Self(empty));
-        };
+        let Some(database) = Database::existing(path, STARTING_PATIENCE)? else { return Self::empty() };
         database.connection.busy_timeout(RUNNING_PATIENCE).map_err(database.failed())?;
         Ok(Self(database))
     }
 
+    fn empty() -> Result<Self> {
+        let database = Database::in_memory()?;
+        database.prepare_schema().map(|()| Self(database))
+    }
+
     /// The devices, from the one that was used last.
     pub fn devices(&self) -> Result<Vec<StoredDevice>> {
-        let sql = "SELECT device.id, name, type, platform, vendor, compute_units, architecture, driver, max(started_at)
+        let sql = "SELECT device.id, name, type, platform, vendor, CAST(compute_units AS INTEGER), architecture,
+                          driver, max(started_at)
                    FROM device LEFT JOIN run ON device_id = device.id GROUP BY device.id ORDER BY 9 DESC, name";
         self.0.query(sql, [], |row| {
             let (id, name, r#type, platform, vendor, compute_units, architecture, driver, last_run) = row.try_into()?;
@@ -114,11 +118,11 @@ impl Archive {
 
     /// A device's winners, in the order of their problems' texts.
     pub fn best(&self, device_id: i64) -> Result<Vec<Best>> {
-        let sql = "SELECT problem, CAST(config AS TEXT), CAST(ifnull(gflops, 0) AS REAL), driver, tuned_at
+        let sql = "SELECT problem, CAST(config AS TEXT), CAST(ifnull(gflops, 0) AS REAL), cold != 0, driver, tuned_at
                    FROM best WHERE device_id = ?1 ORDER BY problem";
         self.0.query(sql, [device_id], |row| {
-            let (problem, config, gflops, driver, tuned_at) = row.try_into()?;
-            Ok(Best { problem, config, gflops, driver, tuned_at })
+            let (problem, config, gflops, cold, driver, tuned_at) = row.try_into()?;
+            Ok(Best { problem, config, gflops, cold, driver, tuned_at })
         })
     }
 

@@ -18,7 +18,8 @@ pub struct Pruned {
 }
 
 impl Archive {
-    /// Removes the trials of these devices that lost, if their driver has been replaced or they are older than `age`.
+    /// Removes the trials of these devices that lost, if they are older than `age`, or their problem has since been won
+    /// under another driver.
     ///
     /// It keeps wrong answers, which bar their programs, and the default's part in a final round, which shows the gain.
     pub fn prune(&self, devices: &[i64], age: Option<Duration>, dry_run: bool) -> Result<Pruned> {
@@ -26,9 +27,9 @@ impl Archive {
         let condition = format!(
             "stage != 'winner' AND status != 'wrong' AND NOT (stage = 'final' AND is_default)
              AND run_id IN (SELECT id FROM run WHERE device_id IN ({}))
-             AND (measured_at <= strftime({TIME}, 'now', ?1) OR run_id IN (
-                 SELECT id FROM run WHERE driver != (
-                     SELECT driver FROM run AS latest WHERE device_id = run.device_id ORDER BY started_at DESC LIMIT 1)))",
+             AND (measured_at <= strftime({TIME}, 'now', ?1) OR EXISTS (
+                 SELECT 1 FROM run JOIN best USING (device_id) WHERE run.id = trial.run_id
+                 AND best.problem_id = trial.problem_id AND best.driver != run.driver AND tuned_at > trial.measured_at))",
             list(devices)
         );
         let age = params![age.map(|age| format!("-{:.3} seconds", age.as_secs_f64()))];

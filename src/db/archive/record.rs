@@ -47,7 +47,9 @@ impl Record {
             return Err(format!("its table is {name}, and not one of {}", TABLES.map(|table| table.name).join(", ")));
         };
         let fields = table.fields().map(|column| (column.field, object.remove(column.field).unwrap_or_default()));
-        Ok(Self { table, fields: fields.collect() })
+        let record = Self { table, fields: fields.collect() };
+        let unknown = object.keys().find(|field| !["format", "table"].contains(&field.as_str()));
+        unknown.map_or(Ok(record), |field| Err(format!("a row of {} has no field {field:?}", table.name)))
     }
 
     /// The names of a trial's fields, and unless `trials_only`, of those that only other records have.

@@ -76,7 +76,7 @@ fn series(entries: &[&Entry]) -> Option<Vec<Series>> {
 pub fn against_rival(kind: &str, entries: &[&Entry]) -> Option<Sketch> {
     let (library, _) = *Headline::of(entries)?.rivals.first()?;
     let mut ratios: Vec<(String, f64)> =
-        entries.iter().filter_map(|entry| Some((entry.shape(), entry.rivals().get(library)?.ratio))).collect();
+        entries.iter().filter_map(|entry| Some((entry.shape(), entry.rivals().get(library)?.ratio?))).collect();
     ratios.sort_by(|one, other| other.1.total_cmp(&one.1));
     let bar = |(name, ratio): (String, f64)| Bar { name, value: ratio.ln(), figure: times(ratio) };
     Some(Sketch {

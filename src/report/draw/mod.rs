@@ -58,12 +58,6 @@ impl Chart {
         Ok(file.into_inner())
     }
 
-    /// Whether it is about as high as two others.
-    pub fn is_tall(&self) -> bool {
-        let (width, height) = self.size();
-        height > width
-    }
-
     fn size(&self) -> (u32, u32) {
         let body = match &self.body {
             Body::Plot(plot) => plot.height(),

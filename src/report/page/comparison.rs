@@ -8,7 +8,7 @@ use super::table::{Cell, Table};
 use crate::db::Timing;
 use crate::noise::{Change, Noise};
 use crate::report::survey::{Entry, HISTORY, Survey};
-use crate::words::{date, grouped, percent};
+use crate::words::{count, date, grouped, percent};
 
 pub fn devices(surveys: &[&Survey]) -> Option<Markup> {
     let mut problems = BTreeMap::new();
@@ -66,8 +66,9 @@ pub fn runs(surveys: &[&Survey]) -> Option<Markup> {
         table.add(cells.chain([Cell::text(&history.command)]));
     }
     let remark = format!(
-        "GFLOPS of the latest results of each command. One is marked only where the gap between its interval and that of the \
-         one before exceeds what runs differ by anyway. Problems that have become slower are first: {regressions}."
+        "GFLOPS of each command's latest results. A change is marked only if it exceeds the noise, and those for the \
+         worse are first. The latest results have {}.",
+        count(regressions, "regression")
     );
     table.filtered("slower", &remark)
 }

@@ -5,6 +5,8 @@ mod summary;
 mod table;
 mod winners;
 
+use std::collections::BTreeSet;
+
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::charts::Figure;
@@ -79,12 +81,14 @@ fn device(survey: &Survey, figures: &[Figure]) -> Result<Markup> {
     for figures in figures.chunk_by(|one, other| one.section == other.section) {
         sections.push((&figures[0].section, figures.iter().map(figure).collect::<Result<Vec<Markup>>>()?));
     }
-    let driver = device.driver.as_deref().and_then(|driver| driver.split(';').next()).unwrap_or_default();
+    let behind_figures = survey.entries.iter().filter_map(|entry| entry.current()?.driver.split(';').next());
+    let drivers = behind_figures.map(tidy).collect::<BTreeSet<String>>();
     Ok(html! {
         section id={ "device-" (slug) } {
             h2 { (name) }
-            p.about title=[&device.driver] {
-                (tidy(&device.platform)) " · driver " (tidy(driver)) " · " (count(device.compute_units, "compute unit"))
+            p.about {
+                (tidy(&device.platform)) @for driver in drivers { " · driver " (driver) }
+                " · " (count(device.compute_units, "compute unit"))
                 " · " (count(trials, "trial")) @if let Some(time) = &device.last_run { " · " (date(time)) }
             }
             (summary::tiles(survey))
@@ -100,6 +104,6 @@ fn device(survey: &Survey, figures: &[Figure]) -> Result<Markup> {
 
 fn figure(Figure { name, chart, caption, .. }: &Figure) -> Result<Markup> {
     Ok(html! {
-        figure id=(name) data-tall[chart.is_tall()] { div role="img" aria-label=(chart.title) { (PreEscaped(chart.svg()?)) } figcaption { (caption) } }
+        figure id=(name) { div role="img" aria-label=(chart.title) { (PreEscaped(chart.svg()?)) } figcaption { (caption) } }
     })
 }

@@ -13,7 +13,7 @@ pub fn tiles(survey: &Survey) -> Markup {
     let Some((kind, headline)) = kinds.first().and_then(|(kind, entries)| Some((kind, Headline::of(entries)?))) else {
         return html! { p { "No problem has a winner yet, and no kernel that a call would choose has been benchmarked." } };
     };
-    let Headline { fastest: (entry, speed), gain, gain_on_presets, rivals } = headline;
+    let Headline { fastest: (entry, speed), gain, gain_on_presets, rivals, outdated } = headline;
     html! {
         div.tiles {
             div.tile {
@@ -30,7 +30,7 @@ pub fn tiles(survey: &Survey) -> Markup {
                 @if let Some(gain) = gain {
                     p.figure { (times(gain.mean)) small { " the default" } }
                     p { (extent(gain, gain.most, "at best")) " The default is what a call gets with no sweep." }
-                    @if let Some(gain) = gain_on_presets { p { b { (times(gain.mean)) } " the best preset" } }
+                    @if let Some(gain) = gain_on_presets { (also(gain, "the best preset")) }
                 } @else {
                     p { "Not measured. Run " code { "gemm-tune sweep" } "." }
                 }
@@ -40,13 +40,20 @@ pub fn tiles(survey: &Survey) -> Markup {
                 @if let [(library, ratios), others @ ..] = &rivals[..] {
                     p.figure { (times(ratios.mean)) small { " " (library) } }
                     p { (extent(*ratios, ratios.least, "at worst")) }
-                    @for (library, ratios) in others { p { b { (times(ratios.mean)) } " " (library) } }
-                } @else {
+                    @for (library, ratios) in others { (also(*ratios, library)) }
+                } @else if outdated == 0 {
                     p { "Not measured. Run " code { "gemm-tune bench --against clblast" } ", or cublas or openblas." }
+                }
+                @if outdated > 0 {
+                    p { "A sweep has outdated the races of " (count(outdated, "problem")) ". Run " code { "bench" } " again." }
                 }
             }
         }
     }
+}
+
+fn also(ratios: Ratios, other: &str) -> Markup {
+    html! { p { b { (times(ratios.mean)) } " " (other) ", on " (count(ratios.count, "problem")) } }
 }
 
 fn extent(ratios: Ratios, extreme: f64, name: &str) -> String {
@@ -59,15 +66,16 @@ fn extent(ratios: Ratios, extreme: f64, name: &str) -> String {
 /// The same answers for every kind, if there are several.
 pub fn kinds(survey: &Survey) -> Markup {
     let kinds = survey.kinds();
-    let mut table = Table::new(["Kind", ">Problems", ">Top GFLOPS", ">Over default", "Over other libraries"]);
+    let mut table = Table::new(["Kind", ">Top GFLOPS", "Over the default", "Over other libraries"]);
+    let mean =
+        |other: &str, ratios: Ratios| format!("{}{other} on {}", times(ratios.mean), count(ratios.count, "problem"));
     for (kind, entries) in &kinds {
         let Some(Headline { fastest: (_, speed), gain, rivals, .. }) = Headline::of(entries) else { continue };
-        let rivals = rivals.iter().map(|(library, ratios)| format!("{} {library}", times(ratios.mean)));
+        let rivals = rivals.iter().map(|(library, ratios)| mean(&format!(" {library}"), *ratios));
         table.add([
             Cell::text(kind),
-            Cell::count(entries.len()),
             Cell::number(Some(speed), grouped),
-            Cell::number(gain.map(|gain| gain.mean), times),
+            Cell::text(gain.map(|gain| mean("", gain)).unwrap_or_default()),
             Cell::text(rivals.collect::<Vec<_>>().join(", ")),
         ]);
     }

@@ -11,7 +11,7 @@ use crate::report::survey::{Entry, Survey};
 use crate::words::{bytes, date, grouped, percent, times};
 
 const REMARK: &str = "GFLOPS are the sweep's, and “in bench” is the public call under a lasting load. The error is \
-                      ‖C − exact‖ / ‖exact‖ on random inputs. Local memory is a work-group's, and private memory a \
+                      relative, on random inputs. Local memory is a work-group's, and private memory a \
                       work-item's, as the driver reports them. A heading sorts by its column.";
 
 pub fn winners(surveys: &[&Survey]) -> Option<Markup> {
@@ -51,7 +51,9 @@ pub fn winners(surveys: &[&Survey]) -> Option<Markup> {
             Cell::number(entry.gain(), times),
         ]);
         cells.extend(has_bench.then(|| Cell::number(entry.benched().map(|timing| timing.speed.median), grouped)));
-        cells.extend(libraries.iter().map(|library| Cell::number(rivals.get(library).map(|rival| rival.ratio), times)));
+        cells.extend(
+            libraries.iter().map(|library| Cell::number(rivals.get(library).and_then(|rival| rival.ratio), times)),
+        );
         cells.push(Cell::number(roof, percent));
         cells.extend(kernel(entry));
         cells.extend([

@@ -26,11 +26,12 @@ pub struct Entry {
     pub searched: usize,
 }
 
-/// Another library's speed, and how many times as fast gemm-tune was in the same race.
+/// Another library's part in a race.
 #[derive(Clone, Copy)]
 pub struct Rival {
     pub speed: Speed,
-    pub ratio: f64,
+    /// How many times as fast gemm-tune was, unless a sweep has changed its kernel or its driver since.
+    pub ratio: Option<f64>,
 }
 
 impl Entry {
@@ -76,15 +77,19 @@ impl Entry {
         self.races.iter().filter(|race| !race.is_pinned())
     }
 
-    pub fn benched(&self) -> Option<&Timing> {
-        self.fair_races().next().map(|race| &race.timing)
+    /// Whether a race still speaks of what calls get. A later sweep may have had another kernel or driver.
+    fn holds(&self, Race { timing, .. }: &Race) -> bool {
+        self.winner()
+            .is_none_or(|won| won.at < timing.at || (won.config == timing.config && won.driver == timing.driver))
     }
 
-    /// What calls get: as `bench` timed it, or as the sweep did if that has changed the kernel since.
+    pub fn benched(&self) -> Option<&Timing> {
+        self.fair_races().next().filter(|race| self.holds(race)).map(|race| &race.timing)
+    }
+
+    /// What calls get: as `bench` timed it if that holds, and otherwise as the sweep did.
     pub fn current(&self) -> Option<&Timing> {
-        let holds =
-            |benched: &&Timing| self.winner().is_none_or(|won| won.config == benched.config || won.at < benched.at);
-        self.benched().filter(holds).or(self.winner())
+        self.benched().or(self.winner())
     }
 
     pub fn speed(&self) -> Option<f64> {
@@ -104,11 +109,12 @@ impl Entry {
     /// Each library's latest race, by its usual spelling.
     pub fn rivals(&self) -> BTreeMap<&str, Rival> {
         let mut rivals = BTreeMap::new();
-        for Race { timing, peers, .. } in self.fair_races() {
+        for race @ Race { timing, peers, .. } in self.fair_races() {
             for (library, speed) in peers {
                 let name =
                     ["cuBLAS", "CLBlast", "OpenBLAS"].into_iter().find(|name| name.eq_ignore_ascii_case(library));
-                let rival = Rival { speed: *speed, ratio: timing.speed.median / speed.median };
+                let rival =
+                    Rival { speed: *speed, ratio: self.holds(race).then(|| timing.speed.median / speed.median) };
                 rivals.entry(name.unwrap_or(library)).or_insert(rival);
             }
         }

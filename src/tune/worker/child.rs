@@ -11,9 +11,9 @@ use crate::config::Config;
 use crate::db::Failure;
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::settings;
 use crate::tune::peak;
 use crate::tune::station::{Planner, Station};
+use crate::{settings, verify};
 
 /// Answers a sweep's requests on standard input, and ends the process when that closes.
 pub fn serve(device: usize, planner: Planner) -> ! {
@@ -48,12 +48,23 @@ fn answer(context: &Context, station: &mut Station<'_>, request: Request) {
         Request::Build { op, config } => {
             reply(parse(&op, &config).and_then(|(op, config)| station.load(&op, &config).map(drop)));
         }
+        Request::BuildAnew { op, config } => {
+            reply(parse(&op, &config).and_then(|(op, config)| build_anew(context, &op, &config)));
+        }
         Request::Measure { op, config, effort } => {
             reply(parse(&op, &config).map_err(Failure::from).and_then(|(_, config)| station.measure(&config, &effort)));
         }
         Request::Peak(unit) => reply(peak::measure(context, unit)),
         Request::Clocks => reply(peak::compare_clocks(context)),
     }
+}
+
+/// PoCL's cache looks at preprocessed source, so the number must be used.
+fn build_anew(context: &Context, op: &Op, config: &Config) -> Result<()> {
+    let mut plan = op.plan(config, context.description())?;
+    plan.source.constants.push(("NONCE".to_owned(), rand::random()));
+    plan.source.parts.push("__constant uint nonce = NONCE;\n");
+    verify::load(context, op, config, &plan).map(drop)
 }
 
 fn parse(op: &str, config: &str) -> Result<(Op, Config)> {

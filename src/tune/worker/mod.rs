@@ -83,8 +83,16 @@ impl<'a> Workers<'a> {
         self.probe(&Request::Clocks, limit)
     }
 
+    /// Builds and tests a config's kernel, with a compiler that really has to run.
+    pub fn build_anew(&mut self, op: &Op, config: &Config, limit: Duration) -> Result<()> {
+        self.probe(&Request::BuildAnew { op: op.to_string(), config: config.to_string() }, limit)
+    }
+
+    /// A compiler may go on for pages, so the error is its first line.
     fn probe<T: DeserializeOwned>(&mut self, request: &Request, limit: Duration) -> Result<T> {
-        self.timer.run(self.launcher, None, request, limit)?.map_err(|failure| Error::Environment(failure.detail))
+        let first_line =
+            |Failure { detail, .. }| Error::Environment(detail.lines().next().unwrap_or_default().to_owned());
+        self.timer.run(self.launcher, None, request, limit)?.map_err(first_line)
     }
 }
 

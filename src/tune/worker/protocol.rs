@@ -16,6 +16,8 @@ pub enum Request {
     Prepare { device: String, op: Option<String>, cold: bool },
     /// Build a config, test it in miniature, and leave it in the cache. The reply is `()`.
     Build { op: String, config: String },
+    /// The same for a program that no cache has seen, not even the driver's own.
+    BuildAnew { op: String, config: String },
     /// Measure a config on the prepared problem. The reply is a `Measurement`.
     Measure { op: String, config: String, effort: Effort },
     /// Measure a unit's peak. The reply is its rate.

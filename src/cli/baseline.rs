@@ -1,4 +1,4 @@
-//! The stored result that `bench --check` holds a problem to.
+//! The stored result that `bench --check` and `diagnose` hold a problem to.
 
 use serde::Serialize;
 
@@ -58,5 +58,11 @@ impl Baseline {
 
     pub fn judge(&self, op: &Op, speed: &Speed) -> Change {
         self.noise.judge(op.flops(), &self.speed, speed)
+    }
+
+    /// Whether it would count as slower if the medians were certain.
+    pub fn seems_slower(&self, op: &Op, speed: &Speed) -> bool {
+        let certain = |speed: &Speed| Speed { interval: Some([speed.median; 2]), ..*speed };
+        self.noise.judge(op.flops(), &certain(&self.speed), &certain(speed)) == Change::Slower
     }
 }
