@@ -33,14 +33,17 @@ impl Family {
         Config { family: self, values: self.knobs.iter().map(|knob| knob.absent).collect() }.with_settings(settings)
     }
 
-    /// The number of the knob that `knob=value` names, and the value.
-    fn find<'a>(&self, setting: &'a str) -> Result<(usize, &'a str), String> {
-        let (name, value) = setting.split_once('=').ok_or_else(|| format!("{setting:?} is not knob=value"))?;
-        let index = self.knobs.iter().position(|knob| knob.name == name).ok_or_else(|| {
-            let names: Vec<&str> = self.knobs.iter().map(|knob| knob.name).collect();
-            format!("{} has no knob {name:?}, only {}", self.name, names.join(", "))
-        })?;
-        Ok((index, value))
+    /// Reads a text that is exactly as [`Config`] writes it. A database holds a million, and this is the quick way.
+    fn read_canonical(&'static self, text: &str) -> Option<Config> {
+        let (mut rest, mut values) = (text.strip_prefix(self.name)?, Vec::with_capacity(self.knobs.len()));
+        for knob in self.knobs {
+            let separator = if values.is_empty() { ':' } else { ',' };
+            let digits = rest.strip_prefix(separator)?.strip_prefix(knob.name)?.strip_prefix('=')?;
+            let value;
+            (value, rest) = digits.split_at(digits.bytes().take_while(u8::is_ascii_digit).count());
+            values.push(value.parse().ok().filter(|value| knob.values.contains(value))?);
+        }
+        rest.is_empty().then_some(Config { family: self, values })
     }
 
     /// The presets, with their names.
@@ -59,6 +62,9 @@ pub struct Config {
 impl Config {
     /// Reads the name of a family or preset, which may be followed by `:knob=value,...`.
     pub fn parse(text: &str, families: &[&'static Family]) -> Result<Self> {
+        if let Some(config) = families.iter().find_map(|family| family.read_canonical(text)) {
+            return Ok(config);
+        }
         let (name, settings) = text.trim().split_once(':').unwrap_or((text.trim(), ""));
         let bare = families.iter().map(|family| (family.name, *family, ""));
         let presets = |family: &&'static Family| {
@@ -76,12 +82,14 @@ impl Config {
 
     /// A copy with these settings, written `knob=value,...`.
     pub fn with_settings(mut self, settings: &str) -> Result<Self, String> {
-        let (knobs, settings) = (self.family.knobs, settings.split(',').map(str::trim));
-        for (place, setting) in settings.filter(|setting| !setting.is_empty()).enumerate() {
-            // A database holds thousands of canonical texts, in which every knob is at its own place.
-            let in_place = knobs.get(place).and_then(|knob| setting.strip_prefix(knob.name)?.strip_prefix('='));
-            let (index, value) = in_place.map_or_else(|| self.family.find(setting), |value| Ok((place, value)))?;
-            let Knob { name, values: allowed, .. } = knobs[index];
+        for setting in settings.split(',').map(str::trim).filter(|setting| !setting.is_empty()) {
+            let (name, value) = setting.split_once('=').ok_or_else(|| format!("{setting:?} is not knob=value"))?;
+            let knobs = self.family.knobs;
+            let index = knobs.iter().position(|knob| knob.name == name).ok_or_else(|| {
+                let names: Vec<&str> = knobs.iter().map(|knob| knob.name).collect();
+                format!("{} has no knob {name:?}, only {}", self.family.name, names.join(", "))
+            })?;
+            let allowed = knobs[index].values;
             let number = value.parse().ok().filter(|number| allowed.contains(number));
             self.values[index] = number.ok_or_else(|| format!("{name} is {value:?}, not one of {allowed:?}"))?;
         }
@@ -188,6 +196,7 @@ mod tests {
     #[test]
     fn texts_become_canonical() {
         assert_eq!(parse("toy:pad=1, tile=16").unwrap(), "toy:tile=16,pad=1");
+        assert_eq!(parse("toy:tile=16,pad=1").unwrap(), "toy:tile=16,pad=1");
         assert_eq!(parse("big:pad=1").unwrap(), "toy:tile=16,pad=1");
         assert_eq!(TOY.config("tile=16").unwrap().preset(), Some("big"));
     }
@@ -202,7 +211,8 @@ mod tests {
         assert!(parse("huge").unwrap_err().contains("one of toy, big"));
         assert!(parse("toy:size=8").unwrap_err().contains("no knob \"size\""));
         assert!(parse("toy:tile=9").unwrap_err().contains("not one of [8, 16]"));
-        assert!(parse("toy:tile=8;}").is_err());
+        assert!(parse("toy:tile=9,pad=1").unwrap_err().contains("not one of [8, 16]"));
+        assert!(parse("toy:tile=8;}").is_err() && parse("toy:tile=8,pad=1;}").is_err());
         assert!(parse("toy:tile").unwrap_err().contains("knob=value"));
     }
 }

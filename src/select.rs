@@ -68,7 +68,9 @@ pub struct Selector {
 struct Known {
     op: Op,
     config: Config,
-    winner: Winner,
+    gflops: f64,
+    driver: Arc<str>,
+    fingerprint: String,
     /// The device that measured it, if it was shipped.
     shipped_from: Option<Arc<str>>,
 }
@@ -84,8 +86,9 @@ enum Tier {
 
 impl Known {
     fn read(winner: Winner, shipped_from: Option<Arc<str>>) -> Result<Self> {
-        let op: Op = winner.problem.parse()?;
-        Ok(Self { op, config: op.parse_config(&winner.config)?, winner, shipped_from })
+        let Winner { problem, config, gflops, driver, fingerprint } = winner;
+        let op: Op = problem.parse()?;
+        Ok(Self { op, config: op.parse_config(&config)?, gflops, driver, fingerprint, shipped_from })
     }
 
     /// Its config for `op`, and its place in the ranking.
@@ -99,12 +102,12 @@ impl Known {
     }
 
     fn judge(&self, op: &Op, plan: &Plan, device: &Description) -> (Origin, String) {
-        let Winner { problem, gflops, driver, fingerprint, .. } = &self.winner;
+        let Self { op: problem, gflops, driver, fingerprint, .. } = self;
         if let Some(sibling) = &self.shipped_from {
             (Origin::Shipped, format!("it won {problem} on {sibling} at {gflops:.1} GFLOPS"))
         } else if self.op != *op {
             (Origin::Nearest, format!("it won {problem} at {gflops:.1} GFLOPS"))
-        } else if *driver != device.driver {
+        } else if **driver != *device.driver {
             (Origin::Stale, format!("it won at {gflops:.1} GFLOPS under another driver ({driver}); sweep again"))
         } else if *fingerprint != plan.source.fingerprint() {
             (Origin::Stale, format!("it won at {gflops:.1} GFLOPS before its source changed; sweep again"))
@@ -117,7 +120,7 @@ impl Known {
 impl Selector {
     /// Reads stored winners, and returns with them the errors of those that it had to skip.
     pub fn new(Findings { winners, wrong }: Findings) -> (Self, Vec<Error>) {
-        let (mut known, mut skipped) = (Vec::new(), Vec::new());
+        let (mut known, mut skipped) = (Vec::with_capacity(winners.len()), Vec::new());
         for winner in winners {
             match Known::read(winner, None) {
                 Ok(read) => known.push(read),
@@ -182,7 +185,13 @@ mod tests {
         let op: Op = problem.parse().unwrap();
         let plan = op.parse_config(config).and_then(|config| op.plan(&config, &polaris()));
         let fingerprint = plan.map(|plan| plan.source.fingerprint()).unwrap_or_default();
-        Winner { problem: problem.into(), config: config.into(), gflops: 1.0, driver: polaris().driver, fingerprint }
+        Winner {
+            problem: problem.into(),
+            config: config.into(),
+            gflops: 1.0,
+            driver: polaris().driver.into(),
+            fingerprint,
+        }
     }
 
     fn choose(winners: &[Winner], problem: &str) -> (Origin, Option<&'static str>) {

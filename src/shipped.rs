@@ -2,6 +2,8 @@
 //!
 //! A file's first line names the device that it was measured on, and each later line is a winner.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::db::Winner;
@@ -66,9 +68,10 @@ fn read(wanted: impl Fn(&Header) -> bool) -> Vec<Shipment> {
         |file: &&str| {
             let mut lines = file.lines();
             let header = serde_json::from_str(lines.next()?).ok().filter(&wanted)?;
+            let driver = Arc::<str>::from(header.driver);
             let winners =
                 lines.filter_map(|line| serde_json::from_str(line).ok()).map(|Row { problem, config, gflops }| {
-                    Winner { problem, config, gflops, driver: header.driver.clone(), fingerprint: String::new() }
+                    Winner { problem, config, gflops, driver: Arc::clone(&driver), fingerprint: String::new() }
                 });
             Some(Shipment { winners: winners.collect(), device: header.device })
         };

@@ -12,6 +12,7 @@ mod wanted;
 mod write;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 #[cfg(feature = "cli")]
@@ -60,8 +61,8 @@ pub struct Winner {
     pub config: String,
     /// Its speed in the final round.
     pub gflops: f64,
-    /// The driver that it was measured under.
-    pub driver: String,
+    /// The driver that it was measured under. Thousands of winners share one.
+    pub driver: Arc<str>,
     /// The fingerprint of the source that was measured.
     pub fingerprint: String,
 }
@@ -106,6 +107,8 @@ impl Database {
     fn open(path: &Path, flags: OpenFlags, patience: Duration) -> Result<Self> {
         // An absolute path is never read as `:memory:` or as a URI.
         let absolute = std::path::absolute(path).map_err(|cause| unusable(path, cause))?;
+        // One thread uses a connection at a time, so SQLite need not lock it for every column that is read.
+        let flags = flags | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(absolute, flags).map_err(|cause| explain(path, cause))?;
         connection.busy_timeout(patience).map_err(|cause| explain(path, cause))?;
         Ok(Self { connection, path: path.to_owned() })
@@ -153,9 +156,14 @@ impl Database {
             "SELECT problem, CAST(config AS TEXT), CAST(ifnull(gflops, 0) AS REAL), driver, fingerprint
              FROM best WHERE device_id {condition} ORDER BY problem_id"
         );
+        let mut driver = Arc::<str>::default();
         self.query(&sql, params, |row| {
-            let (problem, config, gflops, driver, fingerprint) = row.try_into()?;
-            Ok(Winner { problem, config, gflops, driver, fingerprint })
+            let own = row.get_ref(3)?.as_str()?;
+            if *own != *driver {
+                driver = own.into();
+            }
+            let (problem, config, gflops, fingerprint) = (row.get(0)?, row.get(1)?, row.get(2)?, row.get(4)?);
+            Ok(Winner { problem, config, gflops, driver: Arc::clone(&driver), fingerprint })
         })
     }
 

@@ -65,7 +65,7 @@ fn a_new_driver_keeps_the_winners_and_measures_again() {
     let (_folder, path) = scratch();
     Run::begin(&path, &polaris(), false).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
     let updated = Run::begin(&path, &Description { driver: "23.0".into(), ..polaris() }, false).unwrap();
-    assert_eq!(updated.findings().unwrap().winners[0].driver, polaris().driver);
+    assert_eq!(*updated.findings().unwrap().winners[0].driver, *polaris().driver);
     assert_eq!(updated.trials(&op()).unwrap(), []);
 }
 

@@ -195,7 +195,7 @@ fn database(args: &Args, device: Option<&Device>) -> Verdict {
     let Some((device, findings)) = device.zip(findings).filter(|_| path.exists()) else {
         return ok(format!("{place} {}", if path.exists() { "is sound" } else { "will be made by the first sweep" }));
     };
-    let stale = findings.winners.iter().filter(|winner| winner.driver != device.description().driver).count();
+    let stale = findings.winners.iter().filter(|winner| *winner.driver != *device.description().driver).count();
     let holds = format!("{place} holds {} for device {}", count(findings.winners.len(), "winner"), device.index());
     match Selector::new(findings).1.first() {
         Some(error) => warning(format!("{holds}, but not all can be read: {error}"), "Run `gemm-tune db check`"),
