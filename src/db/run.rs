@@ -186,7 +186,8 @@ fn insert_trial(
     let (measured, failed) = (trial.outcome.as_ref().ok(), trial.outcome.as_ref().err());
     let now = now_or_after(&format!(
         "SELECT max(measured_at) FROM trial CROSS JOIN run ON run.id = run_id
-         WHERE problem_id = ?2 AND measured_at >= strftime({TIME}) AND device_id = (SELECT device_id FROM run WHERE id = ?1)"
+         WHERE problem_id = ?2 AND measured_at >= strftime({TIME})
+         AND device_id = (SELECT device_id FROM run WHERE id = ?1)"
     ));
     let sql = format!(
         "INSERT INTO trial (run_id, problem_id, measured_at, stage, status, config, is_default, fingerprint,

@@ -19,9 +19,9 @@ pub fn lines(device: &StoredDevice, winners: Vec<Best>) -> serde_json::Result<Ve
 /// Makes a line of such a file into a record. It has no date, so it never replaces a winner that was measured.
 pub fn complete(line: &mut Map<String, Value>, header: &Header) {
     let rest = json!({
-        "format": Record::FORMAT, "table": "trial", "flops": 0, "started_at": UNDATED, "command": "sweep", "version": "",
-        "cold": false, "measured_at": UNDATED, "stage": "winner", "status": "ok", "is_default": false,
-        "fingerprint": "", "allowance": 0,
+        "format": Record::FORMAT, "table": "trial", "flops": 0, "started_at": UNDATED, "command": "sweep",
+        "version": "", "cold": false, "measured_at": UNDATED, "stage": "winner", "status": "ok",
+        "is_default": false, "fingerprint": "", "allowance": 0,
     });
     for part in [json!(header), rest] {
         if let Value::Object(fields) = part {

@@ -1,6 +1,6 @@
 //! A database as one page, and its charts as pictures. It needs no device, no network and no font of the system's.
 //!
-//! `survey` sums up the rows, `charts` turns that into plain descriptions, `draw` renders those, and `page` writes HTML.
+//! `survey` sums up the rows, `charts` turns that into plain data, `draw` renders it, and `page` writes HTML.
 
 mod charts;
 mod draw;

@@ -228,7 +228,8 @@ fn check_names_each_fault_and_changes_nothing() {
         ("UPDATE problem SET text = 'gemm 64' WHERE id = 1", "which calls know as \"gemm 64x64x64\""),
         ("PRAGMA foreign_keys = 0; DELETE FROM run WHERE id = 1", "row 1 of trial: it has no device"),
         (
-            "PRAGMA writable_schema = 1; UPDATE sqlite_schema SET sql = replace(sql, 'measured_at', 'stage') WHERE name = 'trial_by_problem'",
+            "PRAGMA writable_schema = 1;
+             UPDATE sqlite_schema SET sql = replace(sql, 'measured_at', 'stage') WHERE name = 'trial_by_problem'",
             "missing from index",
         ),
     ] {

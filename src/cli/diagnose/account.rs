@@ -21,6 +21,9 @@ use crate::words::{bytes, gflops, percent, seconds};
 /// Under this share of its roof, a kernel that was not tuned is likely to gain from a sweep.
 const WORTH_TUNING: f64 = 0.8;
 
+/// A dispatch of more seconds is that of a driver which runs the kernel before it returns.
+const LONGEST_LAUNCH: f64 = 2e-4;
+
 #[derive(Serialize)]
 struct Row {
     problem: String,
@@ -126,33 +129,35 @@ fn advice(row: &Row, origin: Origin) -> Vec<String> {
     } = row.steps;
     let transfers = row.steps.upload_seconds + row.steps.download_seconds;
     let start = row.driver_seconds + context_seconds + compile_seconds + (cold_seconds - warm_seconds).max(0.0);
-    let is_launch = dispatch_seconds > kernel_seconds / 2.0;
+    let is_launch = dispatch_seconds > kernel_seconds / 2.0 && dispatch_seconds < LONGEST_LAUNCH;
     let sweep = format!("gemm-tune sweep --shapes '{}'", row.problem.trim_start_matches("gemm "));
     let could_gain = origin != Origin::Tuned && !is_launch && row.roof_share.is_none_or(|share| share < WORTH_TUNING);
-    [
-        (row.change == Some(Change::Slower), format!(
-            "The kernel is slower than when it was stored. Look for other work on the device, or a limit on its clocks. \
-             If the driver has changed, run `{sweep}`."
-        )),
-        (could_gain || origin == Origin::Stale, format!("The kernel is not tuned for this problem and driver. Try `{sweep}`.")),
-        (transfers > kernel_seconds / 2.0, format!(
-            "With host arrays, {} of each call is copying. Keep what is reused in a DeviceTensor.",
-            percent(transfers / (transfers + warm_seconds))
-        )),
-        (is_launch, "The launch, and not the arithmetic, sets the speed. Put such products in one batch.".to_owned()),
-        (warm_seconds > 1.5 * kernel_seconds, format!(
-            "A wait after every call makes it {:.1} times as slow. Enqueue many, and wait once.",
-            warm_seconds / kernel_seconds
-        )),
-        (start > 10.0 * kernel_seconds, format!(
-            "The first result takes {} longer, as long as {:.0} calls. Make one engine, and keep it.",
-            seconds(start),
-            start / kernel_seconds
-        )),
-    ]
-    .into_iter()
-    .filter_map(|(applies, text)| applies.then_some(text))
-    .collect()
+    let mut advice = Vec::new();
+    if row.change == Some(Change::Slower) {
+        advice.push(format!(
+            "The kernel is slower than when it was stored. Look for other work on the device, or a limit on its \
+             clocks. If the driver has changed, run `{sweep}`."
+        ));
+    }
+    if could_gain || origin == Origin::Stale {
+        advice.push(format!("The kernel is not tuned for this problem and driver. Try `{sweep}`."));
+    }
+    if transfers > kernel_seconds / 2.0 {
+        let share = percent(transfers / (transfers + warm_seconds));
+        advice.push(format!("With host arrays, copying is {share} of a call. Keep what is reused in a DeviceTensor."));
+    }
+    if is_launch {
+        advice.push("The launch, and not the arithmetic, sets the speed. Put such products in one batch.".to_owned());
+    }
+    if warm_seconds > 1.5 * kernel_seconds {
+        let factor = warm_seconds / kernel_seconds;
+        advice.push(format!("A wait after each call makes it {factor:.1} times as slow. Enqueue many, and wait once."));
+    }
+    if start > 10.0 * kernel_seconds {
+        let (time, calls) = (seconds(start), start / kernel_seconds);
+        advice.push(format!("Starting takes {time}, as long as {calls:.0} calls. Make one engine, and keep it."));
+    }
+    advice
 }
 
 fn describe(row: &Row, device: &Device, reason: &str) -> String {

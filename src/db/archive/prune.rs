@@ -29,7 +29,8 @@ impl Archive {
              AND run_id IN (SELECT id FROM run WHERE device_id IN ({}))
              AND (measured_at <= strftime({TIME}, 'now', ?1) OR EXISTS (
                  SELECT 1 FROM run JOIN best USING (device_id) WHERE run.id = trial.run_id
-                 AND best.problem_id = trial.problem_id AND best.driver != run.driver AND tuned_at > trial.measured_at))",
+                 AND best.problem_id = trial.problem_id AND best.driver != run.driver
+                 AND tuned_at > trial.measured_at))",
             list(devices)
         );
         let age = params![age.map(|age| format!("-{:.3} seconds", age.as_secs_f64()))];

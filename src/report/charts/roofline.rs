@@ -32,7 +32,7 @@ pub fn roofline(kind: &str, entries: &[&Entry], peaks: &Peaks) -> Option<Sketch>
         name: format!("roofline {kind}"),
         title: format!("Roofline in {kind}"),
         body: Body::Plot(Box::new(Plot { x, y: Axis::logarithmic("GFLOPS", speeds), series })),
-        caption: "Both peaks were measured on this device. Bytes count each operand once. Operands that stay in a cache can \
-                  lift a problem above the slope, and the cost of a launch keeps small ones far below.",
+        caption: "Both peaks were measured on this device. Bytes count each operand once. Operands that stay in a \
+                  cache can lift a problem above the slope, and the cost of a launch keeps small ones far below.",
     })
 }

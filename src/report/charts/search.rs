@@ -48,22 +48,22 @@ pub fn progress(survey: &Survey) -> Option<Sketch> {
         name: "progress".to_owned(),
         title: "The search's progress".to_owned(),
         body: Body::Plot(Box::new(Plot { x, y, series })),
-        caption: "A search starts from the default and from the winners of similar problems. Lines that still rise at their \
-                  end say that a longer sweep would pay.",
+        caption: "A search starts from the default and from the winners of similar problems. Lines that still rise at \
+                  their end say that a longer sweep would pay.",
     })
 }
 
 pub fn knobs(survey: &Survey) -> impl Iterator<Item = Sketch> {
     survey.effects.iter().filter_map(|(family, effects)| {
-        let has_won = survey.entries.iter().any(|entry| entry.winner().is_some_and(|won| won.config.split(':').next() == Some(family)));
+        let has_won = survey.entries.iter().any(|entry| entry.is_won_by(family));
         let bar = |(name, value): (&str, f64)| Bar { name: name.to_owned(), value, figure: percent(value) };
         let bars: Vec<Bar> = effects.shares().into_iter().take(MAX_KNOBS).map(bar).collect();
         (has_won && effects.trials >= LEAST_TRIALS && !bars.is_empty()).then(|| Sketch {
             name: format!("knobs {family}"),
             title: format!("Knobs that mattered: {family}, {}", count(effects.trials, "trial")),
             body: Body::Bars(Bars { bars }),
-            caption: "The share of the variance in speed, within each problem, that one knob explains by itself. Knobs that \
-                      were changed together share the credit, so the sum can pass 100%.",
+            caption: "The share of the variance in speed, within each problem, that one knob explains by itself. \
+                      Knobs that were changed together share the credit, so the sum can pass 100%.",
         })
     })
 }
@@ -81,11 +81,12 @@ pub fn failures(survey: &Survey) -> Option<Sketch> {
         let number = survey.failures.get(&fault).copied().unwrap_or(0);
         Bar { name: name.to_owned(), value: number as f64, figure: number.to_string() }
     };
+    let failed: usize = survey.failures.values().sum();
     (survey.trials > 0).then(|| Sketch {
         name: "failures".to_owned(),
-        title: format!("Failed candidates: {} of {}", survey.failures.values().sum::<usize>(), count(survey.trials, "trial")),
+        title: format!("Failed candidates: {failed} of {}", count(survey.trials, "trial")),
         body: Body::Bars(Bars { bars: causes.map(bar).into() }),
-        caption: "None of these can win. One that was too slow would have taken more than its share of the budget, and was \
-                  never started.",
+        caption: "None of these can win. One that was too slow would have taken more than its share of the budget, \
+                  and was never started.",
     })
 }

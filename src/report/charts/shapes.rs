@@ -22,9 +22,11 @@ fn narrowness(Op::Gemm(gemm): &Op) -> f64 {
 
 pub fn families(kind: &str, entries: &[&Entry]) -> Option<Sketch> {
     let of = |(number, name): (usize, &str)| {
-        let has_won = |entry: &&&Entry| entry.winner().is_some_and(|won| won.config.split(':').next() == Some(name));
-        let points: Vec<_> =
-            entries.iter().filter(has_won).map(|entry| (side(&entry.op), narrowness(&entry.op))).collect();
+        let points: Vec<_> = entries
+            .iter()
+            .filter(|entry| entry.is_won_by(name))
+            .map(|entry| (side(&entry.op), narrowness(&entry.op)))
+            .collect();
         (!points.is_empty()).then(|| Series::new(format!("{name} ({})", points.len()), Pen::number(number), points))
     };
     let series: Vec<Series> =
@@ -35,7 +37,7 @@ pub fn families(kind: &str, entries: &[&Entry]) -> Option<Sketch> {
         name: format!("families {kind}"),
         title: format!("Which family wins in {kind}"),
         body: Body::Plot(Box::new(Plot { x, y, series })),
-        caption: "Each marker is a problem, in the shape of its winner's kernel family. Squares lie on the diagonal, and \
-                  products with few rows or columns far below it.",
+        caption: "Each marker is a problem, in the shape of its winner's kernel family. Squares lie on the diagonal, \
+                  and products with few rows or columns far below it.",
     })
 }

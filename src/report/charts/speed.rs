@@ -11,8 +11,8 @@ use crate::words::times;
 
 const MAX_BARS: usize = 30;
 
-const CURVES: &str = "Whiskers are the 95% intervals that outgrow their markers. The sweep timed the winner, the default \
-                      and the presets. Bench timed gemm-tune in turns with any other libraries.";
+const CURVES: &str = "Whiskers are the 95% intervals that outgrow their markers. The sweep timed the winner, the \
+                      default and the presets. Bench timed gemm-tune in turns with any other libraries.";
 const POINTS: &str = "Each column of markers is one problem, with its 95% intervals. The table of winners names them.";
 
 /// Only squares of one layout lie on a curve, and only two or more.
@@ -85,9 +85,7 @@ pub fn against_rival(kind: &str, entries: &[&Entry]) -> Option<Sketch> {
         body: Body::Bars(Bars { bars: spread(&ratios, MAX_BARS).into_iter().map(bar).collect() }),
         caption: match ratios.len() {
             ..=MAX_BARS => "To the right of the line, gemm-tune is faster. Both were timed in turns, in one run.",
-            _ => {
-                "To the right of the line, gemm-tune is faster. These shapes are spread evenly from the best to the worst."
-            }
+            _ => "To the right of the line, gemm-tune is faster. These are spread evenly from best to worst.",
         },
     })
 }

@@ -2,7 +2,7 @@
 
 use plotters::style::RGBColor;
 
-/// A colour, for a light and for a dark page. The hues are from Okabe and Ito's set for the colour-blind, with no green.
+/// A colour, for a light and a dark page. The hues follow Okabe and Ito's for the colour-blind, with no green.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ink {
     name: &'static str,

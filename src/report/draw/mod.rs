@@ -1,5 +1,5 @@
-//! Charts as plain data, and their drawing with plotters. Lengths are in points, of which a chart is [`WIDTH`] wide. That
-//! is narrow, so that its text can be read on a phone.
+//! Charts as plain data, and their drawing with plotters. Lengths are in points, of which a chart is [`WIDTH`] wide.
+//! That is narrow, so that its text can be read on a phone.
 
 mod axis;
 mod bars;
@@ -7,12 +7,11 @@ mod canvas;
 mod ink;
 mod plot;
 
-use std::io::Cursor;
-
 pub use axis::Axis;
 pub use bars::{Bar, Bars};
 use canvas::{Anchor, Canvas, Drawn, Font, PIXELS};
-use image::{ImageFormat, RgbImage, imageops};
+use image::codecs::png::{CompressionType, FilterType, PngEncoder};
+use image::{RgbImage, imageops};
 pub use ink::{Ink, Line, Marker, Pen};
 pub use plot::{Plot, Point, Series};
 use plotters::prelude::{BitMapBackend, DrawingBackend, IntoDrawingArea, SVGBackend};
@@ -50,12 +49,13 @@ impl Chart {
 
     pub fn png(&self) -> Result<Vec<u8>> {
         let (width, height) = self.size();
-        let (mut large, mut file) = (RgbImage::new(width, height), Cursor::new(Vec::new()));
+        let (mut large, mut file) = (RgbImage::new(width, height), Vec::new());
         self.draw(BitMapBackend::with_buffer(&mut large, (width, height)), BITMAP_TEXT_RISE)
             .map_err(|cause| self.failed(cause))?;
         let picture = imageops::thumbnail(&large, width / OVERSAMPLING, height / OVERSAMPLING);
-        picture.write_to(&mut file, ImageFormat::Png).map_err(|cause| self.failed(cause))?;
-        Ok(file.into_inner())
+        let encoder = PngEncoder::new_with_quality(&mut file, CompressionType::Default, FilterType::Up);
+        picture.write_with_encoder(encoder).map_err(|cause| self.failed(cause))?;
+        Ok(file)
     }
 
     fn size(&self) -> (u32, u32) {

@@ -40,19 +40,21 @@ pub fn render(devices: &[(Survey, Vec<Figure>)]) -> Result<String> {
                         @for survey in surveys.iter().filter(|_| surveys.len() > 1) {
                             a href={ "#device-" (survey.slug) } { (survey.name) }
                         }
-                        @for (id, title, _) in tables.iter().filter(|(.., table)| table.is_some()) { a href={ "#" (id) } { (title) } }
+                        @for (id, title, _) in tables.iter().filter(|(.., table)| table.is_some()) {
+                            a href={ "#" (id) } { (title) }
+                        }
                     }
                 }
                 main {
                     @if parts.is_empty() {
-                        p { "Nothing has been measured yet. Run " code { "gemm-tune sweep" } ", and make this report again." }
+                        p { "Nothing has been measured yet. Run " code { "gemm-tune sweep" } " first." }
                     }
                     @for part in parts { (part) }
                     @for (id, title, table) in tables {
                         @if let Some(table) = table { section id=(id) { h2 { (title) } (table) } }
                     }
                 }
-                footer { "Made by " (VERSION) ". A ratio above 1 favours gemm-tune, and a mean of ratios is geometric." }
+                footer { "Made by " (VERSION) ". A ratio above 1 favours gemm-tune. Means are geometric." }
                 script { (PreEscaped(include_str!("tables.js"))) }
             }
         }
@@ -97,13 +99,16 @@ fn device(survey: &Survey, figures: &[Figure]) -> Result<Markup> {
                 div.charts { @for figure in figures { (figure) } }
                 @if place == 0 { (summary::kinds(survey)) }
             }
-            @if figures.is_empty() { p { "For this device's charts, name it to " code { "gemm-tune report --device" } "." } }
+            @if figures.is_empty() { p { "For its charts, name it to " code { "gemm-tune report --device" } "." } }
         }
     })
 }
 
 fn figure(Figure { name, chart, caption, .. }: &Figure) -> Result<Markup> {
     Ok(html! {
-        figure id=(name) { div role="img" aria-label=(chart.title) { (PreEscaped(chart.svg()?)) } figcaption { (caption) } }
+        figure id=(name) {
+            div role="img" aria-label=(chart.title) { (PreEscaped(chart.svg()?)) }
+            figcaption { (caption) }
+        }
     })
 }

@@ -11,7 +11,7 @@ use crate::words::{count, grouped, percent, times};
 pub fn tiles(survey: &Survey) -> Markup {
     let kinds = survey.kinds();
     let Some((kind, headline)) = kinds.first().and_then(|(kind, entries)| Some((kind, Headline::of(entries)?))) else {
-        return html! { p { "No problem has a winner yet, and no kernel that a call would choose has been benchmarked." } };
+        return html! { p { "No problem has a winner yet, and no kernel that calls get has been benchmarked." } };
     };
     let Headline { fastest: (entry, speed), gain, gain_on_presets, rivals, outdated } = headline;
     html! {
@@ -21,7 +21,9 @@ pub fn tiles(survey: &Survey) -> Markup {
                 p.figure { (grouped(speed)) small { " GFLOPS" } }
                 p {
                     "on " (entry.shape())
-                    @if let Some(roof) = survey.peaks.roof(&entry.op) { ", which is " (percent(speed / roof.gflops)) " of its roofline" }
+                    @if let Some(roof) = survey.peaks.roof(&entry.op) {
+                        ", which is " (percent(speed / roof.gflops)) " of its roofline"
+                    }
                     "."
                 }
             }
@@ -45,7 +47,7 @@ pub fn tiles(survey: &Survey) -> Markup {
                     p { "Not measured. Run " code { "gemm-tune bench --against clblast" } ", or cublas or openblas." }
                 }
                 @if outdated > 0 {
-                    p { "A sweep has outdated the races of " (count(outdated, "problem")) ". Run " code { "bench" } " again." }
+                    p { "A sweep has outdated the races of " (count(outdated, "problem")) ". Bench again." }
                 }
             }
         }

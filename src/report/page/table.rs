@@ -44,7 +44,9 @@ impl Table {
         self.rows.push(html! {
             tr hidden[self.rows.len() >= SHOWN] {
                 @for (cell, heading) in cells.into_iter().zip(&self.headings) {
-                    td.number[heading.starts_with('>')] data-value=[cell.value.map(|value| value as f32)] { (cell.content) }
+                    td.number[heading.starts_with('>')] data-value=[cell.value.map(|value| value as f32)] {
+                        (cell.content)
+                    }
                 }
             }
             "\n"

@@ -72,6 +72,10 @@ impl Entry {
         self.wins.first().map(|win| &win.timing)
     }
 
+    pub fn is_won_by(&self, family: &str) -> bool {
+        self.winner().is_some_and(|won| won.config.split(':').next() == Some(family))
+    }
+
     /// The races of the kernels that calls got.
     pub fn fair_races(&self) -> impl Iterator<Item = &Race> {
         self.races.iter().filter(|race| !race.is_pinned())

@@ -61,7 +61,8 @@ impl Browser {
     /// Clicks the middle of an element with the mouse.
     pub fn click(&mut self, selector: &str) {
         let middle = self.eval(&format!(
-            "{{ const it = document.querySelector({selector:?}); it.scrollIntoView({{block: 'center', inline: 'center'}});
+            "{{ const it = document.querySelector({selector:?});
+                it.scrollIntoView({{block: 'center', inline: 'center'}});
                 const box = it.getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }}"
         ));
         for kind in ["mousePressed", "mouseReleased"] {
