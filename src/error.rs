@@ -5,6 +5,10 @@ use std::path::PathBuf;
 /// The result of a fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// The remedy for [`Error::NoOpenCl`].
+pub const INSTALL_A_DRIVER: &str = "Install your GPU's OpenCL driver, or PoCL to use the CPU (Debian and Ubuntu: \
+    pocl-opencl-icd). Mesa's rusticl shows a GPU only when RUSTICL_ENABLE names its driver, such as radeonsi";
+
 /// Why a call failed. Shapes are `(rows, columns)`, and operands are named `"A"`, `"B"` and `"C"`.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -43,10 +47,7 @@ pub enum Error {
     OutOfHostMemory { bytes: u128 },
 
     /// OpenCL is not installed, or has no device.
-    #[error(
-        "{cause}. Install your GPU's OpenCL driver, or PoCL to use the CPU (Debian and Ubuntu: pocl-opencl-icd). \
-         Mesa's rusticl shows a GPU only when RUSTICL_ENABLE names its driver, such as radeonsi"
-    )]
+    #[error("{cause}. {INSTALL_A_DRIVER}")]
     NoOpenCl { cause: &'static str },
 
     /// No device has the requested index.

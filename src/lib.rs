@@ -35,6 +35,7 @@ mod engine;
 mod error;
 #[cfg(feature = "cli")]
 mod exchange;
+mod file;
 mod layout;
 #[cfg(feature = "cli")]
 mod noise;

@@ -104,9 +104,8 @@ mod tests {
     #[test]
     fn winners_fit_their_devices() {
         for device in [hopper(), pocl(8), pocl(16)] {
-            let shipments = winners_for(&device);
-            assert!(!shipments.is_empty(), "{} has no file", device.architecture);
-            for Winner { problem, config, .. } in shipments.iter().flat_map(|shipment| &shipment.winners) {
+            let [shipment] = &winners_for(&device)[..] else { panic!("{} has not one file", device.architecture) };
+            for Winner { problem, config, .. } in &shipment.winners {
                 let op: Op = problem.parse().unwrap();
                 op.plan(&op.parse_config(config).unwrap(), &device).unwrap();
             }

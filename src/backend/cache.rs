@@ -2,12 +2,13 @@
 //! costs one build.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::device::Description;
 use crate::digest::{DIGEST_LEN, digest};
+use crate::file;
 use crate::plan::Source;
 use crate::warning::warn_once;
 
@@ -65,16 +66,9 @@ impl BinaryCache {
         }
     }
 
-    /// Readers see the whole file or none of it, because it arrives by rename.
     fn write(&self, key: &str, binary: &[u8]) -> io::Result<()> {
         fs::create_dir_all(&self.folder)?;
-        let mut file = tempfile::Builder::new()
-            .suffix(&format!(".{EXTENSION}"))
-            .make_in(&self.folder, |path: &Path| File::create_new(path))?;
-        file.write_all(checksum(key, binary).as_bytes())?;
-        file.write_all(binary)?;
-        file.persist(self.path(key))?;
-        Ok(())
+        file::replace(&self.path(key), &[checksum(key, binary).as_bytes(), binary])
     }
 
     fn key(&self, source: &Source) -> String {

@@ -14,9 +14,7 @@ use crate::ops::Op;
 impl Database {
     /// Opens the file for writing, and makes it and its folder if need be.
     pub(super) fn create(path: &Path, patience: Duration) -> Result<Self> {
-        if path.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
-            return Err(unusable(path, "it is read-only"));
-        }
+        refuse_read_only(path)?;
         if let Some(folder) = path.parent() {
             fs::create_dir_all(folder)
                 .map_err(|cause| unusable(path, format!("its folder cannot be made: {cause}")))?;
@@ -48,6 +46,14 @@ impl Database {
         }
         Ok(())
     }
+}
+
+/// Root could write such a file, but its owner does not want that.
+pub fn refuse_read_only(path: &Path) -> Result<()> {
+    if path.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
+        return Err(unusable(path, "it is read-only"));
+    }
+    Ok(())
 }
 
 /// Returns the id of the problem's row, which it adds if need be.

@@ -12,7 +12,7 @@ pub use clblast::ClBlast;
 pub use cublas::CuBlas;
 pub use openblas::OpenBlas;
 pub use product::Product;
-pub use race::race;
+pub use race::{race, uniform};
 
 use crate::error::Result;
 

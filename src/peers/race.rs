@@ -116,11 +116,15 @@ fn check_and_fill<T: Element, U: ProductOf<T>>(op: &Op, product: &Product, runne
             runner.check(c, &mut output[..c.end()], &example.answer).map_err(blame(runner.name, op))?;
         }
     }
-    let mut rng = SmallRng::seed_from_u64(0);
-    let mut draw = || T::nearest(Complex64::new(rng.random_range(-1.0..1.0), rng.random_range(-1.0..1.0)));
-    let period: Vec<T> = (0..RANDOM_PERIOD.min(input.len())).map(|_| draw()).collect();
+    let period: Vec<T> = uniform().take(RANDOM_PERIOD.min(input.len())).collect();
     input.chunks_mut(RANDOM_PERIOD).for_each(|part| part.copy_from_slice(&period[..part.len()]));
     (0..2).try_for_each(|index| load(runners, index, &input[..product.lens()[index]]))
+}
+
+/// What calls are timed on: values in [−1, 1), the same every time.
+pub fn uniform<T: Element>() -> impl Iterator<Item = T> {
+    let mut rng = SmallRng::seed_from_u64(0);
+    std::iter::repeat_with(move || T::nearest(Complex64::new(rng.random_range(-1.0..1.0), rng.random_range(-1.0..1.0))))
 }
 
 /// Writes a pattern over the first set's operand.

@@ -1,12 +1,13 @@
 //! The folder that a report is written to. It replaces an earlier report, and nothing else.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::{fs, str};
 
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::file;
 
 const PAGE: &str = "index.html";
 
@@ -63,14 +64,8 @@ impl Folder {
         self.path.join(format!("{name}.png"))
     }
 
-    /// A file arrives by rename, so a full disk leaves the earlier one whole.
     fn add(&self, path: PathBuf, title: &str, contents: &[u8]) -> Result<File> {
-        let write = || {
-            let mut file = tempfile::Builder::new().make_in(&self.path, |path: &Path| fs::File::create_new(path))?;
-            file.write_all(contents)?;
-            Ok(file.persist(&path)?)
-        };
-        write().map_err(cannot_write(&self.path))?;
+        file::replace(&path, &[contents]).map_err(cannot_write(&self.path))?;
         Ok(File { path: path.display().to_string(), title: title.to_owned() })
     }
 }

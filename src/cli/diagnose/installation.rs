@@ -11,7 +11,7 @@ use crate::cli::launcher::Launcher;
 use crate::cli::output::{print, print_json};
 use crate::db::{self, Archive};
 use crate::device::DeviceKind;
-use crate::error::{Error, Result};
+use crate::error::{Error, INSTALL_A_DRIVER, Result};
 use crate::ops::Op;
 use crate::select::Selector;
 use crate::tune::{Clocks, DeviceLock, Workers};
@@ -23,9 +23,6 @@ const LIMIT: Duration = Duration::from_secs(60);
 
 /// The share of the host's time that a launch's event must report. The host also sees the enqueuing and the waking.
 const AGREEMENT: std::ops::Range<f64> = 0.5..1.1;
-
-const DRIVERS: &str = "Install your GPU's OpenCL driver, or PoCL to use the CPU (Debian and Ubuntu: pocl-opencl-icd). \
-                       Mesa's rusticl needs RUSTICL_ENABLE to name its driver, such as radeonsi";
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -128,8 +125,8 @@ fn loader_and_devices() -> [Verdict; 2] {
                 format!("{list}. A GPU would be listed if its OpenCL driver were installed")
             })
         }
-        Err(Error::NoOpenCl { cause }) => failed(cause, DRIVERS),
-        Err(other) => failed(other, DRIVERS),
+        Err(Error::NoOpenCl { cause }) => failed(cause, INSTALL_A_DRIVER),
+        Err(other) => failed(other, INSTALL_A_DRIVER),
     };
     [loader, devices]
 }

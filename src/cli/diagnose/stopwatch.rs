@@ -3,9 +3,6 @@
 use std::time::Instant;
 
 use ndarray::{Array3, Ix3};
-use num_complex::Complex64;
-use rand::rngs::SmallRng;
-use rand::{RngExt, SeedableRng};
 use serde::Serialize;
 
 use crate::backend::host;
@@ -13,7 +10,7 @@ use crate::element::{Element, for_dtypes};
 use crate::engine::{Choice, EngineBuilder, OptimizedKernelEngine, OutputType};
 use crate::error::Result;
 use crate::ops::Op;
-use crate::peers::Product;
+use crate::peers::{Product, uniform};
 use crate::stats::{Speed, median};
 use crate::tune::{Effort, sample, time_burst};
 
@@ -113,9 +110,7 @@ fn calls<T: Element, U: Element + OutputType<T, Element = U>>(
 
 /// A buffer's worth of values in [−1, 1).
 fn random<T: Element>(len: usize) -> Result<Array3<T>> {
-    let (mut array, mut rng) = (host::zeros([1, 1, len])?, SmallRng::seed_from_u64(0));
-    array.map_inplace(|element| {
-        *element = T::nearest(Complex64::new(rng.random_range(-1.0..1.0), rng.random_range(-1.0..1.0)))
-    });
+    let mut array = host::zeros([1, 1, len])?;
+    array.iter_mut().zip(uniform()).for_each(|(element, value)| *element = value);
     Ok(array)
 }

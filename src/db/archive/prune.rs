@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::Archive;
 use super::rows::list;
-use crate::db::{TIME, unusable};
+use crate::db::TIME;
+use crate::db::write::refuse_read_only;
 use crate::error::Result;
 
 /// What pruning did, or would do.
@@ -34,25 +35,22 @@ impl Archive {
             list(devices)
         );
         let age = params![age.map(|age| format!("-{:.3} seconds", age.as_secs_f64()))];
-        let count = || {
-            let sql = format!("SELECT count(*) FILTER (WHERE {condition}), count(*) FROM trial");
-            let counts = database.connection.query_row(&sql, age, |row| <(i64, i64)>::try_from(row));
-            counts.map(|(removed, all)| Pruned { removed, kept: all - removed }).map_err(database.failed())
-        };
+        let connection = &database.connection;
         if dry_run {
-            return count();
+            let sql = format!("SELECT count(*) FILTER (WHERE {condition}), count(*) FROM trial");
+            let (removed, all): (i64, i64) =
+                connection.query_row(&sql, age, |row| row.try_into()).map_err(database.failed())?;
+            return Ok(Pruned { removed, kept: all - removed });
         }
-        if database.path.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
-            return Err(unusable(&database.path, "it is read-only"));
-        }
+        refuse_read_only(&database.path)?;
         database.check_structure()?;
-        let pruned = database.write(|connection| {
-            let pruned = count()?;
-            connection.execute(&format!("DELETE FROM trial WHERE {condition}"), age).map_err(database.failed())?;
-            Ok(pruned)
-        })?;
+        let remove = || {
+            let removed = connection.execute(&format!("DELETE FROM trial WHERE {condition}"), age)? as i64;
+            Ok(Pruned { removed, kept: connection.query_row("SELECT count(*) FROM trial", [], |row| row.get(0))? })
+        };
+        let pruned = database.write(|_| remove().map_err(database.failed()))?;
         if pruned.removed > 0 {
-            database.connection.execute_batch("VACUUM").map_err(database.failed())?;
+            connection.execute_batch("VACUUM").map_err(database.failed())?;
         }
         Ok(pruned)
     }

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::table::{Cell, Table};
 use crate::db::Timing;
-use crate::noise::{Change, Noise};
+use crate::noise::Change;
 use crate::report::survey::{Entry, HISTORY, Survey};
 use crate::words::{count, date, grouped, percent};
 
@@ -45,7 +45,7 @@ struct History<'a> {
 pub fn runs(surveys: &[&Survey]) -> Option<Markup> {
     let mut all: Vec<History<'_>> =
         surveys.iter().flat_map(|survey| survey.entries.iter().flat_map(|entry| histories(survey, entry))).collect();
-    let latest = |history: &History<'_>| history.change(0, history.survey.noise());
+    let latest = |history: &History<'_>| history.change(0);
     all.sort_by_key(|history| latest(history) != Some(Change::Slower));
     let regressions = all.iter().filter(|history| latest(history) == Some(Change::Slower)).count();
     let columns = all.iter().map(|history| history.timings.len().min(HISTORY)).max()?;
@@ -89,8 +89,12 @@ fn histories<'a>(survey: &'a Survey, entry: &'a Entry) -> impl Iterator<Item = H
 }
 
 impl History<'_> {
-    fn change(&self, place: usize, noise: Noise) -> Option<Change> {
-        Some(noise.judge(self.entry.op.flops(), &self.timings.get(place + 1)?.speed, &self.timings[place].speed))
+    fn change(&self, place: usize) -> Option<Change> {
+        Some(self.survey.noise().judge(
+            self.entry.op.flops(),
+            &self.timings.get(place + 1)?.speed,
+            &self.timings[place].speed,
+        ))
     }
 
     fn cell(&self, place: usize) -> Cell {
@@ -100,7 +104,7 @@ impl History<'_> {
         let before = self.timings.get(place + 1);
         let gap = percent(before.map_or(0.0, |before| speed.median / before.speed.median - 1.0).abs());
         let content = html! {
-            @match self.change(place, self.survey.noise()) {
+            @match self.change(place) {
                 Some(Change::Slower) => mark.slower { "▼ " (gap) " slower" },
                 Some(Change::Faster) => mark.faster { "▲ " (gap) " faster" },
                 _ => {},
