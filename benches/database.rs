@@ -17,7 +17,7 @@ use rand::{RngExt, SeedableRng};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const TRIALS: usize = 1_000_000;
-const PROBLEMS: [usize; 4] = [10, 100, 1000, 10_000];
+const PROBLEMS: [usize; 4] = [100, 1000, 10_000, 20_000];
 
 /// The problems take turns at so many trials, of which the last are its final round.
 const TRIALS_OF_A_CONTEST: usize = 50;
