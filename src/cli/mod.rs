@@ -6,6 +6,7 @@ mod db;
 mod devices;
 mod diagnose;
 mod launcher;
+mod manual;
 mod output;
 mod problems;
 mod report;
@@ -13,16 +14,24 @@ mod select;
 mod sweep;
 mod target;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 use std::time::Instant;
 
 use clap::{Parser, Subcommand};
 
 use crate::ops::Op;
+use launcher::Launcher;
+
+const ENVIRONMENT: &str = "\
+Environment variables, which the libraries read too:
+  GEMM_TUNE_DEVICE     The index of the device for every call
+  GEMM_TUNE_DB         The tuning database
+  GEMM_TUNE_CACHE      The folder of compiled kernels
+  GEMM_TUNE_PRECISION  The arithmetic for f32: ieee, split or tf32";
 
 /// Tunes OpenCL matrix multiplication for your device, and keeps the winners for the gemm_tune library.
 #[derive(Parser)]
-#[command(name = "gemm-tune", version)]
+#[command(name = "gemm-tune", version, after_long_help = ENVIRONMENT)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -45,29 +54,35 @@ enum Command {
     /// Show, export, import, prune or check the tuning database
     #[command(subcommand)]
     Db(db::Command),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one for each command into a folder
+    Man {
+        /// The folder, such as ~/.local/share/man/man1
+        #[arg(long, value_name = "DIR")]
+        out: Option<std::path::PathBuf>,
+    },
     /// Serve a sweep, which starts this itself
     #[command(hide = true)]
     Worker { device: usize },
 }
 
-/// Runs the command line. It must be called before the process starts a thread.
-pub fn main() -> ExitCode {
-    let start = Instant::now();
-    let result = match Cli::parse().command {
+/// Runs the command line, and returns the exit code. It must be called before the process starts a thread.
+///
+/// Where the running program is not this command but an interpreter, `launcher` has the words that start it again.
+pub fn run(launcher: Option<Vec<OsString>>, arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let (start, launcher) = (Instant::now(), &Launcher::new(launcher));
+    let result = match Cli::parse_from(["gemm-tune".into()].into_iter().chain(arguments)).command {
         Command::Devices(args) => devices::run(&args),
-        Command::Sweep(args) => sweep::run(&args, start),
+        Command::Sweep(args) => sweep::run(&args, start, launcher),
         Command::Select(args) => select::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Report(args) => report::run(&args),
-        Command::Diagnose(args) => diagnose::run(&args),
+        Command::Diagnose(args) => diagnose::run(&args, launcher),
         Command::Db(command) => db::run(&command),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man { out } => manual::pages(out.as_deref()),
         Command::Worker { device } => crate::tune::serve(device, Op::plan),
     };
-    result.map_or_else(
-        |error| {
-            output::note(format!("error: {error}"));
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    result.inspect_err(|error| output::note(format!("error: {error}"))).is_err().into()
 }

@@ -5,6 +5,19 @@ use std::fs;
 use crate::support::*;
 
 #[test]
+fn completions_and_man_pages_cover_every_command_but_the_worker() {
+    let sandbox = Sandbox::new();
+    for line in ["completions bash", "completions zsh", "completions fish", "completions powershell", "man"] {
+        let text = sandbox.output(line);
+        assert!(text.contains("diagnose") && !text.contains("worker"), "{line}: {text}");
+    }
+    assert!(sandbox.output("man").contains("GEMM_TUNE_DB"));
+    sandbox.output("man --out pages");
+    assert!(std::fs::read_to_string(sandbox.path("pages/gemm-tune-db-import.1")).unwrap().starts_with(".ie"));
+    refuses(&mut sandbox.command("man --out pages/gemm-tune.1"), "cannot write to pages/gemm-tune.1");
+}
+
+#[test]
 fn devices_are_numbered_with_software_renderers_last() {
     let rows = json(Sandbox::new().command("devices").env("LP_CL", "1"));
     assert!(rows.iter().enumerate().all(|(index, row)| row["index"] == index));

@@ -23,10 +23,9 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> Result<()> {
-    let launcher = Launcher::new()?;
+pub fn run(args: &Args, launcher: &Launcher) -> Result<()> {
     match args.problems.are_given() {
-        true => account::run(args, &launcher),
-        false => installation::run(args, &launcher),
+        true => account::run(args, launcher),
+        false => installation::run(args, launcher),
     }
 }

@@ -78,8 +78,7 @@ fn parse_budget(text: &str) -> Result<Duration, String> {
     }
 }
 
-pub fn run(args: &Args, start: Instant) -> Result<()> {
-    let launcher = Launcher::new()?;
+pub fn run(args: &Args, start: Instant, launcher: &Launcher) -> Result<()> {
     let (shifts, mut done) = (plan(args)?, Vec::new());
     let (warmup, samples, presets) = (args.warmup, args.samples, !args.problems.are_a_workload());
     let mut options = Options { start, budget: args.budget, warmup, samples, strategy: Some(args.strategy), presets };
@@ -88,7 +87,7 @@ pub fn run(args: &Args, start: Instant) -> Result<()> {
         // What a shift leaves goes to those after it, and one that runs over takes at most half of another's time.
         let unspent = args.budget.saturating_sub(options.start - start);
         options.budget = (unspent / left).max(args.budget / total / 2);
-        let results = work(args, &mut jobs, &launcher, options)?;
+        let results = work(args, &mut jobs, launcher, options)?;
         done.extend(jobs.into_iter().zip(results));
         options.start = Instant::now();
     }
