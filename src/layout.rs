@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use num_integer::gcd;
+
 use crate::error::{Error, Result};
 
 /// Element `(i, j)` of an item is at `offset + item * item_stride + i * strides[0] + j * strides[1]`. All are counted
@@ -97,6 +99,7 @@ impl Layout {
     }
 
     /// The part of a buffer of `len` elements that it reaches, or an error if it reaches outside.
+    #[inline]
     pub fn span(&self, operand: &'static str, len: usize) -> Result<Range<usize>> {
         if self.is_empty() {
             return Ok(0..0);
@@ -108,6 +111,19 @@ impl Layout {
             return Err(Error::OutOfBounds { operand, first, last, len });
         }
         Ok(first as usize..last as usize + 1)
+    }
+
+    /// False only if the two have no element in common, were they in one buffer.
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        let [Ok(one), Ok(two)] = [self, other].map(|layout| layout.span("", usize::MAX)) else { return false };
+        // Blocks of one large matrix reach past each other, but each keeps to its own part of every line.
+        let axes = |layout: &Self| layout.axes().into_iter().filter(|&(length, _)| length > 1);
+        let long_steps = axes(self).chain(axes(other)).filter(|&(_, stride)| stride != 1);
+        let pitch = long_steps.fold(0, |pitch, (_, stride)| gcd(pitch, stride.unsigned_abs())) as i128;
+        let width = |layout| axes(layout).filter(|axis| axis.1 == 1).map(|axis| axis.0 as i128 - 1).sum::<i128>() + 1;
+        let gap = (other.offset as i128 - self.offset as i128).checked_rem_euclid(pitch);
+        let are_side_by_side = gap.is_some_and(|gap| gap >= width(self) && pitch - gap >= width(other));
+        one.start < two.end && two.start < one.end && !are_side_by_side
     }
 
     /// Refuses a layout that cannot be written. Each axis must step clear of all that the finer ones reach.
@@ -165,6 +181,27 @@ mod tests {
             }
         }
         assert!(layout(0, [3, 4], [-7, 2]).check_writable("C").is_ok());
+    }
+
+    #[test]
+    fn no_overlap_is_missed_and_blocks_of_one_matrix_have_none() {
+        let places = |layout: &Layout| -> Vec<isize> {
+            let ([rows, columns], [down, along]) = (layout.shape.map(|length| length as isize), layout.strides);
+            (0..rows * columns).map(|at| layout.offset as isize + at / columns * down + at % columns * along).collect()
+        };
+        let mut all = Vec::new();
+        for strides in [[6, 1], [1, 6], [12, 1], [4, 1], [-6, 1], [6, -1], [6, 2], [1, 1], [0, 1]] {
+            for shape in [[1, 1], [1, 3], [3, 1], [2, 2], [3, 4]] {
+                all.extend((20..34).map(|offset| layout(offset, shape, strides)));
+            }
+        }
+        for (one, other) in all.iter().flat_map(|one| all.iter().map(move |other| (one, other))) {
+            let meet = places(one).iter().any(|place| places(other).contains(place));
+            assert!(!meet || one.may_overlap(other), "{one:?} and {other:?}");
+        }
+        let block = |row: usize, column: usize, shape| layout(row * 10 + column, shape, [10, 1]);
+        assert!(!block(2, 0, [8, 2]).may_overlap(&block(2, 2, [8, 8])));
+        assert!(!block(2, 2, [8, 8]).may_overlap(&block(2, 0, [8, 2]).t()));
     }
 
     #[test]

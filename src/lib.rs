@@ -22,6 +22,9 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 mod backend;
+#[cfg(feature = "bindings")]
+#[doc(hidden)]
+pub mod bindings;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
@@ -36,6 +39,7 @@ mod error;
 #[cfg(feature = "cli")]
 mod exchange;
 mod file;
+mod fork;
 mod layout;
 #[cfg(feature = "cli")]
 mod noise;

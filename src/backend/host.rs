@@ -6,6 +6,7 @@ use ndarray::{Array3, ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, Axis
 use crate::element::sealed::Sealed;
 use crate::element::{Element, ProductOf};
 use crate::error::{Error, Result};
+use crate::fork;
 
 /// Sets each item of C to alpha · A · B + beta · C. The shapes must agree, but an input of one item serves all.
 ///
@@ -86,6 +87,7 @@ fn multiply_matrices<S: Element>(
     let ((m, n), k) = (c.dim(), a.ncols());
     let [[a_down, a_across], [b_down, b_across], [c_down, c_across]] =
         [a.strides(), b.strides(), c.strides()].map(|strides| [strides[0], strides[1]]);
+    let parallelism = if fork::POOL.claim() { Parallelism::Rayon(0) } else { Parallelism::None };
     #[rustfmt::skip]
     // SAFETY: each pointer and its strides are a live view of these sizes, C is borrowed alone, and every type that
     // products are summed in is one that the crate knows. Its alpha is the factor of C, and its beta that of A · B.
@@ -95,7 +97,7 @@ fn multiply_matrices<S: Element>(
             c.as_mut_ptr(), c_across, c_down, beta != S::ZERO,
             a.as_ptr(), a_across, a_down,
             b.as_ptr(), b_across, b_down,
-            beta, alpha, false, conjugate_a, conjugate_b, Parallelism::Rayon(0),
+            beta, alpha, false, conjugate_a, conjugate_b, parallelism,
         );
     };
 }

@@ -8,6 +8,7 @@ mod run;
 #[cfg(test)]
 mod tests;
 mod trial;
+mod turn;
 mod wanted;
 mod write;
 
@@ -22,6 +23,7 @@ pub use run::Entrant;
 pub use run::Run;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 pub use trial::{Failure, Fault, Measurement, Outcome, Stage, Trial, variant};
+use turn::Turn;
 pub use wanted::note_wanted;
 #[cfg(feature = "cli")]
 pub use wanted::wanted;
@@ -78,6 +80,7 @@ pub struct Findings {
 
 /// Reads what is known of a device. A file that does not exist yet knows nothing, and is not created.
 pub fn findings(path: &Path, device: &Description) -> Result<Findings> {
+    let _turn = Turn::take();
     let Some(database) = Database::existing(path, READER_PATIENCE)? else { return Ok(Findings::default()) };
     let ids: Vec<i64> = database.query(THIS_DEVICE, identity(device), |row| row.get(0))?;
     ids.first().map_or(Ok(Findings::default()), |&id| database.findings(id, &device.driver))

@@ -5,7 +5,7 @@ use std::path::Path;
 use rusqlite::{Connection, params};
 
 use super::write::insert_device;
-use super::{Database, READER_PATIENCE, THIS_DEVICE, identity};
+use super::{Database, READER_PATIENCE, THIS_DEVICE, Turn, identity};
 use crate::device::Description;
 use crate::error::Result;
 use crate::ops::Op;
@@ -15,6 +15,7 @@ const MAX_WANTED: u32 = 10_000;
 
 /// Adds to the calls of problems. It creates the database if need be.
 pub fn note_wanted(path: &Path, device: &Description, notes: &[(Op, u64)]) -> Result<()> {
+    let _turn = Turn::take();
     let database = Database::create(path, READER_PATIENCE)?;
     database.write(|connection| {
         database.prepare_schema()?;

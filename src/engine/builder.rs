@@ -11,7 +11,7 @@ use super::opencl::OpenCl;
 use super::placement::Placement;
 use super::wanted::Wanted;
 use super::{Backend, OptimizedKernelEngine};
-use crate::backend::{self, Context, Device};
+use crate::backend::{self, Context, Device, Queue};
 use crate::config::Config;
 use crate::device::Description;
 use crate::element::Precision;
@@ -32,6 +32,8 @@ pub struct EngineBuilder {
     pin: Option<String>,
     first_use: Option<Duration>,
     note_wanted: Option<bool>,
+    /// That of another engine, whose tensors this one then takes.
+    memory: Option<Arc<Memory>>,
 }
 
 impl EngineBuilder {
@@ -73,6 +75,12 @@ impl EngineBuilder {
         Self { note_wanted: Some(note), ..self }
     }
 
+    /// For an engine that succeeds `other`, which had the same settings.
+    #[cfg(feature = "bindings")]
+    pub(crate) fn succeeding(self, other: &OptimizedKernelEngine) -> Self {
+        Self { memory: other.opencl.as_ref().ok().map(|opencl| Arc::clone(&opencl.memory)), ..self }
+    }
+
     /// Makes the engine.
     ///
     /// # Errors
@@ -101,13 +109,17 @@ impl EngineBuilder {
     }
 
     fn open(&self, device: &'static Device, pinned: Option<Config>) -> Result<OpenCl> {
-        let memory = Arc::new(Memory::new(Context::new(device, self.cache.clone().or_else(settings::cache))?)?);
-        let policy = pinned.map_or_else(|| self.ranking(device.description()), Policy::Pinned);
-        Ok(OpenCl::new(Dispatcher::new(policy), memory))
+        let fresh = || {
+            let context = Arc::new(Context::new(device, self.cache.clone().or_else(settings::cache))?);
+            Queue::new(&context).map(|queue| Memory::new(context, queue))
+        };
+        let memory = self.memory.clone().map_or_else(fresh, Ok)?;
+        let policy = pinned.map_or_else(|| self.ranking(memory.context.description()), Policy::Pinned);
+        Ok(OpenCl::new(Arc::new(Dispatcher::new(policy)), memory))
     }
 
     /// Results are right without a database, so trouble with it is a warning, and the file is then left alone.
-    fn ranking(&self, device: &'static Description) -> Policy {
+    pub(super) fn ranking(&self, device: &'static Description) -> Policy {
         let read = |path: PathBuf| Ok((Selector::from_database(db::findings(&path, device)?, &path), Some(path)));
         let (selector, path) =
             self.database.clone().map_or_else(settings::database, Ok).and_then(read).unwrap_or_else(|error: Error| {

@@ -19,9 +19,9 @@ const MAX_IDLE_BYTES: u64 = 1 << 30;
 pub struct Memory {
     /// First, so that it is drained before anything else is released.
     pub queue: Queue,
-    /// Oldest first. All commands go through one in-order queue, so a buffer can be reused while its last is pending.
+    /// Oldest first. All commands run in the queue's order, so a buffer can be reused while its last is pending.
     idle: Mutex<VecDeque<Arc<Buffer>>>,
-    pub context: Context,
+    pub context: Arc<Context>,
 }
 
 /// A buffer that becomes idle when dropped.
@@ -32,8 +32,8 @@ pub struct Lease {
 }
 
 impl Memory {
-    pub fn new(context: Context) -> Result<Self> {
-        Ok(Self { queue: Queue::new(&context)?, idle: Mutex::default(), context })
+    pub fn new(context: Arc<Context>, queue: Queue) -> Arc<Self> {
+        Arc::new(Self { queue, idle: Mutex::default(), context })
     }
 
     /// The elements of a layout, or an error if the device has no buffer for so many.

@@ -1,5 +1,7 @@
 //! The library's front door.
 
+#[cfg(feature = "bindings")]
+mod borrowed;
 mod builder;
 mod choice;
 mod dispatch;
@@ -15,6 +17,8 @@ mod resident;
 mod tensor;
 mod wanted;
 
+#[cfg(feature = "bindings")]
+pub use borrowed::{BorrowedQueue, Item};
 pub use builder::EngineBuilder;
 pub use choice::{Backend, Choice};
 pub use matrix::{Matrix, MatrixMut};
@@ -22,17 +26,20 @@ use ndarray::{Array, ArrayRef, ArrayView3, IntoDimension};
 pub use options::{GemmOptions, OutputType};
 pub use rank::Rank;
 pub use tensor::DeviceTensor;
+#[cfg(feature = "bindings")]
+pub use wanted::flush_all as flush_wanted;
 
 use crate::backend::{Device, Statistics, host};
 use crate::element::sealed::Sealed;
 use crate::element::{Element, Precision};
 use crate::error::{Error, Result};
+use crate::fork;
 use crate::layout::Layout;
 use crate::ops::Op;
 use matrix::Output;
 use opencl::OpenCl;
 use placement::{Placement, Verdict};
-use product::Product;
+use product::{Formula, Product};
 use resident::Resident;
 
 /// Multiplies matrices with the kernels that were found best for one OpenCL device, or on the host where that is
@@ -77,7 +84,7 @@ impl OptimizedKernelEngine {
             return self.opencl()?.start(&product)?.to_array().map(D::from_batch);
         };
         let mut c = host::zeros::<T>(product.shape)?;
-        host::multiply(product.scalars, inputs, product.math.conjugates, c.view_mut())?;
+        product.on_host(inputs, c.view_mut())?;
         Ok(D::from_batch(c))
     }
 
@@ -115,13 +122,26 @@ impl OptimizedKernelEngine {
         c: &mut (impl MatrixMut<O::Element, D> + ?Sized),
         options: &GemmOptions<O>,
     ) -> Result<()> {
+        self.multiply([alpha.to_sum(), beta.to_sum()], a, b, c, options)
+    }
+
+    #[inline]
+    pub(crate) fn multiply<T: Element, O: OutputType<T>, D: Rank>(
+        &self,
+        factors: [T::Sum; 2],
+        a: &(impl Matrix<T, D> + ?Sized),
+        b: &(impl Matrix<T, D> + ?Sized),
+        c: &mut (impl MatrixMut<O::Element, D> + ?Sized),
+        options: &GemmOptions<O>,
+    ) -> Result<()> {
         let mut product = Product::new(a.as_input(), b.as_input(), options.precision.unwrap_or(self.precision))?;
-        product.scalars = [alpha.to_sum(), beta.to_sum()];
-        (product.math.conjugates, product.math.widens) = (options.conjugates, O::Element::DTYPE != T::DTYPE);
+        let Formula { scalars, math, .. } = &mut product.formula;
+        *scalars = factors;
+        (math.conjugates, math.widens) = (options.conjugates, O::Element::DTYPE != T::DTYPE);
         product.check_output(c.as_input().shape())?;
         match c.as_output() {
             Output::Host(c) => match self.inputs_for_host(&product) {
-                Some(inputs) => host::multiply(product.scalars, inputs, product.math.conjugates, c),
+                Some(inputs) => product.on_host(inputs, c),
                 None => self.opencl()?.multiply(&product, Output::Host(c)),
             },
             resident => self.opencl()?.multiply(&product, resident),
@@ -167,6 +187,12 @@ impl OptimizedKernelEngine {
         Resident::zeros(&self.opencl()?.memory, Layout::dense(items, [rows, columns], false)).map(DeviceTensor::new)
     }
 
+    #[cfg(feature = "bindings")]
+    pub(crate) fn empty<T: Element, D: Rank>(&self, [items, rows, columns]: [usize; 3]) -> Result<DeviceTensor<T, D>> {
+        let layout = Layout::dense(items, [rows, columns], false);
+        Resident::allocate(&self.opencl()?.memory, "C", layout).map(DeviceTensor::new)
+    }
+
     /// Waits until every call so far has finished.
     pub fn finish(&self) -> Result<()> {
         self.opencl.as_ref().map_or(Ok(()), |opencl| opencl.memory.queue.finish())
@@ -184,7 +210,7 @@ impl OptimizedKernelEngine {
 
     #[inline]
     fn opencl(&self) -> Result<&OpenCl> {
-        self.opencl.as_ref().map_err(Error::clone)
+        self.opencl.as_ref().map_err(Error::clone).and_then(|opencl| fork::claim_drivers().map(|()| opencl))
     }
 
     /// The inputs, if the host is to multiply them.
@@ -198,9 +224,12 @@ impl OptimizedKernelEngine {
     /// `None` if the device is the only choice.
     fn verdict<T: Element>(&self, product: &Product<'_, T>) -> Option<Verdict> {
         let inputs = product.host_inputs()?;
-        match &self.opencl {
+        if !self.may_use_host() {
+            return None;
+        }
+        match self.opencl() {
             Ok(opencl) => Some(self.placement.as_ref()?.decide(opencl, product, inputs)),
-            Err(cause) => Some(Verdict::Refused(cause.clone())),
+            Err(cause) => Some(Verdict::Refused(cause)),
         }
     }
 }

@@ -9,9 +9,9 @@ use super::Choice;
 use super::dispatch::{Dispatcher, Route};
 use super::matrix::{Output, staged_layout};
 use super::memory::Memory;
-use super::product::{Product, pose};
+use super::product::{Formula, Product, pose};
 use super::resident::Resident;
-use crate::backend::{Call, Scalar};
+use crate::backend::{Binding, Call, End, Scalar};
 use crate::element::sealed::Sealed;
 use crate::element::{Element, ProductOf};
 use crate::error::Result;
@@ -21,7 +21,7 @@ use crate::ops::gemm::Math;
 
 #[derive(Debug)]
 pub struct OpenCl {
-    dispatcher: Dispatcher,
+    pub dispatcher: Arc<Dispatcher>,
     /// Loops repeat one kind of call, which then need not be posed and looked up again.
     latest: Mutex<Option<Posed>>,
     pub memory: Arc<Memory>,
@@ -32,13 +32,14 @@ pub struct OpenCl {
 struct Posed {
     given: [Layout; 3],
     math: Math,
+    is_aligned: bool,
     layouts: [Layout; 3],
     swapped: bool,
     route: Arc<Route>,
 }
 
 impl OpenCl {
-    pub fn new(dispatcher: Dispatcher, memory: Arc<Memory>) -> Self {
+    pub fn new(dispatcher: Arc<Dispatcher>, memory: Arc<Memory>) -> Self {
         Self { dispatcher, latest: Mutex::new(None), memory }
     }
 
@@ -82,7 +83,7 @@ impl OpenCl {
     }
 
     fn round_trip<T: Element, U: ProductOf<T>>(&self, product: &Product<'_, T>, c: ArrayViewMut3<'_, U>) -> Result<()> {
-        let staged = if product.scalars[1] == T::Sum::ZERO {
+        let staged = if product.formula.scalars[1] == T::Sum::ZERO {
             Resident::allocate(&self.memory, "C", staged_layout(&c))?
         } else {
             Resident::upload(&self.memory, "C", c.view(), staged_layout(&c))?
@@ -94,53 +95,56 @@ impl OpenCl {
     #[inline]
     fn enqueue<T: Element, U: ProductOf<T>>(&self, product: &Product<'_, T>, c: &Resident<U>) -> Result<()> {
         if product.has_no_terms() {
-            return self.scale(product, c);
+            return self.scale(product.formula, c.binding(), None);
         }
+        let launch = |a: &Resident<T>, b: &Resident<T>| {
+            self.launch(product.formula, [a.binding(), b.binding(), c.binding()], None)
+        };
         let [a, b] = &product.inputs;
         match (a.usable_beside(c), b.usable_beside(c)) {
-            (Some(a), Some(b)) => self.launch(product, [a, b], c),
-            _ => self.launch(product, [&a.stage("A", c)?, &b.stage("B", c)?], c),
+            (Some(a), Some(b)) => launch(a, b),
+            _ => launch(&a.stage("A", c)?, &b.stage("B", c)?),
         }
     }
 
     /// C = beta · C, as a product with no terms, which reads no input. Its alpha is 0, since an infinite one would make
-    /// NaN.
-    fn scale<T: Element, U: ProductOf<T>>(&self, product: &Product<'_, T>, c: &Resident<U>) -> Result<()> {
-        let ([_, beta], [m, n]) = (product.scalars, c.layout().shape);
-        if c.layout().is_empty() || beta == T::Sum::ONE {
+    /// NaN. It may enqueue nothing.
+    pub fn scale<S: Element>(&self, formula: Formula<S>, c: Binding<'_>, end: End<'_>) -> Result<()> {
+        let ([_, beta], [m, n]) = (formula.scalars, c.layout.shape);
+        if c.layout.is_empty() || beta == S::ONE {
             return Ok(());
         }
-        let (a, b) = (c.view(Layout::matrix(0, [m, 0], [0, 1])), c.view(Layout::matrix(0, [0, n], [1, 0])));
-        self.launch(&Product { scalars: [T::Sum::ZERO, beta], ..*product }, [&a, &b], c)
+        let [a, b] = [Layout::matrix(0, [m, 0], [0, 1]), Layout::matrix(0, [0, n], [1, 0])];
+        let operands = [Binding { layout: a, ..c }, Binding { layout: b, ..c }, c];
+        self.launch(Formula { scalars: [S::ZERO, beta], ..formula }, operands, end)
     }
 
-    /// Runs the product on these operands in place of its own.
+    /// Runs a product of operands that have been checked, and whose inputs are clear of C.
     #[inline]
-    fn launch<T: Element, I: Element, U: Element>(
-        &self,
-        product: &Product<'_, T>,
-        [a, b]: [&Resident<I>; 2],
-        c: &Resident<U>,
-    ) -> Result<()> {
-        let (given, math) = (|| [a.layout(), b.layout(), c.layout()], product.math);
+    pub fn launch<S: Element>(&self, formula: Formula<S>, [a, b, c]: [Binding<'_>; 3], end: End<'_>) -> Result<()> {
+        let (given, math) = (|| [a.layout, b.layout, c.layout], formula.math);
+        let is_aligned = a.buffer.is_aligned() && b.buffer.is_aligned() && c.buffer.is_aligned();
         let mut latest = self.latest.lock();
         let Posed { layouts, swapped, route, .. } = match &*latest {
-            Some(posed) if posed.given == given() && posed.math == math => posed,
+            Some(posed) if posed.given == given() && posed.math == math && posed.is_aligned == is_aligned => posed,
             // A build must not hold up other threads' calls.
-            _ => MutexGuard::unlocked(&mut latest, || self.pose(given(), math)).map(|posed| latest.insert(posed))?,
+            _ => MutexGuard::unlocked(&mut latest, || self.pose(given(), math, is_aligned))
+                .map(|posed| latest.insert(posed))?,
         };
-        if product.is_callers {
+        if formula.is_callers {
             route.count_call();
         }
-        let (a, b) = if *swapped { (b, a) } else { (a, b) };
-        let operands = [a.bound_as(layouts[0]), b.bound_as(layouts[1]), c.bound_as(layouts[2])];
-        let call = Call { operands: &operands, scalars: &product.scalars.map(Scalar::new) };
-        route.executable.submit(&self.memory.context, &self.memory.queue, call)
+        let buffers = if *swapped { [b.buffer, a.buffer, c.buffer] } else { [a.buffer, b.buffer, c.buffer] };
+        let operands = [0, 1, 2].map(|operand| Binding { buffer: buffers[operand], layout: layouts[operand] });
+        let call = Call { operands: &operands, scalars: &formula.scalars.map(Scalar::new) };
+        route.executable.launch(&self.memory.context, &self.memory.queue, call, end)
     }
 
-    fn pose(&self, given: [Layout; 3], math: Math) -> Result<Posed> {
+    fn pose(&self, given: [Layout; 3], math: Math, is_aligned: bool) -> Result<Posed> {
         let mut layouts = given;
-        let (op, swapped) = pose(&mut layouts, math);
-        Ok(Posed { given, math, layouts, swapped, route: self.dispatcher.route(&self.memory.context, &op)? })
+        let (gemm, swapped) = pose(&mut layouts, math);
+        let op = Op::Gemm(if is_aligned { gemm } else { gemm.unaligned() });
+        let route = self.dispatcher.route(&self.memory.context, &op)?;
+        Ok(Posed { given, math, is_aligned, layouts, swapped, route })
     }
 }

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::Backend;
 use super::matrix::staged_layout;
 use super::opencl::OpenCl;
-use super::product::Product;
+use super::product::{Formula, Product};
 use super::resident::Resident;
 use crate::backend::host;
 use crate::dtype::Dtype;
@@ -144,8 +144,9 @@ impl Placement {
         }
         // No lock is held meanwhile: a thread of the host's pool may start another caller's product while it waits for
         // this one. If two race for one class, the first verdict stands.
-        let math = Math { widens: false, ..product.math };
-        let plain = Product { scalars: [T::ONE, T::ZERO].map(T::to_sum), math, is_callers: false, ..*product };
+        let math = Math { widens: false, ..product.formula.math };
+        let formula = Formula { scalars: [T::ONE, T::ZERO].map(T::to_sum), math, is_callers: false };
+        let plain = Product { formula, ..*product };
         let verdict = self.race(device, &plain, inputs).unwrap_or_else(Verdict::Refused);
         self.verdicts.lock().get_or_insert(class, || verdict).clone()
     }
@@ -160,7 +161,7 @@ impl Placement {
             let [(a_items, m, _), (b_items, _, n)] = inputs.map(|input| input.dim());
             time(|| {
                 let mut c = host::zeros::<T>([a_items.max(b_items), m, n])?;
-                host::multiply(product.scalars, inputs, product.math.conjugates, c.view_mut())
+                product.on_host(inputs, c.view_mut())
             })
         };
         let on_device = || time(|| on.start(product)?.to_array().map(drop));

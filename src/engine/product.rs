@@ -1,26 +1,33 @@
 //! A call's inputs, once their shapes are known to agree.
 
-use ndarray::ArrayView3;
+use ndarray::{ArrayView3, ArrayViewMut3};
 
 use super::matrix::Input;
+use crate::backend::host;
 use crate::element::sealed::Sealed;
-use crate::element::{Element, Precision};
+use crate::element::{Element, Precision, ProductOf};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::ops::Op;
 use crate::ops::gemm::{Gemm, MAX_SIZE, Math};
 
+/// What a call does with its operands, whose products are summed in `S`.
+#[derive(Clone, Copy)]
+pub struct Formula<S> {
+    /// alpha and beta.
+    pub scalars: [S; 2],
+    pub math: Math,
+    /// Whether the caller asked for it, and not the engine in order to time it.
+    pub is_callers: bool,
+}
+
 /// alpha · A · B + beta · C, for a C that is yet to be given.
 #[derive(Clone, Copy)]
 pub struct Product<'a, T: Element> {
     pub inputs: [Input<'a, T>; 2],
-    /// alpha and beta.
-    pub scalars: [T::Sum; 2],
-    pub math: Math,
+    pub formula: Formula<T::Sum>,
     /// The items, rows and columns of C.
     pub shape: [usize; 3],
-    /// Whether the caller asked for it, and not the engine in order to time it.
-    pub is_callers: bool,
 }
 
 impl<'a, T: Element> Product<'a, T> {
@@ -36,7 +43,8 @@ impl<'a, T: Element> Product<'a, T> {
         }
         let math = Math { dtype: T::DTYPE, precision, ..Math::default() };
         let shape = [if a_items == 1 { b_items } else { a_items }, m, n];
-        Ok(Self { inputs: [a, b], scalars: [T::Sum::ONE, T::Sum::ZERO], math, shape, is_callers: true })
+        let formula = Formula { scalars: [T::Sum::ONE, T::Sum::ZERO], math, is_callers: true };
+        Ok(Self { inputs: [a, b], formula, shape })
     }
 
     #[inline]
@@ -60,10 +68,16 @@ impl<'a, T: Element> Product<'a, T> {
         }
     }
 
+    /// Multiplies on the host, with `inputs` in place of its own.
+    #[inline]
+    pub fn on_host<U: ProductOf<T>>(&self, inputs: [ArrayView3<'_, T>; 2], c: ArrayViewMut3<'_, U>) -> Result<()> {
+        host::multiply(self.formula.scalars, inputs, self.formula.math.conjugates, c)
+    }
+
     /// Whether the inputs play no part in the result.
     #[inline]
     pub fn has_no_terms(&self) -> bool {
-        self.scalars[0] == T::Sum::ZERO || self.inputs[0].shape()[2] == 0 || self.shape.contains(&0)
+        self.formula.scalars[0] == T::Sum::ZERO || self.inputs[0].shape()[2] == 0 || self.shape.contains(&0)
     }
 
     /// The layout of a C that the engine makes.
@@ -73,14 +87,15 @@ impl<'a, T: Element> Product<'a, T> {
 
     /// The problem that it poses with such a C.
     pub fn op(&self) -> Op {
-        pose(&mut [self.inputs[0].layout(), self.inputs[1].layout(), self.dense_output()], self.math).0
+        let mut layouts = [self.inputs[0].layout(), self.inputs[1].layout(), self.dense_output()];
+        Op::Gemm(pose(&mut layouts, self.formula.math).0)
     }
 }
 
 /// Brings the layouts of A, B and C into the form that kernels take. Returns the problem, and whether A and B have
 /// changed places.
 #[inline]
-pub fn pose(layouts: &mut [Layout; 3], math: Math) -> (Op, bool) {
+pub fn pose(layouts: &mut [Layout; 3], math: Math) -> (Gemm, bool) {
     // Kernels write along rows, so a C that is stored by columns is computed as its transpose, Bᵀ · Aᵀ.
     let swapped = !layouts[2].runs_along_rows() && layouts[2].shape[1] > 1;
     if swapped {
@@ -89,7 +104,7 @@ pub fn pose(layouts: &mut [Layout; 3], math: Math) -> (Op, bool) {
     if layouts[2].items != 1 {
         spread_over_batch(layouts);
     }
-    (Op::Gemm(Gemm::of(*layouts, if swapped { math.swapped() } else { math })), swapped)
+    (Gemm::of(*layouts, if swapped { math.swapped() } else { math }), swapped)
 }
 
 fn spread_over_batch([a, b, c]: &mut [Layout; 3]) {
@@ -115,6 +130,6 @@ mod tests {
             let batch = Layout::dense(items, [1 << 20, 1], false);
             pose(&mut [batch, Layout::dense(1, [1, 1], false), batch], Math::default()).0.to_string()
         };
-        assert_eq!([1024, 1025].map(posed), ["gemm 1073741824x1x1", "gemm 1048576x1x1:b1025"]);
+        assert_eq!([1024, 1025].map(posed), ["1073741824x1x1", "1048576x1x1:b1025"]);
     }
 }

@@ -84,11 +84,15 @@ impl<T: Element> Resident<T> {
 
     /// The same batch in a buffer of its own.
     pub fn copy(&self, name: &'static str) -> Result<Self> {
-        let (span, memory) = (self.span(name)?, &self.lease.memory);
+        Self::copy_of(&self.lease.memory, name, self.binding())
+    }
+
+    /// A copy of any operand in the context of `memory`.
+    pub fn copy_of(memory: &Arc<Memory>, name: &'static str, Binding { buffer, layout }: Binding<'_>) -> Result<Self> {
+        let span = layout.span(name, buffer.bytes() / size_of::<T>())?;
         let copy = Self::allocate(memory, name, Layout::dense(1, [1, span.len()], false))?;
-        let bytes = span.start * size_of::<T>()..span.end * size_of::<T>();
-        memory.queue.copy(&self.lease.buffer, bytes, &copy.lease.buffer, 0)?;
-        Ok(copy.view(Layout { offset: self.layout.offset - span.start, ..self.layout }))
+        memory.queue.copy(buffer, span.start * size_of::<T>()..span.end * size_of::<T>(), &copy.lease.buffer, 0)?;
+        Ok(copy.view(Layout { offset: layout.offset - span.start, ..layout }))
     }
 
     /// Another batch in the same buffer.
@@ -111,10 +115,9 @@ impl<T: Element> Resident<T> {
         &self.lease.memory
     }
 
-    /// Its buffer, under a `layout` that reaches the same elements as its own.
     #[inline]
-    pub fn bound_as(&self, layout: Layout) -> Binding<'_> {
-        Binding { buffer: &self.lease.buffer, layout }
+    pub fn binding(&self) -> Binding<'_> {
+        Binding { buffer: &self.lease.buffer, layout: self.layout }
     }
 
     #[inline]
@@ -131,12 +134,10 @@ impl<T: Element> Resident<T> {
         if self.sound { Ok(()) } else { self.layout.check_writable(operand) }
     }
 
-    /// Whether the two reach into the same stretch of one buffer.
+    /// False only if the two have no element in common.
     #[inline]
     pub fn may_overlap<U: Element>(&self, other: &Resident<U>) -> bool {
-        let meet = |one: Range<usize>, two: Range<usize>| one.start < two.end && two.start < one.end;
-        Arc::ptr_eq(&self.lease, &other.lease)
-            && self.span("").is_ok_and(|one| other.span("").is_ok_and(|two| meet(one, two)))
+        Arc::ptr_eq(&self.lease, &other.lease) && self.layout.may_overlap(&other.layout)
     }
 
     fn span(&self, operand: &'static str) -> Result<Range<usize>> {

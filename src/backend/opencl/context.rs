@@ -1,6 +1,7 @@
 //! A context on one device, with the programs that belong to it.
 
 use std::collections::HashMap;
+use std::ffi::c_void;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::ptr;
@@ -9,11 +10,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use lru::LruCache;
 use opencl3::context::context::{create_context, release_context};
-use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
+use opencl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 use parking_lot::Mutex;
 
 use super::handle::Handle;
-use super::{Device, Program, Result, failed_to};
+use super::{Buffer, Device, Program, Result, failed_to};
 use crate::backend::BinaryCache;
 use crate::device::Description;
 use crate::error::Error;
@@ -38,35 +39,6 @@ pub struct Statistics {
     pub peak_memory_bytes: u64,
 }
 
-/// Device memory. Commands that use it may still be queued when it is dropped.
-#[derive(Debug)]
-pub struct Buffer {
-    pub(super) handle: Handle,
-    /// Unique within its context, unlike the handle's address.
-    pub(super) id: u64,
-    bytes: usize,
-    /// Its context's total, which it is part of.
-    held: Arc<AtomicU64>,
-}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        self.held.fetch_sub(self.bytes as u64, Relaxed);
-    }
-}
-
-impl Buffer {
-    /// Its size.
-    pub fn bytes(&self) -> usize {
-        self.bytes
-    }
-
-    /// The `cl_mem`, for other OpenCL libraries.
-    pub fn raw(&self) -> *mut std::ffi::c_void {
-        self.handle.raw()
-    }
-}
-
 /// An OpenCL context.
 #[derive(Debug)]
 pub struct Context {
@@ -89,11 +61,15 @@ impl Context {
     pub fn new(device: &'static Device, cache: Option<PathBuf>) -> Result<Self> {
         let raw = create_context(&[device.raw()], ptr::null(), None, ptr::null_mut())
             .map_err(failed_to("create a context"))?;
-        Ok(Self {
+        // SAFETY: the context was just created, and nothing else owns it.
+        Ok(Self::over(unsafe { Handle::adopt(raw, release_context) }, device, cache))
+    }
+
+    pub(super) fn over(handle: Handle, device: &'static Device, cache: Option<PathBuf>) -> Self {
+        Self {
             programs: Mutex::new(LruCache::new(MAX_PROGRAMS)),
             verdicts: Mutex::default(),
-            // SAFETY: the context was just created, and nothing else owns it.
-            handle: unsafe { Handle::adopt(raw, release_context) },
+            handle,
             device,
             cache: cache.map(|folder| BinaryCache::new(folder, device.description())),
             builds: AtomicU64::new(0),
@@ -101,15 +77,17 @@ impl Context {
             allocations: AtomicU64::new(0),
             held: Arc::default(),
             most_held: AtomicU64::new(0),
-        })
+        }
     }
 
     /// The device.
+    #[inline]
     pub fn device(&self) -> &'static Device {
         self.device
     }
 
     /// What plans need to know of the device.
+    #[inline]
     pub fn description(&self) -> &'static Description {
         self.device.description()
     }
@@ -128,15 +106,27 @@ impl Context {
 
     /// A buffer with undefined contents. OpenCL has no empty buffers, so it holds at least one byte.
     pub fn allocate(&self, bytes: usize) -> Result<Buffer> {
+        self.create_buffer(bytes, None)
+    }
+
+    /// A buffer of zeros, which waits for no queue.
+    pub(super) fn zeroed(&self, bytes: usize) -> Result<Buffer> {
+        self.create_buffer(bytes, Some(&mut vec![0; bytes.max(1)]))
+    }
+
+    fn create_buffer(&self, bytes: usize, contents: Option<&mut [u8]>) -> Result<Buffer> {
         self.description().check_buffer(bytes as u128, || "a buffer".to_owned())?;
-        let id = self.allocations.fetch_add(1, Relaxed);
-        // SAFETY: the context is alive, no host memory is lent, and the new buffer has no other owner.
+        let (copies, source): (_, *mut c_void) =
+            contents.map_or((0, ptr::null_mut()), |contents| (CL_MEM_COPY_HOST_PTR, contents.as_mut_ptr().cast()));
+        // SAFETY: the context is alive, the contents have the buffer's size and are copied at once, and the new buffer
+        // has no other owner.
         let handle = unsafe {
-            let raw = create_buffer(self.handle.raw(), CL_MEM_READ_WRITE, bytes.max(1), ptr::null_mut());
+            let raw = create_buffer(self.handle.raw(), CL_MEM_READ_WRITE | copies, bytes.max(1), source);
             Handle::adopt(raw.map_err(failed_to("allocate a buffer"))?, release_mem_object)
         };
+        self.allocations.fetch_add(1, Relaxed);
         self.most_held.fetch_max(self.held.fetch_add(bytes as u64, Relaxed) + bytes as u64, Relaxed);
-        Ok(Buffer { handle, id, bytes, held: Arc::clone(&self.held) })
+        Ok(Buffer::new(handle, bytes, Some(Arc::clone(&self.held))))
     }
 
     /// The program for `source`: from memory, from disk, or else from the compiler.

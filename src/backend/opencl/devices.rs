@@ -10,6 +10,7 @@ use opencl3::platform::{Platform, get_platforms};
 use super::Result;
 use crate::device::{Description, DeviceKind, split_name, tidy};
 use crate::error::Error;
+use crate::fork;
 
 /// An OpenCL device of this machine.
 #[derive(Debug)]
@@ -17,7 +18,7 @@ pub struct Device {
     handle: opencl3::device::Device,
     description: Description,
     /// Tells an integrated GPU from a card.
-    shares_host_memory: bool,
+    pub(super) shares_host_memory: bool,
     index: usize,
 }
 
@@ -51,7 +52,7 @@ impl Device {
         Self { description, ..*self }
     }
 
-    fn query(platform: &Platform, handle: opencl3::device::Device) -> Result<Self, ClError> {
+    pub(super) fn query(platform: &Platform, handle: opencl3::device::Device) -> Result<Self, ClError> {
         let (name, compiler) = split_name(&handle.name()?);
         let versions = [Some(handle.driver_version()?), Some(platform.version()?), compiler];
         let kind = match handle.dev_type()? {
@@ -97,6 +98,7 @@ impl Device {
 pub fn devices() -> Result<&'static [Device]> {
     // Asked once, because some drivers crash when two threads start them at the same time.
     static DEVICES: OnceLock<Result<Vec<Device>>> = OnceLock::new();
+    fork::claim_drivers()?;
     DEVICES.get_or_init(enumerate).as_deref().map_err(Error::clone)
 }
 

@@ -1,14 +1,11 @@
 //! A plan with its kernels loaded. This is the only code that launches, for the tuner and the engine alike.
 
-use std::ptr;
-
 use opencl3::error_codes::CL_INVALID_VALUE;
-use opencl3::types::cl_event;
 use parking_lot::Mutex;
 
 use super::kernel::Kernel;
 use super::scratch::Lent;
-use super::{Buffer, Context, Event, Program, Queue, Result, failed_to};
+use super::{Buffer, Context, End, Event, Program, Queue, Result, failed_to};
 use crate::element::Element;
 use crate::layout::Layout;
 use crate::plan::{Launch, Plan, Resources};
@@ -126,17 +123,14 @@ impl Executable {
 
     /// Enqueues the plan, and returns an event that ends when all of it has.
     pub fn enqueue(&self, context: &Context, queue: &Queue, call: Call<'_>) -> Result<Event> {
-        let mut raw = ptr::null_mut();
-        self.launch(context, queue, call, Some(&mut raw))?;
-        if raw.is_null() {
-            return Err(failed_to("run a plan with no launch")(CL_INVALID_VALUE));
-        }
-        // SAFETY: the last launch made this event, and nothing else owns it.
-        Ok(unsafe { Event::adopt(raw) })
+        let mut end = None;
+        self.launch(context, queue, call, Some(&mut end))?;
+        end.ok_or_else(|| failed_to("run a plan with no launch")(CL_INVALID_VALUE))
     }
 
+    /// Either of those.
     #[inline]
-    fn launch(&self, context: &Context, queue: &Queue, call: Call<'_>, mut event: Option<&mut cl_event>) -> Result<()> {
+    pub(crate) fn launch(&self, context: &Context, queue: &Queue, call: Call<'_>, mut end: End<'_>) -> Result<()> {
         let mut owner = (self.scratch_bytes > 0).then(|| queue.scratch.lock());
         let scratch = match &mut owner {
             Some(scratch) => scratch.lend(context, queue, self.scratch_bytes, self.counters)?,
@@ -152,7 +146,7 @@ impl Executable {
             *bound = Some(memo);
         }
         for (number, (kernel, launch)) in (1..).zip(kernels.iter().zip(&self.launches)) {
-            kernel.launch(queue, launch, event.take_if(|_| number == self.launches.len()))?;
+            kernel.launch(queue, launch, end.take_if(|_| number == self.launches.len()))?;
         }
         Ok(())
     }

@@ -6,13 +6,16 @@ use std::ffi::c_void;
 
 use opencl3::types::cl_int;
 
-type Release = unsafe fn(*mut c_void) -> Result<(), cl_int>;
+use crate::fork;
+
+/// A `clRetain` or `clRelease` function.
+type Count = unsafe fn(*mut c_void) -> Result<(), cl_int>;
 
 /// One reference to an OpenCL object.
 #[derive(Debug)]
 pub struct Handle {
     raw: *mut c_void,
-    release: Release,
+    release: Count,
 }
 
 // SAFETY: OpenCL objects belong to no thread.
@@ -25,19 +28,33 @@ impl Handle {
     ///
     /// # Safety
     /// The caller must own one reference to `raw`, and `release` must be the function for its type.
-    pub unsafe fn adopt(raw: *mut c_void, release: Release) -> Self {
+    #[inline]
+    pub unsafe fn adopt(raw: *mut c_void, release: Count) -> Self {
         Self { raw, release }
     }
 
+    /// Takes a new reference.
+    ///
+    /// # Safety
+    /// `raw` must be alive, and the functions must be those for its type.
+    pub unsafe fn share(raw: *mut c_void, retain: Count, release: Count) -> Result<Self, cl_int> {
+        // SAFETY: the caller vouches for both.
+        unsafe { retain(raw) }.map(|()| Self { raw, release })
+    }
+
     /// The object, which lives at least as long as `self`.
+    #[inline]
     pub fn raw(&self) -> *mut c_void {
         self.raw
     }
 }
 
 impl Drop for Handle {
+    #[inline]
     fn drop(&mut self) {
-        // SAFETY: `adopt` was given this reference, and it is released once.
-        let _ = unsafe { (self.release)(self.raw) };
+        if !fork::DRIVERS.are_lost() {
+            // SAFETY: this reference is ours, and it is released once.
+            let _ = unsafe { (self.release)(self.raw) };
+        }
     }
 }

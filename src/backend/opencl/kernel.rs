@@ -2,15 +2,15 @@
 
 use std::ptr;
 
-use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
 use opencl3::kernel::{
     CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_PRIVATE_MEM_SIZE, get_kernel_work_group_info, set_kernel_arg,
 };
-use opencl3::types::{cl_event, cl_int};
+use opencl3::types::cl_int;
 
 use super::handle::Handle;
+use super::queue::Events;
 use super::scratch::Lent;
-use super::{Buffer, Call, Device, Program, Queue, Result, Scalar, failed_to};
+use super::{Buffer, Call, Device, End, Program, Queue, Result, Scalar, failed_to};
 use crate::plan::{Arg, Launch};
 
 #[derive(Debug)]
@@ -44,19 +44,12 @@ impl Kernel {
         Ok(())
     }
 
-    /// Goes to the loader itself, because `opencl3` asks for an event on every launch.
     #[inline]
-    pub fn launch(&self, queue: &Queue, launch: &Launch, event: Option<&mut cl_event>) -> Result<()> {
-        let (global, local) = (launch.groups * launch.group_size, launch.group_size);
-        let event = event.map_or(ptr::null_mut(), ptr::from_mut);
-        let (queue, kernel) = (queue.raw(), self.handle.raw());
-        let status = cl3::load_library().as_ref().ok().and_then(|loader| {
-            loader.clEnqueueNDRangeKernel(queue, kernel, 1, ptr::null(), &global, &local, 0, ptr::null(), event)
-        });
-        match status.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE) {
-            CL_SUCCESS => Ok(()),
-            code => Err(failed_to("launch a kernel")(code)),
-        }
+    pub fn launch(&self, queue: &Queue, launch: &Launch, end: End<'_>) -> Result<()> {
+        let (kernel, global, local) = (self.handle.raw(), launch.groups * launch.group_size, launch.group_size);
+        queue.enqueue("launch a kernel", end, |cl, Events { count, awaited, own }| {
+            cl.clEnqueueNDRangeKernel(queue.raw(), kernel, 1, ptr::null(), &global, &local, count, awaited, own)
+        })
     }
 }
 

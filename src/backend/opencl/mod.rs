@@ -1,21 +1,29 @@
 //! The OpenCL backend, and the only user of `opencl3`. It calls nothing newer than OpenCL 1.1.
 
+mod buffer;
 mod context;
 mod devices;
+mod event;
 mod executable;
+#[cfg(feature = "bindings")]
+mod foreign;
 mod handle;
 mod kernel;
 mod program;
 mod queue;
 mod scratch;
 
-pub use context::{Buffer, Context, Statistics};
+pub use buffer::Buffer;
+pub use context::{Context, Statistics};
 #[cfg(feature = "cli")]
 pub use devices::has_loader;
 pub use devices::{Device, device, devices};
+pub use event::{End, Event};
 pub use executable::{Binding, Call, Executable, Scalar};
+#[cfg(feature = "bindings")]
+pub use foreign::Site;
 pub use program::Program;
-pub use queue::{Event, Queue};
+pub use queue::Queue;
 
 use crate::error::{Error, Result};
 

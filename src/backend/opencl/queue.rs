@@ -1,51 +1,40 @@
-//! Command queues, transfers and events.
+//! Command queues and transfers.
 
+use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr;
+use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
+use cl3::OpenClRuntime;
 use opencl3::command_queue as cl;
-use opencl3::event::{
-    CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START, get_event_profiling_info, release_event, wait_for_events,
-};
-use opencl3::types::{CL_BLOCKING, cl_command_queue_properties, cl_event};
+use opencl3::error_codes::{CL_INVALID_EVENT, CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
+use opencl3::types::{CL_BLOCKING, cl_command_queue_properties, cl_event, cl_int};
 use parking_lot::Mutex;
 
 use super::handle::Handle;
 use super::scratch::Scratch;
-use super::{Buffer, Context, Result, failed_to};
+use super::{Buffer, Context, End, Event, Result, failed_to};
+use crate::fork;
 
-/// The end of a command.
-#[derive(Debug)]
-pub struct Event(Handle);
-
-impl Event {
-    /// # Safety
-    /// The caller must own one reference to `raw`.
-    pub(super) unsafe fn adopt(raw: cl_event) -> Self {
-        // SAFETY: the caller gives up its reference.
-        Self(unsafe { Handle::adopt(raw, release_event) })
-    }
-
-    /// Waits for the command, and fails if it did.
-    pub fn wait(&self) -> Result<()> {
-        wait_for_events(&[self.0.raw()]).map_err(failed_to("run a kernel"))
-    }
-
-    /// How long the driver says that the command took. It must have been awaited, on a [`Queue::profiling`].
-    pub fn seconds(&self) -> Result<f64> {
-        let time = |moment| {
-            get_event_profiling_info(self.0.raw(), moment).map(u64::from).map_err(failed_to("read an event's times"))
-        };
-        Ok(time(CL_PROFILING_COMMAND_END)?.saturating_sub(time(CL_PROFILING_COMMAND_START)?) as f64 / 1e9)
-    }
-}
-
-/// An in-order queue. Positions in buffers are counted in elements, and the driver refuses any that lie outside.
+/// A queue on which this crate's commands run in order. Positions in buffers are counted in elements, and the driver
+/// refuses any that lie outside.
 #[derive(Debug)]
 pub struct Queue {
-    handle: Handle,
+    pub(super) handle: Handle,
     pub(super) scratch: Mutex<Scratch>,
+    /// A caller's queue may be held up by an event that the caller will only set later, so it is never finished.
+    pub(super) is_borrowed: bool,
+    /// On an out-of-order queue, the latest of our commands. The next waits for it.
+    pub(super) latest: Option<Mutex<Option<Event>>>,
+}
+
+/// The last three arguments of every `clEnqueue` function.
+#[derive(Clone, Copy)]
+pub(super) struct Events {
+    pub count: u32,
+    pub awaited: *const cl_event,
+    pub own: *mut cl_event,
 }
 
 impl Queue {
@@ -64,63 +53,111 @@ impl Queue {
         unsafe {
             let raw = cl::create_command_queue(context.handle.raw(), context.device().raw(), properties);
             let handle = Handle::adopt(raw.map_err(failed_to("create a queue"))?, cl::release_command_queue);
-            Ok(Self { handle, scratch: Mutex::default() })
+            Ok(Self { handle, scratch: Mutex::default(), is_borrowed: false, latest: None })
         }
     }
 
     /// The `cl_command_queue`, for other OpenCL libraries.
-    pub fn raw(&self) -> *mut std::ffi::c_void {
+    #[inline]
+    pub fn raw(&self) -> *mut c_void {
         self.handle.raw()
     }
 
     /// Copies `data` to the device. The caller may reuse it at once.
     pub fn write<T: Pod>(&self, buffer: &Buffer, start: usize, data: &[T]) -> Result<()> {
-        let (queue, buffer, offset) = (self.raw(), buffer.handle.raw(), start * size_of::<T>());
-        let (bytes, source) = (size_of_val(data), data.as_ptr().cast());
-        if bytes > 0 {
-            // SAFETY: the call blocks, so `data` outlives its use. The event is ours to release.
-            unsafe {
-                let event = cl::enqueue_write_buffer(queue, buffer, CL_BLOCKING, offset, bytes, source, 0, ptr::null());
-                Event::adopt(event.map_err(failed_to("copy to the device"))?);
-            }
+        let (buffer, offset, bytes) = (buffer.raw(), start * size_of::<T>(), size_of_val(data));
+        if bytes == 0 {
+            return Ok(());
         }
-        Ok(())
+        self.enqueue("copy to the device", None, |cl, Events { count, awaited, own }| {
+            let source = data.as_ptr().cast();
+            cl.clEnqueueWriteBuffer(self.raw(), buffer, CL_BLOCKING, offset, bytes, source, count, awaited, own)
+        })
     }
 
     /// Waits for all earlier commands, and fills `data` from the device.
     pub fn read<T: Pod>(&self, buffer: &Buffer, start: usize, data: &mut [T]) -> Result<()> {
-        let (queue, buffer, offset) = (self.raw(), buffer.handle.raw(), start * size_of::<T>());
-        let (bytes, target) = (size_of_val(data), data.as_mut_ptr().cast());
-        if bytes > 0 {
-            // SAFETY: the call blocks, so `data` outlives its use, and any bytes make a `Pod`. The event is ours.
-            unsafe {
-                let event = cl::enqueue_read_buffer(queue, buffer, CL_BLOCKING, offset, bytes, target, 0, ptr::null());
-                Event::adopt(event.map_err(failed_to("copy from the device"))?);
-            }
+        let (buffer, offset, bytes) = (buffer.raw(), start * size_of::<T>(), size_of_val(data));
+        if bytes == 0 {
+            return Ok(());
         }
-        Ok(())
+        self.enqueue("copy from the device", None, |cl, Events { count, awaited, own }| {
+            let target = data.as_mut_ptr().cast();
+            cl.clEnqueueReadBuffer(self.raw(), buffer, CL_BLOCKING, offset, bytes, target, count, awaited, own)
+        })
     }
 
     /// Enqueues a copy of a range of bytes, to byte `at` of `target`.
     pub fn copy(&self, source: &Buffer, bytes: Range<usize>, target: &Buffer, at: usize) -> Result<()> {
-        let (queue, source, target) = (self.raw(), source.handle.raw(), target.handle.raw());
-        // SAFETY: the driver keeps both buffers until the copy ends. The event is ours to release.
-        unsafe {
-            let event = cl::enqueue_copy_buffer(queue, source, target, bytes.start, at, bytes.len(), 0, ptr::null());
-            Event::adopt(event.map_err(failed_to("copy on the device"))?);
-        }
-        Ok(())
+        self.enqueue("copy on the device", None, |cl, Events { count, awaited, own }| {
+            let (source, target) = (source.raw(), target.raw());
+            cl.clEnqueueCopyBuffer(self.raw(), source, target, bytes.start, at, bytes.len(), count, awaited, own)
+        })
+    }
+
+    /// An event that ends after all commands so far.
+    pub fn marker(&self) -> Result<Event> {
+        const ACTION: &str = "enqueue a marker";
+        let mut end = None;
+        self.enqueue(ACTION, Some(&mut end), |cl, events| cl.clEnqueueMarker(self.raw(), events.own))?;
+        end.ok_or_else(|| failed_to(ACTION)(CL_INVALID_EVENT))
     }
 
     /// Waits for all commands.
     pub fn finish(&self) -> Result<()> {
+        fork::claim_drivers()?;
         cl::finish(self.raw()).map_err(failed_to("finish the queued commands"))
+    }
+
+    /// Waits for one of its events, but not for ever: see `is_borrowed`.
+    pub fn wait_a_while(&self, event: &Event) {
+        const PATIENCE: Duration = Duration::from_secs(5);
+        const POLL: Duration = Duration::from_micros(200);
+        let (began, _) = (Instant::now(), cl::flush(self.raw()));
+        while event.is_pending() && began.elapsed() < PATIENCE {
+            std::thread::sleep(POLL);
+        }
+    }
+
+    /// Every command goes through here, and to the loader itself, because `opencl3` asks for an event on each.
+    #[inline]
+    pub(super) fn enqueue(
+        &self,
+        action: &'static str,
+        end: End<'_>,
+        command: impl FnOnce(&OpenClRuntime, Events) -> Option<cl_int>,
+    ) -> Result<()> {
+        fork::claim_drivers()?;
+        let mut latest = self.latest.as_ref().map(Mutex::lock);
+        let (awaited, mut own) = (latest.as_deref().and_then(|event| Some(event.as_ref()?.0.raw())), ptr::null_mut());
+        let events = Events {
+            count: awaited.is_some().into(),
+            awaited: awaited.as_ref().map_or(ptr::null(), ptr::from_ref),
+            own: if end.is_some() || latest.is_some() { &raw mut own } else { ptr::null_mut() },
+        };
+        let status = cl3::load_library().as_ref().ok().and_then(|loader| command(loader, events));
+        match status.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE) {
+            CL_SUCCESS if own.is_null() => return Ok(()),
+            CL_SUCCESS => {}
+            code => return Err(failed_to(action)(code)),
+        }
+        // SAFETY: the command has just made this event, and nothing else owns it.
+        let event = unsafe { Event::adopt(own) };
+        if let Some(latest) = &mut latest {
+            **latest = Some(event.try_clone()?);
+        }
+        if let Some(end) = end {
+            *end = Some(event);
+        }
+        Ok(())
     }
 }
 
 impl Drop for Queue {
     /// A CPU driver's threads crash if the process exits under a running kernel.
     fn drop(&mut self) {
-        let _ = self.finish();
+        if !self.is_borrowed {
+            let _ = self.finish();
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! The working memory that the plans on one queue share. The queue's order keeps them out of each other's way.
 
-use super::{Buffer, Context, Queue, Result};
+use super::{Buffer, Context, Event, Queue, Result};
 
-/// A CPU driver holds memory for each pending command, so callers may run at most this many calls ahead of the device.
+/// A CPU driver holds memory for each pending command, so callers are held back after this many calls.
 const STRETCH: u32 = 1024;
 
 /// Counters are few, and are made this many at a time so that they seldom have to be made again.
@@ -13,6 +13,8 @@ pub struct Scratch {
     memory: Option<Buffer>,
     counters: Option<Buffer>,
     calls: u32,
+    /// On a borrowed queue, the end of the last stretch.
+    milestone: Option<Event>,
 }
 
 /// The buffers for one call. A plan that needs none gets null.
@@ -35,7 +37,7 @@ impl Scratch {
     pub fn lend(&mut self, context: &Context, queue: &Queue, bytes: usize, counters: usize) -> Result<Lent<'_>> {
         self.calls = (self.calls + 1) % STRETCH;
         if self.calls == 0 {
-            queue.finish()?;
+            self.hold_back(queue)?;
         }
         let size = |buffer: &Option<Buffer>| buffer.as_ref().map_or(0, Buffer::bytes);
         if size(&self.memory) < bytes {
@@ -43,11 +45,17 @@ impl Scratch {
             self.memory = Some(context.allocate(bytes)?);
         }
         if size(&self.counters) < counters * size_of::<u32>() {
-            let zeros = vec![0_u32; counters.next_multiple_of(COUNTER_GRAIN)];
-            let buffer = context.allocate(size_of_val(&zeros[..]))?;
-            queue.write(&buffer, 0, &zeros)?;
-            self.counters = Some(buffer);
+            self.counters = Some(context.zeroed(counters.next_multiple_of(COUNTER_GRAIN) * size_of::<u32>())?);
         }
         Ok(Lent { memory: self.memory.as_ref(), counters: self.counters.as_ref() })
+    }
+
+    #[cold]
+    fn hold_back(&mut self, queue: &Queue) -> Result<()> {
+        if !queue.is_borrowed {
+            return queue.finish();
+        }
+        self.milestone.replace(queue.marker()?).inspect(|last| queue.wait_a_while(last));
+        Ok(())
     }
 }

@@ -3,6 +3,8 @@
 mod args;
 mod example;
 mod families;
+#[cfg(feature = "bindings")]
+pub mod items;
 mod kinship;
 mod matrix;
 mod packed;
@@ -132,6 +134,12 @@ impl Gemm {
             false => Layout::pitched(batch, [rows, columns], leading.unwrap_or(columns)),
         };
         Self::of([layout([m, k], trans_a, lda), layout([k, n], trans_b, ldb), layout([m, n], false, ldc)], math)
+    }
+
+    /// The same in buffers that start anywhere.
+    pub fn unaligned(self) -> Self {
+        let [a, b] = [self.a, self.b].map(|input| Access { alignment: 1, ..input });
+        Self { a, b, c_alignment: 1, ..self }
     }
 
     /// m, n and k.

@@ -1,0 +1,53 @@
+//! Events.
+
+use opencl3::event::{
+    CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START, get_event_profiling_info, release_event, retain_event,
+    wait_for_events,
+};
+use opencl3::types::cl_event;
+
+use super::handle::Handle;
+use super::{Result, failed_to};
+
+/// Where to put the event of a call's last command, if one is wanted. An event costs as much as a small launch.
+pub type End<'a> = Option<&'a mut Option<Event>>;
+
+/// The end of a command.
+#[derive(Debug)]
+pub struct Event(pub(super) Handle);
+
+impl Event {
+    /// # Safety
+    /// The caller must own one reference to `raw`.
+    pub(super) unsafe fn adopt(raw: cl_event) -> Self {
+        // SAFETY: the caller gives up its reference.
+        Self(unsafe { Handle::adopt(raw, release_event) })
+    }
+
+    pub(super) fn try_clone(&self) -> Result<Self> {
+        // SAFETY: the event is alive, and the functions are those of its type.
+        unsafe { Handle::share(self.0.raw(), retain_event, release_event) }
+            .map(Self)
+            .map_err(failed_to("keep an event"))
+    }
+
+    /// Waits for the command, and fails if it did.
+    pub fn wait(&self) -> Result<()> {
+        wait_for_events(&[self.0.raw()]).map_err(failed_to("run a kernel"))
+    }
+
+    /// Whether the driver says that the command has yet to end.
+    pub(super) fn is_pending(&self) -> bool {
+        use opencl3::event::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, get_event_info};
+        get_event_info(self.0.raw(), CL_EVENT_COMMAND_EXECUTION_STATUS)
+            .is_ok_and(|state| i32::from(state) > CL_COMPLETE)
+    }
+
+    /// How long the driver says that the command took. It must have been awaited, on a profiling queue.
+    pub fn seconds(&self) -> Result<f64> {
+        let time = |moment| {
+            get_event_profiling_info(self.0.raw(), moment).map(u64::from).map_err(failed_to("read an event's times"))
+        };
+        Ok(time(CL_PROFILING_COMMAND_END)?.saturating_sub(time(CL_PROFILING_COMMAND_START)?) as f64 / 1e9)
+    }
+}

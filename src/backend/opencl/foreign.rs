@@ -1,0 +1,93 @@
+//! Queues and buffers that a caller made, and the contexts and devices that they belong to.
+
+use std::ffi::c_void;
+use std::path::PathBuf;
+
+use opencl3::command_queue as cl;
+use opencl3::context::context::{release_context, retain_context};
+use opencl3::memory::{CL_MEM_HOST_PTR, CL_MEM_SIZE, get_mem_object_info};
+use opencl3::platform::Platform;
+use parking_lot::Mutex;
+
+use super::handle::Handle;
+use super::{Buffer, Context, Device, Event, Queue, Result, failed_to};
+use crate::fork;
+
+/// The context and the device that a queue is on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Site {
+    context: usize,
+    device: usize,
+}
+
+impl Queue {
+    /// Takes a reference of its own, so that the address cannot come to mean another queue.
+    ///
+    /// # Safety
+    /// `raw` must be a live queue, or null.
+    pub unsafe fn borrow(raw: *mut c_void) -> Result<(Self, Site)> {
+        fork::claim_drivers()?;
+        let failed = failed_to("use the caller's queue");
+        let ask = |what| cl::get_command_queue_info(raw, what).map_err(&failed);
+        let address = |what| ask(what).map(|address| isize::from(address) as usize);
+        let site = Site { context: address(cl::CL_QUEUE_CONTEXT)?, device: address(cl::CL_QUEUE_DEVICE)? };
+        let is_in_order = u64::from(ask(cl::CL_QUEUE_PROPERTIES)?) & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        // SAFETY: the driver has just answered for it as a queue.
+        let handle = unsafe { Handle::share(raw, cl::retain_command_queue, cl::release_command_queue) };
+        let (handle, latest) = (handle.map_err(&failed)?, (!is_in_order).then(Mutex::default));
+        Ok((Self { handle, scratch: Mutex::default(), is_borrowed: true, latest }, site))
+    }
+
+    /// Whether its owner has surely released it. Some drivers count its events too.
+    pub fn is_abandoned(&self) -> bool {
+        cl::get_command_queue_info(self.raw(), cl::CL_QUEUE_REFERENCE_COUNT).is_ok_and(|count| u32::from(count) == 1)
+    }
+}
+
+impl Context {
+    /// # Safety
+    /// `site` must be that of a live queue.
+    pub unsafe fn borrow(site: Site, cache: Option<PathBuf>) -> Result<Self> {
+        // SAFETY: a queue keeps its context alive.
+        let handle = unsafe { Handle::share(site.context as *mut c_void, retain_context, release_context) };
+        let handle = handle.map_err(failed_to("use the caller's context"))?;
+        Ok(Self::over(handle, describe(site.device as *mut c_void)?, cache))
+    }
+
+    /// A buffer that is used within one call, and is not retained: that would keep the caller's memory.
+    ///
+    /// # Safety
+    /// `raw` must be null, or a buffer that outlives the result.
+    #[inline]
+    pub unsafe fn borrow_buffer(&self, raw: *mut c_void) -> Result<Buffer> {
+        const WIDEST_LOAD: isize = 16;
+        let ask = |what| get_mem_object_info(raw, what).map_err(failed_to("use the caller's buffer"));
+        // SAFETY: nothing is released.
+        let mut buffer = Buffer::new(unsafe { Handle::adopt(raw, |_| Ok(())) }, ask(CL_MEM_SIZE)?.into(), None);
+        if self.device().shares_host_memory {
+            buffer.is_aligned = isize::from(ask(CL_MEM_HOST_PTR)?) % WIDEST_LOAD == 0;
+        }
+        Ok(buffer)
+    }
+}
+
+impl Event {
+    /// The `cl_event`, with the reference that this held.
+    pub fn into_raw(self) -> *mut c_void {
+        std::mem::ManuallyDrop::new(self).0.raw()
+    }
+}
+
+/// It is not looked for among the machine's devices, since that would start every driver, and miss sub-devices.
+fn describe(raw: *mut c_void) -> Result<&'static Device> {
+    static KNOWN: Mutex<Vec<&'static Device>> = Mutex::new(Vec::new());
+    let handle = opencl3::device::Device::new(raw);
+    let device = handle.platform().and_then(|platform| Device::query(&Platform::new(platform), handle));
+    let (device, mut known) = (device.map_err(|error| failed_to("describe the device")(error.0))?, KNOWN.lock());
+    let same = known.iter().copied().find(|other| other.raw() == raw && other.description() == device.description());
+    Ok(same.unwrap_or_else(|| {
+        let device = &*Box::leak(Box::new(device));
+        known.push(device);
+        device
+    }))
+}

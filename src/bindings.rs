@@ -1,0 +1,76 @@
+//! What the packages in `bindings/` need beyond the public interface. Nothing here is stable.
+
+use std::ffi::CStr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use ndarray::Ix3;
+
+pub use crate::backend::{Binding, Buffer, Event};
+use crate::element::sealed::Sealed;
+pub use crate::engine::{BorrowedQueue, Item, flush_wanted};
+pub use crate::layout::Layout;
+pub use crate::warning::warn_once;
+use crate::{
+    Complex64, DeviceTensor, Element, EngineBuilder, Error, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine,
+    Result,
+};
+
+/// Whether the environment names a device.
+pub fn is_device_named() -> Result<bool> {
+    crate::settings::device().map(|index| index.is_some())
+}
+
+/// An engine that has read the database again, and takes the tensors of `engine`, which `settings` made.
+pub fn reloaded(engine: &OptimizedKernelEngine, settings: EngineBuilder) -> Result<OptimizedKernelEngine> {
+    settings.succeeding(engine).build()
+}
+
+/// A batch on the device whose contents are undefined.
+pub fn empty<T: Element>(engine: &OptimizedKernelEngine, shape: [usize; 3]) -> Result<DeviceTensor<T, Ix3>> {
+    engine.empty(shape)
+}
+
+/// `gemm_into` with factors of any type. They are rounded only to the type of the sums, which `f16` would make coarse.
+pub fn multiply<T: Element>(
+    engine: &OptimizedKernelEngine,
+    factors: [Complex64; 2],
+    a: &dyn Matrix<T, Ix3>,
+    b: &dyn Matrix<T, Ix3>,
+    c: &mut dyn MatrixMut<T, Ix3>,
+) -> Result<()> {
+    engine.multiply(factors.map(T::Sum::nearest), a, b, c, &GemmOptions::new())
+}
+
+/// Turns a panic into an error, since none may unwind into C.
+#[inline]
+pub fn contain<T>(call: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(call)).map_err(|_| Error::Environment("gemm-tune met an internal error".to_owned()))
+}
+
+/// Where to look for a C function that several libraries may define.
+#[derive(Clone, Copy, Debug)]
+pub enum Lookup {
+    /// The one that the program's own calls reach.
+    First,
+    /// The one that they would reach without this library.
+    Behind,
+}
+
+impl Lookup {
+    /// The function, if there is one. Only Unix has an order among libraries.
+    ///
+    /// # Safety
+    /// `F` must be its type.
+    #[cfg_attr(not(unix), allow(unused_variables))]
+    pub unsafe fn function<F: Copy>(self, name: &CStr) -> Option<F> {
+        #[cfg(unix)]
+        // SAFETY: the name is a C string, and the caller vouches for the type.
+        return unsafe {
+            let scope = if matches!(self, Self::First) { libc::RTLD_DEFAULT } else { libc::RTLD_NEXT };
+            let address = libc::dlsym(scope, name.as_ptr());
+            (!address.is_null()).then(|| std::mem::transmute_copy(&address))
+        };
+        #[cfg(not(unix))]
+        None
+    }
+}

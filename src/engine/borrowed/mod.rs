@@ -1,0 +1,117 @@
+//! Products on a caller's own queue and buffers.
+
+mod listed;
+mod registry;
+mod table;
+
+use std::ffi::c_void;
+
+pub use listed::Item;
+
+use super::opencl::OpenCl;
+use super::product::Formula;
+use super::resident::Resident;
+use crate::backend::{Binding, Buffer, End, Event, Site};
+use crate::element::sealed::Sealed;
+use crate::element::{Element, Precision};
+use crate::error::Result;
+use crate::layout::Layout;
+use crate::ops::gemm::Math;
+
+/// An engine on a caller's queue. It has scratch of its own, and shares kernels with the other queues of its site.
+#[derive(Debug)]
+pub struct BorrowedQueue {
+    opencl: OpenCl,
+    site: Site,
+    precision: Precision,
+}
+
+impl BorrowedQueue {
+    /// Refuses a type that the device lacks.
+    #[inline]
+    pub fn check_type<T: Element>(&self) -> Result<()> {
+        self.opencl.memory.context.description().check_dtype(T::DTYPE)
+    }
+
+    /// One of the caller's buffers.
+    ///
+    /// # Safety
+    /// `raw` must be null, or a `cl_mem` of the queue's context that outlives the result.
+    #[inline]
+    pub unsafe fn buffer(&self, raw: *mut c_void) -> Result<Buffer> {
+        // SAFETY: the conditions are the same.
+        unsafe { self.opencl.memory.context.borrow_buffer(raw) }
+    }
+
+    /// Enqueues C = alpha · A · B + beta · C for each item. The operands must agree in their shapes and their number of
+    /// items, and lie inside their buffers.
+    #[inline]
+    pub fn gemm<T: Element>(
+        &self,
+        scalars: [T; 2],
+        conjugates: [bool; 2],
+        operands: [Binding<'_>; 3],
+        wants_event: bool,
+    ) -> Result<Option<Event>> {
+        self.ending(wants_event, |end| self.strided::<T>(self.formula(scalars, conjugates), operands, end))
+    }
+
+    /// The same for items that each have their own factors and offsets. Each operand is one matrix at offset 0.
+    pub fn gemm_each<T: Element>(
+        &self,
+        items: &[Item<T>],
+        conjugates: [bool; 2],
+        operands: [Binding<'_>; 3],
+        wants_event: bool,
+    ) -> Result<Option<Event>> {
+        self.ending(wants_event, |end| self.listed(items, conjugates, operands, end))
+    }
+
+    /// Commands run in order, so the event of the last one covers all. A call that has none gets a marker.
+    #[inline]
+    fn ending(&self, wants_event: bool, enqueue: impl FnOnce(End<'_>) -> Result<()>) -> Result<Option<Event>> {
+        let mut event = None;
+        enqueue(wants_event.then_some(&mut event))?;
+        if wants_event && event.is_none() { self.opencl.memory.queue.marker().map(Some) } else { Ok(event) }
+    }
+
+    #[inline]
+    fn formula<T: Element>(&self, scalars: [T; 2], conjugates: [bool; 2]) -> Formula<T::Sum> {
+        let math = Math { dtype: T::DTYPE, widens: false, precision: self.precision, conjugates };
+        Formula { scalars: scalars.map(T::to_sum), math, is_callers: true }
+    }
+
+    #[inline]
+    fn strided<T: Element>(&self, formula: Formula<T::Sum>, operands: [Binding<'_>; 3], end: End<'_>) -> Result<()> {
+        let [a, b, c] = operands;
+        if c.layout.items > 1 && c.layout.check_writable("C").is_err() {
+            return self.in_turn::<T>(formula, operands, end);
+        }
+        if formula.scalars[0] == T::Sum::ZERO {
+            return self.opencl.scale(formula, c, end);
+        }
+        let is_in_the_way =
+            |input: &Binding<'_>| input.buffer.raw() == c.buffer.raw() && input.layout.may_overlap(&c.layout);
+        if !is_in_the_way(&a) && !is_in_the_way(&b) {
+            return self.opencl.launch(formula, operands, end);
+        }
+        let copy =
+            |name, input| is_in_the_way(&input).then(|| Resident::<T>::copy_of(&self.opencl.memory, name, input));
+        let (copy_a, copy_b) = (copy("A", a).transpose()?, copy("B", b).transpose()?);
+        let [a, b] = [(&copy_a, a), (&copy_b, b)].map(|(copy, own)| copy.as_ref().map_or(own, Resident::binding));
+        self.opencl.launch(formula, [a, b, c], end)
+    }
+
+    /// For items of C that may meet.
+    #[cold]
+    fn in_turn<T: Element>(&self, formula: Formula<T::Sum>, all: [Binding<'_>; 3], mut end: End<'_>) -> Result<()> {
+        let items = all[2].layout.items;
+        (0..items).try_for_each(|item| {
+            let operands = all.map(|Binding { buffer, layout }| {
+                let offset = layout.offset.wrapping_add_signed(layout.item_stride.wrapping_mul(item as isize));
+                Binding { buffer, layout: Layout::matrix(offset, layout.shape, layout.strides) }
+            });
+            self.strided::<T>(formula, operands, end.take_if(|_| item + 1 == items))
+        })
+    }
+}
