@@ -1,12 +1,14 @@
-//! What the engine adds to a call on device tensors, over enqueuing the same kernel by hand.
+//! What the engine adds to a call on device tensors, and the C library to a CLBlast call, over enqueuing the same kernel by hand.
 //!
 //! The hand-written side does the least that OpenCL allows: its arguments are set once, and it asks for no event.
-//! Run it with `cargo bench --bench dispatch`. `GEMM_TUNE_DEVICE` and `GEMM_TUNE_DB` apply.
+//! Run it with `cargo bench --bench dispatch -- [LIBGEMMTUNE]`. `GEMM_TUNE_DEVICE` and `GEMM_TUNE_DB` apply.
 
 use std::error::Error;
+use std::ffi::c_void;
 use std::ptr;
+use std::time::Instant;
 
-use gemm_tune::internals::{Arg, Op, Plan, describe, device_id, median, median_interval, time_burst};
+use gemm_tune::internals::{Arg, Op, Plan, describe, device_id, median, median_interval};
 use gemm_tune::ndarray::Array2;
 use gemm_tune::{Device, OptimizedKernelEngine};
 use opencl3::command_queue::CommandQueue;
@@ -18,6 +20,13 @@ use opencl3::types::CL_BLOCKING;
 use rand::RngExt;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+type Object = *mut c_void;
+#[rustfmt::skip]
+type Sgemm = unsafe extern "C" fn(
+    i32, i32, i32, usize, usize, usize, f32, Object, usize, usize, Object, usize, usize, f32, Object, usize, usize,
+    *const Object, *mut Object,
+) -> i32;
 
 const SIDE: usize = 256;
 const CALLS: u32 = 200;
@@ -33,32 +42,56 @@ fn main() -> Result<()> {
     let plan = op.plan(&op.parse_config(&choice.config())?, describe(device))?;
     let by_hand = ByHand::new(device, &plan, &host)?;
 
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    let sgemm = std::env::args().skip(1).find(|argument| !argument.starts_with("--")).map(load).transpose()?;
+
+    let (mut ours, mut theirs, mut in_c) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
         ours.push(time(|| Ok(engine.gemm_into(1.0, &a, &b, 0.0, &mut c)?), || Ok(engine.finish()?))?);
         theirs.push(time(|| by_hand.enqueue(), || Ok(by_hand.queue.finish()?))?);
+        if let Some(sgemm) = sgemm {
+            in_c.push(time(|| by_hand.call(sgemm), || Ok(by_hand.queue.finish()?))?);
+        }
     }
-    if c.to_array()? != by_hand.output()? {
-        return Err("the two sides computed different results".into());
+    if c.to_array()? != by_hand.output(C)? || (sgemm.is_some() && c.to_array()? != by_hand.output(C_OF_LIBRARY)?) {
+        return Err("the sides computed different results".into());
     }
-    let excess: Vec<f64> = ours.iter().zip(&theirs).map(|(ours, theirs)| (ours / theirs - 1.0) * 100.0).collect();
-    let [low, high] = median_interval(&excess);
     println!("{}\n{choice}", device.name());
-    println!("engine {:.2} µs, by hand {:.2} µs", median(&ours) * 1e6, median(&theirs) * 1e6);
-    println!("overhead {:+.2}% (95% interval {low:+.2}% to {high:+.2}%)", median(&excess));
+    for (moment, name) in ["until it returns", "until it has run"].into_iter().enumerate() {
+        let micros = |times: &[[f64; 2]]| times.iter().map(|time| time[moment] * 1e6).collect::<Vec<f64>>();
+        println!("A call {name} takes {:.2} µs by hand", median(&micros(&theirs)));
+        for (side, times) in [("engine", &ours), ("C library", &in_c)].into_iter().filter(|side| !side.1.is_empty()) {
+            let excess: Vec<f64> = micros(times).iter().zip(micros(&theirs)).map(|(own, least)| own - least).collect();
+            let [low, high] = median_interval(&excess);
+            println!("  the {side} adds {:+.2} µs (95% interval {low:+.2} to {high:+.2})", median(&excess));
+        }
+    }
     Ok(())
 }
 
-/// Seconds per call in a burst. A first burst is left out, since the sides' contexts take turns on the device.
-fn time(mut call: impl FnMut() -> Result<()>, wait: impl Fn() -> Result<()>) -> Result<f64> {
-    time_burst(CALLS / 10, &mut call, &wait)?;
-    Ok(time_burst(CALLS, call, wait)? / f64::from(CALLS))
+fn load(path: String) -> Result<Sgemm> {
+    // SAFETY: the user has named our own library, which stays loaded, and the type is that of its header.
+    unsafe { Ok(*Box::leak(Box::new(libloading::Library::new(&*path)?)).get("CLBlastSgemm")?) }
 }
+
+/// Seconds per call in a burst: until the last call returns, and until it has run. A first burst is left out, since the
+/// sides' contexts take turns on the device.
+fn time(mut call: impl FnMut() -> Result<()>, wait: impl Fn() -> Result<()>) -> Result<[f64; 2]> {
+    (0..CALLS / 10).try_for_each(|_| call()).and_then(|()| wait())?;
+    let began = Instant::now();
+    (0..CALLS).try_for_each(|_| call())?;
+    let returned = began.elapsed();
+    wait()?;
+    Ok([returned, began.elapsed()].map(|time| time.as_secs_f64() / f64::from(CALLS)))
+}
+
+/// Positions in `ByHand::buffers`.
+const C: usize = 2;
+const C_OF_LIBRARY: usize = 5;
 
 struct ByHand {
     queue: CommandQueue,
     kernel: Kernel,
-    /// A, B, C, scratch and counters.
+    /// A, B, C, scratch, counters, and another C.
     buffers: Vec<Buffer<f32>>,
     global: usize,
     local: usize,
@@ -72,8 +105,8 @@ impl ByHand {
         let program = Program::create_and_build_from_source(&context, &plan.source.render(), plan.source.options)?;
         let kernel = Kernel::create(&program, launch.kernel)?;
         let mut buffers = Vec::new();
-        for len in [input.len(), input.len(), input.len(), plan.scratch_bytes / size_of::<f32>() + 1, plan.counters + 1]
-        {
+        let (len, scratch) = (input.len(), plan.scratch_bytes / size_of::<f32>() + 1);
+        for len in [len, len, len, scratch, plan.counters + 1, len] {
             // SAFETY: no host memory is lent.
             buffers.push(unsafe { Buffer::create(&context, CL_MEM_READ_WRITE, len, ptr::null_mut()) }?);
         }
@@ -119,10 +152,23 @@ impl ByHand {
         }
     }
 
-    fn output(&self) -> Result<Array2<f32>> {
+    fn call(&self, sgemm: Sgemm) -> Result<()> {
+        const ROW_MAJOR: i32 = 101;
+        const NO_TRANSPOSE: i32 = 111;
+        let ([a, b, c], queue) = ([0, 1, C_OF_LIBRARY].map(|index| self.buffers[index].get()), self.queue.get());
+        #[rustfmt::skip]
+        // SAFETY: the queue and the buffers are alive, and of one context.
+        let status = unsafe {
+            sgemm(ROW_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, SIDE, SIDE, SIDE, 1.0, a, 0, SIDE, b, 0, SIDE, 0.0, c, 0, SIDE,
+                  &queue, ptr::null_mut())
+        };
+        if status == 0 { Ok(()) } else { Err(format!("CLBlastSgemm returned {status}").into()) }
+    }
+
+    fn output(&self, index: usize) -> Result<Array2<f32>> {
         let mut elements = vec![0.0; SIDE * SIDE];
         // SAFETY: the read blocks, and the buffer has the slice's length.
-        unsafe { self.queue.enqueue_read_buffer(&self.buffers[2], CL_BLOCKING, 0, &mut elements, &[]) }?;
+        unsafe { self.queue.enqueue_read_buffer(&self.buffers[index], CL_BLOCKING, 0, &mut elements, &[]) }?;
         Ok(Array2::from_shape_vec((SIDE, SIDE), elements)?)
     }
 }

@@ -1,0 +1,95 @@
+//! Illegal arguments are reported as in the reference BLAS, through handlers that a program may replace.
+//!
+//! The defaults are exported because a linker only shows a program's handler to libraries that name it. Being preloaded,
+//! they also get the complaints of routines that this library lacks, and pass those on.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_int};
+use std::io::Write;
+
+use gemm_tune::bindings::Lookup;
+
+type Xerbla = unsafe extern "C" fn(*const c_char, *const c_int, usize);
+type CblasXerbla = unsafe extern "C" fn(c_int, *const c_char, *const c_char, ...);
+
+/// A routine's names in Fortran and in C.
+#[derive(Clone, Copy)]
+pub struct Routine {
+    pub fortran: &'static CStr,
+    pub cblas: &'static CStr,
+}
+
+thread_local! {
+    /// The CBLAS routine that is complaining, and the position of its argument.
+    static COMPLAINT: Cell<Option<(&'static CStr, c_int)>> = const { Cell::new(None) };
+}
+
+impl Routine {
+    /// Reports a position in Fortran's list.
+    #[cold]
+    pub fn refuse(self, position: c_int) {
+        // SAFETY: this is the handler's type in every BLAS, and the name has the given length.
+        unsafe {
+            let handler = Lookup::First.function::<Xerbla>(c"xerbla_").unwrap_or(xerbla_);
+            handler(self.fortran.as_ptr(), &position, self.fortran.count_bytes());
+        }
+    }
+
+    /// Reports a position in CBLAS's list. Sizes are checked by the Fortran routine that a call stands for, whose
+    /// handler hears of them first, and in its own terms.
+    #[cold]
+    pub fn refuse_cblas(self, position: c_int, in_fortran: Option<c_int>) {
+        COMPLAINT.set(Some((self.cblas, position)));
+        in_fortran.map_or_else(|| tell_cblas(self.cblas, position), |position| self.refuse(position));
+        COMPLAINT.set(None);
+    }
+}
+
+fn tell_cblas(name: &CStr, position: c_int) {
+    // SAFETY: this is the handler's type in every CBLAS, and an empty format takes no arguments.
+    match unsafe { Lookup::First.function::<CblasXerbla>(c"cblas_xerbla") } {
+        // SAFETY: as above.
+        Some(handler) => unsafe { handler(position, name.as_ptr(), c"".as_ptr()) },
+        None => complain(name.to_bytes(), position),
+    }
+}
+
+fn complain(name: &[u8], position: c_int) {
+    let name = String::from_utf8_lossy(name);
+    let _ =
+        writeln!(std::io::stderr(), "gemm-tune: error: argument {position} of {} has an illegal value", name.trim());
+}
+
+/// # Safety
+/// `name` must have `length` characters, or end with a NUL before that.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn xerbla_(name: *const c_char, position: *const c_int, length: usize) {
+    /// C callers often give no length.
+    const LONGEST: usize = 32;
+    if let Some((name, position)) = COMPLAINT.get() {
+        return tell_cblas(name, position);
+    }
+    // SAFETY: the other library's handler has this very type, and the caller vouches for the pointers.
+    unsafe {
+        if let Some(original) = Lookup::Behind.function::<Xerbla>(c"xerbla_") {
+            return original(name, position, length);
+        }
+        let letters = (0..length.min(LONGEST)).map(|at| name.cast::<u8>().add(at).read());
+        complain(&letters.take_while(|&letter| letter != 0).collect::<Vec<u8>>(), *position);
+    }
+}
+
+/// A format and its arguments follow, and are not read.
+///
+/// # Safety
+/// `name` must be a C string.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cblas_xerbla(position: c_int, name: *const c_char) {
+    // SAFETY: this is the handler's type in every CBLAS, and the caller vouches for the name.
+    unsafe {
+        match Lookup::Behind.function::<CblasXerbla>(c"cblas_xerbla").filter(|_| COMPLAINT.get().is_none()) {
+            Some(original) => original(position, name, c"".as_ptr()),
+            None => complain(CStr::from_ptr(name).to_bytes(), position),
+        }
+    }
+}

@@ -1,0 +1,150 @@
+"""libgemmtune_blas, as netlib's testers and Debian's NumPy see it."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+SIZES = [0, 1, 2, 3, 5, 9, 32, 65]
+
+NUMPY = """
+import numpy as np
+random = np.random.default_rng(1)
+
+def check(m, n, k, dtype):
+    a, b = (random.integers(-3, 4, shape) + 1j * random.integers(-3, 4, shape) for shape in [(m, k + 3), (n, k)])
+    a, b = (side if np.dtype(dtype).kind == "c" else side.real for side in (a, b))
+    assert (a.astype(dtype)[:, 3:] @ b.astype(dtype).T == np.einsum("ik,jk", a[:, 3:], b)).all()
+"""
+
+
+@pytest.fixture
+def library(sandbox):
+    return sandbox.built / "libgemmtune_blas.so"
+
+
+@pytest.fixture
+def netlib():
+    return next(Path("/usr/lib").glob("*/blas/xblat3s")).parent
+
+
+def for_gemm(settings):
+    """A tester's own settings, with larger sizes and no other routine."""
+    settings = re.sub(
+        r"(?m)^.*(NUMBER OF VALUES OF N)\n.*$", rf"{len(SIZES)} \1\n{' '.join(map(str, SIZES))}", settings
+    )
+    assert re.search(r"(?m)^T .*TO TEST ERROR EXITS", settings)
+    return re.sub(r"(?mi)^(?!\S*gemm)(\S+ +)T( PUT F)", r"\1F\2", settings)
+
+
+def ran_on_the_device(sandbox, letter):
+    dtype = {"s": "", "d": " dtype=f64", "c": " dtype=c32", "z": " dtype=c64"}[letter]
+    return {f"gemm 65x65x65{dtype}", f"gemm 2x3x5:tt{dtype}"} <= sandbox.wanted()
+
+
+def test_it_exports_gemm_and_the_handlers_and_nothing_else(sandbox, library):
+    routines = {name for letter in "sdcz" for name in [f"{letter}gemm_", f"cblas_{letter}gemm"]}
+    assert sandbox.exports(library) == routines | {"xerbla_", "cblas_xerbla"}
+
+
+@pytest.mark.parametrize("place", ["device", "host"])
+@pytest.mark.parametrize("letter", "sdcz")
+def test_netlibs_fortran_tester(sandbox, library, netlib, letter, place):
+    settings, device = for_gemm((netlib / f"{letter}blat3.in").read_text()), "0" if place == "device" else ""
+    sandbox.run(netlib / f"xblat3{letter}", input=settings, LD_PRELOAD=library, GEMM_TUNE_DEVICE=device)
+    summary = (sandbox.folder / f"{letter}blat3.out").read_text()
+    assert "GEMM  PASSED THE TESTS OF ERROR-EXITS" in summary and "*****" not in summary, summary
+    assert f"GEMM  PASSED THE COMPUTATIONAL TESTS ( {len(SIZES) ** 3 * 81} CALLS)" in summary, summary
+    assert ran_on_the_device(sandbox, letter) if place == "device" else not sandbox.database.exists()
+
+
+@pytest.mark.parametrize("letter", "sdcz")
+def test_netlibs_cblas_tester(sandbox, library, netlib, letter):
+    settings = for_gemm((netlib / f"{letter}in3").read_text())
+    variables = {"LD_PRELOAD": library, "LD_LIBRARY_PATH": netlib, "GEMM_TUNE_DEVICE": 0}
+    summary = sandbox.run(netlib / f"x{letter}cblat3", input=settings, **variables)
+    for part in ["TESTS OF ERROR-EXITS", "COLUMN-MAJOR COMPUTATIONAL TESTS", "ROW-MAJOR +COMPUTATIONAL TESTS"]:
+        assert re.search(f"cblas_{letter}gemm +PASSED THE {part}", summary) and "*****" not in summary, summary
+    assert ran_on_the_device(sandbox, letter)
+
+
+@pytest.mark.parametrize("tester", ["xblat3d", "xdcblat3"])
+def test_other_routines_and_their_complaints_still_reach_the_reference_blas(sandbox, library, netlib, tester):
+    settings = (netlib / ("dblat3.in" if tester == "xblat3d" else "din3")).read_text()
+    summary = sandbox.run(netlib / tester, input=settings, LD_PRELOAD=library, LD_LIBRARY_PATH=netlib)
+    summary = summary or (sandbox.folder / "dblat3.out").read_text()
+    assert summary.count("PASSED THE TESTS OF ERROR-EXITS") == 6 and "*****" not in summary, summary
+
+
+@pytest.mark.parametrize("own_handlers", [False, True])
+def test_a_linked_program_hears_which_argument_is_illegal(sandbox, own_handlers):
+    flags = [
+        f"-I{HERE.parent / 'include'}",
+        f"-L{sandbox.built}",
+        "-lgemmtune_blas",
+        *["-DOWN_HANDLERS"] * own_handlers,
+    ]
+    ended = sandbox.attempt(sandbox.compile(HERE / "errors.c", *flags), LD_LIBRARY_PATH=sandbox.built)
+    assert ended.returncode == 0 and ended.stdout.endswith("20 44 44 100\n")
+    printed = [f"{name} {position}" for position, name in re.findall(r"argument (\d+) of (\w+) has", ended.stderr)]
+    heard, expected = ended.stdout.splitlines()[:-1], [f"cblas_sgemm {position}" for position in [1, 3, 4, 9, 11]]
+    assert (heard, printed) == ((expected, ["SGEMM 5"]) if own_handlers else ([], [*expected, "SGEMM 5"]))
+
+
+def test_debians_numpy_multiplies_on_the_device(sandbox, library):
+    program = f"""{NUMPY}
+for dtype in "fdFD":
+    check(37, 50, 21, dtype)
+a = random.random((200, 200))
+assert np.allclose(np.dot(a, np.linalg.solve(a, a[0])), a[0])
+"""
+    sandbox.run(sandbox.debian_python, "-c", program, LD_PRELOAD=library, GEMM_TUNE_DEVICE=0)
+    assert sandbox.wanted() >= {f"gemm 37x50x21:nt{dtype}" for dtype in ["", " dtype=f64", " dtype=c32", " dtype=c64"]}
+
+
+def test_only_a_large_call_starts_opencl(sandbox, library):
+    program = f"""{NUMPY}
+has_started = lambda: "libOpenCL" in open("/proc/self/maps").read()
+check(100, 100, 100, "f")
+assert not has_started()
+check(150, 150, 150, "f")
+assert has_started()
+"""
+    sandbox.run(sandbox.debian_python, "-c", program, LD_PRELOAD=library)
+
+
+def test_with_no_opencl_calls_are_right_and_warn_once(sandbox, library):
+    program = f"{NUMPY}\ncheck(150, 150, 150, 'f'); check(160, 150, 150, 'D')"
+    ended = sandbox.attempt(sandbox.debian_python, "-c", program, LD_PRELOAD=library, OCL_ICD_VENDORS=sandbox.folder)
+    assert ended.returncode == 0 and ended.stderr.count("warning: calls will run on the host") == 1
+
+
+@pytest.mark.parametrize(("device", "cause"), [("99", "there is no device 99"), ("gpu", "invalid GEMM_TUNE_DEVICE")])
+def test_a_call_that_cannot_run_where_it_must_does_not_return(sandbox, library, device, cause):
+    program = f"{NUMPY}\ncheck(4, 4, 4, 'f')"
+    ended = sandbox.attempt(sandbox.debian_python, "-c", program, LD_PRELOAD=library, GEMM_TUNE_DEVICE=device)
+    assert ended.returncode == 1 and ended.stderr.startswith(f"gemm-tune: error: {cause}")
+
+
+def test_a_forked_child_goes_on_and_ends(sandbox, library):
+    program = f"""{NUMPY}
+import os, signal
+check(200, 200, 200, "f")
+if child := os.fork():
+    assert os.waitpid(child, 0)[1] == 0
+else:
+    signal.alarm(100)
+check(200, 200, 200, "f")
+check(120, 120, 120, "d")
+"""
+    sandbox.run(sandbox.debian_python, "-c", program, LD_PRELOAD=library)
+
+
+def test_both_libraries_in_one_process_share_the_database(sandbox, library):
+    program = HERE.parent.parent / "c/tests/with_pyclblast.py"
+    sandbox.run(
+        sandbox.debian_python, program, LD_PRELOAD=f"{library} {sandbox.built}/libgemmtune.so", GEMM_TUNE_DEVICE=0
+    )
+    assert sandbox.wanted() >= {"gemm 8x16x12:b9", "gemm 8x16x12"}
+    sandbox.run(sandbox.built / "gemm-tune", "db", "check")

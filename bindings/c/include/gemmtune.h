@@ -1,0 +1,110 @@
+/* libgemmtune: CLBlast's C functions for GEMM, with the same binary interface, on gemm-tune's kernels.
+ *
+ * Every routine enqueues C = alpha * op(A) * op(B) + beta * C on the caller's queue, where op(A) is m x k and op(B) is
+ * k x n. Offsets, leading dimensions and strides count elements. If `event` is not NULL, a successful call stores an
+ * event there that ends when C is complete, and that the caller must release. Any thread may call any routine.
+ *
+ * To use CLBlast's other routines as well, include <clblast_c.h> before this file, and link -lgemmtune before -lclblast.
+ */
+#ifndef GEMMTUNE_H
+#define GEMMTUNE_H
+
+#ifdef __APPLE__
+#include <OpenCL/opencl.h>
+#else
+#include <CL/opencl.h>
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef CLBLAST_VERSION_MAJOR
+typedef enum { CLBlastLayoutRowMajor = 101, CLBlastLayoutColMajor = 102 } CLBlastLayout;
+
+typedef enum {
+    CLBlastTransposeNo = 111,
+    CLBlastTransposeYes = 112,
+    CLBlastTransposeConjugate = 113
+} CLBlastTranspose;
+
+/* Any other of OpenCL's error codes may be returned too. */
+typedef enum {
+    CLBlastSuccess = 0,
+    CLBlastTempBufferAllocFailure = -4,     /* The device has no room for scratch */
+    CLBlastOpenCLOutOfResources = -5,
+    CLBlastOpenCLOutOfHostMemory = -6,
+    CLBlastOpenCLBuildProgramFailure = -11, /* The driver could build no kernel */
+    CLBlastInvalidValue = -30,              /* An array or a result's place is NULL */
+    CLBlastInvalidCommandQueue = -36,
+    CLBlastInvalidMemObject = -38,
+    CLBlastInsufficientMemoryC = -1009,     /* The matrix reaches past the end of its buffer */
+    CLBlastInsufficientMemoryB = -1010,
+    CLBlastInsufficientMemoryA = -1011,
+    CLBlastInvalidLeadDimC = -1014,         /* It is less than the length of a stored row or column */
+    CLBlastInvalidLeadDimB = -1015,
+    CLBlastInvalidLeadDimA = -1016,
+    CLBlastInvalidDimension = -1017,        /* m, n or k is 0 */
+    CLBlastInvalidMatrixC = -1020,          /* It is not a buffer */
+    CLBlastInvalidMatrixB = -1021,
+    CLBlastInvalidMatrixA = -1022,
+    CLBlastNotImplemented = -1024,          /* No kernel fits, as when a size exceeds 2^30 */
+    CLBlastUnexpectedError = -2039,         /* A fault in this library */
+    CLBlastUnknownError = -2040,            /* Standard error has the cause */
+    CLBlastNoDoublePrecision = -2044,
+    CLBlastNoHalfPrecision = -2045,         /* Never returned: half precision works on every device */
+    CLBlastInvalidBatchCount = -2049,       /* It is 0 */
+    CLBlastInsufficientMemoryTemp = -2050   /* The temporary buffer is smaller than was asked for */
+} CLBlastStatusCode;
+#endif
+
+#define GEMMTUNE_SHAPE \
+    CLBlastLayout layout, CLBlastTranspose a_transpose, CLBlastTranspose b_transpose, size_t m, size_t n, size_t k
+
+/* The routines of one type: with S and float, they are CLBlastSgemm, CLBlastSgemmStridedBatched, and so on. */
+#define GEMMTUNE_ROUTINES(X, Number) \
+    CLBlastStatusCode CLBlast##X##gemm( \
+        GEMMTUNE_SHAPE, Number alpha, cl_mem a, size_t a_offset, size_t a_ld, cl_mem b, size_t b_offset, size_t b_ld, \
+        Number beta, cl_mem c, size_t c_offset, size_t c_ld, cl_command_queue* queue, cl_event* event); \
+    \
+    /* Item i of an operand starts at offset + i * stride. */ \
+    CLBlastStatusCode CLBlast##X##gemmStridedBatched( \
+        GEMMTUNE_SHAPE, Number alpha, cl_mem a, size_t a_offset, size_t a_ld, size_t a_stride, \
+        cl_mem b, size_t b_offset, size_t b_ld, size_t b_stride, \
+        Number beta, cl_mem c, size_t c_offset, size_t c_ld, size_t c_stride, \
+        size_t batch_count, cl_command_queue* queue, cl_event* event); \
+    \
+    /* Each item has its own factors and offsets. Items of C must not overlap. It may wait for the queue. */ \
+    CLBlastStatusCode CLBlast##X##gemmBatched( \
+        GEMMTUNE_SHAPE, const Number* alphas, cl_mem a, const size_t* a_offsets, size_t a_ld, \
+        cl_mem b, const size_t* b_offsets, size_t b_ld, \
+        const Number* betas, cl_mem c, const size_t* c_offsets, size_t c_ld, \
+        size_t batch_count, cl_command_queue* queue, cl_event* event); \
+    \
+    /* The same as gemm. Scratch is kept with the queue, so `temp` is checked and not used. It may be NULL. */ \
+    CLBlastStatusCode CLBlast##X##gemmWithTempBuffer( \
+        GEMMTUNE_SHAPE, Number alpha, cl_mem a, size_t a_offset, size_t a_ld, cl_mem b, size_t b_offset, size_t b_ld, \
+        Number beta, cl_mem c, size_t c_offset, size_t c_ld, cl_command_queue* queue, cl_event* event, cl_mem temp); \
+    \
+    /* The bytes that `temp` must have: a few, and never 0, so that such a buffer can be made. */ \
+    CLBlastStatusCode CLBlast##X##GemmTempBufferSize( \
+        GEMMTUNE_SHAPE, size_t a_offset, size_t a_ld, size_t b_offset, size_t b_ld, size_t c_offset, size_t c_ld, \
+        cl_command_queue* queue, size_t* temp_size);
+
+GEMMTUNE_ROUTINES(S, float)
+GEMMTUNE_ROUTINES(D, double)
+GEMMTUNE_ROUTINES(C, cl_float2)
+GEMMTUNE_ROUTINES(Z, cl_double2)
+GEMMTUNE_ROUTINES(H, cl_half)
+
+#undef GEMMTUNE_ROUTINES
+#undef GEMMTUNE_SHAPE
+
+/* Lets go of every queue, context, kernel and scratch buffer. Later calls read the tuning database again. */
+CLBlastStatusCode CLBlastClearCache(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

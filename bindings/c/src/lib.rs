@@ -1,0 +1,110 @@
+//! `libgemmtune`: CLBlast's C functions for GEMM. `include/gemmtune.h` declares and describes them.
+
+mod routines;
+mod shape;
+mod status;
+
+use std::ffi::c_int;
+use std::ptr::null_mut;
+
+use gemm_tune::bindings::{BorrowedQueue, Lookup};
+use gemm_tune::{Complex32, Complex64, f16};
+use routines::{Handle, Operand, Strided, Target, listed, strided, temp_size};
+use shape::Shape;
+use status::Status;
+
+/// The five functions of one type. Its numbers are laid out and passed as OpenCL's are.
+#[rustfmt::skip]
+macro_rules! export {
+    ($letter:literal, $type:ty) => {
+        const _: () = {
+            #[unsafe(export_name = concat!("CLBlast", $letter, "gemm"))]
+            unsafe extern "C" fn gemm(
+                order: c_int, trans_a: c_int, trans_b: c_int, m: usize, n: usize, k: usize, alpha: $type,
+                a: Handle, a_offset: usize, lda: usize, b: Handle, b_offset: usize, ldb: usize, beta: $type,
+                c: Handle, c_offset: usize, ldc: usize,
+                queue: *const Handle, event: *mut Handle,
+            ) -> Status {
+                let shape = Shape { order, transposes: [trans_a, trans_b], sizes: [m, n, k] };
+                let operands = [(a, a_offset, lda, 0), (b, b_offset, ldb, 0), (c, c_offset, ldc, 0)].map(operand);
+                let target = Target { queue, event };
+                // SAFETY: the caller keeps to CLBlast's conditions.
+                Status::of(|| unsafe { strided(shape, [alpha, beta], operands, 1, null_mut(), target) })
+            }
+
+            #[unsafe(export_name = concat!("CLBlast", $letter, "gemmWithTempBuffer"))]
+            unsafe extern "C" fn gemm_with_temp_buffer(
+                order: c_int, trans_a: c_int, trans_b: c_int, m: usize, n: usize, k: usize, alpha: $type,
+                a: Handle, a_offset: usize, lda: usize, b: Handle, b_offset: usize, ldb: usize, beta: $type,
+                c: Handle, c_offset: usize, ldc: usize,
+                queue: *const Handle, event: *mut Handle, temp: Handle,
+            ) -> Status {
+                let shape = Shape { order, transposes: [trans_a, trans_b], sizes: [m, n, k] };
+                let operands = [(a, a_offset, lda, 0), (b, b_offset, ldb, 0), (c, c_offset, ldc, 0)].map(operand);
+                // SAFETY: the caller keeps to CLBlast's conditions.
+                Status::of(|| unsafe { strided(shape, [alpha, beta], operands, 1, temp, Target { queue, event }) })
+            }
+
+            #[unsafe(export_name = concat!("CLBlast", $letter, "gemmStridedBatched"))]
+            unsafe extern "C" fn gemm_strided_batched(
+                order: c_int, trans_a: c_int, trans_b: c_int, m: usize, n: usize, k: usize, alpha: $type,
+                a: Handle, a_offset: usize, lda: usize, a_stride: usize, b: Handle, b_offset: usize, ldb: usize,
+                b_stride: usize, beta: $type, c: Handle, c_offset: usize, ldc: usize, c_stride: usize,
+                batch: usize, queue: *const Handle, event: *mut Handle,
+            ) -> Status {
+                let shape = Shape { order, transposes: [trans_a, trans_b], sizes: [m, n, k] };
+                let operands =
+                    [(a, a_offset, lda, a_stride), (b, b_offset, ldb, b_stride), (c, c_offset, ldc, c_stride)];
+                let (operands, target) = (operands.map(operand), Target { queue, event });
+                // SAFETY: the caller keeps to CLBlast's conditions.
+                Status::of(|| unsafe { strided(shape, [alpha, beta], operands, batch, null_mut(), target) })
+            }
+
+            #[unsafe(export_name = concat!("CLBlast", $letter, "gemmBatched"))]
+            unsafe extern "C" fn gemm_batched(
+                order: c_int, trans_a: c_int, trans_b: c_int, m: usize, n: usize, k: usize, alphas: *const $type,
+                a: Handle, a_offsets: *const usize, lda: usize, b: Handle, b_offsets: *const usize, ldb: usize,
+                betas: *const $type, c: Handle, c_offsets: *const usize, ldc: usize,
+                batch: usize, queue: *const Handle, event: *mut Handle,
+            ) -> Status {
+                let shape = Shape { order, transposes: [trans_a, trans_b], sizes: [m, n, k] };
+                let operands = [(a, a_offsets, lda), (b, b_offsets, ldb), (c, c_offsets, ldc)]
+                    .map(|(buffer, places, leading)| Operand { buffer, leading, places });
+                // SAFETY: the caller keeps to CLBlast's conditions.
+                Status::of(|| unsafe { listed(shape, [alphas, betas], operands, batch, Target { queue, event }) })
+            }
+
+            #[unsafe(export_name = concat!("CLBlast", $letter, "GemmTempBufferSize"))]
+            unsafe extern "C" fn gemm_temp_buffer_size(
+                _order: c_int, _trans_a: c_int, _trans_b: c_int, _m: usize, _n: usize, _k: usize,
+                _a_offset: usize, _lda: usize, _b_offset: usize, _ldb: usize, _c_offset: usize, _ldc: usize,
+                queue: *const Handle, size: *mut usize,
+            ) -> Status {
+                // SAFETY: the caller keeps to CLBlast's conditions.
+                Status::of(|| unsafe { temp_size(queue, size) })
+            }
+        };
+    };
+}
+
+export!("S", f32);
+export!("D", f64);
+export!("C", Complex32);
+export!("Z", Complex64);
+export!("H", f16);
+
+#[inline]
+fn operand((buffer, offset, leading, stride): (Handle, usize, usize, usize)) -> Operand<Strided> {
+    Operand { buffer, leading, places: Strided { offset, stride } }
+}
+
+/// Where this library stands in front of CLBlast, the routines that it lacks have a cache there too.
+#[unsafe(export_name = "CLBlastClearCache")]
+extern "C" fn clear_cache() -> Status {
+    Status::of(|| {
+        BorrowedQueue::forget_all();
+        // SAFETY: this is the function's type in CLBlast's header.
+        let original = unsafe { Lookup::Behind.function::<extern "C" fn() -> Status>(c"CLBlastClearCache") };
+        original.map(|clear| clear()).map_or(Ok(()), |status| status.unless(status == Status::SUCCESS))
+    })
+}

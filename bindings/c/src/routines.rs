@@ -1,0 +1,142 @@
+//! The routines, for any element type. They find mistakes in the order in which CLBlast does.
+//!
+//! Each needs what CLBlast's does: every handle must be null or live, and every pointer null or valid.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use gemm_tune::Element;
+use gemm_tune::bindings::{Binding, BorrowedQueue, Buffer, Event, Item, Layout};
+
+use crate::shape::Shape;
+use crate::status::Status;
+
+/// An OpenCL object.
+pub type Handle = *mut c_void;
+
+/// Scratch stays with the queue, so a caller's temporary buffer is never used. But OpenCL has no empty buffers, and
+/// programs allocate what they are told to.
+const TEMP_BYTES: usize = 64;
+
+/// An operand's arguments. `P` says where its items start.
+#[derive(Clone, Copy)]
+pub struct Operand<P> {
+    pub buffer: Handle,
+    pub leading: usize,
+    pub places: P,
+}
+
+#[derive(Clone, Copy)]
+pub struct Strided {
+    pub offset: usize,
+    pub stride: usize,
+}
+
+/// A call's last arguments.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub queue: *const Handle,
+    pub event: *mut Handle,
+}
+
+impl Target {
+    #[inline]
+    unsafe fn open<T: Element>(&self) -> Result<Arc<BorrowedQueue>, Status> {
+        // SAFETY: the pointer is null or valid, and so is the queue.
+        let queue = unsafe { BorrowedQueue::of(*self.queue.as_ref().ok_or(Status::INVALID_QUEUE)?) }?;
+        queue.check_type::<T>()?;
+        Ok(queue)
+    }
+
+    #[inline]
+    unsafe fn conclude(&self, enqueue: impl FnOnce(bool) -> gemm_tune::Result<Option<Event>>) -> Result<(), Status> {
+        if let Some(event) = enqueue(!self.event.is_null())? {
+            // SAFETY: there is an event only if the caller gave a place for one.
+            unsafe { self.event.write(event.into_raw()) };
+        }
+        Ok(())
+    }
+}
+
+/// `gemm`, `gemmWithTempBuffer` and `gemmStridedBatched`.
+#[inline]
+pub unsafe fn strided<T: Element>(
+    shape: Shape,
+    scalars: [T; 2],
+    operands: [Operand<Strided>; 3],
+    items: usize,
+    temp: Handle,
+    target: Target,
+) -> Result<(), Status> {
+    // SAFETY: here and below, the caller vouches for its handles and pointers.
+    let queue = unsafe { target.open::<T>() }?;
+    Status::INVALID_BATCH_COUNT.unless(items > 0)?;
+    shape.check()?;
+    let open = |index: usize| {
+        let Operand { buffer, leading, places: Strided { offset, stride } } = operands[index];
+        let (matrix, is_apart) = shape.matrix(index, leading);
+        Status::INVALID_LEADING[index].unless(is_apart)?;
+        let layout = Layout { offset, items, item_stride: if items > 1 { stride as isize } else { 0 }, ..matrix };
+        // SAFETY: as above.
+        unsafe { holding::<T>(&queue, index, buffer, layout) }.map(|buffer| (buffer, layout))
+    };
+    let opened = [open(0)?, open(1)?, open(2)?];
+    if !temp.is_null() {
+        // SAFETY: as above.
+        Status::INSUFFICIENT_TEMP.unless(unsafe { queue.buffer(temp) }?.bytes() >= TEMP_BYTES)?;
+    }
+    let operands = opened.each_ref().map(|(buffer, layout)| Binding { buffer, layout: *layout });
+    // SAFETY: as above.
+    unsafe { target.conclude(|wants_event| queue.gemm(scalars, shape.conjugates(), operands, wants_event)) }
+}
+
+/// `gemmBatched`. Each array has `batch` elements.
+pub unsafe fn listed<T: Element>(
+    shape: Shape,
+    scalars: [*const T; 2],
+    operands: [Operand<*const usize>; 3],
+    batch: usize,
+    target: Target,
+) -> Result<(), Status> {
+    // SAFETY: here and below, the caller vouches for its handles and pointers.
+    let (queue, offsets) = (unsafe { target.open::<T>() }?, operands.map(|operand| operand.places));
+    Status::INVALID_BATCH_COUNT.unless(batch > 0)?;
+    shape.check()?;
+    Status::INVALID_VALUE.unless(!scalars.iter().any(|at| at.is_null()) && !offsets.iter().any(|at| at.is_null()))?;
+    // SAFETY: as above.
+    let item = |at: usize| unsafe {
+        Item { scalars: scalars.map(|all| all.add(at).read()), offsets: offsets.map(|all| all.add(at).read()) }
+    };
+    let items: Vec<Item<T>> = (0..batch).map(item).collect();
+    let open = |index: usize| {
+        let (matrix, is_apart) = shape.matrix(index, operands[index].leading);
+        // The lines of an input may overlap here.
+        Status::INVALID_LEADING[index].unless(is_apart || index < 2)?;
+        let last = Layout { offset: items.iter().map(|item| item.offsets[index]).max().unwrap_or(0), ..matrix };
+        // SAFETY: as above.
+        unsafe { holding::<T>(&queue, index, operands[index].buffer, last) }.map(|buffer| (buffer, matrix))
+    };
+    let opened = [open(0)?, open(1)?, open(2)?];
+    let operands = opened.each_ref().map(|(buffer, layout)| Binding { buffer, layout: *layout });
+    // SAFETY: as above.
+    unsafe { target.conclude(|wants_event| queue.gemm_each(&items, shape.conjugates(), operands, wants_event)) }
+}
+
+/// `GemmTempBufferSize`, which in CLBlast too finds no fault with any shape.
+pub unsafe fn temp_size(queue: *const Handle, size: *mut usize) -> Result<(), Status> {
+    // SAFETY: the caller vouches for both pointers, and for the queue.
+    unsafe {
+        BorrowedQueue::of(*queue.as_ref().ok_or(Status::INVALID_QUEUE)?)?;
+        *size.as_mut().ok_or(Status::INVALID_VALUE)? = TEMP_BYTES;
+    }
+    Ok(())
+}
+
+/// An operand's buffer, if `layout` lies inside it.
+#[inline]
+unsafe fn holding<T>(queue: &BorrowedQueue, operand: usize, raw: Handle, layout: Layout) -> Result<Buffer, Status> {
+    // SAFETY: the buffer is null or live, and is used only within the call that named it.
+    let buffer = unsafe { queue.buffer(raw) }.map_err(|_| Status::INVALID_MATRIX[operand])?;
+    Status::INSUFFICIENT_MEMORY[operand].unless(layout.span("", buffer.bytes() / size_of::<T>()).is_ok())?;
+    Ok(buffer)
+}

@@ -1,0 +1,62 @@
+//! CLBlast's status codes.
+
+use std::ffi::c_int;
+
+use gemm_tune::Error;
+use gemm_tune::bindings::{contain, warn_once};
+
+/// A `CLBlastStatusCode`. OpenCL's own codes are among them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Status(c_int);
+
+impl Status {
+    pub const SUCCESS: Self = Self(0);
+    const ALLOCATION_FAILURE: Self = Self(-4);
+    const OUT_OF_HOST_MEMORY: Self = Self(-6);
+    const BUILD_FAILURE: Self = Self(-11);
+    pub const INVALID_VALUE: Self = Self(-30);
+    pub const INVALID_QUEUE: Self = Self(-36);
+    const NOT_IMPLEMENTED: Self = Self(-1024);
+    pub const INVALID_DIMENSION: Self = Self(-1017);
+    const UNEXPECTED: Self = Self(-2039);
+    const UNKNOWN: Self = Self(-2040);
+    const NO_DOUBLE_PRECISION: Self = Self(-2044);
+    pub const INVALID_BATCH_COUNT: Self = Self(-2049);
+    pub const INSUFFICIENT_TEMP: Self = Self(-2050);
+
+    /// For A, B and C.
+    pub const INVALID_MATRIX: [Self; 3] = [Self(-1022), Self(-1021), Self(-1020)];
+    pub const INVALID_LEADING: [Self; 3] = [Self(-1016), Self(-1015), Self(-1014)];
+    pub const INSUFFICIENT_MEMORY: [Self; 3] = [Self(-1011), Self(-1010), Self(-1009)];
+
+    /// What comes of an entry point's whole body.
+    #[inline]
+    pub fn of(body: impl FnOnce() -> Result<(), Self>) -> Self {
+        contain(body).map_or(Self::UNEXPECTED, |result| result.err().unwrap_or(Self::SUCCESS))
+    }
+
+    /// Fails with this status unless `holds`.
+    #[inline]
+    pub fn unless(self, holds: bool) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(self) }
+    }
+}
+
+/// A code cannot hold the cause, so the first of each kind is also told on standard error.
+impl From<Error> for Status {
+    #[cold]
+    fn from(error: Error) -> Self {
+        let status = match error {
+            Error::OpenCl { code, .. } => Self(code),
+            Error::UnsupportedType { .. } => Self::NO_DOUBLE_PRECISION,
+            Error::TooLarge { .. } => Self::ALLOCATION_FAILURE,
+            Error::OutOfHostMemory { .. } => Self::OUT_OF_HOST_MEMORY,
+            Error::Build { .. } => Self::BUILD_FAILURE,
+            Error::Unfit { .. } => Self::NOT_IMPLEMENTED,
+            _ => Self::UNKNOWN,
+        };
+        warn_once(&status.0.to_string(), format!("a CLBlast call returns {}: {error}", status.0));
+        status
+    }
+}
