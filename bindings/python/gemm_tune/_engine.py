@@ -1,0 +1,240 @@
+"""The engine, and the one that the package keeps for `matmul`."""
+
+from __future__ import annotations
+
+import operator
+import os
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from . import _native
+from ._array import DeviceArray
+from ._batches import Product, as_batch, host_batch, product, type_name
+from ._settings import Settings, absolute, duration
+
+
+@dataclass(frozen=True)
+class Device:
+    """An OpenCL device. Its `index` selects it."""
+
+    index: int
+    name: str
+    kind: str
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The kernel that a call runs, and why. The fields are those of `gemm-tune select --json`."""
+
+    problem: str
+    backend: str
+    config: str
+    source: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.problem}: {self.config} ({self.source}: {self.reason})"
+
+
+def devices() -> list[Device]:
+    """The OpenCL devices, best first. If there is none, a `RuntimeError` says what to install."""
+    return [Device(*fields) for fields in _native.devices()]
+
+
+class Engine:
+    """Multiplies with the kernels that were found best for one device, or on the host where that is faster.
+
+    Threads may share it, and its calls release the GIL. Each setting overrides its `GEMM_TUNE_*` variable.
+
+    Args:
+        device: The index of the device for every call.
+        database: The tuning database.
+        cache: The folder of compiled kernels.
+        precision: The arithmetic that is permitted for float32.
+        pin: One preset or config for every call, or "host".
+        tune_on_first_use: The seconds that the first call of an untuned problem may spend on timing known kernels.
+        note_wanted: Whether untuned problems are noted, for `tune()` and `gemm-tune sweep --wanted`.
+    """
+
+    def __init__(
+        self,
+        device: int | None = None,
+        *,
+        database: str | os.PathLike[str] | None = None,
+        cache: str | os.PathLike[str] | None = None,
+        precision: Literal["ieee", "split", "tf32"] | None = None,
+        pin: str | None = None,
+        tune_on_first_use: float | None = None,
+        note_wanted: bool = True,
+    ) -> None:
+        if device is not None and not 0 <= operator.index(device) < 1 << 32:
+            raise ValueError(f"there is no device {device}. `gemm_tune.devices()` lists them")
+        budget = None if tune_on_first_use is None else duration("tune_on_first_use", tune_on_first_use)
+        self._settings = Settings(device, absolute(database), absolute(cache), precision, pin, budget, note_wanted)
+        self._native = _native.Engine(self._settings)
+
+    @property
+    def device(self) -> Device | None:
+        """The device, if it has one."""
+        fields = self._native.device()
+        return None if fields is None else Device(*fields)
+
+    @overload
+    def matmul(
+        self, a: ArrayLike, b: ArrayLike, out: DeviceArray, *, alpha: complex = 1, beta: complex = 0
+    ) -> DeviceArray: ...
+    @overload
+    def matmul(self, a: DeviceArray, b: ArrayLike, out: None = None, *, alpha: complex = 1) -> DeviceArray: ...
+    @overload
+    def matmul(self, a: ArrayLike, b: DeviceArray, out: None = None, *, alpha: complex = 1) -> DeviceArray: ...
+    @overload
+    def matmul(
+        self,
+        a: ArrayLike,
+        b: ArrayLike,
+        out: NDArray[Any] | DeviceArray | None = None,
+        *,
+        alpha: complex = 1,
+        beta: complex = 0,
+    ) -> Any: ...
+
+    def matmul(
+        self,
+        a: ArrayLike,
+        b: ArrayLike,
+        out: NDArray[Any] | DeviceArray | None = None,
+        *,
+        alpha: complex = 1,
+        beta: complex = 0,
+    ) -> Any:
+        """Returns `alpha * (a @ b) + beta * out`, with NumPy's rules for shapes and types.
+
+        The result goes into `out`, which must have its shape and type, and may share memory with an input. With no
+        `out` it is a new array, on the device if an input is. A call that leaves its result there does not wait for it.
+        """
+        dtype, shapes, left, right = self._inputs(a, b)
+        name, factors = type_name(dtype), (alpha, beta)
+        if dtype.kind != "c" and (complex(alpha).imag or complex(beta).imag):
+            raise TypeError(f"alpha is {alpha} and beta is {beta}, but the product has the real type {dtype}")
+        if out is None:
+            if beta != 0:
+                raise ValueError("beta is the factor of `out`, but none was given")
+            if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
+                result = np.empty(shapes.result, dtype)
+                self._native.gemm(name, factors, left, right, result.reshape(shapes.c))
+                return result if result.ndim else result[()]
+            out = DeviceArray(self, self._native.empty(name, shapes.c), dtype, shapes.result)
+        _check_output(out, dtype, shapes)
+        if isinstance(out, DeviceArray):
+            self._native.gemm(name, factors, left, right, out._operand("out", self, dtype, shapes.c, shapes.batch))
+            return out
+        is_clear = not any(isinstance(side, np.ndarray) and np.may_share_memory(side, out) for side in (left, right))
+        plain = np.asarray(out)
+        target = plain if is_clear and out.flags.carray else plain.copy()
+        self._native.gemm(name, factors, left, right, target.reshape(shapes.c))
+        if target is not plain:
+            plain[...] = target
+        return out
+
+    def explain(self, a: ArrayLike, b: ArrayLike) -> Choice:
+        """Says where `matmul` runs these inputs, with which kernel, and why. It does what a first call would do."""
+        dtype, _, left, right = self._inputs(a, b)
+        return Choice(*self._native.explain(type_name(dtype), left, right))
+
+    def tune(
+        self,
+        a: ArrayLike | None = None,
+        b: ArrayLike | None = None,
+        *,
+        shapes: str | Iterable[str] = (),
+        dtype: DTypeLike = np.float32,
+        budget: float = 60,
+    ) -> list[dict[str, Any]]:
+        """Searches for faster kernels for about `budget` seconds, stores the winners, and uses them from then on.
+
+        It tunes the product of `a` and `b`, or `shapes` of `dtype` such as "512x11008x4096:nt". With neither, it tunes
+        the problems that calls have met untuned. It returns the rows of `gemm-tune sweep --json`.
+        """
+        limit, device = duration("budget", budget), self.device
+        if device is None:
+            devices()
+            raise RuntimeError("the engine has no device to tune")
+        named = [shapes] if isinstance(shapes, str) else [str(shape) for shape in shapes]
+        if a is not None and b is not None and not named:
+            flags = [f"--shapes={self.explain(a, b).problem}"]
+        elif a is not None or b is not None:
+            raise TypeError('tune takes both `a` and `b`, or else shapes by name, as in `shapes="1024"`')
+        elif named:
+            flags = [f"--dtype={type_name(np.dtype(dtype))}", f"--shapes={','.join(named)}"]
+        else:
+            _native.flush_wanted()
+            flags = ["--wanted"]
+        try:
+            return self._settings.sweep(device.index, limit, flags)
+        finally:
+            self._native = self._native.reloaded()
+
+    def upload(self, array: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
+        """Copies an array to the device."""
+        array = np.asarray(array, dtype)
+        native = array.dtype.newbyteorder("=")
+        tensor = self._native.upload(type_name(native), host_batch(array, native, array.shape, array.shape[:-2]))
+        return DeviceArray(self, tensor, native, array.shape)
+
+    def zeros(self, shape: int | Iterable[int], dtype: DTypeLike = np.float32) -> DeviceArray:
+        """An array of zeros on the device."""
+        like = np.broadcast_to(np.zeros((), np.dtype(dtype).newbyteorder("=")), shape)
+        return DeviceArray(
+            self, self._native.zeros(type_name(like.dtype), as_batch(like.shape)), like.dtype, like.shape
+        )
+
+    def finish(self) -> None:
+        """Waits until every call so far has ended."""
+        self._native.finish()
+
+    def _inputs(
+        self, a: ArrayLike, b: ArrayLike
+    ) -> tuple[np.dtype[Any], Product, NDArray[Any] | _native.Tensor, NDArray[Any] | _native.Tensor]:
+        """The product's type and shapes, and its inputs as the compiled engine takes them."""
+        left, right = (side if isinstance(side, DeviceArray) else np.asarray(side) for side in (a, b))
+        dtype, shapes = np.promote_types(left.dtype, right.dtype), product(left.shape, right.shape)
+        type_name(dtype)
+        first, second = (
+            side._operand(name, self, dtype, shape, shapes.batch)
+            if isinstance(side, DeviceArray)
+            else host_batch(side, dtype, shape, shapes.batch)
+            for name, side, shape in (("a", left, shapes.a), ("b", right, shapes.b))
+        )
+        return dtype, shapes, first, second
+
+
+def _check_output(out: object, dtype: np.dtype[Any], shapes: Product) -> None:
+    if not isinstance(out, np.ndarray | DeviceArray):
+        raise TypeError(f"out must be a NumPy array or a device array, not {type(out).__name__}")
+    if out.shape != shapes.result:
+        raise ValueError(f"out has the shape {out.shape}, but the product has {shapes.result}")
+    if out.dtype != dtype:
+        raise TypeError(f"out has the type {out.dtype}, but the product has {dtype}")
+    if isinstance(out, np.ndarray) and not out.flags.writeable:
+        raise ValueError("out is read-only")
+
+
+_default: Engine | None = None
+_making_default = threading.Lock()
+
+
+def matmul(a: ArrayLike, b: ArrayLike, out: NDArray[Any] | DeviceArray | None = None) -> Any:
+    """`numpy.matmul`, on the best device or on the host, whichever is faster. `Engine.matmul` has the details."""
+    global _default
+    for operand in (a, b, out):
+        if isinstance(operand, DeviceArray):
+            return operand._engine.matmul(a, b, out)
+    if _default is None:
+        with _making_default:
+            _default = _default or Engine()
+    return _default.matmul(a, b, out)

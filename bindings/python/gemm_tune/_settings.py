@@ -1,0 +1,56 @@
+"""An engine's settings, and a sweep that keeps to them."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from ._command import launcher
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What is `None` comes from the environment."""
+
+    device: int | None
+    database: str | None
+    cache: str | None
+    precision: str | None
+    pin: str | None
+    tune_on_first_use: timedelta | None
+    note_wanted: bool
+
+    def sweep(self, device: int, budget: timedelta, problems: list[str]) -> list[dict[str, Any]]:
+        """Runs the command, whose workers can crash on a bad kernel without harm to this process."""
+        given = {"GEMM_TUNE_DB": self.database, "GEMM_TUNE_CACHE": self.cache, "GEMM_TUNE_PRECISION": self.precision}
+        environment = os.environ | {name: value for name, value in given.items() if value is not None}
+        command = [
+            *launcher(),
+            "sweep",
+            "--json",
+            f"--device={device}",
+            f"--budget={budget.total_seconds()}",
+            *problems,
+        ]
+        ended = subprocess.run(
+            command, check=False, env=environment, capture_output=True, encoding="utf-8", errors="replace"
+        )
+        if ended.returncode != 0:
+            cause = ended.stderr.partition("error: ")[2].partition("\n\n")[0].strip()
+            kind = ValueError if cause.startswith("invalid") else RuntimeError
+            raise kind(cause or f"the sweep ended with status {ended.returncode}: {ended.stderr.strip()}")
+        rows: list[dict[str, Any]] = json.loads(ended.stdout)
+        return rows
+
+
+def duration(name: str, seconds: float) -> timedelta:
+    if not 0 < seconds <= timedelta(weeks=1).total_seconds():
+        raise ValueError(f"{name} is {seconds}, but must be a number of seconds above 0 and up to a week")
+    return timedelta(seconds=seconds)
+
+
+def absolute(path: str | os.PathLike[str] | None) -> str | None:
+    """The program may change its working folder later."""
+    return None if path is None else os.path.abspath(path)

@@ -1,0 +1,112 @@
+//! The engine. Whatever may take time runs without the GIL.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use gemm_tune::bindings::{empty, multiply, reloaded};
+use gemm_tune::ndarray::Ix3;
+use gemm_tune::{Complex64, EngineBuilder, OptimizedKernelEngine};
+use pyo3::prelude::*;
+
+use crate::error::raise;
+use crate::operand::{Tensor, input, output, view, with_type};
+use crate::{Device, describe};
+
+type Object<'py> = Bound<'py, PyAny>;
+
+#[pyclass(frozen, module = "gemm_tune._native")]
+pub struct Engine {
+    engine: OptimizedKernelEngine,
+    settings: EngineBuilder,
+}
+
+/// The fields of the package's `Settings`.
+#[derive(FromPyObject)]
+struct Settings {
+    device: Option<usize>,
+    database: Option<PathBuf>,
+    cache: Option<PathBuf>,
+    precision: Option<String>,
+    pin: Option<String>,
+    tune_on_first_use: Option<Duration>,
+    note_wanted: bool,
+}
+
+impl Settings {
+    fn builder(self) -> gemm_tune::Result<EngineBuilder> {
+        let builder = OptimizedKernelEngine::builder().note_wanted(self.note_wanted);
+        let builder = self.device.into_iter().fold(builder, EngineBuilder::device);
+        let builder = self.database.into_iter().fold(builder, EngineBuilder::database);
+        let builder = self.cache.into_iter().fold(builder, EngineBuilder::cache);
+        let builder = self.pin.into_iter().fold(builder, EngineBuilder::pin);
+        let builder = self.tune_on_first_use.into_iter().fold(builder, EngineBuilder::tune_on_first_use);
+        self.precision.iter().try_fold(builder, |builder, text| Ok(builder.precision(text.parse()?)))
+    }
+}
+
+#[pymethods]
+impl Engine {
+    #[new]
+    fn new(py: Python<'_>, settings: Settings) -> PyResult<Self> {
+        let settings = settings.builder().map_err(raise)?;
+        Ok(Self { engine: py.detach(|| settings.clone().build()).map_err(raise)?, settings })
+    }
+
+    fn reloaded(&self, py: Python<'_>) -> PyResult<Self> {
+        let engine = py.detach(|| reloaded(&self.engine, self.settings.clone())).map_err(raise)?;
+        Ok(Self { engine, settings: self.settings.clone() })
+    }
+
+    fn gemm(
+        &self,
+        dtype: &str,
+        factors: [Complex64; 2],
+        a: &Object<'_>,
+        b: &Object<'_>,
+        c: &Object<'_>,
+    ) -> PyResult<()> {
+        with_type!(dtype, T => {
+            let (py, a, b, mut c) = (a.py(), input::<T>(a)?, input::<T>(b)?, output::<T>(c)?);
+            let (a, b, c) = (&*a, &*b, &mut *c);
+            py.detach(|| multiply(&self.engine, factors, a, b, c)).map_err(raise)
+        })
+    }
+
+    fn explain(&self, dtype: &str, a: &Object<'_>, b: &Object<'_>) -> PyResult<[String; 5]> {
+        let choice = with_type!(dtype, T => {
+            let (py, a, b) = (a.py(), input::<T>(a)?, input::<T>(b)?);
+            let (a, b) = (&*a, &*b);
+            py.detach(|| self.engine.explain(a, b)).map_err(raise)
+        })?;
+        let (backend, source) = (choice.backend().to_string(), choice.source().to_string());
+        Ok([choice.problem(), backend, choice.config(), source, choice.reason().to_owned()])
+    }
+
+    fn upload(&self, dtype: &str, array: &Object<'_>) -> PyResult<Tensor> {
+        with_type!(dtype, T => {
+            let view = view::<T>(array)?;
+            array.py().detach(|| self.engine.upload(&view)).map(Tensor::new).map_err(raise)
+        })
+    }
+
+    fn zeros(&self, py: Python<'_>, dtype: &str, shape: [usize; 3]) -> PyResult<Tensor> {
+        with_type!(dtype, T => py.detach(|| self.engine.zeros::<T, Ix3>(shape)).map(Tensor::new).map_err(raise))
+    }
+
+    fn empty(&self, py: Python<'_>, dtype: &str, shape: [usize; 3]) -> PyResult<Tensor> {
+        with_type!(dtype, T => py.detach(|| empty::<T>(&self.engine, shape)).map(Tensor::new).map_err(raise))
+    }
+
+    fn finish(&self, py: Python<'_>) -> PyResult<()> {
+        py.detach(|| self.engine.finish()).map_err(raise)
+    }
+
+    fn device(&self) -> Option<Device> {
+        self.engine.device().map(describe)
+    }
+}
+
+#[pyfunction]
+pub fn flush_wanted(py: Python<'_>) {
+    py.detach(gemm_tune::bindings::flush_wanted);
+}

@@ -1,0 +1,37 @@
+//! `gemm_tune._native`: the engine, on batches of one element type. The Python package brings NumPy's rules for shapes
+//! and types to that, and `_native.pyi` describes this module.
+
+mod engine;
+mod error;
+mod operand;
+
+use std::ffi::OsString;
+
+use error::raise;
+use pyo3::prelude::*;
+
+/// A device's index, name and kind.
+type Device = (usize, &'static str, String);
+
+fn describe(device: &'static gemm_tune::Device) -> Device {
+    (device.index(), device.name(), device.kind().to_string())
+}
+
+#[pyfunction]
+fn devices(py: Python<'_>) -> PyResult<Vec<Device>> {
+    Ok(py.detach(gemm_tune::devices).map_err(raise)?.iter().map(describe).collect())
+}
+
+#[pyfunction]
+fn run_command(py: Python<'_>, launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| gemm_tune::cli::run(Some(launcher), arguments))
+}
+
+#[pymodule(name = "_native")]
+mod native {
+    #[pymodule_export]
+    use super::{devices, engine::Engine, engine::flush_wanted, operand::Tensor, run_command};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}
