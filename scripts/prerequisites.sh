@@ -55,3 +55,30 @@ need_rust() {
         curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --profile minimal --no-modify-path
     fi
 }
+
+# The folder that Cargo builds in, and the programs of the environment that `need_python_tools` makes.
+target=${CARGO_TARGET_DIR:-target}
+[[ $target == /* ]] || target=$PWD/$target
+tools=$target/venv/tools/bin
+
+# make_environment FOLDER REQUIREMENTS [OPTION...], with the system's Python. It is kept while the requirements stay.
+make_environment() {
+    local folder=$1 requirements=$2 python=python3
+    cmp -s "$requirements" "$folder/requirements.txt" && return
+    if has_apt; then
+        install_packages "Python's virtual environments" python3-venv
+        python=/usr/bin/python3
+    fi
+    say "Installing $requirements into $folder"
+    "$python" -m venv --clear "${@:3}" "$folder"
+    "$folder/bin/pip" install --quiet --requirement "$requirements"
+    cp "$requirements" "$folder/requirements.txt"
+}
+
+need_python_tools() { make_environment "$target/venv/tools" bindings/requirements.txt; }
+
+# build_wheel FOLDER, with no optimisation for release.
+build_wheel() {
+    rm -rf "$1"
+    "$tools/maturin" build --locked --manifest-path bindings/python/Cargo.toml --interpreter "$tools/python" --out "$1"
+}
