@@ -41,6 +41,11 @@ pub fn multiply<T: Element>(
     engine.multiply(factors.map(T::Sum::nearest), a, b, c, &GemmOptions::new())
 }
 
+/// Whether a call that failed so may have overwritten some of a C on the host.
+pub fn may_have_written(error: &Error) -> bool {
+    matches!(error, Error::OpenCl { action: crate::backend::READING, .. })
+}
+
 /// Turns a panic into an error, since none may unwind into C.
 #[inline]
 pub fn contain<T>(call: impl FnOnce() -> T) -> Result<T> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::transfer::Staging;
 use crate::backend::{Buffer, Context, Queue};
 use crate::error::Result;
 use crate::layout::Layout;
@@ -21,6 +22,7 @@ pub struct Memory {
     pub queue: Queue,
     /// Oldest first. All commands run in the queue's order, so a buffer can be reused while its last is pending.
     idle: Mutex<VecDeque<Arc<Buffer>>>,
+    pub staging: Staging,
     pub context: Arc<Context>,
 }
 
@@ -33,7 +35,7 @@ pub struct Lease {
 
 impl Memory {
     pub fn new(context: Arc<Context>, queue: Queue) -> Arc<Self> {
-        Arc::new(Self { queue, idle: Mutex::default(), context })
+        Arc::new(Self { queue, idle: Mutex::default(), staging: Staging::default(), context })
     }
 
     /// The elements of a layout, or an error if the device has no buffer for so many.

@@ -15,6 +15,7 @@ mod product;
 mod rank;
 mod resident;
 mod tensor;
+mod transfer;
 mod wanted;
 
 #[cfg(feature = "bindings")]

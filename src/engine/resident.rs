@@ -46,22 +46,13 @@ impl<T: Element> Resident<T> {
     /// Copies `array` into a dense `layout`.
     pub fn upload(memory: &Arc<Memory>, name: &str, array: ArrayView3<'_, T>, layout: Layout) -> Result<Self> {
         let tensor = Self::allocate(memory, name, layout)?;
-        let (lines, mut gathered) = (tensor.in_own_order(array), None);
-        if !lines.is_standard_layout() {
-            gathered.insert(host::zeros(lines.dim().into())?).assign(&lines);
-        }
-        let elements = gathered.as_ref().map_or(lines.as_slice(), |copy| copy.as_slice());
-        memory.queue.write(&tensor.lease.buffer, 0, elements.unwrap_or_default())?;
+        memory.write(&tensor.lease.buffer, tensor.in_own_order(array))?;
         Ok(tensor)
     }
 
     /// Copies a dense batch into an array of its shape.
     pub fn read_into(&self, array: ArrayViewMut3<'_, T>) -> Result<()> {
-        let mut lines = self.in_own_order(array);
-        match lines.as_slice_mut() {
-            Some(elements) => self.lease.memory.queue.read(&self.lease.buffer, 0, elements),
-            None => self.read(0, lines.dim().into()).map(|copy| lines.assign(&copy)),
-        }
+        self.lease.memory.read(&self.lease.buffer, 0, self.in_own_order(array))
     }
 
     pub fn to_array(&self) -> Result<Array3<T>> {
@@ -147,7 +138,7 @@ impl<T: Element> Resident<T> {
     /// The elements from `start` on, as an array of this shape.
     fn read(&self, start: usize, shape: [usize; 3]) -> Result<Array3<T>> {
         let mut array = host::zeros(shape)?;
-        self.lease.memory.queue.read(&self.lease.buffer, start, array.as_slice_mut().unwrap_or_default())?;
+        self.lease.memory.read(&self.lease.buffer, start, array.view_mut())?;
         Ok(array)
     }
 

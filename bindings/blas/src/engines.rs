@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::LazyLock;
 
-use gemm_tune::bindings::{contain, is_device_named, warn_once};
+use gemm_tune::bindings::{contain, is_device_named, may_have_written, warn_once};
 use gemm_tune::{Error, OptimizedKernelEngine, Result};
 
 /// A host is through this many multiply-adds before a device could answer. Such calls are not even timed, and a program
@@ -15,13 +15,16 @@ static HOST: LazyLock<Result<OptimizedKernelEngine>> =
     LazyLock::new(|| OptimizedKernelEngine::builder().pin("host").build());
 static BEST: LazyLock<Result<OptimizedKernelEngine>> = LazyLock::new(OptimizedKernelEngine::new);
 
-/// Makes a call of so many multiply-adds, which must leave C as it was if it fails.
+/// Makes a call of so many multiply-adds.
 pub fn run(terms: f64, mut call: impl FnMut(&OptimizedKernelEngine) -> Result<()>) {
     let mut on = |engine: &Result<OptimizedKernelEngine>| call(engine.as_ref().map_err(Error::clone)?);
     let result = contain(|| match IS_NAMED.clone()? {
         true => on(&BEST),
         false if terms <= SMALL => on(&HOST),
         false => on(&BEST).or_else(|error| {
+            if may_have_written(&error) {
+                return Err(error);
+            }
             warn_once("blas", format!("a call will run on the host's processor, because {error}"));
             on(&HOST)
         }),

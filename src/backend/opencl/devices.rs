@@ -18,7 +18,7 @@ pub struct Device {
     handle: opencl3::device::Device,
     description: Description,
     /// Tells an integrated GPU from a card.
-    pub(super) shares_host_memory: bool,
+    shares_host_memory: bool,
     index: usize,
 }
 
@@ -42,6 +42,11 @@ impl Device {
         &self.description
     }
 
+    #[inline]
+    pub(crate) fn shares_host_memory(&self) -> bool {
+        self.shares_host_memory
+    }
+
     /// The `cl_device_id`, for other OpenCL libraries.
     pub(crate) fn raw(&self) -> *mut std::ffi::c_void {
         self.handle.id()
@@ -49,7 +54,7 @@ impl Device {
 
     #[cfg(feature = "internals")]
     pub(crate) fn described_as(&self, description: Description) -> Self {
-        Self { description, ..*self }
+        Self { shares_host_memory: description.kind == DeviceKind::Cpu, description, ..*self }
     }
 
     pub(super) fn query(platform: &Platform, handle: opencl3::device::Device) -> Result<Self, ClError> {
@@ -87,7 +92,8 @@ impl Device {
             has_double: has("cl_khr_fp64"),
             cache: handle.global_mem_cache_size().unwrap_or(0),
         };
-        Ok(Self { handle, description, shares_host_memory: handle.host_unified_memory().unwrap_or(false), index: 0 })
+        let shares_host_memory = kind == DeviceKind::Cpu || handle.host_unified_memory().unwrap_or(false);
+        Ok(Self { handle, description, shares_host_memory, index: 0 })
     }
 }
 

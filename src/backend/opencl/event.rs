@@ -1,8 +1,8 @@
 //! Events.
 
 use opencl3::event::{
-    CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START, get_event_profiling_info, release_event, retain_event,
-    wait_for_events,
+    CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START,
+    get_event_info, get_event_profiling_info, release_event, retain_event, wait_for_events,
 };
 use opencl3::types::cl_event;
 
@@ -33,12 +33,15 @@ impl Event {
 
     /// Waits for the command, and fails if it did.
     pub fn wait(&self) -> Result<()> {
-        wait_for_events(&[self.0.raw()]).map_err(failed_to("run a kernel"))
+        self.wait_to("run a kernel")
+    }
+
+    pub(super) fn wait_to(&self, action: &'static str) -> Result<()> {
+        wait_for_events(&[self.0.raw()]).map_err(failed_to(action))
     }
 
     /// Whether the driver says that the command has yet to end.
     pub(super) fn is_pending(&self) -> bool {
-        use opencl3::event::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, get_event_info};
         get_event_info(self.0.raw(), CL_EVENT_COMMAND_EXECUTION_STATUS)
             .is_ok_and(|state| i32::from(state) > CL_COMPLETE)
     }

@@ -64,7 +64,7 @@ impl Context {
         let ask = |what| get_mem_object_info(raw, what).map_err(failed_to("use the caller's buffer"));
         // SAFETY: nothing is released.
         let mut buffer = Buffer::new(unsafe { Handle::adopt(raw, |_| Ok(())) }, ask(CL_MEM_SIZE)?.into(), None);
-        if self.device().shares_host_memory {
+        if self.device().shares_host_memory() {
             buffer.is_aligned = isize::from(ask(CL_MEM_HOST_PTR)?) % WIDEST_LOAD == 0;
         }
         Ok(buffer)

@@ -9,6 +9,7 @@ mod executable;
 mod foreign;
 mod handle;
 mod kernel;
+mod pinned;
 mod program;
 mod queue;
 mod scratch;
@@ -22,8 +23,11 @@ pub use event::{End, Event};
 pub use executable::{Binding, Call, Executable, Scalar};
 #[cfg(feature = "bindings")]
 pub use foreign::Site;
+pub use pinned::Pinned;
 pub use program::Program;
 pub use queue::Queue;
+#[cfg(feature = "bindings")]
+pub use queue::READING;
 
 use crate::error::{Error, Result};
 

@@ -17,6 +17,9 @@ use super::scratch::Scratch;
 use super::{Buffer, Context, End, Event, Result, failed_to};
 use crate::fork;
 
+pub const WRITING: &str = "copy to the device";
+pub const READING: &str = "copy from the device";
+
 /// A queue on which this crate's commands run in order. Positions in buffers are counted in elements, and the driver
 /// refuses any that lie outside.
 #[derive(Debug)]
@@ -69,7 +72,7 @@ impl Queue {
         if bytes == 0 {
             return Ok(());
         }
-        self.enqueue("copy to the device", None, |cl, Events { count, awaited, own }| {
+        self.enqueue(WRITING, None, |cl, Events { count, awaited, own }| {
             let source = data.as_ptr().cast();
             cl.clEnqueueWriteBuffer(self.raw(), buffer, CL_BLOCKING, offset, bytes, source, count, awaited, own)
         })
@@ -81,7 +84,7 @@ impl Queue {
         if bytes == 0 {
             return Ok(());
         }
-        self.enqueue("copy from the device", None, |cl, Events { count, awaited, own }| {
+        self.enqueue(READING, None, |cl, Events { count, awaited, own }| {
             let target = data.as_mut_ptr().cast();
             cl.clEnqueueReadBuffer(self.raw(), buffer, CL_BLOCKING, offset, bytes, target, count, awaited, own)
         })

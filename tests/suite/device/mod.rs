@@ -5,5 +5,6 @@ mod batches;
 mod engine;
 mod precision;
 pub mod random;
+mod transfers;
 pub mod types;
 mod views;
