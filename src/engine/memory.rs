@@ -38,6 +38,13 @@ impl Memory {
         Arc::new(Self { queue, idle: Mutex::default(), staging: Staging::default(), context })
     }
 
+    /// Gives up the buffers that it only keeps for reuse.
+    #[cfg(feature = "bindings")]
+    pub fn shrink(&self) {
+        self.idle.lock().clear();
+        self.queue.shrink();
+    }
+
     /// The elements of a layout, or an error if the device has no buffer for so many.
     pub fn check_fits<T>(&self, name: &str, layout: &Layout) -> Result<usize> {
         let what = || {

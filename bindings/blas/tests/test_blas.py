@@ -127,10 +127,18 @@ def test_a_call_that_cannot_run_where_it_must_does_not_return(sandbox, library, 
     assert ended.returncode == 1 and ended.stderr.startswith(f"gemm-tune: error: {cause}")
 
 
-def test_a_forked_child_goes_on_and_ends(sandbox, library):
+def test_numpy_still_hears_lapacks_complaints(sandbox, library):
+    program = (
+        "import numpy, numpy.linalg.lapack_lite as lite; a = numpy.ones(1); lite.dorgqr(1, 1, 1, a, 0, a, a, 0, 0)"
+    )
+    assert "ValueError: On entry to" in sandbox.attempt(sandbox.debian_python, "-c", program, LD_PRELOAD=library).stderr
+
+
+@pytest.mark.parametrize("start", ["check(200, 200, 200, 'f')", "import pyopencl; pyopencl.create_some_context(False)"])
+def test_a_forked_child_goes_on_and_ends(sandbox, library, start):
     program = f"""{NUMPY}
 import os, signal
-check(200, 200, 200, "f")
+{start}
 if child := os.fork():
     assert os.waitpid(child, 0)[1] == 0
 else:

@@ -74,7 +74,7 @@ typedef enum {
         Number beta, cl_mem c, size_t c_offset, size_t c_ld, size_t c_stride, \
         size_t batch_count, cl_command_queue* queue, cl_event* event); \
     \
-    /* Each item has its own factors and offsets. Items of C must not overlap. It may wait for the queue. */ \
+    /* Each item has its own factors and offsets. No item's C may overlap another item. It may wait for the queue. */ \
     CLBlastStatusCode CLBlast##X##gemmBatched( \
         GEMMTUNE_SHAPE, const Number* alphas, cl_mem a, const size_t* a_offsets, size_t a_ld, \
         cl_mem b, const size_t* b_offsets, size_t b_ld, \
@@ -86,7 +86,7 @@ typedef enum {
         GEMMTUNE_SHAPE, Number alpha, cl_mem a, size_t a_offset, size_t a_ld, cl_mem b, size_t b_offset, size_t b_ld, \
         Number beta, cl_mem c, size_t c_offset, size_t c_ld, cl_command_queue* queue, cl_event* event, cl_mem temp); \
     \
-    /* The bytes that `temp` must have: a few, and never 0, so that such a buffer can be made. */ \
+    /* The bytes that `temp` must have: none for a small product, and otherwise a few. */ \
     CLBlastStatusCode CLBlast##X##GemmTempBufferSize( \
         GEMMTUNE_SHAPE, size_t a_offset, size_t a_ld, size_t b_offset, size_t b_ld, size_t c_offset, size_t c_ld, \
         cl_command_queue* queue, size_t* temp_size);

@@ -76,12 +76,12 @@ macro_rules! export {
 
             #[unsafe(export_name = concat!("CLBlast", $letter, "GemmTempBufferSize"))]
             unsafe extern "C" fn gemm_temp_buffer_size(
-                _order: c_int, _trans_a: c_int, _trans_b: c_int, _m: usize, _n: usize, _k: usize,
+                _order: c_int, _trans_a: c_int, _trans_b: c_int, m: usize, n: usize, k: usize,
                 _a_offset: usize, _lda: usize, _b_offset: usize, _ldb: usize, _c_offset: usize, _ldc: usize,
                 queue: *const Handle, size: *mut usize,
             ) -> Status {
                 // SAFETY: the caller keeps to CLBlast's conditions.
-                Status::of(|| unsafe { temp_size(queue, size) })
+                Status::of(|| unsafe { temp_size([m, n, k], queue, size) })
             }
         };
     };

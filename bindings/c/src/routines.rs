@@ -14,10 +14,6 @@ use crate::status::Status;
 /// An OpenCL object.
 pub type Handle = *mut c_void;
 
-/// Scratch stays with the queue, so a caller's temporary buffer is never used. But OpenCL has no empty buffers, and
-/// programs allocate what they are told to.
-const TEMP_BYTES: usize = 64;
-
 /// An operand's arguments. `P` says where its items start.
 #[derive(Clone, Copy)]
 pub struct Operand<P> {
@@ -83,7 +79,7 @@ pub unsafe fn strided<T: Element>(
     let opened = [open(0)?, open(1)?, open(2)?];
     if !temp.is_null() {
         // SAFETY: as above.
-        Status::INSUFFICIENT_TEMP.unless(unsafe { queue.buffer(temp) }?.bytes() >= TEMP_BYTES)?;
+        Status::INSUFFICIENT_TEMP.unless(unsafe { queue.buffer(temp) }?.bytes() >= temp_bytes(shape.sizes))?;
     }
     let operands = opened.each_ref().map(|(buffer, layout)| Binding { buffer, layout: *layout });
     // SAFETY: as above.
@@ -123,13 +119,20 @@ pub unsafe fn listed<T: Element>(
 }
 
 /// `GemmTempBufferSize`, which in CLBlast too finds no fault with any shape.
-pub unsafe fn temp_size(queue: *const Handle, size: *mut usize) -> Result<(), Status> {
+pub unsafe fn temp_size(sizes: [usize; 3], queue: *const Handle, size: *mut usize) -> Result<(), Status> {
     // SAFETY: the caller vouches for both pointers, and for the queue.
     unsafe {
         BorrowedQueue::of(*queue.as_ref().ok_or(Status::INVALID_QUEUE)?)?;
-        *size.as_mut().ok_or(Status::INVALID_VALUE)? = TEMP_BYTES;
+        *size.as_mut().ok_or(Status::INVALID_VALUE)? = temp_bytes(sizes);
     }
     Ok(())
+}
+
+/// Scratch stays with the queue, so a caller's temporary buffer is never used. But programs count on what CLBlast asks
+/// for: nothing for a small product, and for a large one a size that OpenCL can allocate, which 0 is not.
+fn temp_bytes(sizes: [usize; 3]) -> usize {
+    const SMALL: usize = 1 << 21;
+    if sizes.into_iter().fold(1, usize::saturating_mul) <= SMALL { 0 } else { 64 }
 }
 
 /// An operand's buffer, if `layout` lies inside it.

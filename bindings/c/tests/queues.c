@@ -69,15 +69,17 @@ static cl_command_queue queue;
 
 /* A new context, queue or buffer often has the address of the last. */
 static void contexts_made_anew(void) {
-    long before = 0;
-    for (unsigned round = 0; round < 50; round++) {
-        cl_context fresh = new_context(1, &device);
-        cl_command_queue own = new_queue(fresh, device, 0);
+    enum { ROUNDS = 16 };
+    cl_context all[ROUNDS];
+    cl_uint held = 0;
+    for (unsigned round = 0; round < 2 * ROUNDS; round++) {
+        cl_context fresh = all[round % ROUNDS] = new_context(1, &device);
+        cl_command_queue own = new_queue(fresh, device, round % 2 * CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
         for (unsigned seed = 0; seed < 3; seed++) multiply_once(fresh, own, 48, 64, 200, round + seed);
-        OK(clReleaseCommandQueue(own) || clReleaseContext(fresh));
-        if (round == 10) before = resident_mib();
+        OK(clFinish(own) || clReleaseCommandQueue(own) || (round < ROUNDS && clReleaseContext(fresh)));
     }
-    REQUIRE(resident_mib() < before + 200);
+    for (unsigned round = 0; round < ROUNDS; round++) held += references(all[round]) > 1;
+    REQUIRE(held <= 6);
 }
 
 static void clear_cache(void) {
@@ -147,6 +149,19 @@ static void gated(cl_command_queue_properties kind) {
 
 static void in_order(void) { gated(0); }
 static void out_of_order(void) { gated(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE); }
+
+static void beside_a_held_command(void) {
+    cl_command_queue own = new_queue(context, device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    Job job = new_job(context, 60, 64, 72, 0), other = new_job(context, 4, 4, 4, 0);
+    cl_event event, gate = clCreateUserEvent(context, NULL);
+    OK(clEnqueueCopyBuffer(own, other.on_a, other.on_b, 0, 0, 4, 1, &gate, NULL));
+    alarm(300);
+    for (int call = 0; call < 2200; call++) {
+        start(&job, own, call % 2, 1, &event);
+        check(&job, queue, (call + 1) / 2, event);
+    }
+    OK(clSetUserEventStatus(gate, CL_COMPLETE) || clFinish(own));
+}
 
 static void unwaited_calls(void) {
     cl_command_queue own = new_queue(context, device, 0);
@@ -221,9 +236,12 @@ static void other_mistakes(void) {
     REQUIRE(CLBlastSgemmBatched(ROWS, N, N, 8, 8, 8, &one, job.on_a, NULL, 8, job.on_b, &zero, 8, &one, job.on_c, &zero,
                                 8, 1, &queue, NULL) == CLBlastInvalidValue);
     REQUIRE(CLBlastSGemmTempBufferSize(ROWS, N, N, 8, 8, 8, 0, 8, 0, 8, 0, 8, &queue, NULL) == CLBlastInvalidValue);
-    OK(CLBlastSGemmTempBufferSize(ROWS, N, N, 8, 8, 8, 0, 8, 0, 8, 0, 8, &queue, &bytes));
-    cl_mem temp = upload(context, job.a, bytes - 1);
-    REQUIRE(CLBlastSgemmWithTempBuffer(CALL(job.on_a, 0, 8), &queue, NULL, temp) == CLBlastInsufficientMemoryTemp);
+    OK(CLBlastSgemmWithTempBuffer(ROWS, N, N, 8, 8, 8, 0, job.on_a, 0, 8, job.on_b, 0, 8, 0, job.on_c, 0, 8, &queue, NULL,
+                                  upload(context, &one, 1)));
+    cl_mem large = upload(context, calloc(200 * 200, 4), 200 * 200 * 4);
+    OK(CLBlastSGemmTempBufferSize(ROWS, N, N, 200, 200, 200, 0, 200, 0, 200, 0, 200, &queue, &bytes));
+    REQUIRE(CLBlastSgemmWithTempBuffer(ROWS, N, N, 200, 200, 200, 1, large, 0, 200, large, 0, 200, 0, large, 0, 200, &queue,
+                                       NULL, upload(context, job.a, bytes - 1)) == CLBlastInsufficientMemoryTemp);
     cl_event event;
     start(&job, queue, 1, 1, &event);
     check(&job, queue, 1, event);
@@ -239,7 +257,8 @@ int main(int count, char** arguments) {
 #define SCENARIO(name) {#name, name}
     const struct { const char* name; void (*run)(void); } scenarios[] = {
         SCENARIO(contexts_made_anew), SCENARIO(clear_cache), SCENARIO(threads), SCENARIO(two_devices),
-        SCENARIO(sub_device), SCENARIO(in_order), SCENARIO(out_of_order), SCENARIO(unwaited_calls), SCENARIO(one_buffer),
+        SCENARIO(sub_device), SCENARIO(in_order), SCENARIO(out_of_order), SCENARIO(beside_a_held_command),
+        SCENARIO(unwaited_calls), SCENARIO(one_buffer),
         SCENARIO(items_share_c), SCENARIO(unaligned_host_memory), SCENARIO(other_mistakes), SCENARIO(exit_in_flight),
     };
     REQUIRE(count == 2);

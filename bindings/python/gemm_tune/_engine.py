@@ -151,7 +151,7 @@ class Engine:
         a: ArrayLike | None = None,
         b: ArrayLike | None = None,
         *,
-        shapes: str | Iterable[str] = (),
+        shapes: str | Iterable[str] | None = None,
         dtype: DTypeLike = np.float32,
         budget: float = 60,
     ) -> list[dict[str, Any]]:
@@ -164,12 +164,14 @@ class Engine:
         if device is None:
             devices()
             raise RuntimeError("the engine has no device to tune")
-        named = [shapes] if isinstance(shapes, str) else [str(shape) for shape in shapes]
-        if a is not None and b is not None and not named:
+        if a is not None and b is not None and shapes is None:
             flags = [f"--shapes={self.explain(a, b).problem}"]
         elif a is not None or b is not None:
             raise TypeError('tune takes both `a` and `b`, or else shapes by name, as in `shapes="1024"`')
-        elif named:
+        elif shapes is not None:
+            named = [shapes] if isinstance(shapes, str) else [str(shape) for shape in shapes]
+            if not named:
+                return []
             flags = [f"--dtype={type_name(np.dtype(dtype))}", f"--shapes={','.join(named)}"]
         else:
             _native.flush_wanted()

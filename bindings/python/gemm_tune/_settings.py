@@ -48,7 +48,7 @@ class Settings:
 def duration(name: str, seconds: float) -> timedelta:
     if not 0 < seconds <= timedelta(weeks=1).total_seconds():
         raise ValueError(f"{name} is {seconds}, but must be a number of seconds above 0 and up to a week")
-    return timedelta(seconds=seconds)
+    return timedelta(seconds=float(seconds))
 
 
 def absolute(path: str | os.PathLike[str] | None) -> str | None:

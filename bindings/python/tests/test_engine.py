@@ -65,6 +65,7 @@ def test_tuning_takes_effect_at_once_and_keeps_device_arrays(tmp_path, monkeypat
     assert ((a @ b).numpy() == 56).all() and (tmp_path / "own.db").exists()
 
     a.T @ a
+    assert engine.tune(shapes=[], budget=np.int64(1)) == []
     assert [row["problem"] for row in engine.tune(budget=6)] == ["gemm 56x56x24:tn dtype=f64"]
     assert engine.tune() == []
 

@@ -2,12 +2,13 @@
 
 use opencl3::event::{
     CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START,
-    get_event_info, get_event_profiling_info, release_event, retain_event, wait_for_events,
+    create_user_event, get_event_info, get_event_profiling_info, release_event, retain_event, set_user_event_status,
+    wait_for_events,
 };
 use opencl3::types::cl_event;
 
 use super::handle::Handle;
-use super::{Result, failed_to};
+use super::{Context, Result, failed_to};
 
 /// Where to put the event of a call's last command, if one is wanted. An event costs as much as a small launch.
 pub type End<'a> = Option<&'a mut Option<Event>>;
@@ -22,6 +23,14 @@ impl Event {
     pub(super) unsafe fn adopt(raw: cl_event) -> Self {
         // SAFETY: the caller gives up its reference.
         Self(unsafe { Handle::adopt(raw, release_event) })
+    }
+
+    /// One that stands for no command.
+    pub(super) fn ended(context: &Context) -> Result<Self> {
+        let failed = failed_to("make an event");
+        // SAFETY: the event was just created, and nothing else owns it.
+        let event = unsafe { Self::adopt(create_user_event(context.handle.raw()).map_err(&failed)?) };
+        set_user_event_status(event.0.raw(), CL_COMPLETE).map(|()| event).map_err(&failed)
     }
 
     pub(super) fn try_clone(&self) -> Result<Self> {

@@ -38,7 +38,13 @@ impl Queue {
         Ok((Self { handle, scratch: Mutex::default(), is_borrowed: true, latest }, site))
     }
 
-    /// Whether its owner has surely released it. Some drivers count its events too.
+    /// Gives up its scratch, and an event that has ended.
+    pub fn shrink(&self) {
+        self.scratch.try_lock().map(|mut scratch| std::mem::take(&mut *scratch));
+        self.latest.as_ref().and_then(|latest| latest.try_lock()?.take_if(|event| !event.is_pending()));
+    }
+
+    /// Whether its owner has surely released it. Some drivers also count events, and the buffers that it used last.
     pub fn is_abandoned(&self) -> bool {
         cl::get_command_queue_info(self.raw(), cl::CL_QUEUE_REFERENCE_COUNT).is_ok_and(|count| u32::from(count) == 1)
     }

@@ -98,9 +98,13 @@ impl Queue {
         })
     }
 
-    /// An event that ends after all commands so far.
-    pub fn marker(&self) -> Result<Event> {
+    /// An event that ends after all of our commands so far.
+    pub fn marker(&self, context: &Context) -> Result<Event> {
         const ACTION: &str = "enqueue a marker";
+        // OpenCL's own would also wait for a caller's commands, which on such a queue nothing else does.
+        if let Some(latest) = &self.latest {
+            return latest.lock().as_ref().map_or_else(|| Event::ended(context), Event::try_clone);
+        }
         let mut end = None;
         self.enqueue(ACTION, Some(&mut end), |cl, events| cl.clEnqueueMarker(self.raw(), events.own))?;
         end.ok_or_else(|| failed_to(ACTION)(CL_INVALID_EVENT))

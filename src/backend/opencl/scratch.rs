@@ -37,7 +37,7 @@ impl Scratch {
     pub fn lend(&mut self, context: &Context, queue: &Queue, bytes: usize, counters: usize) -> Result<Lent<'_>> {
         self.calls = (self.calls + 1) % STRETCH;
         if self.calls == 0 {
-            self.hold_back(queue)?;
+            self.hold_back(context, queue)?;
         }
         let size = |buffer: &Option<Buffer>| buffer.as_ref().map_or(0, Buffer::bytes);
         if size(&self.memory) < bytes {
@@ -51,11 +51,11 @@ impl Scratch {
     }
 
     #[cold]
-    fn hold_back(&mut self, queue: &Queue) -> Result<()> {
+    fn hold_back(&mut self, context: &Context, queue: &Queue) -> Result<()> {
         if !queue.is_borrowed {
             return queue.finish();
         }
-        self.milestone.replace(queue.marker()?).inspect(|last| queue.wait_a_while(last));
+        self.milestone.replace(queue.marker(context)?).inspect(|last| queue.wait_a_while(last));
         Ok(())
     }
 }

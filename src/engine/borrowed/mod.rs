@@ -72,7 +72,8 @@ impl BorrowedQueue {
     fn ending(&self, wants_event: bool, enqueue: impl FnOnce(End<'_>) -> Result<()>) -> Result<Option<Event>> {
         let mut event = None;
         enqueue(wants_event.then_some(&mut event))?;
-        if wants_event && event.is_none() { self.opencl.memory.queue.marker().map(Some) } else { Ok(event) }
+        let memory = &self.opencl.memory;
+        if wants_event && event.is_none() { memory.queue.marker(&memory.context).map(Some) } else { Ok(event) }
     }
 
     #[inline]

@@ -19,10 +19,10 @@ use crate::{fork, settings};
 
 const MAX_QUEUES: usize = 32;
 
-/// So that a program which makes a queue for each call keeps its contexts' kernels.
-const MAX_ABANDONED: usize = 3;
+/// This many stay whole in any case, so that a program which makes a queue for each call keeps its contexts' kernels.
+const RECENT: usize = 3;
 
-/// Newest first.
+/// The most recently used first.
 static QUEUES: Mutex<Vec<Arc<BorrowedQueue>>> = Mutex::new(Vec::new());
 
 impl BorrowedQueue {
@@ -34,8 +34,9 @@ impl BorrowedQueue {
     pub unsafe fn of(raw: *mut c_void) -> Result<Arc<Self>> {
         fork::claim_drivers()?;
         let mut queues = QUEUES.lock();
-        if let Some(known) = queues.iter().find(|known| known.opencl.memory.queue.raw() == raw) {
-            return Ok(Arc::clone(known));
+        if let Some(position) = queues.iter().position(|known| known.opencl.memory.queue.raw() == raw) {
+            queues[..=position].rotate_right(1);
+            return Ok(Arc::clone(&queues[0]));
         }
         // SAFETY: the condition is the same.
         let new = Arc::new(unsafe { Self::new(raw, &queues) }?);
@@ -76,11 +77,9 @@ impl BorrowedQueue {
 /// Returns those that have had to go.
 #[cold]
 fn make_room(queues: &mut Vec<Arc<BorrowedQueue>>) -> Vec<Arc<BorrowedQueue>> {
-    let mut abandoned = 0..;
-    let is_surplus = |known: &mut Arc<BorrowedQueue>| {
-        known.opencl.memory.queue.is_abandoned() && abandoned.next() >= Some(MAX_ABANDONED)
-    };
-    let mut retired: Vec<_> = queues.extract_if(.., is_surplus).collect();
+    let older = RECENT.min(queues.len())..;
+    queues[older.clone()].iter().for_each(|known| known.opencl.memory.shrink());
+    let mut retired: Vec<_> = queues.extract_if(older, |known| known.opencl.memory.queue.is_abandoned()).collect();
     retired.extend(queues.drain(queues.len().min(MAX_QUEUES - 1)..));
     retired
 }

@@ -1,8 +1,10 @@
 //! What the packages in `bindings/` need beyond the public interface. Nothing here is stable.
 
-use std::ffi::CStr;
+mod lookup;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+pub use lookup::Lookup;
 use ndarray::Ix3;
 
 pub use crate::backend::{Binding, Buffer, Event};
@@ -50,32 +52,4 @@ pub fn may_have_written(error: &Error) -> bool {
 #[inline]
 pub fn contain<T>(call: impl FnOnce() -> T) -> Result<T> {
     catch_unwind(AssertUnwindSafe(call)).map_err(|_| Error::Environment("gemm-tune met an internal error".to_owned()))
-}
-
-/// Where to look for a C function that several libraries may define.
-#[derive(Clone, Copy, Debug)]
-pub enum Lookup {
-    /// The one that the program's own calls reach.
-    First,
-    /// The one that they would reach without this library.
-    Behind,
-}
-
-impl Lookup {
-    /// The function, if there is one. Only Unix has an order among libraries.
-    ///
-    /// # Safety
-    /// `F` must be its type.
-    #[cfg_attr(not(unix), allow(unused_variables))]
-    pub unsafe fn function<F: Copy>(self, name: &CStr) -> Option<F> {
-        #[cfg(unix)]
-        // SAFETY: the name is a C string, and the caller vouches for the type.
-        return unsafe {
-            let scope = if matches!(self, Self::First) { libc::RTLD_DEFAULT } else { libc::RTLD_NEXT };
-            let address = libc::dlsym(scope, name.as_ptr());
-            (!address.is_null()).then(|| std::mem::transmute_copy(&address))
-        };
-        #[cfg(not(unix))]
-        None
-    }
 }
