@@ -150,6 +150,7 @@ static void gated(cl_command_queue_properties kind) {
 static void in_order(void) { gated(0); }
 static void out_of_order(void) { gated(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE); }
 
+/* NVIDIA's driver never gets through this one, with CLBlast itself either. */
 static void beside_a_held_command(void) {
     cl_command_queue own = new_queue(context, device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     Job job = new_job(context, 60, 64, 72, 0), other = new_job(context, 4, 4, 4, 0);

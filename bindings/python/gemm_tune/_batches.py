@@ -28,6 +28,7 @@ def type_name(dtype: np.dtype[Any]) -> str:
     return _NAMES[dtype.name]
 
 
+@functools.lru_cache(maxsize=1024)
 def as_batch(shape: Shape) -> tuple[int, int, int]:
     """The items, rows and columns of an array. A vector is one row."""
     *items, rows, columns = (1, 1, *shape)

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
 from ._array import DeviceArray
-from ._batches import Product, as_batch, host_batch, product, type_name
+from ._batches import Product, Shape, as_batch, host_batch, product, type_name
 from ._settings import Settings, absolute, duration
 
 
@@ -203,16 +203,19 @@ class Engine:
         self, a: ArrayLike, b: ArrayLike
     ) -> tuple[np.dtype[Any], Product, NDArray[Any] | _native.Tensor, NDArray[Any] | _native.Tensor]:
         """The product's type and shapes, and its inputs as the compiled engine takes them."""
-        left, right = (side if isinstance(side, DeviceArray) else np.asarray(side) for side in (a, b))
+        left = a if isinstance(a, DeviceArray) else np.asarray(a)
+        right = b if isinstance(b, DeviceArray) else np.asarray(b)
         dtype, shapes = np.promote_types(left.dtype, right.dtype), product(left.shape, right.shape)
         type_name(dtype)
-        first, second = (
-            side._operand(name, self, dtype, shape, shapes.batch)
-            if isinstance(side, DeviceArray)
-            else host_batch(side, dtype, shape, shapes.batch)
-            for name, side, shape in (("a", left, shapes.a), ("b", right, shapes.b))
-        )
-        return dtype, shapes, first, second
+        first = self._input("a", left, dtype, shapes.a, shapes.batch)
+        return dtype, shapes, first, self._input("b", right, dtype, shapes.b, shapes.batch)
+
+    def _input(
+        self, name: str, side: NDArray[Any] | DeviceArray, dtype: np.dtype[Any], shape: Shape, batch: Shape
+    ) -> NDArray[Any] | _native.Tensor:
+        if isinstance(side, DeviceArray):
+            return side._operand(name, self, dtype, shape, batch)
+        return host_batch(side, dtype, shape, batch)
 
 
 def _check_output(out: object, dtype: np.dtype[Any], shapes: Product) -> None:

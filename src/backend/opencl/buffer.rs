@@ -1,5 +1,6 @@
 //! Device memory.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -8,22 +9,22 @@ use super::handle::Handle;
 /// Device memory. Commands that use it may still be queued when it is dropped.
 #[derive(Debug)]
 pub struct Buffer {
-    handle: Handle,
-    /// Unique, unlike the handle's address, which a driver may give to another buffer once this one is released.
-    pub(super) id: u64,
-    bytes: usize,
+    pub(super) handle: Handle,
+    /// Unique, unlike the handle's address, which a driver may give to another buffer once this one is released. So a
+    /// caller's buffer has none, and is never known to be the same as in the last call.
+    pub(super) id: Option<NonZeroU64>,
+    pub(super) bytes: usize,
     /// Whether it starts where the widest load can. Only one that wraps a caller's host memory may not.
     pub(super) is_aligned: bool,
     /// The total that it is part of.
-    held: Option<Arc<AtomicU64>>,
+    pub(super) held: Option<Arc<AtomicU64>>,
 }
 
 impl Buffer {
     /// Its bytes must have been added to `held`.
-    #[inline]
-    pub(super) fn new(handle: Handle, bytes: usize, held: Option<Arc<AtomicU64>>) -> Self {
-        static IDS: AtomicU64 = AtomicU64::new(0);
-        Self { handle, id: IDS.fetch_add(1, Relaxed), bytes, is_aligned: true, held }
+    pub(super) fn new(handle: Handle, bytes: usize, held: Arc<AtomicU64>) -> Self {
+        static IDS: AtomicU64 = AtomicU64::new(1);
+        Self { handle, id: NonZeroU64::new(IDS.fetch_add(1, Relaxed)), bytes, is_aligned: true, held: Some(held) }
     }
 
     /// Its size.

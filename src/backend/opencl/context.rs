@@ -126,7 +126,7 @@ impl Context {
         };
         self.allocations.fetch_add(1, Relaxed);
         self.most_held.fetch_max(self.held.fetch_add(bytes as u64, Relaxed) + bytes as u64, Relaxed);
-        Ok(Buffer::new(handle, bytes, Some(Arc::clone(&self.held))))
+        Ok(Buffer::new(handle, bytes, Arc::clone(&self.held)))
     }
 
     /// The program for `source`: from memory, from disk, or else from the compiler.

@@ -1,5 +1,7 @@
 //! A plan with its kernels loaded. This is the only code that launches, for the tuner and the engine alike.
 
+use std::num::NonZeroU64;
+
 use opencl3::error_codes::CL_INVALID_VALUE;
 use parking_lot::Mutex;
 
@@ -73,18 +75,18 @@ struct State {
     bound: Option<Memo>,
 }
 
-/// A call, remembered without its buffers.
+/// A call, remembered without its buffers. Those of a caller all look alike here.
 #[derive(Debug, Default)]
 struct Memo {
-    operands: Vec<(u64, Layout)>,
+    operands: Vec<(Option<NonZeroU64>, Layout)>,
     scalars: Vec<Scalar>,
-    scratch: [Option<u64>; 2],
+    scratch: [Option<NonZeroU64>; 2],
 }
 
 impl Memo {
     #[inline]
     fn is(&self, call: Call<'_>, scratch: Lent<'_>) -> bool {
-        let same = |((id, layout), now): (&(u64, Layout), &Binding<'_>)| *id == now.buffer.id && *layout == now.layout;
+        let same = |((id, layout), now): (&(_, Layout), &Binding<'_>)| *id == now.buffer.id && *layout == now.layout;
         self.operands.iter().zip(call.operands).all(same)
             && self.scalars == call.scalars
             && self.scratch == scratch.ids()
@@ -146,7 +148,7 @@ impl Executable {
             *bound = Some(memo);
         }
         for (number, (kernel, launch)) in (1..).zip(kernels.iter().zip(&self.launches)) {
-            kernel.launch(queue, launch, end.take_if(|_| number == self.launches.len()))?;
+            kernel.launch(queue, launch, call, end.take_if(|_| number == self.launches.len()))?;
         }
         Ok(())
     }

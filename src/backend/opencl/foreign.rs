@@ -2,15 +2,17 @@
 
 use std::ffi::c_void;
 use std::path::PathBuf;
+use std::ptr::null_mut;
 
 use opencl3::command_queue as cl;
 use opencl3::context::context::{release_context, retain_context};
-use opencl3::memory::{CL_MEM_HOST_PTR, CL_MEM_SIZE, get_mem_object_info};
+use opencl3::memory::{CL_MEM_HOST_PTR, CL_MEM_SIZE};
 use opencl3::platform::Platform;
 use parking_lot::Mutex;
 
 use super::handle::Handle;
-use super::{Buffer, Context, Device, Event, Queue, Result, failed_to};
+use super::{Buffer, Context, Device, Event, Queue, Result, call_loader, failed_to};
+use crate::error::Error;
 use crate::fork;
 
 /// The context and the device that a queue is on.
@@ -66,14 +68,20 @@ impl Context {
     /// `raw` must be null, or a buffer that outlives the result.
     #[inline]
     pub unsafe fn borrow_buffer(&self, raw: *mut c_void) -> Result<Buffer> {
-        const WIDEST_LOAD: isize = 16;
-        let ask = |what| get_mem_object_info(raw, what).map_err(failed_to("use the caller's buffer"));
+        const WIDEST_LOAD: usize = 16;
+        // Both answers are a word. `opencl3` would take as long to wrap each as the driver takes to give it.
+        let ask = |what| {
+            let mut word = 0_usize;
+            let place = (&raw mut word).cast();
+            call_loader("use the caller's buffer", |cl| {
+                cl.clGetMemObjectInfo(raw, what, size_of::<usize>(), place, null_mut())
+            })?;
+            Ok::<_, Error>(word)
+        };
+        let bytes = ask(CL_MEM_SIZE)?;
+        let is_aligned = !self.device().shares_host_memory() || ask(CL_MEM_HOST_PTR)?.is_multiple_of(WIDEST_LOAD);
         // SAFETY: nothing is released.
-        let mut buffer = Buffer::new(unsafe { Handle::adopt(raw, |_| Ok(())) }, ask(CL_MEM_SIZE)?.into(), None);
-        if self.device().shares_host_memory() {
-            buffer.is_aligned = isize::from(ask(CL_MEM_HOST_PTR)?) % WIDEST_LOAD == 0;
-        }
-        Ok(buffer)
+        Ok(Buffer { handle: unsafe { Handle::adopt(raw, |_| Ok(())) }, id: None, bytes, is_aligned, held: None })
     }
 }
 

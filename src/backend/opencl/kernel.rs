@@ -5,7 +5,6 @@ use std::ptr;
 use opencl3::kernel::{
     CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_PRIVATE_MEM_SIZE, get_kernel_work_group_info, set_kernel_arg,
 };
-use opencl3::types::cl_int;
 
 use super::handle::Handle;
 use super::queue::Events;
@@ -18,11 +17,17 @@ pub struct Kernel {
     handle: Handle,
     /// The identity of what each argument was last set to, so that only those that change are set again.
     arguments: Vec<Option<u128>>,
+    /// The arguments that hold a caller's buffers, each with its operand. They are set at every launch.
+    borrowed: Vec<(usize, usize)>,
 }
 
 impl Kernel {
     pub fn new(program: &Program, launch: &Launch) -> Result<Self> {
-        Ok(Self { handle: program.kernel(launch.kernel)?, arguments: vec![None; launch.args.len()] })
+        Ok(Self {
+            handle: program.kernel(launch.kernel)?,
+            arguments: vec![None; launch.args.len()],
+            borrowed: Vec::new(),
+        })
     }
 
     /// The bytes of local and of private memory that it needs, or 0 where the driver does not say.
@@ -33,19 +38,25 @@ impl Kernel {
 
     /// Sets the arguments for a call.
     pub fn bind(&mut self, args: &[Arg], call: Call<'_>, scratch: Lent<'_>) -> Result<()> {
+        self.borrowed.clear();
         for (index, (&arg, last)) in args.iter().zip(&mut self.arguments).enumerate() {
             let value = Value::of(arg, call, scratch);
-            let identity = Some(value.identity());
-            if *last != identity {
-                value.set(&self.handle, index).map_err(failed_to("set a kernel argument"))?;
-                *last = identity;
+            let identity = value.identity();
+            match (arg, identity) {
+                (Arg::Buffer(operand), None) => self.borrowed.push((index, operand)),
+                _ if *last != identity => value.set(&self.handle, index)?,
+                _ => {}
             }
+            *last = identity;
         }
         Ok(())
     }
 
     #[inline]
-    pub fn launch(&self, queue: &Queue, launch: &Launch, end: End<'_>) -> Result<()> {
+    pub fn launch(&self, queue: &Queue, launch: &Launch, call: Call<'_>, end: End<'_>) -> Result<()> {
+        for &(index, operand) in &self.borrowed {
+            Value::Buffer(Some(call.operands[operand].buffer)).set(&self.handle, index)?;
+        }
         let (kernel, global, local) = (self.handle.raw(), launch.groups * launch.group_size, launch.group_size);
         queue.enqueue("launch a kernel", end, |cl, Events { count, awaited, own }| {
             cl.clEnqueueNDRangeKernel(queue.raw(), kernel, 1, ptr::null(), &global, &local, count, awaited, own)
@@ -77,20 +88,22 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// Two values of one type are the same if these are.
-    fn identity(self) -> u128 {
+    /// Two values of one type are the same if they have the same one.
+    fn identity(self) -> Option<u128> {
         match self {
-            Self::Int(value) => value as u128,
-            Self::Long(value) => value as u128,
-            Self::Scalar(value) => value.bits(),
-            Self::Buffer(buffer) => buffer.map_or(u128::MAX, |buffer| buffer.id.into()),
+            Self::Int(value) => Some(value as u128),
+            Self::Long(value) => Some(value as u128),
+            Self::Scalar(value) => Some(value.bits()),
+            Self::Buffer(buffer) => buffer.map_or(Some(0), |buffer| Some(buffer.id?.get().into())),
         }
     }
 
-    fn set(self, kernel: &Handle, index: usize) -> Result<(), cl_int> {
-        fn set<T: ?Sized>(kernel: &Handle, index: usize, value: &T) -> Result<(), cl_int> {
-            // SAFETY: the driver copies the value before it returns, and `bind` has the kernel to itself.
+    #[inline]
+    fn set(self, kernel: &Handle, index: usize) -> Result<()> {
+        fn set<T: ?Sized>(kernel: &Handle, index: usize, value: &T) -> Result<()> {
+            // SAFETY: the driver copies the value before it returns, and the caller has the kernel to itself.
             unsafe { set_kernel_arg(kernel.raw(), index as u32, size_of_val(value), ptr::from_ref(value).cast()) }
+                .map_err(failed_to("set a kernel argument"))
         }
         match self {
             Self::Int(value) => set(kernel, index, &value),

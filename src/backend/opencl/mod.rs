@@ -29,11 +29,22 @@ pub use queue::Queue;
 #[cfg(feature = "bindings")]
 pub use queue::READING;
 
+use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
+
 use crate::error::{Error, Result};
 
 /// The name of an OpenCL status, such as `CL_OUT_OF_RESOURCES`.
 pub fn error_name(code: i32) -> &'static str {
     opencl3::error_codes::error_text(code)
+}
+
+/// Calls one of the loader's own functions, which gives `None` if it is missing.
+#[inline]
+fn call_loader(action: &'static str, call: impl FnOnce(&cl3::OpenClRuntime) -> Option<i32>) -> Result<()> {
+    match cl3::load_library().as_ref().ok().and_then(call).unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE) {
+        CL_SUCCESS => Ok(()),
+        code => Err(failed_to(action)(code)),
+    }
 }
 
 /// Turns a status into an error that says what was being done.

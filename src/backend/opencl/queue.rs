@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use bytemuck::Pod;
 use cl3::OpenClRuntime;
 use opencl3::command_queue as cl;
-use opencl3::error_codes::{CL_INVALID_EVENT, CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
+use opencl3::error_codes::CL_INVALID_EVENT;
 use opencl3::types::{CL_BLOCKING, cl_command_queue_properties, cl_event, cl_int};
 use parking_lot::Mutex;
 
 use super::handle::Handle;
 use super::scratch::Scratch;
-use super::{Buffer, Context, End, Event, Result, failed_to};
+use super::{Buffer, Context, End, Event, Result, call_loader, failed_to};
 use crate::fork;
 
 pub const WRITING: &str = "copy to the device";
@@ -142,11 +142,9 @@ impl Queue {
             awaited: awaited.as_ref().map_or(ptr::null(), ptr::from_ref),
             own: if end.is_some() || latest.is_some() { &raw mut own } else { ptr::null_mut() },
         };
-        let status = cl3::load_library().as_ref().ok().and_then(|loader| command(loader, events));
-        match status.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE) {
-            CL_SUCCESS if own.is_null() => return Ok(()),
-            CL_SUCCESS => {}
-            code => return Err(failed_to(action)(code)),
+        call_loader(action, |cl| command(cl, events))?;
+        if own.is_null() {
+            return Ok(());
         }
         // SAFETY: the command has just made this event, and nothing else owns it.
         let event = unsafe { Event::adopt(own) };

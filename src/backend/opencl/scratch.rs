@@ -1,5 +1,7 @@
 //! The working memory that the plans on one queue share. The queue's order keeps them out of each other's way.
 
+use std::num::NonZeroU64;
+
 use super::{Buffer, Context, Event, Queue, Result};
 
 /// A CPU driver holds memory for each pending command, so callers are held back after this many calls.
@@ -26,8 +28,8 @@ pub struct Lent<'a> {
 
 impl Lent<'_> {
     #[inline]
-    pub fn ids(&self) -> [Option<u64>; 2] {
-        [self.memory, self.counters].map(|buffer| buffer.map(|buffer| buffer.id))
+    pub fn ids(&self) -> [Option<NonZeroU64>; 2] {
+        [self.memory, self.counters].map(|buffer| buffer?.id)
     }
 }
 
