@@ -15,7 +15,9 @@ pub fn completions(shell: Shell) -> Result<()> {
     // The generator panics if it cannot write.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut for_users(), "gemm-tune", &mut script);
-    printed(io::stdout().write_all(&script))
+    // For bash it spells the hyphen in our name in two ways, and then no subcommand's case would ever match.
+    let script = String::from_utf8_lossy(&script).replace("gemm__subcmd__tune", "gemm__tune");
+    printed(io::stdout().write_all(script.as_bytes()))
 }
 
 pub fn pages(folder: Option<&Path>) -> Result<()> {
