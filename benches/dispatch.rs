@@ -1,4 +1,5 @@
-//! What the engine adds to a call on device tensors, and the C library to a CLBlast call, over enqueuing the same kernel by hand.
+//! What the engine adds to a call on device tensors, and the C library to a CLBlast call, over enqueuing the same
+//! kernel by hand.
 //!
 //! The hand-written side does the least that OpenCL allows: its arguments are set once, and it asks for no event.
 //! Run it with `cargo bench --bench dispatch -- [LIBGEMMTUNE]`. `GEMM_TUNE_DEVICE` and `GEMM_TUNE_DB` apply.

@@ -1,7 +1,7 @@
 /* libgemmtune_blas: the GEMM routines of CBLAS and of Fortran's BLAS, on host memory, with 32-bit integers.
  *
- * Each sets C = alpha * op(A) * op(B) + beta * C, where op(A) is m x k and op(B) is k x n. Any size may be 0. An illegal
- * argument goes to xerbla_ or cblas_xerbla, which a program may define, and C stays as it was.
+ * Each sets C = alpha * op(A) * op(B) + beta * C, where op(A) is m x k and op(B) is k x n. Any size may be 0. An
+ * illegal argument goes to xerbla_ or cblas_xerbla, which a program may define, and C stays as it was.
  *
  * To use other routines as well, include <cblas.h> before this file, and link -lgemmtune_blas before -lblas.
  */
@@ -30,7 +30,8 @@ void cblas_zgemm(CBLAS_LAYOUT layout, CBLAS_TRANSPOSE trans_a, CBLAS_TRANSPOSE t
 
 /* Column-major, with every argument by its address. A transpose is 'N', 'T' or 'C', in either case. */
 void sgemm_(const char* trans_a, const char* trans_b, const int* m, const int* n, const int* k, const float* alpha,
-            const float* a, const int* lda, const float* b, const int* ldb, const float* beta, float* c, const int* ldc);
+            const float* a, const int* lda, const float* b, const int* ldb, const float* beta, float* c,
+            const int* ldc);
 void dgemm_(const char* trans_a, const char* trans_b, const int* m, const int* n, const int* k, const double* alpha,
             const double* a, const int* lda, const double* b, const int* ldb, const double* beta, double* c,
             const int* ldc);

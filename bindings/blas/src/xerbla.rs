@@ -1,7 +1,7 @@
 //! Illegal arguments are reported as in the reference BLAS, through handlers that a program may replace.
 //!
-//! The defaults are exported because a linker only shows a program's handler to libraries that name it. Being preloaded,
-//! they also get the complaints of routines that this library lacks, and pass those on.
+//! The defaults are exported because a linker only shows a program's handler to libraries that name it. Being
+//! preloaded, they also get the complaints of routines that this library lacks, and pass those on.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};

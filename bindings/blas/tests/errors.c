@@ -1,4 +1,4 @@
-/* Empty, late and illegal calls, in a program that has no other BLAS. With OWN_HANDLERS, it hears of the last itself. */
+/* Empty, late and illegal calls, in a program with no other BLAS. With OWN_HANDLERS, it hears of the last itself. */
 #include <gemmtune_blas.h>
 #include <math.h>
 #include <stddef.h>

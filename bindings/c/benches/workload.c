@@ -1,7 +1,7 @@
 /* A plain CLBlast program that times each row of a workload, to be run with and without LD_PRELOAD by `compare`.
  *
- * It reads lines of `name,m,n,k,trans_a,trans_b,batch` from standard input, and prints the seconds per call of each: the
- * median of its bursts, on the host's clock. With the argument `listed`, batches go through gemmBatched, with their
+ * It reads lines of `name,m,n,k,trans_a,trans_b,batch` from standard input, and prints the seconds per call of each:
+ * the median of its bursts, on the host's clock. With the argument `listed`, batches go through gemmBatched, with their
  * items in a random order and an alpha for each. */
 #include "../tests/harness.h"
 
@@ -99,7 +99,9 @@ int main(int count, char** arguments) {
     unsigned seed = 1;
     for (char line[512]; fgets(line, sizeof line, stdin);) {
         Row r;
-        if (sscanf(line, "%*[^,],%zu,%zu,%zu,%c,%c,%zu", &r.m, &r.n, &r.k, &r.trans_a, &r.trans_b, &r.batch) != 6) continue;
+        if (sscanf(line, "%*[^,],%zu,%zu,%zu,%c,%c,%zu", &r.m, &r.n, &r.k, &r.trans_a, &r.trans_b, &r.batch) != 6) {
+            continue;
+        }
         fill(&r, context, &seed);
         call(&r);
         check(&r, &seed);

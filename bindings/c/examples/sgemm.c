@@ -34,7 +34,8 @@ int main(void) {
     check("clCreateContext", status);
     cl_command_queue queue = clCreateCommandQueue(context, device, 0, &status);
     check("clCreateCommandQueue", status);
-    cl_mem on_a = upload(context, a, sizeof a), on_b = upload(context, b, sizeof b), on_c = upload(context, c, sizeof c);
+    cl_mem on_a = upload(context, a, sizeof a), on_b = upload(context, b, sizeof b);
+    cl_mem on_c = upload(context, c, sizeof c);
 
     cl_event done;
     check("CLBlastSgemm", CLBlastSgemm(CLBlastLayoutRowMajor, CLBlastTransposeNo, CLBlastTransposeNo, M, N, K,

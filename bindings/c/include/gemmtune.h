@@ -4,7 +4,8 @@
  * k x n. Offsets, leading dimensions and strides count elements. If `event` is not NULL, a successful call stores an
  * event there that ends when C is complete, and that the caller must release. Any thread may call any routine.
  *
- * To use CLBlast's other routines as well, include <clblast_c.h> before this file, and link -lgemmtune before -lclblast.
+ * To use CLBlast's other routines as well, include <clblast_c.h> before this file, and link -lgemmtune before
+ * -lclblast.
  */
 #ifndef GEMMTUNE_H
 #define GEMMTUNE_H

@@ -108,14 +108,15 @@ static void* function(void* library, char letter, const char* routine) {
             return FUNCTION(X, gemm)(SHAPE, *alphas, OPERAND(0), OPERAND(1), *betas, OPERAND(2), on, event); \
         if (c->routine == STRIDED) \
             return FUNCTION(X, gemmStridedBatched)(SHAPE, *alphas, OPERAND(0), c->strides[0], OPERAND(1), \
-                                                   c->strides[1], *betas, OPERAND(2), c->strides[2], c->batch, on, event); \
+                                                   c->strides[1], *betas, OPERAND(2), c->strides[2], c->batch, on, \
+                                                   event); \
         if (c->routine == LISTED) \
             return FUNCTION(X, gemmBatched)(SHAPE, alphas, LIST(0), LIST(1), betas, LIST(2), c->batch, on, event); \
         size_t bytes = 0; \
         int sized = FUNCTION(X, GemmTempBufferSize)(SHAPE, PLACE(0), PLACE(1), PLACE(2), on, &bytes); \
         cl_mem temp = clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, NULL, NULL); \
-        int status = \
-            FUNCTION(X, gemmWithTempBuffer)(SHAPE, *alphas, OPERAND(0), OPERAND(1), *betas, OPERAND(2), on, event, temp); \
+        int status = FUNCTION(X, gemmWithTempBuffer)(SHAPE, *alphas, OPERAND(0), OPERAND(1), *betas, OPERAND(2), on, \
+                                                     event, temp); \
         if (temp) OK(clReleaseMemObject(temp)); \
         return 10000 * sized + status; \
     }
@@ -136,7 +137,8 @@ static int run(void* library, char letter, const Case* c, void** result) {
         free(numbers);
         free(data);
     }
-    void *alphas = as_type(letter, c->factors[0], 2 * MAX_BATCH), *betas = as_type(letter, c->factors[1], 2 * MAX_BATCH);
+    void *alphas = as_type(letter, c->factors[0], 2 * MAX_BATCH);
+    void *betas = as_type(letter, c->factors[1], 2 * MAX_BATCH);
     cl_command_queue on = c->mistake == NULL_QUEUE ? NULL : queue;
     cl_event event = NULL;
 #define CALL(X) letter == #X[0] ? call_##X(library, c, alphas, betas, given, &on, &event)
@@ -169,8 +171,8 @@ int main(int count, char** arguments) {
             wrong += part_at(letter, found, i) != (letter == 'H' ? (double)(_Float16)right : right);
         }
         if (status != their_status || wrong > 0) {
-            printf("case %d, routine %d, mistake %d in %zu: status %d for CLBlast's %d, and %zu numbers differ\n", number,
-                   c.routine, c.mistake, c.culprit, status, their_status, wrong);
+            printf("case %d, routine %d, mistake %d in %zu: status %d for CLBlast's %d, and %zu numbers differ\n",
+                   number, c.routine, c.mistake, c.culprit, status, their_status, wrong);
             differences++;
         }
         refused += status != 0;

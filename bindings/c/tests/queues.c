@@ -121,7 +121,8 @@ static void two_devices(void) {
 
 static void sub_device(void) {
     cl_device_id parts[256];
-    OK(clCreateSubDevices(device, (cl_device_partition_property[]){CL_DEVICE_PARTITION_EQUALLY, 1, 0}, 256, parts, NULL));
+    const cl_device_partition_property single_units[] = {CL_DEVICE_PARTITION_EQUALLY, 1, 0};
+    OK(clCreateSubDevices(device, single_units, 256, parts, NULL));
     cl_context own = new_context(1, parts);
     multiply_once(own, new_queue(own, parts[0], 0), 40, 24, 56, 0);
 }
@@ -237,12 +238,13 @@ static void other_mistakes(void) {
     REQUIRE(CLBlastSgemmBatched(ROWS, N, N, 8, 8, 8, &one, job.on_a, NULL, 8, job.on_b, &zero, 8, &one, job.on_c, &zero,
                                 8, 1, &queue, NULL) == CLBlastInvalidValue);
     REQUIRE(CLBlastSGemmTempBufferSize(ROWS, N, N, 8, 8, 8, 0, 8, 0, 8, 0, 8, &queue, NULL) == CLBlastInvalidValue);
-    OK(CLBlastSgemmWithTempBuffer(ROWS, N, N, 8, 8, 8, 0, job.on_a, 0, 8, job.on_b, 0, 8, 0, job.on_c, 0, 8, &queue, NULL,
-                                  upload(context, &one, 1)));
+    OK(CLBlastSgemmWithTempBuffer(ROWS, N, N, 8, 8, 8, 0, job.on_a, 0, 8, job.on_b, 0, 8, 0, job.on_c, 0, 8, &queue,
+                                  NULL, upload(context, &one, 1)));
     cl_mem large = upload(context, calloc(200 * 200, 4), 200 * 200 * 4);
     OK(CLBlastSGemmTempBufferSize(ROWS, N, N, 200, 200, 200, 0, 200, 0, 200, 0, 200, &queue, &bytes));
-    REQUIRE(CLBlastSgemmWithTempBuffer(ROWS, N, N, 200, 200, 200, 1, large, 0, 200, large, 0, 200, 0, large, 0, 200, &queue,
-                                       NULL, upload(context, job.a, bytes - 1)) == CLBlastInsufficientMemoryTemp);
+    cl_mem temp = upload(context, job.a, bytes - 1);
+    REQUIRE(CLBlastSgemmWithTempBuffer(ROWS, N, N, 200, 200, 200, 1, large, 0, 200, large, 0, 200, 0, large, 0, 200,
+                                       &queue, NULL, temp) == CLBlastInsufficientMemoryTemp);
     cl_event event;
     start(&job, queue, 1, 1, &event);
     check(&job, queue, 1, event);
