@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::process::Command;
 
 use crate::backend::Device;
+use crate::error::{Error, Result};
 
 pub struct Launcher {
     /// The program, and any arguments that make it this command.
@@ -14,10 +15,13 @@ pub struct Launcher {
 impl Launcher {
     /// It must be made before OpenCL starts, because Khronos's loader cuts `OCL_ICD_FILENAMES` short in place as it
     /// reads it.
-    pub fn new(words: Option<Vec<OsString>>) -> Self {
-        let this_program = || vec![std::env::current_exe().map_or_else(|_| "gemm-tune".into(), OsString::from)];
-        let words = words.filter(|words| !words.is_empty()).unwrap_or_else(this_program);
-        Self { words, environment: std::env::vars_os().collect() }
+    pub fn new(words: Option<Vec<OsString>>) -> Result<Self> {
+        let lost = |cause| Error::Environment(format!("cannot find this program: {cause}"));
+        let words = match words.filter(|words| !words.is_empty()) {
+            Some(words) => words,
+            None => vec![std::env::current_exe().map_err(lost)?.into()],
+        };
+        Ok(Self { words, environment: std::env::vars_os().collect() })
     }
 
     pub fn worker(&self, device: &Device) -> Command {

@@ -71,14 +71,14 @@ enum Command {
 ///
 /// Where the running program is not this command but an interpreter, `launcher` has the words that start it again.
 pub fn run(launcher: Option<Vec<OsString>>, arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let (start, launcher) = (Instant::now(), &Launcher::new(launcher));
+    let (start, launcher) = (Instant::now(), || Launcher::new(launcher));
     let result = match Cli::parse_from(["gemm-tune".into()].into_iter().chain(arguments)).command {
         Command::Devices(args) => devices::run(&args),
-        Command::Sweep(args) => sweep::run(&args, start, launcher),
+        Command::Sweep(args) => launcher().and_then(|launcher| sweep::run(&args, start, &launcher)),
         Command::Select(args) => select::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Report(args) => report::run(&args),
-        Command::Diagnose(args) => diagnose::run(&args, launcher),
+        Command::Diagnose(args) => launcher().and_then(|launcher| diagnose::run(&args, &launcher)),
         Command::Db(command) => db::run(&command),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { out } => manual::pages(out.as_deref()),
