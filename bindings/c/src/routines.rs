@@ -39,7 +39,7 @@ impl Target {
     #[inline]
     unsafe fn open<T: Element>(&self) -> Result<Arc<BorrowedQueue>, Status> {
         // SAFETY: the pointer is null or valid, and so is the queue.
-        let queue = unsafe { BorrowedQueue::of(*self.queue.as_ref().ok_or(Status::INVALID_QUEUE)?) }?;
+        let queue = unsafe { engine_on(self.queue) }?;
         queue.check_type::<T>()?;
         Ok(queue)
     }
@@ -122,7 +122,7 @@ pub unsafe fn listed<T: Element>(
 pub unsafe fn temp_size(sizes: [usize; 3], queue: *const Handle, size: *mut usize) -> Result<(), Status> {
     // SAFETY: the caller vouches for both pointers, and for the queue.
     unsafe {
-        BorrowedQueue::of(*queue.as_ref().ok_or(Status::INVALID_QUEUE)?)?;
+        engine_on(queue)?;
         *size.as_mut().ok_or(Status::INVALID_VALUE)? = temp_bytes(sizes);
     }
     Ok(())
@@ -133,6 +133,12 @@ pub unsafe fn temp_size(sizes: [usize; 3], queue: *const Handle, size: *mut usiz
 fn temp_bytes(sizes: [usize; 3]) -> usize {
     const SMALL: usize = 1 << 21;
     if sizes.into_iter().fold(1, usize::saturating_mul) <= SMALL { 0 } else { 64 }
+}
+
+#[inline]
+unsafe fn engine_on(queue: *const Handle) -> Result<Arc<BorrowedQueue>, Status> {
+    // SAFETY: the pointer is null or valid, and so is the queue.
+    Ok(unsafe { BorrowedQueue::of(*queue.as_ref().ok_or(Status::INVALID_QUEUE)?) }?)
 }
 
 /// An operand's buffer, if `layout` lies inside it.

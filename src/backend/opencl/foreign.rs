@@ -13,7 +13,6 @@ use parking_lot::Mutex;
 use super::handle::Handle;
 use super::{Buffer, Context, Device, Event, Queue, Result, call_loader, failed_to};
 use crate::error::Error;
-use crate::fork;
 
 /// The context and the device that a queue is on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +27,6 @@ impl Queue {
     /// # Safety
     /// `raw` must be a live queue, or null.
     pub unsafe fn borrow(raw: *mut c_void) -> Result<(Self, Site)> {
-        fork::claim_drivers()?;
         let failed = failed_to("use the caller's queue");
         let ask = |what| cl::get_command_queue_info(raw, what).map_err(&failed);
         let address = |what| ask(what).map(|address| isize::from(address) as usize);
