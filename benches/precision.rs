@@ -65,7 +65,7 @@ fn main() -> Result<()> {
     let cublas = CuBlas::load(device.name())?;
     for inputs in [Inputs::Uniform, Inputs::Wider] {
         let op: Op = "gemm 4096:nt precision=split".parse()?;
-        let side = RefCell::new(load(&engine, &Product::new(&op, describe(device), false), &inputs.draw(4096))?);
+        let side = RefCell::new(load(&engine, &Product::new(&op, describe(device), false)?, &inputs.draw(4096))?);
         let burst = |calls: u32| time_burst(calls, || side.borrow_mut().call(0), || side.borrow_mut().wait());
         let seconds = burst(10).and_then(|_| burst(20))? / 20.0;
         println!("{op}, {inputs:?}: {:.1} TFLOP/s", op.flops() / seconds / 1e12);
@@ -82,7 +82,7 @@ fn main() -> Result<()> {
             }
             let (reference, inputs) = &cases[usize::from(is_narrow)];
             let peer: &dyn Peer = if is_cublas { &cublas } else { &engine };
-            Ok(reference.errors(&multiply(peer, &Product::new(&op, describe(device), false), inputs)?))
+            Ok(reference.errors(&multiply(peer, &Product::new(&op, describe(device), false)?, inputs)?))
         };
         let cells = COLUMNS.map(cell).into_iter().collect::<Result<Vec<String>>>()?;
         println!("| {inputs:?} | {side}x{side}x{k}:{layout} | {} |", cells.join(" | "));

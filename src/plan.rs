@@ -40,6 +40,8 @@ pub struct Resources {
 pub struct Source {
     /// Macros that are defined before the first part.
     pub constants: Vec<(String, u32)>,
+    /// Macros whose text the crate has generated, each with its name and parameters, and its one line.
+    pub definitions: Vec<(&'static str, String)>,
     /// Files of `kernels/`, in the order in which they are joined.
     pub parts: Vec<&'static str>,
     /// The compiler's options.
@@ -53,7 +55,9 @@ impl Source {
     pub fn render(&self) -> String {
         let constants: String =
             self.constants.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
-        format!("{constants}\n{}", self.parts.join("\n"))
+        let definitions: String =
+            self.definitions.iter().map(|(name, text)| format!("#define {name} {text}\n")).collect();
+        format!("{constants}{definitions}\n{}", self.parts.join("\n"))
     }
 
     /// A name that changes whenever the text or the options do.
@@ -101,4 +105,13 @@ pub enum Arg {
     Scratch,
     /// The buffer of counters.
     Counters,
+}
+
+impl Arg {
+    /// A number from 1 to 2³¹, as `kernels/dialect/divide.h` takes it: below the multiplier that divides by it.
+    pub fn divisor(value: usize) -> Self {
+        let value = value.max(1) as u64;
+        let multiplier = ((value.next_power_of_two() - value) << 32) / value + 1;
+        Self::Long((multiplier << 32 | value) as i64)
+    }
 }

@@ -88,7 +88,7 @@ impl Known {
     fn read(winner: Winner, shipped_from: Option<Arc<str>>) -> Result<Self> {
         let Winner { problem, config, gflops, driver, fingerprint } = winner;
         let op: Op = problem.parse()?;
-        Ok(Self { op, config: op.parse_config(&config)?, gflops, driver, fingerprint, shipped_from })
+        Ok(Self { config: op.parse_config(&config)?, op, gflops, driver, fingerprint, shipped_from })
     }
 
     /// Its config for `op`, and its place in the ranking.

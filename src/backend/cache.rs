@@ -115,7 +115,13 @@ mod tests {
     use crate::device::samples::polaris;
 
     fn source(part: &'static str) -> Source {
-        Source { constants: vec![("TILE".to_owned(), 8)], parts: vec![part], options: "", retargeted: false }
+        Source {
+            constants: vec![("TILE".to_owned(), 8)],
+            definitions: vec![],
+            parts: vec![part],
+            options: "",
+            retargeted: false,
+        }
     }
 
     #[test]

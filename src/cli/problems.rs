@@ -39,6 +39,9 @@ pub struct Problems {
     /// The arithmetic permitted: ieee, split or tf32 [default: GEMM_TUNE_PRECISION, or ieee]
     #[arg(long)]
     precision: Option<String>,
+    /// Permit Winograd's algorithm for 3x3 convolutions, which has a looser bound on its error
+    #[arg(long)]
+    winograd: bool,
 }
 
 impl Problems {
@@ -73,7 +76,7 @@ impl Problems {
             Some(path) => List::Workload(read_workload(path, math)?),
             None if self.wanted => List::Wanted,
             None if self.shapes.is_empty() => List::Squares(math),
-            None => List::Named(parse_shapes(&self.shapes, math)?),
+            None => List::Named(parse_shapes(&self.shapes, math, self.winograd)?),
         })
     }
 
@@ -119,10 +122,12 @@ fn squares(device: Option<&Device>, math: Math) -> Vec<(Op, u64)> {
     sides.iter().map(|&side| (Op::Gemm(Gemm::dense([side; 3], [false; 2], 1, math)), 1)).collect()
 }
 
-fn parse_shapes(texts: &[String], math: Math) -> Result<Vec<(Op, u64)>> {
+fn parse_shapes(texts: &[String], math: Math, winograd: bool) -> Result<Vec<(Op, u64)>> {
     let mut problems = Vec::new();
     for text in texts {
-        let problem = (Op::Gemm(Gemm::parse(text.trim().trim_start_matches("gemm "), math)?), 1);
+        let (text, is_named) = (text.trim(), |name: &&str| text.split_whitespace().next() == Some(name));
+        let name = if Op::NAMES.iter().any(is_named) { "" } else { "gemm " };
+        let problem = (Op::parse(&format!("{name}{text}"), math, winograd)?, 1);
         if !problems.contains(&problem) {
             problems.push(problem);
         }

@@ -74,10 +74,12 @@ fn describe(Kernel { backend, config, preset, source, reason }: &Kernel) -> Stri
 }
 
 fn row(engine: &OptimizedKernelEngine, op: &Op) -> Result<Row> {
-    let (Op::Gemm(gemm), problem) = (op, op.to_string());
+    let problem = op.to_string();
+    // Only a plain product can run on the host.
+    let Op::Gemm(gemm) = op else { return Ok(Row { problem, kernel: engine.explain_op(op)?.into(), on_device: None }) };
     let fits = engine.device().map_or(Ok(()), |device| op.check_fits(device.description(), 1));
     let (kernel, on_device) = match fits.and_then(|()| engine.explain_op(op)) {
-        Err(error) if engine.may_use_host() => (Choice::refused(*op, error), None),
+        Err(error) if engine.may_use_host() => (Choice::refused(op.clone(), error), None),
         resident if !engine.may_use_host() || op.bytes() > MAX_TIMED => (resident?, None),
         resident => match for_dtype!(op.dtype(), explain_arrays(engine, gemm))? {
             choice if choice.backend() == Backend::Host => (choice, Some(resident?.into())),

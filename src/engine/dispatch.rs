@@ -71,7 +71,7 @@ impl Dispatcher {
     #[cold]
     fn add_route(&self, context: &Context, op: &Op) -> Result<Arc<Route>> {
         let route = Arc::new(self.choose(context, op)?);
-        self.routes.lock().put(*op, Arc::clone(&route));
+        self.routes.lock().put(op.clone(), Arc::clone(&route));
         Ok(route)
     }
 
@@ -98,7 +98,7 @@ impl Dispatcher {
         for candidate in fresh.into_iter().chain(ranked) {
             let (config, wanted) = (candidate.config.to_string(), wanted.as_ref().filter(|_| could_gain(&candidate)));
             match self.load(context, op, candidate) {
-                Ok(route) => return Ok(Route { tally: wanted.map(|wanted| wanted.tally(*op)), ..route }),
+                Ok(route) => return Ok(Route { tally: wanted.map(|wanted| wanted.tally(op.clone())), ..route }),
                 Err(error) => {
                     warn_once("kernel", format!("passing over {config}: {error}"));
                     first_error.get_or_insert(error);
@@ -118,6 +118,6 @@ impl Dispatcher {
                 self.rejected.lock().put(fingerprint, error.clone());
             }
         })?;
-        Ok(Route { choice: Choice::new(*op, candidate), executable, tally: None })
+        Ok(Route { choice: Choice::new(op.clone(), candidate), executable, tally: None })
     }
 }

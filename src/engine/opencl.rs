@@ -140,6 +140,13 @@ impl OpenCl {
         route.executable.launch(&self.memory.context, &self.memory.queue, call, end)
     }
 
+    /// Runs any problem, on operands that pose it, have been checked, and lie in its order.
+    pub fn run(&self, op: &Op, operands: &[Binding<'_>], scalars: &[Scalar], end: End<'_>) -> Result<()> {
+        let route = self.dispatcher.route(&self.memory.context, op)?;
+        route.count_call();
+        route.executable.launch(&self.memory.context, &self.memory.queue, Call { operands, scalars }, end)
+    }
+
     fn pose(&self, given: [Layout; 3], math: Math, is_aligned: bool) -> Result<Posed> {
         let mut layouts = given;
         let (gemm, swapped) = pose(&mut layouts, math);

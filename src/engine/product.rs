@@ -130,6 +130,6 @@ mod tests {
             let batch = Layout::dense(items, [1 << 20, 1], false);
             pose(&mut [batch, Layout::dense(1, [1, 1], false), batch], Math::default()).0.to_string()
         };
-        assert_eq!([1024, 1025].map(posed), ["1073741824x1x1", "1048576x1x1:b1025"]);
+        assert_eq!([1024, 1025].map(posed), ["gemm 1073741824x1x1", "gemm 1048576x1x1:b1025"]);
     }
 }

@@ -104,7 +104,7 @@ impl Tally {
     pub fn count(&self) {
         let calls = self.calls.fetch_add(1, Relaxed) + 1;
         if calls.is_power_of_two() {
-            self.wanted.note((self.op, calls.div_ceil(2)));
+            self.wanted.note((self.op.clone(), calls.div_ceil(2)));
         }
     }
 }

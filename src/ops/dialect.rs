@@ -48,7 +48,7 @@ pub fn program(dtype: Dtype, device: &Description, constants: Vec<(String, u32)>
     let element = if conversions.is_empty() { part!("dialect/plain.h") } else { part!("dialect/narrow.h") };
     let parts = [&[part!("dialect/opencl.h"), real, number, element], &conversions[..], parts].concat();
     // Some drivers print their warnings on the caller's standard error.
-    Source { constants, parts, options: "-cl-std=CL1.1 -w", retargeted: false }
+    Source { constants, definitions: Vec::new(), parts, options: "-cl-std=CL1.1 -w", retargeted: false }
 }
 
 /// The part that defines `DEVICE_FENCE`, if the device is known to have a way. OpenCL 1.1 itself promises nothing about

@@ -1,6 +1,6 @@
 //! Test data whose right answer is known.
 
-use ndarray::{Array2, ArrayView1};
+use ndarray::{Array2, ArrayD, ArrayView1};
 use num_complex::Complex64;
 
 use crate::dtype::Dtype;
@@ -27,6 +27,12 @@ pub struct Line {
 }
 
 impl Operand {
+    /// A tensor that is stored by rows with no gaps. Its lines run along its last axis.
+    pub fn dense(name: &'static str, dtype: Dtype, shape: &[usize]) -> Self {
+        let (&length, leading) = shape.split_last().unwrap_or((&1, &[]));
+        Self { name, dtype, layout: Layout::dense(1, [leading.iter().product(), length], false) }
+    }
+
     /// Whether its lines are rows.
     pub fn is_by_rows(&self) -> bool {
         self.layout.strides[1] == 1 && self.layout.strides[0] as usize >= self.layout.shape[1]
@@ -88,17 +94,41 @@ pub enum Data {
 #[derive(Debug)]
 pub struct Pattern<T> {
     /// One period.
-    pub values: Array2<T>,
+    values: Array2<T>,
     /// Whether it moves on by a row, and by a column, from each item of a batch to the next.
-    pub slides: [bool; 2],
+    slides: [bool; 2],
+    /// Where an operand's rows stand for several axes: the length and the period of each, from the last to the first.
+    axes: Vec<(usize, usize)>,
 }
 
 impl<T: Copy> Pattern<T> {
-    /// The values that repeat along a line, and the place among them at which the line starts.
-    pub fn period(&self, Line { is_row, item, index }: Line) -> (ArrayView1<'_, T>, usize) {
-        let (across, along) = (usize::from(!is_row), usize::from(is_row));
+    /// For a batch of matrices. `slides` says whether it moves on by a row, and by a column, with each item.
+    pub fn sliding(values: Array2<T>, slides: [bool; 2]) -> Self {
+        Self { values, slides, axes: Vec::new() }
+    }
+
+    /// For an [`Operand::dense`] of this shape, along each of whose axes `tile` repeats. It has as many, none empty.
+    pub fn tiled(tile: &ArrayD<T>, shape: &[usize]) -> Self {
+        let (elements, length): (Vec<T>, _) = (tile.iter().copied().collect(), *tile.shape().last().unwrap_or(&1));
+        let values = Array2::from_shape_fn((elements.len() / length, length), |(row, at)| elements[row * length + at]);
+        let axes = shape.iter().copied().zip(tile.shape().iter().copied()).rev().skip(1).collect();
+        Self { values, slides: [false; 2], axes }
+    }
+
+    /// Which row or column of the period repeats along a line, and the place in it at which the line starts.
+    pub fn locate(&self, Line { is_row, item, index }: Line) -> [usize; 2] {
+        let within = |(rest, row, rows): (usize, usize, usize), &(length, period): &(usize, usize)| {
+            (rest / length, row + rest % length % period * rows, rows * period)
+        };
+        let index = if self.axes.is_empty() { index } else { self.axes.iter().fold((index, 0, 1), within).1 };
         let place = |axis: usize, at: usize| (at + item * usize::from(self.slides[axis])) % self.values.shape()[axis];
-        (self.values.index_axis(ndarray::Axis(across), place(across, index)), place(along, 0))
+        [place(usize::from(!is_row), index), place(usize::from(is_row), 0)]
+    }
+
+    /// The values that repeat along a line, and the place among them at which the line starts.
+    pub fn period(&self, line: Line) -> (ArrayView1<'_, T>, usize) {
+        let [index, start] = self.locate(line);
+        (self.values.index_axis(ndarray::Axis(usize::from(!line.is_row)), index), start)
     }
 
     /// Fills a line.

@@ -1,18 +1,22 @@
 //! What can be computed: problems, their kernel families and their references. Nothing here does I/O.
 
+pub mod conv;
 mod dialect;
 mod example;
 pub mod gemm;
 mod probe;
+mod problem;
 
 use std::fmt;
 use std::str::FromStr;
 
+use conv::Conv;
 pub use example::{Answer, Data, Example, Line, Operand, Pattern};
-use gemm::Gemm;
+use gemm::{Gemm, Math};
 #[cfg(feature = "cli")]
 pub use probe::Probe;
 pub use probe::Unit;
+use problem::Problem;
 
 use crate::config::{Config, Family};
 use crate::device::Description;
@@ -24,10 +28,12 @@ use crate::plan::Plan;
 /// A problem: all that changes an answer, or which kernels fit. Its text is the database's key.
 ///
 /// The tuner, the database and the selector know problems only through these methods.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// A matrix product.
     Gemm(Gemm),
+    /// A convolution.
+    Conv(Conv),
 }
 
 /// A winner of one problem, offered to another.
@@ -54,13 +60,27 @@ pub struct SelfTest {
 
 impl Op {
     /// The words that a problem's text can start with.
-    pub const NAMES: [&str; 1] = ["gemm"];
+    pub const NAMES: &[&str] = &["gemm", "conv2d"];
+
+    /// Reads a problem's text. `math` and `winograd` apply where it says nothing else.
+    pub(crate) fn parse(text: &str, math: Math, winograd: bool) -> Result<Self> {
+        match text.split_once(' ') {
+            Some(("gemm", rest)) => Gemm::parse(rest, math).map(Self::Gemm),
+            Some(("conv2d", rest)) => Conv::parse(rest, math, winograd).map(Self::Conv),
+            _ => Err(Error::invalid("problem", text, format!("it must start with one of {}", Self::NAMES.join(", ")))),
+        }
+    }
+
+    fn problem(&self) -> &dyn Problem {
+        match self {
+            Self::Gemm(gemm) => gemm,
+            Self::Conv(conv) => conv,
+        }
+    }
 
     /// The families that compete for this problem.
     pub fn families(&self) -> &'static [&'static Family] {
-        match self {
-            Self::Gemm(_) => &gemm::FAMILIES,
-        }
+        self.problem().families()
     }
 
     /// The presets of those families, with their names. Some may not fit.
@@ -76,17 +96,12 @@ impl Op {
     /// Plans a config. This is the only check of whether it fits the problem and the device.
     pub fn plan(&self, config: &Config, device: &Description) -> Result<Plan> {
         device.check_dtype(self.dtype())?;
-        let plan = match self {
-            Self::Gemm(gemm) => gemm.plan(config, device),
-        };
-        plan.map_err(|cause| self.unfit(config, cause))
+        self.problem().plan(config, device).map_err(|cause| self.unfit(config, cause))
     }
 
     /// Whether [`plan`](Self::plan) succeeds, without the cost of wording an error.
     pub fn fits(&self, config: &Config, device: &Description) -> bool {
-        match self {
-            Self::Gemm(gemm) => device.check_dtype(self.dtype()).is_ok() && gemm.plan(config, device).is_ok(),
-        }
+        device.check_dtype(self.dtype()).is_ok() && self.problem().plan(config, device).is_ok()
     }
 
     fn unfit(&self, config: &Config, cause: String) -> Error {
@@ -100,23 +115,17 @@ impl Op {
 
     /// That, and the type of its output.
     pub fn dtypes(&self) -> [Dtype; 2] {
-        match self {
-            Self::Gemm(gemm) => [gemm.math().dtype, gemm.math().output()],
-        }
+        self.problem().dtypes()
     }
 
     /// The arithmetic that it permits.
     pub fn precision(&self) -> Precision {
-        match self {
-            Self::Gemm(gemm) => gemm.math().precision,
-        }
+        self.problem().precision()
     }
 
     /// Configs that should do well with no measurement, most promising first. Some may not fit.
     pub fn defaults(&self, device: &Description) -> Vec<Config> {
-        match self {
-            Self::Gemm(gemm) => gemm.defaults(device),
-        }
+        self.problem().defaults(device)
     }
 
     /// The error for a problem that no config fits, with the reason of the least demanding one.
@@ -127,9 +136,12 @@ impl Op {
 
     /// The floating-point operations that define its speed.
     pub fn flops(&self) -> f64 {
-        match self {
-            Self::Gemm(gemm) => gemm.flops(),
-        }
+        self.problem().flops()
+    }
+
+    /// m, n, k and the batch of the matrix product that it amounts to, if it is one.
+    pub fn product_sizes(&self) -> Option<[usize; 4]> {
+        self.problem().product_sizes()
     }
 
     /// The units that may do its arithmetic, each with the operations that it needs for one of those.
@@ -157,46 +169,36 @@ impl Op {
 
     /// A function that makes another problem's winner over for this one, unless it is no guide or does not fit.
     pub fn borrower<'a>(&'a self, device: &'a Description) -> impl Fn(&Self, &Config) -> Option<Loan> + 'a {
-        let Self::Gemm(gemm) = self;
-        let borrower = gemm::Borrower::new(gemm, device);
-        move |Self::Gemm(other), winner| borrower.borrow(other, winner)
+        self.problem().borrower(device)
     }
 
     /// What a driver must pass before it is given `config`, if that relies on more than OpenCL promises.
     pub fn self_test(&self, config: &Config, device: &Description) -> Option<SelfTest> {
-        match self {
-            Self::Gemm(gemm) => gemm.self_test(config, device),
-        }
+        self.problem().self_test(config, device)
     }
 
     /// Operands that pose this problem, with the output last.
     pub fn operands(&self) -> Vec<Operand> {
-        match self {
-            Self::Gemm(gemm) => gemm.operands(),
-        }
+        self.problem().operands()
     }
 
     /// Values for those operands, and the right answer. `T` and `U` must be the problem's types.
     pub fn example<T: Element, U: ProductOf<T>>(&self, data: Data) -> Example<T, U> {
         match self {
             Self::Gemm(gemm) => gemm::example(gemm, data),
+            Self::Conv(_) => unreachable!("a convolution has no plan to check"),
         }
     }
 
     /// A small problem, and a plan for it that has the same program as `config` has for this one, and reaches all its
     /// edge cases.
     pub fn miniature(&self, config: &Config, device: &Description) -> Result<(Self, Plan)> {
-        let miniature = match self {
-            Self::Gemm(gemm) => gemm.miniature(config, device).map(|(small, plan)| (Self::Gemm(small), plan)),
-        };
-        miniature.map_err(|cause| self.unfit(config, cause))
+        self.problem().miniature(config, device).map_err(|cause| self.unfit(config, cause))
     }
 
     /// A short part of this problem that runs on the same operands at about the same speed, if there is one.
     pub fn excerpt(&self) -> Option<Self> {
-        match self {
-            Self::Gemm(gemm) => gemm.excerpt().map(Self::Gemm),
-        }
+        self.problem().excerpt()
     }
 
     /// Refuses a problem whose type the device lacks, or whose operands it cannot hold `copies` times over.
@@ -213,9 +215,7 @@ impl Op {
 
 impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Gemm(gemm) => write!(f, "gemm {gemm}"),
-        }
+        self.problem().fmt(f)
     }
 }
 
@@ -223,9 +223,6 @@ impl FromStr for Op {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        match text.split_once(' ') {
-            Some(("gemm", rest)) => rest.parse().map(Self::Gemm),
-            _ => Err(Error::invalid("problem", text, "it must start with an operation, such as gemm")),
-        }
+        Self::parse(text, Math::default(), false)
     }
 }

@@ -51,8 +51,8 @@ pub struct Product {
 
 impl Product {
     /// With `cold`, there are enough sets to pass the device's caches.
-    pub fn new(op: &Op, device: &Description, cold: bool) -> Self {
-        let Op::Gemm(gemm) = op;
+    pub fn new(op: &Op, device: &Description, cold: bool) -> Result<Self> {
+        let Op::Gemm(gemm) = op else { return Err(Error::Environment(format!("{op} is not a plain matrix product"))) };
         let (all, [trans_a, trans_b]) = (op.operands(), gemm.transposes());
         let operands = [0, 1, 2].map(|index| all[index]);
         // BLAS wants at least a row's length, even where there is only one row.
@@ -60,7 +60,7 @@ impl Product {
             let stored = if transposed { operands[index].layout.t() } else { operands[index].layout };
             (stored.strides[0] as usize).max(stored.shape[1])
         });
-        Self {
+        Ok(Self {
             dtype: op.dtype(),
             precision: op.precision(),
             sizes: gemm.sizes(),
@@ -70,7 +70,7 @@ impl Product {
             conjugates: gemm.math().conjugates,
             transposed: [trans_a, trans_b],
             sets: if cold { op.sets_to_stay_cold(device) } else { 1 },
-        }
+        })
     }
 
     /// The types of the inputs and of C.

@@ -42,7 +42,7 @@ type Times = Vec<Vec<f64>>;
 /// Races libraries over `rounds` rounds. Each is represented by its fastest side. With `cold`, every side takes turns
 /// at enough sets of operands to pass the device's caches.
 pub fn race(op: &Op, peers: &[&dyn Peer], device: &Description, rounds: u32, cold: bool) -> Result<Times> {
-    let product = Product::new(op, device, cold);
+    let product = Product::new(op, device, cold)?;
     let mut runners = Vec::new();
     for (index, peer) in peers.iter().enumerate() {
         let sides = peer.sides(&product).map_err(blame(peer.name(), op))?.into_iter();

@@ -28,7 +28,7 @@ impl Shard {
         order.sort_by_cached_key(|&position| std::cmp::Reverse(rank(&problems[position])));
         let mut own: Vec<usize> = order.into_iter().skip(self.index).step_by(self.count).collect();
         own.sort_unstable();
-        own.into_iter().map(|position| problems[position]).collect()
+        own.into_iter().map(|position| problems[position].clone()).collect()
     }
 }
 

@@ -68,7 +68,7 @@ impl<'a> Station<'a> {
             |data: Data| Fixture::new(self.context, &self.queue, op, data).map(Fixture::without_input_patterns);
         let (whole, random) = (fixture(Data::Whole)?, fixture(Data::Random)?);
         let rotation = cold.then(|| Rotation::new(self.context, &self.queue, op, &random)).transpose()?;
-        self.prepared = Some(Prepared { op: *op, whole, random, rotation });
+        self.prepared = Some(Prepared { op: op.clone(), whole, random, rotation });
         Ok(())
     }
 

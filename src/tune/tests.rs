@@ -148,11 +148,11 @@ fn the_problem_with_most_to_save_goes_first_and_gets_most() {
     let (run, lock, log) = (Run::in_memory(&device).unwrap(), DeviceLock::default(), RefCell::new(&mut finished));
     let report = |progress: Progress<'_>| {
         if let Progress::Finished { op, .. } = progress {
-            log.borrow_mut().push(*op);
+            log.borrow_mut().push(op.clone());
         }
     };
     Sweep::new(&device, &run, &mut bench, &lock, options).reporting(&report).tune(&problems).unwrap();
-    assert_eq!(finished, [2, 1, 0].map(|index| problems[index].0));
+    assert_eq!(finished, [2, 1, 0].map(|index| problems[index].0.clone()));
 
     let weight = |calls: u64, is_tuned: bool| budget::weight(&problems[0].0, calls, is_tuned, device.kind);
     assert!((weight(16, false) / weight(1, false) - 2.0).abs() < 1e-9 && weight(1, true) < weight(1, false));

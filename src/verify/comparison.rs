@@ -1,5 +1,7 @@
 //! The judgement of an output, line by line.
 
+use std::collections::HashMap;
+
 use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::ops::{Answer, Line, Operand, Pattern};
@@ -9,6 +11,8 @@ use crate::ops::{Answer, Line, Operand, Pattern};
 pub struct Comparison<'a> {
     output: Operand,
     answer: &'a Pattern<Answer>,
+    /// For each place in the answer at which a line has started, the bits of the latest period that passed there.
+    passed: HashMap<[usize; 2], Vec<u8>>,
     squared_errors: f64,
     squared_answers: f64,
 }
@@ -16,13 +20,13 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     /// Starts on an output.
     pub fn new(output: Operand, answer: &'a Pattern<Answer>) -> Self {
-        Self { output, answer, squared_errors: 0.0, squared_answers: 0.0 }
+        Self { output, answer, passed: HashMap::new(), squared_errors: 0.0, squared_answers: 0.0 }
     }
 
     /// Compares a line with the answers that repeat along it.
     pub fn add<T: Element>(&mut self, line: Line, elements: &[T]) -> Result<()> {
         let (answers, start) = self.answer.period(line);
-        let mut passed: &[u8] = &[];
+        let passed = self.passed.entry(self.answer.locate(line)).or_default();
         for (first, period) in (0..).step_by(answers.len()).zip(elements.chunks(answers.len())) {
             // A period with the bits of one that has passed needs no arithmetic, and most have them.
             if passed.starts_with(bytemuck::cast_slice(period)) {
@@ -38,7 +42,7 @@ impl<'a> Comparison<'a> {
                 self.squared_errors += squared_error;
                 self.squared_answers += value.norm_sqr();
             }
-            passed = bytemuck::cast_slice(period);
+            bytemuck::cast_slice::<T, u8>(period).clone_into(passed);
         }
         Ok(())
     }

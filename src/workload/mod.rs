@@ -42,7 +42,7 @@ pub struct Workload<P> {
 }
 
 /// Reads a workload in any format. `problem` turns an entry into the caller's key, by which repeats are merged.
-pub fn read<P: Copy + Eq + Hash>(path: &Path, problem: impl Fn(Entry) -> P) -> Result<Workload<P>> {
+pub fn read<P: Clone + Eq + Hash>(path: &Path, problem: impl Fn(Entry) -> P) -> Result<Workload<P>> {
     let workload = open(path).and_then(|file| scan_at_most(MAX_BYTES, file, problem));
     workload.map_err(|Flaw { line, cause }| Error::Workload { path: path.to_owned(), line, cause })
 }
@@ -56,7 +56,7 @@ fn open(path: &Path) -> Result<File, Flaw> {
 }
 
 /// A pipe's size shows only as it is read.
-fn scan_at_most<P: Copy + Eq + Hash>(
+fn scan_at_most<P: Clone + Eq + Hash>(
     bytes: u64,
     source: impl Read,
     problem: impl Fn(Entry) -> P,
@@ -66,7 +66,7 @@ fn scan_at_most<P: Copy + Eq + Hash>(
     if source.limit() == 0 { Err(Flaw::too_large()) } else { workload }
 }
 
-fn scan<P: Copy + Eq + Hash>(mut lines: Lines<impl Read>, problem: impl Fn(Entry) -> P) -> Result<Workload<P>, Flaw> {
+fn scan<P: Clone + Eq + Hash>(mut lines: Lines<impl Read>, problem: impl Fn(Entry) -> P) -> Result<Workload<P>, Flaw> {
     let (mut table, mut tally) = (Table::default(), Tally::new());
     let mut is_log = false;
     while let Some(line) = lines.next()? {

@@ -21,7 +21,7 @@ struct Skipped {
     first_line: u64,
 }
 
-impl<P: Copy + Eq + Hash> Tally<P> {
+impl<P: Clone + Eq + Hash> Tally<P> {
     pub fn new() -> Self {
         Self {
             problems: Vec::new(),
@@ -33,7 +33,7 @@ impl<P: Copy + Eq + Hash> Tally<P> {
     }
 
     pub fn add(&mut self, problem: P, calls: u64) {
-        let position = *self.positions.entry(problem).or_insert_with(|| {
+        let position = *self.positions.entry(problem.clone()).or_insert_with(|| {
             self.problems.push((problem, 0));
             self.problems.len() - 1
         });

@@ -57,10 +57,10 @@ pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data) -> Example<
         })
     };
     Example {
-        inputs: vec![Pattern { values: a, slides: [true, false] }, Pattern { values: b, slides: [false, true] }],
-        output: Pattern { values: c, slides: [true; 2] },
+        inputs: vec![Pattern::sliding(a, [true, false]), Pattern::sliding(b, [false, true])],
+        output: Pattern::sliding(c, [true; 2]),
         scalars: vec![alpha, beta],
-        answer: Pattern { values: answer, slides: [true; 2] },
+        answer: Pattern::sliding(answer, [true; 2]),
     }
 }
 

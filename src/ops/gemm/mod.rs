@@ -8,6 +8,7 @@ pub mod items;
 mod kinship;
 mod matrix;
 mod packed;
+mod problem;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -16,9 +17,11 @@ mod tiled;
 
 pub use example::example;
 pub use families::FAMILIES;
-pub use kinship::Borrower;
+use kinship::Borrower;
+pub use text::parse_size;
 
 use super::Operand;
+use super::problem::require;
 use crate::device::Description;
 use crate::dtype::Dtype;
 use crate::element::Precision;
@@ -47,7 +50,7 @@ pub struct Math {
 impl Math {
     /// Drops what means nothing for the type, so that one problem has one key.
     #[inline]
-    fn canonical(self) -> Self {
+    pub(super) fn canonical(self) -> Self {
         Self {
             widens: self.widens && self.dtype.sum() != self.dtype,
             precision: if self.dtype == Dtype::F32 { self.precision } else { Precision::default() },
@@ -234,9 +237,4 @@ impl Gemm {
         let k = self.k / 16 / 8 * 8;
         (k >= 16).then_some(Self { k, ..*self })
     }
-}
-
-/// Passes if `holds`, and otherwise refuses a config with the reason.
-fn require(holds: bool, reason: impl FnOnce() -> String) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(reason()) }
 }

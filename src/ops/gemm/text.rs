@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 impl fmt::Display for Gemm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Math { dtype, widens, precision, conjugates } = self.math;
-        write!(f, "{}x{}x{}", self.m, self.n, self.k)?;
+        write!(f, "gemm {}x{}x{}", self.m, self.n, self.k)?;
         if self.transposes().contains(&true) {
             let [a, b] = self.transposes().map(|transposed| if transposed { 't' } else { 'n' });
             write!(f, ":{a}{b}")?;
@@ -96,7 +96,8 @@ fn set_once<T>(place: &mut Option<T>, value: T, name: &str) -> Result<(), String
     require(place.replace(value).is_none(), || format!("it gives the {name} twice"))
 }
 
-fn parse_size(name: &str, text: &str) -> Result<usize, String> {
+/// A whole number from 1 to [`MAX_SIZE`].
+pub fn parse_size(name: &str, text: &str) -> Result<usize, String> {
     match text.parse::<u128>() {
         Ok(size) if (1..=MAX_SIZE as u128).contains(&size) => Ok(size as usize),
         Ok(size) => Err(format!("{name} is {size}, but must be from 1 to {MAX_SIZE}")),

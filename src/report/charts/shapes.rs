@@ -7,17 +7,18 @@ use crate::report::draw::{Axis, Body, Pen, Plot, Series};
 use crate::report::survey::Entry;
 
 /// The side of the square product that has as many terms.
-pub fn side(Op::Gemm(gemm): &Op) -> f64 {
-    gemm.sizes().into_iter().chain([gemm.batch()]).map(|size| size as f64).product::<f64>().cbrt()
+pub fn side(op: &Op) -> f64 {
+    op.product_sizes().map_or(op.flops() / 2.0, |sizes| sizes.iter().map(|&size| size as f64).product()).cbrt()
 }
 
-pub fn is_plain_square(Op::Gemm(gemm): &Op) -> bool {
+pub fn is_plain_square(op: &Op) -> bool {
+    let Op::Gemm(gemm) = op else { return false };
     *gemm == Gemm::dense([gemm.sizes()[0]; 3], [false; 2], 1, gemm.math()) && gemm.math().conjugates == [false; 2]
 }
 
 /// The shorter side of C, which decides the tile.
-fn narrowness(Op::Gemm(gemm): &Op) -> f64 {
-    gemm.sizes()[0].min(gemm.sizes()[1]) as f64
+fn narrowness(op: &Op) -> Option<f64> {
+    op.product_sizes().map(|[m, n, ..]| m.min(n) as f64)
 }
 
 pub fn families(kind: &str, entries: &[&Entry]) -> Option<Sketch> {
@@ -25,7 +26,7 @@ pub fn families(kind: &str, entries: &[&Entry]) -> Option<Sketch> {
         let points: Vec<_> = entries
             .iter()
             .filter(|entry| entry.is_won_by(name))
-            .map(|entry| (side(&entry.op), narrowness(&entry.op)))
+            .filter_map(|entry| Some((side(&entry.op), narrowness(&entry.op)?)))
             .collect();
         (!points.is_empty()).then(|| Series::new(format!("{name} ({})", points.len()), Pen::number(number), points))
     };

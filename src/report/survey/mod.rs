@@ -48,8 +48,12 @@ pub fn gather(archive: &Archive, devices: Vec<StoredDevice>) -> Result<Vec<Surve
         }
         for ((id, cold), tally) in tallies {
             let Some(survey) = surveys.iter_mut().find(|survey| survey.device.id == id) else { continue };
-            let entry =
-                Entry::new(op, cold, archive.wins(id, &text, cold, HISTORY as u32)?, archive.races(id, &text, cold)?);
+            let entry = Entry::new(
+                op.clone(),
+                cold,
+                archive.wins(id, &text, cold, HISTORY as u32)?,
+                archive.races(id, &text, cold)?,
+            );
             tally.close(entry, survey);
         }
     }

@@ -69,7 +69,7 @@ fn build_anew(context: &Context, op: &Op, config: &Config) -> Result<()> {
 
 fn parse(op: &str, config: &str) -> Result<(Op, Config)> {
     let op: Op = op.parse()?;
-    Ok((op, op.parse_config(config)?))
+    op.parse_config(config).map(|config| (op, config))
 }
 
 fn reply<T: Serialize>(reply: Result<T, impl Into<Failure>>) {

@@ -178,7 +178,7 @@ impl Worker {
                 cold: launcher.cold,
             };
             match process.ask(&request, limit) {
-                Ok(()) => (self.process, self.prepared) = (Some(process), op.copied()),
+                Ok(()) => (self.process, self.prepared) = (Some(process), op.cloned()),
                 Err(Failure { fault: Fault::Timeout, .. }) => {
                     return Err(Error::Environment(format!("time ran out while a worker was preparing. {MORE_TIME}")));
                 }

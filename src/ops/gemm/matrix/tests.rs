@@ -117,7 +117,9 @@ fn a_miniature_and_an_excerpt_run_the_same_program() {
 #[test]
 fn a_self_test_fits_and_declares_about_as_much_local_memory_as_what_it_stands_for() {
     for (gemm, config, device, _) in random_cases() {
-        let SelfTest { op: Op::Gemm(tested), config: its, .. } = gemm.self_test(&config, &device).unwrap();
+        let SelfTest { op: Op::Gemm(tested), config: its, .. } = gemm.self_test(&config, &device).unwrap() else {
+            panic!("a self-test is a product")
+        };
         let bytes = |gemm: &Gemm, config| kernel(&gemm.as_seen_by(config), config, &device).unwrap().local_bytes;
         assert_eq!(its.family().name, config.family().name);
         assert!(bytes(&gemm, &config) <= (bytes(&tested, &its) + (4 << 10)).max(48 << 10), "{gemm} under {config}");

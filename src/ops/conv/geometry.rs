@@ -1,0 +1,100 @@
+//! The sizes of a convolution.
+
+use crate::ops::gemm::MAX_SIZE;
+use crate::ops::problem::require;
+
+/// Kernels find their way within a tensor in 32 bits.
+const MAX_ELEMENTS: u128 = i32::MAX as u128;
+
+/// Pairs are for the height and the width. The input is NCHW, and the filters are `filters` × (`channels` / `groups`) ×
+/// `filter`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Geometry {
+    /// The number of images.
+    pub batch: usize,
+    /// The channels of the input, in all groups together.
+    pub channels: usize,
+    /// The size of an image.
+    pub input: [usize; 2],
+    /// The channels of the output, likewise.
+    pub filters: usize,
+    /// The taps of a filter.
+    pub filter: [usize; 2],
+    /// The step from one window to the next.
+    pub stride: [usize; 2],
+    /// The zeros above, to the left, below and to the right, in the order of ONNX.
+    pub padding: [usize; 4],
+    /// The step from one tap to the next.
+    pub dilation: [usize; 2],
+    /// Each group of filters sees only its own group of channels.
+    pub groups: usize,
+}
+
+impl Geometry {
+    /// One group, with no padding and steps of 1.
+    pub fn plain([batch, channels, height, width]: [usize; 4], [filters, rows, columns]: [usize; 3]) -> Self {
+        let (input, filter) = ([height, width], [rows, columns]);
+        Self { batch, channels, input, filters, filter, stride: [1; 2], padding: [0; 4], dilation: [1; 2], groups: 1 }
+    }
+
+    /// Refuses sizes that make no convolution. The other methods are for one that has passed.
+    pub fn check(&self) -> Result<(), String> {
+        let Self { batch, channels, input, filters, filter, stride, padding, dilation, groups } = *self;
+        let positive = [("filter's size", filter), ("stride", stride), ("dilation", dilation)];
+        for (name, pair) in positive.into_iter().chain([("number of groups", [groups; 2])]) {
+            require(!pair.contains(&0), || format!("the {name} must be at least 1"))?;
+        }
+        let sizes = [&[batch, channels, filters][..], &input, &filter, &stride, &padding, &dilation].concat();
+        require(sizes.iter().all(|&size| size <= MAX_SIZE), || format!("every size must be at most {MAX_SIZE}"))?;
+        for (count, things) in [(channels, "channels"), (filters, "filters")] {
+            require(count % groups == 0, || format!("{groups} groups do not divide {count} {things}"))?;
+        }
+        let ([rows, columns], [height, width]) = ([0, 1].map(|axis| self.reach(axis)), [0, 1].map(|i| self.padded(i)));
+        require(rows <= height && columns <= width, || {
+            format!("a window of {rows}x{columns} does not fit in an image of {height}x{width}, padding included")
+        })?;
+        require(height.max(width) <= MAX_SIZE, || format!("a padded side must be at most {MAX_SIZE}"))?;
+        for (name, shape) in [("input", self.x_shape()), ("filters", self.w_shape()), ("output", self.y_shape())] {
+            let elements = shape.iter().map(|&length| length.max(1) as u128).product::<u128>();
+            require(elements <= MAX_ELEMENTS, || {
+                format!("the {name} would hold {elements} elements, and the limit is {MAX_ELEMENTS}")
+            })?;
+        }
+        Ok(())
+    }
+
+    fn padded(&self, axis: usize) -> usize {
+        self.padding[axis] + self.input[axis] + self.padding[axis + 2]
+    }
+
+    /// The pixels from a window's first tap to its last.
+    fn reach(&self, axis: usize) -> usize {
+        (self.filter[axis] - 1) * self.dilation[axis] + 1
+    }
+
+    /// The size of an image of the output.
+    pub fn output(&self) -> [usize; 2] {
+        [0, 1].map(|axis| (self.padded(axis) - self.reach(axis)) / self.stride[axis] + 1)
+    }
+
+    /// The shape of the input.
+    pub fn x_shape(&self) -> [usize; 4] {
+        [self.batch, self.channels, self.input[0], self.input[1]]
+    }
+
+    /// The shape of the filters.
+    pub fn w_shape(&self) -> [usize; 4] {
+        [self.filters, self.channels / self.groups, self.filter[0], self.filter[1]]
+    }
+
+    /// The shape of the output.
+    pub fn y_shape(&self) -> [usize; 4] {
+        let [height, width] = self.output();
+        [self.batch, self.filters, height, width]
+    }
+
+    /// The terms in each element of the output.
+    pub fn terms(&self) -> usize {
+        self.w_shape()[1..].iter().product()
+    }
+}

@@ -1,0 +1,88 @@
+//! A convolution as text: `conv2d NxCxHxW:KxRxS` and then its settings, with all that is default left out.
+
+use std::fmt;
+
+use super::{Conv, Geometry};
+use crate::dtype::Dtype;
+use crate::element::Precision;
+use crate::error::{Error, Result};
+use crate::ops::gemm::{Math, parse_size};
+
+impl fmt::Display for Conv {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Geometry { filters, filter: [rows, columns], stride, padding, dilation, groups, .. } = self.geometry;
+        write!(f, "conv2d {}:{filters}x{rows}x{columns}", joined(&self.geometry.x_shape()))?;
+        let settings = [("stride", &stride[..], 1), ("pad", &padding, 0), ("dilation", &dilation, 1)];
+        for (name, values, default) in settings.into_iter().chain([("groups", &[groups][..], 1)]) {
+            if shortest(values) != [default] {
+                write!(f, " {name}={}", joined(shortest(values)))?;
+            }
+        }
+        if self.math.dtype != Dtype::default() {
+            write!(f, " dtype={}", self.math.dtype)?;
+        }
+        if self.math.precision != Precision::default() {
+            write!(f, " precision={}", self.math.precision)?;
+        }
+        if self.winograd {
+            write!(f, " winograd")?;
+        }
+        Ok(())
+    }
+}
+
+fn joined(values: &[usize]) -> String {
+    values.iter().map(usize::to_string).collect::<Vec<_>>().join("x")
+}
+
+/// A list whose halves are alike is written as one of them.
+fn shortest(values: &[usize]) -> &[usize] {
+    let (front, back) = values.split_at(values.len() / 2);
+    if front == back { shortest(front) } else { values }
+}
+
+impl Conv {
+    /// Reads what follows `conv2d`. `math` and `winograd` apply where the text says nothing else.
+    pub fn parse(text: &str, math: Math, winograd: bool) -> Result<Self> {
+        Self::from_fields(&text.to_lowercase(), math, winograd).map_err(|cause| Error::invalid("shape", text, cause))
+    }
+
+    fn from_fields(text: &str, mut math: Math, mut winograd: bool) -> Result<Self, String> {
+        let mut fields = text.split_whitespace();
+        let mut geometry = parse_shapes(fields.next().unwrap_or_default())?;
+        for field in fields {
+            match field.split_once('=').unwrap_or((field, "")) {
+                ("stride", value) => geometry.stride = repeated("stride", value)?,
+                ("pad", value) => geometry.padding = repeated("pad", value)?,
+                ("dilation", value) => geometry.dilation = repeated("dilation", value)?,
+                ("groups", value) => geometry.groups = parse_size("groups", value)?,
+                ("dtype", value) => math.dtype = value.parse().map_err(|e: Error| e.to_string())?,
+                ("precision", value) => math.precision = value.parse().map_err(|e: Error| e.to_string())?,
+                ("winograd", "") => winograd = true,
+                _ => return Err(format!("{field:?} is not one of stride, pad, dilation, groups, dtype and precision")),
+            }
+        }
+        Self::new(geometry, math, winograd)
+    }
+}
+
+fn parse_shapes(text: &str) -> Result<Geometry, String> {
+    let (x, w) = text.split_once(':').unwrap_or_default();
+    let ([n, c, height, width], [k, r, s]) =
+        (&x.split('x').collect::<Vec<_>>()[..], &w.split('x').collect::<Vec<_>>()[..])
+    else {
+        return Err("it must be NxCxHxW:KxRxS, for K filters of RxS, such as 32x64x56x56:128x3x3".to_owned());
+    };
+    Ok(Geometry::plain(
+        [parse_size("N", n)?, parse_size("C", c)?, parse_size("H", height)?, parse_size("W", width)?],
+        [parse_size("K", k)?, parse_size("R", r)?, parse_size("S", s)?],
+    ))
+}
+
+/// The inverse of [`shortest`].
+fn repeated<const N: usize>(name: &str, text: &str) -> Result<[usize; N], String> {
+    let values = text.split('x').map(str::parse).collect::<Result<Vec<usize>, _>>().ok();
+    let values = values.filter(|values| N.is_multiple_of(values.len()));
+    let values = values.ok_or_else(|| format!("{name} is {text:?}, but must be whole numbers, as in 2 or 2x1"))?;
+    Ok(std::array::from_fn(|index| values[index % values.len()]))
+}

@@ -1,0 +1,47 @@
+//! What every kind of problem must say of itself.
+
+use std::fmt;
+
+use super::{Loan, Op, Operand, SelfTest};
+use crate::config::{Config, Family};
+use crate::device::Description;
+use crate::dtype::Dtype;
+use crate::element::Precision;
+use crate::plan::Plan;
+
+/// Makes another problem's winner over for this one, unless it is no guide or does not fit.
+pub type Borrow<'a> = Box<dyn Fn(&Op, &Config) -> Option<Loan> + 'a>;
+
+/// [`Op`] has a method of each name, which says what it is for. Its text starts with the operation's name, and an error
+/// is the reason that a config does not fit.
+pub trait Problem: fmt::Display {
+    fn families(&self) -> &'static [&'static Family];
+    fn dtypes(&self) -> [Dtype; 2];
+    fn flops(&self) -> f64;
+    fn operands(&self) -> Vec<Operand>;
+    fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String>;
+    fn miniature(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String>;
+    fn defaults(&self, device: &Description) -> Vec<Config>;
+    fn borrower<'a>(&'a self, device: &'a Description) -> Borrow<'a>;
+
+    fn precision(&self) -> Precision {
+        Precision::default()
+    }
+
+    fn product_sizes(&self) -> Option<[usize; 4]> {
+        None
+    }
+
+    fn self_test(&self, _: &Config, _: &Description) -> Option<SelfTest> {
+        None
+    }
+
+    fn excerpt(&self) -> Option<Op> {
+        None
+    }
+}
+
+/// Passes if `holds`, and otherwise refuses with the reason.
+pub fn require(holds: bool, reason: impl FnOnce() -> String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(reason()) }
+}
