@@ -38,6 +38,7 @@ mod engine;
 mod error;
 #[cfg(feature = "cli")]
 mod exchange;
+mod expr;
 mod file;
 mod fork;
 mod layout;
@@ -72,6 +73,7 @@ pub use engine::{
     Rank,
 };
 pub use error::{Error, Result};
+pub use expr::Expr;
 pub use half::{bf16, f16};
 pub use ndarray;
 pub use num_complex::{Complex32, Complex64};
