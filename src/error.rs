@@ -66,6 +66,11 @@ pub enum Error {
     #[error("{}{}: {cause}", path.display(), line.map(|line| format!(", line {line}")).unwrap_or_default())]
     Workload { path: PathBuf, line: Option<u64>, cause: String },
 
+    /// An ONNX tensor cannot be read, or is not of the type asked for.
+    #[cfg(feature = "onnx")]
+    #[error("cannot read ONNX data: {cause}")]
+    Onnx { cause: String },
+
     /// A config cannot run this problem on this device.
     #[error("{config} cannot run {problem}: {cause}")]
     Unfit { problem: String, config: String, cause: String },
@@ -103,6 +108,14 @@ impl Error {
 
     pub(crate) fn invalid(what: &'static str, text: &str, cause: impl Into<String>) -> Self {
         Self::Invalid { what, text: text.to_owned(), cause: cause.into() }
+    }
+}
+
+/// A file's text, fit for a message: escaped, and short.
+pub fn quoted(text: &str) -> String {
+    match text.char_indices().nth(100) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
     }
 }
 

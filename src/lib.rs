@@ -42,8 +42,12 @@ mod expr;
 mod file;
 mod fork;
 mod layout;
+#[cfg(test)]
+mod mutation;
 #[cfg(feature = "cli")]
 mod noise;
+#[cfg(feature = "onnx")]
+pub mod onnx;
 mod ops;
 #[cfg(feature = "cli")]
 mod peers;
@@ -93,6 +97,10 @@ pub mod internals {
     pub use crate::db::{Entrant, Failure, Fault, Measurement, Run, Stage, Trial};
     pub use crate::device::{Description, samples};
     pub use crate::layout::Layout;
+    pub use crate::onnx::{
+        model::{Declared, Graph, Model, Node},
+        stored::Stored,
+    };
     pub use crate::ops::{Data, Op, Probe, Unit};
     pub use crate::peers::{CuBlas, Peer, Product, Side};
     pub use crate::plan::{Arg, Plan, Resources, Source};
@@ -100,6 +108,10 @@ pub mod internals {
     pub use crate::stats::{median, median_interval};
     pub use crate::tune::{Bench, DeviceLock, Effort, Options, Search, Strategy, Sweep, Workers, serve, time_burst};
     pub use crate::verify::{Fixture, load};
+
+    pub mod workload {
+        pub use crate::workload::{Item, Options, read};
+    }
 
     pub fn describe(device: &crate::Device) -> &Description {
         device.description()

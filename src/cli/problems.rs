@@ -10,9 +10,10 @@ use crate::dtype::Dtype;
 use crate::element::Precision;
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::ops::gemm::{Gemm, Math};
+use crate::ops::conv::Conv;
+use crate::ops::gemm::{Gemm, Math, parse_size};
 use crate::tune::Shard;
-use crate::workload::{self, Entry};
+use crate::workload::{self, Entry, Item};
 use crate::{db, settings};
 
 /// The squares that are used when no shapes are given. The last is for GPUs only.
@@ -22,17 +23,22 @@ const DEFAULT_SIDES: [usize; 6] = [128, 256, 512, 1024, 2048, 4096];
 pub struct Problems {
     /// Row-major MxNxK, or a square's side, with :nt, :tn or :tt for transposed inputs and :bN for a batch. For example
     /// 1024,8x11008x4096:nt,512x512x128:nt:b32 [default: squares from 128 to 2048, and 4096 on a GPU]
-    #[arg(long, value_name = "LIST", value_delimiter = ',', group = "source")]
+    #[arg(long, value_name = "LIST", group = "source")]
     shapes: Vec<String>,
-    /// A CSV file of shapes, a PyTorch TunableOp file, or a log of rocBLAS, hipBLASLt or cuBLASLt
+    /// An ONNX model, a CSV file of products or convolutions, a PyTorch TunableOp file, or a log of rocBLAS,
+    /// hipBLASLt or cuBLASLt
     #[arg(long, value_name = "FILE", group = "source")]
     workload: Option<PathBuf>,
+    /// The sizes that a model leaves open, as in batch=8,sequence=128. In a table of convolutions, batch replaces n
+    #[arg(long, value_name = "NAME=SIZE", requires = "workload", conflicts_with_all = ["shapes", "wanted"])]
+    dim: Vec<String>,
     /// The problems that programs have met untuned on this device
     #[arg(long, group = "source")]
     wanted: bool,
-    /// The element type of problems that name none: f32, f64, f16, bf16, c32 or c64
-    #[arg(long, value_name = "TYPE", default_value = "f32")]
-    dtype: String,
+    /// The element type of problems that name none, and of a model: f32, f64, f16, bf16, c32 or c64 [default: f32, or
+    /// the model's]
+    #[arg(long, value_name = "TYPE")]
+    dtype: Option<String>,
     /// The type of C, unless a shape names its own: that of the inputs, or f32 for f16 and bf16 [default: the inputs']
     #[arg(long, value_name = "TYPE")]
     out_dtype: Option<String>,
@@ -51,7 +57,8 @@ impl Problems {
 
     /// How problems are multiplied, where they do not say.
     fn math(&self) -> Result<Math> {
-        let math = Math { dtype: self.dtype.parse()?, precision: self.precision()?, ..Math::default() };
+        let dtype = self.dtype.as_deref().map_or(Ok(Dtype::default()), str::parse)?;
+        let math = Math { dtype, precision: self.precision()?, ..Math::default() };
         let Some(text) = &self.out_dtype else { return Ok(math) };
         let output: Dtype = text.parse()?;
         math.with_output(output).map_err(|cause| Error::invalid("output type", text, cause))?;
@@ -73,11 +80,19 @@ impl Problems {
     pub fn read(&self) -> Result<List> {
         let math = self.math()?;
         Ok(match &self.workload {
-            Some(path) => List::Workload(read_workload(path, math)?),
+            Some(path) => List::Workload(self.read_workload(path, math)?),
             None if self.wanted => List::Wanted,
             None if self.shapes.is_empty() => List::Squares(math),
             None => List::Named(parse_shapes(&self.shapes, math, self.winograd)?),
         })
+    }
+
+    fn read_workload(&self, path: &Path, math: Math) -> Result<Vec<(Op, u64)>> {
+        let model_dtype = self.dtype.is_some().then_some(math.dtype);
+        let options = workload::Options { dims: &parse_dims(&self.dim)?, model_dtype };
+        let workload = workload::read(path, &options, |item| pose(item, math, self.winograd))?;
+        workload.notes.iter().for_each(|text| note(format!("{}: {text}", path.display())));
+        Ok(workload.problems)
     }
 
     /// All of them for one device, with no counts: see [`List::on`].
@@ -124,7 +139,7 @@ fn squares(device: Option<&Device>, math: Math) -> Vec<(Op, u64)> {
 
 fn parse_shapes(texts: &[String], math: Math, winograd: bool) -> Result<Vec<(Op, u64)>> {
     let mut problems = Vec::new();
-    for text in texts {
+    for text in entries(texts) {
         let (text, is_named) = (text.trim(), |name: &&str| text.split_whitespace().next() == Some(name));
         let name = if Op::NAMES.iter().any(is_named) { "" } else { "gemm " };
         let problem = (Op::parse(&format!("{name}{text}"), math, winograd)?, 1);
@@ -135,15 +150,46 @@ fn parse_shapes(texts: &[String], math: Math, winograd: bool) -> Result<Vec<(Op,
     Ok(problems)
 }
 
-fn read_workload(path: &Path, given: Math) -> Result<Vec<(Op, u64)>> {
-    let workload =
-        workload::read(path, |Entry { sizes, transposes, conjugates, batch, dtype, widens, precision, leading }| {
-            let (dtype, precision) = (dtype.unwrap_or(given.dtype), precision.unwrap_or(given.precision));
-            let math = Math { dtype, widens: widens || given.widens, precision, conjugates };
-            Op::Gemm(Gemm::pitched(sizes, transposes, batch, leading, math))
-        })?;
-    workload.notes.iter().for_each(|text| note(format!("{}: {text}", path.display())));
-    Ok(workload.problems)
+fn parse_dims(texts: &[String]) -> Result<Vec<(String, usize)>> {
+    let mut dims = Vec::<(String, usize)>::new();
+    for text in entries(texts) {
+        let invalid = |cause: String| Error::invalid("--dim", text, cause);
+        let (name, size) = text.rsplit_once('=').ok_or_else(|| invalid("it must be like batch=8".to_owned()))?;
+        if dims.iter().any(|(earlier, _)| earlier == name.trim()) {
+            return Err(invalid(format!("{name} is given twice")));
+        }
+        dims.push((name.trim().to_owned(), parse_size(name, size.trim()).map_err(invalid)?));
+    }
+    Ok(dims)
+}
+
+/// Parts lists at the commas that are not within parentheses, where an expression has its own.
+fn entries(lists: &[String]) -> impl Iterator<Item = &str> {
+    lists.iter().flat_map(|list| {
+        let mut depth = 0_usize;
+        list.split(move |c| {
+            depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
+            c == ',' && depth == 0
+        })
+    })
+}
+
+/// `given` applies where the file says nothing else.
+fn pose(item: Item, given: Math, winograd: bool) -> Result<Op, String> {
+    let math = |dtype: Option<Dtype>, precision: Option<Precision>| Math {
+        dtype: dtype.unwrap_or(given.dtype),
+        precision: precision.unwrap_or(given.precision),
+        ..given
+    };
+    match item {
+        Item::Product(Entry { sizes, transposes, conjugates, batch, dtype, widens, precision, leading }) => {
+            let math = Math { widens: widens || given.widens, conjugates, ..math(dtype, precision) };
+            Ok(Op::Gemm(Gemm::pitched(sizes, transposes, batch, leading, math)))
+        }
+        Item::Convolution { geometry, dtype, precision } => {
+            Conv::new(geometry, math(dtype, precision), winograd).map(Op::Conv)
+        }
+    }
 }
 
 /// Rows that a later release has written, and this one cannot read, stay wanted.
@@ -154,4 +200,15 @@ fn read_wanted(database: &Path, device: &Device) -> Result<Vec<(Op, u64)>, Error
         note(format!("No problem is wanted on {} in {}", device.name(), database.display()));
     }
     Ok(problems)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commas_within_parentheses_part_no_entries() {
+        let lists = ["8,map 8x8 expr=max(min(x0,1),0),16".to_owned(), "a),b".to_owned()];
+        assert_eq!(Vec::from_iter(entries(&lists)), ["8", "map 8x8 expr=max(min(x0,1),0)", "16", "a)", "b"]);
+    }
 }

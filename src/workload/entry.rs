@@ -1,8 +1,25 @@
-//! A product as a file gives it.
+//! A problem as a file gives it.
 
 use super::field::Transform;
 use crate::dtype::Dtype;
 use crate::element::Precision;
+use crate::ops::conv::Geometry;
+
+/// A problem, less what the user's flags add.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Item {
+    /// A batch of matrix products.
+    Product(Entry),
+    /// A convolution of NCHW images.
+    Convolution {
+        /// Its sizes, which have yet to be checked against each other.
+        geometry: Geometry,
+        /// Where the file says.
+        dtype: Option<Dtype>,
+        /// Where the file says that more than plain `f32` is permitted.
+        precision: Option<Precision>,
+    },
+}
 
 /// One product in row-major terms: `C[m,n] = op(A)·op(B)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

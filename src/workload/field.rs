@@ -1,5 +1,6 @@
 //! The values that every format has. A failure is a cause, which names the field as the file does.
 
+pub use crate::error::quoted;
 use crate::ops::gemm::MAX_SIZE;
 
 /// BLAS's N, T and C.
@@ -31,13 +32,5 @@ pub fn number(name: &str, text: &str, least: u64, most: u64) -> Result<u64, Stri
         Ok(number) => Err(format!("{name} is {number}, but must be from {least} to {most}")),
         Err(_) if text.is_empty() => Err(format!("{name} is missing")),
         Err(_) => Err(format!("{name} is {}, which is not a whole number", quoted(text))),
-    }
-}
-
-/// A file's text, fit for a message: escaped, and short.
-pub fn quoted(text: &str) -> String {
-    match text.char_indices().nth(60) {
-        Some((end, _)) => format!("{:?}...", &text[..end]),
-        None => format!("{text:?}"),
     }
 }

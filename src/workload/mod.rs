@@ -1,6 +1,7 @@
-//! Lists of products: CSV, and the logs of PyTorch, rocBLAS, hipBLASLt and cuBLASLt.
+//! Lists of problems: CSV, ONNX models, and the logs of PyTorch, rocBLAS, hipBLASLt and cuBLASLt.
 //!
-//! A file is read once, a line at a time, so it may be a pipe. Its first product shows whether it is a table or a log.
+//! A file is read once, so it may be a pipe. Text is read a line at a time, and its first problem shows whether it is a
+//! table or a log.
 
 mod call;
 mod csv;
@@ -8,6 +9,7 @@ mod cublaslt;
 mod entry;
 mod field;
 mod lines;
+mod model;
 mod rocm;
 mod tally;
 #[cfg(test)]
@@ -16,21 +18,35 @@ mod tunable;
 
 use std::fs::File;
 use std::hash::Hash;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use call::Call;
 use csv::Table;
-pub use entry::Entry;
+pub use entry::{Entry, Item};
 use lines::{Line, Lines};
 use tally::Tally;
 
-use crate::error::{Error, Result};
+use crate::dtype::Dtype;
+use crate::error::{Error, Result, quoted};
 
 const MAX_BYTES: u64 = 256 << 20;
 
 const EXPECTED: &str = "A workload is a CSV file of matrix products whose header names m, n and k, \
+                        one of convolutions whose header names n, c, h, w, k, filter_h and filter_w, an ONNX model, \
                         a PyTorch TunableOp file, or a log of rocBLAS, hipBLASLt or cuBLASLt";
+
+/// The name by which `--dim` replaces the n of a table of convolutions.
+const BATCH: &str = "batch";
+
+/// What the user changes of a file.
+#[derive(Default)]
+pub struct Options<'a> {
+    /// A size for each name that a model leaves open.
+    pub dims: &'a [(String, usize)],
+    /// The type that takes the place of a model's own.
+    pub model_dtype: Option<Dtype>,
+}
 
 /// What a file asks for.
 #[derive(Debug)]
@@ -41,17 +57,37 @@ pub struct Workload<P> {
     pub notes: Vec<String>,
 }
 
-/// Reads a workload in any format. `problem` turns an entry into the caller's key, by which repeats are merged.
-pub fn read<P: Clone + Eq + Hash>(path: &Path, problem: impl Fn(Entry) -> P) -> Result<Workload<P>> {
-    let workload = open(path).and_then(|file| scan_at_most(MAX_BYTES, file, problem));
+/// Reads a workload in any format. `problem` turns an item into the caller's key, by which repeats are merged.
+pub fn read<P: Clone + Eq + Hash>(
+    path: &Path,
+    options: &Options,
+    problem: impl Fn(Item) -> Result<P, String>,
+) -> Result<Workload<P>> {
+    let is_model = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"));
+    let workload = open(path).and_then(|(file, length)| read_from(file, length, is_model, options, problem));
     workload.map_err(|Flaw { line, cause }| Error::Workload { path: path.to_owned(), line, cause })
 }
 
-fn open(path: &Path) -> Result<File, Flaw> {
+fn open(path: &Path) -> Result<(File, u64), Flaw> {
     match path.metadata()? {
         metadata if metadata.is_dir() => Err(Flaw::of_file(format!("it is a folder. {EXPECTED}"))),
-        metadata if metadata.len() > MAX_BYTES => Err(Flaw::too_large()),
-        _ => Ok(File::open(path)?),
+        metadata => Ok((File::open(path)?, metadata.len())),
+    }
+}
+
+fn read_from<P: Clone + Eq + Hash>(
+    source: impl Read,
+    length: u64,
+    is_model: bool,
+    options: &Options,
+    problem: impl Fn(Item) -> Result<P, String>,
+) -> Result<Workload<P>, Flaw> {
+    let mut source = BufReader::new(source);
+    let is_model = is_model || source.fill_buf()?.first() == Some(&model::FIRST_BYTE);
+    match if is_model { model::MAX_BYTES } else { MAX_BYTES } {
+        limit if length > limit => Err(Flaw::too_large(limit)),
+        _ if is_model => model::read(source, length, options, problem),
+        limit => scan_at_most(limit, source, options, problem),
     }
 }
 
@@ -59,24 +95,42 @@ fn open(path: &Path) -> Result<File, Flaw> {
 fn scan_at_most<P: Clone + Eq + Hash>(
     bytes: u64,
     source: impl Read,
-    problem: impl Fn(Entry) -> P,
+    options: &Options,
+    problem: impl Fn(Item) -> Result<P, String>,
 ) -> Result<Workload<P>, Flaw> {
     let mut source = source.take(bytes + 1);
-    let workload = scan(Lines::new(&mut source), problem);
-    if source.limit() == 0 { Err(Flaw::too_large()) } else { workload }
+    let workload = scan(Lines::new(&mut source), |item| problem(resized(item, options.dims)?));
+    if source.limit() == 0 { Err(Flaw::too_large(bytes)) } else { workload }
 }
 
-fn scan<P: Clone + Eq + Hash>(mut lines: Lines<impl Read>, problem: impl Fn(Entry) -> P) -> Result<Workload<P>, Flaw> {
+fn resized(mut item: Item, dims: &[(String, usize)]) -> Result<Item, String> {
+    for (name, size) in dims {
+        match &mut item {
+            Item::Convolution { geometry, .. } if name == BATCH => geometry.batch = *size,
+            Item::Convolution { .. } => {
+                return Err(format!("--dim names {}, but a table has only {BATCH}", quoted(name)));
+            }
+            Item::Product(_) => return Err("--dim is for models and convolutions, but this is a product".to_owned()),
+        }
+    }
+    Ok(item)
+}
+
+fn scan<P: Clone + Eq + Hash>(
+    mut lines: Lines<impl Read>,
+    problem: impl Fn(Item) -> Result<P, String>,
+) -> Result<Workload<P>, Flaw> {
     let (mut table, mut tally) = (Table::default(), Tally::new());
     let mut is_log = false;
     while let Some(line) = lines.next()? {
-        if !is_log && let Some((entry, count)) = table.read(&line)? {
-            tally.add(problem(entry), count);
+        let problem = |item| problem(item).map_err(|cause| Flaw::at(line.number, cause));
+        if !is_log && let Some((item, count)) = table.read(&line)? {
+            tally.add(problem(item)?, count);
         } else if !table.has_rows() {
             for call in logged_calls(&line)? {
                 is_log = true;
                 match call {
-                    Call::Product(entry) => tally.add(problem(entry), 1),
+                    Call::Product(entry) => tally.add(problem(Item::Product(entry))?, 1),
                     Call::Empty => tally.skip_empty(line.number),
                     Call::Unsupported(name) => tally.skip_type(name, line.number),
                 }
@@ -125,8 +179,8 @@ impl Flaw {
         Self { line: None, cause }
     }
 
-    fn too_large() -> Self {
-        Self::of_file(format!("it is larger than the limit of {} MB", MAX_BYTES >> 20))
+    fn too_large(limit: u64) -> Self {
+        Self::of_file(format!("it is larger than the limit of {} MB", limit >> 20))
     }
 }
 

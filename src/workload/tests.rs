@@ -2,6 +2,10 @@ use std::io::repeat;
 
 use super::*;
 use crate::dtype::Dtype;
+use crate::mutation;
+use crate::onnx::script;
+use crate::ops::conv::Conv;
+use crate::ops::gemm::Math;
 
 /// Each problem as text, with all that is default left out.
 fn problems(file: impl AsRef<[u8]>) -> Vec<String> {
@@ -26,7 +30,11 @@ fn describe((entry, count): (Entry, u64)) -> String {
 }
 
 fn workload(source: impl Read) -> Result<Workload<Entry>, Flaw> {
-    scan_at_most(MAX_BYTES, source, |entry| entry)
+    scan_at_most(MAX_BYTES, source, &Options::default(), product)
+}
+
+fn product(item: Item) -> Result<Entry, String> {
+    if let Item::Product(entry) = item { Ok(entry) } else { Err("it is no product".to_owned()) }
 }
 
 #[track_caller]
@@ -71,7 +79,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
 #[test]
 fn repeats_merge_by_the_callers_key_in_order() {
     let file = "m,n,k,count\n9,1,1,2\n5,1,1,1\nk,n,m\n2,2,9\n";
-    let workload = scan(Lines::new(file.as_bytes()), |entry| entry.sizes[0]).unwrap();
+    let workload = scan(Lines::new(file.as_bytes()), |item| Ok(product(item)?.sizes[0])).unwrap();
     assert_eq!(workload.problems, [(9, 3), (5, 1)]);
     assert_eq!(problems(format!("m,n,k,count\n1,1,1,{}\n1,1,1,1", u64::MAX)), [format!("1x1x1:nn *{}", u64::MAX)]);
 }
@@ -104,14 +112,14 @@ fn a_file_without_products_says_what_is_expected() {
     assert_flaw("m,n,k\n", None, "it lists no product. A workload is");
     assert_flaw("Validator,PT_VERSION,2.4.0\n", None, "it lists no product");
     assert_flaw(b"PK\x03\x04\x14\0\0\0", None, "it is not text");
-    assert_flaw("n,c,h,w,k\n1,3,224,224,64\n", 1, "the header has no column m. A workload is");
+    assert_flaw("n,k\n1,3\n", 1, "the header has no column m. A workload is");
 }
 
 #[test]
 fn an_error_names_the_file() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("shapes.csv");
-    let error = |path| read(path, |entry| entry).unwrap_err().to_string();
+    let error = |path| read(path, &Options::default(), Ok).unwrap_err().to_string();
     assert!(error(folder.path()).contains(": it is a folder"));
     assert!(error(&path).contains("shapes.csv: "));
     std::fs::write(&path, "m,n,k\n1,2,4o96\n").unwrap();
@@ -123,8 +131,10 @@ fn an_error_names_the_file() {
 #[test]
 fn a_stream_and_its_lines_are_bounded() {
     let file = b"m,n,k\n1,2,3".as_slice();
-    assert!(scan_at_most(file.len() as u64, file, |entry| entry).is_ok());
-    assert!(scan_at_most(1 << 20, file.chain(repeat(b'\n')), |entry| entry).unwrap_err().cause.contains("larger"));
+    assert!(scan_at_most(file.len() as u64, file, &Options::default(), Ok).is_ok());
+    assert!(
+        scan_at_most(1 << 20, file.chain(repeat(b'\n')), &Options::default(), Ok).unwrap_err().cause.contains("larger")
+    );
 
     let long = " ".repeat(1 << 20);
     assert_flaw(format!("m,n,k\n1,2,3{long}4"), 2, "it is longer than");
@@ -233,18 +243,104 @@ fn skipped_products_are_summarised() {
     assert_flaw(skipped, None, "no product is left: skipped 3 products");
 }
 
+/// The problems of any file, and then its notes.
+fn listing(file: impl AsRef<[u8]>, dims: &[(&str, usize)]) -> Result<Vec<String>, String> {
+    let text = |item| match item {
+        Item::Product(entry) => Ok(describe((entry, 1))),
+        Item::Convolution { geometry, dtype, .. } => {
+            let math = Math { dtype: dtype.unwrap_or_default(), ..Math::default() };
+            Conv::new(geometry, math, false).map(|conv| conv.to_string())
+        }
+    };
+    let dims = Vec::from_iter(dims.iter().map(|&(name, size)| (name.to_owned(), size)));
+    let options = Options { dims: &dims, model_dtype: None };
+    let workload = read_from(file.as_ref(), 0, false, &options, text).map_err(|flaw| flaw.cause)?;
+    Ok(workload.problems.into_iter().map(|(text, count)| format!("{text} *{count}")).chain(workload.notes).collect())
+}
+
+const CONVOLUTIONS: &str = "n,c,h,w,k,filter_h,filter_w,pad_h,pad_w,pad_right,stride,dilation_w,groups,dtype,count\n\
+                            2,4,9,8,6,3,2,1,0,2,2,3,2,f16,5\n1,3,8,8,4,1,1\n";
+
+const NETWORK: &str = "Conv <batch,3,8,8> <4,3,3,3> auto_pad=SAME_LOWER strides=[2,2]; Shape $0; Slice $1 [0] [2];\
+                       Concat $2 [-1] axis=0; Reshape $0 $3; MatMul $4 <16,5>; Transpose $4 perm=[0,2,1];\
+                       MatMul $4 $6; MatMul $4 $6; Flatten $8; Gemm $9 <7,16> transB=1";
+
+#[test]
+fn a_table_of_convolutions_gives_every_column_and_takes_a_batch() {
+    let first = "conv2d 2x4x9x8:6x3x2 stride=2 pad=1x0x1x2 dilation=1x3 groups=2 dtype=f16 *5";
+    assert_eq!(listing(CONVOLUTIONS, &[]).unwrap(), [first, "conv2d 1x3x8x8:4x1x1 *1"]);
+    assert_eq!(listing(CONVOLUTIONS, &[("batch", 32)]).unwrap()[1], "conv2d 32x3x8x8:4x1x1 *1");
+    let spelled = "Batch;In channels;Height;Width;Out channels;Kernel size;Padding\n1;3;8;8;4;3;1";
+    assert_eq!(listing(spelled, &[]).unwrap(), ["conv2d 1x3x8x8:4x3x3 pad=1 *1"]);
+}
+
+#[test]
+fn a_bad_table_of_convolutions_gives_its_cause() {
+    for (file, dims, cause) in [
+        ("n,c,h,w,k\n1,3,8,8,4", &[][..], "the header has no column filter_h or filter_w"),
+        ("n,c,h,w,k,r,s,pad_front\n1,3,8,8,4,1,1,1", &[], "the column \"pad_front\" is not known"),
+        ("n,c,h,w,k,r,s,g\n1,3,8,8,4,1,1,2", &[], "2 groups do not divide 3 channels"),
+        (CONVOLUTIONS, &[("n", 2)], "--dim names \"n\", but a table has only batch"),
+        ("m,n,k\n1,2,3", &[("batch", 2)], "--dim is for models and convolutions"),
+    ] {
+        let error = listing(file, dims).unwrap_err();
+        assert!(error.starts_with(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_model_gives_its_problems_once_its_sizes_are_given() {
+    let file = script::model(NETWORK);
+    let conv = "conv2d 8x3x8x8:4x3x3 stride=2 pad=1x1x0x0 *1";
+    let expected = [conv, "32x5x16:nn f32 *1", "4x4x16:nn b8 f32 *2", "8x7x16:nt f32 *1"];
+    assert_eq!(listing(&file, &[("batch", 8)]).unwrap(), expected);
+    assert!(listing(&file, &[]).unwrap_err().ends_with("Give them with --dim batch=SIZE"));
+    assert_eq!(listing(&file, &[("n", 8)]).unwrap_err(), "--dim names \"n\", but the model's open sizes are \"batch\"");
+}
+
+#[test]
+fn a_model_names_each_node_that_is_left_out() {
+    let file = script::model(
+        "Mystery <2,3>; MatMul $0 <3,4>; Gemm $1 <4,4>; MatMul <6:2,3> <6:3,4>; Conv <1,1,2,2,2> <1,1,1,1,1>;\
+         Conv <10:1,2,9> <10:4,2,3>",
+    );
+    let expected = [
+        "conv2d 1x2x1x9:4x1x3 dtype=f16 *1",
+        r#"skipped 2 nodes ("$1", "$2"): cannot resolve the Mystery node "$0": there is no rule for this operator"#,
+        r#"skipped 1 node ("$3"): no kernel multiplies int32"#,
+        r#"skipped 1 node ("$4"): a convolution in 3 dimensions is not tuned"#,
+    ];
+    assert_eq!(listing(file, &[]).unwrap(), expected);
+    assert_eq!(listing(script::model("Relu <2>"), &[]).unwrap_err(), "the model has no Gemm, MatMul or Conv node");
+}
+
+#[test]
+fn mutated_models_are_read_or_refused() {
+    mutation::withstands(&[script::model(NETWORK)], 10_000, 32 << 10, |file| listing(file, &[("batch", 8)]).is_ok());
+}
+
+#[test]
+fn mutated_tables_and_logs_are_read_or_refused() {
+    let files = [
+        CONVOLUTIONS,
+        "m,n,k,trans_a,batch,count,lda\n8,4096,\"1,024\",T,4,2,16\n",
+        "GemmTunableOp_float_TN,tn_512_24_256_ld_256_256_512,Default,0.01\n",
+        "rocblas-bench -f gemm -r f32_r --transposeA T --transposeB N -m 8 -n 16 -k 32 --lda 32 --ldb 32 --ldc 8\n",
+        &include_str!("../../tests/data/cublaslt-13.log").split_inclusive('\n').take(4).collect::<String>(),
+    ];
+    mutation::withstands(&files.map(Vec::from), 10_000, 32 << 10, |file| listing(file, &[]).is_ok());
+}
+
 #[test]
 fn shared_workloads() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/workloads");
     if !folder.is_dir() {
         return eprintln!("skipped: there is no {}", folder.display());
     }
-    for name in ["deepbench.csv", "mixed.csv", "small-devices.csv", "transformers.csv"] {
-        let workload = read(&folder.join(name), |entry| entry).unwrap();
+    for name in ["convolutions.csv", "deepbench.csv", "mixed.csv", "small-devices.csv", "transformers.csv"] {
+        let workload = read(&folder.join(name), &Options::default(), Ok).unwrap();
         let text = std::fs::read_to_string(folder.join(name)).unwrap();
         let calls: u64 = text.lines().skip(1).map(|row| row.rsplit(',').next().unwrap().parse::<u64>().unwrap()).sum();
         assert_eq!(workload.problems.iter().map(|(_, count)| count).sum::<u64>(), calls, "{name}");
     }
-    let error = read(&folder.join("convolutions.csv"), |entry| entry).unwrap_err();
-    assert!(error.to_string().contains("line 1: the header has no column m"), "{error}");
 }

@@ -131,6 +131,8 @@ fn bad_input_is_refused_with_its_cause_and_stores_nothing() {
         ("sweep --dtype i8", "f32, f64, f16, bf16, c32 or c64"),
         ("sweep --strategy annealing", "exhaustive"),
         ("sweep --workload absent.csv", "absent.csv"),
+        ("sweep --workload absent.onnx --dim batch", "it must be like batch=8"),
+        ("sweep --workload absent.onnx --dim n=1,n=2", "n is given twice"),
         ("sweep --device gpu", "an index, or all"),
         ("sweep --shard 3/2", "such as 3/8"),
         ("sweep --shard 1/2 --wanted", "cannot be used with"),

@@ -14,6 +14,7 @@ mod drivers;
 mod faulty_kernels;
 mod lifetime;
 mod matrix_units;
+mod models;
 mod report;
 mod support;
 mod sweep;

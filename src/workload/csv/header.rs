@@ -1,46 +1,38 @@
 //! Which line is a header, what separates its cells, and where each column is.
 
+use std::cmp::Reverse;
+
 use super::cells;
+use super::columns::{Kind, sources};
+use crate::error::quoted;
 use crate::workload::EXPECTED;
-
-/// Each column's name, and other names for it, as `normalise` leaves them.
-const COLUMNS: [(&str, &[&str]); 11] = [
-    ("m", &["m"]),
-    ("n", &["n"]),
-    ("k", &["k"]),
-    ("trans_a", &["transa", "transposea", "transposeda", "atranspose", "atransposed", "opa", "at", "ta"]),
-    ("trans_b", &["transb", "transposeb", "transposedb", "btranspose", "btransposed", "opb", "bt", "tb"]),
-    ("batch", &["batch", "batches", "batchcount", "batchsize"]),
-    ("count", &["count", "calls", "callcount", "numcalls"]),
-    ("dtype", &["dtype", "datatype"]),
-    ("lda", &["lda"]),
-    ("ldb", &["ldb"]),
-    ("ldc", &["ldc"]),
-];
-
-pub const SIZES: [&str; 3] = ["m", "n", "k"];
 
 #[derive(PartialEq)]
 pub struct Header {
+    pub kind: Kind,
     pub separator: char,
     /// The column in each position, where it is one that is known.
     pub columns: Vec<Option<&'static str>>,
 }
 
 impl Header {
-    /// A line that names two of the sizes is meant as a header, and is told what it lacks. Any other gives `None`.
+    /// A line that names most of the sizes is meant as a header, and is told what it lacks. Any other gives `None`.
+    ///
+    /// Both kinds have an n and a k. The line is of the kind that it has all of, and then of that which it has most of.
     pub fn parse(text: &str) -> Option<Result<Self, String>> {
-        let mentions =
-            |size: &str| text.split(|c: char| !c.is_alphanumeric()).any(|word| word.eq_ignore_ascii_case(size));
-        if SIZES.into_iter().filter(|size| mentions(size)).count() < 2 {
-            return None;
-        }
-        let candidates = separators(text).filter_map(|separator| Self::split(text, separator));
-        let header = candidates.min_by_key(|header| header.missing().len())?;
-        match (&header.missing()[..], header.repeated()) {
-            ([], None) => Some(Ok(header)),
-            ([], Some(name)) => Some(Err(format!("the header has two columns for {name}"))),
-            ([name], _) => Some(Err(format!("the header has no column {name}. {EXPECTED}"))),
+        let kinds = [Kind::Convolutions, Kind::Products].into_iter().filter(|kind| kind.is_mentioned(text));
+        let candidates = kinds.flat_map(|kind| separators(text).filter_map(move |mark| Self::split(text, kind, mark)));
+        let header = candidates.min_by_key(|header| (!header.missing().is_empty(), Reverse(header.found())))?;
+        match (&header.missing()[..], header.repeated(), header.misnamed(text)) {
+            ([], None, None) => Some(Ok(header)),
+            ([], Some(name), _) => Some(Err(format!("the header has two columns for {name}"))),
+            ([], _, Some(cell)) => Some(Err(format!(
+                "the column {} is not known. Name it like pad_h, stride_w or dilation, or remove it",
+                quoted(cell)
+            ))),
+            (names, ..) if names.len() < header.found() => {
+                Some(Err(format!("the header has no column {}. {EXPECTED}", names.join(" or "))))
+            }
             _ => None,
         }
     }
@@ -49,21 +41,32 @@ impl Header {
         self.columns.iter().position(|column| *column == Some(name))
     }
 
-    fn split(text: &str, separator: char) -> Option<Self> {
+    fn split(text: &str, kind: Kind, separator: char) -> Option<Self> {
         let column = |cell: &str| {
             let cell = normalise(cell);
-            COLUMNS.iter().find(|(_, names)| names.contains(&cell.as_str())).map(|(name, _)| *name)
+            kind.columns().find(|(_, names)| names.split(' ').any(|name| name == cell)).map(|(name, _)| name)
         };
-        Some(Self { separator, columns: cells::split(text, separator)?.into_iter().map(column).collect() })
+        Some(Self { kind, separator, columns: cells::split(text, separator)?.into_iter().map(column).collect() })
     }
 
     fn missing(&self) -> Vec<&'static str> {
-        SIZES.into_iter().filter(|size| self.position(size).is_none()).collect()
+        let is_missing = |name: &&'static str| sources(name).all(|source| self.position(source).is_none());
+        self.kind.required().iter().copied().filter(is_missing).collect()
+    }
+
+    fn found(&self) -> usize {
+        self.kind.required().len() - self.missing().len()
     }
 
     fn repeated(&self) -> Option<&'static str> {
         let is_repeated = |name: &&str| self.columns.iter().flatten().filter(|column| *column == name).count() > 1;
-        COLUMNS.into_iter().map(|(name, _)| name).find(is_repeated)
+        self.kind.columns().map(|(name, _)| name).find(is_repeated)
+    }
+
+    fn misnamed<'a>(&self, text: &'a str) -> Option<&'a str> {
+        let cells = cells::split(text, self.separator)?.into_iter().zip(&self.columns);
+        let mut unknown = cells.filter(|(_, column)| column.is_none()).map(|(cell, _)| cell);
+        unknown.find(|cell| self.kind.cannot_ignore(&normalise(cell)))
     }
 }
 

@@ -1,13 +1,14 @@
-//! Tables of row-major products, as people and spreadsheets save them.
+//! Tables of row-major products or of convolutions, as people and spreadsheets save them.
 
 mod cells;
+mod columns;
 mod header;
 mod row;
 
 use header::Header;
 
 use super::lines::Line;
-use super::{Entry, Flaw};
+use super::{Flaw, Item};
 
 /// A quote that is open for more lines than this is a mistake.
 const MAX_RECORD_LINES: u64 = 50;
@@ -30,8 +31,8 @@ impl Table {
         self.has_rows
     }
 
-    /// Gives a product and its count, if the line ends a row.
-    pub fn read(&mut self, line: &Line) -> Result<Option<(Entry, u64)>, Flaw> {
+    /// Gives a problem and its count, if the line ends a row.
+    pub fn read(&mut self, line: &Line) -> Result<Option<(Item, u64)>, Flaw> {
         match self.record(line) {
             Ok(Some(row)) => {
                 self.has_rows = true;
@@ -50,7 +51,7 @@ impl Table {
         self.held_flaw.or(unclosed).map_or(Ok(()), Err)
     }
 
-    fn record(&mut self, line: &Line) -> Result<Option<(Entry, u64)>, Flaw> {
+    fn record(&mut self, line: &Line) -> Result<Option<(Item, u64)>, Flaw> {
         let (text, first) = match self.unfinished.take() {
             Some((text, first)) if line.number - first < MAX_RECORD_LINES => (text + "\n" + &line.text, first),
             Some((_, first)) if self.header.is_some() => return Err(unclosed_quote(first)),

@@ -1,14 +1,16 @@
-//! A row as a product.
+//! A row as a product or a convolution.
 
-use super::header::{Header, SIZES};
+use super::columns::{Kind, sources};
+use super::header::Header;
 use crate::dtype::Dtype;
 use crate::element::Precision;
+use crate::ops::conv::Geometry;
 use crate::ops::gemm::MAX_SIZE;
-use crate::workload::Entry;
 use crate::workload::field::{self, Transform, quoted};
+use crate::workload::{Entry, Item};
 
-/// Gives the product and its count, or `None` for a blank row, a ruled line, a comment or a total.
-pub fn parse(header: &Header, cells: &[&str]) -> Result<Option<(Entry, u64)>, String> {
+/// Gives the problem and its count, or `None` for a blank row, a ruled line, a comment or a total.
+pub fn parse(header: &Header, cells: &[&str]) -> Result<Option<(Item, u64)>, String> {
     let filled = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
     let is_blank = cells.iter().all(|cell| cell.chars().all(|c| "-=:+`".contains(c)));
     if is_blank || is_comment(&cells[..filled], header.separator) || is_total(cells) {
@@ -19,7 +21,12 @@ pub fn parse(header: &Header, cells: &[&str]) -> Result<Option<(Entry, u64)>, St
     if filled > width || (header.separator == ' ' && filled < width) {
         return Err(format!("the row has {filled} cells, but the header has {width}"));
     }
-    Row { header, cells }.product().map(Some)
+    let row = Row { header, cells };
+    let item = match header.kind {
+        Kind::Products => Item::Product(row.product()?),
+        Kind::Convolutions => row.convolution()?,
+    };
+    Ok(Some((item, row.number("count", 1, u64::MAX)?.unwrap_or(1))))
 }
 
 /// `#N/A` is a spreadsheet's bad value, and `#1` may be a name.
@@ -43,35 +50,72 @@ struct Row<'a> {
 }
 
 impl Row<'_> {
-    fn product(&self) -> Result<(Entry, u64), String> {
-        let [m, n, k] = SIZES.map(|name| self.size(name)?.ok_or_else(|| format!("{name} is missing")));
-        let sizes = [m?, n?, k?];
+    fn product(&self) -> Result<Entry, String> {
+        let sizes = self.settings(["m", "n", "k"], 1, None)?;
         let transforms = [self.transform("trans_a")?, self.transform("trans_b")?];
         let mut entry = Entry::new(sizes, transforms, self.size("batch")?.unwrap_or(1));
         let [a, b, c] = entry.row_lengths();
         entry.leading = [self.leading("lda", a)?, self.leading("ldb", b)?, self.leading("ldc", c)?];
-        let entry = match self.cell("dtype") {
+        Ok(match self.element()? {
+            Some((dtype, precision)) => Entry { precision, ..entry.with_type(dtype, false) },
             None => entry,
-            Some(text) if text.eq_ignore_ascii_case("tf32") => entry.with_type(Dtype::F32, true),
-            Some(text) if text.eq_ignore_ascii_case("split") => {
-                Entry { precision: Some(Precision::Split), ..entry.with_type(Dtype::F32, false) }
-            }
-            Some(text) => entry.with_type(dtype(text)?, false),
+        })
+    }
+
+    fn convolution(&self) -> Result<Item, String> {
+        let [batch, channels, height, width, filters] = self.settings(["n", "c", "h", "w", "k"], 1, None)?;
+        let geometry = Geometry {
+            batch,
+            channels,
+            input: [height, width],
+            filters,
+            filter: self.settings(["filter_h", "filter_w"], 1, None)?,
+            stride: self.settings(["stride_h", "stride_w"], 1, Some(1))?,
+            padding: self.settings(["pad_top", "pad_left", "pad_bottom", "pad_right"], 0, Some(0))?,
+            dilation: self.settings(["dilation_h", "dilation_w"], 1, Some(1))?,
+            groups: self.size("groups")?.unwrap_or(1),
         };
-        Ok((entry, self.number("count", u64::MAX)?.unwrap_or(1)))
+        let (dtype, precision) = self.element()?.unzip();
+        Ok(Item::Convolution { geometry, dtype, precision: precision.flatten() })
+    }
+
+    fn element(&self) -> Result<Option<(Dtype, Option<Precision>)>, String> {
+        Ok(match self.cell("dtype") {
+            None => None,
+            Some(text) if text.eq_ignore_ascii_case("tf32") => Some((Dtype::F32, Some(Precision::Tf32))),
+            Some(text) if text.eq_ignore_ascii_case("split") => Some((Dtype::F32, Some(Precision::Split))),
+            Some(text) => Some((dtype(text)?, None)),
+        })
+    }
+
+    /// Sizes that are required unless they have a default. Each may come from a column that several share.
+    fn settings<const N: usize>(
+        &self,
+        names: [&'static str; N],
+        least: u64,
+        default: Option<u64>,
+    ) -> Result<[usize; N], String> {
+        let mut sizes = [0; N];
+        for (size, name) in sizes.iter_mut().zip(names) {
+            let source = sources(name).find(|source| self.cell(source).is_some()).unwrap_or(name);
+            let number = self.number(source, least, MAX_SIZE as u64)?.or(default);
+            *size = number.ok_or_else(|| format!("{name} is missing"))? as usize;
+        }
+        Ok(sizes)
     }
 
     fn cell(&self, name: &str) -> Option<&str> {
         self.cells.get(self.header.position(name)?).copied().filter(|cell| !cell.is_empty())
     }
 
-    fn number(&self, name: &str, most: u64) -> Result<Option<u64>, String> {
-        let parse = |text| field::number(name, digits(text, self.header.separator).as_deref().unwrap_or(text), 1, most);
+    fn number(&self, name: &str, least: u64, most: u64) -> Result<Option<u64>, String> {
+        let parse =
+            |text| field::number(name, digits(text, self.header.separator).as_deref().unwrap_or(text), least, most);
         self.cell(name).map(parse).transpose()
     }
 
     fn size(&self, name: &str) -> Result<Option<usize>, String> {
-        Ok(self.number(name, MAX_SIZE as u64)?.map(|size| size as usize))
+        Ok(self.number(name, 1, MAX_SIZE as u64)?.map(|size| size as usize))
     }
 
     fn leading(&self, name: &str, length: usize) -> Result<Option<usize>, String> {

@@ -44,6 +44,15 @@ pub fn shared_cache() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("kernels")
 }
 
+/// A path in the folder of outside data, which lies beside the project. With no such folder, a test is skipped.
+pub fn outside_data(path: &str) -> Option<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared");
+    if !folder.is_dir() {
+        eprintln!("skipped: there is no {}", folder.display());
+    }
+    folder.is_dir().then(|| folder.join(path))
+}
+
 /// An engine's settings, with no tuning results and nothing of the user's.
 pub fn untuned(device: &Device) -> EngineBuilder {
     let builder = OptimizedKernelEngine::builder().device(device.index()).precision(Precision::Ieee);

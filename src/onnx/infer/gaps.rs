@@ -1,0 +1,39 @@
+//! What could not be resolved, grouped by cause.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use crate::onnx::model::Node;
+use crate::words::count;
+
+/// Why something is not known. All that follows from one failure shares its text.
+pub type Cause = Rc<str>;
+
+#[derive(Default)]
+pub struct Gaps<'a> {
+    /// In order of appearance, each with the nodes whose problems it costs.
+    causes: Vec<(Cause, Vec<Node<'a>>)>,
+    positions: HashMap<Cause, usize>,
+}
+
+impl<'a> Gaps<'a> {
+    pub fn add(&mut self, cause: &Cause, lost: Option<Node<'a>>) {
+        let position = *self.positions.entry(cause.clone()).or_insert_with(|| {
+            self.causes.push((cause.clone(), Vec::new()));
+            self.causes.len() - 1
+        });
+        self.causes[position].1.extend(lost);
+    }
+
+    pub fn into_notes(self) -> Vec<String> {
+        let note = |(cause, lost): (Cause, Vec<Node>)| {
+            let labels = Vec::from_iter(lost.iter().map(|node| node.label())).join(", ");
+            if lost.is_empty() {
+                cause.to_string()
+            } else {
+                format!("skipped {} ({labels}): {cause}", count(lost.len(), "node"))
+            }
+        };
+        self.causes.into_iter().map(note).collect()
+    }
+}
