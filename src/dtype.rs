@@ -21,17 +21,24 @@ pub enum Dtype {
     C32,
     /// A pair of `f64`.
     C64,
+    /// A whole number with a sign. It and the two that follow are never multiplied as matrices.
+    I32,
+    /// One with no sign.
+    U32,
+    /// A byte that is 0 or 1.
+    Bool,
 }
 
 impl Dtype {
-    /// Every type.
+    /// Every type of a matrix product.
     pub const ALL: [Self; 6] = [Self::F16, Self::Bf16, Self::F32, Self::F64, Self::C32, Self::C64];
 
     /// The bytes in an element.
     pub const fn size(self) -> usize {
         match self {
+            Self::Bool => 1,
             Self::F16 | Self::Bf16 => 2,
-            Self::F32 => 4,
+            Self::F32 | Self::I32 | Self::U32 => 4,
             Self::F64 | Self::C32 => 8,
             Self::C64 => 16,
         }
@@ -48,6 +55,11 @@ impl Dtype {
     /// Whether an element has an imaginary part.
     pub const fn is_complex(self) -> bool {
         matches!(self, Self::C32 | Self::C64)
+    }
+
+    /// Whether its arithmetic is exact.
+    pub const fn is_whole(self) -> bool {
+        matches!(self, Self::I32 | Self::U32 | Self::Bool)
     }
 
     /// Whether it needs a device with double precision.
@@ -67,6 +79,7 @@ impl Dtype {
             Self::Bf16 => 8,
             Self::F32 | Self::C32 => 24,
             Self::F64 | Self::C64 => 53,
+            Self::I32 | Self::U32 | Self::Bool => return 0.0,
         })
     }
 }
@@ -80,6 +93,9 @@ impl fmt::Display for Dtype {
             Self::F64 => "f64",
             Self::C32 => "c32",
             Self::C64 => "c64",
+            Self::I32 => "i32",
+            Self::U32 => "u32",
+            Self::Bool => "bool",
         })
     }
 }
@@ -87,7 +103,7 @@ impl fmt::Display for Dtype {
 impl FromStr for Dtype {
     type Err = Error;
 
-    /// Also takes the names of C, NumPy and PyTorch.
+    /// Reads one of [`ALL`](Self::ALL). Also takes the names of C, NumPy and PyTorch.
     fn from_str(text: &str) -> Result<Self, Error> {
         match text.trim().to_ascii_lowercase().as_str() {
             "f16" | "fp16" | "float16" | "half" => Ok(Self::F16),

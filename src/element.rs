@@ -8,10 +8,11 @@ use num_complex::{Complex32, Complex64};
 
 use crate::dtype::Dtype;
 use crate::error::Error;
+use crate::value::{Plain, Value};
 
 /// A type of matrix element: `f32`, `f64`, [`struct@f16`], [`bf16`], [`Complex32`] or [`Complex64`]. Products of the
 /// 16-bit types are summed in `f32`, and rounded once. It cannot be implemented outside this crate.
-pub trait Element: sealed::Sealed + Copy + PartialEq + fmt::Debug + fmt::Display + Send + Sync + 'static {}
+pub trait Element: sealed::Sealed + Value {}
 
 /// A type that a product of `T` can be given in: `T` itself, or `f32` for the 16-bit types.
 pub trait ProductOf<T: Element>: Element<Sum = T::Sum> {}
@@ -21,11 +22,9 @@ impl ProductOf<f16> for f32 {}
 impl ProductOf<bf16> for f32 {}
 
 pub(crate) mod sealed {
-    use super::{Complex64, Dtype, Element};
+    use super::{Element, Plain};
 
-    pub trait Sealed: bytemuck::Pod {
-        const DTYPE: Dtype;
-        const ZERO: Self;
+    pub trait Sealed: Plain {
         const ONE: Self;
 
         /// The type in which products are summed, and in which kernels take alpha and beta.
@@ -33,12 +32,6 @@ pub(crate) mod sealed {
 
         fn to_sum(self) -> Self::Sum;
         fn from_sum(sum: Self::Sum) -> Self;
-
-        /// The value in a type that holds every element exactly.
-        fn to_exact(self) -> Complex64;
-
-        /// The nearest element. A real type drops the imaginary part.
-        fn nearest(value: Complex64) -> Self;
     }
 }
 
@@ -47,8 +40,6 @@ macro_rules! element {
         impl Element for $type {}
 
         impl sealed::Sealed for $type {
-            const DTYPE: Dtype = Dtype::$dtype;
-            const ZERO: Self = $zero;
             const ONE: Self = $one;
 
             type Sum = $sum;
@@ -62,6 +53,11 @@ macro_rules! element {
             fn from_sum(sum: $sum) -> Self {
                 $from_sum(sum)
             }
+        }
+
+        impl Plain for $type {
+            const DTYPE: Dtype = Dtype::$dtype;
+            const ZERO: Self = $zero;
 
             #[inline]
             fn to_exact(self) -> Complex64 {
@@ -106,6 +102,7 @@ macro_rules! for_dtype {
             $crate::dtype::Dtype::F64 => $function::<f64>($($argument),*),
             $crate::dtype::Dtype::C32 => $function::<num_complex::Complex32>($($argument),*),
             $crate::dtype::Dtype::C64 => $function::<num_complex::Complex64>($($argument),*),
+            whole => unreachable!("no product is of {whole}"),
         }
     };
 }
@@ -127,6 +124,7 @@ macro_rules! for_dtypes {
             [Dtype::F64, _] => $function::<f64, f64>($($argument),*),
             [Dtype::C32, _] => $function::<Complex32, Complex32>($($argument),*),
             [Dtype::C64, _] => $function::<Complex64, Complex64>($($argument),*),
+            [whole, _] => unreachable!("no product is of {whole}"),
         }
     }};
 }

@@ -26,6 +26,10 @@ pub enum Error {
     #[error("{} holds {} matrices, but {} holds {}", operands.0, items.0, operands.1, items.1)]
     BatchMismatch { operands: (&'static str, &'static str), items: (usize, usize) },
 
+    /// A tensor's shape does not suit the call, or the other operands.
+    #[error("{0}")]
+    Shape(String),
+
     /// A view reaches outside its buffer.
     #[error("{operand} reaches from element {first} to element {last}, but its buffer holds {len} elements")]
     OutOfBounds { operand: &'static str, first: i128, last: i128, len: usize },

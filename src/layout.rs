@@ -44,6 +44,12 @@ impl Layout {
         }
     }
 
+    /// A tensor that is stored by rows with no gaps, as the matrix whose rows run along its last axis.
+    pub fn lines(shape: &[usize]) -> Self {
+        let (&length, leading) = shape.split_last().unwrap_or((&1, &[]));
+        Self::dense(1, [leading.iter().fold(1, |rows, &length| length.saturating_mul(rows)), length], false)
+    }
+
     /// The same memory, with rows and columns exchanged.
     #[inline]
     pub fn t(self) -> Self {
@@ -101,16 +107,7 @@ impl Layout {
     /// The part of a buffer of `len` elements that it reaches, or an error if it reaches outside.
     #[inline]
     pub fn span(&self, operand: &'static str, len: usize) -> Result<Range<usize>> {
-        if self.is_empty() {
-            return Ok(0..0);
-        }
-        let reach = self.axes().map(|(length, stride)| (length - 1) as i128 * stride as i128);
-        let first = reach.iter().fold(self.offset as i128, |sum, step| sum.saturating_add(*step.min(&0)));
-        let last = reach.iter().fold(self.offset as i128, |sum, step| sum.saturating_add(*step.max(&0)));
-        if first < 0 || last >= len as i128 {
-            return Err(Error::OutOfBounds { operand, first, last, len });
-        }
-        Ok(first as usize..last as usize + 1)
+        if self.is_empty() { Ok(0..0) } else { span(operand, self.offset, self.axes().into_iter(), len) }
     }
 
     /// False only if the two have no element in common, were they in one buffer.
@@ -126,19 +123,43 @@ impl Layout {
         one.start < two.end && two.start < one.end && !are_side_by_side
     }
 
-    /// Refuses a layout that cannot be written. Each axis must step clear of all that the finer ones reach.
+    /// Refuses a layout that cannot be written.
     pub fn check_writable(&self, operand: &'static str) -> Result<()> {
-        let mut axes = self.axes().map(|(length, stride)| (stride.unsigned_abs(), length));
-        axes.sort_unstable();
-        let reach = axes.into_iter().filter(|&(_, length)| length > 1).try_fold(0, |reach, (step, length)| {
-            (step > reach).then(|| step.saturating_mul(length - 1).saturating_add(reach))
-        });
-        if reach.is_none() && !self.is_empty() {
+        if !are_clear(&mut self.axes()) && !self.is_empty() {
             let (shape, strides) = self.axes()[usize::from(self.items == 1)..].iter().copied().unzip();
             return Err(Error::OverlappingOutput { operand, shape, strides });
         }
         Ok(())
     }
+}
+
+/// The part of a buffer of `len` elements that some axes reach from `offset`, or an error if they reach outside. Each
+/// is a length, which is not 0, and a stride.
+#[inline]
+pub fn span(
+    operand: &'static str,
+    offset: usize,
+    axes: impl Iterator<Item = (usize, isize)> + Clone,
+    len: usize,
+) -> Result<Range<usize>> {
+    let reach = axes.map(|(length, stride)| (length - 1) as i128 * stride as i128);
+    let first = reach.clone().fold(offset as i128, |sum, step| sum.saturating_add(step.min(0)));
+    let last = reach.fold(offset as i128, |sum, step| sum.saturating_add(step.max(0)));
+    if first < 0 || last >= len as i128 {
+        return Err(Error::OutOfBounds { operand, first, last, len });
+    }
+    Ok(first as usize..last as usize + 1)
+}
+
+/// Whether each axis steps clear of all that the finer ones reach.
+pub fn are_clear(axes: &mut [(usize, isize)]) -> bool {
+    axes.sort_unstable_by_key(|&(_, stride)| stride.unsigned_abs());
+    let mut steps =
+        axes.iter().filter(|&&(length, _)| length > 1).map(|&(length, stride)| (stride.unsigned_abs(), length));
+    let reach = steps.try_fold(0, |reach, (step, length)| {
+        (step > reach).then(|| step.saturating_mul(length - 1).saturating_add(reach))
+    });
+    reach.is_some()
 }
 
 #[cfg(test)]

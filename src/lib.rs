@@ -62,7 +62,9 @@ mod settings;
 mod shipped;
 mod stats;
 mod tune;
+mod value;
 mod verify;
+mod view;
 mod warning;
 #[cfg(feature = "cli")]
 mod words;
@@ -74,7 +76,7 @@ pub use device::DeviceKind;
 pub use element::{Element, Precision};
 pub use engine::{
     Backend, Choice, DeviceTensor, EngineBuilder, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine, OutputType,
-    Rank,
+    Rank, Tensor, TensorMut,
 };
 pub use error::{Error, Result};
 pub use expr::Expr;
@@ -82,6 +84,7 @@ pub use half::{bf16, f16};
 pub use ndarray;
 pub use num_complex::{Complex32, Complex64};
 pub use select::Origin;
+pub use value::Value;
 
 /// Runs the manual's examples as tests.
 #[cfg(doctest)]

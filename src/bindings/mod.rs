@@ -8,9 +8,9 @@ pub use lookup::Lookup;
 use ndarray::Ix3;
 
 pub use crate::backend::{Binding, Buffer, Event};
-use crate::element::sealed::Sealed;
 pub use crate::engine::{BorrowedQueue, Item, flush_wanted};
 pub use crate::layout::Layout;
+use crate::value::Plain;
 pub use crate::warning::warn_once;
 use crate::{
     Complex64, DeviceTensor, Element, EngineBuilder, Error, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine,

@@ -9,6 +9,7 @@ use super::transfer::Staging;
 use crate::backend::{Buffer, Context, Queue};
 use crate::error::Result;
 use crate::layout::Layout;
+use crate::view;
 
 /// Idle buffers are at most this many, and take at most this share of the device's memory and this many bytes.
 const MAX_IDLE: usize = 32;
@@ -47,12 +48,15 @@ impl Memory {
 
     /// The elements of a layout, or an error if the device has no buffer for so many.
     pub fn check_fits<T>(&self, name: &str, layout: &Layout) -> Result<usize> {
-        let what = || {
-            let items = if layout.items == 1 { String::new() } else { format!("{}x", layout.items) };
-            format!("{name}, which is {items}{}x{},", layout.shape[0], layout.shape[1])
-        };
-        self.context.description().check_buffer(layout.elements().saturating_mul(size_of::<T>() as u128), what)?;
-        Ok(layout.elements() as usize)
+        self.check_shape::<T>(name, &layout.axes().map(|(length, _)| length)[usize::from(layout.items == 1)..])
+    }
+
+    /// The same for a shape.
+    pub fn check_shape<T>(&self, name: &str, shape: &[usize]) -> Result<usize> {
+        let what = || format!("{name}, which is {},", shape.iter().map(usize::to_string).collect::<Vec<_>>().join("x"));
+        let elements = view::elements(shape);
+        self.context.description().check_buffer(elements.saturating_mul(size_of::<T>() as u128), what)?;
+        Ok(elements as usize)
     }
 
     /// A buffer of at least `bytes`, and at most twice that, with undefined contents.

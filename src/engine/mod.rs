@@ -9,6 +9,7 @@ mod first_use;
 mod matrix;
 mod memory;
 mod opencl;
+mod operand;
 mod options;
 mod placement;
 mod product;
@@ -23,7 +24,8 @@ pub use borrowed::{BorrowedQueue, Item};
 pub use builder::EngineBuilder;
 pub use choice::{Backend, Choice};
 pub use matrix::{Matrix, MatrixMut};
-use ndarray::{Array, ArrayRef, ArrayView3, IntoDimension};
+use ndarray::{Array, ArrayRef, ArrayView3, Dimension, IntoDimension};
+pub use operand::{Tensor, TensorMut};
 pub use options::{GemmOptions, OutputType};
 pub use rank::Rank;
 pub use tensor::DeviceTensor;
@@ -35,13 +37,12 @@ use crate::element::sealed::Sealed;
 use crate::element::{Element, Precision};
 use crate::error::{Error, Result};
 use crate::fork;
-use crate::layout::Layout;
 use crate::ops::Op;
+use crate::value::{Plain, Value};
 use matrix::Output;
 use opencl::OpenCl;
 use placement::{Placement, Verdict};
 use product::{Formula, Product};
-use resident::Resident;
 
 /// Multiplies matrices with the kernels that were found best for one OpenCL device, or on the host where that is
 /// faster.
@@ -175,23 +176,20 @@ impl OptimizedKernelEngine {
         self.placement.is_some() || self.opencl.is_err()
     }
 
-    /// Copies a matrix or a batch to the device, where it is stored by rows with no gaps.
-    pub fn upload<T: Element, D: Rank>(&self, array: &ArrayRef<T, D>) -> Result<DeviceTensor<T, D>> {
-        let [items, rows, columns] = array.raw_dim().to_shape();
-        let layout = Layout::dense(items, [rows, columns], false);
-        Resident::upload(&self.opencl()?.memory, "the tensor", D::to_batch(array.view()), layout).map(DeviceTensor::new)
+    /// Copies an array of any rank to the device, where it is stored by rows with no gaps.
+    pub fn upload<T: Value, D: Dimension>(&self, array: &ArrayRef<T, D>) -> Result<DeviceTensor<T, D>> {
+        DeviceTensor::upload(&self.opencl()?.memory, "the tensor", array.view().into_dyn())
     }
 
-    /// A matrix or a batch of zeros on the device, stored by rows with no gaps.
-    pub fn zeros<T: Element, D: Rank>(&self, dim: impl IntoDimension<Dim = D>) -> Result<DeviceTensor<T, D>> {
-        let [items, rows, columns] = dim.into_dimension().to_shape();
-        Resident::zeros(&self.opencl()?.memory, Layout::dense(items, [rows, columns], false)).map(DeviceTensor::new)
+    /// A tensor of zeros on the device, stored by rows with no gaps.
+    pub fn zeros<T: Value, D: Dimension>(&self, dim: impl IntoDimension<Dim = D>) -> Result<DeviceTensor<T, D>> {
+        let tensor = DeviceTensor::allocate(&self.opencl()?.memory, "the tensor", dim.into_dimension().slice())?;
+        tensor.resident.clear().map(|()| tensor)
     }
 
     #[cfg(feature = "bindings")]
-    pub(crate) fn empty<T: Element, D: Rank>(&self, [items, rows, columns]: [usize; 3]) -> Result<DeviceTensor<T, D>> {
-        let layout = Layout::dense(items, [rows, columns], false);
-        Resident::allocate(&self.opencl()?.memory, "C", layout).map(DeviceTensor::new)
+    pub(crate) fn empty<T: Element>(&self, shape: [usize; 3]) -> Result<DeviceTensor<T, ndarray::Ix3>> {
+        DeviceTensor::allocate(&self.opencl()?.memory, "C", &shape)
     }
 
     /// Waits until every call so far has finished.

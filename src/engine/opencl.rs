@@ -12,12 +12,12 @@ use super::memory::Memory;
 use super::product::{Formula, Product, pose};
 use super::resident::Resident;
 use crate::backend::{Binding, Call, End, Scalar};
-use crate::element::sealed::Sealed;
 use crate::element::{Element, ProductOf};
 use crate::error::Result;
 use crate::layout::Layout;
 use crate::ops::Op;
 use crate::ops::gemm::Math;
+use crate::value::Plain;
 
 #[derive(Debug)]
 pub struct OpenCl {

@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::ops::Op;
 use crate::ops::gemm::{Gemm, MAX_SIZE, Math};
+use crate::value::Plain;
 
 /// What a call does with its operands, whose products are summed in `S`.
 #[derive(Clone, Copy)]

@@ -17,10 +17,6 @@ pub(super) mod sealed {
 
         /// A matrix must come from a batch of one.
         fn from_batch<S: RawData>(batch: ArrayBase<S, Ix3>) -> ArrayBase<S, Self>;
-
-        /// Items, rows and columns.
-        fn to_shape(&self) -> [usize; 3];
-        fn from_shape(shape: [usize; 3]) -> Self;
     }
 }
 
@@ -34,14 +30,6 @@ impl sealed::Sealed for Ix2 {
     fn from_batch<S: RawData>(batch: ArrayBase<S, Ix3>) -> ArrayBase<S, Self> {
         batch.remove_axis(Axis(0))
     }
-
-    fn to_shape(&self) -> [usize; 3] {
-        [1, self[0], self[1]]
-    }
-
-    fn from_shape([_, rows, columns]: [usize; 3]) -> Self {
-        Ix2(rows, columns)
-    }
 }
 
 impl sealed::Sealed for Ix3 {
@@ -51,13 +39,5 @@ impl sealed::Sealed for Ix3 {
 
     fn from_batch<S: RawData>(batch: ArrayBase<S, Ix3>) -> ArrayBase<S, Self> {
         batch
-    }
-
-    fn to_shape(&self) -> [usize; 3] {
-        [self[0], self[1], self[2]]
-    }
-
-    fn from_shape([items, rows, columns]: [usize; 3]) -> Self {
-        Ix3(items, rows, columns)
     }
 }

@@ -4,13 +4,17 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 
-use ndarray::{Array3, ArrayBase, ArrayView3, ArrayViewMut3, Ix3, RawData};
+use ndarray::{
+    Array3, ArrayBase, ArrayView3, ArrayViewD, ArrayViewMut3, ArrayViewMutD, Axis, Ix3, IxDyn, RawData, ShapeBuilder,
+    ShapeError, aview_mut1,
+};
 
 use super::memory::{Lease, Memory};
 use crate::backend::{Binding, host};
-use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
+use crate::value::{Plain, Value};
+use crate::view::View;
 
 /// A view of a buffer that it shares with its clones.
 #[derive(Clone)]
@@ -24,7 +28,7 @@ pub struct Resident<T> {
     element: PhantomData<T>,
 }
 
-impl<T: Element> Resident<T> {
+impl<T: Value> Resident<T> {
     /// One with undefined contents and a dense `layout`.
     pub fn allocate(memory: &Arc<Memory>, name: &str, layout: Layout) -> Result<Self> {
         let len = memory.check_fits::<T>(name, &layout)?;
@@ -33,44 +37,74 @@ impl<T: Element> Resident<T> {
     }
 
     pub fn zeros(memory: &Arc<Memory>, layout: Layout) -> Result<Self> {
+        let tensor = Self::allocate(memory, "the tensor", layout)?;
+        tensor.clear().map(|()| tensor)
+    }
+
+    /// Sets its whole buffer to zero.
+    pub fn clear(&self) -> Result<()> {
         // OpenCL 1.1 cannot fill a buffer, so zeros are sent, this many at a time.
         const PIECE: usize = 1 << 20;
-        let tensor = Self::allocate(memory, "the tensor", layout)?;
-        let zeros = vec![T::ZERO; tensor.len.min(PIECE)];
-        for start in (0..tensor.len).step_by(PIECE) {
-            memory.queue.write(&tensor.lease.buffer, start, &zeros[..PIECE.min(tensor.len - start)])?;
-        }
-        Ok(tensor)
+        let zeros = vec![T::Plain::ZERO; self.len.min(PIECE)];
+        let send = |start| self.memory().queue.write(&self.lease.buffer, start, &zeros[..PIECE.min(self.len - start)]);
+        (0..self.len).step_by(PIECE).try_for_each(send)
     }
 
     /// Copies `array` into a dense `layout`.
     pub fn upload(memory: &Arc<Memory>, name: &str, array: ArrayView3<'_, T>, layout: Layout) -> Result<Self> {
         let tensor = Self::allocate(memory, name, layout)?;
-        memory.write(&tensor.lease.buffer, tensor.in_own_order(array))?;
+        memory.write(&tensor.lease.buffer, T::to_plain(tensor.in_own_order(array)).view())?;
         Ok(tensor)
+    }
+
+    /// Copies `array`, in the order of its axes, to the start of the buffer.
+    pub fn write(&self, array: ArrayViewD<'_, T>) -> Result<()> {
+        let plain = T::to_plain(array);
+        let array = if plain.ndim() > 3 { plain.flatten().into_dyn() } else { plain.view().into() };
+        self.memory().write(&self.lease.buffer, as_batch(array.view())?)
     }
 
     /// Copies a dense batch into an array of its shape.
     pub fn read_into(&self, array: ArrayViewMut3<'_, T>) -> Result<()> {
-        self.lease.memory.read(&self.lease.buffer, 0, self.in_own_order(array))
+        self.read(0, self.in_own_order(array))
     }
 
     pub fn to_array(&self) -> Result<Array3<T>> {
-        const NAME: &str = "the tensor";
-        let (layout, span) = (self.layout, self.span(NAME)?);
-        self.lease.memory.check_fits::<T>(NAME, &layout)?;
-        if layout.is_empty()
-            || layout == (Layout { offset: span.start, ..Layout::dense(layout.items, layout.shape, false) })
-        {
-            return self.read(span.start, self.shape());
+        let mut array = host::zeros(self.shape())?;
+        self.read_view(&View::of(&self.layout, 3), array.view_mut().into_dyn()).map(|()| array)
+    }
+
+    /// Copies any tensor in its buffer into an array of that shape.
+    pub fn read_view(&self, view: &View, mut array: ArrayViewMutD<'_, T>) -> Result<()> {
+        let span = view.span("the tensor", self.len)?;
+        if span.is_empty() {
+            return Ok(());
         }
-        let (elements, mut array) = (self.read(span.start, [1, 1, span.len()])?, host::zeros(self.shape())?);
-        for ((item, row, column), element) in array.indexed_iter_mut() {
-            let steps =
-                [item, row, column].into_iter().zip(layout.axes()).map(|(at, (_, stride))| at as isize * stride);
-            *element = elements[[0, 0, (layout.offset - span.start).wrapping_add_signed(steps.sum())]];
+        match array.as_slice_mut() {
+            Some(elements) if view.is_dense() => {
+                return self.read(span.start, as_batch(aview_mut1(elements).into_dyn())?);
+            }
+            _ if view.is_dense() && view.shape.len() <= 3 => return self.read(span.start, as_batch(array)?),
+            _ => {}
         }
-        Ok(array)
+        let mut elements = host::zeros([1, 1, span.len()])?;
+        self.read(span.start, elements.view_mut())?;
+        let strides: Vec<usize> =
+            view.axes().map(|(length, step)| if length > 1 { step as usize } else { 0 }).collect();
+        let shape = IxDyn(&view.shape).strides(IxDyn(&strides));
+        array.assign(&ArrayViewD::from_shape(shape, elements.as_slice().unwrap_or_default()).map_err(shape_error)?);
+        Ok(())
+    }
+
+    /// Refuses a tensor that reaches outside its buffer, or repeats itself until no buffer could hold it.
+    pub fn check_readable(&self, operand: &'static str, view: &View) -> Result<()> {
+        view.span(operand, self.len)?;
+        self.memory().check_shape::<T>(operand, &view.shape).map(drop)
+    }
+
+    /// All of its buffer, as one row.
+    pub fn whole(&self) -> Layout {
+        Layout::dense(1, [1, self.len], false)
     }
 
     /// The same batch in a buffer of its own.
@@ -127,7 +161,7 @@ impl<T: Element> Resident<T> {
 
     /// False only if the two have no element in common.
     #[inline]
-    pub fn may_overlap<U: Element>(&self, other: &Resident<U>) -> bool {
+    pub fn may_overlap<U: Value>(&self, other: &Resident<U>) -> bool {
         Arc::ptr_eq(&self.lease, &other.lease) && self.layout.may_overlap(&other.layout)
     }
 
@@ -135,11 +169,9 @@ impl<T: Element> Resident<T> {
         self.layout.span(operand, self.len)
     }
 
-    /// The elements from `start` on, as an array of this shape.
-    fn read(&self, start: usize, shape: [usize; 3]) -> Result<Array3<T>> {
-        let mut array = host::zeros(shape)?;
-        self.lease.memory.read(&self.lease.buffer, start, array.view_mut())?;
-        Ok(array)
+    /// Fills `array` with the elements from `start` on.
+    fn read(&self, start: usize, array: ArrayViewMut3<'_, T>) -> Result<()> {
+        T::fill_plain(array, |plain| self.memory().read(&self.lease.buffer, start, plain))
     }
 
     /// An array of a dense batch's shape, with its axes in the order in which that batch lies.
@@ -149,4 +181,13 @@ impl<T: Element> Resident<T> {
         }
         array
     }
+}
+
+/// An array of up to three axes, with as many more in front as make three.
+fn as_batch<S: RawData>(array: ArrayBase<S, IxDyn>) -> Result<ArrayBase<S, Ix3>> {
+    (array.ndim()..3).fold(array, |array, _| array.insert_axis(Axis(0))).into_dimensionality().map_err(shape_error)
+}
+
+fn shape_error(cause: ShapeError) -> Error {
+    Error::Shape(cause.to_string())
 }

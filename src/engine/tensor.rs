@@ -1,35 +1,119 @@
-//! Matrices, and batches of them, that stay on the device.
+//! Tensors that stay on the device.
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
-use ndarray::{Array, Ix2, Ix3};
+use ndarray::{Array, ArrayViewD, Dimension, IntoDimension, Ix2, Ix3, IxDyn, Slice};
 
 use super::Rank;
+use super::memory::Memory;
 use super::resident::Resident;
-use crate::element::Element;
-use crate::error::Result;
+use crate::backend::{Binding, host};
+use crate::error::{Error, Result};
 use crate::layout::Layout;
+use crate::value::Value;
+use crate::view::View;
 
-/// A matrix in device memory, or with [`Ix3`](type@Ix3) a batch of them, so that calls can follow each other with no
-/// copies.
+/// A tensor in device memory, so that calls can follow each other with no copies. `D` is its number of axes, as in
+/// `ndarray`: by default a matrix, and with [`Ix3`](type@Ix3) a batch of them.
 ///
-/// It is a handle: clones, transposes and strided views all share one buffer, and see each other's writes in the order
-/// of the calls. It can only be used with the engine that made it.
+/// It is a handle: clones, transposes, slices and other views all share one buffer, and see each other's writes in the
+/// order of the calls. It can only be used with the engine that made it.
 #[derive(Clone)]
 pub struct DeviceTensor<T, D = Ix2> {
+    /// For a matrix or a batch, its layout says the same as `view`, in the form that a product reads at no cost.
     pub(super) resident: Resident<T>,
+    pub(super) view: View,
     rank: PhantomData<D>,
 }
 
-impl<T: Element, D: Rank> DeviceTensor<T, D> {
-    pub(super) fn new(resident: Resident<T>) -> Self {
-        Self { resident, rank: PhantomData }
+impl<T: Value, D: Dimension> DeviceTensor<T, D> {
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.view.shape
     }
 
-    /// Its rows and columns, after the number of items if it is a batch.
+    /// The same as a tuple: a matrix's rows and columns, after the number of items if it is a batch.
     pub fn dim(&self) -> D::Pattern {
-        D::from_shape(self.resident.shape()).into_pattern()
+        self.raw_dim().into_pattern()
+    }
+
+    /// The same tensor, with its number of axes left out of its type.
+    #[must_use]
+    pub fn into_dyn(self) -> DeviceTensor<T, IxDyn> {
+        DeviceTensor { resident: self.resident, view: self.view, rank: PhantomData }
+    }
+
+    /// The same tensor as one with the axes of `E`, such as [`Ix2`](type@Ix2) for use in a product.
+    pub fn into_dimensionality<E: Dimension>(self) -> Result<DeviceTensor<T, E>> {
+        match E::NDIM {
+            Some(rank) if rank != self.shape().len() => {
+                Err(Error::Shape(format!("a tensor of shape {:?} does not have {rank} axes", self.shape())))
+            }
+            _ => Ok(DeviceTensor { resident: self.resident, view: self.view, rank: PhantomData }),
+        }
+    }
+
+    /// The same elements in another shape, with no copy. It must be stored by rows with no gaps, as every result is.
+    pub fn reshape<E: Dimension>(&self, shape: impl IntoDimension<Dim = E>) -> Result<DeviceTensor<T, E>> {
+        Ok(self.viewed(self.view.reshaped(shape.into_dimension().slice())?))
+    }
+
+    /// The view whose axis `i` is axis `order[i]` of this.
+    pub fn permuted_axes(&self, order: &[usize]) -> Result<Self> {
+        Ok(self.viewed(self.view.permuted(order)?))
+    }
+
+    /// The view of a part of one axis, such as `2..5`, or `Slice::new(0, None, -1)` for all of it backwards.
+    pub fn slice_axis(&self, axis: usize, slice: impl Into<Slice>) -> Result<Self> {
+        Ok(self.viewed(self.view.sliced(axis, slice.into())?))
+    }
+
+    /// Waits for the calls that write it, and copies it to the host.
+    pub fn to_array(&self) -> Result<Array<T, D>> {
+        self.resident.check_readable("the tensor", &self.view)?;
+        let mut array = host::zeros_of(self.raw_dim())?;
+        self.resident.read_view(&self.view, array.view_mut().into_dyn()).map(|()| array)
+    }
+
+    /// One with undefined contents, stored by rows with no gaps. `shape` has the axes of `D`.
+    pub(super) fn allocate(memory: &Arc<Memory>, name: &str, shape: &[usize]) -> Result<Self> {
+        let line = Layout::dense(1, [1, memory.check_shape::<T>(name, shape)?], false);
+        Ok(Self::within(&Resident::allocate(memory, name, line)?, View::dense(shape)))
+    }
+
+    /// Such a one that holds `array`.
+    pub(super) fn upload(memory: &Arc<Memory>, name: &str, array: ArrayViewD<'_, T>) -> Result<Self> {
+        let tensor = Self::allocate(memory, name, array.shape())?;
+        tensor.resident.write(array).map(|()| tensor)
+    }
+
+    /// Another tensor in the same buffer. `view` has the axes of `E`.
+    pub(super) fn viewed<E: Dimension>(&self, view: View) -> DeviceTensor<T, E> {
+        DeviceTensor::within(&self.resident, view)
+    }
+
+    fn within(buffer: &Resident<T>, view: View) -> Self {
+        Self { resident: buffer.view(view.as_layout().unwrap_or_else(|| buffer.whole())), view, rank: PhantomData }
+    }
+
+    /// It as a kernel's operand, were it [`Operand::dense`](crate::ops::Operand::dense). Only the offset holds otherwise.
+    pub(super) fn binding(&self) -> Binding<'_> {
+        let layout = Layout { offset: self.view.offset, ..Layout::lines(self.shape()) };
+        Binding { layout, ..self.resident.binding() }
+    }
+
+    fn raw_dim(&self) -> D {
+        let mut dim = D::zeros(self.shape().len());
+        dim.slice_mut().copy_from_slice(self.shape());
+        dim
+    }
+}
+
+impl<T: Value, D: Rank> DeviceTensor<T, D> {
+    pub(super) fn new(resident: Resident<T>) -> Self {
+        Self { view: View::of(&resident.layout(), D::NDIM.unwrap_or(3)), resident, rank: PhantomData }
     }
 
     /// Its transpose, or that of each item, with no copy.
@@ -58,15 +142,10 @@ impl<T: Element, D: Rank> DeviceTensor<T, D> {
         let layout = Layout { offset, shape: [rows, columns], strides: [down, across], items, item_stride };
         DeviceTensor::new(self.resident.view(layout))
     }
-
-    /// Waits for the calls that write it, and copies it to the host.
-    pub fn to_array(&self) -> Result<Array<T, D>> {
-        self.resident.to_array().map(D::from_batch)
-    }
 }
 
-impl<T: Element, D> fmt::Debug for DeviceTensor<T, D> {
+impl<T, D> fmt::Debug for DeviceTensor<T, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("DeviceTensor").field(&self.resident.layout()).finish()
+        f.debug_tuple("DeviceTensor").field(&self.view).finish()
     }
 }

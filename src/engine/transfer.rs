@@ -8,9 +8,9 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::memory::Memory;
 use crate::backend::{Buffer, Pinned, host};
-use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::fork;
+use crate::value::Plain;
 
 /// The bytes in each pinned buffer, in the smallest array that uses them, and in one thread's task.
 const PIECE: usize = 8 << 20;
@@ -23,7 +23,7 @@ pub struct Staging(Mutex<Option<Result<[Pinned; 2]>>>);
 
 impl Memory {
     /// Copies `array`, in the order of its axes, to the start of `buffer`. The caller may reuse it at once.
-    pub fn write<T: Element>(&self, buffer: &Buffer, array: ArrayView3<'_, T>) -> Result<()> {
+    pub fn write<T: Plain>(&self, buffer: &Buffer, array: ArrayView3<'_, T>) -> Result<()> {
         let Some(mut pair) = self.pinned::<T>(array.len()) else {
             if let Some(elements) = array.as_slice() {
                 return self.queue.write(buffer, 0, elements);
@@ -44,7 +44,7 @@ impl Memory {
     }
 
     /// Waits for all earlier commands, and fills `array` with the elements from `start` on.
-    pub fn read<T: Element>(&self, buffer: &Buffer, start: usize, mut array: ArrayViewMut3<'_, T>) -> Result<()> {
+    pub fn read<T: Plain>(&self, buffer: &Buffer, start: usize, mut array: ArrayViewMut3<'_, T>) -> Result<()> {
         let Some(mut pair) = self.pinned::<T>(array.len()) else {
             if let Some(elements) = array.as_slice_mut() {
                 return self.queue.read(buffer, start, elements);
@@ -82,7 +82,7 @@ impl Memory {
     }
 }
 
-fn shaped<T: Element>(pinned: &mut Pinned, dim: (usize, usize, usize)) -> Result<ArrayViewMut3<'_, T>> {
+fn shaped<T: Plain>(pinned: &mut Pinned, dim: (usize, usize, usize)) -> Result<ArrayViewMut3<'_, T>> {
     ArrayViewMut3::from_shape(dim, pinned.elements()?).map_err(|cause| Error::Environment(cause.to_string()))
 }
 
@@ -99,7 +99,7 @@ fn pieces(shape: [usize; 3], room: usize) -> impl Iterator<Item = SliceInfo<[Sli
     })
 }
 
-fn copy<T: Element>(source: ArrayView3<'_, T>, mut target: ArrayViewMut3<'_, T>) {
+fn copy<T: Plain>(source: ArrayView3<'_, T>, mut target: ArrayViewMut3<'_, T>) {
     let outermost = (0..3).map(Axis).find(|&axis| source.len_of(axis) > 1);
     let Some(axis) = outermost.filter(|_| source.len() * size_of::<T>() > GRAIN) else { return target.assign(&source) };
     let middle = source.len_of(axis) / 2;

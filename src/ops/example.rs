@@ -29,8 +29,7 @@ pub struct Line {
 impl Operand {
     /// A tensor that is stored by rows with no gaps. Its lines run along its last axis.
     pub fn dense(name: &'static str, dtype: Dtype, shape: &[usize]) -> Self {
-        let (&length, leading) = shape.split_last().unwrap_or((&1, &[]));
-        Self { name, dtype, layout: Layout::dense(1, [leading.iter().product(), length], false) }
+        Self { name, dtype, layout: Layout::lines(shape) }
     }
 
     /// Whether its lines are rows.
@@ -150,9 +149,9 @@ impl<T: Copy> Pattern<T> {
 /// What an element of the output must be.
 #[derive(Clone, Copy, Debug)]
 pub struct Answer {
-    /// The right value.
+    /// The right value. If it is NaN, so must the element be.
     pub value: Complex64,
-    /// How far it may be missed.
+    /// How far it may be missed. If that is infinite, the element may be anything.
     pub tolerance: f64,
 }
 

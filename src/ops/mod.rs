@@ -152,6 +152,7 @@ impl Op {
             (Dtype::F32, Precision::Split) => &[(Unit::F32, 1.0), (Unit::MatrixTf32, 3.0)],
             (Dtype::F32 | Dtype::C32, _) => &[(Unit::F32, 1.0)],
             (Dtype::F64 | Dtype::C64, _) => &[(Unit::F64, 1.0), (Unit::MatrixF64, 1.0)],
+            (Dtype::I32 | Dtype::U32 | Dtype::Bool, _) => &[(Unit::F32, 1.0)],
         }
     }
 

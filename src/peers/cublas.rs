@@ -112,6 +112,9 @@ fn data_type(dtype: Dtype) -> i32 {
         Dtype::C32 => 4,
         Dtype::C64 => 5,
         Dtype::Bf16 => 14,
+        Dtype::Bool => 8,
+        Dtype::I32 => 10,
+        Dtype::U32 => 12,
     }
 }
 

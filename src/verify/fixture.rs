@@ -10,6 +10,7 @@ use crate::backend::{Binding, Call, Context, Queue, Scalar};
 use crate::element::{Element, ProductOf, for_dtypes};
 use crate::error::{Error, Result};
 use crate::ops::{Data, Example, Op};
+use crate::value::Plain;
 
 /// Around the output lies a number that no kernel would write, and around inputs NaN, which spoils any sum it enters.
 const OUTPUT_GUARD: Complex64 = Complex64::new(-1.234_567_8e-3, 0.0);
@@ -76,7 +77,7 @@ trait AnyExample: Debug {
     fn check_inputs(&self, queue: &Queue, operands: &[Guarded]) -> Result<()>;
 }
 
-impl<T: Element, U: Element> AnyExample for Example<T, U> {
+impl<T: Plain, U: Plain> AnyExample for Example<T, U> {
     fn forget_inputs(&mut self) {
         self.inputs.clear();
     }

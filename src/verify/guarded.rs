@@ -1,10 +1,10 @@
 //! An operand on the device between guard bands, written and read in pieces so that the host never holds a copy.
 
 use crate::backend::{Binding, Buffer, Context, Queue};
-use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::ops::{Line, Operand, Pattern};
+use crate::value::Plain;
 
 /// Elements before and after the operand. So many keep its alignment.
 pub const GUARD: usize = 1024;
@@ -30,7 +30,7 @@ impl Guarded {
     }
 
     /// Repeats `pattern` over the operand, and renews the guards.
-    pub fn fill<T: Element>(&self, queue: &Queue, pattern: &Pattern<T>, filler: T) -> Result<()> {
+    pub fn fill<T: Plain>(&self, queue: &Queue, pattern: &Pattern<T>, filler: T) -> Result<()> {
         let (count, length, pitch) = self.operand.lines();
         for (start, len) in self.guards() {
             queue.write(&self.buffer, start, &vec![filler; len])?;
@@ -47,7 +47,7 @@ impl Guarded {
     }
 
     /// Shows `inspect` each line, and fails if anything outside the lines is no longer `filler`.
-    pub fn scan<T: Element>(
+    pub fn scan<T: Plain>(
         &self,
         queue: &Queue,
         filler: T,
@@ -71,7 +71,7 @@ impl Guarded {
         Ok(())
     }
 
-    fn check_untouched<T: Element>(&self, outside: &[T], filler: T) -> Result<()> {
+    fn check_untouched<T: Plain>(&self, outside: &[T], filler: T) -> Result<()> {
         if outside.iter().all(|value| bytemuck::bytes_of(value) == bytemuck::bytes_of(&filler)) {
             return Ok(());
         }

@@ -12,11 +12,11 @@ use super::opencl::OpenCl;
 use super::product::Formula;
 use super::resident::Resident;
 use crate::backend::{Binding, Buffer, End, Event, Site};
-use crate::element::sealed::Sealed;
 use crate::element::{Element, Precision};
 use crate::error::Result;
 use crate::layout::Layout;
 use crate::ops::gemm::Math;
+use crate::value::Plain;
 
 /// An engine on a caller's queue. It has scratch of its own, and shares kernels with the other queues of its site.
 #[derive(Debug)]

@@ -5,6 +5,7 @@ mod batches;
 mod engine;
 mod precision;
 pub mod random;
+mod tensors;
 mod transfers;
 pub mod types;
 mod views;

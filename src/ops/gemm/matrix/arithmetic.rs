@@ -25,6 +25,7 @@ impl Arithmetic {
             (Dtype::F32, Precision::Ieee) => Err("matrix units need the precision split or tf32 for f32".to_owned()),
             (Dtype::F64, _) => Ok(Self::F64),
             (Dtype::C32 | Dtype::C64, _) => Err("matrix units take no complex type".to_owned()),
+            (Dtype::I32 | Dtype::U32 | Dtype::Bool, _) => Err("matrix units take no whole numbers".to_owned()),
         }
     }
 
