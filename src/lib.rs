@@ -75,14 +75,15 @@ pub use backend::{Device, Statistics, devices};
 pub use device::DeviceKind;
 pub use element::{Element, Precision};
 pub use engine::{
-    Backend, Choice, DeviceTensor, EngineBuilder, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine, OutputType,
-    Rank, Tensor, TensorMut,
+    Axes, Backend, Choice, DeviceTensor, EngineBuilder, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine,
+    OutputType, Rank, Tensor, TensorMut,
 };
 pub use error::{Error, Result};
 pub use expr::Expr;
 pub use half::{bf16, f16};
 pub use ndarray;
 pub use num_complex::{Complex32, Complex64};
+pub use ops::reduce::Reduction;
 pub use select::Origin;
 pub use value::Value;
 
@@ -90,6 +91,11 @@ pub use value::Value;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/expressions.md")]
+#[doc = include_str!("../docs/tensors.md")]
+struct ManualOfTensors;
 
 /// The inner layers, for this crate's own tests and benchmarks. Nothing here is stable.
 #[cfg(feature = "internals")]

@@ -34,6 +34,8 @@ pub trait Stored: Zeroable {
     /// A type of the same size.
     type Plain: Plain;
 
+    fn from_plain(plain: Self::Plain) -> Self;
+
     fn to_plain<D: Dimension>(array: ArrayView<'_, Self, D>) -> CowArray<'_, Self::Plain, D>;
 
     /// Sets `array` to what `fill` writes.
@@ -45,6 +47,10 @@ pub trait Stored: Zeroable {
 
 impl<T: Plain> Stored for T {
     type Plain = T;
+
+    fn from_plain(plain: T) -> T {
+        plain
+    }
 
     fn to_plain<D: Dimension>(array: ArrayView<'_, T, D>) -> CowArray<'_, T, D> {
         array.into()
@@ -61,6 +67,10 @@ impl<T: Plain> Stored for T {
 impl Stored for bool {
     type Plain = Truth;
 
+    fn from_plain(Truth(byte): Truth) -> bool {
+        byte != 0
+    }
+
     fn to_plain<D: Dimension>(array: ArrayView<'_, bool, D>) -> CowArray<'_, Truth, D> {
         array.mapv(|value| Truth(value.into())).into()
     }
@@ -70,7 +80,7 @@ impl Stored for bool {
         fill: impl FnOnce(ArrayViewMut<'_, Truth, D>) -> Result<()>,
     ) -> Result<()> {
         let mut bytes = host::zeros_of(array.raw_dim())?;
-        fill(bytes.view_mut()).map(|()| array.zip_mut_with(&bytes, |value, byte| *value = byte.0 != 0))
+        fill(bytes.view_mut()).map(|()| array.zip_mut_with(&bytes, |value, &byte| *value = Self::from_plain(byte)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Where a tensor of any rank lies in a buffer.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use ndarray::Slice;
@@ -53,6 +54,11 @@ impl View {
     pub fn is_dense(&self) -> bool {
         let follows = |((length, stride), next)| length == 1 || stride as u128 == elements(&self.shape[next..]);
         self.is_empty() || self.axes().zip(1..).all(follows)
+    }
+
+    /// Whether each element is in the same place as that of another view of the same shape.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.offset == other.offset && self.axes().zip(other.axes()).all(|(own, other)| own.0 == 1 || own == other)
     }
 
     /// The part of a buffer of `len` elements that it reaches, or an error if it reaches outside.
@@ -123,4 +129,33 @@ impl View {
 /// The number of elements of a shape, or `u128::MAX` if there are more.
 pub fn elements(shape: &[usize]) -> u128 {
     shape.iter().fold(1, |product, &length| product.saturating_mul(length as u128))
+}
+
+/// The shape to which NumPy would broadcast two, if there is one.
+pub fn common_shape(one: &[usize], other: &[usize]) -> Option<Vec<usize>> {
+    let rank = one.len().max(other.len());
+    let length = |shape: &[usize], axis: usize| (axis + shape.len()).checked_sub(rank).map_or(1, |own| shape[own]);
+    let common = |axis: usize| match (length(one, axis), length(other, axis)) {
+        (1, length) | (length, 1) => Some(length),
+        (one, other) => (one == other).then_some(one),
+    };
+    (0..rank).map(common).collect()
+}
+
+/// Views of one shape over as few axes as can be, but at least one, in the order in which the last view lies. Elements
+/// that had the same indices still do.
+pub fn merged(views: &[View]) -> Vec<View> {
+    let View { shape, strides, .. } = &views[views.len() - 1];
+    let mut order: Vec<usize> = (0..shape.len()).filter(|&axis| shape[axis] > 1).collect();
+    order.sort_by_key(|&axis| Reverse(strides[axis].unsigned_abs()));
+    let lie_as_one = |&outer: &usize, &inner: &usize| {
+        views.iter().all(|view| view.strides[inner].checked_mul(shape[inner] as isize) == Some(view.strides[outer]))
+    };
+    let merge = |view: &View| {
+        let axis =
+            |run: &[usize]| (run.iter().map(|&at| shape[at]).product::<usize>(), view.strides[run[run.len() - 1]]);
+        let (shape, strides) = order.chunk_by(lie_as_one).map(axis).chain(order.is_empty().then_some((1, 1))).unzip();
+        View { offset: view.offset, shape, strides }
+    };
+    views.iter().map(merge).collect()
 }

@@ -9,3 +9,5 @@
     }
 BY_HALVES(2, 1)
 BY_HALVES(4, 2)
+BY_HALVES(8, 4)
+BY_HALVES(16, 8)

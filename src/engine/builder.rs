@@ -16,7 +16,7 @@ use crate::config::Config;
 use crate::device::Description;
 use crate::element::Precision;
 use crate::error::{Error, Result};
-use crate::ops::gemm;
+use crate::ops::Op;
 use crate::select::Selector;
 use crate::warning::warn_once;
 use crate::{db, settings, shipped};
@@ -59,7 +59,8 @@ impl EngineBuilder {
     }
 
     /// Runs every call with one kernel: a preset such as `gcn4-ultra`, or a config as [`Choice`](crate::Choice) shows
-    /// it. A call that the kernel does not fit is an error. With `host`, the engine leaves OpenCL alone.
+    /// it. A call that the kernel does not fit is an error, but operations that lack its family use their defaults.
+    /// With `host`, the engine leaves OpenCL alone.
     pub fn pin(self, kernel: impl Into<String>) -> Self {
         Self { pin: Some(kernel.into()), ..self }
     }
@@ -96,7 +97,7 @@ impl EngineBuilder {
             let cause = Error::Environment("the engine is pinned to the host, and has no device".to_owned());
             return Ok(OptimizedKernelEngine { opencl: Err(cause), placement: None, precision });
         }
-        let pinned = self.pin.as_ref().map(|text| Config::parse(text, &gemm::FAMILIES)).transpose()?;
+        let pinned = self.pin.as_ref().map(|text| Config::parse(text, &Op::all_families())).transpose()?;
         let named = self.device.map_or_else(settings::device, |index| Ok(Some(index)))?;
         if named.is_some() || pinned.is_some() {
             let opencl = self.open(find(named.unwrap_or(0))?, pinned)?;

@@ -42,7 +42,7 @@ impl Route {
 /// Where kernels come from.
 #[derive(Debug)]
 pub enum Policy {
-    /// The caller has named one.
+    /// The caller has named one, for the operations that have its family.
     Pinned(Config),
     /// The selector ranks them. A problem that is not tuned may be tuned at once, and is otherwise noted.
     Ranked { selector: Selector, first_use: Option<Box<FirstUse>>, wanted: Option<Arc<Wanted>> },
@@ -78,8 +78,12 @@ impl Dispatcher {
     /// The first choice that plans, builds and passes its test.
     fn choose(&self, context: &Context, op: &Op) -> Result<Route> {
         let device = context.description();
+        let defaults = Selector::default();
         let (selector, first_use, wanted) = match &self.policy {
             Policy::Ranked { selector, first_use, wanted } => (selector, first_use, wanted),
+            Policy::Pinned(config) if !op.families().iter().any(|family| family.name == config.family().name) => {
+                (&defaults, &None, &None)
+            }
             Policy::Pinned(config) => {
                 let (plan, reason) = (op.plan(config, device)?, "the caller named it".to_owned());
                 return self.load(

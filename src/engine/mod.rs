@@ -1,11 +1,13 @@
 //! The library's front door.
 
+mod axes;
 #[cfg(feature = "bindings")]
 mod borrowed;
 mod builder;
 mod choice;
 mod dispatch;
 mod first_use;
+mod map;
 mod matrix;
 mod memory;
 mod opencl;
@@ -14,11 +16,13 @@ mod options;
 mod placement;
 mod product;
 mod rank;
+mod reduce;
 mod resident;
 mod tensor;
 mod transfer;
 mod wanted;
 
+pub use axes::Axes;
 #[cfg(feature = "bindings")]
 pub use borrowed::{BorrowedQueue, Item};
 pub use builder::EngineBuilder;

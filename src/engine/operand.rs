@@ -123,13 +123,6 @@ impl OpenCl {
         }
     }
 
-    fn copy<T: Value>(&self, from: &OnDevice<T>, to: &OnDevice<T>) -> Result<()> {
-        if !to.view.is_dense() || to.view.offset != 0 {
-            return Err(Error::Shape("the output must be stored by rows from the start of its buffer".to_owned()));
-        }
-        to.resident.write(from.to_array()?.view())
-    }
-
     fn check_tensor<T: Value>(&self, name: &'static str, tensor: &OnDevice<T>) -> Result<()> {
         if !Arc::ptr_eq(tensor.resident.memory(), &self.memory) {
             return Err(Error::ForeignTensor { operand: name });

@@ -4,8 +4,11 @@ pub mod conv;
 mod dialect;
 mod example;
 pub mod gemm;
+pub mod map;
 mod probe;
 mod problem;
+pub mod reduce;
+mod stream;
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,10 +16,12 @@ use std::str::FromStr;
 use conv::Conv;
 pub use example::{Answer, Data, Example, Line, Operand, Pattern};
 use gemm::{Gemm, Math};
+use map::Map;
 #[cfg(feature = "cli")]
 pub use probe::Probe;
 pub use probe::Unit;
 use problem::Problem;
+use reduce::Reduce;
 
 use crate::config::{Config, Family};
 use crate::device::Description;
@@ -24,6 +29,7 @@ use crate::dtype::Dtype;
 use crate::element::{Element, Precision, ProductOf};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
+use crate::value::Plain;
 
 /// A problem: all that changes an answer, or which kernels fit. Its text is the database's key.
 ///
@@ -34,6 +40,10 @@ pub enum Op {
     Gemm(Gemm),
     /// A convolution.
     Conv(Conv),
+    /// An expression of each element.
+    Map(Map),
+    /// A reduction over some axes.
+    Reduce(Reduce),
 }
 
 /// A winner of one problem, offered to another.
@@ -60,13 +70,20 @@ pub struct SelfTest {
 
 impl Op {
     /// The words that a problem's text can start with.
-    pub const NAMES: &[&str] = &["gemm", "conv2d"];
+    pub const NAMES: &[&str] = &["gemm", "conv2d", "map", "reduce"];
+
+    /// The families of every operation.
+    pub(crate) fn all_families() -> Vec<&'static Family> {
+        [&gemm::FAMILIES[..], &map::FAMILIES, &reduce::FAMILIES].concat()
+    }
 
     /// Reads a problem's text. `math` and `winograd` apply where it says nothing else.
     pub(crate) fn parse(text: &str, math: Math, winograd: bool) -> Result<Self> {
         match text.split_once(' ') {
             Some(("gemm", rest)) => Gemm::parse(rest, math).map(Self::Gemm),
             Some(("conv2d", rest)) => Conv::parse(rest, math, winograd).map(Self::Conv),
+            Some(("map", rest)) => Map::parse(rest, math.dtype).map(Self::Map),
+            Some(("reduce", rest)) => Reduce::parse(rest, math.dtype).map(Self::Reduce),
             _ => Err(Error::invalid("problem", text, format!("it must start with one of {}", Self::NAMES.join(", ")))),
         }
     }
@@ -75,6 +92,8 @@ impl Op {
         match self {
             Self::Gemm(gemm) => gemm,
             Self::Conv(conv) => conv,
+            Self::Map(map) => map,
+            Self::Reduce(reduce) => reduce,
         }
     }
 
@@ -188,7 +207,23 @@ impl Op {
         match self {
             Self::Gemm(gemm) => gemm::example(gemm, data),
             Self::Conv(_) => unreachable!("a convolution has no plan to check"),
+            Self::Map(map) => map.example(data),
+            Self::Reduce(reduce) => reduce.example(data),
         }
+    }
+
+    /// The same for a problem of whole numbers.
+    pub fn whole_example<T: Plain>(&self, data: Data) -> Example<T, T> {
+        match self {
+            Self::Map(map) => map.example(data),
+            Self::Reduce(reduce) => reduce.example(data),
+            product => unreachable!("{product} is not of whole numbers"),
+        }
+    }
+
+    /// The strides of its [`operands`](Self::operands), if its calls give them as scalars.
+    pub fn strides(&self) -> Vec<i64> {
+        self.problem().strides()
     }
 
     /// A small problem, and a plan for it that has the same program as `config` has for this one, and reaches all its

@@ -32,6 +32,10 @@ pub trait Problem: fmt::Display {
         None
     }
 
+    fn strides(&self) -> Vec<i64> {
+        Vec::new()
+    }
+
     fn self_test(&self, _: &Config, _: &Description) -> Option<SelfTest> {
         None
     }

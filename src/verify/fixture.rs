@@ -7,10 +7,11 @@ use num_complex::Complex64;
 use super::Comparison;
 use super::guarded::Guarded;
 use crate::backend::{Binding, Call, Context, Queue, Scalar};
+use crate::dtype::Dtype;
 use crate::element::{Element, ProductOf, for_dtypes};
 use crate::error::{Error, Result};
 use crate::ops::{Data, Example, Op};
-use crate::value::Plain;
+use crate::value::{Plain, Truth};
 
 /// Around the output lies a number that no kernel would write, and around inputs NaN, which spoils any sum it enters.
 const OUTPUT_GUARD: Complex64 = Complex64::new(-1.234_567_8e-3, 0.0);
@@ -28,7 +29,28 @@ pub struct Fixture {
 impl Fixture {
     /// Allocates the operands and fills the inputs.
     pub fn new(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Self> {
-        for_dtypes!(op.dtypes(), typed(context, queue, op, data))
+        match op.dtype() {
+            Dtype::I32 => Self::of(context, queue, op, op.whole_example::<i32>(data), Vec::new()),
+            Dtype::U32 => Self::of(context, queue, op, op.whole_example::<u32>(data), Vec::new()),
+            Dtype::Bool => Self::of(context, queue, op, op.whole_example::<Truth>(data), Vec::new()),
+            _ => for_dtypes!(op.dtypes(), typed(context, queue, op, data)),
+        }
+    }
+
+    fn of<T: Plain, U: Plain>(
+        context: &Context,
+        queue: &Queue,
+        op: &Op,
+        example: Example<T, U>,
+        mut scalars: Vec<Scalar>,
+    ) -> Result<Self> {
+        let allocate = |operand| Guarded::new(context, operand);
+        let operands = op.operands().into_iter().map(allocate).collect::<Result<Vec<Guarded>>>()?;
+        for (input, pattern) in operands.iter().zip(&example.inputs) {
+            input.fill(queue, pattern, T::nearest(INPUT_GUARD))?;
+        }
+        scalars.extend(op.strides().into_iter().map(Scalar::long));
+        Ok(Self { operands, scalars, example: Box::new(example) })
     }
 
     /// Frees the host's patterns of the inputs, which only [`check_inputs`](Self::check_inputs) needs. For a deep and
@@ -60,13 +82,8 @@ impl Fixture {
 
 fn typed<T: Element, U: ProductOf<T>>(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Fixture> {
     let example = op.example::<T, U>(data);
-    let allocate = |operand| Guarded::new(context, operand);
-    let operands = op.operands().into_iter().map(allocate).collect::<Result<Vec<Guarded>>>()?;
-    for (input, pattern) in operands.iter().zip(&example.inputs) {
-        input.fill(queue, pattern, T::nearest(INPUT_GUARD))?;
-    }
     let scalars = example.scalars.iter().copied().map(Scalar::new).collect();
-    Ok(Fixture { operands, scalars, example: Box::new(example) })
+    Fixture::of(context, queue, op, example, scalars)
 }
 
 /// An [`Example`] of any type.

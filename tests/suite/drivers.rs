@@ -9,7 +9,7 @@ use crate::for_every_type;
 use crate::support::*;
 
 /// Mesa shows its CPU device only on request.
-fn run_on_clover() {
+pub fn run_on_clover() {
     passes(this_test(&[], "clover")().env("LP_CL", "1"));
 }
 
@@ -67,7 +67,7 @@ fn every_type_is_exact_on_clover_which_has_no_half_precision() {
 }
 
 /// Oclgrind exits with 0 whatever it finds, so its log must be empty. Buffers here end at their last element.
-fn run_under_oclgrind(limits: &[&str]) {
+pub fn run_under_oclgrind(limits: &[&str]) {
     let sandbox = Sandbox::new();
     let log = sandbox.path("oclgrind.log");
     let wrapper =

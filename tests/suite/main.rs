@@ -16,5 +16,6 @@ mod lifetime;
 mod matrix_units;
 mod models;
 mod report;
+mod streams;
 mod support;
 mod sweep;

@@ -38,6 +38,11 @@ impl Scalar {
         Self { bytes, len: len as u8 }
     }
 
+    /// A stride, for a plan that takes its strides so.
+    pub fn long(value: i64) -> Self {
+        Self { bytes: bytemuck::cast([value, 0]), len: 8 }
+    }
+
     /// The value as it lies in memory.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes[..self.len.into()]

@@ -3,8 +3,11 @@
 
 mod batches;
 mod engine;
+pub mod maps;
 mod precision;
 pub mod random;
+pub mod random_streams;
+pub mod reductions;
 mod tensors;
 mod transfers;
 pub mod types;

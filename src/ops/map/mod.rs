@@ -1,0 +1,132 @@
+//! An expression of each element of some tensors, as one kernel.
+
+mod example;
+mod lie;
+mod packs;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use lie::{Fit, Lie};
+
+use super::problem::{Borrow, Problem, require};
+use super::stream::{self, MAX_RANK};
+use super::{Op, Operand};
+use crate::config::{Config, Family};
+use crate::device::Description;
+use crate::dtype::Dtype;
+use crate::expr::Expr;
+use crate::plan::Plan;
+use crate::view::{self, View};
+
+pub static FAMILIES: [&Family; 1] = [&packs::FAMILY];
+
+/// The most elements of one problem, which kernels count in 32 bits.
+pub const MAX_ELEMENTS: usize = 1 << 30;
+
+/// What a problem calls its inputs. With more, their strides could pass OpenCL's limit on a kernel's arguments.
+const INPUTS: [&str; 10] = ["x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9"];
+
+/// A map over axes that are in the order of the output's memory. Strides are no part of it: they are the scalars of a
+/// call, one for each axis of each operand.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Map {
+    /// Its variables are the first of [`INPUTS`], in that order.
+    expression: Expr,
+    dtype: Dtype,
+    shape: Vec<usize>,
+    /// The inputs, and then the output.
+    lies: Vec<Lie>,
+}
+
+impl Map {
+    /// The problem that some views pose, with its scalars. There is one for each variable and then the output's, and
+    /// all have one shape, which is not empty.
+    pub fn pose(expression: &Expr, dtype: Dtype, views: &[View]) -> Result<(Self, Vec<i64>), String> {
+        let views = view::merged(views);
+        let lies = views.iter().map(|view| Lie::of(view, dtype)).collect();
+        let strides = views.iter().flat_map(|view| &view.strides).map(|&stride| stride as i64).collect();
+        Ok((Self::new(expression, dtype, views[0].shape.clone(), lies)?, strides))
+    }
+
+    fn new(expression: &Expr, dtype: Dtype, shape: Vec<usize>, lies: Vec<Lie>) -> Result<Self, String> {
+        let (variables, rank) = (expression.variables(), shape.len());
+        require(variables.len() <= INPUTS.len(), || {
+            format!("a map takes at most {} inputs, and this has {}", INPUTS.len(), variables.len())
+        })?;
+        require(rank <= MAX_RANK, || format!("a map takes at most {MAX_RANK} separate axes, and this has {rank}"))?;
+        require(view::elements(&shape) <= MAX_ELEMENTS as u128, || format!("it has over {MAX_ELEMENTS} elements"))?;
+        let numbered = |name: &str| variables.iter().position(|&own| own == name).map(|at| Expr::variable(INPUTS[at]));
+        let map = Self { expression: expression.substitute_all(numbered), dtype, shape, lies };
+        require(map.is_copy() || !(dtype.is_whole() || dtype.is_complex()), || {
+            format!("an expression takes f32, f64, f16 or bf16, not {dtype}")
+        })?;
+        Ok(map)
+    }
+
+    fn is_copy(&self) -> bool {
+        self.expression == Expr::variable(INPUTS[0])
+    }
+
+    fn elements(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    fn inputs(&self) -> &[Lie] {
+        &self.lies[..self.lies.len() - 1]
+    }
+
+    fn distance(&self, other: &Self) -> f64 {
+        let has_loose = |map: &Self| map.lies.iter().any(|lie| lie.fit == Fit::Loose && lie.has(map.shape.len() - 1));
+        let differences = [
+            (self.dtype.size() != other.dtype.size() || has_loose(self) != has_loose(other), f64::INFINITY),
+            (self.lies != other.lies, 1.0),
+            (self.expression != other.expression, 0.5),
+        ];
+        let differences = differences.into_iter().filter(|(differs, _)| *differs).map(|(_, distance)| distance);
+        stream::distance(self.elements(), other.elements()) + differences.sum::<f64>()
+    }
+}
+
+impl Problem for Map {
+    fn families(&self) -> &'static [&'static Family] {
+        &FAMILIES
+    }
+
+    fn dtypes(&self) -> [Dtype; 2] {
+        [self.dtype; 2]
+    }
+
+    /// One for each element, whatever the expression.
+    fn flops(&self) -> f64 {
+        self.elements() as f64
+    }
+
+    fn operands(&self) -> Vec<Operand> {
+        let names = INPUTS[..self.inputs().len()].iter().chain(&["y"]);
+        names.zip(&self.lies).map(|(name, lie)| Operand::dense(name, self.dtype, &lie.arrange(&self.shape))).collect()
+    }
+
+    fn strides(&self) -> Vec<i64> {
+        self.lies.iter().flat_map(|lie| lie.dense_view(&self.shape).strides).map(|stride| stride as i64).collect()
+    }
+
+    fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {
+        packs::plan(self, config, device)
+    }
+
+    fn miniature(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
+        packs::miniature(self, config, device).map(|(small, plan)| (Op::Map(small), plan))
+    }
+
+    fn defaults(&self, device: &Description) -> Vec<Config> {
+        packs::defaults(self, device)
+    }
+
+    fn borrower<'a>(&'a self, _: &'a Description) -> Borrow<'a> {
+        Box::new(|other, winner| match other {
+            Op::Map(other) => stream::loan(winner, self.distance(other)),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,121 @@
+//! The family `packs`, which is `kernels/stream/map.cl`.
+
+use super::{Fit, INPUTS, Lie, Map};
+use crate::config::{Config, Family, knobs};
+use crate::device::Description;
+use crate::ops::dialect::part;
+use crate::ops::problem::require;
+use crate::ops::stream::{self, LLVMPIPE_PASSES, MAX_WIDTH};
+use crate::plan::{Arg, Launch, Plan, Source, constants};
+
+knobs! {
+    /// The work-items in a group.
+    group: [1, 32, 64, 128, 256, 512, 1024], absent 128;
+    /// The elements in a pack, or as many as a vector of the type can hold.
+    width: [1, 2, 4, 8, 16], absent 4;
+    /// The packs that a work-item has in flight.
+    unroll: [1, 2, 4, 8], absent 1;
+    /// How often it goes on to as many more.
+    passes: [1, 2, 4, 16, 64, 256, 1024], absent 1;
+}
+
+pub static FAMILY: Family = Family {
+    name: "packs",
+    knobs: KNOBS,
+    presets: &[("packs-gpu", "group=256,width=4,unroll=2"), ("packs-cpu", "group=1,width=16,passes=256")],
+};
+
+/// The most bytes of one operand that a work-item holds.
+const MAX_HELD: u32 = 256;
+
+pub fn plan(map: &Map, config: &Config, device: &Description) -> Result<Plan, String> {
+    let knobs = fitted(map, config, device)?;
+    Ok(assemble(map, knobs, device))
+}
+
+/// It takes two groups of two passes, the last of which is not whole, nor its last pack where that can be.
+pub fn miniature(map: &Map, config: &Config, device: &Description) -> Result<(Map, Plan), String> {
+    let knobs = Knobs { passes: 2, ..fitted(map, config, device)? };
+    let (rank, pass) = (map.shape.len(), (knobs.group * knobs.width * knobs.unroll) as usize);
+    let mut shape: Vec<usize> = (1..rank).map(|axis| if axis < 3 { 2 * axis + 1 } else { 2 }).collect();
+    let length = (3 * pass).div_ceil(shape.iter().product()).next_multiple_of(MAX_WIDTH) + MAX_WIDTH;
+    shape.push(length + if rank > 1 && has_whole_rows(map, knobs) { 0 } else { 3 });
+    let small = Map { shape, ..map.clone() };
+    let plan = assemble(&small, knobs, device);
+    Ok((small, plan))
+}
+
+pub fn defaults(map: &Map, device: &Description) -> Vec<Config> {
+    let (load, row) = (map.dtype.widest_load(), map.shape[map.shape.len() - 1]);
+    // Packs that reach into the next row cost divisions for each element.
+    let within_rows =
+        |width: u32| if map.shape.len() > 1 && row % 4 == 0 { width.min(1 << row.trailing_zeros()) } else { width };
+    let settings = if stream::is_serial(device) {
+        vec![format!("group=1,width={},passes=256", within_rows(MAX_WIDTH as u32))]
+    } else {
+        // Only a large map has work-items to spare, and with several inputs each has loads enough in flight.
+        let is_large = map.elements() / load as usize >= device.compute_units as usize * 8192;
+        let streams = map.inputs().iter().filter(|lie| lie.axes.len() == map.shape.len()).count();
+        let unroll = if is_large && streams <= 2 { 2 } else { 1 };
+        [256, 64].map(|group| format!("group={group},width={},unroll={unroll}", within_rows(load))).into()
+    };
+    let least = "group=1,width=1,passes=64".to_owned();
+    settings.iter().chain([&least]).filter_map(|settings| FAMILY.config(settings).ok()).collect()
+}
+
+fn fitted(map: &Map, config: &Config, device: &Description) -> Result<Knobs, String> {
+    let (knobs, size) = (Knobs::from(config), map.dtype.size() as u32);
+    // A complex number of 16 bytes is a vector already.
+    let knobs = Knobs { width: if size == 16 { 1 } else { knobs.width }, ..knobs };
+    stream::check_group(knobs.group, device)?;
+    require(knobs.width * knobs.unroll * size <= MAX_HELD, || format!("its packs take over {MAX_HELD} bytes"))?;
+    let loop_passes = knobs.passes * knobs.unroll * knobs.width * (map.lies.len() * (map.shape.len() + 2)) as u32;
+    require(!device.is_llvmpipe() || loop_passes <= LLVMPIPE_PASSES, || "llvmpipe would abandon its loops".to_owned())?;
+    Ok(knobs)
+}
+
+fn has_whole_rows(map: &Map, knobs: Knobs) -> bool {
+    map.shape.len() == 1 || map.shape[map.shape.len() - 1].is_multiple_of(knobs.width as usize)
+}
+
+fn assemble(map: &Map, knobs: Knobs, device: &Description) -> Plan {
+    let (rank, per_group) = (map.shape.len(), knobs.group * knobs.width * knobs.unroll * knobs.passes);
+    let mut args = vec![Arg::Int(map.elements() as i32), Arg::Int(knobs.passes as i32)];
+    args.extend(map.shape.iter().copied().map(Arg::divisor));
+    for operand in 0..map.lies.len() {
+        args.extend([Arg::Buffer(operand), Arg::Offset(operand)]);
+        args.extend((0..rank).map(|axis| Arg::Scalar(operand * rank + axis)));
+    }
+    let groups = map.elements().div_ceil(per_group as usize);
+    let launches = vec![Launch { kernel: "map", groups, group_size: knobs.group as usize, args }];
+    Plan { source: source(map, knobs, device), launches, scratch_bytes: 0, counters: 0 }
+}
+
+fn source(map: &Map, knobs: Knobs, device: &Description) -> Source {
+    let (rank, inputs, whole_rows) = (map.shape.len(), map.inputs().len(), has_whole_rows(map, knobs));
+    let walk = |lie: &Lie| match lie.fit {
+        Fit::Flat => "FLAT",
+        Fit::Rows if whole_rows => "ROWS",
+        _ if lie.axes.is_empty() || (whole_rows && !lie.has(rank - 1)) => "SPLAT",
+        _ => "LOOSE",
+    };
+    let operand = |number: usize| format!("X({number}, {}) ", walk(&map.lies[number]));
+    let macros = [
+        ("GROUP", knobs.group),
+        ("UNROLL", knobs.unroll),
+        ("RANK", rank as u32),
+        ("OPERANDS", map.lies.len() as u32),
+        ("WHOLE_ROWS", whole_rows.into()),
+    ];
+    let step = if map.is_copy() { part!("stream/map_copy.cl") } else { part!("stream/map_expression.cl") };
+    let mut source =
+        stream::source(map.dtype, knobs.width, device, constants("", macros), &[step, part!("stream/map.cl")]);
+    let input = |name: &str| format!("INPUT({})", INPUTS.iter().take_while(|&&input| input != name).count());
+    source.definitions.extend([
+        ("INPUTS(X)", (0..inputs).map(operand).collect()),
+        ("OUTPUT(X)", operand(inputs)),
+        ("AXES(X, n)", (0..rank).map(|axis| format!("X(n, {axis}) ")).collect()),
+        ("EXPRESSION(T)", map.expression.render(input)),
+    ]);
+    source
+}

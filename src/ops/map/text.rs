@@ -1,0 +1,100 @@
+//! A map as text, such as `map 512x768 relu(x0+x1) in=ij/j dtype=f16`, with all that is default left out.
+//!
+//! The axes are `i`, `j`, `k` and so on. `in` lists those of each input in the order of its memory, or `-` for none,
+//! and `out` those of the output. `:rows` or `:loose` follows where gaps or an offset make the [`Fit`] worse.
+
+use std::fmt;
+
+use super::{Fit, Lie, Map};
+use crate::dtype::Dtype;
+use crate::error::{Error, Result};
+use crate::expr::Expr;
+use crate::ops::problem::require;
+use crate::ops::stream::{MAX_RANK, joined, parse_dtype, parse_shape};
+use crate::view;
+
+const LETTERS: [char; MAX_RANK] = ['i', 'j', 'k', 'l', 'm', 'n', 'o', 'p'];
+const SUFFIXES: [(Fit, &str); 2] = [(Fit::Rows, "rows"), (Fit::Loose, "loose")];
+
+impl fmt::Display for Map {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "map {} {}", joined(self.shape.iter().copied()), self.expression)?;
+        let (inputs, output) = self.lies.split_at(self.inputs().len());
+        for (name, lies) in [("in", inputs), ("out", output)] {
+            if lies.iter().any(|lie| lie.fit != Fit::Flat) {
+                write!(f, " {name}={}", lies.iter().map(|lie| self.word(lie)).collect::<Vec<_>>().join("/"))?;
+            }
+        }
+        if self.dtype != Dtype::default() {
+            write!(f, " dtype={}", self.dtype)?;
+        }
+        Ok(())
+    }
+}
+
+impl Map {
+    /// Reads what follows `map`. `dtype` applies if the text names none. Its variables may have any names.
+    pub fn parse(text: &str, dtype: Dtype) -> Result<Self> {
+        let invalid = |cause: String| Error::invalid("shape", text, cause);
+        let [shape, expression, ref settings @ ..] = text.split_whitespace().collect::<Vec<_>>()[..] else {
+            return Err(invalid("it must be a shape and an expression with no spaces, as in 512x768 relu(x)".into()));
+        };
+        Self::from_fields(shape, &expression.parse()?, settings, dtype).map_err(invalid)
+    }
+
+    fn from_fields(shape: &str, expression: &Expr, settings: &[&str], mut dtype: Dtype) -> Result<Self, String> {
+        let (mut shape, count) = (parse_shape(shape)?, expression.variables().len());
+        let (mut inputs, mut output) = (None, None);
+        for setting in settings {
+            match setting.split_once('=').unwrap_or_default() {
+                ("in", value) => inputs = Some(value),
+                ("out", value) => output = Some(value),
+                ("dtype", value) => dtype = parse_dtype(value)?,
+                _ => return Err(format!("{setting:?} is not one of in, out and dtype")),
+            }
+        }
+        if inputs.or(output).is_none() {
+            shape = vec![view::elements(&shape).try_into().unwrap_or(usize::MAX)];
+        }
+        let flat = Lie { axes: (0..shape.len()).collect(), fit: Fit::Flat };
+        let mut map = Self::new(expression, dtype, shape, vec![flat.clone(); count + 1])?;
+        if let Some(words) = inputs.map(|text| text.split('/').collect::<Vec<_>>()) {
+            require(words.len() == count, || {
+                format!("in lists {} inputs, but the expression has {count}", words.len())
+            })?;
+            for (input, word) in words.into_iter().enumerate() {
+                map.lies[input] = map.read_lie(word)?;
+            }
+        }
+        if let Some(word) = output {
+            map.lies[count] = map.read_lie(word)?;
+            require(map.lies[count].axes == flat.axes, || "out must have every axis, in order".to_owned())?;
+        }
+        Ok(map)
+    }
+
+    fn word(&self, lie: &Lie) -> String {
+        let letters =
+            if lie.axes.is_empty() { "-".to_owned() } else { lie.axes.iter().map(|&at| LETTERS[at]).collect() };
+        let best = Lie::dense(lie.axes.clone(), &self.shape, self.dtype).fit;
+        match SUFFIXES.iter().find(|(fit, _)| *fit == lie.fit && *fit > best) {
+            Some((_, suffix)) => format!("{letters}:{suffix}"),
+            None => letters,
+        }
+    }
+
+    fn read_lie(&self, word: &str) -> Result<Lie, String> {
+        let (own, (letters, suffix)) = (&LETTERS[..self.shape.len()], word.split_once(':').unwrap_or((word, "")));
+        let refusal = || format!("{word:?} must be - or some of {}, and then :rows or :loose", String::from_iter(own));
+        let axis = |letter: char| own.iter().position(|&own| own == letter && letters.matches(letter).count() == 1);
+        let axes = if letters == "-" { Some(Vec::new()) } else { letters.chars().map(axis).collect() };
+        let lie = Lie::dense(axes.ok_or_else(refusal)?, &self.shape, self.dtype);
+        let has_rows = self.shape[own.len() - 1].is_multiple_of(self.dtype.widest_load() as usize);
+        match SUFFIXES.iter().find(|(_, name)| *name == suffix) {
+            Some((Fit::Rows, _)) if !has_rows => Err(format!("the rows of {word:?} are not multiples of 16 bytes")),
+            Some(&(fit, _)) => Ok(Lie { fit: fit.max(lie.fit), ..lie }),
+            None if suffix.is_empty() => Ok(lie),
+            None => Err(refusal()),
+        }
+    }
+}

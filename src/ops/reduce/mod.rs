@@ -1,0 +1,126 @@
+//! The reduction of a dense tensor over some of its axes.
+
+mod example;
+mod reduction;
+mod stage;
+#[cfg(test)]
+mod tests;
+mod text;
+mod tree;
+
+pub use reduction::Reduction;
+
+use super::problem::{Borrow, Problem, require};
+use super::stream::{self, MAX_RANK};
+use super::{Op, Operand};
+use crate::config::{Config, Family};
+use crate::device::Description;
+use crate::dtype::Dtype;
+use crate::plan::Plan;
+use crate::view;
+
+pub static FAMILIES: [&Family; 1] = [&tree::FAMILY];
+
+/// The most outputs, and the most terms of each. Kernels count both in 31 bits.
+const MAX_COUNT: u128 = i32::MAX as u128;
+
+/// A reduction whose operands start on multiples of 16 bytes. Its axes are kept and reduced by turns.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Reduce {
+    reduction: Reduction,
+    dtype: Dtype,
+    shape: Vec<usize>,
+    /// Whether the last axis is reduced.
+    is_along: bool,
+}
+
+impl Reduce {
+    /// Each of `axes` is a length, which is not 0, and whether it is reduced.
+    pub fn new(reduction: Reduction, dtype: Dtype, axes: &[(usize, bool)]) -> Result<Self, String> {
+        let axes: Vec<_> = axes.iter().filter(|&&(length, _)| length > 1).collect();
+        let [outputs, terms] = [false, true].map(|side| {
+            view::elements(&axes.iter().filter(|axis| axis.1 == side).map(|axis| axis.0).collect::<Vec<_>>())
+        });
+        require(terms > 1, || "it must reduce an axis that is longer than 1".to_owned())?;
+        require(outputs.max(terms) <= MAX_COUNT, || {
+            format!("a reduction has at most {MAX_COUNT} results, and as many terms in each")
+        })?;
+        let runs = axes.chunk_by(|one, next| one.1 == next.1);
+        let shape: Vec<usize> = runs.map(|run| run.iter().map(|axis| axis.0).product()).collect();
+        require(shape.len() <= MAX_RANK, || format!("kept and reduced axes may take at most {MAX_RANK} turns"))?;
+        Ok(Self { reduction: reduction.on(dtype)?, dtype, shape, is_along: axes[axes.len() - 1].1 })
+    }
+
+    fn is_reduced(&self, axis: usize) -> bool {
+        (self.shape.len() - 1 - axis).is_multiple_of(2) == self.is_along
+    }
+
+    /// Of some values, one for each axis, those of the reduced axes or those of the kept.
+    fn side<V: Copy>(&self, values: &[V], reduced: bool) -> Vec<V> {
+        (0..values.len()).filter(|&axis| self.is_reduced(axis) == reduced).map(|axis| values[axis]).collect()
+    }
+
+    fn outputs(&self) -> usize {
+        self.side(&self.shape, false).iter().product()
+    }
+
+    /// The elements that make one output.
+    fn terms(&self) -> usize {
+        self.side(&self.shape, true).iter().product()
+    }
+
+    fn last_length(&self) -> usize {
+        self.shape[self.shape.len() - 1]
+    }
+
+    fn distance(&self, other: &Self) -> f64 {
+        let kind = |reduce: &Self| {
+            let load = reduce.dtype.widest_load() as usize;
+            (reduce.is_along, load, num_integer::gcd(reduce.last_length(), load))
+        };
+        let sizes = stream::distance(self.outputs(), other.outputs()) + stream::distance(self.terms(), other.terms());
+        let unlike =
+            f64::from(self.shape.len() != other.shape.len()) + f64::from(self.reduction != other.reduction) / 4.0;
+        if kind(self) == kind(other) { sizes + unlike } else { f64::INFINITY }
+    }
+}
+
+impl Problem for Reduce {
+    fn families(&self) -> &'static [&'static Family] {
+        &FAMILIES
+    }
+
+    fn dtypes(&self) -> [Dtype; 2] {
+        [self.dtype; 2]
+    }
+
+    fn flops(&self) -> f64 {
+        self.outputs() as f64 * self.terms() as f64
+    }
+
+    fn operands(&self) -> Vec<Operand> {
+        vec![
+            Operand::dense("x", self.dtype, &self.shape),
+            Operand::dense("y", self.dtype, &self.side(&self.shape, false)),
+        ]
+    }
+
+    fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {
+        tree::plan(self, config, device)
+    }
+
+    fn miniature(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
+        tree::miniature(self, config, device).map(|(small, plan)| (Op::Reduce(small), plan))
+    }
+
+    fn defaults(&self, device: &Description) -> Vec<Config> {
+        tree::defaults(self, device)
+    }
+
+    fn borrower<'a>(&'a self, _: &'a Description) -> Borrow<'a> {
+        Box::new(|other, winner| match other {
+            Op::Reduce(other) => stream::loan(winner, self.distance(other)),
+            _ => None,
+        })
+    }
+}
