@@ -113,6 +113,11 @@ impl Config {
         changed
     }
 
+    /// The same point in a family that has the same knobs.
+    pub(crate) fn in_family(&self, family: &'static Family) -> Self {
+        Self { family, values: self.values.clone() }
+    }
+
     /// The configs in which one knob has the next of its values, up or down.
     pub fn neighbours(&self) -> impl Iterator<Item = Self> + '_ {
         self.family.knobs.iter().zip(&self.values).enumerate().flat_map(move |(index, (knob, &value))| {
@@ -161,7 +166,7 @@ impl fmt::Debug for Config {
 /// Declares a family's knobs once, as both the list `KNOBS` and a struct `Knobs` with a field for each.
 macro_rules! knobs {
     ($($(#[$doc:meta])* $name:ident: $values:tt, absent $absent:literal;)+) => {
-        const KNOBS: &[$crate::config::Knob] =
+        pub const KNOBS: &[$crate::config::Knob] =
             &[$($crate::config::Knob { name: stringify!($name), values: &$values, absent: $absent }),+];
 
         #[derive(Clone, Copy)]

@@ -75,8 +75,8 @@ pub use backend::{Device, Statistics, devices};
 pub use device::DeviceKind;
 pub use element::{Element, Precision};
 pub use engine::{
-    Axes, Backend, Choice, DeviceTensor, EngineBuilder, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine,
-    OutputType, Rank, Tensor, TensorMut,
+    Axes, Backend, Choice, ConvOptions, DeviceTensor, EngineBuilder, GemmOptions, KeptFilters, Matrix, MatrixMut,
+    OptimizedKernelEngine, OutputType, Rank, Tensor, TensorMut,
 };
 pub use error::{Error, Result};
 pub use expr::Expr;

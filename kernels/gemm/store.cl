@@ -8,7 +8,9 @@
 //   first_pack()                            where this member's first pack lies within the tile
 //   pack_offset(i, j, p)                    how far pack p of that bundle is from there
 
-#define TARGET(offset) ((__global RESULTS(C_WIDTH)*)(first + (offset).m * c->stride_m + (offset).n * stride_n))
+#define TARGET(offset) \
+    ((__global RESULTS(C_WIDTH)*)(first + (offset).m * c->stride_m + (offset).n * stride_n + \
+                                  GAP(c, corner.n + (offset).n)))
 #define IS_INSIDE(offset) (!check_edges || (corner.m + (offset).m < c->size_m && corner.n + (offset).n < c->size_n))
 
 INLINE void store_bundles(const Output* c, const Sums* sums, Position corner, __local char* shared, bool check_edges) {
@@ -26,7 +28,8 @@ INLINE void store_bundles(const Output* c, const Sums* sums, Position corner, __
         EACH(p, BUNDLE) {
             const Position offset = pack_offset(i, j, p);
             if (!IS_INSIDE(offset)) continue;
-            *TARGET(offset) = BLENDED(C_WIDTH, c, BUNDLE > 1 ? before[p] : *TARGET(offset), packs[p].all);
+            *TARGET(offset) = BLENDED(C_WIDTH, ELEMENTS(C_WIDTH), c, corner.m + offset.m, corner.n + offset.n,
+                                      BUNDLE > 1 ? before[p] : *TARGET(offset), packs[p].all);
         }
     }
 }

@@ -6,6 +6,10 @@
 #define COPY_4(target, source, inside) COPY("ca", "4", target, source, inside)
 #define COPY_8(target, source, inside) COPY("ca", "8", target, source, inside)
 #define COPY_16(target, source, inside) COPY("cg", "16", target, source, inside)
+
+// The same for bytes that will soon be read again.
+#define COPY_AND_CACHE(bytes, target, source, inside) COPY("ca", TEXT(bytes), target, source, inside)
+
 #define COPY(cache, bytes, target, source, inside) \
     asm volatile("{ .reg .pred p; setp.eq.b32 p, %2, 0; " \
                  "cp.async." cache ".shared.global.L2::128B [%0], [%1], " bytes ", p; }" \

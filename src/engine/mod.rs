@@ -5,8 +5,11 @@ mod axes;
 mod borrowed;
 mod builder;
 mod choice;
+mod conv;
 mod dispatch;
+mod finish;
 mod first_use;
+mod fused;
 mod map;
 mod matrix;
 mod memory;
@@ -27,10 +30,11 @@ pub use axes::Axes;
 pub use borrowed::{BorrowedQueue, Item};
 pub use builder::EngineBuilder;
 pub use choice::{Backend, Choice};
+pub use conv::KeptFilters;
 pub use matrix::{Matrix, MatrixMut};
 use ndarray::{Array, ArrayRef, ArrayView3, Dimension, IntoDimension};
 pub use operand::{Tensor, TensorMut};
-pub use options::{GemmOptions, OutputType};
+pub use options::{ConvOptions, GemmOptions, OutputType};
 pub use rank::Rank;
 pub use tensor::DeviceTensor;
 #[cfg(feature = "bindings")]
@@ -118,7 +122,7 @@ impl OptimizedKernelEngine {
         self.gemm_with(alpha, a, b, beta, c, &GemmOptions::new())
     }
 
-    /// [`gemm_into`](Self::gemm_into), with options such as conjugation, or a C of `f32` for 16-bit inputs.
+    /// [`gemm_into`](Self::gemm_into), with options such as a bias, an activation, conjugation, or a C of `f32` for 16-bit inputs.
     pub fn gemm_with<T: Element, O: OutputType<T>, D: Rank>(
         &self,
         alpha: O::Element,
@@ -144,6 +148,7 @@ impl OptimizedKernelEngine {
         let Formula { scalars, math, .. } = &mut product.formula;
         *scalars = factors;
         (math.conjugates, math.widens) = (options.conjugates, O::Element::DTYPE != T::DTYPE);
+        product.finish = Some(&options.finish).filter(|finish| !finish.is_empty());
         product.check_output(c.as_input().shape())?;
         match c.as_output() {
             Output::Host(c) => match self.inputs_for_host(&product) {

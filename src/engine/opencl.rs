@@ -94,6 +94,9 @@ impl OpenCl {
 
     #[inline]
     fn enqueue<T: Element, U: ProductOf<T>>(&self, product: &Product<'_, T>, c: &Resident<U>) -> Result<()> {
+        if let Some(finish) = product.finish {
+            return self.enqueue_fused(product, finish, c);
+        }
         if product.has_no_terms() {
             return self.scale(product.formula, c.binding(), None);
         }
@@ -110,13 +113,11 @@ impl OpenCl {
     /// C = beta · C, as a product with no terms, which reads no input. Its alpha is 0, since an infinite one would make
     /// NaN. It may enqueue nothing.
     pub fn scale<S: Element>(&self, formula: Formula<S>, c: Binding<'_>, end: End<'_>) -> Result<()> {
-        let ([_, beta], [m, n]) = (formula.scalars, c.layout.shape);
+        let [_, beta] = formula.scalars;
         if c.layout.is_empty() || beta == S::ONE {
             return Ok(());
         }
-        let [a, b] = [Layout::matrix(0, [m, 0], [0, 1]), Layout::matrix(0, [0, n], [1, 0])];
-        let operands = [Binding { layout: a, ..c }, Binding { layout: b, ..c }, c];
-        self.launch(Formula { scalars: [S::ZERO, beta], ..formula }, operands, end)
+        self.launch(Formula { scalars: [S::ZERO, beta], ..formula }, no_terms(c), end)
     }
 
     /// Runs a product of operands that have been checked, and whose inputs are clear of C.
@@ -154,4 +155,11 @@ impl OpenCl {
         let route = self.dispatcher.route(&self.memory.context, &op)?;
         Ok(Posed { given, math, is_aligned, layouts, swapped, route })
     }
+}
+
+/// The operands of a product into C whose k is 0.
+pub fn no_terms(c: Binding<'_>) -> [Binding<'_>; 3] {
+    let [m, n] = c.layout.shape;
+    let [a, b] = [Layout::matrix(0, [m, 0], [0, 1]), Layout::matrix(0, [0, n], [1, 0])];
+    [Binding { layout: a, ..c }, Binding { layout: b, ..c }, c]
 }

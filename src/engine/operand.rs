@@ -13,6 +13,12 @@ use crate::value::Value;
 pub trait Tensor<T: Value> {
     #[doc(hidden)]
     fn as_source(&self) -> Source<'_, T>;
+
+    /// What Winograd's algorithm makes of it as the filters of so many groups, if it keeps that.
+    #[doc(hidden)]
+    fn transformed(&self, _groups: usize) -> Option<&OnDevice<T>> {
+        None
+    }
 }
 
 /// An output of any rank: an `ndarray` array or mutable view, or a [`DeviceTensor`].
@@ -173,6 +179,10 @@ macro_rules! forward {
         impl<T: Value, M: Tensor<T> + ?Sized> Tensor<T> for $pointer {
             fn as_source(&self) -> Source<'_, T> {
                 (**self).as_source()
+            }
+
+            fn transformed(&self, groups: usize) -> Option<&OnDevice<T>> {
+                (**self).transformed(groups)
             }
         }
     )+};

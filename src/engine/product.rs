@@ -2,6 +2,7 @@
 
 use ndarray::{ArrayView3, ArrayViewMut3};
 
+use super::finish::Finish;
 use super::matrix::Input;
 use crate::backend::host;
 use crate::element::sealed::Sealed;
@@ -27,6 +28,8 @@ pub struct Formula<S> {
 pub struct Product<'a, T: Element> {
     pub inputs: [Input<'a, T>; 2],
     pub formula: Formula<T::Sum>,
+    /// What the store makes of the results, if anything.
+    pub finish: Option<&'a Finish>,
     /// The items, rows and columns of C.
     pub shape: [usize; 3],
 }
@@ -45,7 +48,7 @@ impl<'a, T: Element> Product<'a, T> {
         let math = Math { dtype: T::DTYPE, precision, ..Math::default() };
         let shape = [if a_items == 1 { b_items } else { a_items }, m, n];
         let formula = Formula { scalars: [T::Sum::ONE, T::Sum::ZERO], math, is_callers: true };
-        Ok(Self { inputs: [a, b], formula, shape })
+        Ok(Self { inputs: [a, b], formula, finish: None, shape })
     }
 
     #[inline]
@@ -60,11 +63,11 @@ impl<'a, T: Element> Product<'a, T> {
         Ok(())
     }
 
-    /// The inputs, if both are on the host.
+    /// The inputs, if both are on the host, and the host could multiply them.
     #[inline]
     pub fn host_inputs(&self) -> Option<[ArrayView3<'a, T>; 2]> {
         match self.inputs {
-            [Input::Host(a), Input::Host(b)] => Some([a, b]),
+            [Input::Host(a), Input::Host(b)] if self.finish.is_none() => Some([a, b]),
             _ => None,
         }
     }
@@ -93,31 +96,33 @@ impl<'a, T: Element> Product<'a, T> {
     }
 }
 
-/// Brings the layouts of A, B and C into the form that kernels take. Returns the problem, and whether A and B have
-/// changed places.
+/// Brings the layouts of A, B, C and any more that are indexed as C is into the form that kernels take. Returns the
+/// problem, and whether A and B have changed places.
 #[inline]
-pub fn pose(layouts: &mut [Layout; 3], math: Math) -> (Gemm, bool) {
+pub fn pose<const N: usize>(layouts: &mut [Layout; N], math: Math) -> (Gemm, bool) {
     // Kernels write along rows, so a C that is stored by columns is computed as its transpose, Bᵀ · Aᵀ.
     let swapped = !layouts[2].runs_along_rows() && layouts[2].shape[1] > 1;
     if swapped {
-        *layouts = [1, 0, 2].map(|operand| layouts[operand].t());
+        layouts.swap(0, 1);
+        *layouts = layouts.map(Layout::t);
     }
     if layouts[2].items != 1 {
         spread_over_batch(layouts);
     }
-    (Gemm::of(*layouts, if swapped { math.swapped() } else { math }), swapped)
+    (Gemm::of([layouts[0], layouts[1], layouts[2]], if swapped { math.swapped() } else { math }), swapped)
 }
 
-fn spread_over_batch([a, b, c]: &mut [Layout; 3]) {
-    for input in [&mut *a, &mut *b].into_iter().filter(|input| input.items == 1) {
+fn spread_over_batch<const N: usize>(layouts: &mut [Layout; N]) {
+    let c = layouts[2];
+    for input in layouts.iter_mut().filter(|input| input.items == 1) {
         *input = Layout { items: c.items, item_stride: 0, ..*input };
     }
     // Items that share their B are rows of one taller product, which reads B far less often.
-    if let (0, Some(tall_a), Some(tall_c)) = (b.item_stride, a.stacked(), c.stacked())
-        && tall_c.shape[0] <= MAX_SIZE
-        && tall_c.runs_along_rows() == c.runs_along_rows()
-    {
-        (*a, *b, *c) = (tall_a, Layout { items: 1, ..*b }, tall_c);
+    let mut tall = layouts.map(|layout| layout.stacked());
+    tall[1] = (layouts[1].item_stride == 0).then_some(Layout { items: 1, ..layouts[1] });
+    let suits = |tall: Layout| tall.shape[0] <= MAX_SIZE && tall.runs_along_rows() == c.runs_along_rows();
+    if tall.iter().all(Option::is_some) && tall[2].is_some_and(suits) {
+        *layouts = tall.map(|layout| layout.unwrap_or(c));
     }
 }
 

@@ -2,8 +2,11 @@
 
 use ndarray::{Array2, ArrayD, ArrayView1};
 use num_complex::Complex64;
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
 
 use crate::dtype::Dtype;
+use crate::element::Element;
 use crate::layout::Layout;
 
 /// One operand of a problem. It is a sequence of lines, its rows or its columns, that are contiguous and evenly spaced
@@ -59,6 +62,11 @@ impl Operand {
         self.end().next_multiple_of(128)
     }
 
+    /// Where one of those copies starts.
+    pub fn copy_offset(&self, copy: usize) -> usize {
+        copy * self.copy_stride() + self.layout.offset
+    }
+
     /// The line at this position in memory.
     pub fn line(&self, number: usize) -> Line {
         let is_row = self.is_by_rows();
@@ -86,6 +94,18 @@ pub enum Data {
     /// Whole numbers, but a few terms are a huge factor times a tiny one. Only for `f32`, where it takes a kernel that
     /// splits its inputs off its usual path.
     Extreme,
+}
+
+impl Data {
+    /// A source of its real numbers, which is the same each time.
+    pub(super) fn numbers(self) -> impl FnMut() -> f64 {
+        let mut rng = SmallRng::seed_from_u64(self as u64);
+        move || match self {
+            Self::Random => rng.random_range(-1.0..1.0),
+            // With random signs, sums stay far below 2²⁴ at any k.
+            _ => [-3.0, -2.0, -1.0, 1.0, 2.0, 3.0][rng.random_range(0..6_usize)],
+        }
+    }
 }
 
 /// Values that repeat down and across an operand. Repetition is what lets the host know every element of a large answer
@@ -146,6 +166,15 @@ impl<T: Copy> Pattern<T> {
     }
 }
 
+impl Pattern<Answer> {
+    /// The same with each tolerance wider by a `share` of the largest value.
+    pub fn loosened(&self, share: f64) -> Self {
+        let slack = share * self.values.fold(0.0, |largest: f64, answer| largest.max(answer.value.norm()));
+        let values = self.values.mapv(|answer| Answer { tolerance: answer.tolerance + slack, ..answer });
+        Self { values, slides: self.slides, axes: self.axes.clone() }
+    }
+}
+
 /// What an element of the output must be.
 #[derive(Clone, Copy, Debug)]
 pub struct Answer {
@@ -153,6 +182,20 @@ pub struct Answer {
     pub value: Complex64,
     /// How far it may be missed. If that is infinite, the element may be anything.
     pub tolerance: f64,
+}
+
+impl Answer {
+    /// What becomes of a sum when it is rounded to a `U`. That loss stops shrinking at the subnormals.
+    pub(super) fn stored_as<U: Element>(self) -> Self {
+        let (nearest, size) = (|value: Complex64| U::nearest(value).to_exact(), self.value.norm() + self.tolerance);
+        let loss = match U::DTYPE {
+            _ if self.tolerance == 0.0 => return Self { value: nearest(self.value), ..self },
+            dtype if dtype == dtype.sum() => 0.0,
+            _ if nearest(size.into()).is_infinite() => f64::INFINITY,
+            dtype => dtype.unit_roundoff() * size.max(half::f16::MIN_POSITIVE.to_f64()),
+        };
+        Self { tolerance: self.tolerance + loss, ..self }
+    }
 }
 
 /// Values for a problem's operands, and the answer.

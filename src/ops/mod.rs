@@ -3,6 +3,7 @@
 pub mod conv;
 mod dialect;
 mod example;
+pub mod fusion;
 pub mod gemm;
 pub mod map;
 mod probe;
@@ -15,7 +16,8 @@ use std::str::FromStr;
 
 use conv::Conv;
 pub use example::{Answer, Data, Example, Line, Operand, Pattern};
-use gemm::{Gemm, Math};
+use fusion::Fusion;
+use gemm::{Fused, Gemm, Math};
 use map::Map;
 #[cfg(feature = "cli")]
 pub use probe::Probe;
@@ -38,6 +40,8 @@ use crate::value::Plain;
 pub enum Op {
     /// A matrix product.
     Gemm(Gemm),
+    /// One whose store finishes its results.
+    Fused(Fused),
     /// A convolution.
     Conv(Conv),
     /// An expression of each element.
@@ -74,13 +78,13 @@ impl Op {
 
     /// The families of every operation.
     pub(crate) fn all_families() -> Vec<&'static Family> {
-        [&gemm::FAMILIES[..], &map::FAMILIES, &reduce::FAMILIES].concat()
+        [&conv::FAMILIES[..], &map::FAMILIES, &reduce::FAMILIES].concat()
     }
 
     /// Reads a problem's text. `math` and `winograd` apply where it says nothing else.
     pub(crate) fn parse(text: &str, math: Math, winograd: bool) -> Result<Self> {
         match text.split_once(' ') {
-            Some(("gemm", rest)) => Gemm::parse(rest, math).map(Self::Gemm),
+            Some(("gemm", rest)) => Gemm::parse_fused(rest, math),
             Some(("conv2d", rest)) => Conv::parse(rest, math, winograd).map(Self::Conv),
             Some(("map", rest)) => Map::parse(rest, math.dtype).map(Self::Map),
             Some(("reduce", rest)) => Reduce::parse(rest, math.dtype).map(Self::Reduce),
@@ -91,6 +95,7 @@ impl Op {
     fn problem(&self) -> &dyn Problem {
         match self {
             Self::Gemm(gemm) => gemm,
+            Self::Fused(fused) => fused,
             Self::Conv(conv) => conv,
             Self::Map(map) => map,
             Self::Reduce(reduce) => reduce,
@@ -205,8 +210,9 @@ impl Op {
     /// Values for those operands, and the right answer. `T` and `U` must be the problem's types.
     pub fn example<T: Element, U: ProductOf<T>>(&self, data: Data) -> Example<T, U> {
         match self {
-            Self::Gemm(gemm) => gemm::example(gemm, data),
-            Self::Conv(_) => unreachable!("a convolution has no plan to check"),
+            Self::Gemm(gemm) => gemm::example(gemm, &Fusion::default(), data),
+            Self::Fused(fused) => gemm::example(fused.product(), fused.fusion(), data),
+            Self::Conv(conv) => conv.example(data),
             Self::Map(map) => map.example(data),
             Self::Reduce(reduce) => reduce.example(data),
         }

@@ -3,6 +3,8 @@
 use gemm_tune::internals::{Op, samples};
 use gemm_tune::{Error, Precision};
 
+use crate::device::convolution::{check_random_convolutions, check_small_layers, check_winograd_on};
+use crate::device::fusion::check_random_finishes;
 use crate::device::random::check_random_config;
 use crate::device::types::{check_conversions, check_product, check_random_config_of, check_sums_are_wide};
 use crate::for_every_type;
@@ -66,6 +68,18 @@ fn every_type_is_exact_on_clover_which_has_no_half_precision() {
     run_on_clover();
 }
 
+#[test]
+fn layers_are_right_on_clover() {
+    when_isolated(|_| {
+        let clover = device_on("Clover");
+        check_small_layers(&untuned(clover).build().unwrap());
+        check_random_convolutions::<f32>(clover, "tiled", Precision::Ieee, 100, 40);
+        check_random_finishes::<f32>(clover, "tiled", Precision::Ieee, 101, 40);
+        check_winograd_on(clover, "winograd:tile_m=16,tile_n=16");
+    });
+    run_on_clover();
+}
+
 /// Oclgrind exits with 0 whatever it finds, so its log must be empty. Buffers here end at their last element.
 pub fn run_under_oclgrind(limits: &[&str]) {
     let sandbox = Sandbox::new();
@@ -115,6 +129,18 @@ fn oclgrind_finds_no_fault_in_splits_batches_or_other_types() {
 }
 
 #[test]
+fn oclgrind_finds_no_fault_in_layers() {
+    when_isolated(|_| {
+        let oclgrind = device_on("Oclgrind");
+        for kernel in ["tiled:tile_m=8,tile_n=16,tile_k=4,stages=2,wave=2", "packed:micro_m=2,vector=4,unroll=1"] {
+            check_small_layers(&untuned(oclgrind).pin(kernel).build().unwrap());
+        }
+        check_winograd_on(oclgrind, "winograd:tile_m=4,tile_n=8,tile_k=2");
+    });
+    run_under_oclgrind(&[]);
+}
+
+#[test]
 fn a_very_small_device_runs_what_fits_and_refuses_the_rest() {
     when_isolated(|_| {
         let (a, b) = (whole((21, 10), 1), whole((10, 13), 2));
@@ -144,6 +170,21 @@ fn every_preset_compiles_for_gfx803_with_no_spill_or_call() {
                 "{preset} calls or spills on {shape}"
             );
         }
+    }
+}
+
+#[test]
+fn the_default_for_a_layer_compiles_for_gfx803_with_no_spill_or_call() {
+    for text in [
+        "conv2d 32x64x56x56:64x3x3 pad=1 bias expr=relu(x)",
+        "conv2d 32x256x14x14:256x3x3 pad=1 winograd",
+        "gemm 1024 bias=n residual=mn expr=relu(x)",
+    ] {
+        let (op, device): (Op, _) = (text.parse().unwrap(), samples::polaris());
+        let plan = op.defaults(&device).iter().find_map(|config| op.plan(config, &device).ok()).unwrap();
+        let assembly = compile(&plan.source.render(), GFX803);
+        let mut sizes = assembly.lines().filter_map(|line| line.strip_prefix("; ScratchSize: ")).peekable();
+        assert!(sizes.peek().is_some() && sizes.all(|size| size == "0") && !assembly.contains("s_swappc"), "{text}");
     }
 }
 

@@ -7,7 +7,7 @@ use crate::support::*;
 
 fn ptx(problem: &str, config: &str, architecture: &str) -> String {
     let (op, device): (Op, _) = (
-        format!("gemm {problem}").parse().unwrap(),
+        problem.parse().or_else(|_| format!("gemm {problem}").parse()).unwrap(),
         Description { architecture: architecture.into(), ..samples::hopper() },
     );
     let source = op.plan(&op.parse_config(config).unwrap(), &device).unwrap().source;
@@ -32,6 +32,8 @@ fn mma_compiles_to_the_instructions_of_each_generation() {
         ("512:tt precision=tf32", "sm_90", ["cvt.rn.tf32.f32", "cp.async.cg"]),
         ("512 precision=split", "sm_80", ["m16n8k8.row.col.f32.tf32.tf32.f32", "vote.sync.any"]),
         ("512 dtype=f64", "sm_80", ["m8n8k4.row.col.f64", "cp.async.cg"]),
+        ("conv2d 8x20x9x9:32x3x3 pad=1 dtype=f16 bias", "sm_80", [".entry make_blocks", "cp.async.ca"]),
+        ("conv2d 8x32x8x8:32x1x1 dtype=bf16 residual", "sm_90", ["m8n8.x4.trans", "cp.async.cg"]),
         ("511 dtype=f64", "sm_90", ["m16n8k8.row.col.f64", "cp.async.ca"]),
     ] {
         let ptx = ptx(problem, "mma", architecture);
@@ -45,6 +47,7 @@ fn the_rewrite_brings_every_instruction_of_wgmma_to_life() {
         ("512 dtype=f16", "wgmma:tile_n=256", "m64n256k16.f32.f16.f16"),
         ("511:tn dtype=bf16 out=f32", "wgmma:tile_n=8,swap=1", "m64n8k16.f32.bf16.bf16"),
         ("512:nt precision=tf32", "wgmma:tile_n=48,blocks=2", "m64n48k8.f32.tf32.tf32"),
+        ("512 dtype=f16 bias=n residual=mn expr=relu(x)", "wgmma", "m64n128k16.f32.f16.f16"),
         ("512 precision=split", "wgmma:tile_n=96", "m64n96k8.f32.tf32.tf32"),
     ] {
         let ptx = ptx(problem, config, "sm_90");

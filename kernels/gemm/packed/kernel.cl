@@ -42,8 +42,7 @@ void gemm(GEMM_PARAMETERS, TASK_PARAMETERS) {
                 own, own + carry_size + task_n * block_k, own + carry_size,
                 task_n, term == 0, pieces == 1 && term + block_k >= depth,
             };
-            const Input b_block = block_of(&input_b, task.corner.n, task_n, term, block_k);
-            pack(pass.b_panels, &b_block, columns_in_place(&b_block), PANEL_WIDTH, B_CONJUGATED);
+            const Input b_block = pack_b(pass.b_panels, &input_b, task.corner.n, task_n, term, block_k);
             for (int top = 0; top < rows; top += block_m) {
                 const Input a_block = block_of(&input_a, task.corner.m + top, min(block_m, rows - top), term, block_k);
                 if (PACK_A) pack(pass.a_panels, &a_block, 0, MICRO_M, A_CONJUGATED);

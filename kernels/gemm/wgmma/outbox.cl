@@ -9,17 +9,24 @@ INLINE void post(__local Shared* shared, __global const Map* map, const Output* 
                  uint warp, uint* posted) {
     const uint place = swizzled(lane() / 4, lane() % 4 * VECTOR_N * sizeof(Result), false);
     EACH(block, BLOCKS) EACH(box, RUNS_N / BOX_RUNS) {
+        const int top = tile.corner.m + warp_corner().m + block * 64, left = tile.corner.n + box * BOX_RUNS * RUN_PITCH_N;
+        RESULTS(VECTOR_N) results[2][BOX_RUNS];
+        EACH(i, 2) EACH(j, BOX_RUNS) {
+            // Past an edge, the sides are read at that edge.
+            const int row = min(top + (int)lane() / 4 + ROW_OF(i), c->size_m - 1);
+            const int column = min(left + (int)lane() % 4 * VECTOR_N + j * RUN_PITCH_N, c->size_n - VECTOR_N);
+            const Vector sum = sums->at[2 * block + i][box * BOX_RUNS + j].all;
+            results[i][j] = SCALED(VECTOR_N, ELEMENTS(VECTOR_N), c, row, column, sum);
+        }
         __local char* outbox = shared->outboxes[warp][(*posted)++ % OUTBOXES];
         AWAIT_STORES(OUTBOXES - 1);
         warp_barrier();
         EACH(i, 2) EACH(j, BOX_RUNS) {
             const uint shift = swizzled(ROW_OF(i), j * RUN_PITCH_N * sizeof(Result), false);
-            *(__local RESULTS(VECTOR_N)*)(outbox + shifted(place, shift)) =
-                SCALED(VECTOR_N, c, sums->at[2 * block + i][box * BOX_RUNS + j].all);
+            *(__local RESULTS(VECTOR_N)*)(outbox + shifted(place, shift)) = results[i][j];
         }
         publish_to_engines();
         warp_barrier();
-        const Position corner = {warp_corner().m + block * 64, box * BOX_RUNS * RUN_PITCH_N};
-        if (lane() == 0) store_box(outbox, map, tile.corner.n + corner.n, tile.corner.m + corner.m, tile.item);
+        if (lane() == 0) store_box(outbox, map, left, top, tile.item);
     }
 }

@@ -54,7 +54,8 @@ impl Geometry {
             format!("a window of {rows}x{columns} does not fit in an image of {height}x{width}, padding included")
         })?;
         require(height.max(width) <= MAX_SIZE, || format!("a padded side must be at most {MAX_SIZE}"))?;
-        for (name, shape) in [("input", self.x_shape()), ("filters", self.w_shape()), ("output", self.y_shape())] {
+        let padded = [batch, channels, height, width];
+        for (name, shape) in [("padded input", padded), ("filters", self.w_shape()), ("output", self.y_shape())] {
             let elements = shape.iter().map(|&length| length.max(1) as u128).product::<u128>();
             require(elements <= MAX_ELEMENTS, || {
                 format!("the {name} would hold {elements} elements, and the limit is {MAX_ELEMENTS}")
@@ -96,5 +97,40 @@ impl Geometry {
     /// The terms in each element of the output.
     pub fn terms(&self) -> usize {
         self.w_shape()[1..].iter().product()
+    }
+
+    /// The filters and the channels of one group.
+    pub fn per_group(&self) -> [usize; 2] {
+        [self.filters / self.groups, self.channels / self.groups]
+    }
+
+    /// The taps of a filter on one channel, the pixels of one channel of the input, and those of the output.
+    pub fn areas(&self) -> [usize; 3] {
+        [self.filter, self.input, self.output()].map(|[rows, columns]| rows * columns)
+    }
+
+    /// Whether the windows are the pixels of the input as they lie.
+    pub fn is_pointwise(&self) -> bool {
+        (self.filter, self.stride, self.padding) == ([1; 2], [1; 2], [0; 4])
+    }
+
+    /// Whether any window reaches into the padding.
+    pub fn has_border(&self) -> bool {
+        let end = |axis: usize| (self.output()[axis] - 1) * self.stride[axis] + self.reach(axis);
+        (0..2).any(|axis| self.padding[axis] > 0 || end(axis) > self.input[axis])
+    }
+
+    /// The same windows on small images, with a little more than so many filters and channels in each of a few groups.
+    /// What divides a side or the channels still does, so the same kernel serves both.
+    pub fn shrunk(&self, [filters, channels]: [usize; 2]) -> Self {
+        const WIDEST: usize = 8;
+        let input = [0, 1].map(|axis| {
+            let spare =
+                self.output()[axis].saturating_sub(WIDEST).min(self.input[axis].saturating_sub(1) / self.stride[axis]);
+            self.input[axis] - spare / WIDEST * WIDEST * self.stride[axis]
+        });
+        let (groups, rest) = (self.groups.min(2), (self.per_group()[1].max(1) - 1) % WIDEST + 1);
+        let channels = groups * (channels.next_multiple_of(WIDEST) + rest);
+        Self { input, groups, channels, filters: groups * (filters + 1), ..*self }
     }
 }

@@ -1,67 +1,177 @@
-//! The convolution of images with filters, as networks use it.
+//! The convolution of images with filters, as networks use it. Every kernel for it is that of a product.
 
+mod example;
 mod geometry;
+mod implicit;
+mod lowering;
+mod selection;
+#[cfg(test)]
+mod tests;
 mod text;
+mod winograd;
 
 pub use geometry::Geometry;
+pub use winograd::transform_filters;
 
-use super::gemm::Math;
+use super::fusion::{Fusion, SIDES, Spread};
+use super::gemm::{self, Math, matrix, packed, tiled};
 use super::problem::{Borrow, Problem, require};
-use super::{Op, Operand};
+use super::{Op, Operand, SelfTest};
 use crate::config::{Config, Family};
 use crate::device::Description;
 use crate::dtype::Dtype;
+use crate::element::Precision;
 use crate::plan::Plan;
 
-/// A convolution of dense tensors.
+/// A bias has a number for each filter, and a residual is shaped as the output is.
+pub const SPREADS: [Spread; 2] = [Spread { down: true, across: false }, Spread { down: true, across: true }];
+
+/// Those of products, and then Winograd's.
+pub static FAMILIES: [&Family; 6] = [
+    &tiled::FAMILY,
+    &packed::FAMILY,
+    &matrix::mma::FAMILY,
+    &matrix::wgmma::FAMILY,
+    &winograd::TILED,
+    &winograd::PACKED,
+];
+
+/// Whether Winograd's algorithm competes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Winograd {
+    Forbidden,
+    Permitted,
+    /// It does, and the caller has its transform of the filters.
+    Kept,
+}
+
+/// A convolution of dense tensors. Its operands are x, w, the sides that are given, the transformed filters if they are
+/// kept, and y. Its scalars must be 1 and 0.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Conv {
     geometry: Geometry,
     math: Math,
-    winograd: bool,
+    winograd: Winograd,
+    fusion: Fusion,
+    /// Whether every operand starts where the widest load can.
+    is_aligned: bool,
 }
 
 impl Conv {
-    /// With `winograd`, the caller permits that algorithm.
+    /// With `winograd`, the caller permits that algorithm. It competes for plain 3x3 filters of `f32` and `f64`.
     pub fn new(geometry: Geometry, math: Math, winograd: bool) -> Result<Self, String> {
         geometry.check()?;
         require(!math.dtype.is_complex(), || format!("a convolution cannot be of {}", math.dtype))?;
-        let suits = (geometry.filter, geometry.stride, geometry.dilation) == ([3; 2], [1; 2], [1; 2]);
-        Ok(Self { geometry, math: Math { widens: false, ..math }.canonical(), winograd: winograd && suits })
+        let suits = (geometry.filter, geometry.stride, geometry.dilation) == ([3; 2], [1; 2], [1; 2])
+            && math.dtype == math.dtype.sum()
+            && !geometry.w_shape().contains(&0);
+        let winograd = if winograd && suits { Winograd::Permitted } else { Winograd::Forbidden };
+        let math = Math { widens: false, ..math }.canonical();
+        Ok(Self { geometry, math, winograd, fusion: Fusion::default(), is_aligned: true })
+    }
+
+    /// The same with a finish, whose sides have the [`SPREADS`].
+    pub fn fused(self, fusion: Fusion) -> Result<Self, String> {
+        fusion.check(self.math.dtype)?;
+        Ok(Self { fusion, ..self })
+    }
+
+    /// The same with the result of [`transform_filters`] for an operand, if Winograd's algorithm competes.
+    pub fn with_kept_filters(self) -> Self {
+        Self { winograd: if self.permits_winograd() { Winograd::Kept } else { self.winograd }, ..self }
+    }
+
+    /// The same in buffers that start anywhere.
+    #[cfg(feature = "bindings")]
+    pub fn unaligned(self) -> Self {
+        Self { is_aligned: false, ..self }
+    }
+
+    /// Its sizes.
+    pub fn geometry(&self) -> &Geometry {
+        &self.geometry
+    }
+
+    /// Its finish.
+    pub fn fusion(&self) -> &Fusion {
+        &self.fusion
+    }
+
+    /// Whether Winograd's algorithm competes for it.
+    pub fn permits_winograd(&self) -> bool {
+        self.winograd != Winograd::Forbidden
+    }
+
+    /// Whether the transformed filters are among its operands.
+    pub fn keeps_filters(&self) -> bool {
+        self.winograd == Winograd::Kept
+    }
+
+    /// The widest aligned load from rows of this length, in one of the caller's operands.
+    fn alignment(&self, length: usize) -> u32 {
+        if self.is_aligned { 1 << (length | self.math.dtype.widest_load() as usize).trailing_zeros() } else { 1 }
+    }
+
+    /// Its operands' names and shapes. Each shape has an axis for the groups, and one for all that follows the last axis
+    /// along which an example repeats.
+    fn tensors(&self) -> Vec<(&'static str, Vec<usize>)> {
+        let (Geometry { batch, groups, .. }, [filters, channels]) = (self.geometry, self.geometry.per_group());
+        let [taps, pixels, outputs] = self.geometry.areas();
+        let y = vec![batch, groups, filters, outputs];
+        let sides = SIDES.into_iter().zip([vec![groups, filters], y.clone()]).zip(self.fusion.spreads());
+        [("x", vec![batch, groups, channels * pixels]), ("w", vec![groups, filters, channels * taps])]
+            .into_iter()
+            .chain(sides.filter_map(|(tensor, spread)| spread.and(Some(tensor))))
+            .chain(
+                self.keeps_filters()
+                    .then(|| ("the transformed filters", winograd::filters_shape(&self.geometry).into())),
+            )
+            .chain([("y", y)])
+            .collect()
     }
 }
 
 impl Problem for Conv {
     fn families(&self) -> &'static [&'static Family] {
-        &[]
+        if self.permits_winograd() { &FAMILIES } else { &gemm::FAMILIES }
     }
 
     fn dtypes(&self) -> [Dtype; 2] {
         [self.math.dtype; 2]
     }
 
+    /// Those of the direct sum, whatever the algorithm.
     fn flops(&self) -> f64 {
         2.0 * self.geometry.y_shape().iter().product::<usize>() as f64 * self.geometry.terms() as f64
     }
 
     fn operands(&self) -> Vec<Operand> {
-        let Geometry { .. } = self.geometry;
-        vec![Operand::dense("y", self.math.dtype, &self.geometry.y_shape())]
+        let operand = |(name, shape): (&'static str, Vec<usize>)| Operand::dense(name, self.math.dtype, &shape);
+        self.tensors().into_iter().map(operand).collect()
     }
 
-    fn plan(&self, _: &Config, _: &Description) -> Result<Plan, String> {
-        Err("it has no kernel for a convolution".to_owned())
+    fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {
+        self.lower(config)?.plan(device)
     }
 
     fn miniature(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
-        Ok((Op::Conv(self.clone()), self.plan(config, device)?))
+        self.lower(config)?.miniature(device)
     }
 
-    fn defaults(&self, _: &Description) -> Vec<Config> {
-        Vec::new()
+    fn defaults(&self, device: &Description) -> Vec<Config> {
+        selection::defaults(self, device)
     }
 
-    fn borrower<'a>(&'a self, _: &'a Description) -> Borrow<'a> {
-        Box::new(|_, _| None)
+    fn borrower<'a>(&'a self, device: &'a Description) -> Borrow<'a> {
+        selection::borrower(self, device)
+    }
+
+    fn precision(&self) -> Precision {
+        self.math.precision
+    }
+
+    fn self_test(&self, config: &Config, device: &Description) -> Option<SelfTest> {
+        let lowered = self.lower(config).ok()?;
+        lowered.gemm.self_test(&lowered.config, device)
     }
 }

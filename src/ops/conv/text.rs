@@ -2,11 +2,14 @@
 
 use std::fmt;
 
-use super::{Conv, Geometry};
+use super::{Conv, Geometry, SPREADS, Winograd};
 use crate::dtype::Dtype;
 use crate::element::Precision;
 use crate::error::{Error, Result};
+use crate::ops::fusion::Fusion;
 use crate::ops::gemm::{Math, parse_size};
+
+const FIELDS: &str = "stride, pad, dilation, groups, dtype, precision, unaligned, winograd, bias, residual and expr";
 
 impl fmt::Display for Conv {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -24,10 +27,15 @@ impl fmt::Display for Conv {
         if self.math.precision != Precision::default() {
             write!(f, " precision={}", self.math.precision)?;
         }
-        if self.winograd {
-            write!(f, " winograd")?;
+        if !self.is_aligned {
+            write!(f, " unaligned")?;
         }
-        Ok(())
+        match self.winograd {
+            Winograd::Forbidden => {}
+            Winograd::Permitted => write!(f, " winograd")?,
+            Winograd::Kept => write!(f, " winograd=kept")?,
+        }
+        self.fusion.write(f, false)
     }
 }
 
@@ -44,10 +52,12 @@ fn shortest(values: &[usize]) -> &[usize] {
 impl Conv {
     /// Reads what follows `conv2d`. `math` and `winograd` apply where the text says nothing else.
     pub fn parse(text: &str, math: Math, winograd: bool) -> Result<Self> {
-        Self::from_fields(&text.to_lowercase(), math, winograd).map_err(|cause| Error::invalid("shape", text, cause))
+        Self::from_fields(text, math, winograd).map_err(|cause| Error::invalid("shape", text, cause))
     }
 
     fn from_fields(text: &str, mut math: Math, mut winograd: bool) -> Result<Self, String> {
+        let (text, fusion) = Fusion::split_off(text, Some(SPREADS))?;
+        let (text, mut is_kept, mut is_aligned) = (text.to_lowercase(), false, true);
         let mut fields = text.split_whitespace();
         let mut geometry = parse_shapes(fields.next().unwrap_or_default())?;
         for field in fields {
@@ -59,10 +69,13 @@ impl Conv {
                 ("dtype", value) => math.dtype = value.parse().map_err(|e: Error| e.to_string())?,
                 ("precision", value) => math.precision = value.parse().map_err(|e: Error| e.to_string())?,
                 ("winograd", "") => winograd = true,
-                _ => return Err(format!("{field:?} is not one of stride, pad, dilation, groups, dtype and precision")),
+                ("winograd", "kept") => (winograd, is_kept) = (true, true),
+                ("unaligned", "") => is_aligned = false,
+                _ => return Err(format!("{field:?} is not one of {FIELDS}")),
             }
         }
-        Self::new(geometry, math, winograd)
+        let conv = Self { is_aligned, ..Self::new(geometry, math, winograd)?.fused(fusion)? };
+        Ok(if is_kept { conv.with_kept_filters() } else { conv })
     }
 }
 

@@ -4,7 +4,7 @@
 //! and no family needs to know which it has.
 
 use super::matrix::{self, mma, wgmma};
-use super::{Gemm, args, packed, tiled};
+use super::{Gemm, args, packed, require, tiled};
 use crate::config::{Config, Family};
 use crate::device::Description;
 use crate::ops::SelfTest;
@@ -18,10 +18,11 @@ const SWAP: usize = 0;
 
 type Method<T> = fn(&Gemm, &Config, &Description) -> T;
 
-/// What a family does. `plan` and `miniature` are given the product as their kernel sees it.
+/// What a family does. The first three are given the product as their kernel sees it.
 struct Methods {
     plan: Method<Result<Plan, String>>,
-    miniature: Method<Result<(Gemm, Plan), String>>,
+    least_test: Method<Result<[u32; 3], String>>,
+    plan_test: Method<Result<Plan, String>>,
     time: Method<Option<f64>>,
     adapt: fn(&Gemm, Config, &Description) -> Config,
     self_test: Method<Option<SelfTest>>,
@@ -32,21 +33,24 @@ impl Methods {
         match config.family().name {
             "tiled" => Self {
                 plan: tiled::plan,
-                miniature: tiled::miniature,
+                least_test: tiled::least_test,
+                plan_test: tiled::plan_test,
                 time: matrix::time_of_tiled,
                 adapt: tiled::adapt,
                 self_test: |_, _, _| None,
             },
             "packed" => Self {
                 plan: packed::plan,
-                miniature: packed::miniature,
+                least_test: packed::least_test,
+                plan_test: packed::plan_test,
                 time: packed::time,
                 adapt: |_, winner, _| winner,
                 self_test: |_, _, _| None,
             },
             _ => Self {
                 plan: matrix::plan,
-                miniature: matrix::miniature,
+                least_test: matrix::least_test,
+                plan_test: matrix::plan_test,
                 time: matrix::time,
                 adapt: matrix::adapt,
                 self_test: matrix::self_test,
@@ -58,6 +62,7 @@ impl Methods {
 impl Gemm {
     pub(in crate::ops) fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {
         self.check_sizes()?;
+        self.check_swap(config)?;
         if self.m == 0 || self.n == 0 || self.batch == 0 {
             let smallest = Self { m: self.m.max(1), n: self.n.max(1), batch: 1, ..*self }.plan(config, device)?;
             return Ok(Plan { launches: Vec::new(), ..smallest });
@@ -66,24 +71,41 @@ impl Gemm {
     }
 
     pub(in crate::ops) fn miniature(&self, config: &Config, device: &Description) -> Result<(Self, Plan), String> {
-        let (small, plan) = (Methods::of(config).miniature)(&self.as_seen_by(config), config, device)?;
-        Ok((small.as_seen_by(config), bind(plan, config)))
+        let small = self.as_seen_by(config).just_over(self.least_test(config, device)?);
+        Ok((small.as_seen_by(config), bind(small.plan_test(config, device)?, config)))
+    }
+
+    /// The m, n and k, as the kernel sees them, that a product must exceed to reach all its edge cases.
+    pub(in crate::ops) fn least_test(&self, config: &Config, device: &Description) -> Result<[u32; 3], String> {
+        self.check_swap(config)?;
+        (Methods::of(config).least_test)(&self.as_seen_by(config), config, device)
+    }
+
+    /// The plan that takes such a product, as the kernel sees it, through them.
+    fn plan_test(&self, config: &Config, device: &Description) -> Result<Plan, String> {
+        (Methods::of(config).plan_test)(self, config, device)
+    }
+
+    /// The same for a product that has yet to be swapped.
+    pub(in crate::ops) fn plan_thoroughly(&self, config: &Config, device: &Description) -> Result<Plan, String> {
+        Ok(bind(self.as_seen_by(config).plan_test(config, device)?, config))
+    }
+
+    fn check_swap(&self, config: &Config) -> Result<(), String> {
+        require(self.windows.is_none() || !swaps(config), || "windows cannot change places with filters".to_owned())
     }
 
     pub(in crate::ops) fn self_test(&self, config: &Config, device: &Description) -> Option<SelfTest> {
         (Methods::of(config).self_test)(&self.as_seen_by(config), config, device)
     }
 
-    /// Those for the matrix units go before the portable ones if they are estimated to be faster.
     pub(in crate::ops) fn defaults(&self, device: &Description) -> Vec<Config> {
-        let (mut matrix, mut all) = (matrix::defaults(self, device).into_iter().peekable(), Vec::new());
-        for portable in [packed::defaults(self, device), tiled::defaults(self, device)].concat() {
-            let time = matrix.peek().and_then(|_| self.time(&portable, device)).unwrap_or(f64::INFINITY);
-            all.extend(std::iter::from_fn(|| matrix.next_if(|(own, _)| *own < time)).map(|(_, config)| config));
-            all.push(portable);
-        }
-        all.extend(matrix.map(|(_, config)| config));
-        all
+        interleaved(self.portable_defaults(device), matrix::defaults(self, device), |config| self.time(config, device))
+    }
+
+    /// Those that need no matrix units.
+    pub(in crate::ops) fn portable_defaults(&self, device: &Description) -> Vec<Config> {
+        [packed::defaults(self, device), tiled::defaults(self, device)].concat()
     }
 
     /// The product that the kernel of `config` computes.
@@ -92,14 +114,33 @@ impl Gemm {
     }
 
     /// Another product's winner, with the split of k that this one needs.
-    pub(super) fn adapt(&self, winner: Config, device: &Description) -> Config {
+    pub(in crate::ops) fn adapt(&self, winner: Config, device: &Description) -> Config {
         (Methods::of(&winner).adapt)(self, winner, device)
     }
 
     /// A rough estimate of a config's time, if it fits. The unit is the same for all the families that suit a device.
-    pub(super) fn time(&self, config: &Config, device: &Description) -> Option<f64> {
+    pub(in crate::ops) fn time(&self, config: &Config, device: &Description) -> Option<f64> {
+        self.check_swap(config).ok()?;
         (Methods::of(config).time)(self, config, device)
     }
+}
+
+/// The `portable` configs in their order, each after the `rivals` that are estimated to be faster. Those are in order of
+/// their times.
+pub fn interleaved(
+    portable: Vec<Config>,
+    rivals: Vec<(f64, Config)>,
+    time: impl Fn(&Config) -> Option<f64>,
+) -> Vec<Config> {
+    let (mut rivals, mut all) = (rivals.into_iter().peekable(), Vec::new());
+    for config in portable {
+        let time = rivals.peek().and_then(|_| time(&config));
+        // One that does not fit says nothing about the rivals.
+        all.extend(std::iter::from_fn(|| rivals.next_if(|(own, _)| Some(*own) < time)).map(|(_, rival)| rival));
+        all.push(config);
+    }
+    all.extend(rivals.map(|(_, rival)| rival));
+    all
 }
 
 /// The config that does for the transposed product what `config` does for this one.
@@ -115,7 +156,7 @@ pub fn swaps(config: &Config) -> bool {
 /// Points a family's plan at the caller's operands.
 fn bind(mut plan: Plan, config: &Config) -> Plan {
     if swaps(config) {
-        plan.launches.iter_mut().flat_map(|launch| &mut launch.args).for_each(|arg| *arg = args::swapped(*arg));
+        args::rebind(&mut plan, &[1, 0, 2, 3, 4].map(|operand| args::transposed(args::operand_args(operand))));
     }
     plan
 }

@@ -7,7 +7,7 @@ use crate::device::Description;
 use crate::ops::Loan;
 
 /// A winner from further away is worse than the default.
-const REACH: f64 = 7.0;
+pub const REACH: f64 = 7.0;
 
 /// A problem this near is all but the same.
 const CLOSE: f64 = 1.5;
@@ -57,17 +57,19 @@ impl<'a> Borrower<'a> {
         let config = gemm.adapt(if direct <= swapped { winner.clone() } else { mirrored(winner) }, device);
         // Distance knows nothing of tiles that hang over the edges, or that are too few. The estimate does.
         let time = gemm.time(&config, device)?;
-        let is_trusted = nearer < SAME && gemm.math.precision == other.math.precision;
-        let is_outclassed = time > rival * if matrix::owns(&config) { OUTCLASSED } else { PORTABLE_OUTCLASSED };
-        (is_trusted || !is_outclassed).then(|| Loan {
-            config,
-            is_close: nearer < CLOSE,
-            doubt: nearer + ESTIMATE * time.max(1.0).log2(),
-        })
+        loan(config, nearer, [time, rival], gemm.math.precision == other.math.precision)
     }
 }
 
-fn distance(one: &Gemm, other: &Gemm) -> f64 {
+/// A winner from this `distance`, unless its estimated time is outclassed by its rival's. `is_alike` says whether both
+/// problems let the same kernels compete.
+pub fn loan(config: Config, distance: f64, [time, rival]: [f64; 2], is_alike: bool) -> Option<Loan> {
+    let is_outclassed = time > rival * if matrix::owns(&config) { OUTCLASSED } else { PORTABLE_OUTCLASSED };
+    let doubt = distance + ESTIMATE * time.max(1.0).log2();
+    (distance < SAME && is_alike || !is_outclassed).then_some(Loan { config, is_close: distance < CLOSE, doubt })
+}
+
+pub fn distance(one: &Gemm, other: &Gemm) -> f64 {
     let doublings = |measure: fn(&Gemm) -> f64| (measure(one).max(1.0) / measure(other).max(1.0)).log2().abs();
     let differ = |same: bool, weight: f64| if same { 0.0 } else { weight };
     let (math, its) = (one.math, other.math);
@@ -82,6 +84,8 @@ fn distance(one: &Gemm, other: &Gemm) -> f64 {
         + differ(math.dtype.sum().size() == its.dtype.sum().size(), REACH)
         + differ(math.dtype.size() == its.dtype.size() && math.dtype.is_complex() == its.dtype.is_complex(), 1.5)
         + differ(math == its, 0.1)
+        + differ(one.sides == other.sides, 0.1)
+        + differ(one.windows == other.windows, 0.5)
 }
 
 /// The side of the smallest tile that covers a short side.

@@ -1,26 +1,32 @@
 //! The matrix product, C = alpha · A · B + beta · C, for each item of a batch.
 
-mod args;
-mod example;
+pub(super) mod args;
+pub(super) mod example;
 mod families;
+mod fused;
 #[cfg(feature = "bindings")]
 pub mod items;
-mod kinship;
-mod matrix;
-mod packed;
+pub(super) mod kinship;
+pub(super) mod matrix;
+pub(super) mod packed;
 mod problem;
 mod split;
 #[cfg(test)]
 mod tests;
 mod text;
-mod tiled;
+pub(super) mod tiled;
+pub(super) mod windows;
 
 pub use example::example;
 pub use families::FAMILIES;
+pub(super) use families::interleaved;
+pub use fused::Fused;
 use kinship::Borrower;
 pub use text::parse_size;
+use windows::Windows;
 
 use super::Operand;
+use super::fusion::{Sides, Spread};
 use super::problem::require;
 use crate::device::Description;
 use crate::dtype::Dtype;
@@ -107,6 +113,10 @@ pub struct Gemm {
     b: Access,
     c_alignment: u32,
     math: Math,
+    /// What the store reads beside C, if it finishes its results.
+    sides: Option<Sides>,
+    /// How B is gathered, if it is the windows of a convolution.
+    windows: Option<Windows>,
 }
 
 impl Gemm {
@@ -116,7 +126,7 @@ impl Gemm {
         let ([m, n], k, widest) = (c.shape, a.shape[1], math.dtype.widest_load());
         let (a, b) = (Access::of(a, widest), Access::of(b.t(), widest));
         let c_alignment = c.row_alignment(math.output().widest_load());
-        Self { m, n, k, batch: c.items, a, b, c_alignment, math: math.canonical() }
+        Self { m, n, k, batch: c.items, a, b, c_alignment, math: math.canonical(), sides: None, windows: None }
     }
 
     /// The problem for operands with no gaps. A transposed input is stored by columns, and all else by rows.
@@ -145,6 +155,11 @@ impl Gemm {
         Self { a, b, c_alignment: 1, ..self }
     }
 
+    /// The same with a store that finishes its results, if there are `sides`.
+    pub(super) fn with_sides(self, sides: Option<Sides>) -> Self {
+        Self { sides, ..self }
+    }
+
     /// m, n and k.
     pub fn sizes(&self) -> [usize; 3] {
         [self.m, self.n, self.k]
@@ -171,13 +186,14 @@ impl Gemm {
 
     /// Cᵀ = Bᵀ · Aᵀ on the same operands, which leaves C stored by columns.
     fn swapped(&self) -> Self {
-        Self { m: self.n, n: self.m, a: self.b, b: self.a, c_alignment: 1, math: self.math.swapped(), ..*self }
+        let (math, sides) = (self.math.swapped(), self.sides.map(|sides| sides.map(|side| side.map(Spread::t))));
+        Self { m: self.n, n: self.m, a: self.b, b: self.a, c_alignment: 1, math, sides, ..*self }
     }
 
     /// Whether it may be best seen as its transpose, which has few rows. A swap writes C across its rows, and that can
     /// pay only here.
     fn has_few_columns(&self) -> bool {
-        self.n < self.m && self.n <= 64
+        self.n < self.m && self.n <= 64 && self.windows.is_none()
     }
 
     /// The most scratch that a plan for a GPU may use: 2.5 times the operands if that fits beside them, or a little
@@ -202,21 +218,23 @@ impl Gemm {
     }
 
     pub(super) fn operands(&self) -> Vec<Operand> {
-        // Rows are moved and padded only where the dense layout would be better aligned than the problem says.
         let (dtype, output) = (self.math.dtype, self.math.output());
-        let rows = |shape: [usize; 2], alignment: u32, dtype: Dtype| {
-            let natural = Layout::dense(self.batch, shape, false).row_alignment(dtype.widest_load());
-            let skew = if natural == alignment { 0 } else { alignment as usize };
-            Layout { offset: skew, ..Layout::pitched(self.batch, shape, shape[1] + skew) }
-        };
-        let input = |x: usize, Access { along_k, alignment }: Access| {
-            if along_k { rows([x, self.k], alignment, dtype) } else { rows([self.k, x], alignment, dtype).t() }
+        let input = |x: usize, Access { along_k, alignment }: Access| match along_k {
+            true => self.rows([x, self.k], alignment, dtype),
+            false => self.rows([self.k, x], alignment, dtype).t(),
         };
         vec![
             Operand { name: "A", dtype, layout: input(self.m, self.a) },
             Operand { name: "B", dtype, layout: input(self.n, self.b).t() },
-            Operand { name: "C", dtype: output, layout: rows([self.m, self.n], self.c_alignment, output) },
+            Operand { name: "C", dtype: output, layout: self.rows([self.m, self.n], self.c_alignment, output) },
         ]
+    }
+
+    /// A batch that is stored by rows. They are moved and padded only if they would be better aligned than is asked.
+    fn rows(&self, shape: [usize; 2], alignment: u32, dtype: Dtype) -> Layout {
+        let natural = Layout::dense(self.batch, shape, false).row_alignment(dtype.widest_load());
+        let skew = if natural == alignment { 0 } else { alignment as usize };
+        Layout { offset: skew, ..Layout::pitched(self.batch, shape, shape[1] + skew) }
     }
 
     /// Two items of the same class, each a little larger than these sizes: by the least that the alignments allow.

@@ -42,6 +42,7 @@ impl Problem for Gemm {
         let borrower = Borrower::new(self, device);
         Box::new(move |other, winner| match other {
             Op::Gemm(other) => borrower.borrow(other, winner),
+            Op::Fused(other) => borrower.borrow(other.product(), winner),
             _ => None,
         })
     }

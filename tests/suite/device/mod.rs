@@ -2,7 +2,9 @@
 //! `GEMM_TUNE_DEVICE` names, and need no other.
 
 mod batches;
+pub mod convolution;
 mod engine;
+pub mod fusion;
 pub mod maps;
 mod precision;
 pub mod random;

@@ -40,17 +40,22 @@ const MMA: &[&str] = &[
     "tile_m=64,tile_n=64,stages=2,wave=4",
 ];
 
-/// Those that fit, each way round, with their estimates. The fastest is first.
+/// Those that fit, with their estimates. The fastest is first.
 pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<(f64, Config)> {
-    if !can_compete(gemm, device) {
-        return Vec::new();
-    }
-    let listed = [(&wgmma::FAMILY, WGMMA), (&mma::FAMILY, MMA)].into_iter();
-    let configs = listed.flat_map(|(family, list)| list.iter().flat_map(move |settings| family.config(settings)));
-    let mut timed: Vec<(f64, Config)> = configs
+    ranked(candidates(gemm, device), |config| time(gemm, config, device))
+}
+
+/// All of them, each way round, if the matrix units compete at all.
+pub fn candidates(gemm: &Gemm, device: &Description) -> impl Iterator<Item = Config> + use<> {
+    let listed = can_compete(gemm, device).then_some([(&wgmma::FAMILY, WGMMA), (&mma::FAMILY, MMA)]);
+    (listed.into_iter().flatten())
+        .flat_map(|(family, list)| list.iter().flat_map(move |settings| family.config(settings)))
         .flat_map(|config| [config.clone(), mirrored(&config)])
-        .filter_map(|config| Some((time(gemm, &config, device)?, config)))
-        .collect();
+}
+
+/// The configs that have a `time`, from the fastest.
+pub fn ranked(configs: impl Iterator<Item = Config>, time: impl Fn(&Config) -> Option<f64>) -> Vec<(f64, Config)> {
+    let mut timed: Vec<(f64, Config)> = configs.filter_map(|config| Some((time(&config)?, config))).collect();
     timed.sort_by(|one, other| one.0.total_cmp(&other.0));
     timed
 }

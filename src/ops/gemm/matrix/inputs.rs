@@ -2,7 +2,7 @@
 //! `stage.cl` and `repack.cl`.
 
 use super::LINE;
-use crate::ops::gemm::args::{gemm_args, int, long, operand_args};
+use crate::ops::gemm::args::{OperandArgs, gemm_args, in_scratch, int, long, operand_args};
 use crate::ops::gemm::{Access, Gemm};
 use crate::plan::{Arg, Launch, constants};
 
@@ -88,12 +88,12 @@ impl Inputs {
     }
 
     /// What the product takes for A and B.
-    pub fn args(&self, start: usize) -> [[Arg; 5]; 2] {
+    pub fn args(&self, start: usize) -> [OperandArgs; 2] {
         [0, 1].map(|index| match self.each[index] {
             Input { is_repacked: false, .. } => operand_args(index),
             Input { size, .. } => {
-                let [down, across] = if index == 0 { [self.pitch(), 1] } else { [1, self.pitch()] }.map(long);
-                [Arg::Scratch, long(self.offsets(start)[index]), long(size * self.pitch()), down, across]
+                let [down, across] = if index == 0 { [self.pitch(), 1] } else { [1, self.pitch()] };
+                in_scratch(self.offsets(start)[index], [size * self.pitch(), down, across])
             }
         })
     }

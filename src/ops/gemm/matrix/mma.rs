@@ -41,7 +41,7 @@ const MAX_GROUP_SUMS: u32 = 1 << 15;
 const MAX_THREADS: u32 = 512;
 
 /// The narrowest asynchronous copy, in bytes.
-const LEAST_COPY: u32 = 4;
+pub const LEAST_COPY: u32 = 4;
 
 /// The local memory for a word of the kernel and one of the driver, and what is lost in aligning the stages.
 const LEDGER: u32 = 2 * LINE;
@@ -69,11 +69,13 @@ pub(super) fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Resu
     let idle = 1 + u32::from(is_split);
     let [stages, local_bytes] = fit_stages(stages, idle + 1, &inputs, LEDGER, device)?;
 
-    let ((a_macros, a_parts), (b_macros, b_parts)) =
+    let ((a_macros, read_a), (b_macros, read_b)) =
         (loader(&inputs.each[0], size, "A_"), loader(&inputs.each[1], size, "B_"));
+    let fetch = part!("gemm/mma/fetch.cl");
+    let (a_parts, b_parts) = ([fetch, read_a], [gemm.windows.map_or(fetch, |_| part!("conv/mma.cl")), read_b]);
     let macros = [constants("", [("AHEAD", stages - idle), ("GENERATION", generation)]), a_macros, b_macros].concat();
     let multiply = if is_split { parts!("gemm/mma/": "multiply_split") } else { parts!("gemm/mma/": "multiply") };
-    let main_loop = [FOR_A, a_parts, FOR_B, b_parts, multiply, parts!("gemm/mma/": "loop")].concat();
+    let main_loop = [FOR_A, &a_parts, FOR_B, &b_parts, multiply, parts!("gemm/mma/": "loop")].concat();
     let instructions: &[&str] = match arithmetic {
         Arithmetic::F64 => &[part!("ptx/copy.h"), part!("ptx/mma_f64.h")],
         _ => &[part!("ptx/copy.h"), part!("ptx/mma.h")],
@@ -97,12 +99,9 @@ pub(super) fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Resu
     })
 }
 
-/// The macros and the parts that take an input of elements of this `size` to a warp's registers.
-fn loader(input: &Input, size: u32, prefix: &str) -> (Vec<(String, u32)>, &'static [&'static str]) {
+/// The macros that take an input of elements of this `size` to a warp's registers, and the part that reads its stages.
+fn loader(input: &Input, size: u32, prefix: &str) -> (Vec<(String, u32)>, &'static str) {
     let (by_words, width) = (size == 8 || (size == 4 && !input.access.along_k), input.access.alignment);
     let macros = constants(prefix, [("WIDTH", width), ("PACK_BYTES", width * size), ("BY_WORDS", by_words.into())]);
-    match by_words {
-        true => (macros, parts!("gemm/mma/": "fetch", "read_words")),
-        false => (macros, parts!("gemm/mma/": "fetch", "read_blocks")),
-    }
+    (macros, if by_words { part!("gemm/mma/read_words.cl") } else { part!("gemm/mma/read_blocks.cl") })
 }

@@ -11,7 +11,7 @@ pub mod mma;
 mod tests;
 pub mod wgmma;
 
-pub use defaults::{adapt, defaults};
+pub use defaults::{adapt, candidates, defaults, ranked};
 
 use super::split::FAN_IN;
 use super::{Gemm, tiled};
@@ -25,6 +25,9 @@ use kernel::Kernel;
 
 /// The bytes in a line of a tile, and so in a step of the main loop.
 const LINE: u32 = 128;
+
+/// Enough to meet in two rounds.
+const TEST_PIECES: usize = FAN_IN + 2;
 
 /// Whether the device has matrix units that may multiply this product's elements.
 fn can_compete(gemm: &Gemm, device: &Description) -> bool {
@@ -50,13 +53,16 @@ pub fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, 
     kernel.plan(&kernel.choose_split(device)?, device.compute_units as usize, device)
 }
 
-/// A whole tile and a ragged one each way. All tiles but one are cut into enough pieces to meet in two rounds, and
-/// work-groups that take several jobs are few.
-pub fn miniature(gemm: &Gemm, config: &Config, device: &Description) -> Result<(Gemm, Plan), String> {
-    let (whole, pieces) = (kernel(gemm, config, device)?, FAN_IN + 2);
-    let small = gemm.just_over([whole.tile[0], whole.tile[1], ((pieces - 1) * whole.tiling.step) as u32]);
-    let kernel = kernel(&small, config, device)?;
-    Ok((small, kernel.plan(&kernel.tiling.cut(kernel.tiling.tiles - 1, pieces), 3, device)?))
+/// A whole tile each way, and all but one of the pieces of a test.
+pub fn least_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<[u32; 3], String> {
+    let Kernel { tile: [m, n], tiling, .. } = kernel(gemm, config, device)?;
+    Ok([m, n, ((TEST_PIECES - 1) * tiling.step) as u32])
+}
+
+/// All tiles but one are cut, and work-groups that take several jobs are few.
+pub fn plan_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+    let kernel = kernel(gemm, config, device)?;
+    kernel.plan(&kernel.tiling.cut(kernel.tiling.tiles - 1, TEST_PIECES), 3, device)
 }
 
 /// The estimate for a config, if it fits.

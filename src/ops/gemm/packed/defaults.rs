@@ -2,7 +2,7 @@
 
 use super::FAMILY;
 use crate::config::Config;
-use crate::device::Description;
+use crate::device::{Description, DeviceKind};
 use crate::ops::gemm::Gemm;
 
 /// With no more rows or columns than these, an element of the other input is used too seldom to be worth packing.
@@ -27,6 +27,9 @@ const GENERAL_16: &[&str] = &[
 
 /// The most promising come first.
 pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
+    if device.kind != DeviceKind::Cpu || device.is_llvmpipe() {
+        return Vec::new();
+    }
     let vector = 1 << device.vector_width.clamp(4, 16).ilog2();
     let (registers, general) = if vector == 16 { (32, GENERAL_32) } else { (16, GENERAL_16) };
     let mut general: Vec<String> = general.iter().map(|&settings| settings.to_owned()).collect();
@@ -36,8 +39,11 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     if gemm.math.dtype.is_complex() && registers == 16 {
         general.rotate_right(1);
     }
-    let narrow = narrow(gemm, registers);
-    let settings = if gemm.m.min(gemm.n) <= FEW { [narrow, general] } else { [general, narrow] };
+    let (narrow, is_narrow) = match gemm.windows {
+        None => (narrow(gemm, registers), gemm.m.min(gemm.n) <= FEW),
+        Some(_) => (vec![format!("micro_m={},micro_vectors=4,block_n=256", gemm.m.clamp(1, 2))], gemm.m <= 2),
+    };
+    let settings = if is_narrow { [narrow, general] } else { [general, narrow] };
 
     let is_deep = gemm.batch == 1 && gemm.k >= DEEP * (gemm.m + gemm.n);
     let split_k = if is_deep { 1 << device.compute_units.min(64).ilog2() } else { 1 };

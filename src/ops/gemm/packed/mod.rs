@@ -9,7 +9,7 @@ use super::{Gemm, MAX_SIZE, require};
 use crate::config::{Config, Family, knobs};
 use crate::device::{Description, DeviceKind};
 use crate::dtype::Dtype;
-use crate::ops::dialect::part;
+use crate::ops::dialect::{part, parts};
 use crate::plan::{Arg, Launch, Plan, Source, constants};
 
 knobs! {
@@ -79,14 +79,22 @@ pub fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, 
     plan_knobs(gemm, Knobs::from(config), device)
 }
 
-/// A whole micro-tile and a ragged one each way, with several blocks of k in each of several pieces.
-pub fn miniature(gemm: &Gemm, config: &Config, device: &Description) -> Result<(Gemm, Plan), String> {
+/// A whole micro-tile each way, and several blocks of k.
+pub fn least_test(gemm: &Gemm, config: &Config, _: &Description) -> Result<[u32; 3], String> {
+    let knobs = test_knobs(gemm, config);
+    let [m, n] = knobs.micro_tile(gemm.math.dtype);
+    Ok([m, n, 5 * knobs.block_k])
+}
+
+pub fn plan_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+    plan_knobs(gemm, test_knobs(gemm, config), device)
+}
+
+/// The same program, with short blocks in few pieces.
+fn test_knobs(gemm: &Gemm, config: &Config) -> Knobs {
     let knobs = Knobs::from(config);
     let step = if knobs.dots == 1 { knobs.lanes(gemm.math.dtype) } else { 1 };
-    let knobs = Knobs { block_k: (2 * knobs.unroll + 1) * step + 1, split_k: knobs.split_k.min(2), ..knobs };
-    let [m, n] = knobs.micro_tile(gemm.math.dtype);
-    let small = gemm.just_over([m, n, 5 * knobs.block_k]);
-    Ok((small, plan_knobs(&small, knobs, device)?))
+    Knobs { block_k: (2 * knobs.unroll + 1) * step + 1, split_k: knobs.split_k.min(2), ..knobs }
 }
 
 /// The multiply-adds that each core makes, those of unused lanes and rows included. A micro-kernel with more loads
@@ -104,6 +112,7 @@ fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, S
     require(!device.is_llvmpipe(), || "llvmpipe aborts on its vector loads".to_owned())?;
     let is_complex = gemm.math.dtype.is_complex();
     require(knobs.dots == 0 || !is_complex, || "its dot products are for real types".to_owned())?;
+    require(knobs.dots == 0 || gemm.windows.is_none(), || "its dot products take no windows".to_owned())?;
     // A complex product holds B times i as well.
     let registers = (knobs.micro_m + 1 + u32::from(is_complex)) * knobs.micro_vectors + 1;
     require(registers <= MAX_REGISTERS, || format!("it needs {registers} vector registers"))?;
@@ -152,15 +161,14 @@ fn source(gemm: &Gemm, knobs: Knobs, device: &Description) -> Source {
     let (micro_kernel, its_macros) = if knobs.dots == 1 {
         (part!("gemm/packed/micro_dots.cl"), [("PACK_A", 0), ("LANES", knobs.lanes(dtype))])
     } else {
-        let (pack_a, pack_b) = (knobs.pack_a == 1 || convert_a, knobs.pack_b == 1 || convert_b || gemm.b.along_k);
+        let pack_a = knobs.pack_a == 1 || convert_a;
+        let pack_b = knobs.pack_b == 1 || convert_b || gemm.b.along_k || gemm.windows.is_some();
         (part!("gemm/packed/micro_outer.cl"), [("PACK_A", pack_a.into()), ("PACK_B", pack_b.into())])
     };
     macros.extend(constants("", its_macros));
-    let (head, tail) = (
-        [part!("gemm/packed/pack.cl"), part!("gemm/packed/sums.cl"), micro_kernel],
-        [part!("gemm/packed/task.cl"), part!("gemm/packed/kernel.cl")],
-    );
-    let mut parts = [&head[..], &tail].concat();
+    let pack_b = if gemm.windows.is_some() { part!("conv/packed.cl") } else { part!("gemm/packed/pack_b.cl") };
+    let (head, tail) = (parts!("gemm/packed/": "pack", "sums"), parts!("gemm/packed/": "task", "kernel"));
+    let mut parts = [head, &[micro_kernel, pack_b], tail].concat();
     parts.extend((knobs.split_k > 1).then_some(part!("gemm/packed/gather.cl")));
     program(gemm, device, macros, &parts)
 }

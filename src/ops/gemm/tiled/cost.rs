@@ -14,6 +14,9 @@ const LOCAL_READ: f64 = 0.85;
 const CACHED_READ: f64 = 3.5;
 const GLOBAL_READ: f64 = 10.0;
 
+/// Finding one element of a window.
+const GATHER: f64 = 6.0;
+
 /// The wait in each step, which the groups that are resident together share.
 const STEP: f64 = 58e3;
 
@@ -60,14 +63,16 @@ fn resident(Geometry { knobs, sum_bytes, .. }: &Geometry) -> u32 {
 }
 
 /// One work-group's work for one term.
-fn term(Geometry { knobs, runs, .. }: &Geometry) -> f64 {
+fn term(Geometry { knobs, runs, gathers, .. }: &Geometry) -> f64 {
     let [down, across] = knobs.team();
     let read = |side: u32, run: u32| f64::from(down * across * side) / f64::from(run).sqrt();
     let shared = match knobs.stages {
         0 => f64::from(down * across * (knobs.thread_m + knobs.thread_n)) * CACHED_READ,
         _ => (read(knobs.thread_m, runs[0]) + read(knobs.thread_n, runs[1])) * LOCAL_READ,
     };
-    f64::from(knobs.tile_m * knobs.tile_n) + f64::from(knobs.tile_m + knobs.tile_n) * GLOBAL_READ + shared
+    let gathered = u32::from(*gathers) * knobs.tile_n * if knobs.stages == 0 { down } else { 1 };
+    let fetching = f64::from(knobs.tile_m + knobs.tile_n) * GLOBAL_READ + f64::from(gathered) * GATHER;
+    f64::from(knobs.tile_m * knobs.tile_n) + fetching + shared
 }
 
 fn meeting(Geometry { knobs, .. }: &Geometry, pieces: usize, device: &Description) -> f64 {

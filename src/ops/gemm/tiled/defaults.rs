@@ -50,6 +50,20 @@ const WIDE: &[&str] = &[
     "tile_m=16,tile_n=16,thread_m=2,thread_n=2,slices=4",
 ];
 
+/// More of those for a convolution, whose tiles are many, shallow and often short. One team takes all of a tile's terms.
+const WINDOWS: &[&str] = &[
+    "tile_m=96,tile_n=128,thread_m=12,thread_n=8,wave=2,warp_n=16",
+    "tile_m=64,tile_n=256,thread_m=8,thread_n=16,wave=2",
+    "tile_m=64,tile_n=128,thread_m=8,thread_n=8,wave=4,lead=3",
+    "tile_m=32,tile_n=256,thread_m=8,thread_n=8,wave=3",
+    "tile_m=32,tile_n=128,thread_m=8,thread_n=4,wave=4",
+    "tile_m=16,tile_n=256,thread_m=8,thread_n=4,wave=4,warp_n=16",
+    "tile_m=16,tile_n=256,tile_k=4,thread_m=16,thread_n=4,wave=8,warp_n=32",
+];
+
+/// For groups of very few filters, on any GPU. `tile_m` and `thread_m` follow the filters.
+const DEPTHWISE: &str = "tile_n=256,thread_n=2,tile_k=4,warp_n=32";
+
 /// For few rows, on any GPU: with B along k, and with B along n. `tile_m` and `thread_m` follow the rows.
 const NARROW: [&[&str]; 2] = [
     &[
@@ -83,8 +97,8 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     // images, and the wide tiles as they are too, for where a swap costs more than it saves.
     let is_tall = gemm.has_few_columns();
     let wide = if is_tall { gemm.swapped() } else { *gemm };
-    for config in WIDE.iter().flat_map(|settings| FAMILY.config(&format!("tile_k=8,stages=2,walk=2,fma=1,{settings}")))
-    {
+    let listed = WIDE.iter().chain(gemm.windows.iter().flat_map(|_| WINDOWS));
+    for config in listed.flat_map(|settings| FAMILY.config(&format!("tile_k=8,stages=2,walk=2,fma=1,{settings}"))) {
         let mirror = is_tall.then(|| mirrored(&config));
         all.extend([config].into_iter().chain(mirror).map(|config| (is_nvidia, config)));
     }
@@ -92,7 +106,8 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
         let (rows, fma) = (wide.m.next_power_of_two().min(NARROW_ROWS), u32::from(is_nvidia));
         let common = format!("stages=0,fma={fma},tile_m={rows},thread_m={rows}");
         let narrow = NARROW[usize::from(!wide.b.along_k)];
-        let configs = narrow.iter().flat_map(|settings| FAMILY.config(&format!("{common},{settings}")));
+        let narrow = narrow.iter().copied().chain(gemm.windows.map(|_| DEPTHWISE));
+        let configs = narrow.flat_map(|settings| FAMILY.config(&format!("{common},{settings}")));
         all.extend(configs.map(|config| (true, if is_tall { mirrored(&config) } else { config })));
     }
     all.sort_by_cached_key(|(suits, config)| (!suits, time(gemm, config, device).map_or(u64::MAX, |time| time as u64)));

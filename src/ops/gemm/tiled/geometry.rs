@@ -55,6 +55,8 @@ pub struct Geometry {
     pub sum_bytes: u32,
     pub a: Loads,
     pub b: Loads,
+    /// Whether B is windows, and each of its elements is found and fetched by itself.
+    pub gathers: bool,
     /// Whether neighbouring work-items are in different teams.
     pub slices_first: bool,
     /// The local memory that it needs, in numbers.
@@ -70,8 +72,9 @@ impl Geometry {
         let knobs = Knobs { vector: knobs.vector.min(number.widest_load()), ..knobs };
         let sum_bytes = knobs.thread_m * knobs.thread_n * number.size() as u32;
         knobs.check(sum_bytes, device)?;
-        let a = Loads::arrange(&knobs, dtype, gemm.a, knobs.tile_m, knobs.thread_m)?;
-        let b = Loads::arrange(&knobs, dtype, gemm.b, knobs.tile_n, knobs.thread_n)?;
+        let gathers = gemm.windows.is_some() && gemm.b.alignment == 1;
+        let a = Loads::arrange(&knobs, dtype, gemm.a, false, [knobs.tile_m, knobs.thread_m])?;
+        let b = Loads::arrange(&knobs, dtype, gemm.b, gathers, [knobs.tile_n, knobs.thread_n])?;
 
         let stages = knobs.stages * (a.shared + b.shared);
         let handed_over = knobs.tile_m * knobs.tile_n * (knobs.slices / 2);
@@ -92,6 +95,7 @@ impl Geometry {
             sum_bytes,
             a,
             b,
+            gathers,
             slices_first: knobs.stages == 0 && knobs.slices > 1 && streamed.along_k,
             shared,
             can_split: knobs.wave > 0 || device.is_llvmpipe(),

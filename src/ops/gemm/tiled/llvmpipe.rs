@@ -3,6 +3,7 @@
 use super::geometry::Geometry;
 use crate::ops::gemm::require;
 use crate::ops::gemm::split::Split;
+use crate::ops::gemm::windows::MASK_BITS;
 
 /// llvmpipe silently abandons a kernel's loops once they have made this many passes in all.
 const PASSES: u32 = 65_535;
@@ -20,9 +21,10 @@ pub fn split(geometry: &Geometry) -> Result<Split, String> {
 }
 
 /// The terms that one work-group can sum within llvmpipe's limit, even if no loop is unrolled.
-pub fn depth(Geometry { knobs, a, b, .. }: &Geometry) -> usize {
+pub fn depth(Geometry { knobs, a, b, gathers, .. }: &Geometry) -> usize {
     let sums = knobs.thread_m * knobs.thread_n;
     let step = knobs.tile_k * (sums + knobs.thread_m + knobs.thread_n) + 2 * (a.elements() + b.elements());
     let ending = (3 + 2 * knobs.slices.ilog2()) * sums;
-    (((PASSES / NESTING - ending) / step).max(1) * knobs.step()) as usize
+    let masks = u32::from(*gathers) * b.elements() * 2 * MASK_BITS as u32 / NESTING;
+    (((PASSES / NESTING - ending - masks) / step).max(1) * knobs.step()) as usize
 }

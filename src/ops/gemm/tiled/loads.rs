@@ -4,7 +4,7 @@ use num_integer::gcd;
 
 use super::Knobs;
 use crate::dtype::Dtype;
-use crate::ops::gemm::{Access, require};
+use crate::ops::gemm::{Access, WARP, require};
 use crate::plan::constants;
 
 /// A work-item that holds more bytes of one input than this has too few registers left for its sums.
@@ -31,8 +31,14 @@ pub struct Loads {
 
 impl Loads {
     /// The widest loads that cover the input evenly. `tile_x` and `thread_x` are the group's and the work-item's
-    /// extent.
-    pub fn arrange(knobs: &Knobs, dtype: Dtype, input: Access, tile_x: u32, thread_x: u32) -> Result<Self, String> {
+    /// extent. If it is `gathered`, finding a term takes work, so a work-item fetches few terms for several windows.
+    pub fn arrange(
+        knobs: &Knobs,
+        dtype: Dtype,
+        input: Access,
+        gathered: bool,
+        [tile_x, thread_x]: [u32; 2],
+    ) -> Result<Self, String> {
         let (size, number_size) = (dtype.size() as u32, dtype.sum().size() as u32);
         let ([extent_x, extent_k], threads) = match knobs.stages {
             0 => ([thread_x, knobs.tile_k], 1),
@@ -40,12 +46,16 @@ impl Loads {
         };
         let (near, far) = if input.along_k { (extent_k, extent_x) } else { (extent_x, extent_k) };
         let widest = gcd(near, input.alignment.min(knobs.vector * number_size / size));
-        let reaches = [if input.along_k { near.min(knobs.reach * SECTOR / size) } else { near }, near];
+        let reaches = match (input.along_k, gathered) {
+            (true, _) => [knobs.reach * SECTOR / size, near, near],
+            (false, true) => [knobs.reach * WARP, threads / gcd(far, threads), near],
+            (false, false) => [near; 3],
+        };
         let lanes_for = |width: u32, reach: u32| gcd(reach / width, threads);
         let widths = std::iter::successors(Some(widest), |width| (*width > 1).then_some(width / 2));
         let (width, lanes) = widths
-            .flat_map(|width| reaches.map(|reach| (width, lanes_for(width, reach))))
-            .find(|(_, lanes)| far % (threads / lanes) == 0)
+            .flat_map(|width| reaches.map(|reach| (width, lanes_for(width, reach.min(near)))))
+            .find(|(width, lanes)| near % (width * lanes) == 0 && far % (threads / lanes) == 0)
             // The tile is too small or too odd for all to take part.
             .unwrap_or((widest, lanes_for(widest, near)));
         let lines = gcd(far, threads / lanes);

@@ -43,7 +43,7 @@ knobs! {
     stages: [0, 1, 2], absent 1;
     /// With two stages, the terms between the barrier and the end of the loop's body.
     lead: [1, 2, 3, 4, 8, 16], absent 2;
-    /// For an input that runs along k, the 32-byte sectors of a row that neighbours fetch together.
+    /// What neighbours fetch together: so many 32-byte sectors of a row that runs along k, or times 32 windows.
     reach: [1, 2, 4], absent 1;
     /// 1 leaves gaps in a tile that is transposed on its way into local memory, to spread it over banks.
     pad: [0, 1], absent 1;
@@ -66,16 +66,26 @@ pub fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, 
     plan_split(gemm, &geometry, choose_split(gemm, &geometry, device)?, device)
 }
 
-/// A whole tile and a ragged one each way. If the program can split k, all tiles but one are cut into enough pieces to
-/// meet in two rounds.
-pub fn miniature(gemm: &Gemm, config: &Config, device: &Description) -> Result<(Gemm, Plan), String> {
+/// A whole tile each way, and all but one of the pieces of a test.
+pub fn least_test(_: &Gemm, config: &Config, device: &Description) -> Result<[u32; 3], String> {
+    let knobs = Knobs::from(config);
+    Ok([knobs.tile_m, knobs.tile_n, (test_pieces(&knobs, device) as u32 - 1) * knobs.step()])
+}
+
+/// If the program can split k, all tiles but one are cut.
+pub fn plan_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     let geometry = Geometry::new(gemm, config.into(), device)?;
-    let (Knobs { tile_m, tile_n, .. }, step) = (geometry.knobs, geometry.knobs.step());
-    let pieces = if geometry.knobs.wave > 0 && device_fence(device).is_some() { FAN_IN + 2 } else { 3 };
-    let small = gemm.just_over([tile_m, tile_n, (pieces as u32 - 1) * step]);
-    let geometry = Geometry::new(&small, config.into(), device)?;
-    let split = geometry.tiling.cut(geometry.tiling.tiles - 1, if geometry.can_split { pieces } else { 1 });
-    Ok((small, plan_split(&small, &geometry, split, device)?))
+    let split = match geometry.can_split {
+        true if device.is_llvmpipe() && gemm.k > llvmpipe::depth(&geometry) => llvmpipe::split(&geometry)?,
+        true => geometry.tiling.cut(geometry.tiling.tiles - 1, test_pieces(&geometry.knobs, device)),
+        false => geometry.tiling.cut(0, 1),
+    };
+    plan_split(gemm, &geometry, split, device)
+}
+
+/// Enough to meet in two rounds, where pieces meet in rounds.
+fn test_pieces(knobs: &Knobs, device: &Description) -> usize {
+    if knobs.wave > 0 && device_fence(device).is_some() { FAN_IN + 2 } else { 3 }
 }
 
 /// The split that is estimated to end soonest.

@@ -30,19 +30,21 @@ pub fn source(gemm: &Gemm, geometry: &Geometry, fence: Option<&'static str>, dev
     macros.extend(optional.into_iter().filter(|(used, ..)| *used).map(|(_, name, value)| (name.to_owned(), value)));
 
     let walk = if knobs.walk > 0 { tiled!("walk_zigzag") } else { tiled!("walk_vectors") };
-    let (loader, main_loop) = match knobs.stages {
-        0 => (tiled!("fetch"), tiled!("loop_direct")),
-        1 => (tiled!("fetch", "share"), tiled!("stage", "loop_single")),
-        _ => (tiled!("fetch", "share"), tiled!("stage", "loop_double")),
+    let (fetch_a, fetch_b) =
+        (tiled!("fetch"), if gemm.windows.is_some() { parts!("conv/": "tiled") } else { tiled!("fetch") });
+    let (held, main_loop) = match knobs.stages {
+        0 => (tiled!("held"), tiled!("loop_direct")),
+        1 => (tiled!("held", "share"), tiled!("stage", "loop_single")),
+        _ => (tiled!("held", "share"), tiled!("stage", "loop_double")),
     };
     let entry = match (geometry.can_split, fence) {
         (false, _) => parts!("gemm/": "kernel_whole"),
         (true, Some(_)) => parts!("gemm/": "pieces", "meet_by_tickets", "kernel_split"),
         (true, None) => parts!("gemm/": "pieces", "meet_by_launch", "kernel_split"),
     };
-    let head = [fence.as_slice(), parts!("gemm/": "sums", "tiled/tile"), walk].concat();
+    let head = [fence.as_slice(), parts!("gemm/": "sums", "tiled/tile", "tiled/passes"), walk].concat();
     let tail = parts!("gemm/": "tiled/slices", "store");
-    program(gemm, device, macros, &[&head, FOR_A, loader, FOR_B, loader, main_loop, tail, entry].concat())
+    program(gemm, device, macros, &[&head, FOR_A, fetch_a, held, FOR_B, fetch_b, held, main_loop, tail, entry].concat())
 }
 
 fn tile_constants(geometry: &Geometry, c_alignment: u32) -> Vec<(String, u32)> {

@@ -1,0 +1,108 @@
+//! A convolution as one product for each group: its filters times the windows, which are never written out. The host's
+//! side of `kernels/conv/windows.h` and `blocks.cl`.
+
+use super::lowering::{Form, mover, reserve};
+use super::{Conv, Geometry};
+use crate::device::Description;
+use crate::ops::dialect::part;
+use crate::ops::gemm::Gemm;
+use crate::ops::gemm::args::{NO_SIDE, OperandArgs, in_scratch, int, long, rebind, strided};
+use crate::ops::gemm::windows::{Border, MASK_BITS, Pack, Windows};
+use crate::plan::{Arg, Launch, Plan};
+
+const X: usize = 0;
+const W: usize = 1;
+
+pub fn product(conv: &Conv, form: Form) -> Gemm {
+    let Conv { geometry, math, .. } = conv;
+    let ([filters, channels], [taps, _, outputs]) = (geometry.per_group(), geometry.areas());
+    let dense =
+        |sizes: [usize; 3], items: usize| Gemm::dense(sizes, [false; 2], items, *math).with_sides(conv.fusion.sides());
+    if form == Form::Plain {
+        let gemm = dense([filters, outputs, channels], geometry.batch * geometry.groups);
+        return if conv.is_aligned { gemm } else { gemm.unaligned() };
+    }
+    let (block, pixels) = (math.dtype.widest_load(), conv.alignment(outputs));
+    let (channels, pack, terms) = match form {
+        Form::Blocks => (channels.next_multiple_of(block as usize), Pack::Channels(block), block),
+        _ => {
+            let pack = Pack::Pixels(if geometry.is_pointwise() { pixels } else { 1 });
+            (channels, pack, conv.alignment(channels.max(1) * taps))
+        }
+    };
+    let border = match geometry.has_border() {
+        false => Border::Absent,
+        true if geometry.filter.iter().all(|side| *side <= MASK_BITS) => Border::Masks,
+        true => Border::Coordinates,
+    };
+    let windows = Windows { has_taps: taps > 1, border };
+    dense([filters, geometry.batch * outputs, channels * taps], geometry.groups).over(windows, pack, [terms, pixels])
+}
+
+/// Points the product's plan at the convolution's operands.
+pub fn bind(conv: &Conv, form: Form, plan: &mut Plan, device: &Description) -> Result<(), String> {
+    let geometry = &conv.geometry;
+    let ([filters, channels], [taps, pixels, outputs]) = (geometry.per_group(), geometry.areas());
+    // In a plain product of one group, the items are images, which share their filters and their bias.
+    let per_item = if geometry.groups > 1 { filters } else { 0 };
+    let (copying, [w, x], planes) = match form {
+        Form::Blocks => make_blocks(conv, plan, device).map(|(launch, copies)| (Some(launch), copies, blocks(conv)))?,
+        _ => {
+            let w = strided(W, [per_item * channels * taps, channels * taps, 1]);
+            (None, [w, strided(X, [channels * pixels, pixels, 1])], channels)
+        }
+    };
+    let (([bias, residual], y), like_y) = (conv.fusion.positions(2), [filters * outputs, outputs, 1]);
+    let y = strided(y + usize::from(conv.keeps_filters()), like_y);
+    let bias = bias.map_or(NO_SIDE, |bias| strided(bias, [per_item, 1, 0]));
+    rebind(plan, &[w, x, y, bias, residual.map_or(NO_SIDE, |residual| strided(residual, like_y))]);
+    if form != Form::Plain {
+        plan.launches.iter_mut().for_each(|launch| drop(launch.args.splice(..0, window_args(geometry, planes))));
+    }
+    plan.launches.splice(..0, copying);
+    if !conv.fusion.is_empty() {
+        conv.fusion.define(&mut plan.source);
+    }
+    Ok(())
+}
+
+/// The values of `WINDOW_PARAMETERS`, for an input that has so many `planes` in each group.
+fn window_args(geometry: &Geometry, planes: usize) -> impl Iterator<Item = Arg> + use<> {
+    let Geometry { input: [height, width], filter, stride, dilation, padding: [top, left, ..], .. } = *geometry;
+    let [taps, pixels, outputs] = geometry.areas();
+    let (image, gap) = (geometry.groups * planes * pixels, geometry.filters.saturating_sub(1) * outputs);
+    let counts = [height, width, image, stride[0], stride[1], dilation[0], dilation[1], top, left, filter[0], gap];
+    [outputs, geometry.output()[1], taps, filter[1]].map(Arg::divisor).into_iter().chain(counts.map(int))
+}
+
+/// The blocks that hold a group's channels.
+fn blocks(conv: &Conv) -> usize {
+    conv.geometry.per_group()[1].div_ceil(conv.math.dtype.widest_load() as usize)
+}
+
+/// The blocks in the copies of the filters and of the input.
+fn block_counts(conv: &Conv) -> [usize; 2] {
+    let (Geometry { batch, filters, groups, .. }, [taps, pixels, _]) = (conv.geometry, conv.geometry.areas());
+    [filters * taps, batch * groups * pixels].map(|places| places * blocks(conv))
+}
+
+/// About the elements that making those copies reads and writes.
+pub fn moved_to_blocks(conv: &Conv) -> usize {
+    2 * block_counts(conv).iter().sum::<usize>() * conv.math.dtype.widest_load() as usize
+}
+
+/// The launch that makes the copies, and what the product then takes for A and B.
+fn make_blocks(conv: &Conv, plan: &mut Plan, device: &Description) -> Result<(Launch, [OperandArgs; 2]), String> {
+    let ([filters, channels], [taps, pixels, _]) = (conv.geometry.per_group(), conv.geometry.areas());
+    let (width, counts) = (conv.math.dtype.widest_load() as usize, block_counts(conv));
+    let [w_start, x_start] = counts.map(|count| reserve(conv, plan, count * width));
+    let tensor = |operand: usize, start: usize, area: usize, count: usize| {
+        [Arg::Buffer(operand), Arg::Offset(operand), long(start / width), Arg::divisor(area), int(count)]
+    };
+    let own = [Arg::Scratch, Arg::divisor(blocks(conv)), int(channels)];
+    let args = [&tensor(W, w_start, taps, counts[0])[..], &tensor(X, x_start, pixels, counts[1]), &own].concat();
+    plan.source.parts.push(part!("conv/blocks.cl"));
+    let (terms, image) = (blocks(conv) * width * taps, blocks(conv) * width * pixels);
+    let copies = [in_scratch(w_start, [filters * terms, terms, 1]), in_scratch(x_start, [image, 0, 0])];
+    Ok((mover("make_blocks", counts[0] + counts[1], args, device)?, copies))
+}

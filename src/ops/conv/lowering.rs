@@ -1,0 +1,143 @@
+//! Which product a config makes of a convolution.
+
+use super::{Conv, Geometry, implicit, winograd};
+use crate::config::Config;
+use crate::device::Description;
+use crate::ops::Op;
+use crate::ops::gemm::Gemm;
+use crate::ops::gemm::matrix::{mma, wgmma};
+use crate::ops::problem::require;
+use crate::plan::{Arg, Launch, Plan};
+
+/// In the unit of the families' estimates: one more launch, and a byte that it reads or writes, for one compute unit.
+const LAUNCH: f64 = 600e3;
+const BYTE: f64 = 11.5;
+
+/// The work-items in a group of a launch that only moves data.
+const MOVERS: usize = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// The input is a matrix already, for each image or each group.
+    Plain,
+    /// The loader of B gathers windows.
+    Windows,
+    /// It gathers them from a copy in which each pixel's channels lie together.
+    Blocks,
+    /// One product for each point of the transformed tiles.
+    Winograd,
+}
+
+pub struct Lowered<'a> {
+    pub conv: &'a Conv,
+    pub form: Form,
+    pub gemm: Gemm,
+    /// That of the product.
+    pub config: Config,
+}
+
+impl Conv {
+    pub(super) fn lower(&self, config: &Config) -> Result<Lowered<'_>, String> {
+        let inner = winograd::inner_config(config);
+        let form = if inner.is_some() { Form::Winograd } else { self.direct_form(config)? };
+        require(inner.is_none() || self.permits_winograd(), || {
+            "Winograd's algorithm must be permitted, and is for 3x3 filters of f32 or f64 with steps of 1".to_owned()
+        })?;
+        Ok(Lowered { conv: self, form, gemm: self.product(form), config: inner.unwrap_or_else(|| config.clone()) })
+    }
+
+    /// The form that the portable families take.
+    pub(super) fn portable_form(&self) -> Form {
+        if self.geometry.is_pointwise() && self.geometry.batch == 1 { Form::Plain } else { Form::Windows }
+    }
+
+    fn direct_form(&self, config: &Config) -> Result<Form, String> {
+        let (geometry, family) = (&self.geometry, config.family().name);
+        if family == wgmma::FAMILY.name {
+            let is_plain = geometry.is_pointwise() && geometry.batch.min(geometry.groups) <= 1;
+            return require(is_plain, || "its copy engine cannot gather windows".to_owned()).map(|()| Form::Plain);
+        }
+        let can_copy = |length: usize| self.alignment(length) * self.math.dtype.size() as u32 >= mma::LEAST_COPY;
+        let is_in_packs = geometry.is_pointwise() && can_copy(geometry.terms().max(1)) && can_copy(geometry.areas()[1]);
+        Ok(match self.portable_form() {
+            Form::Windows if family == mma::FAMILY.name && !is_in_packs => Form::Blocks,
+            form => form,
+        })
+    }
+
+    pub(super) fn product(&self, form: Form) -> Gemm {
+        if form == Form::Winograd { winograd::product(self) } else { implicit::product(self, form) }
+    }
+}
+
+impl Lowered<'_> {
+    pub fn plan(&self, device: &Description) -> Result<Plan, String> {
+        self.complete(self.gemm.plan(&self.config, device)?, device)
+    }
+
+    /// A plain product stands for itself. Otherwise, the same windows lie on just enough small images.
+    pub fn miniature(&self, device: &Description) -> Result<(Op, Plan), String> {
+        let Self { conv, form, gemm, config } = self;
+        if *form == Form::Plain {
+            return gemm.finished_by(conv.fusion.clone()).problem().miniature(config, device);
+        }
+        let [m, n, k] = gemm.least_test(config, device)?.map(|size| size as usize);
+        let (small, columns) = match form {
+            Form::Winograd => {
+                // The product may be swapped.
+                let small = conv.geometry.shrunk([m.max(n), k]);
+                (small, m.max(n) / winograd::tiles(&small).iter().product::<usize>())
+            }
+            _ => {
+                let small = conv.geometry.shrunk([m, k / conv.geometry.areas()[0]]);
+                (small, n / small.areas()[2])
+            }
+        };
+        let small = Conv { geometry: Geometry { batch: columns + 2, ..small }, ..(*conv).clone() };
+        small.geometry.check()?;
+        let lowered = Lowered { conv: &small, form: *form, gemm: small.product(*form), config: config.clone() };
+        let plan = lowered.complete(lowered.gemm.plan_thoroughly(config, device)?, device)?;
+        Ok((Op::Conv(small), plan))
+    }
+
+    /// A rough estimate, if the config fits. The unit is that of a product's.
+    pub fn time(&self, device: &Description) -> Option<f64> {
+        let (launches, elements) = match self.form {
+            Form::Plain | Form::Windows => (0.0, 0),
+            Form::Blocks => (1.0, implicit::moved_to_blocks(self.conv)),
+            Form::Winograd => (2.0, winograd::moved(self.conv)),
+        };
+        let bytes = elements as f64 * self.conv.math.dtype.size() as f64;
+        Some(self.gemm.time(&self.config, device)? + launches * LAUNCH + bytes * BYTE / f64::from(device.compute_units))
+    }
+
+    /// Makes the convolution's plan of the product's.
+    fn complete(&self, mut plan: Plan, device: &Description) -> Result<Plan, String> {
+        let (conv, own_scratch) = (self.conv, plan.scratch_bytes);
+        match self.form {
+            Form::Winograd => winograd::surround(conv, &mut plan, device)?,
+            form => implicit::bind(conv, form, &mut plan, device)?,
+        }
+        let operands = conv.tensors().iter().map(|(_, shape)| shape.iter().product::<usize>()).sum::<usize>();
+        let room = device.memory.saturating_sub((operands * conv.math.dtype.size()) as u64).min(device.max_buffer);
+        require(plan.scratch_bytes == own_scratch || plan.scratch_bytes as u64 <= room, || {
+            format!("it needs {} bytes of scratch, of {room}", plan.scratch_bytes)
+        })?;
+        Ok(plan)
+    }
+}
+
+/// Adds so many elements to a plan's scratch, and returns the index of the first.
+pub fn reserve(conv: &Conv, plan: &mut Plan, elements: usize) -> usize {
+    const ALIGNMENT: usize = 256;
+    let (size, start) = (conv.math.dtype.size(), plan.scratch_bytes.next_multiple_of(ALIGNMENT));
+    plan.scratch_bytes = start + elements * size;
+    start / size
+}
+
+/// A launch of at least so many work-items.
+pub fn mover(kernel: &'static str, items: usize, args: Vec<Arg>, device: &Description) -> Result<Launch, String> {
+    require(items <= i32::MAX as usize - MOVERS, || "it needs too many work-items".to_owned())?;
+    let group_size = MOVERS.min(device.max_group_size);
+    Ok(Launch { kernel, groups: items.div_ceil(group_size).max(1), group_size, args })
+}

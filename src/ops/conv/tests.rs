@@ -1,0 +1,115 @@
+use ndarray::Array4;
+
+use super::*;
+use crate::device::DeviceKind;
+use crate::device::samples::{hopper, polaris};
+use crate::ops::Data;
+
+fn op(text: &str) -> Op {
+    format!("conv2d {text}").parse().unwrap()
+}
+
+fn devices() -> [Description; 3] {
+    let cpu = Description { kind: DeviceKind::Cpu, compute_units: 6, vector_width: 8, ..polaris() };
+    [hopper(), polaris(), cpu]
+}
+
+/// Every form and alignment, and sizes of 1.
+fn problems() -> Vec<Op> {
+    let shapes = [
+        "32x64x56x56:64x3x3 pad=1",
+        "1x3x224x224:64x7x7 stride=2 pad=3",
+        "4x256x14x14:1024x1x1",
+        "1x6x5x7:9x1x1 groups=3",
+        "3x5x7x7:1x1x1",
+        "2x12x33x20:12x3x3 pad=0x1x2x0 groups=12",
+        "2x2x40x9:3x17x1 pad=2 dilation=2 stride=3x1",
+        "2x1x1x1:1x1x1",
+    ];
+    let kinds =
+        ["", " winograd bias", " winograd=kept unaligned", " dtype=f16 residual expr=relu(x)", " precision=tf32"];
+    shapes.iter().flat_map(|shape| kinds.map(|kind| op(&format!("{shape}{kind}")))).collect()
+}
+
+#[test]
+fn texts_are_canonical_and_omit_defaults() {
+    let text = |given: &str| op(given).to_string();
+    assert_eq!(text("2X4x8x8:6x3x3 stride=1x1 pad=1x2x1x2 groups=1"), "conv2d 2x4x8x8:6x3x3 pad=1x2");
+    assert_eq!(text("1x1x8x8:1x3x3 bias winograd expr=relu( x )"), "conv2d 1x1x8x8:1x3x3 winograd bias expr=relu(x)");
+    assert_eq!(text("1x1x8x8:1x3x3 winograd=kept stride=2"), "conv2d 1x1x8x8:1x3x3 stride=2");
+    assert_eq!(text("1x1x8x8:1x3x3 winograd dtype=f16"), "conv2d 1x1x8x8:1x3x3 dtype=f16");
+    for op in problems() {
+        assert_eq!(op.to_string().parse::<Op>().unwrap(), op);
+    }
+}
+
+#[test]
+fn bad_texts_name_their_cause() {
+    for (text, cause) in [
+        ("1x3x8x8", "NxCxHxW:KxRxS"),
+        ("1x3x8x8:4x9x3", "a window of 9x3 does not fit"),
+        ("1x3x8x8:4x3x3 pad=1x2x3", "pad is \"1x2x3\""),
+        ("1x3x8x8:4x3x3 bias=n", "bias takes no value"),
+        ("1x3x8x8:4x3x3 dtype=c32", "cannot be of c32"),
+        ("1x3x8x8:4x3x3 expr=relu(", "column"),
+        ("1024x1024x1024x1024:4x3x3", "the limit is"),
+    ] {
+        let error = format!("conv2d {text}").parse::<Op>().unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_default_fits_everywhere_and_its_miniature_has_its_program() {
+    for (op, device) in problems().iter().flat_map(|op| devices().map(|device| (op, device))) {
+        let fitting: Vec<Config> = op.defaults(&device).into_iter().filter(|config| op.fits(config, &device)).collect();
+        assert!(!fitting.is_empty(), "{op} on {}", device.name);
+        for config in &fitting {
+            let (small, plan) = op.miniature(config, &device).unwrap();
+            assert!(plan.source == op.plan(config, &device).unwrap().source, "{op} under {config} became {small}");
+        }
+    }
+}
+
+#[test]
+fn the_first_default_follows_the_estimates() {
+    let first = |text: &str| {
+        let fitting = op(text).defaults(&hopper()).into_iter().find(|config| op(text).fits(config, &hopper()));
+        fitting.unwrap().family().name
+    };
+    assert_eq!(first("32x256x28x28:256x3x3 pad=1"), "tiled");
+    assert_eq!(first("32x256x28x28:256x3x3 pad=1 winograd"), "winograd");
+    assert_eq!(first("32x3x224x224:32x3x3 pad=1 winograd"), "tiled");
+    assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16"), "mma");
+    assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16 groups=256"), "tiled");
+}
+
+#[test]
+fn a_winner_is_lent_only_where_its_algorithm_is_permitted() {
+    let (device, won) = (hopper(), op("32x256x28x28:256x3x3 pad=1 winograd"));
+    let winner = won.defaults(&device).into_iter().find(|config| won.fits(config, &device)).unwrap();
+    let lent = |text: &str| op(text).borrower(&device)(&won, &winner).map(|loan| loan.config);
+    assert_eq!(lent("30x256x28x28:256x3x3 pad=1 winograd bias"), Some(winner.clone()));
+    assert_eq!(lent("30x256x28x28:256x3x3 pad=1"), None);
+}
+
+#[test]
+fn an_example_is_exact_unless_winograd_competes() {
+    let tolerance = |text: &str| {
+        let (y, example) = (op(text).operands()[2], op(text).example::<f32, f32>(Data::Whole));
+        example.answer.period(y.line(0)).0[0].tolerance
+    };
+    assert_eq!(tolerance("2x512x6x6:4x3x3"), 0.0);
+    // It still shows one dropped term, which is 1 at least.
+    assert!((0.01..0.5).contains(&tolerance("2x512x6x6:4x3x3 winograd")));
+}
+
+#[test]
+fn transformed_filters_keep_their_corners_and_are_padded_with_zeros() {
+    let w = Array4::from_shape_fn((2, 1, 3, 3), |(filter, _, row, column)| (9 * filter + 3 * row + column + 1) as f64);
+    let transformed = transform_filters(w.view(), 2);
+    assert_eq!(transformed.dim(), (36, 2, 1, 4));
+    assert_eq!([0, 1].map(|group| transformed[[35, group, 0, 0]]), [9.0, 18.0]);
+    assert!((transformed[[0, 1, 0, 0]] * (0.625_f64 * 1.5).powi(4) - 10.0).abs() < 1e-12);
+    assert_eq!(transformed[[7, 1, 0, 3]], 0.0);
+}

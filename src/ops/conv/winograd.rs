@@ -1,0 +1,160 @@
+//! Winograd's F(4x4, 3x3): two transforms around a batched product. The host's side of `kernels/conv/winograd.cl`.
+
+use ndarray::{Array2, Array4, ArrayView4, s};
+
+use super::lowering::{mover, reserve};
+use super::{Conv, Geometry};
+use crate::config::{Config, Family};
+use crate::device::Description;
+use crate::element::Element;
+use crate::ops::dialect::part;
+use crate::ops::fusion;
+use crate::ops::gemm::args::{in_scratch, int, long, rebind, strided};
+use crate::ops::gemm::{Gemm, Math, packed, tiled};
+use crate::plan::{Arg, Plan, constants};
+
+/// Their knobs are those of the product in the middle.
+pub static TILED: Family = Family { name: "winograd", knobs: tiled::KNOBS, presets: &[] };
+pub static PACKED: Family = Family { name: "winograd-packed", knobs: packed::KNOBS, presets: &[] };
+
+static OUTER: [&Family; 2] = [&TILED, &PACKED];
+static INNER: [&Family; 2] = [&tiled::FAMILY, &packed::FAMILY];
+
+/// The side of a tile of the output, and the points of a transformed one.
+const TILE: usize = 4;
+const POINTS: usize = 36;
+
+/// The two pairs of points, in eighths. They lose a quarter of what the usual ±1 and ±2 do.
+const NEAR_EIGHTHS: u32 = 5;
+const FAR_EIGHTHS: u32 = 12;
+
+/// Rows between the transforms are padded to a multiple of this, so that the product can make its widest loads.
+const PITCH: usize = 4;
+
+/// The error allowed on zero-mean data, in roundings of Σ max|w| · max|x| over the channels.
+pub const ROUNDINGS: f64 = 512.0;
+
+/// The config of the product, if `config` is of one of these families.
+pub fn inner_config(config: &Config) -> Option<Config> {
+    moved_between(config, OUTER, INNER)
+}
+
+/// The inverse.
+pub fn outer_config(config: &Config) -> Option<Config> {
+    moved_between(config, INNER, OUTER)
+}
+
+fn moved_between(config: &Config, from: [&Family; 2], to: [&'static Family; 2]) -> Option<Config> {
+    from.iter().position(|family| family.name == config.family().name).map(|index| config.in_family(to[index]))
+}
+
+/// The tiles of an image, down and across.
+pub fn tiles(geometry: &Geometry) -> [usize; 2] {
+    geometry.output().map(|side| side.div_ceil(TILE))
+}
+
+/// The padded filters of a group, and the padded tiles of all images.
+fn pitches(geometry: &Geometry) -> [usize; 2] {
+    let [down, across] = tiles(geometry);
+    [geometry.per_group()[0], geometry.batch * down * across].map(|length| length.next_multiple_of(PITCH))
+}
+
+/// The shape of the transformed filters: points, groups, a group's channels, and its padded filters.
+pub fn filters_shape(geometry: &Geometry) -> [usize; 4] {
+    [POINTS, geometry.groups, geometry.per_group()[1], pitches(geometry)[0]]
+}
+
+/// The elements of the transformed filters, the transformed patches and their products.
+fn lengths(geometry: &Geometry) -> [usize; 3] {
+    let [filters, tiles] = pitches(geometry);
+    [geometry.channels * filters, geometry.channels * tiles, geometry.groups * filters * tiles]
+        .map(|each| POINTS * each)
+}
+
+/// The elements that the transforms read and write.
+pub fn moved(conv: &Conv) -> usize {
+    let (geometry, [filters, patches, products]) = (&conv.geometry, lengths(&conv.geometry));
+    let [x, w, y] =
+        [geometry.x_shape(), geometry.w_shape(), geometry.y_shape()].map(|shape| shape.iter().product::<usize>());
+    x + patches + products + y + if conv.keeps_filters() { 0 } else { w + filters }
+}
+
+pub fn product(conv: &Conv) -> Gemm {
+    let (geometry, [filters, tiles]) = (&conv.geometry, pitches(&conv.geometry));
+    let math = Math { dtype: conv.math.dtype, ..Math::default() };
+    Gemm::dense([filters, tiles, geometry.per_group()[1]], [true, false], POINTS * geometry.groups, math)
+}
+
+/// Puts the transforms before and after the product's launches.
+pub fn surround(conv: &Conv, plan: &mut Plan, device: &Description) -> Result<(), String> {
+    let Conv { geometry, fusion, .. } = conv;
+    let ([filters, channels], [w_pitch, pitch]) = (geometry.per_group(), pitches(geometry));
+    let (([bias, residual], kept), mut lengths) = (fusion.positions(2), lengths(geometry));
+    let (y, w_count) = if conv.keeps_filters() { (kept + 1, 0) } else { (kept, geometry.channels * filters) };
+    lengths[0] *= usize::from(w_count > 0);
+    let [w_start, patches, products] = lengths.map(|length| reserve(conv, plan, length));
+
+    let like_w = [channels * w_pitch, 1, w_pitch];
+    let a = if conv.keeps_filters() { strided(kept, like_w) } else { in_scratch(w_start, like_w) };
+    rebind(
+        plan,
+        &[a, in_scratch(patches, [channels * pitch, pitch, 1]), in_scratch(products, [w_pitch * pitch, pitch, 1])],
+    );
+
+    let [down, across] = tiles(geometry);
+    let count = geometry.batch * down * across;
+    let tile_args = |start: usize, channels: usize, [height, width]: [usize; 2]| {
+        let divisors = [count, down * across, across].map(Arg::divisor);
+        [&[Arg::Scratch, long(start)][..], &divisors, &[pitch, channels, height, width].map(int)].concat()
+    };
+    let tensor = |operand: usize| [Arg::Buffer(operand), Arg::Offset(operand)];
+    let to_points = [
+        &tile_args(patches, geometry.channels, geometry.input)[..],
+        &tensor(0),
+        &[int(geometry.padding[0]), int(geometry.padding[1])],
+        &tensor(1),
+        &[long(w_start), int(w_count), int(w_pitch), Arg::divisor(filters), Arg::divisor(channels)],
+    ];
+    let from_points = [
+        &tile_args(products, geometry.filters, geometry.output())[..],
+        &[Arg::divisor(filters), int(w_pitch), long(geometry.groups * w_pitch * pitch)],
+        // A side that is not given is never read.
+        &[y, bias.unwrap_or(0), residual.unwrap_or(0)].map(tensor).concat(),
+    ];
+    plan.launches.insert(0, mover("to_points", w_count + geometry.channels * count, to_points.concat(), device)?);
+    plan.launches.push(mover("from_points", geometry.filters * count, from_points.concat(), device)?);
+
+    let y_width = conv.alignment(geometry.output()[1]).min(TILE as u32);
+    let own = [("NEAR_EIGHTHS", NEAR_EIGHTHS), ("FAR_EIGHTHS", FAR_EIGHTHS), ("Y_WIDTH", y_width)];
+    plan.source.constants.extend([constants("", own), fusion::constants(fusion.spreads())].concat());
+    plan.source.parts.extend([part!("dialect/divide.h"), part!("fusion/finish.cl"), part!("conv/winograd.cl")]);
+    fusion.define(&mut plan.source);
+    Ok(())
+}
+
+/// What `to_points` makes of 3x3 filters in so many groups, with one rounding. The padding holds zeros.
+pub fn transform_filters<T: Element>(w: ArrayView4<'_, T>, groups: usize) -> Array4<T> {
+    let (filters, channels) = (w.dim().0 / groups, w.dim().1);
+    let [near, far] = [NEAR_EIGHTHS, FAR_EIGHTHS].map(|eighths| f64::from(eighths) / 8.0);
+    let points = [0.0, near, -near, far, -far];
+    // A row evaluates a filter at one point, and divides by that point's distances from the others. The last is for infinity.
+    let to_points = Array2::from_shape_fn((6, 3), |(row, tap)| match points.get(row) {
+        Some(point) => {
+            let distances = points.iter().filter(|other| *other != point).map(|other| point - other);
+            point.powi(tap as i32) / distances.product::<f64>()
+        }
+        None => f64::from(tap == 2),
+    });
+    let mut transformed = Array4::from_elem((POINTS, groups, channels, filters.next_multiple_of(PITCH)), T::ZERO);
+    for (index, filter) in w.outer_iter().enumerate() {
+        for (channel, taps) in filter.outer_iter().enumerate() {
+            let mut target = transformed.slice_mut(s![.., index / filters, channel, index % filters]);
+            for (point, element) in target.iter_mut().enumerate() {
+                let weight = |(i, j): (usize, usize)| to_points[[point / 6, i]] * to_points[[point % 6, j]];
+                let sum: f64 = taps.indexed_iter().map(|(tap, value)| weight(tap) * value.to_exact().re).sum();
+                *element = T::nearest(sum.into());
+            }
+        }
+    }
+    transformed
+}
