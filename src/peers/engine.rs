@@ -2,10 +2,20 @@
 
 use ndarray::{Axis, Ix3, aview1};
 
-use super::{Peer, Product, Side};
+use super::layer::view;
+use super::{Layer, Peer, Product, Side};
 use crate::element::{Element, for_dtypes};
-use crate::engine::{DeviceTensor, GemmOptions, OptimizedKernelEngine, OutputType};
-use crate::error::Result;
+use crate::engine::{ConvOptions, DeviceTensor, GemmOptions, OptimizedKernelEngine, OutputType, Tensor};
+use crate::error::{Error, Result};
+use crate::ops::Op;
+use crate::ops::conv::{Conv, Geometry};
+use crate::ops::fusion::Fusion;
+use crate::ops::gemm::Gemm;
+
+type Batch<T> = DeviceTensor<T, Ix3>;
+
+/// The call on one set of operands.
+type Call<'a> = Box<dyn FnMut() -> Result<()> + 'a>;
 
 impl Peer for OptimizedKernelEngine {
     fn name(&self) -> &'static str {
@@ -13,37 +23,85 @@ impl Peer for OptimizedKernelEngine {
     }
 
     fn sides(&self, product: &Product) -> Result<Vec<Box<dyn Side + '_>>> {
-        Ok(vec![for_dtypes!(product.dtypes(), side(self, product))])
+        self.layer_sides(&product.layer())
+    }
+
+    fn layer_sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+        Ok(vec![for_dtypes!(layer.op.dtypes(), side(self, layer))])
     }
 }
 
 fn side<'a, T: Element, U: Element + OutputType<T, Element = U>>(
     engine: &'a OptimizedKernelEngine,
-    product: &Product,
+    layer: &Layer,
 ) -> Box<dyn Side + 'a> {
-    let options = product.options().output();
-    Box::new(EngineSide::<T, U> { engine, product: *product, options, inputs: Default::default(), output: Vec::new() })
+    let inputs = vec![Vec::new(); layer.operands.len() - 1];
+    Box::new(EngineSide::<T, U> { engine, layer: layer.clone(), inputs, output: Vec::new(), calls: Vec::new() })
 }
 
 struct EngineSide<'a, T, U> {
     engine: &'a OptimizedKernelEngine,
-    product: Product,
-    options: GemmOptions<U>,
+    layer: Layer,
     /// For each operand, a view of each set.
-    inputs: [Vec<DeviceTensor<T, Ix3>>; 2],
-    output: Vec<DeviceTensor<U, Ix3>>,
+    inputs: Vec<Vec<Batch<T>>>,
+    output: Vec<Batch<U>>,
+    /// For each set. They are made once all is loaded.
+    calls: Vec<Call<'a>>,
 }
 
-impl<T, U> EngineSide<'_, T, U> {
-    fn upload<E: Element>(&self, operand: usize, bytes: &[u8]) -> Result<Vec<DeviceTensor<E, Ix3>>> {
+impl<'a, T: Element, U: Element + OutputType<T, Element = U>> EngineSide<'a, T, U> {
+    fn upload<E: Element>(&self, operand: usize, bytes: &[u8]) -> Result<Vec<Batch<E>>> {
         let whole = self.engine.upload(&aview1(bytemuck::cast_slice::<u8, E>(bytes)).insert_axis(Axis(0)))?;
-        Ok((0..self.product.sets).map(|set| self.product.view(operand, set, &whole)).collect())
+        Ok((0..self.layer.sets).map(|set| view(&self.layer.operands[operand], set, &whole)).collect())
+    }
+
+    fn prepare(&self, set: usize) -> Result<Call<'a>> {
+        let inputs: Vec<&Batch<T>> = self.inputs.iter().map(|sets| &sets[set]).collect();
+        match &self.layer.op {
+            Op::Gemm(gemm) => Ok(self.product(gemm, &Fusion::default(), &inputs, set)),
+            Op::Fused(fused) => Ok(self.product(fused.product(), fused.fusion(), &inputs, set)),
+            Op::Conv(conv) => self.convolution(conv, &inputs, set),
+            _ => Err(Error::Environment("only products and convolutions can be raced".to_owned())),
+        }
+    }
+
+    fn product(&self, gemm: &Gemm, fusion: &Fusion, inputs: &[&Batch<T>], set: usize) -> Call<'a> {
+        let ([bias, residual], _) = fusion.positions(2);
+        let options = super::product::options(gemm.math()).output::<U>();
+        let options = bias.map(|at| inputs[at]).into_iter().fold(options, GemmOptions::bias);
+        let options = residual.map(|at| inputs[at]).into_iter().fold(options, GemmOptions::residual);
+        let options = fusion.expression().cloned().into_iter().fold(options, GemmOptions::expression);
+        let (engine, a, b, mut c) = (self.engine, inputs[0].clone(), inputs[1].clone(), self.output[set].clone());
+        Box::new(move || engine.gemm_with(U::ONE, &a, &b, U::ZERO, &mut c, &options))
+    }
+
+    /// The output of a convolution has the type of its inputs.
+    fn convolution(&self, conv: &Conv, inputs: &[&Batch<T>], set: usize) -> Result<Call<'a>> {
+        let geometry @ Geometry { stride, padding, dilation, groups, filters, .. } = *conv.geometry();
+        let mut options = ConvOptions::new().stride(stride).padding(padding).dilation(dilation).groups(groups);
+        options = options.winograd(conv.permits_winograd()).precision(self.layer.op.precision());
+        let ([bias, residual], _) = conv.fusion().positions(2);
+        if let Some(at) = bias {
+            options = options.bias(&inputs[at].reshape(filters)?);
+        }
+        if let Some(at) = residual {
+            options = options.residual(&inputs[at].reshape(geometry.y_shape())?);
+        }
+        options = conv.fusion().expression().cloned().into_iter().fold(options, ConvOptions::expression);
+        let (x, w) = (inputs[0].reshape(geometry.x_shape())?, inputs[1].reshape(geometry.w_shape())?);
+        let w: Box<dyn Tensor<T>> =
+            if conv.keeps_filters() { Box::new(self.engine.keep_filters(&w, &options)?) } else { Box::new(w) };
+        let y = (&self.output[set] as &dyn std::any::Any).downcast_ref::<Batch<T>>();
+        let y = y.ok_or_else(|| Error::Environment("a convolution cannot widen its output".to_owned()))?;
+        let (engine, mut y) = (self.engine, y.reshape(geometry.y_shape())?);
+        Ok(Box::new(move || engine.conv2d_into(&x, &w, &mut y, &options)))
     }
 }
 
 impl<T: Element, U: Element + OutputType<T, Element = U>> Side for EngineSide<'_, T, U> {
     /// The old buffer is freed first, so that the new one can take its place.
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
+        self.calls.clear();
         if let Some(input) = self.inputs.get_mut(operand) {
             input.clear();
             self.inputs[operand] = self.upload(operand, bytes)?;
@@ -55,8 +113,10 @@ impl<T: Element, U: Element + OutputType<T, Element = U>> Side for EngineSide<'_
     }
 
     fn call(&mut self, set: usize) -> Result<()> {
-        let ([a, b], c) = (&self.inputs, &mut self.output);
-        self.engine.gemm_with(U::ONE, &a[set], &b[set], U::ZERO, &mut c[set], &self.options)
+        if self.calls.is_empty() {
+            self.calls = (0..self.layer.sets).map(|set| self.prepare(set)).collect::<Result<_>>()?;
+        }
+        self.calls[set]()
     }
 
     fn wait(&mut self) -> Result<()> {

@@ -2,7 +2,10 @@
 
 mod clblast;
 mod cublas;
+mod cuda;
+mod cudnn;
 mod engine;
+mod layer;
 mod library;
 mod openblas;
 mod product;
@@ -10,11 +13,14 @@ mod race;
 
 pub use clblast::ClBlast;
 pub use cublas::CuBlas;
+pub use cudnn::CuDnn;
+pub use layer::Layer;
 pub use openblas::OpenBlas;
 pub use product::Product;
 pub use race::{race, uniform};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::ops::Op;
 
 /// A library that can multiply.
 pub trait Peer {
@@ -23,11 +29,21 @@ pub trait Peer {
 
     /// Each way in which it can run this product. The fastest counts.
     fn sides(&self, product: &Product) -> Result<Vec<Box<dyn Side + '_>>>;
+
+    /// The same for any other problem.
+    fn layer_sides(&self, _: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+        Err(Error::Environment("it runs only plain matrix products".to_owned()))
+    }
+
+    /// What it may miss any element by, beyond what we may, as a share of the largest.
+    fn looseness(&self, _: &Op) -> f64 {
+        0.0
+    }
 }
 
-/// One way to run one product, with buffers of its own.
+/// One way to run one problem, with buffers of its own.
 pub trait Side {
-    /// Fills the whole buffer of A, B or C, which are numbered from 0.
+    /// Fills the whole buffer of an operand. They are numbered from 0, and the output is last.
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()>;
 
     /// Takes the library back from another side. It is not timed.
@@ -35,12 +51,12 @@ pub trait Side {
         Ok(())
     }
 
-    /// Starts C = A · B on one set of operands, through the library's public call.
+    /// Starts the problem on one set of operands, through the library's public call.
     fn call(&mut self, set: usize) -> Result<()>;
 
     /// Waits for every call.
     fn wait(&mut self) -> Result<()>;
 
-    /// Copies out the start of C's buffer.
+    /// Copies out the start of the output's buffer.
     fn read(&mut self, c: &mut [u8]) -> Result<()>;
 }

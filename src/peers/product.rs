@@ -2,11 +2,13 @@
 
 use ndarray::Ix3;
 
+use super::layer::{Layer, view};
 use crate::device::Description;
 use crate::dtype::Dtype;
 use crate::element::{Element, Precision};
 use crate::engine::{DeviceTensor, GemmOptions, Rank};
 use crate::error::{Error, Result};
+use crate::ops::gemm::{Gemm, Math};
 use crate::ops::{Op, Operand};
 
 /// What BLAS does to an input before it multiplies. The values are cuBLAS's.
@@ -45,6 +47,7 @@ pub struct Product {
     /// Whether A and B are conjugated.
     pub conjugates: [bool; 2],
     transposed: [bool; 2],
+    gemm: Gemm,
     /// The copies that calls take in turn.
     pub sets: usize,
 }
@@ -69,8 +72,14 @@ impl Product {
             leading,
             conjugates: gemm.math().conjugates,
             transposed: [trans_a, trans_b],
+            gemm: *gemm,
             sets: if cold { op.sets_to_stay_cold(device) } else { 1 },
         })
+    }
+
+    /// The same in the terms of any problem.
+    pub fn layer(&self) -> Layer {
+        Layer { op: Op::Gemm(self.gemm), operands: self.operands.into(), sets: self.sets }
     }
 
     /// The types of the inputs and of C.
@@ -85,7 +94,7 @@ impl Product {
 
     /// Where the operands of a set start, in elements.
     pub fn offsets(&self, set: usize) -> [usize; 3] {
-        self.operands.map(|operand| set * operand.copy_stride() + operand.layout.offset)
+        self.operands.map(|operand| operand.copy_offset(set))
     }
 
     /// The elements from one item of the batch to the next.
@@ -100,14 +109,12 @@ impl Product {
         set: usize,
         whole: &DeviceTensor<T, D>,
     ) -> DeviceTensor<T, Ix3> {
-        let axes = self.operands[operand].layout.axes();
-        let (dim, strides) = (axes.map(|(length, _)| length).into(), axes.map(|(_, stride)| stride).into());
-        whole.strided_batch(self.offsets(set)[operand], dim, strides)
+        view(&self.operands[operand], set, whole)
     }
 
     /// The options of the engine's call, but for the type of C.
     pub fn options(&self) -> GemmOptions {
-        GemmOptions::new().conjugate_a(self.conjugates[0]).conjugate_b(self.conjugates[1]).precision(self.precision)
+        options(self.gemm.math())
     }
 
     /// Fails for an input that is conjugated and not transposed, which BLAS cannot ask for.
@@ -131,4 +138,9 @@ impl Product {
             narrow => Err(Error::Environment(format!("it has no product of {narrow} that sums in f32"))),
         }
     }
+}
+
+/// The options that ask the engine for this arithmetic, but for the type of C.
+pub fn options(Math { conjugates: [a, b], precision, .. }: Math) -> GemmOptions {
+    GemmOptions::new().conjugate_a(a).conjugate_b(b).precision(precision)
 }

@@ -6,7 +6,7 @@ use num_complex::Complex64;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{Peer, Product, Side};
+use super::{Layer, Peer, Product, Side};
 use crate::device::{Description, DeviceKind};
 use crate::element::{Element, ProductOf, for_dtypes};
 use crate::error::{Error, Result};
@@ -42,16 +42,21 @@ type Times = Vec<Vec<f64>>;
 /// Races libraries over `rounds` rounds. Each is represented by its fastest side. With `cold`, every side takes turns
 /// at enough sets of operands to pass the device's caches.
 pub fn race(op: &Op, peers: &[&dyn Peer], device: &Description, rounds: u32, cold: bool) -> Result<Times> {
-    let product = Product::new(op, device, cold)?;
+    let layer = Layer::new(op, device, cold);
     let mut runners = Vec::new();
     for (index, peer) in peers.iter().enumerate() {
-        let sides = peer.sides(&product).map_err(blame(peer.name(), op))?.into_iter();
-        runners.extend(sides.map(|side| Runner { peer: index, name: peer.name(), side, set: 0, times: Vec::new() }));
+        let sides = match Product::new(op, device, cold) {
+            Ok(product) => peer.sides(&product),
+            Err(_) => peer.layer_sides(&layer),
+        };
+        let (name, looseness) = (peer.name(), peer.looseness(op));
+        let runner = |side| Runner { peer: index, name, looseness, side, set: 0, times: Vec::new() };
+        runners.extend(sides.map_err(blame(name, op))?.into_iter().map(runner));
     }
-    for_dtypes!(op.dtypes(), check_and_fill(op, &product, &mut runners))?;
+    for_dtypes!(op.dtypes(), check_and_fill(&layer, &mut runners))?;
     let turn = if device.kind == DeviceKind::Cpu { CPU_TURN } else { TURN };
     for _ in 0..rounds {
-        runners.iter_mut().try_for_each(|runner| runner.take_turn(&turn, product.sets))?;
+        runners.iter_mut().try_for_each(|runner| runner.take_turn(&turn, layer.sets))?;
     }
     let fastest = |peer: usize| {
         let sides = runners.iter().filter(|runner| runner.peer == peer).map(|runner| runner.times.clone());
@@ -67,6 +72,7 @@ fn blame(peer: &str, op: &Op) -> impl Fn(Error) -> Error {
 struct Runner<'a> {
     peer: usize,
     name: &'static str,
+    looseness: f64,
     side: Box<dyn Side + 'a>,
     /// The set of operands that it used last.
     set: usize,
@@ -94,6 +100,8 @@ impl Runner<'_> {
         self.side.call(0)?;
         self.side.wait()?;
         self.side.read(bytemuck::cast_slice_mut(output))?;
+        let loosened = (self.looseness > 0.0).then(|| answer.loosened(self.looseness));
+        let answer = loosened.as_ref().unwrap_or(answer);
         let (mut comparison, (_, length, pitch)) = (Comparison::new(c, answer), c.lines());
         let mut lines = output[c.layout.offset..].chunks(pitch).enumerate();
         lines.try_for_each(|(number, line)| comparison.add(c.line(number), &line[..length]))
@@ -101,24 +109,25 @@ impl Runner<'_> {
 }
 
 /// Checks every side on two examples, and then gives it random inputs.
-fn check_and_fill<T: Element, U: ProductOf<T>>(op: &Op, product: &Product, runners: &mut [Runner<'_>]) -> Result<()> {
-    let ([a_len, b_len, c_len], c) = (product.lens(), product.operands[2]);
-    let (mut input, mut output) = (vec![T::ZERO; a_len.max(b_len)], vec![U::ZERO; c_len]);
+fn check_and_fill<T: Element, U: ProductOf<T>>(layer: &Layer, runners: &mut [Runner<'_>]) -> Result<()> {
+    let (op, last) = (&layer.op, layer.operands.len() - 1);
+    let (c, longest) = (layer.operands[last], (0..last).map(|index| layer.len(index)).max().unwrap_or(0));
+    let (mut input, mut output) = (vec![T::ZERO; longest], vec![U::ZERO; layer.len(last)]);
     for data in [Data::Whole, Data::Random] {
         let example = op.example::<T, U>(data);
         for (index, pattern) in example.inputs.iter().enumerate() {
-            repeat(pattern, product.operands[index], &mut input);
-            load(runners, index, &input[..product.lens()[index]])?;
+            repeat(pattern, layer.operands[index], &mut input);
+            load(runners, index, &input[..layer.len(index)])?;
         }
         repeat(&example.output, c, &mut output);
-        load(runners, 2, &output)?;
+        load(runners, last, &output)?;
         for runner in runners.iter_mut() {
             runner.check(c, &mut output[..c.end()], &example.answer).map_err(blame(runner.name, op))?;
         }
     }
     let period: Vec<T> = uniform().take(RANDOM_PERIOD.min(input.len())).collect();
     input.chunks_mut(RANDOM_PERIOD).for_each(|part| part.copy_from_slice(&period[..part.len()]));
-    (0..2).try_for_each(|index| load(runners, index, &input[..product.lens()[index]]))
+    (0..last).try_for_each(|index| load(runners, index, &input[..layer.len(index)]))
 }
 
 /// What calls are timed on: values in [−1, 1), the same every time.

@@ -17,7 +17,7 @@ use crate::engine::{EngineBuilder, OptimizedKernelEngine};
 use crate::error::{Error, Result};
 use crate::noise::Change;
 use crate::ops::Op;
-use crate::peers::{ClBlast, CuBlas, OpenBlas, Peer, race};
+use crate::peers::{ClBlast, CuBlas, CuDnn, OpenBlas, Peer, race};
 use crate::tune::DeviceLock;
 use crate::warning::warn_once;
 use crate::words::{count, gflops};
@@ -57,6 +57,7 @@ pub struct Args {
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Rival {
     Cublas,
+    Cudnn,
     Clblast,
     Openblas,
 }
@@ -71,6 +72,7 @@ pub fn run(args: &Args) -> Result<()> {
     let builder = args.target.engine(args.problems.precision()?).device(device.index());
     let engine = args.config.iter().fold(builder, EngineBuilder::pin).build()?;
     let cublas = wants(Rival::Cublas).then(|| CuBlas::load(device.name())).transpose()?;
+    let cudnn = wants(Rival::Cudnn).then(|| CuDnn::load(device.name())).transpose()?;
     let clblast = wants(Rival::Clblast).then(|| ClBlast::load(device)).transpose()?;
     let baselines = if args.check { baselines(args, device, &ops)? } else { vec![None; ops.len()] };
     let core = openblas.as_ref().map(|library| format!(", and OpenBLAS with its {} kernels", library.core()));
@@ -78,6 +80,7 @@ pub fn run(args: &Args) -> Result<()> {
 
     let mut peers: Vec<&dyn Peer> = vec![&engine];
     peers.extend(cublas.iter().map(|peer| peer as &dyn Peer));
+    peers.extend(cudnn.iter().map(|peer| peer as &dyn Peer));
     peers.extend(clblast.iter().map(|peer| peer as &dyn Peer));
     peers.extend(openblas.iter().map(|peer| peer as &dyn Peer));
     let mut track = Track { args, device, engine: &engine, peers, lock: DeviceLock::new(device), run: None };

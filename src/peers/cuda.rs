@@ -1,0 +1,102 @@
+//! NVIDIA's driver, as far as its libraries need it: a context, and buffers.
+
+use std::ffi::{CStr, c_void};
+use std::ptr;
+
+use super::library::{Library, check, functions};
+use crate::device::tidy;
+use crate::error::{Error, Result};
+
+/// An address on the GPU.
+pub type Address = u64;
+
+functions!(Driver {
+    cuInit(u32) -> i32;
+    cuDeviceGet(*mut i32, i32) -> i32;
+    cuDeviceGetName(*mut u8, i32, i32) -> i32;
+    cuDevicePrimaryCtxRetain(*mut *mut c_void, i32) -> i32;
+    cuCtxSetCurrent(*mut c_void) -> i32;
+    cuCtxSynchronize() -> i32;
+    cuMemAlloc_v2(*mut Address, usize) -> i32;
+    cuMemFree_v2(Address) -> i32;
+    cuMemcpyHtoD_v2(Address, *const u8, usize) -> i32;
+    cuMemcpyDtoH_v2(*mut u8, Address, usize) -> i32;
+});
+
+/// The driver, with one GPU's context current on this thread. The context lasts as long as the process.
+pub struct Cuda(Driver);
+
+impl Cuda {
+    /// Opens the GPU with this name, for the library that `user` names.
+    pub fn open(device_name: &str, user: &str) -> Result<Self> {
+        let remedy = format!("{user} needs NVIDIA's driver");
+        let driver = Driver::load(Library::open(&["libcuda.so.1", "nvcuda.dll"], &remedy)?)?;
+        let refusal = || Error::Environment(format!("{user} cannot run on {device_name}. Choose an NVIDIA --device"));
+        let mut context = ptr::null_mut();
+        // SAFETY: the one pointer is to a live local of the type that the function writes.
+        unsafe {
+            check("cuInit", (driver.cuInit)(0))?;
+            let device = find_device(&driver, device_name).ok_or_else(refusal)?;
+            check("cuDevicePrimaryCtxRetain", (driver.cuDevicePrimaryCtxRetain)(&mut context, device))?;
+            check("cuCtxSetCurrent", (driver.cuCtxSetCurrent)(context))?;
+        }
+        Ok(Self(driver))
+    }
+
+    pub fn allocate(&self, bytes: usize) -> Result<Buffer<'_>> {
+        let mut address = 0;
+        // SAFETY: the pointer is to a live address.
+        check("cuMemAlloc", unsafe { (self.0.cuMemAlloc_v2)(&mut address, bytes.max(1)) })?;
+        Ok(Buffer { driver: &self.0, address })
+    }
+
+    /// Waits for all that has been started.
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: it has no arguments.
+        check("cuCtxSynchronize", unsafe { (self.0.cuCtxSynchronize)() })
+    }
+}
+
+fn find_device(driver: &Driver, wanted: &str) -> Option<i32> {
+    let describe = |ordinal: i32| {
+        let (mut device, mut name) = (0, [0_u8; 256]);
+        // SAFETY: both pointers are to live locals, and the name's length is given.
+        let found = unsafe {
+            (driver.cuDeviceGet)(&mut device, ordinal) == 0
+                && (driver.cuDeviceGetName)(name.as_mut_ptr(), 255, device) == 0
+        };
+        found.then_some((device, tidy(&CStr::from_bytes_until_nul(&name).ok()?.to_string_lossy())))
+    };
+    (0..).map_while(describe).find(|(_, name)| name == wanted).map(|(device, _)| device)
+}
+
+pub struct Buffer<'a> {
+    driver: &'a Driver,
+    address: Address,
+}
+
+impl Buffer<'_> {
+    /// The address of one of its bytes.
+    pub fn at(&self, byte: usize) -> Address {
+        self.address + byte as Address
+    }
+
+    /// Fills its start.
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the slice has the bytes that are read, and the driver checks the range on the GPU.
+        check("cuMemcpyHtoD", unsafe { (self.driver.cuMemcpyHtoD_v2)(self.address, bytes.as_ptr(), bytes.len()) })
+    }
+
+    /// Copies out its start.
+    pub fn read(&self, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: the slice has room for the bytes that are written.
+        check("cuMemcpyDtoH", unsafe { (self.driver.cuMemcpyDtoH_v2)(bytes.as_mut_ptr(), self.address, bytes.len()) })
+    }
+}
+
+impl Drop for Buffer<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this value allocated it, and frees it once.
+        unsafe { (self.driver.cuMemFree_v2)(self.address) };
+    }
+}
