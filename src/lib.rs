@@ -75,8 +75,8 @@ pub use backend::{Device, Statistics, devices};
 pub use device::DeviceKind;
 pub use element::{Element, Precision};
 pub use engine::{
-    Axes, Backend, Choice, ConvOptions, DeviceTensor, EngineBuilder, GemmOptions, KeptFilters, Matrix, MatrixMut,
-    OptimizedKernelEngine, OutputType, Rank, Tensor, TensorMut,
+    Axes, Backend, Choice, ConvBackward, ConvOptions, DeviceTensor, EngineBuilder, GemmBackward, GemmOptions,
+    KeptFilters, Matrix, MatrixMut, OptimizedKernelEngine, OutputType, Rank, Tensor, TensorMut,
 };
 pub use error::{Error, Result};
 pub use expr::Expr;
@@ -95,6 +95,7 @@ struct Manual;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/expressions.md")]
 #[doc = include_str!("../docs/tensors.md")]
+#[doc = include_str!("../docs/gradients.md")]
 struct ManualOfTensors;
 
 /// The inner layers, for this crate's own tests and benchmarks. Nothing here is stable.

@@ -86,6 +86,14 @@ impl View {
         Ok(Self { offset: self.offset, ..Self::dense(shape) })
     }
 
+    /// The same with one axis as two, of which the first has the length `parts`. That must divide it.
+    pub fn split(&self, axis: usize, parts: usize) -> Self {
+        let (mut split, length, stride) = (self.clone(), self.shape[axis] / parts, self.strides[axis]);
+        split.shape.splice(axis..=axis, [parts, length]);
+        split.strides.insert(axis, stride.saturating_mul(length as isize));
+        split
+    }
+
     /// Axis `i` of the result is axis `order[i]` of this.
     pub fn permuted(&self, order: &[usize]) -> Result<Self> {
         let rank = self.shape.len();

@@ -105,7 +105,7 @@ impl Fusion {
     }
 
     /// Refuses a type that it cannot finish, and a variable that has no value.
-    pub(super) fn check(&self, dtype: Dtype) -> Result<(), String> {
+    pub fn check(&self, dtype: Dtype) -> Result<(), String> {
         require(self.is_empty() || !dtype.is_complex(), || {
             format!("a bias, a residual and an expression cannot be of {dtype}")
         })?;

@@ -5,6 +5,7 @@ mod batches;
 pub mod convolution;
 mod engine;
 pub mod fusion;
+mod gradients;
 pub mod maps;
 mod precision;
 pub mod random;
