@@ -96,6 +96,7 @@ struct Manual;
 #[doc = include_str!("../docs/expressions.md")]
 #[doc = include_str!("../docs/tensors.md")]
 #[doc = include_str!("../docs/gradients.md")]
+#[doc = include_str!("../docs/layers.md")]
 struct ManualOfTensors;
 
 /// The inner layers, for this crate's own tests and benchmarks. Nothing here is stable.
