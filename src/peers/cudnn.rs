@@ -168,10 +168,12 @@ impl Peer for CuDnn {
         self.search(math)?.take(FINALISTS).map(side).collect()
     }
 
-    /// Its transforms, Winograd's and Fourier's, spread errors over an image. This much still refuses tf32 for `f32`.
+    /// Its transforms, Winograd's and Fourier's, spread errors over an image, and those for large filters lose several
+    /// digits. For small ones, this still refuses tf32 in the place of `f32`.
     fn looseness(&self, op: &Op) -> f64 {
         let roundoff = if op.precision() == Precision::Tf32 { Dtype::F16 } else { op.dtype() }.unit_roundoff();
-        (64.0 * roundoff).max(1e-4)
+        let is_small = matches!(op, Op::Conv(conv) if conv.geometry().areas()[0] <= 9);
+        (64.0 * roundoff).max(if is_small { 1e-4 } else { 3e-2 })
     }
 }
 

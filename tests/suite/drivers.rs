@@ -132,7 +132,8 @@ fn oclgrind_finds_no_fault_in_splits_batches_or_other_types() {
 fn oclgrind_finds_no_fault_in_layers() {
     when_isolated(|_| {
         let oclgrind = device_on("Oclgrind");
-        for kernel in ["tiled:tile_m=8,tile_n=16,tile_k=4,stages=2,wave=2", "packed:micro_m=2,vector=4,unroll=1"] {
+        let tiled = "tiled:tile_m=8,tile_n=16,tile_k=4,stages=2,wave=2";
+        for kernel in [tiled, "packed:micro_m=2,vector=4,unroll=1", "direct:filters=2,columns=2"] {
             check_small_layers(&untuned(oclgrind).pin(kernel).build().unwrap());
         }
         check_winograd_on(oclgrind, "winograd:tile_m=4,tile_n=8,tile_k=2");

@@ -69,7 +69,7 @@ impl Geometry {
     }
 
     /// The pixels from a window's first tap to its last.
-    fn reach(&self, axis: usize) -> usize {
+    pub(super) fn reach(&self, axis: usize) -> usize {
         (self.filter[axis] - 1) * self.dilation[axis] + 1
     }
 

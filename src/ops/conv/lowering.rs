@@ -1,6 +1,6 @@
 //! Which product a config makes of a convolution.
 
-use super::{Conv, Geometry, implicit, winograd};
+use super::{Conv, Geometry, direct, implicit, winograd};
 use crate::config::Config;
 use crate::device::Description;
 use crate::ops::Op;
@@ -38,8 +38,9 @@ pub struct Lowered<'a> {
 
 impl Conv {
     pub(super) fn lower(&self, config: &Config) -> Result<Lowered<'_>, String> {
+        require(!direct::owns(config), || "it makes no product".to_owned())?;
         let inner = winograd::inner_config(config);
-        let form = if inner.is_some() { Form::Winograd } else { self.direct_form(config)? };
+        let form = if inner.is_some() { Form::Winograd } else { self.implicit_form(config)? };
         require(inner.is_none() || self.permits_winograd(), || {
             "Winograd's algorithm must be permitted, and is for 3x3 filters of f32 or f64 with steps of 1".to_owned()
         })?;
@@ -51,7 +52,7 @@ impl Conv {
         if self.geometry.is_pointwise() && self.geometry.batch == 1 { Form::Plain } else { Form::Windows }
     }
 
-    fn direct_form(&self, config: &Config) -> Result<Form, String> {
+    fn implicit_form(&self, config: &Config) -> Result<Form, String> {
         let (geometry, family) = (&self.geometry, config.family().name);
         if family == wgmma::FAMILY.name {
             let is_plain = geometry.is_pointwise() && geometry.batch.min(geometry.groups) <= 1;

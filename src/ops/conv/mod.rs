@@ -1,5 +1,6 @@
-//! The convolution of images with filters, as networks use it. Every kernel for it is that of a product.
+//! The convolution of images with filters, as networks use it. All its kernels but one are those of a product.
 
+mod direct;
 mod example;
 mod geometry;
 mod implicit;
@@ -14,7 +15,7 @@ pub use geometry::Geometry;
 pub use winograd::transform_filters;
 
 use super::fusion::{Fusion, SIDES, Spread};
-use super::gemm::{self, Math, matrix, packed, tiled};
+use super::gemm::{Math, matrix, packed, tiled};
 use super::problem::{Borrow, Problem, require};
 use super::{Op, Operand, SelfTest};
 use crate::config::{Config, Family};
@@ -26,12 +27,13 @@ use crate::plan::Plan;
 /// A bias has a number for each filter, and a residual is shaped as the output is.
 pub const SPREADS: [Spread; 2] = [Spread { down: true, across: false }, Spread { down: true, across: true }];
 
-/// Those of products, and then Winograd's.
-pub static FAMILIES: [&Family; 6] = [
+/// Winograd's are last.
+pub static FAMILIES: [&Family; 7] = [
     &tiled::FAMILY,
     &packed::FAMILY,
     &matrix::mma::FAMILY,
     &matrix::wgmma::FAMILY,
+    &direct::FAMILY,
     &winograd::TILED,
     &winograd::PACKED,
 ];
@@ -133,7 +135,7 @@ impl Conv {
 
 impl Problem for Conv {
     fn families(&self) -> &'static [&'static Family] {
-        if self.permits_winograd() { &FAMILIES } else { &gemm::FAMILIES }
+        if self.permits_winograd() { &FAMILIES } else { &FAMILIES[..FAMILIES.len() - 2] }
     }
 
     fn dtypes(&self) -> [Dtype; 2] {
@@ -151,11 +153,14 @@ impl Problem for Conv {
     }
 
     fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {
-        self.lower(config)?.plan(device)
+        if direct::owns(config) { direct::plan(self, config, device) } else { self.lower(config)?.plan(device) }
     }
 
     fn miniature(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
-        self.lower(config)?.miniature(device)
+        match direct::owns(config) {
+            true => direct::miniature(self, config, device),
+            false => self.lower(config)?.miniature(device),
+        }
     }
 
     fn defaults(&self, device: &Description) -> Vec<Config> {

@@ -1,7 +1,7 @@
 //! Which configs are likely to suit a convolution, before any has been measured on it.
 
 use super::lowering::Form;
-use super::{Conv, winograd};
+use super::{Conv, direct, winograd};
 use crate::config::Config;
 use crate::device::Description;
 use crate::ops::Op;
@@ -13,12 +13,14 @@ fn time(conv: &Conv, config: &Config, device: &Description) -> Option<f64> {
     conv.lower(config).ok()?.time(device)
 }
 
-/// Those of its product, among which go the matrix units' and Winograd's by their estimates.
+/// Those of its product, among which go the matrix units' and Winograd's by their estimates. The direct sum goes
+/// before all or after all.
 pub fn defaults(conv: &Conv, device: &Description) -> Vec<Config> {
     let gemm = conv.product(conv.portable_form());
     let time = |config: &Config| time(conv, config, device);
     let rivals = matrix::ranked(matrix::candidates(&gemm, device).chain(winograd_defaults(conv, device)), time);
-    interleaved(gemm.portable_defaults(device), rivals, time)
+    let (products, sums) = (interleaved(gemm.portable_defaults(device), rivals, time), direct::defaults(conv));
+    if direct::is_best(conv) { [sums, products] } else { [products, sums] }.concat()
 }
 
 /// The best few of the family that suits the product in the middle. Estimates do not compare families on a CPU.
@@ -37,9 +39,13 @@ fn winograd_defaults(conv: &Conv, device: &Description) -> Vec<Config> {
 /// Two convolutions are as near as the products that the winner makes of them.
 pub fn borrower<'a>(conv: &'a Conv, device: &'a Description) -> Borrow<'a> {
     let best = conv.defaults(device).into_iter().find(|config| conv.plan(config, device).is_ok());
-    let rival = best.and_then(|config| time(conv, &config, device)).unwrap_or(f64::INFINITY);
+    // The direct sum has no estimate. Where it is first, it outclasses every product.
+    let rival = best.map_or(f64::INFINITY, |config| time(conv, &config, device).unwrap_or(0.0));
     Box::new(move |other, winner| {
         let Op::Conv(other) = other else { return None };
+        if direct::owns(winner) {
+            return direct::loan(conv, other, winner, device);
+        }
         let (own, theirs) = (conv.lower(winner).ok()?, other.lower(winner).ok()?);
         let distance = Some(distance(&own.gemm, &theirs.gemm)).filter(|distance| *distance < REACH)?;
         let config = own.gemm.adapt(own.config, device).in_family(winner.family());

@@ -81,7 +81,7 @@ fn the_first_default_follows_the_estimates() {
     assert_eq!(first("32x256x28x28:256x3x3 pad=1 winograd"), "winograd");
     assert_eq!(first("32x3x224x224:32x3x3 pad=1 winograd"), "tiled");
     assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16"), "mma");
-    assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16 groups=256"), "tiled");
+    assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16 groups=256"), "direct");
 }
 
 #[test]

@@ -156,8 +156,20 @@ fn random_convolutions_of_other_types_and_precisions() {
 }
 
 #[test]
+fn random_direct_sums() {
+    for seed in seeds().step_by(3) {
+        let mut rng = SmallRng::seed_from_u64(seed);
+        let [filters, rows, columns] = [(); 3].map(|()| *[1, 2, 4].choose(&mut rng).unwrap());
+        let engine = untuned(device()).pin(format!("direct:filters={filters},rows={rows},columns={columns}"));
+        let (engine, case) = (engine.build().unwrap(), random_case(&mut rng, 9));
+        if seed % 2 == 0 { case.check::<f32>(&engine, true) } else { case.check::<bf16>(&engine, false) }
+    }
+}
+
+#[test]
 fn layers_at_the_edges_of_what_is_allowed() {
-    let engine = untuned(device()).build().unwrap();
+    let pinned = ["float4-small:stages=2,slices=2,wave=16", "direct:filters=2,rows=2,columns=2"];
+    let builders = [untuned(device())].into_iter().chain(pinned.map(|kernel| untuned(device()).pin(kernel)));
     let cases = [
         // Depthwise, with two filters for each channel.
         Case { groups: 6, stride: [2, 2], ..Case::new([2, 6, 9, 7], [12, 3, 3], 1) },
@@ -172,8 +184,10 @@ fn layers_at_the_edges_of_what_is_allowed() {
         Case::new([0, 2, 4, 4], [2, 3, 3], 1),
         Case::new([2, 2, 0, 4], [2, 1, 3], 1),
     ];
-    cases.iter().for_each(|case| case.check::<f32>(&engine, true));
-    cases[..2].iter().for_each(|case| case.check::<f16>(&engine, false));
+    for engine in builders.map(|builder| builder.build().unwrap()) {
+        cases.iter().for_each(|case| case.check::<f32>(&engine, true));
+        cases[0].check::<f16>(&engine, false);
+    }
 }
 
 #[test]

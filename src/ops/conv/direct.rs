@@ -1,0 +1,113 @@
+//! The family that sums each window by itself, for depthwise layers. Its kernel is `kernels/conv/direct.cl`.
+
+use super::{Conv, Geometry};
+use crate::config::{Config, Family, knobs};
+use crate::device::Description;
+use crate::ops::dialect::{self, part};
+use crate::ops::gemm::args::int;
+use crate::ops::problem::require;
+use crate::ops::{Loan, Op, fusion};
+use crate::plan::{Arg, Launch, Plan, constants};
+
+knobs! {
+    /// A work-item's filters.
+    filters: [1, 2, 4, 8], absent 1;
+    /// Its rows of the output.
+    rows: [1, 2, 4, 7, 8], absent 4;
+    /// Its columns.
+    columns: [1, 2, 4, 8], absent 1;
+    /// The work-items in a group, as far as the device allows.
+    threads: [32, 64, 128, 256], absent 128;
+}
+
+pub static FAMILY: Family = Family { name: "direct", knobs: KNOBS, presets: &[] };
+
+/// More multiply-adds for a channel take long to build, and a larger patch does not fit in registers.
+const MAX_UNROLLED: usize = 1024;
+const MAX_PATCH: usize = 256;
+
+/// The filters and the channels of a group, up to which this is the first choice, and up to which a sweep tries it.
+const BEST_UP_TO: usize = 4;
+const TRIED_UP_TO: usize = 16;
+
+/// llvmpipe leaves a kernel's loops after 65,535 passes. Nested ones make several for each multiply-add.
+const LLVMPIPE_WORK: usize = 10_000;
+
+pub fn owns(config: &Config) -> bool {
+    config.family().name == FAMILY.name
+}
+
+pub fn plan(conv: &Conv, config: &Config, device: &Description) -> Result<Plan, String> {
+    let (Conv { geometry, fusion, .. }, knobs) = (conv, Knobs::from(config));
+    let Geometry { batch, groups, input, filter, stride, dilation, padding, .. } = *geometry;
+    let ([filters, channels], output) = (geometry.per_group(), geometry.output());
+    let [own_filters, rows, columns] = [knobs.filters, knobs.rows, knobs.columns].map(|knob| knob as usize);
+    let side = |axis: usize, outputs: usize| (outputs - 1) * stride[axis] + geometry.reach(axis);
+    let (patch, unrolled) =
+        (side(0, rows).saturating_mul(side(1, columns)), own_filters * rows * columns * geometry.areas()[0]);
+    require(patch <= MAX_PATCH, || format!("a work-item would hold {patch} pixels"))?;
+    require(unrolled <= MAX_UNROLLED, || format!("it would unroll {unrolled} multiply-adds"))?;
+    let is_too_deep = device.is_llvmpipe() && (channels + 1) * (patch + unrolled) > LLVMPIPE_WORK;
+    require(!is_too_deep, || format!("llvmpipe cannot sum {channels} channels with it"))?;
+
+    let blocks = [output[1].div_ceil(columns), output[0].div_ceil(rows), filters.div_ceil(own_filters), groups];
+    let (([bias, residual], y), [top, left, ..]) = (fusion.positions(2), padding);
+    // A side that is not given is never read.
+    let operands = [0, 1, bias.unwrap_or(0), residual.unwrap_or(0), y + usize::from(conv.keeps_filters())];
+    let args = (operands.into_iter().flat_map(|operand| [Arg::Buffer(operand), Arg::Offset(operand)]))
+        .chain(blocks.map(Arg::divisor))
+        .chain([batch, filters, channels, input[0], input[1], output[0], output[1], top, left].map(int));
+    let (items, group_size) =
+        (batch * blocks.iter().product::<usize>(), device.max_group_size.min(knobs.threads as usize));
+    require(items + group_size <= i32::MAX as usize, || "it needs too many work-items".to_owned())?;
+    let launch = Launch { kernel: "convolve", groups: items.div_ceil(group_size), group_size, args: args.collect() };
+
+    let pair = |name: &str, [h, w]: [usize; 2]| constants(name, [("_H", h as u32), ("_W", w as u32)]);
+    let own = constants("", [("FILTERS", knobs.filters), ("ROWS", knobs.rows), ("COLUMNS", knobs.columns)]);
+    let macros = [
+        own,
+        pair("FILTER", filter),
+        pair("STRIDE", stride),
+        pair("DILATION", dilation),
+        fusion::constants(fusion.spreads()),
+    ];
+    let parts = [part!("dialect/divide.h"), part!("fusion/finish.cl"), part!("conv/direct.cl")];
+    let mut source = dialect::program(conv.math.dtype, device, macros.concat(), &parts);
+    fusion.define(&mut source);
+    Ok(Plan { source, launches: (items > 0).then_some(launch).into_iter().collect(), scratch_bytes: 0, counters: 0 })
+}
+
+/// Two small images, with a whole block of filters and a ragged one.
+pub fn miniature(conv: &Conv, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
+    let geometry = Geometry { batch: 2, ..conv.geometry.shrunk([Knobs::from(config).filters as usize, 0]) };
+    geometry.check()?;
+    let small = Conv { geometry, ..conv.clone() };
+    plan(&small, config, device).map(|plan| (Op::Conv(small), plan))
+}
+
+/// Whether no product is likely to be faster.
+pub fn is_best(conv: &Conv) -> bool {
+    conv.geometry.per_group().iter().all(|count| *count <= BEST_UP_TO)
+}
+
+/// From the most promising. Neighbours with one column each read neighbouring pixels.
+pub fn defaults(conv: &Conv) -> Vec<Config> {
+    let (counts @ [filters, _], [height, _]) = (conv.geometry.per_group(), conv.geometry.output());
+    let (filters, rows) = (filters.next_power_of_two().min(4), if height % 7 == 0 { 7 } else { 8 });
+    let shapes = [(rows, 1), (4, 2), (4, 1), (2, 2), (1, 1)].into_iter();
+    let shapes = shapes.filter(|(rows, _)| *rows <= height && counts.iter().all(|count| *count <= TRIED_UP_TO));
+    shapes
+        .flat_map(|(rows, columns)| FAMILY.config(&format!("filters={filters},rows={rows},columns={columns}")))
+        .collect()
+}
+
+/// A winner suits another layer that has its windows, and the nearer in size the better.
+pub fn loan(conv: &Conv, other: &Conv, winner: &Config, device: &Description) -> Option<Loan> {
+    let kind =
+        |Conv { geometry, math, .. }: &Conv| (geometry.filter, geometry.stride, geometry.per_group(), math.dtype);
+    let doublings =
+        |axis: usize| (conv.geometry.output()[axis] as f64 / other.geometry.output()[axis] as f64).log2().abs();
+    let doubt = doublings(0) + doublings(1);
+    let suits = kind(conv) == kind(other) && doubt < 3.0 && plan(conv, winner, device).is_ok();
+    suits.then(|| Loan { config: winner.clone(), is_close: doubt < 1.0, doubt })
+}
