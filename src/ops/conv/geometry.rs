@@ -125,9 +125,9 @@ impl Geometry {
     pub fn shrunk(&self, [filters, channels]: [usize; 2]) -> Self {
         const WIDEST: usize = 8;
         let input = [0, 1].map(|axis| {
-            let spare =
-                self.output()[axis].saturating_sub(WIDEST).min(self.input[axis].saturating_sub(1) / self.stride[axis]);
-            self.input[axis] - spare / WIDEST * WIDEST * self.stride[axis]
+            let (side, period) = (self.input[axis], WIDEST * self.stride[axis]);
+            let spare = (self.output()[axis] / WIDEST).saturating_sub(1).min(side.saturating_sub(1) / period);
+            if side == 0 { period } else { side - spare * period }
         });
         let (groups, rest) = (self.groups.min(2), (self.per_group()[1].max(1) - 1) % WIDEST + 1);
         let channels = groups * (channels.next_multiple_of(WIDEST) + rest);

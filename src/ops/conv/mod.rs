@@ -142,8 +142,11 @@ impl Problem for Conv {
         [self.math.dtype; 2]
     }
 
-    /// Those of the direct sum, whatever the algorithm.
+    /// Those of the direct sum, whatever the algorithm. An empty image has none, and so is never tuned.
     fn flops(&self) -> f64 {
+        if self.geometry.input.contains(&0) {
+            return 0.0;
+        }
         2.0 * self.geometry.y_shape().iter().product::<usize>() as f64 * self.geometry.terms() as f64
     }
 

@@ -72,6 +72,14 @@ fn a_default_fits_everywhere_and_its_miniature_has_its_program() {
 }
 
 #[test]
+fn an_empty_image_is_not_tuned_and_has_a_miniature_with_pixels() {
+    let geometry = Geometry { padding: [1; 4], ..Geometry::plain([2, 2, 0, 4], [2, 1, 3]) };
+    let op = Op::Conv(Conv::new(geometry, Math::default(), false).unwrap());
+    let (small, _) = op.miniature(&op.parse_config("tiled").unwrap(), &polaris()).unwrap();
+    assert!(op.flops() == 0.0 && small.flops() > 0.0);
+}
+
+#[test]
 fn the_first_default_follows_the_estimates() {
     let first = |text: &str| {
         let fitting = op(text).defaults(&hopper()).into_iter().find(|config| op(text).fits(config, &hopper()));
