@@ -7,6 +7,7 @@ mod engine;
 pub mod fusion;
 mod gradients;
 pub mod maps;
+mod onnx;
 mod precision;
 pub mod random;
 pub mod random_streams;
