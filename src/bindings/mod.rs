@@ -11,6 +11,7 @@ pub use crate::backend::{Binding, Buffer, Event};
 pub use crate::engine::{BorrowedQueue, Item, flush_wanted};
 pub use crate::layout::Layout;
 use crate::value::Plain;
+pub use crate::ops::conv::Geometry;
 pub use crate::warning::warn_once;
 use crate::{
     Complex64, DeviceTensor, Element, EngineBuilder, Error, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine,

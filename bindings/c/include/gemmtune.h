@@ -1,6 +1,6 @@
-/* libgemmtune: CLBlast's C functions for GEMM, with the same binary interface, on gemm-tune's kernels.
+/* libgemmtune: CLBlast's C functions for GEMM and convolution, with the same binary interface, on gemm-tune's kernels.
  *
- * Every routine enqueues C = alpha * op(A) * op(B) + beta * C on the caller's queue, where op(A) is m x k and op(B) is
+ * Every GEMM enqueues C = alpha * op(A) * op(B) + beta * C on the caller's queue, where op(A) is m x k and op(B) is
  * k x n. Offsets, leading dimensions and strides count elements. If `event` is not NULL, a successful call stores an
  * event there that ends when C is complete, and that the caller must release. Any thread may call any routine.
  *
@@ -29,6 +29,8 @@ typedef enum {
     CLBlastTransposeConjugate = 113
 } CLBlastTranspose;
 
+typedef enum { CLBlastKernelModeCrossCorrelation = 151, CLBlastKernelModeConvolution = 152 } CLBlastKernelMode;
+
 /* Any other of OpenCL's error codes may be returned too. */
 typedef enum {
     CLBlastSuccess = 0,
@@ -45,7 +47,7 @@ typedef enum {
     CLBlastInvalidLeadDimC = -1014,         /* It is less than the length of a stored row or column */
     CLBlastInvalidLeadDimB = -1015,
     CLBlastInvalidLeadDimA = -1016,
-    CLBlastInvalidDimension = -1017,        /* m, n or k is 0 */
+    CLBlastInvalidDimension = -1017,        /* A size, or a step of a convolution, is 0 */
     CLBlastInvalidMatrixC = -1020,          /* It is not a buffer */
     CLBlastInvalidMatrixB = -1021,
     CLBlastInvalidMatrixA = -1022,
@@ -98,6 +100,19 @@ GEMMTUNE_ROUTINES(C, cl_float2)
 GEMMTUNE_ROUTINES(Z, cl_double2)
 GEMMTUNE_ROUTINES(H, cl_half)
 
+/* Convolves images (batch_count x channels x height x width) with filters (num_kernels x channels x kernel_h x
+ * kernel_w), into batch_count x num_kernels images. All are stored with no gaps, and status codes call them A, B and C.
+ * Networks use CLBlastKernelModeCrossCorrelation. CLBlastKernelModeConvolution flips the filters. */
+#define GEMMTUNE_CONVOLUTION \
+    CLBlastKernelMode kernel_mode, size_t channels, size_t height, size_t width, size_t kernel_h, size_t kernel_w, \
+    size_t pad_h, size_t pad_w, size_t stride_h, size_t stride_w, size_t dilation_h, size_t dilation_w, \
+    size_t num_kernels, size_t batch_count, cl_mem images, size_t images_offset, \
+    cl_mem filters, size_t filters_offset, cl_mem result, size_t result_offset, cl_command_queue* queue, cl_event* event
+
+CLBlastStatusCode CLBlastSconvgemm(GEMMTUNE_CONVOLUTION);
+CLBlastStatusCode CLBlastHconvgemm(GEMMTUNE_CONVOLUTION);
+
+#undef GEMMTUNE_CONVOLUTION
 #undef GEMMTUNE_ROUTINES
 #undef GEMMTUNE_SHAPE
 

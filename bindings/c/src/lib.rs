@@ -1,5 +1,6 @@
-//! `libgemmtune`: CLBlast's C functions for GEMM. `include/gemmtune.h` declares and describes them.
+//! `libgemmtune`: CLBlast's C functions for GEMM and convolution. `include/gemmtune.h` declares and describes them.
 
+mod convolution;
 mod routines;
 mod shape;
 mod status;
@@ -7,7 +8,8 @@ mod status;
 use std::ffi::c_int;
 use std::ptr::null_mut;
 
-use gemm_tune::bindings::{BorrowedQueue, Lookup};
+use convolution::convgemm;
+use gemm_tune::bindings::{BorrowedQueue, Geometry, Lookup};
 use gemm_tune::{Complex32, Complex64, f16};
 use routines::{Handle, Operand, Strided, Target, listed, strided, temp_size};
 use shape::Shape;
@@ -92,6 +94,34 @@ export!("D", f64);
 export!("C", Complex32);
 export!("Z", Complex64);
 export!("H", f16);
+
+#[rustfmt::skip]
+macro_rules! export_convgemm {
+    ($letter:literal, $type:ty) => {
+        const _: () = {
+            #[unsafe(export_name = concat!("CLBlast", $letter, "convgemm"))]
+            unsafe extern "C" fn exported(
+                mode: c_int, channels: usize, height: usize, width: usize, rows: usize, columns: usize,
+                pad_h: usize, pad_w: usize, stride_h: usize, stride_w: usize, dilation_h: usize, dilation_w: usize,
+                filters: usize, batch: usize, x: Handle, x_offset: usize, w: Handle, w_offset: usize,
+                y: Handle, y_offset: usize, queue: *const Handle, event: *mut Handle,
+            ) -> Status {
+                let geometry = Geometry {
+                    stride: [stride_h, stride_w],
+                    padding: [pad_h, pad_w, pad_h, pad_w],
+                    dilation: [dilation_h, dilation_w],
+                    ..Geometry::plain([batch, channels, height, width], [filters, rows, columns])
+                };
+                let operands = [(x, x_offset), (w, w_offset), (y, y_offset)];
+                // SAFETY: the caller keeps to CLBlast's conditions.
+                Status::of(|| unsafe { convgemm::<$type>(mode, geometry, operands, Target { queue, event }) })
+            }
+        };
+    };
+}
+
+export_convgemm!("S", f32);
+export_convgemm!("H", f16);
 
 #[inline]
 fn operand((buffer, offset, leading, stride): (Handle, usize, usize, usize)) -> Operand<Strided> {

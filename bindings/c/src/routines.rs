@@ -1,4 +1,4 @@
-//! The routines, for any element type. They find mistakes in the order in which CLBlast does.
+//! The routines of GEMM, for any element type. They find mistakes in the order in which CLBlast does.
 //!
 //! Each needs what CLBlast's does: every handle must be null or live, and every pointer null or valid.
 
@@ -37,7 +37,7 @@ pub struct Target {
 
 impl Target {
     #[inline]
-    unsafe fn open<T: Element>(&self) -> Result<Arc<BorrowedQueue>, Status> {
+    pub unsafe fn open<T: Element>(&self) -> Result<Arc<BorrowedQueue>, Status> {
         // SAFETY: the pointer is null or valid, and so is the queue.
         let queue = unsafe { engine_on(self.queue) }?;
         queue.check_type::<T>()?;
@@ -45,7 +45,10 @@ impl Target {
     }
 
     #[inline]
-    unsafe fn conclude(&self, enqueue: impl FnOnce(bool) -> gemm_tune::Result<Option<Event>>) -> Result<(), Status> {
+    pub unsafe fn conclude(
+        &self,
+        enqueue: impl FnOnce(bool) -> gemm_tune::Result<Option<Event>>,
+    ) -> Result<(), Status> {
         if let Some(event) = enqueue(!self.event.is_null())? {
             // SAFETY: there is an event only if the caller gave a place for one.
             unsafe { self.event.write(event.into_raw()) };
@@ -143,7 +146,7 @@ unsafe fn engine_on(queue: *const Handle) -> Result<Arc<BorrowedQueue>, Status> 
 
 /// An operand's buffer, if `layout` lies inside it.
 #[inline]
-unsafe fn holding<T>(queue: &BorrowedQueue, operand: usize, raw: Handle, layout: Layout) -> Result<Buffer, Status> {
+pub unsafe fn holding<T>(queue: &BorrowedQueue, operand: usize, raw: Handle, layout: Layout) -> Result<Buffer, Status> {
     // SAFETY: the buffer is null or live, and is used only within the call that named it.
     let buffer = unsafe { queue.buffer(raw) }.map_err(|_| Status::INVALID_MATRIX[operand])?;
     Status::INSUFFICIENT_MEMORY[operand].unless(layout.span("", buffer.bytes() / size_of::<T>()).is_ok())?;

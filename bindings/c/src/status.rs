@@ -53,7 +53,7 @@ impl From<Error> for Status {
             Error::TooLarge { .. } => Self::ALLOCATION_FAILURE,
             Error::OutOfHostMemory { .. } => Self::OUT_OF_HOST_MEMORY,
             Error::Build { .. } => Self::BUILD_FAILURE,
-            Error::Unfit { .. } => Self::NOT_IMPLEMENTED,
+            Error::Unfit { .. } | Error::Shape(_) => Self::NOT_IMPLEMENTED,
             _ => Self::UNKNOWN,
         };
         warn_once(&status.0.to_string(), format!("a CLBlast call returns {}: {error}", status.0));

@@ -23,8 +23,8 @@ def queues(sandbox):
 
 def test_it_exports_clblasts_gemm_functions_and_nothing_else(sandbox, library):
     theirs = sandbox.exports(sandbox.run("cc", "-print-file-name=libclblast.so").strip())
-    gemm = {name for name in theirs if re.fullmatch(r"CLBlast[SDCZH][gG]emm\w*|CLBlastClearCache", name)}
-    assert len(gemm) == 26 and sandbox.exports(library) == gemm
+    gemm = {name for name in theirs if re.fullmatch(r"CLBlast[SDCZH][gG]emm\w*|CLBlast([SH]convgemm|ClearCache)", name)}
+    assert len(gemm) == 28 and sandbox.exports(library) == gemm
 
 
 @pytest.mark.parametrize("language", ["c", "c++"])
@@ -49,6 +49,13 @@ def test_valid_and_invalid_calls_end_as_in_clblast(sandbox, library, letter):
     assert ended.returncode == 0, ended.stdout + ended.stderr
     assert 30 < int(re.search(r"(\d+) refused, 0 differences", ended.stdout)[1]) <= 72
     assert len(sandbox.wanted()) > 50
+
+
+@pytest.mark.parametrize("letter", "SH")
+def test_convolutions_end_as_in_clblast(sandbox, library, letter):
+    ended = sandbox.attempt(sandbox.compile(HERE / "convolve.c", "-lOpenCL"), library, letter, 28)
+    assert ended.returncode == 0 and "12 refused, 0 differences" in ended.stdout, ended.stdout + ended.stderr
+    assert sum(problem.startswith("conv2d") for problem in sandbox.wanted()) >= 16
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)

@@ -1,5 +1,6 @@
-//! Products on a caller's own queue and buffers.
+//! Products and convolutions on a caller's own queue and buffers.
 
+mod conv;
 mod listed;
 mod registry;
 mod table;

@@ -1,0 +1,57 @@
+//! `convgemm`, for any element type. It finds mistakes in the order in which CLBlast does.
+
+use std::ffi::c_int;
+
+use gemm_tune::Element;
+use gemm_tune::bindings::{Geometry, Layout, warn_once};
+
+use crate::routines::{Handle, Target, holding};
+use crate::status::Status;
+
+const CROSS_CORRELATION: c_int = 151;
+const CONVOLUTION: c_int = 152;
+
+/// `operands` are the buffer and the offset of the images, the filters and the result.
+///
+/// # Safety
+/// Every handle must be null or live, and every pointer null or valid.
+pub unsafe fn convgemm<T: Element>(
+    mode: c_int,
+    geometry: Geometry,
+    operands: [(Handle, usize); 3],
+    target: Target,
+) -> Result<(), Status> {
+    // SAFETY: here and below, the caller vouches for its handles and pointers.
+    let queue = unsafe { target.open::<T>() }?;
+    if ![CROSS_CORRELATION, CONVOLUTION].contains(&mode) {
+        warn_once("enumerator", format!("kernel mode {mode} is not a valid CLBlast call"));
+    }
+    let geometry = checked(geometry)?;
+    let shapes = [geometry.x_shape(), geometry.w_shape(), geometry.y_shape()];
+    let open = |index: usize| {
+        let (buffer, offset) = operands[index];
+        let line = Layout::matrix(offset, [1, shapes[index].iter().product()], [0, 1]);
+        // SAFETY: as above.
+        unsafe { holding::<T>(&queue, index, buffer, line) }.map(|buffer| (buffer, offset))
+    };
+    // CLBlast never checks the images, so their mistakes come last.
+    let (w, y, x) = (open(1)?, open(2)?, open(0)?);
+    let operands = [&x, &w, &y].map(|(buffer, offset)| (buffer, *offset));
+    // SAFETY: as above.
+    unsafe { target.conclude(|wants_event| queue.conv2d::<T>(geometry, mode == CONVOLUTION, operands, wants_event)) }
+}
+
+/// A window that is larger than its padded image gives one result in CLBlast, as if the padding went on.
+fn checked(mut geometry: Geometry) -> Result<Geometry, Status> {
+    let Geometry { batch, channels, input, filters, filter, stride, padding, dilation, .. } = geometry;
+    Status::INVALID_BATCH_COUNT.unless(batch > 0)?;
+    Status::INVALID_DIMENSION
+        .unless(![[channels, filters], input, filter, stride, dilation].as_flattened().contains(&0))?;
+    for axis in 0..2 {
+        let reach = (filter[axis] - 1).saturating_mul(dilation[axis]).saturating_add(1);
+        let overhang = reach.saturating_sub(padding[axis]).saturating_sub(input[axis]);
+        geometry.padding[axis + 2] = padding[axis + 2].max(overhang);
+    }
+    geometry.check().map_err(gemm_tune::Error::Shape)?;
+    Ok(geometry)
+}

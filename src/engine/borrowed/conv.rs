@@ -1,0 +1,67 @@
+//! Convolutions on a caller's queue.
+
+use ndarray::{Ix2, Slice};
+
+use super::BorrowedQueue;
+use crate::backend::{Binding, Buffer, Event, Scalar};
+use crate::element::Element;
+use crate::element::sealed::Sealed;
+use crate::engine::DeviceTensor;
+use crate::engine::operand::{OnDevice, Source};
+use crate::engine::resident::Resident;
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use crate::ops::Op;
+use crate::ops::conv::{Conv, Geometry};
+use crate::ops::gemm::Math;
+use crate::value::Plain;
+
+impl BorrowedQueue {
+    /// Enqueues a convolution whose sizes are all above 0. `operands` are the buffer and the offset of x, w and y, which
+    /// have no gaps and lie inside their buffers. With `flips`, each filter is turned by half a circle first.
+    pub fn conv2d<T: Element>(
+        &self,
+        geometry: Geometry,
+        flips: bool,
+        operands: [(&Buffer, usize); 3],
+        wants_event: bool,
+    ) -> Result<Option<Event>> {
+        let math = Math { dtype: T::DTYPE, precision: self.precision, ..Math::default() };
+        let conv = Conv::new(geometry, math, false).map_err(Error::Shape)?;
+        let shapes = [geometry.x_shape(), geometry.w_shape(), geometry.y_shape()];
+        let [x, w, y] = [0, 1, 2].map(|index| planes(operands[index], shapes[index]));
+
+        let flipped = (flips && geometry.filter != [1; 2]).then(|| self.flipped::<T>(w)).transpose()?;
+        let w = flipped.as_ref().map_or(w, OnDevice::binding);
+        let (copy_x, copy_w) = (self.clear_of::<T>("x", x, y)?, self.clear_of::<T>("w", w, y)?);
+        let [x, w] = [(&copy_x, x), (&copy_w, w)].map(|(copy, own)| copy.as_ref().map_or(own, Resident::binding));
+
+        let widest = T::DTYPE.widest_load() as usize;
+        let is_aligned = [x, w, y].iter().all(|it| it.buffer.is_aligned() && it.layout.offset.is_multiple_of(widest));
+        let op = Op::Conv(if is_aligned { conv } else { conv.unaligned() });
+        let scalars = [T::Sum::ONE, T::Sum::ZERO].map(Scalar::new);
+        self.ending(wants_event, |end| self.opencl.run(&op, &[x, w, y], &scalars, end))
+    }
+
+    /// A copy of some planes, with the elements of each in reverse.
+    fn flipped<T: Element>(&self, planes: Binding<'_>) -> Result<OnDevice<T>> {
+        let copy = DeviceTensor::<T, Ix2>::new(Resident::copy_of(&self.opencl.memory, "w", planes)?);
+        self.opencl.dense_input("w", Source::Device(copy.slice_axis(1, Slice::new(0, None, -1))?.into_dyn()))
+    }
+
+    /// A copy of an input, if it is in the way of the output.
+    fn clear_of<T: Element>(
+        &self,
+        name: &'static str,
+        input: Binding<'_>,
+        y: Binding<'_>,
+    ) -> Result<Option<Resident<T>>> {
+        let is_in_the_way = input.buffer.raw() == y.buffer.raw() && input.layout.may_overlap(&y.layout);
+        is_in_the_way.then(|| Resident::copy_of(&self.opencl.memory, name, input)).transpose()
+    }
+}
+
+/// A tensor as a matrix with a row for each plane.
+fn planes((buffer, offset): (&Buffer, usize), [items, channels, height, width]: [usize; 4]) -> Binding<'_> {
+    Binding { buffer, layout: Layout { offset, ..Layout::dense(1, [items * channels, height * width], false) } }
+}
