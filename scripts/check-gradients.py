@@ -64,7 +64,8 @@ def forward(settings: dict[str, Any], operands: dict[str, Tensor]) -> Any:
 
 
 def read(tensor: dict[str, Any]) -> Tensor:
-    return torch.tensor(tensor["elements"], dtype=torch.float64).reshape(tensor["shape"])
+    elements: Tensor = torch.tensor(tensor["elements"], dtype=torch.float64).reshape(tensor["shape"])
+    return elements
 
 
 def distance(ours: Tensor, theirs: Tensor) -> float:

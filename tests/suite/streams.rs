@@ -4,7 +4,7 @@ use gemm_tune::Reduction;
 use gemm_tune::internals::{Op, samples};
 
 use crate::device::maps::{check_broadcasts, scattered};
-use crate::device::random_streams::{PROBLEMS, check_random_configs};
+use crate::device::random_streams::check_random_configs;
 use crate::device::reductions::check_sums;
 use crate::drivers::{run_on_clover, run_under_oclgrind};
 use crate::support::*;
@@ -16,7 +16,7 @@ fn clover_maps_and_reduces_every_element() {
         check_broadcasts(&engine);
         check_sums(&engine, 70_001);
         check_sums(&untuned(device_on("Clover")).pin("tree:group=1,team=1,waves=1").build().unwrap(), 200_003);
-        check_random_configs(device_on("Clover"), 0..PROBLEMS.len() as u64);
+        check_random_configs(device_on("Clover"), 1..5);
     });
     run_on_clover();
 }

@@ -8,7 +8,7 @@ use rand::seq::IndexedRandom;
 
 use crate::support::*;
 
-pub const PROBLEMS: [&str; 8] = [
+const PROBLEMS: [&str; 8] = [
     "map 70001 max(a,b)/log(b)",
     "map 37x11x24 a?sigmoid(b):c in=ijk:rows/j/ki out=ijk:loose dtype=f16",
     "map 51x33 a in=ji dtype=c32",
