@@ -10,8 +10,8 @@ use ndarray::Ix3;
 pub use crate::backend::{Binding, Buffer, Event};
 pub use crate::engine::{BorrowedQueue, Item, flush_wanted};
 pub use crate::layout::Layout;
-use crate::value::Plain;
 pub use crate::ops::conv::Geometry;
+use crate::value::Plain;
 pub use crate::warning::warn_once;
 use crate::{
     Complex64, DeviceTensor, Element, EngineBuilder, Error, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine,
@@ -33,15 +33,16 @@ pub fn empty<T: Element>(engine: &OptimizedKernelEngine, shape: [usize; 3]) -> R
     engine.empty(shape)
 }
 
-/// `gemm_into` with factors of any type. They are rounded only to the type of the sums, which `f16` would make coarse.
+/// `gemm_with` with factors of any type. They are rounded only to the type of the sums, which `f16` would make coarse.
 pub fn multiply<T: Element>(
     engine: &OptimizedKernelEngine,
     factors: [Complex64; 2],
     a: &dyn Matrix<T, Ix3>,
     b: &dyn Matrix<T, Ix3>,
     c: &mut dyn MatrixMut<T, Ix3>,
+    options: &GemmOptions,
 ) -> Result<()> {
-    engine.multiply(factors.map(T::Sum::nearest), a, b, c, &GemmOptions::new())
+    engine.multiply(factors.map(T::Sum::nearest), a, b, c, options)
 }
 
 /// Whether a call that failed so may have overwritten some of a C on the host.

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from ._native import VERSION
 
 if TYPE_CHECKING:
-    from ._array import DeviceArray
+    from ._array import DeviceArray, KeptFilters
     from ._engine import Choice, Device, Engine, devices, matmul
 
-__all__ = ["Choice", "Device", "DeviceArray", "Engine", "devices", "matmul"]
+__all__ = ["Choice", "Device", "DeviceArray", "Engine", "KeptFilters", "devices", "matmul"]
 __version__ = VERSION
 
 if not TYPE_CHECKING:
@@ -22,7 +22,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return globals().setdefault(name, getattr(importlib.import_module("._engine", __name__), name))
+        module = importlib.import_module("._array" if name in ("DeviceArray", "KeptFilters") else "._engine", __name__)
+        return globals().setdefault(name, getattr(module, name))
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -3,37 +3,29 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
-from ._batches import Shape, as_batch, type_name
+from ._batches import Shape, as_batch
+from ._types import type_name
 
 if TYPE_CHECKING:
     from ._engine import Engine
 
 
-class DeviceArray:
-    """An array in device memory, so that calls can follow each other with no copies.
+class _Resident:
+    """What an engine holds in device memory."""
 
-    `Engine.upload`, `Engine.zeros` and `Engine.matmul` make them, and only that engine can use them.
-    """
+    __slots__ = ("_dtype", "_engine", "_shape", "_tensor")
 
-    __slots__ = ("_by_columns", "_dtype", "_engine", "_shape", "_tensor")
-
-    # NumPy then leaves `array @ device_array` to this class.
-    __array_ufunc__ = None
-
-    def __init__(
-        self, engine: Engine, tensor: _native.Tensor, dtype: np.dtype[Any], shape: Shape, by_columns: bool = False
-    ) -> None:
+    def __init__(self, engine: Engine, tensor: _native.Tensor, dtype: np.dtype[Any], shape: Shape) -> None:
         self._engine = engine
         self._tensor = tensor
         self._dtype = dtype
         self._shape = shape
-        self._by_columns = by_columns
 
     @property
     def shape(self) -> Shape:
@@ -46,6 +38,39 @@ class DeviceArray:
     @property
     def dtype(self) -> np.dtype[Any]:
         return self._dtype
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(shape={self._shape}, dtype={self._dtype})"
+
+    def _check(self, name: str, engine: Engine, dtype: np.dtype[Any]) -> None:
+        if engine is not self._engine:
+            raise ValueError(f"{name} belongs to another engine: copy it over with `upload`")
+        if dtype != self._dtype:
+            raise TypeError(f"{name} is a device array of {self._dtype}, but the call has the type {dtype}")
+
+
+class KeptFilters(_Resident):
+    """Filters for `Engine.conv2d` that will not change. `Engine.keep_filters` makes them."""
+
+    __slots__ = ()
+
+
+class DeviceArray(_Resident):
+    """An array in device memory, so that calls can follow each other with no copies.
+
+    `Engine.upload`, `Engine.zeros` and calls on such arrays make them, and only that engine can use them.
+    """
+
+    __slots__ = ("_by_columns",)
+
+    # NumPy then leaves `array @ device_array` to this class.
+    __array_ufunc__ = None
+
+    def __init__(
+        self, engine: Engine, tensor: _native.Tensor, dtype: np.dtype[Any], shape: Shape, by_columns: bool = False
+    ) -> None:
+        super().__init__(engine, tensor, dtype, shape)
+        self._by_columns = by_columns
 
     @property
     def mT(self) -> DeviceArray:
@@ -62,11 +87,19 @@ class DeviceArray:
             raise ValueError("the axes of a batch cannot be reversed on the device: `mT` transposes each matrix")
         return self.mT if self.ndim == 2 else self
 
+    def reshape(self, *shape: int | Shape) -> DeviceArray:
+        """The same memory in another shape, in which one size may be -1."""
+        if self._by_columns:
+            raise ValueError('a transposed device array cannot be reshaped: copy it first, with `map("x", x=array)`')
+        like: NDArray[Any] = np.broadcast_to(np.False_, self._shape)
+        sizes: Any = shape[0] if len(shape) == 1 else shape
+        return DeviceArray(self._engine, self._tensor, self._dtype, like.reshape(sizes).shape)
+
     def numpy(self) -> NDArray[Any]:
         """Waits for the calls that write it, and copies it to the host."""
         if self._by_columns:
             return self.mT.numpy().swapaxes(-1, -2)
-        return self._view(as_batch(self._shape)).to_array(type_name(self._dtype)).reshape(self._shape)
+        return self._view(as_batch(self._shape)).to_array(type_name(self._dtype, "store")).reshape(self._shape)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -79,20 +112,32 @@ class DeviceArray:
     def __rmatmul__(self, other: ArrayLike) -> DeviceArray:
         return self._engine.matmul(other, self)
 
-    def __repr__(self) -> str:
-        return f"DeviceArray(shape={self._shape}, dtype={self._dtype})"
-
-    def _view(self, shape: tuple[int, int, int]) -> _native.Tensor:
-        return self._tensor.view(type_name(self._dtype), shape, self._by_columns)
+    def _view(self, shape: Shape | None = None) -> _native.Tensor:
+        return self._tensor.view(type_name(self._dtype, "store"), shape or self._shape, self._by_columns)
 
     def _operand(self, name: str, engine: Engine, dtype: np.dtype[Any], shape: Shape, batch: Shape) -> _native.Tensor:
         """As `host_batch` has it, but nothing is ever copied here."""
-        if engine is not self._engine:
-            raise ValueError(f"{name} belongs to another engine: copy it over with `upload`")
-        if dtype != self._dtype:
-            raise TypeError(f"{name} is a device array of {self._dtype}, but the product has the type {dtype}")
+        self._check(name, engine, dtype)
         if math.prod(shape[:-2]) not in (1, math.prod(batch)):
             raise ValueError(f"{name} is a device array of shape {shape}, so it cannot be broadcast to {batch} items")
         if self._by_columns and shape[-2:] != self._shape[-2:]:
             raise ValueError(f"{name} is a transposed device array, which cannot take a product with a vector")
         return self._view(as_batch(shape))
+
+
+Out: TypeAlias = NDArray[Any] | DeviceArray | None
+
+
+def check_output(out: object, dtype: np.dtype[Any], shape: Shape) -> None:
+    if not isinstance(out, np.ndarray | DeviceArray):
+        raise TypeError(f"out must be a NumPy array or a device array, not {type(out).__name__}")
+    if out.shape != shape:
+        raise ValueError(f"out has the shape {out.shape}, but the result has {shape}")
+    if out.dtype != dtype:
+        raise TypeError(f"out has the type {out.dtype}, but the result has {dtype}")
+    if isinstance(out, np.ndarray) and not out.flags.writeable:
+        raise ValueError("out is read-only")
+
+
+def shape_of(operand: ArrayLike) -> Shape:
+    return operand.shape if isinstance(operand, DeviceArray) else np.asarray(operand).shape

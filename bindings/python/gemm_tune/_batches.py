@@ -1,4 +1,4 @@
-"""NumPy's rules for the shapes and types of a product, in terms of the engine's batches of matrices."""
+"""NumPy's rules for the shapes of a product, in terms of the engine's batches of matrices."""
 
 import functools
 import math
@@ -8,24 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Shape: TypeAlias = tuple[int, ...]
-
-# NumPy has bfloat16 once the package ml_dtypes is imported.
-_NAMES = {
-    "float16": "f16",
-    "bfloat16": "bf16",
-    "float32": "f32",
-    "float64": "f64",
-    "complex64": "c32",
-    "complex128": "c64",
-}
-
-
-@functools.lru_cache(maxsize=64)
-def type_name(dtype: np.dtype[Any]) -> str:
-    """The engine's name for a type."""
-    if dtype.name not in _NAMES:
-        raise TypeError(f"cannot multiply {dtype}: convert it with `astype` to one of {', '.join(_NAMES)}")
-    return _NAMES[dtype.name]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -47,6 +29,19 @@ class Product(NamedTuple):
     """The result's items, rows and columns."""
     result: Shape
     """The same as the caller gets it."""
+    vectors: tuple[bool, bool]
+    """Whether A and B are vectors, so that `result` lacks the rows or the columns."""
+
+    def side(self, name: str, shape: Shape) -> Shape:
+        """The shape of what is added to the result, with an axis for the rows and one for the columns."""
+        full = [1] * (len(self.result) - len(shape)) + list(shape)
+        if len(full) > len(self.result) or any(
+            own not in (1, size) for own, size in zip(full, self.result, strict=True)
+        ):
+            raise ValueError(f"{name} has the shape {shape}, which cannot be broadcast to the product's {self.result}")
+        if self.vectors[0]:
+            full.insert(len(self.batch), 1)
+        return (*full, 1) if self.vectors[1] else tuple(full)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -61,7 +56,7 @@ def product(a: Shape, b: Shape) -> Product:
     except ValueError:
         raise ValueError(f"cannot multiply shapes {a} and {b}: their batches do not broadcast") from None
     result = batch + a[-2:-1] + (b[-1:] if len(b) > 1 else ())
-    return Product(batch, left, right, (math.prod(batch), left[-2], right[-1]), result)
+    return Product(batch, left, right, (math.prod(batch), left[-2], right[-1]), result, (len(a) == 1, len(b) == 1))
 
 
 def host_batch(array: NDArray[Any], dtype: np.dtype[Any], shape: Shape, batch: Shape) -> NDArray[Any]:

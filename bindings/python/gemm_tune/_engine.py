@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, overload
 
@@ -13,9 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
-from ._array import DeviceArray
-from ._batches import Product, Shape, as_batch, host_batch, product, type_name
+from ._array import DeviceArray, Out, check_output, shape_of
+from ._batches import Product, Shape, as_batch, host_batch, product
+from ._call import Call
+from ._layers import Layers
+from ._options import Finish
 from ._settings import Settings, absolute, duration
+from ._types import type_name
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,8 @@ def devices() -> list[Device]:
     return [Device(*fields) for fields in _native.devices()]
 
 
-class Engine:
-    """Multiplies with the kernels that were found best for one device, or on the host where that is faster.
+class Engine(Layers):
+    """Runs the kernels that were found best for one device. A plain product runs on the host where that is faster.
 
     Threads may share it, and its calls release the GIL. Each setting overrides its `GEMM_TUNE_*` variable.
 
@@ -86,57 +90,103 @@ class Engine:
 
     @overload
     def matmul(
-        self, a: ArrayLike, b: ArrayLike, out: DeviceArray, *, alpha: complex = 1, beta: complex = 0
+        self,
+        a: ArrayLike,
+        b: ArrayLike,
+        out: DeviceArray,
+        *,
+        alpha: complex = 1,
+        beta: complex = 0,
+        bias: ArrayLike | None = None,
+        residual: ArrayLike | None = None,
+        expression: str | None = None,
     ) -> DeviceArray: ...
     @overload
-    def matmul(self, a: DeviceArray, b: ArrayLike, out: None = None, *, alpha: complex = 1) -> DeviceArray: ...
+    def matmul(
+        self,
+        a: DeviceArray,
+        b: ArrayLike,
+        out: None = None,
+        *,
+        alpha: complex = 1,
+        bias: ArrayLike | None = None,
+        residual: ArrayLike | None = None,
+        expression: str | None = None,
+    ) -> DeviceArray: ...
     @overload
-    def matmul(self, a: ArrayLike, b: DeviceArray, out: None = None, *, alpha: complex = 1) -> DeviceArray: ...
+    def matmul(
+        self,
+        a: ArrayLike,
+        b: DeviceArray,
+        out: None = None,
+        *,
+        alpha: complex = 1,
+        bias: ArrayLike | None = None,
+        residual: ArrayLike | None = None,
+        expression: str | None = None,
+    ) -> DeviceArray: ...
     @overload
     def matmul(
         self,
         a: ArrayLike,
         b: ArrayLike,
-        out: NDArray[Any] | DeviceArray | None = None,
+        out: Out = None,
         *,
         alpha: complex = 1,
         beta: complex = 0,
+        bias: ArrayLike | None = None,
+        residual: ArrayLike | None = None,
+        expression: str | None = None,
     ) -> Any: ...
 
     def matmul(
         self,
         a: ArrayLike,
         b: ArrayLike,
-        out: NDArray[Any] | DeviceArray | None = None,
+        out: Out = None,
         *,
         alpha: complex = 1,
         beta: complex = 0,
+        bias: ArrayLike | None = None,
+        residual: ArrayLike | None = None,
+        expression: str | None = None,
     ) -> Any:
         """Returns `alpha * (a @ b) + beta * out`, with NumPy's rules for shapes and types.
 
         The result goes into `out`, which must have its shape and type, and may share memory with an input. With no
         `out` it is a new array, on the device if an input is. A call that leaves its result there does not wait for it.
+
+        `bias` and `residual` are broadcast to the result and added as it is stored. `expression` is a function of that
+        sum, `x`, such as "relu(x)". One that names them places them itself: "relu(x) + residual". With any of the
+        three, the product runs on the device, and its type must be real.
         """
         dtype, shapes, left, right = self._inputs(a, b)
         name, factors = type_name(dtype), (alpha, beta)
         if dtype.kind != "c" and (complex(alpha).imag or complex(beta).imag):
             raise TypeError(f"alpha is {alpha} and beta is {beta}, but the product has the real type {dtype}")
+        finish = None
+        if bias is not None or residual is not None or expression is not None:
+            call = self._call("multiply", a, b)
+            sides = self._side(call, "bias", bias, shapes), self._side(call, "residual", residual, shapes)
+            finish = Finish(*sides, expression)
         if out is None:
             if beta != 0:
                 raise ValueError("beta is the factor of `out`, but none was given")
-            if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
+            if not any(isinstance(given, DeviceArray) for given in (a, b, bias, residual)):
                 result = np.empty(shapes.result, dtype)
-                self._native.gemm(name, factors, left, right, result.reshape(shapes.c))
+                self._native.gemm(name, factors, left, right, result.reshape(shapes.c), finish)
                 return result if result.ndim else result[()]
             out = DeviceArray(self, self._native.empty(name, shapes.c), dtype, shapes.result)
-        _check_output(out, dtype, shapes)
+        check_output(out, dtype, shapes.result)
         if isinstance(out, DeviceArray):
-            self._native.gemm(name, factors, left, right, out._operand("out", self, dtype, shapes.c, shapes.batch))
+            self._native.gemm(
+                name, factors, left, right, out._operand("out", self, dtype, shapes.c, shapes.batch), finish
+            )
             return out
         is_clear = not any(isinstance(side, np.ndarray) and np.may_share_memory(side, out) for side in (left, right))
         plain = np.asarray(out)
         target = plain if is_clear and out.flags.carray else plain.copy()
-        self._native.gemm(name, factors, left, right, target.reshape(shapes.c))
+        self._native.gemm(name, factors, left, right, target.reshape(shapes.c), finish)
         if target is not plain:
             plain[...] = target
         return out
@@ -152,19 +202,30 @@ class Engine:
         b: ArrayLike | None = None,
         *,
         shapes: str | Iterable[str] | None = None,
-        dtype: DTypeLike = np.float32,
+        workload: str | os.PathLike[str] | None = None,
+        dims: Mapping[str, int] | None = None,
+        dtype: DTypeLike | None = None,
+        winograd: bool = False,
         budget: float = 60,
     ) -> list[dict[str, Any]]:
         """Searches for faster kernels for about `budget` seconds, stores the winners, and uses them from then on.
 
-        It tunes the product of `a` and `b`, or `shapes` of `dtype` such as "512x11008x4096:nt". With neither, it tunes
-        the problems that calls have met untuned. It returns the rows of `gemm-tune sweep --json`.
+        It tunes the product of `a` and `b`, or `shapes` such as "512x11008x4096:nt", or those of a `workload` file such
+        as an ONNX model, whose open sizes `dims` gives. `dtype` and `winograd` apply to the last two. With none, it
+        tunes the problems that calls have met untuned. It returns the rows of `gemm-tune sweep --json`.
         """
         limit, device = duration("budget", budget), self.device
         if device is None:
             devices()
             raise RuntimeError("the engine has no device to tune")
-        if a is not None and b is not None and shapes is None:
+        if (workload is None and dims) or (workload is not None and not (a is b is shapes is None)):
+            raise TypeError("tune takes `dims` only with a `workload`, and that only with no other problems")
+        settings = [] if dtype is None else [f"--dtype={type_name(np.dtype(dtype))}"]
+        settings += ["--winograd"] if winograd else []
+        if workload is not None:
+            sizes = [f"--dim={name}={size}" for name, size in (dims or {}).items()]
+            flags = [*settings, *sizes, f"--workload={absolute(workload)}"]
+        elif a is not None and b is not None and shapes is None:
             flags = [f"--shapes={self.explain(a, b).problem}"]
         elif a is not None or b is not None:
             raise TypeError('tune takes both `a` and `b`, or else shapes by name, as in `shapes="1024"`')
@@ -172,7 +233,7 @@ class Engine:
             named = [shapes] if isinstance(shapes, str) else [str(shape) for shape in shapes]
             if not named:
                 return []
-            flags = [f"--dtype={type_name(np.dtype(dtype))}", f"--shapes={','.join(named)}"]
+            flags = [*settings, f"--shapes={','.join(named)}"]
         else:
             _native.flush_wanted()
             flags = ["--wanted"]
@@ -185,14 +246,16 @@ class Engine:
         """Copies an array to the device."""
         array = np.asarray(array, dtype)
         native = array.dtype.newbyteorder("=")
-        tensor = self._native.upload(type_name(native), host_batch(array, native, array.shape, array.shape[:-2]))
+        tensor = self._native.upload(
+            type_name(native, "store"), host_batch(array, native, array.shape, array.shape[:-2])
+        )
         return DeviceArray(self, tensor, native, array.shape)
 
     def zeros(self, shape: int | Iterable[int], dtype: DTypeLike = np.float32) -> DeviceArray:
         """An array of zeros on the device."""
         like = np.broadcast_to(np.zeros((), np.dtype(dtype).newbyteorder("=")), shape)
         return DeviceArray(
-            self, self._native.zeros(type_name(like.dtype), as_batch(like.shape)), like.dtype, like.shape
+            self, self._native.zeros(type_name(like.dtype, "store"), as_batch(like.shape)), like.dtype, like.shape
         )
 
     def finish(self) -> None:
@@ -217,23 +280,16 @@ class Engine:
             return side._operand(name, self, dtype, shape, batch)
         return host_batch(side, dtype, shape, batch)
 
-
-def _check_output(out: object, dtype: np.dtype[Any], shapes: Product) -> None:
-    if not isinstance(out, np.ndarray | DeviceArray):
-        raise TypeError(f"out must be a NumPy array or a device array, not {type(out).__name__}")
-    if out.shape != shapes.result:
-        raise ValueError(f"out has the shape {out.shape}, but the product has {shapes.result}")
-    if out.dtype != dtype:
-        raise TypeError(f"out has the type {out.dtype}, but the product has {dtype}")
-    if isinstance(out, np.ndarray) and not out.flags.writeable:
-        raise ValueError("out is read-only")
+    def _side(self, call: Call, name: str, given: ArrayLike | None, shapes: Product) -> _native.Tensor | None:
+        """A bias or a residual, as a batch on the device."""
+        return None if given is None else call.batch(name, given, shapes.side(name, shape_of(given)), shapes.batch)
 
 
 _default: Engine | None = None
 _making_default = threading.Lock()
 
 
-def matmul(a: ArrayLike, b: ArrayLike, out: NDArray[Any] | DeviceArray | None = None) -> Any:
+def matmul(a: ArrayLike, b: ArrayLike, out: Out = None) -> Any:
     """`numpy.matmul`, on the best device or on the host, whichever is faster. `Engine.matmul` has the details."""
     global _default
     for operand in (a, b, out):

@@ -1,23 +1,41 @@
-"""The compiled engine. Operands have three dimensions and one type, which `dtype` names as problems do."""
+"""The compiled engine. A call's operands have one type, which `dtype` names as problems do.
+
+Host arrays, and the operands of a product, have three dimensions.
+"""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
+from ._options import Finish, Window
 from ._settings import Settings
 
 _Operand: TypeAlias = NDArray[Any] | Tensor
 _Shape: TypeAlias = tuple[int, int, int]
+_Axes: TypeAlias = tuple[list[int] | None, bool]
+_Named: TypeAlias = list[tuple[str, Tensor]]
 
-__all__ = ["VERSION", "Engine", "Tensor", "devices", "flush_wanted", "run_command"]
+__all__ = [
+    "VERSION",
+    "Engine",
+    "Tensor",
+    "conv2d",
+    "devices",
+    "flush_wanted",
+    "keep_filters",
+    "map",
+    "reduce",
+    "run_command",
+]
 
 VERSION: str
 
 @final
 class Tensor:
-    def view(self, dtype: str, shape: _Shape, by_columns: bool) -> Tensor:
-        """The same memory as matrices with no gaps."""
+    def shape(self, dtype: str) -> list[int]: ...
+    def view(self, dtype: str, shape: Sequence[int], by_columns: bool) -> Tensor:
+        """The same memory in another shape with no gaps, whose matrices may be stored by columns."""
     def to_array(self, dtype: str) -> NDArray[Any]: ...
 
 @final
@@ -25,7 +43,9 @@ class Engine:
     def __new__(cls, settings: Settings) -> Engine: ...
     def reloaded(self) -> Engine:
         """One that has read the database again, and takes the same tensors."""
-    def gemm(self, dtype: str, factors: tuple[complex, complex], a: _Operand, b: _Operand, c: _Operand) -> None: ...
+    def gemm(
+        self, dtype: str, factors: tuple[complex, complex], a: _Operand, b: _Operand, c: _Operand, finish: Finish | None
+    ) -> None: ...
     def explain(self, dtype: str, a: _Operand, b: _Operand) -> list[str]:
         """The fields of a `Choice`."""
     def upload(self, dtype: str, array: NDArray[Any]) -> Tensor: ...
@@ -34,6 +54,12 @@ class Engine:
     def finish(self) -> None: ...
     def device(self) -> tuple[int, str, str] | None: ...
 
+def conv2d(
+    engine: Engine, dtype: str, inputs: tuple[Tensor, Tensor], window: Window, finish: Finish, out: Tensor | None
+) -> Tensor: ...
+def keep_filters(engine: Engine, dtype: str, w: Tensor, window: Window) -> Tensor: ...
+def map(engine: Engine, dtype: str, expression: str, inputs: _Named, out: Tensor | None) -> Tensor: ...
+def reduce(engine: Engine, dtype: str, reduction: str, x: Tensor, axes: _Axes, out: Tensor | None) -> Tensor: ...
 def devices() -> list[tuple[int, str, str]]: ...
 def flush_wanted() -> None:
     """Waits until the problems that calls have met untuned are in the database."""

@@ -10,13 +10,14 @@ use pyo3::prelude::*;
 
 use crate::error::raise;
 use crate::operand::{Tensor, input, output, view, with_type};
+use crate::options::Finish;
 use crate::{Device, describe};
 
 type Object<'py> = Bound<'py, PyAny>;
 
 #[pyclass(frozen, module = "gemm_tune._native")]
 pub struct Engine {
-    engine: OptimizedKernelEngine,
+    pub engine: OptimizedKernelEngine,
     settings: EngineBuilder,
 }
 
@@ -64,16 +65,17 @@ impl Engine {
         a: &Object<'_>,
         b: &Object<'_>,
         c: &Object<'_>,
+        finish: Option<Finish>,
     ) -> PyResult<()> {
-        with_type!(dtype, T => {
+        with_type!(dtype, T in numbers => {
             let (py, a, b, mut c) = (a.py(), input::<T>(a)?, input::<T>(b)?, output::<T>(c)?);
-            let (a, b, c) = (&*a, &*b, &mut *c);
-            py.detach(|| multiply(&self.engine, factors, a, b, c)).map_err(raise)
+            let (a, b, c, options) = (&*a, &*b, &mut *c, finish.unwrap_or_default().of_gemm::<T>()?);
+            py.detach(|| multiply(&self.engine, factors, a, b, c, &options)).map_err(raise)
         })
     }
 
     fn explain(&self, dtype: &str, a: &Object<'_>, b: &Object<'_>) -> PyResult<[String; 5]> {
-        let choice = with_type!(dtype, T => {
+        let choice = with_type!(dtype, T in numbers => {
             let (py, a, b) = (a.py(), input::<T>(a)?, input::<T>(b)?);
             let (a, b) = (&*a, &*b);
             py.detach(|| self.engine.explain(a, b)).map_err(raise)
@@ -83,18 +85,20 @@ impl Engine {
     }
 
     fn upload(&self, dtype: &str, array: &Object<'_>) -> PyResult<Tensor> {
-        with_type!(dtype, T => {
+        with_type!(dtype, T in values => {
             let view = view::<T>(array)?;
             array.py().detach(|| self.engine.upload(&view)).map(Tensor::new).map_err(raise)
         })
     }
 
     fn zeros(&self, py: Python<'_>, dtype: &str, shape: [usize; 3]) -> PyResult<Tensor> {
-        with_type!(dtype, T => py.detach(|| self.engine.zeros::<T, Ix3>(shape)).map(Tensor::new).map_err(raise))
+        with_type!(dtype, T in values => {
+            py.detach(|| self.engine.zeros::<T, Ix3>(shape)).map(Tensor::new).map_err(raise)
+        })
     }
 
     fn empty(&self, py: Python<'_>, dtype: &str, shape: [usize; 3]) -> PyResult<Tensor> {
-        with_type!(dtype, T => py.detach(|| empty::<T>(&self.engine, shape)).map(Tensor::new).map_err(raise))
+        with_type!(dtype, T in numbers => py.detach(|| empty::<T>(&self.engine, shape)).map(Tensor::new).map_err(raise))
     }
 
     fn finish(&self, py: Python<'_>) -> PyResult<()> {

@@ -10,6 +10,7 @@ pub fn raise(error: Error) -> PyErr {
         Error::InnerMismatch { .. }
         | Error::OutputMismatch { .. }
         | Error::BatchMismatch { .. }
+        | Error::Shape(_)
         | Error::NoSuchDevice { .. }
         | Error::Invalid { .. }
         | Error::Unfit { .. } => PyValueError::new_err(message),

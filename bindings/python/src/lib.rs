@@ -1,9 +1,11 @@
-//! `gemm_tune._native`: the engine, on batches of one element type. The Python package brings NumPy's rules for shapes
+//! `gemm_tune._native`: the engine, on operands of one element type. The Python package brings NumPy's rules for shapes
 //! and types to that, and `_native.pyi` describes this module.
 
 mod engine;
 mod error;
+mod layers;
 mod operand;
+mod options;
 
 use std::ffi::OsString;
 
@@ -29,6 +31,8 @@ fn run_command(py: Python<'_>, launcher: Vec<OsString>, arguments: Vec<OsString>
 
 #[pymodule(name = "_native")]
 mod native {
+    #[pymodule_export]
+    use super::layers::{conv2d, keep_filters, map, reduce};
     #[pymodule_export]
     use super::{devices, engine::Engine, engine::flush_wanted, operand::Tensor, run_command};
 

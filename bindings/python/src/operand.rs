@@ -2,61 +2,95 @@
 
 use std::any::Any;
 
-use gemm_tune::ndarray::{ArrayView3, ArrayViewMut3, Ix3};
-use gemm_tune::{DeviceTensor, Matrix, MatrixMut};
+use gemm_tune::ndarray::{ArrayView3, ArrayViewMut3, Dimension, Ix3, IxDyn};
+use gemm_tune::{DeviceTensor, Element, KeptFilters, Matrix, MatrixMut, Value};
 use numpy::{PyArray3, PyArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::error::raise;
 
-/// An element type of both the engine and NumPy.
-pub trait Number: gemm_tune::Element + numpy::Element {}
+/// An element type of both the engine's products and NumPy.
+pub trait Number: Element + numpy::Element {}
 
-impl<T: gemm_tune::Element + numpy::Element> Number for T {}
+impl<T: Element + numpy::Element> Number for T {}
 
-/// Evaluates `$body` with `$alias` as the type that `$name` stands for in problems.
+/// Evaluates `$body` with `$alias` as the type that `$name` stands for in problems. It may be one of the `reals`, of the
+/// `numbers` that products take, or of all the `values` that a tensor can hold.
 macro_rules! with_type {
-    ($name:expr, $alias:ident => $body:expr) => {
-        $crate::operand::with_type!($name, $alias => $body;
-            "f32" f32, "f64" f64, "f16" gemm_tune::f16, "bf16" gemm_tune::bf16,
-            "c32" gemm_tune::Complex32, "c64" gemm_tune::Complex64)
+    ($name:expr, $alias:ident in values => $body:expr) => {
+        $crate::operand::with_type!($name, $alias in numbers, "i32" i32, "u32" u32, "bool" bool => $body)
     };
-    ($name:expr, $alias:ident => $body:expr; $($known:literal $type:ty),+) => {
+    ($name:expr, $alias:ident in numbers $(, $known:literal $type:ty)* => $body:expr) => {
+        $crate::operand::with_type!(
+            $name, $alias in reals, "c32" gemm_tune::Complex32, "c64" gemm_tune::Complex64 $(, $known $type)* => $body
+        )
+    };
+    ($name:expr, $alias:ident in reals $(, $known:literal $type:ty)* => $body:expr) => {
+        $crate::operand::with_type!(
+            $name, $alias, "f32" f32, "f64" f64, "f16" gemm_tune::f16, "bf16" gemm_tune::bf16 $(, $known $type)* => $body
+        )
+    };
+    ($name:expr, $alias:ident $(, $known:literal $type:ty)+ => $body:expr) => {
         match $name {
             $($known => { type $alias = $type; $body })+
-            other => Err(pyo3::exceptions::PyTypeError::new_err(format!("there is no type {other}"))),
+            other => Err(pyo3::exceptions::PyTypeError::new_err(format!("this call takes no {other}"))),
         }
     };
 }
 pub(crate) use with_type;
 
-/// A batch on the device, whose type the caller keeps track of.
+pub type OnDevice<T> = DeviceTensor<T, IxDyn>;
+
+/// A tensor on the device, or kept filters. The caller keeps track of its type.
 #[pyclass(frozen, module = "gemm_tune._native")]
 pub struct Tensor(Box<dyn Any + Send + Sync>);
 
 impl Tensor {
-    pub fn new<T: Number>(tensor: DeviceTensor<T, Ix3>) -> Self {
-        Self(Box::new(tensor))
+    pub fn new<T: Value, D: Dimension>(tensor: DeviceTensor<T, D>) -> Self {
+        Self(Box::new(tensor.into_dyn()))
     }
 
-    fn of<T: Number>(&self) -> PyResult<&DeviceTensor<T, Ix3>> {
+    pub fn kept<T: Element>(filters: KeptFilters<T>) -> Self {
+        Self(Box::new(filters))
+    }
+
+    pub fn of<T: Value>(&self) -> PyResult<&OnDevice<T>> {
         self.0.downcast_ref().ok_or_else(|| PyTypeError::new_err("the tensor has another type"))
+    }
+
+    pub fn filters<T: Element>(&self) -> PyResult<&(dyn gemm_tune::Tensor<T> + Sync)> {
+        match self.0.downcast_ref::<KeptFilters<T>>() {
+            Some(kept) => Ok(kept),
+            None => Ok(self.of::<T>()?),
+        }
+    }
+
+    pub fn batch<T: Value>(&self) -> PyResult<DeviceTensor<T, Ix3>> {
+        self.of()?.clone().into_dimensionality().map_err(raise)
     }
 }
 
 #[pymethods]
 impl Tensor {
-    fn view(&self, dtype: &str, shape: (usize, usize, usize), by_columns: bool) -> PyResult<Self> {
-        let [rows, columns] = [shape.1, shape.2].map(|length| length as isize);
-        let (down, across) = if by_columns { (1, rows) } else { (columns, 1) };
-        let strides = (rows.wrapping_mul(columns), down, across);
-        with_type!(dtype, T => Ok(Self::new(self.of::<T>()?.strided_batch(0, shape, strides))))
+    fn shape(&self, dtype: &str) -> PyResult<Vec<usize>> {
+        with_type!(dtype, T in values => Ok(self.of::<T>()?.shape().to_vec()))
+    }
+
+    fn view(&self, dtype: &str, mut shape: Vec<usize>, by_columns: bool) -> PyResult<Self> {
+        let mut order = Vec::from_iter(0..shape.len());
+        if by_columns && let [.., rows, columns] = order[..] {
+            shape.swap(rows, columns);
+            order.swap(rows, columns);
+        }
+        with_type!(dtype, T in values => {
+            self.of::<T>()?.reshape(shape).and_then(|stored| stored.permuted_axes(&order)).map(Self::new).map_err(raise)
+        })
     }
 
     fn to_array<'py>(&self, py: Python<'py>, dtype: &str) -> PyResult<Bound<'py, PyAny>> {
-        with_type!(dtype, T => {
-            let tensor = self.of::<T>()?;
+        with_type!(dtype, T in values => {
+            let tensor = self.batch::<T>()?;
             Ok(PyArray3::from_owned_array(py, py.detach(|| tensor.to_array()).map_err(raise)?).into_any())
         })
     }
@@ -65,13 +99,13 @@ impl Tensor {
 /// A tensor or an array, in a form that needs no GIL.
 pub fn input<'a, T: Number>(object: &'a Bound<'_, PyAny>) -> PyResult<Box<dyn Matrix<T, Ix3> + Sync + 'a>> {
     Ok(match object.cast::<Tensor>() {
-        Ok(tensor) => Box::new(tensor.get().of::<T>()?),
+        Ok(tensor) => Box::new(tensor.get().batch::<T>()?),
         Err(_) => Box::new(view(object)?),
     })
 }
 
 /// An empty one is made anew, since NumPy lets it have any address and any strides, and `ndarray` does not.
-pub fn view<'a, T: Number>(object: &'a Bound<'_, PyAny>) -> PyResult<ArrayView3<'a, T>> {
+pub fn view<'a, T: numpy::Element>(object: &'a Bound<'_, PyAny>) -> PyResult<ArrayView3<'a, T>> {
     let array = object.cast::<PyArray3<T>>()?;
     // SAFETY: the object keeps its memory alive, and the package has seen to its alignment. As with NumPy's own
     // functions, other threads must not write it meanwhile.
@@ -80,7 +114,7 @@ pub fn view<'a, T: Number>(object: &'a Bound<'_, PyAny>) -> PyResult<ArrayView3<
 
 pub fn output<'a, T: Number>(object: &'a Bound<'_, PyAny>) -> PyResult<Box<dyn MatrixMut<T, Ix3> + Send + 'a>> {
     if let Ok(tensor) = object.cast::<Tensor>() {
-        return Ok(Box::new(tensor.get().of::<T>()?.clone()));
+        return Ok(Box::new(tensor.get().batch::<T>()?));
     }
     let array = object.cast::<PyArray3<T>>()?;
     // SAFETY: as for an input. The package passes only a contiguous, writable array that is clear of the inputs.

@@ -4,6 +4,7 @@ import gemm_tune
 import ml_dtypes
 import numpy as np
 import pytest
+from arrays import random, same, whole
 from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_array_equal
 
@@ -36,17 +37,6 @@ VIEWS = {
     "big-endian": lambda x: x.astype(x.dtype.newbyteorder(">")),
     "field": lambda x: np.rec.fromarrays([x, x.real.astype("f4")])["f0"],
 }
-random = np.random.default_rng(1)
-
-
-def whole(shape, dtype=np.float32):
-    numbers = random.integers(-3, 4, shape) + 1j * random.integers(-3, 4, shape)
-    return (numbers if np.dtype(dtype).kind == "c" else numbers.real).astype(dtype)
-
-
-def same(found, expected):
-    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
-    assert_array_equal(np.asarray(found).astype(complex), np.asarray(expected).astype(complex))
 
 
 @pytest.fixture(params=["device", "host"])
@@ -154,7 +144,8 @@ def test_mistakes_are_ordinary_exceptions(device):
         (ValueError, "do not broadcast", lambda: device.matmul(np.ones((2, 4, 4)), np.ones((3, 4, 4)))),
         (TypeError, "cannot multiply int64", lambda: device.matmul([[1]], [[2]])),
         (TypeError, "cannot multiply object", lambda: device.matmul([None] * 4, a)),
-        (TypeError, "cannot multiply bool", lambda: device.upload([True])),
+        (TypeError, "cannot multiply bool", lambda: device.upload([True]) @ [True]),
+        (TypeError, "cannot store int64", lambda: device.upload([1])),
         (TypeError, "real type", lambda: device.matmul(a, a, c, alpha=1j)),
         (ValueError, "none was given", lambda: device.matmul(a, a, beta=1)),
         (ValueError, r"out has the shape \(2, 4\)", lambda: device.matmul(a, a, c[:2])),

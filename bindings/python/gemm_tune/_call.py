@@ -1,0 +1,88 @@
+"""The way of a call's operands to the device, and that of its results back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._array import DeviceArray, KeptFilters, Out, check_output
+from ._batches import Shape, host_batch
+from ._options import Finish
+from ._types import Verb, type_name
+
+if TYPE_CHECKING:
+    from ._engine import Engine
+
+
+class Call:
+    """One call on the device. Its type is that to which NumPy would promote the `deciding` inputs."""
+
+    def __init__(self, engine: Engine, verb: Verb, *deciding: ArrayLike | KeptFilters) -> None:
+        self.dtype = _promoted(deciding)
+        self.type_name = type_name(self.dtype, verb)
+        self._engine = engine
+        self._stays_on_device = False
+
+    def input(self, name: str, given: ArrayLike) -> _native.Tensor:
+        if not isinstance(given, DeviceArray):
+            return self._engine.upload(_converted(name, given, self.dtype))._view()
+        self._stays_on_device = True
+        given._check(name, self._engine, self.dtype)
+        return given._view()
+
+    def batch(self, name: str, given: ArrayLike, shape: Shape, batch: Shape) -> _native.Tensor:
+        """An operand of a product, seen with `shape`, as one matrix or as one for each item of `batch`."""
+        if not isinstance(given, DeviceArray):
+            array = _converted(name, given, self.dtype).reshape(shape)
+            return self._engine._native.upload(self.type_name, host_batch(array, self.dtype, shape, batch))
+        self._stays_on_device = True
+        return given._operand(name, self._engine, self.dtype, shape, batch)
+
+    def filters(self, given: ArrayLike | KeptFilters) -> _native.Tensor:
+        if not isinstance(given, KeptFilters):
+            return self.input("w", given)
+        self._stays_on_device = True
+        given._check("w", self._engine, self.dtype)
+        return given._tensor
+
+    def finish(self, bias: ArrayLike | None, residual: ArrayLike | None, expression: str | None) -> Finish:
+        return Finish(
+            None if bias is None else self.input("bias", bias),
+            None if residual is None else self.input("residual", residual),
+            expression,
+        )
+
+    def output(self, out: Out) -> _native.Tensor | None:
+        """`out`, if a kernel can write it."""
+        return self.input("out", out) if isinstance(out, DeviceArray) else None
+
+    def result(self, tensor: _native.Tensor, out: Out = None) -> Any:
+        """It is in `out`, or else on the device if an input was."""
+        if isinstance(out, DeviceArray):
+            return out
+        array = DeviceArray(self._engine, tensor, self.dtype, tuple(tensor.shape(self.type_name)))
+        if out is None:
+            return array if self._stays_on_device else array.numpy()[()]
+        check_output(out, array.dtype, array.shape)
+        out[...] = array.numpy()
+        return out
+
+
+def _promoted(inputs: Sequence[ArrayLike | KeptFilters]) -> np.dtype[Any]:
+    """As in NumPy 2, Python's own numbers take the type of the arrays beside them, unless a float meets whole ones."""
+    arrays = [each for each in inputs if type(each) not in (bool, int, float)] or inputs or [0.0]
+    types = [(each if isinstance(each, DeviceArray | KeptFilters) else np.asarray(each)).dtype for each in arrays]
+    dtype = np.result_type(*types).newbyteorder("=")
+    return np.dtype(float) if dtype.kind in "biu" and float in map(type, inputs) else dtype
+
+
+def _converted(name: str, given: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A host operand in a call's type, which may round it but drops no imaginary part."""
+    array = np.asarray(given)
+    if array.dtype != dtype and not np.can_cast(array.dtype, np.complex128 if dtype.kind == "c" else np.float64):
+        raise TypeError(f"{name} has the type {array.dtype}, which cannot be converted to {dtype}")
+    return array.astype(dtype, copy=False)

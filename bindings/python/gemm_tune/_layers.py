@@ -1,0 +1,79 @@
+"""An engine's convolutions, maps and reductions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
+
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._array import KeptFilters, Out
+from ._call import Call
+from ._options import Sizes, axes, window
+from ._types import Verb
+
+if TYPE_CHECKING:
+    from ._engine import Engine
+
+Reduction: TypeAlias = Literal["sum", "product", "max", "min", "mean", "all", "any"]
+
+
+class Layers:
+    """A part of `Engine`. These calls always run on the device, and treat `out` and their result as `matmul` does."""
+
+    _native: _native.Engine
+
+    def conv2d(
+        self,
+        x: ArrayLike,
+        w: ArrayLike | KeptFilters,
+        out: Out = None,
+        *,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        winograd: bool = False,
+        bias: ArrayLike | None = None,
+        residual: ArrayLike | None = None,
+        expression: str | None = None,
+    ) -> Any:
+        """Convolves images of shape (N, C, H, W) with filters of shape (K, C / groups, R, S), which are not flipped.
+
+        Args:
+            stride: One number, or those for the height and the width. So is `dilation`.
+            padding: The same, or the zeros above, to the left, below and to the right.
+            groups: Each group of filters sees only its own group of channels.
+            winograd: Whether Winograd's algorithm may be used for 3x3 filters. Its error bound is looser.
+            bias: A number for each filter. It, `residual` and `expression` are applied as in `matmul`.
+        """
+        call, steps = self._call("convolve", x, w), window(stride, padding, dilation, groups, winograd)
+        inputs, finish = (call.input("x", x), call.filters(w)), call.finish(bias, residual, expression)
+        return call.result(_native.conv2d(self._native, call.type_name, inputs, steps, finish, call.output(out)), out)
+
+    def keep_filters(self, w: ArrayLike, *, groups: int = 1) -> KeptFilters:
+        """Copies filters to the device, with the transform that `conv2d(..., winograd=True)` would make on each call.
+
+        Only 3x3 filters of float32 and float64 have one. It takes four times their memory again.
+        """
+        call = self._call("convolve", w)
+        tensor = call.input("w", w)
+        kept = _native.keep_filters(self._native, call.type_name, tensor, window(1, 0, 1, groups, winograd=True))
+        return KeptFilters(cast("Engine", self), kept, call.dtype, tuple(tensor.shape(call.type_name)))
+
+    def map(self, expression: str, /, *, out: Out = None, **inputs: ArrayLike) -> Any:
+        """Computes an expression of named inputs, which broadcast, as one kernel: `map("relu(x + b)", x=x, b=b)`."""
+        call = self._call("map", *inputs.values())
+        named = [(name, call.input(name, given)) for name, given in inputs.items()]
+        return call.result(_native.map(self._native, call.type_name, expression, named, call.output(out)), out)
+
+    def reduce(
+        self, reduction: Reduction, x: ArrayLike, axis: Sizes | None = None, *, keepdims: bool = False, out: Out = None
+    ) -> Any:
+        """Combines the elements along some axes, or by default all of them. The result has the type of `x`."""
+        call, over = self._call("reduce", x), axes(axis, keepdims)
+        tensor = _native.reduce(self._native, call.type_name, reduction, call.input("x", x), over, call.output(out))
+        return call.result(tensor, out)
+
+    def _call(self, verb: Verb, *deciding: ArrayLike | KeptFilters) -> Call:
+        return Call(cast("Engine", self), verb, *deciding)

@@ -1,0 +1,62 @@
+"""The options of a call, as the compiled engine takes them."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from . import _native
+
+Sizes: TypeAlias = int | Sequence[int]
+
+_MAX_SIZE = 1 << 30
+
+
+class Finish(NamedTuple):
+    """What a store makes of its results."""
+
+    bias: _native.Tensor | None
+    residual: _native.Tensor | None
+    expression: str | None
+
+
+class Window(NamedTuple):
+    """How filters move over images, and whether Winograd's algorithm may compute that."""
+
+    stride: list[int]
+    padding: list[int]
+    dilation: list[int]
+    groups: int
+    winograd: bool
+
+
+def window(stride: Sizes, padding: Sizes, dilation: Sizes, groups: int, winograd: bool) -> Window:
+    return Window(
+        _sizes("stride", stride, 2),
+        _sizes("padding", padding, 4),
+        _sizes("dilation", dilation, 2),
+        _sizes("groups", groups, 1)[0],
+        bool(winograd),
+    )
+
+
+def axes(axis: Sizes | None, keepdims: bool) -> tuple[list[int] | None, bool]:
+    return None if axis is None else _whole_numbers("axis", axis, -_MAX_SIZE), bool(keepdims)
+
+
+def _sizes(name: str, given: Sizes, count: int) -> list[int]:
+    """A short list is repeated: one number serves both axes, and two paddings serve both ends."""
+    sizes = _whole_numbers(name, given, 0)
+    if not sizes or count % len(sizes):
+        lengths = " or ".join(str(length) for length in (1, 2, 4) if length <= count)
+        raise ValueError(f"{name} has {len(sizes)} numbers, but must have {lengths}")
+    return sizes * (count // len(sizes))
+
+
+def _whole_numbers(name: str, given: Any, least: int) -> list[int]:
+    try:
+        numbers = [operator.index(number) for number in (given if isinstance(given, Iterable) else [given])]
+    except TypeError:
+        raise TypeError(f"{name} is {given!r}, but must be whole numbers") from None
+    if not all(least <= number <= _MAX_SIZE for number in numbers):
+        raise ValueError(f"{name} is {given}, but must be from {least} to {_MAX_SIZE}")
+    return numbers

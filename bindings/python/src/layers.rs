@@ -1,0 +1,92 @@
+//! Convolutions, maps and reductions, of tensors that are on the device. Each runs without the GIL.
+
+use gemm_tune::ndarray::Dimension;
+use gemm_tune::{DeviceTensor, Reduction, Value};
+use pyo3::prelude::*;
+
+use crate::engine::Engine;
+use crate::error::raise;
+use crate::operand::{OnDevice, Tensor, with_type};
+use crate::options::{self, Finish, Window};
+
+#[pyfunction]
+pub fn conv2d(
+    engine: &Bound<'_, Engine>,
+    dtype: &str,
+    inputs: [Py<Tensor>; 2],
+    window: Window,
+    finish: Finish,
+    out: Option<&Tensor>,
+) -> PyResult<Tensor> {
+    let (py, engine) = (engine.py(), &engine.get().engine);
+    let [x, w] = inputs.each_ref().map(Py::get);
+    with_type!(dtype, T in reals => {
+        let (x, w, options) = (x.of::<T>()?, w.filters()?, finish.of_conv::<T>(&window)?);
+        result(py, out, || engine.conv2d_resident(x, w, &options), |y| engine.conv2d_into(x, w, y, &options))
+    })
+}
+
+#[pyfunction]
+pub fn keep_filters(engine: &Bound<'_, Engine>, dtype: &str, w: &Tensor, window: Window) -> PyResult<Tensor> {
+    let (py, engine) = (engine.py(), &engine.get().engine);
+    with_type!(dtype, T in reals => {
+        let w = w.of::<T>()?;
+        py.detach(|| engine.keep_filters(w, &window.options())).map(Tensor::kept).map_err(raise)
+    })
+}
+
+#[pyfunction]
+pub fn map(
+    engine: &Bound<'_, Engine>,
+    dtype: &str,
+    expression: &str,
+    inputs: Vec<(String, Py<Tensor>)>,
+    out: Option<&Tensor>,
+) -> PyResult<Tensor> {
+    let (py, engine, expression) = (engine.py(), &engine.get().engine, options::parse(expression)?);
+    with_type!(dtype, T in reals => {
+        let inputs = typed::<T>(&inputs)?;
+        result(py, out, || engine.map(&expression, &named(&inputs)), |y| engine.map_into(&expression, &named(&inputs), y))
+    })
+}
+
+#[pyfunction]
+pub fn reduce(
+    engine: &Bound<'_, Engine>,
+    dtype: &str,
+    reduction: &str,
+    x: &Tensor,
+    axes: (Option<Vec<isize>>, bool),
+    out: Option<&Tensor>,
+) -> PyResult<Tensor> {
+    let (py, engine) = (engine.py(), &engine.get().engine);
+    let (reduction, axes): (Reduction, _) = (reduction.parse().map_err(raise)?, options::axes(axes));
+    with_type!(dtype, T in values => {
+        let x = x.of::<T>()?;
+        result(py, out, || engine.reduce(reduction, x, axes.clone()), |y| engine.reduce_into(reduction, x, axes.clone(), y))
+    })
+}
+
+/// What `make` returns, or `out` once `fill` has started on it.
+fn result<T: Value, D: Dimension>(
+    py: Python<'_>,
+    out: Option<&Tensor>,
+    make: impl FnOnce() -> gemm_tune::Result<DeviceTensor<T, D>> + Send,
+    fill: impl FnOnce(&mut OnDevice<T>) -> gemm_tune::Result<()> + Send,
+) -> PyResult<Tensor> {
+    let out = out.map(Tensor::of).transpose()?.cloned();
+    let start = || match out {
+        None => make().map(Tensor::new),
+        Some(mut out) => fill(&mut out).map(|()| Tensor::new(out)),
+    };
+    py.detach(start).map_err(raise)
+}
+
+pub fn typed<T: Value>(inputs: &[(String, Py<Tensor>)]) -> PyResult<Vec<(&str, &OnDevice<T>)>> {
+    inputs.iter().map(|(name, tensor)| Ok((name.as_str(), tensor.get().of()?))).collect()
+}
+
+/// In the engine's form, which cannot pass between threads.
+pub fn named<'a, T: Value>(inputs: &[(&'a str, &'a OnDevice<T>)]) -> Vec<(&'a str, &'a dyn gemm_tune::Tensor<T>)> {
+    inputs.iter().map(|&(name, tensor)| (name, tensor as _)).collect()
+}
