@@ -45,6 +45,11 @@ pub fn multiply<T: Element>(
     engine.multiply(factors.map(T::Sum::nearest), a, b, c, options)
 }
 
+/// The value of a type that is nearest to a number.
+pub fn nearest<T: Element>(number: f64) -> T {
+    T::nearest(number.into())
+}
+
 /// Whether a call that failed so may have overwritten some of a C on the host.
 pub fn may_have_written(error: &Error) -> bool {
     matches!(error, Error::OpenCl { action: crate::backend::READING, .. })

@@ -16,7 +16,7 @@ from . import _native
 from ._array import DeviceArray, Out, check_output, shape_of
 from ._batches import Product, Shape, as_batch, host_batch, product
 from ._call import Call
-from ._layers import Layers
+from ._gradients import Gradients
 from ._options import Finish
 from ._settings import Settings, absolute, duration
 from ._types import type_name
@@ -50,7 +50,7 @@ def devices() -> list[Device]:
     return [Device(*fields) for fields in _native.devices()]
 
 
-class Engine(Layers):
+class Engine(Gradients):
     """Runs the kernels that were found best for one device. A plain product runs on the host where that is faster.
 
     Threads may share it, and its calls release the GIL. Each setting overrides its `GEMM_TUNE_*` variable.

@@ -21,11 +21,15 @@ __all__ = [
     "Engine",
     "Tensor",
     "conv2d",
+    "conv2d_gradients",
     "devices",
     "flush_wanted",
+    "gemm_gradients",
     "keep_filters",
     "map",
+    "map_gradient",
     "reduce",
+    "reduce_gradient",
     "run_command",
 ]
 
@@ -60,6 +64,18 @@ def conv2d(
 def keep_filters(engine: Engine, dtype: str, w: Tensor, window: Window) -> Tensor: ...
 def map(engine: Engine, dtype: str, expression: str, inputs: _Named, out: Tensor | None) -> Tensor: ...
 def reduce(engine: Engine, dtype: str, reduction: str, x: Tensor, axes: _Axes, out: Tensor | None) -> Tensor: ...
+def gemm_gradients(
+    engine: Engine, dtype: str, inputs: tuple[Tensor, Tensor, Tensor], alpha: float, finish: Finish, by: list[int]
+) -> list[Tensor]:
+    """`inputs` are A, B and dy. `by` holds positions among A, B, the bias and the residual."""
+
+def conv2d_gradients(
+    engine: Engine, dtype: str, inputs: tuple[Tensor, Tensor, Tensor], window: Window, finish: Finish, by: list[int]
+) -> list[Tensor]:
+    """The same, with x and w."""
+
+def map_gradient(engine: Engine, dtype: str, expression: str, inputs: _Named, by: str, dy: Tensor) -> Tensor: ...
+def reduce_gradient(engine: Engine, dtype: str, reduction: str, x: Tensor, axes: _Axes, dy: Tensor) -> Tensor: ...
 def devices() -> list[tuple[int, str, str]]: ...
 def flush_wanted() -> None:
     """Waits until the problems that calls have met untuned are in the database."""

@@ -15,9 +15,10 @@ _NAMES = {
     "convolve": _REALS,
     "map": _REALS,
     "reduce": _REALS | _WHOLE,
+    "differentiate": _REALS,
 }
 
-Verb = Literal["store", "multiply", "convolve", "map", "reduce"]
+Verb = Literal["store", "multiply", "convolve", "map", "reduce", "differentiate"]
 
 
 @functools.lru_cache(maxsize=64)

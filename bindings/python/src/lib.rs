@@ -3,6 +3,7 @@
 
 mod engine;
 mod error;
+mod gradients;
 mod layers;
 mod operand;
 mod options;
@@ -31,6 +32,8 @@ fn run_command(py: Python<'_>, launcher: Vec<OsString>, arguments: Vec<OsString>
 
 #[pymodule(name = "_native")]
 mod native {
+    #[pymodule_export]
+    use super::gradients::{conv2d_gradients, gemm_gradients, map_gradient, reduce_gradient};
     #[pymodule_export]
     use super::layers::{conv2d, keep_filters, map, reduce};
     #[pymodule_export]

@@ -1,0 +1,111 @@
+"""An engine's backward passes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._array import KeptFilters, shape_of
+from ._batches import Shape, as_batch, product
+from ._call import Call
+from ._layers import Layers, Reduction
+from ._options import Finish, Sizes, axes, window
+
+
+class Gradients(Layers):
+    """A part of `Engine`. Each takes a forward call's arguments, and `dy`, the gradient of a loss by its result.
+
+    A gradient has the shape of its operand, and is on the device if any argument is.
+    """
+
+    def matmul_gradients(
+        self,
+        a: ArrayLike,
+        b: ArrayLike,
+        dy: ArrayLike,
+        *,
+        by: str | Iterable[str] | None = None,
+        alpha: float = 1,
+        bias: ArrayLike | None = None,
+        residual: ArrayLike | None = None,
+        expression: str | None = None,
+    ) -> dict[str, Any]:
+        """The gradients of `matmul` by "a", "b", "bias" and "residual", or only those that `by` names."""
+        call, operands = self._call("differentiate", a, b), {"a": a, "b": b, "bias": bias, "residual": residual}
+        wanted, shapes = _positions(by, operands), product(shape_of(a), shape_of(b))
+        if shape_of(dy) != shapes.result:
+            raise ValueError(f"dy has the shape {shape_of(dy)}, but the result has {shapes.result}")
+        given = {name: operand for name, operand in (operands | {"dy": dy}).items() if operand is not None}
+        posed = {"a": shapes.a, "b": shapes.b, "dy": shapes.c}
+        posed |= {name: shapes.side(name, shape_of(side)) for name, side in given.items() if name not in posed}
+        batches = {name: call.batch(name, operand, posed[name], shapes.batch) for name, operand in given.items()}
+        inputs = batches["a"], batches["b"], batches["dy"]
+        finish = Finish(batches.get("bias"), batches.get("residual"), expression)
+        tensors = _native.gemm_gradients(self._native, call.type_name, inputs, alpha, finish, list(wanted.values()))
+        gradients = {}
+        for name, tensor in zip(wanted, tensors, strict=True):
+            summed = self._summed(call, tensor, posed[name], shapes.batch)
+            gradients[name] = call.result(summed.view(call.type_name, shape_of(given[name]), False))
+        return gradients
+
+    def conv2d_gradients(
+        self,
+        x: ArrayLike,
+        w: ArrayLike | KeptFilters,
+        dy: ArrayLike,
+        *,
+        by: str | Iterable[str] | None = None,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        winograd: bool = False,
+        bias: ArrayLike | None = None,
+        residual: ArrayLike | None = None,
+        expression: str | None = None,
+    ) -> dict[str, Any]:
+        """The gradients of `conv2d` by "x", "w", "bias" and "residual", or only those that `by` names."""
+        call, steps = self._call("differentiate", x, w), window(stride, padding, dilation, groups, winograd)
+        wanted = _positions(by, {"x": x, "w": w, "bias": bias, "residual": residual})
+        inputs = call.input("x", x), call.filters(w), call.input("dy", dy)
+        finish = call.finish(bias, residual, expression)
+        tensors = _native.conv2d_gradients(self._native, call.type_name, inputs, steps, finish, list(wanted.values()))
+        return {name: call.result(tensor) for name, tensor in zip(wanted, tensors, strict=True)}
+
+    def map_gradient(self, expression: str, by: str, dy: ArrayLike, /, **inputs: ArrayLike) -> Any:
+        """The gradient of `map` by the input which `by` names."""
+        call = self._call("differentiate", *inputs.values())
+        named = [(name, call.input(name, given)) for name, given in inputs.items()]
+        return call.result(
+            _native.map_gradient(self._native, call.type_name, expression, named, by, call.input("dy", dy))
+        )
+
+    def reduce_gradient(
+        self, reduction: Reduction, x: ArrayLike, dy: ArrayLike, axis: Sizes | None = None, *, keepdims: bool = False
+    ) -> Any:
+        """The gradient of `reduce` by `x`. Elements that tie for a maximum or a minimum share alike."""
+        call, over = self._call("differentiate", x), axes(axis, keepdims)
+        source, upstream = call.input("x", x), call.input("dy", dy)
+        return call.result(_native.reduce_gradient(self._native, call.type_name, reduction, source, over, upstream))
+
+    def _summed(self, call: Call, gradient: _native.Tensor, shape: Shape, batch: Shape) -> _native.Tensor:
+        """An operand of `shape` that was copied to fill a batch gets the sum of its copies' gradients."""
+        if math.prod(gradient.shape(call.type_name)) == math.prod(shape):
+            return gradient
+        full = (1,) * (len(batch) + 2 - len(shape)) + shape
+        copied = [axis for axis, size in enumerate(batch) if full[axis] != size]
+        items = gradient.view(call.type_name, batch + as_batch(shape)[1:], False)
+        return _native.reduce(self._native, call.type_name, "sum", items, (copied, False), None)
+
+
+def _positions(by: str | Iterable[str] | None, operands: Mapping[str, object]) -> dict[str, int]:
+    """Where each operand that is wanted stands among them all."""
+    given = {name: position for position, (name, operand) in enumerate(operands.items()) if operand is not None}
+    names = list(given if by is None else [by] if isinstance(by, str) else by)
+    if strays := [name for name in names if name not in given]:
+        raise ValueError(f"by names {strays[0]!r}, but the call's operands are {', '.join(given)}")
+    return {name: given[name] for name in names}
