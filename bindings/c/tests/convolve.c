@@ -102,7 +102,8 @@ static void refuses_what_clblast_does_not_check(Routine ours, int is_half) {
 static void the_result_may_overlap_the_images(Routine ours) {
     enum { SIDE = 64, AREA = SIDE * SIDE, SHIFT = 100, LENGTH = 2 * AREA + SHIFT };
     float *before = whole_numbers(LENGTH, 0), after[LENGTH];
-    cl_mem both = upload(context, before, sizeof after), swap = upload(context, (float[]){0, 1, 1, 0}, 4 * sizeof(float));
+    cl_mem both = upload(context, before, sizeof after);
+    cl_mem swap = upload(context, (float[]){0, 1, 1, 0}, 4 * sizeof(float));
     OK(ours(CLBlastKernelModeConvolution, 2, SIDE, SIDE, 1, 1, 0, 0, 1, 1, 1, 1, 2, 1, both, 0, swap, 0, both, SHIFT,
             &queue, NULL));
     OK(clEnqueueReadBuffer(queue, both, CL_TRUE, 0, sizeof after, after, 0, NULL, NULL));

@@ -17,8 +17,8 @@ use crate::ops::gemm::Math;
 use crate::value::Plain;
 
 impl BorrowedQueue {
-    /// Enqueues a convolution whose sizes are all above 0. `operands` are the buffer and the offset of x, w and y, which
-    /// have no gaps and lie inside their buffers. With `flips`, each filter is turned by half a circle first.
+    /// Enqueues a convolution whose sizes are all above 0. `operands` are the buffer and the offset of x, w and y,
+    /// which have no gaps and lie inside their buffers. With `flips`, each filter is first reversed along both axes.
     pub fn conv2d<T: Element>(
         &self,
         geometry: Geometry,
