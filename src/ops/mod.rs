@@ -92,6 +92,11 @@ impl Op {
         }
     }
 
+    /// The one of [`NAMES`](Self::NAMES) that its text starts with.
+    pub fn name(&self) -> String {
+        self.to_string().split(' ').next().unwrap_or_default().to_owned()
+    }
+
     fn problem(&self) -> &dyn Problem {
         match self {
             Self::Gemm(gemm) => gemm,

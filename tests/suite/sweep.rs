@@ -213,3 +213,21 @@ fn all_devices_are_tuned_and_no_cpu_while_another_is_at_work() {
                     SELECT count(*) FROM span AS a, span AS b WHERE a.run_id < b.run_id AND a.last > b.first";
     assert_eq!(sandbox.value::<i64>(overlaps), 0);
 }
+
+#[test]
+fn every_operation_is_swept_chosen_raced_and_reported_alike() {
+    let sandbox = Sandbox::new();
+    let layers = ["gemm 24x32x16 bias=n expr=max(x,0)", "conv2d 2x8x8x8:8x3x3 pad=1 winograd=kept bias residual"];
+    let problems = [&layers[..], &["reduce 64x32 sum axes=1"]].concat();
+    let run = |line: &str, problems: &[&str]| json(sandbox.command(line).arg("--shapes").arg(problems.join(",")));
+    let winners = run("sweep --budget 40s --samples 3", &problems);
+    let chosen = run("select --device 0", &problems);
+    for choice in &chosen {
+        let winner = winners.iter().find(|winner| winner["problem"] == choice["problem"]).unwrap();
+        assert_eq!((choice["source"].as_str(), &choice["config"]), (Some("tuned"), &winner["config"]));
+    }
+    assert_eq!((chosen.len(), run("bench --rounds 1", &layers).len()), (3, 2));
+    sandbox.output("report --out report");
+    let page = std::fs::read_to_string(sandbox.path("report/index.html")).unwrap();
+    assert!(["conv2d f32", "reduce f32", "bias=n"].iter().all(|words| page.contains(words)));
+}

@@ -81,5 +81,5 @@ pub fn kinds(survey: &Survey) -> Markup {
             Cell::text(rivals.collect::<Vec<_>>().join(", ")),
         ]);
     }
-    html! { @if kinds.len() > 1 { h3 { "Every type and precision" } (table.plain()) } }
+    html! { @if kinds.len() > 1 { h3 { "Every operation, type and precision" } (table.plain()) } }
 }

@@ -13,7 +13,8 @@ pub const HISTORY: usize = 4;
 pub struct Entry {
     pub op: Op,
     pub cold: bool,
-    /// Its types and precision, and whether it is cold. Only entries of one kind are averaged or share a chart.
+    /// Its operation, types and precision, and whether it is cold. Only entries of one kind are averaged or share a
+    /// chart.
     pub kind: String,
     /// The latest first, as are the races.
     pub wins: Vec<Win>,
@@ -34,10 +35,16 @@ pub struct Rival {
     pub ratio: Option<f64>,
 }
 
+/// Products go without the name of their operation.
+fn is_product(op: &Op) -> bool {
+    op.product_sizes().is_some()
+}
+
 impl Entry {
     pub fn new(op: Op, cold: bool, wins: Vec<Win>, races: Vec<Race>) -> Self {
         let ([input, output], precision) = (op.dtypes(), op.precision());
         let kind = [
+            (!is_product(&op), format!("{} ", op.name())),
             (true, input.to_string()),
             (output != input, format!(" to {output}")),
             (precision != Precision::default(), format!(" as {precision}")),
@@ -47,10 +54,11 @@ impl Entry {
         Self { op, cold, kind, wins, races, default: None, presets: BTreeMap::new(), records: Vec::new(), searched: 0 }
     }
 
-    /// Plain `f32` is first.
+    /// Products of plain `f32` are first.
     pub fn order(&self) -> impl Ord + use<> {
         (
             self.cold,
+            !is_product(&self.op),
             self.op.dtype() != Default::default(),
             self.kind.clone(),
             self.op.flops() as u128,
@@ -65,7 +73,8 @@ impl Entry {
 
     /// The same without what its kind says.
     pub fn shape(&self) -> String {
-        self.name().split(' ').next().unwrap_or_default().to_owned()
+        let is_said = |field: &&str| ["dtype=", "out=", "precision="].iter().any(|name| field.starts_with(name));
+        self.op.to_string().split(' ').skip(1).filter(|field| !is_said(field)).collect::<Vec<_>>().join(" ")
     }
 
     pub fn winner(&self) -> Option<&Timing> {
@@ -115,8 +124,9 @@ impl Entry {
         let mut rivals = BTreeMap::new();
         for race @ Race { timing, peers, .. } in self.fair_races() {
             for (library, speed) in peers {
-                let name =
-                    ["cuBLAS", "CLBlast", "OpenBLAS"].into_iter().find(|name| name.eq_ignore_ascii_case(library));
+                let name = ["cuBLAS", "cuDNN", "CLBlast", "OpenBLAS"]
+                    .into_iter()
+                    .find(|name| name.eq_ignore_ascii_case(library));
                 let rival =
                     Rival { speed: *speed, ratio: self.holds(race).then(|| timing.speed.median / speed.median) };
                 rivals.entry(name.unwrap_or(library)).or_insert(rival);
