@@ -19,7 +19,8 @@ INLINE int digit(uint* number, long base) {
 }
 
 // `filters` and `channels` are those of a group. Each of the `_blocks` counts the work-items along an axis.
-__kernel void convolve(TENSOR(x), TENSOR(w), TENSOR(bias), TENSOR(residual), __global Element* restrict y, long y_offset,
+__kernel void convolve(TENSOR(x), TENSOR(w), TENSOR(bias), TENSOR(residual),
+                       __global Element* restrict y, long y_offset,
                        long column_blocks, long row_blocks, long filter_blocks, long groups, int batch, int filters,
                        int channels, int height, int width, int y_height, int y_width, int pad_top, int pad_left) {
     uint rest = get_global_id(0);

@@ -5,8 +5,8 @@
 //
 // C is not read when beta is 0, and A and B are not read when there are no terms.
 //
-// Two parts come before this one. sides.h has the store finish its results, and conv/windows.h makes B of the windows on
-// images. Each has a twin that changes nothing.
+// Two parts come before this one. sides.h has the store finish its results, and conv/windows.h makes B of the windows
+// on images. Each has a twin that changes nothing.
 #define GEMM_PARAMETERS \
     WINDOW_PARAMETERS \
     __global const Element* restrict a, long a_offset, long a_stride_item, long a_stride_m, long a_stride_k, \

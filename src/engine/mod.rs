@@ -124,7 +124,8 @@ impl OptimizedKernelEngine {
         self.gemm_with(alpha, a, b, beta, c, &GemmOptions::new())
     }
 
-    /// [`gemm_into`](Self::gemm_into), with options such as a bias, an activation, conjugation, or a C of `f32` for 16-bit inputs.
+    /// [`gemm_into`](Self::gemm_into), with options such as a bias, an activation, conjugation, or a C of `f32` for
+    /// 16-bit inputs.
     pub fn gemm_with<T: Element, O: OutputType<T>, D: Rank>(
         &self,
         alpha: O::Element,

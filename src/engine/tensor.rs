@@ -98,7 +98,8 @@ impl<T: Value, D: Dimension> DeviceTensor<T, D> {
         Self { resident: buffer.view(view.as_layout().unwrap_or_else(|| buffer.whole())), view, rank: PhantomData }
     }
 
-    /// It as a kernel's operand, were it [`Operand::dense`](crate::ops::Operand::dense). Only the offset holds otherwise.
+    /// It as a kernel's operand, were it [`Operand::dense`](crate::ops::Operand::dense). Only the offset holds
+    /// otherwise.
     pub(super) fn binding(&self) -> Binding<'_> {
         let layout = Layout { offset: self.view.offset, ..Layout::lines(self.shape()) };
         Binding { layout, ..self.resident.binding() }

@@ -15,8 +15,8 @@ pub trait Number: Element + numpy::Element {}
 
 impl<T: Element + numpy::Element> Number for T {}
 
-/// Evaluates `$body` with `$alias` as the type that `$name` stands for in problems. It may be one of the `reals`, of the
-/// `numbers` that products take, or of all the `values` that a tensor can hold.
+/// Evaluates `$body` with `$alias` as the type that `$name` stands for in problems. It may be one of the `reals`, of
+/// the `numbers` that products take, or of all the `values` that a tensor can hold.
 macro_rules! with_type {
     ($name:expr, $alias:ident in values => $body:expr) => {
         $crate::operand::with_type!($name, $alias in numbers, "i32" i32, "u32" u32, "bool" bool => $body)

@@ -9,7 +9,8 @@ INLINE void post(__local Shared* shared, __global const Map* map, const Output* 
                  uint warp, uint* posted) {
     const uint place = swizzled(lane() / 4, lane() % 4 * VECTOR_N * sizeof(Result), false);
     EACH(block, BLOCKS) EACH(box, RUNS_N / BOX_RUNS) {
-        const int top = tile.corner.m + warp_corner().m + block * 64, left = tile.corner.n + box * BOX_RUNS * RUN_PITCH_N;
+        const int top = tile.corner.m + warp_corner().m + block * 64;
+        const int left = tile.corner.n + box * BOX_RUNS * RUN_PITCH_N;
         RESULTS(VECTOR_N) results[2][BOX_RUNS];
         EACH(i, 2) EACH(j, BOX_RUNS) {
             // Past an edge, the sides are read at that edge.

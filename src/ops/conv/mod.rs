@@ -114,8 +114,8 @@ impl Conv {
         if self.is_aligned { 1 << (length | self.math.dtype.widest_load() as usize).trailing_zeros() } else { 1 }
     }
 
-    /// Its operands' names and shapes. Each shape has an axis for the groups, and one for all that follows the last axis
-    /// along which an example repeats.
+    /// Its operands' names and shapes. Each shape has an axis for the groups, and one for all that follows the last
+    /// axis along which an example repeats.
     fn tensors(&self) -> Vec<(&'static str, Vec<usize>)> {
         let (Geometry { batch, groups, .. }, [filters, channels]) = (self.geometry, self.geometry.per_group());
         let [taps, pixels, outputs] = self.geometry.areas();

@@ -137,7 +137,8 @@ pub fn transform_filters<T: Element>(w: ArrayView4<'_, T>, groups: usize) -> Arr
     let (filters, channels) = (w.dim().0 / groups, w.dim().1);
     let [near, far] = [NEAR_EIGHTHS, FAR_EIGHTHS].map(|eighths| f64::from(eighths) / 8.0);
     let points = [0.0, near, -near, far, -far];
-    // A row evaluates a filter at one point, and divides by that point's distances from the others. The last is for infinity.
+    // A row evaluates a filter at one point, and divides by that point's distances from the others. The last is for
+    // infinity.
     let to_points = Array2::from_shape_fn((6, 3), |(row, tap)| match points.get(row) {
         Some(point) => {
             let distances = points.iter().filter(|other| *other != point).map(|other| point - other);

@@ -125,8 +125,8 @@ impl Gemm {
     }
 }
 
-/// The `portable` configs in their order, each after the `rivals` that are estimated to be faster. Those are in order of
-/// their times.
+/// The `portable` configs in their order, each after the `rivals` that are estimated to be faster. Those are in order
+/// of their times.
 pub fn interleaved(
     portable: Vec<Config>,
     rivals: Vec<(f64, Config)>,

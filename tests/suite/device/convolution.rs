@@ -218,7 +218,8 @@ fn tensors_may_have_any_strides_and_share_memory() {
     assert_eq!(both.to_array().unwrap(), expected + &x);
 }
 
-/// The promise of the manual, for each element: (C + 32) · 570 · u · Σ max|w| · max|x|. Typical data stays far below it.
+/// The promise of the manual, for each element: (C + 32) · 570 · u · Σ max|w| · max|x|. Typical data stays far below
+/// it.
 fn check_winograd<T: Number>(engine: &OptimizedKernelEngine, case: Case, roundoff: f64) {
     let mut rng = SmallRng::seed_from_u64(0);
     let [x, w] = case.operands::<T>().map(|tensor| tensor.mapv(|_| T::of(rng.random_range(-1.0..1.0), 0.0)));

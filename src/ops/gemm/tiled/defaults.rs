@@ -50,7 +50,8 @@ const WIDE: &[&str] = &[
     "tile_m=16,tile_n=16,thread_m=2,thread_n=2,slices=4",
 ];
 
-/// More of those for a convolution, whose tiles are many, shallow and often short. One team takes all of a tile's terms.
+/// More of those for a convolution, whose tiles are many, shallow and often short. One team takes all of a tile's
+/// terms.
 const WINDOWS: &[&str] = &[
     "tile_m=96,tile_n=128,thread_m=12,thread_n=8,wave=2,warp_n=16",
     "tile_m=64,tile_n=256,thread_m=8,thread_n=16,wave=2",
