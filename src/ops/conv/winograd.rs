@@ -24,7 +24,7 @@ static INNER: [&Family; 2] = [&tiled::FAMILY, &packed::FAMILY];
 const TILE: usize = 4;
 const POINTS: usize = 36;
 
-/// The two pairs of points, in eighths. They lose a quarter of what the usual ±1 and ±2 do.
+/// The two pairs of points, in eighths. They lose under half of what the usual ±1 and ±2 do.
 const NEAR_EIGHTHS: u32 = 5;
 const FAR_EIGHTHS: u32 = 12;
 
