@@ -17,7 +17,7 @@ pub use cudnn::CuDnn;
 pub use layer::Layer;
 pub use openblas::OpenBlas;
 pub use product::Product;
-pub use race::{race, uniform};
+pub use race::{check_can_race, race, uniform};
 
 use crate::error::{Error, Result};
 use crate::ops::Op;

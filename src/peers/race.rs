@@ -39,9 +39,21 @@ const RANDOM_PERIOD: usize = 1_000_003;
 /// For each library in order, seconds per call in each round.
 type Times = Vec<Vec<f64>>;
 
+/// Refuses a problem that no public call on a race's buffers would pose.
+pub fn check_can_race(op: &Op) -> Result<()> {
+    let cause = match op {
+        Op::Gemm(_) | Op::Fused(_) => return Ok(()),
+        Op::Conv(conv) if conv.is_aligned() => return Ok(()),
+        Op::Conv(_) => "only the C library runs a convolution that is unaligned",
+        Op::Map(_) | Op::Reduce(_) => "it is neither a product nor a convolution",
+    };
+    Err(Error::Environment(format!("{op} cannot be raced: {cause}")))
+}
+
 /// Races libraries over `rounds` rounds. Each is represented by its fastest side. With `cold`, every side takes turns
 /// at enough sets of operands to pass the device's caches.
 pub fn race(op: &Op, peers: &[&dyn Peer], device: &Description, rounds: u32, cold: bool) -> Result<Times> {
+    check_can_race(op)?;
     let layer = Layer::new(op, device, cold);
     let mut runners = Vec::new();
     for (index, peer) in peers.iter().enumerate() {

@@ -217,3 +217,17 @@ fn with_no_benchmark_a_check_holds_a_call_to_its_winners_speed() {
     refuses(&mut sandbox.command("bench --shapes 128 --rounds 1 --check"), "1 regression");
     refuses(&mut sandbox.command("bench --shapes 128 --rounds 1 --check --cold"), "no cold result is stored");
 }
+
+#[test]
+fn bench_refuses_what_it_cannot_race_and_skips_it_among_the_wanted() {
+    let sandbox = Sandbox::new();
+    for problem in ["reduce 1024 sum dtype=i32", "map 64 relu(x)", "conv2d 1x4x4x4:4x1x1 unaligned"] {
+        refuses(sandbox.command("bench --shapes").arg(format!("16,{problem}")), "cannot be raced");
+    }
+    let (engine, a) = (untuned(pocl()).database(sandbox.db()).note_wanted(true).build().unwrap(), whole((20, 20), 1));
+    engine.reduce(gemm_tune::Reduction::Sum, &engine.gemm(&a, &a).unwrap(), 0).unwrap();
+    drop(engine);
+    assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM wanted"), 2);
+    let rows = sandbox.json("bench --wanted --rounds 1");
+    assert_eq!((rows.len(), rows[0]["problem"].as_str()), (1, Some("gemm 20x20x20")));
+}

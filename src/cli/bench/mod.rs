@@ -17,7 +17,7 @@ use crate::engine::{EngineBuilder, OptimizedKernelEngine};
 use crate::error::{Error, Result};
 use crate::noise::Change;
 use crate::ops::Op;
-use crate::peers::{ClBlast, CuBlas, CuDnn, OpenBlas, Peer, race};
+use crate::peers::{ClBlast, CuBlas, CuDnn, OpenBlas, Peer, check_can_race, race};
 use crate::tune::DeviceLock;
 use crate::warning::warn_once;
 use crate::words::{count, gflops};
@@ -67,7 +67,7 @@ pub fn run(args: &Args) -> Result<()> {
     // SAFETY: no driver has been loaded yet, so this is still the only thread.
     let openblas = wants(Rival::Openblas).then(|| unsafe { OpenBlas::load() }).transpose()?;
     let device = args.target.device()?;
-    let ops = args.problems.on(&args.target, Some(device))?;
+    let ops = those_that_race(args, args.problems.on(&args.target, Some(device))?)?;
     let tuned_clblast = args.clblast_params.as_deref().map(ClBlast::read_parameters).transpose()?;
     let builder = args.target.engine(args.problems.precision()?).device(device.index());
     let engine = args.config.iter().fold(builder, EngineBuilder::pin).build()?;
@@ -110,11 +110,23 @@ pub fn run(args: &Args) -> Result<()> {
     match &rows.iter().filter(|row| row.change == Some(Change::Slower)).collect::<Vec<_>>()[..] {
         [] => Ok(()),
         all @ [first, ..] => Err(Error::Environment(format!(
-            "{} against the stored results, the first on {}. `gemm-tune diagnose --shapes` shows where its time goes",
+            "{} against the stored results, the first on {}. `gemm-tune diagnose` shows where a product's time goes",
             count(all.len(), "regression"),
             first.problem
         ))),
     }
+}
+
+/// In a workload, the rest are skipped with a note.
+fn those_that_race(args: &Args, mut ops: Vec<Op>) -> Result<Vec<Op>> {
+    let refusals: Vec<Error> = ops.iter().filter_map(|op| check_can_race(op).err()).collect();
+    match refusals.first() {
+        Some(error) if refusals.len() == ops.len() || !args.problems.are_a_workload() => return Err(error.clone()),
+        Some(error) => note(format!("Skipping {} of the problems. The first: {error}", refusals.len())),
+        None => {}
+    }
+    ops.retain(|op| check_can_race(op).is_ok());
+    Ok(ops)
 }
 
 /// A check with nothing to compare must not pass.

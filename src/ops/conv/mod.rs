@@ -55,7 +55,6 @@ pub struct Conv {
     math: Math,
     winograd: Winograd,
     fusion: Fusion,
-    /// Whether every operand starts where the widest load can.
     is_aligned: bool,
 }
 
@@ -97,6 +96,11 @@ impl Conv {
     /// Its finish.
     pub fn fusion(&self) -> &Fusion {
         &self.fusion
+    }
+
+    /// Whether every operand starts where the widest load can.
+    pub fn is_aligned(&self) -> bool {
+        self.is_aligned
     }
 
     /// Whether Winograd's algorithm competes for it.
