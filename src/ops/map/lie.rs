@@ -43,7 +43,11 @@ impl Lie {
     /// That of a tensor with no gaps which has these axes of `shape`.
     pub fn dense(axes: Vec<usize>, shape: &[usize], dtype: Dtype) -> Self {
         let lie = Self { axes, fit: Fit::Loose };
-        Self { fit: Self::of(&lie.dense_view(shape), dtype).fit, ..lie }
+        match Self::of(&lie.dense_view(shape), dtype).fit {
+            // A single element is flat, even if it is said to be broadcast.
+            Fit::Flat => Self { axes: (0..shape.len()).collect(), fit: Fit::Flat },
+            fit => Self { fit, ..lie },
+        }
     }
 
     pub fn has(&self, axis: usize) -> bool {

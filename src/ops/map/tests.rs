@@ -26,12 +26,20 @@ fn views_pose_a_problem_of_as_few_axes_as_they_can() {
 }
 
 #[test]
+fn a_text_whose_operands_lie_alike_is_that_of_one_line() {
+    let op = |text: &str| text.parse::<Op>().unwrap();
+    assert_eq!(op("map 6x8 a+b in=ij/ij"), op("map 48 a+b"));
+    assert_eq!(op("map 1 a+b in=i:loose/-"), op("map 1 a+b in=i:loose/i"));
+}
+
+#[test]
 fn mistakes_in_a_text_are_named() {
     let mistakes = [
         ("map 4x4", "a shape and an expression"),
         ("map 4x4 a+b in=ij", "the expression has 2"),
         ("map 4x4 a in=ik", "some of ij"),
         ("map 4x4 a in=ii", "some of ij"),
+        ("map 1x768 a+b in=ij/j", "axes of length 1"),
         ("map 4x4 a out=j", "every axis"),
         ("map 4x5 a in=ij:rows", "16 bytes"),
         ("map 4 a+1 dtype=i32", "not i32"),

@@ -56,6 +56,8 @@ impl Map {
         if inputs.or(output).is_none() {
             shape = vec![view::elements(&shape).try_into().unwrap_or(usize::MAX)];
         }
+        // Along such an axis, an input that is broadcast cannot be told from one that is not.
+        require(shape.len() == 1 || !shape.contains(&1), || "leave out its axes of length 1".to_owned())?;
         let flat = Lie { axes: (0..shape.len()).collect(), fit: Fit::Flat };
         let mut map = Self::new(expression, dtype, shape, vec![flat.clone(); count + 1])?;
         if let Some(words) = inputs.map(|text| text.split('/').collect::<Vec<_>>()) {
@@ -69,6 +71,10 @@ impl Map {
         if let Some(word) = output {
             map.lies[count] = map.read_lie(word)?;
             require(map.lies[count].axes == flat.axes, || "out must have every axis, in order".to_owned())?;
+        }
+        if map.lies.iter().all(|lie| lie.fit == Fit::Flat) {
+            let line = Lie { axes: vec![0], fit: Fit::Flat };
+            return Ok(Self { shape: vec![map.elements()], lies: vec![line; count + 1], ..map });
         }
         Ok(map)
     }
