@@ -35,7 +35,8 @@ impl OptimizedKernelEngine {
             }
             Reduction::Max | Reduction::Min => {
                 let x = self.on_device("the input", input)?;
-                let wins = self.map(&"x == y".parse()?, &[("x", &x), ("y", &over_axes(reduction, &x)?)])?;
+                // The scale cancels. It keeps a count of ties within the range of `f16`.
+                let wins = self.map(&"(x == y) / 16384".parse()?, &[("x", &x), ("y", &over_axes(reduction, &x)?)])?;
                 spread("wins * (dy / ties)", &[("wins", &wins), ("ties", &over_axes(Reduction::Sum, &wins)?)])
             }
             Reduction::Product => {

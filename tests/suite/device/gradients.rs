@@ -80,6 +80,13 @@ fn ties_share_and_factors_may_be_zero() {
 }
 
 #[test]
+fn more_ties_than_f16_can_count_still_share() {
+    let (x, dy) = (Array3::from_elem((1, 256, 512), gemm_tune::f16::ZERO), array![gemm_tune::f16::from_f32(1024.0)]);
+    let dx = engine().reduce_gradient(Max, &x, [1, 2], &dy).unwrap().to_array().unwrap();
+    assert!(dx.iter().all(|share| share.to_f32() == 1.0 / 128.0));
+}
+
+#[test]
 fn of_a_fused_product_whose_inputs_may_serve_a_whole_batch() {
     let engine = engine();
     let options = |bias: &Values, residual: &Values| {
