@@ -6,6 +6,9 @@ use crate::ops::problem::require;
 /// Kernels find their way within a tensor in 32 bits.
 const MAX_ELEMENTS: u128 = i32::MAX as u128;
 
+/// Every aligned load divides this many elements.
+const WIDEST: usize = 8;
+
 /// Pairs are for the height and the width. The input is NCHW, and the filters are `filters` × (`channels` / `groups`) ×
 /// `filter`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -120,10 +123,21 @@ impl Geometry {
         (0..2).any(|axis| self.padding[axis] > 0 || end(axis) > self.input[axis])
     }
 
+    /// The same output from a filter whose sides are at most a little over `least`, and from images that are smaller by
+    /// as much. What divides a side still does.
+    pub fn with_short_filter(mut self, least: usize) -> Self {
+        for axis in 0..2 {
+            let spare = self.filter[axis].saturating_sub(least + 1);
+            let cut = spare.min(self.input[axis].saturating_sub(1) / self.dilation[axis]) / WIDEST * WIDEST;
+            self.filter[axis] -= cut;
+            self.input[axis] -= cut * self.dilation[axis];
+        }
+        self
+    }
+
     /// The same windows on small images, with a little more than so many filters and channels in each of a few groups.
     /// What divides a side or the channels still does, so the same kernel serves both.
     pub fn shrunk(&self, [filters, channels]: [usize; 2]) -> Self {
-        const WIDEST: usize = 8;
         let input = [0, 1].map(|axis| {
             let (side, period) = (self.input[axis], WIDEST * self.stride[axis]);
             let spare = (self.output()[axis] / WIDEST).saturating_sub(1).min(side.saturating_sub(1) / period);

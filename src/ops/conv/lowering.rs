@@ -6,6 +6,7 @@ use crate::device::Description;
 use crate::ops::Op;
 use crate::ops::gemm::Gemm;
 use crate::ops::gemm::matrix::{mma, wgmma};
+use crate::ops::gemm::windows::MASK_BITS;
 use crate::ops::problem::require;
 use crate::plan::{Arg, Launch, Plan};
 
@@ -76,7 +77,7 @@ impl Lowered<'_> {
         self.complete(self.gemm.plan(&self.config, device)?, device)
     }
 
-    /// A plain product stands for itself. Otherwise, the same windows lie on just enough small images.
+    /// A plain product stands for itself. Otherwise, windows of the same kind lie on just enough small images.
     pub fn miniature(&self, device: &Description) -> Result<(Op, Plan), String> {
         let Self { conv, form, gemm, config } = self;
         if *form == Form::Plain {
@@ -90,7 +91,9 @@ impl Lowered<'_> {
                 (small, m.max(n) / winograd::tiles(&small).iter().product::<usize>())
             }
             _ => {
-                let small = conv.geometry.shrunk([m, k / conv.geometry.areas()[0]]);
+                // The filter of a gradient is as large as an image.
+                let short = conv.geometry.with_short_filter(MASK_BITS);
+                let small = short.shrunk([m, k / short.areas()[0]]);
                 (small, n / small.areas()[2])
             }
         };

@@ -25,6 +25,7 @@ fn problems() -> Vec<Op> {
         "2x12x33x20:12x3x3 pad=0x1x2x0 groups=12",
         "2x2x40x9:3x17x1 pad=2 dilation=2 stride=3x1",
         "2x1x1x1:1x1x1",
+        "3x4x200x99:8x100x46 pad=1 dilation=2",
     ];
     let kinds =
         ["", " winograd bias", " winograd=kept unaligned", " dtype=f16 residual expr=relu(x)", " precision=tf32"];
@@ -69,6 +70,13 @@ fn a_default_fits_everywhere_and_its_miniature_has_its_program() {
             assert!(plan.source == op.plan(config, &device).unwrap().source, "{op} under {config} became {small}");
         }
     }
+}
+
+#[test]
+fn the_miniature_of_a_filter_as_large_as_an_image_is_small() {
+    let op = op("16x8x1024x1024:32x1024x1024");
+    let (small, _) = op.miniature(&op.parse_config("tiled").unwrap(), &polaris()).unwrap();
+    assert!(small.bytes() < 4 << 20, "{small}");
 }
 
 #[test]
