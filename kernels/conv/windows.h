@@ -20,12 +20,13 @@ typedef struct {
     int height, width, image_stride, stride_h, stride_w, dilation_h, dilation_w, pad_top, pad_left, filter_h;
 } Windows;
 
-// An Input's origin stays at the first image, and it counts its terms from `first_k`.
+// B's origin stays at the first image, and it counts its terms from `first_k`. A has no use for these fields, but
+// Clover crashes on a struct that is initialised only in part.
 #define WINDOW_FIELDS int first_k; Windows windows;
-#define INPUT_B(item, first, depth) \
-    {b + b_offset + (item) * b_stride_item, 0, 0, n, depth, first, \
-     {divisor(pixels), divisor(pixel_columns), divisor(taps), divisor(tap_columns), height, width, image_stride, \
-      stride_h, stride_w, dilation_h, dilation_w, pad_top, pad_left, filter_h}}
+#define WINDOWS(first) \
+    first, {divisor(pixels), divisor(pixel_columns), divisor(taps), divisor(tap_columns), height, width, image_stride, \
+            stride_h, stride_w, dilation_h, dilation_w, pad_top, pad_left, filter_h}
+#define INPUT_B(item, first, depth) {b + b_offset + (item) * b_stride_item, 0, 0, n, depth, WINDOWS(first)}
 
 // A row of C is one channel of every image, so it has a gap after each image, where the other channels lie.
 #define GAP_FIELDS Divisor pixels; int image_gap;

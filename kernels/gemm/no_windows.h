@@ -1,6 +1,7 @@
 // What stands for conv/windows.h where B and C are plain matrices.
 #define WINDOW_PARAMETERS
 #define WINDOW_FIELDS
+#define WINDOWS(first)
 #define GAP_FIELDS
 #define GAPS
 #define GAP(c, column) 0

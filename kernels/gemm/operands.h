@@ -45,7 +45,7 @@ typedef struct {
 
 // One item's operands. The inputs are cut to `depth` terms, from term `first`.
 #define INPUT_A(item, first, depth) \
-    {a + a_offset + (item) * a_stride_item + (first) * a_stride_k, a_stride_m, a_stride_k, m, depth}
+    {a + a_offset + (item) * a_stride_item + (first) * a_stride_k, a_stride_m, a_stride_k, m, depth, WINDOWS(first)}
 #define OUTPUT_C(item) \
     {c + c_offset + (item) * c_stride_item, c_stride_m, c_stride_n, m, n, alpha, beta, SIDES_OF(item) GAPS}
 
