@@ -2,24 +2,25 @@
 // each pixel's channels in blocks of 16 bytes: [image][channel][pixel] becomes [image][block][pixel][channel]. The last
 // block is padded with zeros. A group counts as an image, and so does a filter.
 
-#define BLOCK_WIDTH ((int)(16 / sizeof(Element)))
+#define BLOCK_WIDTH B_WIDTH
+typedef ELEMENTS(BLOCK_WIDTH) Block;
 
 // One tensor, which has `count` blocks in all.
 #define TENSOR_PARAMETERS(name) \
     __global const Element* restrict name, long name##_offset, long name##_copy, long name##_pixels, uint name##_count
 
-INLINE void copy_block(__global const Element* tensor, __global uint4* copy, uint number, Divisor pixels,
+INLINE void copy_block(__global const Element* tensor, __global Block* copy, uint number, Divisor pixels,
                        Divisor blocks, uint channels) {
     const uint plane = quotient(number, pixels), pixel = number - plane * pixels.value;
     const uint image = quotient(plane, blocks), first = (plane - image * blocks.value) * BLOCK_WIDTH;
     __global const Element* source = tensor + (image * channels + first) * pixels.value + pixel;
-    union { uint4 all; Element each[BLOCK_WIDTH]; } block;
+    union { Block all; Element each[BLOCK_WIDTH]; } block;
     EACH(e, BLOCK_WIDTH) block.each[e] = first + e < channels ? source[e * pixels.value] : 0;
     copy[number] = block.all;
 }
 
 // The copies' places in scratch are counted in blocks.
-__kernel void make_blocks(TENSOR_PARAMETERS(w), TENSOR_PARAMETERS(x), __global uint4* restrict scratch, long blocks,
+__kernel void make_blocks(TENSOR_PARAMETERS(w), TENSOR_PARAMETERS(x), __global Block* restrict scratch, long blocks,
                           uint channels) {
     const uint number = get_global_id(0);
     if (number < x_count) {
