@@ -46,7 +46,8 @@ pub fn map(
     let (py, engine, expression) = (engine.py(), &engine.get().engine, options::parse(expression)?);
     with_type!(dtype, T in reals => {
         let inputs = typed::<T>(&inputs)?;
-        result(py, out, || engine.map(&expression, &named(&inputs)), |y| engine.map_into(&expression, &named(&inputs), y))
+        let make = || engine.map(&expression, &named(&inputs));
+        result(py, out, make, |y| engine.map_into(&expression, &named(&inputs), y))
     })
 }
 
@@ -63,7 +64,8 @@ pub fn reduce(
     let (reduction, axes): (Reduction, _) = (reduction.parse().map_err(raise)?, options::axes(axes));
     with_type!(dtype, T in values => {
         let x = x.of::<T>()?;
-        result(py, out, || engine.reduce(reduction, x, axes.clone()), |y| engine.reduce_into(reduction, x, axes.clone(), y))
+        let make = || engine.reduce(reduction, x, axes.clone());
+        result(py, out, make, |y| engine.reduce_into(reduction, x, axes.clone(), y))
     })
 }
 

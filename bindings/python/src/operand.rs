@@ -28,7 +28,8 @@ macro_rules! with_type {
     };
     ($name:expr, $alias:ident in reals $(, $known:literal $type:ty)* => $body:expr) => {
         $crate::operand::with_type!(
-            $name, $alias, "f32" f32, "f64" f64, "f16" gemm_tune::f16, "bf16" gemm_tune::bf16 $(, $known $type)* => $body
+            $name, $alias, "f32" f32, "f64" f64, "f16" gemm_tune::f16, "bf16" gemm_tune::bf16 $(, $known $type)*
+            => $body
         )
     };
     ($name:expr, $alias:ident $(, $known:literal $type:ty)+ => $body:expr) => {
