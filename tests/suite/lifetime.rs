@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use gemm_tune::internals::{Context, Data, Fixture, Op, Queue, load};
+use gemm_tune::internals::{Call, Context, Data, Fixture, Op, Queue, load};
 
 use crate::support::*;
 
@@ -51,20 +51,27 @@ fn unwaited_calls_on_two_queues_share_scratch_in_flat_memory() {
         let [(first, first_data, first_queue), (second, second_data, second_queue)] = &lanes;
         // The output is read through a third queue, so only the returned event says that it is complete.
         let reader = Queue::new(&context).unwrap();
-        let usage_after = |calls: usize| {
-            let run = |call: gemm_tune::internals::Call<'_>| {
-                let mut last = None;
-                for _ in 0..calls / 2 {
-                    second_data.call(|call| second.enqueue(&context, second_queue, call))?;
-                    last = Some(first.enqueue(&context, first_queue, call)?);
-                }
-                last.unwrap().wait()
+        let enqueue = |call: Call<'_>, rounds: usize| {
+            let round = |_| {
+                second_data.call(|call| second.enqueue(&context, second_queue, call)).unwrap();
+                first.enqueue(&context, first_queue, call).unwrap()
             };
-            first_data.check(&reader, run).unwrap();
-            (resident_kib(), context.statistics().allocations)
+            (0..rounds).map(round).reduce(|_, later| later).unwrap()
         };
-        let (before, after) = (usage_after(1000), usage_after(20_000));
-        assert!(after.0 < before.0 + 4 * 1024, "{before:?} grew to {after:?}");
+        let usage = || (resident_kib(), context.statistics().allocations);
+        let usage_after = |rounds: usize| {
+            first_data.check(&reader, |call| enqueue(call, rounds).wait()).unwrap();
+            usage()
+        };
+        usage_after(1);
+        // The driver holds memory for each pending call, so the yardstick is a backlog just short of the longest.
+        let before = while_held(&[first_queue, second_queue], || {
+            first_data.call(|call| enqueue(call, 1000));
+            usage()
+        });
+        first_queue.finish().unwrap();
+        let after = usage_after(50_000);
+        assert!(after.0 < before.0 + 1024, "{before:?} grew to {after:?}");
         assert_eq!(after.1, before.1);
     });
     passes(&mut this_test(&[], "flat")());

@@ -1,5 +1,6 @@
 //! Devices, data and sandboxes for the tests.
 
+mod backlog;
 mod browser;
 mod clang;
 mod history;
@@ -9,6 +10,7 @@ mod sandbox;
 
 use std::path::{Path, PathBuf};
 
+pub use backlog::*;
 pub use browser::*;
 pub use clang::*;
 use gemm_tune::internals::{Op, describe};
