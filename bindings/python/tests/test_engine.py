@@ -99,7 +99,7 @@ def test_a_call_releases_the_gil(settings):
         is_calling.append(True)
         for _ in range(200):
             if not seen.is_set():
-                engine._native.gemm("f64", (1, 0), a, a, out)
+                engine._native.gemm("f64", (1, 0), a, a, out, None)
         assert seen.is_set()
     finally:
         seen.set()
