@@ -120,15 +120,22 @@ impl List {
             Self::Wanted => read_wanted(&target.database.path()?, target.device()?)?,
             Self::Squares(math) => squares(device, *math),
         };
-        let unfit: Vec<Error> = all.iter().filter_map(|(op, _)| fits(op).err()).collect();
-        match unfit.first() {
-            Some(error) if unfit.len() == all.len() || matches!(self, Self::Named(_)) => return Err(error.clone()),
-            Some(error) => note(format!("Skipping {} of the problems. The first: {error}", unfit.len())),
-            None => {}
-        }
+        check_each(all.iter().map(|(op, _)| fits(op)), matches!(self, Self::Named(_)))?;
         // What fits depends on the device, and the shards must not.
         Ok(shard.of(all).into_iter().filter(|(op, _)| fits(op).is_ok()).collect())
     }
+}
+
+/// Takes a verdict on each problem, and notes that those which fail are skipped. It is an error if all fail, or if any
+/// does and the user named them.
+pub fn check_each(verdicts: impl ExactSizeIterator<Item = Result<()>>, are_named: bool) -> Result<()> {
+    let (total, refusals) = (verdicts.len(), Vec::from_iter(verdicts.filter_map(Result::err)));
+    match refusals.first() {
+        Some(error) if are_named || refusals.len() == total => return Err(error.clone()),
+        Some(error) => note(format!("Skipping {} of the problems. The first: {error}", refusals.len())),
+        None => {}
+    }
+    Ok(())
 }
 
 fn squares(device: Option<&Device>, math: Math) -> Vec<(Op, u64)> {

@@ -8,7 +8,7 @@ use rows::Row;
 
 use super::baseline::Baseline;
 use super::output::{note, print, print_json};
-use super::problems::Problems;
+use super::problems::{Problems, check_each};
 use super::target::Target;
 use crate::backend::Device;
 use crate::db::{Entrant, Run};
@@ -67,7 +67,9 @@ pub fn run(args: &Args) -> Result<()> {
     // SAFETY: no driver has been loaded yet, so this is still the only thread.
     let openblas = wants(Rival::Openblas).then(|| unsafe { OpenBlas::load() }).transpose()?;
     let device = args.target.device()?;
-    let ops = those_that_race(args, args.problems.on(&args.target, Some(device))?)?;
+    let mut ops = args.problems.on(&args.target, Some(device))?;
+    check_each(ops.iter().map(check_can_race), !args.problems.are_a_workload())?;
+    ops.retain(|op| check_can_race(op).is_ok());
     let tuned_clblast = args.clblast_params.as_deref().map(ClBlast::read_parameters).transpose()?;
     let builder = args.target.engine(args.problems.precision()?).device(device.index());
     let engine = args.config.iter().fold(builder, EngineBuilder::pin).build()?;
@@ -115,18 +117,6 @@ pub fn run(args: &Args) -> Result<()> {
             first.problem
         ))),
     }
-}
-
-/// In a workload, the rest are skipped with a note.
-fn those_that_race(args: &Args, mut ops: Vec<Op>) -> Result<Vec<Op>> {
-    let refusals: Vec<Error> = ops.iter().filter_map(|op| check_can_race(op).err()).collect();
-    match refusals.first() {
-        Some(error) if refusals.len() == ops.len() || !args.problems.are_a_workload() => return Err(error.clone()),
-        Some(error) => note(format!("Skipping {} of the problems. The first: {error}", refusals.len())),
-        None => {}
-    }
-    ops.retain(|op| check_can_race(op).is_ok());
-    Ok(ops)
 }
 
 /// A check with nothing to compare must not pass.
