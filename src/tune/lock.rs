@@ -34,7 +34,12 @@ impl DeviceLock {
         let twins =
             devices().unwrap_or_default().iter().take(device.index()).filter(|other| other.description() == own);
         let key = digest([&own.platform, &own.name, &twins.count().to_string()]);
-        let open_part = |part: &str| open(&std::env::temp_dir().join(format!("gemm-tune-{key}.{part}")));
+        Self::at(&std::env::temp_dir().join(format!("gemm-tune-{key}")))
+    }
+
+    /// The lock whose files are `stem` with two extensions.
+    pub(super) fn at(stem: &Path) -> Self {
+        let open_part = |part: &str| open(&stem.with_extension(part));
         let files = open_part("gate").and_then(|gate| Ok((gate, open_part("lock")?)));
         let warn = |cause: &std::io::Error| {
             warn_once("lock", format!("cannot lock the device ({cause}), so other sweeps may disturb these timings"));

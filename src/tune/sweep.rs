@@ -21,6 +21,8 @@ pub struct Options {
     pub start: Instant,
     /// How long it may take.
     pub budget: Duration,
+    /// The configs after which a problem's search ends, if it has a result.
+    pub max_configs: Option<usize>,
     /// The least calls before a kernel is timed.
     pub warmup: u32,
     /// The samples of each finalist.
@@ -40,7 +42,7 @@ impl Options {
     /// The usual ones.
     pub fn new(start: Instant, budget: Duration) -> Self {
         let (warmup, samples) = (Self::WARMUP, Self::SAMPLES);
-        Self { start, budget, warmup, samples, strategy: Some(Strategy::default()), presets: true }
+        Self { start, budget, max_configs: None, warmup, samples, strategy: Some(Strategy::default()), presets: true }
     }
 }
 

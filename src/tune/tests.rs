@@ -1,6 +1,6 @@
 //! Whole sweeps against a bench that computes its times.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::time::Instant;
 
@@ -12,6 +12,9 @@ use crate::device::samples::polaris;
 use crate::error::Error;
 
 const PROBLEM: &str = "gemm 2048x2048x2048";
+
+/// A budget that no sweep here comes near.
+const AMPLE: Duration = Duration::from_secs(3600);
 
 /// A sweep is stopped by its number of builds, so no test depends on the machine's speed.
 struct Model<F> {
@@ -50,10 +53,19 @@ fn sweep(
     builds: usize,
     outcome: impl FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>,
 ) -> (Result<Standing>, Vec<Config>) {
+    sweep_up_to(None, folder, builds, outcome)
+}
+
+fn sweep_up_to(
+    max_configs: Option<usize>,
+    folder: &TempDir,
+    builds: usize,
+    outcome: impl FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>,
+) -> (Result<Standing>, Vec<Config>) {
     let (device, op) = (polaris(), PROBLEM.parse().unwrap());
     let run = Run::begin(&folder.path().join("tuning.db"), &device, false).unwrap();
     let mut bench = Model { outcome, builds_left: builds, checked: Vec::new() };
-    let options = Options { samples: 9, ..Options::new(Instant::now(), Duration::from_secs(3600)) };
+    let options = Options { samples: 9, max_configs, ..Options::new(Instant::now(), AMPLE) };
     let lock = DeviceLock::default();
     let result = Sweep::new(&device, &run, &mut bench, &lock, options).tune(&[(op, 1)]).unwrap().remove(0);
     assert_eq!(run.findings().unwrap().winners.is_empty(), result.is_err());
@@ -94,6 +106,48 @@ fn a_second_sweep_repeats_no_trial_whether_it_passed_or_crashed() {
     let all = [sweep(&folder, 30, outcome).1, sweep(&folder, 30, outcome).1].concat();
     assert!(all.len() >= 60);
     assert_eq!(all.iter().collect::<HashSet<_>>().len(), all.len());
+}
+
+#[test]
+fn each_sweep_tries_as_many_new_configs_as_it_may() {
+    let (folder, mut all) = (tempfile::tempdir().unwrap(), HashSet::new());
+    for most in [1, 3, 45, 1] {
+        let (result, tried) = sweep_up_to(Some(most), &folder, 999, |config, effort| flat(bowl(config), effort));
+        assert_eq!(tried.len(), most);
+        all.extend(tried);
+        assert!(all.contains(&result.unwrap().config));
+    }
+    assert_eq!(all.len(), 50);
+}
+
+#[test]
+fn no_limit_on_configs_ends_a_search_that_has_no_result() {
+    let mut faults = [Fault::Crash, Fault::Wrong].into_iter();
+    let outcome = |_: &Config, effort: &Effort| faults.next().map_or_else(|| flat(1.0, effort), Err);
+    let (result, tried) = sweep_up_to(Some(1), &tempfile::tempdir().unwrap(), 999, outcome);
+    assert_eq!(tried[2..], [result.unwrap().config]);
+}
+
+#[test]
+fn the_wait_for_a_first_result_is_refunded() {
+    const WAIT: Duration = Duration::from_millis(300);
+    let (device, folder) = (polaris(), tempfile::tempdir().unwrap());
+    let [lock, other] = [(); 2].map(|()| DeviceLock::at(&folder.path().join("device")));
+    let (held, whole) = (Cell::new(other.turn(AMPLE, || {}).ok()), Cell::new(Duration::ZERO));
+    let options = Options { max_configs: Some(1), ..Options::new(Instant::now(), AMPLE) };
+    let report = |progress: Progress<'_>| match progress {
+        Progress::Waiting => {
+            std::thread::sleep(WAIT);
+            held.set(None);
+        }
+        Progress::Finished { left, .. } => whole.set(options.start.elapsed() + left),
+        Progress::Searching { .. } => {}
+    };
+    let mut bench = Model { outcome: |_: &Config, effort: &Effort| flat(1.0, effort), builds_left: 1, checked: vec![] };
+    let run = Run::in_memory(&device).unwrap();
+    let sweep = Sweep::new(&device, &run, &mut bench, &lock, options).reporting(&report);
+    sweep.tune(&[(PROBLEM.parse().unwrap(), 1)]).unwrap().remove(0).unwrap();
+    assert!(whole.get() >= AMPLE + WAIT, "{whole:?}");
 }
 
 #[test]
@@ -144,7 +198,7 @@ fn the_problem_with_most_to_save_goes_first_and_gets_most() {
     let problems = problems.map(|(shape, calls)| (format!("gemm {shape}").parse().unwrap(), calls));
     let mut bench =
         Model { outcome: |_: &Config, effort: &Effort| flat(1e-3, effort), builds_left: 999, checked: vec![] };
-    let options = Options { strategy: None, ..Options::new(Instant::now(), Duration::from_secs(3600)) };
+    let options = Options { strategy: None, ..Options::new(Instant::now(), AMPLE) };
     let (run, lock, log) = (Run::in_memory(&device).unwrap(), DeviceLock::default(), RefCell::new(&mut finished));
     let report = |progress: Progress<'_>| {
         if let Progress::Finished { op, .. } = progress {

@@ -126,6 +126,7 @@ fn bad_input_is_refused_with_its_cause_and_stores_nothing() {
         ("sweep --shapes 64,", "invalid shape"),
         ("sweep --budget soon", "such as 90s"),
         ("sweep --budget 0s", "above 0"),
+        ("sweep --max-configs 0", "--max-configs"),
         ("sweep --samples 0", "--samples"),
         ("sweep --dtype f16 --out-dtype f64", "a product of f16 cannot give f64"),
         ("sweep --dtype i8", "f32, f64, f16, bf16, c32 or c64"),

@@ -207,14 +207,18 @@ class Engine(Gradients):
         dtype: DTypeLike | None = None,
         winograd: bool = False,
         budget: float = 60,
+        max_configs: int | None = None,
     ) -> list[dict[str, Any]]:
         """Searches for faster kernels for about `budget` seconds, stores the winners, and uses them from then on.
 
         It tunes the product of `a` and `b`, or `shapes` such as "512x11008x4096:nt", or those of a `workload` file such
         as an ONNX model, whose open sizes `dims` gives. `dtype` and `winograd` apply to the last two. With none, it
-        tunes the problems that calls have met untuned. It returns the rows of `gemm-tune sweep --json`.
+        tunes the problems that calls have met untuned. A problem's search ends early once it has tried `max_configs`.
+        It returns the rows of `gemm-tune sweep --json`.
         """
-        limit, device = duration("budget", budget), self.device
+        limits = [f"--budget={duration('budget', budget).total_seconds()}"]
+        limits += [] if max_configs is None else [f"--max-configs={max_configs}"]
+        device = self.device
         if device is None:
             devices()
             raise RuntimeError("the engine has no device to tune")
@@ -238,7 +242,7 @@ class Engine(Gradients):
             _native.flush_wanted()
             flags = ["--wanted"]
         try:
-            return self._settings.sweep(device.index, limit, flags)
+            return self._settings.sweep(device.index, [*limits, *flags])
         finally:
             self._native = self._native.reloaded()
 

@@ -22,18 +22,11 @@ class Settings:
     tune_on_first_use: timedelta | None
     note_wanted: bool
 
-    def sweep(self, device: int, budget: timedelta, problems: list[str]) -> list[dict[str, Any]]:
+    def sweep(self, device: int, flags: list[str]) -> list[dict[str, Any]]:
         """Runs the command, whose workers can crash on a bad kernel without harm to this process."""
         given = {"GEMM_TUNE_DB": self.database, "GEMM_TUNE_CACHE": self.cache, "GEMM_TUNE_PRECISION": self.precision}
         environment = os.environ | {name: value for name, value in given.items() if value is not None}
-        command = [
-            *launcher(),
-            "sweep",
-            "--json",
-            f"--device={device}",
-            f"--budget={budget.total_seconds()}",
-            *problems,
-        ]
+        command = [*launcher(), "sweep", "--json", f"--device={device}", *flags]
         ended = subprocess.run(
             command, check=False, env=environment, capture_output=True, encoding="utf-8", errors="replace"
         )

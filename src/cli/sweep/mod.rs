@@ -7,6 +7,7 @@ mod standings;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use clap::builder::RangedU64ValueParser;
 use indicatif::MultiProgress;
 use job::{Job, Shift};
 use progress::Display;
@@ -42,6 +43,9 @@ pub struct Args {
     /// The time for the whole command, such as 45s or 10m. The same command again goes on where it stopped
     #[arg(long, value_name = "TIME", default_value = "90s", value_parser = parse_budget)]
     budget: Duration,
+    /// End each problem's search after this many configs, even if the budget has time left
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    max_configs: Option<usize>,
     /// The least calls of a kernel before it is timed
     #[arg(long, value_name = "N", default_value_t = Options::WARMUP)]
     warmup: u32,
@@ -80,13 +84,14 @@ fn parse_budget(text: &str) -> Result<Duration, String> {
 
 pub fn run(args: &Args, start: Instant, launcher: &Launcher) -> Result<()> {
     let (shifts, mut done) = (plan(args)?, Vec::new());
-    let (warmup, samples, presets) = (args.warmup, args.samples, !args.problems.are_a_workload());
-    let mut options = Options { start, budget: args.budget, warmup, samples, strategy: Some(args.strategy), presets };
+    let &Args { budget, max_configs, warmup, samples, strategy, .. } = args;
+    let presets = !args.problems.are_a_workload();
+    let mut options = Options { start, budget, max_configs, warmup, samples, strategy: Some(strategy), presets };
     let total = shifts.len() as u32;
     for (left, mut jobs) in (1..=total).rev().zip(shifts) {
         // What a shift leaves goes to those after it, and one that runs over takes at most half of another's time.
-        let unspent = args.budget.saturating_sub(options.start - start);
-        options.budget = (unspent / left).max(args.budget / total / 2);
+        let unspent = budget.saturating_sub(options.start - start);
+        options.budget = (unspent / left).max(budget / total / 2);
         let results = work(args, &mut jobs, launcher, options)?;
         done.extend(jobs.into_iter().zip(results));
         options.start = Instant::now();

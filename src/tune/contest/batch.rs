@@ -36,13 +36,16 @@ impl Batch {
 }
 
 impl Contest<'_, '_> {
-    /// Tries a batch of configs, if that leaves time for a final round before `end`. Returns whether it did.
+    /// Tries a batch of configs, if more may be tried and that leaves time for a final round before `end`. Returns
+    /// whether it did.
     pub(super) fn try_batch(&mut self, configs: &mut impl Iterator<Item = Config>, end: f64) -> Result<bool> {
         let (last_start, cutoff) = (end - self.reserve(), self.budget.end() - self.reserve());
         if self.budget.now() >= last_start {
             return Ok(false);
         }
-        let batch = self.gather(configs, self.sweep.bench.width(), CHEAP_CONFIGS);
+        let builds = self.sweep.bench.width();
+        let room = self.sweep.options.max_configs.unwrap_or(usize::MAX).saturating_sub(self.trials);
+        let batch = self.gather(configs, builds, room.min(builds + CHEAP_CONFIGS));
         let is_too_late = !batch.new_programs.is_empty() && self.budget.now() >= cutoff - self.build_time();
         if batch.is_empty() || is_too_late {
             return Ok(false);
@@ -52,10 +55,10 @@ impl Contest<'_, '_> {
         Ok(true)
     }
 
-    /// Takes untried configs that fit, until they need `builds` new programs or are `more` beyond that in number.
-    pub(super) fn gather(&mut self, configs: &mut impl Iterator<Item = Config>, builds: usize, more: usize) -> Batch {
+    /// Takes untried configs that fit, until they need `builds` new programs or are `most` in number.
+    pub(super) fn gather(&mut self, configs: &mut impl Iterator<Item = Config>, builds: usize, most: usize) -> Batch {
         let mut batch = Batch::default();
-        while batch.new_programs.len() < builds && batch.configs.len() < builds + more {
+        while batch.new_programs.len() < builds && batch.configs.len() < most {
             let Some((config, source)) = configs.find_map(|config| self.claim(config)) else { break };
             batch.add(config, source, &self.sweep.built);
         }

@@ -1,4 +1,4 @@
-//! The first part of a contest: the starting points, and then whatever the search proposes, until time is up.
+//! The first part of a contest: the starting points, and then whatever the search proposes, up to a limit.
 
 use super::Contest;
 use crate::config::Config;
@@ -31,7 +31,7 @@ impl Contest<'_, '_> {
     fn find_first_result(&mut self, starts: &mut impl Iterator<Item = Config>) -> Result<()> {
         let mut end = self.budget.hard_stop();
         while self.history.best_seconds().is_none() && self.budget.now() < end {
-            let batch = self.gather(starts, 1, 0);
+            let batch = self.gather(starts, 1, 1);
             if batch.is_empty() {
                 break;
             }
