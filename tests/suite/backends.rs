@@ -1,7 +1,5 @@
 //! The host beside the devices, the choice between them, and tuning from use.
 
-use std::time::Duration;
-
 use gemm_tune::ndarray::{Array2, s};
 use gemm_tune::{Backend, Error, OptimizedKernelEngine, Origin};
 
@@ -116,7 +114,7 @@ fn an_unnamed_device_is_used_only_by_measured_cost_and_a_verdict_stands() {
 #[test]
 fn threads_that_meet_one_problem_together_tune_it_once() {
     let (sandbox, a) = (Sandbox::new(), whole((8, 8), 1));
-    let engine = untuned(pocl()).database(sandbox.db()).tune_on_first_use(Duration::from_secs(1)).build().unwrap();
+    let engine = untuned(pocl()).database(sandbox.db()).tune_on_first_use(AMPLE).build().unwrap();
     std::thread::scope(|scope| {
         (0..4).for_each(|_| drop(scope.spawn(|| assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a)))));
     });
@@ -137,7 +135,7 @@ fn untuned_calls_are_wanted_until_a_sweep_tunes_them() {
     let wanted = "SELECT ifnull(group_concat(problem || ' ' || calls, ', '), '') FROM wanted";
     assert_eq!(sandbox.value::<String>(wanted), "gemm 24x24x24 16, gemm 40x40x40 1");
 
-    let rows = sandbox.json("sweep --wanted --budget 10s");
+    let rows = sandbox.json(&sweep_of(2, "--wanted"));
     assert!(rows.len() == 2 && rows[0]["problem"] == "gemm 24x24x24" && rows[1]["problem"] == "gemm 40x40x40");
     assert_eq!(sandbox.value::<String>(wanted), "");
     assert!(sandbox.json("sweep --wanted").is_empty());
@@ -147,7 +145,7 @@ fn untuned_calls_are_wanted_until_a_sweep_tunes_them() {
 fn tuning_on_first_use_leaves_the_callers_data_alone_and_is_kept() {
     let sandbox = Sandbox::new();
     for database in [sandbox.db(), sandbox.db().join("no such folder/tuning.db")] {
-        let builder = untuned(pocl()).database(database).tune_on_first_use(Duration::from_secs(2));
+        let builder = untuned(pocl()).database(database).tune_on_first_use(AMPLE);
         let (engine, ones) = (builder.build().unwrap(), Array2::<f32>::ones((8, 8)));
         let (a, mut c) = (engine.upload(&ones).unwrap(), engine.upload(&ones).unwrap());
         engine.gemm_into(1.0, &a, &a, 1.0, &mut c).unwrap();

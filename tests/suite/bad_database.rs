@@ -92,7 +92,7 @@ fn a_nonsense_config_is_skipped_and_a_sweep_replaces_it() {
     sandbox.sql().execute("UPDATE trial SET config = 'tiled:tile_m=64;}#include'", []).unwrap();
     warns_once(&mut sandbox.confine(this_test(&[], "untuned")()), "invalid config");
 
-    let output = sandbox.command("sweep --shapes 32 --budget 8s").output().unwrap();
+    let output = sandbox.command(&sweep_of(2, "--shapes 32")).output().unwrap();
     assert!(output.status.success() && stderr(&output).contains("invalid config"), "{}", stderr(&output));
     assert_eq!(passes(&mut sandbox.confine(this_test(&[], "tuned")())), "");
     assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM trial WHERE config LIKE '%include'"), 1);
@@ -118,7 +118,7 @@ fn a_cache_that_cannot_be_written() {
     let sandbox = tuned();
     let mut command = sandbox.confine(this_test(&[], "tuned")());
     warns_once(command.env("GEMM_TUNE_CACHE", sandbox.db().join("cache")), "cannot keep compiled kernels");
-    let mut sweep = sandbox.command("sweep --shapes 32 --budget 15s");
+    let mut sweep = sandbox.command(&sweep_of(3, "--shapes 32"));
     let printed = stderr(&sweep.env("GEMM_TUNE_CACHE", sandbox.db().join("cache")).output().unwrap());
     assert_eq!(printed.matches("cannot keep compiled kernels").count(), 1, "{printed}");
 }

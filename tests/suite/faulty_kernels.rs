@@ -36,7 +36,37 @@ const EFFORT: Effort = Effort {
     allowance: 60.0,
 };
 
-const AMPLE: Duration = Duration::from_secs(120);
+/// How long a kernel that hangs is waited for.
+const BRIEF: Duration = Duration::from_secs(2);
+
+/// Workers that give up early on the one config that is known to hang, so that all others can have ample time.
+struct Forewarned<'a>(Workers<'a>, Config);
+
+impl Bench for Forewarned<'_> {
+    fn width(&self) -> usize {
+        self.0.width()
+    }
+
+    fn prepare(&mut self, op: &Op, limit: Duration) -> Result<()> {
+        self.0.prepare(op, limit)
+    }
+
+    fn build(&mut self, op: &Op, configs: &[Config], limit: Duration) -> Result<Vec<Result<(), Failure>>> {
+        self.0.build(op, configs, limit)
+    }
+
+    fn measure(
+        &mut self,
+        op: &Op,
+        config: &Config,
+        effort: &Effort,
+        limit: Duration,
+    ) -> Result<Result<Measurement, Failure>> {
+        let hangs = *config == self.1;
+        assert!(!hangs || limit < AMPLE / 4, "the sweep would have waited for {limit:?}");
+        self.0.measure(op, config, effort, if hangs { BRIEF } else { limit })
+    }
+}
 
 /// The plan of a tiled config, with its kernel replaced.
 fn sabotage(op: &Op, config: &Config, device: &Description, fault: &str) -> Result<Plan> {
@@ -101,7 +131,7 @@ fn a_kernel_is_blamed_for_its_own_fault_and_never_for_the_one_before() {
     with_faulty_workers(|try_kernel| {
         for (fault, limit, kind, detail) in [
             ("aborts", AMPLE, Fault::Crash, "signal"),
-            ("hangs", Duration::from_secs(2), Fault::Timeout, "had not finished"),
+            ("hangs", BRIEF, Fault::Timeout, "had not finished"),
             ("does not compile", AMPLE, Fault::Build, "error"),
         ] {
             let found = try_kernel(fault, limit).unwrap_err();
@@ -130,14 +160,15 @@ fn a_sweep_stores_each_fault_and_times_the_rest() {
     });
     let (sandbox, worker, device) = (Sandbox::new(), this_test(&[], "worker"), describe(pocl()));
     let (run, command) = (Run::begin(&sandbox.db(), device, false).unwrap(), || sandbox.confine(worker()));
-    let options = Options { warmup: 1, samples: 3, ..Options::new(Instant::now(), Duration::from_secs(45)) };
-    let (bench, lock) = (&mut Workers::new(device, false, &command), &DeviceLock::default());
-    let results = Sweep::new(device, &run, bench, lock, options).tune(&[(PROBLEM.parse().unwrap(), 1)]);
+    let options = Options { warmup: 1, samples: 3, strategy: None, ..Options::new(Instant::now(), AMPLE) };
+    let op: Op = PROBLEM.parse().unwrap();
+    let bench = &mut Forewarned(Workers::new(device, false, &command), op.parse_config("float4-vec").unwrap());
+    let results = Sweep::new(device, &run, bench, &DeviceLock::default(), options).tune(&[(op.clone(), 1)]);
 
     let standing = results.unwrap().remove(0).unwrap();
     assert_eq!(standing.presets.iter().filter(|(_, speed)| matches!(speed, Some(Ok(_)))).count(), 3);
     for (preset, _, status) in DEALT {
-        let config = PROBLEM.parse::<Op>().unwrap().parse_config(preset).unwrap();
+        let config = op.parse_config(preset).unwrap();
         let query = format!("SELECT group_concat(status) FROM trial WHERE config = '{config}' AND detail != ''");
         assert_eq!(sandbox.value::<String>(&query), status);
     }

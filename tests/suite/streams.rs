@@ -58,7 +58,7 @@ fn what_calls_want_is_swept_selected_and_reported() {
     drop(engine);
 
     let mut swept: Vec<String> =
-        sandbox.json("sweep --wanted --budget 2s").iter().map(|row| row["problem"].as_str().unwrap().into()).collect();
+        sandbox.json(&sweep_of(2, "--wanted")).iter().map(|row| row["problem"].as_str().unwrap().into()).collect();
     swept.sort();
     assert_eq!(swept, ["map 64x256 max(x0,x1) in=ij/j", "reduce 64x256 sum axes=0"]);
     let shapes = format!("{},reduce 64x512 sum axes=0", swept.join(","));

@@ -21,13 +21,9 @@ fn search_trials(sandbox: &Sandbox) -> i64 {
 
 #[test]
 fn a_sweep_measures_the_presets_and_the_engine_runs_its_winner() {
-    let sandbox = Sandbox::new();
-    // Built beforehand, so that the budget need not cover a slow compiler.
-    let a = whole((128, 128), 1);
-    for preset in PRESETS {
-        assert_eq!(untuned(pocl()).pin(preset).build().unwrap().gemm(&a, &a).unwrap(), product(&a, &a));
-    }
-    let row = sandbox.json("sweep --shapes 128 --budget 25s").remove(0);
+    let (sandbox, a) = (Sandbox::new(), whole((128, 128), 1));
+    // Enough for all the starting points, of which the presets are the last.
+    let row = sandbox.json(&sweep_of(26, "--shapes 128")).remove(0);
     assert!(PRESETS.iter().all(|preset| row["presets"][preset].as_f64().is_some_and(|gflops| gflops > 0.0)), "{row}");
     let [low, median, high, peak] =
         [&row["gflops_interval"][0], &row["gflops"], &row["gflops_interval"][1], &row["peak_gflops"]];
@@ -81,7 +77,8 @@ fn a_sweep_that_is_killed_leaves_no_worker_and_resumes() {
         eventually("the workers end", || processes_with(sandbox.db().to_str().unwrap()).is_empty());
         assert_eq!(sandbox.value::<String>("PRAGMA integrity_check"), "ok");
     }
-    let table = stdout(&sandbox.command("sweep --shapes 64 --budget 8s").output().unwrap());
+    // Here the clock ends a search. The final round needs no compiler, since its kernels are in the cache by now.
+    let table = sandbox.output("sweep --shapes 64 --budget 8s");
     assert!(
         ["winner", "peak", "95% interval", "over default", "error", "gcn4-ultra"]
             .iter()
@@ -111,10 +108,8 @@ fn a_worker_killed_from_outside_blames_no_kernel() {
 #[test]
 fn eight_sweeps_create_and_share_one_database() {
     let sandbox = Sandbox::new();
-    let a = whole((8, 8), 1);
-    untuned(pocl()).build().unwrap().explain(&a, &a).unwrap();
     let sweeps: Vec<Child> =
-        (1..=8).map(|i| spawn(&sandbox, &format!("sweep --shapes {} --budget 6s --json", 8 * i))).collect();
+        (1..=8).map(|i| spawn(&sandbox, &sweep_of(2, &format!("--shapes {} --json", 8 * i)))).collect();
     let reported = sweeps.into_iter().map(|sweep| {
         let output = sweep.wait_with_output().unwrap();
         assert!(output.status.success(), "{}", stderr(&output));
@@ -128,7 +123,7 @@ fn eight_sweeps_create_and_share_one_database() {
 fn a_cold_sweep_keeps_its_trials_apart_from_warm_ones() {
     let sandbox = Sandbox::new();
     for options in ["--strategy random", "--strategy exhaustive --cold"] {
-        assert_eq!(sandbox.json(&format!("sweep --shapes 1x64x96:nt:b3 --dtype bf16 --budget 4s {options}")).len(), 1);
+        assert_eq!(sandbox.json(&sweep_of(3, &format!("--shapes 1x64x96:nt:b3 --dtype bf16 {options}"))).len(), 1);
     }
     // The first sweep's winner is checked and timed again.
     let again = "SELECT group_concat(cold) FROM trial JOIN run ON run.id = run_id WHERE stage = 'search'
@@ -138,7 +133,6 @@ fn a_cold_sweep_keeps_its_trials_apart_from_warm_ones() {
 
 #[test]
 fn the_device_lock_admits_one_at_a_time() {
-    const AMPLE: Duration = Duration::from_secs(600);
     let (first, (sender, events)) = (DeviceLock::new(pocl()), mpsc::channel());
     let turn = first.turn(AMPLE, || {}).unwrap();
     let refusal = DeviceLock::new(pocl()).turn(Duration::from_millis(50), || {}).map(drop).unwrap_err();
@@ -168,7 +162,7 @@ fn a_problem_far_too_slow_for_its_budget_ends_with_advice() {
 #[test]
 fn if_every_kernel_fails_no_winner_is_stored() {
     let sandbox = Sandbox::new();
-    let mut command = sandbox.command("sweep --shapes 32 --budget 60s");
+    let mut command = sandbox.command("sweep --shapes 32 --budget 10m");
     command.env("POCL_EXTRA_BUILD_FLAGS", "-DInput=+").env("GEMM_TUNE_CACHE", sandbox.path("cache"));
     refuses(&mut command, "kernels that were tried failed");
     assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM best"), 0);
@@ -178,9 +172,8 @@ fn if_every_kernel_fails_no_winner_is_stored() {
 #[test]
 fn shards_share_no_problem_and_their_files_merge_into_all() {
     let sandbox = Sandbox::new();
-    sandbox.output("select --shapes 16,24,32");
     let sweep = |shard: &str, file: &str| {
-        sandbox.json(&format!("sweep --shapes 16,24,32 --budget 5s --shard {shard} --db {file}")).len()
+        sandbox.json(&sweep_of(1, &format!("--shapes 16,24,32 --shard {shard} --db {file}"))).len()
     };
     assert_eq!([sweep("0/2", "a.db"), sweep("1/2", "b.db"), sweep("7/8", "empty.db")], [2, 1, 0]);
     // This shard has only what the device cannot hold.
@@ -196,14 +189,9 @@ fn all_devices_are_tuned_and_no_cpu_while_another_is_at_work() {
     let sandbox = Sandbox::new();
     std::fs::create_dir(sandbox.path("vendors")).unwrap();
     std::fs::copy("/etc/OpenCL/vendors/pocl.icd", sandbox.path("vendors/pocl.icd")).unwrap();
-    let run = |line: &str| {
-        let mut command = sandbox.command(line);
-        command.env("OCL_ICD_VENDORS", sandbox.path("vendors")).env("POCL_DEVICES", "pthread pthread basic");
-        json(command.env_remove("OCL_ICD_FILENAMES"))
-    };
-    // Built beforehand, so that the budget need not cover a slow compiler.
-    (0..3).for_each(|index| drop(run(&format!("select --shapes 16,32 --device {index}"))));
-    let rows = run("sweep --device all --shapes 16,32 --budget 15s");
+    let mut command = sandbox.command(&sweep_of(2, "--device all --shapes 16,32"));
+    command.env("OCL_ICD_VENDORS", sandbox.path("vendors")).env("POCL_DEVICES", "pthread pthread basic");
+    let rows = json(command.env_remove("OCL_ICD_FILENAMES"));
     // The twins share out the problems, and the third device has both.
     let mut shares = [0, 1, 2].map(|index| rows.iter().filter(|row| row["device_index"] == index).count());
     shares.sort_unstable();
@@ -220,7 +208,7 @@ fn every_operation_is_swept_chosen_raced_and_reported_alike() {
     let layers = ["gemm 24x32x16 bias=n expr=max(x,0)", "conv2d 2x8x8x8:8x3x3 pad=1 winograd=kept bias residual"];
     let problems = [&layers[..], &["reduce 64x32 sum axes=1"]].concat();
     let run = |line: &str, problems: &[&str]| json(sandbox.command(line).arg("--shapes").arg(problems.join(",")));
-    let winners = run("sweep --budget 40s --samples 3", &problems);
+    let winners = run(&sweep_of(4, "--samples 3"), &problems);
     let chosen = run("select --device 0", &problems);
     for choice in &chosen {
         let winner = winners.iter().find(|winner| winner["problem"] == choice["problem"]).unwrap();

@@ -84,7 +84,8 @@ def test_a_sweep_tunes_what_a_program_called(sandbox, library):
     program = sandbox.compile(HERE.parent / "benches/workload.c", "-lclblast", "-lOpenCL", "-lm")
     sandbox.run(program, input="row,24,40,56,N,T,3\n", LD_PRELOAD=library)
     assert sandbox.wanted() == {"gemm 24x40x56:nt:b3"}
-    rows = json.loads(sandbox.run(sandbox.built / "gemm-tune", "sweep", "--wanted", "--budget=6s", "--json"))
+    sweep = ["sweep", "--wanted", "--max-configs=2", "--budget=10m", "--json"]
+    rows = json.loads(sandbox.run(sandbox.built / "gemm-tune", *sweep))
     assert [row["problem"] for row in rows] == ["gemm 24x40x56:nt:b3"]
     sandbox.run(program, input="row,24,40,56,N,T,3\n", LD_PRELOAD=library)
     assert sandbox.wanted() == set()

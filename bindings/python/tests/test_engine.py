@@ -30,7 +30,7 @@ def test_settings_reach_the_engine(tmp_path):
     choice = gemm_tune.Engine(pin="float4-vec", precision="tf32", cache=tmp_path / "kernels").explain(a, a.T)
     assert (choice.problem, choice.backend, choice.source) == ("gemm 8x8x8:nt precision=tf32", "opencl", "pinned")
     assert choice.config in str(choice) and any((tmp_path / "kernels").iterdir())
-    assert gemm_tune.Engine(0, tune_on_first_use=0.5).explain(a, a).source == "tuned"
+    assert gemm_tune.Engine(0, tune_on_first_use=600).explain(a, a).source == "tuned"
     assert gemm_tune.Engine(pin="host").explain(a, a).backend == "host"
 
 
@@ -43,6 +43,7 @@ def test_bad_settings_are_ordinary_exceptions(tmp_path):
         (ValueError, "nonsense", lambda: gemm_tune.Engine(pin="nonsense")),
         (ValueError, "tune_on_first_use is nan", lambda: gemm_tune.Engine(tune_on_first_use=float("nan"))),
         (ValueError, "budget is 0", lambda: gemm_tune.Engine(0).tune(shapes="8", budget=0)),
+        (ValueError, "'0' for '--max-configs", lambda: gemm_tune.Engine(0).tune(shapes="8", max_configs=0)),
         (ValueError, "4o96", lambda: gemm_tune.Engine(0).tune(shapes="4o96")),
         (TypeError, "both `a` and `b`", lambda: gemm_tune.Engine(0).tune("1024")),
         (RuntimeError, "no device to tune", lambda: gemm_tune.Engine(pin="host").tune(shapes="8")),
@@ -59,14 +60,15 @@ def test_tuning_takes_effect_at_once_and_keeps_device_arrays(tmp_path, monkeypat
     engine = gemm_tune.Engine(0, database="own.db")
     a, b = engine.upload(np.ones((24, 56))), engine.upload(np.ones((40, 56))).T
     assert engine.explain(a, b).source != "tuned"
-    [row] = engine.tune(a, b, budget=6)
+    [row] = engine.tune(a, b, budget=600, max_configs=1)
     choice = engine.explain(a, b)
     assert (choice.problem, choice.config, choice.source) == (row["problem"], row["config"], "tuned")
+    assert row["trials"] == 2  # One config, in the search and in the final round.
     assert ((a @ b).numpy() == 56).all() and (tmp_path / "own.db").exists()
 
     a.T @ a
     assert engine.tune(shapes=[], budget=np.int64(1)) == []
-    assert [row["problem"] for row in engine.tune(budget=6)] == ["gemm 56x56x24:tn dtype=f64"]
+    assert [row["problem"] for row in engine.tune(budget=600, max_configs=2)] == ["gemm 56x56x24:tn dtype=f64"]
     assert engine.tune() == []
 
 

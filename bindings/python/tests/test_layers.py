@@ -98,7 +98,7 @@ def test_truths_means_and_empty_axes(engine):
 
 def test_tuning_takes_a_workload_and_its_sizes(engine, tmp_path):
     (tmp_path / "net.csv").write_text("n,c,h,w,k,filter\n1,4,8,8,4,3\n")
-    [row] = engine.tune(workload=tmp_path / "net.csv", dims={"batch": 2}, winograd=True, budget=4)
+    [row] = engine.tune(workload=tmp_path / "net.csv", dims={"batch": 2}, winograd=True, budget=600, max_configs=1)
     assert row["problem"] == "conv2d 2x4x8x8:4x3x3 winograd"
 
 

@@ -9,6 +9,7 @@ mod process;
 mod sandbox;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub use backlog::*;
 pub use browser::*;
@@ -25,6 +26,14 @@ pub use sandbox::*;
 
 pub const PRESETS: [&str; 7] =
     ["float4-clover", "float4-small", "float4-vec", "register-tiled", "gcn4-vec4", "gcn4-streaming", "gcn4-ultra"];
+
+/// A limit that work does not reach, however slow the machine is.
+pub const AMPLE: Duration = Duration::from_secs(1200);
+
+/// The arguments of a sweep that ends after so many configs of each problem, and never by the clock.
+pub fn sweep_of(configs: usize, options: &str) -> String {
+    format!("sweep --max-configs {configs} --budget {} {options}", AMPLE.as_secs())
+}
 
 pub fn device_on(platform: &str) -> &'static Device {
     let found = gemm_tune::devices().unwrap().iter().find(|device| describe(device).platform == platform);
