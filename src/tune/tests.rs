@@ -121,7 +121,7 @@ fn each_sweep_tries_as_many_new_configs_as_it_may() {
 }
 
 #[test]
-fn no_limit_on_configs_ends_a_search_that_has_no_result() {
+fn a_search_with_no_result_goes_past_its_limit_on_configs() {
     let mut faults = [Fault::Crash, Fault::Wrong].into_iter();
     let outcome = |_: &Config, effort: &Effort| faults.next().map_or_else(|| flat(1.0, effort), Err);
     let (result, tried) = sweep_up_to(Some(1), &tempfile::tempdir().unwrap(), 999, outcome);

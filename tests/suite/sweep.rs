@@ -22,6 +22,9 @@ fn search_trials(sandbox: &Sandbox) -> i64 {
 #[test]
 fn a_sweep_measures_the_presets_and_the_engine_runs_its_winner() {
     let (sandbox, a) = (Sandbox::new(), whole((128, 128), 1));
+    for preset in PRESETS {
+        assert_eq!(untuned(pocl()).pin(preset).build().unwrap().gemm(&a, &a).unwrap(), product(&a, &a));
+    }
     // Enough for all the starting points, of which the presets are the last.
     let row = sandbox.json(&sweep_of(26, "--shapes 128")).remove(0);
     assert!(PRESETS.iter().all(|preset| row["presets"][preset].as_f64().is_some_and(|gflops| gflops > 0.0)), "{row}");
@@ -123,8 +126,10 @@ fn eight_sweeps_create_and_share_one_database() {
 fn a_cold_sweep_keeps_its_trials_apart_from_warm_ones() {
     let sandbox = Sandbox::new();
     for options in ["--strategy random", "--strategy exhaustive --cold"] {
-        assert_eq!(sandbox.json(&sweep_of(3, &format!("--shapes 1x64x96:nt:b3 --dtype bf16 {options}"))).len(), 1);
+        assert_eq!(sandbox.json(&sweep_of(16, &format!("--shapes 1x64x96:nt:b3 --dtype bf16 {options}"))).len(), 1);
     }
+    // Both got past the starting points, which they share, to their own strategy's proposals.
+    assert!(sandbox.value::<i64>("SELECT count(DISTINCT config) FROM trial") > 16);
     // The first sweep's winner is checked and timed again.
     let again = "SELECT group_concat(cold) FROM trial JOIN run ON run.id = run_id WHERE stage = 'search'
                  AND config = (SELECT config FROM trial WHERE stage = 'winner' ORDER BY id)";
