@@ -29,6 +29,8 @@ pub mod bindings;
 #[doc(hidden)]
 pub mod cli;
 mod config;
+#[cfg(feature = "cli")]
+mod cuda;
 mod db;
 mod device;
 mod digest;
@@ -38,10 +40,15 @@ mod engine;
 mod error;
 #[cfg(feature = "cli")]
 mod exchange;
+#[cfg(feature = "export")]
+pub mod export;
 mod expr;
 mod file;
 mod fork;
+mod gradient;
 mod layout;
+#[cfg(feature = "cli")]
+mod library;
 #[cfg(test)]
 mod mutation;
 #[cfg(feature = "cli")]
@@ -105,6 +112,7 @@ struct ManualOfTensors;
 pub mod internals {
     pub use crate::backend::{Binding, Call, Context, Queue, Scalar};
     pub use crate::config::{Config, Family, Knob};
+    pub use crate::cuda::{Buffer as CudaBuffer, Cuda, Kernel as CudaKernel};
     pub use crate::db::{Entrant, Failure, Fault, Measurement, Run, Stage, Trial};
     pub use crate::device::{Description, samples};
     pub use crate::layout::Layout;

@@ -82,6 +82,15 @@ pub struct Launch {
     pub group_size: usize,
     /// The kernel's arguments, in order.
     pub args: Vec<Arg>,
+    /// Room enough for the kernel's `LOCAL_ARRAY`. OpenCL need not be told, but CUDA must if it is large.
+    pub local_array_bytes: usize,
+}
+
+impl Launch {
+    /// A launch of a kernel that has no `LOCAL_ARRAY`.
+    pub fn new(kernel: &'static str, groups: usize, group_size: usize, args: Vec<Arg>) -> Self {
+        Self { kernel, groups, group_size, args, local_array_bytes: 0 }
+    }
 }
 
 /// Where a kernel argument comes from. A call numbers its operands and its scalars from 0, with the output last.

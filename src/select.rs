@@ -55,6 +55,17 @@ pub struct Candidate {
     pub origin: Origin,
     /// The same in words.
     pub reason: String,
+    /// What measured it, if it is a stored winner.
+    pub measurer: Option<Measurer>,
+}
+
+/// A device that has timed a config, and the driver that it ran under.
+#[derive(Clone, Debug)]
+pub struct Measurer {
+    /// The device's name.
+    pub device: String,
+    /// The driver's versions.
+    pub driver: String,
 }
 
 /// What sweeps have found on a device.
@@ -159,12 +170,18 @@ impl Selector {
         let measured = offers.into_iter().filter_map(move |((_, config), known)| {
             let plan = op.plan(&config, device).ok()?;
             let (origin, reason) = known.judge(op, &plan, device);
-            Some(Candidate { config, plan, origin, reason })
+            let device = known.shipped_from.as_deref().unwrap_or(&device.name).to_owned();
+            let measurer = Some(Measurer { device, driver: known.driver.to_string() });
+            Some(Candidate { config, plan, origin, reason, measurer })
         });
         // Ranking the defaults takes longer than all the rest, and most calls never get to them.
         let defaults = std::iter::once_with(|| defaults(op, device)).flatten();
-        let was_wrong = |source: &Source| !self.wrong.is_empty() && self.wrong.contains(&source.fingerprint());
-        measured.chain(defaults).filter(move |choice| !was_wrong(&choice.plan.source))
+        measured.chain(defaults).filter(|choice| !self.was_wrong(&choice.plan.source))
+    }
+
+    /// Whether a sweep caught this program giving a wrong answer.
+    pub fn was_wrong(&self, source: &Source) -> bool {
+        !self.wrong.is_empty() && self.wrong.contains(&source.fingerprint())
     }
 }
 
@@ -172,7 +189,7 @@ impl Selector {
 pub fn defaults<'a>(op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
     op.defaults(device).into_iter().filter_map(|config| {
         let (plan, reason) = (op.plan(&config, device).ok()?, "no tuned kernel fits; run `gemm-tune sweep`".to_owned());
-        Some(Candidate { config, plan, origin: Origin::Default, reason })
+        Some(Candidate { config, plan, origin: Origin::Default, reason, measurer: None })
     })
 }
 

@@ -7,22 +7,16 @@ typedef REALS(4) Numbers2;
 typedef REALS(8) Numbers4;
 typedef REALS(16) Numbers8;
 
-// A vector with each pair exchanged.
-#define EXCHANGED1(v) (v).s10
-#define EXCHANGED2(v) (v).s1032
-#define EXCHANGED4(v) (v).s10325476
-#define EXCHANGED8(v) (v).s1032547698badcfe
-
 // A vector of one pair, repeated.
-#define PAIRS1(x, y) (Numbers1)(x, y)
-#define PAIRS2(x, y) (Numbers2)(x, y, x, y)
-#define PAIRS4(x, y) (Numbers4)(PAIRS2(x, y), PAIRS2(x, y))
-#define PAIRS8(x, y) (Numbers8)(PAIRS4(x, y), PAIRS4(x, y))
+#define PAIRS1(x, y) LITERAL(Numbers1)(x, y)
+#define PAIRS2(x, y) LITERAL(Numbers2)(x, y, x, y)
+#define PAIRS4(x, y) LITERAL(Numbers4)(PAIRS2(x, y), PAIRS2(x, y))
+#define PAIRS8(x, y) LITERAL(Numbers8)(PAIRS4(x, y), PAIRS4(x, y))
 
-#define TIMES_I(width, vector) (JOIN(EXCHANGED, width)(vector) * JOIN(PAIRS, width)(-1, 1))
+#define TIMES_I(width, vector) (EXCHANGED(width, vector) * JOIN(PAIRS, width)(-1, 1))
 
 // A factor in global memory. Loaded part by part, each can be spread over a vector by the load itself.
-#define FACTOR_AT(address) ((Number)(((__global const Real*)(address))[0], ((__global const Real*)(address))[1]))
+#define FACTOR_AT(address) (LITERAL(Number)(((__global const Real*)(address))[0], ((__global const Real*)(address))[1]))
 
 #define IS_ZERO(number) ((number).x == 0 && (number).y == 0)
 #define CONJUGATE(width, vector) ((vector) * JOIN(PAIRS, width)(1, -1))

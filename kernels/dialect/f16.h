@@ -10,7 +10,8 @@ INLINE V(float) V(widen)(V(ushort) element) {
     const V(uint) subnormal = V(as_uint)(V(convert_float)(V(as_int)(magnitude)) * 0x1p-24f);
     // Twice the difference takes the highest exponent, that of infinity and NaN, to a float's highest.
     const V(uint) normal = (magnitude << 13) + REBIAS, special = normal + REBIAS;
-    return V(as_float)((magnitude < 0x400u ? subnormal : magnitude < 0x7C00u ? normal : special) | bits >> 15 << 31);
+    const V(uint) size = SELECT(magnitude < 0x400u, subnormal, SELECT(magnitude < 0x7C00u, normal, special));
+    return V(as_float)(size | bits >> 15 << 31);
 }
 
 INLINE V(ushort) V(narrow)(V(float) value) {
@@ -18,6 +19,6 @@ INLINE V(ushort) V(narrow)(V(float) value) {
     // Floats just above a half are as far apart as the subnormals, so this sum does the rounding.
     const V(uint) subnormal = V(as_uint)(V(as_float)(magnitude) + 0.5f) - as_uint(0.5f);
     const V(uint) normal = min((magnitude - REBIAS + 0xFFFu + (magnitude >> 13 & 1u)) >> 13, infinity);
-    const V(uint) rounded = magnitude > 0x7F800000u ? nan : magnitude < as_uint(0x1p-14f) ? subnormal : normal;
-    return V(convert_ushort)(rounded | bits >> 31 << 15);
+    const V(uint) rounded = SELECT(magnitude < as_uint(0x1p-14f), subnormal, normal);
+    return V(convert_ushort)(SELECT(magnitude > 0x7F800000u, nan, rounded) | bits >> 31 << 15);
 }

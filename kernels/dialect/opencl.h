@@ -1,24 +1,30 @@
-// What every kernel may assume, in OpenCL C 1.1. The parts that follow it define three types:
-//
-//   Real     float or double                                             single.h, double.h
-//   Number   what is multiplied and summed: a Real, or a pair of them    real.h, complex.h
-//   Element  what lies in memory: a Number, or 16 bits                   plain.h, narrow.h
+// The kernels' language is OpenCL C 1.1, less what C++ cannot mimic. These macros stand for that, and cxx.h defines
+// them again for CUDA and HIP.
 
 // Some AMD drivers cannot call a function, so every helper is dissolved into its kernel.
 #define INLINE inline __attribute__((always_inline))
 
-// The factor must be a power of two. Under 3, NVIDIA's compiler gets a loop wrong when two passes are left over.
-#define PRAGMA(text) _Pragma(#text)
-#define UNROLL_BY(factor) PRAGMA(unroll factor)
+// Starts a kernel whose work-groups have this size.
+#define KERNEL_OF(size) __kernel __attribute__((reqd_work_group_size(size, 1, 1)))
 
-// A loop that is unrolled whole. Private arrays stay in registers only while all their indices come from such loops.
-#define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+// Declare local memory. A kernel has at most one LOCAL_ARRAY, which may be as large as the device allows.
+#define LOCAL __local
+#define LOCAL_ARRAY(type, name, count, alignment) __local type name[count] __attribute__((aligned(alignment)))
 
-#define JOIN(a, b) a##b
-#define TEXT(word) #word
+// A `__local` pointer, as NVIDIA's instructions take it.
+#define SHARED(pointer) ((uint)(size_t)(pointer))
 
-// A vector of Numbers. Vectors are loaded through pointer casts, because `vloadN` aborts on llvmpipe.
-#define NUMBERS(width) JOIN(Numbers, width)
+// LITERAL(type)(a, b, ...) is a vector of its lanes, or of its two halves.
+#define LITERAL(type) (type)
+#define LOWER(vector) (vector).lo
+#define UPPER(vector) (vector).hi
 
-// Numbers that move and multiply together, and can be picked by index.
-#define PACK(width) union { NUMBERS(width) all; Number each[width]; }
+// Chooses lane by lane.
+#define SELECT(condition, then, otherwise) ((condition) ? (then) : (otherwise))
+
+// A vector of so many pairs, with each pair exchanged.
+#define EXCHANGED(pairs, vector) (vector).JOIN(EXCHANGE_, pairs)
+#define EXCHANGE_1 s10
+#define EXCHANGE_2 s1032
+#define EXCHANGE_4 s10325476
+#define EXCHANGE_8 s1032547698badcfe

@@ -1,9 +1,9 @@
 // The entry point with a split of k: one work-group for each job. The family defines DECLARE_SHARED and `sum_tile`.
 
-__kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
+KERNEL_OF(THREADS)
 void gemm(GEMM_PARAMETERS, SPLIT_PARAMETERS MEET_PARAMETERS) {
     DECLARE_SHARED(shared);
-    __local uint is_last;
+    LOCAL uint is_last;
     const Job job = job_at(get_group_id(0), k, whole, cut, depth);
     const Tile tile = tile_at(job.tile, m, n);
     const Input input_a = INPUT_A(tile.item, job.first, job.terms), input_b = INPUT_B(tile.item, job.first, job.terms);

@@ -1,6 +1,6 @@
 // The entry point with no split of k: one work-group for each tile, in a one-dimensional launch.
 
-__kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
+KERNEL_OF(THREADS)
 void gemm(GEMM_PARAMETERS) {
     DECLARE_SHARED(shared);
     const Tile tile = tile_at(get_group_id(0), m, n);

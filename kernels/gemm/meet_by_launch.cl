@@ -3,7 +3,7 @@
 #define MEET_PARAMETERS
 #define MEET(sums, first, piece, is_last) (save_sums(slot_at(partials, (first) + (piece)), sums), false)
 
-__kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
+KERNEL_OF(THREADS)
 void gather(GEMM_PARAMETERS, SPLIT_PARAMETERS) {
     const Tile tile = tile_at(whole + get_group_id(0), m, n);
     const Output output = OUTPUT_C(tile.item);

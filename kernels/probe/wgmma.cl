@@ -5,8 +5,8 @@
 #define ALIGNMENT 1024
 #define WORDS ((ALIGNMENT + (64 + COLUMNS) * LINE) / 4)
 
-__kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void probe(__global Real* sink, int passes) {
-    __local uint words[WORDS];
+KERNEL_OF(THREADS) void probe(__global Real* sink, int passes) {
+    LOCAL uint words[WORDS];
     // Small positive numbers, of any type.
     for (int i = get_local_id(0); i < WORDS; i += THREADS) words[i] = 0x2c002c00 + i % 1024;
     asm volatile("fence.proxy.async;" ::: "memory");

@@ -18,7 +18,7 @@ INLINE float4 mma(uint4 a, uint2 b, float4 c) {
     float c0 = c.x, c1 = c.y, c2 = c.z, c3 = c.w;
     asm volatile(MMA_NAME(MATRIX_TYPE) " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                  : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
-    return (float4)(c0, c1, c2, c3);
+    return LITERAL(float4)(c0, c1, c2, c3);
 }
 
 // Reads four blocks of eight lines of 16 bytes. Lanes 8i to 8i + 7 name the lines of block i, and each lane gets word t
@@ -30,7 +30,7 @@ INLINE uint4 read_blocks(__local const char* line, bool transposed) {
                  : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "r"(SHARED(line)) : "memory")
     if (transposed) LDMATRIX(".trans");
     else LDMATRIX("");
-    return (uint4)(x, y, z, w);
+    return LITERAL(uint4)(x, y, z, w);
 }
 
 // Hopper has an instruction for it, with ties to even. Before that it takes two, and ties go away from zero.

@@ -10,7 +10,7 @@ INLINE double4 mma(double4 a, double2 b, double4 c) {
     asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 "
                  "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                  : "+d"(c0), "+d"(c1), "+d"(c2), "+d"(c3) : "d"(a.x), "d"(a.y), "d"(a.z), "d"(a.w), "d"(b.x), "d"(b.y));
-    return (double4)(c0, c1, c2, c3);
+    return LITERAL(double4)(c0, c1, c2, c3);
 }
 
 #else
@@ -20,12 +20,12 @@ INLINE double2 quarter_mma(double a, double b, double2 c) {
     double c0 = c.x, c1 = c.y;
     asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
                  : "+d"(c0), "+d"(c1) : "d"(a), "d"(b));
-    return (double2)(c0, c1);
+    return LITERAL(double2)(c0, c1);
 }
 
 INLINE double4 mma(double4 a, double2 b, double4 c) {
-    const double2 upper = quarter_mma(a.x, b.x, c.lo), lower = quarter_mma(a.y, b.x, c.hi);
-    return (double4)(quarter_mma(a.z, b.y, upper), quarter_mma(a.w, b.y, lower));
+    const double2 upper = quarter_mma(a.x, b.x, LOWER(c)), lower = quarter_mma(a.y, b.x, UPPER(c));
+    return LITERAL(double4)(quarter_mma(a.z, b.y, upper), quarter_mma(a.w, b.y, lower));
 }
 
 #endif

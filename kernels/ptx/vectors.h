@@ -2,10 +2,10 @@
 
 #define BY_HALVES(width, half_width) \
     INLINE float##width widen##width(ushort##width v) { \
-        return (float##width)(widen##half_width(v.lo), widen##half_width(v.hi)); \
+        return LITERAL(float##width)(widen##half_width(LOWER(v)), widen##half_width(UPPER(v))); \
     } \
     INLINE ushort##width narrow##width(float##width v) { \
-        return (ushort##width)(narrow##half_width(v.lo), narrow##half_width(v.hi)); \
+        return LITERAL(ushort##width)(narrow##half_width(LOWER(v)), narrow##half_width(UPPER(v))); \
     }
 BY_HALVES(2, 1)
 BY_HALVES(4, 2)

@@ -2,9 +2,6 @@
 
 #define WARP 32
 
-// A `__local` pointer, as instructions take it.
-#define SHARED(pointer) ((uint)(size_t)(pointer))
-
 INLINE uint lane(void) {
     return (uint)get_local_id(0) % WARP;
 }

@@ -5,26 +5,41 @@
 // lanes hold as in mma.h: `upper` and `lower` are a lane's two rows, as arrays of pairs. A 16-bit input may be
 // `transposed`: its lines then run along x.
 #define WGMMA(width, upper, lower, keep, a_block, b_block, a_transposed, b_transposed) \
-    asm volatile(SM_90A "{ .reg .pred p; setp.ne.b32 p, %[add], 0; " WGMMA_NAME(width, MATRIX_TYPE) \
-                 " {" JOIN(NAMES_, width) "}, %[a], %[b], p, 1, 1" WGMMA_LAYOUTS(MATRIX_TYPE) "; }" \
+    asm volatile(SM_90A WGMMA_TEXT_OF(width) \
                  : JOIN(SUMS_, width)(upper, lower, 0) \
-                 : [a] "l"(descriptor(a_block)), [b] "l"(descriptor(b_block)), [add] "r"((uint)(keep)), \
-                   [ta] "n"(a_transposed), [tb] "n"(b_transposed) : "memory")
+                 : "l"(descriptor(a_block)), "l"(descriptor(b_block)), "r"((uint)(keep)), \
+                   "n"((int)(a_transposed)), "n"((int)(b_transposed)) : "memory")
+
+// The instruction, from the numbers of its inputs, which follow those of the sums. CUDA has no names for operands.
+#define WGMMA_TEXT(width, a, b, keep, a_transposed, b_transposed) \
+    "{ .reg .pred p; setp.ne.b32 p, %" #keep ", 0; " WGMMA_NAME(width, MATRIX_TYPE) " {" NAMES_##width "}, " \
+    "%" #a ", %" #b ", p, 1, 1" WGMMA_LAYOUTS(MATRIX_TYPE, ", %" #a_transposed ", %" #b_transposed) "; }"
+#define WGMMA_TEXT_OF(width) WGMMA_TEXT_##width
+#define WGMMA_TEXT_8 WGMMA_TEXT(8, 4, 5, 6, 7, 8)
+#define WGMMA_TEXT_16 WGMMA_TEXT(16, 8, 9, 10, 11, 12)
+#define WGMMA_TEXT_32 WGMMA_TEXT(32, 16, 17, 18, 19, 20)
+#define WGMMA_TEXT_48 WGMMA_TEXT(48, 24, 25, 26, 27, 28)
+#define WGMMA_TEXT_64 WGMMA_TEXT(64, 32, 33, 34, 35, 36)
+#define WGMMA_TEXT_96 WGMMA_TEXT(96, 48, 49, 50, 51, 52)
+#define WGMMA_TEXT_128 WGMMA_TEXT(128, 64, 65, 66, 67, 68)
+#define WGMMA_TEXT_192 WGMMA_TEXT(192, 96, 97, 98, 99, 100)
+#define WGMMA_TEXT_256 WGMMA_TEXT(256, 128, 129, 130, 131, 132)
 
 #define WGMMA_NAME(width, type) \
     "wgmma.mma_async.sync.aligned.m64n" TEXT(width) JOIN(WGMMA_DEPTH_, type) ".f32." TEXT(type) "." TEXT(type)
 #define WGMMA_DEPTH_f16 "k16"
 #define WGMMA_DEPTH_bf16 "k16"
 #define WGMMA_DEPTH_tf32 "k8"
-#define WGMMA_LAYOUTS(type) JOIN(WGMMA_LAYOUTS_, type)
-#define WGMMA_LAYOUTS_f16 ", %[ta], %[tb]"
-#define WGMMA_LAYOUTS_bf16 ", %[ta], %[tb]"
-#define WGMMA_LAYOUTS_tf32 ""
+#define WGMMA_LAYOUTS(type, text) WGMMA_LAYOUTS_OF(type, text)
+#define WGMMA_LAYOUTS_OF(type, text) WGMMA_LAYOUTS_##type(text)
+#define WGMMA_LAYOUTS_f16(text) text
+#define WGMMA_LAYOUTS_bf16(text) text
+#define WGMMA_LAYOUTS_tf32(text)
 
 // Where an input starts, in units of 16 bytes. Every eight of its lines are 1024 bytes on, and if it is transposed,
 // every 64 values of x are 8192 bytes on. The top bits say that lines are swizzled.
 INLINE ulong descriptor(__local const char* block) {
-    return as_ulong((uint2)(SHARED(block) / 16 + (8192 / 16 << 16), 1024 / 16 | 1 << 30));
+    return as_ulong(LITERAL(uint2)(SHARED(block) / 16 + (8192 / 16 << 16), 1024 / 16 | 1 << 30));
 }
 
 // These enclose a batch of WGMMA. Its sums must be left alone until it has been awaited.

@@ -5,7 +5,7 @@ INLINE uint4 load_piece(__global const uint4* address) {
     uint x, y, z, w;
     asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "l"((ulong)address) : "memory");
-    return (uint4)(x, y, z, w);
+    return LITERAL(uint4)(x, y, z, w);
 }
 
 INLINE void store_piece(__global uint4* address, uint4 words) {

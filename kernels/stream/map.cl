@@ -50,7 +50,7 @@ INLINE void write_pack(__global Item* start, const Axes* axes, int operand, int 
 #define READ_ONE(n, walk) one[n] = (Items)(buffer_##n[element(&axes, n, walk, index)]);
 #define WRITE_ONE(n, walk) buffer_##n[element(&axes, n, walk, index)] = result.each[0];
 
-__kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+KERNEL_OF(GROUP)
 void map(uint count, uint passes AXES(LENGTH_PARAMETER, 0) INPUTS(OPERAND_PARAMETERS) OUTPUT(OPERAND_PARAMETERS)) {
     Axes axes;
     AXES(SET_LENGTH, 0) INPUTS(SET_OPERAND) OUTPUT(SET_OPERAND)

@@ -121,7 +121,7 @@ INLINE void run_stage(Stage stage, const Input* input, Output output, __local Su
 #define STAGE_PARAMETERS \
     uint slots, uint terms, uint piece_terms, uint team_shift, long tiles, __global void* y, long y_offset, long count
 #define RUN_STAGE(input) \
-    __local Sums shared[TEAMS ? SPAN * GROUP : 1]; \
+    LOCAL Sums shared[TEAMS ? SPAN * GROUP : 1]; \
     const Stage stage = {slots, terms, piece_terms, TEAMS ? team_shift : 0, divisor(tiles)}; \
     const Output output = {y, y_offset, count}; \
     run_stage(stage, &input, output, shared);
@@ -131,7 +131,7 @@ INLINE void run_stage(Stage stage, const Input* input, Output output, __local Su
     input.kept_lengths[n] = divisor(kept_length##n), input.kept_strides[n] = kept_stride##n; \
     input.term_lengths[n] = divisor(term_length##n), input.term_strides[n] = term_stride##n;
 
-__kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+KERNEL_OF(GROUP)
 void reduce(STAGE_PARAMETERS, __global const Item* x, long x_offset,
             AXIS_PARAMETERS(0), AXIS_PARAMETERS(1), AXIS_PARAMETERS(2), AXIS_PARAMETERS(3)) {
     Input input;

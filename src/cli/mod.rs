@@ -3,8 +3,10 @@
 mod baseline;
 mod bench;
 mod db;
+mod destination;
 mod devices;
 mod diagnose;
+mod export;
 mod launcher;
 mod manual;
 mod output;
@@ -49,6 +51,8 @@ enum Command {
     Bench(bench::Args),
     /// Write a page of the stored results, and its charts as PNG files
     Report(report::Args),
+    /// Write the chosen kernels as source for OpenCL, CUDA, HIP or WGSL, with a manifest
+    Export(export::Args),
     /// Check the installation, or explain where a call's time goes
     Diagnose(diagnose::Args),
     /// Show, export, import, prune or check the tuning database
@@ -78,6 +82,7 @@ pub fn run(launcher: Option<Vec<OsString>>, arguments: impl IntoIterator<Item = 
         Command::Select(args) => select::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Report(args) => report::run(&args),
+        Command::Export(args) => export::run(&args),
         Command::Diagnose(args) => launcher().and_then(|launcher| diagnose::run(&args, &launcher)),
         Command::Db(command) => db::run(&command),
         Command::Completions { shell } => manual::completions(shell),

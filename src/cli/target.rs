@@ -23,13 +23,19 @@ impl Database {
         self.db.clone().map_or_else(settings::database, Ok)
     }
 
-    /// The usual file is empty until the first sweep, but one that the flag names and that is absent is a mistake.
+    /// The path, unless the file is absent. The usual one is until the first sweep, but one that the flag names and that
+    /// is absent is a mistake.
+    pub fn existing(&self) -> Result<Option<PathBuf>> {
+        match self.path()? {
+            path if !path.try_exists().is_ok_and(|exists| !exists) => Ok(Some(path)),
+            path if self.db.is_some() => Err(Error::Database { path, cause: "there is no such file".to_owned() }),
+            _ => Ok(None),
+        }
+    }
+
     pub fn open(&self) -> Result<Archive> {
         let path = self.path()?;
-        if path.try_exists().is_ok_and(|exists| !exists) {
-            if self.db.is_some() {
-                return Err(Error::Database { path, cause: "there is no such file".to_owned() });
-            }
+        if self.existing()?.is_none() {
             note(format!("There is no database at {} yet. `gemm-tune sweep` makes it.", path.display()));
         }
         Archive::open(&path)
@@ -64,6 +70,11 @@ impl Target {
     }
 }
 
+/// Reads a device's index. A longer number is part of a name, as in 590 or 4090.
+pub fn as_index(text: &str) -> Option<usize> {
+    text.parse().ok().filter(|_| text.len() <= 2)
+}
+
 /// A database and some of its devices, which need not be this machine's.
 #[derive(clap::Args)]
 pub struct Stored {
@@ -80,15 +91,13 @@ impl Stored {
     }
 
     pub fn open(&self) -> Result<(Archive, Vec<StoredDevice>)> {
-        /// A longer number is part of a name, as in 590 or 4090.
-        const MAX_INDEX_DIGITS: usize = 2;
         let archive = self.database.open()?;
         let all = archive.devices()?;
         let Some(text) = self.device.as_ref().filter(|_| self.is_narrowed()) else { return Ok((archive, all)) };
         let matching =
             |matches: &dyn Fn(&StoredDevice) -> bool| all.iter().filter(|device| matches(device)).cloned().collect();
-        let chosen: Vec<StoredDevice> = match text.parse() {
-            Ok(index) if text.len() <= MAX_INDEX_DIGITS => {
+        let chosen: Vec<StoredDevice> = match as_index(text) {
+            Some(index) => {
                 let id = archive.device_id(backend::device(index)?.description())?;
                 matching(&|device| Some(device.id) == id)
             }

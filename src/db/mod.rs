@@ -4,6 +4,8 @@
 
 #[cfg(feature = "cli")]
 mod archive;
+#[cfg(feature = "export")]
+mod elsewhere;
 mod run;
 #[cfg(test)]
 mod tests;
@@ -18,6 +20,8 @@ use std::time::Duration;
 
 #[cfg(feature = "cli")]
 pub use archive::*;
+#[cfg(feature = "export")]
+pub use elsewhere::{Swept, runners_up, swept_devices};
 #[cfg(feature = "cli")]
 pub use run::Entrant;
 pub use run::Run;

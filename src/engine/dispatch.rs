@@ -89,7 +89,7 @@ impl Dispatcher {
                 return self.load(
                     context,
                     op,
-                    Candidate { config: config.clone(), plan, origin: Origin::Pinned, reason },
+                    Candidate { config: config.clone(), plan, origin: Origin::Pinned, reason, measurer: None },
                 );
             }
         };

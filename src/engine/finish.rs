@@ -11,7 +11,7 @@ use crate::dtype::Dtype;
 use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::expr::Expr;
-use crate::ops::fusion::SIDES;
+use crate::ops::fusion::{self, SIDES};
 
 /// Options have no element type, so a side keeps its own until a call asks for it.
 #[derive(Clone, Debug)]
@@ -51,6 +51,5 @@ impl Finish {
 
 /// A side, repeated as NumPy would to fill the result's `shape`.
 pub fn broadcast<T: Element>(name: &str, side: &OnDevice<T>, shape: &[usize]) -> Result<OnDevice<T>> {
-    let refusal = || Error::Shape(format!("the {name} has shape {:?}, which does not fill {shape:?}", side.shape()));
-    Ok(side.viewed(side.view.broadcast(shape).ok_or_else(refusal)?))
+    Ok(side.viewed(fusion::fill(name, &side.view, shape)?))
 }

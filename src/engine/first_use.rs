@@ -55,7 +55,9 @@ impl FirstUse {
         let standing = Sweep::new(device, run, bench, lock, options).tune(&[(op.clone(), 1)])?.remove(0)?;
         let reason = format!("it won on first use, at {:.1} GFLOPS", standing.speed.median);
         let (plan, config) = (op.plan(&standing.config, device)?, standing.config);
-        Ok(recent.get_or_insert(op.clone(), || Candidate { config, plan, origin: Origin::Tuned, reason }).clone())
+        Ok(recent
+            .get_or_insert(op.clone(), || Candidate { config, plan, origin: Origin::Tuned, reason, measurer: None })
+            .clone())
     }
 
     /// With no database to keep them, the winners last as long as the engine.

@@ -3,13 +3,13 @@
 use super::finish::{Finish, broadcast};
 use super::opencl::{OpenCl, no_terms};
 use super::operand::Source;
-use super::product::{Formula, Product, pose};
+use super::product::{Formula, Product};
 use super::resident::Resident;
 use crate::backend::{Binding, Scalar};
 use crate::element::{Element, ProductOf};
 use crate::error::{Error, Result};
 use crate::ops::fusion::{Fusion, SIDES, Spread};
-use crate::ops::gemm::Gemm;
+use crate::ops::gemm::{Gemm, pose};
 use crate::value::Plain;
 
 impl OpenCl {

@@ -9,7 +9,7 @@ use super::Choice;
 use super::dispatch::{Dispatcher, Route};
 use super::matrix::{Output, staged_layout};
 use super::memory::Memory;
-use super::product::{Formula, Product, pose};
+use super::product::{Formula, Product};
 use super::resident::Resident;
 use crate::backend::{Binding, Call, End, Scalar};
 use crate::element::{Element, ProductOf};
@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::layout::Layout;
 use crate::ops::Op;
 use crate::ops::gemm::Math;
+use crate::ops::gemm::pose;
 use crate::value::Plain;
 
 #[derive(Debug)]

@@ -11,8 +11,9 @@ use super::graph::Node;
 #[derive(Debug)]
 pub struct Primitive {
     host: fn(f64, f64, f64) -> f64,
-    /// For scalars and vectors of a type `T`. A comparison is 1 for the one and −1 for the other, so it only selects.
-    pub opencl: &'static str,
+    /// In C, with holes for the arguments and for the numbers 0 and 1. Languages differ in what a comparison gives, so
+    /// one occurs only in a code of the form `c ? a : b`.
+    pub code: &'static str,
     /// The error that OpenCL permits, in units in the last place.
     pub ulps: f64,
 }
@@ -43,8 +44,8 @@ struct Parsed {
     changes: Vec<Expr>,
 }
 
-const fn native(opencl: &'static str, ulps: f64, host: fn(f64, f64, f64) -> f64) -> Meaning {
-    Meaning::Primitive(Primitive { host, opencl, ulps })
+const fn native(code: &'static str, ulps: f64, host: fn(f64, f64, f64) -> f64) -> Meaning {
+    Meaning::Primitive(Primitive { host, code, ulps })
 }
 
 macro_rules! functions {
@@ -68,16 +69,16 @@ functions! {
     Divide "/" = native("{a} / {b}", 2.5, |a, b, _| a / b), ["d/b", "-(d*(a/b)/b)"];
     Negate "-" = native("-{a}", 0.0, |a, _, _| -a), ["-d"];
 
-    Less "<" = native("{a} < {b} ? (T)(1) : (T)(0)", 0.0, |a, b, _| f64::from(a < b)), ["0", "0"];
-    AtMost "<=" = native("{a} <= {b} ? (T)(1) : (T)(0)", 0.0, |a, b, _| f64::from(a <= b)), ["0", "0"];
-    Equal "==" = native("{a} == {b} ? (T)(1) : (T)(0)", 0.0, |a, b, _| f64::from(a == b)), ["0", "0"];
+    Less "<" = native("{a} < {b} ? {1} : {0}", 0.0, |a, b, _| f64::from(a < b)), ["0", "0"];
+    AtMost "<=" = native("{a} <= {b} ? {1} : {0}", 0.0, |a, b, _| f64::from(a <= b)), ["0", "0"];
+    Equal "==" = native("{a} == {b} ? {1} : {0}", 0.0, |a, b, _| f64::from(a == b)), ["0", "0"];
     Greater ">" = Defined("b<a"), ["0", "0"];
     AtLeast ">=" = Defined("b<=a"), ["0", "0"];
     Unequal "!=" = Defined("a==b ? 0 : 1"), ["0", "0"];
     Not "!" = Defined("a==0"), ["0"];
     And "&&" = Defined("a ? b!=0 : 0"), ["0", "0"];
     Or "||" = Defined("a ? 1 : b!=0"), ["0", "0"];
-    Select "select" = native("{a} == (T)(0) ? {c} : {b}", 0.0, |a, b, c| if a == 0.0 { c } else { b }),
+    Select "select" = native("{a} == {0} ? {c} : {b}", 0.0, |a, b, c| if a == 0.0 { c } else { b }),
         ["0", "a ? d : 0", "a ? 0 : d"];
 
     // OpenCL's own `fmin` and `fmax` drop a NaN. At a tie, each side has half of the derivative.
@@ -106,7 +107,7 @@ functions! {
     Tanh "tanh" = native("tanh({a})", 5.0, |a, _, _| a.tanh()), ["d*(1-tanh(a)*tanh(a))"];
     Erf "erf" = native("erf({a})", 16.0, |a, _, _| libm::erf(a)), ["d*(1.1283791670955126*exp(-(a*a)))"];
 
-    Relu "relu" = native("{a} < (T)(0) ? (T)(0) : {a}", 0.0, |a, _, _| if a < 0.0 { 0.0 } else { a }),
+    Relu "relu" = native("{a} < {0} ? {0} : {a}", 0.0, |a, _, _| if a < 0.0 { 0.0 } else { a }),
         ["a<=0 ? 0 : d"];
     LeakyRelu "leaky_relu" = Defined("a>0 ? a : a*b"), ["a>0 ? d : d*b", "a>0 ? 0 : d*a"];
     Elu "elu" = Defined("a>0 ? a : b*expm1(a)"), ["a>0 ? d : d*b*exp(a)", "a>0 ? 0 : d*expm1(a)"];

@@ -48,6 +48,10 @@ impl Builder {
         &self.nodes[id]
     }
 
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
     pub fn value(&self, id: Id) -> Option<f64> {
         if let Node::Number(bits) = self.nodes[id] { Some(f64::from_bits(bits)) } else { None }
     }

@@ -16,6 +16,8 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use graph::{Builder, Node};
+#[cfg(feature = "export")]
+pub use render::{Steps, Syntax};
 
 use crate::error::{Error, Result};
 

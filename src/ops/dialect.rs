@@ -10,7 +10,7 @@ macro_rules! part {
         include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $($path),+))
     };
 }
-pub(super) use part;
+pub(crate) use part;
 
 /// The texts of some `.cl` files in one of its folders.
 macro_rules! parts {
@@ -33,7 +33,7 @@ const WIDTHS: [&str; 5] = [
     "#undef V\n#define V(name) name##16\n",
 ];
 
-/// A program in OpenCL C 1.1 whose `parts` compute on elements of `dtype`.
+/// A program whose `parts` compute on elements of `dtype`. Its first part makes it OpenCL C 1.1.
 pub fn program(dtype: Dtype, device: &Description, constants: Vec<(String, u32)>, parts: &[&'static str]) -> Source {
     let real = if dtype.is_double() { part!("dialect/double.h") } else { part!("dialect/single.h") };
     let number = if dtype.is_complex() { part!("dialect/complex.h") } else { part!("dialect/real.h") };
@@ -46,7 +46,9 @@ pub fn program(dtype: Dtype, device: &Description, constants: Vec<(String, u32)>
         _ => Vec::new(),
     };
     let element = if conversions.is_empty() { part!("dialect/plain.h") } else { part!("dialect/narrow.h") };
-    let parts = [&[part!("dialect/opencl.h"), real, number, element], &conversions[..], parts].concat();
+    let parts =
+        [&[part!("dialect/opencl.h"), part!("dialect/common.h"), real, number, element], &conversions[..], parts]
+            .concat();
     // Some drivers print their warnings on the caller's standard error.
     Source { constants, definitions: Vec::new(), parts, options: "-cl-std=CL1.1 -w", retargeted: false }
 }

@@ -12,6 +12,7 @@ use crate::error::Error;
 use crate::expr::Expr;
 use crate::layout::Layout;
 use crate::plan::{self, Source};
+use crate::view::View;
 
 /// The inputs that a store reads beside its output, as an expression names them.
 pub const SIDES: [&str; 2] = ["bias", "residual"];
@@ -54,6 +55,12 @@ impl Spread {
     pub fn shape(self, [rows, columns]: [usize; 2]) -> [usize; 2] {
         [if self.down { rows } else { 1 }, if self.across { columns } else { 1 }]
     }
+}
+
+/// A side, repeated as NumPy would to fill the result's `shape`.
+pub fn fill(name: &str, side: &View, shape: &[usize]) -> Result<View, Error> {
+    let refusal = || Error::Shape(format!("the {name} has shape {:?}, which does not fill {shape:?}", side.shape));
+    side.broadcast(shape).ok_or_else(refusal)
 }
 
 /// The macros of `sides.h`.

@@ -1,7 +1,7 @@
 //! What can be computed: problems, their kernel families and their references. Nothing here does I/O.
 
 pub mod conv;
-mod dialect;
+pub(crate) mod dialect;
 mod example;
 pub mod fusion;
 pub mod gemm;
@@ -161,6 +161,15 @@ impl Op {
     pub fn no_kernel_fits(&self, device: &Description) -> Error {
         let refusal = self.defaults(device).iter().rev().find_map(|config| self.plan(config, device).err());
         refusal.unwrap_or_else(|| Error::Environment(format!("no kernel fits {self}")))
+    }
+
+    /// What its store makes of the results, if it is a product or a convolution that finishes them.
+    pub fn fusion(&self) -> Option<&Fusion> {
+        match self {
+            Self::Fused(fused) => Some(fused.fusion()),
+            Self::Conv(conv) => Some(conv.fusion()),
+            _ => None,
+        }
     }
 
     /// The floating-point operations that define its speed.

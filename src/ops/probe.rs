@@ -77,7 +77,7 @@ impl Probe {
 
     fn launch(&self, kernel: &'static str, groups: usize) -> Plan {
         let args = vec![Arg::Buffer(0), Arg::Int(self.passes as i32)];
-        let launch = Launch { kernel, groups, group_size: self.group_size as usize, args };
+        let launch = Launch::new(kernel, groups, self.group_size as usize, args);
         Plan { source: self.source.clone(), launches: vec![launch], scratch_bytes: 0, counters: 0 }
     }
 

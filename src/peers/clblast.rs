@@ -5,13 +5,13 @@ use std::ffi::{CString, c_char, c_void};
 use std::path::Path;
 use std::ptr;
 
-use super::library::{Library, check, functions};
 use super::product::{CBLAS_ROW_MAJOR, Transpose};
 use super::{Peer, Product, Side};
 use crate::backend::{Buffer, Context, Device, Queue};
 use crate::dtype::Dtype;
 use crate::element::{Element, for_dtype};
 use crate::error::{Error, Result};
+use crate::library::{Library, check, functions};
 
 type Object = *mut c_void;
 

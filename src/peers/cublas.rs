@@ -4,14 +4,14 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::cuda::{Address, Buffer, Cuda};
-use super::library::{Library, check, functions};
 use super::product::Transpose;
 use super::{Peer, Product, Side};
 use crate::backend::Scalar;
+use crate::cuda::{Address, Buffer, Cuda};
 use crate::dtype::Dtype;
 use crate::element::{Element, Precision, for_dtype};
 use crate::error::Result;
+use crate::library::{Library, check, functions};
 
 functions!(Blas {
     cublasCreate_v2(*mut *mut c_void) -> i32;

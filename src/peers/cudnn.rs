@@ -4,13 +4,13 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::cuda::{Address, Buffer, Cuda};
-use super::library::{Library, check, functions};
 use super::{Layer, Peer, Product, Side};
 use crate::backend::Scalar;
+use crate::cuda::{Address, Buffer, Cuda};
 use crate::dtype::Dtype;
 use crate::element::Precision;
 use crate::error::{Error, Result};
+use crate::library::{Library, check, functions};
 use crate::ops::Op;
 use crate::ops::conv::Geometry;
 

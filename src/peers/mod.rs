@@ -2,11 +2,9 @@
 
 mod clblast;
 mod cublas;
-mod cuda;
 mod cudnn;
 mod engine;
 mod layer;
-mod library;
 mod openblas;
 mod product;
 mod race;

@@ -2,11 +2,11 @@
 
 use std::ffi::{CStr, c_char};
 
-use super::library::{Library, functions};
 use super::product::{CBLAS_ROW_MAJOR, Transpose};
 use super::{Peer, Product, Side};
 use crate::element::{Element, for_dtype};
 use crate::error::Result;
+use crate::library::{Library, functions};
 
 functions!(Api {
     openblas_set_num_threads(i32);

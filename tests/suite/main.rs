@@ -1,5 +1,5 @@
-//! Tests on real drivers: PoCL, Mesa Clover and Oclgrind, and in Chromium. A missing one fails them; `scripts/test`
-//! installs them all.
+//! Tests on real drivers: PoCL, Mesa Clover, lavapipe and Oclgrind, and in Chromium. A missing one fails them;
+//! `scripts/test` installs them all.
 //!
 //! `GEMM_TUNE_DEVICE` moves the module `device` to another device. Faulty kernels only ever run on PoCL.
 #![cfg(target_os = "linux")]
@@ -11,6 +11,7 @@ mod database;
 mod device;
 mod diagnose;
 mod drivers;
+mod export;
 mod faulty_kernels;
 mod lifetime;
 mod matrix_units;

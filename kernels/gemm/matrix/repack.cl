@@ -30,14 +30,14 @@ INLINE uint4 gather_chunk(const Input* input, int x, int k, bool is_aligned) {
 #define WORD(i) \
     (ELEMENT_BYTES == 2 ? bits_at(input, first, k, 2 * i) | bits_at(input, first, k, 2 * i + 1) << 16 \
                         : bits_at(input, first, k, i))
-    return (uint4)(WORD(0), WORD(1), WORD(2), WORD(3));
+    return LITERAL(uint4)(WORD(0), WORD(1), WORD(2), WORD(3));
 }
 
 INLINE void put_chunk(__global Element* target, long plane_stride, uint4 chunk) {
 #if PLANES == 2
 #define LOW(bits) (can_split(bits) ? low_half(bits) : as_uint(NAN))
-    *(__global uint4*)(target + plane_stride) = (uint4)(LOW(chunk.x), LOW(chunk.y), LOW(chunk.z), LOW(chunk.w));
-    chunk = (uint4)(high_half(chunk.x), high_half(chunk.y), high_half(chunk.z), high_half(chunk.w));
+    *(__global uint4*)(target + plane_stride) = LITERAL(uint4)(LOW(chunk.x), LOW(chunk.y), LOW(chunk.z), LOW(chunk.w));
+    chunk = LITERAL(uint4)(high_half(chunk.x), high_half(chunk.y), high_half(chunk.z), high_half(chunk.w));
 #endif
     *(__global uint4*)target = chunk;
 }
@@ -62,7 +62,7 @@ INLINE void repack_patch(const Input* input, const Copy* copy, uint patch, uint 
 }
 
 // The first groups take A's patches, item by item, and the rest B's. An input that stays where it is has none.
-__kernel __attribute__((reqd_work_group_size(REPACKERS, 1, 1)))
+KERNEL_OF(REPACKERS)
 void repack(GEMM_PARAMETERS, __global Element* scratch, int items, int pitch,
             long a_copy, uint a_patches, long b_copy, uint b_patches) {
     const uint group = get_group_id(0), rest = group - items * a_patches;

@@ -1,7 +1,7 @@
 // The main loop. Copies run AHEAD steps before the products, through a ring of STAGES. Fragments are read one slice
 // ahead, so the barrier that opens a stage comes before the last products of the stage before it.
 
-#define DECLARE_SHARED(name) __local char name[STAGES * STAGE_BYTES] __attribute__((aligned(LINE)))
+#define DECLARE_SHARED(name) LOCAL_ARRAY(char, name, STAGES * STAGE_BYTES, LINE)
 
 INLINE void fetch_step(A_Loader* a, B_Loader* b, __local char* stage) {
     A_fetch(a, stage);

@@ -27,15 +27,15 @@ typedef struct {
 
 // The operands of the `mma` for block (i, j).
 #define A_OF(fragments, i) \
-    (WORDS(4))((fragments)->a[2 * (i)][0], (fragments)->a[2 * (i) + 1][0], \
-               (fragments)->a[2 * (i)][1], (fragments)->a[2 * (i) + 1][1])
-#define B_OF(fragments, j) (WORDS(2))((fragments)->b[j][0], (fragments)->b[j][1])
+    LITERAL(WORDS(4))((fragments)->a[2 * (i)][0], (fragments)->a[2 * (i) + 1][0], \
+                      (fragments)->a[2 * (i)][1], (fragments)->a[2 * (i) + 1][1])
+#define B_OF(fragments, j) LITERAL(WORDS(2))((fragments)->b[j][0], (fragments)->b[j][1])
 
 INLINE NUMBERS(4) block_at(const Sums* sums, int i, int j) {
-    return (NUMBERS(4))(sums->at[2 * i][j].all, sums->at[2 * i + 1][j].all);
+    return LITERAL(NUMBERS(4))(sums->at[2 * i][j].all, sums->at[2 * i + 1][j].all);
 }
 
 INLINE void set_block(Sums* sums, int i, int j, NUMBERS(4) block) {
-    sums->at[2 * i][j].all = block.lo;
-    sums->at[2 * i + 1][j].all = block.hi;
+    sums->at[2 * i][j].all = LOWER(block);
+    sums->at[2 * i + 1][j].all = UPPER(block);
 }

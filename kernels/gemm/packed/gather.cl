@@ -1,7 +1,7 @@
 // The second launch of a split of k. Every task has had a slice of its own, and has left its sums there. A work-item
 // adds up the pieces of one rectangle of C, in order.
 
-__kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+KERNEL_OF(1)
 void gather(GEMM_PARAMETERS, TASK_PARAMETERS) {
     const int first = get_group_id(0) * pieces;
     const Task task = task_at(first, m, n, task_m, task_n, task_k, pieces);

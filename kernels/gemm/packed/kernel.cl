@@ -27,7 +27,7 @@ INLINE void multiply_blocks(const Output* c, Position corner, int top, const Inp
     }
 }
 
-__kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+KERNEL_OF(1)
 void gemm(GEMM_PARAMETERS, TASK_PARAMETERS) {
     __global Number* own = scratch + (long)get_group_id(0) * slice;
     for (long number = get_group_id(0); number < tasks; number += get_num_groups(0)) {

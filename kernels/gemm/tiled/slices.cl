@@ -2,7 +2,7 @@
 
 // The local memory that a kernel declares, in a type that is aligned for every use. The stages lie in it first, and the
 // teams' sums afterwards.
-#define DECLARE_SHARED(name) __local NUMBERS(VECTOR) name[SHARED_VECTORS]
+#define DECLARE_SHARED(name) LOCAL_ARRAY(NUMBERS(VECTOR), name, SHARED_VECTORS, sizeof(NUMBERS(VECTOR)))
 
 // The upper half of the teams hand their sums to the lower half, until one is left.
 INLINE void add_slices(Sums* sums, __local Vector* shared) {

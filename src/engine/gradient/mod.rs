@@ -1,53 +1,88 @@
-//! Backward passes. Each is made of forward calls, so it needs no kernel of its own and is tuned as they are.
+//! The public side of backward passes. It checks a caller's tensors, and runs the calls that [`gradient`] makes.
 
 mod conv;
-mod finish;
 mod gemm;
-mod map;
-mod phase;
-mod reduce;
+mod stream;
+
+use std::marker::PhantomData;
 
 pub use conv::ConvBackward;
 pub use gemm::GemmBackward;
 
+use super::finish::Finish;
 use super::operand::OnDevice;
 use super::{Axes, OptimizedKernelEngine, Tensor};
 use crate::element::Element;
 use crate::error::{Error, Result};
+use crate::expr::Expr;
+use crate::gradient::{self, Calls, Named};
+use crate::ops::fusion::{Fusion, Spread};
 use crate::ops::reduce::Reduction;
 
-impl OptimizedKernelEngine {
-    /// The gradient of a result of this shape, on the device.
-    fn upstream<T: Element>(&self, dy: &(impl Tensor<T> + ?Sized), shape: &[usize]) -> Result<OnDevice<T>> {
-        if T::DTYPE.is_complex() {
-            return Err(Error::invalid("type", &T::DTYPE.to_string(), "a gradient takes f32, f64, f16 or bf16"));
-        }
-        let dy = self.on_device("dy", dy)?;
+/// A buffer is known by any tensor in it.
+type Placed<T> = gradient::Placed<OnDevice<T>>;
+
+fn placed<T: Element>(tensor: OnDevice<T>) -> Placed<T> {
+    Placed { view: tensor.view.clone(), buffer: tensor }
+}
+
+fn tensor<T: Element>(placed: &Placed<T>) -> OnDevice<T> {
+    placed.buffer.viewed(placed.view.clone())
+}
+
+/// Runs calls on tensors of `T`. `forward` is what they need to know of the forward call.
+#[derive(Debug)]
+struct Runner<'a, T, F = ()> {
+    engine: &'a OptimizedKernelEngine,
+    forward: F,
+    element: PhantomData<T>,
+}
+
+impl<'a, T: Element, F> Runner<'a, T, F> {
+    fn new(engine: &'a OptimizedKernelEngine, forward: F) -> Self {
+        Self { engine, forward, element: PhantomData }
+    }
+
+    fn input(&self, name: &'static str, tensor: &(impl Tensor<T> + ?Sized)) -> Result<Placed<T>> {
+        self.engine.opencl()?.input(name, tensor.as_source()).map(placed)
+    }
+
+    /// The gradient of a result of this shape.
+    fn upstream(&self, dy: &(impl Tensor<T> + ?Sized), shape: &[usize]) -> Result<Placed<T>> {
+        gradient::check_dtype(T::DTYPE)?;
+        let dy = self.input("dy", dy)?;
         if dy.shape() != shape {
             return Err(Error::Shape(format!("dy has shape {:?}, but the result has {shape:?}", dy.shape())));
         }
         Ok(dy)
     }
+}
 
-    fn on_device<T: Element>(&self, name: &'static str, tensor: &(impl Tensor<T> + ?Sized)) -> Result<OnDevice<T>> {
-        self.opencl()?.input(name, tensor.as_source())
+impl<T: Element, F> Calls for Runner<'_, T, F> {
+    type Buffer = OnDevice<T>;
+
+    fn allocate(&self, shape: &[usize]) -> Result<Placed<T>> {
+        OnDevice::allocate(&self.engine.opencl()?.memory, "the gradient", shape).map(placed)
     }
 
-    /// The same elements in the same order, in another shape. It is a view if it can be.
-    fn reshaped<T: Element>(&self, tensor: &OnDevice<T>, shape: &[usize]) -> Result<OnDevice<T>> {
-        if tensor.view.is_dense() { tensor.reshape(shape) } else { self.copy(tensor)?.reshape(shape) }
+    fn map_into(&self, expression: &Expr, inputs: &Named<'_, Self>, output: &Placed<T>) -> Result<()> {
+        let tensors: Vec<_> = inputs.iter().map(|(name, input)| (*name, tensor(input))).collect();
+        let inputs: Vec<_> = tensors.iter().map(|(name, input)| (*name, input as &dyn Tensor<T>)).collect();
+        self.engine.map_into(expression, &inputs, &mut tensor(output))
     }
 
-    /// Undoes a broadcast from `shape`, by summing over the axes that it added or stretched. The result is new.
-    fn sum_to<T: Element>(&self, tensor: &OnDevice<T>, shape: &[usize]) -> Result<OnDevice<T>> {
-        let from_end = |back: usize| shape.len().checked_sub(back).map_or(1, |axis| shape[axis]);
-        let axes = (1..=tensor.shape().len()).filter(|&back| from_end(back) == 1).map(|back| -(back as isize));
-        self.reduce(Reduction::Sum, tensor, Axes::from(axes.collect::<Vec<_>>()))?.reshape(shape)
+    fn reduce_into(&self, reduction: Reduction, input: &Placed<T>, output: &Placed<T>) -> Result<()> {
+        let axes: Vec<isize> =
+            (0..).zip(output.shape()).filter(|(_, length)| **length == 1).map(|(at, _)| at).collect();
+        self.engine.reduce_into(reduction, &tensor(input), Axes::from(axes).keep_dims(true), &mut tensor(output))
     }
+}
 
-    /// Unlike [`zeros`](Self::zeros), it sends nothing and does not wait.
-    fn cleared<T: Element>(&self, shape: &[usize]) -> Result<OnDevice<T>> {
-        let mut tensor = OnDevice::allocate(&self.opencl()?.memory, "the gradient", shape)?;
-        self.map_into(&"0".parse()?, &[], &mut tensor).map(|()| tensor)
-    }
+/// All that a store computes, and its sides.
+fn unpacked<T: Element>(finish: &Finish) -> Result<(Expr, [Option<Placed<T>>; 2])> {
+    let sides = finish.sides::<T>()?;
+    let spreads = sides.map(|side| side.map(|_| Spread { down: true, across: true }));
+    let fusion = Fusion::new(spreads, finish.expression.clone());
+    fusion.check(T::DTYPE).map_err(Error::Shape)?;
+    Ok((fusion.complete(), sides.map(|side| side.cloned().map(placed))))
 }

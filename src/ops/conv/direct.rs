@@ -60,7 +60,7 @@ pub fn plan(conv: &Conv, config: &Config, device: &Description) -> Result<Plan, 
     let (items, group_size) =
         (batch * blocks.iter().product::<usize>(), device.max_group_size.min(knobs.threads as usize));
     require(items + group_size <= i32::MAX as usize, || "it needs too many work-items".to_owned())?;
-    let launch = Launch { kernel: "convolve", groups: items.div_ceil(group_size), group_size, args: args.collect() };
+    let launch = Launch::new("convolve", items.div_ceil(group_size), group_size, args.collect());
 
     let pair = |name: &str, [h, w]: [usize; 2]| constants(name, [("_H", h as u32), ("_W", w as u32)]);
     let own = constants("", [("FILTERS", knobs.filters), ("ROWS", knobs.rows), ("COLUMNS", knobs.columns)]);

@@ -143,5 +143,5 @@ pub fn reserve(conv: &Conv, plan: &mut Plan, elements: usize) -> usize {
 pub fn mover(kernel: &'static str, items: usize, args: Vec<Arg>, device: &Description) -> Result<Launch, String> {
     require(items <= i32::MAX as usize - MOVERS, || "it needs too many work-items".to_owned())?;
     let group_size = MOVERS.min(device.max_group_size);
-    Ok(Launch { kernel, groups: items.div_ceil(group_size).max(1), group_size, args })
+    Ok(Launch::new(kernel, items.div_ceil(group_size).max(1), group_size, args))
 }

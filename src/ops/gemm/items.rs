@@ -32,15 +32,12 @@ pub fn plan(way: Move, dtype: Dtype, item: Layout, items: usize, device: &Descri
     let ([lines, length], group_size) = (item.shape, group_size.min(device.max_group_size));
     let work_items = items * lines * length.div_ceil(SEGMENT as usize) * lanes as usize;
     let places = [Arg::Buffer(2), Arg::Offset(2), Arg::Long(item.strides[0] as i64)];
-    let launch = Launch {
-        kernel: match way {
-            Move::Gather => "gather",
-            Move::Scatter => "scatter",
-        },
-        groups: work_items.div_ceil(group_size),
-        group_size,
-        args: [&[Arg::Buffer(0), Arg::Buffer(1)][..], &places, &[items, lines, length].map(int)].concat(),
+    let kernel = match way {
+        Move::Gather => "gather",
+        Move::Scatter => "scatter",
     };
+    let args = [&[Arg::Buffer(0), Arg::Buffer(1)][..], &places, &[items, lines, length].map(int)].concat();
+    let launch = Launch::new(kernel, work_items.div_ceil(group_size), group_size, args);
     let macros = constants("", [("LANES", lanes), ("SEGMENT", SEGMENT)]);
     let source = program(dtype, device, macros, &[part!("gemm/items.cl")]);
     Plan { source, launches: vec![launch], scratch_bytes: 0, counters: 0 }

@@ -9,6 +9,7 @@ pub mod items;
 pub(super) mod kinship;
 pub(super) mod matrix;
 pub(super) mod packed;
+mod pose;
 mod problem;
 mod split;
 #[cfg(test)]
@@ -22,6 +23,7 @@ pub use families::FAMILIES;
 pub(super) use families::interleaved;
 pub use fused::Fused;
 use kinship::Borrower;
+pub use pose::pose;
 pub use text::parse_size;
 use windows::Windows;
 

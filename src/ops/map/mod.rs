@@ -64,6 +64,16 @@ impl Map {
         Ok(map)
     }
 
+    /// What it computes. Its variables are its inputs, in order.
+    pub fn expression(&self) -> &Expr {
+        &self.expression
+    }
+
+    /// Its [operands](Problem::operands) as they lie over its axes, with the output last.
+    pub fn views(&self) -> Vec<View> {
+        self.lies.iter().map(|lie| lie.dense_view(&self.shape)).collect()
+    }
+
     fn is_copy(&self) -> bool {
         self.expression == Expr::variable(INPUTS[0])
     }
@@ -108,7 +118,7 @@ impl Problem for Map {
     }
 
     fn strides(&self) -> Vec<i64> {
-        self.lies.iter().flat_map(|lie| lie.dense_view(&self.shape).strides).map(|stride| stride as i64).collect()
+        self.views().into_iter().flat_map(|view| view.strides).map(|stride| stride as i64).collect()
     }
 
     fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {

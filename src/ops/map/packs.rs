@@ -87,7 +87,7 @@ fn assemble(map: &Map, knobs: Knobs, device: &Description) -> Plan {
         args.extend((0..rank).map(|axis| Arg::Scalar(operand * rank + axis)));
     }
     let groups = map.elements().div_ceil(per_group as usize);
-    let launches = vec![Launch { kernel: "map", groups, group_size: knobs.group as usize, args }];
+    let launches = vec![Launch::new("map", groups, knobs.group as usize, args)];
     Plan { source: source(map, knobs, device), launches, scratch_bytes: 0, counters: 0 }
 }
 

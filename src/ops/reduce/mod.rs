@@ -51,6 +51,17 @@ impl Reduce {
         Ok(Self { reduction: reduction.on(dtype)?, dtype, shape, is_along: axes[axes.len() - 1].1 })
     }
 
+    /// How it combines elements.
+    pub fn reduction(&self) -> Reduction {
+        self.reduction
+    }
+
+    /// The shapes of its input and of its output, in which the reduced axes have a length of 1.
+    pub fn shapes(&self) -> [Vec<usize>; 2] {
+        let left = |axis: usize| if self.is_reduced(axis) { 1 } else { self.shape[axis] };
+        [self.shape.clone(), (0..self.shape.len()).map(left).collect()]
+    }
+
     fn is_reduced(&self, axis: usize) -> bool {
         (self.shape.len() - 1 - axis).is_multiple_of(2) == self.is_along
     }

@@ -66,8 +66,8 @@ impl Reduction {
             Self::Max if dtype.is_whole() => "max(a, b)",
             Self::Min if dtype.is_whole() => "min(a, b)",
             // OpenCL's own drop a NaN.
-            Self::Max => "((a) > (b) || (a) != (a) ? (a) : (b))",
-            Self::Min => "((a) < (b) || (a) != (a) ? (a) : (b))",
+            Self::Max => "SELECT((a) > (b) || (a) != (a), a, b)",
+            Self::Min => "SELECT((a) < (b) || (a) != (a), a, b)",
         }
     }
 }

@@ -152,7 +152,7 @@ fn assemble(reduce: &Reduce, knobs: Knobs, stages: &[Stage], device: &Descriptio
             }
         };
         let args = stage.args().chain(output).chain(input).collect();
-        launches.push(Launch { kernel, groups: stage.groups(), group_size: knobs.group as usize, args });
+        launches.push(Launch::new(kernel, stage.groups(), knobs.group as usize, args));
         (kernel, input) = ("reduce_pieces", pieces.into());
     }
     let source = source(reduce, knobs, stages.len() > 1, device);

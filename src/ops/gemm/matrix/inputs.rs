@@ -106,7 +106,7 @@ impl Inputs {
         let own = [Arg::Scratch, int(self.gemm.batch), int(self.pitch()), a, int(patches[0]), b, int(patches[1])];
         let (groups, args) =
             ((patches[0] + patches[1]) * self.gemm.batch, [gemm_args(&self.gemm), own.into()].concat());
-        (groups > 0).then_some(Launch { kernel: "repack", groups, group_size: REPACKERS, args })
+        (groups > 0).then_some(Launch::new("repack", groups, REPACKERS, args))
     }
 
     pub fn constants(&self) -> Vec<(String, u32)> {

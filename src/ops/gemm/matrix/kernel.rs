@@ -108,7 +108,7 @@ impl Kernel {
             args.extend([Arg::Scratch, long(maps_start / MAP_BYTES as usize), int(self.gemm.batch)]);
         }
         let (groups, group_size) = (self.groups(split, compute_units), self.threads() as usize);
-        let product = Launch { kernel: "gemm", groups, group_size, args };
+        let product = Launch { kernel: "gemm", groups, group_size, args, local_array_bytes: self.local_bytes as usize };
         let launches: Vec<Launch> = self.inputs.launch(copies_start).into_iter().chain([product]).collect();
         let items = launches.iter().map(|launch| launch.groups.saturating_mul(launch.group_size));
         require(items.chain([split.jobs()]).all(|count| count <= i32::MAX as usize), || {

@@ -140,7 +140,7 @@ fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, S
     let mut args = gemm_args(gemm);
     args.extend([tasks, task_m, task_n, task_k, pieces, block_m, block_k].map(int));
     args.extend([Arg::Scratch, int(slice), int(carry)]);
-    let launch = |kernel: &'static str, groups: usize| Launch { kernel, groups, group_size: 1, args: args.clone() };
+    let launch = |kernel: &'static str, groups: usize| Launch::new(kernel, groups, 1, args.clone());
     let launches = [launch("gemm", groups)].into_iter().chain((pieces > 1).then(|| launch("gather", rectangles)));
     Ok(Plan { source: source(gemm, knobs, device), launches: launches.collect(), scratch_bytes, counters: 0 })
 }

@@ -102,4 +102,9 @@ impl Geometry {
             tiling: Tiling::new(gemm, [knobs.tile_m, knobs.tile_n], knobs.step()),
         })
     }
+
+    /// The length of the kernel's array in local memory, which C does not allow to be 0.
+    pub fn shared_vectors(&self) -> u32 {
+        self.shared.div_ceil(self.knobs.vector).max(1)
+    }
 }

@@ -111,15 +111,14 @@ fn plan_split(gemm: &Gemm, geometry: &Geometry, split: Split, device: &Descripti
         args.extend(split.args());
         args.extend(fence.map(|_| Arg::Counters));
     }
-    let gather = (split.cut > 0 && fence.is_none()).then(|| Launch {
-        kernel: "gather",
-        groups: split.cut,
-        group_size,
-        args: args.clone(),
-    });
+    let gather = (split.cut > 0 && fence.is_none()).then(|| Launch::new("gather", split.cut, group_size, args.clone()));
+    let local_array_bytes = (geometry.shared_vectors() * geometry.knobs.vector) as usize * gemm.math.dtype.sum().size();
     Ok(Plan {
         source: source::source(gemm, geometry, fence, device),
-        launches: [Launch { kernel: "gemm", groups, group_size, args }].into_iter().chain(gather).collect(),
+        launches: [Launch { kernel: "gemm", groups, group_size, args, local_array_bytes }]
+            .into_iter()
+            .chain(gather)
+            .collect(),
         scratch_bytes,
         counters: if fence.is_some() { split.slots() } else { 0 },
     })

@@ -48,7 +48,7 @@ pub fn source(gemm: &Gemm, geometry: &Geometry, fence: Option<&'static str>, dev
 }
 
 fn tile_constants(geometry: &Geometry, c_alignment: u32) -> Vec<(String, u32)> {
-    let Geometry { knobs, runs: [run_m, run_n], a, b, slices_first, shared, .. } = geometry;
+    let Geometry { knobs, runs: [run_m, run_n], a, b, slices_first, .. } = geometry;
     let [down, across] = knobs.team();
     let warp_n = gcd(across, knobs.warp_n);
     let warp_m = gcd(down, WARP / warp_n);
@@ -75,7 +75,7 @@ fn tile_constants(geometry: &Geometry, c_alignment: u32) -> Vec<(String, u32)> {
         ("VECTOR", knobs.vector),
         ("VECTOR_M", *run_m),
         ("VECTOR_N", *run_n),
-        ("SHARED_VECTORS", shared.div_ceil(knobs.vector).max(1)),
+        ("SHARED_VECTORS", geometry.shared_vectors()),
         ("BAND", knobs.band),
         ("FUSED", knobs.fma),
         ("WARP_M", warp_m),

@@ -1,11 +1,16 @@
-//! NVIDIA's driver, as far as its libraries need it: a context, and buffers.
+//! NVIDIA's own driver, for racing its libraries and checking CUDA source. The library never uses it.
 
-use std::ffi::{CStr, c_void};
+mod kernel;
+pub mod nvrtc;
+
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
-use super::library::{Library, check, functions};
+pub use kernel::Kernel;
+
 use crate::device::tidy;
 use crate::error::{Error, Result};
+use crate::library::{Library, check, functions};
 
 /// An address on the GPU.
 pub type Address = u64;
@@ -14,6 +19,7 @@ functions!(Driver {
     cuInit(u32) -> i32;
     cuDeviceGet(*mut i32, i32) -> i32;
     cuDeviceGetName(*mut u8, i32, i32) -> i32;
+    cuDeviceGetAttribute(*mut i32, i32, i32) -> i32;
     cuDevicePrimaryCtxRetain(*mut *mut c_void, i32) -> i32;
     cuCtxSetCurrent(*mut c_void) -> i32;
     cuCtxSynchronize() -> i32;
@@ -21,39 +27,61 @@ functions!(Driver {
     cuMemFree_v2(Address) -> i32;
     cuMemcpyHtoD_v2(Address, *const u8, usize) -> i32;
     cuMemcpyDtoH_v2(*mut u8, Address, usize) -> i32;
+    cuModuleLoadData(*mut *mut c_void, *const u8) -> i32;
+    cuModuleUnload(*mut c_void) -> i32;
+    cuModuleGetFunction(*mut *mut c_void, *mut c_void, *const c_char) -> i32;
+    cuFuncSetAttribute(*mut c_void, i32, i32) -> i32;
+    cuLaunchKernel(*mut c_void, u32, u32, u32, u32, u32, u32, u32, *mut c_void, *const *const u8, *mut c_void) -> i32;
 });
 
 /// The driver, with one GPU's context current on this thread. The context lasts as long as the process.
-pub struct Cuda(Driver);
+pub struct Cuda {
+    driver: Driver,
+    device: i32,
+}
 
 impl Cuda {
-    /// Opens the GPU with this name, for the library that `user` names.
+    /// Opens the GPU with this name, for the purpose that `user` names.
     pub fn open(device_name: &str, user: &str) -> Result<Self> {
         let remedy = format!("{user} needs NVIDIA's driver");
         let driver = Driver::load(Library::open(&["libcuda.so.1", "nvcuda.dll"], &remedy)?)?;
         let refusal = || Error::Environment(format!("{user} cannot run on {device_name}. Choose an NVIDIA --device"));
         let mut context = ptr::null_mut();
         // SAFETY: the one pointer is to a live local of the type that the function writes.
-        unsafe {
+        let device = unsafe {
             check("cuInit", (driver.cuInit)(0))?;
             let device = find_device(&driver, device_name).ok_or_else(refusal)?;
             check("cuDevicePrimaryCtxRetain", (driver.cuDevicePrimaryCtxRetain)(&mut context, device))?;
             check("cuCtxSetCurrent", (driver.cuCtxSetCurrent)(context))?;
-        }
-        Ok(Self(driver))
+            device
+        };
+        Ok(Self { driver, device })
     }
 
+    /// The GPU's architecture, such as `sm_90`.
+    pub fn architecture(&self) -> Result<String> {
+        const COMPUTE_CAPABILITY: [i32; 2] = [75, 76];
+        let [major, minor] = COMPUTE_CAPABILITY.map(|attribute| {
+            let mut value = 0;
+            // SAFETY: the pointer is to a live local.
+            let status = unsafe { (self.driver.cuDeviceGetAttribute)(&mut value, attribute, self.device) };
+            check("cuDeviceGetAttribute", status).map(|()| value)
+        });
+        Ok(format!("sm_{}{}", major?, minor?))
+    }
+
+    /// A buffer with undefined contents.
     pub fn allocate(&self, bytes: usize) -> Result<Buffer<'_>> {
         let mut address = 0;
         // SAFETY: the pointer is to a live address.
-        check("cuMemAlloc", unsafe { (self.0.cuMemAlloc_v2)(&mut address, bytes.max(1)) })?;
-        Ok(Buffer { driver: &self.0, address })
+        check("cuMemAlloc", unsafe { (self.driver.cuMemAlloc_v2)(&mut address, bytes.max(1)) })?;
+        Ok(Buffer { driver: &self.driver, address })
     }
 
     /// Waits for all that has been started.
     pub fn wait(&self) -> Result<()> {
         // SAFETY: it has no arguments.
-        check("cuCtxSynchronize", unsafe { (self.0.cuCtxSynchronize)() })
+        check("cuCtxSynchronize", unsafe { (self.driver.cuCtxSynchronize)() })
     }
 }
 
@@ -70,6 +98,7 @@ fn find_device(driver: &Driver, wanted: &str) -> Option<i32> {
     (0..).map_while(describe).find(|(_, name)| name == wanted).map(|(device, _)| device)
 }
 
+/// Memory on the GPU.
 pub struct Buffer<'a> {
     driver: &'a Driver,
     address: Address,

@@ -1,4 +1,4 @@
-//! Shared libraries, opened by name.
+//! Shared libraries that the command can do without, opened by name.
 
 use crate::error::{Error, Result};
 
@@ -33,14 +33,14 @@ macro_rules! functions {
         }
 
         impl $api {
-            fn load(library: $crate::peers::library::Library) -> $crate::error::Result<Self> {
+            fn load(library: $crate::library::Library) -> $crate::error::Result<Self> {
                 // SAFETY: each type is that of the library's header.
                 unsafe { Ok(Self { $($name: library.function(stringify!($name))?),+ }) }
             }
         }
     };
 }
-pub(super) use functions;
+pub(crate) use functions;
 
 /// All of these libraries return 0 for success.
 pub fn check(function: &str, status: i32) -> Result<()> {

@@ -1,0 +1,52 @@
+//! The arguments that say which device source is written for. It need not be one of this machine's.
+
+use super::problems::Problems;
+use super::target::{Database, Target as Place, as_index};
+use crate::backend::{self, Device};
+use crate::error::Result;
+use crate::export::{Exporter, Target};
+use crate::ops::Op;
+use crate::settings;
+
+#[derive(clap::Args)]
+pub struct Destination {
+    /// Whose winners: the device with this index in `gemm-tune devices`, or the database's with this text in its name
+    /// [default: GEMM_TUNE_DEVICE or 0 if it suits the target, or else the database's one that does]
+    #[arg(long, value_name = "INDEX|NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    device: Option<String>,
+    /// The architecture to plan for, such as sm_90, gfx90a or x86_64-256 [default: the device's]
+    #[arg(long)]
+    pub arch: Option<String>,
+    #[command(flatten)]
+    database: Database,
+}
+
+impl Destination {
+    /// The device of this machine that is meant, if one is.
+    pub fn present(&self, target: Target) -> Result<Option<&'static Device>> {
+        if let Some(text) = &self.device {
+            return as_index(text).map(backend::device).transpose();
+        }
+        let usual =
+            settings::device()?.map_or_else(|| Ok(backend::device(0).ok()), |at| backend::device(at).map(Some))?;
+        Ok(usual.filter(|device| {
+            let description = device.description();
+            target.suits(description) && self.arch.as_ref().is_none_or(|name| *name == description.architecture)
+        }))
+    }
+
+    pub fn exporter(&self, target: Target) -> Result<Exporter> {
+        let exporter = self.arch.iter().fold(Exporter::new(target), Exporter::architecture);
+        let exporter = self.database.existing()?.into_iter().fold(exporter, Exporter::database);
+        Ok(match self.present(target)? {
+            Some(device) => exporter.on(device.description()),
+            None => self.device.iter().fold(exporter, Exporter::device),
+        })
+    }
+
+    /// They need not fit in the memory of any device here.
+    pub fn problems(&self, problems: &Problems) -> Result<Vec<Op>> {
+        let device = self.device.as_deref().and_then(as_index);
+        problems.on(&Place { device, database: self.database.clone() }, None)
+    }
+}

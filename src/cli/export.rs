@@ -1,0 +1,47 @@
+//! `gemm-tune export`
+
+use std::path::PathBuf;
+
+use super::destination::Destination;
+use super::output::{note, print, print_json, table};
+use super::problems::{Problems, check_each};
+use crate::error::Result;
+use crate::export::Target;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The language: opencl, cuda, hip or wgsl
+    #[arg(long)]
+    target: Target,
+    /// The folder for the sources and manifest.json
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    #[command(flatten)]
+    destination: Destination,
+    #[command(flatten)]
+    problems: Problems,
+    /// Also export each problem's gradients
+    #[arg(long)]
+    backward: bool,
+    /// Export this config or preset in place of the winner
+    #[arg(long)]
+    config: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let exporter = args.destination.exporter(args.target)?.backward(args.backward);
+    let exporter = args.config.iter().fold(exporter, |exporter, config| exporter.config(config));
+    let (problems, mut export) = (args.destination.problems(&args.problems)?, exporter.begin()?);
+    check_each(problems.iter().map(|op| export.add(op)), !args.problems.are_a_workload())?;
+    let (files, manifest) = (export.write(&args.out)?, &export.manifest);
+    note(format!("Wrote {}, planned for {}.", files[0].display(), manifest.planned_for.device));
+    if args.json {
+        return print_json(&manifest.sources);
+    }
+    let rows =
+        manifest.sources.iter().map(|source| vec![source.file.clone(), source.origin.clone(), source.reason.clone()]);
+    print(table(&["file", "origin", "reason"], rows))
+}

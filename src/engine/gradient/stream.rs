@@ -1,0 +1,63 @@
+//! The gradients of maps and reductions.
+
+use ndarray::IxDyn;
+
+use super::{Runner, tensor};
+use crate::element::Element;
+use crate::engine::map::{Named, common_shape};
+use crate::engine::{Axes, DeviceTensor, OptimizedKernelEngine, Tensor};
+use crate::error::{Error, Result};
+use crate::expr::Expr;
+use crate::gradient::Calls;
+use crate::gradient::stream::{of_map, of_reduction};
+use crate::ops::reduce::Reduction;
+
+impl OptimizedKernelEngine {
+    /// Starts the gradient of a loss by the input `name` of a [`map`](Self::map), given its gradient `dy` by the
+    /// result. It has the shape of that input.
+    ///
+    /// ```
+    /// use gemm_tune::{OptimizedKernelEngine, ndarray::array};
+    ///
+    /// let engine = OptimizedKernelEngine::new()?;
+    /// let (x, scale, dy) = (array![2.0_f32, -3.0, 4.0], array![0.5], array![1.0, 1.0, 10.0]);
+    /// let dscale = engine.map_gradient(&"relu(x * s)".parse()?, &[("x", &x), ("s", &scale)], "s", &dy)?;
+    /// assert_eq!(dscale.to_array()?, array![42.0].into_dyn());
+    /// # Ok::<(), gemm_tune::Error>(())
+    /// ```
+    pub fn map_gradient<T: Element>(
+        &self,
+        expression: &Expr,
+        inputs: &Named<'_, T>,
+        name: &str,
+        dy: &(impl Tensor<T> + ?Sized),
+    ) -> Result<DeviceTensor<T, IxDyn>> {
+        expression.variables().into_iter().try_for_each(|variable| expression.position(variable, inputs).map(drop))?;
+        let Some((_, input)) = inputs.iter().find(|(given, _)| *given == name) else {
+            return Err(Error::invalid("input", name, "the map has none of that name"));
+        };
+        let runner = Runner::new(self, ());
+        let (dy, slope) = (runner.upstream(dy, &common_shape(inputs)?)?, expression.derivative(name));
+        let needed = inputs.iter().filter(|(name, _)| slope.variables().contains(name));
+        let staged = needed.map(|(name, input)| Ok((*name, runner.input("an input", *input)?)));
+        let staged = staged.collect::<Result<Vec<_>>>()?;
+        let staged: Vec<_> = staged.iter().map(|(name, input)| (*name, input)).collect();
+        Ok(tensor(&of_map(&runner, (expression, &staged), (name, input.as_source().shape()), &dy)?))
+    }
+
+    /// Starts the gradient of a loss by the input of a [`reduce`](Self::reduce), given its gradient `dy` by the result.
+    ///
+    /// Elements that tie for a maximum or a minimum share alike, as in PyTorch's `amax`. Factors of a product may be 0.
+    pub fn reduce_gradient<T: Element>(
+        &self,
+        reduction: Reduction,
+        input: &(impl Tensor<T> + ?Sized),
+        axes: impl Into<Axes>,
+        dy: &(impl Tensor<T> + ?Sized),
+    ) -> Result<DeviceTensor<T, IxDyn>> {
+        let (runner, axes, shape) = (Runner::new(self, ()), axes.into(), input.as_source().shape().to_vec());
+        let dy = runner.upstream(dy, &axes.reduce(&shape)?)?;
+        let dy = runner.reshaped(&dy, &axes.keep_dims(true).reduce(&shape)?)?;
+        Ok(tensor(&of_reduction(&runner, reduction, (&shape, || runner.input("the input", input)), &dy)?))
+    }
+}

@@ -1,0 +1,172 @@
+//! Writes tuned kernels as source that needs nothing of this crate, with a manifest that says how to launch them.
+//!
+//! It opens no device and reads no environment variable, so a build script can call it, and the same arguments give the
+//! same bytes. `docs/export.md` describes the files.
+//!
+//! ```
+//! use gemm_tune::export::{Exporter, Target};
+//!
+//! # let folder = tempfile::tempdir().unwrap();
+//! let exporter = Exporter::new(Target::Cuda).architecture("sm_90");
+//! let files = exporter.write(["gemm 4096x4096x4096 dtype=f16", "reduce 512x768 sum axes=1"], &folder)?;
+//! assert!(files[0].ends_with("manifest.json") && files.len() == 3);
+//! # Ok::<(), gemm_tune::Error>(())
+//! ```
+
+mod choice;
+pub(crate) mod manifest;
+mod names;
+mod passes;
+mod program;
+mod recorder;
+mod routine;
+mod target;
+mod wgsl;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use choice::Chooser;
+use manifest::{Manifest, PlannedFor};
+#[cfg(feature = "cli")]
+pub(crate) use program::Program;
+use routine::Pass;
+pub use target::Target;
+
+use crate::config::Config;
+use crate::device::Description;
+use crate::error::{Error, Result};
+use crate::file;
+use crate::ops::Op;
+
+/// What to export for, and whose winners.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Exporter {
+    target: Target,
+    architecture: Option<String>,
+    database: Option<PathBuf>,
+    device: Option<String>,
+    present: Option<Description>,
+    config: Option<String>,
+    backward: bool,
+}
+
+impl Exporter {
+    /// With nothing more, it writes default kernels that any device of the target can run.
+    pub fn new(target: Target) -> Self {
+        Self { target, architecture: None, database: None, device: None, present: None, config: None, backward: false }
+    }
+
+    /// Plans for an architecture, such as `sm_90`, `gfx90a` or `x86_64-256`. Winners that come with the crate apply.
+    pub fn architecture(self, name: impl Into<String>) -> Self {
+        Self { architecture: Some(name.into()), ..self }
+    }
+
+    /// Takes winners from a tuning database: those of its one device that suits the target and the architecture.
+    pub fn database(self, path: impl Into<PathBuf>) -> Self {
+        Self { database: Some(path.into()), ..self }
+    }
+
+    /// Takes those of the database's device that has this text in its name.
+    pub fn device(self, name: impl Into<String>) -> Self {
+        Self { device: Some(name.into()), ..self }
+    }
+
+    /// Exports this config or preset for every forward pass, in place of the winner.
+    pub fn config(self, config: impl Into<String>) -> Self {
+        Self { config: Some(config.into()), ..self }
+    }
+
+    /// Whether each problem also gets a routine for its gradients. WGSL has none.
+    pub fn backward(self, backward: bool) -> Self {
+        Self { backward, ..self }
+    }
+
+    /// Writes the kernels of some problems, such as `gemm 512x512x64:nt`, into a folder, which it makes if need be.
+    /// Returns the path of the manifest, and then those of the sources. If any problem is refused, it writes nothing.
+    pub fn write(
+        &self,
+        problems: impl IntoIterator<Item = impl AsRef<str>>,
+        folder: impl AsRef<Path>,
+    ) -> Result<Vec<PathBuf>> {
+        let mut export = self.begin()?;
+        problems.into_iter().try_for_each(|problem| export.add(&problem.as_ref().parse()?))?;
+        export.write(folder.as_ref())
+    }
+
+    /// Takes the winners and the limits of one of this machine's devices.
+    pub(crate) fn on(self, device: &Description) -> Self {
+        Self { present: Some(device.clone()), ..self }
+    }
+
+    pub(crate) fn chooser(&self) -> Result<Chooser> {
+        let (architecture, database) = (self.architecture.as_deref(), self.database.as_deref());
+        let suits = |device: &Description| {
+            self.target.suits(device) && architecture.is_none_or(|name| name == device.architecture)
+        };
+        let tuned = match &self.present {
+            Some(device) => Some(device.clone()),
+            None => choice::stored_device(database, self.device.as_deref(), suits)?,
+        };
+        Chooser::new(self.target, architecture, tuned, database)
+    }
+
+    pub(crate) fn begin(&self) -> Result<Export<'_>> {
+        if self.backward && self.target == Target::Wgsl {
+            return Err(Error::invalid("target", "wgsl", "it exports forward passes only"));
+        }
+        let chooser = self.chooser()?;
+        let Description { name: device, architecture, compute_units, .. } = chooser.device.clone();
+        let (target, planned_for) = (self.target.to_string(), PlannedFor { device, architecture, compute_units });
+        let manifest = Manifest { format: 1, target, planned_for, routines: Vec::new(), sources: Vec::new() };
+        Ok(Export { exporter: self, chooser, manifest })
+    }
+}
+
+/// An export that is still in memory.
+pub(crate) struct Export<'a> {
+    exporter: &'a Exporter,
+    chooser: Chooser,
+    pub manifest: Manifest,
+}
+
+impl Export<'_> {
+    /// Adds all of a problem, or none of it.
+    pub fn add(&mut self, op: &Op) -> Result<()> {
+        let Exporter { config, backward, .. } = self.exporter;
+        let passes = [Pass::Forward(config.as_deref())].into_iter().chain(backward.then_some(Pass::Backward));
+        let made = passes.map(|pass| routine::routine(&self.chooser, op, pass)).collect::<Result<Vec<_>>>()?;
+        let Manifest { routines, sources, .. } = &mut self.manifest;
+        for (routine, needed) in made {
+            if routines.iter().all(|earlier| earlier.name != routine.name) {
+                routines.push(routine);
+            }
+            for source in needed {
+                if sources.iter().all(|earlier| earlier.file != source.file) {
+                    sources.push(source);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The manifest is written last, so that it never names a file that is absent.
+    pub fn write(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let failed = |path: &Path, cause: std::io::Error| {
+            Error::Environment(format!("cannot write {}: {cause}", path.display()))
+        };
+        std::fs::create_dir_all(folder).map_err(|cause| failed(folder, cause))?;
+        let json = serde_json::to_string_pretty(&self.manifest).map_err(|cause| failed(folder, cause.into()))? + "\n";
+        let sources = self.manifest.sources.iter().map(|source| (folder.join(&source.file), &source.text));
+        let files: Vec<_> = [(folder.join("manifest.json"), &json)].into_iter().chain(sources).collect();
+        for (path, text) in files.iter().rev() {
+            file::replace(path, &[text.as_bytes()]).map_err(|cause| failed(path, cause))?;
+        }
+        Ok(files.into_iter().map(|(path, _)| path).collect())
+    }
+}
+
+/// The comment that a file starts with.
+fn title(op: &Op, config: &Config) -> String {
+    format!("// {op}\n// {config}\n//\n// Written by gemm-tune. manifest.json says how to launch it.\n")
+}

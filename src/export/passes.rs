@@ -1,0 +1,120 @@
+//! The two passes of a problem, as calls on named buffers.
+
+use super::manifest::{Arg, Role};
+use super::recorder::{Call, Recorder, Tensor};
+use crate::error::{Error, Result};
+use crate::gradient::{self, Unfinished, conv, gemm, stream};
+use crate::ops::fusion::SIDES;
+use crate::ops::{Op, Operand};
+use crate::view::View;
+
+/// One call, whose operands are the routine's.
+pub fn forward(op: &Op) -> Result<Recorder> {
+    let (recorder, operands) = (Recorder::new(op), op.operands());
+    let (_, output) = declare(&recorder, op)?;
+    let last = operands[operands.len() - 1];
+    recorder.publish(&output, &last.name.to_lowercase(), Role::Output, last.dtype);
+    let scalars = match op {
+        Op::Gemm(_) | Op::Fused(_) => vec![Arg::Scalar("alpha"), Arg::Scalar("beta")],
+        Op::Conv(_) => vec![recorder.number(1.0), recorder.number(0.0)],
+        Op::Map(_) | Op::Reduce(_) => op.strides().into_iter().map(Arg::I64).collect(),
+    };
+    let operands = operands.iter().map(|operand| operand.layout).enumerate().collect();
+    recorder.calls.borrow_mut().push(Call { op: op.clone(), operands, scalars });
+    Ok(recorder)
+}
+
+/// From the inputs and the gradient by the output, the gradient by every input. Each has its operand's name after a `d`.
+pub fn backward(op: &Op) -> Result<Recorder> {
+    let recorder = Recorder::new(op);
+    let (calls, operands, [dtype, output_dtype]) = (&recorder, op.operands(), op.dtypes());
+    gradient::check_dtype(dtype)?;
+    if output_dtype != dtype {
+        return Err(Error::invalid("problem", &op.to_string(), "a gradient takes operands of one type"));
+    }
+    let name = |operand: &Operand| format!("d{}", operand.name.to_lowercase());
+    let (inputs, dy) = declare(calls, op)?;
+    calls.publish(&dy, &name(&operands[inputs.len()]), Role::Input, dtype);
+
+    let fusion = op.fusion().cloned().unwrap_or_default();
+    let finish = || (fusion.complete(), fusion.positions(2).0.map(|side| side.map(|at| inputs[at].clone())));
+    let with_sides = |factors: [Result<Tensor>; 2], store: &Unfinished<usize>| {
+        let sides = (0..SIDES.len()).filter(|&side| fusion.spreads()[side].is_some());
+        factors.into_iter().chain(sides.map(|side| store.side(calls, side))).collect::<Result<Vec<_>>>()
+    };
+    let gradients = match op {
+        Op::Gemm(_) | Op::Fused(_) => {
+            let backward = gemm::Backward::new(calls, [0, 1].map(|at| inputs[at].clone()), finish(), dy)?;
+            // Each lies as its operand does, so that one elementwise pass can update that.
+            let by = |at: usize| {
+                let gradient = calls.buffer(dtype, operands[at].end(), inputs[at].view.clone());
+                backward.input_into(calls, at, &gradient).map(|()| gradient)
+            };
+            with_sides([0, 1].map(by), &backward.store)?
+        }
+        Op::Conv(problem) => {
+            let factors = (*problem.geometry(), [0, 1].map(|at| inputs[at].clone()));
+            let backward = conv::Backward::new(calls, factors, finish(), dy)?;
+            with_sides([backward.input(calls), backward.filters(calls)], &backward.store)?
+        }
+        Op::Map(map) => {
+            let named: Vec<_> = map.expression().variables().into_iter().zip(&inputs).collect();
+            let by = |&(name, input): &(&str, &Tensor)| {
+                stream::of_map(calls, (map.expression(), &named), (name, input.shape()), &dy)
+            };
+            named.iter().map(by).collect::<Result<_>>()?
+        }
+        Op::Reduce(reduce) => {
+            vec![stream::of_reduction(calls, reduce.reduction(), (inputs[0].shape(), || Ok(inputs[0].clone())), &dy)?]
+        }
+    };
+    gradients.iter().zip(&operands).for_each(|(gradient, by)| calls.publish(gradient, &name(by), Role::Output, dtype));
+    Ok(recorder)
+}
+
+/// Gives each operand a buffer. Returns the inputs, which are published, and the output, which is not.
+fn declare(recorder: &Recorder, op: &Op) -> Result<(Vec<Tensor>, Tensor)> {
+    let operands = op.operands();
+    let refuse = |cause: &str| Err(Error::invalid("problem", &op.to_string(), cause));
+    if matches!(op, Op::Conv(conv) if conv.keeps_filters()) {
+        return refuse(
+            "only the library transforms filters ahead of time, so write winograd in place of winograd=kept",
+        );
+    }
+    if operands.iter().any(|operand| operand.layout.is_empty()) {
+        return refuse("one of its operands has no elements");
+    }
+    if operands.iter().any(|operand| operand.bytes() > 1 << 48) {
+        return refuse("one of its operands is larger than any device's memory");
+    }
+    let declare = |(operand, view): (&Operand, View)| {
+        recorder.buffer(operand.dtype, operand.end(), View { offset: operand.layout.offset, ..view })
+    };
+    let mut inputs: Vec<Tensor> = operands.iter().zip(views(op)).map(declare).collect();
+    let output = inputs.remove(inputs.len() - 1);
+    for (input, operand) in inputs.iter().zip(&operands) {
+        recorder.publish(input, &operand.name.to_lowercase(), Role::Input, operand.dtype);
+    }
+    Ok((inputs, output))
+}
+
+/// A problem's operands, with the axes that a user thinks of. One that is broadcast along an axis has a length of 1.
+fn views(op: &Op) -> Vec<View> {
+    match op {
+        Op::Gemm(_) | Op::Fused(_) => {
+            let view = |Operand { layout, .. }: Operand| View::of(&layout, if layout.items > 1 { 3 } else { 2 });
+            op.operands().into_iter().map(view).collect()
+        }
+        Op::Conv(conv) => {
+            let (geometry, [bias, residual]) = (conv.geometry(), conv.fusion().spreads());
+            let (x, w, y) = (geometry.x_shape(), geometry.w_shape(), geometry.y_shape());
+            let shapes = [Some(&x[..]), Some(&w), bias.and(Some(&y[1..2])), residual.and(Some(&y)), Some(&y)];
+            shapes.into_iter().flatten().map(View::dense).collect()
+        }
+        Op::Map(map) => {
+            let length = |(length, stride): (usize, isize)| if stride == 0 { 1 } else { length };
+            map.views().into_iter().map(|view| View { shape: view.axes().map(length).collect(), ..view }).collect()
+        }
+        Op::Reduce(reduce) => reduce.shapes().iter().map(|shape| View::dense(shape)).collect(),
+    }
+}

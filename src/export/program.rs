@@ -1,0 +1,75 @@
+//! A plan's program as one file of OpenCL C, CUDA or HIP. Only the header that defines the language differs.
+
+use super::{Target, names};
+use crate::device::Description;
+use crate::ops::Op;
+use crate::ops::dialect::part;
+use crate::plan::{Launch, Plan, Source};
+use crate::select::Candidate;
+
+/// The most local memory that CUDA lets a kernel declare, less a little for its other variables.
+const MAX_STATIC_LOCAL: usize = 47 << 10;
+
+pub struct Program<'a> {
+    pub name: String,
+    target: Target,
+    plan: &'a Plan,
+    title: String,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(target: Target, op: &Op, Candidate { config, plan, .. }: &'a Candidate) -> Self {
+        let name = names::source(op, config.family().name, &config.to_string());
+        Self { name, target, plan, title: super::title(op, config) }
+    }
+
+    pub fn text(&self) -> String {
+        let Source { constants, definitions, parts, .. } = &self.plan.source;
+        let renamed = self.kernels().map(|kernel| (kernel, self.entry(kernel)));
+        let numbers = constants.iter().map(|(name, value)| (name.as_str(), value.to_string()));
+        // A definition that is several statements gets a line for each.
+        let texts = definitions.iter().map(|(name, text)| match text.contains("; ") {
+            true => (*name, format!("\\\n    {}", text.replace("; ", "; \\\n    "))),
+            false => (*name, text.trim_end().to_owned()),
+        });
+        let macros: String =
+            renamed.chain(numbers).chain(texts).map(|(name, text)| format!("#define {name} {text}\n")).collect();
+        let (title, body) = (&self.title, parts[1..].join("\n"));
+        let vendor = match self.target {
+            Target::Cuda => part!("dialect/cuda.h"),
+            Target::Hip => part!("dialect/hip.h"),
+            _ => return format!("{title}\n{macros}\n{}\n{body}", parts[0]),
+        };
+        let largest = self.plan.launches.iter().map(|launch| self.dynamic_local_bytes(launch)).max().unwrap_or(0);
+        let dynamic = if largest > 0 { format!("#define DYNAMIC_LOCAL_BYTES {largest}\n\n") } else { String::new() };
+        let (name, no_sdk, cxx) = (&self.name, part!("dialect/no_sdk.h"), part!("dialect/cxx.h"));
+        format!("{title}\n{vendor}\n{no_sdk}\nnamespace {name}_source {{\n\n{dynamic}{cxx}\n{macros}\n{body}\n}}\n")
+    }
+
+    /// What its compiler must be told.
+    pub fn options(&self, device: &Description) -> String {
+        match (self.target, &device.architecture) {
+            (Target::OpenCl, _) => self.plan.source.options.to_owned(),
+            (Target::Cuda, name) => format!("-arch={name}{}", if self.plan.source.retargeted { "a" } else { "" }),
+            (_, name) if name.starts_with("gfx") => format!("--offload-arch={name}"),
+            _ => String::new(),
+        }
+    }
+
+    /// A kernel's name in the file. No two files have one in common, so they can be linked together.
+    pub fn entry(&self, kernel: &str) -> String {
+        if self.kernels().count() == 1 { self.name.clone() } else { format!("{}_{kernel}", self.name) }
+    }
+
+    /// The local memory that a launch must ask for.
+    pub fn dynamic_local_bytes(&self, launch: &Launch) -> usize {
+        let is_dynamic = self.target == Target::Cuda && launch.local_array_bytes > MAX_STATIC_LOCAL;
+        if is_dynamic { launch.local_array_bytes } else { 0 }
+    }
+
+    /// Its kernels, whether or not the plan launches them. Every other function starts with `INLINE`.
+    fn kernels(&self) -> impl Iterator<Item = &'static str> {
+        let lines = self.plan.source.parts.iter().flat_map(|part| part.lines());
+        lines.filter_map(|line| line.trim_start_matches("__kernel ").strip_prefix("void ")?.split('(').next())
+    }
+}

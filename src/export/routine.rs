@@ -1,0 +1,107 @@
+//! Turns a pass's calls into launches, and the files that hold their kernels.
+
+use super::choice::Chooser;
+use super::manifest::{self, Arg, Buffer, Role, TunedUnder};
+use super::program::Program;
+use super::recorder::{Call, Recorder};
+use super::wgsl::Shader;
+use super::{Target, names, passes};
+use crate::error::Result;
+use crate::ops::Op;
+use crate::plan;
+use crate::select::{Candidate, Measurer};
+
+/// The buffers that all of a routine's plans share, since they run one after another.
+pub const SCRATCH: &str = "scratch";
+const COUNTERS: &str = "counters";
+
+/// A kernel that never touches a buffer must still be given one.
+const LEAST_BYTES: usize = 64;
+
+#[derive(Clone, Copy)]
+pub enum Pass<'a> {
+    /// With the config that the caller has named, if any.
+    Forward(Option<&'a str>),
+    Backward,
+}
+
+pub fn routine(chooser: &Chooser, op: &Op, pass: Pass<'_>) -> Result<(manifest::Routine, Vec<manifest::Source>)> {
+    let (name, word, Recorder { buffers, calls, .. }) = match pass {
+        Pass::Forward(_) => (names::routine(op), "forward", passes::forward(op)?),
+        Pass::Backward => (format!("{}_backward", names::routine(op)), "backward", passes::backward(op)?),
+    };
+    let (mut buffers, mut launches, mut sources) = (buffers.into_inner(), Vec::new(), Vec::new());
+    let (mut scratch, mut counters) = (LEAST_BYTES, LEAST_BYTES);
+    for call in calls.into_inner() {
+        let choice = match pass {
+            Pass::Forward(Some(config)) => chooser.pin(&call.op, config)?,
+            _ => chooser.choose(&call.op)?,
+        };
+        (scratch, counters) = (scratch.max(choice.plan.scratch_bytes), counters.max(4 * choice.plan.counters));
+        for launch in &choice.plan.launches {
+            let args = launch.args.iter().map(|arg| resolve(*arg, &call, &buffers)).collect();
+            let (launch, source) = export(chooser, (&call.op, &choice), launch, args)?;
+            launches.push(launch);
+            sources.push(source);
+        }
+    }
+    let is_used = |arg: Arg| launches.iter().any(|launch| launch.args.contains(&arg));
+    for (name, role, bytes) in [(SCRATCH, Role::Scratch, scratch), (COUNTERS, Role::Counters, counters)] {
+        let name = name.to_owned();
+        buffers.extend(is_used(Arg::Buffer(name.clone())).then_some(Buffer { name, role, bytes, tensor: None }));
+    }
+    let scalars = ["alpha", "beta"].into_iter().filter(|name| is_used(Arg::Scalar(name)));
+    let scalars = scalars.map(|name| manifest::Scalar { name, dtype: op.dtype().sum().to_string() }).collect();
+    Ok((manifest::Routine { name, problem: op.to_string(), pass: word, buffers, scalars, launches }, sources))
+}
+
+fn resolve(arg: plan::Arg, Call { operands, scalars, .. }: &Call, buffers: &[Buffer]) -> Arg {
+    match arg {
+        plan::Arg::Int(value) => Arg::I32(value),
+        plan::Arg::Long(value) => Arg::I64(value),
+        plan::Arg::Scalar(at) => scalars[at].clone(),
+        plan::Arg::Buffer(at) => Arg::Buffer(buffers[operands[at].0].name.clone()),
+        plan::Arg::Offset(at) => Arg::I64(operands[at].1.offset as i64),
+        plan::Arg::Stride(at, axis) => Arg::I64(operands[at].1.strides[axis] as i64),
+        plan::Arg::ItemStride(at) => Arg::I64(operands[at].1.item_stride as i64),
+        plan::Arg::Scratch => Arg::Buffer(SCRATCH.to_owned()),
+        plan::Arg::Counters => Arg::Buffer(COUNTERS.to_owned()),
+    }
+}
+
+/// One launch in the target's terms, and the file that it needs.
+fn export(
+    Chooser { target, device, .. }: &Chooser,
+    (op, choice): (&Op, &Candidate),
+    launch: &plan::Launch,
+    args: Vec<Arg>,
+) -> Result<(manifest::Launch, manifest::Source)> {
+    let (file, group_size) = (|name: &str| format!("{name}.{}", target.extension()), [launch.group_size, 1, 1]);
+    let (launch, text, options) = if *target == Target::Wgsl {
+        let Shader { name, text, groups, args } = Shader::new(op, choice, launch, &args)?;
+        let launch =
+            manifest::Launch { file: file(&name), entry: name, groups, group_size, dynamic_local_bytes: 0, args };
+        (launch, text, String::new())
+    } else {
+        let (program, groups) = (Program::new(*target, op, choice), [launch.groups, 1, 1]);
+        let (entry, dynamic_local_bytes) = (program.entry(launch.kernel), program.dynamic_local_bytes(launch));
+        let launch =
+            manifest::Launch { file: file(&program.name), entry, groups, group_size, dynamic_local_bytes, args };
+        (launch, program.text(), program.options(device))
+    };
+    let source = manifest::Source {
+        file: launch.file.clone(),
+        options,
+        problem: op.to_string(),
+        config: choice.config.to_string(),
+        origin: choice.origin.to_string(),
+        reason: choice.reason.clone(),
+        tuned_under: choice.measurer.clone().map(|Measurer { device, driver }| TunedUnder {
+            device,
+            api: "OpenCL",
+            driver,
+        }),
+        text,
+    };
+    Ok((launch, source))
+}

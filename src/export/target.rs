@@ -1,0 +1,176 @@
+//! The languages that a kernel can be exported in, and the devices that each is planned for.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::config::Config;
+use crate::db::Swept;
+use crate::device::{Description, DeviceKind};
+use crate::dtype::Dtype;
+use crate::error::{Error, Result};
+use crate::plan::Plan;
+
+/// A language, with the API that launches its kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// OpenCL C 1.1.
+    OpenCl,
+    /// CUDA C++, for nvcc, NVRTC or clang.
+    Cuda,
+    /// HIP, for AMD's GPUs.
+    Hip,
+    /// WebGPU's shading language.
+    Wgsl,
+}
+
+impl Target {
+    const ALL: [Self; 4] = [Self::OpenCl, Self::Cuda, Self::Hip, Self::Wgsl];
+
+    pub(crate) fn extension(self) -> &'static str {
+        match self {
+            Self::OpenCl => "cl",
+            Self::Cuda => "cu",
+            Self::Hip => "hip",
+            Self::Wgsl => "wgsl",
+        }
+    }
+
+    /// Whether a device can run it, so that the device's winners are the ones to export.
+    pub(crate) fn suits(self, device: &Description) -> bool {
+        let is_amd = device.is_made_by("amd") || device.is_made_by("advanced micro");
+        match self {
+            Self::OpenCl => true,
+            Self::Cuda => device.nvidia_generation().is_some(),
+            Self::Hip => device.kind == DeviceKind::Gpu && is_amd,
+            Self::Wgsl => device.kind == DeviceKind::Gpu,
+        }
+    }
+
+    /// The device to plan for: one of this `architecture`, or else the `tuned` one, or else one that asks little.
+    pub(super) fn device(self, architecture: Option<&str>, tuned: Option<&Description>) -> Result<Description> {
+        let tuned = tuned.filter(|device| self.suits(device));
+        let own = tuned.filter(|device| architecture.is_none_or(|name| name == device.architecture));
+        let refuse = |cause: &str| Err(Error::invalid("architecture", architecture.unwrap_or_default(), cause));
+        match (self, own, architecture.map(nominal)) {
+            (Self::Wgsl, _, Some(_)) => refuse("WGSL is written for the limits that every WebGPU device has"),
+            (Self::Wgsl, ..) => {
+                let compute_units = tuned.map_or(any_gpu().compute_units, |device| device.compute_units);
+                Ok(Description { local_memory: 16 << 10, compute_units, ..any_gpu() })
+            }
+            (_, Some(device), _) => Ok(device.clone()),
+            (_, _, Some(Some(device))) if self.suits(&device) => Ok(device),
+            (Self::OpenCl, _, Some(_)) => refuse("it must be like sm_90, gfx803 or x86_64-256"),
+            (Self::Cuda, _, Some(_)) => refuse("for CUDA it must be like sm_90"),
+            (Self::Hip, _, Some(_)) => refuse("for HIP it must be like gfx90a"),
+            (Self::Cuda, ..) => self.device(Some("sm_75"), None),
+            (Self::OpenCl | Self::Hip, ..) => Ok(any_gpu()),
+        }
+    }
+
+    /// Refuses a type that it lacks.
+    pub(super) fn check_dtype(self, dtype: Dtype) -> Result<()> {
+        if self == Self::Wgsl && !matches!(dtype, Dtype::F32 | Dtype::F16 | Dtype::I32 | Dtype::U32) {
+            return Err(Error::invalid("type", &dtype.to_string(), "WGSL has only f32, f16, i32 and u32"));
+        }
+        Ok(())
+    }
+
+    /// Why it cannot express a config's plan, if it cannot.
+    pub(super) fn objection(self, config: &Config, plan: &Plan) -> Option<String> {
+        let family = config.family().name;
+        match self {
+            Self::OpenCl if plan.source.retargeted => {
+                Some(format!("OpenCL's compiler rejects {family} unless its output is edited. CUDA takes it"))
+            }
+            Self::Cuda | Self::Hip if family.ends_with("packed") => Some(format!("{family} is for CPUs")),
+            Self::Wgsl if !["tiled", "direct", "packs", "tree"].contains(&family) => {
+                Some(format!("WGSL has no {family} family"))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// What every GPU with OpenCL can do.
+fn any_gpu() -> Description {
+    Description {
+        platform: String::new(),
+        vendor: String::new(),
+        name: "any GPU".to_owned(),
+        compute_units: 32,
+        kind: DeviceKind::Gpu,
+        driver: String::new(),
+        max_group_size: 256,
+        local_memory: 32 << 10,
+        memory: 64 << 30,
+        max_buffer: 16 << 30,
+        vector_width: 4,
+        architecture: String::new(),
+        has_double: true,
+        cache: 0,
+    }
+}
+
+/// A typical device of an architecture. It names the platform whose shipped winners suit it.
+fn nominal(architecture: &str) -> Option<Description> {
+    let named = |platform: &str, vendor: &str| Description {
+        platform: platform.to_owned(),
+        vendor: vendor.to_owned(),
+        name: architecture.to_owned(),
+        architecture: architecture.to_owned(),
+        ..any_gpu()
+    };
+    let is_model = |model: &str| (3..=4).contains(&model.len()) && model.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if let Some(generation) = architecture.strip_prefix("sm_") {
+        let compute_units = match generation.parse().ok().filter(|generation: &u32| (50..1000).contains(generation))? {
+            80 => 108,
+            90 => 132,
+            _ => 64,
+        };
+        let (driver, device) = ("580".to_owned(), named("NVIDIA CUDA", "NVIDIA Corporation"));
+        Some(Description {
+            compute_units,
+            driver,
+            max_group_size: 1024,
+            local_memory: 48 << 10,
+            vector_width: 1,
+            ..device
+        })
+    } else if architecture.strip_prefix("gfx").is_some_and(is_model) {
+        Some(Description { compute_units: 64, local_memory: 64 << 10, ..named("", "AMD") })
+    } else {
+        let bits = ["x86_64-", "aarch64-"].iter().find_map(|family| architecture.strip_prefix(family))?;
+        let vector_width = bits.parse::<u32>().ok().filter(|bits| [128, 256, 512].contains(bits))? / 32;
+        let device = named("Portable Computing Language", "");
+        Some(Description { kind: DeviceKind::Cpu, compute_units: 8, vector_width, ..device })
+    }
+}
+
+/// A database stores no limits, so these are those of the architecture.
+impl From<Swept> for Description {
+    fn from(Swept { platform, vendor, name, compute_units, is_cpu, architecture, driver }: Swept) -> Self {
+        let (kind, typical) = (if is_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu }, nominal(&architecture));
+        Self { platform, vendor, name, compute_units, kind, architecture, driver, ..typical.unwrap_or_else(any_gpu) }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::OpenCl => "opencl",
+            Self::Cuda => "cuda",
+            Self::Hip => "hip",
+            Self::Wgsl => "wgsl",
+        })
+    }
+}
+
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let found = Self::ALL.into_iter().find(|target| target.to_string().eq_ignore_ascii_case(text));
+        found.ok_or_else(|| Error::invalid("target", text, "it must be opencl, cuda, hip or wgsl"))
+    }
+}

@@ -1,0 +1,139 @@
+//! Exports are run from their manifests alone, by code that knows nothing of plans.
+
+mod backward;
+mod cases;
+mod command;
+mod cuda;
+mod forward;
+mod manifest;
+mod opencl;
+mod operands;
+mod webgpu;
+
+use cases::{BEYOND_WGSL, GRADIENTS, HOPPER, PORTABLE};
+use cuda::Nvcc;
+use gemm_tune::export::{Exporter, Target};
+use gemm_tune::internals::{Cuda, describe};
+use manifest::{Export, Runtime};
+use opencl::OpenCl;
+use rayon::prelude::*;
+use webgpu::WebGpu;
+
+use crate::support::{clang, device};
+
+fn export(exporter: &Exporter, (problem, config): (&str, &str)) -> Export {
+    Export::new(&if config.is_empty() { exporter.clone() } else { exporter.clone().config(config) }, problem)
+}
+
+fn check_forward<R: Runtime>(exporter: &Exporter, case: (&str, &str), build: impl Fn(&Export) -> R) {
+    let export = export(exporter, case);
+    forward::check(&build(&export), &export.manifest.routines[0], case.0);
+}
+
+/// In `f64` against differences, and in the narrower types against `f64`.
+fn check_backward<R: Runtime>(
+    exporter: &Exporter,
+    pattern: &str,
+    narrow: &[(&str, f64)],
+    build: impl Fn(&Export) -> R,
+) {
+    let problem = |dtype: &str| pattern.replace("{}", &format!("dtype={dtype}"));
+    let in_type = |dtype: &str| Export::new(&exporter.clone().backward(true), &problem(dtype));
+    let export = in_type("f64");
+    let runtime = build(&export);
+    backward::check(&runtime, &export, &problem("f64"));
+    let exact = backward::gradients(&runtime, &export);
+    for (dtype, tolerance) in narrow {
+        let export = in_type(dtype);
+        for (name, gradient) in backward::gradients(&build(&export), &export) {
+            let (error, size) = ((gradient - &exact[&name]).abs().sum(), exact[&name].abs().sum());
+            assert!(error <= tolerance * size, "{name} of {} is off by {}", problem(dtype), error / size);
+        }
+    }
+}
+
+#[test]
+fn opencl_gives_the_right_answers() {
+    let exporter = Exporter::new(Target::OpenCl);
+    [PORTABLE, BEYOND_WGSL].concat().into_iter().for_each(|case| check_forward(&exporter, case, OpenCl::build));
+}
+
+#[test]
+fn opencl_for_a_cpu_gives_the_right_answers() {
+    let exporter = Exporter::new(Target::OpenCl).architecture("x86_64-256");
+    for case in [("gemm 100x90x80", ""), ("conv2d 1x8x12x12:16x3x3 winograd", "winograd-packed")] {
+        assert!(export(&exporter, case).manifest.sources[0].config.contains("packed:"));
+        check_forward(&exporter, case, OpenCl::build);
+    }
+}
+
+#[test]
+fn opencl_gives_the_right_gradients() {
+    let exporter = Exporter::new(Target::OpenCl);
+    for (at, pattern) in GRADIENTS.iter().enumerate() {
+        check_backward(&exporter, pattern, if at == 0 { &[("f16", 1e-3)] } else { &[] }, OpenCl::build);
+    }
+}
+
+#[test]
+fn wgsl_gives_the_right_answers() {
+    PORTABLE.iter().for_each(|case| check_forward(&Exporter::new(Target::Wgsl), *case, WebGpu::build));
+}
+
+#[test]
+fn wgsl_takes_more_groups_than_one_axis_holds() {
+    let (exporter, case) = (Exporter::new(Target::Wgsl), ("map 70001 x+1", "packs:group=1,width=1"));
+    assert_eq!(export(&exporter, case).manifest.routines[0].launches[0].groups, [35_001, 2, 1]);
+    check_forward(&exporter, case, WebGpu::build);
+}
+
+/// Each entry point must be in the assembly, as `marker` followed by its name.
+fn check_compiles(exporter: &Exporter, cases: &[(&str, &str)], options: &str, marker: &str) {
+    for case in cases {
+        let export = export(exporter, *case);
+        let assembly = clang(&export.text(&export.manifest.sources[0].file), &format!("{options} --cuda-device-only"));
+        for launch in &export.manifest.routines[0].launches {
+            assert!(assembly.contains(&format!("{marker}{}", launch.entry)), "{case:?} lacks {}", launch.entry);
+        }
+    }
+}
+
+#[test]
+fn cuda_compiles_to_ptx() {
+    // This clang knows no later architecture, but it passes Hopper's instructions on unread.
+    let options = "-x cuda --cuda-gpu-arch=sm_80 -nocudainc -nocudalib";
+    check_compiles(&Exporter::new(Target::Cuda), &[PORTABLE, BEYOND_WGSL].concat(), options, ".entry ");
+    check_compiles(&Exporter::new(Target::Cuda).architecture("sm_90"), HOPPER, options, ".entry ");
+}
+
+#[test]
+fn hip_compiles_for_polaris_and_cdna() {
+    for architecture in ["gfx803", "gfx90a"] {
+        let options = format!("-x hip --offload-arch={architecture} -nogpuinc -nogpulib");
+        let exporter = Exporter::new(Target::Hip).architecture(architecture);
+        check_compiles(&exporter, &[PORTABLE, BEYOND_WGSL].concat(), &options, ".amdhsa_kernel ");
+    }
+}
+
+#[test]
+#[ignore = "it needs nvcc, and a Hopper GPU as GEMM_TUNE_DEVICE"]
+fn on_hopper_cuda_gives_the_right_answers_and_gradients() {
+    let open = || Cuda::open(&describe(device()).name, "this test").unwrap();
+    let exporter = Exporter::new(Target::Cuda).architecture("sm_90");
+    [PORTABLE, BEYOND_WGSL, HOPPER].concat().into_par_iter().for_each(|case| {
+        let cuda = open();
+        check_forward(&exporter, case, |export| Nvcc::build(&cuda, export));
+    });
+    GRADIENTS.par_iter().for_each(|pattern| {
+        let cuda = open();
+        check_backward(&exporter, pattern, &[("f32", 1e-5), ("f16", 4e-3)], |export| Nvcc::build(&cuda, export));
+    });
+}
+
+#[test]
+#[ignore = "it needs a Hopper GPU as GEMM_TUNE_DEVICE"]
+fn on_hopper_opencl_uses_the_matrix_units() {
+    let exporter = Exporter::new(Target::OpenCl).architecture("sm_90");
+    let cases = HOPPER.par_iter().filter(|(_, config)| *config != "wgmma");
+    cases.for_each(|case| check_forward(&exporter, *case, OpenCl::build));
+}
