@@ -30,6 +30,8 @@ pub mod bindings;
 pub mod cli;
 mod config;
 #[cfg(feature = "cli")]
+mod corpus;
+#[cfg(feature = "cli")]
 mod cuda;
 mod db;
 mod device;
@@ -49,6 +51,8 @@ mod gradient;
 mod layout;
 #[cfg(feature = "cli")]
 mod library;
+#[cfg(feature = "cli")]
+mod listing;
 #[cfg(test)]
 mod mutation;
 #[cfg(feature = "cli")]

@@ -36,7 +36,7 @@ pub struct Resources {
 }
 
 /// A program. It holds no sizes, so one binary serves many shapes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Source {
     /// Macros that are defined before the first part.
     pub constants: Vec<(String, u32)>,

@@ -1,7 +1,7 @@
 //! Gets Hopper's own instructions past NVIDIA's OpenCL compiler. The kernels' side is `kernels/ptx/hopper.h`.
 
 /// What starts each line that is to become an instruction.
-const MARK: &str = "//sm_90a ";
+pub const MARK: &str = "//sm_90a ";
 
 /// The compiler's output for sm_90 as a program for sm_90a, with the marked lines brought to life.
 ///

@@ -1,9 +1,11 @@
 // As much of OpenCL C as the kernels use, in the C++ of CUDA and HIP. It stands in a namespace, where its names hide
 // the vendor's.
 
-// C converts numbers in an initialiser without a word, and some parts serve kernels that do not use all of them.
+// The kernels convert numbers in initialisers, as C allows, and join conditions with `&`, which does not branch. Some
+// parts serve kernels that do not use all of them.
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wc++11-narrowing"
+#pragma clang diagnostic ignored "-Wparentheses"
 #else
 #pragma nv_diag_suppress 177, 186, 550, 2361
 #endif
@@ -49,6 +51,7 @@ template <class T, int N> struct Vec;
 template <class T, int N> struct Lanes { typedef Vec<T, N / 2> Half; T at[N]; };
 template <class T> struct Lanes<T, 2> { typedef T Half; union { T at[2]; struct { T x, y; }; }; };
 template <class T> struct Lanes<T, 4> { typedef Vec<T, 2> Half; union { T at[4]; struct { T x, y, z, w; }; }; };
+template <class V> union Halves { V all; typename V::Half half[2]; };
 
 #define LANE_BY_LANE(Type, value) { Type v; _Pragma("unroll") for (int i = 0; i < N; i++) v.at[i] = value; return v; }
 #define FRIEND friend __device__ __forceinline__
@@ -60,13 +63,12 @@ template <class T> struct Lanes<T, 4> { typedef Vec<T, 2> Half; union { T at[4];
 template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vec : Lanes<T, N> {
     typedef typename Lanes<T, N>::Half Half;
     typedef Vec<bool, N> Mask;
-    union Halves { Vec all; Half half[2]; };
 
     Vec() = default;
     __device__ __forceinline__ Vec(T a) { _Pragma("unroll") for (int i = 0; i < N; i++) this->at[i] = a; }
     __device__ __forceinline__ Vec(T a, T b, T c, T d) : Vec(Half(a, b), Half(c, d)) {}
-    __device__ __forceinline__ Vec(Half a, Half b) { Halves v; v.half[0] = a, v.half[1] = b, *this = v.all; }
-    __device__ __forceinline__ Half half(int which) const { const Halves v = {*this}; return v.half[which]; }
+    __device__ __forceinline__ Vec(Half a, Half b) { Halves<Vec> v; v.half[0] = a, v.half[1] = b, *this = v.all; }
+    __device__ __forceinline__ Half half(int which) const { const Halves<Vec> v = {*this}; return v.half[which]; }
 
     ARITHMETIC(+) ARITHMETIC(-) ARITHMETIC(*) ARITHMETIC(/) ARITHMETIC(&) ARITHMETIC(|) ARITHMETIC(<<) ARITHMETIC(>>)
     COMPARISON(<) COMPARISON(<=) COMPARISON(>) COMPARISON(==) COMPARISON(!=) COMPARISON(||)

@@ -4,8 +4,8 @@
 // WIDTH of them. A team of work-items shares SPAN slots: each member combines every so many terms of a piece, and then
 // they meet in a tree. With a `count` of 0, the results are the terms of a further stage.
 
-const TEAM = 1i << u32(TEAMS * team_shift);
-const LANES = GROUP / TEAM;
+const MEMBERS = 1i << u32(TEAMS * team_shift);
+const LANES = GROUP / MEMBERS;
 const SUMS = SPAN * WIDTH;
 
 var<workgroup> seats: array<Number, max(TEAMS * GROUP * SUMS, 1)>;
@@ -16,14 +16,14 @@ fn finish(sum: Number) -> Number {
 
 fn run(group: i32, item: i32) {
     // Neighbouring work-items must read neighbouring packs, which are either terms or slots.
-    let lane = select(item % LANES, item / TEAM, TERMS_ARE_ADJACENT);
-    let member = select(item / LANES, item % TEAM, TERMS_ARE_ADJACENT);
+    let lane = select(item % LANES, item / MEMBERS, TERMS_ARE_ADJACENT);
+    let member = select(item / LANES, item % MEMBERS, TERMS_ARE_ADJACENT);
     let piece = group / tiles;
     let first_slot = group % tiles * SPAN * LANES + lane;
 
     var sums: array<Number, SUMS>;
     for (var s = 0; s < SUMS; s++) { sums[s] = neutral(); }
-    for (var term = piece * piece_terms + member; term < min((piece + 1) * piece_terms, terms); term += TEAM) {
+    for (var term = piece * piece_terms + member; term < min((piece + 1) * piece_terms, terms); term += MEMBERS) {
         for (var s = 0; s < SPAN; s++) {
             let pack = pack_at(min(first_slot + s * LANES, slots - 1), term);
             for (var e = 0; e < WIDTH; e++) { sums[s * WIDTH + e] = combine(sums[s * WIDTH + e], read_x(pack + e)); }
@@ -31,7 +31,7 @@ fn run(group: i32, item: i32) {
     }
 
     // No seat is written twice, so one barrier a round is enough.
-    for (var reach = TEAM / 2; reach > 0; reach /= 2) {
+    for (var reach = MEMBERS / 2; reach > 0; reach /= 2) {
         if member / reach == 1 { for (var s = 0; s < SUMS; s++) { seats[s * GROUP + item] = sums[s]; } }
         workgroupBarrier();
         let other = item + reach * select(LANES, 1, TERMS_ARE_ADJACENT);

@@ -16,7 +16,7 @@ pub struct Destination {
     device: Option<String>,
     /// The architecture to plan for, such as sm_90, gfx90a or x86_64-256 [default: the device's]
     #[arg(long)]
-    pub arch: Option<String>,
+    arch: Option<String>,
     #[command(flatten)]
     database: Database,
 }
@@ -24,15 +24,10 @@ pub struct Destination {
 impl Destination {
     /// The device of this machine that is meant, if one is.
     pub fn present(&self, target: Target) -> Result<Option<&'static Device>> {
-        if let Some(text) = &self.device {
-            return as_index(text).map(backend::device).transpose();
+        match self.device.as_deref().map(as_index) {
+            Some(None) => Ok(None),
+            index => present(index.flatten(), target, self.arch.as_deref()),
         }
-        let usual =
-            settings::device()?.map_or_else(|| Ok(backend::device(0).ok()), |at| backend::device(at).map(Some))?;
-        Ok(usual.filter(|device| {
-            let description = device.description();
-            target.suits(description) && self.arch.as_ref().is_none_or(|name| *name == description.architecture)
-        }))
     }
 
     pub fn exporter(&self, target: Target) -> Result<Exporter> {
@@ -49,4 +44,16 @@ impl Destination {
         let device = self.device.as_deref().and_then(as_index);
         problems.on(&Place { device, database: self.database.clone() }, None)
     }
+}
+
+/// The device with this index, or else the usual one, if there is one that suits the target and the architecture.
+pub fn present(index: Option<usize>, target: Target, architecture: Option<&str>) -> Result<Option<&'static Device>> {
+    if let Some(index) = index {
+        return backend::device(index).map(Some);
+    }
+    let usual = settings::device()?.map_or_else(|| Ok(backend::device(0).ok()), |at| backend::device(at).map(Some))?;
+    Ok(usual.filter(|device| {
+        let description = device.description();
+        target.suits(description) && architecture.is_none_or(|name| name == description.architecture)
+    }))
 }

@@ -2,11 +2,13 @@
 
 mod baseline;
 mod bench;
+mod corpus;
 mod db;
 mod destination;
 mod devices;
 mod diagnose;
 mod export;
+mod inspect;
 mod launcher;
 mod manual;
 mod output;
@@ -29,7 +31,9 @@ Environment variables, which the libraries read too:
   GEMM_TUNE_DEVICE     The index of the device for every call
   GEMM_TUNE_DB         The tuning database
   GEMM_TUNE_CACHE      The folder of compiled kernels
-  GEMM_TUNE_PRECISION  The arithmetic for f32: ieee, split or tf32";
+  GEMM_TUNE_PRECISION  The arithmetic for f32: ieee, split or tf32
+
+For `inspect` and `corpus --ir`, GEMM_TUNE_CLANG names the clang to use.";
 
 /// Tunes OpenCL matrix multiplication for your device, and keeps the winners for the gemm_tune library.
 #[derive(Parser)]
@@ -53,6 +57,10 @@ enum Command {
     Report(report::Args),
     /// Write the chosen kernels as source for OpenCL, CUDA, HIP or WGSL, with a manifest
     Export(export::Args),
+    /// Show a kernel's source, the compiler's output and its counts, or compare two configs
+    Inspect(inspect::Args),
+    /// Print small random kernels, with their definitions and gradients, as JSON lines
+    Corpus(corpus::Args),
     /// Check the installation, or explain where a call's time goes
     Diagnose(diagnose::Args),
     /// Show, export, import, prune or check the tuning database
@@ -83,6 +91,8 @@ pub fn run(launcher: Option<Vec<OsString>>, arguments: impl IntoIterator<Item = 
         Command::Bench(args) => bench::run(&args),
         Command::Report(args) => report::run(&args),
         Command::Export(args) => export::run(&args),
+        Command::Inspect(args) => inspect::run(&args),
+        Command::Corpus(args) => corpus::run(&args),
         Command::Diagnose(args) => launcher().and_then(|launcher| diagnose::run(&args, &launcher)),
         Command::Db(command) => db::run(&command),
         Command::Completions { shell } => manual::completions(shell),

@@ -76,6 +76,11 @@ impl Problems {
         self.are_a_workload() || !self.shapes.is_empty()
     }
 
+    /// A square product in their type and precision.
+    pub fn square(&self, side: usize) -> Result<Op> {
+        self.math().map(|math| square(side, math))
+    }
+
     /// Reads them, as far as that needs no device. A workload may be a pipe, which can be read only once.
     pub fn read(&self) -> Result<List> {
         let math = self.math()?;
@@ -141,7 +146,11 @@ pub fn check_each(verdicts: impl ExactSizeIterator<Item = Result<()>>, are_named
 fn squares(device: Option<&Device>, math: Math) -> Vec<(Op, u64)> {
     let is_gpu = device.is_some_and(|device| device.kind() == DeviceKind::Gpu);
     let sides = &DEFAULT_SIDES[..DEFAULT_SIDES.len() - usize::from(!is_gpu)];
-    sides.iter().map(|&side| (Op::Gemm(Gemm::dense([side; 3], [false; 2], 1, math)), 1)).collect()
+    sides.iter().map(|&side| (square(side, math), 1)).collect()
+}
+
+fn square(side: usize, math: Math) -> Op {
+    Op::Gemm(Gemm::dense([side; 3], [false; 2], 1, math))
 }
 
 fn parse_shapes(texts: &[String], math: Math, winograd: bool) -> Result<Vec<(Op, u64)>> {

@@ -19,6 +19,8 @@ pub struct Chooser {
     tuned: Description,
     selector: Selector,
     database: Option<PathBuf>,
+    /// Whether kernels must build with no help from this crate.
+    stands_alone: bool,
 }
 
 impl Chooser {
@@ -32,7 +34,12 @@ impl Chooser {
         let tuned = tuned.unwrap_or_else(|| device.clone());
         let stored = database.map(|path| db::findings(path, &tuned).map(|found| Selector::from_database(found, path)));
         let selector = stored.transpose()?.unwrap_or_default().with_shipped(shipped::winners_for(&tuned));
-        Ok(Self { target, device, tuned, selector, database: database.map(Path::to_owned) })
+        Ok(Self { target, device, tuned, selector, database: database.map(Path::to_owned), stands_alone: true })
+    }
+
+    /// For OpenCL, lets it choose all that the library can run.
+    pub fn with_every_opencl_family(self) -> Self {
+        Self { stands_alone: self.target != Target::OpenCl, ..self }
     }
 
     /// A config that the caller names gives way to none.
@@ -62,7 +69,7 @@ impl Chooser {
     fn plan(&self, op: &Op, config: &Config) -> Result<Plan> {
         op.dtypes().into_iter().try_for_each(|dtype| self.target.check_dtype(dtype))?;
         let plan = op.plan(config, &self.device)?;
-        match self.target.objection(config, &plan) {
+        match self.target.objection(config, &plan).filter(|_| self.stands_alone) {
             Some(cause) => Err(Error::Unfit { problem: op.to_string(), config: config.to_string(), cause }),
             None => Ok(plan),
         }

@@ -48,7 +48,7 @@ impl Target {
     }
 
     /// The device to plan for: one of this `architecture`, or else the `tuned` one, or else one that asks little.
-    pub(super) fn device(self, architecture: Option<&str>, tuned: Option<&Description>) -> Result<Description> {
+    pub(crate) fn device(self, architecture: Option<&str>, tuned: Option<&Description>) -> Result<Description> {
         let tuned = tuned.filter(|device| self.suits(device));
         let own = tuned.filter(|device| architecture.is_none_or(|name| name == device.architecture));
         let refuse = |cause: &str| Err(Error::invalid("architecture", architecture.unwrap_or_default(), cause));

@@ -7,27 +7,13 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 use super::{Layer, Peer, Product, Side};
-use crate::device::{Description, DeviceKind};
+use crate::device::Description;
 use crate::element::{Element, ProductOf, for_dtypes};
 use crate::error::{Error, Result};
 use crate::ops::{Answer, Data, Op, Operand, Pattern};
 use crate::stats::median;
 use crate::tune::{Effort, sample, time_burst};
 use crate::verify::Comparison;
-
-/// One side's turn on a GPU: a warm-up, and one sample.
-const TURN: Effort = Effort {
-    check: false,
-    warmup_calls: 1,
-    warmup_time: 0.03,
-    burst_time: 0.02,
-    samples: 1,
-    hopeless_above: None,
-    allowance: 4.0,
-};
-
-/// On a CPU, the last side's threads must stop spinning, which takes OpenBLAS over 0.1 s, and this side's must spread.
-const CPU_TURN: Effort = Effort { warmup_time: 0.3, burst_time: 0.1, ..TURN };
 
 /// A side that has run for this many seconds sits out the rounds after its third.
 const ENOUGH_TIME: f64 = 5.0;
@@ -66,7 +52,7 @@ pub fn race(op: &Op, peers: &[&dyn Peer], device: &Description, rounds: u32, col
         runners.extend(sides.map_err(blame(name, op))?.into_iter().map(runner));
     }
     for_dtypes!(op.dtypes(), check_and_fill(&layer, &mut runners))?;
-    let turn = if device.kind == DeviceKind::Cpu { CPU_TURN } else { TURN };
+    let turn = Effort::turn(device.kind);
     for _ in 0..rounds {
         runners.iter_mut().try_for_each(|runner| runner.take_turn(&turn, layer.sets))?;
     }

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use crate::device::DeviceKind;
 use crate::error::Result;
 
 /// Calls in one burst, whatever the clock says.
@@ -29,6 +30,23 @@ pub struct Effort {
     pub hopeless_above: Option<f64>,
     /// Sampling stops once it has taken this long.
     pub allowance: f64,
+}
+
+impl Effort {
+    /// One side's turn in a race: a warm-up, and one sample.
+    pub fn turn(kind: DeviceKind) -> Self {
+        // On a CPU the last side's threads must stop spinning, which takes OpenBLAS over 0.1 s, and this side's spread.
+        let (warmup_time, burst_time) = if kind == DeviceKind::Cpu { (0.3, 0.1) } else { (0.03, 0.02) };
+        Self {
+            check: false,
+            warmup_calls: 1,
+            warmup_time,
+            burst_time,
+            samples: 1,
+            hopeless_above: None,
+            allowance: 4.0,
+        }
+    }
 }
 
 /// The seconds that `calls` back-to-back calls and one wait take.

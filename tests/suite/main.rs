@@ -7,12 +7,14 @@
 mod backends;
 mod bad_database;
 mod command_line;
+mod corpus;
 mod database;
 mod device;
 mod diagnose;
 mod drivers;
 mod export;
 mod faulty_kernels;
+mod inspect;
 mod lifetime;
 mod matrix_units;
 mod models;

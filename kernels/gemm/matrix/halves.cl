@@ -9,7 +9,7 @@ INLINE uint high_half(uint bits) {
 }
 
 INLINE uint low_half(uint bits) {
-    return as_uint(as_float(bits) - as_float(high_half(bits) & -2 * HALF_OF_IGNORED));
+    return as_uint(as_float(bits) - as_float(high_half(bits) & ~(2 * HALF_OF_IGNORED - 1)));
 }
 
 // In this range no product of halves underflows, and no sum of 2^30 products overflows. Terms with any other factor,

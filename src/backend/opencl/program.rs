@@ -20,13 +20,18 @@ pub struct Program(Handle);
 
 impl Program {
     pub(super) fn from_source(context: &Context, source: &Source) -> Result<Self> {
-        let raw = cl::create_program_with_source(context.handle.raw(), &[&source.render()]);
-        let program = Self::build(context, raw.map_err(failed_to("create a program"))?, source.options)?;
-        if !source.retargeted {
+        Self::from_text(context, &source.render(), source.options, source.retargeted)
+    }
+
+    /// Builds a text, with no test and no cache. The other arguments are those of a [`Source`].
+    pub fn from_text(context: &Context, text: &str, options: &str, retargeted: bool) -> Result<Self> {
+        let raw = cl::create_program_with_source(context.handle.raw(), &[text]);
+        let program = Self::build(context, raw.map_err(failed_to("create a program"))?, options)?;
+        if !retargeted {
             return Ok(program);
         }
         let ptx = retarget(&program.binary().unwrap_or_default()).map_err(|log| Error::Build { log })?;
-        Self::from_binary(context, ptx.as_bytes(), source.options)
+        Self::from_binary(context, ptx.as_bytes(), options)
     }
 
     pub(super) fn from_binary(context: &Context, binary: &[u8], options: &str) -> Result<Self> {
@@ -39,19 +44,21 @@ impl Program {
     fn build(context: &Context, new: cl_program, options: &str) -> Result<Self> {
         // SAFETY: both callers have just created the program, and keep no reference.
         let program = Self(unsafe { Handle::adopt(new, cl::release_program) });
-        let device = context.device().raw();
-        match cl::build_program(new, &[device], &c_text(options), None, ptr::null_mut()) {
+        match cl::build_program(new, &[context.device().raw()], &c_text(options), None, ptr::null_mut()) {
             Ok(()) => Ok(program),
-            Err(CL_BUILD_PROGRAM_FAILURE | CL_INVALID_BINARY) => {
-                let log = cl::get_program_build_info(new, device, cl::CL_PROGRAM_BUILD_LOG).map(String::from);
-                Err(Error::Build { log: log.unwrap_or_default().trim().to_owned() })
-            }
+            Err(CL_BUILD_PROGRAM_FAILURE | CL_INVALID_BINARY) => Err(Error::Build { log: program.log(context) }),
             Err(code) => Err(failed_to("build a program")(code)),
         }
     }
 
+    /// What the compiler said of it.
+    pub fn log(&self, context: &Context) -> String {
+        let log = cl::get_program_build_info(self.0.raw(), context.device().raw(), cl::CL_PROGRAM_BUILD_LOG);
+        log.map(String::from).unwrap_or_default().trim().to_owned()
+    }
+
     /// What the driver would load it from, if it offers that.
-    pub(super) fn binary(&self) -> Option<Vec<u8>> {
+    pub fn binary(&self) -> Option<Vec<u8>> {
         let binaries: Vec<Vec<u8>> = cl::get_program_info(self.0.raw(), cl::CL_PROGRAM_BINARIES).ok()?.into();
         binaries.into_iter().find(|binary| !binary.is_empty())
     }

@@ -109,7 +109,7 @@ fn cuda_compiles_to_ptx() {
 #[test]
 fn hip_compiles_for_polaris_and_cdna() {
     for architecture in ["gfx803", "gfx90a"] {
-        let options = format!("-x hip --offload-arch={architecture} -nogpuinc -nogpulib");
+        let options = format!("-x hip --offload-arch={architecture} -nostdinc -nogpuinc -nogpulib");
         let exporter = Exporter::new(Target::Hip).architecture(architecture);
         check_compiles(&exporter, &[PORTABLE, BEYOND_WGSL].concat(), &options, ".amdhsa_kernel ");
     }

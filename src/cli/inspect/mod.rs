@@ -1,0 +1,201 @@
+//! `gemm-tune inspect`
+
+mod text;
+mod timing;
+
+use serde::Serialize;
+
+use super::destination::Destination;
+use super::output::{note, print, print_json};
+use super::problems::{Problems, check_each};
+use crate::backend::Device;
+use crate::error::{Error, Result};
+use crate::export::{Chooser, Program, Target};
+use crate::listing::{Assembly, Compiler, Counts};
+use crate::ops::Op;
+use crate::select::Candidate;
+
+/// The side of the square that is shown when no problem is given.
+const USUAL_SIDE: usize = 1024;
+
+#[derive(clap::Args)]
+#[command(mut_arg("shapes", |arg| arg.help("The problems, as for `gemm-tune sweep` [default: 1024]")))]
+pub struct Args {
+    #[command(flatten)]
+    destination: Destination,
+    #[command(flatten)]
+    problems: Problems,
+    /// A config, a preset or `winner`. Give it twice to compare two [default: winner]
+    #[arg(long)]
+    config: Vec<String>,
+    /// The language: opencl, cuda or hip. Only OpenCL is timed
+    #[arg(long, default_value = "opencl")]
+    target: Target,
+    /// What to show [default: all, but text has the diff of two configs in place of their sources and outputs]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    show: Vec<Part>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Part {
+    Source,
+    Output,
+    Diff,
+    Counts,
+    Times,
+}
+
+impl Args {
+    fn shows(&self, part: Part) -> bool {
+        let gives_way = matches!(part, Part::Source | Part::Output) && self.config.len() == 2 && !self.json;
+        self.show.contains(&part) || (self.show.is_empty() && !gives_way)
+    }
+}
+
+/// One config on one problem. What is not shown is `None`.
+#[derive(Serialize)]
+struct Row {
+    problem: String,
+    config: String,
+    origin: String,
+    reason: String,
+    lines: usize,
+    scratch_bytes: usize,
+    compiler: Option<String>,
+    assembly: Option<Assembly>,
+    launches: Vec<Launch>,
+    #[serde(flatten)]
+    time: Option<timing::Time>,
+    source: Option<String>,
+    output: Option<String>,
+    /// From the source of the problem's first config.
+    diff: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Launch {
+    kernel: &'static str,
+    groups: usize,
+    group_size: usize,
+    #[serde(flatten)]
+    counts: Option<Counts>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    if args.target == Target::Wgsl {
+        return Err(Error::invalid("target", "wgsl", "it has no compiler to inspect. `gemm-tune export` writes it"));
+    }
+    if args.config.len() > 2 {
+        return Err(Error::invalid("--config", &args.config[2], "at most two can be compared"));
+    }
+    // SAFETY: no driver has been loaded yet, so this is still the only thread. With its cache, NVIDIA's driver would
+    // report the registers of a kernel only the first time.
+    unsafe { std::env::set_var("CUDA_CACHE_DISABLE", "1") };
+    let chooser = args.destination.exporter(args.target)?.chooser()?.with_every_opencl_family();
+    let present = args.destination.present(args.target)?.filter(|device| *device.description() == chooser.device);
+    let inspector = Inspector { args, compiler: compiler(args, &chooser, present)?, chooser, present };
+    let problems = match args.problems.are_given() {
+        true => args.destination.problems(&args.problems)?,
+        false => vec![args.problems.square(USUAL_SIDE)?],
+    };
+    let choices: Vec<_> = problems.iter().map(|op| inspector.choices(op)).collect();
+    check_each(choices.iter().map(|choices| choices.clone().map(drop)), !args.problems.are_a_workload())?;
+    let mut all = Vec::new();
+    for (op, choices) in problems.iter().zip(&choices).filter_map(|(op, choices)| Some((op, choices.as_ref().ok()?))) {
+        let rows = inspector.rows(op, choices)?;
+        if args.json { all.extend(rows) } else { print(text::report(&rows, args.shows(Part::Counts)))? }
+    }
+    if args.json { print_json(&all) } else { Ok(()) }
+}
+
+/// Without one there is less to show, which is an error only if the user has asked for just that.
+fn compiler(args: &Args, chooser: &Chooser, present: Option<&'static Device>) -> Result<Option<Compiler>> {
+    let is_needed = args.shows(Part::Output) || args.shows(Part::Counts);
+    match is_needed.then(|| Compiler::new(args.target, &chooser.device, present)).transpose() {
+        Err(error) if args.show.is_empty() => {
+            note(format!("There is no compiler's output to show or count: {error}"));
+            Ok(None)
+        }
+        found => found,
+    }
+}
+
+struct Inspector<'a> {
+    args: &'a Args,
+    chooser: Chooser,
+    compiler: Option<Compiler>,
+    /// The device that plans are made for, if this machine has it.
+    present: Option<&'static Device>,
+}
+
+impl Inspector<'_> {
+    fn choices(&self, op: &Op) -> Result<Vec<Candidate>> {
+        let choose =
+            |config: &str| if config == "winner" { self.chooser.choose(op) } else { self.chooser.pin(op, config) };
+        match &self.args.config[..] {
+            [] => Ok(vec![self.chooser.choose(op)?]),
+            configs => configs.iter().map(|config| choose(config)).collect(),
+        }
+    }
+
+    fn rows(&self, op: &Op, choices: &[Candidate]) -> Result<Vec<Row>> {
+        let mut rows = choices.iter().map(|choice| self.row(op, choice)).collect::<Result<Vec<Row>>>()?;
+        if let [first, second] = &mut rows[..]
+            && self.args.shows(Part::Diff)
+        {
+            let [old, new] = [&first.source, &second.source].map(|source| source.as_deref().unwrap_or_default());
+            second.diff = Some(similar::TextDiff::from_lines(old, new).unified_diff().header("A", "B").to_string());
+        }
+        for (row, time) in rows.iter_mut().zip(self.times(op, choices)?) {
+            row.time = Some(time);
+        }
+        if !self.args.shows(Part::Source) {
+            rows.iter_mut().for_each(|row| row.source = None);
+        }
+        Ok(rows)
+    }
+
+    fn row(&self, op: &Op, choice: &Candidate) -> Result<Row> {
+        let (program, plan) = (Program::new(self.args.target, op, choice), &choice.plan);
+        let source = program.text();
+        let listing = self.compiler.as_ref().map(|tool| tool.compile(&source, plan.source.retargeted)).transpose()?;
+        let launches = plan.launches.iter().map(|launch| {
+            let mut counts = listing.as_ref().and_then(|listing| listing.counts(&program.entry(launch.kernel)));
+            counts.iter_mut().for_each(|counts| counts.local_bytes += program.dynamic_local_bytes(launch));
+            Launch { kernel: launch.kernel, groups: launch.groups, group_size: launch.group_size, counts }
+        });
+        Ok(Row {
+            problem: op.to_string(),
+            config: choice.config.to_string(),
+            origin: choice.origin.to_string(),
+            reason: choice.reason.clone(),
+            lines: source.lines().count(),
+            scratch_bytes: plan.scratch_bytes,
+            compiler: self.compiler.as_ref().map(|compiler| compiler.name.clone()),
+            assembly: listing.as_ref().map(|listing| listing.assembly),
+            launches: launches.collect(),
+            time: None,
+            source: Some(source),
+            output: listing.filter(|_| self.args.shows(Part::Output)).map(|listing| listing.text),
+            diff: None,
+        })
+    }
+
+    /// There are none if the problem cannot run here, unless the user has asked for them by name.
+    fn times(&self, op: &Op, choices: &[Candidate]) -> Result<Vec<timing::Time>> {
+        let absent = || Error::Environment("only OpenCL on a device of this machine can be timed".to_owned());
+        let device = self.present.filter(|_| self.args.target == Target::OpenCl).ok_or_else(absent);
+        match device.and_then(|device| op.check_fits(device.description(), 1).map(|()| device)) {
+            _ if !self.args.shows(Part::Times) => Ok(Vec::new()),
+            Ok(device) => timing::interleaved(device, op, choices),
+            Err(error) if self.args.show.is_empty() => {
+                note(format!("{op} is not timed: {error}"));
+                Ok(Vec::new())
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What a compiler makes of a kernel, as text to read and to count.
+
+mod clang;
+mod counts;
+
+use clang::Clang;
+pub use counts::Counts;
+
+use crate::backend::{Context, Device, Program};
+use crate::cuda::nvrtc::Nvrtc;
+use crate::device::Description;
+use crate::error::Result;
+use crate::export::Target;
+use crate::ptx::MARK;
+
+/// The languages that compilers write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Assembly {
+    Ptx,
+    Gcn,
+    #[serde(rename = "x86_64")]
+    X86,
+    Aarch64,
+}
+
+pub struct Listing {
+    pub assembly: Assembly,
+    pub text: String,
+    /// PTX has no real registers. NVIDIA's assembler, which gives them out, reports here.
+    log: String,
+}
+
+pub struct Compiler {
+    /// With what it compiles for.
+    pub name: String,
+    tool: Tool,
+}
+
+enum Tool {
+    Driver(Box<Context>),
+    Nvrtc(Nvrtc, String),
+    Clang(Clang),
+}
+
+impl Compiler {
+    /// NVIDIA's own where that is at hand, and otherwise clang. `present` is `device`, if this machine has it.
+    pub fn new(target: Target, device: &Description, present: Option<&'static Device>) -> Result<Self> {
+        let (architecture, is_nvidia) = (&device.architecture, device.nvidia_generation().is_some());
+        if let Some(present) = present.filter(|_| target == Target::OpenCl && is_nvidia) {
+            let name = format!("NVIDIA's driver {} for {architecture}", device.driver);
+            return Ok(Self { name, tool: Tool::Driver(Box::new(Context::new(present, None)?)) });
+        }
+        if let Some(Ok(nvrtc)) = (target == Target::Cuda).then(Nvrtc::open) {
+            return Ok(Self {
+                name: format!("NVRTC for {architecture}"),
+                tool: Tool::Nvrtc(nvrtc, architecture.clone()),
+            });
+        }
+        let clang = Clang::new(target, device)?;
+        Ok(Self { name: clang.to_string(), tool: Tool::Clang(clang) })
+    }
+
+    /// `retargeted` is whether the source has instructions that only one architecture has.
+    pub fn compile(&self, source: &str, retargeted: bool) -> Result<Listing> {
+        let ptx = |text: String, log: String| Listing { assembly: Assembly::Ptx, text, log };
+        match &self.tool {
+            Tool::Driver(context) => {
+                let program = Program::from_text(context, source, "-cl-std=CL1.1 -w -cl-nv-verbose", retargeted)?;
+                let text = String::from_utf8_lossy(&program.binary().unwrap_or_default()).replace('\0', "");
+                Ok(ptx(text, program.log(context)))
+            }
+            Tool::Nvrtc(nvrtc, architecture) => {
+                let compiled =
+                    nvrtc.compile(source, &format!("{architecture}{}", if retargeted { "a" } else { "" }))?;
+                Ok(ptx(compiled.ptx, compiled.log))
+            }
+            Tool::Clang(clang) => Ok(Listing {
+                assembly: clang.assembly,
+                text: clang.compile(source)?.replace(MARK, ""),
+                log: String::new(),
+            }),
+        }
+    }
+}
