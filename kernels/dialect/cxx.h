@@ -46,35 +46,49 @@ INLINE uint atomic_inc(uint* counter) { return atomicAdd(counter, 1u); }
 INLINE uint clz(uint bits) { return __clz(bits); }
 INLINE uint mul_hi(uint a, uint b) { return __umulhi(a, b); }
 
-// Vectors. A number becomes one by filling its lanes, and every operator works lane by lane.
+// Vectors. A number becomes one by filling its lanes, and every operator works lane by lane. A union of `x, y, z, w`
+// and an array would be shorter, but nvcc would copy it as integers, and schedule the main loops worse.
+#define MEMBER __device__ __forceinline__
 template <class T, int N> struct Vec;
-template <class T, int N> struct Lanes { typedef Vec<T, N / 2> Half; T at[N]; };
-template <class T> struct Lanes<T, 2> { typedef T Half; union { T at[2]; struct { T x, y; }; }; };
-template <class T> struct Lanes<T, 4> { typedef Vec<T, 2> Half; union { T at[4]; struct { T x, y, z, w; }; }; };
+template <class T, int N> struct Lanes {
+    typedef Vec<T, N / 2> Half;
+    T each[N];
+    MEMBER T& at(int i) { return each[i]; }
+};
+template <class T> struct Lanes<T, 2> {
+    typedef T Half;
+    T x, y;
+    MEMBER T& at(int i) { return i == 0 ? x : y; }
+};
+template <class T> struct Lanes<T, 4> {
+    typedef Vec<T, 2> Half;
+    T x, y, z, w;
+    MEMBER T& at(int i) { return i == 0 ? x : i == 1 ? y : i == 2 ? z : w; }
+};
 template <class V> union Halves { V all; typename V::Half half[2]; };
 
-#define LANE_BY_LANE(Type, value) { Type v; _Pragma("unroll") for (int i = 0; i < N; i++) v.at[i] = value; return v; }
-#define FRIEND friend __device__ __forceinline__
+#define LANE_BY_LANE(Type, value) { Type v; _Pragma("unroll") for (int i = 0; i < N; i++) v.at(i) = value; return v; }
+#define FRIEND friend MEMBER
 #define ARITHMETIC(op) \
-    FRIEND Vec operator op(Vec a, Vec b) LANE_BY_LANE(Vec, a.at[i] op b.at[i]) \
+    FRIEND Vec operator op(Vec a, Vec b) LANE_BY_LANE(Vec, a.at(i) op b.at(i)) \
     FRIEND void operator op##=(Vec& a, Vec b) { a = a op b; }
-#define COMPARISON(op) FRIEND Mask operator op(Vec a, Vec b) LANE_BY_LANE(Mask, a.at[i] op b.at[i])
+#define COMPARISON(op) FRIEND Mask operator op(Vec a, Vec b) LANE_BY_LANE(Mask, a.at(i) op b.at(i))
 
 template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vec : Lanes<T, N> {
     typedef typename Lanes<T, N>::Half Half;
     typedef Vec<bool, N> Mask;
 
     Vec() = default;
-    __device__ __forceinline__ Vec(T a) { _Pragma("unroll") for (int i = 0; i < N; i++) this->at[i] = a; }
-    __device__ __forceinline__ Vec(T a, T b, T c, T d) : Vec(Half(a, b), Half(c, d)) {}
-    __device__ __forceinline__ Vec(Half a, Half b) { Halves<Vec> v; v.half[0] = a, v.half[1] = b, *this = v.all; }
-    __device__ __forceinline__ Half half(int which) const { const Halves<Vec> v = {*this}; return v.half[which]; }
+    MEMBER Vec(T a) { _Pragma("unroll") for (int i = 0; i < N; i++) this->at(i) = a; }
+    MEMBER Vec(T a, T b, T c, T d) : Vec(Half(a, b), Half(c, d)) {}
+    MEMBER Vec(Half a, Half b) { Halves<Vec> v; v.half[0] = a, v.half[1] = b, *this = v.all; }
+    MEMBER Half half(int which) const { const Halves<Vec> v = {*this}; return v.half[which]; }
 
     ARITHMETIC(+) ARITHMETIC(-) ARITHMETIC(*) ARITHMETIC(/) ARITHMETIC(&) ARITHMETIC(|) ARITHMETIC(<<) ARITHMETIC(>>)
     COMPARISON(<) COMPARISON(<=) COMPARISON(>) COMPARISON(==) COMPARISON(!=) COMPARISON(||)
-    FRIEND Vec operator-(Vec a) LANE_BY_LANE(Vec, -a.at[i])
-    FRIEND Vec exchanged(Vec a) LANE_BY_LANE(Vec, a.at[i ^ 1])
-    FRIEND Vec choose(Mask which, Vec a, Vec b) LANE_BY_LANE(Vec, which.at[i] ? a.at[i] : b.at[i])
+    FRIEND Vec operator-(Vec a) LANE_BY_LANE(Vec, -a.at(i))
+    FRIEND Vec exchanged(Vec a) LANE_BY_LANE(Vec, a.at(i ^ 1))
+    FRIEND Vec choose(Mask which, Vec a, Vec b) LANE_BY_LANE(Vec, which.at(i) ? a.at(i) : b.at(i))
 };
 
 template <class T> INLINE T choose(bool which, T a, T b) { return which ? a : b; }
@@ -91,7 +105,7 @@ template <class T> INLINE T choose(bool which, T a, T b) { return which ? a : b;
 #define VECTOR_TYPE(T, count) \
     typedef Vec<T, count> T##count; \
     AS(T##count) \
-    template <class From, int N> INLINE T##count convert_##T##count(Vec<From, N> a) LANE_BY_LANE(T##count, (T)a.at[i])
+    template <class From, int N> INLINE T##count convert_##T##count(Vec<From, N> a) LANE_BY_LANE(T##count, (T)a.at(i))
 #define TYPES(T) \
     AS(T) \
     template <class From> INLINE T convert_##T(From a) { return (T)a; } \
@@ -103,7 +117,7 @@ TYPES(uchar) TYPES(ushort) TYPES(int) TYPES(uint) TYPES(ulong) TYPES(float) TYPE
     template <class... R> INLINE float name(float a, R... r) { return ::name##f(a, r...); } \
     template <class... R> INLINE double name(double a, R... r) { return ::name(a, r...); } \
     template <class T, int N, class... R> \
-    INLINE Vec<T, N> name(Vec<T, N> a, R... r) LANE_BY_LANE(decltype(a), name(a.at[i], r.at[i]...))
+    INLINE Vec<T, N> name(Vec<T, N> a, R... r) LANE_BY_LANE(decltype(a), name(a.at(i), r.at(i)...))
 REAL_FUNCTION(fma) REAL_FUNCTION(fabs) REAL_FUNCTION(floor) REAL_FUNCTION(ceil) REAL_FUNCTION(rint) REAL_FUNCTION(sqrt)
 REAL_FUNCTION(rsqrt) REAL_FUNCTION(pow) REAL_FUNCTION(exp) REAL_FUNCTION(expm1) REAL_FUNCTION(log) REAL_FUNCTION(log1p)
 REAL_FUNCTION(sin) REAL_FUNCTION(cos) REAL_FUNCTION(tanh) REAL_FUNCTION(erf)

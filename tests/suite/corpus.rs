@@ -20,7 +20,7 @@ fn text<'a>(record: &'a Value, field: &str) -> &'a str {
 }
 
 fn check_passes(options: &str, count: usize) {
-    let records = records(&Sandbox::new(), &format!("--count {count} --backward --check {options}"));
+    let records = records(&Sandbox::on(device()), &format!("--count {count} --backward --check {options}"));
     assert_eq!(records.iter().filter(|record| record["check"]["passed"] == true).count(), count);
 }
 
@@ -68,7 +68,7 @@ fn kernels_and_gradients_pass_their_check() {
 #[test]
 #[ignore = "it needs NVRTC, and a Hopper GPU as GEMM_TUNE_DEVICE"]
 fn on_hopper_cuda_passes_its_check() {
-    check_passes(&format!("--seed 1 --target cuda --device {}", device().index()), 180);
+    check_passes("--seed 1 --target cuda", 180);
 }
 
 #[test]

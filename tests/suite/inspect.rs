@@ -115,11 +115,9 @@ fn bad_input_is_refused_with_its_cause() {
 #[test]
 #[ignore = "it needs NVRTC, and a Hopper GPU as GEMM_TUNE_DEVICE"]
 fn on_hopper_nvidias_compilers_report_registers_every_time() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::on(device());
     for target in ["opencl", "opencl", "cuda"] {
-        let options =
-            format!("--device {} --target {target} --dtype f16 --config wgmma --config mma", device().index());
-        for row in sandbox.json(&format!("inspect {options}")) {
+        for row in sandbox.json(&format!("inspect --target {target} --dtype f16 --config wgmma --config mma")) {
             let launch = &row["launches"][0];
             assert!(number(launch, "matrix") > 0 && number(launch, "local_bytes") > 4096, "{launch}");
             assert!((32..=255).contains(&number(launch, "registers")) && launch["spill_bytes"] == 0, "{launch}");

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use gemm_tune::Device;
 use gemm_tune::internals::{Measurement, Op, Run, Stage, Trial, describe};
 use rusqlite::Connection;
 use rusqlite::types::FromSql;
@@ -11,11 +12,15 @@ use tempfile::TempDir;
 
 use super::{pocl, shared_cache, stderr, stdout};
 
-pub struct Sandbox(TempDir);
+pub struct Sandbox(TempDir, &'static Device);
 
 impl Sandbox {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self::on(pocl())
+    }
+
+    pub fn on(device: &'static Device) -> Self {
+        Self(tempfile::tempdir().unwrap(), device)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -26,9 +31,9 @@ impl Sandbox {
         self.path("tuning.db")
     }
 
-    /// Points a process at PoCL and at this database. Its own temporary folder gives it its own device lock.
+    /// Points a process at this device and database. Its own temporary folder gives it its own device lock.
     pub fn confine(&self, mut command: Command) -> Command {
-        command.env("GEMM_TUNE_DEVICE", pocl().index().to_string()).env_remove("GEMM_TUNE_PRECISION");
+        command.env("GEMM_TUNE_DEVICE", self.1.index().to_string()).env_remove("GEMM_TUNE_PRECISION");
         command.env("GEMM_TUNE_DB", self.db()).env("GEMM_TUNE_CACHE", shared_cache()).env("TMPDIR", self.0.path());
         command
     }
@@ -61,7 +66,7 @@ impl Sandbox {
 
     /// Stores a winner for PoCL, as a sweep would.
     pub fn crown(&self, problem: &str, config: &str) {
-        let (op, device): (Op, _) = (problem.parse().unwrap(), describe(pocl()));
+        let (op, device): (Op, _) = (problem.parse().unwrap(), describe(self.1));
         let config = op.parse_config(config).unwrap();
         let fingerprint = op.plan(&config, device).map(|plan| plan.source.fingerprint()).unwrap_or_default();
         let outcome = Ok(Measurement { samples: vec![1e-3], ..Measurement::default() });
