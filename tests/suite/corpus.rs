@@ -106,7 +106,11 @@ fn a_plan_lists_the_parameters_of_its_kernel_in_order() {
 fn it_needs_no_device_and_stops_when_its_reader_does() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.command("corpus --count 1000000000000");
-    command.env("OCL_ICD_VENDORS", sandbox.path("nothing")).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .env("OCL_ICD_VENDORS", sandbox.path("nothing"))
+        .env_remove("OCL_ICD_FILENAMES")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     assert!(BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap().starts_with("{\"category\""));
     let output = child.wait_with_output().unwrap();

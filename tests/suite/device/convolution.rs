@@ -7,7 +7,7 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::random::{random_config, seeds, seeds_for};
+use super::random::{random_config, seeds_for};
 use crate::support::*;
 
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,4 @@
 //! Seeded property tests: any valid config gives the exact answer, for any shape and any views.
-//!
-//! `SUITE_CONFIGS` sets how many configs of each family are drawn, and `SUITE_SEED` the seed of the first.
 
 use gemm_tune::internals::{Config, Op, describe};
 use gemm_tune::{Device, DeviceKind, Precision, bf16, f16};
@@ -59,19 +57,11 @@ pub fn random_config<T: Number>(device: &Device, family: &str, precision: Precis
     });
     let ops: Vec<Op> = texts.map(|text| text.parse().unwrap()).collect();
     let base = ops[0].parse_config(family).unwrap();
-    let draw = || {
-        let knobs = base.family().knobs.iter().enumerate();
-        knobs.fold(base.clone(), |config, (index, knob)| config.with(index, *knob.values.choose(rng).unwrap()))
-    };
-    // A CPU driver takes many seconds to build a kernel with many sums.
     let is_quick = |config: &Config| {
-        let knob =
-            |name: &str| config.family().knobs.iter().position(|knob| knob.name == name).map(|i| config.values()[i]);
-        let unrolled: u32 = ["thread_m", "thread_n", "tile_k"].into_iter().filter_map(knob).product();
-        device.kind() != DeviceKind::Cpu || unrolled <= if dtype == "f32" { 512 } else { 128 }
+        device.kind() != DeviceKind::Cpu || unrolled_sums(config) <= if dtype == "f32" { 512 } else { 128 }
     };
     let fits = |config: &Config| is_quick(config) && ops.iter().all(|op| op.fits(config, describe(device)));
-    std::iter::repeat_with(draw).take(100_000).find(fits).expect("no config of the family fits")
+    draw_config(&base, rng, fits)
 }
 
 /// A view past `len`, which grows to its very last element. Unaligned lines may have gaps or run backwards, and
@@ -95,12 +85,6 @@ fn random_view(
         (start, pitch as isize)
     };
     View { offset, dim, strides: if by_columns { (step as isize, pitch) } else { (pitch, step as isize) } }
-}
-
-pub fn seeds() -> std::ops::Range<u64> {
-    let [first, count] = [("SUITE_SEED", 0), ("SUITE_CONFIGS", 16)]
-        .map(|(name, default)| std::env::var(name).map_or(default, |number| number.parse().unwrap()));
-    first..first + count
 }
 
 /// The seeds for a family. A portable one differs little from type to type, and gets most of its share in plain `f32`.

@@ -1,10 +1,9 @@
 //! Seeded property tests: any valid config of a map or a reduction passes the checks of a sweep.
 
 use gemm_tune::Device;
-use gemm_tune::internals::{Config, Context, Data, Fixture, Op, Queue, describe, load};
+use gemm_tune::internals::{Context, Data, Fixture, Op, Queue, describe, load};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
-use rand::seq::IndexedRandom;
 
 use crate::support::*;
 
@@ -26,11 +25,7 @@ pub fn check_random_configs(device: &'static Device, seeds: std::ops::Range<u64>
     for seed in seeds {
         let op: Op = PROBLEMS[seed as usize % PROBLEMS.len()].parse().unwrap();
         let (base, mut rng) = (op.defaults(describe(device)).remove(0), SmallRng::seed_from_u64(seed));
-        let draw = || {
-            let knobs = base.family().knobs.iter().enumerate();
-            knobs.fold(base.clone(), |config, (at, knob)| config.with(at, *knob.values.choose(&mut rng).unwrap()))
-        };
-        let config: Config = std::iter::repeat_with(draw).find(|config| op.fits(config, describe(device))).unwrap();
+        let config = draw_config(&base, &mut rng, |config| op.fits(config, describe(device)));
         println!("seed {seed}: {op} with {config}");
         let executable = load(&context, &op, &config, &op.plan(&config, describe(device)).unwrap()).unwrap();
         for data in [Data::Whole, Data::Random] {

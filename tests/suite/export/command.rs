@@ -62,6 +62,7 @@ fn the_command_and_a_build_script_write_the_same_bytes_with_no_device() {
         command
             .arg("512,map 77 relu(x)")
             .env("OCL_ICD_VENDORS", sandbox.path("nothing"))
+            .env_remove("OCL_ICD_FILENAMES")
             .env_remove("GEMM_TUNE_DEVICE");
         assert!(command.output().unwrap().status.success());
         let exporter = Exporter::new(target).database(sandbox.db()).device("H100");

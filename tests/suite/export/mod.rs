@@ -13,16 +13,30 @@ mod webgpu;
 use cases::{BEYOND_WGSL, GRADIENTS, HOPPER, PORTABLE};
 use cuda::Nvcc;
 use gemm_tune::export::{Exporter, Target};
-use gemm_tune::internals::{Cuda, describe};
+use gemm_tune::internals::{Config, Cuda, Op, describe};
 use manifest::{Export, Runtime};
 use opencl::OpenCl;
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
 use rayon::prelude::*;
 use webgpu::WebGpu;
 
-use crate::support::{clang, device};
+use crate::support::{clang, device, draw_config, seeds, unrolled_sums};
 
 fn export(exporter: &Exporter, (problem, config): (&str, &str)) -> Export {
     Export::new(&if config.is_empty() { exporter.clone() } else { exporter.clone().config(config) }, problem)
+}
+
+/// The problem of one of the cases, with any config of its family that can be exported. A sweep may crown any.
+fn random_case(exporter: &Exporter, cases: &[(&'static str, &str)], seed: u64) -> (&'static str, String) {
+    let (case, folder) = (cases[seed as usize % cases.len()], tempfile::tempdir().unwrap());
+    let base = case.0.parse::<Op>().unwrap().parse_config(&export(exporter, case).manifest.sources[0].config).unwrap();
+    let fits = |config: &Config| {
+        unrolled_sums(config) <= 256 && exporter.clone().config(config.to_string()).write([case.0], &folder).is_ok()
+    };
+    let config = draw_config(&base, &mut SmallRng::seed_from_u64(seed), fits).to_string();
+    println!("seed {seed}: {} with {config}", case.0);
+    (case.0, config)
 }
 
 fn check_forward<R: Runtime>(exporter: &Exporter, case: (&str, &str), build: impl Fn(&Export) -> R) {
@@ -81,6 +95,14 @@ fn wgsl_gives_the_right_answers() {
 }
 
 #[test]
+fn wgsl_is_right_with_any_config() {
+    let exporter = Exporter::new(Target::Wgsl);
+    for (problem, config) in seeds().map(|seed| random_case(&exporter, PORTABLE, seed)) {
+        check_forward(&exporter, (problem, &config), WebGpu::build);
+    }
+}
+
+#[test]
 fn wgsl_takes_more_groups_than_one_axis_holds() {
     let (exporter, case) = (Exporter::new(Target::Wgsl), ("map 70001 x+1", "packs:group=1,width=1"));
     assert_eq!(export(&exporter, case).manifest.routines[0].launches[0].groups, [35_001, 2, 1]);
@@ -120,7 +142,9 @@ fn hip_compiles_for_polaris_and_cdna() {
 fn on_hopper_cuda_gives_the_right_answers_and_gradients() {
     let open = || Cuda::open(&describe(device()).name, "this test").unwrap();
     let exporter = Exporter::new(Target::Cuda).architecture("sm_90");
-    [PORTABLE, BEYOND_WGSL, HOPPER].concat().into_par_iter().for_each(|case| {
+    let cases = [PORTABLE, BEYOND_WGSL, HOPPER].concat();
+    let drawn: Vec<_> = seeds().map(|seed| random_case(&exporter, &cases, seed)).collect();
+    cases.par_iter().copied().chain(drawn.par_iter().map(|(problem, config)| (*problem, &**config))).for_each(|case| {
         let cuda = open();
         check_forward(&exporter, case, |export| Nvcc::build(&cuda, export));
     });

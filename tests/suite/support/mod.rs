@@ -3,17 +3,21 @@
 mod backlog;
 mod browser;
 mod clang;
+mod configs;
 mod history;
 mod numbers;
 mod process;
 mod sandbox;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 pub use backlog::*;
 pub use browser::*;
 pub use clang::*;
+pub use configs::*;
 use gemm_tune::internals::{Op, describe};
 use gemm_tune::ndarray::{Array2, ArrayRef2};
 use gemm_tune::{Device, EngineBuilder, OptimizedKernelEngine, Precision};
@@ -35,8 +39,16 @@ pub fn sweep_of(configs: usize, options: &str) -> String {
     format!("sweep --max-configs {configs} --budget {} {options}", AMPLE.as_secs())
 }
 
+/// Khronos's loader cuts this variable short in place as it reads it, so a child process must be given it anew.
+static DRIVER_FILES: LazyLock<Option<OsString>> = LazyLock::new(|| std::env::var_os("OCL_ICD_FILENAMES"));
+
+fn devices() -> &'static [Device] {
+    LazyLock::force(&DRIVER_FILES);
+    gemm_tune::devices().unwrap()
+}
+
 pub fn device_on(platform: &str) -> &'static Device {
-    let found = gemm_tune::devices().unwrap().iter().find(|device| describe(device).platform == platform);
+    let found = devices().iter().find(|device| describe(device).platform == platform);
     found.unwrap_or_else(|| panic!("no device of {platform} is installed; run scripts/test"))
 }
 
@@ -47,7 +59,7 @@ pub fn pocl() -> &'static Device {
 /// The device that `GEMM_TUNE_DEVICE` names, or else PoCL's.
 pub fn device() -> &'static Device {
     let named = std::env::var("GEMM_TUNE_DEVICE").ok();
-    named.map_or_else(pocl, |index| &gemm_tune::devices().unwrap()[index.parse::<usize>().unwrap()])
+    named.map_or_else(pocl, |index| &devices()[index.parse::<usize>().unwrap()])
 }
 
 /// Binaries that tests share, and keep from one run to the next.
