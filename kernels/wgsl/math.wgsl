@@ -1,5 +1,5 @@
-// The functions of an expression that WGSL lacks, names otherwise, or leaves undefined for some arguments. A shader gets
-// only the paragraphs that it uses, and each uses only those above it.
+// The functions of an expression that WGSL lacks, names otherwise, or leaves undefined for some arguments. A shader
+// gets only the paragraphs that it uses, and each uses only those above it.
 
 fn opaque(a: f32) -> f32 { return a; }
 

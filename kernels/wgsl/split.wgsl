@@ -1,5 +1,5 @@
-// The first `whole` tiles have a work-group each. The other `cut` have one for each piece of `depth` terms, which leaves
-// its sums in a slot of `partials` for the next launch.
+// The first `whole` tiles have a work-group each. The other `cut` have one for each piece of `depth` terms, which
+// leaves its sums in a slot of `partials` for the next launch.
 
 fn run(group: i32, item: i32) {
     let is_whole = group < whole;

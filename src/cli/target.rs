@@ -23,8 +23,8 @@ impl Database {
         self.db.clone().map_or_else(settings::database, Ok)
     }
 
-    /// The path, unless the file is absent. The usual one is until the first sweep, but one that the flag names and that
-    /// is absent is a mistake.
+    /// The path, unless the file is absent. The usual one is until the first sweep, but one that the flag names and
+    /// that is absent is a mistake.
     pub fn existing(&self) -> Result<Option<PathBuf>> {
         match self.path()? {
             path if !path.try_exists().is_ok_and(|exists| !exists) => Ok(Some(path)),

@@ -24,7 +24,8 @@ pub fn forward(op: &Op) -> Result<Recorder> {
     Ok(recorder)
 }
 
-/// From the inputs and the gradient by the output, the gradient by every input. Each has its operand's name after a `d`.
+/// From the inputs and the gradient by the output, the gradient by every input. Each has its operand's name after a
+/// `d`.
 pub fn backward(op: &Op) -> Result<Recorder> {
     let recorder = Recorder::new(op);
     let (calls, operands, [dtype, output_dtype]) = (&recorder, op.operands(), op.dtypes());

@@ -1,7 +1,8 @@
 //! One launch as a WGSL shader.
 //!
-//! WGSL has no macros and no pointers into buffers. So the plan's constants and the launch's arguments become constants,
-//! each buffer argument `x` becomes the functions `read_x` and `write_x`, and `kernels/wgsl/` is written in those terms.
+//! WGSL has no macros and no pointers into buffers. So the plan's constants and the launch's arguments become
+//! constants, each buffer argument `x` becomes the functions `read_x` and `write_x`, and `kernels/wgsl/` is written in
+//! those terms.
 
 use super::manifest::Arg;
 use super::names;
@@ -29,8 +30,9 @@ const PRODUCT: &str = "a a_offset a_stride_item a_stride_m a_stride_k b b_offset
 const SIDES: &str = "bias bias_offset bias_stride_item bias_stride_m bias_stride_n \
                      residual residual_offset residual_stride_item residual_stride_m residual_stride_n ";
 const SPLIT: &str = "whole cut pieces depth partials";
-const DIRECT: &str = "x x_offset w w_offset bias bias_offset residual residual_offset y y_offset column_blocks row_blocks \
-                      filter_blocks groups batch filters channels height width y_height y_width pad_top pad_left";
+const DIRECT: &str = "x x_offset w w_offset bias bias_offset residual residual_offset y y_offset column_blocks \
+                      row_blocks filter_blocks groups batch filters channels height width y_height y_width \
+                      pad_top pad_left";
 const STAGE: &str = "slots terms piece_terms team_shift tiles y y_offset count x x_offset ";
 const AXIS: &str = "kept_lengths[] kept_strides[] term_lengths[] term_strides[] ";
 
@@ -154,8 +156,8 @@ fn values(named: &[(&str, &Arg)]) -> Vec<Declaration> {
     named.iter().filter_map(declare).collect()
 }
 
-/// The bindings of the buffers that `body` reads or writes, the functions that do so, and those buffers in order. WebGPU
-/// refuses a buffer that is bound twice if it is written.
+/// The bindings of the buffers that `body` reads or writes, the functions that do so, and those buffers in order.
+/// WebGPU refuses a buffer that is bound twice if it is written.
 fn bind(op: &Op, named: &[(&str, &Arg)], body: &str) -> (String, Vec<Declaration>, Vec<Arg>) {
     let does = |verb: &str, name: &str| mentions(body, &format!("{verb}_{name}"));
     let (mut bindings, mut accessors, mut buffers) = (String::new(), Vec::new(), Vec::<Arg>::new());
@@ -227,7 +229,8 @@ fn combination(reduction: Reduction, dtype: Dtype) -> String {
         _ => "a + b",
     };
     format!(
-        "fn neutral() -> Number {{ return {neutral}; }}\nfn combine(a: Number, b: Number) -> Number {{ return {combined}; }}\n"
+        "fn neutral() -> Number {{ return {neutral}; }}\n\
+         fn combine(a: Number, b: Number) -> Number {{ return {combined}; }}\n"
     )
 }
 

@@ -6,8 +6,8 @@ use crate::expr::Expr;
 use crate::view::View;
 
 pub trait Multiplies: Calls {
-    /// Multiplies batches, with the alpha and the precision of the forward product and nothing in the store. An input of
-    /// one item serves every item of the other.
+    /// Multiplies batches, with the alpha and the precision of the forward product and nothing in the store. An input
+    /// of one item serves every item of the other.
     fn multiply_into(&self, a: &Tensor<Self>, b: &Tensor<Self>, c: &Tensor<Self>) -> Result<()>;
 }
 

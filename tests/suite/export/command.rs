@@ -47,7 +47,10 @@ fn the_manifest_describes_a_winner_and_its_buffers() {
     assert!(source["file"].as_str().unwrap().starts_with("gemm_96x80x64_tn_tiled_"));
     assert_eq!([&forward["name"], &backward["name"]], ["gemm_96x80x64_tn", "gemm_96x80x64_tn_backward"]);
     assert_eq!(forward["scalars"], json!([{"name": "alpha", "dtype": "f32"}, {"name": "beta", "dtype": "f32"}]));
-    let a = |name: &str, role: &str| json!({"name": name, "role": role, "bytes": 24576, "dtype": "f32", "shape": [96, 64], "strides": [1, 96], "offset": 0});
+    let a = |name: &str, role: &str| {
+        json!({"name": name, "role": role, "bytes": 24576,
+               "dtype": "f32", "shape": [96, 64], "strides": [1, 96], "offset": 0})
+    };
     assert_eq!((&forward["buffers"][0], &backward["buffers"][3]), (&a("a", "input"), &a("da", "output")));
 }
 
