@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::destination::Destination;
 use super::output::{note, print, print_json, table};
 use super::problems::{Problems, check_each};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::export::Target;
 
 #[derive(clap::Args)]
@@ -35,6 +35,9 @@ pub fn run(args: &Args) -> Result<()> {
     let exporter = args.destination.exporter(args.target)?.backward(args.backward);
     let exporter = args.config.iter().fold(exporter, |exporter, config| exporter.config(config));
     let (problems, mut export) = (args.destination.problems(&args.problems)?, exporter.begin()?);
+    if problems.is_empty() {
+        return Err(Error::Environment("there is no problem to export, so nothing was written".to_owned()));
+    }
     check_each(problems.iter().map(|op| export.add(op)), !args.problems.are_a_workload())?;
     let (files, manifest) = (export.write(&args.out)?, &export.manifest);
     note(format!("Wrote {}, planned for {}.", files[0].display(), manifest.planned_for.device));

@@ -192,8 +192,9 @@ impl Generator {
             let reads: Vec<&str> = reads.split(' ').collect();
             let text =
                 self.fill(pattern, &mut |this| this.form(category.forms[0], category.forms, &reads, depth, true));
+            let text = without_needless_brackets(&text);
             if self.is_new(&text) {
-                break without_needless_brackets(&text);
+                break text;
             }
             depth += u32::from(self.rng.random_ratio(1, 2));
         };

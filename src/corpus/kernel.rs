@@ -104,8 +104,12 @@ impl Dialect {
         let slopes: Vec<Expr> = reads.iter().map(|read| body.derivative(&read.variable)).collect();
         let send_back = |text: &mut Writer<'_>| {
             for (read, slope) in reads.iter().zip(text.compute(&slopes)) {
-                let share = if slope == "1.0f" { "g".to_owned() } else { format!("g * {slope}") };
-                text.store("d", read, &share, !owns(read));
+                match &*slope {
+                    "0.0f" if !owns(read) => {}
+                    "0.0f" => text.store("d", read, &slope, false),
+                    "1.0f" => text.store("d", read, "g", !owns(read)),
+                    _ => text.store("d", read, &format!("g * {slope}"), !owns(read)),
+                }
             }
         };
         let (mut text, selects) =

@@ -40,7 +40,8 @@ impl Nvrtc {
 
     /// `architecture` is like `sm_90a`.
     pub fn compile(&self, source: &str, architecture: &str) -> Result<Compiled> {
-        let c_text = |text: &str| CString::new(text).map_err(|cause| Error::Build { log: cause.to_string() });
+        let failed = |cause: &str| Error::Environment(format!("NVRTC for {architecture} failed: {cause}"));
+        let c_text = |text: &str| CString::new(text).map_err(|cause| failed(&cause.to_string()));
         let (api, source, target) = (&self.0, c_text(source)?, c_text(&format!("-arch={architecture}"))?);
         let (options, mut program) = ([target.as_ptr(), c"--ptxas-options=-v".as_ptr()], ptr::null_mut());
         // SAFETY: the texts outlive the calls, each buffer has the size that was reported for it, and the program is
@@ -64,11 +65,7 @@ impl Nvrtc {
                 log: text(fetch(api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)),
             };
             (api.nvrtcDestroyProgram)(&mut program);
-            if status == 0 && !compiled.cubin.is_empty() {
-                Ok(compiled)
-            } else {
-                Err(Error::Build { log: compiled.log })
-            }
+            if status == 0 && !compiled.cubin.is_empty() { Ok(compiled) } else { Err(failed(compiled.log.trim())) }
         }
     }
 }

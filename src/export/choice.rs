@@ -42,8 +42,11 @@ impl Chooser {
         Self { stands_alone: self.target != Target::OpenCl, ..self }
     }
 
-    /// A config that the caller names gives way to none.
+    /// A config that the caller names gives way to none. The word `winner` names no config.
     pub fn pin(&self, op: &Op, config: &str) -> Result<Candidate> {
+        if config == "winner" {
+            return self.choose(op);
+        }
         let config = op.parse_config(config)?;
         let (plan, reason) = (self.plan(op, &config)?, "the caller named it".to_owned());
         Ok(Candidate { config, plan, origin: Origin::Pinned, reason, measurer: None })

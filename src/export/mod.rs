@@ -155,6 +155,9 @@ impl Export<'_> {
         let failed = |path: &Path, cause: std::io::Error| {
             Error::Environment(format!("cannot write {}: {cause}", path.display()))
         };
+        if folder.is_file() {
+            return Err(failed(folder, std::io::Error::other("it is a file, and must be a folder")));
+        }
         std::fs::create_dir_all(folder).map_err(|cause| failed(folder, cause))?;
         let json = serde_json::to_string_pretty(&self.manifest).map_err(|cause| failed(folder, cause.into()))? + "\n";
         let sources = self.manifest.sources.iter().map(|source| (folder.join(&source.file), &source.text));

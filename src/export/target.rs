@@ -61,7 +61,7 @@ impl Target {
             (_, Some(device), _) => Ok(device.clone()),
             (_, _, Some(Some(device))) if self.suits(&device) => Ok(device),
             (Self::OpenCl, _, Some(_)) => refuse("it must be like sm_90, gfx803 or x86_64-256"),
-            (Self::Cuda, _, Some(_)) => refuse("for CUDA it must be like sm_90"),
+            (Self::Cuda, _, Some(_)) => refuse("for CUDA it must be like sm_90, from sm_50 on and with no suffix"),
             (Self::Hip, _, Some(_)) => refuse("for HIP it must be like gfx90a"),
             (Self::Cuda, ..) => self.device(Some("sm_75"), None),
             (Self::OpenCl | Self::Hip, ..) => Ok(any_gpu()),

@@ -58,12 +58,22 @@ impl Clang {
     }
 
     pub fn compile(&self, source: &str) -> Result<String> {
+        let source = format!("{}{source}", self.prelude);
+        if self.assembly != Assembly::Aarch64 {
+            return self.run(&source, &self.options);
+        }
+        // That back end crashes on a kernel's calling convention, so the kernels are first made plain functions.
+        let code = self.run(&source, &format!("{} -emit-llvm", self.options))?;
+        self.run(&code.replace(" spir_kernel ", " "), "-x ir -target aarch64-linux-gnu")
+    }
+
+    fn run(&self, source: &str, options: &str) -> Result<String> {
         let run = || {
             // Unlike a pipe, a file never waits for its reader.
             let mut input = tempfile::tempfile()?;
-            write!(input, "{}{source}", self.prelude).and_then(|()| input.rewind())?;
+            input.write_all(source.as_bytes()).and_then(|()| input.rewind())?;
             let mut clang = Command::new(&self.command);
-            clang.args(self.options.split(' ')).args(["-w", "-O3", "-S", "-o", "-", "-"]).stdin(input).output()
+            clang.args(options.split(' ')).args(["-w", "-O3", "-S", "-o", "-", "-"]).stdin(input).output()
         };
         let output = run().map_err(|cause| Error::Environment(format!("cannot run {}: {cause}", self.command)))?;
         if !output.status.success() {

@@ -47,7 +47,9 @@ impl Listing {
             }
             Assembly::Gcn => {
                 let registers = number_after(text, "; TotalNumVgprs: ").or(number_after(text, "; NumVgprs: "));
-                (registers, number_after(text, "; LDSByteSize: ").unwrap_or(0), number_after(text, "; ScratchSize: "))
+                // For a call, the compiler only guesses at the stack.
+                let spill_bytes = number_after(text, "; ScratchSize: ").filter(|_| !text.contains("s_swappc"));
+                (registers, number_after(text, "; LDSByteSize: ").unwrap_or(0), spill_bytes)
             }
             Assembly::X86 | Assembly::Aarch64 => {
                 let arrays =
@@ -82,8 +84,11 @@ impl Listing {
             Assembly::Gcn => (";", up_to(kernel, ".Lfunc_end")),
             Assembly::X86 => ("#", up_to(kernel, ".Lfunc_end")),
         };
-        // Inline PTX has many statements in a line, and Mesa's kernels start with a table of settings.
-        let statements = code.lines().flat_map(move |line| up_to(line, comment).split(';'));
+        // A line of PTX may have many statements, and one of RDNA two. Mesa's kernels start with a table of settings.
+        let statements = code
+            .lines()
+            .flat_map(move |line| up_to(line, comment).split(';'))
+            .flat_map(|statement| statement.split(" :: "));
         statements.filter(|statement| !statement.contains(" = ")).filter_map(|statement| {
             let mut words = statement.split([' ', '\t', '{', '}']);
             let first = words.find(|word| !(word.is_empty() || word.starts_with('@') || word.ends_with(':')))?;

@@ -25,17 +25,17 @@ fn check_passes(options: &str, count: usize) {
 }
 
 #[test]
-fn no_two_of_ten_thousand_are_alike_even_without_their_numbers() {
-    let records = records(&Sandbox::new(), "--count 10000 --seed 3");
+fn no_two_of_twenty_thousand_are_alike_even_without_their_numbers() {
+    let records = records(&Sandbox::new(), "--count 20000 --seed 3");
     let skeleton = |record: &Value| {
         let pieces = text(record, "/definition").split('.');
         pieces.map(|piece| piece.trim_matches(|c: char| c.is_ascii_digit())).collect::<String>()
     };
-    assert_eq!(records.iter().map(skeleton).collect::<HashSet<_>>().len(), 10_000);
+    assert_eq!(records.iter().map(skeleton).collect::<HashSet<_>>().len(), 20_000);
     let mut counts = BTreeMap::new();
     records.iter().for_each(|record| *counts.entry(text(record, "/category")).or_insert(0) += 1);
     assert_eq!(Vec::from_iter(counts.keys().copied()).join(" "), CATEGORIES);
-    assert!(counts.values().all(|count| [1111, 1112].contains(count)));
+    assert!(counts.values().all(|count| [2222, 2223].contains(count)));
     for record in &records {
         let (definition, forward) = (text(record, "/definition"), text(record, "/forward"));
         let is_true_to_its_category = match text(record, "/category") {
@@ -76,6 +76,7 @@ fn the_compilers_output_is_for_the_architecture_asked() {
     let sandbox = Sandbox::new();
     for (options, assembly, mark) in [
         ("--arch x86_64-256", "x86_64", "retq"),
+        ("--arch aarch64-128", "aarch64", "ret"),
         ("--arch gfx803", "gcn", "s_endpgm"),
         ("--target cuda --arch sm_80", "ptx", ".entry"),
     ] {

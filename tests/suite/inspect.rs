@@ -44,6 +44,10 @@ fn spills_and_matrix_instructions_are_seen() {
     let spilling = launch(&format!("--arch x86_64-128 --config {TILED}"));
     assert!(number(&spilling, "spill_bytes") > 0 && spilling["registers"] == 16, "{spilling}");
     assert!(number(&spilling, "multiplies") > 0 && spilling["fused"] == 0, "{spilling}");
+    assert!(number(&launch("--arch aarch64-128"), "fused") > 0);
+    assert!(number(&launch(&format!("--arch gfx1100 --config {TILED}")), "fused") >= 512);
+    let mut calling = sandbox.command("inspect --arch gfx90a --target hip --shapes");
+    assert!(json(calling.arg("map 100 erf(x)"))[0]["launches"][0]["spill_bytes"].is_null());
     for family in ["mma", "wgmma"] {
         assert!(number(&launch(&format!("--arch sm_90 --dtype f16 --config {family}")), "matrix") > 0);
     }
@@ -94,6 +98,8 @@ fn with_no_clang_it_shows_the_rest_and_says_why() {
     assert!(output.status.success() && stdout(&output).contains("void gemm("));
     assert!(stderr(&output).contains("cannot find clang"));
     refuses(sandbox.command("inspect --arch gfx803 --show counts").env("PATH", ""), "cannot find clang");
+    let unknown = sandbox.command("inspect --arch gfxfff").output().unwrap();
+    assert!(stdout(&unknown).contains("void gemm(") && stderr(&unknown).contains("for gfxfff failed"));
 }
 
 #[test]
@@ -106,6 +112,7 @@ fn bad_input_is_refused_with_its_cause() {
         ("--target wgsl", "no compiler"),
         ("--arch pentium", "must be like"),
         ("--arch gfx803 --show times", "only OpenCL on a device of this machine"),
+        ("--show diff", "--config twice"),
         ("--show colours", "possible values"),
     ] {
         refuses(&mut sandbox.command(&format!("inspect {options}")), cause);

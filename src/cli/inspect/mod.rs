@@ -18,6 +18,8 @@ use crate::select::Candidate;
 /// The side of the square that is shown when no problem is given.
 const USUAL_SIDE: usize = 1024;
 
+const NO_OUTPUT: &str = "There is no compiler's output to show or count";
+
 #[derive(clap::Args)]
 #[command(mut_arg("shapes", |arg| arg.help("The problems, as for `gemm-tune sweep` [default: 1024]")))]
 pub struct Args {
@@ -52,6 +54,17 @@ impl Args {
     fn shows(&self, part: Part) -> bool {
         let gives_way = matches!(part, Part::Source | Part::Output) && self.config.len() == 2 && !self.json;
         self.show.contains(&part) || (self.show.is_empty() && !gives_way)
+    }
+
+    /// A part that cannot be had is left out with a note. It is an error only if the user has named the parts.
+    fn if_possible<T>(&self, part: Result<T>, lack: &str) -> Result<Option<T>> {
+        match part {
+            Err(error) if self.show.is_empty() => {
+                note(format!("{lack}: {error}"));
+                Ok(None)
+            }
+            part => part.map(Some),
+        }
     }
 }
 
@@ -91,12 +104,19 @@ pub fn run(args: &Args) -> Result<()> {
     if args.config.len() > 2 {
         return Err(Error::invalid("--config", &args.config[2], "at most two can be compared"));
     }
+    if args.config.len() < 2 && args.show.contains(&Part::Diff) {
+        return Err(Error::invalid("--show", "diff", "it needs --config twice"));
+    }
     // SAFETY: no driver has been loaded yet, so this is still the only thread. With its cache, NVIDIA's driver would
     // report the registers of a kernel only the first time.
     unsafe { std::env::set_var("CUDA_CACHE_DISABLE", "1") };
     let chooser = args.destination.exporter(args.target)?.chooser()?.with_every_opencl_family();
     let present = args.destination.present(args.target)?.filter(|device| *device.description() == chooser.device);
-    let inspector = Inspector { args, compiler: compiler(args, &chooser, present)?, chooser, present };
+    let compiler = match args.shows(Part::Output) || args.shows(Part::Counts) {
+        true => args.if_possible(Compiler::new(args.target, &chooser.device, present), NO_OUTPUT)?,
+        false => None,
+    };
+    let inspector = Inspector { args, chooser, compiler, present };
     let problems = match args.problems.are_given() {
         true => args.destination.problems(&args.problems)?,
         false => vec![args.problems.square(USUAL_SIDE)?],
@@ -111,18 +131,6 @@ pub fn run(args: &Args) -> Result<()> {
     if args.json { print_json(&all) } else { Ok(()) }
 }
 
-/// Without one there is less to show, which is an error only if the user has asked for just that.
-fn compiler(args: &Args, chooser: &Chooser, present: Option<&'static Device>) -> Result<Option<Compiler>> {
-    let is_needed = args.shows(Part::Output) || args.shows(Part::Counts);
-    match is_needed.then(|| Compiler::new(args.target, &chooser.device, present)).transpose() {
-        Err(error) if args.show.is_empty() => {
-            note(format!("There is no compiler's output to show or count: {error}"));
-            Ok(None)
-        }
-        found => found,
-    }
-}
-
 struct Inspector<'a> {
     args: &'a Args,
     chooser: Chooser,
@@ -133,11 +141,9 @@ struct Inspector<'a> {
 
 impl Inspector<'_> {
     fn choices(&self, op: &Op) -> Result<Vec<Candidate>> {
-        let choose =
-            |config: &str| if config == "winner" { self.chooser.choose(op) } else { self.chooser.pin(op, config) };
         match &self.args.config[..] {
             [] => Ok(vec![self.chooser.choose(op)?]),
-            configs => configs.iter().map(|config| choose(config)).collect(),
+            configs => configs.iter().map(|config| self.chooser.pin(op, config)).collect(),
         }
     }
 
@@ -147,6 +153,9 @@ impl Inspector<'_> {
             && self.args.shows(Part::Diff)
         {
             let [old, new] = [&first.source, &second.source].map(|source| source.as_deref().unwrap_or_default());
+            if old == new {
+                note("A and B have the same source.");
+            }
             second.diff = Some(similar::TextDiff::from_lines(old, new).unified_diff().header("A", "B").to_string());
         }
         for (row, time) in rows.iter_mut().zip(self.times(op, choices)?) {
@@ -161,7 +170,10 @@ impl Inspector<'_> {
     fn row(&self, op: &Op, choice: &Candidate) -> Result<Row> {
         let (program, plan) = (Program::new(self.args.target, op, choice), &choice.plan);
         let source = program.text();
-        let listing = self.compiler.as_ref().map(|tool| tool.compile(&source, plan.source.retargeted)).transpose()?;
+        let listing = match &self.compiler {
+            Some(compiler) => self.args.if_possible(compiler.compile(&source, plan.source.retargeted), NO_OUTPUT)?,
+            None => None,
+        };
         let launches = plan.launches.iter().map(|launch| {
             let mut counts = listing.as_ref().and_then(|listing| listing.counts(&program.entry(launch.kernel)));
             counts.iter_mut().for_each(|counts| counts.local_bytes += program.dynamic_local_bytes(launch));
@@ -174,7 +186,7 @@ impl Inspector<'_> {
             reason: choice.reason.clone(),
             lines: source.lines().count(),
             scratch_bytes: plan.scratch_bytes,
-            compiler: self.compiler.as_ref().map(|compiler| compiler.name.clone()),
+            compiler: self.compiler.as_ref().filter(|_| listing.is_some()).map(|compiler| compiler.name.clone()),
             assembly: listing.as_ref().map(|listing| listing.assembly),
             launches: launches.collect(),
             time: None,
@@ -184,18 +196,14 @@ impl Inspector<'_> {
         })
     }
 
-    /// There are none if the problem cannot run here, unless the user has asked for them by name.
     fn times(&self, op: &Op, choices: &[Candidate]) -> Result<Vec<timing::Time>> {
+        if !self.args.shows(Part::Times) {
+            return Ok(Vec::new());
+        }
         let absent = || Error::Environment("only OpenCL on a device of this machine can be timed".to_owned());
         let device = self.present.filter(|_| self.args.target == Target::OpenCl).ok_or_else(absent);
-        match device.and_then(|device| op.check_fits(device.description(), 1).map(|()| device)) {
-            _ if !self.args.shows(Part::Times) => Ok(Vec::new()),
-            Ok(device) => timing::interleaved(device, op, choices),
-            Err(error) if self.args.show.is_empty() => {
-                note(format!("{op} is not timed: {error}"));
-                Ok(Vec::new())
-            }
-            Err(error) => Err(error),
-        }
+        let device = device.and_then(|device| op.check_fits(device.description(), 1).map(|()| device));
+        let device = self.args.if_possible(device, &format!("{op} is not timed"))?;
+        device.map_or(Ok(Vec::new()), |device| timing::interleaved(device, op, choices))
     }
 }

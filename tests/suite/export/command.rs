@@ -114,6 +114,7 @@ fn bad_input_is_refused_with_its_cause_and_nothing_is_written() {
         ("--target wgsl --dtype f64", "only f32, f16, i32 and u32"),
         ("--target wgsl --arch sm_90", "every WebGPU device"),
         ("--target wgsl --shapes 40000", "at most 1073741824 elements"),
+        ("--target opencl --wanted", "no problem to export"),
         ("--target cuda --arch gfx803", "like sm_90"),
         ("--target hip --arch gfx803;ls", "like gfx90a"),
         ("--target cuda --device H100", "no database with winners"),
@@ -127,5 +128,5 @@ fn bad_input_is_refused_with_its_cause_and_nothing_is_written() {
     }
     assert!(!sandbox.path("made").exists());
     std::fs::write(sandbox.path("made"), "mine").unwrap();
-    refuses(&mut sandbox.command("export --target cuda --out made"), "cannot write made");
+    refuses(&mut sandbox.command("export --target cuda --out made"), "made: it is a file, and must be a folder");
 }
