@@ -12,7 +12,9 @@ mod operands;
 
 use cuda::Nvcc;
 use gemm_tune::export::{Exporter, Target};
-use gemm_tune::internals::{Context, Cuda, Data, DeviceLock, Fixture, Op, Queue, describe, load, median, time_burst};
+use gemm_tune::internals::{
+    Context, Cuda, Data, DeviceLock, Fixture, Op, Queue, describe, load, median, take_turns, time_burst,
+};
 use gemm_tune::{Device, Result};
 use manifest::Export;
 
@@ -26,7 +28,6 @@ const PROBLEMS: &[&str] = &[
     "reduce 16384x4096 sum axes=1",
 ];
 const ROUNDS: usize = 21;
-const BURST_SECONDS: f64 = 0.03;
 
 fn main() -> Result<()> {
     let index = std::env::var("GEMM_TUNE_DEVICE").ok().and_then(|text| text.parse().ok()).unwrap_or(0);
@@ -54,14 +55,8 @@ fn race(device: &'static Device, problem: &str) -> Result<()> {
             0 => time_burst(calls, || executable.submit(&context, &queue, call), || queue.finish()),
             _ => time_burst(calls, || exported.start(), || cuda.wait()),
         };
-        let calls = (BURST_SECONDS / burst(0, 1).and_then(|_| burst(0, 1))?).ceil() as u32;
-        let mut times = [Vec::new(), Vec::new()];
-        for round in 0..ROUNDS {
-            for side in [round % 2, 1 - round % 2] {
-                times[side].push(1e6 * burst(side, calls)? / f64::from(calls));
-            }
-        }
-        let ([opencl, cuda], family) = (times.map(|times| median(&times)), config.family().name);
+        let times = take_turns(device.kind(), 2, ROUNDS, burst)?;
+        let ([opencl, cuda], family) = ([0, 1].map(|side| 1e6 * median(&times[side])), config.family().name);
         println!("| `{problem}` | {family} | {opencl:.1} | {cuda:.1} | {:.3} |", opencl / cuda);
         Ok(())
     })

@@ -129,7 +129,9 @@ pub mod internals {
     pub use crate::plan::{Arg, Plan, Resources, Source};
     pub use crate::ptx::retarget;
     pub use crate::stats::{median, median_interval};
-    pub use crate::tune::{Bench, DeviceLock, Effort, Options, Search, Strategy, Sweep, Workers, serve, time_burst};
+    pub use crate::tune::{
+        Bench, DeviceLock, Effort, Options, Search, Strategy, Sweep, Workers, serve, take_turns, time_burst,
+    };
     pub use crate::verify::{Fixture, load};
 
     pub mod workload {

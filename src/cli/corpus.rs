@@ -4,11 +4,12 @@ use std::io::{self, BufWriter, Write};
 
 use super::destination::present;
 use super::output::{note, printed};
+use super::target::chosen_device;
+use crate::backend::Device;
 use crate::corpus::Corpus;
 use crate::error::{Error, Result};
 use crate::export::Target;
 use crate::listing::Compiler;
-use crate::{backend, settings};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,8 +43,8 @@ pub fn run(args: &Args) -> Result<()> {
     if !matches!(args.target, Target::OpenCl | Target::Cuda) {
         return Err(Error::invalid("target", &args.target.to_string(), "a corpus is written in opencl or cuda"));
     }
-    let checker = || backend::device(args.device.map_or_else(settings::device, |index| Ok(Some(index)))?.unwrap_or(0));
-    let (compiler, device) = (args.ir.then(|| compiler(args)).transpose()?, args.check.then(checker).transpose()?);
+    let compiler = args.ir.then(|| compiler(args)).transpose()?;
+    let device = args.check.then(|| chosen_device(args.device)).transpose()?;
     let mut corpus = Corpus::new(args.seed, args.target, args.backward, compiler, device)?;
     let (mut out, mut failures) = (BufWriter::new(io::stdout().lock()), 0_u64);
     for _ in 0..args.count {
@@ -69,6 +70,6 @@ pub fn run(args: &Args) -> Result<()> {
 fn compiler(args: &Args) -> Result<Compiler> {
     let (architecture, target) = (args.arch.as_deref(), args.target);
     let here = present(args.device, target, architecture)?;
-    let device = target.device(architecture, here.map(backend::Device::description))?;
+    let device = target.device(architecture, here.map(Device::description))?;
     Compiler::new(target, &device, here.filter(|here| *here.description() == device))
 }

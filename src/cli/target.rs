@@ -55,11 +55,11 @@ pub struct Target {
 impl Target {
     /// The index that the flag or the environment gives.
     pub fn named(&self) -> Result<Option<usize>> {
-        self.device.map_or_else(settings::device, |index| Ok(Some(index)))
+        named(self.device)
     }
 
     pub fn device(&self) -> Result<&'static Device> {
-        backend::device(self.named()?.unwrap_or(0))
+        chosen_device(self.device)
     }
 
     /// The engine that a program would get. Its calls are no one's work, so they are not noted as wanted.
@@ -68,6 +68,15 @@ impl Target {
         let builder = self.device.into_iter().fold(builder, EngineBuilder::device);
         self.database.db.iter().fold(builder, EngineBuilder::database)
     }
+}
+
+fn named(flag: Option<usize>) -> Result<Option<usize>> {
+    flag.map_or_else(settings::device, |index| Ok(Some(index)))
+}
+
+/// The device that a flag or the environment names, or else the best.
+pub fn chosen_device(flag: Option<usize>) -> Result<&'static Device> {
+    backend::device(named(flag)?.unwrap_or(0))
 }
 
 /// Reads a device's index. A longer number is part of a name, as in 590 or 4090.

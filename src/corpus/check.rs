@@ -7,6 +7,7 @@ use crate::cuda::{Cuda, nvrtc::Nvrtc};
 use crate::error::{Error, Result};
 use crate::export::Target;
 use crate::layout::Layout;
+use crate::ops::dialect::OPTIONS;
 use crate::plan::{Arg, Launch, Plan, Source};
 
 /// Each buffer is followed by so many NaNs, which spoil a read beyond it, and which must stay as they are.
@@ -72,7 +73,7 @@ fn run_opencl(context: &Context, queue: &Queue, kernel: &Kernel, memory: &mut [W
     let launch =
         Launch::new(kernel.entry, kernel.groups, kernel.group_size, (0..buffers.len()).map(Arg::Buffer).collect());
     let plan = Plan { source: Source::default(), launches: vec![launch], scratch_bytes: 0, counters: 0 };
-    let executable = Executable::new(&Program::from_text(context, &kernel.source, "-cl-std=CL1.1 -w", false)?, &plan)?;
+    let executable = Executable::new(&Program::from_text(context, &kernel.source, OPTIONS, false)?, &plan)?;
     let operands: Vec<_> = buffers.iter().map(|buffer| Binding { buffer, layout: Layout::lines(&[0]) }).collect();
     executable.enqueue(context, queue, Call { operands: &operands, scalars: &[] })?.wait()?;
     buffers.iter().zip(memory).try_for_each(|(buffer, words)| queue.read(buffer, 0, words))

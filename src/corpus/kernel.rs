@@ -71,15 +71,15 @@ pub enum Role {
 
 impl Dialect {
     pub fn forward(&self, definition: &Definition) -> Kernel {
-        let Definition { target, body, folded, scatters, tensors, .. } = definition;
+        let Definition { target, folded, scatters, tensors, .. } = definition;
         let mut text = Writer::new(self, definition);
         let value = match definition.fold {
-            None => text.compute(std::slice::from_ref(body)).remove(0),
+            None => text.term(),
             Some(Fold::Max | Fold::Min) => text.find_best(false),
             Some(fold) => {
                 text.line("float total = 0.0f;");
                 text.looped(|text| {
-                    let term = text.compute(std::slice::from_ref(body)).remove(0);
+                    let term = text.term();
                     text.line(&format!("total += {term};"));
                 });
                 if fold == Fold::Mean {
@@ -218,15 +218,20 @@ impl<'a> Writer<'a> {
         results
     }
 
+    /// The same for the definition's body.
+    fn term(&mut self) -> String {
+        self.compute(std::slice::from_ref(&self.definition.body)).remove(0)
+    }
+
     /// Writes the search for the first greatest or least term, and returns the name of its value.
     fn find_best(&mut self, keeps_place: bool) -> String {
-        let Definition { folded, fold, body, .. } = self.definition;
+        let Definition { folded, fold, .. } = self.definition;
         let (start, beats) = if *fold == Some(Fold::Max) { ("-", ">") } else { ("", "<") };
         let places = || folded.iter().filter(|_| keeps_place).map(|&axis| AXES[axis]);
         self.line(&format!("float best = {start}{:e}f;", f32::MAX));
         places().for_each(|axis| self.line(&format!("int best_{axis} = 0;")));
         self.looped(|text| {
-            let term = text.compute(std::slice::from_ref(body)).remove(0);
+            let term = text.term();
             let kept: String = places().map(|axis| format!(" best_{axis} = {axis};")).collect();
             text.line(&format!("if ({term} {beats} best) {{ best = {term};{kept} }}"));
         });

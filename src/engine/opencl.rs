@@ -16,8 +16,7 @@ use crate::element::{Element, ProductOf};
 use crate::error::Result;
 use crate::layout::Layout;
 use crate::ops::Op;
-use crate::ops::gemm::Math;
-use crate::ops::gemm::pose;
+use crate::ops::gemm::{Math, pose};
 use crate::value::Plain;
 
 #[derive(Debug)]

@@ -48,13 +48,14 @@ impl Chooser {
             return self.choose(op);
         }
         let config = op.parse_config(config)?;
+        self.target.check_dtypes(op)?;
         let (plan, reason) = (self.plan(op, &config)?, "the caller named it".to_owned());
         Ok(Candidate { config, plan, origin: Origin::Pinned, reason, measurer: None })
     }
 
     /// The winner, or else the fastest of those that it beat, or else a default.
     pub fn choose(&self, op: &Op) -> Result<Candidate> {
-        op.dtypes().into_iter().try_for_each(|dtype| self.target.check_dtype(dtype))?;
+        self.target.check_dtypes(op)?;
         let replanned = |choice: Candidate| Some(Candidate { plan: self.plan(op, &choice.config).ok()?, ..choice });
         let winner = self.selector.rank(op, &self.tuned).next().filter(|choice| choice.origin != Origin::Default);
         if let Some(winner) = winner.clone().and_then(replanned) {
@@ -70,7 +71,6 @@ impl Chooser {
     }
 
     fn plan(&self, op: &Op, config: &Config) -> Result<Plan> {
-        op.dtypes().into_iter().try_for_each(|dtype| self.target.check_dtype(dtype))?;
         let plan = op.plan(config, &self.device)?;
         match self.target.objection(config, &plan).filter(|_| self.stands_alone) {
             Some(cause) => Err(Error::Unfit { problem: op.to_string(), config: config.to_string(), cause }),

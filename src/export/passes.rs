@@ -61,7 +61,7 @@ pub fn backward(op: &Op) -> Result<Recorder> {
         Op::Map(map) => {
             let named: Vec<_> = map.expression().variables().into_iter().zip(&inputs).collect();
             let by = |&(name, input): &(&str, &Tensor)| {
-                stream::of_map(calls, (map.expression(), &named), (name, input.shape()), &dy)
+                stream::of_map(calls, &map.expression().derivative(name), &named, input.shape(), &dy)
             };
             named.iter().map(by).collect::<Result<_>>()?
         }

@@ -8,6 +8,7 @@ use crate::db::Swept;
 use crate::device::{Description, DeviceKind};
 use crate::dtype::Dtype;
 use crate::error::{Error, Result};
+use crate::ops::Op;
 use crate::plan::Plan;
 
 /// A language, with the API that launches its kernels.
@@ -69,11 +70,13 @@ impl Target {
     }
 
     /// Refuses a type that it lacks.
-    pub(super) fn check_dtype(self, dtype: Dtype) -> Result<()> {
-        if self == Self::Wgsl && !matches!(dtype, Dtype::F32 | Dtype::F16 | Dtype::I32 | Dtype::U32) {
-            return Err(Error::invalid("type", &dtype.to_string(), "WGSL has only f32, f16, i32 and u32"));
+    pub(super) fn check_dtypes(self, op: &Op) -> Result<()> {
+        let lacks =
+            |dtype: &Dtype| self == Self::Wgsl && !matches!(dtype, Dtype::F32 | Dtype::F16 | Dtype::I32 | Dtype::U32);
+        match op.dtypes().into_iter().find(lacks) {
+            Some(dtype) => Err(Error::invalid("type", &dtype.to_string(), "WGSL has only f32, f16, i32 and u32")),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     /// Why it cannot express a config's plan, if it cannot.

@@ -9,14 +9,15 @@ use crate::view;
 /// The variable for the gradient of the result. No text parses to it, so no input of a caller's can be meant.
 const UPSTREAM: &str = "∂y";
 
-/// The gradient by one of a map's inputs, which has this name and shape. It is new.
+/// The gradient by one of a map's inputs, which has this shape, and by which the map has this slope. It is new.
 pub fn of_map<C: Calls>(
     calls: &C,
-    (expression, inputs): (&Expr, &Named<'_, C>),
-    (name, shape): (&str, &[usize]),
+    slope: &Expr,
+    inputs: &Named<'_, C>,
+    shape: &[usize],
     dy: &Tensor<C>,
 ) -> Result<Tensor<C>> {
-    match times_slope(calls, &expression.derivative(name), inputs, dy)? {
+    match times_slope(calls, slope, inputs, dy)? {
         Some(product) if product.shape() == shape => Ok(product),
         product => calls.sum_to(product.as_ref().unwrap_or(dy), shape),
     }

@@ -11,6 +11,7 @@ use crate::cuda::nvrtc::Nvrtc;
 use crate::device::Description;
 use crate::error::Result;
 use crate::export::Target;
+use crate::ops::dialect::OPTIONS;
 use crate::ptx::MARK;
 
 /// The languages that compilers write.
@@ -66,7 +67,7 @@ impl Compiler {
         let ptx = |text: String, log: String| Listing { assembly: Assembly::Ptx, text, log };
         match &self.tool {
             Tool::Driver(context) => {
-                let program = Program::from_text(context, source, "-cl-std=CL1.1 -w -cl-nv-verbose", retargeted)?;
+                let program = Program::from_text(context, source, &format!("{OPTIONS} -cl-nv-verbose"), retargeted)?;
                 let text = String::from_utf8_lossy(&program.binary().unwrap_or_default()).replace('\0', "");
                 Ok(ptx(text, program.log(context)))
             }

@@ -18,6 +18,9 @@ macro_rules! parts {
 }
 pub(super) use parts;
 
+/// For every OpenCL compiler. Some drivers would print their warnings on the caller's standard error.
+pub const OPTIONS: &str = "-cl-std=CL1.1 -w";
+
 /// The first compute capability with bfloat16, asynchronous copies, and matrix units for every real type.
 pub const AMPERE: u32 = 80;
 
@@ -49,8 +52,7 @@ pub fn program(dtype: Dtype, device: &Description, constants: Vec<(String, u32)>
     let parts =
         [&[part!("dialect/opencl.h"), part!("dialect/common.h"), real, number, element], &conversions[..], parts]
             .concat();
-    // Some drivers print their warnings on the caller's standard error.
-    Source { constants, definitions: Vec::new(), parts, options: "-cl-std=CL1.1 -w", retargeted: false }
+    Source { constants, definitions: Vec::new(), parts, options: OPTIONS, retargeted: false }
 }
 
 /// The part that defines `DEVICE_FENCE`, if the device is known to have a way. OpenCL 1.1 itself promises nothing about

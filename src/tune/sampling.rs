@@ -88,6 +88,23 @@ pub fn sample(effort: &Effort, mut burst: impl FnMut(u32) -> Result<f64>) -> Res
     Ok(samples)
 }
 
+/// Seconds per call, for each side in each round. The sides take turns, so that heat and other programs fall on each
+/// alike. `burst` is as [`sample`] takes it, after the number of the side.
+pub fn take_turns(
+    kind: DeviceKind,
+    sides: usize,
+    rounds: usize,
+    mut burst: impl FnMut(usize, u32) -> Result<f64>,
+) -> Result<Vec<Vec<f64>>> {
+    let (turn, mut samples) = (Effort::turn(kind), vec![Vec::new(); sides]);
+    for _ in 0..rounds {
+        for (side, samples) in samples.iter_mut().enumerate() {
+            samples.extend(sample(&turn, |calls| burst(side, calls))?);
+        }
+    }
+    Ok(samples)
+}
+
 /// One slow sample may be bad luck, unless it is very slow.
 fn is_hopeless(effort: &Effort, samples: &[f64]) -> bool {
     let margin = if samples.len() == 1 { 3.0 } else { 1.0 };

@@ -42,7 +42,7 @@ impl OptimizedKernelEngine {
         let staged = needed.map(|(name, input)| Ok((*name, runner.input("an input", *input)?)));
         let staged = staged.collect::<Result<Vec<_>>>()?;
         let staged: Vec<_> = staged.iter().map(|(name, input)| (*name, input)).collect();
-        Ok(tensor(&of_map(&runner, (expression, &staged), (name, input.as_source().shape()), &dy)?))
+        Ok(tensor(&of_map(&runner, &slope, &staged, input.as_source().shape(), &dy)?))
     }
 
     /// Starts the gradient of a loss by the input of a [`reduce`](Self::reduce), given its gradient `dy` by the result.
