@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use gemm_tune::internals::{CuBlas, Op, Peer, Product, Side, describe, time_burst};
+use gemm_tune::internals::{CuBlas, Layer, Op, Peer, Side, describe, time_burst};
 use gemm_tune::ndarray::{Array2, s};
 use gemm_tune::{OptimizedKernelEngine, Result, f16};
 use rand::rngs::SmallRng;
@@ -65,7 +65,7 @@ fn main() -> Result<()> {
     let cublas = CuBlas::load(device.name())?;
     for inputs in [Inputs::Uniform, Inputs::Wider] {
         let op: Op = "gemm 4096:nt precision=split".parse()?;
-        let side = RefCell::new(load(&engine, &Product::new(&op, describe(device), false)?, &inputs.draw(4096))?);
+        let side = RefCell::new(load(&engine, &Layer::new(&op, describe(device), false), &inputs.draw(4096))?);
         let burst = |calls: u32| time_burst(calls, || side.borrow_mut().call(0), || side.borrow_mut().wait());
         let seconds = burst(10).and_then(|_| burst(20))? / 20.0;
         println!("{op}, {inputs:?}: {:.1} TFLOP/s", op.flops() / seconds / 1e12);
@@ -82,7 +82,7 @@ fn main() -> Result<()> {
             }
             let (reference, inputs) = &cases[usize::from(is_narrow)];
             let peer: &dyn Peer = if is_cublas { &cublas } else { &engine };
-            Ok(reference.errors(&multiply(peer, &Product::new(&op, describe(device), false)?, inputs)?))
+            Ok(reference.errors(&multiply(peer, &Layer::new(&op, describe(device), false), inputs)?))
         };
         let cells = COLUMNS.map(cell).into_iter().collect::<Result<Vec<String>>>()?;
         println!("| {inputs:?} | {side}x{side}x{k}:{layout} | {} |", cells.join(" | "));
@@ -100,24 +100,24 @@ fn main() -> Result<()> {
 }
 
 /// A side with its operands, from one period of A and one of B's transpose.
-fn load<'a>(peer: &'a dyn Peer, product: &Product, [a, b]: &[Array2<f32>; 2]) -> Result<Box<dyn Side + 'a>> {
-    let ([m, n, _], mut side) = (product.sizes, peer.sides(product)?.remove(0));
-    let b: Vec<f32> = match product.operands[1].is_by_rows() {
+fn load<'a>(peer: &'a dyn Peer, layer: &Layer, [a, b]: &[Array2<f32>; 2]) -> Result<Box<dyn Side + 'a>> {
+    let ([m, n], mut side) = (layer.operands[2].layout.shape, peer.sides(layer)?.remove(0));
+    let b: Vec<f32> = match layer.operands[1].is_by_rows() {
         true => b.columns().into_iter().flat_map(|term| term.to_vec().repeat(n / PERIOD)).collect(),
         false => b.iter().copied().collect(),
     };
     for (index, period) in [a.iter().copied().collect(), b].into_iter().enumerate() {
         let narrowed: Vec<f16> = period.iter().copied().map(f16::from_f32).collect();
-        let bytes: &[u8] = if product.dtype.size() == 2 { cast_slice(&narrowed) } else { cast_slice(&period) };
-        side.load(index, &bytes.repeat(product.lens()[index] / period.len()))?;
+        let bytes: &[u8] = if layer.op.dtype().size() == 2 { cast_slice(&narrowed) } else { cast_slice(&period) };
+        side.load(index, &bytes.repeat(layer.len(index) / period.len()))?;
     }
     side.load(2, cast_slice(&vec![0.0_f32; m * n]))?;
     Ok(side)
 }
 
 /// One period of C.
-fn multiply(peer: &dyn Peer, product: &Product, inputs: &[Array2<f32>; 2]) -> Result<Array2<f64>> {
-    let (mut side, n) = (load(peer, product, inputs)?, product.sizes[1]);
+fn multiply(peer: &dyn Peer, layer: &Layer, inputs: &[Array2<f32>; 2]) -> Result<Array2<f64>> {
+    let (mut side, n) = (load(peer, layer, inputs)?, layer.operands[2].layout.shape[1]);
     let mut c = vec![0.0_f32; PERIOD * n];
     side.call(0)?;
     side.wait()?;

@@ -125,7 +125,7 @@ pub mod internals {
         stored::Stored,
     };
     pub use crate::ops::{Data, Op, Probe, Unit};
-    pub use crate::peers::{CuBlas, Peer, Product, Side};
+    pub use crate::peers::{CuBlas, Layer, Peer, Side};
     pub use crate::plan::{Arg, Plan, Resources, Source};
     pub use crate::ptx::retarget;
     pub use crate::stats::{median, median_interval};

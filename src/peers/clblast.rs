@@ -5,8 +5,8 @@ use std::ffi::{CString, c_char, c_void};
 use std::path::Path;
 use std::ptr;
 
-use super::product::{CBLAS_ROW_MAJOR, Transpose};
-use super::{Peer, Product, Side};
+use super::product::{CBLAS_ROW_MAJOR, Product, Transpose, blas_letter};
+use super::{Layer, Peer, Side};
 use crate::backend::{Buffer, Context, Device, Queue};
 use crate::dtype::Dtype;
 use crate::element::{Element, for_dtype};
@@ -98,27 +98,27 @@ impl Peer for ClBlast {
         "clblast"
     }
 
-    fn sides(&self, product: &Product) -> Result<Vec<Box<dyn Side + '_>>> {
+    fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
         let kernels = [ALWAYS_DIRECT, ALWAYS_INDIRECT].into_iter();
-        kernels.map(|threshold| for_dtype!(product.dtype, side(self, product, threshold))).collect()
+        kernels.map(|threshold| for_dtype!(layer.op.dtype(), side(self, layer, threshold))).collect()
     }
 }
 
-fn side<'a, T: Element>(library: &'a ClBlast, product: &Product, threshold: usize) -> Result<Box<dyn Side + 'a>> {
-    let name = format!("CLBlast{}gemm", product.blas_letter()?.to_ascii_uppercase());
+fn side<'a, T: Element>(library: &'a ClBlast, layer: &Layer, threshold: usize) -> Result<Box<dyn Side + 'a>> {
+    let product = Product::new(&layer.op)?;
+    let name = format!("CLBlast{}gemm", blas_letter(T::DTYPE)?.to_ascii_uppercase());
     // SAFETY: these are the types of CLBlast's header, whose complex numbers are laid out and passed as ours are.
     let functions =
         unsafe { (library.library.function(&name)?, library.library.function(&(name + "StridedBatched"))?) };
-    let [a, b, c] = product.lens().map(|len| library.context.allocate(len * size_of::<T>()));
-    let (transposes, buffers) = (product.transposes()?, [a?, b?, c?]);
-    Ok(Box::new(ClSide::<T> { library, functions, product: *product, transposes, threshold, buffers }))
+    let [a, b, c] = [0, 1, 2].map(|i| library.context.allocate(layer.len(i) * size_of::<T>()));
+    Ok(Box::new(ClSide::<T> { library, functions, layer: layer.clone(), product, threshold, buffers: [a?, b?, c?] }))
 }
 
 struct ClSide<'a, T> {
     library: &'a ClBlast,
     functions: (Gemm<T>, BatchedGemm<T>),
+    layer: Layer,
     product: Product,
-    transposes: [Transpose; 2],
     threshold: usize,
     buffers: [Buffer; 3],
 }
@@ -134,10 +134,11 @@ impl<T: Element> Side for ClSide<'_, T> {
     }
 
     fn call(&mut self, set: usize) -> Result<()> {
-        let Product { sizes: [m, n, k], leading: [lda, ldb, ldc], batch, .. } = self.product;
+        let Product { sizes: [m, n, k], leading: [lda, ldb, ldc], batch, transposes, item_strides } = self.product;
         let ([trans_a, trans_b], [a, b, c]) =
-            (self.transposes.map(Transpose::cblas), self.buffers.each_ref().map(Buffer::raw));
-        let ([at_a, at_b, at_c], [step_a, step_b, step_c]) = (self.product.offsets(set), self.product.item_strides());
+            (transposes.map(Transpose::cblas), self.buffers.each_ref().map(Buffer::raw));
+        let ([at_a, at_b, at_c], [step_a, step_b, step_c]) =
+            ([0, 1, 2].map(|i| self.layer.offset(i, set)), item_strides);
         let ((single, batched), mut queue) = (self.functions, self.library.queue.raw());
         #[rustfmt::skip]
         // SAFETY: the buffers and the queue are alive and of one context. CLBlast checks the buffers' sizes.

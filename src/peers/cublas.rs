@@ -4,14 +4,15 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::product::Transpose;
-use super::{Peer, Product, Side};
+use super::product::Product;
+use super::{Layer, Peer, Side};
 use crate::backend::Scalar;
 use crate::cuda::{Address, Buffer, Cuda};
 use crate::dtype::Dtype;
 use crate::element::{Element, Precision, for_dtype};
 use crate::error::Result;
 use crate::library::{Library, check, functions};
+use crate::ops::Op;
 
 functions!(Blas {
     cublasCreate_v2(*mut *mut c_void) -> i32;
@@ -55,10 +56,12 @@ impl Peer for CuBlas {
         "cublas"
     }
 
-    fn sides(&self, product: &Product) -> Result<Vec<Box<dyn Side + '_>>> {
-        let (transposes, scalars) = (product.transposes()?, for_dtype!(product.dtype, one_and_zero()));
-        let [a, b, c] = [0, 1, 2].map(|i| self.cuda.allocate(product.lens()[i] * product.operands[i].dtype.size()));
-        Ok(vec![Box::new(CudaSide { library: self, product: *product, transposes, scalars, buffers: [a?, b?, c?] })])
+    fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+        let (product, scalars) = (Product::new(&layer.op)?, for_dtype!(layer.op.dtype(), one_and_zero()));
+        let (types, sums) = (layer.op.dtypes().map(data_type), compute_type(&layer.op));
+        let [a, b, c] = [0, 1, 2].map(|i| self.cuda.allocate(layer.len(i) * layer.operands[i].dtype.size()));
+        let (layer, buffers) = (layer.clone(), [a?, b?, c?]);
+        Ok(vec![Box::new(CudaSide { library: self, layer, product, types, sums, scalars, buffers })])
     }
 }
 
@@ -82,10 +85,10 @@ fn data_type(dtype: Dtype) -> i32 {
 }
 
 /// Its `cublasComputeType_t`.
-fn compute_type(product: &Product) -> i32 {
-    match product {
-        Product { precision: Precision::Tf32, .. } => 77,
-        Product { dtype, .. } if dtype.is_double() => 70,
+fn compute_type(op: &Op) -> i32 {
+    match op.precision() {
+        Precision::Tf32 => 77,
+        _ if op.dtype().is_double() => 70,
         _ => 68,
     }
 }
@@ -98,8 +101,11 @@ const ANY_ALGORITHM: i32 = -1;
 
 struct CudaSide<'a> {
     library: &'a CuBlas,
+    layer: Layer,
     product: Product,
-    transposes: [Transpose; 2],
+    /// Of the inputs, and of C.
+    types: [i32; 2],
+    sums: i32,
     scalars: [Scalar; 2],
     buffers: [Buffer<'a>; 3],
 }
@@ -111,16 +117,17 @@ impl Side for CudaSide<'_> {
 
     /// cuBLAS is column-major, so it is asked for Cᵀ = Bᵀ · Aᵀ.
     fn call(&mut self, set: usize) -> Result<()> {
-        let Product { sizes, leading, operands, batch, .. } = self.product;
+        let Product { sizes, leading, batch, transposes, item_strides } = self.product;
         let ([m, n, k], [lda, ldb, ldc]) = (sizes.map(|size| size as i32), leading.map(|size| size as i32));
-        let [trans_a, trans_b] = self.transposes.map(|transpose| transpose as i32);
-        let ([data, output], sums) = (self.product.dtypes().map(data_type), compute_type(&self.product));
-        let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i].at(self.product.offsets(set)[i] * operands[i].dtype.size()));
-        let [step_a, step_b, step_c] = self.product.item_strides().map(|stride| stride as i64);
+        let [trans_a, trans_b] = transposes.map(|transpose| transpose as i32);
+        let ([data, output], sums) = (self.types, self.sums);
+        let [a, b, c] =
+            [0, 1, 2].map(|i| self.buffers[i].at(self.layer.offset(i, set) * self.layer.operands[i].dtype.size()));
+        let [step_a, step_b, step_c] = item_strides.map(|stride| stride as i64);
         let [one, zero] = self.scalars.each_ref().map(|scalar| scalar.bytes().as_ptr());
         let CuBlas { blas, handle, .. } = self.library;
         #[rustfmt::skip]
-        // SAFETY: each buffer has the length that `Product` computed from these sizes, and the scalars have the type
+        // SAFETY: each buffer has the length that `Layer` computed from these sizes, and the scalars have the type
         // of the sums.
         let status = unsafe {
             match batch {

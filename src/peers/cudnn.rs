@@ -4,7 +4,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::{Layer, Peer, Product, Side};
+use super::{Layer, Peer, Side};
 use crate::backend::Scalar;
 use crate::cuda::{Address, Buffer, Cuda};
 use crate::dtype::Dtype;
@@ -147,11 +147,7 @@ impl Peer for CuDnn {
         "cudnn"
     }
 
-    fn sides(&self, _: &Product) -> Result<Vec<Box<dyn Side + '_>>> {
-        Err(Error::Environment("it runs only convolutions".to_owned()))
-    }
-
-    fn layer_sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+    fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
         let (dtype, is_tf32) = (layer.op.dtype(), layer.op.precision() == Precision::Tf32);
         match &layer.op {
             Op::Conv(conv) if conv.fusion().is_empty() => self.describe(conv.geometry(), dtype)?,

@@ -3,14 +3,14 @@
 use ndarray::{Axis, Ix3, aview1};
 
 use super::layer::view;
-use super::{Layer, Peer, Product, Side};
+use super::{Layer, Peer, Side};
 use crate::element::{Element, for_dtypes};
 use crate::engine::{ConvOptions, DeviceTensor, GemmOptions, OptimizedKernelEngine, OutputType, Tensor};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::conv::{Conv, Geometry};
 use crate::ops::fusion::Fusion;
-use crate::ops::gemm::Gemm;
+use crate::ops::gemm::{Gemm, Math};
 
 type Batch<T> = DeviceTensor<T, Ix3>;
 
@@ -22,13 +22,14 @@ impl Peer for OptimizedKernelEngine {
         "gemm-tune"
     }
 
-    fn sides(&self, product: &Product) -> Result<Vec<Box<dyn Side + '_>>> {
-        self.layer_sides(&product.layer())
-    }
-
-    fn layer_sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+    fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
         Ok(vec![for_dtypes!(layer.op.dtypes(), side(self, layer))])
     }
+}
+
+/// The options that ask the engine for this arithmetic, but for the type of C.
+pub fn gemm_options(Math { conjugates: [a, b], precision, .. }: Math) -> GemmOptions {
+    GemmOptions::new().conjugate_a(a).conjugate_b(b).precision(precision)
 }
 
 fn side<'a, T: Element, U: Element + OutputType<T, Element = U>>(
@@ -67,7 +68,7 @@ impl<'a, T: Element, U: Element + OutputType<T, Element = U>> EngineSide<'a, T, 
 
     fn product(&self, gemm: &Gemm, fusion: &Fusion, inputs: &[&Batch<T>], set: usize) -> Call<'a> {
         let ([bias, residual], _) = fusion.positions(2);
-        let options = super::product::options(gemm.math()).output::<U>();
+        let options = gemm_options(gemm.math()).output::<U>();
         let options = bias.map(|at| inputs[at]).into_iter().fold(options, GemmOptions::bias);
         let options = residual.map(|at| inputs[at]).into_iter().fold(options, GemmOptions::residual);
         let options = fusion.expression().cloned().into_iter().fold(options, GemmOptions::expression);

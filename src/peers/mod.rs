@@ -12,12 +12,12 @@ mod race;
 pub use clblast::ClBlast;
 pub use cublas::CuBlas;
 pub use cudnn::CuDnn;
-pub use layer::Layer;
+pub use engine::gemm_options;
+pub use layer::{Layer, view};
 pub use openblas::OpenBlas;
-pub use product::Product;
 pub use race::{check_can_race, race, uniform};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ops::Op;
 
 /// A library that can multiply.
@@ -25,13 +25,8 @@ pub trait Peer {
     /// Its name in results.
     fn name(&self) -> &'static str;
 
-    /// Each way in which it can run this product. The fastest counts.
-    fn sides(&self, product: &Product) -> Result<Vec<Box<dyn Side + '_>>>;
-
-    /// The same for any other problem.
-    fn layer_sides(&self, _: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
-        Err(Error::Environment("it runs only plain matrix products".to_owned()))
-    }
+    /// Each way in which it can run a problem. The fastest counts.
+    fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>>;
 
     /// What it may miss any element by, beyond what we may, as a share of the largest.
     fn looseness(&self, _: &Op) -> f64 {

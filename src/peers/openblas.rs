@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, c_char};
 
-use super::product::{CBLAS_ROW_MAJOR, Transpose};
-use super::{Peer, Product, Side};
+use super::product::{CBLAS_ROW_MAJOR, Product, Transpose, blas_letter};
+use super::{Layer, Peer, Side};
 use crate::element::{Element, for_dtype};
 use crate::error::Result;
 use crate::library::{Library, functions};
@@ -60,33 +60,34 @@ impl Peer for OpenBlas {
         "openblas"
     }
 
-    fn sides(&self, product: &Product) -> Result<Vec<Box<dyn Side + '_>>> {
-        Ok(vec![for_dtype!(product.dtype, side(self.1, product))?])
+    fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+        Ok(vec![for_dtype!(layer.op.dtype(), side(self.1, layer))?])
     }
 }
 
-fn side<T: Element>(library: Library, product: &Product) -> Result<Box<dyn Side>> {
+fn side<T: Element>(library: Library, layer: &Layer) -> Result<Box<dyn Side>> {
     if T::DTYPE.is_complex() {
-        HostSide::<T, *const T>::boxed(library, product, |scalar| scalar)
+        HostSide::<T, *const T>::boxed(library, layer, |scalar| scalar)
     } else {
-        HostSide::<T, T>::boxed(library, product, |scalar| *scalar)
+        HostSide::<T, T>::boxed(library, layer, |scalar| *scalar)
     }
 }
 
 struct HostSide<T, S> {
     gemm: Gemm<T, S>,
     pass: fn(&T) -> S,
+    layer: Layer,
     product: Product,
-    transposes: [Transpose; 2],
     buffers: [Vec<T>; 3],
 }
 
 impl<T: Element, S: 'static> HostSide<T, S> {
-    fn boxed(library: Library, product: &Product, pass: fn(&T) -> S) -> Result<Box<dyn Side>> {
+    fn boxed(library: Library, layer: &Layer, pass: fn(&T) -> S) -> Result<Box<dyn Side>> {
+        let product = Product::new(&layer.op)?;
         // SAFETY: it is the type of CBLAS's header.
-        let gemm = unsafe { library.function(&format!("cblas_{}gemm", product.blas_letter()?))? };
-        let (transposes, buffers) = (product.transposes()?, product.lens().map(|len| vec![T::ZERO; len]));
-        Ok(Box::new(Self { gemm, pass, product: *product, transposes, buffers }))
+        let gemm = unsafe { library.function(&format!("cblas_{}gemm", blas_letter(T::DTYPE)?))? };
+        let buffers = [0, 1, 2].map(|i| vec![T::ZERO; layer.len(i)]);
+        Ok(Box::new(Self { gemm, pass, layer: layer.clone(), product, buffers }))
     }
 }
 
@@ -98,14 +99,14 @@ impl<T: Element, S> Side for HostSide<T, S> {
 
     /// OpenBLAS has no strided batches, so it gets a call for each item.
     fn call(&mut self, set: usize) -> Result<()> {
-        let Product { sizes, leading, batch, .. } = self.product;
+        let Product { sizes, leading, batch, transposes, item_strides } = self.product;
         let ([m, n, k], [lda, ldb, ldc]) = (sizes.map(|size| size as i32), leading.map(|size| size as i32));
-        let ([trans_a, trans_b], scalars) = (self.transposes.map(Transpose::cblas), [T::ONE, T::ZERO]);
-        let (offsets, steps) = (self.product.offsets(set), self.product.item_strides());
+        let ([trans_a, trans_b], scalars) = (transposes.map(Transpose::cblas), [T::ONE, T::ZERO]);
+        let (offsets, steps) = ([0, 1, 2].map(|i| self.layer.offset(i, set)), item_strides);
         for item in 0..batch {
             let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i][offsets[i] + item * steps[i]..].as_mut_ptr());
             let [one, zero] = scalars.each_ref().map(self.pass);
-            // SAFETY: each buffer has the length that `Product` computed from these sizes.
+            // SAFETY: each buffer has the length that `Layer` computed from these sizes.
             unsafe { (self.gemm)(CBLAS_ROW_MAJOR, trans_a, trans_b, m, n, k, one, a, lda, b, ldb, zero, c, ldc) };
         }
         Ok(())

@@ -6,7 +6,7 @@ use num_complex::Complex64;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{Layer, Peer, Product, Side};
+use super::{Layer, Peer, Side};
 use crate::device::Description;
 use crate::element::{Element, ProductOf, for_dtypes};
 use crate::error::{Error, Result};
@@ -43,13 +43,9 @@ pub fn race(op: &Op, peers: &[&dyn Peer], device: &Description, rounds: u32, col
     let layer = Layer::new(op, device, cold);
     let mut runners = Vec::new();
     for (index, peer) in peers.iter().enumerate() {
-        let sides = match Product::new(op, device, cold) {
-            Ok(product) => peer.sides(&product),
-            Err(_) => peer.layer_sides(&layer),
-        };
         let (name, looseness) = (peer.name(), peer.looseness(op));
         let runner = |side| Runner { peer: index, name, looseness, side, set: 0, times: Vec::new() };
-        runners.extend(sides.map_err(blame(name, op))?.into_iter().map(runner));
+        runners.extend(peer.sides(&layer).map_err(blame(name, op))?.into_iter().map(runner));
     }
     for_dtypes!(op.dtypes(), check_and_fill(&layer, &mut runners))?;
     let turn = Effort::turn(device.kind);

@@ -12,7 +12,6 @@ use crate::db::Archive;
 use crate::error::Result;
 use crate::noise::Change;
 use crate::ops::{Op, Unit};
-use crate::peers::Product;
 use crate::roofline::{self, Peaks};
 use crate::select::Origin;
 use crate::tune::{DeviceLock, Workers};
@@ -62,7 +61,7 @@ pub fn run(args: &Args, launcher: &Launcher) -> Result<()> {
     let mut peaks = archive.as_ref().and_then(stored_peaks).unwrap_or_default();
     for op in &ops {
         let builder = args.target.engine(op.precision()).device(device.index());
-        let lap = stopwatch::run(builder.clone(), op, &Product::new(op, device.description(), false)?)?;
+        let lap = stopwatch::run(builder.clone(), op)?;
         let build_seconds = match tempfile::tempdir() {
             Ok(empty) if lap.statistics.builds == 0 => {
                 let engine = builder.cache(empty.path()).build()?;

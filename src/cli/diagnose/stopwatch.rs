@@ -8,9 +8,10 @@ use serde::Serialize;
 use crate::backend::host;
 use crate::element::{Element, for_dtypes};
 use crate::engine::{Choice, EngineBuilder, OptimizedKernelEngine, OutputType};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::peers::{Product, uniform};
+use crate::ops::gemm::Math;
+use crate::peers::{gemm_options, uniform, view};
 use crate::stats::{Speed, median};
 use crate::tune::{Effort, sample, time_burst};
 
@@ -56,10 +57,18 @@ pub struct Lap {
     pub statistics: crate::Statistics,
 }
 
-pub fn run(builder: EngineBuilder, op: &Op, product: &Product) -> Result<Lap> {
+/// The arithmetic of a problem that can be timed.
+pub fn math(op: &Op) -> Result<Math> {
+    match op {
+        Op::Gemm(gemm) => Ok(gemm.math()),
+        _ => Err(Error::Environment(format!("{op} is not a plain matrix product"))),
+    }
+}
+
+pub fn run(builder: EngineBuilder, op: &Op) -> Result<Lap> {
     let (engine, context_seconds) = timed(|| builder.build())?;
     let (choice, compile_seconds) = timed(|| engine.explain_op(op))?;
-    let (steps, samples, statistics) = for_dtypes!(op.dtypes(), calls(&engine, product))?;
+    let (steps, samples, statistics) = for_dtypes!(op.dtypes(), calls(&engine, op))?;
     let steps = Steps { context_seconds, compile_seconds, ..steps };
     Ok(Lap { choice, steps, speed: Speed::of(op.flops(), &samples), statistics })
 }
@@ -80,14 +89,15 @@ fn repeated(mut step: impl FnMut() -> Result<f64>) -> Result<f64> {
 
 fn calls<T: Element, U: Element + OutputType<T, Element = U>>(
     engine: &OptimizedKernelEngine,
-    product: &Product,
+    op: &Op,
 ) -> Result<(Steps, Vec<f64>, crate::Statistics)> {
-    let ([a, b, c], options) = (product.operands, product.options().output::<U>());
+    let (operands, options) = (op.operands(), gemm_options(math(op)?).output::<U>());
+    let [a, b, c] = [0, 1, 2].map(|index| &operands[index]);
     let (a_data, b_data) = (random::<T>(a.end())?, random::<T>(b.end())?);
     let upload = || Ok([engine.upload(&a_data)?, engine.upload(&b_data)?]);
     let upload_seconds = repeated(|| Ok(timed(upload)?.1))?;
     let ([whole_a, whole_b], whole_c) = (upload()?, engine.zeros::<U, Ix3>((1, 1, c.end()))?);
-    let (a, b, mut c) = (product.view(0, 0, &whole_a), product.view(1, 0, &whole_b), product.view(2, 0, &whole_c));
+    let (a, b, mut c) = (view(a, 0, &whole_a), view(b, 0, &whole_b), view(c, 0, &whole_c));
 
     let mut call = || engine.gemm_with(U::ONE, &a, &b, U::ZERO, &mut c, &options);
     let cold_seconds = time_burst(1, &mut call, || engine.finish())?;
