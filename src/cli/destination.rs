@@ -1,7 +1,7 @@
 //! The arguments that say which device source is written for. It need not be one of this machine's.
 
-use super::problems::Problems;
-use super::target::{Database, Target as Place, as_index};
+use super::problems::{Problems, read_wanted};
+use super::target::{Database, as_index, chosen_device};
 use crate::backend::{self, Device};
 use crate::error::Result;
 use crate::export::{Exporter, Target};
@@ -39,10 +39,17 @@ impl Destination {
         })
     }
 
-    /// They need not fit in the memory of any device here.
-    pub fn problems(&self, problems: &Problems) -> Result<Vec<Op>> {
-        let device = self.device.as_deref().and_then(as_index);
-        problems.on(&Place { device, database: self.database.clone() }, None)
+    /// They need not fit in the memory of any device here. The wanted ones are the named device's, or else the usual
+    /// one's.
+    pub fn problems(&self, problems: &Problems, target: Target) -> Result<Vec<Op>> {
+        let wanted = || {
+            let device = match self.device.as_deref().map(as_index) {
+                Some(None) => self.exporter(target)?.chooser()?.tuned,
+                index => chosen_device(index.flatten())?.description().clone(),
+            };
+            read_wanted(&self.database.path()?, &device)
+        };
+        Ok(problems.read()?.all(None, wanted)?.into_iter().map(|(op, _)| op).collect())
     }
 }
 

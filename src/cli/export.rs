@@ -34,7 +34,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let exporter = args.destination.exporter(args.target)?.backward(args.backward);
     let exporter = args.config.iter().fold(exporter, |exporter, config| exporter.config(config));
-    let (problems, mut export) = (args.destination.problems(&args.problems)?, exporter.begin()?);
+    let (problems, mut export) = (args.destination.problems(&args.problems, args.target)?, exporter.begin()?);
     if problems.is_empty() {
         return Err(Error::Environment("there is no problem to export, so nothing was written".to_owned()));
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::output::note;
 use super::target::Target;
 use crate::backend::Device;
-use crate::device::DeviceKind;
+use crate::device::{Description, DeviceKind};
 use crate::dtype::Dtype;
 use crate::element::Precision;
 use crate::error::{Error, Result};
@@ -100,9 +100,17 @@ impl Problems {
         Ok(workload.problems)
     }
 
-    /// All of them for one device, with no counts: see [`List::on`].
-    pub fn on(&self, target: &Target, device: Option<&Device>) -> Result<Vec<Op>> {
-        Ok(self.read()?.on(target, device, 1, Shard::WHOLE)?.into_iter().map(|(op, _)| op).collect())
+    /// Those that pass `check`, with no counts. A named shape that fails it is an error, and any other is passed over.
+    pub fn passing(
+        &self,
+        target: &Target,
+        device: Option<&Device>,
+        check: impl Fn(&Op) -> Result<()>,
+    ) -> Result<Vec<Op>> {
+        let list = self.read()?;
+        let all = list.all(device, || wanted_here(target))?;
+        check_each(all.iter().map(|(op, _)| check(op)), matches!(list, List::Named(_)))?;
+        Ok(all.into_iter().map(|(op, _)| op).filter(|op| check(op).is_ok()).collect())
     }
 }
 
@@ -114,17 +122,26 @@ pub enum List {
 }
 
 impl List {
+    /// The distinct problems, each with its number of calls. The `device` decides only how large the squares get.
+    pub fn all(
+        &self,
+        device: Option<&Device>,
+        wanted: impl FnOnce() -> Result<Vec<(Op, u64)>>,
+    ) -> Result<Vec<(Op, u64)>> {
+        match self {
+            Self::Named(problems) | Self::Workload(problems) => Ok(problems.clone()),
+            Self::Wanted => wanted(),
+            Self::Squares(math) => Ok(squares(device, *math)),
+        }
+    }
+
     /// A shard's distinct problems, in the order given, each with its number of calls.
     ///
     /// A `device` must have each one's type, and room for `copies` of its operands. A named shape that fails that is an
     /// error, and any other is passed over.
     pub fn on(&self, target: &Target, device: Option<&Device>, copies: u32, shard: Shard) -> Result<Vec<(Op, u64)>> {
         let fits = |op: &Op| device.map_or(Ok(()), |device| op.check_fits(device.description(), copies));
-        let all = match self {
-            Self::Named(problems) | Self::Workload(problems) => problems.clone(),
-            Self::Wanted => read_wanted(&target.database.path()?, target.device()?)?,
-            Self::Squares(math) => squares(device, *math),
-        };
+        let all = self.all(device, || wanted_here(target))?;
         check_each(all.iter().map(|(op, _)| fits(op)), matches!(self, Self::Named(_)))?;
         // What fits depends on the device, and the shards must not.
         Ok(shard.of(all).into_iter().filter(|(op, _)| fits(op).is_ok()).collect())
@@ -208,12 +225,16 @@ fn pose(item: Item, given: Math, winograd: bool) -> Result<Op, String> {
     }
 }
 
+fn wanted_here(target: &Target) -> Result<Vec<(Op, u64)>> {
+    read_wanted(&target.database.path()?, target.device()?.description())
+}
+
 /// Rows that a later release has written, and this one cannot read, stay wanted.
-fn read_wanted(database: &Path, device: &Device) -> Result<Vec<(Op, u64)>, Error> {
-    let rows = db::wanted(database, device.description())?;
+pub fn read_wanted(database: &Path, device: &Description) -> Result<Vec<(Op, u64)>> {
+    let rows = db::wanted(database, device)?;
     let problems: Vec<_> = rows.into_iter().filter_map(|(text, calls)| Some((text.parse().ok()?, calls))).collect();
     if problems.is_empty() {
-        note(format!("No problem is wanted on {} in {}", device.name(), database.display()));
+        note(format!("No problem is wanted on {} in {}", device.name, database.display()));
     }
     Ok(problems)
 }

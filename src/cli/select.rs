@@ -53,9 +53,13 @@ impl From<Choice> for Kernel {
 
 pub fn run(args: &Args) -> Result<()> {
     let engine = args.target.engine(args.problems.precision()?).build()?;
-    // What the device cannot run is the host's, unless the device was named.
-    let device = engine.device().filter(|_| !engine.may_use_host());
-    let problems = args.problems.on(&args.target, device)?;
+    let can_run = |op: &Op| match (op, engine.device()) {
+        // A plain product that the device cannot run is the host's, unless the device was named.
+        (Op::Gemm(_), _) if engine.may_use_host() => Ok(()),
+        (_, Some(device)) => op.check_fits(device.description(), 1),
+        (_, None) => engine.explain_op(op).map(drop),
+    };
+    let problems = args.problems.passing(&args.target, engine.device(), can_run)?;
     let rows = problems.iter().map(|op| row(&engine, op)).collect::<Result<Vec<Row>>>()?;
     if args.json {
         return print_json(&rows);

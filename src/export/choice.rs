@@ -16,7 +16,7 @@ pub struct Chooser {
     /// What plans are made for.
     pub device: Description,
     /// Whose winners are exported. It may have another architecture, or be one that the target does not run on.
-    tuned: Description,
+    pub tuned: Description,
     selector: Selector,
     database: Option<PathBuf>,
     /// Whether kernels must build with no help from this crate.

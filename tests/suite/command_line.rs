@@ -93,6 +93,16 @@ fn a_workload_gives_each_problem_once_and_skips_what_cannot_fit() {
     refuses(sandbox.command("sweep --workload").arg(sandbox.path("model.csv")), "model.csv, line 4: k is \"4o96\"");
 }
 
+#[test]
+fn with_no_device_named_select_skips_a_layer_that_cannot_fit() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("net.csv"), "n,c,h,w,k,r,s\n1,4,4,4,4,1,1\n1024,1024,1024,1024,4,1,1\n").unwrap();
+    let output = sandbox.command("select --json --workload net.csv").env_remove("GEMM_TUNE_DEVICE").output().unwrap();
+    assert!(stderr(&output).contains("Skipping 1 of the problems"), "{}", stderr(&output));
+    let rows: Vec<serde_json::Value> = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(rows.len() == 1 && rows[0]["problem"] == "conv2d 1x4x4x4:4x1x1", "{rows:?}");
+}
+
 /// The log is PyTorch's, under `CUBLASLT_LOG_LEVEL=2`.
 #[test]
 fn a_real_cublaslt_log_gives_pytorchs_own_shapes() {

@@ -87,3 +87,18 @@ fn a_kernel_that_has_become_slower_is_pointed_out() {
         "{text}"
     );
 }
+
+#[test]
+fn what_is_no_plain_product_is_refused_by_name_and_skipped_among_the_wanted() {
+    let sandbox = Sandbox::new();
+    let others = ["conv2d 1x4x4x4:4x1x1", "gemm 16x16x16 bias=n"];
+    for problem in others {
+        refuses(sandbox.command("diagnose --shapes").arg(format!("16,{problem}")), "not a plain matrix product");
+    }
+    sandbox.crown("gemm 96x64x32", "float4-vec");
+    sandbox.want(&[others[0], others[1], "gemm 96x64x32"]);
+    let output = sandbox.command("diagnose --wanted --json").output().unwrap();
+    assert!(stderr(&output).contains("Skipping 2 of the problems"), "{}", stderr(&output));
+    let rows: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(rows.len() == 1 && rows[0]["problem"] == "gemm 96x64x32", "{rows:?}");
+}

@@ -8,7 +8,7 @@ use rows::Row;
 
 use super::baseline::Baseline;
 use super::output::{note, print, print_json};
-use super::problems::{Problems, check_each};
+use super::problems::Problems;
 use super::target::Target;
 use crate::backend::Device;
 use crate::db::{Entrant, Run};
@@ -67,9 +67,8 @@ pub fn run(args: &Args) -> Result<()> {
     // SAFETY: no driver has been loaded yet, so this is still the only thread.
     let openblas = wants(Rival::Openblas).then(|| unsafe { OpenBlas::load() }).transpose()?;
     let device = args.target.device()?;
-    let mut ops = args.problems.on(&args.target, Some(device))?;
-    check_each(ops.iter().map(check_can_race), !args.problems.are_a_workload())?;
-    ops.retain(|op| check_can_race(op).is_ok());
+    let can_race = |op: &Op| op.check_fits(device.description(), 1).and_then(|()| check_can_race(op));
+    let ops = args.problems.passing(&args.target, Some(device), can_race)?;
     let tuned_clblast = args.clblast_params.as_deref().map(ClBlast::read_parameters).transpose()?;
     let builder = args.target.engine(args.problems.precision()?).device(device.index());
     let engine = args.config.iter().fold(builder, EngineBuilder::pin).build()?;

@@ -50,7 +50,8 @@ struct Row {
 
 pub fn run(args: &Args, launcher: &Launcher) -> Result<()> {
     let (device, driver_seconds) = timed(|| args.target.device())?;
-    let ops = args.problems.on(&args.target, Some(device))?;
+    let can_time = |op: &Op| stopwatch::math(op).and_then(|_| op.check_fits(device.description(), 1));
+    let ops = args.problems.passing(&args.target, Some(device), can_time)?;
     // The engine warns of a database that cannot be used.
     let archive = args.target.database.path().and_then(|path| Archive::open(&path)).ok();
     let lock = DeviceLock::new(device);

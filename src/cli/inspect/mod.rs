@@ -118,7 +118,7 @@ pub fn run(args: &Args) -> Result<()> {
     };
     let inspector = Inspector { args, chooser, compiler, present };
     let problems = match args.problems.are_given() {
-        true => args.destination.problems(&args.problems)?,
+        true => args.destination.problems(&args.problems, args.target)?,
         false => vec![args.problems.square(USUAL_SIDE)?],
     };
     let choices: Vec<_> = problems.iter().map(|op| inspector.choices(op)).collect();

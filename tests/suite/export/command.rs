@@ -94,6 +94,18 @@ fn a_family_that_the_target_lacks_gives_way_to_the_fastest_that_it_has() {
 }
 
 #[test]
+fn the_wanted_problems_are_those_of_the_named_device() {
+    let sandbox = Sandbox::new();
+    sweep_on_hopper(&sandbox, "gemm 512x512x512", &["gcn4-vec4"]);
+    sandbox.want(&["gemm 48x40x32"]);
+    for line in ["export --out made", "inspect --show source"] {
+        let rows = sandbox.json(&format!("{line} --target cuda --device H100 --wanted"));
+        assert!(rows.len() == 1 && rows[0]["problem"] == "gemm 48x40x32", "{line}");
+    }
+    refuses(&mut sandbox.command("export --out made --target opencl --wanted"), "no problem to export");
+}
+
+#[test]
 fn an_architecture_brings_its_shipped_winners() {
     let sandbox = Sandbox::new();
     let rows = sandbox.json("export --target cuda --arch sm_90 --shapes 4096 --dtype f16 --out made");

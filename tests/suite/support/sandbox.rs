@@ -65,6 +65,12 @@ impl Sandbox {
         self.sql().query_row(query, [], |row| row.get(0)).unwrap()
     }
 
+    /// Notes problems as wanted on every device that the database has.
+    pub fn want(&self, problems: &[&str]) {
+        let (sql, insert) = (self.sql(), "INSERT INTO wanted (device_id, problem, calls) SELECT id, ?1, 1 FROM device");
+        problems.iter().for_each(|problem| assert!(sql.execute(insert, [problem]).unwrap() > 0));
+    }
+
     /// Stores a winner for PoCL, as a sweep would.
     pub fn crown(&self, problem: &str, config: &str) {
         let (op, device): (Op, _) = (problem.parse().unwrap(), describe(self.1));
