@@ -72,8 +72,8 @@ def main() -> None:
         for row in rows:
             row["peers"] |= measure(row["problem"])
             row["peers"]["fastest"] = min(row["peers"].values())
-        for rival in rows[0]["peers"]:
-            ratios = {row["problem"]: row["peers"][rival] / row["seconds"] for row in rows}
+        for rival in dict.fromkeys(name for row in rows for name in row["peers"]):
+            ratios = {row["problem"]: row["peers"][rival] / row["seconds"] for row in rows if rival in row["peers"]}
             worst, problem = min((ratio, problem) for problem, ratio in ratios.items())
             print(f"{path}: {statistics.geometric_mean(ratios.values()):.2f} of {rival}; {worst:.2f} on {problem}")
         for row in rows:

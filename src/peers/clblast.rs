@@ -12,6 +12,7 @@ use crate::dtype::Dtype;
 use crate::element::{Element, for_dtype};
 use crate::error::{Error, Result};
 use crate::library::{Library, check, functions};
+use crate::ops::Op;
 
 type Object = *mut c_void;
 
@@ -96,6 +97,10 @@ impl ClBlast {
 impl Peer for ClBlast {
     fn name(&self) -> &'static str {
         "clblast"
+    }
+
+    fn check_takes(&self, op: &Op) -> Result<()> {
+        Product::new(op).and(blas_letter(op.dtype())).map(drop)
     }
 
     fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {

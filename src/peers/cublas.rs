@@ -56,6 +56,10 @@ impl Peer for CuBlas {
         "cublas"
     }
 
+    fn check_takes(&self, op: &Op) -> Result<()> {
+        Product::new(op).map(drop)
+    }
+
     fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
         let (product, scalars) = (Product::new(&layer.op)?, for_dtype!(layer.op.dtype(), one_and_zero()));
         let (types, sums) = (layer.op.dtypes().map(data_type), compute_type(&layer.op));

@@ -86,10 +86,7 @@ impl CuDnn {
 
     fn describe(&self, geometry: &Geometry, dtype: Dtype) -> Result<()> {
         let (Self { dnn, descriptors: [x, w, y, convolution], .. }, data) = (self, data_type(dtype));
-        let [top, left, bottom, right] = geometry.padding.map(|zeros| zeros as i32);
-        if (top, left) != (bottom, right) {
-            return Err(Error::Environment("it pads both ends of an axis alike".to_owned()));
-        }
+        let [top, left, ..] = geometry.padding.map(|zeros| zeros as i32);
         let [[down, across], [tall, wide]] =
             [geometry.stride, geometry.dilation].map(|pair| pair.map(|step| step as i32));
         let (tensor, filter) = (dnn.cudnnSetTensor4dDescriptor, dnn.cudnnSetFilter4dDescriptor);
@@ -132,6 +129,18 @@ impl CuDnn {
     }
 }
 
+/// The geometry of a problem that it takes.
+fn plain_geometry(op: &Op) -> Result<&Geometry> {
+    let cause = match op {
+        Op::Conv(conv) if conv.fusion().is_empty() => match conv.geometry().padding {
+            [top, left, bottom, right] if (top, left) == (bottom, right) => return Ok(conv.geometry()),
+            _ => "it pads both ends of an axis alike",
+        },
+        _ => "it runs only convolutions with no finish",
+    };
+    Err(Error::Environment(cause.to_owned()))
+}
+
 /// Its `cudnnDataType_t`.
 fn data_type(dtype: Dtype) -> i32 {
     match dtype {
@@ -147,12 +156,13 @@ impl Peer for CuDnn {
         "cudnn"
     }
 
+    fn check_takes(&self, op: &Op) -> Result<()> {
+        plain_geometry(op).map(drop)
+    }
+
     fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
         let (dtype, is_tf32) = (layer.op.dtype(), layer.op.precision() == Precision::Tf32);
-        match &layer.op {
-            Op::Conv(conv) if conv.fusion().is_empty() => self.describe(conv.geometry(), dtype)?,
-            _ => return Err(Error::Environment("it runs only convolutions with no finish".to_owned())),
-        }
+        self.describe(plain_geometry(&layer.op)?, dtype)?;
         let scalars = if dtype.is_double() { [1_f64, 0.0].map(Scalar::new) } else { [1_f32, 0.0].map(Scalar::new) };
         let side = |found: Found| -> Result<Box<dyn Side + '_>> {
             let buffers =

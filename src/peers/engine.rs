@@ -3,7 +3,7 @@
 use ndarray::{Axis, Ix3, aview1};
 
 use super::layer::view;
-use super::{Layer, Peer, Side};
+use super::{Layer, Peer, Side, check_can_race};
 use crate::element::{Element, for_dtypes};
 use crate::engine::{ConvOptions, DeviceTensor, GemmOptions, OptimizedKernelEngine, OutputType, Tensor};
 use crate::error::{Error, Result};
@@ -20,6 +20,10 @@ type Call<'a> = Box<dyn FnMut() -> Result<()> + 'a>;
 impl Peer for OptimizedKernelEngine {
     fn name(&self) -> &'static str {
         "gemm-tune"
+    }
+
+    fn check_takes(&self, op: &Op) -> Result<()> {
+        check_can_race(op)
     }
 
     fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {

@@ -25,7 +25,10 @@ pub trait Peer {
     /// Its name in results.
     fn name(&self) -> &'static str;
 
-    /// Each way in which it can run a problem. The fastest counts.
+    /// Says why, if it has no call for a problem. It runs nothing.
+    fn check_takes(&self, op: &Op) -> Result<()>;
+
+    /// Each way in which it can run a problem that it takes. The fastest counts.
     fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>>;
 
     /// What it may miss any element by, beyond what we may, as a share of the largest.

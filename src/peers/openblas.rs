@@ -7,6 +7,7 @@ use super::{Layer, Peer, Side};
 use crate::element::{Element, for_dtype};
 use crate::error::Result;
 use crate::library::{Library, functions};
+use crate::ops::Op;
 
 functions!(Api {
     openblas_set_num_threads(i32);
@@ -58,6 +59,10 @@ fn fitting_core() -> Option<&'static str> {
 impl Peer for OpenBlas {
     fn name(&self) -> &'static str {
         "openblas"
+    }
+
+    fn check_takes(&self, op: &Op) -> Result<()> {
+        Product::new(op).and(blas_letter(op.dtype())).map(drop)
     }
 
     fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {

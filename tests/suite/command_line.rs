@@ -67,6 +67,27 @@ fn bench_checks_and_times_every_side() {
 }
 
 #[test]
+fn a_peer_sits_out_the_problems_that_it_does_not_take() {
+    let sandbox = Sandbox::new();
+    let bench = |shapes: &str| {
+        let mut command = sandbox.command("bench --against openblas --rounds 1 --shapes");
+        command.arg(shapes);
+        command
+    };
+    let output = bench("8 dtype=f16,8,conv2d 1x4x4x4:4x1x1,16").output().unwrap();
+    let (table, notes) = (stdout(&output), stderr(&output));
+    assert!(output.status.success() && notes.contains("openblas sits out 2 of the problems"), "{notes}");
+    let raced: Vec<bool> = table.lines().skip(1).take(4).map(|line| !line.ends_with('-')).collect();
+    assert_eq!(raced, [false, true, false, true], "{table}");
+    assert!(table.contains("vs openblas: geometric mean"), "{table}");
+    assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM benchmark WHERE library = 'openblas'"), 2);
+
+    let rows = json(&mut bench("8,8 dtype=f16"));
+    assert!(rows[0]["peers"]["openblas"].is_f64() && rows[1]["peers"] == serde_json::json!({}), "{rows:?}");
+    refuses(&mut bench("8 dtype=f16,conv2d 1x4x4x4:4x1x1"), "openblas takes none of the problems");
+}
+
+#[test]
 fn bench_takes_every_type_and_batches_warm_or_cold() {
     let shapes = ["--shapes", "9x20x17:nt:b3,8x12x9:b2 dtype=f64,9x8x7:cn dtype=c32,5x6x7:nc:b2 dtype=c64"];
     for line in ["bench --against openblas --rounds 1", "bench --against openblas --rounds 1 --cold"] {

@@ -84,6 +84,7 @@ pub fn run(args: &Args) -> Result<()> {
     peers.extend(cudnn.iter().map(|peer| peer as &dyn Peer));
     peers.extend(clblast.iter().map(|peer| peer as &dyn Peer));
     peers.extend(openblas.iter().map(|peer| peer as &dyn Peer));
+    peers.iter().try_for_each(|peer| check_takes_any(*peer, &ops))?;
     let mut track = Track { args, device, engine: &engine, peers, lock: DeviceLock::new(device), run: None };
     let mut rows = Vec::new();
     for (op, baseline) in ops.iter().zip(&baselines) {
@@ -95,9 +96,8 @@ pub fn run(args: &Args) -> Result<()> {
     // counts.
     if let Some((clblast, parameters)) = clblast.as_ref().zip(tuned_clblast) {
         clblast.set_parameters(Dtype::F32, &parameters)?;
-        for ((op, baseline), first) in
-            ops.iter().zip(&baselines).zip(&mut rows).filter(|((op, _), _)| op.dtype() == Dtype::F32)
-        {
+        let applies = |op: &Op| op.dtype() == Dtype::F32 && clblast.check_takes(op).is_ok();
+        for ((op, baseline), first) in ops.iter().zip(&baselines).zip(&mut rows).filter(|((op, _), _)| applies(op)) {
             let (second, entrants) = track.measure(op, baseline.as_ref())?;
             if second.peers.get(clblast.name()) < first.peers.get(clblast.name()) {
                 track.store(op, &entrants);
@@ -116,6 +116,17 @@ pub fn run(args: &Args) -> Result<()> {
             first.problem
         ))),
     }
+}
+
+/// Notes the problems that a library sits out. It is an error if those are all of them.
+fn check_takes_any(peer: &dyn Peer, ops: &[Op]) -> Result<()> {
+    let refusals: Vec<_> = ops.iter().filter_map(|op| Some((op, peer.check_takes(op).err()?))).collect();
+    let (Some((op, cause)), name) = (refusals.first(), peer.name()) else { return Ok(()) };
+    if refusals.len() == ops.len() {
+        return Err(Error::Environment(format!("{name} takes none of the problems. The first is {op}: {cause}")));
+    }
+    note(format!("{name} sits out {} of the problems. The first is {op}: {cause}", refusals.len()));
+    Ok(())
 }
 
 /// A check with nothing to compare must not pass.
@@ -164,11 +175,12 @@ impl Track<'_> {
     fn race(&self, op: &Op, baseline: Option<&Baseline>) -> Result<(Row, Vec<Entrant>)> {
         let _turn = self.lock.turn(DeviceLock::PATIENCE, || note("waiting for another process on this device"))?;
         let choice = self.engine.explain_op(op)?;
-        let times = race(op, &self.peers, self.device.description(), self.args.rounds, self.args.cold)?;
+        let peers: Vec<&dyn Peer> = self.peers.iter().copied().filter(|peer| peer.check_takes(op).is_ok()).collect();
+        let times = race(op, &peers, self.device.description(), self.args.rounds, self.args.cold)?;
         let mut kernel = Some((choice.config(), choice.source().to_string()));
         let entrant =
             |(peer, samples): (&&dyn Peer, _)| Entrant { library: peer.name(), kernel: kernel.take(), samples };
-        let entrants: Vec<Entrant> = self.peers.iter().zip(times).map(entrant).collect();
+        let entrants: Vec<Entrant> = peers.iter().zip(times).map(entrant).collect();
         Ok((Row::new(&choice, op, &entrants, baseline), entrants))
     }
 

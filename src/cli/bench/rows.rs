@@ -1,6 +1,6 @@
 //! A benchmark's results, as JSON rows and as a table.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use statrs::statistics::Statistics;
@@ -62,21 +62,24 @@ impl Row {
 }
 
 pub fn report(rows: &[Row], checked: bool) -> String {
-    let peers: Vec<&str> = rows.iter().take(1).flat_map(|row| row.peers.keys().copied()).collect();
-    let ratio = |row: &Row, peer: &str| row.peers[peer] / row.seconds;
+    let peers: BTreeSet<&str> = rows.iter().flat_map(|row| row.peers.keys().copied()).collect();
+    let ratio = |row: &Row, peer: &str| row.peers.get(peer).map(|seconds| seconds / row.seconds);
     let mut headings = ["problem", "kernel", ">ms", ">GFLOPS"].map(str::to_owned).to_vec();
     headings.extend(peers.iter().flat_map(|peer| [format!(">{peer}"), format!(">vs {peer}")]));
     headings.extend([">stored", ">change", "check"].map(str::to_owned).into_iter().filter(|_| checked));
     let cells = rows.iter().map(|row| {
         let own = [row.problem.clone(), row.source.clone(), format!("{:.4}", row.seconds * 1e3), gflops(row.gflops)];
-        let theirs =
-            peers.iter().flat_map(|peer| [gflops(row.gflops / ratio(row, peer)), format!("{:.3}x", ratio(row, peer))]);
+        let theirs = peers.iter().flat_map(|peer| match ratio(row, peer) {
+            Some(ratio) => [gflops(row.gflops / ratio), format!("{ratio:.3}x")],
+            None => ["-", "-"].map(str::to_owned),
+        });
         own.into_iter().chain(theirs).chain(row.against_baseline().into_iter().filter(|_| checked)).collect()
     });
-    let summaries = peers.iter().filter(|_| rows.len() > 1).filter_map(|peer| {
-        let mean = rows.iter().map(|row| ratio(row, peer)).geometric_mean();
-        let worst = rows.iter().min_by(|one, other| ratio(one, peer).total_cmp(&ratio(other, peer)))?;
-        Some(format!("\nvs {peer}: geometric mean {mean:.3}x, worst {:.3}x on {}", ratio(worst, peer), worst.problem))
+    let summaries = peers.iter().filter_map(|peer| {
+        let raced: Vec<(f64, &Row)> = rows.iter().filter_map(|row| Some((ratio(row, peer)?, row))).collect();
+        let mean = raced.iter().map(|(ratio, _)| ratio).geometric_mean();
+        let (least, worst) = raced.iter().min_by(|one, other| one.0.total_cmp(&other.0)).filter(|_| raced.len() > 1)?;
+        Some(format!("\nvs {peer}: geometric mean {mean:.3}x, worst {least:.3}x on {}", worst.problem))
     });
     table(&headings, cells) + &summaries.collect::<String>()
 }
