@@ -45,7 +45,7 @@ fn race(device: &'static Device, problem: &str) -> Result<()> {
     let (op, description): (Op, _) = (problem.parse()?, describe(device));
     let export = Export::new(&Exporter::new(Target::Cuda).architecture(&description.architecture), problem);
     let (routine, config) = (&export.manifest.routines[0], op.parse_config(&export.manifest.sources[0].config)?);
-    let (context, cuda) = (Context::new(device, None)?, Cuda::open(&description.name, "this benchmark")?);
+    let (context, cuda) = (Context::new(device, None)?, Cuda::open(device, "this benchmark")?);
     let (queue, executable) = (Queue::new(&context)?, load(&context, &op, &config, &op.plan(&config, description)?)?);
     let (nvcc, lock) = (Nvcc::build(&cuda, &export), DeviceLock::new(device));
     let _alone = lock.turn(DeviceLock::PATIENCE, || {})?;

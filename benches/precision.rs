@@ -62,7 +62,7 @@ impl Inputs {
 fn main() -> Result<()> {
     let engine = OptimizedKernelEngine::builder().device(0).note_wanted(false).build()?;
     let device = &gemm_tune::devices()?[0];
-    let cublas = CuBlas::load(device.name())?;
+    let cublas = CuBlas::load(device)?;
     for inputs in [Inputs::Uniform, Inputs::Wider] {
         let op: Op = "gemm 4096:nt precision=split".parse()?;
         let side = RefCell::new(load(&engine, &Layer::new(&op, describe(device), false), &inputs.draw(4096))?);

@@ -24,7 +24,7 @@ pub enum Runner {
 impl Runner {
     pub fn new(target: Target, device: &'static Device) -> Result<Self> {
         if target == Target::Cuda {
-            return Ok(Self::Cuda(Box::new(Cuda::open(device.name(), "a check of CUDA")?), Nvrtc::open()?));
+            return Ok(Self::Cuda(Box::new(Cuda::open(device, "a check of CUDA")?), Nvrtc::open()?));
         }
         let context = Box::new(Context::new(device, None)?);
         Queue::new(&context).map(|queue| Self::OpenCl(context, queue))

@@ -8,6 +8,7 @@ use std::ptr;
 
 pub use kernel::Kernel;
 
+use crate::backend::Device;
 use crate::device::tidy;
 use crate::error::{Error, Result};
 use crate::library::{Library, check, functions};
@@ -41,16 +42,17 @@ pub struct Cuda {
 }
 
 impl Cuda {
-    /// Opens the GPU with this name, for the purpose that `user` names.
-    pub fn open(device_name: &str, user: &str) -> Result<Self> {
+    /// Opens the card that an OpenCL device is, for the purpose that `user` names.
+    pub fn open(device: &Device, user: &str) -> Result<Self> {
+        let (name, earlier_twins) = (device.name(), device.earlier_twins());
         let remedy = format!("{user} needs NVIDIA's driver");
         let driver = Driver::load(Library::open(&["libcuda.so.1", "nvcuda.dll"], &remedy)?)?;
-        let refusal = || Error::Environment(format!("{user} cannot run on {device_name}. Choose an NVIDIA --device"));
+        let refusal = || Error::Environment(format!("{user} cannot run on {name}. Choose an NVIDIA --device"));
         let mut context = ptr::null_mut();
         // SAFETY: the one pointer is to a live local of the type that the function writes.
         let device = unsafe {
             check("cuInit", (driver.cuInit)(0))?;
-            let device = find_device(&driver, device_name).ok_or_else(refusal)?;
+            let device = find_card(cards(&driver), name, earlier_twins).ok_or_else(refusal)?;
             check("cuDevicePrimaryCtxRetain", (driver.cuDevicePrimaryCtxRetain)(&mut context, device))?;
             check("cuCtxSetCurrent", (driver.cuCtxSetCurrent)(context))?;
             device
@@ -85,7 +87,8 @@ impl Cuda {
     }
 }
 
-fn find_device(driver: &Driver, wanted: &str) -> Option<i32> {
+/// Each GPU, with its name.
+fn cards(driver: &Driver) -> impl Iterator<Item = (i32, String)> {
     let describe = |ordinal: i32| {
         let (mut device, mut name) = (0, [0_u8; 256]);
         // SAFETY: both pointers are to live locals, and the name's length is given.
@@ -95,7 +98,12 @@ fn find_device(driver: &Driver, wanted: &str) -> Option<i32> {
         };
         found.then_some((device, tidy(&CStr::from_bytes_until_nul(&name).ok()?.to_string_lossy())))
     };
-    (0..).map_while(describe).find(|(_, name)| name == wanted).map(|(device, _)| device)
+    (0..).map_while(describe)
+}
+
+/// NVIDIA's driver lists identical cards in the same order to CUDA and to OpenCL.
+fn find_card(cards: impl Iterator<Item = (i32, String)>, wanted: &str, earlier_twins: usize) -> Option<i32> {
+    cards.filter(|(_, name)| name == wanted).nth(earlier_twins).map(|(card, _)| card)
 }
 
 /// Memory on the GPU.
@@ -127,5 +135,19 @@ impl Drop for Buffer<'_> {
     fn drop(&mut self) {
         // SAFETY: this value allocated it, and frees it once.
         unsafe { (self.driver.cuMemFree_v2)(self.address) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn identical_cards_are_told_apart_by_their_order() {
+        let find = |name, twins| find_card((0..).zip(["H100", "A10", "H100"].map(str::to_owned)), name, twins);
+        assert_eq!(
+            [find("H100", 0), find("H100", 1), find("A10", 0), find("A10", 1)],
+            [Some(0), Some(2), Some(1), None]
+        );
     }
 }

@@ -6,7 +6,7 @@ use std::ptr;
 
 use super::product::Product;
 use super::{Layer, Peer, Side};
-use crate::backend::Scalar;
+use crate::backend::{Device, Scalar};
 use crate::cuda::{Address, Buffer, Cuda};
 use crate::dtype::Dtype;
 use crate::element::{Element, Precision, for_dtype};
@@ -35,9 +35,9 @@ pub struct CuBlas {
 }
 
 impl CuBlas {
-    /// Loads it on the GPU with this name.
-    pub fn load(device_name: &str) -> Result<Self> {
-        let cuda = Cuda::open(device_name, "cuBLAS")?;
+    /// Loads it on a device's card.
+    pub fn load(device: &Device) -> Result<Self> {
+        let cuda = Cuda::open(device, "cuBLAS")?;
         let files = ["libcublas.so.13", "libcublas.so.12", "libcublas.so.11", "cublas64_13.dll", "cublas64_12.dll"];
         let blas =
             Blas::load(Library::open(&files, "Install the CUDA toolkit, or add its folder to LD_LIBRARY_PATH")?)?;

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use super::{Layer, Peer, Side};
-use crate::backend::Scalar;
+use crate::backend::{Device, Scalar};
 use crate::cuda::{Address, Buffer, Cuda};
 use crate::dtype::Dtype;
 use crate::element::Precision;
@@ -67,9 +67,9 @@ pub struct CuDnn {
 }
 
 impl CuDnn {
-    /// Loads it on the GPU with this name.
-    pub fn load(device_name: &str) -> Result<Self> {
-        let cuda = Cuda::open(device_name, "cuDNN")?;
+    /// Loads it on a device's card.
+    pub fn load(device: &Device) -> Result<Self> {
+        let cuda = Cuda::open(device, "cuDNN")?;
         let files = ["libcudnn.so.9", "libcudnn.so.8", "cudnn64_9.dll", "cudnn64_8.dll"];
         let dnn = Dnn::load(Library::open(&files, "Install cuDNN, or add its folder to LD_LIBRARY_PATH")?)?;
         let [mut handle, mut x, mut w, mut y, mut convolution] = [ptr::null_mut(); 5];

@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::backend::{Device, devices};
+use crate::backend::Device;
 use crate::digest::digest;
 use crate::error::{Error, Result};
 use crate::warning::warn_once;
@@ -30,10 +30,7 @@ impl DeviceLock {
     /// The lock of `device`. If there can be none, it warns, and every turn is granted at once.
     pub fn new(device: &Device) -> Self {
         let own = device.description();
-        // An index depends on which drivers a process sees, so it serves only to tell identical cards apart.
-        let twins =
-            devices().unwrap_or_default().iter().take(device.index()).filter(|other| other.description() == own);
-        let key = digest([&own.platform, &own.name, &twins.count().to_string()]);
+        let key = digest([&own.platform, &own.name, &device.earlier_twins().to_string()]);
         Self::at(&std::env::temp_dir().join(format!("gemm-tune-{key}")))
     }
 

@@ -47,6 +47,14 @@ impl Device {
         self.shares_host_memory
     }
 
+    /// How many devices of its platform and name come before it. Unlike its index, that does not depend on which
+    /// other drivers a process sees.
+    pub(crate) fn earlier_twins(&self) -> usize {
+        let is_twin =
+            |other: &&Self| other.description.platform == self.description.platform && other.name() == self.name();
+        devices().unwrap_or_default().iter().take(self.index).filter(is_twin).count()
+    }
+
     /// The `cl_device_id`, for other OpenCL libraries.
     pub(crate) fn raw(&self) -> *mut std::ffi::c_void {
         self.handle.id()

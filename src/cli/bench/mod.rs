@@ -72,8 +72,8 @@ pub fn run(args: &Args) -> Result<()> {
     let tuned_clblast = args.clblast_params.as_deref().map(ClBlast::read_parameters).transpose()?;
     let builder = args.target.engine(args.problems.precision()?).device(device.index());
     let engine = args.config.iter().fold(builder, EngineBuilder::pin).build()?;
-    let cublas = wants(Rival::Cublas).then(|| CuBlas::load(device.name())).transpose()?;
-    let cudnn = wants(Rival::Cudnn).then(|| CuDnn::load(device.name())).transpose()?;
+    let cublas = wants(Rival::Cublas).then(|| CuBlas::load(device)).transpose()?;
+    let cudnn = wants(Rival::Cudnn).then(|| CuDnn::load(device)).transpose()?;
     let clblast = wants(Rival::Clblast).then(|| ClBlast::load(device)).transpose()?;
     let baselines = if args.check { baselines(args, device, &ops)? } else { vec![None; ops.len()] };
     let core = openblas.as_ref().map(|library| format!(", and OpenBLAS with its {} kernels", library.core()));

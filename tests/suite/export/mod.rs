@@ -140,7 +140,7 @@ fn hip_compiles_for_polaris_and_cdna() {
 #[test]
 #[ignore = "it needs nvcc, and a Hopper GPU as GEMM_TUNE_DEVICE"]
 fn on_hopper_cuda_gives_the_right_answers_and_gradients() {
-    let open = || Cuda::open(&describe(device()).name, "this test").unwrap();
+    let open = || Cuda::open(device(), "this test").unwrap();
     let exporter = Exporter::new(Target::Cuda).architecture("sm_90");
     let cases = [PORTABLE, BEYOND_WGSL, HOPPER].concat();
     let drawn: Vec<_> = seeds().map(|seed| random_case(&exporter, &cases, seed)).collect();
