@@ -9,6 +9,9 @@ use crate::error::{Error, Result};
 use crate::export::Target;
 
 #[derive(clap::Args)]
+#[command(mut_arg("shapes", |arg| arg.help(
+    "The problems, as for `gemm-tune sweep` [default: squares from 128 to 2048]"
+)))]
 pub struct Args {
     /// The language: opencl, cuda, hip or wgsl
     #[arg(long)]
@@ -23,7 +26,7 @@ pub struct Args {
     /// Also export each problem's gradients
     #[arg(long)]
     backward: bool,
-    /// Export this config or preset in place of the winner
+    /// A config, a preset or `winner`, for forward passes [default: winner]
     #[arg(long)]
     config: Option<String>,
     /// Print JSON

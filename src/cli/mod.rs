@@ -23,6 +23,7 @@ use std::time::Instant;
 
 use clap::{Parser, Subcommand};
 
+use crate::error::Error;
 use crate::ops::Op;
 use launcher::Launcher;
 
@@ -99,5 +100,10 @@ pub fn run(launcher: Option<Vec<OsString>>, arguments: impl IntoIterator<Item = 
         Command::Man { out } => manual::pages(out.as_deref()),
         Command::Worker { device } => crate::tune::serve(device, Op::plan),
     };
-    result.inspect_err(|error| output::note(format!("error: {error}"))).is_err().into()
+    match result.inspect_err(|error| output::note(format!("error: {error}"))) {
+        Ok(()) => 0,
+        // As for the wrong flags that clap finds.
+        Err(Error::Invalid { what, .. }) if what.starts_with("--") => 2,
+        Err(_) => 1,
+    }
 }

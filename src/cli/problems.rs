@@ -33,35 +33,37 @@ pub struct Problems {
     #[arg(long, value_name = "NAME=SIZE", requires = "workload", conflicts_with_all = ["shapes", "wanted"])]
     dim: Vec<String>,
     /// The problems that programs have met untuned on this device
-    #[arg(long, group = "source")]
+    #[arg(long, group = "source", conflicts_with_all = Self::SETTINGS)]
     wanted: bool,
     /// The element type of problems that name none, and of a model: f32, f64, f16, bf16, c32 or c64 [default: f32, or
     /// the model's]
     #[arg(long, value_name = "TYPE")]
-    dtype: Option<String>,
+    dtype: Option<Dtype>,
     /// The type of C, unless a shape names its own: that of the inputs, or f32 for f16 and bf16 [default: the inputs']
     #[arg(long, value_name = "TYPE")]
-    out_dtype: Option<String>,
+    out_dtype: Option<Dtype>,
     /// The arithmetic permitted: ieee, split or tf32 [default: GEMM_TUNE_PRECISION, or ieee]
     #[arg(long)]
-    precision: Option<String>,
+    precision: Option<Precision>,
     /// Permit Winograd's algorithm for 3x3 convolutions, which has a looser bound on its error
     #[arg(long)]
     winograd: bool,
 }
 
 impl Problems {
+    /// The flags that complete a problem. A wanted one is complete already.
+    pub const SETTINGS: [&str; 4] = ["dtype", "out_dtype", "precision", "winograd"];
+
     pub fn precision(&self) -> Result<Precision> {
-        self.precision.as_ref().map_or_else(settings::precision, |text| text.parse())
+        self.precision.map_or_else(settings::precision, Ok)
     }
 
     /// How problems are multiplied, where they do not say.
     fn math(&self) -> Result<Math> {
-        let dtype = self.dtype.as_deref().map_or(Ok(Dtype::default()), str::parse)?;
+        let dtype = self.dtype.unwrap_or_default();
         let math = Math { dtype, precision: self.precision()?, ..Math::default() };
-        let Some(text) = &self.out_dtype else { return Ok(math) };
-        let output: Dtype = text.parse()?;
-        math.with_output(output).map_err(|cause| Error::invalid("output type", text, cause))?;
+        let Some(output) = self.out_dtype else { return Ok(math) };
+        math.with_output(output).map_err(|cause| Error::invalid("--out-dtype", &output.to_string(), cause))?;
         // A workload's 16-bit rows widen too, whatever `--dtype` is.
         Ok(Math { widens: output == Dtype::F32, ..math })
     }
@@ -93,8 +95,7 @@ impl Problems {
     }
 
     fn read_workload(&self, path: &Path, math: Math) -> Result<Vec<(Op, u64)>> {
-        let model_dtype = self.dtype.is_some().then_some(math.dtype);
-        let options = workload::Options { dims: &parse_dims(&self.dim)?, model_dtype };
+        let options = workload::Options { dims: &parse_dims(&self.dim)?, model_dtype: self.dtype };
         let workload = workload::read(path, &options, |item| pose(item, math, self.winograd))?;
         workload.notes.iter().for_each(|text| note(format!("{}: {text}", path.display())));
         Ok(workload.problems)

@@ -117,7 +117,8 @@ fn a_workload_gives_each_problem_once_and_skips_what_cannot_fit() {
 #[test]
 fn with_no_device_named_select_skips_a_layer_that_cannot_fit() {
     let sandbox = Sandbox::new();
-    fs::write(sandbox.path("net.csv"), "n,c,h,w,k,r,s\n1,4,4,4,4,1,1\n1024,1024,1024,1024,4,1,1\n").unwrap();
+    let table = "n,c,h,w,k,filter_h,filter_w\n1,4,4,4,4,1,1\n1024,1024,1024,1024,4,1,1\n";
+    fs::write(sandbox.path("net.csv"), table).unwrap();
     let output = sandbox.command("select --json --workload net.csv").env_remove("GEMM_TUNE_DEVICE").output().unwrap();
     assert!(stderr(&output).contains("Skipping 1 of the problems"), "{}", stderr(&output));
     let rows: Vec<serde_json::Value> = serde_json::from_slice(&output.stdout).unwrap();
@@ -182,6 +183,32 @@ fn bad_input_is_refused_with_its_cause_and_stores_nothing() {
     }
     refuses(sandbox.command("select").env("GEMM_TUNE_DEVICE", "gpu"), "GEMM_TUNE_DEVICE");
     assert!(!sandbox.db().exists());
+}
+
+#[test]
+fn a_flag_that_is_wrong_or_would_do_nothing_exits_with_2() {
+    let sandbox = Sandbox::new();
+    for (line, cause) in [
+        ("select --dtype i8", "f32, f64, f16, bf16, c32 or c64"),
+        ("select --out-dtype i8", "f32, f64, f16, bf16, c32 or c64"),
+        ("select --dtype f16 --out-dtype f64", "a product of f16 cannot give f64"),
+        ("select --precision exact", "ieee, split or tf32"),
+        ("select --workload absent.onnx --dim batch", "it must be like batch=8"),
+        ("select --wanted --dtype f16", "cannot be used with"),
+        ("select --wanted --out-dtype f32", "cannot be used with"),
+        ("select --wanted --precision split", "cannot be used with"),
+        ("select --wanted --winograd", "cannot be used with"),
+        ("bench --shapes 8 --clblast-params absent.json", "needs --against clblast"),
+        ("bench --shapes 8 --against openblas --clblast-params absent.json", "needs --against clblast"),
+        ("diagnose --dtype f16", "--shapes"),
+        ("diagnose --shape 8", "unexpected argument"),
+        ("inspect --show diff", "--config twice"),
+        ("db export --format json", "jsonl"),
+    ] {
+        let output = sandbox.command(line).output().unwrap();
+        assert!(output.status.code() == Some(2) && stderr(&output).contains(cause), "{line}: {output:?}");
+    }
+    assert!(json(sandbox.command("select --wanted").env("GEMM_TUNE_PRECISION", "split")).is_empty());
 }
 
 #[test]

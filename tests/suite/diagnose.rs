@@ -81,7 +81,7 @@ fn a_kernel_that_has_become_slower_is_pointed_out() {
     let sandbox = Sandbox::new();
     sandbox.crown("gemm 256x256x256:nt:b2 dtype=f64", "float4-vec");
     sandbox.sql().execute("UPDATE trial SET gflops = 1e9", []).unwrap();
-    let text = sandbox.output("diagnose --shape 256:nt:b2 --dtype f64");
+    let text = sandbox.output("diagnose --shapes 256:nt:b2 --dtype f64");
     assert!(
         ["slower than when it was stored", "roofline", "at its peak"].iter().all(|part| text.contains(part)),
         "{text}"

@@ -64,6 +64,9 @@ enum Rival {
 
 pub fn run(args: &Args) -> Result<()> {
     let wants = |rival: Rival| args.against.contains(&rival);
+    if let Some(path) = args.clblast_params.as_ref().filter(|_| !wants(Rival::Clblast)) {
+        return Err(Error::invalid("--clblast-params", &path.to_string_lossy(), "it needs --against clblast"));
+    }
     // SAFETY: no driver has been loaded yet, so this is still the only thread.
     let openblas = wants(Rival::Openblas).then(|| unsafe { OpenBlas::load() }).transpose()?;
     let device = args.target.device()?;

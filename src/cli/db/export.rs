@@ -24,7 +24,6 @@ pub struct Args {
 enum Format {
     /// A JSON object on each line, which `db import` reads
     #[default]
-    #[value(alias = "json")]
     Jsonl,
     /// One table, which is safe to open in a spreadsheet
     Csv,

@@ -10,9 +10,10 @@ use super::target::Target;
 use crate::error::Result;
 
 #[derive(clap::Args)]
-#[command(mut_arg("shapes", |arg| arg.visible_alias("shape").help(
+#[command(mut_arg("shapes", |arg| arg.help(
     "The calls to explain, as for `sweep`, such as 1024 or 8x11008x4096:nt [default: check the installation]"
 )))]
+#[command(group(clap::ArgGroup::new("settings").args(Problems::SETTINGS).multiple(true).requires("source")))]
 pub struct Args {
     #[command(flatten)]
     target: Target,

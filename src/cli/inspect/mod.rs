@@ -99,7 +99,7 @@ struct Launch {
 
 pub fn run(args: &Args) -> Result<()> {
     if args.target == Target::Wgsl {
-        return Err(Error::invalid("target", "wgsl", "it has no compiler to inspect. `gemm-tune export` writes it"));
+        return Err(Error::invalid("--target", "wgsl", "it has no compiler to inspect. `gemm-tune export` writes it"));
     }
     if args.config.len() > 2 {
         return Err(Error::invalid("--config", &args.config[2], "at most two can be compared"));

@@ -118,6 +118,12 @@ fn an_architecture_brings_its_shipped_winners() {
 }
 
 #[test]
+fn the_help_gives_its_own_defaults() {
+    let help = Sandbox::new().output("export --help");
+    assert!(help.contains("`winner`") && help.contains("128 to 2048") && !help.contains("4096"), "{help}");
+}
+
+#[test]
 fn bad_input_is_refused_with_its_cause_and_nothing_is_written() {
     let sandbox = Sandbox::new();
     for (options, cause) in [
