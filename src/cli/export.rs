@@ -48,6 +48,6 @@ pub fn run(args: &Args) -> Result<()> {
         return print_json(&manifest.sources);
     }
     let rows =
-        manifest.sources.iter().map(|source| vec![source.file.clone(), source.origin.clone(), source.reason.clone()]);
-    print(table(&["file", "origin", "reason"], rows))
+        manifest.sources.iter().map(|entry| vec![entry.file.clone(), entry.source.clone(), entry.reason.clone()]);
+    print(table(&["file", "source", "reason"], rows))
 }

@@ -91,7 +91,7 @@ pub struct Source {
     pub options: String,
     pub problem: String,
     pub config: String,
-    pub origin: String,
+    pub source: String,
     pub reason: String,
     pub tuned_under: Option<TunedUnder>,
     #[serde(skip)]

@@ -94,7 +94,7 @@ fn export(
         options,
         problem: op.to_string(),
         config: choice.config.to_string(),
-        origin: choice.origin.to_string(),
+        source: choice.origin.to_string(),
         reason: choice.reason.clone(),
         tuned_under: choice.measurer.clone().map(|Measurer { device, driver }| TunedUnder {
             device,

@@ -21,7 +21,7 @@ fn the_counts_of_an_absent_gpu_are_those_of_the_kernels_design() {
         ("--arch sm_80 --target cuda", "ptx", "fma.rn.f32"),
     ] {
         let row = &sandbox.json(&format!("inspect --shapes 512 --config {TILED} {options}"))[0];
-        let (launch, source) = (&row["launches"][0], row["source"].as_str().unwrap());
+        let (launch, source) = (&row["launches"][0], row["code"].as_str().unwrap());
         assert!(row["assembly"] == assembly && row["output"].as_str().unwrap().contains(mark), "{options}");
         assert!(
             row["lines"] == source.lines().count() && source.contains("#define TILE_K 8") && row["seconds"].is_null()
@@ -66,7 +66,8 @@ fn two_configs_are_compared_and_timed() {
         rows[0]["diff"].is_null() && diff.starts_with("--- A\n+++ B\n") && diff.contains("\n-__kernel void to_points(")
     );
     for row in &rows {
-        let [least, seconds, most] = [&row["interval"][0], &row["seconds"], &row["interval"][1]].map(Value::as_f64);
+        let [least, seconds, most] =
+            [&row["seconds_interval"][0], &row["seconds"], &row["seconds_interval"][1]].map(Value::as_f64);
         assert!(Some(0.0) < least && least <= seconds && seconds <= most, "{least:?} {seconds:?} {most:?}");
     }
 }
@@ -88,7 +89,7 @@ fn text_shows_one_config_whole_and_two_by_their_difference() {
     sandbox.output("export --target opencl --shapes 96x80x64 --out made");
     let row = &sandbox.json("inspect --shapes 96x80x64 --show source")[0];
     let file = std::fs::read_dir(sandbox.path("made")).unwrap().map(|entry| entry.unwrap().path()).min().unwrap();
-    assert!(row["origin"] == "tuned" && row["source"] == std::fs::read_to_string(file).unwrap());
+    assert!(row["source"] == "tuned" && row["code"] == std::fs::read_to_string(file).unwrap());
 }
 
 #[test]

@@ -73,7 +73,8 @@ impl Args {
 struct Row {
     problem: String,
     config: String,
-    origin: String,
+    /// Where the config came from, as `select` gives it.
+    source: String,
     reason: String,
     lines: usize,
     scratch_bytes: usize,
@@ -82,7 +83,8 @@ struct Row {
     launches: Vec<Launch>,
     #[serde(flatten)]
     time: Option<timing::Time>,
-    source: Option<String>,
+    /// The kernel's text.
+    code: Option<String>,
     output: Option<String>,
     /// From the source of the problem's first config.
     diff: Option<String>,
@@ -152,7 +154,7 @@ impl Inspector<'_> {
         if let [first, second] = &mut rows[..]
             && self.args.shows(Part::Diff)
         {
-            let [old, new] = [&first.source, &second.source].map(|source| source.as_deref().unwrap_or_default());
+            let [old, new] = [&first.code, &second.code].map(|code| code.as_deref().unwrap_or_default());
             if old == new {
                 note("A and B have the same source.");
             }
@@ -162,16 +164,16 @@ impl Inspector<'_> {
             row.time = Some(time);
         }
         if !self.args.shows(Part::Source) {
-            rows.iter_mut().for_each(|row| row.source = None);
+            rows.iter_mut().for_each(|row| row.code = None);
         }
         Ok(rows)
     }
 
     fn row(&self, op: &Op, choice: &Candidate) -> Result<Row> {
         let (program, plan) = (Program::new(self.args.target, op, choice), &choice.plan);
-        let source = program.text();
+        let code = program.text();
         let listing = match &self.compiler {
-            Some(compiler) => self.args.if_possible(compiler.compile(&source, plan.source.retargeted), NO_OUTPUT)?,
+            Some(compiler) => self.args.if_possible(compiler.compile(&code, plan.source.retargeted), NO_OUTPUT)?,
             None => None,
         };
         let launches = plan.launches.iter().map(|launch| {
@@ -182,15 +184,15 @@ impl Inspector<'_> {
         Ok(Row {
             problem: op.to_string(),
             config: choice.config.to_string(),
-            origin: choice.origin.to_string(),
+            source: choice.origin.to_string(),
             reason: choice.reason.clone(),
-            lines: source.lines().count(),
+            lines: code.lines().count(),
             scratch_bytes: plan.scratch_bytes,
             compiler: self.compiler.as_ref().filter(|_| listing.is_some()).map(|compiler| compiler.name.clone()),
             assembly: listing.as_ref().map(|listing| listing.assembly),
             launches: launches.collect(),
             time: None,
-            source: Some(source),
+            code: Some(code),
             output: listing.filter(|_| self.args.shows(Part::Output)).map(|listing| listing.text),
             diff: None,
         })

@@ -22,7 +22,7 @@ const COUNTS: [(&str, Count); 8] = [
 pub fn report(rows: &[Row], shows_counts: bool) -> String {
     let labelled: Vec<(&str, &Row)> =
         if rows.len() == 1 { [""; 2] } else { ["A ", "B "] }.into_iter().zip(rows).collect();
-    let texts = rows.iter().flat_map(|row| [&row.source, &row.output, &row.diff]).flatten();
+    let texts = rows.iter().flat_map(|row| [&row.code, &row.output, &row.diff]).flatten();
     let mut sections: Vec<String> = texts.map(|text| text.trim_end().to_owned()).collect();
     if shows_counts || rows[0].time.is_some() {
         let summaries: String = labelled.iter().map(|(label, row)| summary(label, row)).collect();
@@ -37,12 +37,12 @@ pub fn report(rows: &[Row], shows_counts: bool) -> String {
     sections.join("\n\n")
 }
 
-fn summary(label: &str, Row { config, origin, reason, lines, scratch_bytes, time, .. }: &Row) -> String {
-    let timed = time.as_ref().map(|Time { seconds: median, interval: [least, most], gflops: speed }| {
+fn summary(label: &str, Row { config, source, reason, lines, scratch_bytes, time, .. }: &Row) -> String {
+    let timed = time.as_ref().map(|Time { seconds: median, seconds_interval: [least, most], gflops: speed }| {
         format!("\n    {} ({} to {}), {} GFLOPS", seconds(*median), seconds(*least), seconds(*most), gflops(*speed))
     });
     let size = format!("{} of source, {} of scratch", count(lines, "line"), bytes(*scratch_bytes as u64));
-    format!("\n  {label}{config}\n    {origin}: {reason}\n    {size}{}", timed.unwrap_or_default())
+    format!("\n  {label}{config}\n    {source}: {reason}\n    {size}{}", timed.unwrap_or_default())
 }
 
 /// A column for each launch of each config.
@@ -62,9 +62,9 @@ fn counts(rows: &[(&str, &Row)]) -> String {
 }
 
 fn verdict(a: &Time, b: &Time) -> String {
-    if a.interval[1] < b.interval[0] {
+    if a.seconds_interval[1] < b.seconds_interval[0] {
         format!("A has {} the speed of B.", times(b.seconds / a.seconds))
-    } else if b.interval[1] < a.interval[0] {
+    } else if b.seconds_interval[1] < a.seconds_interval[0] {
         format!("B has {} the speed of A.", times(a.seconds / b.seconds))
     } else {
         "A and B are within each other's noise.".to_owned()

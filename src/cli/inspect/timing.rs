@@ -18,7 +18,7 @@ pub struct Time {
     /// The median of a call.
     pub seconds: f64,
     /// Its 95% confidence interval.
-    pub interval: [f64; 2],
+    pub seconds_interval: [f64; 2],
     pub gflops: f64,
 }
 
@@ -37,7 +37,7 @@ pub fn interleaved(device: &'static Device, op: &Op, choices: &[Candidate]) -> R
     })?;
     let time = |samples: &Vec<f64>| {
         let seconds = median(samples);
-        Time { seconds, interval: median_interval(samples), gflops: op.flops() / seconds / 1e9 }
+        Time { seconds, seconds_interval: median_interval(samples), gflops: op.flops() / seconds / 1e9 }
     };
     Ok(samples.iter().map(time).collect())
 }

@@ -41,7 +41,7 @@ fn the_manifest_describes_a_winner_and_its_buffers() {
     let device = describe(pocl());
     assert_eq!(source["tuned_under"], json!({"device": device.name, "api": "OpenCL", "driver": device.driver}));
     assert_eq!(
-        (&source["origin"], &manifest["format"], &manifest["target"]),
+        (&source["source"], &manifest["format"], &manifest["target"]),
         (&json!("tuned"), &json!(1), &json!("opencl"))
     );
     assert!(source["file"].as_str().unwrap().starts_with("gemm_96x80x64_tn_tiled_"));
@@ -109,12 +109,12 @@ fn the_wanted_problems_are_those_of_the_named_device() {
 fn an_architecture_brings_its_shipped_winners() {
     let sandbox = Sandbox::new();
     let rows = sandbox.json("export --target cuda --arch sm_90 --shapes 4096 --dtype f16 --out made");
-    assert_eq!([&rows[0]["origin"], &rows[0]["options"]], ["shipped", "-arch=sm_90a"]);
+    assert_eq!([&rows[0]["source"], &rows[0]["options"]], ["shipped", "-arch=sm_90a"]);
     assert!(
         manifest(&sandbox, "made")["routines"][0]["launches"][0]["dynamic_local_bytes"].as_u64().unwrap() > 48 << 10
     );
     let rows = sandbox.json("export --target cuda --shapes 4096 --out made");
-    assert_eq!([&rows[0]["origin"], &rows[0]["tuned_under"]], [&json!("default"), &Value::Null]);
+    assert_eq!([&rows[0]["source"], &rows[0]["tuned_under"]], [&json!("default"), &Value::Null]);
 }
 
 #[test]
