@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use gemm_tune::internals::Description;
+use gemm_tune::internals::{Description, Op, Run, Stage};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -116,6 +116,22 @@ fn a_sweep_under_another_driver_outdates_the_benchmarks() {
             .all(|part| page.contains(part))
     );
     assert!(!page.contains("1.50×"));
+}
+
+#[test]
+fn only_charts_of_products_are_titled_gemm() {
+    let sandbox = Sandbox::new();
+    let run = Run::begin(&sandbox.db(), &named("card"), false).unwrap();
+    for (problem, config) in
+        [("gemm 64x32x16", "tiled"), ("conv2d 1x8x8x8:8x3x3", "tiled"), ("map 64 relu(x)", "packs")]
+    {
+        let op: Op = problem.parse().unwrap();
+        run.record(&op, &[passed(&op, config, Stage::Winner, 10.0)]).unwrap();
+    }
+    let page = fs::read_to_string(sandbox.output("report").trim()).unwrap();
+    for (subject, kind) in [("GEMM speed", "f32"), ("Speed", "conv2d f32"), ("Speed", "map f32")] {
+        assert!(page.contains(&format!("{subject} by size: all shapes in {kind}")), "{kind}");
+    }
 }
 
 #[test]
