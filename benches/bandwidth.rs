@@ -3,7 +3,7 @@
 //! Run it with `cargo bench --bench bandwidth`. `GEMM_TUNE_DEVICE` and `GEMM_TUNE_DB` apply. With `-- --problems` it
 //! only prints its problems, as `gemm-tune sweep --shapes` takes them. With `-- --f16` the elements are `f16`.
 
-use gemm_tune::internals::{Context, Op, Queue, median, time_burst};
+use gemm_tune::internals::{Context, Op, Queue, median, take_turns, time_burst};
 use gemm_tune::ndarray::{Array, IxDyn};
 use gemm_tune::{Axes, DeviceTensor, Error, Expr, OptimizedKernelEngine, Reduction, Result, Tensor, Value, f16};
 use rand::RngExt;
@@ -11,9 +11,6 @@ use rand::RngExt;
 const BYTES: usize = 256 << 20;
 const ROWS: usize = 8192;
 const ROUNDS: usize = 15;
-
-/// The seconds of a burst.
-const BURST: f64 = 0.01;
 
 type Run<'a> = Box<dyn FnMut(u32) -> Result<f64> + 'a>;
 
@@ -98,7 +95,8 @@ fn measure<T: Value>(dtype: &str, convert: fn(f32) -> T) -> Result<()> {
 
     let copies = ["copy, by the driver", "copy, by a kernel"].map(|name| (name.to_owned(), 2 * BYTES as u128));
     let rows: Vec<_> = copies.into_iter().chain(problems.iter().map(|op| (op.to_string(), op.bytes()))).collect();
-    let seconds = seconds_in_turns(&mut runs)?;
+    let times = take_turns(device.kind(), runs.len(), ROUNDS, |side, calls| runs[side](calls))?;
+    let seconds: Vec<f64> = times.iter().map(|times| median(times)).collect();
     let copy = 2.0 * BYTES as f64 / seconds[0].min(seconds[1]);
     println!("{}\n{:<56} {:>10} {:>8} {:>20}", device.name(), "problem", "µs", "GB/s", "of the faster copy");
     for ((name, bytes), seconds) in rows.into_iter().zip(seconds) {
@@ -106,16 +104,4 @@ fn measure<T: Value>(dtype: &str, convert: fn(f32) -> T) -> Result<()> {
         println!("{name:<56} {:>10.1} {:>8.1} {:>20.2}", seconds * 1e6, speed / 1e9, speed / copy);
     }
     Ok(())
-}
-
-/// The median time of a call of each, over interleaved rounds.
-fn seconds_in_turns(runs: &mut [Run<'_>]) -> Result<Vec<f64>> {
-    let calls = runs.iter_mut().map(|run| run(1).and_then(|_| run(1)).map(|seconds| (BURST / seconds).ceil() as u32));
-    let (calls, mut times) = (calls.collect::<Result<Vec<u32>>>()?, vec![Vec::new(); runs.len()]);
-    for _ in 0..ROUNDS {
-        for ((run, &calls), times) in runs.iter_mut().zip(&calls).zip(&mut times) {
-            times.push(run(calls)? / f64::from(calls));
-        }
-    }
-    Ok(times.iter().map(|times| median(times)).collect())
 }
