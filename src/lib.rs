@@ -120,6 +120,7 @@ pub mod internals {
     pub use crate::db::{Entrant, Failure, Fault, Measurement, Run, Stage, Trial};
     pub use crate::device::{Description, samples};
     pub use crate::layout::Layout;
+    pub use crate::listing::Clang;
     pub use crate::onnx::{
         model::{Declared, Graph, Model, Node},
         stored::Stored,

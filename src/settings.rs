@@ -38,6 +38,11 @@ pub fn cache() -> Option<PathBuf> {
         .or_else(|| Some(user_folders("XDG_CACHE_HOME")?.cache_dir().join("gemm-tune")))
 }
 
+/// The clang that shows a compiler's output, if one is named.
+pub fn clang() -> Option<String> {
+    variable("GEMM_TUNE_CLANG").map(|command| command.to_string_lossy().into_owned())
+}
+
 /// A service started with no HOME should not write to whatever folder the password file names.
 fn user_folders(xdg_variable: &str) -> Option<impl BaseStrategy> {
     let known = !cfg!(unix) || variable("HOME").or_else(|| variable(xdg_variable)).is_some();

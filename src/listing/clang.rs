@@ -10,6 +10,7 @@ use crate::device::{Description, DeviceKind};
 use crate::error::{Error, Result};
 use crate::export::Target;
 use crate::ops::dialect::part;
+use crate::settings;
 
 /// Where distributions keep OpenCL's built-in functions.
 const LIBCLC: [&str; 4] = ["/usr/lib/clc", "/usr/lib64/clc", "/usr/share/clc", "/usr/local/share/clc"];
@@ -23,15 +24,18 @@ const USUAL_AMD: &str = "gfx803";
 /// A CPU has no libclc, so built-in functions stay calls. These two would hide all the arithmetic.
 const FOR_CPUS: &str = "#define fma(a, b, c) ((a) * (b) + (c))\n#define mad fma\n";
 
+/// The compiler, with its options for one language and one device.
 pub struct Clang {
-    pub assembly: Assembly,
+    pub(super) assembly: Assembly,
+    /// What goes before a source that was not written for clang, or whose arithmetic is to be counted.
+    pub(super) prelude: &'static str,
     command: String,
     processor: String,
     options: String,
-    prelude: &'static str,
 }
 
 impl Clang {
+    /// Finds it, and libclc if that is needed.
     pub fn new(target: Target, device: &Description) -> Result<Self> {
         let (assembly, processor) = processor(device)?;
         // A vendor's headers would call into its library, which is not linked.
@@ -57,13 +61,13 @@ impl Clang {
         Ok(Self { assembly, command: command()?, processor, options, prelude })
     }
 
+    /// The assembly of a source, taken as it stands.
     pub fn compile(&self, source: &str) -> Result<String> {
-        let source = format!("{}{source}", self.prelude);
         if self.assembly != Assembly::Aarch64 {
-            return self.run(&source, &self.options);
+            return self.run(source, &self.options);
         }
         // That back end crashes on a kernel's calling convention, so the kernels are first made plain functions.
-        let code = self.run(&source, &format!("{} -emit-llvm", self.options))?;
+        let code = self.run(source, &format!("{} -emit-llvm", self.options))?;
         self.run(&code.replace(" spir_kernel ", " "), "-x ir -target aarch64-linux-gnu")
     }
 
@@ -110,7 +114,7 @@ fn processor(device: &Description) -> Result<(Assembly, String)> {
 
 /// The user's, or else the newest, since a clang cannot read a later libclc.
 fn command() -> Result<String> {
-    if let Some(command) = std::env::var("GEMM_TUNE_CLANG").ok().filter(|command| !command.is_empty()) {
+    if let Some(command) = settings::clang() {
         return Ok(command);
     }
     let mut names = (13..40).rev().map(|version| format!("clang-{version}")).chain(["clang".to_owned()]);

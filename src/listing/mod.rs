@@ -3,7 +3,7 @@
 mod clang;
 mod counts;
 
-use clang::Clang;
+pub use clang::Clang;
 pub use counts::Counts;
 
 use crate::backend::{Context, Device, Program};
@@ -78,7 +78,7 @@ impl Compiler {
             }
             Tool::Clang(clang) => Ok(Listing {
                 assembly: clang.assembly,
-                text: clang.compile(source)?.replace(MARK, ""),
+                text: clang.compile(&format!("{}{source}", clang.prelude))?.replace(MARK, ""),
                 log: String::new(),
             }),
         }

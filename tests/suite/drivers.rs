@@ -162,7 +162,7 @@ fn every_preset_compiles_for_gfx803_with_no_spill_or_call() {
         for shape in ["1024x1024x1024", "1024x1024x1024:tt", "1001x999x997:nt", "1001x999x997:tn"] {
             let op: Op = format!("gemm {shape}").parse().unwrap();
             let plan = op.plan(&op.parse_config(preset).unwrap(), &samples::polaris()).unwrap();
-            let assembly = compile(&plan.source.render(), GFX803);
+            let assembly = compile(&plan.source.render(), &samples::polaris());
             assert!(assembly.contains("; ScratchSize: 0\n"), "{preset} spills on {shape}");
             assert!(!assembly.contains("; Occupancy: 1\n"), "{preset} leaves room for one wave on {shape}");
             assert!(assembly.contains("v_mac_f32") || assembly.contains("v_mad_f32"), "{preset} does not use mad");
@@ -183,7 +183,7 @@ fn the_default_for_a_layer_compiles_for_gfx803_with_no_spill_or_call() {
     ] {
         let (op, device): (Op, _) = (text.parse().unwrap(), samples::polaris());
         let plan = op.defaults(&device).iter().find_map(|config| op.plan(config, &device).ok()).unwrap();
-        let assembly = compile(&plan.source.render(), GFX803);
+        let assembly = compile(&plan.source.render(), &samples::polaris());
         let mut sizes = assembly.lines().filter_map(|line| line.strip_prefix("; ScratchSize: ")).peekable();
         assert!(sizes.peek().is_some() && sizes.all(|size| size == "0") && !assembly.contains("s_swappc"), "{text}");
     }
@@ -193,6 +193,6 @@ fn the_default_for_a_layer_compiles_for_gfx803_with_no_spill_or_call() {
 fn the_parts_for_nvidia_compile_to_its_instructions() {
     let op: Op = "gemm 64x64x65536:tn dtype=f16".parse().unwrap();
     let plan = op.plan(&op.parse_config("float4-small:wave=4").unwrap(), &samples::hopper()).unwrap();
-    let ptx = compile(&plan.source.render(), NVPTX);
+    let ptx = compile(&plan.source.render(), &samples::hopper());
     assert!(["cvt.f32.f16", "cvt.rn.f16.f32", "fence.acq_rel.gpu"].iter().all(|name| ptx.contains(name)));
 }

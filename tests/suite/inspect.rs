@@ -95,10 +95,11 @@ fn text_shows_one_config_whole_and_two_by_their_difference() {
 #[test]
 fn with_no_clang_it_shows_the_rest_and_says_why() {
     let sandbox = Sandbox::new();
-    let output = sandbox.command("inspect --arch gfx803").env("PATH", "").output().unwrap();
+    let no_clang = [("PATH", ""), ("GEMM_TUNE_CLANG", "")];
+    let output = sandbox.command("inspect --arch gfx803").envs(no_clang).output().unwrap();
     assert!(output.status.success() && stdout(&output).contains("void gemm("));
     assert!(stderr(&output).contains("cannot find clang"));
-    refuses(sandbox.command("inspect --arch gfx803 --show counts").env("PATH", ""), "cannot find clang");
+    refuses(sandbox.command("inspect --arch gfx803 --show counts").envs(no_clang), "cannot find clang");
     let unknown = sandbox.command("inspect --arch gfxfff").output().unwrap();
     assert!(stdout(&unknown).contains("void gemm(") && stderr(&unknown).contains("for gfxfff failed"));
 }

@@ -12,7 +12,8 @@ fn ptx(problem: &str, config: &str, architecture: &str) -> String {
     );
     let source = op.plan(&op.parse_config(config).unwrap(), &device).unwrap().source;
     // This clang knows no later target, and passes inline instructions through unread.
-    let ptx = compile(&source.render(), NVPTX).replace(".target sm_80", &format!(".target {architecture}"));
+    let ptx =
+        compile(&source.render(), &samples::hopper()).replace(".target sm_80", &format!(".target {architecture}"));
     assert!(!ptx.contains("__local_depot"), "{problem} under {config} keeps an array in memory");
     assert_eq!(source.retargeted, ptx.contains("//sm_90a"));
     if source.retargeted { retarget(ptx.as_bytes()).unwrap() } else { ptx }
@@ -99,7 +100,7 @@ fn probes_compile_to_as_many_instructions_as_they_count() {
         let probe = Probe::new(unit, &Description { architecture: architecture.into(), ..samples::hopper() }).unwrap();
         let Plan { source, launches, .. } = probe.plan(1);
         let Arg::Int(passes) = launches[0].args[1] else { panic!("{launches:?}") };
-        let count = compile(&source.render(), NVPTX).matches(instruction).count();
+        let count = compile(&source.render(), &samples::hopper()).matches(instruction).count();
         assert_eq!(count * operations * passes as usize, probe.work, "{unit} on {architecture}");
     }
 }

@@ -36,9 +36,8 @@ fn the_defaults_of_cards_load_16_bytes_at_once_and_stay_in_registers() {
     let problems = ["map 8192x8192 relu(a+b) in=ij/j", "reduce 8192x8192 max axes=0", "reduce 32x64x3136 sum axes=0x2"];
     for problem in problems.iter().flat_map(|problem| ["f32", "f16"].map(|dtype| format!("{problem} dtype={dtype}"))) {
         let op: Op = problem.parse().unwrap();
-        let [ptx, gcn] = [(samples::hopper(), NVPTX), (samples::polaris(), GFX803)].map(|(device, target)| {
-            compile(&op.plan(&op.defaults(&device)[0], &device).unwrap().source.render(), target)
-        });
+        let [ptx, gcn] = [samples::hopper(), samples::polaris()]
+            .map(|device| compile(&op.plan(&op.defaults(&device)[0], &device).unwrap().source.render(), &device));
         assert!(
             ["f32", "u32"].iter().any(|word| ptx.contains(&format!("ld.global.v4.{word}"))) && !ptx.contains(".local"),
             "{problem}"

@@ -13,7 +13,7 @@ mod webgpu;
 use cases::{BEYOND_WGSL, GRADIENTS, HOPPER, PORTABLE};
 use cuda::Nvcc;
 use gemm_tune::export::{Exporter, Target};
-use gemm_tune::internals::{Config, Cuda, Op, describe};
+use gemm_tune::internals::{Config, Cuda, Description, Op, describe, samples};
 use manifest::{Export, Runtime};
 use opencl::OpenCl;
 use rand::SeedableRng;
@@ -21,7 +21,7 @@ use rand::rngs::SmallRng;
 use rayon::prelude::*;
 use webgpu::WebGpu;
 
-use crate::support::{clang, device, draw_config, seeds, unrolled_sums};
+use crate::support::{compile_as, device, draw_config, seeds, unrolled_sums};
 
 fn export(exporter: &Exporter, (problem, config): (&str, &str)) -> Export {
     Export::new(&if config.is_empty() { exporter.clone() } else { exporter.clone().config(config) }, problem)
@@ -110,10 +110,10 @@ fn wgsl_takes_more_groups_than_one_axis_holds() {
 }
 
 /// Each entry point must be in the assembly, as `marker` followed by its name.
-fn check_compiles(exporter: &Exporter, cases: &[(&str, &str)], options: &str, marker: &str) {
+fn check_compiles(exporter: &Exporter, cases: &[(&str, &str)], (target, device): (Target, &Description), marker: &str) {
     for case in cases {
         let export = export(exporter, *case);
-        let assembly = clang(&export.text(&export.manifest.sources[0].file), &format!("{options} --cuda-device-only"));
+        let assembly = compile_as(target, &export.text(&export.manifest.sources[0].file), device);
         for launch in &export.manifest.routines[0].launches {
             assert!(assembly.contains(&format!("{marker}{}", launch.entry)), "{case:?} lacks {}", launch.entry);
         }
@@ -122,18 +122,18 @@ fn check_compiles(exporter: &Exporter, cases: &[(&str, &str)], options: &str, ma
 
 #[test]
 fn cuda_compiles_to_ptx() {
-    // This clang knows no later architecture, but it passes Hopper's instructions on unread.
-    let options = "-x cuda --cuda-gpu-arch=sm_80 -nocudainc -nocudalib";
-    check_compiles(&Exporter::new(Target::Cuda), &[PORTABLE, BEYOND_WGSL].concat(), options, ".entry ");
-    check_compiles(&Exporter::new(Target::Cuda).architecture("sm_90"), HOPPER, options, ".entry ");
+    // clang compiles for sm_80, and passes Hopper's instructions on unread.
+    let cuda = (Target::Cuda, &samples::hopper());
+    check_compiles(&Exporter::new(Target::Cuda), &[PORTABLE, BEYOND_WGSL].concat(), cuda, ".entry ");
+    check_compiles(&Exporter::new(Target::Cuda).architecture("sm_90"), HOPPER, cuda, ".entry ");
 }
 
 #[test]
 fn hip_compiles_for_polaris_and_cdna() {
     for architecture in ["gfx803", "gfx90a"] {
-        let options = format!("-x hip --offload-arch={architecture} -nostdinc -nogpuinc -nogpulib");
+        let card = Description { name: architecture.into(), ..samples::polaris() };
         let exporter = Exporter::new(Target::Hip).architecture(architecture);
-        check_compiles(&exporter, &[PORTABLE, BEYOND_WGSL].concat(), &options, ".amdhsa_kernel ");
+        check_compiles(&exporter, &[PORTABLE, BEYOND_WGSL].concat(), (Target::Hip, &card), ".amdhsa_kernel ");
     }
 }
 
