@@ -115,14 +115,17 @@ fn a_workload_gives_each_problem_once_and_skips_what_cannot_fit() {
 }
 
 #[test]
-fn with_no_device_named_select_skips_a_layer_that_cannot_fit() {
+fn with_no_device_named_select_skips_what_neither_device_nor_host_can_run() {
     let sandbox = Sandbox::new();
-    let table = "n,c,h,w,k,filter_h,filter_w\n1,4,4,4,4,1,1\n1024,1024,1024,1024,4,1,1\n";
-    fs::write(sandbox.path("net.csv"), table).unwrap();
-    let output = sandbox.command("select --json --workload net.csv").env_remove("GEMM_TUNE_DEVICE").output().unwrap();
+    sandbox.crown("gemm 128x128x128", "float4-vec");
+    sandbox.want(&["gemm 1000000x1000000x1000000", "gemm 1000000x1000000x1000000 bias=n"]);
+    let mut command = sandbox.command("select --json --wanted");
+    // With no other driver, PoCL's device is the usual one.
+    command.env("OCL_ICD_VENDORS", "/etc/OpenCL/vendors/pocl.icd").env_remove("OCL_ICD_FILENAMES");
+    let output = command.env_remove("GEMM_TUNE_DEVICE").output().unwrap();
     assert!(stderr(&output).contains("Skipping 1 of the problems"), "{}", stderr(&output));
     let rows: Vec<serde_json::Value> = serde_json::from_slice(&output.stdout).unwrap();
-    assert!(rows.len() == 1 && rows[0]["problem"] == "conv2d 1x4x4x4:4x1x1", "{rows:?}");
+    assert!(rows.len() == 1 && rows[0]["backend"] == "host", "{rows:?}");
 }
 
 /// The log is PyTorch's, under `CUBLASLT_LOG_LEVEL=2`.

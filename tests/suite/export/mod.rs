@@ -13,7 +13,7 @@ mod webgpu;
 use cases::{BEYOND_WGSL, GRADIENTS, HOPPER, PORTABLE};
 use cuda::Nvcc;
 use gemm_tune::export::{Exporter, Target};
-use gemm_tune::internals::{Config, Cuda, Description, Op, describe, samples};
+use gemm_tune::internals::{Config, Cuda, Description, Op, samples};
 use manifest::{Export, Runtime};
 use opencl::OpenCl;
 use rand::SeedableRng;
