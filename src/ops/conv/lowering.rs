@@ -4,10 +4,10 @@ use super::{Conv, Geometry, direct, implicit, winograd};
 use crate::config::Config;
 use crate::device::Description;
 use crate::ops::Op;
-use crate::ops::gemm::Gemm;
-use crate::ops::gemm::matrix::{mma, wgmma};
+use crate::ops::gemm::matrix::mma;
 use crate::ops::gemm::windows::MASK_BITS;
-use crate::ops::problem::require;
+use crate::ops::gemm::{Gemm, Methods};
+use crate::ops::problem::{Problem, require};
 use crate::plan::{Arg, Launch, Plan};
 
 /// In the unit of the families' estimates: one more launch, and a byte that it reads or writes, for one compute unit.
@@ -48,20 +48,21 @@ impl Conv {
         Ok(Lowered { conv: self, form, gemm: self.product(form), config: inner.unwrap_or_else(|| config.clone()) })
     }
 
-    /// The form that the portable families take.
-    pub(super) fn portable_form(&self) -> Form {
+    /// The form that the baseline families take.
+    pub(super) fn baseline_form(&self) -> Form {
         if self.geometry.is_pointwise() && self.geometry.batch == 1 { Form::Plain } else { Form::Windows }
     }
 
     fn implicit_form(&self, config: &Config) -> Result<Form, String> {
         let (geometry, family) = (&self.geometry, config.family().name);
-        if family == wgmma::FAMILY.name {
+        if !Methods::of(config)?.gathers_windows {
+            // The items of a plain product are images or groups, and cannot be both.
             let is_plain = geometry.is_pointwise() && geometry.batch.min(geometry.groups) <= 1;
-            return require(is_plain, || "its copy engine cannot gather windows".to_owned()).map(|()| Form::Plain);
+            return Ok(if is_plain { Form::Plain } else { Form::Windows });
         }
         let can_copy = |length: usize| self.alignment(length) * self.math.dtype.size() as u32 >= mma::LEAST_COPY;
         let is_in_packs = geometry.is_pointwise() && can_copy(geometry.terms().max(1)) && can_copy(geometry.areas()[1]);
-        Ok(match self.portable_form() {
+        Ok(match self.baseline_form() {
             Form::Windows if family == mma::FAMILY.name && !is_in_packs => Form::Blocks,
             form => form,
         })
@@ -100,7 +101,7 @@ impl Lowered<'_> {
         let small = Conv { geometry: Geometry { batch: columns + 2, ..small }, ..(*conv).clone() };
         small.geometry.check()?;
         let lowered = Lowered { conv: &small, form: *form, gemm: small.product(*form), config: config.clone() };
-        let plan = lowered.complete(lowered.gemm.plan_thoroughly(config, device)?, device)?;
+        let plan = lowered.complete(lowered.gemm.plan_test(config, device)?, device)?;
         Ok((Op::Conv(small), plan))
     }
 

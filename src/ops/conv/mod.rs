@@ -11,11 +11,13 @@ mod tests;
 mod text;
 mod winograd;
 
+use std::sync::LazyLock;
+
 pub use geometry::Geometry;
 pub use winograd::transform_filters;
 
 use super::fusion::{Fusion, SIDES, Spread};
-use super::gemm::{Math, matrix, packed, tiled};
+use super::gemm::{self, Math};
 use super::problem::{Borrow, Problem, require};
 use super::{Op, Operand, SelfTest};
 use crate::config::{Config, Family};
@@ -27,16 +29,9 @@ use crate::plan::Plan;
 /// A bias has a number for each filter, and a residual is shaped as the output is.
 pub const SPREADS: [Spread; 2] = [Spread { down: true, across: false }, Spread { down: true, across: true }];
 
-/// Winograd's are last.
-pub static FAMILIES: [&Family; 7] = [
-    &tiled::FAMILY,
-    &packed::FAMILY,
-    &matrix::mma::FAMILY,
-    &matrix::wgmma::FAMILY,
-    &direct::FAMILY,
-    &winograd::TILED,
-    &winograd::PACKED,
-];
+/// Those of a product, and then its own. Winograd's are last.
+pub static FAMILIES: LazyLock<Vec<&Family>> =
+    LazyLock::new(|| [&gemm::FAMILIES[..], &[&direct::FAMILY], &winograd::OUTER].concat());
 
 /// Whether Winograd's algorithm competes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -139,7 +134,7 @@ impl Conv {
 
 impl Problem for Conv {
     fn families(&self) -> &'static [&'static Family] {
-        if self.permits_winograd() { &FAMILIES } else { &FAMILIES[..FAMILIES.len() - 2] }
+        if self.permits_winograd() { &FAMILIES } else { &FAMILIES[..FAMILIES.len() - winograd::OUTER.len()] }
     }
 
     fn dtypes(&self) -> [Dtype; 2] {

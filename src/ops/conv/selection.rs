@@ -5,21 +5,21 @@ use super::{Conv, direct, winograd};
 use crate::config::Config;
 use crate::device::Description;
 use crate::ops::Op;
+use crate::ops::gemm::interleaved;
 use crate::ops::gemm::kinship::{REACH, distance, loan};
-use crate::ops::gemm::{interleaved, matrix};
 use crate::ops::problem::{Borrow, Problem};
 
 fn time(conv: &Conv, config: &Config, device: &Description) -> Option<f64> {
     conv.lower(config).ok()?.time(device)
 }
 
-/// Those of its product, among which go the matrix units' and Winograd's by their estimates. The direct sum goes
+/// Those of its product, among which go the rivals' and Winograd's by their estimates. The direct sum goes
 /// before all or after all.
 pub fn defaults(conv: &Conv, device: &Description) -> Vec<Config> {
-    let gemm = conv.product(conv.portable_form());
+    let gemm = conv.product(conv.baseline_form());
     let time = |config: &Config| time(conv, config, device);
-    let rivals = matrix::ranked(matrix::candidates(&gemm, device).chain(winograd_defaults(conv, device)), time);
-    let (products, sums) = (interleaved(gemm.portable_defaults(device), rivals, time), direct::defaults(conv));
+    let rivals = [gemm.rival_defaults(device), winograd_defaults(conv, device)].concat();
+    let (products, sums) = (interleaved(gemm.baseline_defaults(device), rivals, time), direct::defaults(conv));
     if direct::is_best(conv) { [sums, products] } else { [products, sums] }.concat()
 }
 
@@ -30,10 +30,9 @@ fn winograd_defaults(conv: &Conv, device: &Description) -> Vec<Config> {
         return Vec::new();
     }
     let gemm = conv.product(Form::Winograd);
-    let fitting = gemm.portable_defaults(device).into_iter().filter(|config| gemm.plan(config, device).is_ok());
-    let best: Vec<Config> = fitting.take(FEW).collect();
-    let alike = best.iter().filter(|config| config.family().name == best[0].family().name);
-    alike.filter_map(winograd::outer_config).collect()
+    let fitting = gemm.baseline_defaults(device).into_iter().filter(|config| gemm.plan(config, device).is_ok());
+    let best: Vec<Config> = fitting.filter_map(|config| winograd::outer_config(&config)).take(FEW).collect();
+    best.iter().filter(|config| config.family().name == best[0].family().name).cloned().collect()
 }
 
 /// Two convolutions are as near as the products that the winner makes of them.

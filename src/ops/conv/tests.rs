@@ -73,6 +73,20 @@ fn a_default_fits_everywhere_and_its_miniature_has_its_program() {
 }
 
 #[test]
+fn only_a_family_that_gathers_windows_is_given_them() {
+    let (windows, plain) = (op("2x8x8x8:8x3x3 dtype=f16"), op("2x8x8x8:8x1x1 dtype=f16"));
+    for family in gemm::FAMILIES.iter() {
+        let config = family.config("").unwrap();
+        let is_refused = |op: &Op| {
+            op.plan(&config, &hopper()).is_err_and(|error| error.to_string().contains("cannot gather windows"))
+        };
+        assert_eq!(is_refused(&windows), !gemm::Methods::of(&config).unwrap().gathers_windows, "{config}");
+        assert!(!is_refused(&plain), "{config}");
+    }
+    assert!(!windows.fits(&windows.parse_config("wgmma").unwrap(), &hopper()));
+}
+
+#[test]
 fn the_miniature_of_a_filter_as_large_as_an_image_is_small() {
     let op = op("16x8x1024x1024:32x1024x1024");
     let (small, _) = op.miniature(&op.parse_config("tiled").unwrap(), &polaris()).unwrap();

@@ -14,10 +14,10 @@ use crate::ops::gemm::{Gemm, Math, packed, tiled};
 use crate::plan::{Arg, Plan, constants};
 
 /// Their knobs are those of the product in the middle.
-pub static TILED: Family = Family { name: "winograd", knobs: tiled::KNOBS, presets: &[] };
-pub static PACKED: Family = Family { name: "winograd-packed", knobs: packed::KNOBS, presets: &[] };
+static TILED: Family = Family { name: "winograd", knobs: tiled::KNOBS, presets: &[] };
+static PACKED: Family = Family { name: "winograd-packed", knobs: packed::KNOBS, presets: &[] };
 
-static OUTER: [&Family; 2] = [&TILED, &PACKED];
+pub static OUTER: [&Family; 2] = [&TILED, &PACKED];
 static INNER: [&Family; 2] = [&tiled::FAMILY, &packed::FAMILY];
 
 /// The side of a tile of the output, and the points of a transformed one.

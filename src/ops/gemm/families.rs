@@ -1,111 +1,94 @@
-//! Hands a product to the family of a config.
+//! The list of a product's families, and the way from a config to its family's functions.
 //!
 //! Every family has a knob `swap`, at which it computes Cᵀ = Bᵀ · Aᵀ. So a kernel for few rows serves few columns too,
 //! and no family needs to know which it has.
 
-use super::matrix::{self, mma, wgmma};
-use super::{Gemm, args, packed, require, tiled};
+use std::sync::LazyLock;
+
+use super::{Gemm, args, matrix, packed, require, tiled};
 use crate::config::{Config, Family};
 use crate::device::Description;
 use crate::ops::SelfTest;
 use crate::plan::Plan;
 
-/// The families that can compute a product.
-pub static FAMILIES: [&Family; 4] = [&tiled::FAMILY, &packed::FAMILY, &mma::FAMILY, &wgmma::FAMILY];
+/// Every family that can compute a product. Where all else is equal, the defaults of a later one come first.
+static ALL: &[&Methods] = &[&tiled::METHODS, &packed::METHODS, &matrix::MMA, &matrix::WGMMA];
+
+/// Their names and knobs.
+pub static FAMILIES: LazyLock<Vec<&Family>> = LazyLock::new(|| ALL.iter().map(|methods| methods.family).collect());
 
 /// The position of `swap` among any family's knobs.
 const SWAP: usize = 0;
 
+/// It is given the product as the config's kernel sees it, with `swap` applied.
 type Method<T> = fn(&Gemm, &Config, &Description) -> T;
 
-/// What a family does. The first three are given the product as their kernel sees it.
-struct Methods {
-    plan: Method<Result<Plan, String>>,
-    least_test: Method<Result<[u32; 3], String>>,
-    plan_test: Method<Result<Plan, String>>,
-    time: Method<Option<f64>>,
-    adapt: fn(&Gemm, Config, &Description) -> Config,
-    self_test: Method<Option<SelfTest>>,
+type Defaults = fn(&Gemm, &Description) -> Vec<Config>;
+
+/// What a family does. [`Methods::new`] takes what every family needs, and has a plain default for the rest.
+pub struct Methods {
+    pub family: &'static Family,
+    /// The plan, or the reason that the config does not fit. m, n and the batch are at least 1, and k may be 0.
+    pub plan: Method<Result<Plan, String>>,
+    /// The m, n and k that a product must exceed to reach all the kernel's edge cases.
+    pub least_test: Method<Result<[u32; 3], String>>,
+    /// A rough estimate, or `None` if the config does not fit. The unit is the time in which one compute unit, at its
+    /// peak, makes one multiply-add of `f32`. So a perfect kernel takes m · n · k · batch / compute units.
+    pub time: Method<Option<f64>>,
+    /// Configs that are worth trying with no measurement. The product is the caller's, since they choose their `swap`.
+    pub defaults: Defaults,
+
+    /// The plan that takes a product just over `least_test` through those cases, with the program that `plan` gives.
+    /// By default it is `plan`.
+    pub plan_test: Method<Result<Plan, String>>,
+    /// Makes another product's winner over for this one. By default it stays as it is.
+    pub adapt: fn(&Gemm, Config, &Description) -> Config,
+    /// What a driver must pass first, if the kernel relies on more than OpenCL promises.
+    pub self_test: Method<Option<SelfTest>>,
+    /// Whether it can load B as `kernels/conv/windows.h` describes it. If not, it gets only the convolutions that are
+    /// plain products.
+    pub gathers_windows: bool,
+    /// Whether its defaults keep their order. Those of the other families, the rivals, go among them by `time`.
+    pub is_baseline: bool,
 }
 
 impl Methods {
-    fn of(config: &Config) -> Self {
-        match config.family().name {
-            "tiled" => Self {
-                plan: tiled::plan,
-                least_test: tiled::least_test,
-                plan_test: tiled::plan_test,
-                time: matrix::time_of_tiled,
-                adapt: tiled::adapt,
-                self_test: |_, _, _| None,
-            },
-            "packed" => Self {
-                plan: packed::plan,
-                least_test: packed::least_test,
-                plan_test: packed::plan_test,
-                time: packed::time,
-                adapt: |_, winner, _| winner,
-                self_test: |_, _, _| None,
-            },
-            _ => Self {
-                plan: matrix::plan,
-                least_test: matrix::least_test,
-                plan_test: matrix::plan_test,
-                time: matrix::time,
-                adapt: matrix::adapt,
-                self_test: matrix::self_test,
-            },
+    pub const fn new(
+        family: &'static Family,
+        plan: Method<Result<Plan, String>>,
+        least_test: Method<Result<[u32; 3], String>>,
+        time: Method<Option<f64>>,
+        defaults: Defaults,
+    ) -> Self {
+        Self {
+            family,
+            plan,
+            least_test,
+            time,
+            defaults,
+            plan_test: plan,
+            adapt: |_, winner, _| winner,
+            self_test: |_, _, _| None,
+            gathers_windows: false,
+            is_baseline: false,
         }
+    }
+
+    pub fn of(config: &Config) -> Result<&'static Self, String> {
+        let found = ALL.iter().find(|methods| methods.family.name == config.family().name);
+        found.copied().ok_or_else(|| "it computes no product".to_owned())
     }
 }
 
 impl Gemm {
-    pub(in crate::ops) fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {
-        self.check_sizes()?;
-        self.check_swap(config)?;
-        if self.m == 0 || self.n == 0 || self.batch == 0 {
-            let smallest = Self { m: self.m.max(1), n: self.n.max(1), batch: 1, ..*self }.plan(config, device)?;
-            return Ok(Plan { launches: Vec::new(), ..smallest });
+    /// The family of `config`, and the product that its kernel computes.
+    pub(super) fn hand_to(&self, config: &Config) -> Result<(&'static Methods, Self), String> {
+        let methods = Methods::of(config)?;
+        if self.windows.is_some() {
+            require(methods.gathers_windows, || "it cannot gather windows".to_owned())?;
+            require(!swaps(config), || "windows cannot change places with filters".to_owned())?;
         }
-        Ok(bind((Methods::of(config).plan)(&self.as_seen_by(config), config, device)?, config))
-    }
-
-    pub(in crate::ops) fn miniature(&self, config: &Config, device: &Description) -> Result<(Self, Plan), String> {
-        let small = self.as_seen_by(config).just_over(self.least_test(config, device)?);
-        Ok((small.as_seen_by(config), bind(small.plan_test(config, device)?, config)))
-    }
-
-    /// The m, n and k, as the kernel sees them, that a product must exceed to reach all its edge cases.
-    pub(in crate::ops) fn least_test(&self, config: &Config, device: &Description) -> Result<[u32; 3], String> {
-        self.check_swap(config)?;
-        (Methods::of(config).least_test)(&self.as_seen_by(config), config, device)
-    }
-
-    /// The plan that takes such a product, as the kernel sees it, through them.
-    fn plan_test(&self, config: &Config, device: &Description) -> Result<Plan, String> {
-        (Methods::of(config).plan_test)(self, config, device)
-    }
-
-    /// The same for a product that has yet to be swapped.
-    pub(in crate::ops) fn plan_thoroughly(&self, config: &Config, device: &Description) -> Result<Plan, String> {
-        Ok(bind(self.as_seen_by(config).plan_test(config, device)?, config))
-    }
-
-    fn check_swap(&self, config: &Config) -> Result<(), String> {
-        require(self.windows.is_none() || !swaps(config), || "windows cannot change places with filters".to_owned())
-    }
-
-    pub(in crate::ops) fn self_test(&self, config: &Config, device: &Description) -> Option<SelfTest> {
-        (Methods::of(config).self_test)(&self.as_seen_by(config), config, device)
-    }
-
-    pub(in crate::ops) fn defaults(&self, device: &Description) -> Vec<Config> {
-        interleaved(self.portable_defaults(device), matrix::defaults(self, device), |config| self.time(config, device))
-    }
-
-    /// Those that need no matrix units.
-    pub(in crate::ops) fn portable_defaults(&self, device: &Description) -> Vec<Config> {
-        [packed::defaults(self, device), tiled::defaults(self, device)].concat()
+        Ok((methods, self.as_seen_by(config)))
     }
 
     /// The product that the kernel of `config` computes.
@@ -113,27 +96,57 @@ impl Gemm {
         if swaps(config) { self.swapped() } else { *self }
     }
 
-    /// Another product's winner, with the split of k that this one needs.
-    pub(in crate::ops) fn adapt(&self, winner: Config, device: &Description) -> Config {
-        (Methods::of(&winner).adapt)(self, winner, device)
+    pub(super) fn miniature(&self, config: &Config, device: &Description) -> Result<(Self, Plan), String> {
+        let (methods, seen) = self.hand_to(config)?;
+        let small = seen.just_over((methods.least_test)(&seen, config, device)?);
+        Ok((small.as_seen_by(config), bind((methods.plan_test)(&small, config, device)?, config)))
     }
 
-    /// A rough estimate of a config's time, if it fits. The unit is the same for all the families that suit a device.
+    /// The m, n and k, as the kernel sees them, that a product must exceed to reach all its edge cases.
+    pub(in crate::ops) fn least_test(&self, config: &Config, device: &Description) -> Result<[u32; 3], String> {
+        let (methods, seen) = self.hand_to(config)?;
+        (methods.least_test)(&seen, config, device)
+    }
+
+    /// The plan that takes such a product through them.
+    pub(in crate::ops) fn plan_test(&self, config: &Config, device: &Description) -> Result<Plan, String> {
+        let (methods, seen) = self.hand_to(config)?;
+        Ok(bind((methods.plan_test)(&seen, config, device)?, config))
+    }
+
+    /// The defaults of the baseline families, from the most promising.
+    pub(in crate::ops) fn baseline_defaults(&self, device: &Description) -> Vec<Config> {
+        self.defaults_where(|methods| methods.is_baseline, device)
+    }
+
+    /// Those of the other families, which have yet to be ranked.
+    pub(in crate::ops) fn rival_defaults(&self, device: &Description) -> Vec<Config> {
+        self.defaults_where(|methods| !methods.is_baseline, device)
+    }
+
+    fn defaults_where(&self, is_wanted: fn(&Methods) -> bool, device: &Description) -> Vec<Config> {
+        let wanted = ALL.iter().rev().filter(|methods| is_wanted(methods));
+        wanted.flat_map(|methods| (methods.defaults)(self, device)).collect()
+    }
+
+    /// Another product's winner, with the split of k that this one needs.
+    pub(in crate::ops) fn adapt(&self, winner: Config, device: &Description) -> Config {
+        let Ok((methods, seen)) = self.hand_to(&winner) else { return winner };
+        (methods.adapt)(&seen, winner, device)
+    }
+
+    /// A rough estimate of a config's time, if it fits, in the unit of [`Methods::time`].
     pub(in crate::ops) fn time(&self, config: &Config, device: &Description) -> Option<f64> {
-        self.check_swap(config).ok()?;
-        (Methods::of(config).time)(self, config, device)
+        let (methods, seen) = self.hand_to(config).ok()?;
+        (methods.time)(&seen, config, device)
     }
 }
 
-/// The `portable` configs in their order, each after the `rivals` that are estimated to be faster. Those are in order
-/// of their times.
-pub fn interleaved(
-    portable: Vec<Config>,
-    rivals: Vec<(f64, Config)>,
-    time: impl Fn(&Config) -> Option<f64>,
-) -> Vec<Config> {
-    let (mut rivals, mut all) = (rivals.into_iter().peekable(), Vec::new());
-    for config in portable {
+/// The `baseline` configs in their order, each after the `rivals` that are estimated to be faster. A rival that has no
+/// `time` is left out.
+pub fn interleaved(baseline: Vec<Config>, rivals: Vec<Config>, time: impl Fn(&Config) -> Option<f64>) -> Vec<Config> {
+    let (mut rivals, mut all) = (matrix::ranked(rivals.into_iter(), &time).into_iter().peekable(), Vec::new());
+    for config in baseline {
         let time = rivals.peek().and_then(|_| time(&config));
         // One that does not fit says nothing about the rivals.
         all.extend(std::iter::from_fn(|| rivals.next_if(|(own, _)| Some(*own) < time)).map(|(_, rival)| rival));
@@ -154,7 +167,7 @@ pub fn swaps(config: &Config) -> bool {
 }
 
 /// Points a family's plan at the caller's operands.
-fn bind(mut plan: Plan, config: &Config) -> Plan {
+pub fn bind(mut plan: Plan, config: &Config) -> Plan {
     if swaps(config) {
         args::rebind(&mut plan, &[1, 0, 2, 3, 4].map(|operand| args::transposed(args::operand_args(operand))));
     }

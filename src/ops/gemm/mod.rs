@@ -20,14 +20,13 @@ pub(super) mod windows;
 
 pub use example::example;
 pub use families::FAMILIES;
-pub(super) use families::interleaved;
+pub(super) use families::{Methods, interleaved};
 pub use fused::Fused;
 use kinship::Borrower;
 pub use pose::pose;
 pub use text::parse_size;
 use windows::Windows;
 
-use super::Operand;
 use super::fusion::{Sides, Spread};
 use super::problem::require;
 use crate::device::Description;
@@ -212,24 +211,6 @@ impl Gemm {
         require([self.m, self.n, self.k, self.batch].iter().all(|&size| size <= MAX_SIZE), || {
             format!("m, n, k and the batch must be at most {MAX_SIZE}")
         })
-    }
-
-    pub(super) fn flops(&self) -> f64 {
-        let per_term = if self.math.dtype.is_complex() { 8.0 } else { 2.0 };
-        per_term * self.m as f64 * self.n as f64 * self.k as f64 * self.batch as f64
-    }
-
-    pub(super) fn operands(&self) -> Vec<Operand> {
-        let (dtype, output) = (self.math.dtype, self.math.output());
-        let input = |x: usize, Access { along_k, alignment }: Access| match along_k {
-            true => self.rows([x, self.k], alignment, dtype),
-            false => self.rows([self.k, x], alignment, dtype).t(),
-        };
-        vec![
-            Operand { name: "A", dtype, layout: input(self.m, self.a) },
-            Operand { name: "B", dtype, layout: input(self.n, self.b).t() },
-            Operand { name: "C", dtype: output, layout: self.rows([self.m, self.n], self.c_alignment, output) },
-        ]
     }
 
     /// A batch that is stored by rows. They are moved and padded only if they would be better aligned than is asked.

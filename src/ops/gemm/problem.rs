@@ -1,6 +1,7 @@
 //! A product as the tuner sees it.
 
-use super::{Borrower, FAMILIES, Gemm};
+use super::families::{bind, interleaved};
+use super::{Access, Borrower, FAMILIES, Gemm};
 use crate::config::{Config, Family};
 use crate::device::Description;
 use crate::dtype::Dtype;
@@ -19,15 +20,31 @@ impl Problem for Gemm {
     }
 
     fn flops(&self) -> f64 {
-        self.flops()
+        let per_term = if self.math.dtype.is_complex() { 8.0 } else { 2.0 };
+        per_term * self.m as f64 * self.n as f64 * self.k as f64 * self.batch as f64
     }
 
     fn operands(&self) -> Vec<Operand> {
-        self.operands()
+        let (dtype, output) = (self.math.dtype, self.math.output());
+        let input = |x: usize, Access { along_k, alignment }: Access| match along_k {
+            true => self.rows([x, self.k], alignment, dtype),
+            false => self.rows([self.k, x], alignment, dtype).t(),
+        };
+        vec![
+            Operand { name: "A", dtype, layout: input(self.m, self.a) },
+            Operand { name: "B", dtype, layout: input(self.n, self.b).t() },
+            Operand { name: "C", dtype: output, layout: self.rows([self.m, self.n], self.c_alignment, output) },
+        ]
     }
 
     fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {
-        self.plan(config, device)
+        self.check_sizes()?;
+        let (methods, seen) = self.hand_to(config)?;
+        if self.m == 0 || self.n == 0 || self.batch == 0 {
+            let smallest = Self { m: self.m.max(1), n: self.n.max(1), batch: 1, ..*self }.plan(config, device)?;
+            return Ok(Plan { launches: Vec::new(), ..smallest });
+        }
+        Ok(bind((methods.plan)(&seen, config, device)?, config))
     }
 
     fn miniature(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
@@ -35,7 +52,7 @@ impl Problem for Gemm {
     }
 
     fn defaults(&self, device: &Description) -> Vec<Config> {
-        self.defaults(device)
+        interleaved(self.baseline_defaults(device), self.rival_defaults(device), |config| self.time(config, device))
     }
 
     fn borrower<'a>(&'a self, device: &'a Description) -> Borrow<'a> {
@@ -56,7 +73,8 @@ impl Problem for Gemm {
     }
 
     fn self_test(&self, config: &Config, device: &Description) -> Option<SelfTest> {
-        self.self_test(config, device)
+        let (methods, seen) = self.hand_to(config).ok()?;
+        (methods.self_test)(&seen, config, device)
     }
 
     fn excerpt(&self) -> Option<Op> {

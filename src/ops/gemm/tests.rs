@@ -4,6 +4,7 @@ use crate::device::Description;
 use crate::device::DeviceKind;
 use crate::device::samples::{hopper, polaris};
 use crate::error::Error;
+use crate::ops::problem::Problem;
 use crate::ops::{Loan, Op};
 
 fn gemm(text: &str) -> Gemm {
@@ -97,6 +98,28 @@ fn a_miniature_and_an_excerpt_run_the_same_program() {
             let operands = miniature.operands();
             assert_eq!(Gemm::of([0, 1, 2].map(|index| operands[index].layout), gemm.math), miniature);
         }
+    }
+}
+
+#[test]
+fn every_family_has_its_own_name_and_swap_for_its_first_knob() {
+    for family in FAMILIES.iter() {
+        let first = &family.knobs[0];
+        assert_eq!((first.name, first.values, first.absent), ("swap", &[0, 1][..], 0), "{}", family.name);
+        assert_eq!(Op::all_families().iter().filter(|other| other.name == family.name).count(), 1, "{}", family.name);
+    }
+}
+
+/// The tests on devices find the families that they are to check in this way.
+#[test]
+fn every_family_fits_a_small_product_with_no_knob_set() {
+    let problems = ["f32", "f16", "bf16", "f64"].map(|dtype| gemm(&format!("64 dtype={dtype}")));
+    for family in FAMILIES.iter() {
+        let config = family.config("").unwrap();
+        let fits = |device: &Description| {
+            problems.iter().any(|gemm| gemm.plan(&config, device).is_ok() && gemm.time(&config, device).is_some())
+        };
+        assert!([hopper(), polaris(), cpu(8)].iter().any(fits), "{config}");
     }
 }
 

@@ -95,7 +95,8 @@ fn random_case(rng: &mut SmallRng, most: usize) -> Case {
     Case { x, w, stride, padding, dilation, groups }
 }
 
-/// Checks a random config of a family, among those that can gather windows, on a few random convolutions.
+/// Checks a random config of a family, among those that can gather windows, on a few random convolutions. A family that
+/// gathers none gets convolutions that are plain products.
 pub fn check_random_convolutions<T: Number>(
     device: &Device,
     family: &str,
@@ -104,21 +105,20 @@ pub fn check_random_convolutions<T: Number>(
     most: usize,
 ) {
     let mut rng = SmallRng::seed_from_u64(seed);
-    let takes = |config: &Config| {
-        ["2x8x8x8:8x3x3", "2x8x8x8:8x1x1", "2x6x3x2:8x1x1"].iter().all(|shape| {
-            let op: Op = format!("conv2d {shape} dtype={} precision={precision}", T::NAME).parse().unwrap();
-            op.fits(config, describe(device))
-        })
-    };
-    let mut configs = std::iter::repeat_with(|| random_config::<T>(device, family, precision, &mut rng));
-    let config = configs.find(|config| family == "wgmma" || takes(config)).unwrap();
+    let ops: [Op; 3] = ["2x8x8x8:8x3x3", "2x8x8x8:8x1x1", "2x6x3x2:8x1x1"]
+        .map(|shape| format!("conv2d {shape} dtype={} precision={precision}", T::NAME).parse().unwrap());
+    let refusal = ops[0].plan(&ops[0].parse_config(family).unwrap(), describe(device)).err();
+    let gathers = !refusal.is_some_and(|error| error.to_string().contains("cannot gather windows"));
+    let takes = |config: &Config| !gathers || ops.iter().all(|op| op.fits(config, describe(device)));
+    let configs = std::iter::repeat_with(|| random_config::<T>(device, family, precision, &mut rng));
+    let config = configs.take(1000).find(takes).expect("no config of the family takes windows");
     println!("{} {precision} seed {seed}: {config}", T::NAME);
     let engine = untuned(device).precision(precision).pin(config.to_string()).build().unwrap();
     for is_fused in [false, true] {
         let mut cases = std::iter::repeat_with(|| random_case(&mut rng, most));
         let is_matrix =
             |case: &Case| (case.w[1] * case.w[2], case.stride, case.padding, case.groups) == (1, [1; 2], [0; 4], 1);
-        cases.find(|case| family != "wgmma" || is_matrix(case)).unwrap().check::<T>(&engine, is_fused);
+        cases.find(|case| gathers || is_matrix(case)).unwrap().check::<T>(&engine, is_fused);
     }
 }
 
@@ -248,8 +248,11 @@ pub fn check_winograd_on(device: &Device, family: &str) {
 
 #[test]
 fn winograd_stays_within_its_bound_with_filters_kept_or_not() {
-    for family in families::<f32>(device(), Precision::Ieee) {
-        check_winograd_on(device(), if family == "tiled" { "winograd" } else { "winograd-packed" });
+    let products = families::<f32>(device(), Precision::Ieee);
+    for (family, product) in [("winograd", "tiled"), ("winograd-packed", "packed")] {
+        if products.contains(&product) {
+            check_winograd_on(device(), family);
+        }
     }
     let engine = untuned(device()).pin("winograd:swap=1,wave=2").build().unwrap();
     check_winograd::<f64>(&engine, Case::new([1, 70, 6, 4], [5, 3, 3], 0), 2_f64.powi(-53));

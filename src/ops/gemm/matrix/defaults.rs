@@ -42,7 +42,7 @@ const MMA: &[&str] = &[
 
 /// Those that fit, with their estimates. The fastest is first.
 pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<(f64, Config)> {
-    ranked(candidates(gemm, device), |config| time(gemm, config, device))
+    ranked(candidates(gemm, device), |config| gemm.time(config, device))
 }
 
 /// All of them, each way round, if the matrix units compete at all.

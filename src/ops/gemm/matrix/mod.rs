@@ -11,17 +11,30 @@ pub mod mma;
 mod tests;
 pub mod wgmma;
 
-pub use defaults::{adapt, candidates, defaults, ranked};
+pub use defaults::{defaults, ranked};
 
 use super::split::FAN_IN;
-use super::{Gemm, tiled};
-use crate::config::Config;
+use super::{Gemm, Methods, tiled};
+use crate::config::{Config, Family};
 use crate::device::Description;
 use crate::ops::dialect::AMPERE;
 use crate::ops::{Op, SelfTest};
 use crate::plan::Plan;
 use arithmetic::Arithmetic;
+use defaults::{adapt, candidates};
 use kernel::Kernel;
+
+pub static MMA: Methods = Methods {
+    gathers_windows: true,
+    ..methods(&mma::FAMILY, |gemm, device| candidates(gemm, device).filter(|config| !is_wgmma(config)).collect())
+};
+
+/// Its copy engine cannot gather windows.
+pub static WGMMA: Methods = methods(&wgmma::FAMILY, |gemm, device| candidates(gemm, device).filter(is_wgmma).collect());
+
+const fn methods(family: &'static Family, defaults: fn(&Gemm, &Description) -> Vec<Config>) -> Methods {
+    Methods { plan_test, adapt, self_test, ..Methods::new(family, plan, least_test, time, defaults) }
+}
 
 /// The bytes in a line of a tile, and so in a step of the main loop.
 const LINE: u32 = 128;
@@ -48,26 +61,26 @@ fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Result<Kernel, 
     if is_wgmma(config) { wgmma::kernel(gemm, config, device) } else { mma::kernel(gemm, config, device) }
 }
 
-pub fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     let kernel = kernel(gemm, config, device)?;
     kernel.plan(&kernel.choose_split(device)?, device.compute_units as usize, device)
 }
 
 /// A whole tile each way, and all but one of the pieces of a test.
-pub fn least_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<[u32; 3], String> {
+fn least_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<[u32; 3], String> {
     let Kernel { tile: [m, n], tiling, .. } = kernel(gemm, config, device)?;
     Ok([m, n, ((TEST_PIECES - 1) * tiling.step) as u32])
 }
 
 /// All tiles but one are cut, and work-groups that take several jobs are few.
-pub fn plan_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+fn plan_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     let kernel = kernel(gemm, config, device)?;
     kernel.plan(&kernel.tiling.cut(kernel.tiling.tiles - 1, TEST_PIECES), 3, device)
 }
 
 /// The estimate for a config, if it fits.
-pub fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
-    let kernel = kernel(&gemm.as_seen_by(config), config, device).ok()?;
+fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
+    let kernel = kernel(gemm, config, device).ok()?;
     Some(cost::estimate(&kernel, &kernel.choose_split(device).ok()?, device))
 }
 
@@ -79,7 +92,7 @@ pub fn time_of_tiled(gemm: &Gemm, config: &Config, device: &Description) -> Opti
 
 /// A test declares about as much local memory as any config that it stands for. `mma` has two, since it can do with
 /// what the driver admits to.
-pub fn self_test(gemm: &Gemm, config: &Config, device: &Description) -> Option<SelfTest> {
+fn self_test(gemm: &Gemm, config: &Config, device: &Description) -> Option<SelfTest> {
     let (feature, settings) = match kernel(gemm, config, device).ok()?.local_bytes {
         _ if is_wgmma(config) => ("wgmma", "tile_m=128,tile_n=256,stages=4,outboxes=2"),
         bytes if u64::from(bytes) > device.local_memory => ("mma with large tiles", "tile_m=128,tile_n=128,stages=8"),

@@ -5,6 +5,7 @@ use rand::{RngExt, SeedableRng};
 use super::*;
 use crate::device::samples::{hopper, polaris};
 use crate::ops::gemm::{Borrower, FAMILIES, MAX_SIZE};
+use crate::ops::problem::Problem;
 use crate::plan::Arg;
 
 const KINDS: [&str; 6] =

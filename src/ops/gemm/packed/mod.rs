@@ -2,10 +2,8 @@
 
 mod defaults;
 
-pub use defaults::defaults;
-
 use super::args::{gemm_args, int, program};
-use super::{Gemm, MAX_SIZE, require};
+use super::{Gemm, MAX_SIZE, Methods, require};
 use crate::config::{Config, Family, knobs};
 use crate::device::{Description, DeviceKind};
 use crate::dtype::Dtype;
@@ -44,6 +42,13 @@ knobs! {
 
 pub static FAMILY: Family = Family { name: "packed", knobs: KNOBS, presets: &[] };
 
+pub static METHODS: Methods = Methods {
+    plan_test,
+    gathers_windows: true,
+    is_baseline: true,
+    ..Methods::new(&FAMILY, plan, least_test, time, defaults::defaults)
+};
+
 /// No CPU has more vector registers.
 const MAX_REGISTERS: u32 = 32;
 
@@ -75,18 +80,18 @@ impl Knobs {
     }
 }
 
-pub fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     plan_knobs(gemm, Knobs::from(config), device)
 }
 
 /// A whole micro-tile each way, and several blocks of k.
-pub fn least_test(gemm: &Gemm, config: &Config, _: &Description) -> Result<[u32; 3], String> {
+fn least_test(gemm: &Gemm, config: &Config, _: &Description) -> Result<[u32; 3], String> {
     let knobs = test_knobs(gemm, config);
     let [m, n] = knobs.micro_tile(gemm.math.dtype);
     Ok([m, n, 5 * knobs.block_k])
 }
 
-pub fn plan_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+fn plan_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     plan_knobs(gemm, test_knobs(gemm, config), device)
 }
 
@@ -99,8 +104,8 @@ fn test_knobs(gemm: &Gemm, config: &Config) -> Knobs {
 
 /// The multiply-adds that each core makes, those of unused lanes and rows included. A micro-kernel with more loads
 /// than multiply-adds is held to the pace of its loads.
-pub fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
-    let (gemm, knobs, dtype) = (gemm.as_seen_by(config), Knobs::from(config), gemm.math.dtype);
+fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
+    let (knobs, dtype) = (Knobs::from(config), gemm.math.dtype);
     let [rows, columns] = knobs.micro_tile(dtype).map(|side| side as usize);
     let tiles = gemm.m.div_ceil(rows) as f64 * gemm.n.div_ceil(columns) as f64 * gemm.batch as f64;
     let vectors = f64::from(knobs.micro_m * knobs.micro_vectors).max(f64::from(knobs.micro_m + knobs.micro_vectors));

@@ -91,7 +91,7 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     let mut all: Vec<(bool, Config)> = Vec::new();
     for (name, preset) in FAMILY.preset_configs() {
         let suits = !is_nvidia && (is_amd || name.starts_with("float4"));
-        let splitting = with_split(gemm, &preset, device);
+        let splitting = with_split(&gemm.as_seen_by(&preset), &preset, device);
         all.extend([preset].into_iter().chain(splitting).map(|config| (suits, config)));
     }
     // The other configs are made for products that are no taller than they are wide. A tall one gets their mirror
@@ -111,7 +111,8 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
         let configs = narrow.flat_map(|settings| FAMILY.config(&format!("{common},{settings}")));
         all.extend(configs.map(|config| (true, if is_tall { mirrored(&config) } else { config })));
     }
-    all.sort_by_cached_key(|(suits, config)| (!suits, time(gemm, config, device).map_or(u64::MAX, |time| time as u64)));
+    let rank = |config: &Config| time(&gemm.as_seen_by(config), config, device).map_or(u64::MAX, |time| time as u64);
+    all.sort_by_cached_key(|(suits, config)| (!suits, rank(config)));
     all.into_iter().map(|(_, config)| config).chain(FAMILY.config(LAST_RESORT)).collect()
 }
 
@@ -130,12 +131,11 @@ fn with_split(gemm: &Gemm, config: &Config, device: &Description) -> Option<Conf
     (time(gemm, &splitting, device)? < 0.9 * time(gemm, config, device)?).then_some(splitting)
 }
 
-/// The estimate for a config, if it fits.
+/// The estimate for a config, if it fits, on the product that its kernel sees.
 pub fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
-    let gemm = gemm.as_seen_by(config);
-    let geometry = Geometry::new(&gemm, config.into(), device).ok()?;
-    let split = choose_split(&gemm, &geometry, device).ok()?;
-    let penalty = if swaps(config) { swap_penalty(&gemm, device) } else { 0.0 };
+    let geometry = Geometry::new(gemm, config.into(), device).ok()?;
+    let split = choose_split(gemm, &geometry, device).ok()?;
+    let penalty = if swaps(config) { swap_penalty(gemm, device) } else { 0.0 };
     // The model is of `f32`. This changes no order within the family, but puts other families in their place.
     let words = (gemm.math.dtype.sum().size() / size_of::<f32>()) as f64;
     Some(words * (estimate(&geometry, &split, gemm.k, device) + penalty))

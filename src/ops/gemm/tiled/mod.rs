@@ -7,11 +7,11 @@ mod llvmpipe;
 mod loads;
 mod source;
 
-pub use defaults::{adapt, defaults, time};
+pub use defaults::{defaults, time};
 
 use super::args::gemm_args;
 use super::split::{FAN_IN, Split};
-use super::{Gemm, require};
+use super::{Gemm, Methods, matrix, require};
 use crate::config::{Config, Family, knobs};
 use crate::device::Description;
 use crate::ops::dialect::device_fence;
@@ -61,19 +61,27 @@ knobs! {
 
 pub static FAMILY: Family = Family { name: "tiled", knobs: KNOBS, presets: defaults::PRESETS };
 
-pub fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+pub static METHODS: Methods = Methods {
+    plan_test,
+    adapt: defaults::adapt,
+    gathers_windows: true,
+    is_baseline: true,
+    ..Methods::new(&FAMILY, plan, least_test, matrix::time_of_tiled, defaults)
+};
+
+fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     let geometry = Geometry::new(gemm, config.into(), device)?;
     plan_split(gemm, &geometry, choose_split(gemm, &geometry, device)?, device)
 }
 
 /// A whole tile each way, and all but one of the pieces of a test.
-pub fn least_test(_: &Gemm, config: &Config, device: &Description) -> Result<[u32; 3], String> {
+fn least_test(_: &Gemm, config: &Config, device: &Description) -> Result<[u32; 3], String> {
     let knobs = Knobs::from(config);
     Ok([knobs.tile_m, knobs.tile_n, (test_pieces(&knobs, device) as u32 - 1) * knobs.step()])
 }
 
 /// If the program can split k, all tiles but one are cut.
-pub fn plan_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+fn plan_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     let geometry = Geometry::new(gemm, config.into(), device)?;
     let split = match geometry.can_split {
         true if device.is_llvmpipe() && gemm.k > llvmpipe::depth(&geometry) => llvmpipe::split(&geometry)?,
