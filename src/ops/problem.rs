@@ -49,3 +49,9 @@ pub trait Problem: fmt::Display {
 pub fn require(holds: bool, reason: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(reason()) }
 }
+
+/// The kernels of products and convolutions number their work-items in `int`.
+pub fn check_work_items(plan: Plan) -> Result<Plan, String> {
+    let fits = plan.launches.iter().all(|launch| launch.groups.saturating_mul(launch.group_size) <= i32::MAX as usize);
+    require(fits, || "it needs too many work-items".to_owned()).map(|()| plan)
+}

@@ -5,7 +5,7 @@ use crate::config::{Config, Family, knobs};
 use crate::device::Description;
 use crate::ops::dialect::{self, part};
 use crate::ops::gemm::args::int;
-use crate::ops::problem::require;
+use crate::ops::problem::{Problem, require};
 use crate::ops::{Loan, Op, fusion};
 use crate::plan::{Arg, Launch, Plan, constants};
 
@@ -59,7 +59,6 @@ pub fn plan(conv: &Conv, config: &Config, device: &Description) -> Result<Plan, 
         .chain([batch, filters, channels, input[0], input[1], output[0], output[1], top, left].map(int));
     let (items, group_size) =
         (batch * blocks.iter().product::<usize>(), device.max_group_size.min(knobs.threads as usize));
-    require(items + group_size <= i32::MAX as usize, || "it needs too many work-items".to_owned())?;
     let launch = Launch::new("convolve", items.div_ceil(group_size), group_size, args.collect());
 
     let pair = |name: &str, [h, w]: [usize; 2]| constants(name, [("_H", h as u32), ("_W", w as u32)]);
@@ -108,6 +107,6 @@ pub fn loan(conv: &Conv, other: &Conv, winner: &Config, device: &Description) ->
     let doublings =
         |axis: usize| (conv.geometry.output()[axis] as f64 / other.geometry.output()[axis] as f64).log2().abs();
     let doubt = doublings(0) + doublings(1);
-    let suits = kind(conv) == kind(other) && doubt < 3.0 && plan(conv, winner, device).is_ok();
+    let suits = kind(conv) == kind(other) && doubt < 3.0 && conv.plan(winner, device).is_ok();
     suits.then(|| Loan { config: winner.clone(), is_close: doubt < 1.0, doubt })
 }

@@ -40,13 +40,16 @@ pub fn product(conv: &Conv, form: Form) -> Gemm {
 }
 
 /// Points the product's plan at the convolution's operands.
-pub fn bind(conv: &Conv, form: Form, plan: &mut Plan, device: &Description) -> Result<(), String> {
+pub fn bind(conv: &Conv, form: Form, plan: &mut Plan, device: &Description) {
     let geometry = &conv.geometry;
     let ([filters, channels], [taps, pixels, outputs]) = (geometry.per_group(), geometry.areas());
     // In a plain product of one group, the items are images, which share their filters and their bias.
     let per_item = if geometry.groups > 1 { filters } else { 0 };
     let (copying, [w, x], planes) = match form {
-        Form::Blocks => make_blocks(conv, plan, device).map(|(launch, copies)| (Some(launch), copies, blocks(conv)))?,
+        Form::Blocks => {
+            let (launch, copies) = make_blocks(conv, plan, device);
+            (Some(launch), copies, blocks(conv))
+        }
         _ => {
             let w = strided(W, [per_item * channels * taps, channels * taps, 1]);
             (None, [w, strided(X, [channels * pixels, pixels, 1])], channels)
@@ -63,7 +66,6 @@ pub fn bind(conv: &Conv, form: Form, plan: &mut Plan, device: &Description) -> R
     if !conv.fusion.is_empty() {
         conv.fusion.define(&mut plan.source);
     }
-    Ok(())
 }
 
 /// The values of `WINDOW_PARAMETERS`, for an input that has so many `planes` in each group.
@@ -92,7 +94,7 @@ pub fn moved_to_blocks(conv: &Conv) -> usize {
 }
 
 /// The launch that makes the copies, and what the product then takes for A and B.
-fn make_blocks(conv: &Conv, plan: &mut Plan, device: &Description) -> Result<(Launch, [OperandArgs; 2]), String> {
+fn make_blocks(conv: &Conv, plan: &mut Plan, device: &Description) -> (Launch, [OperandArgs; 2]) {
     let ([filters, channels], [taps, pixels, _]) = (conv.geometry.per_group(), conv.geometry.areas());
     let (width, counts) = (conv.math.dtype.widest_load() as usize, block_counts(conv));
     let [w_start, x_start] = counts.map(|count| reserve(conv, plan, count * width));
@@ -104,5 +106,5 @@ fn make_blocks(conv: &Conv, plan: &mut Plan, device: &Description) -> Result<(La
     plan.source.parts.push(part!("conv/blocks.cl"));
     let (terms, image) = (blocks(conv) * width * taps, blocks(conv) * width * pixels);
     let copies = [in_scratch(w_start, [filters * terms, terms, 1]), in_scratch(x_start, [image, 0, 0])];
-    Ok((mover("make_blocks", counts[0] + counts[1], args, device)?, copies))
+    (mover("make_blocks", counts[0] + counts[1], args, device), copies)
 }

@@ -120,8 +120,8 @@ impl Lowered<'_> {
     fn complete(&self, mut plan: Plan, device: &Description) -> Result<Plan, String> {
         let (conv, own_scratch) = (self.conv, plan.scratch_bytes);
         match self.form {
-            Form::Winograd => winograd::surround(conv, &mut plan, device)?,
-            form => implicit::bind(conv, form, &mut plan, device)?,
+            Form::Winograd => winograd::surround(conv, &mut plan, device),
+            form => implicit::bind(conv, form, &mut plan, device),
         }
         let operands = conv.tensors().iter().map(|(_, shape)| shape.iter().product::<usize>()).sum::<usize>();
         let room = device.memory.saturating_sub((operands * conv.math.dtype.size()) as u64).min(device.max_buffer);
@@ -141,8 +141,7 @@ pub fn reserve(conv: &Conv, plan: &mut Plan, elements: usize) -> usize {
 }
 
 /// A launch of at least so many work-items.
-pub fn mover(kernel: &'static str, items: usize, args: Vec<Arg>, device: &Description) -> Result<Launch, String> {
-    require(items <= i32::MAX as usize - MOVERS, || "it needs too many work-items".to_owned())?;
+pub fn mover(kernel: &'static str, items: usize, args: Vec<Arg>, device: &Description) -> Launch {
     let group_size = MOVERS.min(device.max_group_size);
-    Ok(Launch::new(kernel, items.div_ceil(group_size).max(1), group_size, args))
+    Launch::new(kernel, items.div_ceil(group_size).max(1), group_size, args)
 }

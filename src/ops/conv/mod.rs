@@ -18,7 +18,7 @@ pub use winograd::transform_filters;
 
 use super::fusion::{Fusion, SIDES, Spread};
 use super::gemm::{self, Math};
-use super::problem::{Borrow, Problem, require};
+use super::problem::{Borrow, Problem, check_work_items, require};
 use super::{Op, Operand, SelfTest};
 use crate::config::{Config, Family};
 use crate::device::Description;
@@ -155,7 +155,9 @@ impl Problem for Conv {
     }
 
     fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {
-        if direct::owns(config) { direct::plan(self, config, device) } else { self.lower(config)?.plan(device) }
+        let plan =
+            if direct::owns(config) { direct::plan(self, config, device) } else { self.lower(config)?.plan(device) };
+        plan.and_then(check_work_items)
     }
 
     fn miniature(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {

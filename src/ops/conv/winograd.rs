@@ -86,7 +86,7 @@ pub fn product(conv: &Conv) -> Gemm {
 }
 
 /// Puts the transforms before and after the product's launches.
-pub fn surround(conv: &Conv, plan: &mut Plan, device: &Description) -> Result<(), String> {
+pub fn surround(conv: &Conv, plan: &mut Plan, device: &Description) {
     let Conv { geometry, fusion, .. } = conv;
     let ([filters, channels], [w_pitch, pitch]) = (geometry.per_group(), pitches(geometry));
     let (([bias, residual], kept), mut lengths) = (fusion.positions(2), lengths(geometry));
@@ -121,15 +121,14 @@ pub fn surround(conv: &Conv, plan: &mut Plan, device: &Description) -> Result<()
         // A side that is not given is never read.
         &[y, bias.unwrap_or(0), residual.unwrap_or(0)].map(tensor).concat(),
     ];
-    plan.launches.insert(0, mover("to_points", w_count + geometry.channels * count, to_points.concat(), device)?);
-    plan.launches.push(mover("from_points", geometry.filters * count, from_points.concat(), device)?);
+    plan.launches.insert(0, mover("to_points", w_count + geometry.channels * count, to_points.concat(), device));
+    plan.launches.push(mover("from_points", geometry.filters * count, from_points.concat(), device));
 
     let y_width = conv.alignment(geometry.output()[1]).min(TILE as u32);
     let own = [("NEAR_EIGHTHS", NEAR_EIGHTHS), ("FAR_EIGHTHS", FAR_EIGHTHS), ("Y_WIDTH", y_width)];
     plan.source.constants.extend([constants("", own), fusion::constants(fusion.spreads())].concat());
     plan.source.parts.extend([part!("dialect/divide.h"), part!("fusion/finish.cl"), part!("conv/winograd.cl")]);
     fusion.define(&mut plan.source);
-    Ok(())
 }
 
 /// What `to_points` makes of 3x3 filters in so many groups, with one rounding. The padding holds zeros.

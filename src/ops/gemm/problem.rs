@@ -6,7 +6,7 @@ use crate::config::{Config, Family};
 use crate::device::Description;
 use crate::dtype::Dtype;
 use crate::element::Precision;
-use crate::ops::problem::{Borrow, Problem};
+use crate::ops::problem::{Borrow, Problem, check_work_items};
 use crate::ops::{Op, Operand, SelfTest};
 use crate::plan::Plan;
 
@@ -44,7 +44,7 @@ impl Problem for Gemm {
             let smallest = Self { m: self.m.max(1), n: self.n.max(1), batch: 1, ..*self }.plan(config, device)?;
             return Ok(Plan { launches: Vec::new(), ..smallest });
         }
-        Ok(bind((methods.plan)(&seen, config, device)?, config))
+        check_work_items(bind((methods.plan)(&seen, config, device)?, config))
     }
 
     fn miniature(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {

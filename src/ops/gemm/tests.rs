@@ -249,3 +249,10 @@ fn a_size_past_the_kernels_counters_is_refused() {
     let huge = Gemm::dense([1, 1, MAX_SIZE + 1], [false; 2], 1, Math::default());
     assert!(Op::Gemm(huge).no_kernel_fits(&hopper()).to_string().contains("1073741824"));
 }
+
+#[test]
+fn a_launch_of_too_many_work_items_is_refused() {
+    let config = Config::parse("tiled", &FAMILIES).unwrap();
+    assert!(gemm("131072x131072x8").plan(&config, &hopper()).is_ok());
+    assert!(gemm("262144x131072x8").plan(&config, &hopper()).unwrap_err().contains("too many work-items"));
+}

@@ -109,7 +109,6 @@ fn choose_split(gemm: &Gemm, geometry: &Geometry, device: &Description) -> Resul
 
 fn plan_split(gemm: &Gemm, geometry: &Geometry, split: Split, device: &Description) -> Result<Plan, String> {
     let (groups, group_size) = (split.jobs(), geometry.knobs.threads() as usize);
-    require(groups.saturating_mul(group_size) <= i32::MAX as usize, || "it needs too many work-items".to_owned())?;
     let scratch_bytes = geometry.tiling.partial_bytes(&split);
     require(scratch_bytes as u64 <= device.max_buffer, || format!("it needs {scratch_bytes} bytes of scratch"))?;
 
