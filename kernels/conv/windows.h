@@ -4,12 +4,9 @@
 // a tap on a channel: terms count channels, then the rows of the filter, then its columns. An element of B lies at the
 // sum of its window's offset and its term's, unless it falls in the padding and is 0.
 //
-//   HAS_TAPS  whether a filter is larger than 1x1
-//   BORDER    how padding is found: there is none, by masks for filters of up to 16x16, or by coordinates
-
-#define BY_MASKS 1
-#define BY_COORDINATES 2
-#define MASK_BITS 16
+//   HAS_TAPS   whether a filter is larger than 1x1
+//   BORDER     how padding is found: BY_MASKS, BY_COORDINATES, or neither if there is none
+//   MASK_BITS  the longest side of a filter whose padding is found by masks
 
 #define WINDOW_PARAMETERS \
     long pixels, long pixel_columns, long taps, long tap_columns, int height, int width, int image_stride, \

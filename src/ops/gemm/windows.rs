@@ -34,7 +34,14 @@ pub enum Pack {
 
 impl Windows {
     pub(super) fn constants(self) -> Vec<(String, u32)> {
-        constants("", [("HAS_TAPS", self.has_taps.into()), ("BORDER", self.border as u32)])
+        let macros = [
+            ("HAS_TAPS", self.has_taps.into()),
+            ("BORDER", self.border as u32),
+            ("BY_MASKS", Border::Masks as u32),
+            ("BY_COORDINATES", Border::Coordinates as u32),
+            ("MASK_BITS", MASK_BITS as u32),
+        ];
+        constants("", macros)
     }
 }
 
