@@ -3,12 +3,12 @@
 use std::fmt;
 
 use bytemuck::{Pod, Zeroable};
-use ndarray::{ArrayView, ArrayViewMut, CowArray, Dimension};
+use ndarray::{Array, ArrayView, ArrayViewMut, CowArray, Dimension};
 use num_complex::Complex64;
 
-use crate::backend::host;
 use crate::dtype::Dtype;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::view;
 
 /// A type that a tensor can hold: any [`Element`](crate::Element), `i32`, `u32` or `bool`. It cannot be implemented
 /// outside this crate.
@@ -79,9 +79,17 @@ impl Stored for bool {
         mut array: ArrayViewMut<'_, bool, D>,
         fill: impl FnOnce(ArrayViewMut<'_, Truth, D>) -> Result<()>,
     ) -> Result<()> {
-        let mut bytes = host::zeros_of(array.raw_dim())?;
+        let mut bytes = zeros_of(array.raw_dim())?;
         fill(bytes.view_mut()).map(|()| array.zip_mut_with(&bytes, |value, &byte| *value = Self::from_plain(byte)))
     }
+}
+
+/// An array of zeros. A product can be larger than the host's memory, and that must be an error rather than an abort.
+pub fn zeros_of<T: Zeroable, D: Dimension>(shape: D) -> Result<Array<T, D>> {
+    let elements = view::elements(shape.slice());
+    let buffer = usize::try_from(elements).ok().and_then(|len| bytemuck::try_zeroed_vec(len).ok());
+    let array = buffer.and_then(|buffer| Array::from_shape_vec(shape, buffer).ok());
+    array.ok_or(Error::OutOfHostMemory { bytes: elements.saturating_mul(size_of::<T>() as u128) })
 }
 
 /// A `bool` on a device: a byte that is 0 or 1.

@@ -2,15 +2,13 @@
 
 use bytemuck::Zeroable;
 use gemm::Parallelism;
-use ndarray::{
-    Array, Array3, ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, Axis, Dimension, Ix3, LinalgScalar, Zip,
-};
+use ndarray::{Array3, ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, Axis, Ix3, LinalgScalar, Zip};
 
 use crate::element::sealed::Sealed;
 use crate::element::{Element, ProductOf};
-use crate::error::{Error, Result};
-use crate::value::Plain;
-use crate::{fork, view};
+use crate::error::Result;
+use crate::fork;
+use crate::value::{Plain, zeros_of};
 
 /// Sets each item of C to alpha · A · B + beta · C. The shapes must agree, but an input of one item serves all.
 ///
@@ -41,15 +39,7 @@ pub fn multiply<T: Element, U: ProductOf<T>>(
     Ok(())
 }
 
-/// An array of zeros. A product can be larger than the host's memory, and that must be an error rather than an abort.
-pub fn zeros_of<T: Zeroable, D: Dimension>(shape: D) -> Result<Array<T, D>> {
-    let elements = view::elements(shape.slice());
-    let buffer = usize::try_from(elements).ok().and_then(|len| bytemuck::try_zeroed_vec(len).ok());
-    let array = buffer.and_then(|buffer| Array::from_shape_vec(shape, buffer).ok());
-    array.ok_or(Error::OutOfHostMemory { bytes: elements.saturating_mul(size_of::<T>() as u128) })
-}
-
-/// The same for a batch.
+/// A batch of zeros.
 pub fn zeros<T: Zeroable>([items, rows, columns]: [usize; 3]) -> Result<Array3<T>> {
     zeros_of(Ix3(items, rows, columns))
 }

@@ -9,10 +9,10 @@ use ndarray::{Array, ArrayViewD, Dimension, IntoDimension, Ix2, Ix3, IxDyn, Slic
 use super::Rank;
 use super::memory::Memory;
 use super::resident::Resident;
-use crate::backend::{Binding, host};
+use crate::backend::Binding;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
-use crate::value::Value;
+use crate::value::{Value, zeros_of};
 use crate::view::View;
 
 /// A tensor in device memory, so that calls can follow each other with no copies. `D` is its number of axes, as in
@@ -73,7 +73,7 @@ impl<T: Value, D: Dimension> DeviceTensor<T, D> {
     /// Waits for the calls that write it, and copies it to the host.
     pub fn to_array(&self) -> Result<Array<T, D>> {
         self.resident.check_readable("the tensor", &self.view)?;
-        let mut array = host::zeros_of(self.raw_dim())?;
+        let mut array = zeros_of(self.raw_dim())?;
         self.resident.read_view(&self.view, array.view_mut().into_dyn()).map(|()| array)
     }
 
