@@ -72,6 +72,17 @@ impl Description {
         self.name.starts_with("llvmpipe")
     }
 
+    /// Whether it runs a group's work-items one after another, so that each needs vectors and a stretch of memory of
+    /// its own. llvmpipe is a CPU that runs them side by side, as a GPU does.
+    pub fn is_serial(&self) -> bool {
+        self.kind == DeviceKind::Cpu && !self.is_llvmpipe()
+    }
+
+    /// Whether AMD made it. Its drivers spell the name in two ways.
+    pub fn is_amd(&self) -> bool {
+        self.is_made_by("amd") || self.is_made_by("advanced micro")
+    }
+
     /// Whether the vendor's name contains `maker`, which is in lower case.
     pub fn is_made_by(&self, maker: &str) -> bool {
         self.vendor.to_lowercase().contains(maker)

@@ -101,9 +101,7 @@ impl Exporter {
 
     pub(crate) fn chooser(&self) -> Result<Chooser> {
         let (architecture, database) = (self.architecture.as_deref(), self.database.as_deref());
-        let suits = |device: &Description| {
-            self.target.suits(device) && architecture.is_none_or(|name| name == device.architecture)
-        };
+        let suits = |device: &Description| self.target.suits(device, architecture);
         let tuned = match &self.present {
             Some(device) => Some(device.clone()),
             None => choice::stored_device(database, self.device.as_deref(), suits)?,

@@ -37,30 +37,29 @@ impl Target {
         }
     }
 
-    /// Whether a device can run it, so that the device's winners are the ones to export.
-    pub(crate) fn suits(self, device: &Description) -> bool {
-        let is_amd = device.is_made_by("amd") || device.is_made_by("advanced micro");
-        match self {
+    /// Whether a device can run it and has the `architecture`, if one is named. Its winners are then the ones to export.
+    pub(crate) fn suits(self, device: &Description, architecture: Option<&str>) -> bool {
+        let can_run = match self {
             Self::OpenCl => true,
             Self::Cuda => device.nvidia_generation().is_some(),
-            Self::Hip => device.kind == DeviceKind::Gpu && is_amd,
+            Self::Hip => device.kind == DeviceKind::Gpu && device.is_amd(),
             Self::Wgsl => device.kind == DeviceKind::Gpu,
-        }
+        };
+        can_run && architecture.is_none_or(|name| name == device.architecture)
     }
 
     /// The device to plan for: one of this `architecture`, or else the `tuned` one, or else one that asks little.
     pub(crate) fn device(self, architecture: Option<&str>, tuned: Option<&Description>) -> Result<Description> {
-        let tuned = tuned.filter(|device| self.suits(device));
-        let own = tuned.filter(|device| architecture.is_none_or(|name| name == device.architecture));
+        let tuned = tuned.filter(|device| self.suits(device, architecture));
         let refuse = |cause: &str| Err(Error::invalid("architecture", architecture.unwrap_or_default(), cause));
-        match (self, own, architecture.map(nominal)) {
+        match (self, tuned, architecture.map(nominal)) {
             (Self::Wgsl, _, Some(_)) => refuse("WGSL is written for the limits that every WebGPU device has"),
             (Self::Wgsl, ..) => {
                 let compute_units = tuned.map_or(any_gpu().compute_units, |device| device.compute_units);
                 Ok(Description { local_memory: 16 << 10, compute_units, ..any_gpu() })
             }
             (_, Some(device), _) => Ok(device.clone()),
-            (_, _, Some(Some(device))) if self.suits(&device) => Ok(device),
+            (_, _, Some(Some(device))) if self.suits(&device, architecture) => Ok(device),
             (Self::OpenCl, _, Some(_)) => refuse("it must be like sm_90, gfx803 or x86_64-256"),
             (Self::Cuda, _, Some(_)) => refuse("for CUDA it must be like sm_90, from sm_50 on and with no suffix"),
             (Self::Hip, _, Some(_)) => refuse("for HIP it must be like gfx90a"),

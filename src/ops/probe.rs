@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::dialect::{AMPERE, HOPPER, part, program};
-use crate::device::{Description, DeviceKind};
+use crate::device::Description;
 use crate::dtype::Dtype;
 use crate::plan::{Arg, Launch, Plan, Source, constants};
 
@@ -136,7 +136,7 @@ impl Probe {
 /// The work-items of a group and the numbers that each handles at once. A CPU's vectors must be spelt out, and a GPU
 /// makes its own of work-items.
 fn shape(dtype: Dtype, device: &Description) -> (u32, u32) {
-    if device.kind != DeviceKind::Cpu || device.is_llvmpipe() {
+    if !device.is_serial() {
         return (device.max_group_size.min(256) as u32, 1);
     }
     let floats = device.vector_width.next_power_of_two().min(16);

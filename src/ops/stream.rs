@@ -6,7 +6,7 @@ use super::dialect::{part, program};
 use super::gemm::parse_size;
 use super::{Answer, Loan, Pattern};
 use crate::config::Config;
-use crate::device::{Description, DeviceKind};
+use crate::device::Description;
 use crate::dtype::Dtype;
 use crate::plan::Source;
 use crate::value::Plain;
@@ -19,11 +19,6 @@ pub const MAX_WIDTH: usize = 16;
 
 /// llvmpipe silently abandons a kernel's loops after 65,535 passes in all. Main loops may make this many.
 pub const LLVMPIPE_PASSES: u32 = 40_000;
-
-/// Whether a device runs a group's work-items one after another, so that each should keep to its own stretch of memory.
-pub fn is_serial(device: &Description) -> bool {
-    device.kind == DeviceKind::Cpu && !device.is_llvmpipe()
-}
 
 /// A program whose `parts` follow `kernels/stream/pack.h` and `place.h`. Whole and complex types can only be moved,
 /// unless the parts bring their own arithmetic.

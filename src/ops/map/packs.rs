@@ -50,7 +50,7 @@ pub fn defaults(map: &Map, device: &Description) -> Vec<Config> {
     // Packs that reach into the next row cost divisions for each element.
     let within_rows =
         |width: u32| if map.shape.len() > 1 && row % 4 == 0 { width.min(1 << row.trailing_zeros()) } else { width };
-    let settings = if stream::is_serial(device) {
+    let settings = if device.is_serial() {
         vec![format!("group=1,width={},passes=256", within_rows(MAX_WIDTH as u32))]
     } else {
         // Only a large map has work-items to spare, and with several inputs each has loads enough in flight.

@@ -70,7 +70,7 @@ pub fn miniature(reduce: &Reduce, config: &Config, device: &Description) -> Resu
 pub fn defaults(reduce: &Reduce, device: &Description) -> Vec<Config> {
     let width = num_integer::gcd(reduce.last_length(), reduce.dtype.widest_load() as usize);
     let (terms, pack_bytes) = (counts(reduce, width)[1], width * reduce.dtype.size());
-    let settings = if stream::is_serial(device) {
+    let settings = if device.is_serial() {
         // A core fetches ahead only where it reads many lines of cache in a row.
         let (span, unroll) = if reduce.is_along { (4, 2) } else { (16, 1) };
         vec![format!("group=1,team=1,width=16,span={span},unroll={unroll}")]
@@ -128,7 +128,7 @@ fn sharing(knobs: Knobs, device: &Description) -> Sharing {
         unroll: knobs.unroll as usize,
         groups: (knobs.waves * device.compute_units) as usize,
         // A shorter chain takes less time than the launch of another stage.
-        least_chain: if stream::is_serial(device) { 256 } else { 16 },
+        least_chain: if device.is_serial() { 256 } else { 16 },
         most_chain: most_chain.min(MAX_CHAIN),
     }
 }

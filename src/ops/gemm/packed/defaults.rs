@@ -2,7 +2,7 @@
 
 use super::FAMILY;
 use crate::config::Config;
-use crate::device::{Description, DeviceKind};
+use crate::device::Description;
 use crate::ops::gemm::Gemm;
 
 /// With no more rows or columns than these, an element of the other input is used too seldom to be worth packing.
@@ -27,7 +27,7 @@ const GENERAL_16: &[&str] = &[
 
 /// The most promising come first.
 pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
-    if device.kind != DeviceKind::Cpu || device.is_llvmpipe() {
+    if !device.is_serial() {
         return Vec::new();
     }
     let vector = 1 << device.vector_width.clamp(4, 16).ilog2();

@@ -5,7 +5,7 @@ mod defaults;
 use super::args::{gemm_args, int, program};
 use super::{Gemm, MAX_SIZE, Methods, require};
 use crate::config::{Config, Family, knobs};
-use crate::device::{Description, DeviceKind};
+use crate::device::Description;
 use crate::dtype::Dtype;
 use crate::ops::dialect::{part, parts};
 use crate::plan::{Arg, Launch, Plan, Source, constants};
@@ -113,8 +113,7 @@ fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
 }
 
 fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, String> {
-    require(device.kind == DeviceKind::Cpu, || "it is for CPU devices".to_owned())?;
-    require(!device.is_llvmpipe(), || "llvmpipe aborts on its vector loads".to_owned())?;
+    require(device.is_serial(), || "it is for CPU devices, but not llvmpipe, which aborts on its loads".to_owned())?;
     let is_complex = gemm.math.dtype.is_complex();
     require(knobs.dots == 0 || !is_complex, || "its dot products are for real types".to_owned())?;
     require(knobs.dots == 0 || gemm.windows.is_none(), || "its dot products take no windows".to_owned())?;

@@ -86,8 +86,7 @@ const LAST_RESORT: &str = "tile_m=4,tile_n=4,tile_k=4,thread_m=4,thread_n=4,stag
 
 /// The configs made for this maker's devices come first, and within each kind those that are estimated fastest.
 pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
-    let is_nvidia = device.is_made_by("nvidia");
-    let is_amd = device.is_made_by("amd") || device.is_made_by("advanced micro");
+    let (is_nvidia, is_amd) = (device.is_made_by("nvidia"), device.is_amd());
     let mut all: Vec<(bool, Config)> = Vec::new();
     for (name, preset) in FAMILY.preset_configs() {
         let suits = !is_nvidia && (is_amd || name.starts_with("float4"));
