@@ -16,6 +16,7 @@
 mod choice;
 pub(crate) mod manifest;
 mod names;
+mod nominal;
 mod passes;
 mod program;
 mod recorder;

@@ -10,6 +10,7 @@ mod probe;
 mod problem;
 pub mod reduce;
 mod stream;
+mod text;
 
 use std::fmt;
 use std::str::FromStr;

@@ -8,17 +8,18 @@ use crate::element::Precision;
 use crate::error::{Error, Result};
 use crate::ops::fusion::Fusion;
 use crate::ops::gemm::{Math, parse_size};
+use crate::ops::text::joined;
 
 const FIELDS: &str = "stride, pad, dilation, groups, dtype, precision, unaligned, winograd, bias, residual and expr";
 
 impl fmt::Display for Conv {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Geometry { filters, filter: [rows, columns], stride, padding, dilation, groups, .. } = self.geometry;
-        write!(f, "conv2d {}:{filters}x{rows}x{columns}", joined(&self.geometry.x_shape()))?;
+        write!(f, "conv2d {}:{filters}x{rows}x{columns}", joined(self.geometry.x_shape()))?;
         let settings = [("stride", &stride[..], 1), ("pad", &padding, 0), ("dilation", &dilation, 1)];
         for (name, values, default) in settings.into_iter().chain([("groups", &[groups][..], 1)]) {
             if shortest(values) != [default] {
-                write!(f, " {name}={}", joined(shortest(values)))?;
+                write!(f, " {name}={}", joined(shortest(values).iter().copied()))?;
             }
         }
         if self.math.dtype != Dtype::default() {
@@ -37,10 +38,6 @@ impl fmt::Display for Conv {
         }
         self.fusion.write(f, false)
     }
-}
-
-fn joined(values: &[usize]) -> String {
-    values.iter().map(usize::to_string).collect::<Vec<_>>().join("x")
 }
 
 /// A list whose halves are alike is written as one of them.

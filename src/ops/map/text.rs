@@ -10,7 +10,8 @@ use crate::dtype::Dtype;
 use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::ops::problem::require;
-use crate::ops::stream::{MAX_RANK, joined, parse_dtype, parse_shape};
+use crate::ops::stream::MAX_RANK;
+use crate::ops::text::{joined, parse_dtype, parse_shape};
 use crate::view;
 
 const LETTERS: [char; MAX_RANK] = ['i', 'j', 'k', 'l', 'm', 'n', 'o', 'p'];

@@ -5,7 +5,7 @@ use std::fmt;
 use super::Reduce;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result};
-use crate::ops::stream::{joined, parse_dtype, parse_shape};
+use crate::ops::text::{joined, parse_dtype, parse_shape};
 
 impl fmt::Display for Reduce {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
