@@ -67,9 +67,30 @@ impl<'a> Program<'a> {
         if is_dynamic { launch.local_array_bytes } else { 0 }
     }
 
-    /// Its kernels, whether or not the plan launches them. Every other function starts with `INLINE`.
+    /// Its kernels, whether or not the plan launches them.
     fn kernels(&self) -> impl Iterator<Item = &'static str> {
-        let lines = self.plan.source.parts.iter().flat_map(|part| part.lines());
-        lines.filter_map(|line| line.trim_start_matches("__kernel ").strip_prefix("void ")?.split('(').next())
+        self.plan.source.parts.iter().flat_map(|part| part.lines()).filter_map(kernel_name)
+    }
+}
+
+/// The kernel that a line starts to define, if any. Every other function starts with `INLINE`.
+fn kernel_name(line: &str) -> Option<&str> {
+    let (before, after) = line.split_once("void ")?;
+    let is_kernel = before.is_empty() || before.starts_with("__kernel ") || before.starts_with("KERNEL_OF(");
+    Some(after.split_once('(')?.0.trim()).filter(|_| is_kernel)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kernel_is_found_however_it_is_introduced() {
+        for line in ["void gemm(int m) {", "__kernel void gemm(__global void* c,", "KERNEL_OF(M * N) void gemm("] {
+            assert_eq!(kernel_name(line), Some("gemm"), "{line}");
+        }
+        for line in ["INLINE void store(", "KERNEL_OF(THREADS)", "// A void (or gap)", "    __global void* buffer;"] {
+            assert_eq!(kernel_name(line), None, "{line}");
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::nominal::{any_gpu, typical};
+use super::wgsl;
 use crate::config::Config;
 use crate::device::{Description, DeviceKind};
 use crate::dtype::Dtype;
@@ -85,10 +86,7 @@ impl Target {
             Self::OpenCl if plan.source.retargeted => {
                 Some(format!("OpenCL's compiler rejects {family} unless its output is edited. CUDA takes it"))
             }
-            Self::Cuda | Self::Hip if family.ends_with("packed") => Some(format!("{family} is for CPUs")),
-            Self::Wgsl if !["tiled", "direct", "packs", "tree"].contains(&family) => {
-                Some(format!("WGSL has no {family} family"))
-            }
+            Self::Wgsl if !wgsl::FAMILIES.contains(&family) => Some(format!("WGSL has no {family} family")),
             _ => None,
         }
     }

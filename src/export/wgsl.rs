@@ -36,6 +36,9 @@ const DIRECT: &str = "x x_offset w w_offset bias bias_offset residual residual_o
 const STAGE: &str = "slots terms piece_terms team_shift tiles y y_offset count x x_offset ";
 const AXIS: &str = "kept_lengths[] kept_strides[] term_lengths[] term_strides[] ";
 
+/// The families whose kernels `kernels/wgsl/` has.
+pub const FAMILIES: [&str; 4] = ["tiled", "direct", "packs", "tree"];
+
 pub struct Shader {
     /// That of its file, and of its entry point.
     pub name: String,
