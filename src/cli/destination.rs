@@ -61,6 +61,6 @@ pub fn present(index: Option<usize>, target: Target, architecture: Option<&str>)
     let usual = settings::device()?.map_or_else(|| Ok(backend::device(0).ok()), |at| backend::device(at).map(Some))?;
     Ok(usual.filter(|device| {
         let description = device.description();
-        target.suits(description) && architecture.is_none_or(|name| name == description.architecture)
+        target.suits(description, architecture)
     }))
 }

@@ -104,7 +104,7 @@ fn processor(device: &Description) -> Result<(Assembly, String)> {
         (_, Some(("x86_64", "256"))) => known(Assembly::X86, "x86-64-v3"),
         (_, Some(("x86_64", _))) => known(Assembly::X86, "x86-64-v2"),
         (_, Some(("aarch64", _))) => known(Assembly::Aarch64, "armv8-a"),
-        _ if Target::Hip.suits(device) || (device.kind == DeviceKind::Gpu && device.vendor.is_empty()) => {
+        _ if Target::Hip.suits(device, None) || (device.kind == DeviceKind::Gpu && device.vendor.is_empty()) => {
             let mut words = device.name.split(|c: char| !c.is_ascii_alphanumeric());
             known(Assembly::Gcn, words.find(|word| word.starts_with("gfx")).unwrap_or(USUAL_AMD))
         }
