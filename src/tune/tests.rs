@@ -79,6 +79,9 @@ fn knob(config: &Config, name: &str) -> f64 {
 
 /// Its lowest point is several steps from every start.
 fn bowl(config: &Config) -> f64 {
+    if config.family().name != "tiled" {
+        return 1.0;
+    }
     let off = |name: &str, best: f64| (knob(config, name) / best).log2().abs();
     1e-3 * (1.0 + 0.1 * (off("band", 8.0) + off("tile_k", 16.0) + off("warp_n", 4.0)))
 }
