@@ -38,7 +38,7 @@ impl Target {
         }
     }
 
-    /// Whether a device can run it and has the `architecture`, if one is named. Its winners are then the ones to export.
+    /// Whether a device can run it and has the `architecture`, if one is named. Its winners are then exported.
     pub(crate) fn suits(self, device: &Description, architecture: Option<&str>) -> bool {
         let can_run = match self {
             Self::OpenCl => true,
