@@ -6,8 +6,11 @@ use crate::device::DeviceKind;
 use crate::error::Error;
 use crate::ops::Op;
 
-/// The advice in every error that comes of too little time.
+/// The command's advice in every error that comes of too little time.
 pub const MORE_TIME: &str = "Raise --budget, or choose smaller --shapes";
+
+/// A longer budget is as good as none, and sums with it could overflow.
+const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// The time that a sweep may take.
 #[derive(Debug)]
@@ -33,7 +36,7 @@ impl Share {
 
 impl Budget {
     pub fn new(start: Instant, total: Duration) -> Self {
-        Self { start, total: total.as_secs_f64() }
+        Self { start, total: total.min(LONGEST).as_secs_f64() }
     }
 
     pub fn now(&self) -> f64 {
@@ -76,8 +79,8 @@ pub fn hard_stop(budget: Duration) -> Duration {
 }
 
 /// The error of a problem that the budget did not reach.
-pub fn out_of_time() -> Error {
-    Error::Environment(format!("the budget ended before a kernel was measured. {MORE_TIME}"))
+pub fn out_of_time(advice: &str) -> Error {
+    Error::Environment(format!("the budget ended before a kernel was measured. {advice}"))
 }
 
 /// A problem's claim on a budget. It grows with the time that tuning could save the problem's callers, but far more

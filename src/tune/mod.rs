@@ -28,8 +28,8 @@ pub use station::{DATA_SETS, InProcess};
 pub use sweep::{Options, Sweep};
 #[cfg(feature = "cli")]
 pub use {
-    budget::hard_stop, contest::Standing, fleet::Shard, fleet::shifts, peak::Clocks, sampling::take_turns,
-    sweep::Progress, worker::Workers, worker::serve,
+    budget::MORE_TIME, budget::hard_stop, contest::Standing, fleet::Shard, fleet::shifts, peak::Clocks,
+    sampling::take_turns, sweep::Progress, worker::Workers, worker::serve,
 };
 
 use crate::config::Config;

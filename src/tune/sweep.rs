@@ -31,6 +31,8 @@ pub struct Options {
     pub strategy: Option<Strategy>,
     /// Whether every preset is measured, to be compared with the winner.
     pub presets: bool,
+    /// How the user can give it more time. It ends the errors that come of too little.
+    pub advice: &'static str,
 }
 
 impl Options {
@@ -41,8 +43,8 @@ impl Options {
 
     /// The usual ones.
     pub fn new(start: Instant, budget: Duration) -> Self {
-        let (warmup, samples) = (Self::WARMUP, Self::SAMPLES);
-        Self { start, budget, max_configs: None, warmup, samples, strategy: Some(Strategy::default()), presets: true }
+        let (warmup, samples, strategy) = (Self::WARMUP, Self::SAMPLES, Some(Strategy::default()));
+        Self { start, budget, max_configs: None, warmup, samples, strategy, presets: true, advice: "Raise the budget" }
     }
 }
 
@@ -111,7 +113,7 @@ impl<'a> Sweep<'a> {
             unshared -= weight;
             let result = match budget.now() < budget.hard_stop() {
                 true => Contest::new(&mut self, &mut budget, op, share, &priors).and_then(Contest::decide),
-                false => Err(out_of_time()),
+                false => Err(out_of_time(self.options.advice)),
             };
             if let Err(error @ Error::Database { .. }) = result {
                 return Err(error);

@@ -224,3 +224,23 @@ fn if_all_fail_there_is_no_winner() {
         format!("all {} kernels that were tried failed. The first: modelled", tried.len())
     );
 }
+
+/// Sweeps one problem with the options of a library's caller.
+fn sweep_within(start: Instant, budget: Duration) -> Result<Standing> {
+    let (device, lock) = (polaris(), DeviceLock::default());
+    let mut bench =
+        Model { outcome: |_: &Config, effort: &Effort| flat(1.0, effort), builds_left: 99, checked: vec![] };
+    let (run, options) = (Run::in_memory(&device)?, Options { strategy: None, ..Options::new(start, budget) });
+    Sweep::new(&device, &run, &mut bench, &lock, options).tune(&[(PROBLEM.parse()?, 1)])?.remove(0)
+}
+
+#[test]
+fn a_budget_may_be_endless() {
+    sweep_within(Instant::now(), Duration::MAX).unwrap();
+}
+
+#[test]
+fn a_library_that_runs_out_of_time_names_no_flag() {
+    let error = sweep_within(Instant::now() - Duration::from_secs(10), Duration::ZERO).unwrap_err();
+    assert_eq!(error.to_string(), "the budget ended before a kernel was measured. Raise the budget");
+}

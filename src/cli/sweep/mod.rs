@@ -20,7 +20,7 @@ use crate::backend::{self, Device};
 use crate::db::Run;
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::tune::{DATA_SETS, Options, Shard, Standing, Strategy, shifts};
+use crate::tune::{DATA_SETS, MORE_TIME, Options, Shard, Standing, Strategy, shifts};
 use crate::words::count;
 
 const MAX_BUDGET: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -85,8 +85,8 @@ fn parse_budget(text: &str) -> Result<Duration, String> {
 pub fn run(args: &Args, start: Instant, launcher: &Launcher) -> Result<()> {
     let (shifts, mut done) = (plan(args)?, Vec::new());
     let &Args { budget, max_configs, warmup, samples, strategy, .. } = args;
-    let presets = !args.problems.are_a_workload();
-    let mut options = Options { start, budget, max_configs, warmup, samples, strategy: Some(strategy), presets };
+    let (strategy, presets) = (Some(strategy), !args.problems.are_a_workload());
+    let mut options = Options { start, budget, max_configs, warmup, samples, strategy, presets, advice: MORE_TIME };
     let total = shifts.len() as u32;
     for (left, mut jobs) in (1..=total).rev().zip(shifts) {
         // What a shift leaves goes to those after it, and one that runs over takes at most half of another's time.

@@ -5,7 +5,7 @@ use crate::config::Config;
 use crate::db::{Failure, Fault};
 use crate::error::Error;
 use crate::stats::Speed;
-use crate::tune::budget::{MORE_TIME, out_of_time};
+use crate::tune::budget::out_of_time;
 
 /// How a problem stands after its final round.
 #[derive(Clone, Debug)]
@@ -49,15 +49,16 @@ impl Contest<'_, '_> {
             return self.op.no_kernel_fits(self.sweep.device);
         }
         let failure = self.starts.all.iter().find_map(|config| self.history.get(config)?.outcome.as_ref().err());
+        let advice = self.sweep.options.advice;
         match failure {
             Some(Failure { fault: Fault::Slow | Fault::Timeout, detail }) => {
-                Error::Environment(format!("no kernel could be measured in time ({detail}). {MORE_TIME}"))
+                Error::Environment(format!("no kernel could be measured in time ({detail}). {advice}"))
             }
             Some(Failure { detail, .. }) if self.history.best_seconds().is_none() => {
                 let count = self.history.trials().count();
                 Error::Environment(format!("all {count} kernels that were tried failed. The first: {detail}"))
             }
-            _ => out_of_time(),
+            _ => out_of_time(advice),
         }
     }
 }
