@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::write::{insert_device, insert_problem};
 use super::{
-    Database, Failure, Findings, Measurement, RUNNING_PATIENCE, STARTING_PATIENCE, Stage, TIME, Trial, variant,
+    Database, Failure, Findings, Measurement, RUNNING_PATIENCE, STARTING_PATIENCE, Stage, TIME, Trial, Turn, variant,
 };
 use crate::device::Description;
 use crate::error::Result;
@@ -25,7 +25,8 @@ pub struct Entrant {
     pub samples: Vec<f64>,
 }
 
-/// One sweep or benchmark of one device.
+/// One sweep or benchmark of one device. Tuning on first use runs one in the caller's process, so each use of the file
+/// takes a [`Turn`].
 #[derive(Debug)]
 pub struct Run {
     database: Database,
@@ -33,6 +34,8 @@ pub struct Run {
     device_id: i64,
     driver: String,
     cold: bool,
+    /// Taken as the run is dropped. It comes after `database`, so that it lasts until the file is closed.
+    last_turn: Option<Turn>,
 }
 
 impl Run {
@@ -41,11 +44,13 @@ impl Run {
     ///
     /// Trials with `cold` operands are never compared with others.
     pub fn begin(path: &Path, device: &Description, cold: bool) -> Result<Self> {
+        let _turn = Turn::take();
         Self::begin_in(Database::create(path, STARTING_PATIENCE)?, "sweep", device, cold)
     }
 
     /// The same for a benchmark.
     pub fn begin_bench(path: &Path, device: &Description, cold: bool) -> Result<Self> {
+        let _turn = Turn::take();
         Self::begin_in(Database::create(path, STARTING_PATIENCE)?, "bench", device, cold)
     }
 
@@ -61,7 +66,7 @@ impl Run {
             insert_run(connection, command, device, cold).map_err(database.failed())
         })?;
         database.connection.busy_timeout(RUNNING_PATIENCE).map_err(database.failed())?;
-        Ok(Self { database, id, device_id, driver: device.driver.clone(), cold })
+        Ok(Self { database, id, device_id, driver: device.driver.clone(), cold, last_turn: None })
     }
 
     /// The file.
@@ -114,11 +119,13 @@ impl Run {
     }
 
     fn commit(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
+        let _turn = Turn::take();
         self.database.write(|connection| change(connection).map_err(self.database.failed()))
     }
 
     /// Whether the peak of a unit has been measured under the present driver.
     pub fn has_peak(&self, unit: Unit) -> Result<bool> {
+        let _turn = Turn::take();
         let sql = "SELECT 1 FROM peak JOIN run ON run.id = run_id WHERE device_id = ?1 AND driver = ?2 AND unit = ?3";
         Ok(!self.database.query(sql, params![self.device_id, self.driver, unit.to_string()], |_| Ok(()))?.is_empty())
     }
@@ -126,6 +133,7 @@ impl Run {
     /// This device's trials of a problem under the present driver, as warm or cold as this run, oldest first. Rows that
     /// cannot be read are skipped.
     pub fn trials(&self, op: &Op) -> Result<Vec<Trial>> {
+        let _turn = Turn::take();
         let sql = "SELECT config, is_default, fingerprint, stage, allowance, status, detail, samples, error, resources
                    FROM trial JOIN run ON run.id = run_id JOIN problem ON problem.id = problem_id
                    WHERE problem.text = ?1 AND device_id = ?2 AND driver = ?3 AND cold = ?4 ORDER BY measured_at";
@@ -135,18 +143,28 @@ impl Run {
 
     /// What is known of this device.
     pub fn findings(&self) -> Result<Findings> {
+        let _turn = Turn::take();
         self.database.findings(self.device_id, &self.driver)
     }
 
     /// [`Findings::wrong`] alone.
     pub fn wrong_programs(&self) -> Result<Vec<String>> {
+        let _turn = Turn::take();
         self.database.wrong_programs(self.device_id, &self.driver)
     }
 
     /// The winners of other devices of the same type.
     pub fn findings_elsewhere(&self) -> Result<Findings> {
+        let _turn = Turn::take();
         let others = "IN (SELECT id FROM device WHERE id != ?1 AND type = (SELECT type FROM device WHERE id = ?1))";
         Ok(Findings { winners: self.database.winners(others, [self.device_id])?, wrong: Vec::new() })
+    }
+}
+
+impl Drop for Run {
+    /// To close a file ends all of the process's locks on it, whoever took them.
+    fn drop(&mut self) {
+        self.last_turn = Some(Turn::take());
     }
 }
 

@@ -125,3 +125,22 @@ fn a_file_cut_anywhere_is_refused_and_left_alone() {
         assert_eq!(fs::read(&path).unwrap(), &whole[..len]);
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_run_opens_writes_reads_and_closes_only_in_its_turn() {
+    fn in_turn<T: Send>(step: impl FnOnce() -> T + Send) -> T {
+        std::thread::scope(|scope| {
+            let (turn, thread) = (Turn::take(), scope.spawn(step));
+            std::thread::sleep(Duration::from_millis(100));
+            assert!(!thread.is_finished());
+            drop(turn);
+            thread.join().unwrap()
+        })
+    }
+    let (_folder, path) = scratch();
+    let run = in_turn(|| Run::begin(&path, &polaris(), false).unwrap());
+    let run = in_turn(move || run.record(&op(), &[won("gcn4-vec4", 0.1)]).map(|()| run).unwrap());
+    let run = in_turn(move || run.findings().map(|_| run).unwrap());
+    in_turn(move || drop(run));
+}

@@ -6,6 +6,8 @@
 use std::fs::File;
 
 /// A lock on something that every copy can name and that no other process does. Only Linux has such a thing.
+/// A thread that holds one must not take another.
+#[derive(Debug)]
 pub struct Turn(Option<File>);
 
 impl Turn {

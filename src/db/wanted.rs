@@ -32,6 +32,7 @@ pub fn wanted(path: &Path, device: &Description) -> Result<Vec<(String, u64)>> {
     let read = |database: Database| {
         database.query(&sql, identity(device), |row| Ok((row.get(0)?, row.get::<_, i64>(1)?.max(1).unsigned_abs())))
     };
+    let _turn = Turn::take();
     Database::existing(path, READER_PATIENCE)?.map_or(Ok(Vec::new()), read)
 }
 
