@@ -147,6 +147,13 @@ impl Run {
         self.database.findings(self.device_id, &self.driver)
     }
 
+    /// The same, with no winner but that of `op`.
+    pub fn findings_on(&self, op: &Op) -> Result<Findings> {
+        let _turn = Turn::take();
+        let winners = self.database.winners("= ?1 AND problem = ?2", (self.device_id, op.to_string()))?;
+        Ok(Findings { winners, wrong: self.database.wrong_programs(self.device_id, &self.driver)? })
+    }
+
     /// [`Findings::wrong`] alone.
     pub fn wrong_programs(&self) -> Result<Vec<String>> {
         let _turn = Turn::take();

@@ -122,6 +122,16 @@ fn threads_that_meet_one_problem_together_tune_it_once() {
 }
 
 #[test]
+fn a_problem_that_was_won_since_an_engine_began_is_not_tuned_again() {
+    let (sandbox, a) = (Sandbox::new(), whole((8, 8), 1));
+    let engine = untuned(pocl()).database(sandbox.db()).tune_on_first_use(std::time::Duration::MAX).build().unwrap();
+    sandbox.crown("gemm 8", "float4-vec");
+    assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a));
+    assert_eq!(engine.explain(&a, &a).unwrap().source(), Origin::Tuned);
+    assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM trial"), 1);
+}
+
+#[test]
 fn untuned_calls_are_wanted_until_a_sweep_tunes_them() {
     let sandbox = Sandbox::new();
     sandbox.crown("gemm 16x16x16", "float4-vec");
