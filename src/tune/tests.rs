@@ -154,19 +154,29 @@ fn the_wait_for_a_first_result_is_refunded() {
 }
 
 #[test]
-fn a_default_that_crashed_once_gets_another_try() {
-    let folder = tempfile::tempdir().unwrap();
+fn a_default_that_failed_once_gets_another_try() {
     let default = crate::select::defaults(&PROBLEM.parse().unwrap(), &polaris()).next().unwrap().config;
-    let winner = |crashes: bool| {
-        let (result, _) = sweep(&folder, 20, |config, effort| match *config == default {
-            true if crashes => Err(Fault::Crash),
-            true => flat(1.0, effort),
-            false => flat(2.0, effort),
-        });
-        result.unwrap().config
-    };
-    assert_ne!(winner(true), default);
-    assert_eq!(winner(false), default);
+    for fault in [Fault::Crash, Fault::Launch, Fault::Build] {
+        let folder = tempfile::tempdir().unwrap();
+        let winner = |fails: bool| {
+            let (result, _) = sweep(&folder, 20, |config, effort| match *config == default {
+                true if fails => Err(fault),
+                true => flat(1.0, effort),
+                false => flat(2.0, effort),
+            });
+            result.unwrap().config
+        };
+        assert_ne!(winner(true), default);
+        assert_eq!(winner(false), default);
+    }
+}
+
+#[test]
+fn a_sweep_in_which_nothing_could_be_built_bars_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_, failed) = sweep(&folder, 100, |_, _| Err(Fault::Build));
+    let (_, tried) = sweep(&folder, 40, |_, effort| flat(1.0, effort));
+    assert!(failed.len() > 7 && failed.iter().all(|config| tried.contains(config)));
 }
 
 #[test]

@@ -90,8 +90,11 @@ impl<'a, 's> Contest<'a, 's> {
     fn deserves_another_try(&self, trial: &Trial) -> bool {
         match trial.outcome.as_ref().map_err(|failure| failure.fault) {
             Err(Fault::Slow | Fault::Timeout) => self.time_given(&trial.outcome) > 2.0 * trial.allowance,
-            // The cause may have lain outside, and to lose one of these for good would cost too much.
-            Err(Fault::Crash | Fault::Launch) => self.starts.is_holder_or_default(&trial.config),
+            // The cause may have lain outside, as with a full disk. That is likely if nothing has passed, and to lose
+            // the winner or the default for good would cost too much.
+            Err(Fault::Build | Fault::Crash | Fault::Launch) => {
+                self.starts.is_holder_or_default(&trial.config) || self.history.trials().all(|it| it.outcome.is_err())
+            }
             _ => false,
         }
     }
