@@ -145,6 +145,29 @@ fn a_kernel_is_blamed_for_its_own_fault_and_never_for_the_one_before() {
 }
 
 #[test]
+fn a_wrong_answer_stands_if_time_runs_out_before_it_is_withdrawn() {
+    // The first worker is wrong in its second task. The next one prepares, and then hangs.
+    const WORKER: &str = r#"
+        say() { read -r request; echo "gemm-tune reply: $1"; }
+        say '{"Ok":null}'
+        if [ -e "$0" ]; then exec sleep 600; fi
+        : > "$0"
+        say '{"Err":{"fault":"slow","detail":""}}'
+        say '{"Err":{"fault":"wrong","detail":"C is off"}}'
+    "#;
+    let (sandbox, device, op) = (Sandbox::new(), samples::polaris(), PROBLEM.parse().unwrap());
+    let command = || {
+        let mut command = std::process::Command::new("sh");
+        command.args(["-c", WORKER]).arg(sandbox.path("started"));
+        command
+    };
+    let mut workers = Workers::new(&device, false, &command);
+    let mut failure = |limit| workers.measure(&op, &carrier("none"), &EFFORT, limit).unwrap().unwrap_err();
+    assert_eq!(failure(AMPLE).fault, Fault::Slow);
+    assert_eq!(failure(BRIEF), Failure::new(Fault::Wrong, "C is off"));
+}
+
+#[test]
 fn a_sweep_stores_each_fault_and_times_the_rest() {
     const DEALT: [(&str, &str, &str); 4] = [
         ("float4-clover", "aborts", "crash"),

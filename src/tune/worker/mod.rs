@@ -194,7 +194,7 @@ impl Worker {
     /// for a kill from outside. A hang is not, since each costs so much time.
     ///
     /// A wrong answer has no cause outside. In a fresh process it counts at once, and otherwise one pass is not enough
-    /// to clear a candidate that may be wrong only now and then.
+    /// to clear a candidate that may be wrong only now and then. It stands unless every pass is made in time.
     fn run<T: DeserializeOwned>(
         &mut self,
         launcher: Launcher<'_>,
@@ -212,18 +212,14 @@ impl Worker {
             }
             Ok(reply)
         };
-        let mut reply = ask(self)?;
-        let passes_needed = match reply.as_ref().map_err(|failure| failure.fault) {
-            Err(Fault::Wrong) if self.tasks > 1 => ACQUITTALS,
-            Err(Fault::Crash | Fault::Launch) => 1,
-            _ => 0,
-        };
-        for _ in 0..passes_needed {
-            reply = ask(self)?;
-            if reply.is_err() {
-                break;
+        let reply = ask(self)?;
+        match reply.as_ref().map_err(|failure| failure.fault) {
+            Err(Fault::Wrong) if self.tasks > 1 => {
+                let passes: Vec<T> = (0..ACQUITTALS).map_while(|_| ask(self).ok()?.ok()).collect();
+                Ok(passes.into_iter().nth(ACQUITTALS - 1).map_or(reply, Ok))
             }
+            Err(Fault::Crash | Fault::Launch) => ask(self),
+            _ => Ok(reply),
         }
-        Ok(reply)
     }
 }
