@@ -110,6 +110,10 @@ impl Error {
         matches!(self, Self::Build { .. } | Self::WrongResult { .. })
     }
 
+    pub(crate) fn is_the_databases_fault(&self) -> bool {
+        matches!(self, Self::Database { .. })
+    }
+
     pub(crate) fn invalid(what: &'static str, text: &str, cause: impl Into<String>) -> Self {
         Self::Invalid { what, text: text.to_owned(), cause: cause.into() }
     }

@@ -195,6 +195,9 @@ fn explain(path: &Path, cause: rusqlite::Error) -> Error {
         Some(ErrorCode::DatabaseCorrupt) => unusable(path, DAMAGED),
         Some(ErrorCode::DatabaseBusy) => unusable(path, "another process keeps it locked"),
         Some(ErrorCode::ReadOnly) => unusable(path, "it or its folder is read-only"),
+        Some(ErrorCode::DiskFull) => unusable(path, "its disk is full"),
+        // SQLite reports a quota, or a limit on a file's size, as it does a fault of the disk.
+        Some(ErrorCode::SystemIoFailure) => unusable(path, "its disk is full, over a quota, or failing"),
         Some(ErrorCode::CannotOpen) => unusable(path, "it cannot be opened as a file"),
         _ => match cause {
             // Every statement is a constant of this crate, so one that does not compile has met other tables.

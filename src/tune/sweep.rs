@@ -10,7 +10,7 @@ use super::starts::Priors;
 use super::{Bench, DeviceLock, Effort, Strategy};
 use crate::db::Run;
 use crate::device::{Description, DeviceKind};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ops::Op;
 use crate::plan::Source;
 
@@ -94,7 +94,7 @@ impl<'a> Sweep<'a> {
 
     /// Tunes problems, each of which is called so many times. Those on which the most time can be saved go first.
     /// Results are in the order given. One problem's failure does not stop the others, but trouble with the database
-    /// does.
+    /// does: it is then the result of all that are left.
     pub fn tune(mut self, problems: &[(Op, u64)]) -> Result<Vec<Result<Standing>>> {
         let mut budget = Budget::new(self.options.start, self.options.budget);
         let tuned: HashSet<String> = self.run.findings()?.winners.into_iter().map(|winner| winner.problem).collect();
@@ -108,16 +108,16 @@ impl<'a> Sweep<'a> {
         queue.sort_by(|one, other| one.0.cmp(&other.0).then(other.1.total_cmp(&one.1)));
         let priors = Priors::new(self.device, self.run)?;
         let (mut results, mut unshared) = (Vec::new(), queue.iter().map(|(_, weight, _)| weight).sum::<f64>());
+        let mut database_error = None;
         for (_, weight, position) in queue {
             let (op, share) = (&problems[position].0, budget.share(weight / unshared.max(weight)));
             unshared -= weight;
-            let result = match budget.now() < budget.hard_stop() {
-                true => Contest::new(&mut self, &mut budget, op, share, &priors).and_then(Contest::decide),
-                false => Err(out_of_time(self.options.advice)),
+            let result = match database_error.clone() {
+                Some(error) => Err(error),
+                None if budget.now() >= budget.hard_stop() => Err(out_of_time(self.options.advice)),
+                None => Contest::new(&mut self, &mut budget, op, share, &priors).and_then(Contest::decide),
             };
-            if let Err(error @ Error::Database { .. }) = result {
-                return Err(error);
-            }
+            database_error = result.as_ref().err().filter(|error| error.is_the_databases_fault()).cloned();
             (self.report)(Progress::Finished { op, result: &result, left: budget.until(budget.end()) });
             results.push((position, result));
         }

@@ -1,11 +1,12 @@
 //! `gemm-tune sweep`, from the outside.
 
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use gemm_tune::Origin;
-use gemm_tune::internals::DeviceLock;
+use gemm_tune::internals::{DeviceLock, Run, describe};
 use gemm_tune::ndarray::s;
 
 use crate::support::*;
@@ -90,6 +91,44 @@ fn a_sweep_that_is_killed_leaves_no_worker_and_resumes() {
     let distinct = "SELECT count(DISTINCT config) FROM trial WHERE stage = 'search' AND status != 'crash'";
     assert_eq!(sandbox.value::<i64>(distinct), search_trials(&sandbox));
     assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM best"), 1);
+}
+
+#[test]
+fn a_sweep_whose_disk_fills_shows_its_winners_says_why_and_resumes() {
+    // Workers inherit the limit, so it leaves room for a compiler's files, and a trigger takes the database past it.
+    const LIMIT: libc::rlim_t = 16 << 20;
+    let (sandbox, line) = (Sandbox::new(), sweep_of(1, "--shapes 32,16 --samples 3"));
+    drop(Run::begin(&sandbox.db(), describe(pocl()), false).unwrap());
+    let winners_if_full_after = |insert: &str| {
+        let fill = format!(
+            "CREATE TABLE ballast (bytes);
+             CREATE TRIGGER fill AFTER INSERT ON {insert} BEGIN INSERT INTO ballast VALUES (zeroblob({LIMIT})); END"
+        );
+        sandbox.sql().execute_batch(&fill).unwrap();
+        let mut command = sandbox.command(&format!("{line} --json"));
+        // SAFETY: both are bare system calls, which a forked child may make.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+                libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: LIMIT, rlim_max: LIMIT });
+                Ok(())
+            })
+        };
+        let output = command.output().unwrap();
+        let message = stderr(&output);
+        assert_eq!(output.status.code(), Some(1), "{message}");
+        assert!(["disk is full", "are kept", "same command"].iter().all(|words| message.contains(words)), "{message}");
+        assert_eq!(sandbox.value::<String>("PRAGMA integrity_check"), "ok");
+        sandbox.sql().execute_batch("DROP TRIGGER fill; DROP TABLE ballast").unwrap();
+        let shown: Vec<serde_json::Value> = serde_json::from_slice(&output.stdout).unwrap();
+        assert_eq!(shown.len() as i64, sandbox.value::<i64>("SELECT count(*) FROM best"));
+        shown.len()
+    };
+    assert_eq!(winners_if_full_after("trial WHEN new.problem_id = 2"), 1);
+    assert_eq!(winners_if_full_after("peak"), 2);
+    assert_eq!(sandbox.json(&line).len(), 2);
+    let distinct = "SELECT count(DISTINCT problem_id || config) FROM trial WHERE stage = 'search'";
+    assert_eq!((sandbox.value::<i64>(distinct), search_trials(&sandbox)), (5, 5));
 }
 
 #[test]

@@ -30,9 +30,23 @@ pub struct Shift<'a> {
     pub size: usize,
 }
 
+/// What came of a job.
+pub struct Results {
+    /// One for each problem, unless the job could not begin.
+    pub standings: Vec<Result<Standing>>,
+    /// The trouble with the database that ended it early, if any.
+    pub database_error: Option<Error>,
+}
+
 impl Job {
     /// Tunes its problems, and then measures the peaks for their rooflines.
-    pub fn work(&mut self, shift: &Shift<'_>, display: &Display) -> Result<Vec<Result<Standing>>> {
+    pub fn work(&mut self, shift: &Shift<'_>, display: &Display) -> Results {
+        let mut standings = Vec::new();
+        let database_error = self.work_into(&mut standings, shift, display).err();
+        Results { standings, database_error }
+    }
+
+    fn work_into(&self, results: &mut Vec<Result<Standing>>, shift: &Shift<'_>, display: &Display) -> Result<()> {
         let (device, Options { start, budget, .. }) = (self.device.description(), shift.options);
         let spare = budget.mul_f64(PEAKS_SHARE);
         let units = self.units(spare)?;
@@ -41,7 +55,11 @@ impl Job {
         let mut workers = Workers::new(device, shift.cold, &command).one_of(shift.size);
         let report = &|progress: Progress<'_>| display.show(progress);
         let sweep = Sweep::new(device, &self.run, &mut workers, &lock, options).reporting(report);
-        let results = sweep.tune(&self.problems)?;
+        *results = sweep.tune(&self.problems)?;
+        let mut errors = results.iter().filter_map(|result| result.as_ref().err());
+        if let Some(error) = errors.find(|error| error.is_the_databases_fault()) {
+            return Err(error.clone());
+        }
 
         let time_left = || hard_stop(budget).checked_sub(start.elapsed()).ok_or_else(out_of_time);
         for unit in units.into_iter().filter(|_| results.iter().any(Result::is_ok)) {
@@ -52,7 +70,7 @@ impl Job {
                 Err(error) => display.line(&format!("The peak of the {unit} unit is left to the next sweep: {error}")),
             }
         }
-        Ok(results)
+        Ok(())
     }
 
     /// The units to measure. A peak that was taken on a busy machine is too low, so known ones are measured again if

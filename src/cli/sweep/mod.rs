@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use clap::builder::RangedU64ValueParser;
 use indicatif::MultiProgress;
-use job::{Job, Shift};
+use job::{Job, Results, Shift};
 use progress::Display;
 
 use super::launcher::Launcher;
@@ -25,8 +25,7 @@ use crate::words::count;
 
 const MAX_BUDGET: Duration = Duration::from_secs(7 * 24 * 3600);
 
-/// What came of each problem of a job, unless the whole job failed.
-type Results = Result<Vec<Result<Standing>>>;
+const HOW_TO_RESUME: &str = "The trials that were stored are kept: mend that, and run the same command again";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -154,13 +153,11 @@ fn work(args: &Args, jobs: &mut [Job], launcher: &Launcher, options: Options) ->
     })
 }
 
-/// Prints the winners, and fails if any problem has none.
+/// Prints the winners, and fails if any problem has none or the database gave out.
 fn conclude(args: &Args, done: &[(Job, Results)]) -> Result<()> {
     let (mut rows, mut errors) = (Vec::new(), Vec::new());
-    for (Job { device, problems, .. }, results) in done {
+    for (Job { device, problems, .. }, Results { standings: results, database_error }) in done {
         let name = format!("{} (device {})", device.name(), device.index());
-        let results =
-            results.as_ref().inspect_err(|error| errors.push(error.to_string())).map_or(&[][..], Vec::as_slice);
         let tuned: Vec<(&Op, &Standing)> =
             problems.iter().zip(results).filter_map(|((op, _), result)| Some((op, result.as_ref().ok()?))).collect();
         rows.extend(tuned.iter().map(|(op, standing)| standings::row(device, op, standing)));
@@ -168,7 +165,8 @@ fn conclude(args: &Args, done: &[(Job, Results)]) -> Result<()> {
             let heading = if done.len() > 1 { format!("\n{name}\n") } else { String::new() };
             print(heading + &standings::tables(device, &tuned))?;
         }
-        if let Some(error) = results.iter().find_map(|result| result.as_ref().err()) {
+        let mut failures = results.iter().filter_map(|result| result.as_ref().err());
+        if let Some(error) = failures.find(|error| !error.is_the_databases_fault()) {
             let place = if done.len() > 1 { format!(" on {name}") } else { String::new() };
             errors.push(format!(
                 "{} of {} problems got no winner{place}: {error}",
@@ -176,6 +174,7 @@ fn conclude(args: &Args, done: &[(Job, Results)]) -> Result<()> {
                 problems.len()
             ));
         }
+        errors.extend(database_error.iter().map(|error| format!("{error}. {HOW_TO_RESUME}")));
     }
     if args.json {
         print_json(&rows)?;
