@@ -217,6 +217,15 @@ fn prune_removes_only_losers_and_keeps_what_calls_and_the_gain_rest_on() {
 }
 
 #[test]
+fn prune_shrinks_a_file_that_an_earlier_one_could_not() {
+    let sandbox = full();
+    sandbox.sql().execute("DELETE FROM trial WHERE stage = 'search'", []).unwrap();
+    let size = fs::metadata(sandbox.db()).unwrap().len();
+    assert_eq!(sandbox.json("db prune")[0]["removed"], 0);
+    assert!(fs::metadata(sandbox.db()).unwrap().len() < size);
+}
+
+#[test]
 fn check_names_each_fault_and_changes_nothing() {
     assert!(full().output("db check").contains("is sound"));
     for (change, finding) in [

@@ -10,6 +10,7 @@ use super::rows::list;
 use crate::db::TIME;
 use crate::db::write::refuse_read_only;
 use crate::error::Result;
+use crate::warning::warn_once;
 
 /// What pruning did, or would do.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -49,9 +50,19 @@ impl Archive {
             Ok(Pruned { removed, kept: connection.query_row("SELECT count(*) FROM trial", [], |row| row.get(0))? })
         };
         let pruned = database.write(|_| remove().map_err(database.failed()))?;
-        if pruned.removed > 0 {
-            connection.execute_batch("VACUUM").map_err(database.failed())?;
+        if let Err(error) = self.shrink(pruned.removed > 0) {
+            let advice = "That takes free space of up to twice its size. Prune again once there is room";
+            warn_once("shrink", format!("the trials are removed, but the file has not shrunk: {error}. {advice}"));
         }
         Ok(pruned)
+    }
+
+    /// Free pages are what an earlier prune left, if it had no room to do this.
+    fn shrink(&self, has_lost_rows: bool) -> Result<()> {
+        let free_pages: Vec<i64> = self.0.query("PRAGMA freelist_count", [], |row| row.get(0))?;
+        if has_lost_rows || free_pages != [0] {
+            self.0.connection.execute_batch("VACUUM").map_err(self.0.failed())?;
+        }
+        Ok(())
     }
 }
