@@ -158,6 +158,15 @@ fn a_later_releases_rows_are_kept_and_skipped() {
 }
 
 #[test]
+fn a_later_releases_operation_may_hold_an_expression() {
+    let (source, target) = (Sandbox::new(), Sandbox::new());
+    source.crown("gemm 64", "float4-vec");
+    source.sql().execute("UPDATE problem SET text = 'scan 8 expr=y=x*x;y<1?max(y,0):1'", []).unwrap();
+    assert_eq!(json(target.command("db import").arg(source.db()))[0]["unknown"], 2);
+    assert_eq!(sorted(&target.output("db export")), sorted(&source.output("db export")));
+}
+
+#[test]
 fn csv_reads_back_whole_and_holds_no_formula() {
     let sandbox = full();
     let text = sandbox.output("db export --format csv");

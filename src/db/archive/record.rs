@@ -126,7 +126,8 @@ fn is_config(text: &str) -> bool {
     }
 }
 
+/// After its name it may have an expression, and so any sign.
 fn is_of_another_operation(problem: &str) -> bool {
-    let is_plain = problem.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" :=,./+-_".contains(&byte));
-    is_plain && problem.split_once(' ').is_some_and(|(name, _)| is_word(name) && !Op::NAMES.contains(&name))
+    let is_printable = problem.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ');
+    is_printable && problem.split_once(' ').is_some_and(|(name, _)| is_word(name) && !Op::NAMES.contains(&name))
 }
