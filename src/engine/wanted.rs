@@ -1,20 +1,30 @@
 //! Notes the problems that calls meet untuned, for `gemm-tune sweep --wanted`. A thread of its own does the writing.
 
-use std::path::{Path, PathBuf};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::sync::{Arc, Once, Weak};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
+use lru::LruCache;
 use parking_lot::Mutex;
 
 use crate::device::Description;
+use crate::error::Result;
 use crate::ops::Op;
 use crate::warning::warn_once;
 use crate::{db, fork};
 
 /// Notes that may wait for the thread. More are dropped, since a call must never wait.
 const BACKLOG: usize = 4096;
+
+/// How long notes are gathered for one commit, so that a program of many shapes does not keep the database locked.
+const GATHERING: Duration = Duration::from_secs(1);
+
+/// Problems that may wait for a commit. Those that were noted longest ago give way.
+const MAX_UNWRITTEN: NonZeroUsize = NonZeroUsize::new(8192).unwrap();
 
 /// A problem, and calls of it that have not been noted before.
 type Note = (Op, u64);
@@ -54,7 +64,8 @@ impl Wanted {
         if writer.is_none() {
             let ((sender, notes), path, device) = (mpsc::sync_channel(BACKLOG), self.path.clone(), self.device);
             let thread = thread::Builder::new().name("gemm-tune".to_owned());
-            *writer = thread.spawn(move || write(&path, device, &notes)).ok().map(|thread| (sender, thread));
+            let commit = move |batch: &[Note]| db::note_wanted(&path, device, batch);
+            *writer = thread.spawn(move || write(&notes, GATHERING, commit)).ok().map(|thread| (sender, thread));
             self.flush_at_exit();
         }
         if let Some((sender, _)) = &*writer {
@@ -109,11 +120,67 @@ impl Tally {
     }
 }
 
-fn write(path: &Path, device: &Description, notes: &Receiver<Note>) {
-    while let Ok(first) = notes.recv() {
-        let batch: Vec<Note> = [first].into_iter().chain(notes.try_iter().take(BACKLOG)).collect();
-        if let Err(error) = db::note_wanted(path, device, &batch) {
-            return warn_once(&error.to_string(), format!("{error}. Untuned shapes will not be noted"));
+/// A database may be locked or full only for a while, so notes that it refuses go with the next ones, or at the end.
+fn write(notes: &Receiver<Note>, gathering: Duration, mut commit: impl FnMut(&[Note]) -> Result<()>) {
+    let (mut unwritten, mut is_open) = (LruCache::new(MAX_UNWRITTEN), true);
+    while is_open {
+        is_open = gather(notes, gathering, |(op, calls)| *unwritten.get_or_insert_mut(op, || 0) += calls);
+        let batch: Vec<Note> = unwritten.iter().rev().map(|(op, calls)| (op.clone(), *calls)).collect();
+        match if batch.is_empty() { Ok(()) } else { commit(&batch) } {
+            Ok(()) => unwritten.clear(),
+            Err(error) => warn_once(&error.to_string(), format!("{error}. Untuned shapes are not noted meanwhile")),
         }
+    }
+}
+
+/// Takes the next note, and those that follow it within `time`. Returns whether more may come.
+fn gather(notes: &Receiver<Note>, time: Duration, mut take: impl FnMut(Note)) -> bool {
+    let Ok(first) = notes.recv() else { return false };
+    take(first);
+    let began = Instant::now();
+    while let Some(left) = time.checked_sub(began.elapsed()) {
+        match notes.recv_timeout(left) {
+            Ok(note) => take(note),
+            Err(cause) => return cause == RecvTimeoutError::Timeout,
+        }
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Error;
+
+    fn note(side: u32, calls: u64) -> Note {
+        (format!("gemm {side}").parse().unwrap(), calls)
+    }
+
+    #[test]
+    fn notes_share_a_commit_which_the_last_does_not_wait_for() {
+        let ((sender, notes), mut batches) = (mpsc::channel(), Vec::new());
+        [note(8, 1), note(8, 2), note(16, 1)].into_iter().for_each(|note| sender.send(note).unwrap());
+        drop(sender);
+        write(&notes, Duration::from_secs(3600), |batch| {
+            batches.push(batch.to_vec());
+            Ok(())
+        });
+        assert_eq!(batches, [[note(8, 3), note(16, 1)]]);
+    }
+
+    #[test]
+    fn notes_that_a_locked_database_refused_go_with_the_next() {
+        let ((sender, notes), mut batches) = (mpsc::channel(), Vec::new());
+        sender.send(note(8, 1)).unwrap();
+        let mut sender = Some(sender);
+        write(&notes, Duration::ZERO, |batch| {
+            if let Some(sender) = sender.take() {
+                sender.send(note(16, 1)).unwrap();
+                return Err(Error::Environment("it is locked".to_owned()));
+            }
+            batches.push(batch.to_vec());
+            Ok(())
+        });
+        assert_eq!(batches, [[note(8, 1), note(16, 1)]]);
     }
 }
