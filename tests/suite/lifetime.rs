@@ -1,6 +1,8 @@
 //! What lasts and what does not: the cache, scratch memory, events, and the end of a process.
 
 use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use gemm_tune::internals::{Call, Context, Data, Fixture, Op, Queue, load};
 
@@ -75,6 +77,34 @@ fn unwaited_calls_on_two_queues_share_scratch_in_flat_memory() {
         assert_eq!(after.1, before.1);
     });
     passes(&mut this_test(&[], "flat")());
+}
+
+#[test]
+fn calls_that_need_no_scratch_are_held_back_too() {
+    let context = Context::new(pocl(), Some(shared_cache())).unwrap();
+    let (op, queue): (Op, _) = ("gemm 8".parse().unwrap(), Queue::new(&context).unwrap());
+    let config = op.parse_config("float4-small").unwrap();
+    let plan = op.plan(&config, context.description()).unwrap();
+    assert_eq!(plan.scratch_bytes, 0);
+    let (executable, made) = (load(&context, &op, &config, &plan).unwrap(), AtomicUsize::new(0));
+    let data = Fixture::new(&context, &queue, &op, Data::Whole).unwrap();
+    queue.finish().unwrap();
+    let made_while_held = data.call(|call| {
+        let submit = |_| {
+            executable.submit(&context, &queue, call).unwrap();
+            made.fetch_add(1, Relaxed);
+        };
+        std::thread::scope(|scope| {
+            while_held(&[&queue], || {
+                scope.spawn(|| (0..1500).for_each(submit));
+                eventually("the backlog is long", || made.load(Relaxed) >= 1024);
+                std::thread::sleep(Duration::from_millis(200));
+                made.load(Relaxed)
+            })
+        })
+    });
+    queue.finish().unwrap();
+    assert_eq!((made_while_held, made.into_inner()), (1024, 1500));
 }
 
 #[test]

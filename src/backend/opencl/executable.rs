@@ -138,9 +138,10 @@ impl Executable {
     /// Either of those.
     #[inline]
     pub(crate) fn launch(&self, context: &Context, queue: &Queue, call: Call<'_>, mut end: End<'_>) -> Result<()> {
+        queue.pace()?;
         let mut owner = (self.scratch_bytes > 0).then(|| queue.scratch.lock());
         let scratch = match &mut owner {
-            Some(scratch) => scratch.lend(context, queue, self.scratch_bytes, self.counters)?,
+            Some(scratch) => scratch.lend(context, self.scratch_bytes, self.counters)?,
             None => Lent::default(),
         };
         let State { kernels, bound } = &mut *self.state.lock();

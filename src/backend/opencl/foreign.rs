@@ -11,6 +11,7 @@ use opencl3::platform::Platform;
 use parking_lot::Mutex;
 
 use super::handle::Handle;
+use super::queue::Backlog;
 use super::{Buffer, Context, Device, Event, Queue, Result, call_loader, failed_to};
 use crate::error::Error;
 
@@ -35,12 +36,13 @@ impl Queue {
         // SAFETY: the driver has just answered for it as a queue.
         let handle = unsafe { Handle::share(raw, cl::retain_command_queue, cl::release_command_queue) };
         let (handle, latest) = (handle.map_err(&failed)?, (!is_in_order).then(Mutex::default));
-        Ok((Self { handle, scratch: Mutex::default(), is_borrowed: true, latest }, site))
+        Ok((Self { handle, scratch: Mutex::default(), is_borrowed: true, latest, backlog: Backlog::default() }, site))
     }
 
-    /// Gives up its scratch, and an event that has ended.
+    /// Gives up its scratch, its milestone, and a latest event that has ended.
     pub fn shrink(&self) {
         self.scratch.try_lock().map(|mut scratch| std::mem::take(&mut *scratch));
+        self.backlog.milestone.lock().take();
         self.latest.as_ref().and_then(|latest| latest.try_lock()?.take_if(|event| !event.is_pending()));
     }
 

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
@@ -20,6 +21,9 @@ use crate::fork;
 pub const WRITING: &str = "copy to the device";
 pub const READING: &str = "copy from the device";
 
+/// A driver holds memory for each pending command, so callers are held back after this many calls.
+const STRETCH: u32 = 1024;
+
 /// A queue on which this crate's commands run in order. Positions in buffers are counted in elements, and the driver
 /// refuses any that lie outside.
 #[derive(Debug)]
@@ -30,6 +34,16 @@ pub struct Queue {
     pub(super) is_borrowed: bool,
     /// On an out-of-order queue, the latest of our commands. The next waits for it.
     pub(super) latest: Option<Mutex<Option<Event>>>,
+    pub(super) backlog: Backlog,
+}
+
+/// How far callers may be ahead of the device.
+#[derive(Debug, Default)]
+pub(super) struct Backlog {
+    /// The calls of this stretch. Threads may lose one another's counts, which spares every call a locked instruction.
+    calls: AtomicU32,
+    /// On a borrowed queue, the end of the last stretch.
+    pub milestone: Mutex<Option<Event>>,
 }
 
 /// The last three arguments of every `clEnqueue` function.
@@ -56,7 +70,13 @@ impl Queue {
         unsafe {
             let raw = cl::create_command_queue(context.handle.raw(), context.device().raw(), properties);
             let handle = Handle::adopt(raw.map_err(failed_to("create a queue"))?, cl::release_command_queue);
-            Ok(Self { handle, scratch: Mutex::default(), is_borrowed: false, latest: None })
+            Ok(Self {
+                handle,
+                scratch: Mutex::default(),
+                is_borrowed: false,
+                latest: None,
+                backlog: Backlog::default(),
+            })
         }
     }
 
@@ -92,6 +112,7 @@ impl Queue {
 
     /// Enqueues a copy of a range of bytes, to byte `at` of `target`.
     pub fn copy(&self, source: &Buffer, bytes: Range<usize>, target: &Buffer, at: usize) -> Result<()> {
+        self.pace()?;
         self.enqueue("copy on the device", None, |cl, Events { count, awaited, own }| {
             let (source, target) = (source.raw(), target.raw());
             cl.clEnqueueCopyBuffer(self.raw(), source, target, bytes.start, at, bytes.len(), count, awaited, own)
@@ -100,20 +121,50 @@ impl Queue {
 
     /// An event that ends after all of our commands so far.
     pub fn marker(&self, context: &Context) -> Result<Event> {
+        self.end_of_commands()?.map_or_else(|| Event::ended(context), Ok)
+    }
+
+    /// The same, or none if there is known to be nothing to wait for.
+    fn end_of_commands(&self) -> Result<Option<Event>> {
         const ACTION: &str = "enqueue a marker";
         // OpenCL's own would also wait for a caller's commands, which on such a queue nothing else does.
         if let Some(latest) = &self.latest {
-            return latest.lock().as_ref().map_or_else(|| Event::ended(context), Event::try_clone);
+            return latest.lock().as_ref().map(Event::try_clone).transpose();
         }
         let mut end = None;
         self.enqueue(ACTION, Some(&mut end), |cl, events| cl.clEnqueueMarker(self.raw(), events.own))?;
-        end.ok_or_else(|| failed_to(ACTION)(CL_INVALID_EVENT))
+        end.map(Some).ok_or_else(|| failed_to(ACTION)(CL_INVALID_EVENT))
+    }
+
+    /// Counts a call that will not be waited for. If a stretch has gone before it, it waits for the device.
+    #[inline]
+    pub(super) fn pace(&self) -> Result<()> {
+        let calls = &self.backlog.calls;
+        if calls.load(Relaxed) >= STRETCH {
+            self.hold_back()?;
+        }
+        calls.store(calls.load(Relaxed) + 1, Relaxed);
+        Ok(())
+    }
+
+    #[cold]
+    fn hold_back(&self) -> Result<()> {
+        if !self.is_borrowed {
+            return self.finish();
+        }
+        self.backlog.calls.store(0, Relaxed);
+        let end = self.end_of_commands()?;
+        let last = std::mem::replace(&mut *self.backlog.milestone.lock(), end);
+        last.inspect(|last| self.wait_a_while(last));
+        Ok(())
     }
 
     /// Waits for all commands.
     pub fn finish(&self) -> Result<()> {
         fork::claim_drivers()?;
-        cl::finish(self.raw()).map_err(failed_to("finish the queued commands"))
+        cl::finish(self.raw()).map_err(failed_to("finish the queued commands"))?;
+        self.backlog.calls.store(0, Relaxed);
+        Ok(())
     }
 
     /// Waits for one of its events, but not for ever: see `is_borrowed`.

@@ -2,10 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use super::{Buffer, Context, Event, Queue, Result};
-
-/// A CPU driver holds memory for each pending command, so callers are held back after this many calls.
-const STRETCH: u32 = 1024;
+use super::{Buffer, Context, Result};
 
 /// Counters are few, and are made this many at a time so that they seldom have to be made again.
 const COUNTER_GRAIN: usize = 1 << 14;
@@ -14,9 +11,6 @@ const COUNTER_GRAIN: usize = 1 << 14;
 pub struct Scratch {
     memory: Option<Buffer>,
     counters: Option<Buffer>,
-    calls: u32,
-    /// On a borrowed queue, the end of the last stretch.
-    milestone: Option<Event>,
 }
 
 /// The buffers for one call. A plan that needs none gets null.
@@ -36,11 +30,7 @@ impl Lent<'_> {
 impl Scratch {
     /// At least `bytes` of memory, and `counters` zeros. All the call's launches must be enqueued before the next call.
     #[inline]
-    pub fn lend(&mut self, context: &Context, queue: &Queue, bytes: usize, counters: usize) -> Result<Lent<'_>> {
-        self.calls = (self.calls + 1) % STRETCH;
-        if self.calls == 0 {
-            self.hold_back(context, queue)?;
-        }
+    pub fn lend(&mut self, context: &Context, bytes: usize, counters: usize) -> Result<Lent<'_>> {
         let size = |buffer: &Option<Buffer>| buffer.as_ref().map_or(0, Buffer::bytes);
         if size(&self.memory) < bytes {
             self.memory = None;
@@ -50,14 +40,5 @@ impl Scratch {
             self.counters = Some(context.zeroed(counters.next_multiple_of(COUNTER_GRAIN) * size_of::<u32>())?);
         }
         Ok(Lent { memory: self.memory.as_ref(), counters: self.counters.as_ref() })
-    }
-
-    #[cold]
-    fn hold_back(&mut self, context: &Context, queue: &Queue) -> Result<()> {
-        if !queue.is_borrowed {
-            return queue.finish();
-        }
-        self.milestone.replace(queue.marker(context)?).inspect(|last| queue.wait_a_while(last));
-        Ok(())
     }
 }
