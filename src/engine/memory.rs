@@ -27,7 +27,7 @@ pub struct Memory {
     pub context: Arc<Context>,
 }
 
-/// A buffer that becomes idle when dropped.
+/// A buffer that becomes idle when dropped, unless it is too large to keep.
 #[derive(Debug)]
 pub struct Lease {
     pub buffer: Arc<Buffer>,
@@ -78,6 +78,9 @@ impl Memory {
 impl Drop for Lease {
     fn drop(&mut self) {
         let limit = (self.memory.context.description().memory / MAX_IDLE_SHARE).min(MAX_IDLE_BYTES);
+        if self.buffer.bytes() as u64 > limit {
+            return;
+        }
         let mut idle = self.memory.idle.lock();
         idle.push_back(Arc::clone(&self.buffer));
         while idle.len() > MAX_IDLE || idle.iter().map(|buffer| buffer.bytes() as u64).sum::<u64>() > limit {

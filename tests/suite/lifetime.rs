@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use gemm_tune::internals::{Call, Context, Data, Fixture, Op, Queue, load};
+use gemm_tune::internals::{Call, Context, Data, Description, Fixture, Op, Queue, describe, engine_on, load, pretend};
 
 use crate::support::*;
 
@@ -105,6 +105,45 @@ fn calls_that_need_no_scratch_are_held_back_too() {
     });
     queue.finish().unwrap();
     assert_eq!((made_while_held, made.into_inner()), (1024, 1500));
+}
+
+#[test]
+fn a_buffer_too_large_to_keep_leaves_the_idle_ones_alone() {
+    // It keeps 1 MiB of idle buffers.
+    let small = pretend(pocl(), Description { memory: 8 << 20, ..describe(pocl()).clone() });
+    let engine = engine_on(small, untuned(pocl())).unwrap();
+    let held_after = |side: usize| {
+        drop(engine.upload(&whole((side, side), 1)).unwrap());
+        engine.statistics().memory_bytes
+    };
+    let kept = held_after(16);
+    assert!(kept > 0);
+    assert_eq!(held_after(600), kept);
+}
+
+#[test]
+fn thousands_of_shapes_take_bounded_memory_and_few_programs() {
+    when_isolated(|_| {
+        let engine = untuned(pocl()).pin("float4-small").build().unwrap();
+        // Odd sizes are all aligned alike.
+        let sizes = || (3..=37).step_by(2);
+        let shapes: Vec<_> = sizes().flat_map(|m| sizes().flat_map(move |n| sizes().map(move |k| (m, n, k)))).collect();
+        assert!(shapes.len() > 5000);
+        let resident_after = |shapes: &[(usize, usize, usize)]| {
+            for &(m, n, k) in shapes {
+                let (a, b) = (whole((m, k), 1), whole((k, n), 2));
+                assert_eq!(engine.gemm(&a, &b).unwrap(), product(&a, &b));
+            }
+            resident_kib()
+        };
+        // By then every store of the engine is full, and the largest shape has been met.
+        let (rest, first) = shapes.split_at(shapes.len() - 1500);
+        let (before, after) = (resident_after(first), resident_after(rest));
+        assert!(after < before + 8192, "{before} KiB grew to {after}");
+        let statistics = engine.statistics();
+        assert!(statistics.memory_bytes < 1 << 20 && statistics.builds + statistics.cache_loads <= 4, "{statistics:?}");
+    });
+    passes(&mut this_test(&[], "shapes")());
 }
 
 #[test]
