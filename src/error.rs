@@ -16,14 +16,17 @@ pub const INSTALL_A_DRIVER: &str = "Install your GPU's OpenCL driver, or PoCL to
 pub enum Error {
     /// A's columns and B's rows differ in number.
     #[error("cannot multiply {}x{} by {}x{}: A has {} columns, B has {} rows", a.0, a.1, b.0, b.1, a.1, b.0)]
+    #[non_exhaustive]
     InnerMismatch { a: (usize, usize), b: (usize, usize) },
 
     /// C does not have the shape of the product.
     #[error("C is {}x{}, but the product of A and B is {}x{}", c.0, c.1, product.0, product.1)]
+    #[non_exhaustive]
     OutputMismatch { c: (usize, usize), product: (usize, usize) },
 
     /// Two batches differ in length, and the input's is not 1.
     #[error("{} holds {} matrices, but {} holds {}", operands.0, items.0, operands.1, items.1)]
+    #[non_exhaustive]
     BatchMismatch { operands: (&'static str, &'static str), items: (usize, usize) },
 
     /// A tensor's shape does not suit the call, or the other operands.
@@ -32,71 +35,89 @@ pub enum Error {
 
     /// A view reaches outside its buffer.
     #[error("{operand} reaches from element {first} to element {last}, but its buffer holds {len} elements")]
+    #[non_exhaustive]
     OutOfBounds { operand: &'static str, first: i128, last: i128, len: usize },
 
     /// An output's rows or columns are not clear of each other in memory.
     #[error("{operand} has shape {shape:?} and strides {strides:?}, so its rows or columns overlap or interleave")]
+    #[non_exhaustive]
     OverlappingOutput { operand: &'static str, shape: Vec<usize>, strides: Vec<isize> },
 
     /// A tensor was made by another engine.
     #[error("{operand} belongs to another engine: copy it over with `to_array` and `upload`")]
+    #[non_exhaustive]
     ForeignTensor { operand: &'static str },
 
     /// Something does not fit in memory.
     #[error("{what} needs {}, but {holder} {}", size(*bytes), size(u128::from(*limit)))]
+    #[non_exhaustive]
     TooLarge { what: String, bytes: u128, holder: &'static str, limit: u64 },
 
     /// The host refused an allocation.
     #[error("the host has no {} of memory to spare", size(*bytes))]
+    #[non_exhaustive]
     OutOfHostMemory { bytes: u128 },
 
     /// OpenCL is not installed, or has no device.
     #[error("{cause}. {INSTALL_A_DRIVER}")]
+    #[non_exhaustive]
     NoOpenCl { cause: &'static str },
 
     /// No device has the requested index.
     #[error("there is no device {index}: this machine has {count}, numbered from 0. `gemm-tune devices` lists them")]
+    #[non_exhaustive]
     NoSuchDevice { index: usize, count: usize },
 
     /// The device cannot compute in the operands' type.
     #[error("{device} has no double precision (cl_khr_fp64), so it cannot multiply {dtype}")]
+    #[non_exhaustive]
     UnsupportedType { device: String, dtype: String },
 
     /// A shape, config or setting cannot be read.
     #[error("invalid {what} {text:?}: {cause}")]
+    #[non_exhaustive]
     Invalid { what: &'static str, text: String, cause: String },
 
     /// A list of problems cannot be read. Lines are numbered from 1.
+    #[cfg(feature = "cli")]
     #[error("{}{}: {cause}", path.display(), line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    #[non_exhaustive]
     Workload { path: PathBuf, line: Option<u64>, cause: String },
 
     /// An ONNX tensor cannot be read, or is not of the type asked for.
     #[cfg(feature = "onnx")]
     #[error("cannot read ONNX data: {cause}")]
+    #[non_exhaustive]
     Onnx { cause: String },
 
     /// A config cannot run this problem on this device.
     #[error("{config} cannot run {problem}: {cause}")]
+    #[non_exhaustive]
     Unfit { problem: String, config: String, cause: String },
 
     /// The driver's compiler rejected a kernel.
     #[error("the driver could not build the kernel: {log}")]
+    #[non_exhaustive]
     Build { log: String },
 
     /// A kernel failed its test, and was not used.
     #[error("the kernel gave a wrong result: {detail}")]
+    #[non_exhaustive]
     WrongResult { detail: String },
 
     /// The driver cannot run a kind of kernel that needs more than OpenCL promises.
     #[error("the driver failed the self-test for {feature}: {cause}")]
+    #[non_exhaustive]
     SelfTest { feature: &'static str, cause: String },
 
-    /// An OpenCL call failed.
-    #[error("OpenCL failed to {action}: {} ({code})", crate::backend::error_name(*code))]
-    OpenCl { action: &'static str, code: i32 },
+    /// An OpenCL call failed. `name` is that of its status, such as `CL_OUT_OF_RESOURCES`.
+    #[error("OpenCL failed to {action}: {name} ({code})")]
+    #[non_exhaustive]
+    OpenCl { action: &'static str, code: i32, name: &'static str },
 
     /// The tuning database cannot be used.
     #[error("cannot use the database {}: {cause}", path.display())]
+    #[non_exhaustive]
     Database { path: PathBuf, cause: String },
 
     /// The machine lacks something, such as a folder, a process or a library.

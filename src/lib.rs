@@ -84,10 +84,10 @@ mod workload;
 
 pub use backend::{Device, Statistics, devices};
 pub use device::DeviceKind;
-pub use element::{Element, Precision};
+pub use element::{Element, Precision, ProductOf};
 pub use engine::{
     Axes, Backend, Choice, ConvBackward, ConvOptions, DeviceTensor, EngineBuilder, GemmBackward, GemmOptions,
-    KeptFilters, Matrix, MatrixMut, OptimizedKernelEngine, OutputType, Rank, Tensor, TensorMut,
+    KeptFilters, Matrix, MatrixMut, Named, OptimizedKernelEngine, OutputType, Rank, Tensor, TensorMut,
 };
 pub use error::{Error, Result};
 pub use expr::Expr;

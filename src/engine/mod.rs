@@ -33,6 +33,7 @@ pub use builder::EngineBuilder;
 pub use choice::{Backend, Choice};
 pub use conv::KeptFilters;
 pub use gradient::{ConvBackward, GemmBackward};
+pub use map::Named;
 pub use matrix::{Matrix, MatrixMut};
 use ndarray::{Array, ArrayRef, ArrayView3, Dimension, IntoDimension};
 pub use operand::{Tensor, TensorMut};

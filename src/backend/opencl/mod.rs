@@ -29,14 +29,9 @@ pub use queue::Queue;
 #[cfg(feature = "bindings")]
 pub use queue::READING;
 
-use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
+use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE, error_text};
 
 use crate::error::{Error, Result};
-
-/// The name of an OpenCL status, such as `CL_OUT_OF_RESOURCES`.
-pub fn error_name(code: i32) -> &'static str {
-    opencl3::error_codes::error_text(code)
-}
 
 /// Calls one of the loader's own functions, which gives `None` if it is missing.
 #[inline]
@@ -49,5 +44,5 @@ fn call_loader(action: &'static str, call: impl FnOnce(&cl3::OpenClRuntime) -> O
 
 /// Turns a status into an error that says what was being done.
 fn failed_to(action: &'static str) -> impl Fn(i32) -> Error {
-    move |code| Error::OpenCl { action, code }
+    move |code| Error::OpenCl { action, code, name: error_text(code) }
 }

@@ -106,14 +106,14 @@ fn errors_name_the_operand_and_the_sizes() {
     let (engine, other) = (untuned(device()).build().unwrap(), untuned(device()).build().unwrap());
     let (a, b) = (whole((128, 64), 1), whole((64, 256), 2));
     let error = engine.gemm(&a, &whole((32, 256), 2)).unwrap_err();
-    assert!(matches!(error, Error::InnerMismatch { a: (128, 64), b: (32, 256) }));
+    assert!(matches!(error, Error::InnerMismatch { a: (128, 64), b: (32, 256), .. }));
     assert_eq!(error.to_string(), "cannot multiply 128x64 by 32x256: A has 64 columns, B has 32 rows");
 
     let mut c = whole((2, 3), 3);
     let error = engine.gemm_into(1.0, &a, &b, 0.0, &mut c).unwrap_err();
     assert_eq!(error.to_string(), "C is 2x3, but the product of A and B is 128x256");
     assert_eq!(c, whole((2, 3), 3));
-    assert!(matches!(engine.gemm(&a, &other.upload(&b).unwrap()), Err(Error::ForeignTensor { operand: "B" })));
+    assert!(matches!(engine.gemm(&a, &other.upload(&b).unwrap()), Err(Error::ForeignTensor { operand: "B", .. })));
     assert!(matches!(untuned(device()).device(99).build(), Err(Error::NoSuchDevice { index: 99, .. })));
 }
 
