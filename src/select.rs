@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::config::Config;
-use crate::db::{Findings, Winner};
+use crate::db::{Findings, PINNED, Winner};
 use crate::device::Description;
 use crate::error::{Error, Result};
 use crate::ops::{Loan, Op};
@@ -34,7 +34,7 @@ pub enum Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Pinned => "pinned",
+            Self::Pinned => PINNED,
             Self::Tuned => "tuned",
             Self::Stale => "stale",
             Self::Shipped => "shipped",

@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use crate::db::UNDATED;
+/// The stored time of a row that came with none.
+pub const UNDATED: &str = "1970-01-01T00:00:00.000Z";
 
 /// A speed, or any other measured amount, to at least three figures.
 pub fn gflops(value: f64) -> String {

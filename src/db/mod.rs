@@ -41,6 +41,9 @@ const VERSION: i32 = 1;
 /// "GEMT", which tells our files from other SQLite databases.
 const APPLICATION_ID: i32 = 0x4745_4D54;
 
+/// The `source` of a benchmark whose config the caller named.
+pub const PINNED: &str = "pinned";
+
 const SMALLEST_PAGE: u64 = 512;
 const DAMAGED: &str = "it is damaged or cut short";
 

@@ -2,8 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::db::{Best, Record, StoredDevice, UNDATED};
+use crate::db::{Best, Record, StoredDevice};
 use crate::shipped::{Header, Row};
+use crate::words::UNDATED;
 
 /// The lines of a device's file.
 pub fn lines(device: &StoredDevice, winners: Vec<Best>) -> serde_json::Result<Vec<String>> {

@@ -26,9 +26,6 @@ use crate::device::Description;
 use crate::error::Result;
 use crate::roofline::Peaks;
 
-/// The time of a row that came with none.
-pub const UNDATED: &str = "1970-01-01T00:00:00.000Z";
-
 /// An open database.
 #[derive(Debug)]
 pub struct Archive(Database);

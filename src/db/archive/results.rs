@@ -3,7 +3,7 @@
 use rusqlite::{Row, params};
 
 use super::Archive;
-use crate::db::{Fault, variant};
+use crate::db::{Fault, PINNED, variant};
 use crate::error::Result;
 use crate::plan::Resources;
 use crate::stats::Speed;
@@ -59,7 +59,7 @@ impl Attempt<'_> {
 impl Race {
     /// Whether the caller named the config, so that it says nothing of what calls get.
     pub fn is_pinned(&self) -> bool {
-        self.source == crate::Origin::Pinned.to_string()
+        self.source == PINNED
     }
 }
 
