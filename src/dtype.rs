@@ -5,6 +5,9 @@ use std::str::FromStr;
 
 use crate::error::Error;
 
+/// The bytes in the widest load that any device has.
+pub const WIDEST_LOAD: usize = 16;
+
 /// The type of a problem's elements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Dtype {
@@ -67,9 +70,9 @@ impl Dtype {
         matches!(self, Self::F64 | Self::C64)
     }
 
-    /// The elements in the widest load that any device has, which is 16 bytes.
+    /// The elements in the widest load.
     pub const fn widest_load(self) -> u32 {
-        (16 / self.size()) as u32
+        (WIDEST_LOAD / self.size()) as u32
     }
 
     /// The largest relative error of one rounding.

@@ -6,6 +6,7 @@ use ndarray::{ArrayBase, ArrayRef, ArrayViewD, ArrayViewMutD, Data, DataMut, Dim
 
 use super::DeviceTensor;
 use super::opencl::OpenCl;
+use crate::dtype::WIDEST_LOAD;
 use crate::error::{Error, Result};
 use crate::value::Value;
 
@@ -61,7 +62,7 @@ impl<T: Value> Target<'_, T> {
 impl<T: Value> OnDevice<T> {
     /// Whether it is stored by rows with no gaps, from where the widest load can start.
     fn is_packed(&self) -> bool {
-        self.view.is_dense() && self.view.offset.is_multiple_of(16 / size_of::<T>())
+        self.view.is_dense() && self.view.offset.is_multiple_of(WIDEST_LOAD / size_of::<T>())
     }
 }
 

@@ -29,15 +29,7 @@ use crate::tune::{Effort, sample, time_burst};
 const MAX_VERDICTS: NonZeroUsize = NonZeroUsize::new(1 << 14).unwrap();
 
 /// One side's turn. It is short, because a caller is waiting, and a long call is its own warm-up.
-const TURN: Effort = Effort {
-    check: false,
-    warmup_calls: 0,
-    warmup_time: 0.003,
-    burst_time: 0.002,
-    samples: 1,
-    hopeless_above: None,
-    allowance: 0.1,
-};
+const TURN: Effort = Effort { warmup_time: 0.003, burst_time: 0.002, allowance: 0.1, ..Effort::LEAST };
 
 /// Turns go on until one side is this many times faster, or is faster beyond the noise, or for this many rounds or this
 /// long.

@@ -15,15 +15,8 @@ const READING_SECONDS: f64 = 0.1;
 /// A clock that shows no time passing must not make launches grow for ever.
 const MAX_GROUPS: usize = 1 << 20;
 
-const EFFORT: Effort = Effort {
-    check: false,
-    warmup_calls: 1,
-    warmup_time: 0.05,
-    burst_time: 0.01,
-    samples: 12,
-    hopeless_above: None,
-    allowance: 0.4,
-};
+const EFFORT: Effort =
+    Effort { warmup_calls: 1, warmup_time: 0.05, burst_time: 0.01, samples: 12, allowance: 0.4, ..Effort::LEAST };
 
 /// The seconds that one launch took.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

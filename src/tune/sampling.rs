@@ -33,19 +33,22 @@ pub struct Effort {
 }
 
 impl Effort {
+    /// One timed call, with no check, no warm-up and no limit. Other efforts say how they differ from it.
+    pub const LEAST: Self = Self {
+        check: false,
+        warmup_calls: 0,
+        warmup_time: 0.0,
+        burst_time: 0.0,
+        samples: 1,
+        hopeless_above: None,
+        allowance: f64::MAX,
+    };
+
     /// One side's turn in a race: a warm-up, and one sample.
     pub fn turn(kind: DeviceKind) -> Self {
         // On a CPU the last side's threads must stop spinning, which takes OpenBLAS over 0.1 s, and this side's spread.
         let (warmup_time, burst_time) = if kind == DeviceKind::Cpu { (0.3, 0.1) } else { (0.03, 0.02) };
-        Self {
-            check: false,
-            warmup_calls: 1,
-            warmup_time,
-            burst_time,
-            samples: 1,
-            hopeless_above: None,
-            allowance: 4.0,
-        }
+        Self { warmup_calls: 1, warmup_time, burst_time, allowance: 4.0, ..Self::LEAST }
     }
 }
 
@@ -115,15 +118,8 @@ fn is_hopeless(effort: &Effort, samples: &[f64]) -> bool {
 mod tests {
     use super::*;
 
-    const EFFORT: Effort = Effort {
-        check: false,
-        warmup_calls: 0,
-        warmup_time: 0.05,
-        burst_time: 0.004,
-        samples: 5,
-        hopeless_above: None,
-        allowance: 10.0,
-    };
+    const EFFORT: Effort =
+        Effort { warmup_time: 0.05, burst_time: 0.004, samples: 5, allowance: 10.0, ..Effort::LEAST };
 
     /// Samples a kernel whose calls take `per_call(seconds so far)`. Returns the samples and the number of calls.
     fn run(effort: Effort, per_call: impl Fn(f64) -> f64) -> (Vec<f64>, u32) {

@@ -129,7 +129,7 @@ impl<'a> Sweep<'a> {
     pub(super) fn effort(&self, allowance: f64) -> Effort {
         // A CPU's threads take a while to spread out, and share their cores with everything else.
         let (warmup_time, burst_time) = if self.device.kind == DeviceKind::Cpu { (0.02, 0.01) } else { (0.004, 0.002) };
-        Effort { check: false, warmup_calls: 0, warmup_time, burst_time, samples: 1, hopeless_above: None, allowance }
+        Effort { warmup_time, burst_time, allowance, ..Effort::LEAST }
     }
 
     pub(super) fn turn(&self, patience: Duration) -> Result<Turn<'a>> {

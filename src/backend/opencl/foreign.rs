@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use super::handle::Handle;
 use super::queue::Backlog;
 use super::{Buffer, Context, Device, Event, Queue, Result, call_loader, failed_to};
+use crate::dtype::WIDEST_LOAD;
 use crate::error::Error;
 
 /// The context and the device that a queue is on.
@@ -68,7 +69,6 @@ impl Context {
     /// `raw` must be null, or a buffer that outlives the result.
     #[inline]
     pub unsafe fn borrow_buffer(&self, raw: *mut c_void) -> Result<Buffer> {
-        const WIDEST_LOAD: usize = 16;
         // Both answers are a word. `opencl3` would take as long to wrap each as the driver takes to give it.
         let ask = |what| {
             let mut word = 0_usize;

@@ -15,15 +15,8 @@ use crate::peers::{gemm_options, uniform, view};
 use crate::stats::{Speed, median};
 use crate::tune::{Effort, sample, time_burst};
 
-const EFFORT: Effort = Effort {
-    check: false,
-    warmup_calls: 1,
-    warmup_time: 0.1,
-    burst_time: 0.01,
-    samples: 15,
-    hopeless_above: None,
-    allowance: 3.0,
-};
+const EFFORT: Effort =
+    Effort { warmup_calls: 1, warmup_time: 0.1, burst_time: 0.01, samples: 15, allowance: 3.0, ..Effort::LEAST };
 
 /// Steps that are repeated are timed so often, unless that takes longer than these seconds.
 const REPEATS: usize = 15;

@@ -33,31 +33,20 @@ impl BorrowedQueue {
 
         let flipped = (flips && geometry.filter != [1; 2]).then(|| self.flipped::<T>(w)).transpose()?;
         let w = flipped.as_ref().map_or(w, OnDevice::binding);
-        let (copy_x, copy_w) = (self.clear_of::<T>("x", x, y)?, self.clear_of::<T>("w", w, y)?);
-        let [x, w] = [(&copy_x, x), (&copy_w, w)].map(|(copy, own)| copy.as_ref().map_or(own, Resident::binding));
-
-        let widest = T::DTYPE.widest_load() as usize;
-        let is_aligned = [x, w, y].iter().all(|it| it.buffer.is_aligned() && it.layout.offset.is_multiple_of(widest));
-        let op = Op::Conv(if is_aligned { conv } else { conv.unaligned() });
-        let scalars = [T::Sum::ONE, T::Sum::ZERO].map(Scalar::new);
-        self.ending(wants_event, |end| self.opencl.run(&op, &[x, w, y], &scalars, end))
+        self.clear_of::<T, _>(y, [("x", x), ("w", w)], |[x, w]| {
+            let widest = T::DTYPE.widest_load() as usize;
+            let is_aligned =
+                [x, w, y].iter().all(|it| it.buffer.is_aligned() && it.layout.offset.is_multiple_of(widest));
+            let op = Op::Conv(if is_aligned { conv } else { conv.unaligned() });
+            let scalars = [T::Sum::ONE, T::Sum::ZERO].map(Scalar::new);
+            self.ending(wants_event, |end| self.opencl.run(&op, &[x, w, y], &scalars, end))
+        })
     }
 
     /// A copy of some planes, with the elements of each in reverse.
     fn flipped<T: Element>(&self, planes: Binding<'_>) -> Result<OnDevice<T>> {
         let copy = DeviceTensor::<T, Ix2>::new(Resident::copy_of(&self.opencl.memory, "w", planes)?);
         self.opencl.dense_input("w", Source::Device(copy.slice_axis(1, Slice::new(0, None, -1))?.into_dyn()))
-    }
-
-    /// A copy of an input, if it is in the way of the output.
-    fn clear_of<T: Element>(
-        &self,
-        name: &'static str,
-        input: Binding<'_>,
-        y: Binding<'_>,
-    ) -> Result<Option<Resident<T>>> {
-        let is_in_the_way = input.buffer.raw() == y.buffer.raw() && input.layout.may_overlap(&y.layout);
-        is_in_the_way.then(|| Resident::copy_of(&self.opencl.memory, name, input)).transpose()
     }
 }
 

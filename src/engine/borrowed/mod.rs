@@ -92,16 +92,27 @@ impl BorrowedQueue {
         if formula.scalars[0] == T::Sum::ZERO {
             return self.opencl.scale(formula, c, end);
         }
+        self.clear_of::<T, _>(c, [("A", a), ("B", b)], |[a, b]| self.opencl.launch(formula, [a, b, c], end))
+    }
+
+    /// Gives `run` the named inputs, with a copy in place of any that may share an element with `output`.
+    #[inline]
+    fn clear_of<T: Element, R>(
+        &self,
+        output: Binding<'_>,
+        inputs: [(&'static str, Binding<'_>); 2],
+        run: impl FnOnce([Binding<'_>; 2]) -> Result<R>,
+    ) -> Result<R> {
         let is_in_the_way =
-            |input: &Binding<'_>| input.buffer.raw() == c.buffer.raw() && input.layout.may_overlap(&c.layout);
+            |input: &Binding<'_>| input.buffer.raw() == output.buffer.raw() && input.layout.may_overlap(&output.layout);
+        let [(_, a), (_, b)] = inputs;
         if !is_in_the_way(&a) && !is_in_the_way(&b) {
-            return self.opencl.launch(formula, operands, end);
+            return run([a, b]);
         }
         let copy =
-            |name, input| is_in_the_way(&input).then(|| Resident::<T>::copy_of(&self.opencl.memory, name, input));
-        let (copy_a, copy_b) = (copy("A", a).transpose()?, copy("B", b).transpose()?);
-        let [a, b] = [(&copy_a, a), (&copy_b, b)].map(|(copy, own)| copy.as_ref().map_or(own, Resident::binding));
-        self.opencl.launch(formula, [a, b, c], end)
+            |(name, input)| is_in_the_way(&input).then(|| Resident::<T>::copy_of(&self.opencl.memory, name, input));
+        let (copy_a, copy_b) = (copy(inputs[0]).transpose()?, copy(inputs[1]).transpose()?);
+        run([(&copy_a, a), (&copy_b, b)].map(|(copy, own)| copy.as_ref().map_or(own, Resident::binding)))
     }
 
     /// For items of C that may meet.
