@@ -19,7 +19,7 @@ KERNEL_OF(THREADS) void probe(__global Real* sink, int passes) {
     EACH_SUM PIN(sums[row][j].each[e]);
     UNROLL_BY(1) for (int pass = 0; pass < passes; pass++) {
         begin_products();
-        EACH(repeat, REPEATS) WGMMA(COLUMNS, sums[0], sums[1], true, a, a + 64 * LINE, 0, 0);
+        EACH(repeat, REPEATS) WGMMA(sums[0], sums[1], true, a, a + 64 * LINE, 0, 0);
         end_products();
         AWAIT_PRODUCTS(1);
     }

@@ -1,6 +1,7 @@
-// Hopper's tensor copy engine. It moves a box of lines of 128 bytes between local memory and a tensor of three axes,
-// which a map describes. In local memory, the 16-byte chunks of a line are swizzled by the line's number, and a box
-// starts at a multiple of 1024 bytes. What lies outside the tensor is read as zero, and is not written.
+// Hopper's tensor copy engine. It moves a box of lines of 32, 64 or 128 bytes between local memory and a tensor of
+// three axes, which a map describes. In local memory, the 16-byte chunks of a line are swizzled by the number of their
+// 128 bytes, and a box starts at a multiple of 1024 bytes. What lies outside the tensor is read as zero, and is not
+// written.
 //
 // CUDA makes maps on the host. OpenCL has no such call and hides addresses, so here a kernel makes its own.
 
@@ -29,8 +30,14 @@ typedef struct {
 #define SET_32(map, field, axis, value) REPLACE(map, field ".shared::cta.b1024.b32", axis "%1", "r"((uint)(value)))
 #define SET_CONSTANT(map, field, value) REPLACE(map, field ".shared::cta.b1024.b32", "%1", "n"(value))
 
-// One work-item fills in a map of zeros. The type is set apart, since it must be a constant.
-#define DESCRIBE(map, type, tensor) do { describe_shape(map, tensor); SET_CONSTANT(map, "elemtype", type); } while (0)
+// One work-item fills in a map of zeros. The type and the bytes of a box's line are set apart, since they must be
+// constants.
+#define DESCRIBE(map, type, line, tensor) \
+    do { \
+        describe_shape(map, tensor); \
+        SET_CONSTANT(map, "elemtype", type); \
+        SET_CONSTANT(map, "swizzle_mode", (line) == 32 ? 1 : (line) == 64 ? 2 : 3); \
+    } while (0)
 
 INLINE void describe_shape(__local Map* map, const Tensor* tensor) {
     SET_64(map, "global_address", "", tensor->address);
@@ -46,7 +53,6 @@ INLINE void describe_shape(__local Map* map, const Tensor* tensor) {
     SET_32(map, "element_stride", "0, ", 1);
     SET_32(map, "element_stride", "1, ", 1);
     SET_32(map, "element_stride", "2, ", 1);
-    SET_CONSTANT(map, "swizzle_mode", 3);
 }
 
 // A whole warp copies a map to global memory, where the engine reads it.

@@ -55,6 +55,20 @@ pub fn program(dtype: Dtype, device: &Description, constants: Vec<(String, u32)>
     Source { constants, definitions: Vec::new(), parts, options: OPTIONS, retargeted: false }
 }
 
+/// The definitions that `ptx/wgmma.h` needs for an instruction of this many columns.
+pub fn wgmma_operands(width: u32) -> Vec<(&'static str, String)> {
+    let list = |count: u32, item: fn(u32) -> String| (0..count).map(item).collect::<Vec<_>>().join(", ");
+    let sums = width / 2;
+    let [a, b, keep, a_transposed, b_transposed] = [0, 1, 2, 3, 4].map(|input| sums + input);
+    vec![
+        ("WGMMA_WIDTH", width.to_string()),
+        ("WGMMA_SUMS(u, l)", list(width / 8, |run| format!("RUN(u, l, {run})"))),
+        ("WGMMA_OPERANDS", format!("\"{{{}}}, %{a}, %{b}\"", list(sums, |sum| format!("%{sum}")))),
+        ("WGMMA_KEEP", format!("\"%{keep}\"")),
+        ("WGMMA_TRANSPOSED", format!("\"%{a_transposed}, %{b_transposed}\"")),
+    ]
+}
+
 /// The part that defines `DEVICE_FENCE`, if the device is known to have a way. OpenCL 1.1 itself promises nothing about
 /// what one work-group sees of another's writes.
 pub fn device_fence(device: &Description) -> Option<&'static str> {

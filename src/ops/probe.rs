@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::dialect::{AMPERE, HOPPER, part, program};
+use super::dialect::{AMPERE, HOPPER, part, program, wgmma_operands};
 use crate::device::Description;
 use crate::dtype::Dtype;
 use crate::plan::{Arg, Launch, Plan, Source, constants};
@@ -115,7 +115,11 @@ impl Probe {
         let macros = constants("", [("COLUMNS", COLUMNS), ("THREADS", THREADS), ("REPEATS", REPEATS)]);
         let parts =
             [definition, part!("ptx/warp.h"), part!("ptx/hopper.h"), part!("ptx/wgmma.h"), part!("probe/wgmma.cl")];
-        let source = Source { retargeted: true, ..program(Dtype::F32, device, macros, &parts) };
+        let source = Source {
+            retargeted: true,
+            definitions: wgmma_operands(COLUMNS),
+            ..program(Dtype::F32, device, macros, &parts)
+        };
         Self::arithmetic(source, THREADS, 64 * COLUMNS * depth / 128)
     }
 

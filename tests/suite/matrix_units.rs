@@ -36,6 +36,7 @@ fn mma_compiles_to_the_instructions_of_each_generation() {
         ("conv2d 8x20x9x9:32x3x3 pad=1 dtype=f16 bias", "sm_80", [".entry make_blocks", "cp.async.ca"]),
         ("conv2d 8x32x8x8:32x1x1 dtype=bf16 residual", "sm_90", ["m8n8.x4.trans", "cp.async.cg"]),
         ("511 dtype=f64", "sm_90", ["m16n8k8.row.col.f64", "cp.async.ca"]),
+        ("511:cn dtype=c64", "sm_90", ["m16n8k8.row.col.f64", "cp.async.cg"]),
     ] {
         let ptx = ptx(problem, "mma", architecture);
         instructions.iter().for_each(|text| assert!(has(&ptx, text), "{problem} on {architecture} has no {text}"));
@@ -45,10 +46,11 @@ fn mma_compiles_to_the_instructions_of_each_generation() {
 #[test]
 fn the_rewrite_brings_every_instruction_of_wgmma_to_life() {
     for (problem, config, product) in [
-        ("512 dtype=f16", "wgmma:tile_n=256", "m64n256k16.f32.f16.f16"),
+        ("512 dtype=f16", "wgmma:tile_n=176", "m64n176k16.f32.f16.f16"),
         ("511:tn dtype=bf16 out=f32", "wgmma:tile_n=8,swap=1", "m64n8k16.f32.bf16.bf16"),
         ("512:nt precision=tf32", "wgmma:tile_n=48,blocks=2", "m64n48k8.f32.tf32.tf32"),
         ("512 dtype=f16 bias=n residual=mn expr=relu(x)", "wgmma", "m64n128k16.f32.f16.f16"),
+        ("512 dtype=f16 bias=n residual=mn", "wgmma:swap=1,tile_n=80", "m64n80k16.f32.f16.f16"),
         ("512 precision=split", "wgmma:tile_n=96", "m64n96k8.f32.tf32.tf32"),
     ] {
         let ptx = ptx(problem, config, "sm_90");

@@ -14,8 +14,9 @@
 #define BOX_BUNDLES (BOX_PACKS / BUNDLE)
 #define BUNDLE_ROWS (THREAD_M / 2)
 
+// A lane's pair of sums must stay in one piece.
 INLINE uint place_in_box(uint row, uint column) {
-    return swizzled(row, column * sizeof(Number), !C_BY_COLUMNS);
+    return swizzled(row, column * sizeof(Number), !C_BY_COLUMNS || sizeof(Vector) > 16);
 }
 
 INLINE Position first_in_box(void) {

@@ -8,7 +8,7 @@
 #define LINE 128
 #define ELEMENT_BYTES ((int)sizeof(Element))
 #define STEP (LINE / ELEMENT_BYTES)
-#define SLICE (ELEMENT_BYTES == 2 ? 16 : 8)
+#define SLICE (ELEMENT_BYTES == 2 ? 16 : ELEMENT_BYTES == 16 ? 4 : 8)
 #define SLICES (STEP / SLICE)
 
 #define A_BYTES (A_LINES * LINE)

@@ -15,11 +15,11 @@ void gemm(GEMM_PARAMETERS, SPLIT_PARAMETERS MEET_PARAMETERS, __global Map* scrat
         const Input input_a = INPUT_A(0, 0, k), input_b = INPUT_B(0, 0, k);
         const Tensor tensor = own_warp == 0 ? input_tensor(&input_a, items, a_stride_item, A_ALONG_K, A_LINES)
                                             : input_tensor(&input_b, items, b_stride_item, B_ALONG_K, B_LINES);
-        WRITE_MAP(&maps[own_warp], &shared->drafts[own_warp], INPUT_TYPE, &tensor);
+        WRITE_MAP(&maps[own_warp], &shared->drafts[own_warp], INPUT_TYPE, LINE, &tensor);
     } else if (own_warp < MAPS) {
         const Output output = OUTPUT_C(0);
         const Tensor tensor = output_tensor(&output, items, c_stride_item);
-        WRITE_MAP(&maps[own_warp], &shared->drafts[own_warp], RESULT_TYPE, &tensor);
+        WRITE_MAP(&maps[own_warp], &shared->drafts[own_warp], RESULT_TYPE, RESULT_LINE, &tensor);
     } else if (member() == TEAM) {
         init_ring(shared);
     }

@@ -21,22 +21,27 @@ INLINE Tensor input_tensor(const Input* input, uint items, long stride_item, boo
     return tensor;
 }
 
-// A box is 16 rows, as a warp holds them.
+// A box of results is 16 rows, as a warp holds them, by BOX_COLUMNS. Its lines run as those of C do.
+#define BOX_COLUMNS (LINE / (int)sizeof(Result))
+#define RESULT_LINE (C_BY_COLUMNS ? 16 * (int)sizeof(Result) : LINE)
+
 INLINE Tensor output_tensor(const Output* c, uint items, long stride_item) {
+    const uint length = C_BY_COLUMNS ? c->size_m : c->size_n, lines = C_BY_COLUMNS ? c->size_n : c->size_m;
     const Tensor tensor = {
-        (ulong)c->origin, c->size_n, c->size_m, items,
-        stride_in_bytes(c->size_m, c->stride_m, sizeof(Result)), stride_in_bytes(items, stride_item, sizeof(Result)),
-        LINE / sizeof(Result), 16,
+        (ulong)c->origin, length, lines, items,
+        stride_in_bytes(lines, C_BY_COLUMNS ? c->stride_n : c->stride_m, sizeof(Result)),
+        stride_in_bytes(items, stride_item, sizeof(Result)),
+        RESULT_LINE / sizeof(Result), BOX_BYTES / RESULT_LINE,
     };
     return tensor;
 }
 
 // A whole warp writes one map.
-#define WRITE_MAP(map, draft, type, tensor) \
+#define WRITE_MAP(map, draft, type, line, tensor) \
     do { \
         (draft)->words[lane()] = 0; \
         warp_barrier(); \
-        if (lane() == 0) DESCRIBE(draft, type, tensor); \
+        if (lane() == 0) DESCRIBE(draft, type, line, tensor); \
         warp_barrier(); \
         release_map(map, draft); \
         acquire_map(map); \

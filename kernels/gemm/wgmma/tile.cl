@@ -20,7 +20,7 @@ INLINE void pin(Sums* sums) {
 // the sums.
 INLINE void start_step(Sums* sums, __local const char* a, __local const char* b, bool keep) {
     EACH(slice, SLICES) EACH(block, BLOCKS) {
-        WGMMA(TILE_N, sums->at[2 * block], sums->at[2 * block + 1], keep || slice > 0,
+        WGMMA(sums->at[2 * block], sums->at[2 * block + 1], keep || slice > 0,
               a + A_PLACE(block * 64, slice * SLICE), b + B_PLACE(0, slice * SLICE), !A_ALONG_K, !B_ALONG_K);
     }
 }

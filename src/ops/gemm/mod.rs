@@ -113,6 +113,8 @@ pub struct Gemm {
     a: Access,
     b: Access,
     c_alignment: u32,
+    /// The same down its columns. It is 1 but in a swapped product, whose columns are the caller's rows.
+    c_column_alignment: u32,
     math: Math,
     /// What the store reads beside C, if it finishes its results.
     sides: Option<Sides>,
@@ -127,7 +129,8 @@ impl Gemm {
         let ([m, n], k, widest) = (c.shape, a.shape[1], math.dtype.widest_load());
         let (a, b) = (Access::of(a, widest), Access::of(b.t(), widest));
         let c_alignment = c.row_alignment(math.output().widest_load());
-        Self { m, n, k, batch: c.items, a, b, c_alignment, math: math.canonical(), sides: None, windows: None }
+        let (batch, math) = (c.items, math.canonical());
+        Self { m, n, k, batch, a, b, c_alignment, c_column_alignment: 1, math, sides: None, windows: None }
     }
 
     /// The problem for operands with no gaps. A transposed input is stored by columns, and all else by rows.
@@ -188,7 +191,8 @@ impl Gemm {
     /// Cᵀ = Bᵀ · Aᵀ on the same operands, which leaves C stored by columns.
     fn swapped(&self) -> Self {
         let (math, sides) = (self.math.swapped(), self.sides.map(|sides| sides.map(|side| side.map(Spread::t))));
-        Self { m: self.n, n: self.m, a: self.b, b: self.a, c_alignment: 1, math, sides, ..*self }
+        let (c_alignment, c_column_alignment) = (self.c_column_alignment, self.c_alignment);
+        Self { m: self.n, n: self.m, a: self.b, b: self.a, c_alignment, c_column_alignment, math, sides, ..*self }
     }
 
     /// Whether it may be best seen as its transpose, which has few rows. A swap writes C across its rows, and that can
@@ -225,7 +229,7 @@ impl Gemm {
         let rest = |input: Access, along_k: bool| if input.along_k == along_k { input.alignment } else { 1 };
         let size = |whole: u32, rest: u32| (whole.next_multiple_of(rest) + rest) as usize;
         Self {
-            m: size(m, rest(self.a, false)),
+            m: size(m, rest(self.a, false).max(self.c_column_alignment)),
             n: size(n, rest(self.b, false).max(self.c_alignment)),
             k: size(k, rest(self.a, true).max(rest(self.b, true))),
             batch: 2,

@@ -13,6 +13,8 @@ pub enum Arithmetic {
     /// Floats, as three products of their halves: see `halves.cl`.
     Split,
     F64,
+    /// Pairs of doubles, as products of their parts: see `multiply_complex.cl`.
+    C64,
 }
 
 impl Arithmetic {
@@ -24,7 +26,8 @@ impl Arithmetic {
             (Dtype::F32, Precision::Split) => Ok(Self::Split),
             (Dtype::F32, Precision::Ieee) => Err("matrix units need the precision split or tf32 for f32".to_owned()),
             (Dtype::F64, _) => Ok(Self::F64),
-            (Dtype::C32 | Dtype::C64, _) => Err("matrix units take no complex type".to_owned()),
+            (Dtype::C64, _) => Ok(Self::C64),
+            (Dtype::C32, _) => Err("matrix units take no complex floats".to_owned()),
             (Dtype::I32 | Dtype::U32 | Dtype::Bool, _) => Err("matrix units take no whole numbers".to_owned()),
         }
     }
@@ -35,13 +38,17 @@ impl Arithmetic {
             Self::F16 => "#define MATRIX_TYPE f16\n",
             Self::Bf16 => "#define MATRIX_TYPE bf16\n",
             Self::Tf32 | Self::Split => "#define MATRIX_TYPE tf32\n",
-            Self::F64 => "#define MATRIX_TYPE f64\n",
+            Self::F64 | Self::C64 => "#define MATRIX_TYPE f64\n",
         }
     }
 
     /// A split needs about as many again, for the halves or for one step's sums.
     pub fn registers_per_sum(self) -> u32 {
-        if matches!(self, Self::Split | Self::F64) { 2 } else { 1 }
+        match self {
+            Self::F16 | Self::Bf16 | Self::Tf32 => 1,
+            Self::Split | Self::F64 => 2,
+            Self::C64 => 4,
+        }
     }
 
     /// The most terms that one job may sum. The units cut off what they add where `f32` rounds it, so their error grows
@@ -50,7 +57,7 @@ impl Arithmetic {
         match self {
             Self::F16 | Self::Bf16 if math.widens => 1 << 13,
             Self::F16 | Self::Bf16 | Self::Tf32 => 1 << 15,
-            Self::Split | Self::F64 => usize::MAX,
+            Self::Split | Self::F64 | Self::C64 => usize::MAX,
         }
     }
 }

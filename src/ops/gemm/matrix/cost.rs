@@ -35,6 +35,9 @@ const WGMMA: Costs =
 const DOUBLE_PRODUCT: f64 = 0.125;
 const SPLITTING_READ: f64 = 6.0;
 
+/// How much longer complex products take in a warp's largest tile, whose fragments no longer fit beside its sums.
+const SPILLING: f64 = 1.15;
+
 /// These two are not fitted: `product` on a graphics card, whose tf32 is only as fast as its `f32`, and the time for a
 /// copy to arrive, which the stages share.
 const GRAPHICS_PRODUCT: f64 = 0.25;
@@ -55,6 +58,9 @@ const PARTIAL: f64 = 0.23;
 const CACHED_LINE: f64 = 0.022;
 const BYTE: f64 = 6.2e-4;
 const CACHE_BYTES: f64 = 40e6;
+
+/// The share of a line from the cache that one costs more if it straddles two.
+const STRADDLING: f64 = 0.3;
 
 /// The launch that repacks, and the least time in which the host can make two, which is not fitted.
 const LAUNCH: f64 = 4000.0;
@@ -79,7 +85,10 @@ pub fn estimate(kernel: &Kernel, split: &Split, device: &Description) -> f64 {
     let computing = time(split.whole, gemm.k) + time(split.slots(), split.depth);
 
     let (planes, memory) = (f64::from(inputs.planes), memory(gemm, inputs.planes));
-    let lines = tiling.tiles as f64 * gemm.k.div_ceil(tiling.step) as f64 * f64::from(inputs.filled_lines());
+    // The copy engine fetches whole slabs, where a team stops at the tile's edge.
+    let straddling = if kernel.feed == Feed::Team { 0.0 } else { f64::from(inputs.straddling_lines()) * STRADDLING };
+    let steps = tiling.tiles as f64 * gemm.k.div_ceil(tiling.step) as f64;
+    let lines = steps * (f64::from(inputs.filled_lines()) + straddling);
 
     let words = f64::from(kernel.tile[0] * kernel.tile[1]) * gemm.math.dtype.sum().size() as f64 / 4.0;
     let meeting: f64 = meetings(split.pieces).map(|slots| ROUND + (slots + 1) as f64 * words * PARTIAL).sum();
@@ -108,6 +117,9 @@ fn step(kernel: &Kernel, costs: &Costs, device: &Description) -> [f64; 2] {
     let passes = if is_split { 3.0 } else { 1.0 };
     let product = match (device.nvidia_generation(), kernel.arithmetic) {
         (_, Arithmetic::F64) => DOUBLE_PRODUCT,
+        // A step has half the terms, and each is four products.
+        (_, Arithmetic::C64) if warp_rows * warp_columns > 512.0 => 2.0 * DOUBLE_PRODUCT * SPILLING,
+        (_, Arithmetic::C64) => 2.0 * DOUBLE_PRODUCT,
         (Some(80 | 90 | 100 | 103), _) => costs.product,
         _ => GRAPHICS_PRODUCT,
     };

@@ -19,8 +19,16 @@ pub struct Input {
     pub access: Access,
     /// The lines of its tile.
     pub lines: u32,
+    /// Whether its tiles start in the middle of lines of the cache, so that each of its lines takes two.
+    straddles: bool,
     /// Its m or n.
     pub size: usize,
+}
+
+impl Input {
+    fn filled_lines(&self) -> u32 {
+        self.size.min(self.lines as usize) as u32
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +47,7 @@ impl Inputs {
             let is_repacked = !can_take(source);
             let access = if is_repacked { Access { along_k: true, alignment: dtype.widest_load() } } else { source };
             let lines = if access.along_k { side } else { side.next_multiple_of(LINE / dtype.size() as u32) };
-            Input { source, is_repacked, access, lines, size }
+            Input { source, is_repacked, access, lines, straddles: lines != side && size > side as usize, size }
         });
         Self { gemm: *gemm, each, planes }
     }
@@ -51,7 +59,12 @@ impl Inputs {
 
     /// About how many of them do not lie past an edge in every tile.
     pub fn filled_lines(&self) -> u32 {
-        self.planes * self.each.iter().map(|input| input.size.min(input.lines as usize) as u32).sum::<u32>()
+        self.planes * self.each.iter().map(Input::filled_lines).sum::<u32>()
+    }
+
+    /// How many of those straddle.
+    pub fn straddling_lines(&self) -> u32 {
+        self.planes * self.each.iter().filter(|input| input.straddles).map(Input::filled_lines).sum::<u32>()
     }
 
     pub fn are_repacked(&self) -> bool {

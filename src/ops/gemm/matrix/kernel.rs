@@ -7,7 +7,7 @@ use super::arithmetic::Arithmetic;
 use super::cost::estimate;
 use super::inputs::Inputs;
 use crate::device::Description;
-use crate::ops::dialect::{part, parts};
+use crate::ops::dialect::{part, parts, wgmma_operands};
 use crate::ops::gemm::args::{gemm_args_with, int, long, program};
 use crate::ops::gemm::split::{FAN_IN, Split, Tiling, slots_at_once};
 use crate::ops::gemm::{Gemm, WARP, require};
@@ -110,10 +110,7 @@ impl Kernel {
         let (groups, group_size) = (self.groups(split, compute_units), self.threads() as usize);
         let product = Launch { kernel: "gemm", groups, group_size, args, local_array_bytes: self.local_bytes as usize };
         let launches: Vec<Launch> = self.inputs.launch(copies_start).into_iter().chain([product]).collect();
-        let items = launches.iter().map(|launch| launch.groups.saturating_mul(launch.group_size));
-        require(items.chain([split.jobs()]).all(|count| count <= i32::MAX as usize), || {
-            "it needs too many work-items".to_owned()
-        })?;
+        require(split.jobs() <= i32::MAX as usize, || "it needs too many jobs".to_owned())?;
         Ok(Plan { source: self.source(device), launches, scratch_bytes, counters: split.slots() })
     }
 
@@ -151,7 +148,11 @@ impl Kernel {
             main_loop,
             &[*entry],
         ];
-        Source { retargeted: self.feed != Feed::Team, ..program(&self.gemm, device, macros, &parts.concat()) }
+        let source = program(&self.gemm, device, macros, &parts.concat());
+        match self.feed {
+            Feed::Team => source,
+            Feed::Engine { .. } => Source { retargeted: true, definitions: wgmma_operands(self.tile[1]), ..source },
+        }
     }
 }
 

@@ -74,10 +74,14 @@ pub(super) fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Resu
     let fetch = part!("gemm/mma/fetch.cl");
     let (a_parts, b_parts) = ([fetch, read_a], [gemm.windows.map_or(fetch, |_| part!("conv/mma.cl")), read_b]);
     let macros = [constants("", [("AHEAD", stages - idle), ("GENERATION", generation)]), a_macros, b_macros].concat();
-    let multiply = if is_split { parts!("gemm/mma/": "multiply_split") } else { parts!("gemm/mma/": "multiply") };
+    let multiply = match arithmetic {
+        Arithmetic::Split => parts!("gemm/mma/": "multiply_split"),
+        Arithmetic::C64 => parts!("gemm/mma/": "multiply_complex"),
+        _ => parts!("gemm/mma/": "multiply"),
+    };
     let main_loop = [FOR_A, &a_parts, FOR_B, &b_parts, multiply, parts!("gemm/mma/": "loop")].concat();
     let instructions: &[&str] = match arithmetic {
-        Arithmetic::F64 => &[part!("ptx/copy.h"), part!("ptx/mma_f64.h")],
+        Arithmetic::F64 | Arithmetic::C64 => &[part!("ptx/copy.h"), part!("ptx/mma_f64.h")],
         _ => &[part!("ptx/copy.h"), part!("ptx/mma.h")],
     };
     Ok(Kernel {
@@ -103,5 +107,10 @@ pub(super) fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Resu
 fn loader(input: &Input, size: u32, prefix: &str) -> (Vec<(String, u32)>, &'static str) {
     let (by_words, width) = (size == 8 || (size == 4 && !input.access.along_k), input.access.alignment);
     let macros = constants(prefix, [("WIDTH", width), ("PACK_BYTES", width * size), ("BY_WORDS", by_words.into())]);
-    (macros, if by_words { part!("gemm/mma/read_words.cl") } else { part!("gemm/mma/read_blocks.cl") })
+    let reader = match (size, by_words) {
+        (16, _) => part!("gemm/mma/read_pairs.cl"),
+        (_, true) => part!("gemm/mma/read_words.cl"),
+        (_, false) => part!("gemm/mma/read_blocks.cl"),
+    };
+    (macros, reader)
 }

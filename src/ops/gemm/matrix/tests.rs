@@ -8,8 +8,8 @@ use crate::ops::gemm::{Borrower, FAMILIES, MAX_SIZE};
 use crate::ops::problem::Problem;
 use crate::plan::Arg;
 
-const KINDS: [&str; 6] =
-    ["dtype=f16", "dtype=bf16", "dtype=f16 out=f32", "precision=tf32", "precision=split", "dtype=f64"];
+const KINDS: [&str; 7] =
+    ["dtype=f16", "dtype=bf16", "dtype=f16 out=f32", "precision=tf32", "precision=split", "dtype=f64", "dtype=c64"];
 
 fn nvidia(generation: u32) -> Description {
     Description { architecture: format!("sm_{generation}"), ..hopper() }
@@ -57,6 +57,7 @@ fn each_family_refuses_what_it_cannot_do_and_says_why() {
         ("512", "wgmma", hopper(), "split or tf32"),
         ("512 dtype=c32", "mma", hopper(), "complex"),
         ("512 dtype=f64", "wgmma", hopper(), "f64"),
+        ("512 dtype=c64", "wgmma", hopper(), "c64"),
         ("512 dtype=f64", "mma:warp_m=64,warp_n=64", hopper(), "registers"),
         ("512 precision=split", "wgmma:tile_n=256", hopper(), "registers"),
         ("512 precision=split", "mma:tile_m=256,warp_m=64", nvidia(86), "local memory"),
@@ -135,6 +136,7 @@ fn the_matrix_units_are_the_default_where_they_are_permitted_and_pay() {
         ("4097:nt dtype=bf16", ["tiled", "mma", "wgmma"]),
         ("4096 precision=tf32", ["tiled", "mma", "wgmma"]),
         ("4096 dtype=f64", ["tiled", "mma", "mma"]),
+        ("4096 dtype=c64", ["tiled", "mma", "mma"]),
         ("4096", ["tiled"; 3]),
         ("4096 dtype=c32", ["tiled"; 3]),
     ] {

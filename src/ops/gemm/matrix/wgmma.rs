@@ -17,7 +17,7 @@ knobs! {
     /// Rows of C for a work-group.
     tile_m: [64, 128, 192, 256], absent 128;
     /// Columns of C for a work-group.
-    tile_n: [8, 16, 32, 48, 64, 96, 128, 192, 256], absent 128;
+    tile_n: [8, 16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256], absent 128;
     /// Blocks of 64 rows for each warpgroup.
     blocks: [1, 2], absent 1;
     /// The most steps held in local memory.
@@ -49,7 +49,7 @@ pub(super) fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Resu
     require(device.driver_release() >= Some(OLDEST_DRIVER), || format!("it needs driver {OLDEST_DRIVER} or later"))?;
     let (Knobs { swap, tile_m, tile_n, blocks, stages, outboxes, band, wave, split_k }, arithmetic) =
         (Knobs::from(config), Arithmetic::of(gemm.math)?);
-    require(arithmetic != Arithmetic::F64, || "it takes no f64".to_owned())?;
+    require(!gemm.math.dtype.is_double(), || format!("it takes no {}", gemm.math.dtype))?;
     let (tile, dtype, is_split) = ([tile_m, tile_n], gemm.math.dtype, arithmetic == Arithmetic::Split);
     require(tile_m % (64 * blocks) == 0, || format!("{blocks} blocks of 64 rows do not divide {tile_m}"))?;
     let (warpgroups, planes) = (tile_m / (64 * blocks), 1 + u32::from(is_split));
@@ -61,7 +61,8 @@ pub(super) fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Resu
     let can_take = |input: Access| input.alignment == dtype.widest_load() && (input.along_k || dtype.size() == 2);
     let inputs = Inputs::new(gemm, tile, planes, |input| can_take(input) && !is_split);
     let output = gemm.math.output();
-    let posts = gemm.c_alignment == output.widest_load() && (tile_n * output.size() as u32).is_multiple_of(LINE);
+    let is_aligned = gemm.c_alignment.max(gemm.c_column_alignment) == output.widest_load();
+    let posts = is_aligned && tile_n * output.size() as u32 >= LINE;
     let outboxes = if posts { outboxes } else { 1 };
     let [stages, local_bytes] = fit_stages(stages, 2, &inputs, tile_m / blocks * outboxes * LINE + LEDGER, device)?;
 
