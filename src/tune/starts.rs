@@ -65,6 +65,11 @@ impl Starts {
         Ok(Self { holder, default, all })
     }
 
+    /// The present winner, or else the default.
+    pub fn incumbent(&self) -> Option<&Config> {
+        self.holder.as_ref().or(self.default.as_ref())
+    }
+
     pub fn is_holder_or_default(&self, config: &Config) -> bool {
         self.holder.iter().chain(&self.default).any(|named| named == config)
     }

@@ -131,6 +131,48 @@ fn a_search_with_no_result_goes_past_its_limit_on_configs() {
     assert_eq!(tried[2..], [result.unwrap().config]);
 }
 
+/// Its build for one problem lasts until a given moment.
+struct Late<B>(B, Op, Instant);
+
+impl<B: Bench> Bench for Late<B> {
+    fn width(&self) -> usize {
+        self.0.width()
+    }
+
+    fn prepare(&mut self, op: &Op, limit: Duration) -> Result<()> {
+        self.0.prepare(op, limit)
+    }
+
+    fn build(&mut self, op: &Op, configs: &[Config], limit: Duration) -> Result<Vec<Result<(), Failure>>> {
+        if *op == self.1 {
+            std::thread::sleep(self.2.saturating_duration_since(Instant::now()));
+        }
+        self.0.build(op, configs, limit)
+    }
+
+    fn measure(&mut self, op: &Op, config: &Config, effort: &Effort, limit: Duration) -> Result<Outcome> {
+        self.0.measure(op, config, effort, limit)
+    }
+}
+
+#[test]
+fn a_default_whose_build_uses_up_the_budget_is_still_the_one_to_beat() {
+    let (folder, device, budget) = (tempfile::tempdir().unwrap(), polaris(), Duration::from_secs(4));
+    let run = Run::begin(&folder.path().join("tuning.db"), &device, false).unwrap();
+    let problems = [PROBLEM, "gemm 512x512x512:tn"].map(|text| (text.parse::<Op>().unwrap(), 1));
+    let outcome = |_: &Config, effort: &Effort| flat(1e-3, effort);
+    let (model, start) = (Model { outcome, builds_left: 99, checked: Vec::new() }, Instant::now());
+    let (mut bench, lock) = (Late(model, problems[1].0.clone(), start + budget), DeviceLock::default());
+    let options = Options { max_configs: Some(4), ..Options::new(start, budget) };
+    // A machine that is too busy gets no winner at all.
+    for result in Sweep::new(&device, &run, &mut bench, &lock, options).tune(&problems).unwrap() {
+        match result {
+            Ok(standing) => assert_eq!(standing.default_gflops, Some(standing.speed.median)),
+            Err(error) => assert!(error.to_string().contains("the budget ended"), "{error}"),
+        }
+    }
+}
+
 #[test]
 fn the_wait_for_a_first_result_is_refunded() {
     const WAIT: Duration = Duration::from_millis(300);

@@ -10,12 +10,13 @@ const POLISHED: usize = 2;
 
 impl Contest<'_, '_> {
     pub(super) fn explore(&mut self) -> Result<()> {
-        let mut starts = self.starts.all.clone().into_iter();
         // Once builds are known to be short beside the time that is left, the first need not be made alone.
         let time_left = self.budget.until(self.budget.end()).as_secs_f64();
         if self.sweep.build_time.is_some_and(|seconds| 4.0 * seconds < time_left) {
-            self.try_batch(&mut starts, self.share.starts_end)?;
+            self.try_batch(&mut self.starts.all.clone().into_iter(), self.share.starts_end)?;
         }
+        // From the top again, since time may have run out between that batch's builds and its measurements.
+        let mut starts = self.starts.all.clone().into_iter();
         self.find_first_result(&mut starts)?;
         while self.try_batch(&mut starts, self.share.starts_end)? {}
         let Some(strategy) = self.sweep.options.strategy else { return Ok(()) };
@@ -27,10 +28,11 @@ impl Contest<'_, '_> {
         }
     }
 
-    /// Tries configs one at a time, so that no other build can delay a result. The first may even overrun the budget.
+    /// Tries configs one at a time, so that no other build can delay a result or the trial of the one to beat. The first
+    /// may even overrun the budget.
     fn find_first_result(&mut self, starts: &mut impl Iterator<Item = Config>) -> Result<()> {
         let mut end = self.budget.hard_stop();
-        while self.history.best_seconds().is_none() && self.budget.now() < end {
+        while (self.history.best_seconds().is_none() || self.awaits_incumbent()) && self.budget.now() < end {
             let batch = self.gather(starts, 1, 1);
             if batch.is_empty() {
                 break;

@@ -1,11 +1,12 @@
 //! The second part of a contest: the leaders, the present winner and the default, timed in turns.
 
-use super::{Contest, HOPELESS, LEAST_ALLOWANCE};
+use super::{Contest, HOPELESS, LEAST_ALLOWANCE, is_timeout};
 use crate::config::Config;
 use crate::db::{Failure, Measurement, Stage};
 use crate::error::{Error, Result};
 use crate::tune::starts::distinct;
 use crate::tune::verdict;
+use crate::warning::warn_once;
 
 /// The leaders that reach the final round, besides the present winner and the default.
 const FINALISTS: usize = 4;
@@ -16,6 +17,9 @@ const FINAL_SHARE: f64 = 0.25;
 impl Contest<'_, '_> {
     /// Times the finalists in turns, and stores them all in one commit. Returns the winner.
     pub(super) fn final_round(&mut self) -> Result<Option<Config>> {
+        if self.awaits_incumbent() {
+            return Ok(None);
+        }
         // Calls refuse a program that was wrong on any problem, so it must not win this one.
         let wrong = self.sweep.run.wrong_programs()?;
         self.history.retain(|trial| trial.outcome.is_err() || !wrong.contains(&trial.fingerprint));
@@ -39,6 +43,12 @@ impl Contest<'_, '_> {
             }
         }
         self.store(trials)?;
+        let unmeasured = self.starts.incumbent().and_then(|config| self.history.get(config));
+        if winner.is_some() && unmeasured.is_some_and(|trial| is_timeout(&trial.outcome)) {
+            let (op, advice) = (self.op, self.sweep.options.advice);
+            let message = format!("the kernel that {op} had before timed out, so its winner may be slower. {advice}");
+            warn_once(&message, &message);
+        }
         Ok(winner.map(|index| finalists[index].clone()))
     }
 

@@ -99,6 +99,11 @@ impl<'a, 's> Contest<'a, 's> {
         }
     }
 
+    /// Whether the config that a winner must beat has yet to be tried.
+    fn awaits_incumbent(&self) -> bool {
+        self.starts.incumbent().is_some_and(|config| self.history.get(config).is_none())
+    }
+
     fn prepare(&mut self) -> Result<()> {
         self.sweep.bench.prepare(self.op, self.budget.until(self.budget.hard_stop()))
     }
