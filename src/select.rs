@@ -114,16 +114,17 @@ impl Known {
 
     fn judge(&self, op: &Op, plan: &Plan, device: &Description) -> (Origin, String) {
         let Self { op: problem, gflops, driver, fingerprint, .. } = self;
+        let speed = format!("{gflops:.*} GFLOPS", if *gflops < 1.0 { 3 } else { 1 });
         if let Some(sibling) = &self.shipped_from {
-            (Origin::Shipped, format!("it won {problem} on {sibling} at {gflops:.1} GFLOPS"))
+            (Origin::Shipped, format!("it won {problem} on {sibling} at {speed}"))
         } else if self.op != *op {
-            (Origin::Nearest, format!("it won {problem} at {gflops:.1} GFLOPS"))
+            (Origin::Nearest, format!("it won {problem} at {speed}"))
         } else if **driver != *device.driver {
-            (Origin::Stale, format!("it won at {gflops:.1} GFLOPS under another driver ({driver}); sweep again"))
+            (Origin::Stale, format!("it won at {speed} under another driver ({driver}); sweep again"))
         } else if *fingerprint != plan.source.fingerprint() {
-            (Origin::Stale, format!("it won at {gflops:.1} GFLOPS before its source changed; sweep again"))
+            (Origin::Stale, format!("it won at {speed} before its source changed; sweep again"))
         } else {
-            (Origin::Tuned, format!("it won at {gflops:.1} GFLOPS"))
+            (Origin::Tuned, format!("it won at {speed}"))
         }
     }
 }

@@ -6,6 +6,7 @@ pub mod nvrtc;
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
+#[cfg(feature = "internals")]
 pub use kernel::Kernel;
 
 use crate::backend::Device;
@@ -45,7 +46,7 @@ impl Cuda {
     /// Opens the card that an OpenCL device is, for the purpose that `user` names.
     pub fn open(device: &Device, user: &str) -> Result<Self> {
         let (name, earlier_twins) = (device.name(), device.earlier_twins());
-        let remedy = format!("{user} needs NVIDIA's driver");
+        let remedy = format!("Install NVIDIA's driver, which {user} needs");
         let driver = Driver::load(Library::open(&["libcuda.so.1", "nvcuda.dll"], &remedy)?)?;
         let refusal = || Error::Environment(format!("{user} cannot run on {name}. Choose an NVIDIA --device"));
         let mut context = ptr::null_mut();

@@ -12,6 +12,8 @@ pub struct Headline<'a> {
     /// The winners over the defaults, and over the best presets.
     pub gain: Option<Ratios>,
     pub gain_on_presets: Option<Ratios>,
+    /// The problems whose gain rests on too few samples for an interval.
+    pub rough: usize,
     /// gemm-tune over each other library, from the strongest.
     pub rivals: Vec<(&'a str, Ratios)>,
     /// The problems that are missing from those because their races are outdated.
@@ -50,6 +52,7 @@ impl<'a> Headline<'a> {
             fastest: speeds.max_by(|one, other| one.1.total_cmp(&other.1))?,
             gain: Ratios::of(entries.iter().filter_map(|entry| entry.gain())),
             gain_on_presets: Ratios::of(entries.iter().filter_map(|entry| entry.gain_on_presets())),
+            rough: entries.iter().filter(|entry| entry.has_a_rough_gain()).count(),
             rivals,
             outdated: entries.iter().filter(|entry| entry.rivals().values().any(|rival| rival.ratio.is_none())).count(),
         })

@@ -163,7 +163,8 @@ fn conclude(args: &Args, done: &[(Job, Results)]) -> Result<()> {
         rows.extend(tuned.iter().map(|(op, standing)| standings::row(device, op, standing)));
         if !args.json && !tuned.is_empty() {
             let heading = if done.len() > 1 { format!("\n{name}\n") } else { String::new() };
-            print(heading + &standings::tables(device, &tuned))?;
+            let total = args.problems.are_a_workload().then(|| standings::total(problems, results)).flatten();
+            print(heading + &standings::tables(device, &tuned) + &total.unwrap_or_default())?;
         }
         let mut failures = results.iter().filter_map(|result| result.as_ref().err());
         if let Some(error) = failures.find(|error| !error.is_the_databases_fault()) {

@@ -7,9 +7,10 @@ use serde::Serialize;
 use crate::backend::Device;
 use crate::cli::output::table;
 use crate::db::Fault;
+use crate::error::Result;
 use crate::ops::Op;
 use crate::tune::Standing;
-use crate::words::gflops;
+use crate::words::{count, gflops, seconds};
 
 #[derive(Serialize)]
 pub struct Row {
@@ -59,6 +60,19 @@ pub fn tables(device: &'static Device, tuned: &[(&Op, &Standing)]) -> String {
     format!("\n{}\n\n{}{}", speeds(device, tuned), compared.unwrap_or_default(), winners(tuned))
 }
 
+/// The time of all a workload's calls, with the winners and with the defaults, if both are known for each problem.
+pub fn total(problems: &[(Op, u64)], results: &[Result<Standing>]) -> Option<String> {
+    let (mut tuned, mut untuned) = (0.0, 0.0);
+    for ((op, calls), result) in problems.iter().zip(results) {
+        let (standing, work) = (result.as_ref().ok()?, op.flops() * *calls as f64 / 1e9);
+        tuned += work / standing.speed.median;
+        untuned += work / standing.default_gflops?;
+    }
+    let calls = count(problems.iter().fold(0_u64, |all, (_, calls)| all.saturating_add(*calls)), "call");
+    let [tuned, untuned] = [tuned, untuned].map(seconds);
+    Some(format!("\n\nThe workload's {calls}: {tuned} with these winners, and {untuned} with no sweep."))
+}
+
 fn speeds(device: &'static Device, tuned: &[(&Op, &Standing)]) -> String {
     let cells = tuned.iter().map(|(op, standing)| {
         let row = row(device, op, standing);
@@ -102,4 +116,23 @@ fn winners(tuned: &[(&Op, &Standing)]) -> String {
     let name =
         |standing: &Standing| standing.config.preset().map_or_else(|| standing.config.to_string(), str::to_owned);
     table(&["problem", "winner"], tuned.iter().map(|(op, standing)| vec![op.to_string(), name(standing)]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stats::Speed;
+
+    #[test]
+    fn a_workloads_total_weighs_each_problem_by_its_calls() {
+        let op: Op = "gemm 1000".parse().unwrap();
+        let standing = |time: f64, default_gflops: Option<f64>| {
+            let (config, speed) = (op.parse_config("tiled").unwrap(), Speed::of(op.flops(), &[time]));
+            Ok(Standing { config, speed, error: 0.0, default_gflops, presets: Vec::new(), trials: 1, failures: 0 })
+        };
+        let problems = [(op.clone(), 10), (op.clone(), 2)];
+        let line = total(&problems, &[standing(1e-3, Some(1000.0)), standing(4e-3, Some(500.0))]).unwrap();
+        assert_eq!(line.trim(), "The workload's 12 calls: 18.0 ms with these winners, and 28.0 ms with no sweep.");
+        assert_eq!(total(&problems, &[standing(1e-3, Some(1000.0)), standing(4e-3, None)]), None);
+    }
 }

@@ -13,7 +13,7 @@ pub fn tiles(survey: &Survey) -> Markup {
     let Some((kind, headline)) = kinds.first().and_then(|(kind, entries)| Some((kind, Headline::of(entries)?))) else {
         return html! { p { "No problem has a winner yet, and no kernel that calls get has been benchmarked." } };
     };
-    let Headline { fastest: (entry, speed), gain, gain_on_presets, rivals, outdated } = headline;
+    let Headline { fastest: (entry, speed), gain, gain_on_presets, rough, rivals, outdated } = headline;
     html! {
         div.tiles {
             div.tile {
@@ -32,6 +32,9 @@ pub fn tiles(survey: &Survey) -> Markup {
                 @if let Some(gain) = gain {
                     p.figure { (times(gain.mean)) small { " the default" } }
                     p { (extent(gain, gain.most, "at best")) " The default is what a call gets with no sweep." }
+                    @if rough > 0 {
+                        p { "On " (count(rough, "problem")) ", too few samples show the gain. Sweep for longer." }
+                    }
                     @if let Some(gain) = gain_on_presets { (also(gain, "the best preset")) }
                 } @else {
                     p { "Not measured. Run " code { "gemm-tune sweep" } "." }
@@ -45,6 +48,7 @@ pub fn tiles(survey: &Survey) -> Markup {
                     @for (library, ratios) in others { (also(*ratios, library)) }
                 } @else if outdated == 0 {
                     p { "Not measured. Run " code { "gemm-tune bench --against clblast" } ", or cublas or openblas." }
+                    p { "Give it the " code { "--shapes" } " or " code { "--workload" } " that you swept." }
                 }
                 @if outdated > 0 {
                     p { "A sweep has outdated the races of " (count(outdated, "problem")) ". Bench again." }

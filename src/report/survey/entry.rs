@@ -114,6 +114,10 @@ impl Entry {
         Some(self.winner()?.speed.median / self.default?.median)
     }
 
+    pub fn has_a_rough_gain(&self) -> bool {
+        self.gain().is_some_and(|gain| gain != 1.0) && self.winner().is_some_and(|won| won.speed.interval.is_none())
+    }
+
     /// The winner's speed over the best preset's.
     pub fn gain_on_presets(&self) -> Option<f64> {
         Some(self.winner()?.speed.median / self.presets.values().map(|speed| speed.median).reduce(f64::max)?)
