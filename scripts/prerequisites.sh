@@ -76,9 +76,3 @@ make_environment() {
 }
 
 need_python_tools() { make_environment "$target/venv/tools" bindings/requirements.txt; }
-
-# build_wheel FOLDER, with no optimisation for release.
-build_wheel() {
-    rm -rf "$1"
-    "$tools/maturin" build --locked --manifest-path bindings/python/Cargo.toml --interpreter "$tools/python" --out "$1"
-}

@@ -30,11 +30,6 @@ fn a_second_process_builds_nothing_unless_its_binary_is_damaged() {
     expect_builds("0");
 }
 
-fn resident_kib() -> u64 {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
-}
-
 #[test]
 fn unwaited_calls_on_two_queues_share_scratch_in_flat_memory() {
     when_isolated(|_| {

@@ -12,6 +12,7 @@ mod database;
 mod device;
 mod diagnose;
 mod drivers;
+mod endurance;
 mod export;
 mod faulty_kernels;
 mod inspect;

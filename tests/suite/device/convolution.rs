@@ -168,7 +168,7 @@ fn random_direct_sums() {
 
 #[test]
 fn layers_at_the_edges_of_what_is_allowed() {
-    let pinned = ["float4-small:stages=2,slices=2,wave=16", "direct:filters=2,rows=2,columns=2"];
+    let pinned = [SPLIT_BOTH_WAYS, "direct:filters=2,rows=2,columns=2"];
     let builders = [untuned(device())].into_iter().chain(pinned.map(|kernel| untuned(device()).pin(kernel)));
     let cases = [
         // Depthwise, with two filters for each channel.

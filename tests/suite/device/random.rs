@@ -57,9 +57,7 @@ pub fn random_config<T: Number>(device: &Device, family: &str, precision: Precis
     });
     let ops: Vec<Op> = texts.map(|text| text.parse().unwrap()).collect();
     let base = ops[0].parse_config(family).unwrap();
-    let is_quick = |config: &Config| {
-        device.kind() != DeviceKind::Cpu || unrolled_sums(config) <= if dtype == "f32" { 512 } else { 128 }
-    };
+    let is_quick = |config: &Config| device.kind() != DeviceKind::Cpu || is_quick_to_build(config);
     let fits = |config: &Config| is_quick(config) && ops.iter().all(|op| op.fits(config, describe(device)));
     draw_config(&base, rng, fits)
 }

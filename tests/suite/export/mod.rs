@@ -21,7 +21,7 @@ use rand::rngs::SmallRng;
 use rayon::prelude::*;
 use webgpu::WebGpu;
 
-use crate::support::{compile_as, device, draw_config, seeds, unrolled_sums};
+use crate::support::{compile_as, device, draw_config, is_quick_to_build, seeds};
 
 fn export(exporter: &Exporter, (problem, config): (&str, &str)) -> Export {
     Export::new(&if config.is_empty() { exporter.clone() } else { exporter.clone().config(config) }, problem)
@@ -32,7 +32,7 @@ fn random_case(exporter: &Exporter, cases: &[(&'static str, &str)], seed: u64) -
     let (case, folder) = (cases[seed as usize % cases.len()], tempfile::tempdir().unwrap());
     let base = case.0.parse::<Op>().unwrap().parse_config(&export(exporter, case).manifest.sources[0].config).unwrap();
     let fits = |config: &Config| {
-        unrolled_sums(config) <= 256 && exporter.clone().config(config.to_string()).write([case.0], &folder).is_ok()
+        is_quick_to_build(config) && exporter.clone().config(config.to_string()).write([case.0], &folder).is_ok()
     };
     let config = draw_config(&base, &mut SmallRng::seed_from_u64(seed), fits).to_string();
     println!("seed {seed}: {} with {config}", case.0);

@@ -19,8 +19,14 @@ pub fn draw_config(base: &Config, rng: &mut SmallRng, fits: impl Fn(&Config) -> 
     std::iter::repeat_with(draw).take(100_000).find(fits).expect("no config of the family fits")
 }
 
-/// A CPU driver takes many seconds to build a kernel with many.
-pub fn unrolled_sums(config: &Config) -> u32 {
+/// Whether a CPU's driver builds it in seconds. PoCL's time grows with a work-item's unrolled products, and much faster
+/// with its guarded loads, to many minutes.
+pub fn is_quick_to_build(config: &Config) -> bool {
     let knob = |name: &str| config.family().knobs.iter().position(|knob| knob.name == name).map(|i| config.values()[i]);
-    ["thread_m", "thread_n", "tile_k"].into_iter().filter_map(knob).product()
+    let knobs = ["tile_m", "tile_n", "tile_k", "thread_m", "thread_n", "stages"].map(knob);
+    let [Some(tile_m), Some(tile_n), Some(tile_k), Some(rows), Some(columns), Some(stages)] = knobs else {
+        return true;
+    };
+    let shared_loads = ((tile_m + tile_n) * tile_k * rows * columns).div_ceil(tile_m * tile_n);
+    rows * columns * tile_k <= 128 && if stages == 0 { (rows + columns) * tile_k } else { shared_loads } <= 32
 }

@@ -10,6 +10,7 @@ mod process;
 mod sandbox;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -30,6 +31,9 @@ pub use sandbox::*;
 
 pub const PRESETS: [&str; 7] =
     ["float4-clover", "float4-small", "float4-vec", "register-tiled", "gcn4-vec4", "gcn4-streaming", "gcn4-ultra"];
+
+/// The tiled family's double-buffered loop with both splits of k. Its small register tile shortens its builds.
+pub const SPLIT_BOTH_WAYS: &str = "tiled:tile_m=16,tile_n=32,tile_k=4,thread_m=2,stages=2,slices=2,wave=16";
 
 /// A limit that work does not reach, however slow the machine is.
 pub const AMPLE: Duration = Duration::from_secs(1200);
@@ -71,7 +75,8 @@ pub fn shared_cache() -> PathBuf {
 pub fn outside_data(path: &str) -> Option<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared");
     if !folder.is_dir() {
-        eprintln!("skipped: there is no {}", folder.display());
+        // The harness would hide what `eprintln!` says in a test that passes.
+        std::io::stderr().write_all(format!("skipped: there is no {}\n", folder.display()).as_bytes()).unwrap();
     }
     folder.is_dir().then(|| folder.join(path))
 }
@@ -89,11 +94,10 @@ pub fn families<T: Number>(device: &Device, precision: Precision) -> Vec<&'stati
     op.families().iter().map(|family| family.name).filter(fits).collect()
 }
 
-/// The device's own choice, and each of the tiled family's main loops, the last with both splits of k. Then its
-/// families for matrix units, which split `f32`.
+/// The device's own choice, and each of the tiled family's main loops. Then its families for matrix units, which split
+/// `f32`.
 pub fn engines() -> Vec<OptimizedKernelEngine> {
-    let pinned = ["float4-vec", "float4-small", "float4-small:stages=2,slices=2,wave=16"]
-        .map(|kernel| untuned(device()).pin(kernel));
+    let pinned = ["float4-vec", "float4-small", SPLIT_BOTH_WAYS].map(|kernel| untuned(device()).pin(kernel));
     let matrix = families::<f32>(device(), Precision::Split).into_iter().filter(|family| family.ends_with("mma"));
     let matrix = matrix.map(|family| untuned(device()).precision(Precision::Split).pin(family));
     [untuned(device())].into_iter().chain(pinned).chain(matrix).map(|builder| builder.build().unwrap()).collect()

@@ -13,7 +13,7 @@ pub fn this_test(wrapper: &[&str], role: &str) -> impl Fn() -> Command + Sync + 
     let role = role.to_owned();
     move || {
         let mut command = Command::new(&line[0]);
-        command.args(&line[1..]).args(["--exact", "--nocapture"]).env(ROLE, &role);
+        command.args(&line[1..]).args(["--exact", "--include-ignored", "--nocapture"]).env(ROLE, &role);
         command
     }
 }
@@ -45,6 +45,12 @@ pub fn stdout(output: &Output) -> String {
 
 pub fn stderr(output: &Output) -> String {
     String::from_utf8_lossy(&output.stderr).into_owned()
+}
+
+/// The memory that this process holds.
+pub fn resident_kib() -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
 }
 
 /// The live processes that have `text` in their environment.
