@@ -70,7 +70,7 @@ pub struct Sweep<'a> {
     pub(super) report: &'a dyn Fn(Progress<'_>),
     /// The programs that have been built. Another config of one of them is cheap to try.
     pub(super) built: HashSet<Source>,
-    /// The seconds that a batch has lately taken to build. The next is not begun if it would be cut short.
+    /// The seconds that a batch has lately taken to build. The next is not begun if most of it would be cut short.
     pub(super) build_time: Option<f64>,
 }
 

@@ -131,10 +131,10 @@ fn a_search_with_no_result_goes_past_its_limit_on_configs() {
     assert_eq!(tried[2..], [result.unwrap().config]);
 }
 
-/// Its build for one problem lasts until a given moment.
-struct Late<B>(B, Op, Instant);
+/// It shows each batch to a function before it builds it.
+struct Watched<B, F>(B, F);
 
-impl<B: Bench> Bench for Late<B> {
+impl<B: Bench, F: FnMut(&Op, &[Config])> Bench for Watched<B, F> {
     fn width(&self) -> usize {
         self.0.width()
     }
@@ -144,14 +144,27 @@ impl<B: Bench> Bench for Late<B> {
     }
 
     fn build(&mut self, op: &Op, configs: &[Config], limit: Duration) -> Result<Vec<Result<(), Failure>>> {
-        if *op == self.1 {
-            std::thread::sleep(self.2.saturating_duration_since(Instant::now()));
-        }
+        (self.1)(op, configs);
         self.0.build(op, configs, limit)
     }
 
     fn measure(&mut self, op: &Op, config: &Config, effort: &Effort, limit: Duration) -> Result<Outcome> {
         self.0.measure(op, config, effort, limit)
+    }
+}
+
+#[test]
+fn on_a_gpu_no_builder_idles_in_the_first_batch_or_when_the_starts_run_out() {
+    let (device, lock) = (polaris(), DeviceLock::default());
+    // With and without the presets, the starts run out at different places in a batch.
+    for presets in [true, false] {
+        let outcome = |config: &Config, effort: &Effort| flat(bowl(config), effort);
+        let (model, mut sizes) = (Model { outcome, builds_left: 32, checked: Vec::new() }, Vec::new());
+        let mut bench = Watched(model, |_: &Op, configs: &[Config]| sizes.push(configs.len()));
+        let (run, options) = (Run::in_memory(&device).unwrap(), Options::new(Instant::now(), AMPLE));
+        let sweep = Sweep::new(&device, &run, &mut bench, &lock, Options { presets, ..options });
+        sweep.tune(&[(PROBLEM.parse().unwrap(), 1)]).unwrap().remove(0).unwrap();
+        assert_eq!(sizes, [4; 9]);
     }
 }
 
@@ -162,7 +175,12 @@ fn a_default_whose_build_uses_up_the_budget_is_still_the_one_to_beat() {
     let problems = [PROBLEM, "gemm 512x512x512:tn"].map(|text| (text.parse::<Op>().unwrap(), 1));
     let outcome = |_: &Config, effort: &Effort| flat(1e-3, effort);
     let (model, start) = (Model { outcome, builds_left: 99, checked: Vec::new() }, Instant::now());
-    let (mut bench, lock) = (Late(model, problems[1].0.clone(), start + budget), DeviceLock::default());
+    let dawdle = |op: &Op, _: &[Config]| {
+        if *op == problems[1].0 {
+            std::thread::sleep(budget.saturating_sub(start.elapsed()));
+        }
+    };
+    let (mut bench, lock) = (Watched(model, dawdle), DeviceLock::default());
     let options = Options { max_configs: Some(4), ..Options::new(start, budget) };
     // A machine that is too busy gets no winner at all.
     for result in Sweep::new(&device, &run, &mut bench, &lock, options).tune(&problems).unwrap() {

@@ -15,16 +15,28 @@ const SEARCH_SAMPLES: u32 = 5;
 /// A batch is as many new programs as can be built at once, and at most this many more configs, of programs that exist.
 const CHEAP_CONFIGS: usize = 6;
 
+/// The most of the time before the final round that goes to a batch's builds, so that those which end are timed.
+const BUILDS_SHARE: f64 = 0.8;
+
 /// Configs to try together.
-#[derive(Default)]
 pub(super) struct Batch {
     configs: Vec<(Config, Source)>,
     new_programs: HashSet<Source>,
+    most_configs: usize,
+    most_programs: usize,
 }
 
 impl Batch {
+    pub(super) fn of_at_most(most_configs: usize, most_programs: usize) -> Self {
+        Self { configs: Vec::new(), new_programs: HashSet::new(), most_configs, most_programs }
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.configs.is_empty()
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        self.configs.len() < self.most_configs && self.new_programs.len() < self.most_programs
     }
 
     fn add(&mut self, config: Config, source: Source, built: &HashSet<Source>) {
@@ -36,33 +48,51 @@ impl Batch {
 }
 
 impl Contest<'_, '_> {
-    /// Tries a batch of configs, if more may be tried and that leaves time for a final round before `end`. Returns
-    /// whether it did.
-    pub(super) fn try_batch(&mut self, configs: &mut impl Iterator<Item = Config>, end: f64) -> Result<bool> {
-        let (last_start, cutoff) = (end - self.reserve(), self.budget.end() - self.reserve());
-        if self.budget.now() >= last_start {
-            return Ok(false);
-        }
+    /// An empty batch, with room for as many configs as may still be tried.
+    pub(super) fn new_batch(&self) -> Batch {
         let builds = self.sweep.bench.width();
         let room = self.sweep.options.max_configs.unwrap_or(usize::MAX).saturating_sub(self.trials);
-        let batch = self.gather(configs, builds, room.min(builds + CHEAP_CONFIGS));
-        let is_too_late = !batch.new_programs.is_empty() && self.budget.now() >= cutoff - self.build_time();
+        Batch::of_at_most(room.min(builds + CHEAP_CONFIGS), builds)
+    }
+
+    /// Tries the next batch of `configs`, as [`Self::try_gathered`] does. If they keep only some builders busy, the others
+    /// build proposals.
+    pub(super) fn try_batch(&mut self, configs: &mut impl Iterator<Item = Config>, end: f64) -> Result<bool> {
+        if self.budget.now() >= end - self.reserve() {
+            return Ok(false);
+        }
+        let mut batch = self.new_batch();
+        self.gather(&mut batch, configs);
+        if !batch.new_programs.is_empty() {
+            self.add_proposals(&mut batch);
+        }
+        self.try_gathered(batch, end)
+    }
+
+    /// Tries a batch, if that leaves time for a final round before `end`. Returns whether it did.
+    pub(super) fn try_gathered(&mut self, batch: Batch, end: f64) -> Result<bool> {
+        let (now, last_start) = (self.budget.now(), end - self.reserve());
+        let building = (self.budget.end() - self.reserve() - now) * BUILDS_SHARE;
+        // Most builds take about half as long as the slowest of their batch.
+        let is_too_late = !batch.new_programs.is_empty() && building <= self.build_time() / 2.0;
         if batch.is_empty() || is_too_late {
             return Ok(false);
         }
-        let Ok(_turn) = self.sweep.turn(self.budget.until(last_start)) else { return Ok(false) };
-        self.try_configs(batch, last_start, cutoff)?;
+        let turn = match self.history.best_seconds() {
+            None => Ok(self.needed_turn()?),
+            Some(_) => self.sweep.turn(self.budget.until(last_start)),
+        };
+        let Ok(_turn) = turn else { return Ok(false) };
+        self.try_configs(batch, last_start, now + building)?;
         Ok(true)
     }
 
-    /// Takes untried configs that fit, until they need `builds` new programs or are `most` in number.
-    pub(super) fn gather(&mut self, configs: &mut impl Iterator<Item = Config>, builds: usize, most: usize) -> Batch {
-        let mut batch = Batch::default();
-        while batch.new_programs.len() < builds && batch.configs.len() < most {
+    /// Fills a batch with untried configs that fit.
+    pub(super) fn gather(&mut self, batch: &mut Batch, configs: &mut impl Iterator<Item = Config>) {
+        while batch.has_room() {
             let Some((config, source)) = configs.find_map(|config| self.claim(config)) else { break };
             batch.add(config, source, &self.sweep.built);
         }
-        batch
     }
 
     /// Results are reported for some configs by name, so those are tried even if another has had the same plan.
@@ -93,7 +123,7 @@ impl Contest<'_, '_> {
     /// Builds configs that an earlier sweep measured, side by side. They may have left the cache since.
     pub(super) fn rebuild(&mut self, configs: &[Config]) -> Result<()> {
         for configs in configs.chunks(self.sweep.bench.width()) {
-            let mut batch = Batch::default();
+            let mut batch = Batch::of_at_most(configs.len(), configs.len());
             for config in configs {
                 batch.add(config.clone(), self.op.plan(config, self.sweep.device)?.source, &self.sweep.built);
             }

@@ -1,28 +1,33 @@
 //! The first part of a contest: the starting points, and then whatever the search proposes, up to a limit.
 
 use super::Contest;
+use super::batch::Batch;
 use crate::config::Config;
+use crate::device::DeviceKind;
 use crate::error::Result;
 use crate::tune::{Search, Strategy};
 
 /// The leaders whose neighbours are tried where they need no build.
 const POLISHED: usize = 2;
 
+/// The seconds in which a GPU's driver is expected to build a batch, until it has built one.
+const GPU_BUILD_TIME: f64 = 1.5;
+
 impl Contest<'_, '_> {
     pub(super) fn explore(&mut self) -> Result<()> {
-        // Once builds are known to be short beside the time that is left, the first need not be made alone.
+        // Where builds are short beside the time that is left, the first need not be made alone.
         let time_left = self.budget.until(self.budget.end()).as_secs_f64();
-        if self.sweep.build_time.is_some_and(|seconds| 4.0 * seconds < time_left) {
+        let expected = (self.sweep.device.kind == DeviceKind::Gpu).then_some(GPU_BUILD_TIME);
+        if self.sweep.build_time.or(expected).is_some_and(|seconds| 4.0 * seconds < time_left) {
             self.try_batch(&mut self.starts.all.clone().into_iter(), self.share.starts_end)?;
         }
         // From the top again, since time may have run out between that batch's builds and its measurements.
         let mut starts = self.starts.all.clone().into_iter();
         self.find_first_result(&mut starts)?;
         while self.try_batch(&mut starts, self.share.starts_end)? {}
-        let Some(strategy) = self.sweep.options.strategy else { return Ok(()) };
         loop {
-            let polished = strategy == Strategy::Model && self.polish()?;
-            if !self.search(strategy)? && !polished {
+            let polished = self.sweep.options.strategy == Some(Strategy::Model) && self.polish()?;
+            if !self.search()? && !polished {
                 return Ok(());
             }
         }
@@ -33,7 +38,8 @@ impl Contest<'_, '_> {
     fn find_first_result(&mut self, starts: &mut impl Iterator<Item = Config>) -> Result<()> {
         let mut end = self.budget.hard_stop();
         while (self.history.best_seconds().is_none() || self.awaits_incumbent()) && self.budget.now() < end {
-            let batch = self.gather(starts, 1, 1);
+            let mut batch = Batch::of_at_most(1, 1);
+            self.gather(&mut batch, starts);
             if batch.is_empty() {
                 break;
             }
@@ -55,19 +61,23 @@ impl Contest<'_, '_> {
         self.try_batch(&mut cheap.into_iter(), self.share.end())
     }
 
-    /// Tries one batch of the strategy's proposals, in the family of the leader.
-    fn search(&mut self, strategy: Strategy) -> Result<bool> {
+    /// Tries one batch of the strategy's proposals.
+    fn search(&mut self) -> Result<bool> {
+        let mut batch = self.new_batch();
+        self.add_proposals(&mut batch);
+        self.try_gathered(batch, self.share.end())
+    }
+
+    /// Fills a batch with what the strategy proposes in the family of the leader, if there is time to build that.
+    pub(super) fn add_proposals(&mut self, batch: &mut Batch) {
         // A batch that would end long after the share would take its time from the other problems.
-        if self.budget.now() + self.build_time() / 2.0 >= self.share.end() - self.reserve() {
-            return Ok(false);
-        }
+        let has_time = self.budget.now() + self.build_time() / 2.0 < self.share.end() - self.reserve();
+        let Some(strategy) = self.sweep.options.strategy.filter(|_| has_time && batch.has_room()) else { return };
         // If every start has failed, the fault is not one of knobs.
-        let Some(families) = self.history.leaders().first().map(|(leader, _)| [leader.family()]) else {
-            return Ok(false);
-        };
+        let Some(families) = self.history.leaders().first().map(|(leader, _)| [leader.family()]) else { return };
         let (op, device, tried) = (self.op, self.sweep.device, self.history.results());
         let fits = |config: &Config| op.fits(config, device);
         let search = Search { families: &families, tried: &tried, fits: &fits, seed: 0 };
-        self.try_batch(&mut strategy.propose(&search), self.share.end())
+        self.gather(batch, &mut strategy.propose(&search));
     }
 }

@@ -27,6 +27,10 @@ const MAX_BUILDERS: usize = 32;
 /// The device memory that there must be for each builder. Its context takes about half of this on Hopper.
 const BUILDER_MEMORY: u64 = 1 << 30;
 
+/// NVIDIA's driver opens one context at a time. With one channel to the device in place of eight, that takes under half
+/// as long. The timer keeps the settings that a caller would have.
+const BUILDER_ENVIRONMENT: &[(&str, &str)] = &[("CUDA_DEVICE_MAX_CONNECTIONS", "1")];
+
 /// Drivers keep some memory for every program they have seen, so a process is replaced after this many tasks.
 const BUILDER_LIFE: usize = 32;
 const TIMER_LIFE: usize = 512;
@@ -56,12 +60,13 @@ pub struct Workers<'a> {
 }
 
 impl<'a> Workers<'a> {
-    /// `command` starts a process that calls [`serve`] on `device`. Processes start when they are first needed, and are
+    /// `command` starts a process that calls [`serve`] on `device`. Processes start with the first task, and are
     /// killed when this is dropped. With `cold`, they time calls whose operands are in no cache.
     pub fn new(device: &'a Description, cold: bool, command: &'a (dyn Fn() -> Command + Sync)) -> Self {
         let launcher = Launcher { command, device, cold };
         let count = cores().min((device.memory / BUILDER_MEMORY) as usize).clamp(1, MAX_BUILDERS);
-        Self { launcher, timer: Worker::default(), builders: (0..count).map(|_| Worker::default()).collect() }
+        let builders = (0..count).map(|_| Worker { environment: BUILDER_ENVIRONMENT, ..Worker::default() }).collect();
+        Self { launcher, timer: Worker::default(), builders }
     }
 
     /// Leaves the host's cores to `sweeps` in all, and one of its own part to its timer.
@@ -107,7 +112,15 @@ impl Bench for Workers<'_> {
 
     fn prepare(&mut self, op: &Op, limit: Duration) -> Result<()> {
         self.timer.retire_after(TIMER_LIFE);
-        self.timer.start(self.launcher, Some(op), limit).map(drop)
+        let (launcher, is_new) = (self.launcher, self.timer.prepared.as_ref() != Some(op));
+        thread::scope(|scope| {
+            // Builders start while the test data are made. One that cannot is tried again by its first build.
+            for builder in self.builders.iter_mut().filter(|builder| is_new && builder.process.is_none()) {
+                let start = move || builder.start(launcher, None, limit.min(START_LIMIT)).is_ok();
+                let _ = thread::Builder::new().spawn_scoped(scope, start);
+            }
+            self.timer.start(launcher, Some(op), limit).map(drop)
+        })
     }
 
     fn build(&mut self, op: &Op, configs: &[Config], limit: Duration) -> Result<Vec<Result<(), Failure>>> {
@@ -146,6 +159,8 @@ impl Drop for Workers<'_> {
 #[derive(Default)]
 struct Worker {
     process: Option<Process>,
+    /// The variables that it gets besides the sweep's.
+    environment: &'static [(&'static str, &'static str)],
     /// The problem whose test data the process holds.
     prepared: Option<Op>,
     /// The builds and measurements that the process has made.
@@ -168,7 +183,9 @@ impl Worker {
                 Some(process) => process,
                 None => {
                     self.tasks = 0;
-                    Process::spawn((launcher.command)())?
+                    let mut command = (launcher.command)();
+                    command.envs(self.environment.iter().copied());
+                    Process::spawn(command)?
                 }
             };
             attempts += 1;
