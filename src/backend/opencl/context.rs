@@ -1,6 +1,7 @@
 //! A context on one device, with the programs that belong to it.
 
-use std::collections::HashMap;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::c_void;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -9,14 +10,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use lru::LruCache;
-use opencl3::context::context::{create_context, release_context};
+use opencl3::context::context::{create_context, release_context, retain_context};
 use opencl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 use parking_lot::Mutex;
 
 use super::handle::Handle;
 use super::{Buffer, Device, Program, Result, failed_to};
 use crate::backend::BinaryCache;
-use crate::device::Description;
+use crate::device::{Description, DeviceKind};
 use crate::error::Error;
 use crate::plan::Source;
 
@@ -59,10 +60,8 @@ pub struct Context {
 impl Context {
     /// A context on `device` that keeps its binaries in `cache`.
     pub fn new(device: &'static Device, cache: Option<PathBuf>) -> Result<Self> {
-        let raw = create_context(&[device.raw()], ptr::null(), None, ptr::null_mut())
-            .map_err(failed_to("create a context"))?;
-        // SAFETY: the context was just created, and nothing else owns it.
-        Ok(Self::over(unsafe { Handle::adopt(raw, release_context) }, device, cache))
+        let handle = if device.kind() == DeviceKind::Cpu { lasting_context(device) } else { new_context(device) };
+        Ok(Self::over(handle?, device, cache))
     }
 
     pub(super) fn over(handle: Handle, device: &'static Device, cache: Option<PathBuf>) -> Self {
@@ -174,4 +173,23 @@ impl Context {
         }
         Ok(program)
     }
+}
+
+fn new_context(device: &Device) -> Result<Handle> {
+    let raw =
+        create_context(&[device.raw()], ptr::null(), None, ptr::null_mut()).map_err(failed_to("create a context"))?;
+    // SAFETY: the context was just created, and nothing else owns it.
+    Ok(unsafe { Handle::adopt(raw, release_context) })
+}
+
+/// A CPU has one context for the whole process, because PoCL spends most of a second on reading its library into each
+/// context that builds. On a GPU that would hold on to device memory, and to a context that a kernel has broken.
+fn lasting_context(device: &Device) -> Result<Handle> {
+    static CONTEXTS: Mutex<BTreeMap<usize, Handle>> = Mutex::new(BTreeMap::new());
+    let raw = match CONTEXTS.lock().entry(device.raw().addr()) {
+        Entry::Occupied(known) => known.get().raw(),
+        Entry::Vacant(place) => place.insert(new_context(device)?).raw(),
+    };
+    // SAFETY: the map never gives up its reference, and these are the functions for a context.
+    unsafe { Handle::share(raw, retain_context, release_context) }.map_err(failed_to("keep a context"))
 }

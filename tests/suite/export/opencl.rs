@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ptr;
+use std::sync::LazyLock;
 
 use gemm_tune::internals::device_id;
 use opencl3::command_queue::CommandQueue;
@@ -14,22 +15,20 @@ use opencl3::program::Program;
 use super::manifest::{Export, Memory, Routine, Runtime};
 use crate::support::device;
 
+/// One for all exports, since a context's first build is slow.
+static CONTEXT: LazyLock<Context> = LazyLock::new(|| Context::from_device(&Device::new(device_id(device()))).unwrap());
+
 pub struct OpenCl {
-    context: Context,
     programs: HashMap<String, Program>,
 }
 
 impl OpenCl {
     pub fn build(export: &Export) -> Self {
-        let context = Context::from_device(&Device::new(device_id(device()))).unwrap();
         let build = |file: &str, options: &str| {
-            Program::create_and_build_from_source(&context, &export.text(file), options).unwrap()
+            Program::create_and_build_from_source(&CONTEXT, &export.text(file), options).unwrap()
         };
         let sources = export.manifest.sources.iter();
-        Self {
-            programs: sources.map(|source| (source.file.clone(), build(&source.file, &source.options))).collect(),
-            context,
-        }
+        Self { programs: sources.map(|source| (source.file.clone(), build(&source.file, &source.options))).collect() }
     }
 }
 
@@ -37,12 +36,11 @@ impl Runtime for OpenCl {
     fn run(&self, routine: &Routine, memory: &mut Memory) {
         // SAFETY: the buffers have the manifest's sizes, the kernels get its arguments, and every transfer blocks.
         unsafe {
-            let queue = CommandQueue::create(&self.context, self.context.default_device(), 0).unwrap();
+            let queue = CommandQueue::create(&CONTEXT, CONTEXT.default_device(), 0).unwrap();
             let mut buffers = HashMap::new();
             for buffer in &routine.buffers {
                 let mut bytes = buffer.contents(memory);
-                let made =
-                    Buffer::<u8>::create(&self.context, CL_MEM_COPY_HOST_PTR, bytes.len(), bytes.as_mut_ptr().cast());
+                let made = Buffer::<u8>::create(&CONTEXT, CL_MEM_COPY_HOST_PTR, bytes.len(), bytes.as_mut_ptr().cast());
                 buffers.insert(buffer.name.as_str(), (made.unwrap(), bytes));
             }
             for launch in &routine.launches {
