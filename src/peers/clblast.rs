@@ -39,7 +39,7 @@ const ALWAYS_DIRECT: usize = 1 << 20;
 /// Parameters by name, for kernels by name.
 pub type Parameters = BTreeMap<String, BTreeMap<String, usize>>;
 
-/// The library, with a context of its own on one device.
+/// The library, with a queue of its own on one device.
 pub struct ClBlast {
     library: Library,
     api: Api,

@@ -132,6 +132,10 @@ impl<'a> Sweep<'a> {
         Effort { warmup_time, burst_time, allowance, ..Effort::LEAST }
     }
 
+    pub(super) fn is_device_free(&self) -> bool {
+        self.lock.turn(Duration::ZERO, || {}).is_ok()
+    }
+
     pub(super) fn turn(&self, patience: Duration) -> Result<Turn<'a>> {
         self.lock.turn(patience, || (self.report)(Progress::Waiting))
     }

@@ -131,10 +131,10 @@ fn a_search_with_no_result_goes_past_its_limit_on_configs() {
     assert_eq!(tried[2..], [result.unwrap().config]);
 }
 
-/// It shows each batch to a function before it builds it.
+/// It shows each batch to a function before it builds it. That can fail the bench, or every build of the batch.
 struct Watched<B, F>(B, F);
 
-impl<B: Bench, F: FnMut(&Op, &[Config])> Bench for Watched<B, F> {
+impl<B: Bench, F: FnMut(&Op, &[Config]) -> Result<Option<Fault>>> Bench for Watched<B, F> {
     fn width(&self) -> usize {
         self.0.width()
     }
@@ -144,8 +144,10 @@ impl<B: Bench, F: FnMut(&Op, &[Config])> Bench for Watched<B, F> {
     }
 
     fn build(&mut self, op: &Op, configs: &[Config], limit: Duration) -> Result<Vec<Result<(), Failure>>> {
-        (self.1)(op, configs);
-        self.0.build(op, configs, limit)
+        match (self.1)(op, configs)? {
+            Some(fault) => Ok(vec![Err(Failure::new(fault, "modelled")); configs.len()]),
+            None => self.0.build(op, configs, limit),
+        }
     }
 
     fn measure(&mut self, op: &Op, config: &Config, effort: &Effort, limit: Duration) -> Result<Outcome> {
@@ -160,11 +162,28 @@ fn on_a_gpu_no_builder_idles_in_the_first_batch_or_when_the_starts_run_out() {
     for presets in [true, false] {
         let outcome = |config: &Config, effort: &Effort| flat(bowl(config), effort);
         let (model, mut sizes) = (Model { outcome, builds_left: 32, checked: Vec::new() }, Vec::new());
-        let mut bench = Watched(model, |_: &Op, configs: &[Config]| sizes.push(configs.len()));
+        let mut bench = Watched(model, |_: &Op, configs: &[Config]| {
+            sizes.push(configs.len());
+            Ok(None)
+        });
         let (run, options) = (Run::in_memory(&device).unwrap(), Options::new(Instant::now(), AMPLE));
         let sweep = Sweep::new(&device, &run, &mut bench, &lock, Options { presets, ..options });
         sweep.tune(&[(PROBLEM.parse().unwrap(), 1)]).unwrap().remove(0).unwrap();
         assert_eq!(sizes, [4; 9]);
+    }
+}
+
+#[test]
+fn the_default_is_timed_even_if_builds_fail_side_by_side() {
+    let (device, lock) = (polaris(), DeviceLock::default());
+    for in_a_crowd in [Ok(Some(Fault::Timeout)), Err(Error::Environment("no memory for builders".to_owned()))] {
+        let model = Model { outcome: |_: &Config, effort: &Effort| flat(1.0, effort), builds_left: 1, checked: vec![] };
+        let mut bench =
+            Watched(model, |_: &Op, configs: &[Config]| if configs.len() > 1 { in_a_crowd.clone() } else { Ok(None) });
+        let (run, options) = (Run::in_memory(&device).unwrap(), Options::new(Instant::now(), AMPLE));
+        let sweep = Sweep::new(&device, &run, &mut bench, &lock, Options { strategy: None, ..options });
+        let standing = sweep.tune(&[(PROBLEM.parse().unwrap(), 1)]).unwrap().remove(0).unwrap();
+        assert_eq!(standing.default_gflops, Some(standing.speed.median));
     }
 }
 
@@ -179,6 +198,7 @@ fn a_default_whose_build_uses_up_the_budget_is_still_the_one_to_beat() {
         if *op == problems[1].0 {
             std::thread::sleep(budget.saturating_sub(start.elapsed()));
         }
+        Ok(None)
     };
     let (mut bench, lock) = (Watched(model, dawdle), DeviceLock::default());
     let options = Options { max_configs: Some(4), ..Options::new(start, budget) };

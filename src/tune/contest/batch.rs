@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Contest, HOPELESS, is_timeout};
 use crate::config::Config;
-use crate::db::{Outcome, Stage};
+use crate::db::{Failure, Fault, Outcome, Stage};
 use crate::error::Result;
 use crate::plan::Source;
 use crate::tune::Effort;
@@ -43,7 +43,9 @@ impl Batch {
         if !built.contains(&source) {
             self.new_programs.insert(source.clone());
         }
-        self.configs.push((config, source));
+        if self.configs.iter().all(|(other, _)| *other != config) {
+            self.configs.push((config, source));
+        }
     }
 }
 
@@ -71,19 +73,24 @@ impl Contest<'_, '_> {
 
     /// Tries a batch, if that leaves time for a final round before `end`. Returns whether it did.
     pub(super) fn try_gathered(&mut self, batch: Batch, end: f64) -> Result<bool> {
-        let (now, last_start) = (self.budget.now(), end - self.reserve());
-        let building = (self.budget.end() - self.reserve() - now) * BUILDS_SHARE;
-        // Most builds take about half as long as the slowest of their batch.
-        let is_too_late = !batch.new_programs.is_empty() && building <= self.build_time() / 2.0;
+        let (now, last_start, cutoff) = (self.budget.now(), end - self.reserve(), self.budget.end() - self.reserve());
+        let building = (cutoff - now) * BUILDS_SHARE;
+        let is_too_late = match batch.new_programs.len() {
+            0 => false,
+            1 => building <= self.build_time(),
+            // Most take about half as long as the slowest.
+            _ => building <= self.build_time() / 2.0,
+        };
         if batch.is_empty() || is_too_late {
             return Ok(false);
         }
-        let turn = match self.history.best_seconds() {
-            None => Ok(self.needed_turn()?),
-            Some(_) => self.sweep.turn(self.budget.until(last_start)),
+        let turn = if self.needs_a_result() {
+            Ok(self.needed_turn()?)
+        } else {
+            self.sweep.turn(self.budget.until(last_start))
         };
         let Ok(_turn) = turn else { return Ok(false) };
-        self.try_configs(batch, last_start, now + building)?;
+        self.try_configs(batch, now + building, last_start, cutoff)?;
         Ok(true)
     }
 
@@ -103,18 +110,18 @@ impl Contest<'_, '_> {
         (self.planned.insert(plan) || is_named()).then_some((config, source))
     }
 
-    /// Measurements start until `last_start`, and builds are abandoned at `cutoff`. A measurement may run on to the
-    /// budget's end, because to stop it would lose the worker's test data just before the final round.
-    pub(super) fn try_configs(&mut self, batch: Batch, last_start: f64, cutoff: f64) -> Result<()> {
+    /// Builds are abandoned at `builds_end`. Measurements start until `last_start`, or after long builds until `cutoff`.
+    pub(super) fn try_configs(&mut self, batch: Batch, builds_end: f64, last_start: f64, cutoff: f64) -> Result<()> {
         self.prepare()?;
         // What has been built is worth timing, for as long as it took to build.
-        let building = self.build(&batch, cutoff)?;
+        let building = self.build(&batch, builds_end)?;
         let last_start = last_start.max(cutoff.min(self.budget.now() + building));
-        let cutoff = cutoff.max(self.budget.end());
         for (config, source) in batch.configs {
             if self.sweep.built.contains(&source) && self.budget.now() < last_start {
-                let outcome = self.measure(&config, cutoff)?;
-                self.store_search(config, outcome, cutoff)?;
+                // To stop a measurement sooner would lose the worker's test data just before the final round.
+                let stop = if self.needs_a_result() { self.budget.hard_stop() } else { self.budget.end() };
+                let outcome = self.measure(&config, stop)?;
+                self.store_search(config, outcome, stop)?;
             }
         }
         Ok(())
@@ -145,9 +152,13 @@ impl Contest<'_, '_> {
         let seconds = self.budget.now() - began;
         // Programs that came from the cache say nothing of what a search's builds will take.
         self.sweep.build_time = Some(seconds.max(self.build_time() * 0.9));
+        let is_crowded = configs.len() > 1;
         for ((config, source), result) in configs.into_iter().zip(sources).zip(results) {
             match result {
                 Ok(()) => self.sweep.built.extend([source]),
+                // The other builds may have slowed it, and it will get a build of its own.
+                Err(Failure { fault: Fault::Timeout, .. })
+                    if is_crowded && self.awaits_incumbent() && self.starts.incumbent() == Some(&config) => {}
                 Err(failure) => self.store_search(config, Err(failure), cutoff)?,
             }
         }

@@ -4,7 +4,7 @@ use super::Contest;
 use super::batch::Batch;
 use crate::config::Config;
 use crate::device::DeviceKind;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::tune::{Search, Strategy};
 
 /// The leaders whose neighbours are tried where they need no build.
@@ -15,11 +15,12 @@ const GPU_BUILD_TIME: f64 = 1.5;
 
 impl Contest<'_, '_> {
     pub(super) fn explore(&mut self) -> Result<()> {
-        // Where builds are short beside the time that is left, the first need not be made alone.
-        let time_left = self.budget.until(self.budget.end()).as_secs_f64();
-        let expected = (self.sweep.device.kind == DeviceKind::Gpu).then_some(GPU_BUILD_TIME);
-        if self.sweep.build_time.or(expected).is_some_and(|seconds| 4.0 * seconds < time_left) {
-            self.try_batch(&mut self.starts.all.clone().into_iter(), self.share.starts_end)?;
+        if self.can_open_with_a_batch() {
+            match self.try_batch(&mut self.starts.all.clone().into_iter(), self.share.starts_end) {
+                // One builder may still do what all could not.
+                Ok(_) | Err(Error::Environment(_)) => {}
+                Err(error) => return Err(error),
+            }
         }
         // From the top again, since time may have run out between that batch's builds and its measurements.
         let mut starts = self.starts.all.clone().into_iter();
@@ -33,11 +34,22 @@ impl Contest<'_, '_> {
         }
     }
 
+    /// Where builds are short beside the time that is left, the first need not be made alone. A guess at their length
+    /// risks only this problem's time, and not that of another sweep.
+    fn can_open_with_a_batch(&self) -> bool {
+        let is_short = |seconds: f64, end: f64| 4.0 * seconds < end - self.budget.now();
+        match self.sweep.build_time {
+            Some(seconds) => is_short(seconds, self.budget.end()),
+            None if self.sweep.device.kind != DeviceKind::Gpu => false,
+            None => is_short(GPU_BUILD_TIME, self.share.end()) && self.sweep.is_device_free(),
+        }
+    }
+
     /// Tries configs one at a time, so that no other build can delay a result or the trial of the one to beat. The first
     /// may even overrun the budget.
     fn find_first_result(&mut self, starts: &mut impl Iterator<Item = Config>) -> Result<()> {
         let mut end = self.budget.hard_stop();
-        while (self.history.best_seconds().is_none() || self.awaits_incumbent()) && self.budget.now() < end {
+        while self.needs_a_result() && self.budget.now() < end {
             let mut batch = Batch::of_at_most(1, 1);
             self.gather(&mut batch, starts);
             if batch.is_empty() {
@@ -45,7 +57,7 @@ impl Contest<'_, '_> {
             }
             let _turn = self.needed_turn()?;
             let stop = self.budget.hard_stop();
-            self.try_configs(batch, stop, stop)?;
+            self.try_configs(batch, stop, stop, stop)?;
             end = self.share.starts_end;
         }
         Ok(())

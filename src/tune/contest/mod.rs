@@ -104,6 +104,11 @@ impl<'a, 's> Contest<'a, 's> {
         self.starts.incumbent().is_some_and(|config| self.history.get(config).is_none())
     }
 
+    /// Whether there could be no winner yet.
+    fn needs_a_result(&self) -> bool {
+        self.history.best_seconds().is_none() || self.awaits_incumbent()
+    }
+
     fn prepare(&mut self) -> Result<()> {
         self.sweep.bench.prepare(self.op, self.budget.until(self.budget.hard_stop()))
     }

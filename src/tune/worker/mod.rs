@@ -60,7 +60,7 @@ pub struct Workers<'a> {
 }
 
 impl<'a> Workers<'a> {
-    /// `command` starts a process that calls [`serve`] on `device`. Processes start with the first task, and are
+    /// `command` starts a process that calls [`serve`] on `device`. Processes start as they are needed, and are
     /// killed when this is dropped. With `cold`, they time calls whose operands are in no cache.
     pub fn new(device: &'a Description, cold: bool, command: &'a (dyn Fn() -> Command + Sync)) -> Self {
         let launcher = Launcher { command, device, cold };
@@ -113,10 +113,12 @@ impl Bench for Workers<'_> {
     fn prepare(&mut self, op: &Op, limit: Duration) -> Result<()> {
         self.timer.retire_after(TIMER_LIFE);
         let (launcher, is_new) = (self.launcher, self.timer.prepared.as_ref() != Some(op));
+        // Builders start while the test data are made, unless those may need the time or the memory.
+        let is_roomy = limit >= START_LIMIT && 8 * op.bytes() <= launcher.device.memory.into();
         thread::scope(|scope| {
-            // Builders start while the test data are made. One that cannot is tried again by its first build.
-            for builder in self.builders.iter_mut().filter(|builder| is_new && builder.process.is_none()) {
-                let start = move || builder.start(launcher, None, limit.min(START_LIMIT)).is_ok();
+            for builder in self.builders.iter_mut().filter(|builder| is_new && is_roomy && builder.process.is_none()) {
+                // One that cannot start is tried again by its first build.
+                let start = move || builder.start(launcher, None, START_LIMIT).is_ok();
                 let _ = thread::Builder::new().spawn_scoped(scope, start);
             }
             self.timer.start(launcher, Some(op), limit).map(drop)
