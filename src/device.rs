@@ -72,6 +72,11 @@ impl Description {
         self.name.starts_with("llvmpipe")
     }
 
+    /// Whether it is a CPU under PoCL.
+    pub fn is_pocl_cpu(&self) -> bool {
+        self.kind == DeviceKind::Cpu && self.platform == "Portable Computing Language"
+    }
+
     /// Whether it runs a group's work-items one after another, so that each needs vectors and a stretch of memory of
     /// its own. llvmpipe is a CPU that runs them side by side, as a GPU does.
     pub fn is_serial(&self) -> bool {

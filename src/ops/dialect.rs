@@ -1,6 +1,6 @@
 //! The parts of `kernels/dialect/` and `kernels/ptx/` that suit a type and a device.
 
-use crate::device::{Description, DeviceKind};
+use crate::device::Description;
 use crate::dtype::Dtype;
 use crate::plan::Source;
 
@@ -76,6 +76,5 @@ pub fn device_fence(device: &Description) -> Option<&'static str> {
     if device.nvidia_generation().is_some_and(|generation| generation >= VOLTA) {
         return Some(part!("ptx/fence.h"));
     }
-    let is_pocl_cpu = device.kind == DeviceKind::Cpu && device.platform == "Portable Computing Language";
-    (is_pocl_cpu && device.architecture.starts_with("x86")).then_some(part!("dialect/fence_x86.h"))
+    (device.is_pocl_cpu() && device.architecture.starts_with("x86")).then_some(part!("dialect/fence_x86.h"))
 }

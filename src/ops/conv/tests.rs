@@ -143,3 +143,17 @@ fn transformed_filters_keep_their_corners_and_are_padded_with_zeros() {
     assert!((transformed[[0, 1, 0, 0]] * (0.625_f64 * 1.5).powi(4) - 10.0).abs() < 1e-12);
     assert_eq!(transformed[[7, 1, 0, 3]], 0.0);
 }
+
+#[test]
+fn only_pocls_tiled_kernels_go_without_masks() {
+    let [hopper, polaris, cpu] = devices();
+    let pocl = Description { platform: "Portable Computing Language".into(), ..cpu.clone() };
+    let op = op("2x8x9x9:8x3x3 pad=1");
+    let has_masks = |family: &str, device: &Description| {
+        let source = op.plan(&op.parse_config(family).unwrap(), device).unwrap().source;
+        let value = |name: &str| source.constants.iter().find(|(known, _)| known == name).unwrap().1;
+        value("BORDER") == value("BY_MASKS")
+    };
+    assert!([hopper, polaris, cpu].iter().all(|device| has_masks("tiled", device)));
+    assert!(has_masks("packed", &pocl) && !has_masks("tiled", &pocl));
+}

@@ -54,4 +54,12 @@ impl Gemm {
         };
         Self { a: Access { along_k: true, alignment: terms }, b, c_alignment: pixels, windows: Some(windows), ..self }
     }
+
+    /// The same, with any padding found by coordinates, which serve every filter.
+    pub(super) fn without_masks(mut self) -> Self {
+        if let Some(Windows { border: border @ Border::Masks, .. }) = &mut self.windows {
+            *border = Border::Coordinates;
+        }
+        self
+    }
 }

@@ -128,9 +128,12 @@ pub fn check_small_layers(engine: &OptimizedKernelEngine) {
     Case::new([3, 5, 2, 4], [7, 1, 1], 0).check::<f32>(engine, false);
 }
 
-fn check_every_family<T: Number>(precision: Precision) {
-    for family in families::<T>(device(), precision) {
-        seeds_for(family).for_each(|seed| check_random_convolutions::<T>(device(), family, precision, seed, 150));
+/// Each type has an `offset` of its own, so that the types do not all draw the same configs.
+fn check_every_family<T: Number>(offset: u64) {
+    for family in families::<T>(device(), Precision::Ieee) {
+        for seed in seeds_for(family) {
+            check_random_convolutions::<T>(device(), family, Precision::Ieee, seed + offset, 150);
+        }
     }
 }
 
@@ -145,9 +148,9 @@ fn random_convolutions_of_f32() {
 
 #[test]
 fn random_convolutions_of_other_types_and_precisions() {
-    check_every_family::<f16>(Precision::Ieee);
-    check_every_family::<bf16>(Precision::Ieee);
-    check_every_family::<f64>(Precision::Ieee);
+    check_every_family::<f16>(1000);
+    check_every_family::<bf16>(2000);
+    check_every_family::<f64>(3000);
     for family in families::<f32>(device(), Precision::Split).into_iter().filter(|family| family.ends_with("mma")) {
         for (seed, precision) in seeds_for(family).zip([Precision::Split, Precision::Tf32].into_iter().cycle()) {
             check_random_convolutions::<f32>(device(), family, precision, seed, 150);

@@ -16,6 +16,8 @@ macro_rules! tiled {
 
 /// With a `fence`, the pieces of a split meet within their launch.
 pub fn source(gemm: &Gemm, geometry: &Geometry, fence: Option<&'static str>, device: &Description) -> Source {
+    // PoCL's time to build a work-group grows exponentially with the loops that make masks.
+    let gemm = &if device.is_pocl_cpu() { gemm.without_masks() } else { *gemm };
     let Geometry { knobs, a, b, .. } = geometry;
     let mut macros =
         [tile_constants(geometry, gemm.c_alignment), a.constants("A_", knobs), b.constants("B_", knobs)].concat();
