@@ -102,6 +102,7 @@ fn oclgrind_finds_no_stray_access_or_race() {
         let packed = ["packed:pack_a=0,block_k=64", "packed:pack_a=1,strips=2,tasks=4"].map(str::to_owned);
         for kernel in tiled.into_iter().chain(packed) {
             for (m, n, k) in [(20, 24, 12), (19, 17, 9), (1, 5, 70), (3, 3, 0)] {
+                // A new engine has no larger buffers to reuse, in which a stray access could hide.
                 let engine = untuned(device_on("Oclgrind")).pin(&kernel).build().unwrap();
                 let (a, b) = (whole((m, k), 1), whole((k, n), 2));
                 assert_eq!(engine.gemm(&a, &b).unwrap(), product(&a, &b), "{kernel}");

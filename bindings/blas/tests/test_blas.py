@@ -7,6 +7,8 @@ import pytest
 
 HERE = Path(__file__).parent
 SIZES = [0, 1, 2, 3, 5, 9, 32, 65]
+# CBLAS only rearranges the arguments of the same routines, and its tester makes every call in both orders.
+CBLAS_SIZES = [0, 2, 3, 5, 65]
 
 NUMPY = """
 import numpy as np
@@ -29,10 +31,10 @@ def netlib():
     return next(Path("/usr/lib").glob("*/blas/xblat3s")).parent
 
 
-def for_gemm(settings):
+def for_gemm(settings, sizes):
     """A tester's own settings, with larger sizes and no other routine."""
     settings = re.sub(
-        r"(?m)^.*(NUMBER OF VALUES OF N)\n.*$", rf"{len(SIZES)} \1\n{' '.join(map(str, SIZES))}", settings
+        r"(?m)^.*(NUMBER OF VALUES OF N)\n.*$", rf"{len(sizes)} \1\n{' '.join(map(str, sizes))}", settings
     )
     assert re.search(r"(?m)^T .*TO TEST ERROR EXITS", settings)
     return re.sub(r"(?mi)^(?!\S*gemm)(\S+ +)T( PUT F)", r"\1F\2", settings)
@@ -51,7 +53,7 @@ def test_it_exports_gemm_and_the_handlers_and_nothing_else(sandbox, library):
 @pytest.mark.parametrize("place", ["device", "host"])
 @pytest.mark.parametrize("letter", "sdcz")
 def test_netlibs_fortran_tester(sandbox, library, netlib, letter, place):
-    settings, device = for_gemm((netlib / f"{letter}blat3.in").read_text()), "0" if place == "device" else ""
+    settings, device = for_gemm((netlib / f"{letter}blat3.in").read_text(), SIZES), "0" if place == "device" else ""
     sandbox.run(netlib / f"xblat3{letter}", input=settings, LD_PRELOAD=library, GEMM_TUNE_DEVICE=device)
     summary = (sandbox.folder / f"{letter}blat3.out").read_text()
     assert "GEMM  PASSED THE TESTS OF ERROR-EXITS" in summary and "*****" not in summary, summary
@@ -61,7 +63,7 @@ def test_netlibs_fortran_tester(sandbox, library, netlib, letter, place):
 
 @pytest.mark.parametrize("letter", "sdcz")
 def test_netlibs_cblas_tester(sandbox, library, netlib, letter):
-    settings = for_gemm((netlib / f"{letter}in3").read_text())
+    settings = for_gemm((netlib / f"{letter}in3").read_text(), CBLAS_SIZES)
     variables = {"LD_PRELOAD": library, "LD_LIBRARY_PATH": netlib, "GEMM_TUNE_DEVICE": 0}
     summary = sandbox.run(netlib / f"x{letter}cblat3", input=settings, **variables)
     for part in ["TESTS OF ERROR-EXITS", "COLUMN-MAJOR COMPUTATIONAL TESTS", "ROW-MAJOR +COMPUTATIONAL TESTS"]:
