@@ -1,9 +1,11 @@
 //! Measures a unit's peak, and tests a driver's clock.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Effort, sample, time_burst};
-use crate::backend::{Binding, Buffer, Call, Context, Executable, Queue};
+use crate::backend::{Binding, Buffer, Call, Context, Executable, Program, Queue};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::ops::{Probe, Unit};
@@ -25,6 +27,14 @@ pub struct Clocks {
     pub host: f64,
     /// By its event.
     pub event: f64,
+}
+
+/// A unit's probe, and its program.
+pub fn build(context: &Context, unit: Unit) -> Result<(Probe, Arc<Program>)> {
+    let lacking = || Error::Environment(format!("it has no {unit} unit"));
+    let probe = Probe::new(unit, context.description()).ok_or_else(lacking)?;
+    let program = context.program(&probe.plan(1).source, |_| Ok(()))?;
+    Ok((probe, program))
 }
 
 /// The most that a unit does in a second, in billions of operations or of bytes.
@@ -59,14 +69,12 @@ struct Load<'a> {
 impl<'a> Load<'a> {
     /// It starts with a work-group for each compute unit, since a simulator is a million times slower than a GPU.
     fn grow(context: &'a Context, queue: Queue, unit: Unit) -> Result<Self> {
-        let device = context.description();
-        let probe = Probe::new(unit, device).ok_or_else(|| Error::Environment(format!("it has no {unit} unit")))?;
+        let (probe, program) = build(context, unit)?;
         let (most, enough) =
-            probe.span.map_or((MAX_GROUPS, LAUNCH_SECONDS), |span| (span / probe.work, READING_SECONDS));
-        let (most, program) = (most.max(1), context.program(&probe.plan(1).source, |_| Ok(()))?);
+            probe.span.map_or((MAX_GROUPS, LAUNCH_SECONDS), |span| ((span / probe.work).max(1), READING_SECONDS));
         let buffer = context.allocate(probe.span.map_or(size_of::<f64>(), |_| most * probe.work))?;
         let mut load = Self { context, queue, buffer, executable: Executable::new(&program, &probe.plan(1))?, work: 0 };
-        let mut groups = most.min(device.compute_units as usize);
+        let mut groups = most.min(context.description().compute_units as usize);
         loop {
             for plan in probe.setup(groups).into_iter().chain([probe.plan(groups)]) {
                 load.executable = Executable::new(&program, &plan)?;

@@ -48,6 +48,19 @@ fn a_sweep_measures_the_presets_and_the_engine_runs_its_winner() {
 }
 
 #[test]
+fn no_worker_holds_both_a_compiler_and_the_buffer_that_measures_memory() {
+    when_isolated(|_| {
+        let sandbox = Sandbox::new();
+        let mut sweep = sandbox.command(&sweep_of(1, "--shapes 16"));
+        json(sweep.env("GEMM_TUNE_CACHE", sandbox.path("ours")).env("POCL_CACHE_DIR", sandbox.path("pocls")));
+        assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM peak WHERE unit = 'memory'"), 1);
+        let (held, buffer) = (most_held_by_a_child(), describe(pocl()).span_past_caches());
+        assert!(held < buffer + 200_000_000, "{held} bytes, with a buffer of {buffer}");
+    });
+    passes(&mut this_test(&[], "parent")());
+}
+
+#[test]
 fn winners_of_every_family_are_exact_next_door_and_an_unfit_one_gives_way() {
     for (winner, source) in [
         ("packed", "nearest"),

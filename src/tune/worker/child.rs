@@ -54,6 +54,7 @@ fn answer(context: &Context, station: &mut Station<'_>, request: Request) {
         Request::Measure { op, config, effort } => {
             reply(parse(&op, &config).map_err(Failure::from).and_then(|(_, config)| station.measure(&config, &effort)));
         }
+        Request::BuildProbe(unit) => reply(peak::build(context, unit).map(drop)),
         Request::Peak(unit) => reply(peak::measure(context, unit)),
         Request::Clocks => reply(peak::compare_clocks(context)),
     }

@@ -15,7 +15,7 @@ use super::budget::MORE_TIME;
 use super::{Bench, Clocks, Effort};
 use crate::config::Config;
 use crate::db::{Failure, Fault, Outcome};
-use crate::device::Description;
+use crate::device::{Description, DeviceKind};
 use crate::error::{Error, Result};
 use crate::ops::{Op, Unit};
 use process::Process;
@@ -80,7 +80,13 @@ impl<'a> Workers<'a> {
 
     /// The peak of a unit, in billions a second.
     pub fn peak(&mut self, unit: Unit, limit: Duration) -> Result<f64> {
-        self.probe(&Request::Peak(unit), limit)
+        let began = Instant::now();
+        // On a CPU, a probe's buffer is the timer's own memory, and a compiler would add two thirds as much again.
+        if self.launcher.device.kind == DeviceKind::Cpu {
+            // If this fails, the timer tries too, and says why.
+            let _ = self.builders[0].run::<()>(self.launcher, None, &Request::BuildProbe(unit), limit);
+        }
+        self.probe(&Request::Peak(unit), limit.saturating_sub(began.elapsed()))
     }
 
     /// Times a launch by its event and by the host.

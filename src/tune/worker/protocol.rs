@@ -20,6 +20,8 @@ pub enum Request {
     BuildAnew { op: String, config: String },
     /// Measure a config on the prepared problem. The reply is a `Measurement`.
     Measure { op: String, config: String, effort: Effort },
+    /// Build a unit's probe, and leave it in the cache. The reply is `()`.
+    BuildProbe(Unit),
     /// Measure a unit's peak. The reply is its rate.
     Peak(Unit),
     /// Time a launch by its event and by the host. The reply is a `Clocks`.

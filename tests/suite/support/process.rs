@@ -53,6 +53,17 @@ pub fn resident_kib() -> u64 {
     status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
 }
 
+/// The most bytes that any one process has held, of those that this one has waited for, and those that they have.
+pub fn most_held_by_a_child() -> u64 {
+    // SAFETY: the struct holds only numbers, and the call only fills it.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        assert_eq!(libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage), 0);
+        usage
+    };
+    usage.ru_maxrss as u64 * 1024
+}
+
 /// The live processes that have `text` in their environment.
 pub fn processes_with(text: &str) -> Vec<String> {
     let has_text = |id: &String| {
