@@ -294,7 +294,8 @@ fn a_model_gives_its_problems_once_its_sizes_are_given() {
     let conv = "conv2d 8x3x8x8:4x3x3 stride=2 pad=1x1x0x0 *1";
     let expected = [conv, "32x5x16:nn f32 *1", "4x4x16:nn b8 f32 *2", "8x7x16:nt f32 *1"];
     assert_eq!(listing(&file, &[("batch", 8)]).unwrap(), expected);
-    assert!(listing(&file, &[]).unwrap_err().ends_with("Give them with --dim batch=SIZE"));
+    let open = "no problem is left: skipped 5 nodes: the model leaves sizes open. Give them with --dim batch=SIZE";
+    assert_eq!(listing(&file, &[]).unwrap_err(), open);
     assert_eq!(listing(&file, &[("n", 8)]).unwrap_err(), "--dim names \"n\", but the model's open sizes are \"batch\"");
 }
 

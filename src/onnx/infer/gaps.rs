@@ -9,14 +9,19 @@ use crate::words::count;
 /// Why something is not known. All that follows from one failure shares its text.
 pub type Cause = Rc<str>;
 
-#[derive(Default)]
 pub struct Gaps<'a> {
+    /// The cause that the model's inputs have open sizes. It costs most nodes, whose names would bury its remedy.
+    open: Cause,
     /// In order of appearance, each with the nodes whose problems it costs.
     causes: Vec<(Cause, Vec<Node<'a>>)>,
     positions: HashMap<Cause, usize>,
 }
 
 impl<'a> Gaps<'a> {
+    pub fn new(open: Cause) -> Self {
+        Self { open, causes: Vec::new(), positions: HashMap::new() }
+    }
+
     pub fn add(&mut self, cause: &Cause, lost: Option<Node<'a>>) {
         let position = *self.positions.entry(cause.clone()).or_insert_with(|| {
             self.causes.push((cause.clone(), Vec::new()));
@@ -26,12 +31,12 @@ impl<'a> Gaps<'a> {
     }
 
     pub fn into_notes(self) -> Vec<String> {
-        let note = |(cause, lost): (Cause, Vec<Node>)| {
-            let labels = Vec::from_iter(lost.iter().map(|node| node.label())).join(", ");
-            if lost.is_empty() {
-                cause.to_string()
-            } else {
-                format!("skipped {} ({labels}): {cause}", count(lost.len(), "node"))
+        let note = |(cause, lost): (Cause, Vec<Node>)| match lost.len() {
+            0 => cause.to_string(),
+            n if cause == self.open => format!("skipped {}: {cause}", count(n, "node")),
+            n => {
+                let labels = Vec::from_iter(lost.iter().map(|node| node.label())).join(", ");
+                format!("skipped {} ({labels}): {cause}", count(n, "node"))
             }
         };
         self.causes.into_iter().map(note).collect()

@@ -65,11 +65,11 @@ struct Inference<'a, 'b> {
 impl<'a, 'b> Inference<'a, 'b> {
     fn run(model: &Model<'a>, given: &'b Given, take: &'b mut Take<'b>) -> Result<Self, String> {
         symbols::check(model.graph, given)?;
-        let (tensors, declared, gaps) = Default::default();
-        let spare_values = FREE_VALUES + model.bytes;
-        let mut inference = Self { opset: model.opset, given, take, tensors, declared, gaps, parts: 0, spare_values };
         let remedy = symbols::remedy(model.graph.inputs(), given).unwrap_or_default();
         let open = Cause::from(format!("the model leaves sizes open. Give them with {remedy}"));
+        let (tensors, declared) = Default::default();
+        let (gaps, spare_values) = (Gaps::new(open.clone()), FREE_VALUES + model.bytes);
+        let mut inference = Self { opset: model.opset, given, take, tensors, declared, gaps, parts: 0, spare_values };
         for input in model.graph.inputs() {
             let blame = |cause: &str| Cause::from(format!("of the input {}, {cause}", quoted(input.name())));
             let known = match symbols::fact(input, given) {
