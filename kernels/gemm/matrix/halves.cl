@@ -8,8 +8,13 @@ INLINE uint high_half(uint bits) {
     return bits + HALF_OF_IGNORED;
 }
 
+// The same to the matrix units, with zeros in the bits that they ignore.
+INLINE uint exact_high_half(uint bits) {
+    return high_half(bits) & ~(2 * HALF_OF_IGNORED - 1);
+}
+
 INLINE uint low_half(uint bits) {
-    return as_uint(as_float(bits) - as_float(high_half(bits) & ~(2 * HALF_OF_IGNORED - 1)));
+    return as_uint(as_float(bits) - as_float(exact_high_half(bits)));
 }
 
 // In this range no product of halves underflows, and no sum of 2^30 products overflows. Terms with any other factor,

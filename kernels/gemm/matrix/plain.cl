@@ -1,9 +1,11 @@
 // The way round the matrix units, for terms that cannot be split. It works on the stage that they would have read.
 
-// A first plane holds the inputs themselves, or if there are two, their high halves with no bit lost. The zeros
-// past an edge are no high halves, so they must enter no sum that is stored.
+// One plane holds the inputs themselves. Two hold halves that add up to them exactly, as repack.cl leaves them.
 INLINE float term_at(__local const char* tile, uint place) {
-    return as_float(*(__local const uint*)(tile + place) - (PLANES == 2 ? HALF_OF_IGNORED : 0));
+    const float first = *(__local const float*)(tile + place);
+    if (PLANES == 1) return first;
+    const float low = *(__local const float*)(tile + A_BYTES + B_BYTES + place);
+    return isnan(low) ? first : first + low;
 }
 
 // Adds `count` terms of a stage from `first` on, as an `ieee` kernel would.

@@ -2,7 +2,8 @@
 // they run along k in rows of `pitch` elements, padded with zeros. Any strides work.
 //
 // With two PLANES, the copy holds the high halves of every item, and then the low ones. An element that cannot be split
-// gets a low half of NaN, which marks every sum that it enters.
+// is its own high half, and gets a low half of NaN, which marks every sum that it enters. The bits that the matrix units
+// ignore are zeros: those take less power to move, and power is what limits a long product.
 
 // A work-group copies a patch of PATCH values of x by PATCH chunks of 16 bytes.
 #define PATCH 32
@@ -35,9 +36,10 @@ INLINE uint4 gather_chunk(const Input* input, int x, int k, bool is_aligned) {
 
 INLINE void put_chunk(__global Element* target, long plane_stride, uint4 chunk) {
 #if PLANES == 2
+#define HIGH(bits) (can_split(bits) ? exact_high_half(bits) : bits)
 #define LOW(bits) (can_split(bits) ? low_half(bits) : as_uint(NAN))
     *(__global uint4*)(target + plane_stride) = LITERAL(uint4)(LOW(chunk.x), LOW(chunk.y), LOW(chunk.z), LOW(chunk.w));
-    chunk = LITERAL(uint4)(high_half(chunk.x), high_half(chunk.y), high_half(chunk.z), high_half(chunk.w));
+    chunk = LITERAL(uint4)(HIGH(chunk.x), HIGH(chunk.y), HIGH(chunk.z), HIGH(chunk.w));
 #endif
     *(__global uint4*)target = chunk;
 }
