@@ -61,6 +61,9 @@ pub struct Description {
     pub cache: u64,
 }
 
+/// The platform of the device that WGSL is planned for.
+pub const WEBGPU: &str = "WebGPU";
+
 impl Description {
     /// A name for the device and its driver together.
     pub fn fingerprint(&self) -> String {
@@ -72,9 +75,36 @@ impl Description {
         self.name.starts_with("llvmpipe")
     }
 
+    /// Whether it stands for any device of WebGPU, which may be lavapipe: llvmpipe under Vulkan.
+    pub fn is_webgpu(&self) -> bool {
+        self.platform == WEBGPU
+    }
+
+    /// Whether it may silently leave a kernel's loops once they have made 65,535 passes in all.
+    pub fn limits_loops(&self) -> bool {
+        self.is_llvmpipe() || self.is_webgpu()
+    }
+
     /// Whether it is a CPU under PoCL.
     pub fn is_pocl_cpu(&self) -> bool {
         self.kind == DeviceKind::Cpu && self.platform == "Portable Computing Language"
+    }
+
+    /// Whether its driver makes a kernel by running the system's linker as a child process.
+    pub fn runs_a_linker(&self) -> bool {
+        self.is_pocl_cpu()
+    }
+
+    /// GFLOPS that any kernel of ours is likely to reach on a large GEMM, for want of a measurement.
+    pub fn cautious_gflops(&self, dtype: Dtype) -> f64 {
+        // AMD's and NVIDIA's compute units have at least 64 lanes. Intel counts execution units, which have 8.
+        let per_unit = if self.is_amd() || self.is_made_by("nvidia") { 50.0 } else { 8.0 };
+        let slowdown = match (dtype.is_double(), self.kind) {
+            (false, _) => 1.0,
+            (true, DeviceKind::Cpu) => 2.0,
+            (true, _) => 32.0,
+        };
+        f64::from(self.compute_units) * per_unit / slowdown
     }
 
     /// Whether it runs a group's work-items one after another, so that each needs vectors and a stretch of memory of

@@ -74,7 +74,7 @@ pub enum Error {
     UnsupportedType { device: String, dtype: String },
 
     /// A shape, config or setting cannot be read.
-    #[error("invalid {what} {text:?}: {cause}")]
+    #[error("invalid {what} {}: {}", quoted(text), shortened(cause))]
     #[non_exhaustive]
     Invalid { what: &'static str, text: String, cause: String },
 
@@ -142,9 +142,18 @@ impl Error {
 
 /// A file's text, fit for a message: escaped, and short.
 pub fn quoted(text: &str) -> String {
-    match text.char_indices().nth(100) {
+    match text.char_indices().nth(200) {
         Some((end, _)) => format!("{:?}...", &text[..end]),
         None => format!("{text:?}"),
+    }
+}
+
+/// A cause that repeats a long name or number keeps only its ends.
+fn shortened(cause: &str) -> String {
+    const END: usize = 500;
+    match (cause.char_indices().nth(END), cause.char_indices().nth_back(END)) {
+        (Some((head, _)), Some((tail, _))) if head < tail => format!("{}...{}", &cause[..head], &cause[tail..]),
+        _ => cause.to_owned(),
     }
 }
 

@@ -31,6 +31,7 @@ pub mod cli;
 mod config;
 #[cfg(feature = "cli")]
 mod corpus;
+mod costs;
 #[cfg(feature = "cli")]
 mod cuda;
 mod db;
@@ -46,13 +47,13 @@ mod exchange;
 pub mod export;
 mod expr;
 mod file;
-mod fork;
 mod gradient;
 mod layout;
 #[cfg(feature = "cli")]
 mod library;
 #[cfg(feature = "cli")]
 mod listing;
+mod logging;
 #[cfg(test)]
 mod mutation;
 #[cfg(feature = "cli")]
@@ -60,6 +61,7 @@ mod noise;
 #[cfg(feature = "onnx")]
 pub mod onnx;
 mod ops;
+mod os;
 #[cfg(feature = "cli")]
 mod peers;
 mod plan;
@@ -76,7 +78,6 @@ mod tune;
 mod value;
 mod verify;
 mod view;
-mod warning;
 #[cfg(feature = "cli")]
 mod words;
 #[cfg(feature = "cli")]
@@ -116,6 +117,7 @@ struct ManualOfTensors;
 pub mod internals {
     pub use crate::backend::{Binding, Call, Context, Queue, Scalar};
     pub use crate::config::{Config, Family, Knob};
+    pub use crate::costs::{Costs, Host};
     pub use crate::cuda::{Buffer as CudaBuffer, Cuda, Kernel as CudaKernel};
     pub use crate::db::{Entrant, Failure, Fault, Measurement, Run, Stage, Trial};
     pub use crate::device::{Description, samples};

@@ -8,10 +8,10 @@ use crate::config::Config;
 use crate::db::{Findings, PINNED, Winner};
 use crate::device::Description;
 use crate::error::{Error, Result};
-use crate::ops::{Loan, Op};
+use crate::logging::warn_once;
+use crate::ops::{Group, Loan, Op};
 use crate::plan::{Plan, Source};
 use crate::shipped::Shipment;
-use crate::warning::warn_once;
 
 /// Where a choice of kernel came from, from the most trusted to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,6 +57,8 @@ pub struct Candidate {
     pub reason: String,
     /// What measured it, if it is a stored winner.
     pub measurer: Option<Measurer>,
+    /// Its speed on the problem that it won, if that has the same type and precision.
+    pub gflops: Option<f64>,
 }
 
 /// A device that has timed a config, and the driver that it ran under.
@@ -86,7 +88,8 @@ struct Known {
     shipped_from: Option<Arc<str>>,
 }
 
-/// Winners of the problem itself come first, and then those that this very device found for one all but the same.
+/// Winners of the problem itself come first, and then those that this very device found for one of its group, or for one
+/// that is all but the same.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tier {
     Own,
@@ -103,13 +106,19 @@ impl Known {
     }
 
     /// Its config for `op`, and its place in the ranking.
-    fn offer(&self, op: &Op, borrow: impl Fn(&Op, &Config) -> Option<Loan>) -> Option<((Tier, f64), Config)> {
+    fn offer(
+        &self,
+        op: &Op,
+        group: &Group,
+        borrow: impl Fn(&Op, &Config) -> Option<Loan>,
+    ) -> Option<((Tier, f64), Config)> {
         let is_shipped = self.shipped_from.is_some();
         if self.op == *op {
             return Some(((if is_shipped { Tier::Shipped } else { Tier::Own }, 0.0), self.config.clone()));
         }
         let Loan { config, is_close, doubt } = borrow(&self.op, &self.config)?;
-        Some(((if is_close && !is_shipped { Tier::NextDoor } else { Tier::Borrowed }, doubt), config))
+        let is_next_door = !is_shipped && (is_close || self.op.group() == *group);
+        Some(((if is_next_door { Tier::NextDoor } else { Tier::Borrowed }, doubt), config))
     }
 
     fn judge(&self, op: &Op, plan: &Plan, device: &Description) -> (Origin, String) {
@@ -131,7 +140,7 @@ impl Known {
 
 impl Selector {
     /// Reads stored winners, and returns with them the errors of those that it had to skip.
-    pub fn new(Findings { winners, wrong }: Findings) -> (Self, Vec<Error>) {
+    pub fn new(Findings { winners, wrong, .. }: Findings) -> (Self, Vec<Error>) {
         let (mut known, mut skipped) = (Vec::with_capacity(winners.len()), Vec::new());
         for winner in winners {
             match Known::read(winner, None) {
@@ -164,20 +173,33 @@ impl Selector {
     /// Every choice that fits `op`, best first: its own winners, those of similar problems by distance, and the
     /// defaults. A program that a sweep caught giving a wrong answer is never among them.
     pub fn rank<'a>(&'a self, op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
-        let borrow = op.borrower(device);
+        let (borrow, group) = (op.borrower(device), op.group());
         let mut offers: Vec<_> =
-            self.known.iter().filter_map(|known| Some((known.offer(op, &borrow)?, known))).collect();
+            self.known.iter().filter_map(|known| Some((known.offer(op, &group, &borrow)?, known))).collect();
         offers.sort_by(|((one, _), _), ((other, _), _)| one.0.cmp(&other.0).then(one.1.total_cmp(&other.1)));
         let measured = offers.into_iter().filter_map(move |((_, config), known)| {
             let plan = op.plan(&config, device).ok()?;
             let (origin, reason) = known.judge(op, &plan, device);
             let device = known.shipped_from.as_deref().unwrap_or(&device.name).to_owned();
             let measurer = Some(Measurer { device, driver: known.driver.to_string() });
-            Some(Candidate { config, plan, origin, reason, measurer })
+            let is_alike = (known.op.dtype(), known.op.precision()) == (op.dtype(), op.precision());
+            Some(Candidate { config, plan, origin, reason, measurer, gflops: is_alike.then_some(known.gflops) })
         });
         // Ranking the defaults takes longer than all the rest, and most calls never get to them.
         let defaults = std::iter::once_with(|| defaults(op, device)).flatten();
         measured.chain(defaults).filter(|choice| !self.was_wrong(&choice.plan.source))
+    }
+
+    /// Whether a problem of the group of `op` has a winner on this device that is not stale.
+    pub fn has_tuned_group(&self, op: &Op, device: &Description) -> bool {
+        let group = op.group();
+        let is_current = |known: &Known| {
+            let plan = known.op.plan(&known.config, device);
+            plan.is_ok_and(|plan| {
+                known.judge(&known.op, &plan, device).0 == Origin::Tuned && !self.was_wrong(&plan.source)
+            })
+        };
+        self.known.iter().filter(|known| known.shipped_from.is_none() && known.op.group() == group).any(is_current)
     }
 
     /// Whether a sweep caught this program giving a wrong answer.
@@ -190,7 +212,7 @@ impl Selector {
 pub fn defaults<'a>(op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
     op.defaults(device).into_iter().filter_map(|config| {
         let (plan, reason) = (op.plan(&config, device).ok()?, "no tuned kernel fits; run `gemm-tune sweep`".to_owned());
-        Some(Candidate { config, plan, origin: Origin::Default, reason, measurer: None })
+        Some(Candidate { config, plan, origin: Origin::Default, reason, measurer: None, gflops: None })
     })
 }
 
@@ -214,7 +236,7 @@ mod tests {
 
     fn choose(winners: &[Winner], problem: &str) -> (Origin, Option<&'static str>) {
         let (selector, op, device) = (
-            Selector::new(Findings { winners: winners.to_vec(), wrong: vec![] }).0,
+            Selector::new(Findings { winners: winners.to_vec(), ..Findings::default() }).0,
             problem.parse().unwrap(),
             polaris(),
         );
@@ -250,7 +272,8 @@ mod tests {
     fn a_program_that_was_ever_wrong_is_never_offered() {
         let winners = vec![winner("gemm 128x128x128", "float4-vec"), winner("gemm 256x256x256", "float4-small")];
         let wrong = winners.iter().map(|winner| winner.fingerprint.clone()).collect();
-        let (selector, op) = (Selector::new(Findings { winners, wrong }).0, "gemm 128x128x128".parse().unwrap());
+        let (selector, op) =
+            (Selector::new(Findings { winners, wrong, costs: vec![] }).0, "gemm 128x128x128".parse().unwrap());
         let offered: Vec<_> = selector.rank(&op, &polaris()).filter_map(|choice| choice.config.preset()).collect();
         assert_eq!(offered.len(), 5);
         assert!(!offered.contains(&"float4-vec") && !offered.contains(&"float4-small"));
@@ -264,6 +287,6 @@ mod tests {
             winner("gemm 512x512x512", "gcn4-vec4"),
         ];
         assert_eq!(choose(&winners, "gemm 128x128x128"), (Origin::Nearest, Some("gcn4-vec4")));
-        assert_eq!(Selector::new(Findings { winners: winners.to_vec(), wrong: vec![] }).1.len(), 1);
+        assert_eq!(Selector::new(Findings { winners: winners.to_vec(), ..Findings::default() }).1.len(), 1);
     }
 }

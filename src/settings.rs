@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use etcetera::BaseStrategy;
+use log::LevelFilter;
 
 use crate::element::Precision;
 use crate::error::{Error, Result};
@@ -36,6 +37,20 @@ pub fn cache() -> Option<PathBuf> {
     variable("GEMM_TUNE_CACHE")
         .map(PathBuf::from)
         .or_else(|| Some(user_folders("XDG_CACHE_HOME")?.cache_dir().join("gemm-tune")))
+}
+
+/// The messages that reach standard error in a program with no logger.
+pub fn log_level() -> Result<LevelFilter> {
+    let Some(text) = variable("GEMM_TUNE_LOG") else { return Ok(LevelFilter::Warn) };
+    let text = text.to_string_lossy();
+    text.trim().parse().map_err(|_| Error::invalid("GEMM_TUNE_LOG", &text, "it must be error, warn, info or debug"))
+}
+
+/// The most threads that a GEMM on the host may use, if there is a limit. OpenMP's may be a list, for nested regions.
+pub fn thread_limit() -> Option<usize> {
+    let limit =
+        |name: &str| variable(name)?.to_str()?.split(',').next()?.trim().parse().ok().filter(|limit| *limit > 0);
+    ["OMP_NUM_THREADS", "RAYON_NUM_THREADS"].into_iter().filter_map(limit).min()
 }
 
 /// The clang that shows a compiler's output, if one is named.

@@ -97,7 +97,7 @@ mod tests {
         assert_eq!(shipments.len(), FILES.len());
         for (file, Shipment { winners, .. }) in FILES.iter().zip(shipments) {
             assert_eq!(winners.len(), file.lines().count() - 1);
-            assert_eq!(Selector::new(Findings { winners, wrong: vec![] }).1.len(), 0);
+            assert_eq!(Selector::new(Findings { winners, ..Findings::default() }).1.len(), 0);
         }
     }
 

@@ -20,6 +20,8 @@ typedef REALS(16) Numbers8;
 
 #define IS_ZERO(number) ((number).x == 0 && (number).y == 0)
 #define CONJUGATE(width, vector) ((vector) * JOIN(PAIRS, width)(1, -1))
-#define TIMES(width, factor, vector) ((factor).x * (vector) + (factor).y * TIMES_I(width, vector))
+// A real factor, such as 1, scales each part alone. Its imaginary 0 would turn an infinite part into NaN.
+#define TIMES(width, factor, vector) \
+    ((factor).y == 0 ? (factor).x * (vector) : (factor).x * (vector) + (factor).y * TIMES_I(width, vector))
 #define MULTIPLY_ADD(width, factor, vector, sum) \
     FMA((NUMBERS(width))((factor).y), TIMES_I(width, vector), FMA((NUMBERS(width))((factor).x), vector, sum))

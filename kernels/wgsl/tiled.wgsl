@@ -28,21 +28,18 @@ fn fill_stage(tile: Tile, item: i32, first: i32, end: i32) {
     }
 }
 
-// Adds term `first + within` to a member's sums.
-fn add_term(tile: Tile, member: i32, first: i32, within: i32, end: i32) {
-    var factors: array<Number, THREAD_N>;
-    for (var j = 0; j < THREAD_N; j++) {
-        let column = member % ACROSS + j * ACROSS;
-        if STAGES > 0 { factors[j] = stage[STEP * TILE_M + within * TILE_N + column]; }
-        else { factors[j] = term_of_b(tile, column, first + within, end); }
-    }
-    for (var i = 0; i < THREAD_M; i++) {
-        let row = member / ACROSS + i * DOWN;
-        var factor: Number;
-        if STAGES > 0 { factor = stage[within * TILE_M + row]; }
-        else { factor = term_of_a(tile, row, first + within, end); }
-        for (var j = 0; j < THREAD_N; j++) { sums[i * THREAD_N + j] += factor * factors[j]; }
-    }
+// Term `first + within` of row i of a member, and of its column j. `add_term` multiplies each pair. It is written out
+// for the tile's size with no loop, since lavapipe counts every pass of one.
+fn factor_of_a(tile: Tile, member: i32, first: i32, within: i32, end: i32, i: i32) -> Number {
+    let row = member / ACROSS + i * DOWN;
+    if STAGES > 0 { return stage[within * TILE_M + row]; }
+    return term_of_a(tile, row, first + within, end);
+}
+
+fn factor_of_b(tile: Tile, member: i32, first: i32, within: i32, end: i32, j: i32) -> Number {
+    let column = member % ACROSS + j * ACROSS;
+    if STAGES > 0 { return stage[STEP * TILE_M + within * TILE_N + column]; }
+    return term_of_b(tile, column, first + within, end);
 }
 
 // Sums the terms from `start` to before `end`. Returns the work-item's place in the first team, which ends up with

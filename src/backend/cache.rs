@@ -9,8 +9,8 @@ use std::time::SystemTime;
 use crate::device::Description;
 use crate::digest::{DIGEST_LEN, digest};
 use crate::file;
+use crate::logging::warn_once;
 use crate::plan::Source;
-use crate::warning::warn_once;
 
 /// Past this, the binaries that were used longest ago are removed.
 const MAX_BYTES: u64 = 512 << 20;

@@ -1,19 +1,36 @@
-//! The host backend: the `gemm` crate, on all the host's cores.
+//! The host backend: the `gemm` crate, on our own pool of threads.
+
+use std::sync::Once;
 
 use bytemuck::Zeroable;
 use gemm::Parallelism;
-use ndarray::{Array3, ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, Axis, Ix3, LinalgScalar, Zip};
+use ndarray::{Array2, Array3, ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, Axis, Ix3, LinalgScalar, Zip};
 
 use crate::element::sealed::Sealed;
 use crate::element::{Element, ProductOf};
 use crate::error::Result;
-use crate::fork;
+use crate::os::{float_mode, fork, threads};
 use crate::value::{Plain, zeros_of};
+
+/// The name by which messages know it.
+pub const NAME: &str = "the gemm crate";
+
+/// A matrix with fewer multiply-adds of real numbers than this is not worth waking the pool for.
+const PARALLEL: usize = 1 << 20;
 
 /// Sets each item of C to alpha · A · B + beta · C. The shapes must agree, but an input of one item serves all.
 ///
 /// C is not read when beta is 0, and A and B are not read when alpha is 0.
 pub fn multiply<T: Element, U: ProductOf<T>>(
+    factors: [T::Sum; 2],
+    inputs: [ArrayView3<'_, T>; 2],
+    conjugates: [bool; 2],
+    c: ArrayViewMut3<'_, U>,
+) -> Result<()> {
+    float_mode::with_default(|| multiply_in_default_mode(factors, inputs, conjugates, c))
+}
+
+fn multiply_in_default_mode<T: Element, U: ProductOf<T>>(
     [alpha, beta]: [T::Sum; 2],
     [a, b]: [ArrayView3<'_, T>; 2],
     conjugates: [bool; 2],
@@ -71,9 +88,29 @@ fn multiply_items<S: Element + LinalgScalar>(
     conjugates: [bool; 2],
     mut c: ArrayViewMut3<'_, S>,
 ) {
-    for (item, c) in c.outer_iter_mut().enumerate() {
-        let inputs = inputs.map(|input| input.index_axis_move(Axis(0), item.min(input.len_of(Axis(0)) - 1)));
-        multiply_matrices(scalars, inputs, conjugates, c);
+    read_cache_sizes();
+    let ((_, m, n), k) = (c.dim(), inputs[0].len_of(Axis(2)));
+    let mut run = |parallelism: Parallelism| {
+        for (item, c) in c.outer_iter_mut().enumerate() {
+            let inputs = inputs.map(|input| input.index_axis_move(Axis(0), item.min(input.len_of(Axis(0)) - 1)));
+            multiply_matrices(scalars, inputs, conjugates, c, parallelism);
+        }
+    };
+    let work = (m * n).saturating_mul(k).saturating_mul(if S::DTYPE.is_complex() { 4 } else { 1 });
+    // The crate runs a GEMV on one thread in any case.
+    match (work >= PARALLEL && m.min(n) > 1).then(threads::pool).flatten() {
+        Some(pool) => pool.install(|| run(Parallelism::Rayon(0))),
+        None => run(Parallelism::None),
+    }
+}
+
+/// The crate does that in its first GEMM, under a lock that a child of `fork` must not inherit.
+fn read_cache_sizes() {
+    static READ: Once = Once::new();
+    if !READ.is_completed() {
+        let (a, mut c) = (Array2::<f32>::zeros((32, 32)), Array2::zeros((32, 32)));
+        let first = || multiply_matrices([1.0, 0.0], [a.view(); 2], [false; 2], c.view_mut(), Parallelism::None);
+        fork::uninterrupted(|| READ.call_once(first));
     }
 }
 
@@ -82,11 +119,11 @@ fn multiply_matrices<S: Element>(
     [a, b]: [ArrayView2<'_, S>; 2],
     [conjugate_a, conjugate_b]: [bool; 2],
     mut c: ArrayViewMut2<'_, S>,
+    parallelism: Parallelism,
 ) {
     let ((m, n), k) = (c.dim(), a.ncols());
     let [[a_down, a_across], [b_down, b_across], [c_down, c_across]] =
         [a.strides(), b.strides(), c.strides()].map(|strides| [strides[0], strides[1]]);
-    let parallelism = if fork::POOL.claim() { Parallelism::Rayon(0) } else { Parallelism::None };
     #[rustfmt::skip]
     // SAFETY: each pointer and its strides are a live view of these sizes, C is borrowed alone, and every type that
     // products are summed in is one that the crate knows. Its alpha is the factor of C, and its beta that of A · B.

@@ -3,6 +3,8 @@
 mod cache;
 pub mod host;
 mod opencl;
+mod transfer;
 
 pub use cache::BinaryCache;
 pub use opencl::*;
+pub use transfer::{Staging, copy};

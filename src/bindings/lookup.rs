@@ -1,6 +1,6 @@
 //! Finds C functions that several libraries define. Only Unix has an order among libraries.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::ptr::NonNull;
 
 type Address = NonNull<c_void>;
@@ -24,6 +24,17 @@ impl Lookup {
         self.address(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
     }
 
+    /// The same, with the name of its library's file.
+    ///
+    /// # Safety
+    /// `F` must be its type.
+    pub unsafe fn function_and_file<F: Copy>(self, name: &CStr) -> Option<(F, String)> {
+        let address = self.address(name)?;
+        let file = file_of(address.as_ptr()).unwrap_or_default();
+        // SAFETY: the caller vouches for the type.
+        Some((unsafe { std::mem::transmute_copy(&address) }, file.to_string_lossy().into_owned()))
+    }
+
     #[cfg(unix)]
     fn address(self, name: &CStr) -> Option<Address> {
         // SAFETY: the name is a C string.
@@ -43,30 +54,40 @@ impl Lookup {
     }
 }
 
+/// The file of the library that holds an address.
+fn file_of(address: *const c_void) -> Option<CString> {
+    #[cfg(unix)]
+    // SAFETY: the record is plain data, and its name is read only if it was filled in.
+    return unsafe {
+        let mut record: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address, &mut record) != 0).then(|| CStr::from_ptr(record.dli_fname).to_owned())
+    };
+    #[cfg(not(unix))]
+    return None;
+}
+
 /// Python's extensions, and the libraries that they bring, are outside the common order.
 #[cfg(target_os = "linux")]
 fn in_private_library(name: &CStr) -> Option<Address> {
-    use std::ffi::{CString, c_int};
+    use std::ffi::c_int;
 
     unsafe extern "C" fn note(library: *mut libc::dl_phdr_info, _: usize, files: *mut c_void) -> c_int {
         // SAFETY: the loader describes a library, and hands back the vector that it was given.
         unsafe { (*files.cast::<Vec<CString>>()).push(CStr::from_ptr((*library).dlpi_name).to_owned()) };
         0
     }
-    // SAFETY: the record is plain data, and its name is read only if it was filled in.
-    let file_of = |address: *const c_void| unsafe {
-        let mut record: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(address, &mut record) != 0).then(|| CStr::from_ptr(record.dli_fname).to_owned())
-    };
     let (own, mut files) = (file_of(note as *const c_void)?, Vec::<CString>::new());
     // SAFETY: `note` expects this vector.
     unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut files).cast()) };
     let later = &files[files.iter().position(|file| *file == own)? + 1..];
-    // SAFETY: no library is loaded anew, and each is closed as often as it is opened.
+    // SAFETY: no library is loaded anew. The one that has the function stays open, so that it cannot be unloaded.
     later.iter().find_map(|file| unsafe {
         let library = NonNull::new(libc::dlopen(file.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD))?;
         let address = NonNull::new(libc::dlsym(library.as_ptr(), name.as_ptr()));
-        libc::dlclose(library.as_ptr());
-        address.filter(|address| file_of(address.as_ptr()).as_ref() == Some(file))
+        let own = address.filter(|address| file_of(address.as_ptr()).as_ref() == Some(file));
+        if own.is_none() {
+            libc::dlclose(library.as_ptr());
+        }
+        own
     })
 }

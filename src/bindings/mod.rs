@@ -1,26 +1,45 @@
 //! What the packages in `bindings/` need beyond the public interface. Nothing here is stable.
 
+mod host_call;
 mod lookup;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+pub use host_call::HostCall;
 pub use lookup::Lookup;
-use ndarray::Ix3;
+use ndarray::{Ix3, IxDyn};
 
+pub use crate::backend::host::NAME as HOST_BACKEND;
 pub use crate::backend::{Binding, Buffer, Event};
-pub use crate::engine::{BorrowedQueue, Item, flush_wanted};
+pub use crate::engine::{BorrowedQueue, Estimates, Item, SMALL, Verdict, flush_wanted};
 pub use crate::layout::Layout;
+pub use crate::logging::{wants_info, warn_once};
 pub use crate::ops::conv::Geometry;
+pub use crate::os::{float_mode, fork, threads};
 use crate::value::Plain;
-pub use crate::warning::warn_once;
 use crate::{
-    Complex64, DeviceTensor, Element, EngineBuilder, Error, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine,
-    Result,
+    Axes, Complex64, DeviceTensor, Element, EngineBuilder, Error, Expr, GemmBackward, GemmOptions, Matrix, MatrixMut,
+    OptimizedKernelEngine, Precision, Reduction, Result, Tensor,
 };
 
 /// Whether the environment names a device.
 pub fn is_device_named() -> Result<bool> {
     crate::settings::device().map(|index| index.is_some())
+}
+
+/// An engine that starts OpenCL only when a call needs it. Making it takes no lock and no time.
+pub fn lazy_engine(settings: EngineBuilder) -> Result<OptimizedKernelEngine> {
+    settings.build_lazily()
+}
+
+/// Settings under which a CPU's driver is used only if it is named.
+pub fn skipping_cpus() -> EngineBuilder {
+    EngineBuilder::default().skipping_cpus()
+}
+
+/// An engine that never starts OpenCL, whatever the environment says.
+pub fn host_engine() -> OptimizedKernelEngine {
+    EngineBuilder::on_host(Precision::default())
 }
 
 /// An engine that has read the database again, and takes the tensors of `engine`, which `settings` made.
@@ -46,13 +65,42 @@ pub fn multiply<T: Element>(
 }
 
 /// The value of a type that is nearest to a number.
-pub fn nearest<T: Element>(number: f64) -> T {
-    T::nearest(number.into())
+pub fn nearest<T: Element>(number: Complex64) -> T {
+    T::nearest(number)
 }
 
-/// Whether a call that failed so may have overwritten some of a C on the host.
-pub fn may_have_written(error: &Error) -> bool {
-    matches!(error, Error::OpenCl { action: crate::backend::READING, .. })
+/// `gemm_backward` with an alpha that is rounded as [`multiply`] rounds it.
+pub fn gemm_backward<'a, T: Element>(
+    engine: &'a OptimizedKernelEngine,
+    alpha: f64,
+    a: &DeviceTensor<T, Ix3>,
+    b: &DeviceTensor<T, Ix3>,
+    options: &GemmOptions,
+    dy: &dyn Tensor<T>,
+) -> Result<GemmBackward<'a, T, Ix3>> {
+    engine.multiply_backward(T::Sum::nearest(alpha.into()), a, b, options, dy)
+}
+
+/// `map_gradient` of 16-bit inputs, with a `dy` of `f32`.
+pub fn map_gradient_in_f32<T: Element>(
+    engine: &OptimizedKernelEngine,
+    expression: &Expr,
+    inputs: &[(&str, &dyn Tensor<T>)],
+    name: &str,
+    dy: &dyn Tensor<f32>,
+) -> Result<DeviceTensor<T, IxDyn>> {
+    engine.map_gradient_in_f32(expression, inputs, name, dy)
+}
+
+/// `reduce_gradient` of a 16-bit input, with a `dy` of `f32`.
+pub fn reduce_gradient_in_f32<T: Element>(
+    engine: &OptimizedKernelEngine,
+    reduction: Reduction,
+    input: &dyn Tensor<T>,
+    axes: Axes,
+    dy: &dyn Tensor<f32>,
+) -> Result<DeviceTensor<T, IxDyn>> {
+    engine.reduce_gradient_in_f32(reduction, input, axes, dy)
 }
 
 /// Turns a panic into an error, since none may unwind into C.

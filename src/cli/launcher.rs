@@ -9,24 +9,21 @@ use crate::error::{Error, Result};
 pub struct Launcher {
     /// The program, and any arguments that make it this command.
     words: Vec<OsString>,
-    environment: Vec<(OsString, OsString)>,
 }
 
 impl Launcher {
-    /// It must be made before OpenCL starts, because Khronos's loader cuts `OCL_ICD_FILENAMES` short in place as it
-    /// reads it.
     pub fn new(words: Option<Vec<OsString>>) -> Result<Self> {
         let lost = |cause| Error::Environment(format!("cannot find this program: {cause}"));
         let words = match words.filter(|words| !words.is_empty()) {
             Some(words) => words,
             None => vec![std::env::current_exe().map_err(lost)?.into()],
         };
-        Ok(Self { words, environment: std::env::vars_os().collect() })
+        Ok(Self { words })
     }
 
     pub fn worker(&self, device: &Device) -> Command {
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).args(["worker", &device.index().to_string()]).envs(self.environment.clone());
+        command.args(&self.words[1..]).args(["worker", &device.index().to_string()]);
         command
     }
 }

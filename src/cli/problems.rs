@@ -73,6 +73,11 @@ impl Problems {
         self.workload.is_some() || self.wanted
     }
 
+    /// Whether they are those that programs have met untuned.
+    pub fn are_wanted(&self) -> bool {
+        self.wanted
+    }
+
     /// Whether any were given, in place of the usual squares.
     pub fn are_given(&self) -> bool {
         self.are_a_workload() || !self.shapes.is_empty()
@@ -172,12 +177,12 @@ fn square(side: usize, math: Math) -> Op {
 }
 
 fn parse_shapes(texts: &[String], math: Math, winograd: bool) -> Result<Vec<(Op, u64)>> {
-    let mut problems = Vec::new();
+    let (mut problems, mut seen) = (Vec::new(), std::collections::HashSet::new());
     for text in entries(texts) {
         let (text, is_named) = (text.trim(), |name: &&str| text.split_whitespace().next() == Some(name));
         let name = if Op::NAMES.iter().any(is_named) { "" } else { "gemm " };
         let problem = (Op::parse(&format!("{name}{text}"), math, winograd)?, 1);
-        if !problems.contains(&problem) {
+        if seen.insert(problem.0.clone()) {
             problems.push(problem);
         }
     }
@@ -216,9 +221,19 @@ fn pose(item: Item, given: Math, winograd: bool) -> Result<Op, String> {
         ..given
     };
     match item {
-        Item::Product(Entry { sizes, transposes, conjugates, batch, dtype, widens, precision, leading }) => {
+        Item::Product(Entry {
+            sizes,
+            transposes,
+            conjugates,
+            batch,
+            dtype,
+            widens,
+            precision,
+            leading,
+            item_strides,
+        }) => {
             let math = Math { widens: widens || given.widens, conjugates, ..math(dtype, precision) };
-            Ok(Op::Gemm(Gemm::pitched(sizes, transposes, batch, leading, math)))
+            Ok(Op::Gemm(Gemm::pitched(sizes, transposes, batch, (leading, item_strides), math)))
         }
         Item::Convolution { geometry, dtype, precision } => {
             Conv::new(geometry, math(dtype, precision), winograd).map(Op::Conv)
@@ -230,10 +245,8 @@ fn wanted_here(target: &Target) -> Result<Vec<(Op, u64)>> {
     read_wanted(&target.database.path()?, target.device()?.description())
 }
 
-/// Rows that a later release has written, and this one cannot read, stay wanted.
 pub fn read_wanted(database: &Path, device: &Description) -> Result<Vec<(Op, u64)>> {
-    let rows = db::wanted(database, device)?;
-    let problems: Vec<_> = rows.into_iter().filter_map(|(text, calls)| Some((text.parse().ok()?, calls))).collect();
+    let problems = db::wanted(database, device)?;
     if problems.is_empty() {
         note(format!("No problem is wanted on {} in {}", device.name, database.display()));
     }

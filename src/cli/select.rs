@@ -5,15 +5,9 @@ use serde::Serialize;
 use super::output::{print, print_json};
 use super::problems::Problems;
 use super::target::Target;
-use crate::backend::host;
-use crate::element::{Element, for_dtype};
-use crate::engine::{Backend, Choice, OptimizedKernelEngine};
+use crate::engine::{Backend, Choice, HostProblem, OptimizedKernelEngine};
 use crate::error::Result;
 use crate::ops::Op;
-use crate::ops::gemm::Gemm;
-
-/// The host is timed only on operands of up to this many bytes, which have to be made for the purpose.
-const MAX_TIMED: u128 = 1 << 30;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,6 +25,9 @@ struct Row {
     problem: String,
     #[serde(flatten)]
     kernel: Kernel,
+    /// The estimates by which host arrays go to the host or to the device. The device's includes the transfers.
+    host_seconds: Option<f64>,
+    device_seconds: Option<f64>,
     /// What device tensors get, where host arrays stay on the host.
     on_device: Option<Kernel>,
 }
@@ -64,7 +61,7 @@ pub fn run(args: &Args) -> Result<()> {
     if args.json {
         return print_json(&rows);
     }
-    rows.iter().try_for_each(|Row { problem, kernel, on_device }| {
+    rows.iter().try_for_each(|Row { problem, kernel, on_device, .. }| {
         let resident = on_device.as_ref().map(|kernel| format!("\n  with device tensors, {}", describe(kernel)));
         print(format!("{problem}\n  {}{}", describe(kernel), resident.unwrap_or_default()))
     })
@@ -78,32 +75,21 @@ fn describe(Kernel { backend, config, preset, source, reason }: &Kernel) -> Stri
 }
 
 fn row(engine: &OptimizedKernelEngine, op: &Op) -> Result<Row> {
-    let problem = op.to_string();
     // Only a plain product can run on the host.
-    let Op::Gemm(gemm) = op else { return Ok(Row { problem, kernel: engine.explain_op(op)?.into(), on_device: None }) };
-    let fits = engine.device().map_or(Ok(()), |device| op.check_fits(device.description(), 1));
-    let (kernel, on_device) = match fits.and_then(|()| engine.explain_op(op)) {
-        Err(error) if engine.may_use_host() => (Choice::refused(op.clone(), error), None),
-        resident if !engine.may_use_host() || op.bytes() > MAX_TIMED => (resident?, None),
-        resident => match for_dtype!(op.dtype(), explain_arrays(engine, gemm))? {
-            choice if choice.backend() == Backend::Host => (choice, Some(resident?.into())),
-            // Arrays travel with no gaps, so they pose this very problem unless it is a view's or conjugates.
-            choice if choice.problem() == problem => (choice, None),
-            _ => (resident?, None),
-        },
+    let choice = match op {
+        Op::Gemm(_) if engine.may_use_host() => {
+            engine.explain_host_problem(&HostProblem { op: op.clone(), bytes: op.bytes() })
+        }
+        _ => engine.explain_op(op)?,
     };
-    Ok(Row { problem, kernel: kernel.into(), on_device })
-}
-
-/// What the engine chooses for host arrays of this product's sizes and order.
-fn explain_arrays<T: Element>(engine: &OptimizedKernelEngine, gemm: &Gemm) -> Result<Choice> {
-    let ones = |rows: usize, columns: usize, transposed: bool| -> Result<_> {
-        let mut array =
-            host::zeros(if transposed { [gemm.batch(), columns, rows] } else { [gemm.batch(), rows, columns] })?;
-        // Pages that were never written are all one page, and would be read too quickly.
-        array.fill(T::ONE);
-        Ok(array.permuted_axes(if transposed { [0, 2, 1] } else { [0, 1, 2] }))
-    };
-    let ([m, n, k], [trans_a, trans_b]) = (gemm.sizes(), gemm.transposes());
-    engine.explain(&ones(m, k, trans_a)?, &ones(k, n, trans_b)?)
+    let (host_seconds, device_seconds) = choice.estimates.map(|it| (it.host, it.device)).unzip();
+    let on_device =
+        choice.estimates.filter(|_| choice.backend() == Backend::Host).and_then(|_| engine.explain_op(op).ok());
+    Ok(Row {
+        problem: op.to_string(),
+        kernel: choice.into(),
+        host_seconds,
+        device_seconds,
+        on_device: on_device.map(Kernel::from),
+    })
 }

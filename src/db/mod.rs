@@ -4,6 +4,7 @@
 
 #[cfg(feature = "cli")]
 mod archive;
+mod costs;
 #[cfg(feature = "export")]
 mod elsewhere;
 mod run;
@@ -28,15 +29,16 @@ pub use run::Run;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 pub use trial::{Failure, Fault, Measurement, Outcome, Stage, Trial, variant};
 use turn::Turn;
-pub use wanted::note_wanted;
 #[cfg(feature = "cli")]
 pub use wanted::wanted;
+pub use wanted::{REAL_SEARCH, note_wanted};
 
+use crate::costs::Costs;
 use crate::device::Description;
 use crate::error::{Error, Result};
 
-/// The `user_version` of `schema.sql`.
-const VERSION: i32 = 1;
+/// The `user_version` of a database that has `schema.sql` and `schema_2.sql`.
+const VERSION: i32 = 2;
 
 /// "GEMT", which tells our files from other SQLite databases.
 const APPLICATION_ID: i32 = 0x4745_4D54;
@@ -83,6 +85,8 @@ pub struct Findings {
     pub winners: Vec<Winner>,
     /// The fingerprints of programs that gave a wrong answer under the present driver, on any problem.
     pub wrong: Vec<String>,
+    /// What sweeps have measured of their hosts and of the transfers, oldest first.
+    pub costs: Vec<Costs>,
 }
 
 /// Reads what is known of a device. A file that does not exist yet knows nothing, and is not created.
@@ -111,7 +115,13 @@ impl Database {
         }
         // Opened for writing where that is allowed, so that SQLite can roll back after a sweep that was killed.
         let database = Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, patience)?;
-        Ok((!database.is_blank()?).then_some(database))
+        let version = database.version()?;
+        // A reader changes nothing, and the file may be read-only. So an empty table in memory stands for the one it lacks.
+        if version == 1 {
+            let sql = format!("PRAGMA temp_store = MEMORY; CREATE TEMP TABLE {}", costs::definition());
+            database.connection.execute_batch(&sql).map_err(database.failed())?;
+        }
+        Ok((version > 0).then_some(database))
     }
 
     fn open(path: &Path, flags: OpenFlags, patience: Duration) -> Result<Self> {
@@ -124,8 +134,8 @@ impl Database {
         Ok(Self { connection, path: path.to_owned() })
     }
 
-    /// Whether the file has no tables yet. It fails for all else but a database that this release can read.
-    fn is_blank(&self) -> Result<bool> {
+    /// The version of its tables, or 0 if it has none yet. It fails for a file that this release cannot read.
+    fn version(&self) -> Result<i32> {
         let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                    FROM pragma_application_id, pragma_user_version";
         let header: Vec<(i32, i32, u32)> = self.query(sql, [], |row| row.try_into())?;
@@ -134,8 +144,8 @@ impl Database {
             return Err(unusable(&self.path, DAMAGED));
         }
         match header[..] {
-            [(0, 0, 0)] => Ok(true),
-            [(APPLICATION_ID, VERSION, _)] => Ok(false),
+            [(0, 0, 0)] => Ok(0),
+            [(APPLICATION_ID, version @ 1..=VERSION, _)] => Ok(version),
             [(APPLICATION_ID, version, _)] if version > VERSION => Err(unusable(
                 &self.path,
                 format!("it has version {version}, which is newer than this release's {VERSION}. Upgrade gemm-tune"),
@@ -151,7 +161,8 @@ impl Database {
     }
 
     fn findings(&self, device_id: i64, driver: &str) -> Result<Findings> {
-        Ok(Findings { winners: self.winners("= ?1", [device_id])?, wrong: self.wrong_programs(device_id, driver)? })
+        let (winners, wrong) = (self.winners("= ?1", [device_id])?, self.wrong_programs(device_id, driver)?);
+        Ok(Findings { winners, wrong, costs: self.costs(device_id)? })
     }
 
     fn wrong_programs(&self, device_id: i64, driver: &str) -> Result<Vec<String>> {
@@ -207,7 +218,7 @@ fn explain(path: &Path, cause: rusqlite::Error) -> Error {
             rusqlite::Error::SqlInputError { msg, .. } | rusqlite::Error::SqliteFailure(_, Some(msg))
                 if msg.contains("no such ") || msg.contains("no column ") =>
             {
-                unusable(path, format!("its tables are not those of version {VERSION} ({msg}). Move it away"))
+                unusable(path, format!("its tables are not those of its version ({msg}). Move it away"))
             }
             cause => unusable(path, cause),
         },

@@ -5,10 +5,13 @@ use std::path::Path;
 use rusqlite::{Connection, Row, params};
 use serde_json::json;
 
+use super::costs::insert_costs;
+use super::wanted::remove_group;
 use super::write::{insert_device, insert_problem};
 use super::{
-    Database, Failure, Findings, Measurement, RUNNING_PATIENCE, STARTING_PATIENCE, Stage, TIME, Trial, Turn, variant,
+    Database, Failure, Findings, Measurement, RUNNING_PATIENCE, STARTING_PATIENCE, TIME, Trial, Turn, variant,
 };
+use crate::costs::Costs;
 use crate::device::Description;
 use crate::error::Result;
 use crate::ops::{Op, Unit};
@@ -78,12 +81,7 @@ impl Run {
     pub fn record(&self, op: &Op, trials: &[Trial]) -> Result<()> {
         self.commit(|connection| {
             let problem_id = insert_problem(connection, op)?;
-            trials.iter().try_for_each(|trial| insert_trial(connection, [self.id, problem_id], op, trial))?;
-            if trials.iter().any(|trial| trial.stage == Stage::Winner) {
-                let sql = "DELETE FROM wanted WHERE device_id = ?1 AND problem = ?2";
-                connection.execute(sql, (self.device_id, op.to_string()))?;
-            }
-            Ok(())
+            trials.iter().try_for_each(|trial| insert_trial(connection, [self.id, problem_id], op, trial))
         })
     }
 
@@ -118,6 +116,16 @@ impl Run {
         self.commit(|connection| connection.execute(sql, params![self.id, unit.to_string(), rate]).map(drop))
     }
 
+    /// Commits what was measured of the host and of the transfers.
+    pub fn record_costs(&self, costs: &Costs) -> Result<()> {
+        self.commit(|connection| insert_costs(connection, self.id, costs))
+    }
+
+    /// Takes the group of a problem off the list of wanted ones, now that it has had a real search.
+    pub fn record_search(&self, op: &Op) -> Result<()> {
+        self.commit(|connection| remove_group(connection, self.device_id, op))
+    }
+
     fn commit(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
         let _turn = Turn::take();
         self.database.write(|connection| change(connection).map_err(self.database.failed()))
@@ -128,6 +136,12 @@ impl Run {
         let _turn = Turn::take();
         let sql = "SELECT 1 FROM peak JOIN run ON run.id = run_id WHERE device_id = ?1 AND driver = ?2 AND unit = ?3";
         Ok(!self.database.query(sql, params![self.device_id, self.driver, unit.to_string()], |_| Ok(()))?.is_empty())
+    }
+
+    /// The costs that sweeps have measured for this device, oldest first.
+    pub fn costs(&self) -> Result<Vec<Costs>> {
+        let _turn = Turn::take();
+        self.database.costs(self.device_id)
     }
 
     /// This device's trials of a problem under the present driver, as warm or cold as this run, oldest first. Rows that
@@ -151,7 +165,7 @@ impl Run {
     pub fn findings_on(&self, op: &Op) -> Result<Findings> {
         let _turn = Turn::take();
         let winners = self.database.winners("= ?1 AND problem = ?2", (self.device_id, op.to_string()))?;
-        Ok(Findings { winners, wrong: self.database.wrong_programs(self.device_id, &self.driver)? })
+        Ok(Findings { winners, wrong: self.database.wrong_programs(self.device_id, &self.driver)?, costs: Vec::new() })
     }
 
     /// [`Findings::wrong`] alone.
@@ -164,7 +178,7 @@ impl Run {
     pub fn findings_elsewhere(&self) -> Result<Findings> {
         let _turn = Turn::take();
         let others = "IN (SELECT id FROM device WHERE id != ?1 AND type = (SELECT type FROM device WHERE id = ?1))";
-        Ok(Findings { winners: self.database.winners(others, [self.device_id])?, wrong: Vec::new() })
+        Ok(Findings { winners: self.database.winners(others, [self.device_id])?, ..Findings::default() })
     }
 }
 

@@ -1,4 +1,4 @@
--- Version 1 of the tuning database. Times are UTC, as in 2026-01-31T23:59:59.000Z.
+-- Version 1 of the tuning database, to which schema_2.sql adds. Times are UTC, as in 2026-01-31T23:59:59.000Z.
 
 -- A model of device. Identical cards share a row, and an index or a driver is no part of it.
 CREATE TABLE device (
@@ -76,7 +76,7 @@ CREATE TABLE peak (
     rate   REAL NOT NULL  -- GB/s for memory, and otherwise GFLOPS
 );
 
--- Problems that calls met untuned. A row goes when its problem gets a winner.
+-- Problems that calls met untuned. A row stands for a group of near sizes, and goes after a real search of one.
 CREATE TABLE wanted (
     device_id INTEGER NOT NULL REFERENCES device,
     problem   TEXT NOT NULL,

@@ -38,13 +38,22 @@ impl Database {
     }
 
     /// Creates the tables in a blank file, and refuses any other that is not ours.
+    pub(super) fn create_schema(&self) -> Result<()> {
+        if self.version()? == 0 { self.upgrade(0) } else { Ok(()) }
+    }
+
+    /// The same, and brings an older file up to the present version.
     pub(super) fn prepare_schema(&self) -> Result<()> {
-        if self.is_blank()? {
-            let header = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};");
-            let created = self.connection.execute_batch(&(header + include_str!("schema.sql")));
-            created.map_err(self.failed())?;
+        match self.version()? {
+            VERSION => Ok(()),
+            older => self.upgrade(older),
         }
-        Ok(())
+    }
+
+    fn upgrade(&self, version: i32) -> Result<()> {
+        const STEPS: [&str; VERSION as usize] = [include_str!("schema.sql"), include_str!("schema_2.sql")];
+        let header = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};");
+        self.connection.execute_batch(&(header + &STEPS[version as usize..].concat())).map_err(self.failed())
     }
 }
 

@@ -1,7 +1,7 @@
 //! An engine's settings.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::dispatch::{Dispatcher, Policy};
@@ -10,15 +10,17 @@ use super::memory::Memory;
 use super::opencl::OpenCl;
 use super::placement::Placement;
 use super::wanted::Wanted;
-use super::{Backend, OptimizedKernelEngine};
+use super::{Backend, OptimizedKernelEngine, Started};
 use crate::backend::{self, Context, Device, Queue};
 use crate::config::Config;
-use crate::device::Description;
+use crate::costs::Costs;
+use crate::device::{Description, DeviceKind};
 use crate::element::Precision;
 use crate::error::{Error, Result};
+use crate::logging::warn_once;
 use crate::ops::Op;
+use crate::os::float_mode;
 use crate::select::Selector;
-use crate::warning::warn_once;
 use crate::{db, settings, shipped};
 
 /// Settings for an [`OptimizedKernelEngine`]. Each overrides its environment variable.
@@ -32,6 +34,8 @@ pub struct EngineBuilder {
     pin: Option<String>,
     first_use: Option<Duration>,
     note_wanted: Option<bool>,
+    /// Whether a CPU's driver counts as no device, unless it is named.
+    skips_cpus: bool,
     /// That of another engine, whose tensors this one then takes.
     memory: Option<Arc<Memory>>,
 }
@@ -79,7 +83,13 @@ impl EngineBuilder {
     /// For an engine that succeeds `other`, which had the same settings.
     #[cfg(feature = "bindings")]
     pub(crate) fn succeeding(self, other: &OptimizedKernelEngine) -> Self {
-        Self { memory: other.opencl.as_ref().ok().map(|opencl| Arc::clone(&opencl.memory)), ..self }
+        Self { memory: other.opencl_if_started().map(|opencl| Arc::clone(&opencl.memory)), ..self }
+    }
+
+    /// For a caller whose own BLAS is at least as good as a CPU's driver.
+    #[cfg(feature = "bindings")]
+    pub(crate) fn skipping_cpus(self) -> Self {
+        Self { skips_cpus: true, ..self }
     }
 
     /// Makes the engine.
@@ -92,45 +102,81 @@ impl EngineBuilder {
 
     /// `find` gives the device at an index.
     pub(crate) fn build_with(self, find: impl Fn(usize) -> Result<&'static Device>) -> Result<OptimizedKernelEngine> {
-        let precision = self.precision.map_or_else(settings::precision, Ok)?;
-        if self.pin.as_ref().is_some_and(|kernel| kernel.trim() == Backend::Host.to_string()) {
-            let cause = Error::Environment("the engine is pinned to the host, and has no device".to_owned());
-            return Ok(OptimizedKernelEngine { opencl: Err(cause), placement: None, precision });
+        let engine = self.build_lazily()?;
+        match engine.started.get_or_init(|| engine.settings.start(find)) {
+            Err(error) if !engine.may_use_host() => Err(error.clone()),
+            _ => Ok(engine),
         }
-        let pinned = self.pin.as_ref().map(|text| Config::parse(text, &Op::all_families())).transpose()?;
-        let named = self.device.map_or_else(settings::device, |index| Ok(Some(index)))?;
-        if named.is_some() || pinned.is_some() {
-            let opencl = self.open(find(named.unwrap_or(0))?, pinned)?;
-            return Ok(OptimizedKernelEngine { opencl: Ok(opencl), placement: None, precision });
-        }
-        let opencl = find(0).and_then(|device| self.open(device, None)).inspect_err(|error| {
-            warn_once("host", format!("calls will run on the host's processor, because {error}"));
-        });
-        Ok(OptimizedKernelEngine { opencl, placement: Some(Placement::new()), precision })
     }
 
-    fn open(&self, device: &'static Device, pinned: Option<Config>) -> Result<OpenCl> {
+    /// An engine that starts OpenCL only when a call needs it.
+    pub(crate) fn build_lazily(self) -> Result<OptimizedKernelEngine> {
+        let (precision, started) = (self.precision.map_or_else(settings::precision, Ok)?, OnceLock::new());
+        if self.pin.as_ref().is_some_and(|kernel| kernel.trim() == Backend::Host.to_string()) {
+            return Ok(Self::on_host(precision));
+        }
+        let device = self.device.map_or_else(settings::device, |index| Ok(Some(index)))?;
+        Ok(OptimizedKernelEngine { settings: Self { device, ..self }, started, precision })
+    }
+
+    /// An engine that leaves OpenCL alone.
+    pub(crate) fn on_host(precision: Precision) -> OptimizedKernelEngine {
+        let cause = Error::Environment("the engine is pinned to the host, and has no device".to_owned());
+        OptimizedKernelEngine { settings: Self::default(), started: Err(cause).into(), precision }
+    }
+
+    /// Whether a device or a kernel is named.
+    #[inline]
+    pub(super) fn names_a_device(&self) -> bool {
+        self.device.is_some() || self.pin.is_some()
+    }
+
+    /// Opens the device, and reads the database.
+    pub(super) fn start(&self, find: impl Fn(usize) -> Result<&'static Device>) -> Result<Started> {
+        let pinned = self.pin.as_ref().map(|text| Config::parse(text, &Op::all_families())).transpose()?;
+        let open = |device| float_mode::with_default(|| self.open(device, pinned));
+        let found = find(self.device.unwrap_or(0));
+        if self.skips_cpus && !self.names_a_device() && found.as_ref().is_ok_and(|it| it.kind() == DeviceKind::Cpu) {
+            return Err(Error::Environment("it is a CPU, and OpenCL has no GPU here".to_owned()));
+        }
+        found.and_then(open).inspect_err(|error| {
+            if !self.names_a_device() {
+                warn_once("host", format!("calls will run on the host's processor, because {error}"));
+            }
+        })
+    }
+
+    fn open(&self, device: &'static Device, pinned: Option<Config>) -> Result<Started> {
         let fresh = || {
             let context = Arc::new(Context::new(device, self.cache.clone().or_else(settings::cache))?);
             Queue::new(&context).map(|queue| Memory::new(context, queue))
         };
         let memory = self.memory.clone().map_or_else(fresh, Ok)?;
-        let policy = pinned.map_or_else(|| self.ranking(memory.context.description()), Policy::Pinned);
-        Ok(OpenCl::new(Arc::new(Dispatcher::new(policy)), memory))
+        let device = memory.context.description();
+        let (policy, costs) =
+            pinned.map_or_else(|| self.ranking(device), |config| (Policy::Pinned(config), Vec::new()));
+        let dispatcher = Arc::new(Dispatcher::new(policy));
+        let placement = Placement::new(device, Arc::clone(&dispatcher), &costs);
+        Ok(Started { opencl: OpenCl::new(dispatcher, memory), placement })
     }
 
-    /// Results are right without a database, so trouble with it is a warning, and the file is then left alone.
-    pub(super) fn ranking(&self, device: &'static Description) -> Policy {
-        let read = |path: PathBuf| Ok((Selector::from_database(db::findings(&path, device)?, &path), Some(path)));
-        let (selector, path) =
+    /// The policy that follows the database, and the costs that it holds. Results are right without a database, so
+    /// trouble with it is a warning, and the file is then left alone.
+    pub(super) fn ranking(&self, device: &'static Description) -> (Policy, Vec<Costs>) {
+        let read = |path: PathBuf| {
+            let mut findings = db::findings(&path, device)?;
+            Ok((std::mem::take(&mut findings.costs), Selector::from_database(findings, &path), Some(path)))
+        };
+        let (costs, selector, path) =
             self.database.clone().map_or_else(settings::database, Ok).and_then(read).unwrap_or_else(|error: Error| {
                 warn_once(&error.to_string(), format!("{error}. Calls will use shipped or default kernels"));
-                (Selector::default(), None)
+                Default::default()
             });
-        Policy::Ranked {
+        let policy = Policy::Ranked {
             selector: selector.with_shipped(shipped::winners_for(device)),
             first_use: self.first_use.map(|budget| Box::new(FirstUse::new(budget, path.clone()))),
             wanted: path.filter(|_| self.note_wanted != Some(false)).map(|path| Wanted::new(path, device)),
-        }
+        };
+        (policy, costs)
     }
 }

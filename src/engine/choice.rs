@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use super::placement::Verdict;
+use super::placement::{Estimates, Verdict};
 use crate::config::Config;
-use crate::error::Error;
 use crate::ops::Op;
 use crate::select::{Candidate, Origin};
 
@@ -14,7 +13,7 @@ use crate::select::{Candidate, Origin};
 pub enum Backend {
     /// A kernel on the OpenCL device.
     OpenCl,
-    /// The `gemm` crate, on the host's cores.
+    /// The host's cores.
     Host,
 }
 
@@ -30,30 +29,33 @@ impl fmt::Display for Backend {
 /// The kernel that a call runs, and why.
 #[derive(Clone, Debug)]
 pub struct Choice {
-    op: Op,
+    pub(super) op: Op,
     /// The host has none.
     config: Option<Config>,
     origin: Origin,
     reason: String,
+    /// Those by which the backend was chosen.
+    pub(crate) estimates: Option<Estimates>,
 }
 
 impl Choice {
     pub(super) fn new(op: Op, Candidate { config, origin, reason, .. }: Candidate) -> Self {
-        Self { op, config: Some(config), origin, reason }
+        Self { op, config: Some(config), origin, reason, estimates: None }
     }
 
     pub(super) fn host(op: Op, verdict: &Verdict) -> Self {
-        Self { op, config: None, origin: Origin::Default, reason: verdict.to_string() }
+        Self { op, config: None, origin: Origin::Default, reason: verdict.to_string(), estimates: verdict.estimates() }
     }
 
-    /// The host, for a problem that the device cannot run.
-    pub(crate) fn refused(op: Op, error: Error) -> Self {
-        Self::host(op, &Verdict::Refused(error))
+    /// The same, with the reason that the device runs it.
+    pub(super) fn because(self, verdict: &Verdict) -> Self {
+        Self { reason: format!("{}; {verdict}", self.reason), estimates: verdict.estimates(), ..self }
     }
 
-    /// The same, with one more reason.
-    pub(super) fn because(self, reason: impl fmt::Display) -> Self {
-        Self { reason: format!("{}; {reason}", self.reason), ..self }
+    /// The kernel, where it came from, and why.
+    pub(super) fn kernel(&self) -> String {
+        let preset = self.preset().map(|name| format!("{name} = ")).unwrap_or_default();
+        format!("{preset}{} ({}: {})", self.config(), self.origin, self.reason)
     }
 
     /// The problem, as the database and `gemm-tune sweep --shapes` name it.
@@ -89,7 +91,6 @@ impl Choice {
 
 impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let preset = self.preset().map(|name| format!("{name} = ")).unwrap_or_default();
-        write!(f, "{}: {preset}{} ({}: {})", self.op, self.config(), self.origin, self.reason)
+        write!(f, "{}: {}", self.op, self.kernel())
     }
 }

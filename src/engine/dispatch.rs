@@ -2,20 +2,24 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use super::Choice;
 use super::first_use::FirstUse;
+use super::memory::Memory;
 use super::wanted::{Tally, Wanted};
-use crate::backend::{Context, Executable};
+use super::{Backend, Choice};
+use crate::backend::{Call, Context, End, Executable};
 use crate::config::Config;
+use crate::device::Description;
 use crate::error::{Error, Result};
+use crate::logging::{self, warn_once};
 use crate::ops::Op;
+use crate::os::{driver, float_mode};
 use crate::select::{Candidate, Origin, Selector};
 use crate::verify;
-use crate::warning::warn_once;
 
 /// Problems remembered. One that was forgotten is ranked again, and needs no new build.
 const MAX_ROUTES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
@@ -23,17 +27,59 @@ const MAX_ROUTES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 /// Programs remembered to be faulty.
 const MAX_REJECTED: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
+/// The share of its speed that a winner is expected to keep on a problem of another group, or on a sibling device.
+const BORROWED_SPEED: f64 = 0.7;
+
 /// A choice that is ready to run.
 #[derive(Debug)]
 pub struct Route {
     pub choice: Choice,
-    pub executable: Executable,
+    executable: Executable,
+    has_run: AtomicBool,
     /// For a problem that a sweep could speed up.
     tally: Option<Tally>,
 }
 
 impl Route {
+    /// Enqueues a call, and counts it.
     #[inline]
+    pub fn launch(&self, memory: &Memory, call: Call<'_>, end: End<'_>) -> Result<()> {
+        self.tally.iter().for_each(Tally::count);
+        if !self.has_run.load(Relaxed) {
+            return self.launch_first(memory, call, end);
+        }
+        self.executable.launch(&memory.context, &memory.queue, call, end)
+    }
+
+    /// PoCL links a kernel again at its first launch on a large grid, and only a wait shows when that is over.
+    #[cold]
+    fn launch_first(&self, Memory { context, queue, .. }: &Memory, call: Call<'_>, end: End<'_>) -> Result<()> {
+        let (launch, device) = (|| self.executable.launch(context, queue, call, end), context.description());
+        if device.runs_a_linker() && !queue.is_borrowed() && driver::is_linker_obstructed() {
+            driver::build(true, || launch().and_then(|()| queue.finish()))?;
+        } else {
+            launch()?;
+        }
+        self.has_run.store(true, Relaxed);
+        if logging::wants_info() {
+            let (op, name, kernel) = (&self.choice.op, &device.name, self.choice.kernel());
+            logging::info_once((op, Backend::OpenCl, name), format_args!("{op} runs on {name}, with {kernel}"));
+        }
+        Ok(())
+    }
+}
+
+/// The speed that a problem's kernel is expected to have. It takes no build.
+#[derive(Debug)]
+pub struct Forecast {
+    pub gflops: f64,
+    /// Whether a sweep has measured it on this device, for a problem of the same group.
+    pub is_measured: bool,
+    /// For a problem that a sweep could speed up.
+    tally: Option<Tally>,
+}
+
+impl Forecast {
     pub fn count_call(&self) {
         self.tally.iter().for_each(Tally::count);
     }
@@ -67,10 +113,27 @@ impl Dispatcher {
         known.map_or_else(|| self.add_route(context, op), Ok)
     }
 
+    /// What is expected of the kernel that [`route`](Self::route) would try first.
+    pub fn forecast(&self, device: &Description, op: &Op) -> Result<Forecast> {
+        op.check_fits(device, 1)?;
+        let Policy::Ranked { selector, wanted, .. } = &self.policy else {
+            return Ok(Forecast { gflops: device.cautious_gflops(op.dtype()), is_measured: false, tally: None });
+        };
+        let first = selector.rank(op, device).next().ok_or_else(|| op.no_kernel_fits(device))?;
+        let is_tuned = is_tuned(selector, device, op, &first);
+        let gflops = first.gflops.filter(|gflops| *gflops > 0.0);
+        let gflops = gflops.map(|gflops| if is_tuned { gflops } else { gflops * BORROWED_SPEED });
+        Ok(Forecast {
+            is_measured: is_tuned && gflops.is_some() && first.origin != Origin::Shipped,
+            gflops: gflops.unwrap_or_else(|| device.cautious_gflops(op.dtype())),
+            tally: wanted.as_ref().filter(|_| !is_tuned).map(|wanted| wanted.tally(op.clone())),
+        })
+    }
+
     /// The lock is not held during a build, so other threads' known problems go on running.
     #[cold]
     fn add_route(&self, context: &Context, op: &Op) -> Result<Arc<Route>> {
-        let route = Arc::new(self.choose(context, op)?);
+        let route = Arc::new(float_mode::with_default(|| self.choose(context, op))?);
         self.routes.lock().put(op.clone(), Arc::clone(&route));
         Ok(route)
     }
@@ -89,11 +152,18 @@ impl Dispatcher {
                 return self.load(
                     context,
                     op,
-                    Candidate { config: config.clone(), plan, origin: Origin::Pinned, reason, measurer: None },
+                    Candidate {
+                        config: config.clone(),
+                        plan,
+                        origin: Origin::Pinned,
+                        reason,
+                        measurer: None,
+                        gflops: None,
+                    },
                 );
             }
         };
-        let could_gain = |candidate: &Candidate| candidate.origin != Origin::Tuned && op.flops() > 0.0;
+        let could_gain = |candidate: &Candidate| !is_tuned(selector, device, op, candidate) && op.flops() > 0.0;
         let mut ranked = selector.rank(op, device).peekable();
         let fresh = first_use.as_ref().filter(|_| ranked.peek().is_some_and(could_gain)).and_then(|tuner| {
             tuner.tune(context, op).inspect_err(|error| warn_once("tuning", format!("cannot tune {op}: {error}"))).ok()
@@ -122,6 +192,20 @@ impl Dispatcher {
                 self.rejected.lock().put(fingerprint, error.clone());
             }
         })?;
-        Ok(Route { choice: Choice::new(op.clone(), candidate), executable, tally: None })
+        Ok(Route {
+            choice: Choice::new(op.clone(), candidate),
+            executable,
+            has_run: AtomicBool::new(false),
+            tally: None,
+        })
+    }
+}
+
+/// Whether a problem that gets `candidate` has no need of a sweep. One winner serves a whole group.
+fn is_tuned(selector: &Selector, device: &Description, op: &Op, candidate: &Candidate) -> bool {
+    match candidate.origin {
+        Origin::Tuned => true,
+        Origin::Stale => false,
+        _ => selector.has_tuned_group(op, device),
     }
 }

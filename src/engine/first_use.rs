@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use crate::backend::Context;
 use crate::db::Run;
 use crate::error::{Error, Result};
+use crate::logging::warn_once;
 use crate::ops::Op;
 use crate::select::{Candidate, Origin, Selector};
 use crate::tune::{DATA_SETS, DeviceLock, InProcess, Options, Sweep};
-use crate::warning::warn_once;
 
 #[derive(Debug)]
 pub struct FirstUse {
@@ -46,7 +46,14 @@ impl FirstUse {
         let standing = Sweep::new(device, run, bench, lock, options).tune(&[(op.clone(), 1)])?.remove(0)?;
         let reason = format!("it won on first use, at {:.1} GFLOPS", standing.speed.median);
         let (plan, config) = (op.plan(&standing.config, device)?, standing.config);
-        Ok(Candidate { config, plan, origin: Origin::Tuned, reason, measurer: None })
+        Ok(Candidate {
+            config,
+            plan,
+            origin: Origin::Tuned,
+            reason,
+            measurer: None,
+            gflops: Some(standing.speed.median),
+        })
     }
 
     /// With no database to keep them, the winners last as long as the engine.

@@ -80,6 +80,25 @@ impl OptimizedKernelEngine {
     ) -> Result<()> {
         self.map_into(&Expr::variable("input"), &[("input", &input)], output)
     }
+
+    /// Starts a copy from a 16-bit type to `f32`, or back.
+    pub(crate) fn convert<T: Value, U: Value>(&self, input: &(impl Tensor<T> + ?Sized)) -> Result<OnDevice<U>> {
+        let (opencl, mut input) = (self.opencl()?, self.opencl()?.input("an input", input.as_source())?);
+        if !input.view.is_dense() {
+            input = self.copy(&input)?;
+        }
+        let (output, count) =
+            (OnDevice::allocate(&opencl.memory, "a copy", input.shape())?, input.shape().iter().product());
+        let (from, to) = (input.reshape(vec![count])?, output.reshape(vec![count])?);
+        for start in (0..count).step_by(MAX_ELEMENTS) {
+            let length = MAX_ELEMENTS.min(count - start);
+            let map = Map::conversion([T::Plain::DTYPE, U::Plain::DTYPE], length).map_err(Error::Shape)?;
+            let part = Slice::from(start..start + length);
+            let (from, to) = (from.slice_axis(0, part)?, to.slice_axis(0, part)?);
+            opencl.run(&Op::Map(map), &[from.binding(), to.binding()], &[Scalar::long(1); 2], None)?;
+        }
+        Ok(output)
+    }
 }
 
 impl OpenCl {

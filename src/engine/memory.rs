@@ -3,12 +3,14 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use ndarray::{ArrayView3, ArrayViewMut3};
 use parking_lot::Mutex;
 
-use super::transfer::Staging;
-use crate::backend::{Buffer, Context, Queue};
+use crate::backend::{Buffer, Context, Queue, Staging};
 use crate::error::Result;
 use crate::layout::Layout;
+use crate::os::fork;
+use crate::value::Plain;
 use crate::view;
 
 /// Idle buffers are at most this many, and take at most this share of the device's memory and this many bytes.
@@ -23,7 +25,7 @@ pub struct Memory {
     pub queue: Queue,
     /// Oldest first. All commands run in the queue's order, so a buffer can be reused while its last is pending.
     idle: Mutex<VecDeque<Arc<Buffer>>>,
-    pub staging: Staging,
+    staging: Staging,
     pub context: Arc<Context>,
 }
 
@@ -37,6 +39,16 @@ pub struct Lease {
 impl Memory {
     pub fn new(context: Arc<Context>, queue: Queue) -> Arc<Self> {
         Arc::new(Self { queue, idle: Mutex::default(), staging: Staging::default(), context })
+    }
+
+    /// Copies `array`, in the order of its axes, to the start of `buffer`. The caller may reuse it at once.
+    pub fn write<T: Plain>(&self, buffer: &Buffer, array: ArrayView3<'_, T>) -> Result<()> {
+        self.staging.write(&self.context, &self.queue, buffer, array)
+    }
+
+    /// Waits for all earlier commands, and fills `array` with the elements from `start` on.
+    pub fn read<T: Plain>(&self, buffer: &Buffer, start: usize, array: ArrayViewMut3<'_, T>) -> Result<()> {
+        self.staging.read(&self.context, &self.queue, buffer, start, array)
     }
 
     /// Gives up the buffers that it only keeps for reuse.
@@ -61,6 +73,7 @@ impl Memory {
 
     /// A buffer of at least `bytes`, and at most twice that, with undefined contents.
     pub fn lease(self: &Arc<Self>, bytes: usize) -> Result<Lease> {
+        fork::claim_drivers()?;
         let mut idle = self.idle.lock();
         let fitting = idle.iter().enumerate().filter(|(_, buffer)| (bytes..=2 * bytes).contains(&buffer.bytes()));
         let smallest = fitting.min_by_key(|(_, buffer)| buffer.bytes()).map(|(index, _)| index);
@@ -78,7 +91,7 @@ impl Memory {
 impl Drop for Lease {
     fn drop(&mut self) {
         let limit = (self.memory.context.description().memory / MAX_IDLE_SHARE).min(MAX_IDLE_BYTES);
-        if self.buffer.bytes() as u64 > limit {
+        if self.buffer.bytes() as u64 > limit || fork::DRIVERS.are_lost() {
             return;
         }
         let mut idle = self.memory.idle.lock();

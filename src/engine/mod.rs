@@ -11,6 +11,7 @@ mod finish;
 mod first_use;
 mod fused;
 mod gradient;
+mod host_arrays;
 mod map;
 mod matrix;
 mod memory;
@@ -23,8 +24,9 @@ mod rank;
 mod reduce;
 mod resident;
 mod tensor;
-mod transfer;
 mod wanted;
+
+use std::sync::OnceLock;
 
 pub use axes::Axes;
 #[cfg(feature = "bindings")]
@@ -35,25 +37,30 @@ pub use conv::KeptFilters;
 pub use gradient::{ConvBackward, GemmBackward};
 pub use map::Named;
 pub use matrix::{Matrix, MatrixMut};
-use ndarray::{Array, ArrayRef, ArrayView3, Dimension, IntoDimension};
+use ndarray::{Array, ArrayRef, Dimension, IntoDimension};
 pub use operand::{Tensor, TensorMut};
 pub use options::{ConvOptions, GemmOptions, OutputType};
+#[cfg(feature = "cli")]
+pub(crate) use placement::HostProblem;
 pub use rank::Rank;
 pub use tensor::DeviceTensor;
 #[cfg(feature = "bindings")]
 pub use wanted::flush_all as flush_wanted;
 
-use crate::backend::{Device, Statistics, host};
+use crate::backend::{self, Device, Statistics, host};
 use crate::element::sealed::Sealed;
-use crate::element::{Element, Precision};
+use crate::element::{Element, Precision, ProductOf};
 use crate::error::{Error, Result};
-use crate::fork;
 use crate::ops::Op;
+use crate::os::fork;
 use crate::value::{Plain, Value};
-use matrix::Output;
+pub(crate) use matrix::Output;
 use opencl::OpenCl;
-use placement::{Placement, Verdict};
-use product::{Formula, Product};
+use placement::Placement;
+use product::Formula;
+pub(crate) use product::Product;
+#[cfg(feature = "bindings")]
+pub use {matrix::Input, placement::Estimates, placement::SMALL, placement::Verdict, placement::report_host};
 
 /// Multiplies matrices with the kernels that were found best for one OpenCL device, or on the host where that is
 /// faster.
@@ -64,16 +71,21 @@ use product::{Formula, Product};
 /// Operands are matrices, or with three dimensions batches of them. An input batch of one matrix serves every item.
 #[derive(Debug)]
 pub struct OptimizedKernelEngine {
-    /// The device, or the reason that there is none.
-    opencl: Result<OpenCl>,
-    /// Chooses between host and device, unless the caller has.
-    placement: Option<Placement>,
+    settings: EngineBuilder,
+    /// The device, or the reason that there is none. Only the bindings leave it for the first call that needs it.
+    started: OnceLock<Result<Started>>,
     precision: Precision,
+}
+
+#[derive(Debug)]
+struct Started {
+    opencl: OpenCl,
+    placement: Placement,
 }
 
 impl OptimizedKernelEngine {
     /// An engine on the best device, or as the `GEMM_TUNE_*` environment variables say. With no OpenCL it uses the
-    /// host, and says so on standard error.
+    /// host, and warns of that.
     ///
     /// # Errors
     /// If a variable cannot be read, or names a device that does not exist. A bad database is only a warning.
@@ -93,11 +105,11 @@ impl OptimizedKernelEngine {
         b: &(impl Matrix<T, D> + ?Sized),
     ) -> Result<Array<T, D>> {
         let product = Product::new(a.as_input(), b.as_input(), self.precision)?;
-        let Some(inputs) = self.inputs_for_host(&product) else {
+        if !self.may_use_host() || product.host_inputs().is_none() {
             return self.opencl()?.start(&product)?.to_array().map(D::from_batch);
-        };
+        }
         let mut c = host::zeros::<T>(product.shape)?;
-        product.on_host(inputs, c.view_mut())?;
+        self.multiply_into_host(&product, c.view_mut())?;
         Ok(D::from_batch(c))
     }
 
@@ -155,28 +167,32 @@ impl OptimizedKernelEngine {
         product.finish = Some(&options.finish).filter(|finish| !finish.is_empty());
         product.check_output(c.as_input().shape())?;
         match c.as_output() {
-            Output::Host(c) => match self.inputs_for_host(&product) {
-                Some(inputs) => product.on_host(inputs, c),
-                None => self.opencl()?.multiply(&product, Output::Host(c)),
-            },
-            resident => self.opencl()?.multiply(&product, resident),
+            Output::Host(c) => self.multiply_into_host(&product, c),
+            resident => self.multiply_on_device(&product, resident),
         }
     }
 
-    /// Says where [`gemm`](Self::gemm) runs these inputs, with which kernel, and why. It does what a first call would
-    /// do to find out.
+    #[inline]
+    pub(crate) fn multiply_on_device<T: Element, U: ProductOf<T>>(
+        &self,
+        product: &Product<'_, T>,
+        c: Output<'_, U>,
+    ) -> Result<()> {
+        self.opencl()?.multiply(product, c)
+    }
+
+    /// Says where [`gemm`](Self::gemm) runs these inputs, with which kernel, and why. A device's kernel is built if it is
+    /// not in the cache.
     pub fn explain<T: Element, D: Rank>(
         &self,
         a: &(impl Matrix<T, D> + ?Sized),
         b: &(impl Matrix<T, D> + ?Sized),
     ) -> Result<Choice> {
         let product = Product::new(a.as_input(), b.as_input(), self.precision)?;
-        let on_device = || self.opencl()?.check(&product).and_then(|()| self.explain_op(&product.op()));
-        match self.verdict(&product) {
-            Some(verdict) if verdict.backend() == Backend::Host => Ok(Choice::host(product.op(), &verdict)),
-            Some(verdict) => Ok(on_device()?.because(verdict)),
-            None => on_device(),
+        if self.may_use_host() && product.host_inputs().is_some() {
+            return Ok(self.explain_host_problem(&product.host_problem(false)));
         }
+        self.opencl()?.check(&product).and_then(|()| self.explain_op(&product.op()))
     }
 
     /// The device's kernel for a problem.
@@ -185,8 +201,14 @@ impl OptimizedKernelEngine {
     }
 
     /// Whether a product of host arrays may stay on the host.
+    #[inline]
     pub(crate) fn may_use_host(&self) -> bool {
-        self.placement.is_some() || self.opencl.is_err()
+        !self.settings.names_a_device()
+    }
+
+    #[cfg(feature = "bindings")]
+    pub(crate) fn precision(&self) -> Precision {
+        self.precision
     }
 
     /// Copies an array of any rank to the device, where it is stored by rows with no gaps.
@@ -207,41 +229,35 @@ impl OptimizedKernelEngine {
 
     /// Waits until every call so far has finished.
     pub fn finish(&self) -> Result<()> {
-        self.opencl.as_ref().map_or(Ok(()), |opencl| opencl.memory.queue.finish())
+        self.opencl_if_started().map_or(Ok(()), |opencl| opencl.memory.queue.finish())
     }
 
     /// The device, if the engine has one.
     pub fn device(&self) -> Option<&'static Device> {
-        self.opencl.as_ref().ok().map(|opencl| opencl.memory.context.device())
+        self.opencl_if_started().map(|opencl| opencl.memory.context.device())
     }
 
     /// How many kernels and buffers the engine has had to make so far, and its device memory now and at its peak.
     pub fn statistics(&self) -> Statistics {
-        self.opencl.as_ref().map(|opencl| opencl.memory.context.statistics()).unwrap_or_default()
+        self.opencl_if_started().map(|opencl| opencl.memory.context.statistics()).unwrap_or_default()
     }
 
     #[inline]
     fn opencl(&self) -> Result<&OpenCl> {
-        self.opencl.as_ref().map_err(Error::clone).and_then(|opencl| fork::claim_drivers().map(|()| opencl))
+        self.started().map(|started| &started.opencl)
     }
 
-    /// The inputs, if the host is to multiply them.
+    fn opencl_if_started(&self) -> Option<&OpenCl> {
+        Some(&self.started.get()?.as_ref().ok()?.opencl)
+    }
+
+    /// The drivers are claimed first, so that a forked child never waits for a start that its parent had begun.
     #[inline]
-    fn inputs_for_host<'a, T: Element>(&self, product: &Product<'a, T>) -> Option<[ArrayView3<'a, T>; 2]> {
-        product
-            .host_inputs()
-            .filter(|_| self.verdict(product).is_some_and(|verdict| verdict.backend() == Backend::Host))
-    }
-
-    /// `None` if the device is the only choice.
-    fn verdict<T: Element>(&self, product: &Product<'_, T>) -> Option<Verdict> {
-        let inputs = product.host_inputs()?;
-        if !self.may_use_host() {
-            return None;
+    fn started(&self) -> Result<&Started> {
+        if let Some(Err(error)) = self.started.get() {
+            return Err(error.clone());
         }
-        match self.opencl() {
-            Ok(opencl) => Some(self.placement.as_ref()?.decide(opencl, product, inputs)),
-            Err(cause) => Some(Verdict::Refused(cause)),
-        }
+        fork::claim_drivers()?;
+        self.started.get_or_init(|| self.settings.start(backend::device)).as_ref().map_err(Error::clone)
     }
 }

@@ -11,7 +11,7 @@ use super::matrix::{Output, staged_layout};
 use super::memory::Memory;
 use super::product::{Formula, Product};
 use super::resident::Resident;
-use crate::backend::{Binding, Call, End, Scalar};
+use crate::backend::{Binding, Call, End, Scalar, copy, host};
 use crate::element::{Element, ProductOf};
 use crate::error::Result;
 use crate::layout::Layout;
@@ -62,7 +62,7 @@ impl OpenCl {
         Ok(c)
     }
 
-    /// Waits for the product only if C is on the host.
+    /// Waits for the product only if C is on the host. If it then fails, and beta is not 0, C is as it was.
     #[inline]
     pub fn multiply<T: Element, U: ProductOf<T>>(&self, product: &Product<'_, T>, c: Output<'_, U>) -> Result<()> {
         self.check_inputs(product)?;
@@ -82,14 +82,25 @@ impl OpenCl {
         product.inputs[1].check("B", &self.memory)
     }
 
-    fn round_trip<T: Element, U: ProductOf<T>>(&self, product: &Product<'_, T>, c: ArrayViewMut3<'_, U>) -> Result<()> {
-        let staged = if product.formula.scalars[1] == T::Sum::ZERO {
-            Resident::allocate(&self.memory, "C", staged_layout(&c))?
-        } else {
-            Resident::upload(&self.memory, "C", c.view(), staged_layout(&c))?
-        };
+    fn round_trip<T: Element, U: ProductOf<T>>(
+        &self,
+        product: &Product<'_, T>,
+        mut c: ArrayViewMut3<'_, U>,
+    ) -> Result<()> {
+        let layout = staged_layout(&c);
+        if product.formula.scalars[1] == T::Sum::ZERO {
+            let staged = Resident::allocate(&self.memory, "C", layout)?;
+            return self.enqueue(product, &staged).and_then(|()| staged.read_into(c));
+        }
+        let staged = Resident::upload(&self.memory, "C", c.view(), layout)?;
         self.enqueue(product, &staged)?;
-        staged.read_into(c)
+        // A download can fail halfway, and the host would then need the old C.
+        if !layout.runs_along_rows() {
+            c.swap_axes(1, 2);
+        }
+        let (mut result, rows) =
+            (host::zeros(c.dim().into())?, if layout.runs_along_rows() { layout } else { layout.t() });
+        staged.view(rows).read_into(result.view_mut()).map(|()| copy(result.view(), c))
     }
 
     #[inline]
@@ -132,20 +143,16 @@ impl OpenCl {
             _ => MutexGuard::unlocked(&mut latest, || self.pose(given(), math, is_aligned))
                 .map(|posed| latest.insert(posed))?,
         };
-        if formula.is_callers {
-            route.count_call();
-        }
         let buffers = if *swapped { [b.buffer, a.buffer, c.buffer] } else { [a.buffer, b.buffer, c.buffer] };
         let operands = [0, 1, 2].map(|operand| Binding { buffer: buffers[operand], layout: layouts[operand] });
         let call = Call { operands: &operands, scalars: &formula.scalars.map(Scalar::new) };
-        route.executable.launch(&self.memory.context, &self.memory.queue, call, end)
+        route.launch(&self.memory, call, end)
     }
 
     /// Runs any problem, on operands that pose it, have been checked, and lie in its order.
     pub fn run(&self, op: &Op, operands: &[Binding<'_>], scalars: &[Scalar], end: End<'_>) -> Result<()> {
         let route = self.dispatcher.route(&self.memory.context, op)?;
-        route.count_call();
-        route.executable.launch(&self.memory.context, &self.memory.queue, Call { operands, scalars }, end)
+        route.launch(&self.memory, Call { operands, scalars }, end)
     }
 
     fn pose(&self, given: [Layout; 3], math: Math, is_aligned: bool) -> Result<Posed> {

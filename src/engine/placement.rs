@@ -1,246 +1,192 @@
-//! Whether a product of host arrays runs on the host or on the device.
+//! Whether a GEMM of host arrays runs on the host or on the device.
 //!
-//! The first call of each size is timed both ways, transfers included, on its own inputs and a spare output. The
-//! verdict then stands for the engine's life, so that equal calls give equal bits.
+//! A model decides, and nothing is timed during a call. The host takes the GEMM's operations at its own speed. The device
+//! takes them at the speed of the kernel that it would run, plus the transfers and the launch.
 
 use std::fmt;
 use std::num::NonZeroUsize;
-use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use lru::LruCache;
-use ndarray::{ArrayView3, Axis};
 use parking_lot::Mutex;
 
 use super::Backend;
-use super::matrix::staged_layout;
-use super::opencl::OpenCl;
-use super::product::{Formula, Product};
-use super::resident::Resident;
-use crate::backend::host;
-use crate::dtype::Dtype;
-use crate::element::Element;
-use crate::error::{Error, Result};
-use crate::layout::Layout;
-use crate::ops::gemm::Math;
-use crate::stats::{LEAST_FOR_INTERVAL, median, median_interval};
-use crate::tune::{Effort, sample, time_burst};
+use super::dispatch::{Dispatcher, Forecast};
+use crate::costs::{Costs, Host};
+use crate::device::{Description, DeviceKind};
+use crate::error::Error;
+use crate::logging;
+use crate::ops::Op;
 
-const MAX_VERDICTS: NonZeroUsize = NonZeroUsize::new(1 << 14).unwrap();
+/// The host is through this many multiply-adds, as in 128³, before any device could answer.
+pub const SMALL: u128 = 1 << 21;
 
-/// One side's turn. It is short, because a caller is waiting, and a long call is its own warm-up.
-const TURN: Effort = Effort { warmup_time: 0.003, burst_time: 0.002, allowance: 0.1, ..Effort::LEAST };
+/// The device must be estimated to be this many times as fast. A CPU's driver competes with the host for the same cores,
+/// and the BLAS of the program may be faster than the host backend that a sweep measures.
+const MARGIN: f64 = 1.25;
+const CPU_MARGIN: f64 = 1.5;
 
-/// Turns go on until one side is this many times faster, or is faster beyond the noise, or for this many rounds or this
-/// long.
-const CLEAR_LEAD: f64 = 2.0;
-const ROUNDS: usize = 25;
-const PATIENCE: Duration = Duration::from_secs(2);
+/// The problems whose kernel's speed is remembered.
+const MAX_FORECASTS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
-/// A tie goes to the host, which leaves the device free, and loses less when the machine's load changes.
-const MARGIN: f64 = 1.05;
+/// A GEMM of host arrays.
+#[derive(Clone, Debug)]
+pub struct HostProblem {
+    /// What the device would run.
+    pub op: Op,
+    /// The bytes that would be copied for it, in both directions.
+    pub bytes: u128,
+}
 
-/// The host is first timed on at most this many multiply-adds, and then on eight times as many, and so on.
-const FIRST_PART: f64 = (1 << 24) as f64;
+/// The seconds that a call is estimated to take.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimates {
+    /// On the host.
+    pub host: f64,
+    /// On the device, with the transfers.
+    pub device: f64,
+}
 
-/// A part that takes the host this many seconds runs at the speed of the whole.
-const TELLING_TIME: f64 = 1e-3;
-
-/// After a part that takes the host this many seconds, the next would keep the caller waiting too long.
-const LONG_PART: f64 = 0.2;
-
-/// Where a product runs, and why.
+/// Where a GEMM runs, and why.
 #[derive(Clone, Debug)]
 pub enum Verdict {
-    /// Seconds for a call on the host, and on the device.
-    Timed { host: f64, device: f64 },
-    /// The host ends before a device could even answer.
-    Tiny { host: f64, round_trip: f64 },
-    /// There is nothing to multiply.
-    NoTerms,
-    /// The device cannot run it, or is not worth timing.
+    /// The device is faster, by more than the margin.
+    Device(Estimates),
+    /// It is not.
+    Host(Estimates),
+    /// It would not be, even if its kernel took no time. Its estimate is that of the transfers alone.
+    Transfers(Estimates),
+    /// It is a CPU's driver, and no sweep has measured it on this problem.
+    Unmeasured(Estimates),
+    /// The GEMM is [`SMALL`].
+    Small,
+    /// alpha or a size is 0.
+    Empty,
+    /// The device cannot run it.
     Refused(Error),
 }
 
 impl Verdict {
+    /// What runs the call.
     pub fn backend(&self) -> Backend {
-        match self {
-            Self::Timed { host, device } if device * MARGIN < *host => Backend::OpenCl,
-            _ => Backend::Host,
+        if matches!(self, Self::Device(_)) { Backend::OpenCl } else { Backend::Host }
+    }
+
+    /// What it rests on, if on a model.
+    pub fn estimates(&self) -> Option<Estimates> {
+        match *self {
+            Self::Device(it) | Self::Host(it) | Self::Transfers(it) | Self::Unmeasured(it) => Some(it),
+            Self::Small | Self::Empty | Self::Refused(_) => None,
         }
+    }
+
+    /// The verdict on a device that is yet to be found: a typical card, with a kernel that takes no time.
+    #[cfg(feature = "bindings")]
+    pub(super) fn of_any_card(problem: &HostProblem, costs: &Costs, host_scale: f64) -> Self {
+        let estimates = transfers_alone(problem, costs, host_scale);
+        if estimates.device * MARGIN < estimates.host { Self::Device(estimates) } else { Self::Transfers(estimates) }
+    }
+}
+
+impl fmt::Display for Estimates {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [host, device] =
+            [self.host, self.device].map(|it| Duration::try_from_secs_f64(it).unwrap_or(Duration::MAX));
+        write!(f, "the host takes about {host:.1?}, and the device {device:.1?}")
     }
 }
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = |seconds: &f64| format!("{:.1?}", Duration::try_from_secs_f64(*seconds).unwrap_or_default());
         match self {
-            Self::Timed { host, device } => {
-                write!(f, "the host takes {}, and the device {} with its transfers", time(host), time(device))
-            }
-            Self::Tiny { host, round_trip } => {
-                write!(f, "the host takes {}, and a bare trip to the device {}", time(host), time(round_trip))
-            }
-            Self::NoTerms => f.write_str("there is nothing to multiply"),
+            Self::Host(it) if it.device < it.host => write!(f, "{it} with its transfers, which is too small a gain"),
+            Self::Device(it) | Self::Host(it) => write!(f, "{it} with its transfers"),
+            Self::Transfers(it) => write!(f, "{it} for its transfers alone"),
+            Self::Unmeasured(it) => write!(
+                f,
+                "{it} with its transfers; a CPU's driver gets host arrays only where a sweep has measured it to be faster"
+            ),
+            Self::Small => f.write_str("it is too small to gain from a device"),
+            Self::Empty => f.write_str("there is nothing to multiply"),
             Self::Refused(error) => write!(f, "the device was passed over: {error}"),
         }
     }
 }
 
-/// Products that share a verdict: their sizes agree in their three leading bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Class {
-    dtype: Dtype,
-    sizes: [usize; 5],
-    along_rows: [bool; 2],
-}
-
-impl Class {
-    fn of<T: Element>(inputs: &[ArrayView3<'_, T>; 2]) -> Self {
-        let [a, b] = inputs.each_ref().map(|input| staged_layout(input));
-        let round = |size: usize| size & !(usize::MAX.checked_shr(size.leading_zeros() + 3).unwrap_or(0));
-        let sizes = [a.items, b.items, a.shape[0], a.shape[1], b.shape[1]].map(round);
-        Self { dtype: T::DTYPE, sizes, along_rows: [a.runs_along_rows(), b.runs_along_rows()] }
-    }
-}
-
+/// The model for one device.
 #[derive(Debug)]
 pub struct Placement {
-    verdicts: Mutex<LruCache<Class, Verdict>>,
-    round_trip: OnceLock<f64>,
+    device: &'static Description,
+    dispatcher: Arc<Dispatcher>,
+    costs: Costs,
+    /// Whether a sweep has measured the costs.
+    is_measured: bool,
+    forecasts: Mutex<LruCache<Op, Arc<Forecast>>>,
 }
 
 impl Placement {
-    pub fn new() -> Self {
-        let mut verdicts = LruCache::unbounded();
-        verdicts.resize(MAX_VERDICTS);
-        Self { verdicts: Mutex::new(verdicts), round_trip: OnceLock::new() }
+    /// `sweeps` are the costs that the database holds for `device`.
+    pub fn new(device: &'static Description, dispatcher: Arc<Dispatcher>, sweeps: &[Costs]) -> Self {
+        let (measured, forecasts) = (Costs::measured(sweeps, Host::here()), Mutex::new(LruCache::new(MAX_FORECASTS)));
+        let (is_measured, costs) = (measured.is_some(), measured.unwrap_or_else(Costs::cautious));
+        Self { device, dispatcher, costs, is_measured, forecasts }
     }
 
-    /// `inputs` are those of `product`.
-    pub fn decide<T: Element>(
-        &self,
-        device: &OpenCl,
-        product: &Product<'_, T>,
-        inputs: [ArrayView3<'_, T>; 2],
-    ) -> Verdict {
-        if product.has_no_terms() {
-            return Verdict::NoTerms;
+    /// Decides for a call. `host_scale` multiplies the host's time, for a caller who knows its own BLAS better.
+    ///
+    /// A call that stays on the host only because a GPU's kernel may be slow is noted as wanted, since a sweep could move
+    /// it.
+    pub fn decide(&self, problem: &HostProblem, host_scale: f64) -> Verdict {
+        let bound = transfers_alone(problem, &self.costs, host_scale);
+        if !self.is_a_gain(bound) {
+            return Verdict::Transfers(bound);
         }
-        if let Err(error) = device.check(product) {
-            return Verdict::Refused(error);
+        let (verdict, forecast) = self.weigh(problem, bound);
+        if matches!(verdict, Verdict::Host(_)) && self.device.kind != DeviceKind::Cpu {
+            forecast.iter().for_each(|forecast| forecast.count_call());
         }
-        let class = Class::of(&inputs);
-        if let Some(known) = self.verdicts.lock().get(&class) {
-            return known.clone();
-        }
-        // No lock is held meanwhile: a thread of the host's pool may start another caller's product while it waits for
-        // this one. If two race for one class, the first verdict stands.
-        let math = Math { widens: false, ..product.formula.math };
-        let formula = Formula { scalars: [T::ONE, T::ZERO].map(T::to_sum), math, is_callers: false };
-        let plain = Product { formula, ..*product };
-        let verdict = self.race(device, &plain, inputs).unwrap_or_else(Verdict::Refused);
-        self.verdicts.lock().get_or_insert(class, || verdict).clone()
+        verdict
     }
 
-    fn race<T: Element>(
-        &self,
-        on: &OpenCl,
-        product: &Product<'_, T>,
-        inputs: [ArrayView3<'_, T>; 2],
-    ) -> Result<Verdict> {
-        let on_host = |inputs: [ArrayView3<'_, T>; 2]| {
-            let [(a_items, m, _), (b_items, _, n)] = inputs.map(|input| input.dim());
-            time(|| {
-                let mut c = host::zeros::<T>([a_items.max(b_items), m, n])?;
-                product.on_host(inputs, c.view_mut())
-            })
+    /// The same decision, always with the kernel's time in it, and with nothing noted.
+    pub fn explain(&self, problem: &HostProblem) -> Verdict {
+        self.weigh(problem, transfers_alone(problem, &self.costs, 1.0)).0
+    }
+
+    fn weigh(&self, problem: &HostProblem, bound: Estimates) -> (Verdict, Option<Arc<Forecast>>) {
+        let (HostProblem { op, .. }, mut forecasts) = (problem, self.forecasts.lock());
+        let is_new = !forecasts.contains(op);
+        let forecast =
+            match forecasts.try_get_or_insert_ref(op, || self.dispatcher.forecast(self.device, op).map(Arc::new)) {
+                Ok(forecast) => Arc::clone(forecast),
+                Err(error) => return (Verdict::Refused(error), None),
+            };
+        drop(forecasts);
+        let estimates = Estimates { device: bound.device + op.flops() / forecast.gflops / 1e9, ..bound };
+        let is_small = op.product_sizes().is_some_and(|sizes| crate::view::elements(&sizes) <= SMALL);
+        let verdict = match self.device.kind {
+            _ if op.flops() == 0.0 => Verdict::Empty,
+            DeviceKind::Cpu if !(self.is_measured && forecast.is_measured) => Verdict::Unmeasured(estimates),
+            _ if self.is_a_gain(estimates) && !is_small => Verdict::Device(estimates),
+            _ => Verdict::Host(estimates),
         };
-        let on_device = || time(|| on.start(product)?.to_array().map(drop));
-        if on.memory.context.description().is_llvmpipe() {
-            return Err(Error::Environment(
-                "it is a software renderer, hundreds of times slower than the host".to_owned(),
-            ));
+        if is_new {
+            logging::debug(format_args!("{op}: {verdict}"));
         }
-        on.memory.queue.finish()?;
-        let mut parts = parts(inputs);
-        if parts.is_empty() {
-            let (round_trip, host) = (self.round_trip(on)?, on_host(inputs)?);
-            if host < round_trip {
-                return Ok(Verdict::Tiny { host, round_trip });
-            }
-        }
-        // The kernel is built before the clock starts.
-        on.explain(&product.op())?;
-        let (began, device) = (Instant::now(), on_device()?);
-        // A host that is far behind, or would take long, is judged on a part.
-        while let Some(part) = parts.pop() {
-            let seconds = on_host(part)?;
-            let forecast = seconds * work(&inputs) / work(&part);
-            let is_far_behind = seconds > TELLING_TIME && forecast > 2.0 * CLEAR_LEAD * device;
-            if is_far_behind || seconds > LONG_PART {
-                return Ok(Verdict::Timed { host: forecast, device });
-            }
-        }
-        // The device's first turn also made its buffers, so that round counts only if there is no time for another.
-        let first = Verdict::Timed { host: on_host(inputs)?, device };
-        // Times are compared round by round, which cancels a drift of the machine's speed.
-        let (mut devices, mut ratios) = (Vec::new(), Vec::new());
-        while !is_settled(&ratios) && began.elapsed() < PATIENCE {
-            let device = on_device()?;
-            ratios.push(on_host(inputs)? / device);
-            devices.push(device);
-        }
-        let device = median(&devices);
-        Ok(if devices.is_empty() { first } else { Verdict::Timed { host: median(&ratios) * device, device } })
+        (verdict, Some(forecast))
     }
 
-    /// The transfers of the smallest call, with no kernel.
-    fn round_trip(&self, on: &OpenCl) -> Result<f64> {
-        if let Some(seconds) = self.round_trip.get() {
-            return Ok(*seconds);
-        }
-        let send = || Resident::<f32>::zeros(&on.memory, Layout::dense(1, [1, 1], false));
-        let seconds = time(|| send().and_then(|_| send()?.to_array()).map(drop))?;
-        Ok(*self.round_trip.get_or_init(|| seconds))
+    fn is_a_gain(&self, Estimates { host, device }: Estimates) -> bool {
+        device * if self.device.kind == DeviceKind::Cpu { CPU_MARGIN } else { MARGIN } < host
     }
 }
 
-/// Whether the host's times over the device's say enough.
-fn is_settled(ratios: &[f64]) -> bool {
-    if ratios.len() < 2 {
-        return false;
-    }
-    let [low, high] = median_interval(ratios);
-    let lead = if ratios.len() < LEAST_FOR_INTERVAL { CLEAR_LEAD } else { 1.0 };
-    ratios.len() >= ROUNDS || low > lead || high < 1.0 / lead
+fn transfers_alone(HostProblem { op, bytes }: &HostProblem, costs: &Costs, host_scale: f64) -> Estimates {
+    Estimates { host: costs.host_seconds(op) * host_scale, device: costs.transfer_seconds(*bytes) }
 }
 
-/// Seconds per call.
-fn time(mut call: impl FnMut() -> Result<()>) -> Result<f64> {
-    let samples = sample(&TURN, |calls| time_burst(calls, &mut call, || Ok(())))?;
-    Ok(samples.first().copied().unwrap_or(0.0))
-}
-
-fn work<T>([a, b]: &[ArrayView3<'_, T>; 2]) -> f64 {
-    let ((a_items, m, k), (b_items, _, n)) = (a.dim(), b.dim());
-    a_items.max(b_items) as f64 * m as f64 * n as f64 * k as f64
-}
-
-/// Ever smaller corners of a product, each with an eighth of the work of the one before it.
-fn parts<'a, T>(whole: [ArrayView3<'a, T>; 2]) -> Vec<[ArrayView3<'a, T>; 2]> {
-    let eighth = |larger: &[ArrayView3<'a, T>; 2]| (work(larger) > FIRST_PART).then(|| halve(halve(halve(*larger))));
-    std::iter::successors(Some(whole), eighth).skip(1).collect()
-}
-
-/// Halves the batch, or else the longest of m, n and k.
-fn halve<T>([a, b]: [ArrayView3<'_, T>; 2]) -> [ArrayView3<'_, T>; 2] {
-    let front = |input, axis: usize| ArrayView3::split_at(input, Axis(axis), input.len_of(Axis(axis)).div_ceil(2)).0;
-    let ((a_items, m, k), (b_items, _, n)) = (a.dim(), b.dim());
-    match m.max(n).max(k) {
-        _ if a_items.max(b_items) > 1 => [front(a, 0), front(b, 0)],
-        longest if longest == k => [front(a, 2), front(b, 1)],
-        longest if longest == m => [front(a, 1), b],
-        _ => [a, front(b, 2)],
-    }
+/// Says at the level `info` that a problem has run on the host, with which GEMM, and why.
+pub fn report_host(op: &Op, kernel: impl fmt::Display, reason: impl fmt::Display) {
+    logging::info_once((op, Backend::Host), format_args!("{op} runs on the host, with {kernel}: {reason}"));
 }

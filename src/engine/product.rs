@@ -4,6 +4,7 @@ use ndarray::{ArrayView3, ArrayViewMut3};
 
 use super::finish::Finish;
 use super::matrix::Input;
+use super::placement::{HostProblem, SMALL};
 use crate::backend::host;
 use crate::element::sealed::Sealed;
 use crate::element::{Element, Precision, ProductOf};
@@ -19,8 +20,6 @@ pub struct Formula<S> {
     /// alpha and beta.
     pub scalars: [S; 2],
     pub math: Math,
-    /// Whether the caller asked for it, and not the engine in order to time it.
-    pub is_callers: bool,
 }
 
 /// alpha · A · B + beta · C, for a C that is yet to be given.
@@ -47,7 +46,7 @@ impl<'a, T: Element> Product<'a, T> {
         }
         let math = Math { dtype: T::DTYPE, precision, ..Math::default() };
         let shape = [if a_items == 1 { b_items } else { a_items }, m, n];
-        let formula = Formula { scalars: [T::Sum::ONE, T::Sum::ZERO], math, is_callers: true };
+        let formula = Formula { scalars: [T::Sum::ONE, T::Sum::ZERO], math };
         Ok(Self { inputs: [a, b], formula, finish: None, shape })
     }
 
@@ -91,7 +90,25 @@ impl<'a, T: Element> Product<'a, T> {
 
     /// The problem that it poses with such a C.
     pub fn op(&self) -> Op {
-        let mut layouts = [self.inputs[0].layout(), self.inputs[1].layout(), self.dense_output()];
-        Op::Gemm(pose(&mut layouts, self.formula.math).0)
+        self.host_problem(false).op
+    }
+
+    /// The problem that it poses with a C on the host, and what has to be copied for it.
+    pub fn host_problem(&self, is_column_major: bool) -> HostProblem {
+        let ([items, m, n], math) = (self.shape, self.formula.math);
+        let mut layouts =
+            [self.inputs[0].layout(), self.inputs[1].layout(), Layout::dense(items, [m, n], is_column_major)];
+        // A C that is read travels both ways, and is then copied once more on the host.
+        let copies = [1, 1, if self.formula.scalars[1] == T::Sum::ZERO { 1 } else { 3 }];
+        let sizes = [math.dtype, math.dtype, math.output()].map(|dtype| dtype.size() as u128);
+        let bytes = (0..3).map(|at| layouts[at].elements().saturating_mul(copies[at] * sizes[at]));
+        HostProblem { bytes: bytes.fold(0, u128::saturating_add), op: Op::Gemm(pose(&mut layouts, math).0) }
+    }
+
+    /// Whether it is too small for any device to gain on it.
+    #[inline]
+    pub fn is_small(&self) -> bool {
+        let [items, m, n] = self.shape;
+        crate::view::elements(&[items, m, n, self.inputs[0].shape()[2]]) <= SMALL
     }
 }

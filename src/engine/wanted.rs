@@ -5,17 +5,18 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::sync::{Arc, Once, Weak};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
 use parking_lot::Mutex;
 
+use crate::db;
 use crate::device::Description;
 use crate::error::Result;
+use crate::logging::warn_once;
 use crate::ops::Op;
-use crate::warning::warn_once;
-use crate::{db, fork};
+use crate::os::{fork, threads};
 
 /// Notes that may wait for the thread. More are dropped, since a call must never wait.
 const BACKLOG: usize = 4096;
@@ -63,9 +64,8 @@ impl Wanted {
         let mut writer = self.writer.lock();
         if writer.is_none() {
             let ((sender, notes), path, device) = (mpsc::sync_channel(BACKLOG), self.path.clone(), self.device);
-            let thread = thread::Builder::new().name("gemm-tune".to_owned());
             let commit = move |batch: &[Note]| db::note_wanted(&path, device, batch);
-            *writer = thread.spawn(move || write(&notes, GATHERING, commit)).ok().map(|thread| (sender, thread));
+            *writer = threads::spawn(move || write(&notes, GATHERING, commit)).ok().map(|thread| (sender, thread));
             self.flush_at_exit();
         }
         if let Some((sender, _)) = &*writer {
@@ -75,9 +75,7 @@ impl Wanted {
 
     fn flush_at_exit(self: &Arc<Self>) {
         extern "C" fn at_exit() {
-            if !fork::DRIVERS.are_lost() {
-                flush_all();
-            }
+            flush_all();
         }
         static HOOK: Once = Once::new();
         // SAFETY: the handler is a plain function that does not unwind.
@@ -89,9 +87,6 @@ impl Wanted {
 
     fn flush(&self) {
         let Some((sender, thread)) = self.writer.lock().take() else { return };
-        if fork::DRIVERS.are_lost() {
-            return std::mem::forget((sender, thread));
-        }
         drop(sender);
         let _ = thread.join();
     }
@@ -99,12 +94,18 @@ impl Wanted {
 
 impl Drop for Wanted {
     fn drop(&mut self) {
+        if fork::DRIVERS.are_lost() {
+            return std::mem::forget(self.writer.get_mut().take());
+        }
         self.flush();
     }
 }
 
 /// Waits until every engine's notes so far are in the database.
 pub fn flush_all() {
+    if fork::DRIVERS.are_lost() {
+        return;
+    }
     let writing = std::mem::take(&mut *WRITING.lock());
     writing.iter().filter_map(Weak::upgrade).for_each(|wanted| wanted.flush());
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::db::{Best, Record, StoredDevice};
+use crate::db::{Best, StoredDevice};
 use crate::shipped::{Header, Row};
 use crate::words::UNDATED;
 
@@ -20,7 +20,7 @@ pub fn lines(device: &StoredDevice, winners: Vec<Best>) -> serde_json::Result<Ve
 /// Makes a line of such a file into a record. It has no date, so it never replaces a winner that was measured.
 pub fn complete(line: &mut Map<String, Value>, header: &Header) {
     let rest = json!({
-        "format": Record::FORMAT, "table": "trial", "flops": 0, "started_at": UNDATED, "command": "sweep",
+        "format": 1, "table": "trial", "flops": 0, "started_at": UNDATED, "command": "sweep",
         "version": "", "cold": false, "measured_at": UNDATED, "stage": "winner", "status": "ok",
         "is_default": false, "fingerprint": "", "allowance": 0,
     });

@@ -50,7 +50,7 @@ impl Chooser {
         let config = op.parse_config(config)?;
         self.target.check_dtypes(op)?;
         let (plan, reason) = (self.plan(op, &config)?, "the caller named it".to_owned());
-        Ok(Candidate { config, plan, origin: Origin::Pinned, reason, measurer: None })
+        Ok(Candidate { config, plan, origin: Origin::Pinned, reason, measurer: None, gflops: None })
     }
 
     /// The winner, or else the fastest of those that it beat, or else a default.
@@ -84,7 +84,7 @@ impl Chooser {
             let config = op.parse_config(&config).ok()?;
             let (plan, reason) = (op.plan(&config, &self.tuned).ok()?, format!("it ran at {gflops:.1} GFLOPS"));
             let measurer = Some(Measurer { device: self.tuned.name.clone(), driver });
-            Some(Candidate { config, plan, origin: Origin::Tuned, reason, measurer })
+            Some(Candidate { config, plan, origin: Origin::Tuned, reason, measurer, gflops: Some(gflops) })
         }))
     }
 }

@@ -24,6 +24,7 @@ mod routine;
 mod target;
 mod wgsl;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub(crate) use choice::Chooser;
@@ -84,7 +85,8 @@ impl Exporter {
     }
 
     /// Writes the kernels of some problems, such as `gemm 512x512x64:nt`, into a folder, which it makes if need be.
-    /// Returns the path of the manifest, and then those of the sources. If any problem is refused, it writes nothing.
+    /// Returns the path of the manifest, and then those of the sources. If any problem is refused, or a file that no export
+    /// wrote is in the way, it writes nothing.
     pub fn write(
         &self,
         problems: impl IntoIterator<Item = impl AsRef<str>>,
@@ -118,7 +120,7 @@ impl Exporter {
         let Description { name: device, architecture, compute_units, .. } = chooser.device.clone();
         let (target, planned_for) = (self.target.to_string(), PlannedFor { device, architecture, compute_units });
         let manifest = Manifest { format: 1, target, planned_for, routines: Vec::new(), sources: Vec::new() };
-        Ok(Export { exporter: self, chooser, manifest })
+        Ok(Export { exporter: self, chooser, manifest, routines: HashSet::new(), sources: HashSet::new() })
     }
 }
 
@@ -127,6 +129,9 @@ pub(crate) struct Export<'a> {
     exporter: &'a Exporter,
     chooser: Chooser,
     pub manifest: Manifest,
+    /// The names of the manifest's routines, and of its files.
+    routines: HashSet<String>,
+    sources: HashSet<String>,
 }
 
 impl Export<'_> {
@@ -137,14 +142,10 @@ impl Export<'_> {
         let made = passes.map(|pass| routine::routine(&self.chooser, op, pass)).collect::<Result<Vec<_>>>()?;
         let Manifest { routines, sources, .. } = &mut self.manifest;
         for (routine, needed) in made {
-            if routines.iter().all(|earlier| earlier.name != routine.name) {
+            if self.routines.insert(routine.name.clone()) {
                 routines.push(routine);
             }
-            for source in needed {
-                if sources.iter().all(|earlier| earlier.file != source.file) {
-                    sources.push(source);
-                }
-            }
+            sources.extend(needed.into_iter().filter(|source| self.sources.insert(source.file.clone())));
         }
         Ok(())
     }
@@ -161,6 +162,9 @@ impl Export<'_> {
         let json = serde_json::to_string_pretty(&self.manifest).map_err(|cause| failed(folder, cause.into()))? + "\n";
         let sources = self.manifest.sources.iter().map(|source| (folder.join(&source.file), &source.text));
         let files: Vec<_> = [(folder.join("manifest.json"), &json)].into_iter().chain(sources).collect();
+        for (path, _) in &files {
+            check_replaceable(path).map_err(|cause| failed(path, cause))?;
+        }
         for (path, text) in files.iter().rev() {
             file::replace(path, &[text.as_bytes()]).map_err(|cause| failed(path, cause))?;
         }
@@ -168,7 +172,24 @@ impl Export<'_> {
     }
 }
 
+/// The fourth line of every source.
+const SIGNATURE: &str = "// Written by gemm-tune. manifest.json says how to launch it.";
+
 /// The comment that a file starts with.
 fn title(op: &Op, config: &Config) -> String {
-    format!("// {op}\n// {config}\n//\n// Written by gemm-tune. manifest.json says how to launch it.\n")
+    format!("// {op}\n// {config}\n//\n{SIGNATURE}\n")
+}
+
+/// Fails if there is a file that no export wrote.
+fn check_replaceable(path: &Path) -> std::io::Result<()> {
+    let bytes = match std::fs::read(path) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(()),
+        read => read?,
+    };
+    let has_our_fields = |json: serde_json::Value| json["planned_for"].is_object() && json["routines"].is_array();
+    let is_a_source = String::from_utf8_lossy(&bytes).lines().nth(3) == Some(SIGNATURE);
+    if is_a_source || serde_json::from_slice(&bytes).is_ok_and(has_our_fields) {
+        return Ok(());
+    }
+    Err(std::io::Error::other("there is a file of that name that gemm-tune did not write. Choose another folder"))
 }

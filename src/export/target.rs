@@ -6,7 +6,7 @@ use std::str::FromStr;
 use super::nominal::{any_gpu, typical};
 use super::wgsl;
 use crate::config::Config;
-use crate::device::{Description, DeviceKind};
+use crate::device::{Description, DeviceKind, WEBGPU};
 use crate::dtype::Dtype;
 use crate::error::{Error, Result};
 use crate::ops::Op;
@@ -57,7 +57,7 @@ impl Target {
             (Self::Wgsl, _, Some(_)) => refuse("WGSL is written for the limits that every WebGPU device has"),
             (Self::Wgsl, ..) => {
                 let compute_units = tuned.map_or(any_gpu().compute_units, |device| device.compute_units);
-                Ok(Description { local_memory: 16 << 10, compute_units, ..any_gpu() })
+                Ok(Description { platform: WEBGPU.to_owned(), local_memory: 16 << 10, compute_units, ..any_gpu() })
             }
             (_, Some(device), _) => Ok(device.clone()),
             (_, _, Some(Some(device))) if self.suits(&device, architecture) => Ok(device),
@@ -71,6 +71,9 @@ impl Target {
 
     /// Refuses a type that it lacks.
     pub(super) fn check_dtypes(self, op: &Op) -> Result<()> {
+        if matches!(op, Op::Map(_)) && op.dtypes()[0] != op.dtypes()[1] {
+            return Err(Error::invalid("shape", &op.to_string(), "a conversion of types cannot be exported"));
+        }
         let lacks =
             |dtype: &Dtype| self == Self::Wgsl && !matches!(dtype, Dtype::F32 | Dtype::F16 | Dtype::I32 | Dtype::U32);
         match op.dtypes().into_iter().find(lacks) {

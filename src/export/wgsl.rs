@@ -7,6 +7,7 @@
 use super::manifest::Arg;
 use super::names;
 use super::routine::SCRATCH;
+use crate::config::Config;
 use crate::dtype::Dtype;
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Steps, Syntax};
@@ -58,7 +59,7 @@ impl Shader {
             return Err(Error::invalid("problem", &op.to_string(), cause));
         }
         let name = names::source(op, config.family().name, &format!("{config} {} {args:?}", launch.kernel));
-        let (parameters, body) = kernel(op, &plan.source, launch.kernel);
+        let (parameters, body) = kernel(op, config, &plan.source, launch.kernel);
         let named: Vec<(&str, &Arg)> = parameters.split_whitespace().zip(args).collect();
 
         let knobs =
@@ -88,7 +89,7 @@ impl Shader {
 }
 
 /// The names of a kernel's arguments, and its text, which defines `run(group, item)`.
-fn kernel(op: &Op, source: &Source, kernel: &str) -> (String, String) {
+fn kernel(op: &Op, config: &Config, source: &Source, kernel: &str) -> (String, String) {
     let has = |name: &str| source.constants.iter().any(|(own, _)| own == name);
     let finish = || {
         let formula = op.fusion().cloned().unwrap_or_default().complete();
@@ -113,7 +114,7 @@ fn kernel(op: &Op, source: &Source, kernel: &str) -> (String, String) {
         _ => {
             let (has_windows, has_sides, can_split) = (has("HAS_TAPS"), has("BIAS_GIVEN"), has("SLOTS_AT_ONCE"));
             let parameters = [(has_windows, WINDOWS), (true, PRODUCT), (has_sides, SIDES), (true, SPLIT)];
-            let (is_product, finish) = (kernel == "gemm", finish());
+            let (is_product, finish, add_term) = (kernel == "gemm", finish(), add_term(config));
             let parts = [
                 (true, part!("wgsl/tile.wgsl")),
                 (has_windows, part!("wgsl/windows.wgsl")),
@@ -122,6 +123,7 @@ fn kernel(op: &Op, source: &Source, kernel: &str) -> (String, String) {
                 (has_sides, &finish),
                 (!has_sides, part!("wgsl/no_sides.wgsl")),
                 (is_product, part!("wgsl/tiled.wgsl")),
+                (is_product, &add_term),
                 (is_product && !can_split, part!("wgsl/whole.wgsl")),
                 (is_product && can_split, part!("wgsl/split.wgsl")),
                 (!is_product, part!("wgsl/gather.wgsl")),
@@ -129,6 +131,20 @@ fn kernel(op: &Op, source: &Source, kernel: &str) -> (String, String) {
             (chosen(&parameters).concat(), chosen(&parts).join("\n"))
         }
     }
+}
+
+/// The outer product of one step along k, unrolled.
+fn add_term(config: &Config) -> String {
+    let knob = |name| config.family().knobs.iter().zip(config.values()).find(|(knob, _)| knob.name == name);
+    let [rows, columns] = ["thread_m", "thread_n"].map(|name| knob(name).map_or(0, |(_, value)| *value));
+    let factor =
+        |side, at| format!("    let {side}_{at} = factor_of_{side}(tile, member, first, within, end, {at});\n");
+    let row = |i| {
+        let products = (0..columns).map(|j| format!("    sums[{}] += a_{i} * b_{j};\n", i * columns + j));
+        factor('a', i) + &products.collect::<String>()
+    };
+    let body: String = (0..columns).map(|j| factor('b', j)).chain((0..rows).map(row)).collect();
+    format!("fn add_term(tile: Tile, member: i32, first: i32, within: i32, end: i32) {{\n{body}}}\n")
 }
 
 fn chosen<'a>(texts: &[(bool, &'a str)]) -> Vec<&'a str> {

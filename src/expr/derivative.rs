@@ -1,6 +1,7 @@
 //! The chain rule, and the identities that keep its results short.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use super::Expr;
 use super::function::{Function, Precedence, parameter};
@@ -17,14 +18,12 @@ impl Expr {
         let (zero, one, variable) = (builder.number(0.0), builder.number(1.0), builder.variable(name));
         let mut slopes = HashMap::from([(variable, one)]);
         let root = builder.import(self.nodes(), Builder::variable, |builder, function, arguments| {
-            let mut sum = zero;
+            let (mut sum, result) = (zero, builder.call(function, arguments));
             for (at, argument) in arguments.iter().enumerate() {
                 let Some(&slope) = slopes.get(argument) else { continue };
-                let bind = |_: &mut Builder, name: &str| *arguments.get(parameter(name)).unwrap_or(&slope);
-                let term = builder.import(function.change(at), bind, simplified_call);
+                let term = chained(builder, (function, arguments, result), at, slope);
                 sum = simplified_call(builder, Function::Add, &[sum, term]);
             }
-            let result = builder.call(function, arguments);
             if builder.value(sum) != Some(0.0) {
                 slopes.insert(result, sum);
             }
@@ -32,6 +31,26 @@ impl Expr {
         });
         Self::new(builder.finish(*slopes.get(&root).unwrap_or(&zero)))
     }
+}
+
+/// The change of a call's result, when the argument at a position changes by `slope`.
+///
+/// A factor of 0 wins over an infinite one. So `sqrt(relu(x))` has the slope 0 at -4, and `sigmoid(exp(x))` at 1000.
+fn chained(builder: &mut Builder, (function, arguments, result): (Function, &[Id], Id), at: usize, slope: Id) -> Id {
+    static GUARD: LazyLock<Expr> = LazyLock::new(|| {
+        let text = "d == 0 or (local == 0 and term != term and abs(result) < inf) ? 0 : term";
+        text.parse().expect("the tests take derivatives")
+    });
+    let change = |builder: &mut Builder, d: Id| {
+        builder.import(function.change(at), |_, name| *arguments.get(parameter(name)).unwrap_or(&d), simplified_call)
+    };
+    let one = builder.number(1.0);
+    let (term, local) = (change(builder, slope), change(builder, one));
+    if !function.scales_changes() || builder.value(slope).is_some() || builder.value(local).is_some() {
+        return term;
+    }
+    let parts = HashMap::from([("d", slope), ("local", local), ("term", term), ("result", result)]);
+    builder.import(GUARD.nodes(), |_, name| parts[name], Builder::call)
 }
 
 /// A call, or something shorter that is the same for finite values.

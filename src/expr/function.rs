@@ -61,7 +61,8 @@ macro_rules! functions {
 
 use Meaning::Defined;
 
-// No activation, and no derivative of one, may meet 0 × ∞ or ∞ / ∞ at a finite input, however large.
+// No activation may meet 0 × ∞ or ∞ / ∞ at a finite input, however large, and no derivative of one at any input. Where a
+// function levels off, 1 - tanh² would be all rounding error, so it is written as 4 · sigmoid(2a) · sigmoid(-2a).
 functions! {
     Add "+" = native("{a} + {b}", 0.5, |a, b, _| a + b), ["d", "d"];
     Subtract "-" = native("{a} - {b}", 0.5, |a, b, _| a - b), ["d", "-d"];
@@ -104,7 +105,7 @@ functions! {
     Log1p "log1p" = native("log1p({a})", 2.0, |a, _, _| a.ln_1p()), ["d/(1+a)"];
     Sin "sin" = native("sin({a})", 4.0, |a, _, _| a.sin()), ["d*cos(a)"];
     Cos "cos" = native("cos({a})", 4.0, |a, _, _| a.cos()), ["-(d*sin(a))"];
-    Tanh "tanh" = native("tanh({a})", 5.0, |a, _, _| a.tanh()), ["d*(1-tanh(a)*tanh(a))"];
+    Tanh "tanh" = native("tanh({a})", 5.0, |a, _, _| a.tanh()), ["d*(4*sigmoid(2*a)*sigmoid(-2*a))"];
     Erf "erf" = native("erf({a})", 16.0, |a, _, _| libm::erf(a)), ["d*(1.1283791670955126*exp(-(a*a)))"];
 
     Relu "relu" = native("{a} < {0} ? {0} : {a}", 0.0, |a, _, _| if a < 0.0 { 0.0 } else { a }),
@@ -112,13 +113,14 @@ functions! {
     LeakyRelu "leaky_relu" = Defined("a>0 ? a : a*b"), ["a>0 ? d : d*b", "a>0 ? 0 : d*a"];
     Elu "elu" = Defined("a>0 ? a : b*expm1(a)"), ["a>0 ? d : d*b*exp(a)", "a>0 ? 0 : d*expm1(a)"];
     Sigmoid "sigmoid" = Defined("1/(1+exp(-a))"), ["d*(sigmoid(a)*sigmoid(-a))"];
-    Silu "silu" = Defined("a*sigmoid(a)"), ["d*(sigmoid(a)*(1+a*sigmoid(-a)))"];
+    Silu "silu" = Defined("a*sigmoid(a)"), ["t = clamp(a, -1000, 1000); d*(sigmoid(t)*(1+t*sigmoid(-t)))"];
     Softplus "softplus" = Defined("relu(a)+log1p(exp(-abs(a)))"), ["d*sigmoid(a)"];
-    Mish "mish" = Defined("a*tanh(softplus(a))"), ["t = tanh(softplus(a)); d*(t+a*(sigmoid(a)*(1-t*t)))"];
+    Mish "mish" = Defined("a*tanh(softplus(a))"),
+        ["t = clamp(a, -1000, 1000); s = softplus(t); d*(tanh(s)+t*sigmoid(t)*(4*sigmoid(2*s)*sigmoid(-2*s)))"];
     HardSigmoid "hardsigmoid" = Defined("clamp(a+3, 0, 6)/6"), ["abs(a)>=3 ? 0 : d/6"];
     HardSwish "hardswish" = Defined("a>=3 ? a : a*hardsigmoid(a)"), ["a<=-3 ? 0 : a>=3 ? d : d*(a/3+0.5)"];
     Gelu "gelu" = Defined("a*(0.5+0.5*erf(0.7071067811865476*a))"),
-        ["d*(0.5+0.5*erf(0.7071067811865476*a)+a*(0.3989422804014327*exp(-0.5*a*a)))"];
+        ["t = clamp(a, -40, 40); d*(0.5+0.5*erf(0.7071067811865476*t)+t*(0.3989422804014327*exp(-0.5*t*t)))"];
     // (1 + tanh u) / 2 is sigmoid(2u). Beyond ±30 the derivative is 0 or 1 to the last bit.
     GeluTanh "gelu_tanh" = Defined("a*sigmoid(a*(1.5957691216057308+0.07135481627260025*a*a))"),
         ["t = clamp(a, -30, 30); u = t*(1.5957691216057308+0.07135481627260025*t*t);
@@ -158,6 +160,11 @@ impl Function {
             Self::Negate | Self::Not => Precedence::Prefix,
             _ => Precedence::Atom,
         }
+    }
+
+    /// Whether it multiplies a change of an argument, and does not just pass it on or drop it.
+    pub fn scales_changes(self) -> bool {
+        !matches!(self, Self::Select | Self::Min | Self::Max | Self::Clamp | Self::Relu | Self::HardSigmoid)
     }
 
     /// Only for a function with no [`definition`](Self::definition).

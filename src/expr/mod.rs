@@ -61,6 +61,11 @@ impl Expr {
         Self::new(vec![Node::Variable(name.into())])
     }
 
+    /// Whether it is the number 1.
+    pub(crate) fn is_one(&self) -> bool {
+        self.nodes() == [Node::Number(1.0_f64.to_bits())]
+    }
+
     /// The names of its variables, each once, in the order in which it first uses them.
     pub fn variables(&self) -> Vec<&str> {
         self.nodes().iter().filter_map(Node::name).collect()

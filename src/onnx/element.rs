@@ -9,6 +9,12 @@ use super::wire::Field;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ElementType(pub i64);
 
+impl ElementType {
+    /// That of a tensor whose shape alone is known.
+    #[cfg(feature = "cli")]
+    pub(crate) const UNDEFINED: Self = Self(0);
+}
+
 #[derive(Clone, Copy)]
 pub struct Storage {
     /// The typed field.

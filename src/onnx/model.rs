@@ -1,7 +1,7 @@
 //! A model's graph, as views of the file's bytes.
 
 use super::element::ElementType;
-use super::schema::{any_type, attribute, dim, graph, model, node, opset, shape, tensor_type, value_info};
+use super::schema::{any_type, attribute, dim, function, graph, model, node, opset, shape, tensor_type, value_info};
 use super::stored::Stored;
 use super::wire::Message;
 use crate::error::quoted;
@@ -14,6 +14,7 @@ pub struct Model<'a> {
     pub graph: Graph<'a>,
     /// The length of the file.
     pub bytes: usize,
+    message: Message<'a>,
 }
 
 impl<'a> Model<'a> {
@@ -35,8 +36,13 @@ impl<'a> Model<'a> {
             None if !is_early && graph.nodes().any(|node| node.domain().is_none()) => {
                 Err("it has no opset for ONNX's own operators, so it may be cut off".to_owned())
             }
-            version => Ok(Self { opset: version.unwrap_or(1), graph, bytes: bytes.len() }),
+            version => Ok(Self { opset: version.unwrap_or(1), graph, bytes: bytes.len(), message }),
         }
+    }
+
+    /// The operators that the model defines itself.
+    pub fn functions(&self) -> impl Iterator<Item = Function<'a>> + use<'a> {
+        self.message.messages(model::FUNCTION).map(Function)
     }
 }
 
@@ -61,7 +67,7 @@ impl<'a> Graph<'a> {
 
     /// In the order in which they run.
     pub fn nodes(self) -> impl Iterator<Item = Node<'a>> {
-        self.0.messages(graph::NODE).map(Node)
+        self.0.messages(graph::NODE).map(|node| Node(node, &[]))
     }
 
     /// The weights and other constants.
@@ -85,11 +91,47 @@ impl<'a> Graph<'a> {
     }
 }
 
-/// A `NodeProto`. An attribute that it lacks reads as `None`.
+/// A `FunctionProto`.
 #[derive(Clone, Copy)]
-pub struct Node<'a>(Message<'a>);
+pub struct Function<'a>(Message<'a>);
+
+impl<'a> Function<'a> {
+    /// Its domain, its name and its overload.
+    pub fn key(self) -> [&'a str; 3] {
+        [function::DOMAIN, function::NAME, function::OVERLOAD].map(|field| self.0.text(field))
+    }
+
+    /// The names by which its nodes know the inputs of a call.
+    pub fn inputs(self) -> impl Iterator<Item = &'a str> {
+        self.0.texts(function::INPUT)
+    }
+
+    /// The results.
+    pub fn outputs(self) -> impl Iterator<Item = &'a str> {
+        self.0.texts(function::OUTPUT)
+    }
+
+    /// In the order in which they run.
+    pub fn nodes(self) -> impl Iterator<Item = Node<'a>> {
+        self.0.messages(function::NODE).map(|node| Node(node, &[]))
+    }
+}
+
+/// A `NodeProto`, and the calls of functions that have led to it. An attribute that it lacks reads as `None`.
+#[derive(Clone, Copy)]
+pub struct Node<'a>(Message<'a>, &'a [(Node<'a>, Function<'a>)]);
 
 impl<'a> Node<'a> {
+    /// The same node within these calls, of which the outermost is first. Its attributes may refer to theirs.
+    pub fn within(self, calls: &'a [(Node<'a>, Function<'a>)]) -> Self {
+        Self(self.0, calls)
+    }
+
+    /// The [key](Function::key) that a function would have which it calls.
+    pub fn key(self) -> [&'a str; 3] {
+        [node::DOMAIN, node::OP_TYPE, node::OVERLOAD].map(|field| self.0.text(field))
+    }
+
     /// Such as `MatMul`.
     pub fn operator(self) -> &'a str {
         self.0.text(node::OP_TYPE)
@@ -153,7 +195,16 @@ impl<'a> Node<'a> {
     }
 
     fn attribute(self, name: &str) -> Option<Message<'a>> {
-        self.0.messages(node::ATTRIBUTE).find(|attribute| attribute.text(attribute::NAME) == name)
+        let named = |name: &str, attribute: &Message| attribute.text(attribute::NAME) == name;
+        let own = self.0.messages(node::ATTRIBUTE).find(|attribute| named(name, attribute))?;
+        match (own.text(attribute::REFERENCE), self.1.split_last()) {
+            ("", _) => Some(own),
+            (reference, innermost) => {
+                let ((caller, function), outer) = innermost?;
+                let default = || function.0.messages(function::DEFAULT).find(|attribute| named(reference, attribute));
+                caller.within(outer).attribute(reference).or_else(default)
+            }
+        }
     }
 }
 

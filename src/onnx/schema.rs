@@ -24,6 +24,16 @@ messages! {
         IR_VERSION = 1, "ir_version": INTEGER;
         GRAPH = 7, "the graph": Kind::Message(graph::SCHEMA);
         OPSET = 8, "an opset": Kind::Message(opset::SCHEMA);
+        FUNCTION = 25, "a function": Kind::Message(function::SCHEMA);
+    }
+    function {
+        NAME = 1, "its name": Kind::Text;
+        INPUT = 4, "an input": Kind::Text;
+        OUTPUT = 5, "an output": Kind::Text;
+        NODE = 7, "a node": Kind::Message(node::SCHEMA);
+        DOMAIN = 10, "its domain": Kind::Text;
+        DEFAULT = 11, "an attribute": Kind::Message(attribute::SCHEMA);
+        OVERLOAD = 13, "its overload": Kind::Text;
     }
     opset {
         DOMAIN = 1, "its domain": Kind::Text;
@@ -43,6 +53,7 @@ messages! {
         OP_TYPE = 4, "its op_type": Kind::Text;
         ATTRIBUTE = 5, "an attribute": Kind::Message(attribute::SCHEMA);
         DOMAIN = 7, "its domain": Kind::Text;
+        OVERLOAD = 8, "its overload": Kind::Text;
     }
     attribute {
         NAME = 1, "its name": Kind::Text;
@@ -54,6 +65,7 @@ messages! {
         G = 6, "a graph": Kind::Bytes;
         FLOATS = 7, "floats": FLOAT;
         INTS = 8, "ints": INTEGER;
+        REFERENCE = 21, "ref_attr_name": Kind::Text;
     }
     value_info {
         NAME = 1, "its name": Kind::Text;

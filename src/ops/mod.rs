@@ -5,6 +5,7 @@ pub(crate) mod dialect;
 mod example;
 pub mod fusion;
 pub mod gemm;
+mod group;
 pub mod map;
 mod probe;
 mod problem;
@@ -19,6 +20,7 @@ use conv::Conv;
 pub use example::{Answer, Data, Example, Line, Operand, Pattern};
 use fusion::Fusion;
 use gemm::{Fused, Gemm, Math};
+pub use group::Group;
 use map::Map;
 #[cfg(feature = "cli")]
 pub use probe::Probe;
@@ -212,6 +214,11 @@ impl Op {
         self.problem().borrower(device)
     }
 
+    /// The problems that share a winner with this one.
+    pub fn group(&self) -> Group {
+        Group(self.problem().rounded())
+    }
+
     /// What a driver must pass before it is given `config`, if that relies on more than OpenCL promises.
     pub fn self_test(&self, config: &Config, device: &Description) -> Option<SelfTest> {
         self.problem().self_test(config, device)
@@ -233,12 +240,12 @@ impl Op {
         }
     }
 
-    /// The same for a problem of whole numbers.
-    pub fn whole_example<T: Plain>(&self, data: Data) -> Example<T, T> {
+    /// The same for a map or a reduction, which may have types that no GEMM has.
+    pub fn stream_example<T: Plain, U: Plain>(&self, data: Data) -> Example<T, U> {
         match self {
             Self::Map(map) => map.example(data),
             Self::Reduce(reduce) => reduce.example(data),
-            product => unreachable!("{product} is not of whole numbers"),
+            product => unreachable!("{product} is neither a map nor a reduction"),
         }
     }
 

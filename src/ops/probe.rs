@@ -70,6 +70,13 @@ impl Probe {
         self.launch("probe", groups)
     }
 
+    /// A launch that does no work.
+    pub fn idle(&self) -> Plan {
+        let mut plan = self.plan(1);
+        plan.launches[0].args[1] = Arg::Int(0);
+        plan
+    }
+
     /// The plan that must run once before that one, if any.
     pub fn setup(&self, groups: usize) -> Option<Plan> {
         self.span.map(|_| self.launch("fill", groups))

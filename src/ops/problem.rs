@@ -24,6 +24,9 @@ pub trait Problem: fmt::Display {
     fn defaults(&self, device: &Description) -> Vec<Config>;
     fn borrower<'a>(&'a self, device: &'a Description) -> Borrow<'a>;
 
+    /// What the problems of its [`Group`](super::Group) have in common. It is only a key, and need not be valid.
+    fn rounded(&self) -> Op;
+
     fn precision(&self) -> Precision {
         Precision::default()
     }

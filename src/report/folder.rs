@@ -43,6 +43,15 @@ impl Folder {
         open().map_err(cannot_write(path))
     }
 
+    /// Fails if a picture would replace a file that the earlier report does not show.
+    pub fn check_picture(&self, name: &str) -> Result<()> {
+        if self.picture(name).exists() && !self.earlier.contains(&format!("{FIGURE}{name}\"")) {
+            let cause = format!("its {name}.png is not part of a report. Choose another folder with --out");
+            return Err(cannot_write(&self.path)(io::Error::other(cause)));
+        }
+        Ok(())
+    }
+
     pub fn add_picture(&self, name: &str, title: &str, png: &[u8]) -> Result<File> {
         self.add(self.picture(name), title, png)
     }

@@ -40,6 +40,7 @@ impl Report {
     pub fn write(&self, path: &Path) -> Result<Vec<File>> {
         let (html, folder) = (page::render(&self.devices)?, Folder::open(path)?);
         let figures = self.devices.par_iter().flat_map(|(_, figures)| figures);
+        figures.clone().try_for_each(|figure| folder.check_picture(&figure.name))?;
         let pictures =
             figures.map(|figure| folder.add_picture(&figure.name, &figure.chart.title, &figure.chart.png()?));
         let pictures = pictures.collect::<Result<Vec<File>>>()?;

@@ -32,6 +32,12 @@ impl Share {
     pub fn end(&self) -> f64 {
         self.start + self.seconds
     }
+
+    /// Lets it go on for `seconds` more, within the budget.
+    pub fn extend(&mut self, seconds: f64, budget: &Budget) {
+        let end = self.end().max(budget.now()) + seconds.max(1.0);
+        (self.seconds, self.starts_end) = (end.min(budget.end()) - self.start, end.min(budget.end()));
+    }
 }
 
 impl Budget {

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use crate::backend::Device;
 use crate::digest::digest;
 use crate::error::{Error, Result};
-use crate::warning::warn_once;
+use crate::logging::warn_once;
+use crate::os::fork::ParentsFile;
 
 const POLL: Duration = Duration::from_millis(5);
 
@@ -16,7 +17,7 @@ const POLL: Duration = Duration::from_millis(5);
 /// Whoever waits for the device holds the gate meanwhile, so the holder cannot take two turns in a row.
 #[derive(Debug, Default)]
 pub struct DeviceLock {
-    gate_and_device: Option<(File, File)>,
+    gate_and_device: Option<(ParentsFile, ParentsFile)>,
 }
 
 /// The right to use the device, until this is dropped.
@@ -45,10 +46,10 @@ impl DeviceLock {
     }
 
     /// Takes a turn. If another process has the device, it calls `on_wait`, and waits up to `patience`.
-    pub fn turn(&self, patience: Duration, on_wait: impl FnOnce()) -> Result<Turn<'_>> {
+    pub fn turn<'a>(&'a self, patience: Duration, on_wait: impl FnOnce()) -> Result<Turn<'a>> {
         let Some((gate, device)) = &self.gate_and_device else { return Ok(Turn(None)) };
         let (began, mut on_wait) = (Instant::now(), Some(on_wait));
-        let mut take = |file| {
+        let mut take = |file: &'a File| {
             // Any other error is a file system with no locks, where measuring without one beats not measuring.
             while matches!(File::try_lock(file), Err(TryLockError::WouldBlock)) {
                 if began.elapsed() >= patience {
@@ -74,6 +75,6 @@ impl Drop for Turn<'_> {
 }
 
 /// The file may be another user's, and reading is enough to lock it.
-fn open(path: &Path) -> std::io::Result<File> {
-    File::create_new(path).or_else(|_| File::open(path))
+fn open(path: &Path) -> std::io::Result<ParentsFile> {
+    ParentsFile::new(|| File::create_new(path).or_else(|_| File::open(path)))
 }

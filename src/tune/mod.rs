@@ -3,6 +3,8 @@
 mod budget;
 mod contest;
 #[cfg(feature = "cli")]
+mod costs;
+#[cfg(feature = "cli")]
 mod fleet;
 mod history;
 mod lock;
@@ -28,7 +30,7 @@ pub use station::{DATA_SETS, InProcess};
 pub use sweep::{Options, Sweep};
 #[cfg(feature = "cli")]
 pub use {
-    budget::MORE_TIME, budget::hard_stop, contest::Standing, fleet::Shard, fleet::shifts, peak::Clocks,
+    budget::MORE_TIME, budget::hard_stop, contest::Gap, contest::Standing, fleet::Shard, fleet::shifts, peak::Clocks,
     sampling::take_turns, sweep::Progress, worker::Workers, worker::serve,
 };
 

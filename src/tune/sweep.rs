@@ -10,9 +10,12 @@ use super::starts::Priors;
 use super::{Bench, DeviceLock, Effort, Strategy};
 use crate::db::Run;
 use crate::device::{Description, DeviceKind};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::plan::Source;
+
+/// The seconds that a wanted problem gets at least, on average. A search on a GPU is then within a few percent of its best.
+const WANTED_SHARE: f64 = 10.0;
 
 /// What the user chose.
 #[derive(Clone, Copy, Debug)]
@@ -55,6 +58,8 @@ pub enum Progress<'a> {
     Searching { op: &'a Op, trials: usize, best_gflops: Option<f64>, left: Duration },
     /// Another process has the device.
     Waiting,
+    /// The search of a wanted problem is left for the next sweep to finish.
+    Unfinished { op: &'a Op },
     /// A problem is done.
     Finished { op: &'a Op, result: &'a Result<Standing>, left: Duration },
 }
@@ -123,6 +128,38 @@ impl<'a> Sweep<'a> {
         }
         results.sort_by_key(|(position, _)| *position);
         Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+
+    /// Gives a real search to as many problems as the budget allows, from the one whose calls take the most time. Returns
+    /// the positions and the results of those that got a winner or failed. The others stay wanted.
+    pub fn tune_wanted(mut self, problems: &[(Op, u64)]) -> Result<Vec<(usize, Result<Standing>)>> {
+        let mut budget = Budget::new(self.options.start, self.options.budget);
+        let weights: Vec<f64> =
+            problems.iter().map(|(op, calls)| weight(op, *calls, false, self.device.kind)).collect();
+        let mut queue: Vec<usize> = (0..problems.len()).collect();
+        queue.sort_by(|&one, &other| weights[other].total_cmp(&weights[one]));
+        let (priors, mut results) = (Priors::new(self.device, self.run)?, Vec::new());
+        for (turn, &position) in queue.iter().enumerate() {
+            let affordable = (budget.until(budget.end()).as_secs_f64() / WANTED_SHARE).round() as usize;
+            if affordable == 0 && turn > 0 {
+                break;
+            }
+            let sharing: f64 = queue[turn..].iter().take(affordable.max(1)).map(|&other| weights[other]).sum();
+            let (op, share) = (&problems[position].0, budget.share(weights[position] / sharing));
+            let contest = Contest::new(&mut self, &mut budget, op, share, &priors);
+            let Some(result) = contest.and_then(Contest::decide_after_real_search).transpose() else {
+                (self.report)(Progress::Unfinished { op });
+                continue;
+            };
+            (self.report)(Progress::Finished { op, result: &result, left: budget.until(budget.end()) });
+            let has_lost_the_database = result.as_ref().is_err_and(Error::is_the_databases_fault);
+            results.push((position, result));
+            if has_lost_the_database {
+                break;
+            }
+        }
+        results.sort_by_key(|(position, _)| *position);
+        Ok(results)
     }
 
     /// One sample, with no check and no limit but `allowance`.

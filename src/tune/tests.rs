@@ -95,7 +95,7 @@ fn the_search_walks_from_the_starts_to_the_optimum() {
     let (result, _) = sweep(&tempfile::tempdir().unwrap(), 100, |config, effort| flat(bowl(config), effort));
     let standing = result.unwrap();
     assert_eq!(bowl(&standing.config), 1e-3, "{}", standing.config);
-    assert!(standing.presets.len() == 7 && standing.presets.iter().all(|(_, speed)| matches!(speed, Some(Ok(_)))));
+    assert!(standing.presets.len() == 7 && standing.presets.iter().all(|(_, speed)| speed.is_ok()));
 }
 
 #[test]
@@ -224,7 +224,7 @@ fn the_wait_for_a_first_result_is_refunded() {
             held.set(None);
         }
         Progress::Finished { left, .. } => whole.set(options.start.elapsed() + left),
-        Progress::Searching { .. } => {}
+        Progress::Searching { .. } | Progress::Unfinished { .. } => {}
     };
     let mut bench = Model { outcome: |_: &Config, effort: &Effort| flat(1.0, effort), builds_left: 1, checked: vec![] };
     let run = Run::in_memory(&device).unwrap();

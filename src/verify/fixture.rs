@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 
+use half::{bf16, f16};
 use num_complex::Complex64;
 
 use super::Comparison;
@@ -29,11 +30,13 @@ pub struct Fixture {
 impl Fixture {
     /// Allocates the operands and fills the inputs.
     pub fn new(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Self> {
-        match op.dtype() {
-            Dtype::I32 => Self::of(context, queue, op, op.whole_example::<i32>(data), Vec::new()),
-            Dtype::U32 => Self::of(context, queue, op, op.whole_example::<u32>(data), Vec::new()),
-            Dtype::Bool => Self::of(context, queue, op, op.whole_example::<Truth>(data), Vec::new()),
-            _ => for_dtypes!(op.dtypes(), typed(context, queue, op, data)),
+        match op.dtypes() {
+            [Dtype::I32, _] => Self::of(context, queue, op, op.stream_example::<i32, i32>(data), Vec::new()),
+            [Dtype::U32, _] => Self::of(context, queue, op, op.stream_example::<u32, u32>(data), Vec::new()),
+            [Dtype::Bool, _] => Self::of(context, queue, op, op.stream_example::<Truth, Truth>(data), Vec::new()),
+            [Dtype::F32, Dtype::F16] => Self::of(context, queue, op, op.stream_example::<f32, f16>(data), Vec::new()),
+            [Dtype::F32, Dtype::Bf16] => Self::of(context, queue, op, op.stream_example::<f32, bf16>(data), Vec::new()),
+            dtypes => for_dtypes!(dtypes, typed(context, queue, op, data)),
         }
     }
 

@@ -2,13 +2,15 @@
 
 use super::call::{Call, Parsed};
 use super::entry::Entry;
-use super::field::{Transform, quoted, size, transform};
+use super::field::{Transform, item_stride, quoted, size, transform};
 use crate::dtype::Dtype;
+
+const ITEM_STRIDE: &str = "stridedBatchOffset";
 
 /// Higher levels describe the same call again under `[Api]`, as they do each query for an algorithm.
 pub fn parse(line: &str) -> Parsed {
     let (function, arguments) = line.split_once("[Trace][cublasLt")?.1.split_once(']')?;
-    function.ends_with("Matmul").then(|| Ok(vec![call(arguments)?]))
+    function.ends_with("Matmul").then(|| Ok(vec![(call(arguments)?, 1)]))
 }
 
 fn call(arguments: &str) -> Result<Call, String> {
@@ -24,13 +26,13 @@ fn call(arguments: &str) -> Result<Call, String> {
         return Err(format!("{m}x{k} times {inner}x{n} cannot give {rows}x{columns}"));
     }
     let mut entry = Entry::new([m, n, k], transforms, output.batch);
-    entry.widens = dtype(output.type_name) == Some(Dtype::F32);
+    entry.item_strides = [Some(a.item_stride), Some(b.item_stride), Some(output.item_stride).filter(|step| *step > 0)];
     entry.leading = [a.leading, b.leading, output.leading];
     entry.transposes[0] ^= a.is_row_major != output.is_row_major;
     entry.transposes[1] ^= b.is_row_major != output.is_row_major;
     let entry = if output.is_row_major { entry } else { entry.into_row_major() };
     let tf32 = compute.get("computeType") == Some("COMPUTE_32F_FAST_TF32");
-    Ok(Call::typed(entry, [a.type_name, b.type_name], dtype, tf32))
+    Ok(Call::typed(entry, [a.type_name, b.type_name, output.type_name], dtype, tf32))
 }
 
 struct Matrix<'a> {
@@ -38,6 +40,7 @@ struct Matrix<'a> {
     shape: [usize; 2],
     leading: Option<usize>,
     batch: usize,
+    item_stride: usize,
     is_row_major: bool,
 }
 
@@ -55,7 +58,8 @@ impl<'a> Matrix<'a> {
             Some(order) => return Err(format!("{name}'s order is {}, which is not by row or column", quoted(order))),
         };
         let (shape, batch) = ([side("rows")?, side("cols")?], descriptor.size("batchCount")?.unwrap_or(1));
-        Ok(Self { type_name, shape, leading: descriptor.size("ld")?, batch, is_row_major })
+        let item_stride = descriptor.get(ITEM_STRIDE).map_or(Ok(0), |text| item_stride(ITEM_STRIDE, text))?;
+        Ok(Self { type_name, shape, leading: descriptor.size("ld")?, batch, item_stride, is_row_major })
     }
 
     fn shape_after(&self, transform: Transform) -> [usize; 2] {

@@ -40,13 +40,26 @@ pub struct Entry {
     pub precision: Option<Precision>,
     /// The leading dimensions of A, B and C, where the file gives them. Each spans at least a row.
     pub leading: [Option<usize>; 3],
+    /// The steps between their matrices in a batch, likewise. With 0, one matrix serves the whole batch.
+    pub item_strides: [Option<usize>; 3],
 }
 
 impl Entry {
     pub(super) fn new(sizes: [usize; 3], transforms: [Transform; 2], batch: usize) -> Self {
         let transposes = transforms.map(|transform| transform != Transform::None);
         let conjugates = transforms.map(|transform| transform == Transform::Adjoint);
-        Self { sizes, transposes, conjugates, batch, dtype: None, widens: false, precision: None, leading: [None; 3] }
+        let (leading, item_strides) = Default::default();
+        Self {
+            sizes,
+            transposes,
+            conjugates,
+            batch,
+            dtype: None,
+            widens: false,
+            precision: None,
+            leading,
+            item_strides,
+        }
     }
 
     /// Drops what means nothing for the type, so that equal products are merged.
@@ -66,6 +79,7 @@ impl Entry {
         self.transposes.swap(0, 1);
         self.conjugates.swap(0, 1);
         self.leading.swap(0, 1);
+        self.item_strides.swap(0, 1);
         self
     }
 

@@ -1,5 +1,6 @@
 //! The values that every format has. A failure is a cause, which names the field as the file does.
 
+use crate::dtype::Dtype;
 pub use crate::error::quoted;
 use crate::ops::gemm::MAX_SIZE;
 
@@ -33,4 +34,30 @@ pub fn number(name: &str, text: &str, least: u64, most: u64) -> Result<u64, Stri
         Err(_) if text.is_empty() => Err(format!("{name} is missing")),
         Err(_) => Err(format!("{name} is {}, which is not a whole number", quoted(text))),
     }
+}
+
+/// The step between the matrices of a batch. A negative one has no part in the problem that a positive one lacks.
+pub fn item_stride(name: &str, text: &str) -> Result<usize, String> {
+    Ok(number(name, text.trim_start_matches('-'), 0, isize::MAX as u64)? as usize)
+}
+
+/// A type by its name in C, NumPy, PyTorch or ROCm.
+pub fn dtype(name: &str) -> Option<Dtype> {
+    match name.to_ascii_lowercase().rsplit('.').next()? {
+        "f16_r" | "h" => Some(Dtype::F16),
+        "bf16_r" | "bfp16" => Some(Dtype::Bf16),
+        "f32_r" | "s" | "single" => Some(Dtype::F32),
+        "f64_r" | "d" => Some(Dtype::F64),
+        "f32_c" | "c" => Some(Dtype::C32),
+        "f64_c" | "z" => Some(Dtype::C64),
+        other => other.parse().ok(),
+    }
+}
+
+/// Whether it names a type of integers, of 8 bits or fewer, or of quantized blocks, such as `int8`, `e4m3` or `q4_0`.
+pub fn is_quantized(name: &str) -> bool {
+    const STARTS: &str = "int uint qint quint i4 i8 i32 u4 u8 s4 s8 fp4 fp6 fp8 f4 f6 f8 bf8 float4 float8 e4m3 e5m2 \
+                          mxfp nvfp nf4 q2 q3 q4 q5 q6 q8 iq w4a w8a";
+    let name = name.to_ascii_lowercase();
+    STARTS.split(' ').any(|start| name.trim_start_matches("torch.").starts_with(start))
 }

@@ -1,14 +1,17 @@
-//! Lists of problems: CSV, ONNX models, and the logs of PyTorch, rocBLAS, hipBLASLt and cuBLASLt.
+//! Lists of problems: CSV, ONNX models, and the logs of PyTorch, rocBLAS, hipBLASLt, MIOpen and cuBLASLt.
 //!
 //! A file is read once, so it may be a pipe. Text is read a line at a time, and its first problem shows whether it is a
 //! table or a log.
 
 mod call;
+mod command;
 mod csv;
 mod cublaslt;
 mod entry;
 mod field;
+mod foreign;
 mod lines;
+mod miopen;
 mod model;
 mod rocm;
 mod tally;
@@ -21,7 +24,7 @@ use std::hash::Hash;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use call::Call;
+use call::{Call, Counted};
 use csv::Table;
 pub use entry::{Entry, Item};
 use lines::{Line, Lines};
@@ -34,7 +37,7 @@ const MAX_BYTES: u64 = 256 << 20;
 
 const EXPECTED: &str = "A workload is a CSV file of matrix products whose header names m, n and k, \
                         one of convolutions whose header names n, c, h, w, k, filter_h and filter_w, an ONNX model, \
-                        a PyTorch TunableOp file, or a log of rocBLAS, hipBLASLt or cuBLASLt";
+                        a PyTorch TunableOp file, or a log of rocBLAS, hipBLASLt, MIOpen or cuBLASLt";
 
 /// The name by which `--dim` replaces the n of a table of convolutions.
 const BATCH: &str = "batch";
@@ -63,8 +66,8 @@ pub fn read<P: Clone + Eq + Hash>(
     options: &Options,
     problem: impl Fn(Item) -> Result<P, String>,
 ) -> Result<Workload<P>> {
-    let is_model = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"));
-    let workload = open(path).and_then(|(file, length)| read_from(file, length, is_model, options, problem));
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let workload = open(path).and_then(|(file, length)| read_from(file, length, &extension, options, problem));
     workload.map_err(|Flaw { line, cause }| Error::Workload { path: path.to_owned(), line, cause })
 }
 
@@ -78,17 +81,21 @@ fn open(path: &Path) -> Result<(File, u64), Flaw> {
 fn read_from<P: Clone + Eq + Hash>(
     source: impl Read,
     length: u64,
-    is_model: bool,
+    extension: &str,
     options: &Options,
     problem: impl Fn(Item) -> Result<P, String>,
 ) -> Result<Workload<P>, Flaw> {
     let mut source = BufReader::new(source);
-    let is_model = is_model || source.fill_buf()?.first() == Some(&model::FIRST_BYTE);
-    match if is_model { model::MAX_BYTES } else { MAX_BYTES } {
+    if let Some(cause) = foreign::by_content(source.fill_buf()?, extension) {
+        return Err(Flaw::of_file(cause));
+    }
+    let is_model = extension == "onnx" || source.fill_buf()?.first() == Some(&model::FIRST_BYTE);
+    let workload = match if is_model { model::MAX_BYTES } else { MAX_BYTES } {
         limit if length > limit => Err(Flaw::too_large(limit)),
         _ if is_model => model::read(source, length, options, problem),
         limit => scan_at_most(limit, source, options, problem),
-    }
+    };
+    workload.map_err(|flaw| foreign::by_extension(extension).map_or(flaw, Flaw::of_file))
 }
 
 /// A pipe's size shows only as it is read.
@@ -123,38 +130,37 @@ fn scan<P: Clone + Eq + Hash>(
     let (mut table, mut tally) = (Table::default(), Tally::new());
     let mut is_log = false;
     while let Some(line) = lines.next()? {
-        let problem = |item| problem(item).map_err(|cause| Flaw::at(line.number, cause));
-        if !is_log && let Some((item, count)) = table.read(&line)? {
-            tally.add(problem(item)?, count);
-        } else if !table.has_rows() {
-            for call in logged_calls(&line)? {
-                is_log = true;
-                match call {
-                    Call::Product(entry) => tally.add(problem(Item::Product(entry))?, 1),
-                    Call::Empty => tally.skip_empty(line.number),
-                    Call::Unsupported(name) => tally.skip_type(name, line.number),
-                }
-            }
+        let mut calls = Vec::from_iter(if is_log { None } else { table.read(&line)? });
+        if !table.has_rows() {
+            calls = logged_calls(&line)?;
+            is_log |= !calls.is_empty();
             if !is_log && line.text.contains('\0') {
                 return Err(Flaw::of_file(format!("it is not text, or is UTF-16 with no byte-order mark. {EXPECTED}")));
             }
         }
+        for (call, count) in calls {
+            match call {
+                Call::Problem(item) => tally.add(problem(item).map_err(|cause| Flaw::at(line.number, cause))?, count),
+                Call::Unsupported(name) => tally.skip_type(name, line.number),
+                Call::Skipped(reason) => tally.skip(reason, line.number),
+            }
+        }
     }
+    let mut workload = tally.finish();
     if !is_log {
-        table.finish()?;
+        workload.notes.extend(table.finish()?);
     }
-    let workload = tally.finish();
     match (&workload.problems[..], &workload.notes[..]) {
         ([], []) if lines.count() == 0 => Err(Flaw::of_file(format!("it is empty. {EXPECTED}"))),
         ([], []) => Err(Flaw::of_file(format!("it lists no product. {EXPECTED}"))),
-        ([], notes) => Err(Flaw::of_file(format!("no product is left: {}", notes.join("; ")))),
+        ([], notes) => Err(Flaw::of_file(format!("no problem is left: {}", notes.join("; ")))),
         _ => Ok(workload),
     }
 }
 
 /// Noise has no calls, and a grouped product has several. One program may log through several libraries.
-fn logged_calls(line: &Line) -> Result<Vec<Call>, Flaw> {
-    for parse in [tunable::parse, rocm::parse, cublaslt::parse] {
+fn logged_calls(line: &Line) -> Result<Vec<Counted>, Flaw> {
+    for parse in [tunable::parse, rocm::parse_bench, rocm::parse_profile, miopen::parse, cublaslt::parse] {
         if let Some(calls) = parse(&line.text) {
             line.require_whole()?;
             return calls.map_err(|cause| Flaw::at(line.number, cause));

@@ -40,7 +40,7 @@ fn scan<P: Clone + Eq + Hash>(
     }
     let model = Model::parse(bytes).map_err(|cause| format!("it is not a valid ONNX model: {cause}"))?;
     let mut tally = Tally::new();
-    let notes = infer::problems(&model, options.dims, |found, dtype| {
+    let notes = infer::problems(&model, options.dims, |found, dtype, calls| {
         let dtype = options.model_dtype.unwrap_or(dtype);
         let item = match found {
             Problem::Convolution(geometry) => Item::Convolution { geometry, dtype: Some(dtype), precision: None },
@@ -49,7 +49,7 @@ fn scan<P: Clone + Eq + Hash>(
                 Item::Product(Entry::new(sizes, transforms, batch).with_type(dtype, false))
             }
         };
-        problem(item).map(|problem| tally.add(problem, 1))
+        problem(item).map(|problem| tally.add(problem, calls))
     })?;
     match (tally.finish().problems, notes) {
         (problems, notes) if !problems.is_empty() => Ok(Workload { problems, notes }),

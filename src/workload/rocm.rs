@@ -1,101 +1,81 @@
-//! The logs of rocBLAS (`ROCBLAS_LAYER=2`) and hipBLASLt (`HIPBLASLT_LOG_MASK=32`), which write each call as the
-//! command that would benchmark it.
+//! The logs of rocBLAS and hipBLASLt. A bench log (`ROCBLAS_LAYER=2`, `HIPBLASLT_LOG_MASK=32`) writes each call as the
+//! command that would benchmark it. A profile log (4 and 64) writes each distinct call as a line of YAML, with its count.
 
-use super::call::{Call, Parsed};
+use super::call::{Call, Counted, Parsed};
+use super::command::Command;
 use super::entry::Entry;
-use super::field::{Transform, size, transform};
-use crate::dtype::Dtype;
+use super::field::{Transform, dtype, item_stride, number, size, transform};
 
-const M: &[&str] = &["-m", "--sizem"];
-const N: &[&str] = &["-n", "--sizen"];
-const K: &[&str] = &["-k", "--sizek"];
+const M: &[&str] = &["m", "sizem", "M"];
+const N: &[&str] = &["n", "sizen", "N"];
+const K: &[&str] = &["k", "sizek", "K"];
+const FUNCTION: &[&str] = &["f", "function", "rocblas_function"];
 
-pub fn parse(line: &str) -> Parsed {
-    let (before, options) = line.split_once("rocblas-bench").or_else(|| line.split_once("hipblaslt-bench"))?;
-    let command = Command { words: options.split_whitespace().collect(), group: 0 };
-    let is_product = match command.value(&["-f", "--function"]) {
-        Some(function) => is_gemm(function),
+pub fn parse_bench(line: &str) -> Parsed {
+    let (before, words) =
+        ["rocblas-bench", "hipblaslt-bench", "hipblas-bench"].iter().find_map(|it| line.split_once(it))?;
+    let command = Command::of_words(words.trim_end().trim_end_matches('\\')).ok()?;
+    let is_product = match command.value(FUNCTION) {
+        Some(function) => gemm_type(function).is_some(),
         None => [M, N, K].iter().any(|names| command.value(names).is_some()),
     };
-    (is_product && !before.trim_start().starts_with('#')).then(|| command.calls())
+    (is_product && !before.trim_start().starts_with('#')).then(|| calls(Command::of_words(words)?))
 }
 
-/// Names such as `gemmt` and `gemm_ex_get_solutions` are other routines.
-fn is_gemm(function: &str) -> bool {
-    let mut words = function.split('_');
-    matches!(words.next(), Some("gemm" | "matmul"))
-        && words.all(|word| matches!(word, "strided" | "batched" | "ex" | "ex3" | "64"))
+pub fn parse_profile(line: &str) -> Parsed {
+    let entries = line.trim().strip_prefix('-')?.trim_start().strip_prefix('{')?;
+    let command = Command::of_mapping(entries.trim_end_matches('}'));
+    gemm_type(command.value(FUNCTION)?)?;
+    Some(if entries.ends_with('}') { calls(command) } else { Err("the entry does not end on its line".to_owned()) })
 }
 
-struct Command<'a> {
-    words: Vec<&'a str>,
-    /// A grouped product repeats its options, once for each member. This is the member being read.
-    group: usize,
+/// The letter of the type in a GEMM's name, which may be empty. `gemmt` and `gemm_ex_get_solutions` are other routines.
+fn gemm_type(function: &str) -> Option<&str> {
+    let mut words = function.trim_start_matches("rocblas_").split('_');
+    let letter = words.next().and_then(|first| first.strip_suffix("gemm").or(first.strip_suffix("matmul")))?;
+    (letter.len() < 2 && words.all(|word| matches!(word, "strided" | "batched" | "ex" | "ex3" | "64")))
+        .then_some(letter)
 }
 
-impl<'a> Command<'a> {
-    fn calls(mut self) -> Result<Vec<Call>, String> {
-        if self.words.last().is_some_and(|word| word.ends_with('\\')) {
-            return Err("the command goes on to the next line, but must be on one".to_owned());
-        }
-        let groups = self.values(M).count().max(1);
-        if groups > 1 && !self.words.contains(&"--grouped_gemm") {
-            return Err("it gives -m more than once".to_owned());
-        }
-        (0..groups)
-            .map(|group| {
-                self.group = group;
-                self.call()
-            })
-            .collect()
+fn calls(mut command: Command) -> Result<Vec<Counted>, String> {
+    let members = command.values(M).count().max(1);
+    if members > 1 && command.value(&["grouped_gemm"]).is_none() {
+        return Err("it gives -m more than once".to_owned());
     }
-
-    fn call(&self) -> Result<Call, String> {
-        let [m, n, k] = [M, N, K].map(|names| size(names[0], self.value(names).unwrap_or_default()));
-        let [a, b] = [["--transA", "--transposeA"], ["--transB", "--transposeB"]]
-            .map(|names| self.value(&names).map_or(Ok(Transform::None), |text| transform(&names[0][2..], text)));
-        let batch = self.value(&["--batch_count", "--batch"]).map_or(Ok(1), |text| size("--batch_count", text));
-        // Some releases of rocBLAS log --ldc with no value.
-        let [lda, ldb, ldc] = ["--lda", "--ldb", "--ldc"]
-            .map(|name| self.value(&[name]).filter(|text| !text.is_empty()).map(|text| size(name, text)).transpose());
-        let entry = Entry::new([m?, n?, k?], [a?, b?], batch?);
-        let widens =
-            self.value(&["--d_type"]).or_else(|| self.value(&["--c_type"])).and_then(dtype) == Some(Dtype::F32);
-        let entry = Entry { leading: [lda?, ldb?, ldc?], widens, ..entry }.into_row_major();
-
-        let tf32 = self.value(&["--compute_type"]) == Some("xf32_r") || self.value(&["--math_mode"]) == Some("1");
-        match ["--a_type", "--b_type"].map(|name| self.value(&[name]).or_else(|| self.value(&["-r", "--precision"]))) {
-            [None, None] => Ok(Call::new(entry)),
-            [Some(""), _] | [_, Some("")] => Err("the type is missing".to_owned()),
-            [Some(a), Some(b)] => Ok(Call::typed(entry, [a, b], dtype, tf32)),
-            [Some(name), None] | [None, Some(name)] => Ok(Call::typed(entry, [name; 2], dtype, tf32)),
-        }
-    }
-
-    /// An option that is given once holds for the whole group.
-    fn value(&self, names: &[&str]) -> Option<&'a str> {
-        self.values(names).take(self.group + 1).last()
-    }
-
-    /// An option with nothing after it has an empty value.
-    fn values(&self, names: &[&str]) -> impl Iterator<Item = &'a str> {
-        self.words.iter().enumerate().filter_map(|(index, word)| match word.split_once('=') {
-            Some((name, value)) => names.contains(&name).then_some(value),
-            None => names
-                .contains(word)
-                .then(|| self.words.get(index + 1).copied().filter(|next| !next.starts_with("--")).unwrap_or_default()),
-        })
-    }
+    let count = command.value(&["call_count"]).map_or(Ok(1), |text| number("call_count", text, 1, u64::MAX))?;
+    let member = |member| {
+        command.member = member;
+        Ok((call(&command)?, count))
+    };
+    (0..members).map(member).collect()
 }
 
-fn dtype(name: &str) -> Option<Dtype> {
-    match name {
-        "f16_r" | "h" => Some(Dtype::F16),
-        "bf16_r" => Some(Dtype::Bf16),
-        "f32_r" | "s" => Some(Dtype::F32),
-        "f64_r" | "d" => Some(Dtype::F64),
-        "f32_c" | "c" => Some(Dtype::C32),
-        "f64_c" | "z" => Some(Dtype::C64),
-        _ => None,
-    }
+fn call(command: &Command) -> Result<Call, String> {
+    let [m, n, k] = [M, N, K].map(|names| size(&format!("-{}", names[0]), command.value(names).unwrap_or_default()));
+    let [a, b] = [["transA", "transposeA"], ["transB", "transposeB"]]
+        .map(|names| command.value(&names).map_or(Ok(Transform::None), |text| transform(names[0], text)));
+    let batch = command.value(&["batch_count", "batch"]).map_or(Ok(1), |text| size("batch_count", text));
+    // The first of these names that has a value. Some releases of rocBLAS log --ldc with none.
+    let first = |names: &[&'static str]| {
+        names.iter().find_map(|name| Some((*name, command.value(&[name]).filter(|text| !text.is_empty())?)))
+    };
+    let [lda, ldb, ldc] = [&["lda"][..], &["ldb"], &["ldd", "ldc"]]
+        .map(|names| first(names).map(|(name, text)| size(name, text)).transpose());
+    let [stride_a, stride_b, stride_c] = [&["stride_a"][..], &["stride_b"], &["stride_d", "stride_c"]]
+        .map(|names| first(names).map(|(name, text)| item_stride(name, text)).transpose());
+    let (leading, item_strides) = ([lda?, ldb?, ldc?], [stride_a?, stride_b?, stride_c?.filter(|step| *step > 0)]);
+    let entry = Entry { leading, item_strides, ..Entry::new([m?, n?, k?], [a?, b?], batch?) }.into_row_major();
+
+    let is_xf32 = command.value(&["compute_type"]).is_some_and(|name| name.ends_with("xf32_r"));
+    let tf32 = is_xf32 || command.value(&["math_mode"]) == Some("1");
+    let in_name = command.value(FUNCTION).and_then(gemm_type).filter(|letter| !letter.is_empty());
+    let inputs =
+        ["a_type", "b_type"].map(|name| command.value(&[name]).or(command.value(&["r", "precision"])).or(in_name));
+    let [a, b] = match inputs {
+        [None, None] => return Ok(Call::new(entry)),
+        [Some(""), _] | [_, Some("")] => return Err("the type is missing".to_owned()),
+        [Some(a), Some(b)] => [a, b],
+        [Some(name), None] | [None, Some(name)] => [name; 2],
+    };
+    Ok(Call::typed(entry, [a, b, first(&["d_type", "c_type"]).map_or(a, |(_, name)| name)], dtype, tf32))
 }

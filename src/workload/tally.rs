@@ -1,6 +1,6 @@
 //! Counts of calls, in memory that grows only with the distinct problems.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::Hash;
 
 use super::Workload;
@@ -11,7 +11,8 @@ const MAX_TYPES: usize = 8;
 pub struct Tally<P> {
     problems: Vec<(P, u64)>,
     positions: HashMap<P, usize>,
-    empty: Option<Skipped>,
+    /// By their reason.
+    skipped: BTreeMap<&'static str, Skipped>,
     unsupported: Option<Skipped>,
     unsupported_types: BTreeSet<String>,
 }
@@ -26,7 +27,7 @@ impl<P: Clone + Eq + Hash> Tally<P> {
         Self {
             problems: Vec::new(),
             positions: HashMap::new(),
-            empty: None,
+            skipped: BTreeMap::new(),
             unsupported: None,
             unsupported_types: BTreeSet::new(),
         }
@@ -41,8 +42,8 @@ impl<P: Clone + Eq + Hash> Tally<P> {
         *total = total.saturating_add(calls);
     }
 
-    pub fn skip_empty(&mut self, line: u64) {
-        self.empty.get_or_insert(Skipped { calls: 0, first_line: line }).calls += 1;
+    pub fn skip(&mut self, reason: &'static str, line: u64) {
+        self.skipped.entry(reason).or_insert(Skipped { calls: 0, first_line: line }).calls += 1;
     }
 
     pub fn skip_type(&mut self, name: String, line: u64) {
@@ -55,16 +56,16 @@ impl<P: Clone + Eq + Hash> Tally<P> {
     pub fn finish(self) -> Workload<P> {
         let types = Vec::from_iter(self.unsupported_types).join(", ");
         let unsupported = self.unsupported.map(|skipped| skipped.note(&format!("of an unsupported type ({types})")));
-        let empty = self.empty.map(|skipped| skipped.note("with a size of 0"));
-        Workload { problems: self.problems, notes: unsupported.into_iter().chain(empty).collect() }
+        let others = self.skipped.iter().map(|(reason, skipped)| skipped.note(reason));
+        Workload { problems: self.problems, notes: unsupported.into_iter().chain(others).collect() }
     }
 }
 
 impl Skipped {
     fn note(&self, reason: &str) -> String {
         match self.calls {
-            1 => format!("skipped 1 product {reason}, on line {}", self.first_line),
-            calls => format!("skipped {calls} products {reason}, the first on line {}", self.first_line),
+            1 => format!("skipped 1 problem {reason}, on line {}", self.first_line),
+            calls => format!("skipped {calls} problems {reason}, the first on line {}", self.first_line),
         }
     }
 }

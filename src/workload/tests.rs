@@ -254,7 +254,7 @@ fn listing(file: impl AsRef<[u8]>, dims: &[(&str, usize)]) -> Result<Vec<String>
     };
     let dims = Vec::from_iter(dims.iter().map(|&(name, size)| (name.to_owned(), size)));
     let options = Options { dims: &dims, model_dtype: None };
-    let workload = read_from(file.as_ref(), 0, false, &options, text).map_err(|flaw| flaw.cause)?;
+    let workload = read_from(file.as_ref(), 0, "", &options, text).map_err(|flaw| flaw.cause)?;
     Ok(workload.problems.into_iter().map(|(text, count)| format!("{text} *{count}")).chain(workload.notes).collect())
 }
 

@@ -11,7 +11,7 @@ pub fn parse(line: &str) -> Parsed {
     let (routine, signature) = cells.next()?.split_once("TunableOp_")?;
     ["Gemm", "GemmAndBias", "GemmStridedBatched", "ScaledGemm"]
         .contains(&routine)
-        .then(|| Ok(vec![call(routine, signature, cells.next().unwrap_or_default())?]))
+        .then(|| Ok(vec![(call(routine, signature, cells.next().unwrap_or_default())?, 1)]))
 }
 
 fn call(routine: &str, signature: &str, shape: &str) -> Result<Call, String> {
@@ -32,7 +32,7 @@ fn call(routine: &str, signature: &str, shape: &str) -> Result<Call, String> {
     let transforms = [transform("transa", a)?, transform("transb", b)?];
     let entry = Entry::new([size("m", m)?, size("n", n)?, size("k", k)?], transforms, size("the batch", batch)?);
     let name = signature.rsplit_once('_').map_or(signature, |(name, _letters)| name);
-    Ok(Call::typed(Entry { leading, ..entry }.into_row_major(), [name; 2], dtype, name == "tf32"))
+    Ok(Call::typed(Entry { leading, ..entry }.into_row_major(), [name; 3], dtype, name == "tf32"))
 }
 
 fn dtype(name: &str) -> Option<Dtype> {

@@ -189,7 +189,7 @@ fn a_sweep_stores_each_fault_and_times_the_rest() {
     let results = Sweep::new(device, &run, bench, &DeviceLock::default(), options).tune(&[(op.clone(), 1)]);
 
     let standing = results.unwrap().remove(0).unwrap();
-    assert_eq!(standing.presets.iter().filter(|(_, speed)| matches!(speed, Some(Ok(_)))).count(), 3);
+    assert_eq!(standing.presets.iter().filter(|(_, speed)| speed.is_ok()).count(), 3);
     for (preset, _, status) in DEALT {
         let config = op.parse_config(preset).unwrap();
         let query = format!("SELECT group_concat(status) FROM trial WHERE config = '{config}' AND detail != ''");

@@ -2,10 +2,9 @@
 
 use std::ffi::c_int;
 
-use gemm_tune::ndarray::{ArrayView2, ArrayViewMut2, ShapeBuilder};
-use gemm_tune::{Element, GemmOptions};
-
-use crate::engines;
+use gemm_tune::bindings::HostCall;
+use gemm_tune::ndarray::{ArrayView2, ArrayViewMut2, ArrayViewMut3, Axis, ShapeBuilder};
+use gemm_tune::{Element, OptimizedKernelEngine};
 
 /// What is done to an input before it is multiplied.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,6 +21,14 @@ impl Transpose {
             b'T' => Some(Self::Yes),
             b'C' => Some(Self::Conjugate),
             _ => None,
+        }
+    }
+
+    pub fn letter(self) -> u8 {
+        match self {
+            Self::No => b'N',
+            Self::Yes => b'T',
+            Self::Conjugate => b'C',
         }
     }
 
@@ -76,34 +83,39 @@ pub struct Product<T> {
 }
 
 impl<T: Element + Default> Product<T> {
-    /// Cᵀ = Bᵀ · Aᵀ, which is how a row-major call looks by columns.
-    pub fn transposed(self) -> Self {
-        let Self { sizes: [m, n, k], inputs: [a, b], .. } = self;
-        Self { sizes: [n, m, k], inputs: [b, a], ..self }
-    }
-
-    /// Multiplies, or gives the position of the first illegal argument in Fortran's list.
-    ///
-    /// # Safety
-    /// The matrices that BLAS would touch must be there, and C must share no element with the others.
-    pub unsafe fn run(&self) -> Result<(), c_int> {
-        let Self { sizes: [m, n, k], inputs: [a, b], scalars: [alpha, beta], c, ldc } = *self;
+    /// The product, or `None` if C is empty, or the position of the first illegal argument in Fortran's list. `scalars`
+    /// are read only for a product.
+    pub fn checked(
+        [m, n, k]: [c_int; 3],
+        [a, b]: [Input<T>; 2],
+        c: *mut T,
+        ldc: c_int,
+        scalars: impl FnOnce() -> [T; 2],
+    ) -> Result<Option<Self>, c_int> {
         let [lda, ldb] = [a.stored([m, k])[0], b.stored([k, n])[0]].map(|rows| rows.max(1));
         let limits = [(3, m, 0), (4, n, 0), (5, k, 0), (8, a.leading, lda), (10, b.leading, ldb), (13, ldc, m.max(1))];
         if let Some((position, ..)) = limits.into_iter().find(|(_, value, least)| value < least) {
             return Err(position);
         }
-        if m == 0 || n == 0 {
-            return Ok(());
-        }
-        let k = if alpha == T::default() { 0 } else { k };
-        let [conjugate_a, conjugate_b] = [a, b].map(|input| input.transpose == Transpose::Conjugate);
-        let options = GemmOptions::new().conjugate_a(conjugate_a).conjugate_b(conjugate_b);
+        Ok((m > 0 && n > 0).then(|| Self { sizes: [m, n, k], inputs: [a, b], scalars: scalars(), c, ldc }))
+    }
+
+    /// Gives `work` the same call on an engine, and its C.
+    ///
+    /// # Safety
+    /// The matrices that BLAS would touch must be there, and C must share no element with the others.
+    pub unsafe fn with_call<R>(
+        &self,
+        engine: &OptimizedKernelEngine,
+        work: impl FnOnce(&HostCall<'_, T>, ArrayViewMut3<'_, T>) -> gemm_tune::Result<R>,
+    ) -> gemm_tune::Result<R> {
+        let Self { sizes: [m, n, k], inputs: [a, b], scalars, c, ldc } = *self;
+        let k = if scalars[0] == T::default() { 0 } else { k };
+        let conjugates = [a, b].map(|input| input.transpose == Transpose::Conjugate);
         let c_shape = (m as usize, n as usize).strides((1, ldc as usize));
         // SAFETY: the sizes are legal, and the caller vouches for the memory.
-        let (a, b, mut c) = unsafe { (a.view([m, k]), b.view([k, n]), ArrayViewMut2::from_shape_ptr(c_shape, c)) };
-        let terms = f64::from(m) * f64::from(n) * f64::from(k);
-        engines::run(terms, |engine| engine.gemm_with(alpha, &a, &b, beta, &mut c, &options));
-        Ok(())
+        let (a, b, c) = unsafe { (a.view([m, k]), b.view([k, n]), ArrayViewMut2::from_shape_ptr(c_shape, c)) };
+        let inputs = [a, b].map(|input| input.insert_axis(Axis(0)));
+        work(&HostCall::new(engine, scalars, inputs, conjugates, m > 1)?, c.insert_axis(Axis(0)))
     }
 }

@@ -1,4 +1,4 @@
-//! Illegal arguments are reported as in the reference BLAS, through handlers that a program may replace.
+//! Where there is no other BLAS, illegal arguments are reported as in the reference BLAS, through handlers that a program may replace.
 //!
 //! The defaults are exported because a linker only shows a program's handler to libraries that name it. Being
 //! preloaded, they also get the complaints of routines that this library lacks, and pass those on.
@@ -9,8 +9,8 @@ use std::io::Write;
 
 use gemm_tune::bindings::Lookup;
 
-type Xerbla = unsafe extern "C" fn(*const c_char, *const c_int, usize);
-type CblasXerbla = unsafe extern "C" fn(c_int, *const c_char, *const c_char, ...);
+type Xerbla = unsafe extern "C-unwind" fn(*const c_char, *const c_int, usize);
+type CblasXerbla = unsafe extern "C-unwind" fn(c_int, *const c_char, *const c_char, ...);
 
 /// A routine's names in Fortran and in C.
 #[derive(Clone, Copy)]
@@ -63,7 +63,7 @@ fn complain(name: &[u8], position: c_int) {
 /// # Safety
 /// `name` must have `length` characters, or end with a NUL before that.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn xerbla_(name: *const c_char, position: *const c_int, length: usize) {
+unsafe extern "C-unwind" fn xerbla_(name: *const c_char, position: *const c_int, length: usize) {
     /// C callers often give no length.
     const LONGEST: usize = 32;
     if let Some((name, position)) = COMPLAINT.get() {
@@ -79,16 +79,22 @@ unsafe extern "C" fn xerbla_(name: *const c_char, position: *const c_int, length
     }
 }
 
-/// A format and its arguments follow, and are not read.
+/// A format follows the name, and in every CBLAS at most two integers follow that. They are read only by the original.
 ///
 /// # Safety
-/// `name` must be a C string.
+/// `name` and `format` must be C strings.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cblas_xerbla(position: c_int, name: *const c_char) {
+unsafe extern "C-unwind" fn cblas_xerbla(
+    position: c_int,
+    name: *const c_char,
+    format: *const c_char,
+    first: usize,
+    second: usize,
+) {
     // SAFETY: this is the handler's type in every CBLAS, and the caller vouches for the name.
     unsafe {
         match Lookup::Behind.function::<CblasXerbla>(c"cblas_xerbla").filter(|_| COMPLAINT.get().is_none()) {
-            Some(original) => original(position, name, c"".as_ptr()),
+            Some(original) => original(position, name, format, first, second),
             None => complain(CStr::from_ptr(name).to_bytes(), position),
         }
     }

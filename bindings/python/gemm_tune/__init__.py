@@ -8,6 +8,7 @@ array([3., 3.])
 import importlib
 from typing import TYPE_CHECKING
 
+from ._fork import no_fork as _no_fork
 from ._native import VERSION
 
 if TYPE_CHECKING:
@@ -22,7 +23,9 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = importlib.import_module("._array" if name in ("DeviceArray", "KeptFilters") else "._engine", __name__)
+        home = "._array" if name in ("DeviceArray", "KeptFilters") else "._engine"
+        with _no_fork:
+            module = importlib.import_module(home, __name__)
         return globals().setdefault(name, getattr(module, name))
 
     def __dir__() -> list[str]:

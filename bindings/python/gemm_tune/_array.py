@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
 from ._batches import Shape, as_batch
-from ._types import type_name
+from ._types import host_array, type_name
 
 if TYPE_CHECKING:
     from ._engine import Engine
@@ -53,6 +53,13 @@ class KeptFilters(_Resident):
     """Filters for `Engine.conv2d` that will not change. `Engine.keep_filters` makes them."""
 
     __slots__ = ()
+    __array_ufunc__ = None
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TypeError("kept filters have no values to test or to compare")
+
+    __bool__ = __eq__ = __ne__ = _refuse
+    __hash__ = object.__hash__
 
 
 class DeviceArray(_Resident):
@@ -106,6 +113,21 @@ class DeviceArray(_Resident):
             raise ValueError("a device array cannot be used on the host without a copy")
         return np.asarray(self.numpy(), dtype)
 
+    def __bool__(self) -> bool:
+        if math.prod(self._shape) != 1:
+            raise ValueError(f'an array of shape {self._shape} has no truth value: reduce it with "any" or "all"')
+        return bool(self.numpy())
+
+    def __eq__(self, other: object) -> Any:
+        """Compares each element, on the host."""
+        return self.numpy() == (other.numpy() if isinstance(other, DeviceArray) else other)
+
+    def __ne__(self, other: object) -> Any:
+        return self.numpy() != (other.numpy() if isinstance(other, DeviceArray) else other)
+
+    # Programs keep gradients and the like in dictionaries, by their arrays.
+    __hash__ = object.__hash__
+
     def __matmul__(self, other: ArrayLike | DeviceArray) -> DeviceArray:
         return self._engine.matmul(self, other)
 
@@ -137,7 +159,9 @@ def check_output(out: object, dtype: np.dtype[Any], shape: Shape) -> None:
         raise TypeError(f"out has the type {out.dtype}, but the result has {dtype}")
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise ValueError("out is read-only")
+    if isinstance(out, np.ndarray):
+        host_array("out", out)
 
 
 def shape_of(operand: ArrayLike) -> Shape:
-    return operand.shape if isinstance(operand, DeviceArray) else np.asarray(operand).shape
+    return operand.shape if isinstance(operand, DeviceArray) else np.shape(operand)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._array import DeviceArray, KeptFilters, Out, check_output
 from ._batches import Shape, host_batch
-from ._options import Finish
-from ._types import Verb, type_name
+from ._options import Finish, Formula
+from ._scalars import in_parts
+from ._types import Verb, host_array, type_name
 
 if TYPE_CHECKING:
     from ._engine import Engine
@@ -41,6 +42,11 @@ class Call:
             return self._engine._native.upload(self.type_name, host_batch(array, self.dtype, shape, batch))
         self._stays_on_device = True
         return given._operand(name, self._engine, self.dtype, shape, batch)
+
+    def formula(self, expression: str, inputs: Mapping[str, ArrayLike]) -> Formula:
+        """A map of named inputs. Python's numbers keep the precision in which it is computed."""
+        given, definitions = in_parts(inputs, self.dtype)
+        return Formula(expression, [(name, self.input(name, each)) for name, each in given.items()], definitions)
 
     def filters(self, given: ArrayLike | KeptFilters) -> _native.Tensor:
         if not isinstance(given, KeptFilters):
@@ -82,7 +88,7 @@ def _promoted(inputs: Sequence[ArrayLike | KeptFilters]) -> np.dtype[Any]:
 
 def _converted(name: str, given: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
     """A host operand in a call's type, which may round it but drops no imaginary part."""
-    array = np.asarray(given)
+    array = host_array(name, given)
     if array.dtype != dtype and not np.can_cast(array.dtype, np.complex128 if dtype.kind == "c" else np.float64):
         raise TypeError(f"{name} has the type {array.dtype}, which cannot be converted to {dtype}")
     return array.astype(dtype, copy=False)

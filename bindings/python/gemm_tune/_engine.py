@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 import os
-import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, overload
@@ -12,14 +11,17 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _native
+from . import _host, _native
 from ._array import DeviceArray, Out, check_output, shape_of
 from ._batches import Product, Shape, as_batch, host_batch, product
 from ._call import Call
+from ._fork import no_fork
 from ._gradients import Gradients
 from ._options import Finish
 from ._settings import Settings, absolute, duration
-from ._types import type_name
+from ._types import host_array, type_name
+
+_MAX_REMEMBERED = 4096
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Engine(Gradients):
         note_wanted: Whether untuned problems are noted, for `tune()` and `gemm-tune sweep --wanted`.
     """
 
+    _is_lazy = False
+
     def __init__(
         self,
         device: int | None = None,
@@ -80,7 +84,9 @@ class Engine(Gradients):
             raise ValueError(f"there is no device {device}. `gemm_tune.devices()` lists them")
         budget = None if tune_on_first_use is None else duration("tune_on_first_use", tune_on_first_use)
         self._settings = Settings(device, absolute(database), absolute(cache), precision, pin, budget, note_wanted)
-        self._native = _native.Engine(self._settings)
+        self._native = _native.Engine(self._settings, self._is_lazy)
+        # The layouts of the plain calls that have gone to NumPy. Another such call goes there at once.
+        self._for_numpy: set[tuple[object, ...]] = set()
 
     @property
     def device(self) -> Device | None:
@@ -160,24 +166,43 @@ class Engine(Gradients):
         sum, `x`, such as "relu(x)". One that names them places them itself: "relu(x) + residual". With any of the
         three, the product runs on the device, and its type must be real.
         """
+        is_fused, layouts = bias is not None or residual is not None or expression is not None, None
+        if type(a) is type(b) is np.ndarray and alpha == 1 and beta == 0 and not is_fused:
+            if out is None:
+                layouts = (a.shape, a.strides, a.dtype, b.shape, b.strides, b.dtype)
+            elif type(out) is np.ndarray:
+                layouts = (a.shape, a.strides, a.dtype, b.shape, b.strides, b.dtype, out.shape, out.strides, out.dtype)
+            if layouts in self._for_numpy:
+                return np.matmul(a, b, out)
+        a, b = _operand("a", a), _operand("b", b)
         dtype, shapes, left, right = self._inputs(a, b)
         name, factors = type_name(dtype), (alpha, beta)
         if dtype.kind != "c" and (complex(alpha).imag or complex(beta).imag):
             raise TypeError(f"alpha is {alpha} and beta is {beta}, but the product has the real type {dtype}")
+        if out is not None:
+            check_output(out, dtype, shapes.result)
+        elif beta != 0:
+            raise ValueError("beta is the factor of `out`, but none was given")
         finish = None
-        if bias is not None or residual is not None or expression is not None:
+        if is_fused:
             call = self._call("multiply", a, b)
             sides = self._side(call, "bias", bias, shapes), self._side(call, "residual", residual, shapes)
             finish = Finish(*sides, expression)
+        elif (
+            name in _host.TYPES
+            and not (isinstance(a, DeviceArray) or isinstance(b, DeviceArray) or isinstance(out, DeviceArray))
+            and self._native.leaves_to_numpy(name, factors, left, right)
+        ):
+            if layouts is not None and all(side is None or _host.suits_blas(side) for side in (a, b, out)):
+                self._remember(layouts)
+            result = _host.gemm(a, b, None if out is None else np.asarray(out), factors, shapes.c[1:])
+            return result if out is None else out
         if out is None:
-            if beta != 0:
-                raise ValueError("beta is the factor of `out`, but none was given")
             if not any(isinstance(given, DeviceArray) for given in (a, b, bias, residual)):
                 result = np.empty(shapes.result, dtype)
                 self._native.gemm(name, factors, left, right, result.reshape(shapes.c), finish)
                 return result if result.ndim else result[()]
             out = DeviceArray(self, self._native.empty(name, shapes.c), dtype, shapes.result)
-        check_output(out, dtype, shapes.result)
         if isinstance(out, DeviceArray):
             self._native.gemm(
                 name, factors, left, right, out._operand("out", self, dtype, shapes.c, shapes.batch), finish
@@ -192,8 +217,8 @@ class Engine(Gradients):
         return out
 
     def explain(self, a: ArrayLike, b: ArrayLike) -> Choice:
-        """Says where `matmul` runs these inputs, with which kernel, and why. It does what a first call would do."""
-        dtype, _, left, right = self._inputs(a, b)
+        """Says where `matmul` runs these inputs, with which kernel, and why. A device's kernel is built if need be."""
+        dtype, _, left, right = self._inputs(_operand("a", a), _operand("b", b))
         return Choice(*self._native.explain(type_name(dtype), left, right))
 
     def tune(
@@ -245,10 +270,14 @@ class Engine(Gradients):
             return self._settings.sweep(device.index, [*limits, *flags])
         finally:
             self._native = self._native.reloaded()
+            self._for_numpy = set()
 
     def upload(self, array: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
         """Copies an array to the device."""
-        array = np.asarray(array, dtype)
+        array = host_array("the array", array, dtype)
+        if array.dtype == bool:
+            # A view of other bytes may hold any number.
+            array = np.asarray(array.view(np.uint8) != 0)
         native = array.dtype.newbyteorder("=")
         tensor = self._native.upload(
             type_name(native, "store"), host_batch(array, native, array.shape, array.shape[:-2])
@@ -266,16 +295,19 @@ class Engine(Gradients):
         """Waits until every call so far has ended."""
         self._native.finish()
 
+    def _remember(self, layouts: tuple[object, ...]) -> None:
+        if len(self._for_numpy) >= _MAX_REMEMBERED:
+            self._for_numpy.clear()
+        self._for_numpy.add(layouts)
+
     def _inputs(
-        self, a: ArrayLike, b: ArrayLike
+        self, a: NDArray[Any] | DeviceArray, b: NDArray[Any] | DeviceArray
     ) -> tuple[np.dtype[Any], Product, NDArray[Any] | _native.Tensor, NDArray[Any] | _native.Tensor]:
         """The product's type and shapes, and its inputs as the compiled engine takes them."""
-        left = a if isinstance(a, DeviceArray) else np.asarray(a)
-        right = b if isinstance(b, DeviceArray) else np.asarray(b)
-        dtype, shapes = np.promote_types(left.dtype, right.dtype), product(left.shape, right.shape)
+        dtype, shapes = np.promote_types(a.dtype, b.dtype), product(a.shape, b.shape)
         type_name(dtype)
-        first = self._input("a", left, dtype, shapes.a, shapes.batch)
-        return dtype, shapes, first, self._input("b", right, dtype, shapes.b, shapes.batch)
+        first = self._input("a", a, dtype, shapes.a, shapes.batch)
+        return dtype, shapes, first, self._input("b", b, dtype, shapes.b, shapes.batch)
 
     def _input(
         self, name: str, side: NDArray[Any] | DeviceArray, dtype: np.dtype[Any], shape: Shape, batch: Shape
@@ -289,8 +321,17 @@ class Engine(Gradients):
         return None if given is None else call.batch(name, given, shapes.side(name, shape_of(given)), shapes.batch)
 
 
+def _operand(name: str, given: ArrayLike) -> NDArray[Any] | DeviceArray:
+    return given if isinstance(given, DeviceArray) else host_array(name, given)
+
+
+class _DefaultEngine(Engine):
+    """It starts OpenCL only for a call that is large enough to gain from a device."""
+
+    _is_lazy = True
+
+
 _default: Engine | None = None
-_making_default = threading.Lock()
 
 
 def matmul(a: ArrayLike, b: ArrayLike, out: Out = None) -> Any:
@@ -300,6 +341,6 @@ def matmul(a: ArrayLike, b: ArrayLike, out: Out = None) -> Any:
         if isinstance(operand, DeviceArray):
             return operand._engine.matmul(a, b, out)
     if _default is None:
-        with _making_default:
-            _default = _default or Engine()
+        with no_fork:
+            _default = _default or _DefaultEngine()
     return _default.matmul(a, b, out)

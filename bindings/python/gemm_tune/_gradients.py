@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
@@ -79,18 +80,21 @@ class Gradients(Layers):
     def map_gradient(self, expression: str, by: str, dy: ArrayLike, /, **inputs: ArrayLike) -> Any:
         """The gradient of `map` by the input which `by` names."""
         call = self._call("differentiate", *inputs.values())
-        named = [(name, call.input(name, given)) for name, given in inputs.items()]
-        return call.result(
-            _native.map_gradient(self._native, call.type_name, expression, named, by, call.input("dy", dy))
-        )
+        formula, upstream = call.formula(expression, inputs), self._upstream(call, dy)
+        return call.result(_native.map_gradient(self._native, call.type_name, formula, by, upstream))
 
     def reduce_gradient(
         self, reduction: Reduction, x: ArrayLike, dy: ArrayLike, axis: Sizes | None = None, *, keepdims: bool = False
     ) -> Any:
         """The gradient of `reduce` by `x`. Elements that tie for a maximum or a minimum share alike."""
         call, over = self._call("differentiate", x), axes(axis, keepdims)
-        source, upstream = call.input("x", x), call.input("dy", dy)
+        source, upstream = call.input("x", x), self._upstream(call, dy)
         return call.result(_native.reduce_gradient(self._native, call.type_name, reduction, source, over, upstream))
+
+    def _upstream(self, call: Call, dy: ArrayLike) -> _native.Tensor:
+        """A number of Python's, such as a loss scale of 65536, is not rounded to a 16-bit type."""
+        is_kept = call.dtype.itemsize == 2 and isinstance(dy, int | float)
+        return (self._call("differentiate", np.float32(0)) if is_kept else call).input("dy", dy)
 
     def _summed(self, call: Call, gradient: _native.Tensor, shape: Shape, batch: Shape) -> _native.Tensor:
         """An operand of `shape` that was copied to fill a batch gets the sum of its copies' gradients."""

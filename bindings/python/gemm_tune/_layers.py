@@ -64,8 +64,8 @@ class Layers:
     def map(self, expression: str, /, *, out: Out = None, **inputs: ArrayLike) -> Any:
         """Computes an expression of named inputs, which broadcast, as one kernel: `map("relu(x + b)", x=x, b=b)`."""
         call = self._call("map", *inputs.values())
-        named = [(name, call.input(name, given)) for name, given in inputs.items()]
-        return call.result(_native.map(self._native, call.type_name, expression, named, call.output(out)), out)
+        formula = call.formula(expression, inputs)
+        return call.result(_native.map(self._native, call.type_name, formula, call.output(out)), out)
 
     def reduce(
         self, reduction: Reduction, x: ArrayLike, axis: Sizes | None = None, *, keepdims: bool = False, out: Out = None

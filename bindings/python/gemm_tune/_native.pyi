@@ -8,13 +8,12 @@ from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
-from ._options import Finish, Window
+from ._options import Finish, Formula, Window
 from ._settings import Settings
 
 _Operand: TypeAlias = NDArray[Any] | Tensor
 _Shape: TypeAlias = tuple[int, int, int]
 _Axes: TypeAlias = tuple[list[int] | None, bool]
-_Named: TypeAlias = list[tuple[str, Tensor]]
 
 __all__ = [
     "VERSION",
@@ -44,12 +43,14 @@ class Tensor:
 
 @final
 class Engine:
-    def __new__(cls, settings: Settings) -> Engine: ...
+    def __new__(cls, settings: Settings, is_lazy: bool) -> Engine: ...
     def reloaded(self) -> Engine:
         """One that has read the database again, and takes the same tensors."""
     def gemm(
         self, dtype: str, factors: tuple[complex, complex], a: _Operand, b: _Operand, c: _Operand, finish: Finish | None
     ) -> None: ...
+    def leaves_to_numpy(self, dtype: str, factors: tuple[complex, complex], a: _Operand, b: _Operand) -> bool:
+        """Whether a GEMM of these host arrays stays on the host, and has something to multiply."""
     def explain(self, dtype: str, a: _Operand, b: _Operand) -> list[str]:
         """The fields of a `Choice`."""
     def upload(self, dtype: str, array: NDArray[Any]) -> Tensor: ...
@@ -62,7 +63,7 @@ def conv2d(
     engine: Engine, dtype: str, inputs: tuple[Tensor, Tensor], window: Window, finish: Finish, out: Tensor | None
 ) -> Tensor: ...
 def keep_filters(engine: Engine, dtype: str, w: Tensor, window: Window) -> Tensor: ...
-def map(engine: Engine, dtype: str, expression: str, inputs: _Named, out: Tensor | None) -> Tensor: ...
+def map(engine: Engine, dtype: str, formula: Formula, out: Tensor | None) -> Tensor: ...
 def reduce(engine: Engine, dtype: str, reduction: str, x: Tensor, axes: _Axes, out: Tensor | None) -> Tensor: ...
 def gemm_gradients(
     engine: Engine, dtype: str, inputs: tuple[Tensor, Tensor, Tensor], alpha: float, finish: Finish, by: list[int]
@@ -74,7 +75,9 @@ def conv2d_gradients(
 ) -> list[Tensor]:
     """The same, with x and w."""
 
-def map_gradient(engine: Engine, dtype: str, expression: str, inputs: _Named, by: str, dy: Tensor) -> Tensor: ...
+def map_gradient(engine: Engine, dtype: str, formula: Formula, by: str, dy: Tensor) -> Tensor:
+    """For a 16-bit type, `dy` may be of f32, here and in `reduce_gradient`."""
+
 def reduce_gradient(engine: Engine, dtype: str, reduction: str, x: Tensor, axes: _Axes, dy: Tensor) -> Tensor: ...
 def devices() -> list[tuple[int, str, str]]: ...
 def flush_wanted() -> None:

@@ -19,6 +19,15 @@ class Finish(NamedTuple):
     expression: str | None
 
 
+class Formula(NamedTuple):
+    """What a map computes."""
+
+    expression: str
+    inputs: list[tuple[str, _native.Tensor]]
+    definitions: list[tuple[str, str]]
+    """Variables, each with the expression that takes its place."""
+
+
 class Window(NamedTuple):
     """How filters move over images, and whether Winograd's algorithm may compute that."""
 

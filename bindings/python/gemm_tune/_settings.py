@@ -26,7 +26,7 @@ class Settings:
         """Runs the command, whose workers can crash on a bad kernel without harm to this process."""
         given = {"GEMM_TUNE_DB": self.database, "GEMM_TUNE_CACHE": self.cache, "GEMM_TUNE_PRECISION": self.precision}
         environment = os.environ | {name: value for name, value in given.items() if value is not None}
-        command = [*launcher(), "sweep", "--json", f"--device={device}", *flags]
+        command = [*launcher(as_child=True), "sweep", "--json", f"--device={device}", *flags]
         ended = subprocess.run(
             command, check=False, env=environment, capture_output=True, encoding="utf-8", errors="replace"
         )

@@ -1,9 +1,11 @@
-"""The element types that each kind of call takes."""
+"""The host arrays and the element types that each kind of call takes."""
 
 import functools
+import sys
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 # NumPy has bfloat16 once the package ml_dtypes is imported.
 _REALS = {"float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64"}
@@ -28,3 +30,17 @@ def type_name(dtype: np.dtype[Any], verb: Verb = "multiply") -> str:
     if dtype.name not in names:
         raise TypeError(f"cannot {verb} {dtype}: convert it with `astype` to one of {', '.join(names)}")
     return names[dtype.name]
+
+
+def host_array(name: str, given: ArrayLike, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """`numpy.asarray`, except that it never drops a mask."""
+    # No masked array can exist before its module is loaded.
+    if type(given) is not np.ndarray and "numpy.ma" in sys.modules and _has_masked_elements(given):
+        raise TypeError(f"{name} has masked elements, which the engine cannot skip: use `filled` or `compressed` first")
+    return np.asarray(given, dtype)
+
+
+def _has_masked_elements(given: object) -> bool:
+    if isinstance(given, list | tuple):
+        return not set(map(type, given)) <= {bool, int, float, complex} and any(map(_has_masked_elements, given))
+    return isinstance(given, np.ma.MaskedArray) and bool(np.any(given.mask))

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use gemm_tune::bindings::{empty, multiply, reloaded};
+use gemm_tune::bindings::{HostCall, Verdict, empty, lazy_engine, multiply, nearest, reloaded};
 use gemm_tune::ndarray::Ix3;
-use gemm_tune::{Complex64, EngineBuilder, OptimizedKernelEngine};
+use gemm_tune::{Backend, Complex64, EngineBuilder, OptimizedKernelEngine};
 use pyo3::prelude::*;
 
 use crate::error::raise;
@@ -48,9 +48,12 @@ impl Settings {
 #[pymethods]
 impl Engine {
     #[new]
-    fn new(py: Python<'_>, settings: Settings) -> PyResult<Self> {
+    fn new(py: Python<'_>, settings: Settings, is_lazy: bool) -> PyResult<Self> {
+        // The first use of NumPy's C interface takes a lock, which must not be left for a call that a fork could cut.
+        numpy::dtype::<f32>(py);
         let settings = settings.builder().map_err(raise)?;
-        Ok(Self { engine: py.detach(|| settings.clone().build()).map_err(raise)?, settings })
+        let engine = if is_lazy { lazy_engine(settings.clone()) } else { py.detach(|| settings.clone().build()) };
+        Ok(Self { engine: engine.map_err(raise)?, settings })
     }
 
     fn reloaded(&self, py: Python<'_>) -> PyResult<Self> {
@@ -71,6 +74,18 @@ impl Engine {
             let (py, a, b, mut c) = (a.py(), input::<T>(a)?, input::<T>(b)?, output::<T>(c)?);
             let (a, b, c, options) = (&*a, &*b, &mut *c, finish.unwrap_or_default().of_gemm::<T>()?);
             py.detach(|| multiply(&self.engine, factors, a, b, c, &options)).map_err(raise)
+        })
+    }
+
+    fn leaves_to_numpy(&self, dtype: &str, factors: [Complex64; 2], a: &Object<'_>, b: &Object<'_>) -> PyResult<bool> {
+        with_type!(dtype, T in numbers => {
+            let (py, inputs, factors) = (a.py(), [view::<T>(a)?, view::<T>(b)?], factors.map(nearest::<T>));
+            let decide = || {
+                let call = HostCall::new(&self.engine, factors, inputs, [false; 2], false)?;
+                let stays = |verdict: &Verdict| verdict.backend() == Backend::Host && !matches!(verdict, Verdict::Empty);
+                Ok(call.verdict(1.0).filter(stays).inspect(|verdict| call.report_host("NumPy", verdict)).is_some())
+            };
+            py.detach(decide).map_err(raise)
         })
     }
 

@@ -1,14 +1,14 @@
 //! Backward passes, of tensors that are on the device. Each runs without the GIL.
 
 use gemm_tune::Reduction;
-use gemm_tune::bindings::nearest;
+use gemm_tune::bindings::{gemm_backward, map_gradient_in_f32, reduce_gradient_in_f32};
 use pyo3::prelude::*;
 
 use crate::engine::Engine;
 use crate::error::raise;
-use crate::layers::{named, typed};
+use crate::layers::named;
 use crate::operand::{Tensor, with_type};
-use crate::options::{self, Finish, Window};
+use crate::options::{self, Finish, Formula, Window};
 
 /// `by` holds positions among A, B, the bias and the residual.
 #[pyfunction]
@@ -24,7 +24,7 @@ pub fn gemm_gradients(
     with_type!(dtype, T in reals => {
         let (a, b, dy, options) = (a.batch::<T>()?, b.batch::<T>()?, dy.of::<T>()?, finish.of_gemm::<T>()?);
         let gradients = || {
-            let pass = engine.gemm_backward(nearest::<T>(alpha), &a, &b, &options, dy)?;
+            let pass = gemm_backward(engine, alpha, &a, &b, &options, dy)?;
             let gradient = |position| match position {
                 0 => pass.a().map(Tensor::new),
                 1 => pass.b().map(Tensor::new),
@@ -68,15 +68,18 @@ pub fn conv2d_gradients(
 pub fn map_gradient(
     engine: &Bound<'_, Engine>,
     dtype: &str,
-    expression: &str,
-    inputs: Vec<(String, Py<Tensor>)>,
+    formula: Formula,
     by: &str,
     dy: &Tensor,
 ) -> PyResult<Tensor> {
-    let (py, engine, expression) = (engine.py(), &engine.get().engine, options::parse(expression)?);
+    let (py, engine, expression) = (engine.py(), &engine.get().engine, formula.expression()?);
     with_type!(dtype, T in reals => {
-        let (inputs, dy) = (typed::<T>(&inputs)?, dy.of::<T>()?);
-        py.detach(|| engine.map_gradient(&expression, &named(&inputs), by, dy)).map(Tensor::new).map_err(raise)
+        let inputs = formula.inputs::<T>()?;
+        let gradient = match (dy.of::<T>(), dy.of::<f32>()) {
+            (Err(_), Ok(dy)) => py.detach(|| map_gradient_in_f32(engine, &expression, &named(&inputs), by, dy)),
+            (dy, _) => dy.map(|dy| py.detach(|| engine.map_gradient(&expression, &named(&inputs), by, dy)))?,
+        };
+        gradient.map(Tensor::new).map_err(raise)
     })
 }
 
@@ -92,7 +95,11 @@ pub fn reduce_gradient(
     let (py, engine) = (engine.py(), &engine.get().engine);
     let (reduction, axes): (Reduction, _) = (reduction.parse().map_err(raise)?, options::axes(axes));
     with_type!(dtype, T in reals => {
-        let (x, dy) = (x.of::<T>()?, dy.of::<T>()?);
-        py.detach(|| engine.reduce_gradient(reduction, x, axes, dy)).map(Tensor::new).map_err(raise)
+        let x = x.of::<T>()?;
+        let gradient = match (dy.of::<T>(), dy.of::<f32>()) {
+            (Err(_), Ok(dy)) => py.detach(|| reduce_gradient_in_f32(engine, reduction, x, axes, dy)),
+            (dy, _) => dy.map(|dy| py.detach(|| engine.reduce_gradient(reduction, x, axes, dy)))?,
+        };
+        gradient.map(Tensor::new).map_err(raise)
     })
 }

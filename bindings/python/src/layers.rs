@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use crate::engine::Engine;
 use crate::error::raise;
 use crate::operand::{OnDevice, Tensor, with_type};
-use crate::options::{self, Finish, Window};
+use crate::options::{self, Finish, Formula, Window};
 
 #[pyfunction]
 pub fn conv2d(
@@ -36,16 +36,10 @@ pub fn keep_filters(engine: &Bound<'_, Engine>, dtype: &str, w: &Tensor, window:
 }
 
 #[pyfunction]
-pub fn map(
-    engine: &Bound<'_, Engine>,
-    dtype: &str,
-    expression: &str,
-    inputs: Vec<(String, Py<Tensor>)>,
-    out: Option<&Tensor>,
-) -> PyResult<Tensor> {
-    let (py, engine, expression) = (engine.py(), &engine.get().engine, options::parse(expression)?);
+pub fn map(engine: &Bound<'_, Engine>, dtype: &str, formula: Formula, out: Option<&Tensor>) -> PyResult<Tensor> {
+    let (py, engine, expression) = (engine.py(), &engine.get().engine, formula.expression()?);
     with_type!(dtype, T in reals => {
-        let inputs = typed::<T>(&inputs)?;
+        let inputs = formula.inputs::<T>()?;
         let make = || engine.map(&expression, &named(&inputs));
         result(py, out, make, |y| engine.map_into(&expression, &named(&inputs), y))
     })
@@ -82,10 +76,6 @@ fn result<T: Value, D: Dimension>(
         Some(mut out) => fill(&mut out).map(|()| Tensor::new(out)),
     };
     py.detach(start).map_err(raise)
-}
-
-pub fn typed<T: Value>(inputs: &[(String, Py<Tensor>)]) -> PyResult<Vec<(&str, &OnDevice<T>)>> {
-    inputs.iter().map(|(name, tensor)| Ok((name.as_str(), tensor.get().of()?))).collect()
 }
 
 /// In the engine's form, which cannot pass between threads.

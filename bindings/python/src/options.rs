@@ -1,10 +1,10 @@
 //! The options of a call, from the package's records of the same names.
 
-use gemm_tune::{Axes, ConvOptions, Element, Expr, GemmOptions};
+use gemm_tune::{Axes, ConvOptions, Element, Expr, GemmOptions, Value};
 use pyo3::prelude::*;
 
 use crate::error::raise;
-use crate::operand::Tensor;
+use crate::operand::{OnDevice, Tensor};
 
 #[derive(Default, FromPyObject)]
 pub struct Finish {
@@ -41,6 +41,25 @@ impl Finish {
 }
 
 #[derive(FromPyObject)]
+pub struct Formula {
+    expression: String,
+    inputs: Vec<(String, Py<Tensor>)>,
+    definitions: Vec<(String, String)>,
+}
+
+impl Formula {
+    pub fn expression(&self) -> PyResult<Expr> {
+        let whole = parse(&self.expression)?;
+        let mut used = self.definitions.iter().filter(|(name, _)| whole.variables().contains(&name.as_str()));
+        used.try_fold(whole.clone(), |whole, (name, text)| Ok(whole.substitute(name, &parse(text)?)))
+    }
+
+    pub fn inputs<T: Value>(&self) -> PyResult<Vec<(&str, &OnDevice<T>)>> {
+        self.inputs.iter().map(|(name, tensor)| Ok((name.as_str(), tensor.get().of()?))).collect()
+    }
+}
+
+#[derive(FromPyObject)]
 pub struct Window {
     stride: [usize; 2],
     padding: [usize; 4],
@@ -56,7 +75,7 @@ impl Window {
     }
 }
 
-pub fn parse(expression: &str) -> PyResult<Expr> {
+fn parse(expression: &str) -> PyResult<Expr> {
     expression.parse().map_err(raise)
 }
 

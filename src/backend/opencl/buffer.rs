@@ -16,15 +16,28 @@ pub struct Buffer {
     pub(super) bytes: usize,
     /// Whether it starts where the widest load can. Only one that wraps a caller's host memory may not.
     pub(super) is_aligned: bool,
+    /// Where its first byte lies.
+    pub(super) origin: Origin,
     /// The total that it is part of.
     pub(super) held: Option<Arc<AtomicU64>>,
+}
+
+/// A place in memory. Sub-buffers, and buffers that wrap the same host memory, share an allocation.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Origin {
+    /// The address of the `cl_mem` that owns the memory, or 0 for all of the host's.
+    pub allocation: usize,
+    /// In bytes.
+    pub offset: usize,
 }
 
 impl Buffer {
     /// Its bytes must have been added to `held`.
     pub(super) fn new(handle: Handle, bytes: usize, held: Arc<AtomicU64>) -> Self {
         static IDS: AtomicU64 = AtomicU64::new(1);
-        Self { handle, id: NonZeroU64::new(IDS.fetch_add(1, Relaxed)), bytes, is_aligned: true, held: Some(held) }
+        let (id, origin) =
+            (NonZeroU64::new(IDS.fetch_add(1, Relaxed)), Origin { allocation: handle.raw().addr(), offset: 0 });
+        Self { handle, id, bytes, is_aligned: true, origin, held: Some(held) }
     }
 
     /// Its size.

@@ -19,6 +19,8 @@ use super::{Buffer, Device, Program, Result, failed_to};
 use crate::backend::BinaryCache;
 use crate::device::{Description, DeviceKind};
 use crate::error::Error;
+use crate::logging;
+use crate::os::driver;
 use crate::plan::Source;
 
 /// Programs kept loaded. Others come back from the disk cache.
@@ -60,8 +62,8 @@ pub struct Context {
 impl Context {
     /// A context on `device` that keeps its binaries in `cache`.
     pub fn new(device: &'static Device, cache: Option<PathBuf>) -> Result<Self> {
-        let handle = if device.kind() == DeviceKind::Cpu { lasting_context(device) } else { new_context(device) };
-        Ok(Self::over(handle?, device, cache))
+        let open = if device.kind() == DeviceKind::Cpu { lasting_context } else { new_context };
+        Ok(Self::over(driver::call(|| open(device))?, device, cache))
     }
 
     pub(super) fn over(handle: Handle, device: &'static Device, cache: Option<PathBuf>) -> Self {
@@ -132,15 +134,15 @@ impl Context {
     ///
     /// A new build must pass `test` before it is returned or kept, so whatever is in the cache has passed under this
     /// driver. Threads that want one program wait for one build.
-    pub fn program(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()>) -> Result<Arc<Program>> {
+    pub fn program(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()> + Send) -> Result<Arc<Program>> {
         let mut programs = self.programs.lock();
         let load = || self.load(source).map_or_else(|| self.build(source, test), Ok).map(Arc::new);
-        programs.try_get_or_insert_ref(source, load).cloned()
+        programs.try_get_or_insert_ref(source, || driver::build(self.description().runs_a_linker(), load)).cloned()
     }
 
     /// Why this driver cannot build `source` or fails `test` with it, if so. It is asked only once. Later processes get
     /// the same verdict, unless a call failed, which may have been the fault of a full device or of another kernel.
-    pub fn fault_of(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()>) -> Option<String> {
+    pub fn fault_of(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()> + Send) -> Option<String> {
         let judge = || {
             let error = self.program(source, test).err();
             // A compiler may go on for pages.
@@ -159,11 +161,13 @@ impl Context {
     fn load(&self, source: &Source) -> Option<Program> {
         let program = Program::from_binary(self, &self.cache.as_ref()?.load(source)?, source.options).ok()?;
         self.cache_loads.fetch_add(1, Relaxed);
+        logging::debug(format_args!("loaded the program {} from the cache", source.fingerprint()));
         Some(program)
     }
 
     fn build(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()>) -> Result<Program> {
         self.builds.fetch_add(1, Relaxed);
+        logging::debug(format_args!("building the program {}", source.fingerprint()));
         let program = Program::from_source(self, source)?;
         test(&program)?;
         if let Some(cache) = &self.cache

@@ -10,7 +10,7 @@ use opencl3::platform::{Platform, get_platforms};
 use super::Result;
 use crate::device::{Description, DeviceKind, split_name, tidy};
 use crate::error::Error;
-use crate::fork;
+use crate::os::{driver, fork};
 
 /// An OpenCL device of this machine.
 #[derive(Debug)]
@@ -113,7 +113,7 @@ pub fn devices() -> Result<&'static [Device]> {
     // Asked once, because some drivers crash when two threads start them at the same time.
     static DEVICES: OnceLock<Result<Vec<Device>>> = OnceLock::new();
     fork::claim_drivers()?;
-    DEVICES.get_or_init(enumerate).as_deref().map_err(Error::clone)
+    DEVICES.get_or_init(|| driver::start(enumerate)).as_deref().map_err(Error::clone)
 }
 
 /// Whether the library that finds OpenCL's drivers could be loaded.

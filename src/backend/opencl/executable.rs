@@ -21,6 +21,20 @@ pub struct Binding<'a> {
     pub layout: Layout,
 }
 
+impl Binding<'_> {
+    /// False only if the two share no memory. Their elements have `size` bytes.
+    #[inline]
+    pub fn may_overlap(&self, other: &Self, size: usize) -> bool {
+        let [one, two] = [self.buffer.origin, other.buffer.origin];
+        let moved = |layout: Layout, elements: usize| Layout { offset: layout.offset + elements, ..layout };
+        // Buffers that wrap host memory may start part of an element apart, and then each element meets two.
+        let gap = one.offset.abs_diff(two.offset);
+        let (lower, upper) = if one.offset <= two.offset { (self, other) } else { (other, self) };
+        let meets = |elements: usize| lower.layout.may_overlap(&moved(upper.layout, elements));
+        one.allocation == two.allocation && gap < lower.buffer.bytes && (meets(gap / size) || meets(gap.div_ceil(size)))
+    }
+}
+
 /// A factor such as alpha, in the type in which its kernel sums.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C, align(16))]

@@ -6,10 +6,11 @@ use std::ptr::null_mut;
 
 use opencl3::command_queue as cl;
 use opencl3::context::context::{release_context, retain_context};
-use opencl3::memory::{CL_MEM_HOST_PTR, CL_MEM_SIZE};
+use opencl3::memory::{CL_MEM_ASSOCIATED_MEMOBJECT, CL_MEM_HOST_PTR, CL_MEM_OFFSET, CL_MEM_SIZE};
 use opencl3::platform::Platform;
 use parking_lot::Mutex;
 
+use super::buffer::Origin;
 use super::handle::Handle;
 use super::queue::Backlog;
 use super::{Buffer, Context, Device, Event, Queue, Result, call_loader, failed_to};
@@ -69,7 +70,7 @@ impl Context {
     /// `raw` must be null, or a buffer that outlives the result.
     #[inline]
     pub unsafe fn borrow_buffer(&self, raw: *mut c_void) -> Result<Buffer> {
-        // Both answers are a word. `opencl3` would take as long to wrap each as the driver takes to give it.
+        // Each answer is a word. `opencl3` would take as long to wrap each as the driver takes to give it.
         let ask = |what| {
             let mut word = 0_usize;
             let place = (&raw mut word).cast();
@@ -79,9 +80,17 @@ impl Context {
             Ok::<_, Error>(word)
         };
         let bytes = ask(CL_MEM_SIZE)?;
-        let is_aligned = !self.device().shares_host_memory() || ask(CL_MEM_HOST_PTR)?.is_multiple_of(WIDEST_LOAD);
+        let on_host = if self.device().shares_host_memory() { ask(CL_MEM_HOST_PTR)? } else { 0 };
+        let origin = match on_host {
+            0 => match ask(CL_MEM_ASSOCIATED_MEMOBJECT)? {
+                0 => Origin { allocation: raw.addr(), offset: 0 },
+                parent => Origin { allocation: parent, offset: ask(CL_MEM_OFFSET)? },
+            },
+            address => Origin { allocation: 0, offset: address },
+        };
         // SAFETY: nothing is released.
-        Ok(Buffer { handle: unsafe { Handle::adopt(raw, |_| Ok(())) }, id: None, bytes, is_aligned, held: None })
+        let handle = unsafe { Handle::adopt(raw, |_| Ok(())) };
+        Ok(Buffer { handle, id: None, bytes, is_aligned: on_host.is_multiple_of(WIDEST_LOAD), origin, held: None })
     }
 }
 

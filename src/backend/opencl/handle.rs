@@ -6,7 +6,7 @@ use std::ffi::c_void;
 
 use opencl3::types::cl_int;
 
-use crate::fork;
+use crate::os::fork;
 
 /// A `clRetain` or `clRelease` function.
 type Count = unsafe fn(*mut c_void) -> Result<(), cl_int>;

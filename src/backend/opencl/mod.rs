@@ -26,8 +26,6 @@ pub use foreign::Site;
 pub use pinned::Pinned;
 pub use program::Program;
 pub use queue::Queue;
-#[cfg(feature = "bindings")]
-pub use queue::READING;
 
 use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE, error_text};
 

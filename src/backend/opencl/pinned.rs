@@ -12,7 +12,7 @@ use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING};
 use super::handle::Handle;
 use super::queue::{Events, READING, WRITING};
 use super::{Buffer, Context, Event, Queue, Result, failed_to};
-use crate::fork;
+use crate::os::fork;
 
 /// A buffer that stays mapped, and that no kernel sees.
 #[derive(Debug)]

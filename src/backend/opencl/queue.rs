@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use super::handle::Handle;
 use super::scratch::Scratch;
 use super::{Buffer, Context, End, Event, Result, call_loader, failed_to};
-use crate::fork;
+use crate::os::{driver, fork};
 
 pub const WRITING: &str = "copy to the device";
 pub const READING: &str = "copy from the device";
@@ -57,12 +57,12 @@ pub(super) struct Events {
 impl Queue {
     /// A queue with no profiling, which would slow every launch.
     pub fn new(context: &Context) -> Result<Self> {
-        Self::with(context, 0)
+        driver::call(|| Self::with(context, 0))
     }
 
     /// A queue whose events have times.
     pub fn profiling(context: &Context) -> Result<Self> {
-        Self::with(context, cl::CL_QUEUE_PROFILING_ENABLE)
+        driver::call(|| Self::with(context, cl::CL_QUEUE_PROFILING_ENABLE))
     }
 
     fn with(context: &Context, properties: cl_command_queue_properties) -> Result<Self> {
@@ -84,6 +84,11 @@ impl Queue {
     #[inline]
     pub fn raw(&self) -> *mut c_void {
         self.handle.raw()
+    }
+
+    /// Whether it is a caller's.
+    pub fn is_borrowed(&self) -> bool {
+        self.is_borrowed
     }
 
     /// Copies `data` to the device. The caller may reuse it at once.

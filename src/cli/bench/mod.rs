@@ -15,11 +15,11 @@ use crate::db::{Entrant, Run};
 use crate::dtype::Dtype;
 use crate::engine::{EngineBuilder, OptimizedKernelEngine};
 use crate::error::{Error, Result};
+use crate::logging::warn_once;
 use crate::noise::Change;
 use crate::ops::Op;
 use crate::peers::{ClBlast, CuBlas, CuDnn, OpenBlas, Peer, check_can_race, race};
 use crate::tune::DeviceLock;
-use crate::warning::warn_once;
 use crate::words::{count, gflops};
 
 /// The times that a problem is raced again before its regression counts. Another program may have been in the way.

@@ -137,7 +137,10 @@ fn plan(args: &Args) -> Result<Vec<Vec<Job>>> {
 
 /// Runs one shift's jobs side by side.
 fn work(args: &Args, jobs: &mut [Job], launcher: &Launcher, options: Options) -> Result<Vec<Results>> {
-    let (shift, bars) = (&Shift { launcher, options, cold: args.cold, size: jobs.len() }, &MultiProgress::new());
+    let (shift, bars) = (
+        &Shift { launcher, options, cold: args.cold, are_wanted: args.problems.are_wanted(), size: jobs.len() },
+        &MultiProgress::new(),
+    );
     let budget = humantime::format_duration(Duration::from_millis(options.budget.as_millis() as u64 / 100 * 100));
     jobs.iter()
         .for_each(|job| note(format!("Tuning {} for {budget}, into {}", job.device.name(), job.run.path().display())));
@@ -153,26 +156,34 @@ fn work(args: &Args, jobs: &mut [Job], launcher: &Launcher, options: Options) ->
     })
 }
 
-/// Prints the winners, and fails if any problem has none or the database gave out.
+/// Prints the winners, and fails if a problem that was tuned has none or the database gave out.
 fn conclude(args: &Args, done: &[(Job, Results)]) -> Result<()> {
     let (mut rows, mut errors) = (Vec::new(), Vec::new());
     for (Job { device, problems, .. }, Results { standings: results, database_error }) in done {
         let name = format!("{} (device {})", device.name(), device.index());
         let tuned: Vec<(&Op, &Standing)> =
-            problems.iter().zip(results).filter_map(|((op, _), result)| Some((op, result.as_ref().ok()?))).collect();
+            results.iter().filter_map(|(at, result)| Some((&problems[*at].0, result.as_ref().ok()?))).collect();
         rows.extend(tuned.iter().map(|(op, standing)| standings::row(device, op, standing)));
         if !args.json && !tuned.is_empty() {
             let heading = if done.len() > 1 { format!("\n{name}\n") } else { String::new() };
-            let total = args.problems.are_a_workload().then(|| standings::total(problems, results)).flatten();
+            let total = args.problems.are_a_workload().then(|| standings::total(problems, &tuned)).flatten();
             print(heading + &standings::tables(device, &tuned) + &total.unwrap_or_default())?;
         }
-        let mut failures = results.iter().filter_map(|result| result.as_ref().err());
+        let place = if done.len() > 1 { format!(" on {name}") } else { String::new() };
+        let remaining = problems.len() - tuned.iter().filter(|(_, standing)| standing.is_searched).count();
+        if args.problems.are_wanted() && remaining > 0 {
+            let (verb, more) = (if remaining == 1 { "remains" } else { "remain" }, "or give it a longer --budget");
+            note(format!(
+                "{} {verb} wanted{place}. To go on, run the same command again, {more}.",
+                count(remaining, "problem")
+            ));
+        }
+        let mut failures = results.iter().filter_map(|(_, result)| result.as_ref().err());
         if let Some(error) = failures.find(|error| !error.is_the_databases_fault()) {
-            let place = if done.len() > 1 { format!(" on {name}") } else { String::new() };
             errors.push(format!(
                 "{} of {} problems got no winner{place}: {error}",
-                problems.len() - tuned.len(),
-                problems.len()
+                results.len() - tuned.len(),
+                results.len()
             ));
         }
         errors.extend(database_error.iter().map(|error| format!("{error}. {HOW_TO_RESUME}")));

@@ -29,8 +29,10 @@ impl Archive {
     }
 
     fn missing_parts(&self) -> Result<Vec<String>> {
-        let parts =
-            |archive: &Self| archive.0.query("SELECT type || ' ' || name FROM sqlite_schema", [], |row| row.get(0));
+        // A file of version 1 has a temporary table for the one that it lacks.
+        let sql =
+            "SELECT type || ' ' || name FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM temp.sqlite_schema)";
+        let parts = |archive: &Self| archive.0.query(sql, [], |row| row.get(0));
         let (own, all): (Vec<String>, Vec<String>) = (parts(self)?, parts(&Self::empty()?)?);
         Ok(all.into_iter().filter(|part| !own.contains(part)).map(|part| format!("it lacks the {part}")).collect())
     }

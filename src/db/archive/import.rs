@@ -13,12 +13,18 @@ use super::column::to_sql;
 use super::record::Use;
 use super::table::{TABLES, Table, WANTED};
 use super::{Archive, Record, Selection};
-use crate::db::{Database, RUNNING_PATIENCE, STARTING_PATIENCE, unusable};
+use crate::db::{Database, REAL_SEARCH, RUNNING_PATIENCE, STARTING_PATIENCE, unusable};
 use crate::error::{Error, Result};
 
-/// Whether a row of `wanted` is older than its problem's winner.
-const IS_ANSWERED: &str = "EXISTS (SELECT 1 FROM best WHERE best.device_id = wanted.device_id
-                                   AND best.problem = wanted.problem AND tuned_at >= noted_at)";
+/// Whether a row of `wanted` is older than its problem's winner, and a real search has found that.
+fn is_answered() -> String {
+    format!(
+        "EXISTS (SELECT 1 FROM best WHERE best.device_id = wanted.device_id AND best.problem = wanted.problem
+                 AND tuned_at >= noted_at AND {REAL_SEARCH} <= (
+                     SELECT count(DISTINCT config) FROM trial JOIN run ON run.id = run_id
+                     WHERE trial.problem_id = best.problem_id AND run.device_id = best.device_id))"
+    )
+}
 
 /// What came of one source's records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -50,7 +56,9 @@ impl Import<'_> {
         database.write(|connection| {
             let statements = TABLES.iter().map(|table| (table.name, statements(table))).collect();
             let value = fill(&mut Import { database, statements, counts: Imported::default() })?;
-            connection.execute(&format!("DELETE FROM wanted WHERE {IS_ANSWERED}"), []).map_err(database.failed())?;
+            connection
+                .execute(&format!("DELETE FROM wanted WHERE {}", is_answered()), [])
+                .map_err(database.failed())?;
             Ok(value)
         })
     }
@@ -117,9 +125,10 @@ fn statements(table: &Table) -> [String; 2] {
     if table.is(&WANTED) {
         // Two counts may be of the same calls, so the larger stands for both.
         insert += &format!(
-            " WHERE NOT {IS_ANSWERED} ON CONFLICT DO UPDATE
+            " WHERE NOT {} ON CONFLICT DO UPDATE
               SET calls = max(calls, excluded.calls), noted_at = max(noted_at, excluded.noted_at)
-              WHERE excluded.calls > calls OR excluded.noted_at > noted_at"
+              WHERE excluded.calls > calls OR excluded.noted_at > noted_at",
+            is_answered()
         );
     }
     [format!("SELECT rowid FROM {name} WHERE {key}"), insert]

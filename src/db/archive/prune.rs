@@ -10,7 +10,7 @@ use super::rows::list;
 use crate::db::TIME;
 use crate::db::write::refuse_read_only;
 use crate::error::Result;
-use crate::warning::warn_once;
+use crate::logging::warn_once;
 
 /// What pruning did, or would do.
 #[derive(Clone, Copy, Debug, Serialize)]

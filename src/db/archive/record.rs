@@ -25,9 +25,6 @@ pub enum Use {
 }
 
 impl Record {
-    /// The field `format`, which is the database's version.
-    pub const FORMAT: i64 = VERSION as i64;
-
     /// Whether a JSON object claims to be a record.
     pub fn is_one(object: &Map<String, Value>) -> bool {
         object.contains_key("format") || object.contains_key("table")
@@ -36,11 +33,11 @@ impl Record {
     /// Reads the JSON that a record serialises to. Its values are not checked yet.
     pub fn from_json(mut object: Map<String, Value>) -> Result<Self, String> {
         match object.get("format").and_then(Value::as_i64) {
-            Some(Self::FORMAT) => {}
-            Some(format) if format > Self::FORMAT => {
+            Some(format) if (1..=VERSION.into()).contains(&format) => {}
+            Some(format) if format > VERSION.into() => {
                 return Err(format!("it has format {format}, which is newer than this release's. Upgrade gemm-tune"));
             }
-            _ => return Err(format!("it is not a row of `gemm-tune db export`, which has \"format\": {VERSION}")),
+            _ => return Err("it is not a row of `gemm-tune db export`, which has a \"format\" such as 1".to_owned()),
         }
         let name = object.get("table").unwrap_or(&Value::Null);
         let Some(table) = TABLES.into_iter().find(|table| name == table.name) else {
@@ -108,7 +105,7 @@ impl Record {
 impl Serialize for Record {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("format", &Self::FORMAT)?;
+        map.serialize_entry("format", &self.table.version())?;
         map.serialize_entry("table", self.table.name)?;
         self.fields.iter().try_for_each(|(field, value)| map.serialize_entry(field, value))?;
         map.end()

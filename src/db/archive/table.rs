@@ -1,4 +1,4 @@
-//! The tables of `schema.sql`, as data. Export, import and check all follow it, so a new column is one line here.
+//! The tables of `schema.sql` and `schema_2.sql`, as data. Export, import and check all follow it, so a new column is one line here.
 
 use super::column::{Column, Kind};
 
@@ -14,7 +14,7 @@ pub struct Table {
 }
 
 /// Every table, after those that it refers to.
-pub static TABLES: [&Table; 7] = [&DEVICE, &PROBLEM, &RUN, &TRIAL, &BENCHMARK, &PEAK, &WANTED];
+pub static TABLES: [&Table; 8] = [&DEVICE, &PROBLEM, &RUN, &TRIAL, &BENCHMARK, &PEAK, &COST, &WANTED];
 
 pub static DEVICE: Table = Table {
     name: "device",
@@ -83,6 +83,19 @@ pub static BENCHMARK: Table = Table::of_facts(
 pub static PEAK: Table =
     Table::of_facts("peak", &[&RUN], &[Column::new("unit", Kind::Word), Column::new("rate", Kind::Number)]);
 
+pub static COST: Table = Table::of_facts(
+    "cost",
+    &[&RUN],
+    &[
+        Column::new("host_architecture", Kind::Text),
+        Column::new("host_threads", Kind::Count),
+        Column::new("host_f32", Kind::Number),
+        Column::new("host_f64", Kind::Number),
+        Column::new("transfer", Kind::Number),
+        Column::new("launch", Kind::Number),
+    ],
+);
+
 pub static WANTED: Table = Table {
     name: "wanted",
     parents: &[&DEVICE],
@@ -108,6 +121,11 @@ impl Table {
     /// The columns of a record, in order.
     pub fn fields(&'static self) -> impl Iterator<Item = &'static Column> {
         self.lineage().into_iter().flat_map(|table| table.columns)
+    }
+
+    /// The version of the database that last changed it, which is the `format` of its records.
+    pub fn version(&self) -> i32 {
+        if self.is(&COST) { 2 } else { 1 }
     }
 
     pub fn is(&self, other: &Self) -> bool {

@@ -80,7 +80,7 @@ impl BorrowedQueue {
     #[inline]
     fn formula<T: Element>(&self, scalars: [T; 2], conjugates: [bool; 2]) -> Formula<T::Sum> {
         let math = Math { dtype: T::DTYPE, widens: false, precision: self.precision, conjugates };
-        Formula { scalars: scalars.map(T::to_sum), math, is_callers: true }
+        Formula { scalars: scalars.map(T::to_sum), math }
     }
 
     #[inline]
@@ -103,8 +103,7 @@ impl BorrowedQueue {
         inputs: [(&'static str, Binding<'_>); 2],
         run: impl FnOnce([Binding<'_>; 2]) -> Result<R>,
     ) -> Result<R> {
-        let is_in_the_way =
-            |input: &Binding<'_>| input.buffer.raw() == output.buffer.raw() && input.layout.may_overlap(&output.layout);
+        let is_in_the_way = |input: &Binding<'_>| input.may_overlap(&output, size_of::<T>());
         let [(_, a), (_, b)] = inputs;
         if !is_in_the_way(&a) && !is_in_the_way(&b) {
             return run([a, b]);

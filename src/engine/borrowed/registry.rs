@@ -15,7 +15,8 @@ use crate::engine::dispatch::Dispatcher;
 use crate::engine::memory::Memory;
 use crate::engine::opencl::OpenCl;
 use crate::error::Result;
-use crate::{fork, settings};
+use crate::os::{float_mode, fork};
+use crate::settings;
 
 const MAX_QUEUES: usize = 32;
 
@@ -39,7 +40,7 @@ impl BorrowedQueue {
             return Ok(Arc::clone(&queues[0]));
         }
         // SAFETY: the condition is the same.
-        let new = Arc::new(unsafe { Self::new(raw, &queues) }?);
+        let new = Arc::new(float_mode::with_default(|| unsafe { Self::new(raw, &queues) })?);
         let retired = make_room(&mut queues);
         queues.insert(0, Arc::clone(&new));
         // The last of a site waits for its notes to be written, and other threads' calls should not.
@@ -49,8 +50,10 @@ impl BorrowedQueue {
 
     /// Lets go of every queue, context, kernel and buffer. Later calls read the database again.
     pub fn forget_all() {
-        let queues = std::mem::take(&mut *QUEUES.lock());
-        drop(queues);
+        if !fork::DRIVERS.are_lost() {
+            let queues = std::mem::take(&mut *QUEUES.lock());
+            drop(queues);
+        }
     }
 
     #[cold]
@@ -62,7 +65,7 @@ impl BorrowedQueue {
             None => {
                 // SAFETY: the site is that of `queue`.
                 let context = unsafe { Context::borrow(site, settings::cache()) }?;
-                let dispatcher = Dispatcher::new(EngineBuilder::default().ranking(context.description()));
+                let dispatcher = Dispatcher::new(EngineBuilder::default().ranking(context.description()).0);
                 (Arc::new(context), Arc::new(dispatcher))
             }
         };

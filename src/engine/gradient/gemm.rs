@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use ndarray::{Ix2, Ix3, IxDyn};
+use num_complex::Complex64;
 
 use super::{Placed, Runner, tensor, unpacked};
 use crate::element::Element;
@@ -13,6 +14,7 @@ use crate::engine::{DeviceTensor, GemmOptions, Matrix, OptimizedKernelEngine, Ra
 use crate::error::Result;
 use crate::gradient::Calls;
 use crate::gradient::gemm::{Backward, Multiplies};
+use crate::value::Plain;
 
 /// The backward pass of a product. Each method starts one gradient, which has the shape of its operand.
 ///
@@ -25,7 +27,7 @@ pub struct GemmBackward<'a, T, D = Ix2> {
 }
 
 /// It has the forward product's alpha, and its options with nothing in the store.
-type Multiplier<'a, T> = Runner<'a, T, (T, GemmOptions)>;
+type Multiplier<'a, T> = Runner<'a, T, (Complex64, GemmOptions)>;
 
 impl OptimizedKernelEngine {
     /// The backward pass of [`gemm_with`](Self::gemm_with) for these arguments and a beta of 0, given the gradient `dy`
@@ -38,10 +40,22 @@ impl OptimizedKernelEngine {
         options: &GemmOptions,
         dy: &(impl Tensor<T> + ?Sized),
     ) -> Result<GemmBackward<'_, T, D>> {
+        self.multiply_backward(alpha.to_sum(), a, b, options, dy)
+    }
+
+    /// The same with an alpha of the accumulators' type.
+    pub(crate) fn multiply_backward<T: Element, D: Rank>(
+        &self,
+        alpha: T::Sum,
+        a: &(impl Matrix<T, D> + Tensor<T> + ?Sized),
+        b: &(impl Matrix<T, D> + Tensor<T> + ?Sized),
+        options: &GemmOptions,
+        dy: &(impl Tensor<T> + ?Sized),
+    ) -> Result<GemmBackward<'_, T, D>> {
         let shape = Product::new(a.as_input(), b.as_input(), self.precision)?.shape;
         let mut plain = options.clone();
         plain.finish = Finish::default();
-        let runner = Runner::new(self, (alpha, plain));
+        let runner = Runner::new(self, (alpha.to_exact(), plain));
         let dy = runner.upstream(dy, &shape[3 - a.as_source().shape().len()..])?;
         let inputs = [runner.input("A", a)?, runner.input("B", b)?];
         let backward = Backward::new(&runner, inputs, unpacked(&options.finish)?, dy)?;
@@ -81,6 +95,6 @@ impl<T: Element> Multiplies for Multiplier<'_, T> {
     fn multiply_into(&self, a: &Placed<T>, b: &Placed<T>, c: &Placed<T>) -> Result<()> {
         let [a, b, c] = [a, b, c].map(|operand| tensor(operand).into_dimensionality::<Ix3>());
         let (alpha, options) = &self.forward;
-        self.engine.gemm_with(*alpha, &a?, &b?, T::ZERO, &mut c?, options)
+        self.engine.multiply([T::Sum::nearest(*alpha), T::Sum::ZERO], &a?, &b?, &mut c?, options)
     }
 }

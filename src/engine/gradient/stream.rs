@@ -38,6 +38,10 @@ impl OptimizedKernelEngine {
         };
         let runner = Runner::new(self, ());
         let (dy, slope) = (runner.upstream(dy, &common_shape(inputs)?)?, expression.derivative(name));
+        // The terms of a sum may overflow or vanish in 16 bits where the sum itself does not.
+        if T::DTYPE.sum() != T::DTYPE && input.as_source().shape() != dy.shape() && !slope.is_one() {
+            return self.map_gradient_in_f32(expression, inputs, name, &self.convert(&tensor(&dy))?);
+        }
         let needed = inputs.iter().filter(|(name, _)| slope.variables().contains(name));
         let staged = needed.map(|(name, input)| Ok((*name, runner.input("an input", *input)?)));
         let staged = staged.collect::<Result<Vec<_>>>()?;
@@ -57,7 +61,35 @@ impl OptimizedKernelEngine {
     ) -> Result<DeviceTensor<T, IxDyn>> {
         let (runner, axes, shape) = (Runner::new(self, ()), axes.into(), input.as_source().shape().to_vec());
         let dy = runner.upstream(dy, &axes.reduce(&shape)?)?;
+        if T::DTYPE.sum() != T::DTYPE && reduction == Reduction::Product {
+            return self.reduce_gradient_in_f32(reduction, input, axes, &self.convert(&tensor(&dy))?);
+        }
         let dy = runner.reshaped(&dy, &axes.keep_dims(true).reduce(&shape)?)?;
         Ok(tensor(&of_reduction(&runner, reduction, (&shape, || runner.input("the input", input)), &dy)?))
+    }
+
+    /// The gradient of a map of 16-bit inputs, computed in `f32` and rounded once.
+    pub(crate) fn map_gradient_in_f32<T: Element>(
+        &self,
+        expression: &Expr,
+        inputs: &Named<'_, T>,
+        name: &str,
+        dy: &dyn Tensor<f32>,
+    ) -> Result<DeviceTensor<T, IxDyn>> {
+        let wide = inputs.iter().map(|(_, input)| self.convert::<T, f32>(*input)).collect::<Result<Vec<_>>>()?;
+        let wide: Vec<_> =
+            inputs.iter().zip(&wide).map(|((name, _), input)| (*name, input as &dyn Tensor<f32>)).collect();
+        self.convert(&self.map_gradient(expression, &wide, name, dy)?)
+    }
+
+    /// The same for a reduction.
+    pub(crate) fn reduce_gradient_in_f32<T: Element>(
+        &self,
+        reduction: Reduction,
+        input: &(impl Tensor<T> + ?Sized),
+        axes: Axes,
+        dy: &dyn Tensor<f32>,
+    ) -> Result<DeviceTensor<T, IxDyn>> {
+        self.convert(&self.reduce_gradient(reduction, &self.convert::<T, f32>(input)?, axes, dy)?)
     }
 }

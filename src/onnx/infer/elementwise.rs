@@ -26,7 +26,7 @@ pub fn apply(step: &Step) -> Option<Result<Fact, String>> {
         "Mod" if step.flag("fmod") => |a, b| Some(a % b),
         // The remainder takes the sign of the divisor.
         "Mod" => |a, b| Some(if a % b * b < 0.0 { a % b + b } else { a % b }),
-        "Mean" | "BitShift" | "BitwiseAnd" | "BitwiseOr" | "BitwiseXor" => |_, _| None,
+        "Mean" | "BitShift" | "BitwiseAnd" | "BitwiseOr" | "BitwiseXor" | "StringConcat" => |_, _| None,
         _ => return None,
     };
     Some(fold(step, None, function))
@@ -92,9 +92,9 @@ pub fn cast(step: &Step, element: ElementType) -> Result<Fact, String> {
 
 pub fn clip(step: &Step) -> Result<Fact, String> {
     let input = step.input(0)?;
-    let bound = |name, position, default| match step.optional(position) {
-        Some(bound) => bound.values.as_ref()?.first().copied(),
-        None => Some(step.node.float(name).map_or(default, f64::from)),
+    let bound = |name, position, default| match step.is_given(position) {
+        true => step.peek(position)?.values.as_ref()?.first().copied(),
+        false => Some(step.node.float(name).map_or(default, f64::from)),
     };
     let (least, most) = (bound("min", 1, f64::NEG_INFINITY), bound("max", 2, f64::INFINITY));
     Ok(input.shaped(input.shape.clone())?.filled(|index| Some(input.at(index)?.max(least?).min(most?))))

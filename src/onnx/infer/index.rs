@@ -115,3 +115,9 @@ pub fn pad(step: &Step) -> Result<Fact, String> {
     }
     input.shaped(shape)
 }
+
+pub fn one_hot(step: &Step) -> Result<Fact, String> {
+    let mut shape = step.input(0)?.shape.clone();
+    shape.insert(super::fact::axis(step.int("axis", -1), shape.len() + 1)?, Size::from(step.scalar(1)? as i64));
+    Fact::new(step.element(2)?, shape)
+}

@@ -2,9 +2,14 @@
 
 use super::fact::{Fact, Size, broadcast, distinct_axes, product};
 use super::step::{Step, counted};
+use crate::onnx::element::ElementType;
 
 pub fn reshape(step: &Step) -> Result<Fact, String> {
-    let (input, wanted) = (step.input(0)?, step.required_list("shape", 1)?);
+    let wanted = step.required_list("shape", 1)?;
+    if step.is_given(0) && step.peek(0).is_none() && wanted.iter().all(|size| *size > 0) {
+        return Fact::new(ElementType::UNDEFINED, wanted);
+    }
+    let input = step.input(0)?;
     let refusal = || format!("{:?} cannot be reshaped to {wanted:?}", input.shape);
     let mut shape = wanted.clone();
     if !step.flag("allowzero") {

@@ -1,17 +1,15 @@
 //! The problem that a node poses.
 
+use super::attention::Attention;
 use super::fact::Size;
 use super::product::Product;
-use super::step::Step;
+use super::recurrent::Recurrent;
+use super::step::{Domain, Step};
 use super::window::{Convolution, Window};
 use crate::dtype::Dtype;
 use crate::onnx::element::ElementType;
-use crate::onnx::model::Node;
 use crate::ops::conv::Geometry;
 use crate::ops::gemm::MAX_SIZE;
-
-/// Operators that multiply much, but pose no problem that can be tuned. The user should hear that they are left out.
-const UNTUNED: [&str; 4] = ["ConvInteger", "ConvTranspose", "Einsum", "MatMulInteger"];
 
 /// Each size is from 1 to `MAX_SIZE`.
 #[derive(Debug, PartialEq)]
@@ -20,34 +18,81 @@ pub enum Problem {
     Convolution(Geometry),
 }
 
-pub fn is_posed_by(node: Node) -> bool {
-    let operator = node.operator();
-    node.domain().is_none() && (matches!(operator, "Conv" | "Gemm" | "MatMul") || UNTUNED.contains(&operator))
+/// A problem, its type and its number of calls, or why it cannot be tuned.
+pub type Posed = Result<(Problem, Dtype, u64), String>;
+
+/// What an operator that multiplies much is made of.
+enum Work {
+    Gemm,
+    Convolution,
+    Attention,
+    Recurrent,
+    /// The user should hear that it is left out.
+    Untuned,
 }
 
-pub fn pose(step: &Step) -> Result<(Problem, Dtype), String> {
-    let problem = match step.node.operator() {
-        "Conv" => convolution(Convolution::of(step)?)?,
-        "Gemm" => product(Product::gemm(step)?)?,
-        "MatMul" => product(Product::matmul(step)?)?,
-        operator => return Err(format!("{operator} is not tuned")),
-    };
-    let dtype = match (step.input(0)?.element, step.input(1)?.element) {
-        (a, b) if a != b => return Err(format!("the inputs are of unlike types, {a} and {b}")),
-        (ElementType::F16, _) => Dtype::F16,
-        (ElementType::BF16, _) => Dtype::Bf16,
-        (ElementType::F32, _) => Dtype::F32,
-        (ElementType::F64, _) => Dtype::F64,
-        (other, _) => return Err(format!("no kernel multiplies {other}")),
-    };
-    Ok((problem, dtype))
+fn work(step: &Step) -> Option<Work> {
+    use Domain::{Blocked, Onnx, Runtime};
+    Some(match step.operator() {
+        (Onnx, "Gemm" | "MatMul" | "MatMulInteger" | "QLinearMatMul")
+        | (Runtime, "FusedGemm" | "FusedMatMul" | "FusedMatMulActivation" | "TransposeMatMul" | "GemmFastGelu")
+        | (Runtime, "DynamicQuantizeMatMul" | "MatMulIntegerToFloat" | "MatMulInteger16" | "QGemm" | "GemmFloat8") => {
+            Work::Gemm
+        }
+        (Onnx | Blocked, "Conv") | (Onnx, "ConvInteger") | (Runtime, "FusedConv") => Work::Convolution,
+        (Onnx | Runtime, "Attention") | (Runtime, "QAttention" | "MultiHeadAttention" | "GroupQueryAttention") => {
+            Work::Attention
+        }
+        (Onnx, "LSTM" | "GRU" | "RNN") => Work::Recurrent,
+        (Onnx | Runtime, "QLinearConv" | "CausalConvWithState" | "LinearAttention")
+        | (Onnx, "ConvTranspose" | "DeformConv" | "Einsum" | "GroupedMatMul")
+        | (Runtime, "MatMulNBits" | "MatMulNBitsMlp" | "MatMulNBitsQkv" | "MatMulBnb4" | "MoE" | "QMoE")
+        | (Runtime, "NhwcConv" | "NhwcFusedConv" | "DynamicQuantizeLSTM") => Work::Untuned,
+        _ => return None,
+    })
 }
 
-fn product(Product { sizes: [m, n, k], transposes, batch, .. }: Product) -> Result<Problem, String> {
+pub fn is_posed_by(step: &Step) -> bool {
+    work(step).is_some()
+}
+
+/// A fused operator poses the problems of the plain nodes that it stands for.
+pub fn pose(step: &Step) -> Vec<Posed> {
+    let gemm = |it: Product, calls: Size| Ok((product(&it)?, dtype(it.elements)?, calls.max(1) as u64));
+    let posed = || match work(step) {
+        None => Ok(Vec::new()),
+        Some(Work::Gemm) => Ok(vec![gemm(Product::of(step)?, 1)]),
+        Some(Work::Convolution) => {
+            let (found, elements) = (convolution(Convolution::of(step)?)?, [step.element(0)?, step.element(1)?]);
+            Ok(vec![Ok((found, dtype(elements)?, 1))])
+        }
+        Some(Work::Attention) => Ok(Attention::of(step)?.products().into_iter().map(|it| gemm(it, 1)).collect()),
+        Some(Work::Recurrent) => Ok(Recurrent::of(step)?.products().map(|(it, calls)| gemm(it, calls)).into()),
+        Some(Work::Untuned) => Err(format!("{} is not tuned", step.node.operator())),
+    };
+    posed().unwrap_or_else(|cause| vec![Err(cause)])
+}
+
+fn dtype(elements: [ElementType; 2]) -> Result<Dtype, String> {
+    match elements {
+        [ElementType::UNDEFINED, known] | [known, ElementType::UNDEFINED] if known != ElementType::UNDEFINED => {
+            dtype([known; 2])
+        }
+        [a, b] if a != b => Err(format!("no kernel multiplies {a} by {b}")),
+        [ElementType::F16, _] => Ok(Dtype::F16),
+        [ElementType::BF16, _] => Ok(Dtype::Bf16),
+        [ElementType::F32, _] => Ok(Dtype::F32),
+        [ElementType::F64, _] => Ok(Dtype::F64),
+        [ElementType::UNDEFINED, _] => Err("the type of its inputs is not known".to_owned()),
+        [other, _] => Err(format!("no kernel multiplies {other}")),
+    }
+}
+
+fn product(&Product { sizes: [m, n, k], transposes, batch, .. }: &Product) -> Result<Problem, String> {
     Ok(Problem::Product { sizes: [size(m)?, size(n)?, size(k)?], transposes, batch: size(batch)? })
 }
 
-fn convolution(Convolution { batch, channels, filters, groups, windows }: Convolution) -> Result<Problem, String> {
+fn convolution(Convolution { batch, channels, filters, groups, windows, .. }: Convolution) -> Result<Problem, String> {
     let [y, x] = match windows[..] {
         [x] => [Window::FLAT, x],
         [y, x] => [y, x],

@@ -40,7 +40,9 @@ fn reduced(step: &Step, input: &Fact, axes: &[usize]) -> Vec<Size> {
 
 pub fn global_pool(step: &Step) -> Result<Fact, String> {
     let input = step.input(0)?;
-    input.shaped(input.shape.iter().enumerate().map(|(axis, &size)| if axis < 2 { size } else { 1 }).collect())
+    let channels = if step.flag("channels_last") { input.rank().saturating_sub(1) } else { 1 };
+    let side = |(axis, &size): (usize, &Size)| if axis == 0 || axis == channels { size } else { 1 };
+    input.shaped(input.shape.iter().enumerate().map(side).collect())
 }
 
 pub fn top_k(step: &Step) -> Result<Vec<Fact>, String> {

@@ -57,7 +57,7 @@ const SHAPES: &[(&str, &str)] = &[
 
 /// The last node's output, or why it is not known.
 fn outcome(script: &str) -> Result<String, String> {
-    let (file, mut take) = (script::model(script), |_, _| Ok(()));
+    let (file, mut take) = (script::model(script), |_, _, _| Ok(()));
     let model = Model::parse(&file)?;
     let inference = Inference::run(&model, &[], &mut take)?;
     Ok(match &inference.tensors[model.graph.outputs().next().unwrap().name()] {

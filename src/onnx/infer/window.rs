@@ -3,7 +3,7 @@
 use num_integer::Integer;
 
 use super::fact::{Fact, Size, distinct_axes};
-use super::step::{Step, counted};
+use super::step::{Domain, Step, counted};
 use crate::error::quoted;
 use crate::onnx::element::ElementType;
 
@@ -26,7 +26,7 @@ impl Window {
     pub const FLAT: Self = Self { input: 1, filter: 1, stride: 1, dilation: 1, padding: [0; 2] };
 
     fn all(step: &Step, filter: &[Size]) -> Result<Vec<Self>, String> {
-        let (shape, axes) = (&step.input(0)?.shape, filter.len());
+        let (shape, axes) = (channels_first(step, 0)?, filter.len());
         if axes == 0 || shape.len() != axes + 2 || !filter.iter().all(|size| (1..=MAX_SETTING).contains(size)) {
             return Err(format!("a filter of {filter:?} does not suit an input of {shape:?}"));
         }
@@ -74,14 +74,33 @@ fn settings(step: &Step, name: &str, count: usize, least: Size) -> Result<Vec<Si
     counted(name, list, count)
 }
 
-fn image(element: ElementType, outer: &[Size], windows: &[Window], overhangs: bool) -> Result<Fact, String> {
-    let sides = windows.iter().map(|window| window.positions(overhangs));
-    Fact::new(element, outer.iter().copied().map(Ok).chain(sides).collect::<Result<_, _>>()?)
+/// Some of ONNX Runtime's operators take and give NHWC.
+fn is_channels_last(step: &Step) -> bool {
+    step.node.operator().starts_with("Nhwc") || step.flag("channels_last")
+}
+
+/// The shape of the images, or of the filters of an operator that is named for NHWC, with the channels second.
+fn channels_first(step: &Step, position: usize) -> Result<Vec<Size>, String> {
+    let mut shape = step.input(position)?.shape.clone();
+    if shape.len() > 2 && if position == 0 { is_channels_last(step) } else { step.node.operator() == "NhwcConv" } {
+        shape[1..].rotate_right(1);
+    }
+    Ok(shape)
+}
+
+/// The shape of the output. `outer` are its batch and its channels.
+fn image(step: &Step, outer: &[Size], windows: &[Window]) -> Result<Vec<Size>, String> {
+    let sides = windows.iter().map(|window| window.positions(step.flag("ceil_mode")));
+    let mut shape: Vec<Size> = outer.iter().copied().map(Ok).chain(sides).collect::<Result<_, _>>()?;
+    if is_channels_last(step) {
+        shape[1..].rotate_left(1);
+    }
+    Ok(shape)
 }
 
 pub fn pool(step: &Step) -> Result<Fact, String> {
     let (input, windows) = (step.input(0)?, Window::all(step, &step.ints("kernel_shape")?.unwrap_or_default())?);
-    image(input.element, &input.shape[..2], &windows, step.flag("ceil_mode"))
+    input.shaped(image(step, &channels_first(step, 0)?[..2], &windows)?)
 }
 
 pub struct Convolution {
@@ -90,26 +109,33 @@ pub struct Convolution {
     pub filters: Size,
     pub groups: Size,
     pub windows: Vec<Window>,
+    output: Vec<Size>,
 }
 
 impl Convolution {
     pub fn of(step: &Step) -> Result<Self, String> {
-        let (input, weights, windows) = (&step.input(0)?.shape, &step.input(1)?.shape, filter_windows(step)?);
-        let groups = step.int("group", 1);
+        let weights = channels_first(step, if step.node.operator() == "QLinearConv" { 3 } else { 1 })?;
+        let (mut input, windows, groups) =
+            (channels_first(step, 0)?, filter_windows(step, &weights)?, step.int("group", 1));
+        // Channels in blocks are padded to a size that only the filters show.
+        if step.operator().0 == Domain::Blocked {
+            input[1] = input[1].max(weights[1] * groups);
+        }
         if groups < 1 || weights[1] * groups != input[1] || weights[0] % groups != 0 {
             return Err(format!("filters of {weights:?} with group={groups} do not suit an input of {input:?}"));
         }
-        Ok(Self { batch: input[0], channels: input[1], filters: weights[0], groups, windows })
+        let output = image(step, &[input[0], weights[0]], &windows)?;
+        Ok(Self { batch: input[0], channels: input[1], filters: weights[0], groups, windows, output })
     }
 
-    pub fn output(&self, element: ElementType) -> Result<Fact, String> {
-        image(element, &[self.batch, self.filters], &self.windows, false)
+    pub fn output(self, element: ElementType) -> Result<Fact, String> {
+        Fact::new(element, self.output)
     }
 }
 
 /// Once it succeeds, both the input and the weights are known to have at least three axes.
-fn filter_windows(step: &Step) -> Result<Vec<Window>, String> {
-    let filter = step.input(1)?.shape.get(2..).unwrap_or_default();
+fn filter_windows(step: &Step, weights: &[Size]) -> Result<Vec<Window>, String> {
+    let filter = weights.get(2..).unwrap_or_default();
     match step.ints("kernel_shape")? {
         Some(stated) if stated != filter => Err(format!("kernel_shape is {stated:?}, but the filters are {filter:?}")),
         _ => Window::all(step, filter),
@@ -117,7 +143,8 @@ fn filter_windows(step: &Step) -> Result<Vec<Window>, String> {
 }
 
 pub fn conv_transpose(step: &Step) -> Result<Fact, String> {
-    let (input, weights, windows) = (step.input(0)?, &step.input(1)?.shape, filter_windows(step)?);
+    let (input, weights) = (step.input(0)?, &step.input(1)?.shape);
+    let windows = filter_windows(step, weights)?;
     if input.shape[1] != weights[0] {
         return Err(format!("filters of {weights:?} do not suit an input of {:?}", input.shape));
     }

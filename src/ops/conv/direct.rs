@@ -47,7 +47,7 @@ pub fn plan(conv: &Conv, config: &Config, device: &Description) -> Result<Plan, 
         (side(0, rows).saturating_mul(side(1, columns)), own_filters * rows * columns * geometry.areas()[0]);
     require(patch <= MAX_PATCH, || format!("a work-item would hold {patch} pixels"))?;
     require(unrolled <= MAX_UNROLLED, || format!("it would unroll {unrolled} multiply-adds"))?;
-    let is_too_deep = device.is_llvmpipe() && (channels + 1) * (patch + unrolled) > LLVMPIPE_WORK;
+    let is_too_deep = device.limits_loops() && (channels + 1) * (patch + unrolled) > LLVMPIPE_WORK;
     require(!is_too_deep, || format!("llvmpipe cannot sum {channels} channels with it"))?;
 
     let blocks = [output[1].div_ceil(columns), output[0].div_ceil(rows), filters.div_ceil(own_filters), groups];

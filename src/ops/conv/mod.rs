@@ -18,6 +18,7 @@ pub use winograd::transform_filters;
 
 use super::fusion::{Fusion, SIDES, Spread};
 use super::gemm::{self, Math};
+use super::group::round_up;
 use super::problem::{Borrow, Problem, check_work_items, require};
 use super::{Op, Operand, SelfTest};
 use crate::config::{Config, Family};
@@ -173,6 +174,13 @@ impl Problem for Conv {
 
     fn borrower<'a>(&'a self, device: &'a Description) -> Borrow<'a> {
         selection::borrower(self, device)
+    }
+
+    /// The channels are a model's own, and only the batch and the images vary from call to call.
+    fn rounded(&self) -> Op {
+        let Geometry { batch, input, .. } = self.geometry;
+        let geometry = Geometry { batch: round_up(batch), input: input.map(round_up), ..self.geometry };
+        Op::Conv(Self { geometry, is_aligned: false, ..self.clone() })
     }
 
     fn precision(&self) -> Precision {

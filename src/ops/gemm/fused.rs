@@ -116,6 +116,10 @@ impl Problem for Fused {
         self.gemm.borrower(device)
     }
 
+    fn rounded(&self) -> Op {
+        Op::Fused(Self { gemm: self.gemm.with_rounded_sizes(), ..self.clone() })
+    }
+
     fn precision(&self) -> Precision {
         self.gemm.precision()
     }

@@ -28,6 +28,7 @@ pub use text::parse_size;
 use windows::Windows;
 
 use super::fusion::{Sides, Spread};
+use super::group::round_up;
 use super::problem::require;
 use crate::device::Description;
 use crate::dtype::Dtype;
@@ -135,28 +136,46 @@ impl Gemm {
 
     /// The problem for operands with no gaps. A transposed input is stored by columns, and all else by rows.
     pub fn dense(sizes: [usize; 3], transposes: [bool; 2], batch: usize, math: Math) -> Self {
-        Self::pitched(sizes, transposes, batch, [None; 3], math)
+        Self::pitched(sizes, transposes, batch, Default::default(), math)
     }
 
     /// The same, with the leading dimensions of BLAS where they are given.
+    ///
+    /// `item_strides` are the steps between the matrices of a batch. It is the problem that such a call would pose.
     pub fn pitched(
         [m, n, k]: [usize; 3],
         [trans_a, trans_b]: [bool; 2],
         batch: usize,
-        [lda, ldb, ldc]: [Option<usize>; 3],
+        (leading, item_strides): ([Option<usize>; 3], [Option<usize>; 3]),
         math: Math,
     ) -> Self {
-        let layout = |[rows, columns]: [usize; 2], transposed: bool, leading: Option<usize>| match transposed {
-            true => Layout::pitched(batch, [columns, rows], leading.unwrap_or(rows)).t(),
-            false => Layout::pitched(batch, [rows, columns], leading.unwrap_or(columns)),
+        let layout = |at: usize, [rows, columns]: [usize; 2], transposed: bool| {
+            let packed = match transposed {
+                true => Layout::pitched(batch, [columns, rows], leading[at].unwrap_or(rows)).t(),
+                false => Layout::pitched(batch, [rows, columns], leading[at].unwrap_or(columns)),
+            };
+            let item_stride = item_strides[at].filter(|_| batch > 1).and_then(|stride| stride.try_into().ok());
+            Layout { item_stride: item_stride.unwrap_or(packed.item_stride), ..packed }
         };
-        Self::of([layout([m, k], trans_a, lda), layout([k, n], trans_b, ldb), layout([m, n], false, ldc)], math)
+        let mut layouts = [layout(0, [m, k], trans_a), layout(1, [k, n], trans_b), layout(2, [m, n], false)];
+        if layouts[1].item_stride == 0 { pose(&mut layouts, math).0 } else { Self::of(layouts, math) }
     }
 
     /// The same in buffers that start anywhere.
     pub fn unaligned(self) -> Self {
         let [a, b] = [self.a, self.b].map(|input| Access { alignment: 1, ..input });
         Self { a, b, c_alignment: 1, ..self }
+    }
+
+    /// Its [group](super::Group). Where the operands are so small that the launch takes most of the time, the sizes from 2
+    /// to 16 count as one.
+    fn with_rounded_sizes(self) -> Self {
+        const FEW_ELEMENTS: f64 = (1 << 18) as f64;
+        let sizes = [self.m, self.n, self.k, self.batch].map(round_up);
+        let coarse = sizes.map(|size| if size > 1 { size.max(16) } else { size });
+        let [m, n, k, batch] = coarse.map(|size| size as f64);
+        let [m, n, k, batch] = if ((m + n) * k + m * n) * batch <= FEW_ELEMENTS { coarse } else { sizes };
+        Self { m, n, k, batch, ..self.unaligned() }
     }
 
     /// The same with a store that finishes its results, if there are `sides`.

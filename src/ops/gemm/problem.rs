@@ -64,6 +64,10 @@ impl Problem for Gemm {
         })
     }
 
+    fn rounded(&self) -> Op {
+        Op::Gemm(self.with_rounded_sizes())
+    }
+
     fn precision(&self) -> Precision {
         self.math.precision
     }

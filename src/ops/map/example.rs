@@ -10,7 +10,7 @@ use crate::ops::{Answer, Data, Example, Pattern, stream};
 use crate::value::Plain;
 
 impl Map {
-    /// The answer is as exact as OpenCL promises for each step. `T` and `U` are both its type.
+    /// The answer is as exact as OpenCL promises for each step. `T` and `U` are its types.
     pub fn example<T: Plain, U: Plain>(&self, data: Data) -> Example<T, U> {
         let (periods, mut rng) = (stream::periods(&self.shape), SmallRng::seed_from_u64(data as u64));
         let mut part = || match data {
@@ -26,6 +26,10 @@ impl Map {
         let tiles: Vec<ArrayD<T>> = self.inputs().iter().map(&mut tile).collect();
         let answer = ArrayD::from_shape_fn(&periods[..], |index| {
             let input = |number: usize| tiles[number][&self.lies[number].arrange(index.slice())[..]].to_exact();
+            if self.output != self.dtype {
+                // The host's rounding to 16 bits overlooks the last bits of an `f32` that is next to a tie.
+                return stream::rounded::<U>(input(0).re, input(0).re.abs() * 2e-6);
+            }
             if self.is_copy() {
                 return Answer { value: input(0), tolerance: 0.0 };
             }

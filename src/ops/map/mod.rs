@@ -9,6 +9,7 @@ mod text;
 
 use lie::{Fit, Lie};
 
+use super::group::round_up;
 use super::problem::{Borrow, Problem, require};
 use super::stream::{self, MAX_RANK};
 use super::{Op, Operand};
@@ -34,6 +35,8 @@ pub struct Map {
     /// Its variables are the first of [`INPUTS`], in that order.
     expression: Expr,
     dtype: Dtype,
+    /// The type of the output. Only a [conversion](Self::conversion) changes it.
+    output: Dtype,
     shape: Vec<usize>,
     /// The inputs, and then the output.
     lies: Vec<Lie>,
@@ -49,6 +52,15 @@ impl Map {
         Ok((Self::new(expression, dtype, views[0].shape.clone(), lies)?, strides))
     }
 
+    /// A copy of contiguous elements from a 16-bit type to `f32`, or back.
+    pub fn conversion(dtypes: [Dtype; 2], elements: usize) -> Result<Self, String> {
+        let [dtype, output] = dtypes;
+        let is_known = dtype != output && dtypes.contains(&Dtype::F32) && dtype.sum() == output.sum();
+        require(is_known, || format!("it converts between f32 and f16 or bf16, not from {dtype} to {output}"))?;
+        let lies = vec![Lie { axes: vec![0], fit: Fit::Flat }; 2];
+        Ok(Self { output, ..Self::new(&Expr::variable(INPUTS[0]), dtype, vec![elements], lies)? })
+    }
+
     fn new(expression: &Expr, dtype: Dtype, shape: Vec<usize>, lies: Vec<Lie>) -> Result<Self, String> {
         let (variables, rank) = (expression.variables(), shape.len());
         require(variables.len() <= INPUTS.len(), || {
@@ -57,7 +69,7 @@ impl Map {
         require(rank <= MAX_RANK, || format!("a map takes at most {MAX_RANK} separate axes, and this has {rank}"))?;
         require(view::elements(&shape) <= MAX_ELEMENTS as u128, || format!("it has over {MAX_ELEMENTS} elements"))?;
         let numbered = |name: &str| variables.iter().position(|&own| own == name).map(|at| Expr::variable(INPUTS[at]));
-        let map = Self { expression: expression.substitute_all(numbered), dtype, shape, lies };
+        let map = Self { expression: expression.substitute_all(numbered), dtype, output: dtype, shape, lies };
         require(map.is_copy() || !(dtype.is_whole() || dtype.is_complex()), || {
             format!("an expression takes f32, f64, f16 or bf16, not {dtype}")
         })?;
@@ -87,9 +99,16 @@ impl Map {
     }
 
     fn distance(&self, other: &Self) -> f64 {
+        if stream::is_launch_bound(self.flops()) && self.rounded() == other.rounded() {
+            return stream::distance(self.elements(), other.elements()).min(1.0);
+        }
         let has_loose = |map: &Self| map.lies.iter().any(|lie| lie.fit == Fit::Loose && lie.has(map.shape.len() - 1));
         let differences = [
-            (self.dtype.size() != other.dtype.size() || has_loose(self) != has_loose(other), f64::INFINITY),
+            (
+                self.dtypes().map(Dtype::size) != other.dtypes().map(Dtype::size)
+                    || has_loose(self) != has_loose(other),
+                f64::INFINITY,
+            ),
             (self.lies != other.lies, 1.0),
             (self.expression != other.expression, 0.5),
         ];
@@ -104,7 +123,7 @@ impl Problem for Map {
     }
 
     fn dtypes(&self) -> [Dtype; 2] {
-        [self.dtype; 2]
+        [self.dtype, self.output]
     }
 
     /// One for each element, whatever the expression.
@@ -113,8 +132,11 @@ impl Problem for Map {
     }
 
     fn operands(&self) -> Vec<Operand> {
-        let names = INPUTS[..self.inputs().len()].iter().chain(&["y"]);
-        names.zip(&self.lies).map(|(name, lie)| Operand::dense(name, self.dtype, &lie.arrange(&self.shape))).collect()
+        let names = INPUTS[..self.inputs().len()].iter().map(|name| (*name, self.dtype)).chain([("y", self.output)]);
+        names
+            .zip(&self.lies)
+            .map(|((name, dtype), lie)| Operand::dense(name, dtype, &lie.arrange(&self.shape)))
+            .collect()
     }
 
     fn strides(&self) -> Vec<i64> {
@@ -138,5 +160,14 @@ impl Problem for Map {
             Op::Map(other) => stream::loan(winner, self.distance(other)),
             _ => None,
         })
+    }
+
+    fn rounded(&self) -> Op {
+        let mut map = Self { shape: self.shape.iter().copied().map(round_up).collect(), ..self.clone() };
+        if stream::is_launch_bound(self.flops()) {
+            map.shape.fill(0);
+            map.lies.iter_mut().for_each(|lie| lie.fit = Fit::Loose);
+        }
+        Op::Map(map)
     }
 }

@@ -1,9 +1,10 @@
-//! The family `packs`, which is `kernels/stream/map.cl`.
+//! The family `packs`, which is `kernels/stream/map.cl`, or `convert.cl` for a change of type.
 
 use super::{Fit, INPUTS, Lie, Map};
 use crate::config::{Config, Family, knobs};
 use crate::device::Description;
-use crate::ops::dialect::part;
+use crate::dtype::Dtype;
+use crate::ops::dialect::{self, part};
 use crate::ops::problem::require;
 use crate::ops::stream::{self, LLVMPIPE_PASSES, MAX_WIDTH};
 use crate::plan::{Arg, Launch, Plan, Source, constants};
@@ -70,7 +71,9 @@ fn fitted(map: &Map, config: &Config, device: &Description) -> Result<Knobs, Str
     stream::check_group(knobs.group, device)?;
     require(knobs.width * knobs.unroll * size <= MAX_HELD, || format!("its packs take over {MAX_HELD} bytes"))?;
     let loop_passes = knobs.passes * knobs.unroll * knobs.width * (map.lies.len() * (map.shape.len() + 2)) as u32;
-    require(!device.is_llvmpipe() || loop_passes <= LLVMPIPE_PASSES, || "llvmpipe would abandon its loops".to_owned())?;
+    require(!device.limits_loops() || loop_passes <= LLVMPIPE_PASSES, || {
+        "llvmpipe would abandon its loops".to_owned()
+    })?;
     Ok(knobs)
 }
 
@@ -92,6 +95,11 @@ fn assemble(map: &Map, knobs: Knobs, device: &Description) -> Plan {
 }
 
 fn source(map: &Map, knobs: Knobs, device: &Description) -> Source {
+    if map.output != map.dtype {
+        let (narrow, widens) = if map.output == Dtype::F32 { (map.dtype, 1) } else { (map.output, 0) };
+        let macros = [("GROUP", knobs.group), ("IN_FLIGHT", knobs.width * knobs.unroll), ("WIDENS", widens)];
+        return dialect::program(narrow, device, constants("", macros), &[part!("stream/convert.cl")]);
+    }
     let (rank, inputs, whole_rows) = (map.shape.len(), map.inputs().len(), has_whole_rows(map, knobs));
     let walk = |lie: &Lie| match lie.fit {
         Fit::Flat => "FLAT",

@@ -43,6 +43,8 @@ fn mistakes_in_a_text_are_named() {
         ("map 4x4 a out=j", "every axis"),
         ("map 4x5 a in=ij:rows", "16 bytes"),
         ("map 4 a+1 dtype=i32", "not i32"),
+        ("map 4 a+1 to=f16", "only a contiguous copy"),
+        ("map 4 a to=f64", "not from f32 to f64"),
         ("map 65536x65536 a", "elements"),
         ("map 4 a+b+c+d+e+f+g+h+i+j+k", "at most 10 inputs"),
     ];
@@ -55,7 +57,13 @@ fn mistakes_in_a_text_are_named() {
 #[test]
 fn a_miniature_has_the_program_of_its_problem() {
     let device = samples::polaris();
-    for text in ["map 1 a", "map 4096 a", "map 9x12 a+b in=ij/j", "map 9x7x64 a+b in=j/kji dtype=f16 out=ijk:rows"] {
+    for text in [
+        "map 1 a",
+        "map 4096 a",
+        "map 99 a to=f16",
+        "map 9x12 a+b in=ij/j",
+        "map 9x7x64 a+b in=j/kji dtype=f16 out=ijk:rows",
+    ] {
         let op: Op = text.parse().unwrap();
         for config in op.presets().map(|(_, config)| config).chain(op.defaults(&device)) {
             assert_eq!(op.miniature(&config, &device).unwrap().1.source, op.plan(&config, &device).unwrap().source);

@@ -1,7 +1,8 @@
 //! A map as text, such as `map 512x768 relu(x0+x1) in=ij/j dtype=f16`, with all that is default left out.
 //!
 //! The axes are `i`, `j`, `k` and so on. `in` lists those of each input in the order of its memory, or `-` for none,
-//! and `out` those of the output. `:rows` or `:loose` follows where gaps or an offset make the [`Fit`] worse.
+//! and `out` those of the output. `:rows` or `:loose` follows where gaps or an offset make the [`Fit`] worse. `to` is
+//! the type of a conversion's output.
 
 use std::fmt;
 
@@ -29,6 +30,9 @@ impl fmt::Display for Map {
         if self.dtype != Dtype::default() {
             write!(f, " dtype={}", self.dtype)?;
         }
+        if self.output != self.dtype {
+            write!(f, " to={}", self.output)?;
+        }
         Ok(())
     }
 }
@@ -45,13 +49,14 @@ impl Map {
 
     fn from_fields(shape: &str, expression: &Expr, settings: &[&str], mut dtype: Dtype) -> Result<Self, String> {
         let (mut shape, count) = (parse_shape(shape)?, expression.variables().len());
-        let (mut inputs, mut output) = (None, None);
+        let (mut inputs, mut output, mut to) = (None, None, None);
         for setting in settings {
             match setting.split_once('=').unwrap_or_default() {
                 ("in", value) => inputs = Some(value),
                 ("out", value) => output = Some(value),
                 ("dtype", value) => dtype = parse_dtype(value)?,
-                _ => return Err(format!("{setting:?} is not one of in, out and dtype")),
+                ("to", value) => to = Some(parse_dtype(value)?),
+                _ => return Err(format!("{setting:?} is not one of in, out, dtype and to")),
             }
         }
         if inputs.or(output).is_none() {
@@ -61,6 +66,10 @@ impl Map {
         require(shape.len() == 1 || !shape.contains(&1), || "leave out its axes of length 1".to_owned())?;
         let flat = Lie { axes: (0..shape.len()).collect(), fit: Fit::Flat };
         let mut map = Self::new(expression, dtype, shape, vec![flat.clone(); count + 1])?;
+        if let Some(to) = to {
+            require(map.is_copy() && inputs.or(output).is_none(), || "only a contiguous copy takes to".to_owned())?;
+            return Self::conversion([dtype, to], map.elements());
+        }
         if let Some(words) = inputs.map(|text| text.split('/').collect::<Vec<_>>()) {
             require(words.len() == count, || {
                 format!("in lists {} inputs, but the expression has {count}", words.len())

@@ -10,6 +10,7 @@ mod tree;
 
 pub use reduction::Reduction;
 
+use super::group::round_up;
 use super::problem::{Borrow, Problem, require};
 use super::stream::{self, MAX_RANK};
 use super::{Op, Operand};
@@ -84,14 +85,19 @@ impl Reduce {
         self.shape[self.shape.len() - 1]
     }
 
+    /// The widest aligned load along the last axis, in elements.
+    fn alignment(&self) -> usize {
+        num_integer::gcd(self.last_length(), self.dtype.widest_load() as usize)
+    }
+
     fn distance(&self, other: &Self) -> f64 {
-        let kind = |reduce: &Self| {
-            let load = reduce.dtype.widest_load() as usize;
-            (reduce.is_along, load, num_integer::gcd(reduce.last_length(), load))
-        };
+        let kind = |reduce: &Self| (reduce.is_along, reduce.dtype.widest_load(), reduce.alignment());
         let sizes = stream::distance(self.outputs(), other.outputs()) + stream::distance(self.terms(), other.terms());
         let unlike =
             f64::from(self.shape.len() != other.shape.len()) + f64::from(self.reduction != other.reduction) / 4.0;
+        if stream::is_launch_bound(self.flops()) && self.rounded() == other.rounded() {
+            return sizes.min(1.0);
+        }
         if kind(self) == kind(other) { sizes + unlike } else { f64::INFINITY }
     }
 }
@@ -133,5 +139,14 @@ impl Problem for Reduce {
             Op::Reduce(other) => stream::loan(winner, self.distance(other)),
             _ => None,
         })
+    }
+
+    /// The alignment decides the kernel's loads, so it is kept as one more size.
+    fn rounded(&self) -> Op {
+        let mut shape: Vec<usize> = self.shape.iter().copied().map(round_up).chain([self.alignment()]).collect();
+        if stream::is_launch_bound(self.flops()) {
+            shape.fill(0);
+        }
+        Op::Reduce(Self { shape, ..*self })
     }
 }

@@ -120,7 +120,7 @@ fn sums_bytes(reduce: &Reduce, knobs: Knobs) -> usize {
 
 fn sharing(knobs: Knobs, device: &Description) -> Sharing {
     let passes_for_a_term = knobs.span * (knobs.width + MAX_RANK as u32 + 4);
-    let most_chain = if device.is_llvmpipe() { (LLVMPIPE_PASSES / passes_for_a_term) as usize } else { MAX_CHAIN };
+    let most_chain = if device.limits_loops() { (LLVMPIPE_PASSES / passes_for_a_term) as usize } else { MAX_CHAIN };
     Sharing {
         group: knobs.group as usize,
         team: knobs.team as usize,

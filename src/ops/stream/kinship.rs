@@ -13,3 +13,8 @@ pub fn distance(one: usize, other: usize) -> f64 {
     let doublings = |size: usize| (size.min(1 << 24) as f64).log2();
     (doublings(one) - doublings(other)).abs() / 2.0
 }
+
+/// With so few elements, the launch takes most of the time, whatever the sizes and the alignment.
+pub fn is_launch_bound(elements: f64) -> bool {
+    elements <= f64::from(1 << 14)
+}

@@ -5,7 +5,7 @@ mod kinship;
 mod source;
 
 pub use example::{periods, rounded, unwritten};
-pub use kinship::{distance, loan};
+pub use kinship::{distance, is_launch_bound, loan};
 pub use source::{source, vector};
 
 use super::problem::require;

@@ -84,7 +84,13 @@ impl Contest<'_, '_> {
     pub(super) fn add_proposals(&mut self, batch: &mut Batch) {
         // A batch that would end long after the share would take its time from the other problems.
         let has_time = self.budget.now() + self.build_time() / 2.0 < self.share.end() - self.reserve();
-        let Some(strategy) = self.sweep.options.strategy.filter(|_| has_time && batch.has_room()) else { return };
+        if has_time && batch.has_room() {
+            self.propose(batch);
+        }
+    }
+
+    pub(super) fn propose(&mut self, batch: &mut Batch) {
+        let Some(strategy) = self.sweep.options.strategy else { return };
         // If every start has failed, the fault is not one of knobs.
         let Some(families) = self.history.leaders().first().map(|(leader, _)| [leader.family()]) else { return };
         let (op, device, tried) = (self.op, self.sweep.device, self.history.results());

@@ -4,9 +4,9 @@ use super::{Contest, HOPELESS, LEAST_ALLOWANCE, is_timeout};
 use crate::config::Config;
 use crate::db::{Failure, Measurement, Stage};
 use crate::error::{Error, Result};
+use crate::logging::warn_once;
 use crate::tune::starts::distinct;
 use crate::tune::verdict;
-use crate::warning::warn_once;
 
 /// The leaders that reach the final round, besides the present winner and the default.
 const FINALISTS: usize = 4;

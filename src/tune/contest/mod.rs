@@ -3,11 +3,14 @@
 mod batch;
 mod explore;
 mod final_round;
+mod real_search;
 mod standing;
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+#[cfg(feature = "cli")]
+pub use standing::Gap;
 pub use standing::Standing;
 
 use super::budget::{Budget, Share};
@@ -18,9 +21,9 @@ use super::sweep::{Progress, Sweep};
 use crate::config::Config;
 use crate::db::{Failure, Fault, Outcome, Stage, Trial};
 use crate::error::{Error, Result};
+use crate::logging::warn_once;
 use crate::ops::Op;
 use crate::plan::Plan;
-use crate::warning::warn_once;
 
 /// A config that takes this many times as long as the best is not sampled further.
 const HOPELESS: f64 = 1.3;
@@ -45,6 +48,7 @@ pub struct Contest<'a, 's> {
     planned: HashSet<Plan>,
     trials: usize,
     failures: usize,
+    has_lost_its_workers: bool,
 }
 
 impl<'a, 's> Contest<'a, 's> {
@@ -66,7 +70,18 @@ impl<'a, 's> Contest<'a, 's> {
             }
         }
         let planned = HashSet::new();
-        let mut contest = Self { sweep, budget, op, share, starts, history, planned, trials: 0, failures: 0 };
+        let mut contest = Self {
+            sweep,
+            budget,
+            op,
+            share,
+            starts,
+            history,
+            planned,
+            trials: 0,
+            failures: 0,
+            has_lost_its_workers: false,
+        };
         let retries = contest.history.trials().filter(|trial| contest.deserves_another_try(trial));
         let retries: Vec<Trial> = retries.cloned().collect();
         contest.history.retain(|trial| !retries.contains(trial));
@@ -75,16 +90,36 @@ impl<'a, 's> Contest<'a, 's> {
     }
 
     pub fn decide(mut self) -> Result<Standing> {
+        self.explore_and_keep_results()?;
+        self.conclude()
+    }
+
+    fn explore_and_keep_results(&mut self) -> Result<()> {
         self.report();
         match self.explore() {
             // What has been measured still deserves its final round.
             Err(Error::Environment(cause)) if self.history.best_seconds().is_some() => {
                 warn_once(&cause, format!("the search of {} ended early: {cause}", self.op));
+                self.has_lost_its_workers = true;
+                Ok(())
             }
-            other => other?,
+            other => other,
         }
-        let winner = self.final_round()?;
-        winner.and_then(|config| self.standing(config)).ok_or_else(|| self.no_winner())
+    }
+
+    fn conclude(&mut self) -> Result<Standing> {
+        let gap = match (self.has_reached_max_configs(), self.has_lost_its_workers) {
+            (true, _) => standing::Gap::MaxConfigs,
+            (false, true) => standing::Gap::EndedEarly,
+            (false, false) => standing::Gap::OutOfTime,
+        };
+        let (is_searched, winner) = (self.is_searched(), self.final_round()?);
+        let standing =
+            winner.and_then(|config| self.standing(config, is_searched, gap)).ok_or_else(|| self.no_winner())?;
+        if is_searched {
+            self.sweep.run.record_search(self.op)?;
+        }
+        Ok(standing)
     }
 
     fn deserves_another_try(&self, trial: &Trial) -> bool {

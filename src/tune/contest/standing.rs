@@ -18,16 +18,31 @@ pub struct Standing {
     pub error: f64,
     /// The default's GFLOPS, if it passed.
     pub default_gflops: Option<f64>,
-    /// The presets that fit, if they were to be measured. Each has its GFLOPS or fault unless time ran out first.
-    pub presets: Vec<(&'static str, Option<Result<f64, Fault>>)>,
+    /// The presets that fit, if they were to be measured. Each has its GFLOPS, or the reason that it has none.
+    pub presets: Vec<(&'static str, Result<f64, Gap>)>,
+    /// Whether it has had a real search, and so has left the list of wanted problems.
+    pub is_searched: bool,
     /// The trials that this run has stored.
     pub trials: usize,
     /// How many of those failed, other than by being too slow to run.
     pub failures: usize,
 }
 
+/// Why a preset has no speed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gap {
+    /// Its trial failed.
+    Failed(Fault),
+    /// The problem's share of the budget ended before its turn.
+    OutOfTime,
+    /// The search had tried as many configs as the user allows.
+    MaxConfigs,
+    /// The search ended with an error, of which a warning has told.
+    EndedEarly,
+}
+
 impl Contest<'_, '_> {
-    pub(super) fn standing(&self, config: Config) -> Option<Standing> {
+    pub(super) fn standing(&self, config: Config, is_searched: bool, gap: Gap) -> Option<Standing> {
         let measurement = self.history.measurement(&config)?;
         let speed = |config: &Config| self.history.seconds(config).map(|seconds| self.gflops(seconds));
         let fault = |config: &Config| Some(self.history.get(config)?.outcome.as_ref().err()?.fault);
@@ -37,7 +52,10 @@ impl Contest<'_, '_> {
             speed: Speed::of(self.op.flops(), &measurement.samples),
             error: measurement.error,
             default_gflops: self.starts.default.as_ref().and_then(speed),
-            presets: fitting.map(|(name, preset)| (name, speed(&preset).map(Ok).or(fault(&preset).map(Err)))).collect(),
+            presets: fitting
+                .map(|(name, preset)| (name, speed(&preset).ok_or(fault(&preset).map_or(gap, Gap::Failed))))
+                .collect(),
+            is_searched,
             trials: self.trials,
             failures: self.failures,
             config,

@@ -11,8 +11,8 @@ use crate::config::Config;
 use crate::db::Failure;
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::tune::peak;
 use crate::tune::station::{Planner, Station};
+use crate::tune::{costs, peak};
 use crate::{settings, verify};
 
 /// Answers a sweep's requests on standard input, and ends the process when that closes.
@@ -56,6 +56,7 @@ fn answer(context: &Context, station: &mut Station<'_>, request: Request) {
         }
         Request::BuildProbe(unit) => reply(peak::build(context, unit).map(drop)),
         Request::Peak(unit) => reply(peak::measure(context, unit)),
+        Request::Costs => reply(costs::measure(context)),
         Request::Clocks => reply(peak::compare_clocks(context)),
     }
 }

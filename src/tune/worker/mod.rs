@@ -14,10 +14,12 @@ use serde::de::DeserializeOwned;
 use super::budget::MORE_TIME;
 use super::{Bench, Clocks, Effort};
 use crate::config::Config;
+use crate::costs::Costs;
 use crate::db::{Failure, Fault, Outcome};
 use crate::device::{Description, DeviceKind};
 use crate::error::{Error, Result};
 use crate::ops::{Op, Unit};
+use crate::os::threads::cores;
 use process::Process;
 use protocol::Request;
 
@@ -81,12 +83,23 @@ impl<'a> Workers<'a> {
     /// The peak of a unit, in billions a second.
     pub fn peak(&mut self, unit: Unit, limit: Duration) -> Result<f64> {
         let began = Instant::now();
-        // On a CPU, a probe's buffer is the timer's own memory, and a compiler would add two thirds as much again.
+        self.build_probe(unit, limit);
+        self.probe(&Request::Peak(unit), limit.saturating_sub(began.elapsed()))
+    }
+
+    /// The speeds of the host and of the transfers.
+    pub fn costs(&mut self, limit: Duration) -> Result<Costs> {
+        let began = Instant::now();
+        self.build_probe(Unit::F32, limit);
+        self.probe(&Request::Costs, limit.saturating_sub(began.elapsed()))
+    }
+
+    /// On a CPU, a probe's buffer is the timer's own memory, and a compiler would add two thirds as much again.
+    fn build_probe(&mut self, unit: Unit, limit: Duration) {
         if self.launcher.device.kind == DeviceKind::Cpu {
             // If this fails, the timer tries too, and says why.
             let _ = self.builders[0].run::<()>(self.launcher, None, &Request::BuildProbe(unit), limit);
         }
-        self.probe(&Request::Peak(unit), limit.saturating_sub(began.elapsed()))
     }
 
     /// Times a launch by its event and by the host.
@@ -105,10 +118,6 @@ impl<'a> Workers<'a> {
             |Failure { detail, .. }| Error::Environment(detail.lines().next().unwrap_or_default().to_owned());
         self.timer.run(self.launcher, None, request, limit)?.map_err(first_line)
     }
-}
-
-fn cores() -> usize {
-    thread::available_parallelism().map_or(1, usize::from)
 }
 
 impl Bench for Workers<'_> {

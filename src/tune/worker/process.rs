@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::protocol::{REPLY, Request};
 use crate::db::{Failure, Fault};
 use crate::error::{Error, Result};
-use crate::warning;
+use crate::logging::{WARNING_PREFIX, warn_once};
 
 /// A child that is killed when this is dropped. If this process is killed instead, the child sees its input close.
 pub struct Process {
@@ -53,9 +53,7 @@ impl Process {
                     Some((_, reply)) => {
                         return serde_json::from_str(reply).map_err(|cause| Failure::new(Fault::Crash, cause))?;
                     }
-                    None if line.starts_with(warning::PREFIX) => {
-                        warning::warn_once("worker", &line[warning::PREFIX.len()..])
-                    }
+                    None if line.starts_with(WARNING_PREFIX) => warn_once("worker", &line[WARNING_PREFIX.len()..]),
                     None if line.trim().is_empty() => {}
                     None => last_words = format!(", after printing {:?}", line.trim()),
                 },

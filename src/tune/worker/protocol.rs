@@ -24,6 +24,8 @@ pub enum Request {
     BuildProbe(Unit),
     /// Measure a unit's peak. The reply is its rate.
     Peak(Unit),
+    /// Measure the host and the transfers. The reply is a `Costs`.
+    Costs,
     /// Time a launch by its event and by the host. The reply is a `Clocks`.
     Clocks,
 }

@@ -3,29 +3,50 @@
 /// A column's name, and the other names for it, as a header's `normalise` leaves them.
 type Column = (&'static str, &'static str);
 
-const COMMON: &[Column] = &[("count", "count calls callcount numcalls"), ("dtype", "dtype datatype")];
+const COMMON: &[Column] = &[
+    ("count", "count calls callcount numcalls ncalls occurrences"),
+    ("dtype", "dtype datatype elementtype inputtype inputdtype intype indtype typein dtypein"),
+    ("type", "type"),
+    ("precision", "precision prec"),
+    ("compute_type", "computetype"),
+    ("a_type", "atype adtype typea dtypea activationdtype"),
+    ("b_type", "btype bdtype typeb dtypeb weighttype weightdtype wtype wdtype"),
+    ("c_type", "ctype cdtype typec dtypec"),
+    (
+        "out_type",
+        "outtype outdtype outputtype outputdtype outdatatype outputdatatype typeout dtypeout odtype resulttype",
+    ),
+];
 
 const PRODUCTS: &[Column] = &[
     ("m", "m"),
     ("n", "n"),
     ("k", "k"),
-    ("trans_a", "transa transposea transposeda atranspose atransposed opa at ta"),
-    ("trans_b", "transb transposeb transposedb btranspose btransposed opb bt tb"),
-    ("batch", "batch batches batchcount batchsize"),
+    ("trans_a", "transa transposea transposeda atrans atranspose atransposed opa at ta"),
+    ("trans_b", "transb transposeb transposedb btrans btranspose btransposed opb bt tb"),
+    ("layout", "layout layouts trans transpose transposes transab major majorness storageorder"),
+    ("order", "order"),
+    ("a_layout", "alayout layouta aorder ordera amajor"),
+    ("b_layout", "blayout layoutb border orderb bmajor"),
+    ("c_layout", "clayout layoutc corder orderc cmajor"),
+    ("batch", "batch b bs batches batchcount batchsize nbatch numbatch numbatches"),
     ("lda", "lda"),
     ("ldb", "ldb"),
     ("ldc", "ldc"),
+    ("stride_a", "stridea batchstridea"),
+    ("stride_b", "strideb batchstrideb"),
+    ("stride_c", "stridec batchstridec"),
 ];
 
 const CONVOLUTIONS: &[Column] = &[
-    ("n", "n batch batchsize"),
+    ("n", "n b bs mb batch batchsize"),
     ("c", "c channels inchannels inputchannels cin ic"),
     ("h", "h height inh inheight inputh inputheight hin ih"),
     ("w", "w width inw inwidth inputw inputwidth win iw"),
     ("k", "k filters outchannels outputchannels cout oc"),
-    ("filter", "filter filtersize kernel kernelsize"),
-    ("filter_h", "filterh filterheight kernelh kernelheight r kh fh"),
-    ("filter_w", "filterw filterwidth kernelw kernelwidth s kw fw"),
+    ("filter", "filter filtersize filtershape kernel kernelsize kernelshape ksize ks"),
+    ("filter_h", "filterh filterheight kernelh kernelheight filh r y kh fh"),
+    ("filter_w", "filterw filterwidth kernelw kernelwidth filw s x kw fw"),
     ("pad", "pad pads padding"),
     ("pad_h", "padh paddingh padheight hpad pady ph"),
     ("pad_w", "padw paddingw padwidth wpad padx pw"),
@@ -34,12 +55,13 @@ const CONVOLUTIONS: &[Column] = &[
     ("pad_bottom", "padbottom paddingbottom"),
     ("pad_right", "padright paddingright"),
     ("stride", "stride strides"),
-    ("stride_h", "strideh strideheight hstride verticalstride stridey sh u"),
-    ("stride_w", "stridew stridewidth wstride horizontalstride stridex sw v"),
+    ("stride_h", "strideh convstrideh strideheight hstride verticalstride stridey sh u"),
+    ("stride_w", "stridew convstridew stridewidth wstride horizontalstride stridex sw v"),
     ("dilation", "dilation dilations"),
     ("dilation_h", "dilationh dilationheight hdilation dilationy dilh dh"),
     ("dilation_w", "dilationw dilationwidth wdilation dilationx dilw dw"),
     ("groups", "groups group groupcount numgroups g"),
+    ("layout", "layout inlayout inputlayout format dataformat memoryformat"),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,10 +89,34 @@ impl Kind {
         self.columns().filter(|(name, _)| telling.contains(name)).filter(mentions).count() >= 2
     }
 
-    /// Whether to ignore a column of this unknown name would likely give the wrong problem.
-    pub fn cannot_ignore(self, name: &str) -> bool {
-        self == Self::Convolutions && ["pad", "stride", "dilat"].iter().any(|part| name.contains(part))
+    /// Why a header cannot have a column of this name beside its `others`, if it cannot. All are normalised.
+    pub fn objection(self, name: &str, is_known: bool, others: &[String]) -> Option<&'static str> {
+        const DEPTHS: &str =
+            "depth ind indepth inputd inputdepth din filterd filterdepth fild kerneld kerneldepth kd fd";
+        let has = |names: &[&str]| others.iter().any(|other| names.iter().any(|name| other == name));
+        let has_padding = others.iter().any(|other| other.contains("pad"));
+        match (self, name) {
+            (Self::Products, "b") if has(&["a"]) => Some("may be the batch or a matrix. Name it batch, or remove it"),
+            (Self::Products, _) => None,
+            (_, "s") if !has(&["r"]) => Some("may be the stride or the filter's width. Name it stride or filter_w"),
+            (_, "p" | "q") if !has_padding => {
+                Some("may be the padding or the output's size. Name it pad_h or pad_w, or remove it")
+            }
+            (_, "d") => {
+                Some("may be the dilation, or the depth of a 3-D convolution, which is not tuned. Rename or remove it")
+            }
+            _ if DEPTHS.split(' ').any(|depth| depth == name) => Some("is for a 3-D convolution, which is not tuned"),
+            _ if !is_known && ["pad", "stride", "dilat"].iter().any(|part| name.contains(part)) => {
+                Some("is not known. Name it like pad_h, stride_w or dilation, or remove it")
+            }
+            _ => None,
+        }
     }
+}
+
+/// Whether a column of this unknown name sounds like a part of the problem, and not like a label or a result.
+pub fn may_matter(name: &str) -> bool {
+    ["type", "quant", "bits", "layout", "trans", "batch", "group", "head"].iter().any(|part| name.contains(part))
 }
 
 /// The columns that can give a value, the most specific first: `pad_top`, then `pad_h`, then `pad`.

@@ -13,6 +13,10 @@ pub struct Header {
     pub separator: char,
     /// The column in each position, where it is one that is known.
     pub columns: Vec<Option<&'static str>>,
+    /// The cell in each position.
+    pub names: Vec<String>,
+    /// Whether it heads the results of a benchmark of rocBLAS or hipBLASLt. Those are column-major, amid other output.
+    pub is_from_rocm: bool,
 }
 
 impl Header {
@@ -23,13 +27,10 @@ impl Header {
         let kinds = [Kind::Convolutions, Kind::Products].into_iter().filter(|kind| kind.is_mentioned(text));
         let candidates = kinds.flat_map(|kind| separators(text).filter_map(move |mark| Self::split(text, kind, mark)));
         let header = candidates.min_by_key(|header| (!header.missing().is_empty(), Reverse(header.found())))?;
-        match (&header.missing()[..], header.repeated(), header.misnamed(text)) {
+        match (&header.missing()[..], header.repeated(), header.objection()) {
             ([], None, None) => Some(Ok(header)),
+            ([], _, Some(cause)) => Some(Err(cause)),
             ([], Some(name), _) => Some(Err(format!("the header has two columns for {name}"))),
-            ([], _, Some(cell)) => Some(Err(format!(
-                "the column {} is not known. Name it like pad_h, stride_w or dilation, or remove it",
-                quoted(cell)
-            ))),
             (names, ..) if names.len() < header.found() => {
                 Some(Err(format!("the header has no column {}. {EXPECTED}", names.join(" or "))))
             }
@@ -42,11 +43,18 @@ impl Header {
     }
 
     fn split(text: &str, kind: Kind, separator: char) -> Option<Self> {
-        let column = |cell: &str| {
+        let names = Vec::from_iter(cells::split(text, separator)?.into_iter().map(str::to_owned));
+        let has = |wanted: &str| names.iter().any(|name| normalise(name) == wanted);
+        let is_from_rocm = ["rocblasgflops", "hipblasltgflops", "hipblasgflops", "solutionindex"].into_iter().any(has);
+        let column = |cell: &String| {
+            // ROCm calls the output D.
+            if cell.eq_ignore_ascii_case("d_type") && (is_from_rocm || has("atype")) {
+                return Some("out_type");
+            }
             let cell = normalise(cell);
             kind.columns().find(|(_, names)| names.split(' ').any(|name| name == cell)).map(|(name, _)| name)
         };
-        Some(Self { kind, separator, columns: cells::split(text, separator)?.into_iter().map(column).collect() })
+        Some(Self { kind, separator, columns: names.iter().map(column).collect(), names, is_from_rocm })
     }
 
     fn missing(&self) -> Vec<&'static str> {
@@ -63,10 +71,12 @@ impl Header {
         self.kind.columns().map(|(name, _)| name).find(is_repeated)
     }
 
-    fn misnamed<'a>(&self, text: &'a str) -> Option<&'a str> {
-        let cells = cells::split(text, self.separator)?.into_iter().zip(&self.columns);
-        let mut unknown = cells.filter(|(_, column)| column.is_none()).map(|(cell, _)| cell);
-        unknown.find(|cell| self.kind.cannot_ignore(&normalise(cell)))
+    fn objection(&self) -> Option<String> {
+        let all = Vec::from_iter(self.names.iter().map(|name| normalise(name)));
+        (0..all.len()).find_map(|at| {
+            let cause = self.kind.objection(&all[at], self.columns[at].is_some(), &all)?;
+            Some(format!("the column {} {cause}", quoted(&self.names[at])))
+        })
     }
 }
 
@@ -77,7 +87,9 @@ fn separators(text: &str) -> impl Iterator<Item = char> {
 }
 
 /// Keeps the letters and digits, in lower case, that come before any remark in brackets.
-fn normalise(cell: &str) -> String {
+pub fn normalise(cell: &str) -> String {
+    // hipBLASLt puts the number of its solution first, as in `[0]:transA`.
+    let cell = cell.strip_prefix('[').and_then(|rest| rest.split_once("]:")).map_or(cell, |(_, name)| name);
     let name = cell.split(['(', '[']).next().unwrap_or(cell);
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

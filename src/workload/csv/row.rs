@@ -1,19 +1,20 @@
 //! A row as a product or a convolution.
 
 use super::columns::{Kind, sources};
-use super::header::Header;
-use crate::dtype::Dtype;
-use crate::element::Precision;
+use super::header::{Header, normalise};
+use super::totals::Totals;
+use super::types::Types;
 use crate::ops::conv::Geometry;
 use crate::ops::gemm::MAX_SIZE;
+use crate::workload::call::{Call, Counted};
 use crate::workload::field::{self, Transform, quoted};
 use crate::workload::{Entry, Item};
 
-/// Gives the problem and its count, or `None` for a blank row, a ruled line, a comment or a total.
-pub fn parse(header: &Header, cells: &[&str]) -> Result<Option<(Item, u64)>, String> {
+/// Gives the call and its count, or `None` for a blank row, a ruled line, a comment or a total.
+pub fn parse(header: &Header, cells: &[&str], totals: &mut Totals) -> Result<Option<Counted>, String> {
     let filled = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
     let is_blank = cells.iter().all(|cell| cell.chars().all(|c| "-=:+`".contains(c)));
-    if is_blank || is_comment(&cells[..filled], header.separator) || is_total(cells) {
+    if is_blank || is_comment(&cells[..filled], header.separator) || totals.take(header, cells)? {
         return Ok(None);
     }
     // Cells would be read under the wrong names. With spaces, that is also so after one that is left out.
@@ -22,11 +23,11 @@ pub fn parse(header: &Header, cells: &[&str]) -> Result<Option<(Item, u64)>, Str
         return Err(format!("the row has {filled} cells, but the header has {width}"));
     }
     let row = Row { header, cells };
-    let item = match header.kind {
-        Kind::Products => Item::Product(row.product()?),
+    let call = match header.kind {
+        Kind::Products => row.product()?,
         Kind::Convolutions => row.convolution()?,
     };
-    Ok(Some((item, row.number("count", 1, u64::MAX)?.unwrap_or(1))))
+    Ok(Some((call, row.number("count", 1, u64::MAX)?.unwrap_or(1))))
 }
 
 /// `#N/A` is a spreadsheet's bad value, and `#1` may be a name.
@@ -38,31 +39,80 @@ fn is_comment(cells: &[&str], separator: char) -> bool {
     }
 }
 
-/// The sums under a spreadsheet's columns would pass for one huge product.
-fn is_total(cells: &[&str]) -> bool {
-    let label = cells.iter().find(|cell| !cell.is_empty()).map_or("", |cell| cell.trim_end_matches(':'));
-    ["total", "totals", "subtotal", "grand total"].iter().any(|total| label.eq_ignore_ascii_case(total))
+/// `None` unless it is a word such as `row`, `col` or `ColumnMajor`.
+pub fn is_column_major(text: &str) -> Option<bool> {
+    match normalise(text).trim_end_matches("major") {
+        "row" | "rows" => Some(false),
+        "col" | "column" | "columns" => Some(true),
+        _ => None,
+    }
 }
 
-struct Row<'a> {
-    header: &'a Header,
+pub struct Row<'a> {
+    pub header: &'a Header,
     cells: &'a [&'a str],
 }
 
-impl Row<'_> {
-    fn product(&self) -> Result<Entry, String> {
-        let sizes = self.settings(["m", "n", "k"], 1, None)?;
-        let transforms = [self.transform("trans_a")?, self.transform("trans_b")?];
+impl<'a> Row<'a> {
+    fn product(&self) -> Result<Call, String> {
+        let (sizes, (transforms, by_columns)) = (self.settings(["m", "n", "k"], 1, None)?, self.layouts()?);
         let mut entry = Entry::new(sizes, transforms, self.size("batch")?.unwrap_or(1));
-        let [a, b, c] = entry.row_lengths();
-        entry.leading = [self.leading("lda", a)?, self.leading("ldb", b)?, self.leading("ldc", c)?];
-        Ok(match self.element()? {
-            Some((dtype, precision)) => Entry { precision, ..entry.with_type(dtype, false) },
-            None => entry,
+        entry.leading = [self.size("lda")?, self.size("ldb")?, self.size("ldc")?];
+        let [a, b, c] = ["stride_a", "stride_b", "stride_c"].map(|name| self.number(name, 0, isize::MAX as u64));
+        entry.item_strides = [a?, b?, c?.filter(|step| *step > 0)].map(|step| step.map(|step| step as usize));
+        let (entry, names, line) = match by_columns {
+            true => (entry.into_row_major(), ["ldb", "lda", "ldc"], "column"),
+            false => (entry, ["lda", "ldb", "ldc"], "row"),
+        };
+        for ((name, leading), length) in names.into_iter().zip(entry.leading).zip(entry.row_lengths()) {
+            if let Some(leading) = leading.filter(|leading| *leading < length && !self.header.is_from_rocm) {
+                let advice = if by_columns { "" } else { ": a table is row-major unless its column `order` says col" };
+                return Err(format!("{name} is {leading}, but a {line} has {length} elements{advice}"));
+            }
+        }
+        let Types { names, widens, precision } = Types::of(self)?;
+        let call = names.map_or_else(
+            || Call::new(Entry { widens, ..entry }),
+            |names| Call::typed(entry, names, field::dtype, false),
+        );
+        Ok(match call {
+            Call::Problem(Item::Product(entry)) => Call::Problem(Item::Product(Entry { precision, ..entry })),
+            other => other,
         })
     }
 
-    fn convolution(&self) -> Result<Item, String> {
+    /// What is done to A and B, and whether all three matrices are column-major.
+    fn layouts(&self) -> Result<([Transform; 2], bool), String> {
+        let mut transforms = [self.transform("trans_a")?, self.transform("trans_b")?];
+        let mut common = self.cell("order").and_then(is_column_major).unwrap_or(self.header.is_from_rocm);
+        if let Some(text) = self.cell("layout") {
+            let letters = text.split_at_checked(1).map(|(a, b)| [a, b].map(|letter| field::transform("", letter)));
+            let is_new = self.cell("trans_a").or(self.cell("trans_b")).is_none();
+            match (is_column_major(text), letters) {
+                (Some(by_columns), _) => common = by_columns,
+                (_, Some([Ok(a), Ok(b)])) if is_new || transforms == [a, b] => transforms = [a, b],
+                (_, Some([Ok(_), Ok(_)])) => return Err(format!("layout is {text}, but trans_a and trans_b differ")),
+                _ => return Err(format!("layout is {}, but must be NN, NT, TN, TT, row or col", quoted(text))),
+            }
+        }
+        let [a, b, c] = ["a_layout", "b_layout", "c_layout"].map(|name| {
+            let refusal = |text| format!("{name} is {}, but must be row or col", quoted(text));
+            self.cell(name).map_or(Ok(common), |text| is_column_major(text).ok_or_else(|| refusal(text)))
+        });
+        let by_columns = c?;
+        // A matrix that is stored the other way than C is read as its transpose.
+        for (transform, own) in transforms.iter_mut().zip([a?, b?]) {
+            *transform = match *transform {
+                same if own == by_columns => same,
+                Transform::None => Transform::Transpose,
+                Transform::Transpose => Transform::None,
+                Transform::Adjoint => return Err("a conjugated matrix must have the layout of C".to_owned()),
+            };
+        }
+        Ok((transforms, by_columns))
+    }
+
+    fn convolution(&self) -> Result<Call, String> {
         let [batch, channels, height, width, filters] = self.settings(["n", "c", "h", "w", "k"], 1, None)?;
         let geometry = Geometry {
             batch,
@@ -75,20 +125,25 @@ impl Row<'_> {
             dilation: self.settings(["dilation_h", "dilation_w"], 1, Some(1))?,
             groups: self.size("groups")?.unwrap_or(1),
         };
-        let (dtype, precision) = self.element()?.unzip();
-        Ok(Item::Convolution { geometry, dtype, precision: precision.flatten() })
-    }
-
-    fn element(&self) -> Result<Option<(Dtype, Option<Precision>)>, String> {
-        Ok(match self.cell("dtype") {
-            None => None,
-            Some(text) if text.eq_ignore_ascii_case("tf32") => Some((Dtype::F32, Some(Precision::Tf32))),
-            Some(text) if text.eq_ignore_ascii_case("split") => Some((Dtype::F32, Some(Precision::Split))),
-            Some(text) => Some((dtype(text)?, None)),
+        if self.cell("layout").is_some_and(|text| !["nchw", "channelsfirst"].contains(&&*normalise(text))) {
+            return Ok(Call::Skipped("in another layout than NCHW"));
+        }
+        let Types { names, precision, .. } = Types::of(self)?;
+        Ok(match names.map(|names| (names.map(field::dtype), names)) {
+            None => Call::Problem(Item::Convolution { geometry, dtype: None, precision }),
+            Some(([dtype @ Some(_), b, c], _)) if b == dtype && c == dtype => {
+                Call::Problem(Item::Convolution { geometry, dtype, precision })
+            }
+            Some((_, names)) => {
+                let mut names = Vec::from(names.map(quoted));
+                names.dedup();
+                Call::Unsupported(names.join(" with "))
+            }
         })
     }
 
-    /// Sizes that are required unless they have a default. Each may come from a column that several share.
+    /// Sizes that are required unless they have a default. Each may come from a column that several share, where
+    /// `3x5` or `(3, 5)` gives the height's and the width's.
     fn settings<const N: usize>(
         &self,
         names: [&'static str; N],
@@ -96,15 +151,19 @@ impl Row<'_> {
         default: Option<u64>,
     ) -> Result<[usize; N], String> {
         let mut sizes = [0; N];
-        for (size, name) in sizes.iter_mut().zip(names) {
+        for (at, (size, name)) in sizes.iter_mut().zip(names).enumerate() {
             let source = sources(name).find(|source| self.cell(source).is_some()).unwrap_or(name);
-            let number = self.number(source, least, MAX_SIZE as u64)?.or(default);
+            let is_shared = name.contains('_') && !source.contains('_');
+            let number = match self.cell(source).filter(|_| is_shared).and_then(pair) {
+                Some(pair) => Some(field::number(source, pair[at % 2], least, MAX_SIZE as u64)?),
+                None => self.number(source, least, MAX_SIZE as u64)?.or(default),
+            };
             *size = number.ok_or_else(|| format!("{name} is missing"))? as usize;
         }
         Ok(sizes)
     }
 
-    fn cell(&self, name: &str) -> Option<&str> {
+    pub fn cell(&self, name: &str) -> Option<&'a str> {
         self.cells.get(self.header.position(name)?).copied().filter(|cell| !cell.is_empty())
     }
 
@@ -118,15 +177,6 @@ impl Row<'_> {
         Ok(self.number(name, 1, MAX_SIZE as u64)?.map(|size| size as usize))
     }
 
-    fn leading(&self, name: &str, length: usize) -> Result<Option<usize>, String> {
-        match self.size(name)? {
-            Some(leading) if leading < length => {
-                Err(format!("{name} is {leading}, but a row has {length} elements: a CSV file is row-major"))
-            }
-            leading => Ok(leading),
-        }
-    }
-
     fn transform(&self, name: &str) -> Result<Transform, String> {
         let Some(text) = self.cell(name) else { return Ok(Transform::None) };
         match text.to_ascii_lowercase().as_str() {
@@ -138,18 +188,17 @@ impl Row<'_> {
     }
 }
 
-fn dtype(text: &str) -> Result<Dtype, String> {
-    text.trim_start_matches("torch.").parse().map_err(|_| {
-        let names = Dtype::ALL.map(|dtype| dtype.to_string()).join(", ");
-        format!("dtype is {}, but must be one of {names}, split and tf32", quoted(text))
-    })
+/// The two parts of `3x5`, `(3, 5)` or `[3, 5]`.
+fn pair(text: &str) -> Option<[&str; 2]> {
+    let listed = text.strip_prefix(['(', '[']).and_then(|rest| rest.strip_suffix([')', ']'])?.split_once(','));
+    listed.or(text.split_once(['x', '×'])).map(|(height, width)| [height.trim(), width.trim()])
 }
 
 /// The digits of a whole number that a spreadsheet has dressed, such as `4096.0`, `4 096` or `4.096E+03`.
 ///
 /// `1.000` is one or a thousand, so it is refused. So is `1,000`, unless commas also separate the cells, which shows
 /// that they are not decimal marks.
-fn digits(text: &str, separator: char) -> Option<String> {
+pub fn digits(text: &str, separator: char) -> Option<String> {
     if text.contains(['e', 'E']) {
         let value: f64 = text.replace(',', ".").parse().ok()?;
         return (value.fract() == 0.0).then(|| value.to_string());

@@ -9,10 +9,8 @@ mod numbers;
 mod process;
 mod sandbox;
 
-use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::Duration;
 
 pub use backlog::*;
@@ -43,11 +41,7 @@ pub fn sweep_of(configs: usize, options: &str) -> String {
     format!("sweep --max-configs {configs} --budget {} {options}", AMPLE.as_secs())
 }
 
-/// Khronos's loader cuts this variable short in place as it reads it, so a child process must be given it anew.
-static DRIVER_FILES: LazyLock<Option<OsString>> = LazyLock::new(|| std::env::var_os("OCL_ICD_FILENAMES"));
-
 fn devices() -> &'static [Device] {
-    LazyLock::force(&DRIVER_FILES);
     gemm_tune::devices().unwrap()
 }
 

@@ -10,7 +10,7 @@ use rusqlite::types::FromSql;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{DRIVER_FILES, pocl, shared_cache, stderr, stdout};
+use super::{pocl, shared_cache, stderr, stdout};
 
 pub struct Sandbox(TempDir, &'static Device);
 
@@ -35,7 +35,6 @@ impl Sandbox {
     pub fn confine(&self, mut command: Command) -> Command {
         command.env("GEMM_TUNE_DEVICE", self.1.index().to_string()).env_remove("GEMM_TUNE_PRECISION");
         command.env("GEMM_TUNE_DB", self.db()).env("GEMM_TUNE_CACHE", shared_cache()).env("TMPDIR", self.0.path());
-        command.envs(DRIVER_FILES.iter().map(|files| ("OCL_ICD_FILENAMES", files)));
         command
     }
 

@@ -98,7 +98,7 @@ impl Geometry {
             gathers,
             slices_first: knobs.stages == 0 && knobs.slices > 1 && streamed.along_k,
             shared,
-            can_split: knobs.wave > 0 || device.is_llvmpipe(),
+            can_split: knobs.wave > 0 || device.limits_loops(),
             tiling: Tiling::new(gemm, [knobs.tile_m, knobs.tile_n], knobs.step()),
         })
     }

@@ -28,3 +28,21 @@ pub fn depth(Geometry { knobs, a, b, gathers, .. }: &Geometry) -> usize {
     let masks = u32::from(*gathers) * b.elements() * 2 * MASK_BITS as u32 / NESTING;
     (((PASSES / NESTING - ending - masks) / step).max(1) * knobs.step()) as usize
 }
+
+/// The split for `kernels/wgsl/`, which may run on lavapipe: `best` if that can finish it, and otherwise every tile in the
+/// fewest pieces that it can. These kernels have no loop within a term, so they go much deeper.
+pub fn split_in_wgsl(Geometry { knobs, tiling, .. }: &Geometry, best: Split) -> Result<Split, String> {
+    /// For the series in an epilogue's functions.
+    const SPARE: u32 = 8_000;
+    let accumulators = knobs.thread_m * knobs.thread_n;
+    let staging = [knobs.tile_m, knobs.tile_n].map(|side| (side * knobs.step()).div_ceil(knobs.threads()) + 1);
+    let step = 2 + knobs.tile_k + knobs.stages.min(1) * (staging[0] + staging[1]);
+    let left = PASSES - SPARE - (1 + 2 * knobs.slices.ilog2()) * (accumulators + 2);
+    let (depth, most) = ((left / step * knobs.step()) as usize, (left / (accumulators + 2)) as usize);
+    let deepest = if best.whole > 0 { tiling.terms } else { best.depth };
+    if deepest <= depth && best.pieces <= most {
+        return Ok(best);
+    }
+    require(tiling.terms <= most * depth, || format!("lavapipe can sum only {} terms with it", most * depth))?;
+    Ok(tiling.cut(tiling.tiles, tiling.terms.div_ceil(depth)))
+}

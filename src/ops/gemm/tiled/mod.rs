@@ -104,7 +104,8 @@ fn choose_split(gemm: &Gemm, geometry: &Geometry, device: &Description) -> Resul
     let (tiling, wave) = (&geometry.tiling, (geometry.knobs.wave * device.compute_units) as usize);
     let splits = tiling.splits(wave).filter(|split| tiling.partial_bytes(split) <= gemm.scratch_limit(device));
     let time = |split: &Split| cost::estimate(geometry, split, gemm.k, device);
-    Ok(splits.min_by(|one, other| time(one).total_cmp(&time(other))).unwrap_or(tiling.cut(0, 1)))
+    let best = splits.min_by(|one, other| time(one).total_cmp(&time(other))).unwrap_or(tiling.cut(0, 1));
+    if device.is_webgpu() { llvmpipe::split_in_wgsl(geometry, best) } else { Ok(best) }
 }
 
 fn plan_split(gemm: &Gemm, geometry: &Geometry, split: Split, device: &Description) -> Result<Plan, String> {

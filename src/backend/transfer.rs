@@ -6,10 +6,9 @@
 use ndarray::{ArrayView3, ArrayViewMut3, Axis, Ix3, SliceInfo, SliceInfoElem, s};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-use super::memory::Memory;
-use crate::backend::{Buffer, Pinned, host};
+use super::{Buffer, Context, Pinned, Queue, host};
 use crate::error::{Error, Result};
-use crate::fork;
+use crate::os::threads;
 use crate::value::Plain;
 
 /// The bytes in each pinned buffer, in the smallest array that uses them, and in one thread's task.
@@ -21,22 +20,28 @@ const GRAIN: usize = 256 << 10;
 #[derive(Debug, Default)]
 pub struct Staging(Mutex<Option<Result<[Pinned; 2]>>>);
 
-impl Memory {
+impl Staging {
     /// Copies `array`, in the order of its axes, to the start of `buffer`. The caller may reuse it at once.
-    pub fn write<T: Plain>(&self, buffer: &Buffer, array: ArrayView3<'_, T>) -> Result<()> {
-        let Some(mut pair) = self.pinned::<T>(array.len()) else {
+    pub fn write<T: Plain>(
+        &self,
+        context: &Context,
+        queue: &Queue,
+        buffer: &Buffer,
+        array: ArrayView3<'_, T>,
+    ) -> Result<()> {
+        let Some(mut pair) = self.pinned::<T>(context, queue, array.len()) else {
             if let Some(elements) = array.as_slice() {
-                return self.queue.write(buffer, 0, elements);
+                return queue.write(buffer, 0, elements);
             }
             let mut dense = host::zeros(array.dim().into())?;
             dense.assign(&array);
-            return self.queue.write(buffer, 0, dense.as_slice().unwrap_or_default());
+            return queue.write(buffer, 0, dense.as_slice().unwrap_or_default());
         };
         let mut at = 0;
         for piece in pieces(array.dim().into(), PIECE / size_of::<T>()).map(|piece| array.slice(piece)) {
             let bytes = piece.len() * size_of::<T>();
             copy(piece, shaped(&mut pair[0], piece.dim())?);
-            pair[0].send(&self.queue, bytes, buffer, at)?;
+            pair[0].send(queue, bytes, buffer, at)?;
             pair.reverse();
             at += bytes;
         }
@@ -44,21 +49,25 @@ impl Memory {
     }
 
     /// Waits for all earlier commands, and fills `array` with the elements from `start` on.
-    pub fn read<T: Plain>(&self, buffer: &Buffer, start: usize, mut array: ArrayViewMut3<'_, T>) -> Result<()> {
-        let Some(mut pair) = self.pinned::<T>(array.len()) else {
+    pub fn read<T: Plain>(
+        &self,
+        context: &Context,
+        queue: &Queue,
+        buffer: &Buffer,
+        start: usize,
+        mut array: ArrayViewMut3<'_, T>,
+    ) -> Result<()> {
+        let Some(mut pair) = self.pinned::<T>(context, queue, array.len()) else {
             if let Some(elements) = array.as_slice_mut() {
-                return self.queue.read(buffer, start, elements);
+                return queue.read(buffer, start, elements);
             }
             let mut dense = host::zeros(array.dim().into())?;
-            return self
-                .queue
-                .read(buffer, start, dense.as_slice_mut().unwrap_or_default())
-                .map(|()| array.assign(&dense));
+            return queue.read(buffer, start, dense.as_slice_mut().unwrap_or_default()).map(|()| array.assign(&dense));
         };
         let (mut at, mut arriving) = (start * size_of::<T>(), None);
         for piece in pieces(array.dim().into(), PIECE / size_of::<T>()).map(Some).chain([None]) {
             if let Some(bytes) = piece.map(|piece| array.slice(piece).len() * size_of::<T>()) {
-                pair[0].fetch(&self.queue, bytes, buffer, at)?;
+                pair[0].fetch(queue, bytes, buffer, at)?;
                 at += bytes;
             }
             pair.reverse();
@@ -70,15 +79,18 @@ impl Memory {
     }
 
     /// It never waits for them: a thread that holds them may start another caller's task while its copy is shared out.
-    fn pinned<T>(&self, elements: usize) -> Option<MappedMutexGuard<'_, [Pinned; 2]>> {
-        if elements < LEAST / size_of::<T>() || self.context.device().shares_host_memory() || !fork::POOL.claim() {
+    fn pinned<T>(
+        &self,
+        context: &Context,
+        queue: &Queue,
+        elements: usize,
+    ) -> Option<MappedMutexGuard<'_, [Pinned; 2]>> {
+        if elements < LEAST / size_of::<T>() || context.device().shares_host_memory() {
             return None;
         }
-        let new = || Pinned::new(&self.context, &self.queue, PIECE);
-        MutexGuard::try_map(self.staging.0.try_lock()?, |slot| {
-            slot.get_or_insert_with(|| Ok([new()?, new()?])).as_mut().ok()
-        })
-        .ok()
+        let new = || Pinned::new(context, queue, PIECE);
+        MutexGuard::try_map(self.0.try_lock()?, |slot| slot.get_or_insert_with(|| Ok([new()?, new()?])).as_mut().ok())
+            .ok()
     }
 }
 
@@ -99,10 +111,18 @@ fn pieces(shape: [usize; 3], room: usize) -> impl Iterator<Item = SliceInfo<[Sli
     })
 }
 
-fn copy<T: Plain>(source: ArrayView3<'_, T>, mut target: ArrayViewMut3<'_, T>) {
+/// Copies an array to another of its shape, on all cores if it is large.
+pub fn copy<T: Copy + Send + Sync>(source: ArrayView3<'_, T>, mut target: ArrayViewMut3<'_, T>) {
+    match (source.len() * size_of::<T>() > GRAIN).then(threads::pool).flatten() {
+        Some(pool) => pool.install(|| copy_in_halves(source, target)),
+        None => target.assign(&source),
+    }
+}
+
+fn copy_in_halves<T: Copy + Send + Sync>(source: ArrayView3<'_, T>, mut target: ArrayViewMut3<'_, T>) {
     let outermost = (0..3).map(Axis).find(|&axis| source.len_of(axis) > 1);
     let Some(axis) = outermost.filter(|_| source.len() * size_of::<T>() > GRAIN) else { return target.assign(&source) };
     let middle = source.len_of(axis) / 2;
     let ((source_1, source_2), (target_1, target_2)) = (source.split_at(axis, middle), target.split_at(axis, middle));
-    rayon::join(|| copy(source_1, target_1), || copy(source_2, target_2));
+    rayon::join(|| copy_in_halves(source_1, target_1), || copy_in_halves(source_2, target_2));
 }

@@ -1,0 +1,37 @@
+"""GEMMs that stay on the host, in the types for which NumPy has a BLAS."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+TYPES = frozenset(("f32", "f64", "c32", "c64"))
+
+# With fewer rows or columns, a copy of an input can take longer than NumPy's own loops.
+_LEAST_TO_COPY = 16
+
+
+def gemm(
+    a: NDArray[Any], b: NDArray[Any], out: NDArray[Any] | None, factors: tuple[complex, complex], sizes: tuple[int, int]
+) -> Any:
+    """`alpha * (a @ b) + beta * out`, whose matrices have the `sizes`. A factor of 1 is not multiplied out."""
+    if min(sizes) >= _LEAST_TO_COPY:
+        a, b = (side if suits_blas(side) else side.copy() for side in (a, b))
+    if factors == (1, 0) and (out is None or suits_blas(out)):
+        return np.matmul(a, b, out)
+    result = np.asarray(np.matmul(a, b))
+    alpha, beta = (result.dtype.type(factor if np.iscomplexobj(result) else factor.real) for factor in factors)
+    if alpha != 1:
+        result *= alpha
+    if out is None:
+        return result[()]
+    if beta != 0:
+        result += out if beta == 1 else beta * out
+    out[...] = result
+    return out
+
+
+def suits_blas(array: NDArray[Any]) -> bool:
+    """Whether its matrices have contiguous rows or columns. Before 2.3, NumPy multiplies others without BLAS."""
+    step, *others = sorted(array.strides[-2:]) or [array.itemsize]
+    return array.flags.forc or (step == array.itemsize and all(other > step for other in others))

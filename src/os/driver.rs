@@ -1,0 +1,100 @@
+//! Calls into an OpenCL driver that may change the process: its start, new contexts and queues, and its compiler.
+//!
+//! They run on a thread of ours. So the caller's stack may be small, its signal stack and floating-point mode stay as
+//! they are, and the threads that the driver starts inherit our blocked signals. The caller meanwhile puts back the
+//! signal handlers that the driver replaces.
+
+#[cfg(not(unix))]
+pub use elsewhere::*;
+#[cfg(unix)]
+pub use unix::*;
+
+#[cfg(unix)]
+mod unix {
+    use std::cell::Cell;
+    use std::panic::resume_unwind;
+    use std::sync::mpsc::{self, RecvTimeoutError};
+    use std::time::Duration;
+
+    use crate::error::{Error, Result};
+    use crate::os::environment::{Locale, Variables};
+    use crate::os::signals::Handlers;
+    use crate::os::{limits, linker, threads};
+
+    /// The address space that PoCL takes to start, and for each core, and then to build a kernel, with half to spare.
+    const START_BYTES: usize = 768 << 20;
+    const CORE_BYTES: usize = 32 << 20;
+    const BUILD_BYTES: usize = 384 << 20;
+
+    /// The longest that a driver's signal handler stays in place of the program's.
+    const POLL: Duration = Duration::from_millis(2);
+
+    thread_local! {
+        static IS_ISOLATED: Cell<bool> = const { Cell::new(false) };
+    }
+
+    /// Loads the drivers, if the limits of the process leave room for them.
+    pub fn start<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let cores = threads::cores();
+        limits::check_memory(START_BYTES + cores * CORE_BYTES)?;
+        limits::check_threads(cores + 2)?;
+        // Only here, since it would also undo a change that another thread makes meanwhile.
+        let _variables = Variables::save();
+        call(work)
+    }
+
+    /// Builds or loads a program. `links` says whether the driver does that by running the linker.
+    pub fn build<T: Send>(links: bool, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        limits::check_memory(BUILD_BYTES)?;
+        let _linker = (links && !IS_ISOLATED.get()).then(linker::Access::open);
+        call(work)
+    }
+
+    /// Whether a driver that runs the linker can only do so within [`build`].
+    pub fn is_linker_obstructed() -> bool {
+        linker::is_obstructed()
+    }
+
+    /// Any other call.
+    pub fn call<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        if IS_ISOLATED.get() {
+            return work();
+        }
+        let (handlers, _locale) = (Handlers::save(), Locale::save());
+        std::thread::scope(|scope| {
+            let (running, ended) = mpsc::channel::<()>();
+            let isolated = move || {
+                let _running = running;
+                IS_ISOLATED.set(true);
+                work()
+            };
+            let thread = threads::spawn_in(scope, isolated).map_err(|cause| {
+                Error::Environment(format!("this process cannot start a thread for OpenCL: {cause}"))
+            })?;
+            while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+                handlers.restore();
+            }
+            thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+        })
+    }
+}
+
+/// Windows has no signals to keep, and its drivers run no linker.
+#[cfg(not(unix))]
+mod elsewhere {
+    use crate::error::Result;
+
+    pub use self::call as start;
+
+    pub fn build<T>(_links: bool, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        call(work)
+    }
+
+    pub fn is_linker_obstructed() -> bool {
+        false
+    }
+
+    pub fn call<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+        crate::os::float_mode::with_default(work)
+    }
+}

@@ -1,0 +1,157 @@
+//! A child of `fork` has none of its parent's threads. It would wait for ever for them, and for the locks that they held.
+
+use std::fs::File;
+use std::ops::Deref;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::{Mutex, PoisonError};
+
+use crate::error::{Error, Result};
+
+/// Those of the OpenCL drivers.
+pub static DRIVERS: Threads = Threads(AtomicU8::new(UNUSED));
+
+/// Those of the host backend.
+pub static POOL: Threads = Threads(AtomicU8::new(UNUSED));
+
+const UNUSED: u8 = 0;
+const RUNNING: u8 = 1;
+const LOST: u8 = 2;
+
+static IS_CHILD: AtomicBool = AtomicBool::new(false);
+
+/// Threads that start on first use, and last as long as the process.
+pub struct Threads(AtomicU8);
+
+impl Threads {
+    /// Whether this process can use them. If so, it is taken to.
+    #[inline]
+    pub fn claim(&self) -> bool {
+        if self.0.load(Relaxed) == UNUSED {
+            uninterrupted(|| self.0.store(RUNNING, Relaxed));
+        }
+        !self.are_lost()
+    }
+
+    /// Whether they stayed behind in a parent process.
+    #[inline]
+    pub fn are_lost(&self) -> bool {
+        self.0.load(Relaxed) == LOST
+    }
+}
+
+/// Fails in a process that cannot use OpenCL.
+#[inline]
+pub fn claim_drivers() -> Result<()> {
+    const CAUSE: &str = "this process was forked from one that had started OpenCL, which does not survive that. Fork \
+        before the first call, or start the process anew (in Python, with multiprocessing's \"spawn\")";
+    if DRIVERS.claim() { Ok(()) } else { Err(Error::Environment(CAUSE.to_owned())) }
+}
+
+/// Whether this process was forked after [`watch`] had been called.
+#[inline]
+pub fn is_child() -> bool {
+    IS_CHILD.load(Relaxed)
+}
+
+/// Runs `work` while no thread can fork, so that a child inherits none of the locks that it takes. It must be brief, and
+/// must not call this function again.
+pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
+    watch();
+    let _held = ForkLock::take();
+    work()
+}
+
+/// Held by [`uninterrupted`] and by `fork` itself. It spins, because a child cannot release a lock that has sleepers.
+struct ForkLock;
+
+static IS_LOCKED: AtomicBool = AtomicBool::new(false);
+
+impl ForkLock {
+    fn take() -> Self {
+        while IS_LOCKED.swap(true, Acquire) {
+            std::thread::yield_now();
+        }
+        Self
+    }
+}
+
+impl Drop for ForkLock {
+    fn drop(&mut self) {
+        IS_LOCKED.store(false, Release);
+    }
+}
+
+/// A file that a child does not keep open. A lock on it therefore ends with this process.
+#[derive(Debug)]
+pub struct ParentsFile(File);
+
+static PARENTS_FILES: Mutex<Vec<i32>> = Mutex::new(Vec::new());
+
+impl ParentsFile {
+    /// The file that `open` gives.
+    pub fn new(open: impl FnOnce() -> std::io::Result<File>) -> std::io::Result<Self> {
+        uninterrupted(|| {
+            let file = Self(open()?);
+            PARENTS_FILES.lock().unwrap_or_else(PoisonError::into_inner).push(file.descriptor());
+            Ok(file)
+        })
+    }
+
+    fn descriptor(&self) -> i32 {
+        #[cfg(unix)]
+        return std::os::fd::AsRawFd::as_raw_fd(&self.0);
+        #[cfg(not(unix))]
+        return -1;
+    }
+}
+
+impl Deref for ParentsFile {
+    type Target = File;
+
+    fn deref(&self) -> &File {
+        &self.0
+    }
+}
+
+impl Drop for ParentsFile {
+    fn drop(&mut self) {
+        let own = self.descriptor();
+        uninterrupted(|| PARENTS_FILES.lock().unwrap_or_else(PoisonError::into_inner).retain(|other| *other != own));
+    }
+}
+
+/// Asks to be told of every `fork` from now on.
+#[inline]
+pub fn watch() {
+    #[cfg(unix)]
+    {
+        static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+        extern "C" fn before() {
+            std::mem::forget(ForkLock::take());
+        }
+        extern "C" fn in_parent() {
+            drop(ForkLock);
+        }
+        extern "C" fn in_child() {
+            let _held = ForkLock;
+            IS_CHILD.store(true, Relaxed);
+            for threads in [&DRIVERS, &POOL] {
+                let _ = threads.0.compare_exchange(RUNNING, LOST, Relaxed, Relaxed);
+            }
+            for &file in PARENTS_FILES.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+                // SAFETY: the descriptor is ours. It stays open, on another file, for its owner to close.
+                unsafe {
+                    let nothing = libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY);
+                    libc::dup2(nothing, file);
+                    libc::fcntl(file, libc::F_SETFD, libc::FD_CLOEXEC);
+                    libc::close(nothing);
+                }
+            }
+        }
+        if !IS_WATCHING.load(Relaxed) && !IS_WATCHING.swap(true, Relaxed) {
+            // SAFETY: the handlers do not unwind, and the child's neither allocates nor waits.
+            unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+        }
+    }
+}
