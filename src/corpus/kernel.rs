@@ -145,7 +145,12 @@ impl Syntax for Dialect {
     const INLINES_LEAVES: bool = true;
 
     fn number(&self, value: f64) -> String {
-        if value.is_sign_negative() { format!("({:?}f)", value as f32) } else { format!("{:?}f", value as f32) }
+        match value as f32 {
+            // NVRTC has no `INFINITY`.
+            infinite if infinite.is_infinite() => format!("({:?}f / 0.0f)", infinite.signum()),
+            negative if negative.is_sign_negative() => format!("({negative:?}f)"),
+            positive => format!("{positive:?}f"),
+        }
     }
 
     fn variable(&self, name: &str) -> String {

@@ -77,6 +77,85 @@ fn a_table_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn the_usual_spellings_of_a_column_are_read() {
+    for (columns, cells, expected) in [
+        ("B", "4", "1x2x3:nn b4"),
+        ("Batch size", "4", "1x2x3:nn b4"),
+        ("batch_count,calls", "4,9", "1x2x3:nn b4 *9"),
+        ("precision", "fp16", "1x2x3:nn f16"),
+        ("Data type,Output dtype", "bfloat16,float", "1x2x3:nn bf16 to f32"),
+        ("a_type,b_type,c_type", "f16_r,f16_r,f32_r", "1x2x3:nn f16 to f32"),
+        ("layout", "NT", "1x2x3:nt"),
+        ("order,transA", "col,T", "2x1x3:nt"),
+        ("b_layout", "ColumnMajor", "1x2x3:nt"),
+    ] {
+        let file = format!("m,n,k,{columns}\n1,2,3,{cells}\n");
+        assert_eq!(listing(&file, &[]).unwrap().len(), 1, "{file}");
+        assert_eq!(problems(&file), [expected], "{file}");
+    }
+}
+
+#[test]
+fn no_column_and_no_row_is_dropped_in_silence() {
+    let notes = workload(b"name,m,n,k,weight_bits,type\nup,1,2,3,4,mlp".as_slice()).unwrap().notes;
+    assert_eq!(
+        notes,
+        [r#"ignored the columns "name", "weight_bits", "type". "weight_bits", "type" may change the problems"#]
+    );
+    assert_flaw("a,b,m,n,k\n1,1,1,2,3", 1, "the column \"b\" may be the batch or a matrix");
+    assert_flaw("m,n,k,dtype,precision\n1,2,3,f32,f16", 2, "the row gives two types");
+    assert_flaw("m,n,k,layout,trans_b\n1,2,3,NN,T", 2, "layout is NN, but trans_a and trans_b differ");
+    assert_flaw("4,5,6\nm,n,k\n1,2,3", 1, "the row stands above the header");
+    assert_flaw("name,m,n,k\nup,1,2,3\nsum,4,5,6", 3, "the row is labelled \"sum\", but is not the sum");
+    assert_flaw("m,n,k,dtype\n1,2,3,int8", None, "no problem is left: skipped 1 problem of an unsupported type");
+}
+
+#[test]
+fn rocms_profiles_and_result_tables_are_column_major() {
+    let profile = "- { rocblas_function: \"rocblas_dgemm\", transA: 'T', transB: 'N', M: 96, N: 40, K: 64, call_count: 500 }\n\
+                   - { rocblas_function: \"rocblas_saxpy\", N: 40, call_count: 7 }\n\
+                   - { function: matmul, M: 8, N: 16, K: 32, transA: N, transB: T, a_type: f16_r, call_count: 2 }\n";
+    assert_eq!(problems(profile), ["40x96x64:nt f64 *500", "16x8x32:tn f16 *2"]);
+    let table = "[0]:transA,transB,grouped_gemm,batch_count,m,n,k,a_type,b_type,d_type,hipblaslt-Gflops,us\n\
+                 T,N,0,2,96,48,256,bf16_r,bf16_r,f32_r,100.5,23.6\n";
+    assert_eq!(problems(table), ["48x96x256:nt b2 bf16 to f32"]);
+}
+
+#[test]
+fn miopens_log_gives_its_forward_convolutions() {
+    let line = |direction| {
+        format!("./bin/MIOpenDriver conv -n 2 -c 8 -H 9 -W 7 -k 4 -y 3 -x 1 -p 1 -u 2 -g 2 -F {direction}\n")
+    };
+    let expected =
+        ["conv2d 2x8x9x7:4x3x1 stride=2x1 pad=1x0 groups=2 *2", "skipped 1 problem of a backward pass, on line 2"];
+    assert_eq!(listing([1, 2, 1].map(line).concat(), &[]).unwrap(), expected);
+}
+
+#[test]
+fn a_file_of_another_kind_is_told_what_to_do() {
+    for (extension, start, advice) in [
+        ("xlsx", &b"PK\x03\x04\x14\0"[..], "an Excel workbook. Save the sheet as CSV"),
+        ("pt", b"PK\x03\x04\x14\0", "a PyTorch checkpoint"),
+        ("safetensors", b"\x08\x01\0\0\0\0\0\0{\"a\":", "a safetensors file"),
+        ("csv", b"\x1F\x8B\x08\0", "compressed with gzip"),
+        ("", b"GGUF\x03\0", "a GGUF model"),
+        ("json", b"{\"hidden_size\": 768}", "JSON"),
+    ] {
+        let flaw = read_from(start, 0, extension, &Options::default(), Ok).unwrap_err();
+        assert!(flaw.cause.starts_with(&format!("it is {advice}")), "{flaw:?}");
+    }
+}
+
+#[test]
+fn fused_attention_gives_the_gemms_of_the_plain_graph() {
+    let file = script::model("com.microsoft.Attention <2,24,384> <384,1152> <1152> num_heads=12");
+    assert_eq!(
+        listing(file, &[]).unwrap(),
+        ["48x384x384:nn f32 *3", "24x24x32:nn b24 f32 *1", "24x32x24:nn b24 f32 *1"]
+    );
+}
+
+#[test]
 fn repeats_merge_by_the_callers_key_in_order() {
     let file = "m,n,k,count\n9,1,1,2\n5,1,1,1\nk,n,m\n2,2,9\n";
     let workload = scan(Lines::new(file.as_bytes()), |item| Ok(product(item)?.sizes[0])).unwrap();
@@ -99,7 +178,7 @@ fn a_bad_row_gives_its_line_and_cause() {
     assert_flaw("m;n;k\n1,000;2;3", 2, "m is \"1,000\"");
     assert_flaw("m,n,k\n1,024,2,3", 2, "the row has 4 cells, but the header has 3");
     assert_flaw("m,n,k,transA\n1,2,3,x", 2, "trans_a is \"x\"");
-    assert_flaw("m,n,k,dtype\n1,2,3,int8", 2, "dtype is \"int8\"");
+    assert_flaw("m,n,k,dtype\n1,2,3,flaot", 2, "dtype is \"flaot\"");
     assert_flaw("m,n,k,lda\n1,2,3,2", 2, "lda is 2, but a row has 3 elements");
     assert_flaw("m,n,k,M\n1,2,3,4", 1, "the header has two columns for m");
     assert_flaw("m,n,k,x\n1,2,3,a\n1,2,3,\"b\n4,5,6,c", 3, "a quote is never closed");
@@ -111,7 +190,7 @@ fn a_file_without_products_says_what_is_expected() {
     assert_flaw("", None, "it is empty. A workload is");
     assert_flaw("m,n,k\n", None, "it lists no product. A workload is");
     assert_flaw("Validator,PT_VERSION,2.4.0\n", None, "it lists no product");
-    assert_flaw(b"PK\x03\x04\x14\0\0\0", None, "it is not text");
+    assert_flaw(b"\x7FELF\x02\0\0\0", None, "it is not text");
     assert_flaw("n,k\n1,3\n", 1, "the header has no column m. A workload is");
 }
 
@@ -235,12 +314,12 @@ fn skipped_products_are_summarised() {
                    hipblaslt-bench -m 1 -n 2 -k 3 --a_type f16_r --b_type f8_r\n\
                    hipblaslt-bench -m 1 -n 0 -k 3\n";
     let notes = [
-        r#"skipped 3 products of an unsupported type ("Float8", "f16_r" by "f8_r", "i8_r"), the first on line 1"#,
-        "skipped 1 product with a size of 0, on line 4",
+        r#"skipped 3 problems of an unsupported type ("Float8", "f16_r" by "f8_r", "i8_r"), the first on line 1"#,
+        "skipped 1 problem with a size of 0, on line 4",
     ];
     let workload = workload(format!("{skipped}hipblaslt-bench -m 1 -n 2 -k 3").as_bytes()).unwrap();
     assert_eq!((workload.problems.len(), workload.notes), (1, notes.map(String::from).to_vec()));
-    assert_flaw(skipped, None, "no product is left: skipped 3 products");
+    assert_flaw(skipped, None, "no problem is left: skipped 3 problems");
 }
 
 /// The problems of any file, and then its notes.

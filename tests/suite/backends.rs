@@ -1,7 +1,7 @@
-//! The host beside the devices, the choice between them, and tuning from use.
+//! The host beside the devices, and the choice between them.
 
 use gemm_tune::ndarray::{Array2, s};
-use gemm_tune::{Backend, Error, OptimizedKernelEngine, Origin};
+use gemm_tune::{Backend, Error, OptimizedKernelEngine};
 
 use crate::device::types::check_product;
 use crate::for_every_type;
@@ -80,7 +80,7 @@ fn with_no_opencl_the_host_takes_over_and_says_so() {
 }
 
 #[test]
-fn an_unnamed_device_is_used_only_by_measured_cost_and_a_verdict_stands() {
+fn with_no_sweep_a_cpus_driver_gets_no_host_arrays() {
     when_isolated(|_| {
         let engine = OptimizedKernelEngine::new().unwrap();
         // The host backend shares its threads with the caller, who may be multiplying on them too.
@@ -96,71 +96,38 @@ fn an_unnamed_device_is_used_only_by_measured_cost_and_a_verdict_stands() {
             let a = whole((side, side), 1);
             assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a));
             let choice = engine.explain(&a, &a).unwrap();
-            assert!(choice.reason().contains("the host takes"), "{choice}");
-            assert_eq!(engine.explain(&a, &a).unwrap().reason(), choice.reason());
-            assert_eq!(engine.explain(&engine.upload(&a).unwrap(), &a).unwrap().backend(), Backend::OpenCl);
+            assert!(choice.backend() == Backend::Host && choice.reason().contains("the host takes"), "{choice}");
         }
+        let built = engine.statistics();
+        assert_eq!((built.builds, built.cache_loads), (0, 0));
+        assert_eq!(engine.explain(&engine.upload(&large).unwrap(), &large).unwrap().backend(), Backend::OpenCl);
     });
     let sandbox = Sandbox::new();
     assert_eq!(passes(sandbox.confine(this_test(&[], "free")()).env_remove("GEMM_TUNE_DEVICE")), "");
     let huge = json(sandbox.command("select --shapes 1000000").env_remove("GEMM_TUNE_DEVICE")).remove(0);
     assert!(huge["backend"] == "host" && huge["reason"].as_str().unwrap().contains("largest buffer"), "{huge}");
     let row = json(sandbox.command("select --shapes 2").env_remove("GEMM_TUNE_DEVICE")).remove(0);
-    assert!(row["backend"] == "opencl" || row["on_device"]["backend"] == "opencl", "{row}");
+    assert!(row["backend"] == "host" && row["on_device"]["backend"] == "opencl", "{row}");
     let tiny = whole((2, 2), 1);
     assert_eq!(untuned(pocl()).build().unwrap().explain(&tiny, &tiny).unwrap().backend(), Backend::OpenCl);
 }
 
 #[test]
-fn threads_that_meet_one_problem_together_tune_it_once() {
-    let (sandbox, a) = (Sandbox::new(), whole((8, 8), 1));
-    let engine = untuned(pocl()).database(sandbox.db()).tune_on_first_use(AMPLE).build().unwrap();
-    std::thread::scope(|scope| {
-        (0..4).for_each(|_| drop(scope.spawn(|| assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a)))));
-    });
-    assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM trial WHERE stage = 'winner'"), 1);
-}
-
-#[test]
-fn a_problem_that_was_won_since_an_engine_began_is_not_tuned_again() {
-    let (sandbox, a) = (Sandbox::new(), whole((8, 8), 1));
-    let engine = untuned(pocl()).database(sandbox.db()).tune_on_first_use(std::time::Duration::MAX).build().unwrap();
-    sandbox.crown("gemm 8", "float4-vec");
-    assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a));
-    assert_eq!(engine.explain(&a, &a).unwrap().source(), Origin::Tuned);
-    assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM trial"), 1);
-}
-
-#[test]
-fn untuned_calls_are_wanted_until_a_sweep_tunes_them() {
+fn the_stored_costs_and_the_winners_speed_decide_between_host_and_device() {
     let sandbox = Sandbox::new();
-    sandbox.crown("gemm 16x16x16", "float4-vec");
-    let engine = untuned(pocl()).database(sandbox.db()).note_wanted(true).build().unwrap();
-    for (side, calls) in [(16, 3), (24, 16), (40, 1), (56, 0)] {
-        let a = whole((side, side), 1);
-        engine.explain(&a, &a).unwrap();
-        (0..calls).for_each(|_| assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a)));
+    sandbox.json(&sweep_of(1, "--shapes 256"));
+    let select = |costs: &str, shape: &str| {
+        assert_eq!(sandbox.sql().execute(&format!("UPDATE cost SET {costs}"), []), Ok(1));
+        json(sandbox.command(&format!("select --shapes {shape}")).env_remove("GEMM_TUNE_DEVICE")).remove(0)
+    };
+    let (flops, gflops) = (2.0 * 256_f64.powi(3), sandbox.value::<f64>("SELECT gflops FROM best"));
+    let row = select("host_f32 = 0.001, transfer = 1, launch = 0.01", "256");
+    let expected = [flops / 1e6, 0.01 + 3.0 * 256.0 * 256.0 * 4.0 / 1e9 + flops / gflops / 1e9];
+    for (field, expected) in ["host_seconds", "device_seconds"].into_iter().zip(expected) {
+        assert!((row[field].as_f64().unwrap() / expected - 1.0).abs() < 1e-6, "{field} is not {expected}: {row}");
     }
-    drop(engine);
-    let wanted = "SELECT ifnull(group_concat(problem || ' ' || calls, ', '), '') FROM wanted";
-    assert_eq!(sandbox.value::<String>(wanted), "gemm 24x24x24 16, gemm 40x40x40 1");
-
-    let rows = sandbox.json(&sweep_of(2, "--wanted"));
-    assert!(rows.len() == 2 && rows[0]["problem"] == "gemm 24x24x24" && rows[1]["problem"] == "gemm 40x40x40");
-    assert_eq!(sandbox.value::<String>(wanted), "");
-    assert!(sandbox.json("sweep --wanted").is_empty());
-}
-
-#[test]
-fn tuning_on_first_use_leaves_the_callers_data_alone_and_is_kept() {
-    let sandbox = Sandbox::new();
-    for database in [sandbox.db(), sandbox.db().join("no such folder/tuning.db")] {
-        let builder = untuned(pocl()).database(database).tune_on_first_use(AMPLE);
-        let (engine, ones) = (builder.build().unwrap(), Array2::<f32>::ones((8, 8)));
-        let (a, mut c) = (engine.upload(&ones).unwrap(), engine.upload(&ones).unwrap());
-        engine.gemm_into(1.0, &a, &a, 1.0, &mut c).unwrap();
-        assert_eq!((a.to_array().unwrap(), c.to_array().unwrap()), (ones.clone(), ones * 9.0));
-        assert_eq!(engine.explain(&a, &a).unwrap().source(), Origin::Tuned);
-    }
-    assert_eq!(sandbox.json("select --shapes 8")[0]["source"], "tuned");
+    assert_eq!(row["backend"], "opencl");
+    assert_eq!(select("launch = 0.01", "2048")["backend"], "host", "no sweep has measured it");
+    assert_eq!(select("launch = 1000", "256")["backend"], "host");
+    assert_eq!(select("launch = 0.01, host_f32 = 1e6", "256")["backend"], "host");
 }

@@ -17,6 +17,7 @@ fn full() -> Sandbox {
         invent_bench(&sandbox.db(), &named(name), &[(64, 10.0, 0.1)]);
     }
     sandbox.sql().execute("INSERT INTO wanted (device_id, problem, calls) VALUES (1, 'gemm 8x8x8', 5)", []).unwrap();
+    sandbox.sql().execute("INSERT INTO cost VALUES (1, 1, 'x86_64-256', 2, 150.5, 75.25, 9.5, 1e-4)", []).unwrap();
     sandbox
 }
 
@@ -90,7 +91,8 @@ fn the_later_winner_stands_whichever_file_comes_last_and_a_new_sweep_beats_even_
         let target = Sandbox::new();
         json(target.command("db import").args(&files));
         assert!(json(target.command("db import").args(&files)).iter().all(|file| file["added"] == 0));
-        assert_eq!((best(&target), target.value("SELECT count(*) FROM wanted")), (best(&newer), 0));
+        assert_eq!(best(&target), best(&newer));
+        assert_eq!(target.value::<i64>("SELECT count(*) FROM wanted"), 1, "one config is no real search");
         let choice = || target.json("select --shapes 64").remove(0);
         assert_eq!([&choice()["source"], &choice()["preset"]], ["tuned", "float4-small"]);
         target.crown("gemm 64", "float4-vec");
@@ -124,7 +126,7 @@ fn one_bad_row_is_named_and_nothing_is_imported() {
         (changed("status", json!("wrong")), "did not pass"),
         (changed("measured_at", json!("yesterday")), "not a time"),
         (changed("sampels", json!([1])), "no field \"sampels\""),
-        (changed("format", json!(2)), "Upgrade gemm-tune"),
+        (changed("format", json!(3)), "Upgrade gemm-tune"),
         (changed("table", json!("recipes")), "not one of device"),
         (good.to_string()[..90].to_owned(), "not a JSON object"),
         ("{\"m\": 8}".to_owned(), "not a row of `gemm-tune db export`"),

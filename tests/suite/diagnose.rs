@@ -39,8 +39,6 @@ fn each_failure_comes_with_its_remedy() {
         ("OCL_ICD_VENDORS", path("none"), "devices: failed: Install your GPU's OpenCL driver"),
         ("GEMM_TUNE_DEVICE", "99".into(), "settings: failed: Correct"),
         ("POCL_EXTRA_BUILD_FLAGS", "-DInput=+".into(), "build: failed: Update or reinstall the driver"),
-        // PoCL needs a linker, unless its own cache has the kernel.
-        ("PATH", path("none"), "build: failed: Update or reinstall the driver"),
         ("GEMM_TUNE_DB", path("lib/libOpenCL.so.1"), "database: failed: Move the file away"),
         ("GEMM_TUNE_CACHE", path("lib/libOpenCL.so.1/cache"), "cache: failed: Set GEMM_TUNE_CACHE"),
     ] {

@@ -276,3 +276,15 @@ fn every_operation_is_swept_chosen_raced_and_reported_alike() {
     let page = std::fs::read_to_string(sandbox.path("report/index.html")).unwrap();
     assert!(["conv2d f32", "reduce f32", "bias=n"].iter().all(|words| page.contains(words)));
 }
+
+#[test]
+fn a_table_of_presets_has_those_of_one_operation_and_the_true_cause_of_each_gap() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command(&sweep_of(6, "--shapes"));
+    let tables = stdout(&command.arg("32,map 4096 relu(x),reduce 64x64 sum axes=1").output().unwrap());
+    assert!(tables.contains("--max-configs ended the search") && !tables.contains("time ran out"), "{tables}");
+    for table in tables.split("\n\n").filter(|table| table.starts_with("GFLOPS")) {
+        let operations = ["gemm ", "map ", "reduce "].into_iter().filter(|name| table.contains(name));
+        assert_eq!(operations.count(), 1, "{table}");
+    }
+}

@@ -1,7 +1,8 @@
 /* libgemmtune_blas: the GEMM routines of CBLAS and of Fortran's BLAS, on host memory, with 32-bit integers.
  *
- * Each sets C = alpha * op(A) * op(B) + beta * C, where op(A) is m x k and op(B) is k x n. Any size may be 0. An
- * illegal argument goes to xerbla_ or cblas_xerbla, which a program may define, and C stays as it was.
+ * Each sets C = alpha * op(A) * op(B) + beta * C, where op(A) is m x k and op(B) is k x n. Any size may be 0. A call that
+ * stays on the host goes to the program's other BLAS. If there is none, an illegal argument goes to xerbla_ or
+ * cblas_xerbla, which a program may define, and C stays as it was.
  *
  * To use other routines as well, include <cblas.h> before this file, and link -lgemmtune_blas before -lblas.
  */

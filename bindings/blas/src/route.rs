@@ -79,7 +79,7 @@ pub unsafe fn run<T: Element + Default>(product: &Product<T>, original: Option<O
     }
     if let Some((verdict, scale)) = verdict {
         float_mode::with_default(|| {
-            account(|account| account.add_host_call(&verdict, scale, began.elapsed().as_secs_f64()))
+            account(|account| account.add_host_call(product.sizes, &verdict, scale, began.elapsed().as_secs_f64()))
         });
     }
 }

@@ -42,7 +42,7 @@ def for_gemm(settings, sizes):
 
 def ran_on_the_device(sandbox, letter):
     dtype = {"s": "", "d": " dtype=f64", "c": " dtype=c32", "z": " dtype=c64"}[letter]
-    return {f"gemm 65x65x65{dtype}", f"gemm 2x3x5:tt{dtype}"} <= sandbox.wanted()
+    return {f"gemm 65x65x65{dtype}", f"gemm 65x65x65:tt{dtype}"} <= sandbox.wanted()
 
 
 def test_it_exports_gemm_and_the_handlers_and_nothing_else(sandbox, library):
@@ -105,28 +105,33 @@ assert np.allclose(np.dot(a, np.linalg.solve(a, a[0])), a[0])
     assert sandbox.wanted() >= {f"gemm 37x50x21:nt{dtype}" for dtype in ["", " dtype=f64", " dtype=c32", " dtype=c64"]}
 
 
-def test_only_a_large_call_starts_opencl(sandbox, library):
-    program = f"""{NUMPY}
-has_started = lambda: "libOpenCL" in open("/proc/self/maps").read()
-check(100, 100, 100, "f")
-assert not has_started()
-check(150, 150, 150, "f")
-assert has_started()
+def test_with_no_gpu_the_original_answers_every_call_and_a_log_says_so(sandbox, library):
+    program = """
+import hashlib, numpy as np
+a = np.random.default_rng(1).random((300, 300))
+results = [a @ a, a[:4, :4] @ a[:4, :4], *np.linalg.svd(a)]
+print([hashlib.md5(result.copy()).hexdigest() for result in results], "libOpenCL" in open("/proc/self/maps").read())
 """
-    sandbox.run(sandbox.debian_python, "-c", program, LD_PRELOAD=library)
+    ended = sandbox.attempt(sandbox.debian_python, "-c", program, LD_PRELOAD=library, GEMM_TUNE_LOG="info")
+    assert ended.stdout == sandbox.run(sandbox.debian_python, "-c", program) and ended.stdout.endswith("False\n")
+    lines = ended.stderr.splitlines()
+    assert all(re.match(r"gemm-tune: info: gemm .* runs on the host, with .*blas.*: ", line) for line in lines), lines
+    assert len(lines) == len(set(lines)) and "300x300x300" in lines[0] and "4x4x4" in lines[1]
 
 
-def test_with_no_opencl_calls_are_right_and_warn_once(sandbox, library):
-    program = f"{NUMPY}\ncheck(150, 150, 150, 'f'); check(160, 150, 150, 'D')"
-    ended = sandbox.attempt(sandbox.debian_python, "-c", program, LD_PRELOAD=library, OCL_ICD_VENDORS=sandbox.folder)
-    assert ended.returncode == 0 and ended.stderr.count("warning: calls will run on the host") == 1
-
-
-@pytest.mark.parametrize(("device", "cause"), [("99", "there is no device 99"), ("gpu", "invalid GEMM_TUNE_DEVICE")])
-def test_a_call_that_cannot_run_where_it_must_does_not_return(sandbox, library, device, cause):
-    program = f"{NUMPY}\ncheck(4, 4, 4, 'f')"
-    ended = sandbox.attempt(sandbox.debian_python, "-c", program, LD_PRELOAD=library, GEMM_TUNE_DEVICE=device)
-    assert ended.returncode == 1 and ended.stderr.startswith(f"gemm-tune: error: {cause}")
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"GEMM_TUNE_DEVICE": 99}, "there is no device 99"),
+        ({"GEMM_TUNE_DEVICE": "gpu"}, "invalid GEMM_TUNE_DEVICE"),
+        ({"GEMM_TUNE_DEVICE": 0, "OCL_ICD_VENDORS": "."}, "no OpenCL platform"),
+        ({"GEMM_TUNE_DEVICE": 0, "POCL_EXTRA_BUILD_FLAGS": "-DInput=+", "GEMM_TUNE_CACHE": "empty"}, "could not build"),
+    ],
+)
+def test_if_the_named_device_fails_the_original_answers(sandbox, library, variables, cause):
+    program = f"{NUMPY}\ncheck(4, 4, 4, 'f'); check(160, 150, 150, 'D')"
+    ended = sandbox.attempt(sandbox.debian_python, "-c", program, LD_PRELOAD=library, **variables)
+    assert ended.returncode == 0 and ended.stderr.count("will run on the host") == 1 and cause in ended.stderr
 
 
 def test_numpy_still_hears_lapacks_complaints(sandbox, library):

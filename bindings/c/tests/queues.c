@@ -200,6 +200,23 @@ static void one_buffer(void) {
     check(&job, queue, 1, event);
 }
 
+/* A and C are parts of one buffer, or one of them is that buffer. */
+static void sub_buffers(void) {
+    enum { SIDE = 128, BYTES = SIDE * SIDE * 4, STEP = 4096 };
+    const struct { size_t a, c; int is_a_whole; } cases[] = {{0, 0, 0}, {STEP, 2 * STEP, 0}, {STEP, 0, 0}, {0, STEP, 1}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        Job job = new_job(context, SIDE, SIDE, SIDE, i);
+        cl_mem whole = upload(context, calloc(2, BYTES), 2 * BYTES);
+        cl_buffer_region a = {cases[i].a, BYTES}, c = {cases[i].c, BYTES};
+        cl_event event;
+        OK(clEnqueueWriteBuffer(queue, whole, CL_TRUE, a.origin, BYTES, job.a, 0, NULL, NULL));
+        job.on_a = cases[i].is_a_whole ? whole : clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &a, NULL);
+        job.on_c = clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &c, NULL);
+        start(&job, queue, 1, 0, &event);
+        check(&job, queue, 1, event);
+    }
+}
+
 static void items_share_c(void) {
     Job job = new_job(context, 20, 24, 28, 0);
     cl_event event;
@@ -261,7 +278,7 @@ int main(int count, char** arguments) {
     const struct { const char* name; void (*run)(void); } scenarios[] = {
         SCENARIO(contexts_made_anew), SCENARIO(clear_cache), SCENARIO(threads), SCENARIO(two_devices),
         SCENARIO(sub_device), SCENARIO(in_order), SCENARIO(out_of_order), SCENARIO(beside_a_held_command),
-        SCENARIO(unwaited_calls), SCENARIO(one_buffer),
+        SCENARIO(unwaited_calls), SCENARIO(one_buffer), SCENARIO(sub_buffers),
         SCENARIO(items_share_c), SCENARIO(unaligned_host_memory), SCENARIO(other_mistakes), SCENARIO(exit_in_flight),
     };
     REQUIRE(count == 2);

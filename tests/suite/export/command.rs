@@ -148,3 +148,27 @@ fn bad_input_is_refused_with_its_cause_and_nothing_is_written() {
     std::fs::write(sandbox.path("made"), "mine").unwrap();
     refuses(&mut sandbox.command("export --target cuda --out made"), "made: it is a file, and must be a folder");
 }
+
+#[test]
+fn only_the_files_of_an_export_are_replaced() {
+    let (sandbox, line) = (Sandbox::new(), "export --target cuda --shapes 64 --out app");
+    let source = sandbox.json(line)[0]["file"].as_str().unwrap().to_owned();
+    sandbox.json(line);
+    let ours = files(&sandbox.path("app"));
+    for (name, theirs) in [("manifest.json", r#"{"name": "A web app"}"#), ("manifest.json", ""), (&source, "// Mine")] {
+        let path = sandbox.path("app").join(name);
+        std::fs::write(&path, theirs).unwrap();
+        let before = files(&sandbox.path("app"));
+        refuses(&mut sandbox.command(&line.replace("64", "32,64")), "gemm-tune did not write");
+        assert!(files(&sandbox.path("app")) == before, "{name}");
+        std::fs::write(&path, &ours[name]).unwrap();
+    }
+}
+
+#[test]
+fn a_huge_expression_gets_a_short_message() {
+    let (folder, problem) =
+        (tempfile::tempdir().unwrap(), format!("map 8 {0}x{1}", "(".repeat(1 << 20), ")".repeat(1 << 20)));
+    let message = Exporter::new(Target::Cuda).write([problem], &folder).unwrap_err().to_string();
+    assert!(message.len() < 1000 && message.contains("64"), "{}", &message[..message.len().min(2000)]);
+}

@@ -94,6 +94,21 @@ fn wgsl_gives_the_right_answers() {
     PORTABLE.iter().for_each(|case| check_forward(&Exporter::new(Target::Wgsl), *case, WebGpu::build));
 }
 
+/// Lavapipe silently ends a shader's loops after 65,535 passes.
+#[test]
+fn wgsl_is_right_at_any_depth() {
+    for case in [
+        ("gemm 128x128x40000", ""),
+        ("gemm 2x3x3000000", ""),
+        ("gemm 128x128x40000", "gcn4-ultra"),
+        ("conv2d 1x9000x3x3:8x3x3", ""),
+        ("reduce 3x4000000 sum axes=1", ""),
+        ("reduce 300000x40 sum axes=0", ""),
+    ] {
+        check_forward(&Exporter::new(Target::Wgsl), case, WebGpu::build);
+    }
+}
+
 #[test]
 fn wgsl_is_right_with_any_config() {
     let exporter = Exporter::new(Target::Wgsl);
