@@ -115,10 +115,7 @@ fn try_device<T: Element>(call: &HostCall<'_, T>, c: ArrayViewMut3<'_, T>, kerne
             match step(call, scale) {
                 Some(Verdict::Device(it)) if account(|account| account.can_afford(it)) => estimates = Some(it),
                 Some(verdict @ Verdict::Device(_)) => {
-                    return stay(
-                        &"the device may be faster, but would not yet repay its start",
-                        Some((verdict, scale)),
-                    );
+                    return stay(&"a GPU may be faster, but would not yet repay its start", Some((verdict, scale)));
                 }
                 Some(verdict) => return stay(&verdict.clone(), Some((verdict, scale))),
                 None => {}

@@ -1,9 +1,5 @@
-"""Times products of host arrays, transfers included, against NumPy's own.
+"""Times GEMMs of host arrays, transfers included, against NumPy's own."""
 
-Usage: host_arrays.py [LIBGEMMTUNE_BLAS]
-"""
-
-import ctypes
 import statistics
 import sys
 import time
@@ -16,7 +12,7 @@ from numpy.typing import NDArray
 
 Matrix = NDArray[np.float32]
 
-SIDES = [16, 128, 512, 1024, 2048, 4096]
+SIDES = [16, 64, 128, 256, 512, 768, 1024, 2048, 4096]
 ROUNDS = 5
 # The threads of the side before must stop spinning.
 WARM_UP, BURST = 0.3, 0.1
@@ -30,21 +26,8 @@ def seconds_per_call(call: Callable[[], object], duration: float) -> float:
     return elapsed / calls
 
 
-def through_cblas(library: ctypes.CDLL) -> Callable[[Matrix, Matrix], Matrix]:
-    row_major, plain = 101, 111
-
-    def multiply(a: Matrix, b: Matrix) -> Matrix:
-        c, n, one, zero = np.empty_like(a), len(a), ctypes.c_float(1), ctypes.c_float(0)
-        library.cblas_sgemm(row_major, plain, plain, n, n, n, one, a.ctypes, n, b.ctypes, n, zero, c.ctypes, n)
-        return c
-
-    return multiply
-
-
 def main() -> None:
     sides: dict[str, Callable[[Matrix, Matrix], Matrix]] = {"numpy": np.matmul, "gemm_tune": gemm_tune.matmul}
-    if len(sys.argv) > 1:
-        sides["cblas_sgemm"] = through_cblas(ctypes.CDLL(sys.argv[1]))
     print("side", *(f"{name:>14}" for name in sides), " (µs)")
     for n in SIDES:
         a, b = np.random.default_rng(n).uniform(-1, 1, (2, n, n)).astype(np.float32)
