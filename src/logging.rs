@@ -25,7 +25,7 @@ pub fn warn_once(subject: &str, message: impl Display) {
     }
 }
 
-/// Whether [`info_once`] would say anything, so that a caller can skip its work.
+/// Whether a message at the level `info` would be shown, so that a caller can skip its work.
 #[inline]
 pub fn wants_info() -> bool {
     is_enabled(Level::Info)

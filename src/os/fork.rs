@@ -49,6 +49,7 @@ pub fn claim_drivers() -> Result<()> {
 }
 
 /// Whether this process was forked after [`watch`] had been called.
+#[cfg(feature = "bindings")]
 #[inline]
 pub fn is_child() -> bool {
     IS_CHILD.load(Relaxed)

@@ -166,14 +166,15 @@ class Engine(Gradients):
         sum, `x`, such as "relu(x)". One that names them places them itself: "relu(x) + residual". With any of the
         three, the product runs on the device, and its type must be real.
         """
-        is_fused, layouts = bias is not None or residual is not None or expression is not None, None
+        is_fused = bias is not None or residual is not None or expression is not None
+        layouts: tuple[object, ...] | None = None
         if type(a) is type(b) is np.ndarray and alpha == 1 and beta == 0 and not is_fused:
             if out is None:
                 layouts = (a.shape, a.strides, a.dtype, b.shape, b.strides, b.dtype)
             elif type(out) is np.ndarray:
                 layouts = (a.shape, a.strides, a.dtype, b.shape, b.strides, b.dtype, out.shape, out.strides, out.dtype)
             if layouts in self._for_numpy:
-                return np.matmul(a, b, out)
+                return np.matmul(a, b, out)  # type: ignore[arg-type]  # Only NumPy's own arrays have layouts.
         a, b = _operand("a", a), _operand("b", b)
         dtype, shapes, left, right = self._inputs(a, b)
         name, factors = type_name(dtype), (alpha, beta)

@@ -24,7 +24,8 @@ def in_parts(
 
     The first part keeps the number's name and has no scale, so a gradient by it is that by the number.
     """
-    parts, definitions = dict(inputs), []
+    parts = dict(inputs)
+    definitions: list[tuple[str, str]] = []
     for name, number in inputs.items():
         if dtype.itemsize != 2 or not isinstance(number, int | float) or not 0 < abs(number) < 3e38:
             continue
