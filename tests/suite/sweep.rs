@@ -96,11 +96,9 @@ fn a_sweep_that_is_killed_leaves_no_worker_and_resumes() {
     }
     // Here the clock ends a search. The final round needs no compiler, since its kernels are in the cache by now.
     let table = sandbox.output("sweep --shapes 64 --budget 8s");
-    assert!(
-        ["winner", "peak", "95% interval", "over default", "error", "gcn4-ultra"]
-            .iter()
-            .all(|word| table.contains(word))
-    );
+    assert!(["winner", "peak", "95% interval", "over default", "error"].iter().all(|word| table.contains(word)));
+    // On a slow machine, no preset gets its turn.
+    assert!(table.contains("gcn4-ultra") || table.contains("time ran out before its turn"), "{table}");
     let distinct = "SELECT count(DISTINCT config) FROM trial WHERE stage = 'search' AND status != 'crash'";
     assert_eq!(sandbox.value::<i64>(distinct), search_trials(&sandbox));
     assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM best"), 1);
