@@ -117,7 +117,6 @@ struct ManualOfTensors;
 pub mod internals {
     pub use crate::backend::{Binding, Call, Context, Queue, Scalar};
     pub use crate::config::{Config, Family, Knob};
-    pub use crate::costs::{Costs, Host};
     pub use crate::cuda::{Buffer as CudaBuffer, Cuda, Kernel as CudaKernel};
     pub use crate::db::{Entrant, Failure, Fault, Measurement, Run, Stage, Trial};
     pub use crate::device::{Description, samples};

@@ -35,10 +35,9 @@ impl<'a, T: Element> HostCall<'a, T> {
         self.engine.verdict(&self.product, self.is_column_major, host_scale)
     }
 
-    /// The same without starting OpenCL. Until that has started, the device is taken to be a typical card.
+    /// The verdict for a typical card, which needs no OpenCL. It is `None` once OpenCL has started.
     pub fn preliminary_verdict(&self, host_scale: f64) -> Option<Verdict> {
-        let problem = self.product.host_problem(self.is_column_major);
-        self.engine.verdict_before_start(&problem, host_scale).or_else(|| self.verdict(host_scale))
+        self.engine.verdict_before_start(&self.product, self.is_column_major, host_scale)
     }
 
     /// Runs it on the device. If that fails, and beta is not 0, C is as it was.

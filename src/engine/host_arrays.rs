@@ -35,6 +35,12 @@ impl OptimizedKernelEngine {
         product.on_host(inputs, c)
     }
 
+    /// Whether both inputs are on the host, and no device or kernel is named.
+    #[inline]
+    pub(super) fn may_run_on_host<T: Element>(&self, product: &Product<'_, T>) -> bool {
+        self.may_use_host() && product.host_inputs().is_some()
+    }
+
     /// Where a call with a C on the host runs, or `None` if the device is the only choice.
     #[inline]
     pub(crate) fn verdict<T: Element>(
@@ -43,7 +49,7 @@ impl OptimizedKernelEngine {
         is_column_major: bool,
         host_scale: f64,
     ) -> Option<Verdict> {
-        if !self.may_use_host() || product.host_inputs().is_none() {
+        if !self.may_run_on_host(product) {
             return None;
         }
         if product.has_no_terms() {
@@ -60,10 +66,16 @@ impl OptimizedKernelEngine {
 
     /// What a typical card would get, if this engine has yet to start OpenCL and may use the host.
     #[cfg(feature = "bindings")]
-    pub(crate) fn verdict_before_start(&self, problem: &HostProblem, host_scale: f64) -> Option<Verdict> {
+    pub(crate) fn verdict_before_start<T: Element>(
+        &self,
+        product: &Product<'_, T>,
+        is_column_major: bool,
+        host_scale: f64,
+    ) -> Option<Verdict> {
         static COSTS: std::sync::LazyLock<crate::costs::Costs> =
             std::sync::LazyLock::new(crate::costs::Costs::cautious);
-        (self.may_use_host() && self.started.get().is_none()).then(|| Verdict::of_any_card(problem, &COSTS, host_scale))
+        (self.may_use_host() && self.started.get().is_none())
+            .then(|| Verdict::of_any_card(&product.host_problem(is_column_major), &COSTS, host_scale))
     }
 
     /// What runs a problem on host arrays, with both estimates.

@@ -105,7 +105,7 @@ impl OptimizedKernelEngine {
         b: &(impl Matrix<T, D> + ?Sized),
     ) -> Result<Array<T, D>> {
         let product = Product::new(a.as_input(), b.as_input(), self.precision)?;
-        if !self.may_use_host() || product.host_inputs().is_none() {
+        if !self.may_run_on_host(&product) {
             return self.opencl()?.start(&product)?.to_array().map(D::from_batch);
         }
         let mut c = host::zeros::<T>(product.shape)?;
@@ -189,7 +189,7 @@ impl OptimizedKernelEngine {
         b: &(impl Matrix<T, D> + ?Sized),
     ) -> Result<Choice> {
         let product = Product::new(a.as_input(), b.as_input(), self.precision)?;
-        if self.may_use_host() && product.host_inputs().is_some() {
+        if self.may_run_on_host(&product) {
             return Ok(self.explain_host_problem(&product.host_problem(false)));
         }
         self.opencl()?.check(&product).and_then(|()| self.explain_op(&product.op()))

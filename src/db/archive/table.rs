@@ -1,4 +1,5 @@
-//! The tables of `schema.sql` and `schema_2.sql`, as data. Export, import and check all follow it, so a new column is one line here.
+//! The tables of `schema.sql` and `schema_2.sql`, as data. Export, import and check all follow it, so a new column is
+//! one line here.
 
 use super::column::{Column, Kind};
 

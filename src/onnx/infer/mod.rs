@@ -44,7 +44,8 @@ const MAX_DEPTH: usize = 16;
 /// The values that are kept of any model. One more is kept for each byte of its file.
 const FREE_VALUES: usize = 1 << 16;
 
-/// Offers each problem to `take`, with its number of calls. It may refuse it. Returns notes that name the nodes that were left out, and why.
+/// Offers each problem and its number of calls to `take`, which may refuse it. Returns notes that name the nodes that
+/// were left out, and why.
 pub fn problems(
     model: &Model,
     given: &Given,
@@ -159,6 +160,7 @@ impl<'a, 'b> Inference<'a, 'b> {
             Ok(Ok(facts)) => {
                 let offer =
                     |posed: problem::Posed| posed.and_then(|(found, dtype, calls)| (self.take)(found, dtype, calls));
+                // Every problem is offered, even after one has been refused.
                 let refusals = step.apply(problem::pose).map(|all| Vec::from_iter(all.into_iter().map(offer)));
                 if let Err(cause) =
                     refusals.and_then(|all| all.into_iter().collect::<Result<(), _>>().map_err(Cause::from))
