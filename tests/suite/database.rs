@@ -103,6 +103,20 @@ fn the_later_winner_stands_whichever_file_comes_last_and_a_new_sweep_beats_even_
 }
 
 #[test]
+fn an_imported_winner_takes_its_problem_off_the_list_only_after_a_real_search() {
+    for (configs, remaining) in [(15, 1), (16, 0)] {
+        let (source, target) = (Sandbox::new(), Sandbox::new());
+        target.crown("gemm 8", "float4-vec");
+        target.want(&["gemm 32x32x32"]);
+        for config in 0..configs {
+            source.crown("gemm 32", &format!("tiled:tile_m={},tile_n={}", 8 << (config / 4), 8 << (config % 4)));
+        }
+        json(target.command("db import").arg(source.db()));
+        assert_eq!(target.value::<i64>("SELECT count(*) FROM wanted"), remaining, "after {configs} configs");
+    }
+}
+
+#[test]
 fn one_bad_row_is_named_and_nothing_is_imported() {
     let (source, target) = (full(), Sandbox::new());
     target.crown("gemm 8", "float4-vec");

@@ -34,6 +34,7 @@ fn each_failure_comes_with_its_remedy() {
     fs::write(sandbox.path("lib/libOpenCL.so.1"), "not a library").unwrap();
     assert_eq!(troubles(&mut sandbox.command("diagnose")), [""; 0]);
     let path = |name: &str| sandbox.path(name).into_os_string();
+    assert_eq!(troubles(sandbox.command("diagnose").env("PATH", path("none"))), [""; 0], "PoCL gets its linker");
     for (variable, value, expected) in [
         ("LD_LIBRARY_PATH", path("lib"), "loader: failed: Install it (Debian and Ubuntu: ocl-icd-libopencl1)"),
         ("OCL_ICD_VENDORS", path("none"), "devices: failed: Install your GPU's OpenCL driver"),
