@@ -21,83 +21,40 @@
 // The command is the only user of some of the inner layers' methods.
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
-mod backend;
-#[cfg(feature = "bindings")]
-#[doc(hidden)]
-pub mod bindings;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod config;
-#[cfg(feature = "cli")]
-mod corpus;
-mod costs;
-#[cfg(feature = "cli")]
-mod cuda;
-mod db;
-mod device;
-mod digest;
-mod dtype;
-mod element;
 mod engine;
 mod error;
-#[cfg(feature = "cli")]
-mod exchange;
 #[cfg(feature = "export")]
 pub mod export;
-mod expr;
-mod file;
-mod gradient;
-mod layout;
-#[cfg(feature = "cli")]
-mod library;
-#[cfg(feature = "cli")]
-mod listing;
-mod logging;
-#[cfg(test)]
-mod mutation;
-#[cfg(feature = "cli")]
-mod noise;
 #[cfg(feature = "onnx")]
 pub mod onnx;
 mod ops;
 mod os;
-#[cfg(feature = "cli")]
-mod peers;
-mod plan;
-mod ptx;
-#[cfg(feature = "cli")]
-mod report;
-#[cfg(feature = "cli")]
-mod roofline;
-mod select;
-mod settings;
-mod shipped;
-mod stats;
+mod runtime;
+mod store;
 mod tune;
-mod value;
-mod verify;
-mod view;
-#[cfg(feature = "cli")]
-mod words;
-#[cfg(feature = "cli")]
-mod workload;
+mod types;
 
-pub use backend::{Device, Statistics, devices};
-pub use device::DeviceKind;
-pub use element::{Element, Precision, ProductOf};
+pub use crate::store::select::Origin;
+pub use crate::types::DeviceKind;
+pub use crate::types::Expr;
+pub use crate::types::Value;
+pub use crate::types::{Element, Precision, ProductOf};
+#[cfg(feature = "bindings")]
+#[doc(hidden)]
+pub use engine::interop as bindings;
 pub use engine::{
     Axes, Backend, Choice, ConvBackward, ConvOptions, DeviceTensor, EngineBuilder, GemmBackward, GemmOptions,
     KeptFilters, Matrix, MatrixMut, Named, OptimizedKernelEngine, OutputType, Rank, Tensor, TensorMut,
 };
 pub use error::{Error, Result};
-pub use expr::Expr;
 pub use half::{bf16, f16};
 pub use ndarray;
 pub use num_complex::{Complex32, Complex64};
 pub use ops::reduce::Reduction;
-pub use select::Origin;
-pub use value::Value;
+pub use runtime::{Device, Statistics, devices};
 
 /// Runs the manual's examples as tests.
 #[cfg(doctest)]
@@ -115,29 +72,29 @@ struct ManualOfTensors;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::backend::{Binding, Call, Context, Queue, Scalar};
-    pub use crate::config::{Config, Family, Knob};
-    pub use crate::cuda::{Buffer as CudaBuffer, Cuda, Kernel as CudaKernel};
-    pub use crate::db::{Entrant, Failure, Fault, Measurement, Run, Stage, Trial};
-    pub use crate::device::{Description, samples};
-    pub use crate::layout::Layout;
-    pub use crate::listing::Clang;
-    pub use crate::onnx::{
-        model::{Declared, Graph, Model, Node},
-        stored::Stored,
-    };
+    pub use crate::cli::bench::{CuBlas, Layer, Peer, Side};
+    pub use crate::cli::cuda::{Buffer as CudaBuffer, Cuda, Kernel as CudaKernel};
+    pub use crate::cli::inspect::Clang;
+    pub use crate::cli::workload::onnx::model::{Declared, Graph, Model, Node};
+    pub use crate::onnx::stored::Stored;
     pub use crate::ops::{Data, Op, Probe, Unit};
-    pub use crate::peers::{CuBlas, Layer, Peer, Side};
-    pub use crate::plan::{Arg, Plan, Resources, Source};
-    pub use crate::ptx::retarget;
-    pub use crate::stats::{median, median_interval};
+    pub use crate::runtime::ptx::retarget;
+    pub use crate::runtime::verify::{Fixture, load};
+    pub use crate::runtime::{Binding, Call, Context, Queue, Scalar};
+    pub use crate::store::db::{Entrant, Failure, Fault, Measurement, Run, Stage, Trial};
     pub use crate::tune::{
         Bench, DeviceLock, Effort, Options, Search, Strategy, Sweep, Workers, serve, take_turns, time_burst,
     };
-    pub use crate::verify::{Fixture, load};
+    pub use crate::types::Description;
+    pub use crate::types::Layout;
+    pub use crate::types::config::Knob;
+    pub use crate::types::device::samples;
+    pub use crate::types::stats::{median, median_interval};
+    pub use crate::types::{Arg, Plan, Resources, Source};
+    pub use crate::types::{Config, Family};
 
     pub mod workload {
-        pub use crate::workload::{Item, Options, read};
+        pub use crate::cli::workload::{Item, Options, read};
     }
 
     pub fn describe(device: &crate::Device) -> &Description {

@@ -1,66 +1,48 @@
 //! The library's front door.
 
-mod axes;
-#[cfg(feature = "bindings")]
-mod borrowed;
-mod builder;
-mod choice;
-mod conv;
+mod api;
 mod dispatch;
-mod finish;
-mod first_use;
-mod fused;
-mod gradient;
-mod host_arrays;
-mod map;
-mod matrix;
+#[cfg(feature = "bindings")]
+pub mod interop;
 mod memory;
-mod opencl;
-mod operand;
-mod options;
-mod placement;
-mod product;
-mod rank;
-mod reduce;
-mod resident;
-mod tensor;
-mod wanted;
 
 use std::sync::OnceLock;
 
-pub use axes::Axes;
-#[cfg(feature = "bindings")]
-pub use borrowed::{BorrowedQueue, Item};
-pub use builder::EngineBuilder;
-pub use choice::{Backend, Choice};
-pub use conv::KeptFilters;
-pub use gradient::{ConvBackward, GemmBackward};
-pub use map::Named;
-pub use matrix::{Matrix, MatrixMut};
-use ndarray::{Array, ArrayRef, Dimension, IntoDimension};
-pub use operand::{Tensor, TensorMut};
-pub use options::{ConvOptions, GemmOptions, OutputType};
+pub use crate::engine::api::axes::Axes;
+pub use crate::engine::api::builder::EngineBuilder;
+pub use crate::engine::api::choice::{Backend, Choice};
+pub use crate::engine::api::conv::KeptFilters;
+pub use crate::engine::api::gradient::{ConvBackward, GemmBackward};
+pub use crate::engine::api::map::Named;
+pub use crate::engine::api::options::{ConvOptions, GemmOptions, OutputType};
 #[cfg(feature = "cli")]
-pub(crate) use placement::HostProblem;
-pub use rank::Rank;
-pub use tensor::DeviceTensor;
+pub(crate) use dispatch::placement::HostProblem;
 #[cfg(feature = "bindings")]
-pub use wanted::flush_all as flush_wanted;
+pub use dispatch::wanted::flush_all as flush_wanted;
+#[cfg(feature = "bindings")]
+pub use interop::borrowed::{BorrowedQueue, Item};
+pub use memory::matrix::{Matrix, MatrixMut};
+pub use memory::operand::{Tensor, TensorMut};
+pub use memory::rank::Rank;
+pub use memory::tensor::DeviceTensor;
+use ndarray::{Array, ArrayRef, Dimension, IntoDimension};
 
-use crate::backend::{self, Device, Statistics, host};
-use crate::element::sealed::Sealed;
-use crate::element::{Element, Precision, ProductOf};
+use crate::engine::api::gemm::Formula;
+pub(crate) use crate::engine::api::gemm::Product;
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::os::fork;
-use crate::value::{Plain, Value};
-pub(crate) use matrix::Output;
-use opencl::OpenCl;
-use placement::Placement;
-use product::Formula;
-pub(crate) use product::Product;
+use crate::runtime::{self, Device, Statistics, host};
+use crate::types::element::sealed::Sealed;
+use crate::types::{Element, Plain, Precision, ProductOf, Value};
+use dispatch::launcher::OpenCl;
+use dispatch::placement::Placement;
+pub(crate) use memory::matrix::Output;
 #[cfg(feature = "bindings")]
-pub use {matrix::Input, placement::Estimates, placement::SMALL, placement::Verdict, placement::report_host};
+pub use {
+    dispatch::placement::{Estimates, SMALL, Verdict, report_host},
+    memory::matrix::Input,
+};
 
 /// Multiplies matrices with the kernels that were found best for one OpenCL device, or on the host where that is
 /// faster.
@@ -258,6 +240,6 @@ impl OptimizedKernelEngine {
             return Err(error.clone());
         }
         fork::claim_drivers()?;
-        self.started.get_or_init(|| self.settings.start(backend::device)).as_ref().map_err(Error::clone)
+        self.started.get_or_init(|| self.settings.start(runtime::device)).as_ref().map_err(Error::clone)
     }
 }

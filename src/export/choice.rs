@@ -3,13 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::Target;
-use crate::config::Config;
-use crate::device::Description;
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::plan::Plan;
-use crate::select::{self, Candidate, Measurer, Origin, Selector};
-use crate::{db, shipped};
+use crate::store::select::{self, Candidate, Measurer, Origin, Selector};
+use crate::store::{db, shipped};
+use crate::types::{Config, Description, Plan};
 
 pub struct Chooser {
     pub target: Target,

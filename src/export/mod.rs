@@ -34,11 +34,10 @@ pub(crate) use program::Program;
 use routine::Pass;
 pub use target::Target;
 
-use crate::config::Config;
-use crate::device::Description;
 use crate::error::{Error, Result};
-use crate::file;
 use crate::ops::Op;
+use crate::os::file;
+use crate::types::{Config, Description};
 
 /// What to export for, and whose winners.
 #[derive(Clone, Debug)]

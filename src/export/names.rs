@@ -1,7 +1,7 @@
 //! The names of routines, files and entry points. Each follows from a problem and a config alone.
 
-use crate::digest::digest;
 use crate::ops::Op;
+use crate::os::digest::digest;
 
 /// The most characters of a problem's text that a name repeats.
 const MAX_STEM: usize = 56;

@@ -1,7 +1,7 @@
 //! Devices to plan for, where the real one is absent.
 
-use crate::db::Swept;
-use crate::device::{Description, DeviceKind};
+use crate::store::db::Swept;
+use crate::types::{Description, DeviceKind};
 
 /// What every GPU with OpenCL can do.
 pub fn any_gpu() -> Description {

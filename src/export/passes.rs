@@ -3,10 +3,10 @@
 use super::manifest::{Arg, Role};
 use super::recorder::{Call, Recorder, Tensor};
 use crate::error::{Error, Result};
-use crate::gradient::{self, Unfinished, conv, gemm, stream};
-use crate::ops::fusion::SIDES;
+use crate::ops::epilogue::SIDES;
+use crate::ops::gradient::{self, Unfinished, conv, gemm, stream};
 use crate::ops::{Op, Operand};
-use crate::view::View;
+use crate::types::View;
 
 /// One call, whose operands are the routine's.
 pub fn forward(op: &Op) -> Result<Recorder> {

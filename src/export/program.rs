@@ -1,11 +1,10 @@
 //! A plan's program as one file of OpenCL C, CUDA or HIP. Only the header that defines the language differs.
 
 use super::{Target, names};
-use crate::device::Description;
 use crate::ops::Op;
-use crate::ops::dialect::part;
-use crate::plan::{Launch, Plan, Source};
-use crate::select::Candidate;
+use crate::ops::program::part;
+use crate::store::select::Candidate;
+use crate::types::{Description, Launch, Plan, Source};
 
 /// The most local memory that CUDA lets a kernel declare, less a little for its other variables.
 const MAX_STATIC_LOCAL: usize = 47 << 10;

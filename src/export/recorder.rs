@@ -3,19 +3,16 @@
 use std::cell::RefCell;
 
 use super::manifest::{self, Arg, Role};
-use crate::dtype::Dtype;
 use crate::error::{Error, Result};
-use crate::expr::Expr;
-use crate::gradient::conv::Convolves;
-use crate::gradient::gemm::Multiplies;
-use crate::gradient::{Calls, Named, Placed};
-use crate::layout::Layout;
 use crate::ops::Op;
 use crate::ops::conv::{Conv, Geometry};
 use crate::ops::gemm::{Math, pose};
+use crate::ops::gradient::conv::Convolves;
+use crate::ops::gradient::gemm::Multiplies;
+use crate::ops::gradient::{Calls, Named, Placed};
 use crate::ops::map::Map;
 use crate::ops::reduce::{Reduce, Reduction};
-use crate::view::{self, View};
+use crate::types::{Dtype, Expr, Layout, View, view};
 
 /// A tensor in the buffer of this number.
 pub type Tensor = Placed<usize>;

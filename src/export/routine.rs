@@ -8,8 +8,8 @@ use super::wgsl::Shader;
 use super::{Target, names, passes};
 use crate::error::Result;
 use crate::ops::Op;
-use crate::plan;
-use crate::select::{Candidate, Measurer};
+use crate::store::select::{Candidate, Measurer};
+use crate::types::plan;
 
 /// The buffers that all of a routine's plans share, since they run one after another.
 pub const SCRATCH: &str = "scratch";

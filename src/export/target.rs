@@ -5,12 +5,10 @@ use std::str::FromStr;
 
 use super::nominal::{any_gpu, typical};
 use super::wgsl;
-use crate::config::Config;
-use crate::device::{Description, DeviceKind, WEBGPU};
-use crate::dtype::Dtype;
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::plan::Plan;
+use crate::types::device::WEBGPU;
+use crate::types::{Config, Description, DeviceKind, Dtype, Plan};
 
 /// A language, with the API that launches its kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

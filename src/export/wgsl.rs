@@ -7,15 +7,13 @@
 use super::manifest::Arg;
 use super::names;
 use super::routine::SCRATCH;
-use crate::config::Config;
-use crate::dtype::Dtype;
 use crate::error::{Error, Result};
-use crate::expr::{Expr, Steps, Syntax};
 use crate::ops::Op;
-use crate::ops::dialect::part;
+use crate::ops::program::part;
 use crate::ops::reduce::Reduction;
-use crate::plan::{Launch, Source};
-use crate::select::Candidate;
+use crate::store::select::Candidate;
+use crate::types::expr::{Steps, Syntax};
+use crate::types::{Config, Dtype, Expr, Launch, Source};
 
 /// The most work-groups along one axis of a dispatch.
 const MAX_GROUPS: usize = 65_535;

@@ -30,7 +30,7 @@ macro_rules! element_types {
         impl ElementType {
             $(pub(crate) const $constant: Self = Self($code);)*
 
-            pub(super) fn storage(self) -> Option<Storage> {
+            pub(crate) fn storage(self) -> Option<Storage> {
                 match self {
                     $(Self::$constant => Some(Storage { field: $field, parts: $parts, bytes: $bytes }),)*
                     _ => None,

@@ -12,20 +12,14 @@
 //! # Ok::<(), gemm_tune::Error>(())
 //! ```
 
-mod element;
-#[cfg(feature = "cli")]
-pub(crate) mod infer;
-#[cfg(feature = "cli")]
-pub(crate) mod model;
-mod schema;
-#[cfg(test)]
-pub(crate) mod script;
+pub(crate) mod element;
+pub(crate) mod schema;
 pub(crate) mod stored;
 mod tensor;
 #[cfg(test)]
 mod tests;
 mod values;
-mod wire;
+pub(crate) mod wire;
 
 pub use tensor::{Form, Tensor};
 pub use values::Values;

@@ -17,13 +17,13 @@ const DATA_FIELDS: [Field; 7] = [RAW_DATA, FLOAT_DATA, INT32_DATA, STRING_DATA, 
 pub struct Stored<'a> {
     /// Empty, if it has none.
     pub name: &'a str,
-    pub(super) element: ElementType,
-    pub(super) shape: Vec<usize>,
+    pub(crate) element: ElementType,
+    pub(crate) shape: Vec<usize>,
     message: Message<'a>,
 }
 
 impl<'a> Stored<'a> {
-    pub(super) fn new(message: Message<'a>) -> Result<Self, String> {
+    pub(crate) fn new(message: Message<'a>) -> Result<Self, String> {
         let (name, element) = (message.text(NAME), ElementType(message.integer(DATA_TYPE).unwrap_or(0)));
         let checked = shape(message).and_then(|shape| Self { name, element, shape, message }.checked());
         checked.map_err(|cause| blame(name, &cause))
@@ -39,24 +39,24 @@ impl<'a> Stored<'a> {
         values.map_err(|cause| blame(self.name, &cause))
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.shape.iter().product()
     }
 
     /// The numbers that make up the elements, from either form. Those of a signed type need not be sign-extended.
-    pub(super) fn numbers(&self, storage: Storage) -> impl Iterator<Item = u64> {
+    pub(crate) fn numbers(&self, storage: Storage) -> impl Iterator<Item = u64> {
         self.raw().chunks_exact(storage.bytes).map(little_endian).chain(self.message.numbers(storage.field))
     }
 
-    pub(super) fn strings(&self) -> impl Iterator<Item = &'a [u8]> {
+    pub(crate) fn strings(&self) -> impl Iterator<Item = &'a [u8]> {
         self.message.all_bytes(STRING_DATA)
     }
 
-    pub(super) fn is_raw(&self) -> bool {
+    pub(crate) fn is_raw(&self) -> bool {
         !self.raw().is_empty()
     }
 
-    pub(super) fn collect<T>(&self, mut next: impl FnMut() -> Option<T>) -> Result<ArrayD<T>, String> {
+    pub(crate) fn collect<T>(&self, mut next: impl FnMut() -> Option<T>) -> Result<ArrayD<T>, String> {
         let mut elements = Vec::new();
         elements.try_reserve_exact(self.len()).map_err(|_| "does not fit in memory")?;
         for index in 0..self.len() {

@@ -2,11 +2,12 @@ use half::{bf16, f16};
 use ndarray::{ArrayD, arr0, array};
 use num_complex::Complex;
 
-use super::model::Model;
-use super::schema::{graph, model, tensor::*};
-use super::script::{self, field, number};
+use super::schema::tensor::*;
+use super::schema::{graph, model};
 use super::{Form, Tensor, Values};
-use crate::mutation;
+use crate::cli::workload::onnx::model::Model;
+use crate::cli::workload::onnx::script::{self, field, number};
+use crate::os::mutation;
 
 /// The extremes of each type, with the bytes of the raw and the typed form as ONNX's own `onnx` package writes them.
 fn samples() -> [(Values, &'static str, &'static str); 16] {

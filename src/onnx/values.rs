@@ -27,20 +27,20 @@ macro_rules! values {
                 }
             }
 
-            pub(super) fn element(&self) -> ElementType {
+            pub(crate) fn element(&self) -> ElementType {
                 match self {
                     $(Self::$variant(_) => ElementType::$element,)*
                 }
             }
 
-            pub(super) fn load(stored: &Stored) -> Result<Self, String> {
+            pub(crate) fn load(stored: &Stored) -> Result<Self, String> {
                 match stored.element {
                     $(ElementType::$element => Codec::load(stored).map(Self::$variant),)*
                     other => Err(unknown(other)),
                 }
             }
 
-            pub(super) fn store(&self, form: Form, out: &mut Vec<u8>) {
+            pub(crate) fn store(&self, form: Form, out: &mut Vec<u8>) {
                 match self {
                     $(Self::$variant(array) => Codec::store(array, self.element(), form, out),)*
                 }

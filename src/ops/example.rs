@@ -5,9 +5,7 @@ use num_complex::Complex64;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::dtype::Dtype;
-use crate::element::Element;
-use crate::layout::Layout;
+use crate::types::{Dtype, Element, Layout};
 
 /// One operand of a problem. It is a sequence of lines, its rows or its columns, that are contiguous and evenly spaced
 /// through all its items.

@@ -1,15 +1,19 @@
 //! What can be computed: problems, their kernel families and their references. Nothing here does I/O.
 
 pub mod conv;
-pub(crate) mod dialect;
+pub mod epilogue;
 mod example;
-pub mod fusion;
 pub mod gemm;
+pub mod gradient;
 mod group;
 pub mod map;
+mod nvidia;
 mod probe;
 mod problem;
+pub(crate) mod program;
 pub mod reduce;
+#[cfg(feature = "cli")]
+pub mod roofline;
 mod stream;
 mod text;
 
@@ -17,8 +21,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use conv::Conv;
+use epilogue::Fusion;
 pub use example::{Answer, Data, Example, Line, Operand, Pattern};
-use fusion::Fusion;
 use gemm::{Fused, Gemm, Math};
 pub use group::Group;
 use map::Map;
@@ -28,13 +32,8 @@ pub use probe::Unit;
 use problem::Problem;
 use reduce::Reduce;
 
-use crate::config::{Config, Family};
-use crate::device::Description;
-use crate::dtype::Dtype;
-use crate::element::{Element, Precision, ProductOf};
 use crate::error::{Error, Result};
-use crate::plan::Plan;
-use crate::value::Plain;
+use crate::types::{Config, Description, Dtype, Element, Family, Plain, Plan, Precision, ProductOf};
 
 /// A problem: all that changes an answer, or which kernels fit. Its text is the database's key.
 ///

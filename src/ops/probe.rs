@@ -4,10 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::dialect::{AMPERE, HOPPER, part, program, wgmma_operands};
-use crate::device::Description;
-use crate::dtype::Dtype;
-use crate::plan::{Arg, Launch, Plan, Source, constants};
+use super::program::{AMPERE, HOPPER, part, program, wgmma_operands};
+use crate::types::plan::constants;
+use crate::types::{Arg, Description, Dtype, Launch, Plan, Source};
 
 /// The passes of a loop of arithmetic, and its length. Together they stay within the loops that llvmpipe will finish.
 const PASSES: u32 = 256;

@@ -3,11 +3,7 @@
 use std::fmt;
 
 use super::{Loan, Op, Operand, SelfTest};
-use crate::config::{Config, Family};
-use crate::device::Description;
-use crate::dtype::Dtype;
-use crate::element::Precision;
-use crate::plan::Plan;
+use crate::types::{Config, Description, Dtype, Family, Plan, Precision};
 
 /// Makes another problem's winner over for this one, unless it is no guide or does not fit.
 pub type Borrow<'a> = Box<dyn Fn(&Op, &Config) -> Option<Loan> + 'a>;

@@ -1,7 +1,7 @@
 //! The words that the texts of several operations share.
 
 use super::gemm::parse_size;
-use crate::dtype::Dtype;
+use crate::types::Dtype;
 
 /// A shape as a problem's text has it, such as `32x64x49`.
 pub fn joined(numbers: impl IntoIterator<Item = usize>) -> String {

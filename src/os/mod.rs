@@ -1,14 +1,22 @@
-//! The process that has loaded this crate, and what it takes to leave that process as it was found.
+//! Files, threads, messages and settings, and what it takes to leave the calling process as it was found.
 
+pub mod digest;
 pub mod driver;
 #[cfg(unix)]
 mod environment;
+pub mod file;
 pub mod float_mode;
 pub mod fork;
 #[cfg(unix)]
 mod limits;
 #[cfg(unix)]
 mod linker;
+pub mod logging;
+#[cfg(feature = "bindings")]
+pub mod lookup;
+#[cfg(test)]
+pub mod mutation;
+pub mod settings;
 #[cfg(unix)]
 mod signals;
 pub mod threads;

@@ -6,8 +6,7 @@ use std::thread::{Builder, JoinHandle, Scope, ScopedJoinHandle};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::{float_mode, fork};
-use crate::settings;
+use super::{float_mode, fork, settings};
 
 /// As much as a main thread has, since a driver's compiler may need that.
 const STACK_BYTES: usize = 8 << 20;

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use crate::device::DeviceKind;
 use crate::error::Error;
 use crate::ops::Op;
+use crate::types::DeviceKind;
 
 /// The command's advice in every error that comes of too little time.
 pub const MORE_TIME: &str = "Raise --budget, or choose smaller --shapes";

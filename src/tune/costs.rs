@@ -3,13 +3,12 @@
 use ndarray::{Array3, ArrayView3};
 
 use super::{Effort, peak, sample, time_burst};
-use crate::backend::{Binding, Call, Context, Executable, Queue, Staging, host};
-use crate::costs::{Costs, Host};
-use crate::element::Element;
 use crate::error::{Error, Result};
-use crate::layout::Layout;
 use crate::ops::Unit;
-use crate::stats::median;
+use crate::runtime::{Binding, Call, Context, Executable, Queue, Staging, host};
+use crate::store::costs::{Costs, Host};
+use crate::types::stats::median;
+use crate::types::{Element, Layout};
 
 const EFFORT: Effort =
     Effort { warmup_calls: 1, warmup_time: 0.02, burst_time: 0.005, samples: 7, allowance: 0.1, ..Effort::LEAST };

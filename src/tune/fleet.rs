@@ -4,8 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::budget::weight;
-use crate::device::{Description, DeviceKind};
 use crate::ops::Op;
+use crate::types::{Description, DeviceKind};
 
 /// One of several parts of a list of problems.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +67,7 @@ pub fn shifts(devices: &[&Description]) -> Vec<Vec<(usize, Shard)>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::device::samples::{hopper, polaris};
+    use crate::types::device::samples::{hopper, polaris};
 
     fn problems() -> Vec<(Op, u64)> {
         (1..=23).map(|i| (format!("gemm {}x512x64", 100 * (i * 7 % 23 + 1)).parse().unwrap(), 1 + i % 3)).collect()

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::config::Config;
-use crate::db::{Measurement, Trial};
-use crate::stats::median;
+use crate::store::db::{Measurement, Trial};
+use crate::types::Config;
+use crate::types::stats::median;
 
 #[derive(Debug, Default)]
 pub struct History {

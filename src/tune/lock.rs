@@ -4,11 +4,11 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::backend::Device;
-use crate::digest::digest;
 use crate::error::{Error, Result};
-use crate::logging::warn_once;
+use crate::os::digest::digest;
 use crate::os::fork::ParentsFile;
+use crate::os::logging::warn_once;
+use crate::runtime::Device;
 
 const POLL: Duration = Duration::from_millis(5);
 

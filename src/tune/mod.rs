@@ -1,7 +1,6 @@
 //! The tuner. It knows problems only as [`Op`], and devices only through a [`Bench`].
 
 mod budget;
-mod contest;
 #[cfg(feature = "cli")]
 mod costs;
 #[cfg(feature = "cli")]
@@ -10,10 +9,11 @@ mod history;
 mod lock;
 #[cfg(feature = "cli")]
 mod peak;
+mod problem_tuner;
+mod runner;
 mod sampling;
 mod search;
 mod starts;
-mod station;
 mod sweep;
 #[cfg(all(test, feature = "internals"))]
 mod tests;
@@ -24,20 +24,25 @@ mod worker;
 use std::time::Duration;
 
 pub use lock::DeviceLock;
+pub use runner::{DATA_SETS, InProcess};
 pub use sampling::{Effort, sample, time_burst};
 pub use search::{Search, Strategy};
-pub use station::{DATA_SETS, InProcess};
 pub use sweep::{Options, Sweep};
 #[cfg(feature = "cli")]
 pub use {
-    budget::MORE_TIME, budget::hard_stop, contest::Gap, contest::Standing, fleet::Shard, fleet::shifts, peak::Clocks,
-    sampling::take_turns, sweep::Progress, worker::Workers, worker::serve,
+    budget::{MORE_TIME, hard_stop},
+    fleet::{Shard, shifts},
+    peak::Clocks,
+    problem_tuner::{Gap, Standing},
+    sampling::take_turns,
+    sweep::Progress,
+    worker::{Workers, serve},
 };
 
-use crate::config::Config;
-use crate::db::{Failure, Outcome};
 use crate::error::Result;
 use crate::ops::Op;
+use crate::store::db::{Failure, Outcome};
+use crate::types::Config;
 
 /// Builds and measures configs. A [`Failure`] is the config's fault, and an `Err` is not.
 pub trait Bench {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Effort, sample, time_burst};
-use crate::backend::{Binding, Buffer, Call, Context, Executable, Program, Queue};
 use crate::error::{Error, Result};
-use crate::layout::Layout;
 use crate::ops::{Probe, Unit};
+use crate::runtime::{Binding, Buffer, Call, Context, Executable, Program, Queue};
+use crate::types::Layout;
 
 /// A launch is made to last this long, unless its buffer is full first. Reads go on to the end of theirs for longer.
 const LAUNCH_SECONDS: f64 = 0.01;

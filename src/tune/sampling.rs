@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use crate::device::DeviceKind;
 use crate::error::Result;
+use crate::types::DeviceKind;
 
 /// Calls in one burst, whatever the clock says.
 const MAX_BURST: u32 = 1 << 14;

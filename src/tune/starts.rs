@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 
-use crate::config::Config;
-use crate::db::Run;
-use crate::device::{Description, DeviceKind};
 use crate::error::Result;
 use crate::ops::Op;
-use crate::select::{self, Candidate, Origin, Selector};
-use crate::shipped;
+use crate::store::db::Run;
+use crate::store::select::{self, Candidate, Origin, Selector};
+use crate::store::shipped;
+use crate::types::{Config, Description, DeviceKind};
 
 /// The different winners that a search starts from: of this device, shipped for it, and of other devices.
 const HINTS_HERE: usize = 8;

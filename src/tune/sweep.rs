@@ -4,15 +4,14 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::budget::{Budget, out_of_time, weight};
-use super::contest::{Contest, Standing};
 use super::lock::Turn;
+use super::problem_tuner::{Contest, Standing};
 use super::starts::Priors;
 use super::{Bench, DeviceLock, Effort, Strategy};
-use crate::db::Run;
-use crate::device::{Description, DeviceKind};
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::plan::Source;
+use crate::store::db::Run;
+use crate::types::{Description, DeviceKind, Source};
 
 /// The seconds that a wanted problem gets at least, on average. A search on a GPU is then within a few percent of its best.
 const WANTED_SHARE: f64 = 10.0;

@@ -7,9 +7,9 @@ use std::time::Instant;
 use tempfile::TempDir;
 
 use super::*;
-use crate::db::{Fault, Measurement, Run};
-use crate::device::samples::polaris;
 use crate::error::Error;
+use crate::store::db::{Fault, Measurement, Run};
+use crate::types::device::samples::polaris;
 
 const PROBLEM: &str = "gemm 2048x2048x2048";
 
@@ -235,7 +235,7 @@ fn the_wait_for_a_first_result_is_refunded() {
 
 #[test]
 fn a_default_that_failed_once_gets_another_try() {
-    let default = crate::select::defaults(&PROBLEM.parse().unwrap(), &polaris()).next().unwrap().config;
+    let default = crate::store::select::defaults(&PROBLEM.parse().unwrap(), &polaris()).next().unwrap().config;
     for fault in [Fault::Crash, Fault::Launch, Fault::Build] {
         let folder = tempfile::tempdir().unwrap();
         let winner = |fails: bool| {

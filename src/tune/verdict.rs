@@ -1,6 +1,6 @@
 //! Who wins, given times that were taken in turns.
 
-use crate::stats::{median, median_interval};
+use crate::types::stats::{median, median_interval};
 
 /// A challenger must be this much faster at the pessimistic end of its interval.
 const MARGIN: f64 = 1.002;

@@ -1,211 +1,86 @@
-//! `gemm-tune inspect`
+//! What a compiler makes of a kernel, as text to read and to count.
 
-mod text;
-mod timing;
+mod clang;
+mod counts;
 
-use serde::Serialize;
+pub use clang::Clang;
+pub use counts::Counts;
 
-use super::destination::Destination;
-use super::output::{note, print, print_json};
-use super::problems::{Problems, check_each};
-use crate::backend::Device;
-use crate::error::{Error, Result};
-use crate::export::{Chooser, Program, Target};
-use crate::listing::{Assembly, Compiler, Counts};
-use crate::ops::Op;
-use crate::select::Candidate;
+use super::cuda::nvrtc::Nvrtc;
+use crate::error::Result;
+use crate::export::Target;
+use crate::ops::program::OPTIONS;
+use crate::runtime::ptx::MARK;
+use crate::runtime::{Context, Device, Program};
+use crate::types::Description;
 
-/// The side of the square that is shown when no problem is given.
-const USUAL_SIDE: usize = 1024;
-
-const NO_OUTPUT: &str = "There is no compiler's output to show or count";
-
-#[derive(clap::Args)]
-#[command(mut_arg("shapes", |arg| arg.help("The problems, as for `gemm-tune sweep` [default: 1024]")))]
-pub struct Args {
-    #[command(flatten)]
-    destination: Destination,
-    #[command(flatten)]
-    problems: Problems,
-    /// A config, a preset or `winner`. Give it twice to compare two [default: winner]
-    #[arg(long)]
-    config: Vec<String>,
-    /// The language: opencl, cuda or hip. Only OpenCL is timed
-    #[arg(long, default_value = "opencl")]
-    target: Target,
-    /// What to show [default: all, but text has the diff of two configs in place of their sources and outputs]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    show: Vec<Part>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+/// The languages that compilers write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Assembly {
+    Ptx,
+    Gcn,
+    #[serde(rename = "x86_64")]
+    X86,
+    Aarch64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Part {
-    Source,
-    Output,
-    Diff,
-    Counts,
-    Times,
+pub struct Listing {
+    pub assembly: Assembly,
+    pub text: String,
+    /// PTX has no real registers. NVIDIA's assembler, which gives them out, reports here.
+    log: String,
 }
 
-impl Args {
-    fn shows(&self, part: Part) -> bool {
-        let gives_way = matches!(part, Part::Source | Part::Output) && self.config.len() == 2 && !self.json;
-        self.show.contains(&part) || (self.show.is_empty() && !gives_way)
+pub struct Compiler {
+    /// With what it compiles for.
+    pub name: String,
+    tool: Tool,
+}
+
+enum Tool {
+    Driver(Box<Context>),
+    Nvrtc(Nvrtc, String),
+    Clang(Clang),
+}
+
+impl Compiler {
+    /// NVIDIA's own where that is at hand, and otherwise clang. `present` is `device`, if this machine has it.
+    pub fn new(target: Target, device: &Description, present: Option<&'static Device>) -> Result<Self> {
+        let (architecture, is_nvidia) = (&device.architecture, device.nvidia_generation().is_some());
+        if let Some(present) = present.filter(|_| target == Target::OpenCl && is_nvidia) {
+            let name = format!("NVIDIA's driver {} for {architecture}", device.driver);
+            return Ok(Self { name, tool: Tool::Driver(Box::new(Context::new(present, None)?)) });
+        }
+        if let Some(Ok(nvrtc)) = (target == Target::Cuda).then(Nvrtc::open) {
+            return Ok(Self {
+                name: format!("NVRTC for {architecture}"),
+                tool: Tool::Nvrtc(nvrtc, architecture.clone()),
+            });
+        }
+        let clang = Clang::new(target, device)?;
+        Ok(Self { name: clang.to_string(), tool: Tool::Clang(clang) })
     }
 
-    /// A part that cannot be had is left out with a note. It is an error only if the user has named the parts.
-    fn if_possible<T>(&self, part: Result<T>, lack: &str) -> Result<Option<T>> {
-        match part {
-            Err(error) if self.show.is_empty() => {
-                note(format!("{lack}: {error}"));
-                Ok(None)
+    /// `retargeted` is whether the source has instructions that only one architecture has.
+    pub fn compile(&self, source: &str, retargeted: bool) -> Result<Listing> {
+        let ptx = |text: String, log: String| Listing { assembly: Assembly::Ptx, text, log };
+        match &self.tool {
+            Tool::Driver(context) => {
+                let program = Program::from_text(context, source, &format!("{OPTIONS} -cl-nv-verbose"), retargeted)?;
+                let text = String::from_utf8_lossy(&program.binary().unwrap_or_default()).replace('\0', "");
+                Ok(ptx(text, program.log(context)))
             }
-            part => part.map(Some),
-        }
-    }
-}
-
-/// One config on one problem. What is not shown is `None`.
-#[derive(Serialize)]
-struct Row {
-    problem: String,
-    config: String,
-    /// Where the config came from, as `select` gives it.
-    source: String,
-    reason: String,
-    lines: usize,
-    scratch_bytes: usize,
-    compiler: Option<String>,
-    assembly: Option<Assembly>,
-    launches: Vec<Launch>,
-    #[serde(flatten)]
-    time: Option<timing::Time>,
-    /// The kernel's text.
-    code: Option<String>,
-    output: Option<String>,
-    /// From the source of the problem's first config.
-    diff: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Launch {
-    kernel: &'static str,
-    groups: usize,
-    group_size: usize,
-    #[serde(flatten)]
-    counts: Option<Counts>,
-}
-
-pub fn run(args: &Args) -> Result<()> {
-    if args.target == Target::Wgsl {
-        return Err(Error::invalid("--target", "wgsl", "it has no compiler to inspect. `gemm-tune export` writes it"));
-    }
-    if args.config.len() > 2 {
-        return Err(Error::invalid("--config", &args.config[2], "at most two can be compared"));
-    }
-    if args.config.len() < 2 && args.show.contains(&Part::Diff) {
-        return Err(Error::invalid("--show", "diff", "it needs --config twice"));
-    }
-    // SAFETY: no driver has been loaded yet, so this is still the only thread. With its cache, NVIDIA's driver would
-    // report the registers of a kernel only the first time.
-    unsafe { std::env::set_var("CUDA_CACHE_DISABLE", "1") };
-    let chooser = args.destination.exporter(args.target)?.chooser()?.with_every_opencl_family();
-    let present = args.destination.present(args.target)?.filter(|device| *device.description() == chooser.device);
-    let compiler = match args.shows(Part::Output) || args.shows(Part::Counts) {
-        true => args.if_possible(Compiler::new(args.target, &chooser.device, present), NO_OUTPUT)?,
-        false => None,
-    };
-    let inspector = Inspector { args, chooser, compiler, present };
-    let problems = match args.problems.are_given() {
-        true => args.destination.problems(&args.problems, args.target)?,
-        false => vec![args.problems.square(USUAL_SIDE)?],
-    };
-    let choices: Vec<_> = problems.iter().map(|op| inspector.choices(op)).collect();
-    check_each(choices.iter().map(|choices| choices.clone().map(drop)), !args.problems.are_a_workload())?;
-    let mut all = Vec::new();
-    for (op, choices) in problems.iter().zip(&choices).filter_map(|(op, choices)| Some((op, choices.as_ref().ok()?))) {
-        let rows = inspector.rows(op, choices)?;
-        if args.json { all.extend(rows) } else { print(text::report(&rows, args.shows(Part::Counts)))? }
-    }
-    if args.json { print_json(&all) } else { Ok(()) }
-}
-
-struct Inspector<'a> {
-    args: &'a Args,
-    chooser: Chooser,
-    compiler: Option<Compiler>,
-    /// The device that plans are made for, if this machine has it.
-    present: Option<&'static Device>,
-}
-
-impl Inspector<'_> {
-    fn choices(&self, op: &Op) -> Result<Vec<Candidate>> {
-        match &self.args.config[..] {
-            [] => Ok(vec![self.chooser.choose(op)?]),
-            configs => configs.iter().map(|config| self.chooser.pin(op, config)).collect(),
-        }
-    }
-
-    fn rows(&self, op: &Op, choices: &[Candidate]) -> Result<Vec<Row>> {
-        let mut rows = choices.iter().map(|choice| self.row(op, choice)).collect::<Result<Vec<Row>>>()?;
-        if let [first, second] = &mut rows[..]
-            && self.args.shows(Part::Diff)
-        {
-            let [old, new] = [&first.code, &second.code].map(|code| code.as_deref().unwrap_or_default());
-            if old == new {
-                note("A and B have the same source.");
+            Tool::Nvrtc(nvrtc, architecture) => {
+                let compiled =
+                    nvrtc.compile(source, &format!("{architecture}{}", if retargeted { "a" } else { "" }))?;
+                Ok(ptx(compiled.ptx, compiled.log))
             }
-            second.diff = Some(similar::TextDiff::from_lines(old, new).unified_diff().header("A", "B").to_string());
+            Tool::Clang(clang) => Ok(Listing {
+                assembly: clang.assembly,
+                text: clang.compile(&format!("{}{source}", clang.prelude))?.replace(MARK, ""),
+                log: String::new(),
+            }),
         }
-        for (row, time) in rows.iter_mut().zip(self.times(op, choices)?) {
-            row.time = Some(time);
-        }
-        if !self.args.shows(Part::Source) {
-            rows.iter_mut().for_each(|row| row.code = None);
-        }
-        Ok(rows)
-    }
-
-    fn row(&self, op: &Op, choice: &Candidate) -> Result<Row> {
-        let (program, plan) = (Program::new(self.args.target, op, choice), &choice.plan);
-        let code = program.text();
-        let listing = match &self.compiler {
-            Some(compiler) => self.args.if_possible(compiler.compile(&code, plan.source.retargeted), NO_OUTPUT)?,
-            None => None,
-        };
-        let launches = plan.launches.iter().map(|launch| {
-            let mut counts = listing.as_ref().and_then(|listing| listing.counts(&program.entry(launch.kernel)));
-            counts.iter_mut().for_each(|counts| counts.local_bytes += program.dynamic_local_bytes(launch));
-            Launch { kernel: launch.kernel, groups: launch.groups, group_size: launch.group_size, counts }
-        });
-        Ok(Row {
-            problem: op.to_string(),
-            config: choice.config.to_string(),
-            source: choice.origin.to_string(),
-            reason: choice.reason.clone(),
-            lines: code.lines().count(),
-            scratch_bytes: plan.scratch_bytes,
-            compiler: self.compiler.as_ref().filter(|_| listing.is_some()).map(|compiler| compiler.name.clone()),
-            assembly: listing.as_ref().map(|listing| listing.assembly),
-            launches: launches.collect(),
-            time: None,
-            code: Some(code),
-            output: listing.filter(|_| self.args.shows(Part::Output)).map(|listing| listing.text),
-            diff: None,
-        })
-    }
-
-    fn times(&self, op: &Op, choices: &[Candidate]) -> Result<Vec<timing::Time>> {
-        if !self.args.shows(Part::Times) {
-            return Ok(Vec::new());
-        }
-        let absent = || Error::Environment("only OpenCL on a device of this machine can be timed".to_owned());
-        let device = self.present.filter(|_| self.args.target == Target::OpenCl).ok_or_else(absent);
-        let device = device.and_then(|device| op.check_fits(device.description(), 1).map(|()| device));
-        let device = self.args.if_possible(device, &format!("{op} is not timed"))?;
-        device.map_or(Ok(Vec::new()), |device| timing::interleaved(device, op, choices))
     }
 }

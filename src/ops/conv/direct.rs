@@ -1,13 +1,13 @@
 //! The family that sums each window by itself, for depthwise layers. Its kernel is `kernels/conv/direct.cl`.
 
 use super::{Conv, Geometry};
-use crate::config::{Config, Family, knobs};
-use crate::device::Description;
-use crate::ops::dialect::{self, part};
 use crate::ops::gemm::args::int;
 use crate::ops::problem::{Problem, require};
-use crate::ops::{Loan, Op, fusion};
-use crate::plan::{Arg, Launch, Plan, constants};
+use crate::ops::program::{self, part};
+use crate::ops::{Loan, Op, epilogue};
+use crate::types::config::knobs;
+use crate::types::plan::constants;
+use crate::types::{Arg, Config, Description, Family, Launch, Plan};
 
 knobs! {
     /// A work-item's filters.
@@ -68,10 +68,10 @@ pub fn plan(conv: &Conv, config: &Config, device: &Description) -> Result<Plan, 
         pair("FILTER", filter),
         pair("STRIDE", stride),
         pair("DILATION", dilation),
-        fusion::constants(fusion.spreads()),
+        epilogue::constants(fusion.spreads()),
     ];
     let parts = [part!("dialect/divide.h"), part!("fusion/finish.cl"), part!("conv/direct.cl")];
-    let mut source = dialect::program(conv.math.dtype, device, macros.concat(), &parts);
+    let mut source = program::program(conv.math.dtype, device, macros.concat(), &parts);
     fusion.define(&mut source);
     Ok(Plan { source, launches: (items > 0).then_some(launch).into_iter().collect(), scratch_bytes: 0, counters: 0 })
 }

@@ -6,9 +6,9 @@ use ndarray::{Array2, Array4, Array5, ArrayD, ArrayView3, Axis, Zip, s};
 use num_complex::Complex64;
 
 use super::{Conv, Geometry, winograd};
-use crate::element::{Element, ProductOf};
 use crate::ops::gemm::example::{stretches, summing_loss};
 use crate::ops::{Answer, Data, Example, Pattern};
+use crate::types::{Element, ProductOf};
 
 /// Primes that divide no tile, for images, groups and filters. Very large images get the least that shows a mix-up.
 const PERIODS: [usize; 3] = [3, 5, 11];

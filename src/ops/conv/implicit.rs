@@ -3,12 +3,11 @@
 
 use super::lowering::{Form, mover, reserve};
 use super::{Conv, Geometry};
-use crate::device::Description;
-use crate::ops::dialect::part;
 use crate::ops::gemm::Gemm;
 use crate::ops::gemm::args::{NO_SIDE, OperandArgs, in_scratch, int, long, rebind, strided};
-use crate::ops::gemm::windows::{Border, MASK_BITS, Pack, Windows};
-use crate::plan::{Arg, Launch, Plan};
+use crate::ops::gemm::im2col::{Border, MASK_BITS, Pack, Windows};
+use crate::ops::program::part;
+use crate::types::{Arg, Description, Launch, Plan};
 
 const X: usize = 0;
 const W: usize = 1;

@@ -1,14 +1,12 @@
 //! Which product a config makes of a convolution.
 
 use super::{Conv, Geometry, direct, implicit, winograd};
-use crate::config::Config;
-use crate::device::Description;
 use crate::ops::Op;
-use crate::ops::gemm::matrix::mma;
-use crate::ops::gemm::windows::MASK_BITS;
+use crate::ops::gemm::im2col::MASK_BITS;
 use crate::ops::gemm::{Gemm, Methods};
+use crate::ops::nvidia::mma;
 use crate::ops::problem::{Problem, require};
-use crate::plan::{Arg, Launch, Plan};
+use crate::types::{Arg, Config, Description, Launch, Plan};
 
 /// In the unit of the families' estimates: one more launch, and a byte that it reads or writes, for one compute unit.
 const LAUNCH: f64 = 600e3;

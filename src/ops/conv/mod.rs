@@ -16,16 +16,12 @@ use std::sync::LazyLock;
 pub use geometry::Geometry;
 pub use winograd::transform_filters;
 
-use super::fusion::{Fusion, SIDES, Spread};
+use super::epilogue::{Fusion, SIDES, Spread};
 use super::gemm::{self, Math};
 use super::group::round_up;
 use super::problem::{Borrow, Problem, check_work_items, require};
 use super::{Op, Operand, SelfTest};
-use crate::config::{Config, Family};
-use crate::device::Description;
-use crate::dtype::Dtype;
-use crate::element::Precision;
-use crate::plan::Plan;
+use crate::types::{Config, Description, Dtype, Family, Plan, Precision};
 
 /// A bias has a number for each filter, and a residual is shaped as the output is.
 pub const SPREADS: [Spread; 2] = [Spread { down: true, across: false }, Spread { down: true, across: true }];

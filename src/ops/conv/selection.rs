@@ -2,12 +2,11 @@
 
 use super::lowering::Form;
 use super::{Conv, direct, winograd};
-use crate::config::Config;
-use crate::device::Description;
 use crate::ops::Op;
+use crate::ops::gemm::distance::{REACH, distance, loan};
 use crate::ops::gemm::interleaved;
-use crate::ops::gemm::kinship::{REACH, distance, loan};
 use crate::ops::problem::{Borrow, Problem};
+use crate::types::{Config, Description};
 
 fn time(conv: &Conv, config: &Config, device: &Description) -> Option<f64> {
     conv.lower(config).ok()?.time(device)

@@ -1,9 +1,9 @@
 use ndarray::Array4;
 
 use super::*;
-use crate::device::DeviceKind;
-use crate::device::samples::{hopper, polaris};
 use crate::ops::Data;
+use crate::types::DeviceKind;
+use crate::types::device::samples::{hopper, polaris};
 
 fn op(text: &str) -> Op {
     format!("conv2d {text}").parse().unwrap()

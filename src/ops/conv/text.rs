@@ -3,12 +3,11 @@
 use std::fmt;
 
 use super::{Conv, Geometry, SPREADS, Winograd};
-use crate::dtype::Dtype;
-use crate::element::Precision;
 use crate::error::{Error, Result};
-use crate::ops::fusion::Fusion;
+use crate::ops::epilogue::Fusion;
 use crate::ops::gemm::{Math, parse_size};
 use crate::ops::text::joined;
+use crate::types::{Dtype, Precision};
 
 const FIELDS: &str = "stride, pad, dilation, groups, dtype, precision, unaligned, winograd, bias, residual and expr";
 

@@ -4,14 +4,12 @@ use ndarray::{Array2, Array4, ArrayView4, s};
 
 use super::lowering::{mover, reserve};
 use super::{Conv, Geometry};
-use crate::config::{Config, Family};
-use crate::device::Description;
-use crate::element::Element;
-use crate::ops::dialect::part;
-use crate::ops::fusion;
+use crate::ops::epilogue;
 use crate::ops::gemm::args::{in_scratch, int, long, rebind, strided};
 use crate::ops::gemm::{Gemm, Math, packed, tiled};
-use crate::plan::{Arg, Plan, constants};
+use crate::ops::program::part;
+use crate::types::plan::constants;
+use crate::types::{Arg, Config, Description, Element, Family, Plan};
 
 /// Their knobs are those of the product in the middle.
 static TILED: Family = Family { name: "winograd", knobs: tiled::KNOBS, presets: &[] };
@@ -126,7 +124,7 @@ pub fn surround(conv: &Conv, plan: &mut Plan, device: &Description) {
 
     let y_width = conv.alignment(geometry.output()[1]).min(TILE as u32);
     let own = [("NEAR_EIGHTHS", NEAR_EIGHTHS), ("FAR_EIGHTHS", FAR_EIGHTHS), ("Y_WIDTH", y_width)];
-    plan.source.constants.extend([constants("", own), fusion::constants(fusion.spreads())].concat());
+    plan.source.constants.extend([constants("", own), epilogue::constants(fusion.spreads())].concat());
     plan.source.parts.extend([part!("dialect/divide.h"), part!("fusion/finish.cl"), part!("conv/winograd.cl")]);
     fusion.define(&mut plan.source);
 }

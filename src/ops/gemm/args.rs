@@ -1,10 +1,10 @@
 //! The host's side of `kernels/gemm/operands.h`.
 
 use super::{Gemm, Windows};
-use crate::device::Description;
-use crate::ops::dialect::{self, part};
-use crate::ops::fusion;
-use crate::plan::{Arg, Plan, Source, constants};
+use crate::ops::epilogue;
+use crate::ops::program::{self, part};
+use crate::types::plan::constants;
+use crate::types::{Arg, Description, Plan, Source};
 
 /// The parts that follow speak of this input.
 pub const FOR_A: &[&str] = &["#define OWN(name) A_##name\n"];
@@ -20,7 +20,7 @@ pub const NO_SIDE: OperandArgs = [Arg::Buffer(0), Arg::Long(0), Arg::Long(0), Ar
 pub fn program(gemm: &Gemm, device: &Description, mut macros: Vec<(String, u32)>, parts: &[&'static str]) -> Source {
     let [a, b] = gemm.math.conjugates.map(u32::from);
     macros.extend(constants("", [("A_CONJUGATED", a), ("B_CONJUGATED", b), ("WIDE_OUTPUT", gemm.math.widens.into())]));
-    macros.extend(gemm.sides.into_iter().flat_map(fusion::constants));
+    macros.extend(gemm.sides.into_iter().flat_map(epilogue::constants));
     macros.extend(gemm.windows.into_iter().flat_map(Windows::constants));
     let sides: &[&str] = match gemm.sides {
         Some(_) => &[part!("fusion/finish.cl"), part!("gemm/sides.h")],
@@ -30,7 +30,7 @@ pub fn program(gemm: &Gemm, device: &Description, mut macros: Vec<(String, u32)>
         Some(_) => &[part!("dialect/divide.h"), part!("conv/windows.h")],
         None => &[part!("gemm/no_windows.h")],
     };
-    dialect::program(gemm.math.dtype, device, macros, &[sides, windows, &[part!("gemm/operands.h")], parts].concat())
+    program::program(gemm.math.dtype, device, macros, &[sides, windows, &[part!("gemm/operands.h")], parts].concat())
 }
 
 /// The values of `GEMM_PARAMETERS`, but for those of windows. The operands are A, B, C, the bias and the residual.

@@ -6,9 +6,9 @@ use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder, Zip};
 use num_complex::Complex64;
 
 use super::{Gemm, Math};
-use crate::element::{Element, Precision, ProductOf};
-use crate::ops::fusion::Fusion;
+use crate::ops::epilogue::Fusion;
 use crate::ops::{Answer, Data, Example, Pattern};
+use crate::types::{Element, Precision, ProductOf};
 
 /// Primes that divide no tile, so a kernel that reads the wrong row or column does not meet a copy of the right one.
 const ROW_PERIOD: usize = 61;

@@ -5,14 +5,12 @@
 
 use std::sync::LazyLock;
 
-use super::{Gemm, args, matrix, packed, require, tiled};
-use crate::config::{Config, Family};
-use crate::device::Description;
-use crate::ops::SelfTest;
-use crate::plan::Plan;
+use super::{Gemm, args, packed, require, tiled};
+use crate::ops::{SelfTest, nvidia};
+use crate::types::{Config, Description, Family, Plan};
 
 /// Every family that can compute a product. Where all else is equal, the defaults of a later one come first.
-static ALL: &[&Methods] = &[&tiled::METHODS, &packed::METHODS, &matrix::MMA, &matrix::WGMMA];
+static ALL: &[&Methods] = &[&tiled::METHODS, &packed::METHODS, &nvidia::MMA, &nvidia::WGMMA];
 
 /// Their names and knobs.
 pub static FAMILIES: LazyLock<Vec<&Family>> = LazyLock::new(|| ALL.iter().map(|methods| methods.family).collect());
@@ -145,7 +143,7 @@ impl Gemm {
 /// The `baseline` configs in their order, each after the `rivals` that are estimated to be faster. A rival that has no
 /// `time` is left out.
 pub fn interleaved(baseline: Vec<Config>, rivals: Vec<Config>, time: impl Fn(&Config) -> Option<f64>) -> Vec<Config> {
-    let (mut rivals, mut all) = (matrix::ranked(rivals.into_iter(), &time).into_iter().peekable(), Vec::new());
+    let (mut rivals, mut all) = (nvidia::ranked(rivals.into_iter(), &time).into_iter().peekable(), Vec::new());
     for config in baseline {
         let time = rivals.peek().and_then(|_| time(&config));
         // One that does not fit says nothing about the rivals.

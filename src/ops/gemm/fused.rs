@@ -4,16 +4,11 @@ use std::fmt;
 
 use super::args::{NO_SIDE, operand_args, rebind};
 use super::{FAMILIES, Gemm, Math};
-use crate::config::{Config, Family};
-use crate::device::Description;
-use crate::dtype::Dtype;
-use crate::element::Precision;
 use crate::error::{Error, Result};
-use crate::layout::Layout;
-use crate::ops::fusion::{Fusion, SIDES, Spread};
+use crate::ops::epilogue::{Fusion, SIDES, Spread};
 use crate::ops::problem::{Borrow, Problem};
 use crate::ops::{Op, Operand, SelfTest};
-use crate::plan::Plan;
+use crate::types::{Config, Description, Dtype, Family, Layout, Plan, Precision};
 
 /// Its operands are A, B, the sides that are given, and C.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,46 +1,42 @@
 //! The matrix product, C = alpha · A · B + beta · C, for each item of a batch.
 
 pub(super) mod args;
-pub(super) mod example;
-mod families;
-mod fused;
 #[cfg(feature = "bindings")]
-pub mod items;
-pub(super) mod kinship;
-pub(super) mod matrix;
+pub mod batch_gather;
+mod canonical;
+pub(super) mod distance;
+pub(super) mod example;
+pub(super) mod families;
+mod fused;
+pub(super) mod im2col;
 pub(super) mod packed;
-mod pose;
 mod problem;
-mod split;
+pub(super) mod split_k;
 #[cfg(test)]
 mod tests;
 mod text;
 pub(super) mod tiled;
-pub(super) mod windows;
 
+pub use canonical::pose;
+use distance::Borrower;
 pub use example::example;
 pub use families::FAMILIES;
 pub(super) use families::{Methods, interleaved};
 pub use fused::Fused;
-use kinship::Borrower;
-pub use pose::pose;
+use im2col::Windows;
 pub use text::parse_size;
-use windows::Windows;
 
-use super::fusion::{Sides, Spread};
+use super::epilogue::{Sides, Spread};
 use super::group::round_up;
 use super::problem::require;
-use crate::device::Description;
-use crate::dtype::Dtype;
-use crate::element::Precision;
-use crate::layout::Layout;
+use crate::types::{Description, Dtype, Layout, Precision};
 
 /// The largest m, n, k or batch. Kernels count in `int`, and step a tile past the end. Addresses have 64 bits.
 pub const MAX_SIZE: usize = 1 << 30;
 
 /// The work-items that a GPU runs together, and the 32-bit registers of one of its compute units.
-const WARP: u32 = 32;
-const REGISTERS: u32 = 1 << 16;
+pub(super) const WARP: u32 = 32;
+pub(super) const REGISTERS: u32 = 1 << 16;
 
 /// How a product's elements are multiplied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -89,11 +85,11 @@ impl Math {
 
 /// What a kernel may assume about an input, whose axes are x (m for A, n for B) and k.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Access {
+pub(super) struct Access {
     /// Whether neighbours in memory differ in k, rather than in x.
-    along_k: bool,
+    pub(super) along_k: bool,
     /// The widest aligned load along that axis, in elements. At 1, nothing is assumed about the strides.
-    alignment: u32,
+    pub(super) alignment: u32,
 }
 
 impl Access {
@@ -107,20 +103,20 @@ impl Access {
 /// A product's sizes, and the class of its operands' layouts. A is m × k, B is k × n, and C is m × n.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Gemm {
-    m: usize,
-    n: usize,
-    k: usize,
-    batch: usize,
-    a: Access,
-    b: Access,
-    c_alignment: u32,
+    pub(super) m: usize,
+    pub(super) n: usize,
+    pub(super) k: usize,
+    pub(super) batch: usize,
+    pub(super) a: Access,
+    pub(super) b: Access,
+    pub(super) c_alignment: u32,
     /// The same down its columns. It is 1 but in a swapped product, whose columns are the caller's rows.
-    c_column_alignment: u32,
-    math: Math,
+    pub(super) c_column_alignment: u32,
+    pub(super) math: Math,
     /// What the store reads beside C, if it finishes its results.
-    sides: Option<Sides>,
+    pub(super) sides: Option<Sides>,
     /// How B is gathered, if it is the windows of a convolution.
-    windows: Option<Windows>,
+    pub(super) windows: Option<Windows>,
 }
 
 impl Gemm {
@@ -222,7 +218,7 @@ impl Gemm {
 
     /// The most scratch that a plan for a GPU may use: 2.5 times the operands if that fits beside them, or a little
     /// if they are tiny.
-    fn scratch_limit(&self, device: &Description) -> usize {
+    pub(super) fn scratch_limit(&self, device: &Description) -> usize {
         const LEAST: f64 = (64 << 10) as f64;
         let [m, n, k, batch] = [self.m, self.n, self.k, self.batch].map(|size| size as f64);
         let item = (m + n) * k * self.math.dtype.size() as f64 + m * n * self.math.output().size() as f64;
@@ -230,7 +226,7 @@ impl Gemm {
         (2.5 * batch * item).min(room).max(LEAST) as usize
     }
 
-    fn check_sizes(&self) -> Result<(), String> {
+    pub(super) fn check_sizes(&self) -> Result<(), String> {
         require([self.m, self.n, self.k, self.batch].iter().all(|&size| size <= MAX_SIZE), || {
             format!("m, n, k and the batch must be at most {MAX_SIZE}")
         })

@@ -2,13 +2,9 @@
 
 use super::families::{bind, interleaved};
 use super::{Access, Borrower, FAMILIES, Gemm};
-use crate::config::{Config, Family};
-use crate::device::Description;
-use crate::dtype::Dtype;
-use crate::element::Precision;
 use crate::ops::problem::{Borrow, Problem, check_work_items};
 use crate::ops::{Op, Operand, SelfTest};
-use crate::plan::Plan;
+use crate::types::{Config, Description, Dtype, Family, Plan, Precision};
 
 impl Problem for Gemm {
     fn families(&self) -> &'static [&'static Family] {

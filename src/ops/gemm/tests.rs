@@ -1,11 +1,9 @@
 use super::*;
-use crate::config::Config;
-use crate::device::Description;
-use crate::device::DeviceKind;
-use crate::device::samples::{hopper, polaris};
 use crate::error::Error;
 use crate::ops::problem::Problem;
 use crate::ops::{Loan, Op};
+use crate::types::device::samples::{hopper, polaris};
+use crate::types::{Config, Description, DeviceKind};
 
 fn gemm(text: &str) -> Gemm {
     text.parse().unwrap()

@@ -5,9 +5,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::{Gemm, MAX_SIZE, Math, require};
-use crate::dtype::Dtype;
-use crate::element::Precision;
 use crate::error::{Error, Result};
+use crate::types::{Dtype, Precision};
 
 impl fmt::Display for Gemm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

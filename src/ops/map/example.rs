@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::{INPUTS, Lie, Map};
 use crate::ops::{Answer, Data, Example, Pattern, stream};
-use crate::value::Plain;
+use crate::types::Plain;
 
 impl Map {
     /// The answer is as exact as OpenCL promises for each step. `T` and `U` are its types.

@@ -1,24 +1,19 @@
 //! An expression of each element of some tensors, as one kernel.
 
 mod example;
-mod lie;
+mod layout_class;
 mod packs;
 #[cfg(test)]
 mod tests;
 mod text;
 
-use lie::{Fit, Lie};
+use layout_class::{Fit, Lie};
 
 use super::group::round_up;
 use super::problem::{Borrow, Problem, require};
 use super::stream::{self, MAX_RANK};
 use super::{Op, Operand};
-use crate::config::{Config, Family};
-use crate::device::Description;
-use crate::dtype::Dtype;
-use crate::expr::Expr;
-use crate::plan::Plan;
-use crate::view::{self, View};
+use crate::types::{Config, Description, Dtype, Expr, Family, Plan, View, view};
 
 pub static FAMILIES: [&Family; 1] = [&packs::FAMILY];
 

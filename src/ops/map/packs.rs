@@ -1,13 +1,12 @@
 //! The family `packs`, which is `kernels/stream/map.cl`, or `convert.cl` for a change of type.
 
 use super::{Fit, INPUTS, Lie, Map};
-use crate::config::{Config, Family, knobs};
-use crate::device::Description;
-use crate::dtype::Dtype;
-use crate::ops::dialect::{self, part};
 use crate::ops::problem::require;
+use crate::ops::program::{self, part};
 use crate::ops::stream::{self, LLVMPIPE_PASSES, MAX_WIDTH};
-use crate::plan::{Arg, Launch, Plan, Source, constants};
+use crate::types::config::knobs;
+use crate::types::plan::constants;
+use crate::types::{Arg, Config, Description, Dtype, Family, Launch, Plan, Source};
 
 knobs! {
     /// The work-items in a group.
@@ -98,7 +97,7 @@ fn source(map: &Map, knobs: Knobs, device: &Description) -> Source {
     if map.output != map.dtype {
         let (narrow, widens) = if map.output == Dtype::F32 { (map.dtype, 1) } else { (map.output, 0) };
         let macros = [("GROUP", knobs.group), ("IN_FLIGHT", knobs.width * knobs.unroll), ("WIDENS", widens)];
-        return dialect::program(narrow, device, constants("", macros), &[part!("stream/convert.cl")]);
+        return program::program(narrow, device, constants("", macros), &[part!("stream/convert.cl")]);
     }
     let (rank, inputs, whole_rows) = (map.shape.len(), map.inputs().len(), has_whole_rows(map, knobs));
     let walk = |lie: &Lie| match lie.fit {

@@ -1,7 +1,7 @@
 use ndarray::Slice;
 
 use super::*;
-use crate::device::samples;
+use crate::types::device::samples;
 
 fn posed(expression: &str, views: &[View]) -> String {
     let text = Map::pose(&expression.parse().unwrap(), Dtype::F32, views).unwrap().0.to_string();

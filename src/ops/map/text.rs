@@ -7,13 +7,11 @@
 use std::fmt;
 
 use super::{Fit, Lie, Map};
-use crate::dtype::Dtype;
 use crate::error::{Error, Result};
-use crate::expr::Expr;
 use crate::ops::problem::require;
 use crate::ops::stream::MAX_RANK;
 use crate::ops::text::{joined, parse_dtype, parse_shape};
-use crate::view;
+use crate::types::{Dtype, Expr, view};
 
 const LETTERS: [char; MAX_RANK] = ['i', 'j', 'k', 'l', 'm', 'n', 'o', 'p'];
 const SUFFIXES: [(Fit, &str); 2] = [(Fit::Rows, "rows"), (Fit::Loose, "loose")];

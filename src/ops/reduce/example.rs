@@ -7,9 +7,8 @@ use rand::{RngExt, SeedableRng};
 
 use super::stage::MAX_CHAIN;
 use super::{Reduce, Reduction};
-use crate::dtype::Dtype;
 use crate::ops::{Answer, Data, Example, Pattern, stream};
-use crate::value::Plain;
+use crate::types::{Dtype, Plain};
 
 /// The most roundings that a term meets: less than a chain and a tree in each of four stages.
 const MAX_ROUNDINGS: usize = 4 * MAX_CHAIN;

@@ -14,11 +14,7 @@ use super::group::round_up;
 use super::problem::{Borrow, Problem, require};
 use super::stream::{self, MAX_RANK};
 use super::{Op, Operand};
-use crate::config::{Config, Family};
-use crate::device::Description;
-use crate::dtype::Dtype;
-use crate::plan::Plan;
-use crate::view;
+use crate::types::{Config, Description, Dtype, Family, Plan, view};
 
 pub static FAMILIES: [&Family; 1] = [&tree::FAMILY];
 

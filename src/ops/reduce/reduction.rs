@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::dtype::Dtype;
 use crate::error::Error;
+use crate::types::Dtype;
 
 /// How elements are combined. A NaN among them gives NaN. The 16-bit types are combined in `f32` and rounded once, and
 /// whole numbers wrap around.

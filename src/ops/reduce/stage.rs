@@ -1,6 +1,6 @@
 //! How a reduction is shared out: over teams, over groups, and over launches. `kernels/stream/reduce.cl` has the words.
 
-use crate::plan::Arg;
+use crate::types::Arg;
 
 /// The most terms that a work-item combines one after another, which bounds the error of a sum.
 pub const MAX_CHAIN: usize = 1024;

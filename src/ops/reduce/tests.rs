@@ -1,5 +1,5 @@
 use super::*;
-use crate::device::samples;
+use crate::types::device::samples;
 
 #[test]
 fn texts_become_canonical() {

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use super::Reduce;
-use crate::dtype::Dtype;
 use crate::error::{Error, Result};
 use crate::ops::text::{joined, parse_dtype, parse_shape};
+use crate::types::Dtype;
 
 impl fmt::Display for Reduce {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -2,14 +2,12 @@
 
 use super::stage::{MAX_CHAIN, Sharing, Stage};
 use super::{Reduce, Reduction};
-use crate::config::{Config, Family, knobs};
-use crate::device::Description;
-use crate::dtype::Dtype;
-use crate::ops::dialect::part;
 use crate::ops::problem::require;
+use crate::ops::program::part;
 use crate::ops::stream::{self, LLVMPIPE_PASSES, MAX_RANK};
-use crate::plan::{Arg, Launch, Plan, Source, constants};
-use crate::view::View;
+use crate::types::config::knobs;
+use crate::types::plan::constants;
+use crate::types::{Arg, Config, Description, Dtype, Family, Launch, Plan, Source, View};
 
 knobs! {
     /// The work-items in a group.

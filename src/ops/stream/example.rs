@@ -3,7 +3,7 @@
 use ndarray::IxDyn;
 
 use crate::ops::{Answer, Pattern};
-use crate::value::Plain;
+use crate::types::Plain;
 
 /// After how many elements an example repeats along each axis. Where that is not its length, it is a prime that divides
 /// no pack or group.

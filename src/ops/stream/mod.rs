@@ -1,15 +1,15 @@
 //! What maps and reductions share. Both pass once over memory, in packs of neighbouring elements.
 
+mod distance;
 mod example;
-mod kinship;
 mod source;
 
+pub use distance::{distance, is_launch_bound, loan};
 pub use example::{periods, rounded, unwritten};
-pub use kinship::{distance, is_launch_bound, loan};
 pub use source::{source, vector};
 
 use super::problem::require;
-use crate::device::Description;
+use crate::types::Description;
 
 /// The most axes of a problem, once those that lie as one have been merged.
 pub const MAX_RANK: usize = 8;

@@ -1,9 +1,7 @@
 //! The host's side of `kernels/stream/pack.h`.
 
-use crate::device::Description;
-use crate::dtype::Dtype;
-use crate::ops::dialect::{part, program};
-use crate::plan::Source;
+use crate::ops::program::{part, program};
+use crate::types::{Description, Dtype, Source};
 
 /// A program whose `parts` follow `kernels/stream/pack.h` and `place.h`. Whole and complex types can only be moved,
 /// unless the parts bring their own arithmetic.

@@ -7,7 +7,7 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
 use super::{Search, space};
-use crate::config::Config;
+use crate::types::Config;
 
 /// The candidates wanted, and the attempts allowed for them. Many attempts are repeats or do not fit.
 const POOL: usize = 700;

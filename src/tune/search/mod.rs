@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
-use crate::config::{Config, Family};
+use crate::types::{Config, Family};
 
 /// A way to search.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,7 +6,8 @@ use ndarray::{Array1, Array2};
 
 use super::forecast::Forecast;
 use super::{Search, candidates};
-use crate::config::{Config, Family, Knob};
+use crate::types::config::Knob;
+use crate::types::{Config, Family};
 
 /// With fewer configs that passed, there is too little to learn from.
 const LEAST_PASSED: usize = 5;

@@ -10,7 +10,7 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
 use super::Search;
-use crate::config::{Config, Family};
+use crate::types::{Config, Family};
 
 /// After this many misfits in a row, a family is taken to have no more configs. They take about a second.
 const PATIENCE: usize = 1 << 18;

@@ -1,7 +1,7 @@
 //! The strategies on made-up spaces.
 
 use super::*;
-use crate::config::Knob;
+use crate::types::config::Knob;
 
 const STRATEGIES: [Strategy; 3] = [Strategy::Model, Strategy::Random, Strategy::Exhaustive];
 

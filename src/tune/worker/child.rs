@@ -6,14 +6,14 @@ use std::sync::mpsc;
 use serde::Serialize;
 
 use super::protocol::{REPLY, Request};
-use crate::backend::{self, Context};
-use crate::config::Config;
-use crate::db::Failure;
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::tune::station::{Planner, Station};
+use crate::os::settings;
+use crate::runtime::{self, Context, verify};
+use crate::store::db::Failure;
+use crate::tune::runner::{Planner, Station};
 use crate::tune::{costs, peak};
-use crate::{settings, verify};
+use crate::types::Config;
 
 /// Answers a sweep's requests on standard input, and ends the process when that closes.
 pub fn serve(device: usize, planner: Planner) -> ! {
@@ -23,7 +23,7 @@ pub fn serve(device: usize, planner: Planner) -> ! {
         let _ = io::stdin().lines().map_while(io::Result::ok).try_for_each(|line| sender.send(line));
         exit()
     });
-    let context = backend::device(device).and_then(|device| Context::new(device, settings::cache()));
+    let context = runtime::device(device).and_then(|device| Context::new(device, settings::cache()));
     let opened = context.as_ref().map_err(Error::clone);
     let mut opened = opened.and_then(|context| Ok((context, Station::new(context, planner)?)));
     for request in requests.iter().filter_map(|line| serde_json::from_str(&line).ok()) {

@@ -13,13 +13,12 @@ use serde::de::DeserializeOwned;
 
 use super::budget::MORE_TIME;
 use super::{Bench, Clocks, Effort};
-use crate::config::Config;
-use crate::costs::Costs;
-use crate::db::{Failure, Fault, Outcome};
-use crate::device::{Description, DeviceKind};
 use crate::error::{Error, Result};
 use crate::ops::{Op, Unit};
 use crate::os::threads::cores;
+use crate::store::costs::Costs;
+use crate::store::db::{Failure, Fault, Outcome};
+use crate::types::{Config, Description, DeviceKind};
 use process::Process;
 use protocol::Request;
 

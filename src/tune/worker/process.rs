@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 
 use super::protocol::{REPLY, Request};
-use crate::db::{Failure, Fault};
 use crate::error::{Error, Result};
-use crate::logging::{WARNING_PREFIX, warn_once};
+use crate::os::logging::{WARNING_PREFIX, warn_once};
+use crate::store::db::{Failure, Fault};
 
 /// A child that is killed when this is dropped. If this process is killed instead, the child sees its input close.
 pub struct Process {

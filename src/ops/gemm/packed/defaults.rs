@@ -1,9 +1,8 @@
 //! Points of the packed family that are worth trying before anything is measured.
 
 use super::FAMILY;
-use crate::config::Config;
-use crate::device::Description;
 use crate::ops::gemm::Gemm;
+use crate::types::{Config, Description};
 
 /// With no more rows or columns than these, an element of the other input is used too seldom to be worth packing.
 const FEW: usize = 32;

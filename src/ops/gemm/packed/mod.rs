@@ -4,11 +4,10 @@ mod defaults;
 
 use super::args::{gemm_args, int, program};
 use super::{Gemm, MAX_SIZE, Methods, require};
-use crate::config::{Config, Family, knobs};
-use crate::device::Description;
-use crate::dtype::Dtype;
-use crate::ops::dialect::{part, parts};
-use crate::plan::{Arg, Launch, Plan, Source, constants};
+use crate::ops::program::{part, parts};
+use crate::types::config::knobs;
+use crate::types::plan::constants;
+use crate::types::{Arg, Config, Description, Dtype, Family, Launch, Plan, Source};
 
 knobs! {
     /// 1 computes the transposed product, so that B's columns take the place of A's rows.

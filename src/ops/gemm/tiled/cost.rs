@@ -4,10 +4,10 @@
 //! The constants were fitted to the trials of Hopper's grid, whose times they give to about 5%.
 
 use super::geometry::Geometry;
-use crate::device::Description;
-use crate::ops::dialect::device_fence;
-use crate::ops::gemm::split::{Split, meetings};
+use crate::ops::gemm::split_k::{Split, meetings};
 use crate::ops::gemm::{Gemm, REGISTERS};
+use crate::ops::program::device_fence;
+use crate::types::Description;
 
 /// Moving one number from local memory, from the nearest cache, and from beyond it.
 const LOCAL_READ: f64 = 0.85;

@@ -3,10 +3,9 @@
 use super::cost::{estimate, swap_penalty};
 use super::geometry::Geometry;
 use super::{FAMILY, Knobs, choose_split};
-use crate::config::Config;
-use crate::device::Description;
 use crate::ops::gemm::Gemm;
 use crate::ops::gemm::families::{mirrored, swaps};
+use crate::types::{Config, Description};
 
 /// For AMD Polaris on Mesa Clover: at most 256 work-items and 32 KiB a group, `mad`, and no spills on gfx803.
 pub const PRESETS: &[(&str, &str)] = &[

@@ -4,9 +4,10 @@ use num_integer::gcd;
 
 use super::Knobs;
 use super::loads::Loads;
-use crate::device::Description;
-use crate::ops::gemm::split::Tiling;
-use crate::ops::gemm::{Gemm, require};
+use crate::ops::gemm::Gemm;
+use crate::ops::gemm::split_k::Tiling;
+use crate::ops::problem::require;
+use crate::types::Description;
 
 /// Sums of more bytes than these spill on every GPU: for one work-item, and for one group.
 const MAX_THREAD_SUMS: u32 = 512;

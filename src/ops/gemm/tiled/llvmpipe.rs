@@ -1,9 +1,9 @@
 //! Keeps a deep product within what llvmpipe can sum.
 
 use super::geometry::Geometry;
+use crate::ops::gemm::im2col::MASK_BITS;
 use crate::ops::gemm::require;
-use crate::ops::gemm::split::Split;
-use crate::ops::gemm::windows::MASK_BITS;
+use crate::ops::gemm::split_k::Split;
 
 /// llvmpipe silently abandons a kernel's loops once they have made this many passes in all.
 const PASSES: u32 = 65_535;

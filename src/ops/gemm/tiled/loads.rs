@@ -3,9 +3,10 @@
 use num_integer::gcd;
 
 use super::Knobs;
-use crate::dtype::Dtype;
-use crate::ops::gemm::{Access, WARP, require};
-use crate::plan::constants;
+use crate::ops::gemm::{Access, WARP};
+use crate::ops::problem::require;
+use crate::types::Dtype;
+use crate::types::plan::constants;
 
 /// A work-item that holds more bytes of one input than this has too few registers left for its sums.
 const MAX_HELD: u32 = 256;

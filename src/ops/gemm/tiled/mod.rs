@@ -10,12 +10,12 @@ mod source;
 pub use defaults::{defaults, time};
 
 use super::args::gemm_args;
-use super::split::{FAN_IN, Split};
-use super::{Gemm, Methods, matrix, require};
-use crate::config::{Config, Family, knobs};
-use crate::device::Description;
-use crate::ops::dialect::device_fence;
-use crate::plan::{Arg, Launch, Plan};
+use super::split_k::{FAN_IN, Split};
+use super::{Gemm, Methods, require};
+use crate::ops::nvidia;
+use crate::ops::program::device_fence;
+use crate::types::config::knobs;
+use crate::types::{Arg, Config, Description, Family, Launch, Plan};
 use geometry::Geometry;
 
 knobs! {
@@ -66,7 +66,7 @@ pub static METHODS: Methods = Methods {
     adapt: defaults::adapt,
     gathers_windows: true,
     is_baseline: true,
-    ..Methods::new(&FAMILY, plan, least_test, matrix::time_of_tiled, defaults)
+    ..Methods::new(&FAMILY, plan, least_test, nvidia::time_of_tiled, defaults)
 };
 
 fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {

@@ -3,12 +3,12 @@
 use num_integer::gcd;
 
 use super::geometry::Geometry;
-use crate::device::Description;
-use crate::ops::dialect::parts;
 use crate::ops::gemm::args::{FOR_A, FOR_B, program};
-use crate::ops::gemm::split::{FAN_IN, slots_at_once};
+use crate::ops::gemm::split_k::{FAN_IN, slots_at_once};
 use crate::ops::gemm::{Gemm, WARP};
-use crate::plan::{Source, constants};
+use crate::ops::program::parts;
+use crate::types::plan::constants;
+use crate::types::{Description, Source};
 
 macro_rules! tiled {
     ($($file:literal),+) => { parts!("gemm/tiled/": $($file),+) };

@@ -1,0 +1,155 @@
+//! cuBLAS's GEMM, like for like: the 16-bit types are summed in `f32` throughout, and tf32 is used only for a problem
+//! that permits it.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use super::product::Product;
+use super::{Layer, Peer, Side};
+use crate::cli::cuda::{Address, Buffer, Cuda};
+use crate::cli::library::{Library, check, functions};
+use crate::error::Result;
+use crate::ops::Op;
+use crate::runtime::{Device, Scalar};
+use crate::types::element::for_dtype;
+use crate::types::{Dtype, Element, Precision};
+
+functions!(Blas {
+    cublasCreate_v2(*mut *mut c_void) -> i32;
+    cublasSetMathMode(*mut c_void, i32) -> i32;
+    cublasGemmEx(
+        *mut c_void, i32, i32, i32, i32, i32, *const u8, Address, i32, i32, Address, i32, i32, *const u8, Address, i32,
+        i32, i32, i32
+    ) -> i32;
+    cublasGemmStridedBatchedEx(
+        *mut c_void, i32, i32, i32, i32, i32, *const u8, Address, i32, i32, i64, Address, i32, i32, i64, *const u8,
+        Address, i32, i32, i64, i32, i32, i32
+    ) -> i32;
+});
+
+/// The library, on one GPU. Its context and handle last as long as the process.
+pub struct CuBlas {
+    cuda: Cuda,
+    blas: Blas,
+    handle: *mut c_void,
+}
+
+impl CuBlas {
+    /// Loads it on a device's card.
+    pub fn load(device: &Device) -> Result<Self> {
+        let cuda = Cuda::open(device, "cuBLAS")?;
+        let files = ["libcublas.so.13", "libcublas.so.12", "libcublas.so.11", "cublas64_13.dll", "cublas64_12.dll"];
+        let blas =
+            Blas::load(Library::open(&files, "Install the CUDA toolkit, or add its folder to LD_LIBRARY_PATH")?)?;
+        let mut handle = ptr::null_mut();
+        // SAFETY: the handle is written by the first call, before the second uses it.
+        unsafe {
+            check("cublasCreate", (blas.cublasCreate_v2)(&mut handle))?;
+            check("cublasSetMathMode", (blas.cublasSetMathMode)(handle, NO_NARROW_PARTIAL_SUMS))?;
+        }
+        Ok(Self { cuda, blas, handle })
+    }
+}
+
+impl Peer for CuBlas {
+    fn name(&self) -> &'static str {
+        "cublas"
+    }
+
+    fn check_takes(&self, op: &Op) -> Result<()> {
+        Product::new(op).map(drop)
+    }
+
+    fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+        let (product, scalars) = (Product::new(&layer.op)?, for_dtype!(layer.op.dtype(), one_and_zero()));
+        let (types, sums) = (layer.op.dtypes().map(data_type), compute_type(&layer.op));
+        let [a, b, c] = [0, 1, 2].map(|i| self.cuda.allocate(layer.len(i) * layer.operands[i].dtype.size()));
+        let (layer, buffers) = (layer.clone(), [a?, b?, c?]);
+        Ok(vec![Box::new(CudaSide { library: self, layer, product, types, sums, scalars, buffers })])
+    }
+}
+
+fn one_and_zero<T: Element>() -> [Scalar; 2] {
+    [T::ONE, T::ZERO].map(Scalar::new)
+}
+
+/// Its `cudaDataType_t`.
+fn data_type(dtype: Dtype) -> i32 {
+    match dtype {
+        Dtype::F32 => 0,
+        Dtype::F64 => 1,
+        Dtype::F16 => 2,
+        Dtype::C32 => 4,
+        Dtype::C64 => 5,
+        Dtype::Bf16 => 14,
+        Dtype::Bool => 8,
+        Dtype::I32 => 10,
+        Dtype::U32 => 12,
+    }
+}
+
+/// Its `cublasComputeType_t`.
+fn compute_type(op: &Op) -> i32 {
+    match op.precision() {
+        Precision::Tf32 => 77,
+        _ if op.dtype().is_double() => 70,
+        _ => 68,
+    }
+}
+
+/// `CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION`. Otherwise the pieces of a split of k may be rounded to 16 bits.
+const NO_NARROW_PARTIAL_SUMS: i32 = 16;
+
+/// `CUBLAS_GEMM_DEFAULT`, which leaves the choice of kernel to cuBLAS.
+const ANY_ALGORITHM: i32 = -1;
+
+struct CudaSide<'a> {
+    library: &'a CuBlas,
+    layer: Layer,
+    product: Product,
+    /// Of the inputs, and of C.
+    types: [i32; 2],
+    sums: i32,
+    scalars: [Scalar; 2],
+    buffers: [Buffer<'a>; 3],
+}
+
+impl Side for CudaSide<'_> {
+    fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
+        self.buffers[operand].write(bytes)
+    }
+
+    /// cuBLAS is column-major, so it is asked for Cᵀ = Bᵀ · Aᵀ.
+    fn call(&mut self, set: usize) -> Result<()> {
+        let Product { sizes, leading, batch, transposes, item_strides } = self.product;
+        let ([m, n, k], [lda, ldb, ldc]) = (sizes.map(|size| size as i32), leading.map(|size| size as i32));
+        let [trans_a, trans_b] = transposes.map(|transpose| transpose as i32);
+        let ([data, output], sums) = (self.types, self.sums);
+        let [a, b, c] =
+            [0, 1, 2].map(|i| self.buffers[i].at(self.layer.offset(i, set) * self.layer.operands[i].dtype.size()));
+        let [step_a, step_b, step_c] = item_strides.map(|stride| stride as i64);
+        let [one, zero] = self.scalars.each_ref().map(|scalar| scalar.bytes().as_ptr());
+        let CuBlas { blas, handle, .. } = self.library;
+        #[rustfmt::skip]
+        // SAFETY: each buffer has the length that `Layer` computed from these sizes, and the scalars have the type
+        // of the sums.
+        let status = unsafe {
+            match batch {
+                1 => (blas.cublasGemmEx)(*handle, trans_b, trans_a, n, m, k, one, b, data, ldb, a, data, lda, zero,
+                                         c, output, ldc, sums, ANY_ALGORITHM),
+                _ => (blas.cublasGemmStridedBatchedEx)(*handle, trans_b, trans_a, n, m, k, one, b, data, ldb, step_b,
+                                                       a, data, lda, step_a, zero, c, output, ldc, step_c,
+                                                       batch as i32, sums, ANY_ALGORITHM),
+            }
+        };
+        check("cublasGemmEx", status)
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        self.library.cuda.wait()
+    }
+
+    fn read(&mut self, c: &mut [u8]) -> Result<()> {
+        self.buffers[2].read(c)
+    }
+}

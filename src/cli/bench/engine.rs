@@ -1,0 +1,138 @@
+//! Our own side of a race: the public call, on device tensors.
+
+use ndarray::{Axis, Ix3, aview1};
+
+use super::layer::view;
+use super::{Layer, Peer, Side, check_can_race};
+use crate::engine::{ConvOptions, DeviceTensor, GemmOptions, OptimizedKernelEngine, OutputType, Tensor};
+use crate::error::{Error, Result};
+use crate::ops::Op;
+use crate::ops::conv::{Conv, Geometry};
+use crate::ops::epilogue::Fusion;
+use crate::ops::gemm::{Gemm, Math};
+use crate::types::Element;
+use crate::types::element::for_dtypes;
+
+type Batch<T> = DeviceTensor<T, Ix3>;
+
+/// The call on one set of operands.
+type Call<'a> = Box<dyn FnMut() -> Result<()> + 'a>;
+
+impl Peer for OptimizedKernelEngine {
+    fn name(&self) -> &'static str {
+        "gemm-tune"
+    }
+
+    fn check_takes(&self, op: &Op) -> Result<()> {
+        check_can_race(op)
+    }
+
+    fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+        Ok(vec![for_dtypes!(layer.op.dtypes(), side(self, layer))])
+    }
+}
+
+/// The options that ask the engine for this arithmetic, but for the type of C.
+pub fn gemm_options(Math { conjugates: [a, b], precision, .. }: Math) -> GemmOptions {
+    GemmOptions::new().conjugate_a(a).conjugate_b(b).precision(precision)
+}
+
+fn side<'a, T: Element, U: Element + OutputType<T, Element = U>>(
+    engine: &'a OptimizedKernelEngine,
+    layer: &Layer,
+) -> Box<dyn Side + 'a> {
+    let inputs = vec![Vec::new(); layer.operands.len() - 1];
+    Box::new(EngineSide::<T, U> { engine, layer: layer.clone(), inputs, output: Vec::new(), calls: Vec::new() })
+}
+
+struct EngineSide<'a, T, U> {
+    engine: &'a OptimizedKernelEngine,
+    layer: Layer,
+    /// For each operand, a view of each set.
+    inputs: Vec<Vec<Batch<T>>>,
+    output: Vec<Batch<U>>,
+    /// For each set. They are made once all is loaded.
+    calls: Vec<Call<'a>>,
+}
+
+impl<'a, T: Element, U: Element + OutputType<T, Element = U>> EngineSide<'a, T, U> {
+    fn upload<E: Element>(&self, operand: usize, bytes: &[u8]) -> Result<Vec<Batch<E>>> {
+        let whole = self.engine.upload(&aview1(bytemuck::cast_slice::<u8, E>(bytes)).insert_axis(Axis(0)))?;
+        Ok((0..self.layer.sets).map(|set| view(&self.layer.operands[operand], set, &whole)).collect())
+    }
+
+    fn prepare(&self, set: usize) -> Result<Call<'a>> {
+        let inputs: Vec<&Batch<T>> = self.inputs.iter().map(|sets| &sets[set]).collect();
+        match &self.layer.op {
+            Op::Gemm(gemm) => Ok(self.product(gemm, &Fusion::default(), &inputs, set)),
+            Op::Fused(fused) => Ok(self.product(fused.product(), fused.fusion(), &inputs, set)),
+            Op::Conv(conv) => self.convolution(conv, &inputs, set),
+            _ => Err(Error::Environment("only products and convolutions can be raced".to_owned())),
+        }
+    }
+
+    fn product(&self, gemm: &Gemm, fusion: &Fusion, inputs: &[&Batch<T>], set: usize) -> Call<'a> {
+        let ([bias, residual], _) = fusion.positions(2);
+        let options = gemm_options(gemm.math()).output::<U>();
+        let options = bias.map(|at| inputs[at]).into_iter().fold(options, GemmOptions::bias);
+        let options = residual.map(|at| inputs[at]).into_iter().fold(options, GemmOptions::residual);
+        let options = fusion.expression().cloned().into_iter().fold(options, GemmOptions::expression);
+        let (engine, a, b, mut c) = (self.engine, inputs[0].clone(), inputs[1].clone(), self.output[set].clone());
+        Box::new(move || engine.gemm_with(U::ONE, &a, &b, U::ZERO, &mut c, &options))
+    }
+
+    /// The output of a convolution has the type of its inputs.
+    fn convolution(&self, conv: &Conv, inputs: &[&Batch<T>], set: usize) -> Result<Call<'a>> {
+        let geometry @ Geometry { stride, padding, dilation, groups, filters, .. } = *conv.geometry();
+        let mut options = ConvOptions::new().stride(stride).padding(padding).dilation(dilation).groups(groups);
+        options = options.winograd(conv.permits_winograd()).precision(self.layer.op.precision());
+        let ([bias, residual], _) = conv.fusion().positions(2);
+        if let Some(at) = bias {
+            options = options.bias(&inputs[at].reshape(filters)?);
+        }
+        if let Some(at) = residual {
+            options = options.residual(&inputs[at].reshape(geometry.y_shape())?);
+        }
+        options = conv.fusion().expression().cloned().into_iter().fold(options, ConvOptions::expression);
+        let (x, w) = (inputs[0].reshape(geometry.x_shape())?, inputs[1].reshape(geometry.w_shape())?);
+        let w: Box<dyn Tensor<T>> =
+            if conv.keeps_filters() { Box::new(self.engine.keep_filters(&w, &options)?) } else { Box::new(w) };
+        let y = (&self.output[set] as &dyn std::any::Any).downcast_ref::<Batch<T>>();
+        let y = y.ok_or_else(|| Error::Environment("a convolution cannot widen its output".to_owned()))?;
+        let (engine, mut y) = (self.engine, y.reshape(geometry.y_shape())?);
+        Ok(Box::new(move || engine.conv2d_into(&x, &w, &mut y, &options)))
+    }
+}
+
+impl<T: Element, U: Element + OutputType<T, Element = U>> Side for EngineSide<'_, T, U> {
+    /// The old buffer is freed first, so that the new one can take its place.
+    fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
+        self.calls.clear();
+        if let Some(input) = self.inputs.get_mut(operand) {
+            input.clear();
+            self.inputs[operand] = self.upload(operand, bytes)?;
+        } else {
+            self.output.clear();
+            self.output = self.upload(operand, bytes)?;
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, set: usize) -> Result<()> {
+        if self.calls.is_empty() {
+            self.calls = (0..self.layer.sets).map(|set| self.prepare(set)).collect::<Result<_>>()?;
+        }
+        self.calls[set]()
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        self.engine.finish()
+    }
+
+    fn read(&mut self, c: &mut [u8]) -> Result<()> {
+        let len = c.len() / size_of::<U>();
+        let start = self.output[0].strided(0, (1, len), (len as isize, 1)).to_array()?;
+        c.copy_from_slice(bytemuck::cast_slice(start.as_slice().unwrap_or_default()));
+        Ok(())
+    }
+}

@@ -1,0 +1,211 @@
+//! `gemm-tune inspect`
+
+mod text;
+mod timing;
+
+use serde::Serialize;
+
+use super::destination::Destination;
+use super::output::{note, print, print_json};
+use super::problems::{Problems, check_each};
+use crate::cli::inspect::{Assembly, Compiler, Counts};
+use crate::error::{Error, Result};
+use crate::export::{Chooser, Program, Target};
+use crate::ops::Op;
+use crate::runtime::Device;
+use crate::store::select::Candidate;
+
+/// The side of the square that is shown when no problem is given.
+const USUAL_SIDE: usize = 1024;
+
+const NO_OUTPUT: &str = "There is no compiler's output to show or count";
+
+#[derive(clap::Args)]
+#[command(mut_arg("shapes", |arg| arg.help("The problems, as for `gemm-tune sweep` [default: 1024]")))]
+pub struct Args {
+    #[command(flatten)]
+    destination: Destination,
+    #[command(flatten)]
+    problems: Problems,
+    /// A config, a preset or `winner`. Give it twice to compare two [default: winner]
+    #[arg(long)]
+    config: Vec<String>,
+    /// The language: opencl, cuda or hip. Only OpenCL is timed
+    #[arg(long, default_value = "opencl")]
+    target: Target,
+    /// What to show [default: all, but text has the diff of two configs in place of their sources and outputs]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    show: Vec<Part>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Part {
+    Source,
+    Output,
+    Diff,
+    Counts,
+    Times,
+}
+
+impl Args {
+    fn shows(&self, part: Part) -> bool {
+        let gives_way = matches!(part, Part::Source | Part::Output) && self.config.len() == 2 && !self.json;
+        self.show.contains(&part) || (self.show.is_empty() && !gives_way)
+    }
+
+    /// A part that cannot be had is left out with a note. It is an error only if the user has named the parts.
+    fn if_possible<T>(&self, part: Result<T>, lack: &str) -> Result<Option<T>> {
+        match part {
+            Err(error) if self.show.is_empty() => {
+                note(format!("{lack}: {error}"));
+                Ok(None)
+            }
+            part => part.map(Some),
+        }
+    }
+}
+
+/// One config on one problem. What is not shown is `None`.
+#[derive(Serialize)]
+struct Row {
+    problem: String,
+    config: String,
+    /// Where the config came from, as `select` gives it.
+    source: String,
+    reason: String,
+    lines: usize,
+    scratch_bytes: usize,
+    compiler: Option<String>,
+    assembly: Option<Assembly>,
+    launches: Vec<Launch>,
+    #[serde(flatten)]
+    time: Option<timing::Time>,
+    /// The kernel's text.
+    code: Option<String>,
+    output: Option<String>,
+    /// From the source of the problem's first config.
+    diff: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Launch {
+    kernel: &'static str,
+    groups: usize,
+    group_size: usize,
+    #[serde(flatten)]
+    counts: Option<Counts>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    if args.target == Target::Wgsl {
+        return Err(Error::invalid("--target", "wgsl", "it has no compiler to inspect. `gemm-tune export` writes it"));
+    }
+    if args.config.len() > 2 {
+        return Err(Error::invalid("--config", &args.config[2], "at most two can be compared"));
+    }
+    if args.config.len() < 2 && args.show.contains(&Part::Diff) {
+        return Err(Error::invalid("--show", "diff", "it needs --config twice"));
+    }
+    // SAFETY: no driver has been loaded yet, so this is still the only thread. With its cache, NVIDIA's driver would
+    // report the registers of a kernel only the first time.
+    unsafe { std::env::set_var("CUDA_CACHE_DISABLE", "1") };
+    let chooser = args.destination.exporter(args.target)?.chooser()?.with_every_opencl_family();
+    let present = args.destination.present(args.target)?.filter(|device| *device.description() == chooser.device);
+    let compiler = match args.shows(Part::Output) || args.shows(Part::Counts) {
+        true => args.if_possible(Compiler::new(args.target, &chooser.device, present), NO_OUTPUT)?,
+        false => None,
+    };
+    let inspector = Inspector { args, chooser, compiler, present };
+    let problems = match args.problems.are_given() {
+        true => args.destination.problems(&args.problems, args.target)?,
+        false => vec![args.problems.square(USUAL_SIDE)?],
+    };
+    let choices: Vec<_> = problems.iter().map(|op| inspector.choices(op)).collect();
+    check_each(choices.iter().map(|choices| choices.clone().map(drop)), !args.problems.are_a_workload())?;
+    let mut all = Vec::new();
+    for (op, choices) in problems.iter().zip(&choices).filter_map(|(op, choices)| Some((op, choices.as_ref().ok()?))) {
+        let rows = inspector.rows(op, choices)?;
+        if args.json { all.extend(rows) } else { print(text::report(&rows, args.shows(Part::Counts)))? }
+    }
+    if args.json { print_json(&all) } else { Ok(()) }
+}
+
+struct Inspector<'a> {
+    args: &'a Args,
+    chooser: Chooser,
+    compiler: Option<Compiler>,
+    /// The device that plans are made for, if this machine has it.
+    present: Option<&'static Device>,
+}
+
+impl Inspector<'_> {
+    fn choices(&self, op: &Op) -> Result<Vec<Candidate>> {
+        match &self.args.config[..] {
+            [] => Ok(vec![self.chooser.choose(op)?]),
+            configs => configs.iter().map(|config| self.chooser.pin(op, config)).collect(),
+        }
+    }
+
+    fn rows(&self, op: &Op, choices: &[Candidate]) -> Result<Vec<Row>> {
+        let mut rows = choices.iter().map(|choice| self.row(op, choice)).collect::<Result<Vec<Row>>>()?;
+        if let [first, second] = &mut rows[..]
+            && self.args.shows(Part::Diff)
+        {
+            let [old, new] = [&first.code, &second.code].map(|code| code.as_deref().unwrap_or_default());
+            if old == new {
+                note("A and B have the same source.");
+            }
+            second.diff = Some(similar::TextDiff::from_lines(old, new).unified_diff().header("A", "B").to_string());
+        }
+        for (row, time) in rows.iter_mut().zip(self.times(op, choices)?) {
+            row.time = Some(time);
+        }
+        if !self.args.shows(Part::Source) {
+            rows.iter_mut().for_each(|row| row.code = None);
+        }
+        Ok(rows)
+    }
+
+    fn row(&self, op: &Op, choice: &Candidate) -> Result<Row> {
+        let (program, plan) = (Program::new(self.args.target, op, choice), &choice.plan);
+        let code = program.text();
+        let listing = match &self.compiler {
+            Some(compiler) => self.args.if_possible(compiler.compile(&code, plan.source.retargeted), NO_OUTPUT)?,
+            None => None,
+        };
+        let launches = plan.launches.iter().map(|launch| {
+            let mut counts = listing.as_ref().and_then(|listing| listing.counts(&program.entry(launch.kernel)));
+            counts.iter_mut().for_each(|counts| counts.local_bytes += program.dynamic_local_bytes(launch));
+            Launch { kernel: launch.kernel, groups: launch.groups, group_size: launch.group_size, counts }
+        });
+        Ok(Row {
+            problem: op.to_string(),
+            config: choice.config.to_string(),
+            source: choice.origin.to_string(),
+            reason: choice.reason.clone(),
+            lines: code.lines().count(),
+            scratch_bytes: plan.scratch_bytes,
+            compiler: self.compiler.as_ref().filter(|_| listing.is_some()).map(|compiler| compiler.name.clone()),
+            assembly: listing.as_ref().map(|listing| listing.assembly),
+            launches: launches.collect(),
+            time: None,
+            code: Some(code),
+            output: listing.filter(|_| self.args.shows(Part::Output)).map(|listing| listing.text),
+            diff: None,
+        })
+    }
+
+    fn times(&self, op: &Op, choices: &[Candidate]) -> Result<Vec<timing::Time>> {
+        if !self.args.shows(Part::Times) {
+            return Ok(Vec::new());
+        }
+        let absent = || Error::Environment("only OpenCL on a device of this machine can be timed".to_owned());
+        let device = self.present.filter(|_| self.args.target == Target::OpenCl).ok_or_else(absent);
+        let device = device.and_then(|device| op.check_fits(device.description(), 1).map(|()| device));
+        let device = self.args.if_possible(device, &format!("{op} is not timed"))?;
+        device.map_or(Ok(Vec::new()), |device| timing::interleaved(device, op, choices))
+    }
+}

@@ -1,0 +1,110 @@
+//! The `gemm-tune` command. Results go to standard output, and all else to standard error.
+
+mod baseline;
+mod bench;
+mod corpus;
+mod db;
+mod destination;
+mod devices;
+mod diagnose;
+mod export;
+mod inspect;
+mod launcher;
+mod manual;
+mod output;
+mod problems;
+mod report;
+mod select;
+mod sweep;
+mod target;
+
+use std::ffi::OsString;
+use std::time::Instant;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::Error;
+use crate::ops::Op;
+use launcher::Launcher;
+
+const ENVIRONMENT: &str = "\
+Environment variables, which the libraries read too:
+  GEMM_TUNE_DEVICE     The index of the device for every call
+  GEMM_TUNE_DB         The tuning database
+  GEMM_TUNE_CACHE      The folder of compiled kernels
+  GEMM_TUNE_PRECISION  The arithmetic for f32: ieee, split or tf32
+  GEMM_TUNE_LOG        The messages on standard error: error, warn, info or debug
+
+For `inspect` and `corpus --ir`, GEMM_TUNE_CLANG names the clang to use.";
+
+/// Tunes OpenCL matrix multiplication for your device, and keeps the winners for the gemm_tune library.
+#[derive(Parser)]
+#[command(name = "gemm-tune", version, after_long_help = ENVIRONMENT)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the OpenCL devices, best first
+    Devices(devices::Args),
+    /// Measure kernels on a device, and store the winners
+    Sweep(sweep::Args),
+    /// Show the kernel that a call would use, and why
+    Select(select::Args),
+    /// Time the library's call, alone or against other libraries
+    Bench(bench::Args),
+    /// Write a page of the stored results, and its charts as PNG files
+    Report(report::Args),
+    /// Write the chosen kernels as source for OpenCL, CUDA, HIP or WGSL, with a manifest
+    Export(export::Args),
+    /// Show a kernel's source, the compiler's output and its counts, or compare two configs
+    Inspect(inspect::Args),
+    /// Print small random kernels, with their definitions and gradients, as JSON lines
+    Corpus(corpus::Args),
+    /// Check the installation, or explain where a call's time goes
+    Diagnose(diagnose::Args),
+    /// Show, export, import, prune or check the tuning database
+    #[command(subcommand)]
+    Db(db::Command),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one for each command into a folder
+    Man {
+        /// The folder, such as ~/.local/share/man/man1
+        #[arg(long, value_name = "DIR")]
+        out: Option<std::path::PathBuf>,
+    },
+    /// Serve a sweep, which starts this itself
+    #[command(hide = true)]
+    Worker { device: usize },
+}
+
+/// Runs the command line, and returns the exit code. It must be called before the process starts a thread.
+///
+/// Where the running program is not this command but an interpreter, `launcher` has the words that start it again.
+pub fn run(launcher: Option<Vec<OsString>>, arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let (start, launcher) = (Instant::now(), || Launcher::new(launcher));
+    let result = match Cli::parse_from(["gemm-tune".into()].into_iter().chain(arguments)).command {
+        Command::Devices(args) => devices::run(&args),
+        Command::Sweep(args) => launcher().and_then(|launcher| sweep::run(&args, start, &launcher)),
+        Command::Select(args) => select::run(&args),
+        Command::Bench(args) => bench::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Export(args) => export::run(&args),
+        Command::Inspect(args) => inspect::run(&args),
+        Command::Corpus(args) => corpus::run(&args),
+        Command::Diagnose(args) => launcher().and_then(|launcher| diagnose::run(&args, &launcher)),
+        Command::Db(command) => db::run(&command),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man { out } => manual::pages(out.as_deref()),
+        Command::Worker { device } => crate::tune::serve(device, Op::plan),
+    };
+    match result.inspect_err(|error| output::note(format!("error: {error}"))) {
+        Ok(()) => 0,
+        // As for the wrong flags that clap finds.
+        Err(Error::Invalid { what, .. }) if what.starts_with("--") => 2,
+        Err(_) => 1,
+    }
+}

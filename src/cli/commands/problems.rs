@@ -1,0 +1,263 @@
+//! The arguments that say which problems a command works on.
+
+use std::path::{Path, PathBuf};
+
+use super::output::note;
+use super::target::Target;
+use crate::cli::workload::{self, Entry, Item};
+use crate::error::{Error, Result};
+use crate::ops::Op;
+use crate::ops::conv::Conv;
+use crate::ops::gemm::{Gemm, Math, parse_size};
+use crate::runtime::Device;
+use crate::store::db;
+use crate::tune::Shard;
+use crate::types::{Description, DeviceKind, Dtype, Precision};
+
+/// The squares that are used when no shapes are given. The last is for GPUs only.
+const DEFAULT_SIDES: [usize; 6] = [128, 256, 512, 1024, 2048, 4096];
+
+#[derive(clap::Args)]
+pub struct Problems {
+    /// Row-major MxNxK, or a square's side, with :nt, :tn or :tt for transposed inputs and :bN for a batch. For example
+    /// 1024,8x11008x4096:nt,512x512x128:nt:b32 [default: squares from 128 to 2048, and 4096 on a GPU]
+    #[arg(long, value_name = "LIST", group = "source")]
+    shapes: Vec<String>,
+    /// An ONNX model, a CSV file of products or convolutions, a PyTorch TunableOp file, or a log of rocBLAS,
+    /// hipBLASLt or cuBLASLt
+    #[arg(long, value_name = "FILE", group = "source")]
+    workload: Option<PathBuf>,
+    /// The sizes that a model leaves open, as in batch=8,sequence=128. In a table of convolutions, batch replaces n
+    #[arg(long, value_name = "NAME=SIZE", requires = "workload", conflicts_with_all = ["shapes", "wanted"])]
+    dim: Vec<String>,
+    /// The problems that programs have met untuned on this device
+    #[arg(long, group = "source", conflicts_with_all = Self::SETTINGS)]
+    wanted: bool,
+    /// The element type of problems that name none, and of a model: f32, f64, f16, bf16, c32 or c64 [default: f32, or
+    /// the model's]
+    #[arg(long, value_name = "TYPE")]
+    dtype: Option<Dtype>,
+    /// The type of C, unless a shape names its own: that of the inputs, or f32 for f16 and bf16 [default: the inputs']
+    #[arg(long, value_name = "TYPE")]
+    out_dtype: Option<Dtype>,
+    /// The arithmetic permitted: ieee, split or tf32 [default: GEMM_TUNE_PRECISION, or ieee]
+    #[arg(long)]
+    precision: Option<Precision>,
+    /// Permit Winograd's algorithm for 3x3 convolutions, which has a looser bound on its error
+    #[arg(long)]
+    winograd: bool,
+}
+
+impl Problems {
+    /// The flags that complete a problem. A wanted one is complete already.
+    pub const SETTINGS: [&str; 4] = ["dtype", "out_dtype", "precision", "winograd"];
+
+    pub fn precision(&self) -> Result<Precision> {
+        self.precision.map_or_else(Precision::from_environment, Ok)
+    }
+
+    /// How problems are multiplied, where they do not say.
+    fn math(&self) -> Result<Math> {
+        let dtype = self.dtype.unwrap_or_default();
+        let math = Math { dtype, precision: self.precision()?, ..Math::default() };
+        let Some(output) = self.out_dtype else { return Ok(math) };
+        math.with_output(output).map_err(|cause| Error::invalid("--out-dtype", &output.to_string(), cause))?;
+        // A workload's 16-bit rows widen too, whatever `--dtype` is.
+        Ok(Math { widens: output == Dtype::F32, ..math })
+    }
+
+    /// Whether they are a program's, rather than a few that the user chose.
+    pub fn are_a_workload(&self) -> bool {
+        self.workload.is_some() || self.wanted
+    }
+
+    /// Whether they are those that programs have met untuned.
+    pub fn are_wanted(&self) -> bool {
+        self.wanted
+    }
+
+    /// Whether any were given, in place of the usual squares.
+    pub fn are_given(&self) -> bool {
+        self.are_a_workload() || !self.shapes.is_empty()
+    }
+
+    /// A square product in their type and precision.
+    pub fn square(&self, side: usize) -> Result<Op> {
+        self.math().map(|math| square(side, math))
+    }
+
+    /// Reads them, as far as that needs no device. A workload may be a pipe, which can be read only once.
+    pub fn read(&self) -> Result<List> {
+        let math = self.math()?;
+        Ok(match &self.workload {
+            Some(path) => List::Workload(self.read_workload(path, math)?),
+            None if self.wanted => List::Wanted,
+            None if self.shapes.is_empty() => List::Squares(math),
+            None => List::Named(parse_shapes(&self.shapes, math, self.winograd)?),
+        })
+    }
+
+    fn read_workload(&self, path: &Path, math: Math) -> Result<Vec<(Op, u64)>> {
+        let options = workload::Options { dims: &parse_dims(&self.dim)?, model_dtype: self.dtype };
+        let workload = workload::read(path, &options, |item| pose(item, math, self.winograd))?;
+        workload.notes.iter().for_each(|text| note(format!("{}: {text}", path.display())));
+        Ok(workload.problems)
+    }
+
+    /// Those that pass `check`, with no counts. A named shape that fails it is an error, and any other is passed over.
+    pub fn passing(
+        &self,
+        target: &Target,
+        device: Option<&Device>,
+        check: impl Fn(&Op) -> Result<()>,
+    ) -> Result<Vec<Op>> {
+        let list = self.read()?;
+        let all = list.all(device, || wanted_here(target))?;
+        check_each(all.iter().map(|(op, _)| check(op)), matches!(list, List::Named(_)))?;
+        Ok(all.into_iter().map(|(op, _)| op).filter(|op| check(op).is_ok()).collect())
+    }
+}
+
+pub enum List {
+    Named(Vec<(Op, u64)>),
+    Workload(Vec<(Op, u64)>),
+    Wanted,
+    Squares(Math),
+}
+
+impl List {
+    /// The distinct problems, each with its number of calls. The `device` decides only how large the squares get.
+    pub fn all(
+        &self,
+        device: Option<&Device>,
+        wanted: impl FnOnce() -> Result<Vec<(Op, u64)>>,
+    ) -> Result<Vec<(Op, u64)>> {
+        match self {
+            Self::Named(problems) | Self::Workload(problems) => Ok(problems.clone()),
+            Self::Wanted => wanted(),
+            Self::Squares(math) => Ok(squares(device, *math)),
+        }
+    }
+
+    /// A shard's distinct problems, in the order given, each with its number of calls.
+    ///
+    /// A `device` must have each one's type, and room for `copies` of its operands. A named shape that fails that is an
+    /// error, and any other is passed over.
+    pub fn on(&self, target: &Target, device: Option<&Device>, copies: u32, shard: Shard) -> Result<Vec<(Op, u64)>> {
+        let fits = |op: &Op| device.map_or(Ok(()), |device| op.check_fits(device.description(), copies));
+        let all = self.all(device, || wanted_here(target))?;
+        check_each(all.iter().map(|(op, _)| fits(op)), matches!(self, Self::Named(_)))?;
+        // What fits depends on the device, and the shards must not.
+        Ok(shard.of(all).into_iter().filter(|(op, _)| fits(op).is_ok()).collect())
+    }
+}
+
+/// Takes a verdict on each problem, and notes that those which fail are skipped. It is an error if all fail, or if any
+/// does and the user named them.
+pub fn check_each(verdicts: impl ExactSizeIterator<Item = Result<()>>, are_named: bool) -> Result<()> {
+    let (total, refusals) = (verdicts.len(), Vec::from_iter(verdicts.filter_map(Result::err)));
+    match refusals.first() {
+        Some(error) if are_named || refusals.len() == total => return Err(error.clone()),
+        Some(error) => note(format!("Skipping {} of the problems. The first: {error}", refusals.len())),
+        None => {}
+    }
+    Ok(())
+}
+
+fn squares(device: Option<&Device>, math: Math) -> Vec<(Op, u64)> {
+    let is_gpu = device.is_some_and(|device| device.kind() == DeviceKind::Gpu);
+    let sides = &DEFAULT_SIDES[..DEFAULT_SIDES.len() - usize::from(!is_gpu)];
+    sides.iter().map(|&side| (square(side, math), 1)).collect()
+}
+
+fn square(side: usize, math: Math) -> Op {
+    Op::Gemm(Gemm::dense([side; 3], [false; 2], 1, math))
+}
+
+fn parse_shapes(texts: &[String], math: Math, winograd: bool) -> Result<Vec<(Op, u64)>> {
+    let (mut problems, mut seen) = (Vec::new(), std::collections::HashSet::new());
+    for text in entries(texts) {
+        let (text, is_named) = (text.trim(), |name: &&str| text.split_whitespace().next() == Some(name));
+        let name = if Op::NAMES.iter().any(is_named) { "" } else { "gemm " };
+        let problem = (Op::parse(&format!("{name}{text}"), math, winograd)?, 1);
+        if seen.insert(problem.0.clone()) {
+            problems.push(problem);
+        }
+    }
+    Ok(problems)
+}
+
+fn parse_dims(texts: &[String]) -> Result<Vec<(String, usize)>> {
+    let mut dims = Vec::<(String, usize)>::new();
+    for text in entries(texts) {
+        let invalid = |cause: String| Error::invalid("--dim", text, cause);
+        let (name, size) = text.rsplit_once('=').ok_or_else(|| invalid("it must be like batch=8".to_owned()))?;
+        if dims.iter().any(|(earlier, _)| earlier == name.trim()) {
+            return Err(invalid(format!("{name} is given twice")));
+        }
+        dims.push((name.trim().to_owned(), parse_size(name, size.trim()).map_err(invalid)?));
+    }
+    Ok(dims)
+}
+
+/// Parts lists at the commas that are not within parentheses, where an expression has its own.
+fn entries(lists: &[String]) -> impl Iterator<Item = &str> {
+    lists.iter().flat_map(|list| {
+        let mut depth = 0_usize;
+        list.split(move |c| {
+            depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
+            c == ',' && depth == 0
+        })
+    })
+}
+
+/// `given` applies where the file says nothing else.
+fn pose(item: Item, given: Math, winograd: bool) -> Result<Op, String> {
+    let math = |dtype: Option<Dtype>, precision: Option<Precision>| Math {
+        dtype: dtype.unwrap_or(given.dtype),
+        precision: precision.unwrap_or(given.precision),
+        ..given
+    };
+    match item {
+        Item::Product(Entry {
+            sizes,
+            transposes,
+            conjugates,
+            batch,
+            dtype,
+            widens,
+            precision,
+            leading,
+            item_strides,
+        }) => {
+            let math = Math { widens: widens || given.widens, conjugates, ..math(dtype, precision) };
+            Ok(Op::Gemm(Gemm::pitched(sizes, transposes, batch, (leading, item_strides), math)))
+        }
+        Item::Convolution { geometry, dtype, precision } => {
+            Conv::new(geometry, math(dtype, precision), winograd).map(Op::Conv)
+        }
+    }
+}
+
+fn wanted_here(target: &Target) -> Result<Vec<(Op, u64)>> {
+    read_wanted(&target.database.path()?, target.device()?.description())
+}
+
+pub fn read_wanted(database: &Path, device: &Description) -> Result<Vec<(Op, u64)>> {
+    let problems = db::wanted(database, device)?;
+    if problems.is_empty() {
+        note(format!("No problem is wanted on {} in {}", device.name, database.display()));
+    }
+    Ok(problems)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commas_within_parentheses_part_no_entries() {
+        let lists = ["8,map 8x8 expr=max(min(x0,1),0),16".to_owned(), "a),b".to_owned()];
+        assert_eq!(Vec::from_iter(entries(&lists)), ["8", "map 8x8 expr=max(min(x0,1),0)", "16", "a)", "b"]);
+    }
+}

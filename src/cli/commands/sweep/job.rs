@@ -1,0 +1,116 @@
+//! One device's part of a sweep.
+
+use std::time::Duration;
+
+use super::progress::Display;
+use crate::cli::commands::launcher::Launcher;
+use crate::error::{Error, Result};
+use crate::ops::{Op, Unit, roofline};
+use crate::runtime::Device;
+use crate::store::costs::Host;
+use crate::store::db::Run;
+use crate::tune::{DeviceLock, Options, Progress, Standing, Sweep, Workers, hard_stop};
+
+/// What is kept back from tuning for each peak and for the costs, and the most for all of them.
+const PEAK_TIME: Duration = Duration::from_millis(700);
+const PEAKS_SHARE: f64 = 0.1;
+
+pub struct Job {
+    pub device: &'static Device,
+    pub problems: Vec<(Op, u64)>,
+    pub run: Run,
+}
+
+/// What the jobs of one shift have in common.
+pub struct Shift<'a> {
+    pub launcher: &'a Launcher,
+    pub options: Options,
+    pub cold: bool,
+    /// Whether the problems are the wanted ones, of which some may be left for later.
+    pub are_wanted: bool,
+    /// The number of jobs.
+    pub size: usize,
+}
+
+/// What came of a job.
+pub struct Results {
+    /// The problems that it came to, each by its position.
+    pub standings: Vec<(usize, Result<Standing>)>,
+    /// The trouble with the database that ended it early, if any.
+    pub database_error: Option<Error>,
+}
+
+impl Job {
+    /// Tunes its problems, and then measures the costs of host arrays, and the peaks for the rooflines.
+    pub fn work(&mut self, shift: &Shift<'_>, display: &Display) -> Results {
+        let mut standings = Vec::new();
+        let database_error = self.work_into(&mut standings, shift, display).err();
+        Results { standings, database_error }
+    }
+
+    fn work_into(
+        &self,
+        results: &mut Vec<(usize, Result<Standing>)>,
+        shift: &Shift<'_>,
+        display: &Display,
+    ) -> Result<()> {
+        let (device, Options { start, budget, .. }) = (self.device.description(), shift.options);
+        let spare = budget.mul_f64(PEAKS_SHARE);
+        let (units, needs_costs) = self.to_measure(spare)?;
+        let kept_back = spare.min(PEAK_TIME * (units.len() as u32 + u32::from(needs_costs)));
+        let options = Options { budget: budget - kept_back, ..shift.options };
+        let (command, lock) = (|| shift.launcher.worker(self.device), DeviceLock::new(self.device));
+        let mut workers = Workers::new(device, shift.cold, &command).one_of(shift.size);
+        let report = &|progress: Progress<'_>| display.show(progress);
+        let sweep = Sweep::new(device, &self.run, &mut workers, &lock, options).reporting(report);
+        *results = match shift.are_wanted {
+            true => sweep.tune_wanted(&self.problems)?,
+            false => sweep.tune(&self.problems)?.into_iter().enumerate().collect(),
+        };
+        let mut errors = results.iter().filter_map(|(_, result)| result.as_ref().err());
+        if let Some(error) = errors.find(|error| error.is_the_databases_fault()) {
+            return Err(error.clone());
+        }
+
+        let time_left = || hard_stop(budget).checked_sub(start.elapsed()).ok_or_else(out_of_time);
+        let turn = || time_left().and_then(|left| lock.turn(left, || {}));
+        if results.iter().all(|(_, result)| result.is_err()) {
+            return Ok(());
+        }
+        if needs_costs {
+            match turn().and_then(|_turn| workers.costs(time_left()?)) {
+                Ok(costs) => self.run.record_costs(&costs)?,
+                Err(_) if self.has_costs()? => {}
+                Err(error) => display.line(&format!("The host and the transfers are left to the next sweep: {error}")),
+            }
+        }
+        for unit in units {
+            match turn().and_then(|_turn| workers.peak(unit, time_left()?)) {
+                Ok(rate) => self.run.record_peak(unit, rate)?,
+                Err(_) if self.run.has_peak(unit)? => {}
+                Err(error) => display.line(&format!("The peak of the {unit} unit is left to the next sweep: {error}")),
+            }
+        }
+        Ok(())
+    }
+
+    /// The units to measure, and whether the costs too. A speed that was taken on a busy machine is too low, so known
+    /// ones are measured again if there is time to `spare`.
+    fn to_measure(&self, spare: Duration) -> Result<(Vec<Unit>, bool)> {
+        let all = roofline::units(self.problems.iter().map(|(op, _)| op), self.device.description());
+        let (has_time, mut units) = (PEAK_TIME * (all.len() as u32 + 1) <= spare, Vec::new());
+        for unit in all {
+            units.extend((has_time || !self.run.has_peak(unit)?).then_some(unit));
+        }
+        Ok((units, has_time || !self.has_costs()?))
+    }
+
+    fn has_costs(&self) -> Result<bool> {
+        let here = Host::here();
+        Ok(self.run.costs()?.iter().any(|costs| costs.host == here))
+    }
+}
+
+fn out_of_time() -> Error {
+    Error::Environment("time ran out".to_owned())
+}

@@ -1,0 +1,154 @@
+//! NVIDIA's own driver, for racing its libraries and checking CUDA source. The library never uses it.
+
+mod kernel;
+pub mod nvrtc;
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr;
+
+#[cfg(feature = "internals")]
+pub use kernel::Kernel;
+
+use super::library::{Library, check, functions};
+use crate::error::{Error, Result};
+use crate::runtime::Device;
+use crate::types::device::tidy;
+
+/// An address on the GPU.
+pub type Address = u64;
+
+functions!(Driver {
+    cuInit(u32) -> i32;
+    cuDeviceGet(*mut i32, i32) -> i32;
+    cuDeviceGetName(*mut u8, i32, i32) -> i32;
+    cuDeviceGetAttribute(*mut i32, i32, i32) -> i32;
+    cuDevicePrimaryCtxRetain(*mut *mut c_void, i32) -> i32;
+    cuCtxSetCurrent(*mut c_void) -> i32;
+    cuCtxSynchronize() -> i32;
+    cuMemAlloc_v2(*mut Address, usize) -> i32;
+    cuMemFree_v2(Address) -> i32;
+    cuMemcpyHtoD_v2(Address, *const u8, usize) -> i32;
+    cuMemcpyDtoH_v2(*mut u8, Address, usize) -> i32;
+    cuModuleLoadData(*mut *mut c_void, *const u8) -> i32;
+    cuModuleUnload(*mut c_void) -> i32;
+    cuModuleGetFunction(*mut *mut c_void, *mut c_void, *const c_char) -> i32;
+    cuFuncSetAttribute(*mut c_void, i32, i32) -> i32;
+    cuLaunchKernel(*mut c_void, u32, u32, u32, u32, u32, u32, u32, *mut c_void, *const *const u8, *mut c_void) -> i32;
+});
+
+/// The driver, with one GPU's context current on this thread. The context lasts as long as the process.
+pub struct Cuda {
+    driver: Driver,
+    device: i32,
+}
+
+impl Cuda {
+    /// Opens the card that an OpenCL device is, for the purpose that `user` names.
+    pub fn open(device: &Device, user: &str) -> Result<Self> {
+        let (name, earlier_twins) = (device.name(), device.earlier_twins());
+        let remedy = format!("Install NVIDIA's driver, which {user} needs");
+        let driver = Driver::load(Library::open(&["libcuda.so.1", "nvcuda.dll"], &remedy)?)?;
+        let refusal = || Error::Environment(format!("{user} cannot run on {name}. Choose an NVIDIA --device"));
+        let mut context = ptr::null_mut();
+        // SAFETY: the one pointer is to a live local of the type that the function writes.
+        let device = unsafe {
+            check("cuInit", (driver.cuInit)(0))?;
+            let device = find_card(cards(&driver), name, earlier_twins).ok_or_else(refusal)?;
+            check("cuDevicePrimaryCtxRetain", (driver.cuDevicePrimaryCtxRetain)(&mut context, device))?;
+            check("cuCtxSetCurrent", (driver.cuCtxSetCurrent)(context))?;
+            device
+        };
+        Ok(Self { driver, device })
+    }
+
+    /// The GPU's architecture, such as `sm_90`.
+    pub fn architecture(&self) -> Result<String> {
+        const COMPUTE_CAPABILITY: [i32; 2] = [75, 76];
+        let [major, minor] = COMPUTE_CAPABILITY.map(|attribute| {
+            let mut value = 0;
+            // SAFETY: the pointer is to a live local.
+            let status = unsafe { (self.driver.cuDeviceGetAttribute)(&mut value, attribute, self.device) };
+            check("cuDeviceGetAttribute", status).map(|()| value)
+        });
+        Ok(format!("sm_{}{}", major?, minor?))
+    }
+
+    /// A buffer with undefined contents.
+    pub fn allocate(&self, bytes: usize) -> Result<Buffer<'_>> {
+        let mut address = 0;
+        // SAFETY: the pointer is to a live address.
+        check("cuMemAlloc", unsafe { (self.driver.cuMemAlloc_v2)(&mut address, bytes.max(1)) })?;
+        Ok(Buffer { driver: &self.driver, address })
+    }
+
+    /// Waits for all that has been started.
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: it has no arguments.
+        check("cuCtxSynchronize", unsafe { (self.driver.cuCtxSynchronize)() })
+    }
+}
+
+/// Each GPU, with its name.
+fn cards(driver: &Driver) -> impl Iterator<Item = (i32, String)> {
+    let describe = |ordinal: i32| {
+        let (mut device, mut name) = (0, [0_u8; 256]);
+        // SAFETY: both pointers are to live locals, and the name's length is given.
+        let found = unsafe {
+            (driver.cuDeviceGet)(&mut device, ordinal) == 0
+                && (driver.cuDeviceGetName)(name.as_mut_ptr(), 255, device) == 0
+        };
+        found.then_some((device, tidy(&CStr::from_bytes_until_nul(&name).ok()?.to_string_lossy())))
+    };
+    (0..).map_while(describe)
+}
+
+/// NVIDIA's driver lists identical cards in the same order to CUDA and to OpenCL.
+fn find_card(cards: impl Iterator<Item = (i32, String)>, wanted: &str, earlier_twins: usize) -> Option<i32> {
+    cards.filter(|(_, name)| name == wanted).nth(earlier_twins).map(|(card, _)| card)
+}
+
+/// Memory on the GPU.
+pub struct Buffer<'a> {
+    driver: &'a Driver,
+    address: Address,
+}
+
+impl Buffer<'_> {
+    /// The address of one of its bytes.
+    pub fn at(&self, byte: usize) -> Address {
+        self.address + byte as Address
+    }
+
+    /// Fills its start.
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the slice has the bytes that are read, and the driver checks the range on the GPU.
+        check("cuMemcpyHtoD", unsafe { (self.driver.cuMemcpyHtoD_v2)(self.address, bytes.as_ptr(), bytes.len()) })
+    }
+
+    /// Copies out its start.
+    pub fn read(&self, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: the slice has room for the bytes that are written.
+        check("cuMemcpyDtoH", unsafe { (self.driver.cuMemcpyDtoH_v2)(bytes.as_mut_ptr(), self.address, bytes.len()) })
+    }
+}
+
+impl Drop for Buffer<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this value allocated it, and frees it once.
+        unsafe { (self.driver.cuMemFree_v2)(self.address) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn identical_cards_are_told_apart_by_their_order() {
+        let find = |name, twins| find_card((0..).zip(["H100", "A10", "H100"].map(str::to_owned)), name, twins);
+        assert_eq!(
+            [find("H100", 0), find("H100", 1), find("A10", 0), find("A10", 1)],
+            [Some(0), Some(2), Some(1), None]
+        );
+    }
+}

@@ -1,0 +1,130 @@
+//! Runs clang, which compiles for a device with no driver and no card.
+
+use std::fmt;
+use std::io::{Seek, Write};
+use std::path::Path;
+use std::process::Command;
+
+use super::Assembly;
+use crate::error::{Error, Result};
+use crate::export::Target;
+use crate::ops::program::part;
+use crate::os::settings;
+use crate::types::{Description, DeviceKind};
+
+/// Where distributions keep OpenCL's built-in functions.
+const LIBCLC: [&str; 4] = ["/usr/lib/clc", "/usr/lib64/clc", "/usr/share/clc", "/usr/local/share/clc"];
+
+/// The last that every clang knows. PTX hardly changes after it, and inline instructions pass unread.
+const NEWEST_NVIDIA: u32 = 80;
+
+/// For an AMD GPU that does not give its own: Polaris.
+const USUAL_AMD: &str = "gfx803";
+
+/// A CPU has no libclc, so built-in functions stay calls. These two would hide all the arithmetic.
+const FOR_CPUS: &str = "#define fma(a, b, c) ((a) * (b) + (c))\n#define mad fma\n";
+
+/// The compiler, with its options for one language and one device.
+pub struct Clang {
+    pub(super) assembly: Assembly,
+    /// What goes before a source that was not written for clang, or whose arithmetic is to be counted.
+    pub(super) prelude: &'static str,
+    command: String,
+    processor: String,
+    options: String,
+}
+
+impl Clang {
+    /// Finds it, and libclc if that is needed.
+    pub fn new(target: Target, device: &Description) -> Result<Self> {
+        let (assembly, processor) = processor(device)?;
+        // A vendor's headers would call into its library, which is not linked.
+        let (opencl, device_only) = ("-x cl -cl-std=CL1.1 -target", "--cuda-device-only -nostdinc -nogpuinc -nogpulib");
+        let (options, prelude) = match (target, assembly) {
+            (Target::Cuda, _) => {
+                (format!("-x cuda --cuda-gpu-arch={processor} {device_only}"), part!("dialect/no_sdk.h"))
+            }
+            (Target::Hip, _) => (format!("-x hip --offload-arch={processor} {device_only}"), ""),
+            (_, Assembly::Ptx) => {
+                let library = libclc("nvptx64--nvidiacl.bc")?;
+                (format!("{opencl} nvptx64-nvidia-nvcl -march={processor} -fgnu-keywords {library}"), "")
+            }
+            (_, Assembly::Gcn) => {
+                let library = libclc("tahiti-amdgcn-mesa-mesa3d.bc")?;
+                (format!("{opencl} amdgcn-mesa-mesa3d -mcpu={processor} -nogpulib {library}"), "")
+            }
+            (_, Assembly::X86) => {
+                (format!("{opencl} x86_64-linux-gnu -march={processor} -mprefer-vector-width=512"), FOR_CPUS)
+            }
+            (_, Assembly::Aarch64) => (format!("{opencl} aarch64-linux-gnu -march={processor}"), FOR_CPUS),
+        };
+        Ok(Self { assembly, command: command()?, processor, options, prelude })
+    }
+
+    /// The assembly of a source, taken as it stands.
+    pub fn compile(&self, source: &str) -> Result<String> {
+        if self.assembly != Assembly::Aarch64 {
+            return self.run(source, &self.options);
+        }
+        // That back end crashes on a kernel's calling convention, so the kernels are first made plain functions.
+        let code = self.run(source, &format!("{} -emit-llvm", self.options))?;
+        self.run(&code.replace(" spir_kernel ", " "), "-x ir -target aarch64-linux-gnu")
+    }
+
+    fn run(&self, source: &str, options: &str) -> Result<String> {
+        let run = || {
+            // Unlike a pipe, a file never waits for its reader.
+            let mut input = tempfile::tempfile()?;
+            input.write_all(source.as_bytes()).and_then(|()| input.rewind())?;
+            let mut clang = Command::new(&self.command);
+            clang.args(options.split(' ')).args(["-w", "-O3", "-S", "-o", "-", "-"]).stdin(input).output()
+        };
+        let output = run().map_err(|cause| Error::Environment(format!("cannot run {}: {cause}", self.command)))?;
+        if !output.status.success() {
+            let log = String::from_utf8_lossy(&output.stderr);
+            let start: Vec<&str> = log.lines().take(12).collect();
+            return Err(Error::Environment(format!("{self} failed: {}", start.join("\n"))));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+}
+
+impl fmt::Display for Clang {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} for {}", self.command, self.processor)
+    }
+}
+
+/// What clang writes for a device, and what it calls it.
+fn processor(device: &Description) -> Result<(Assembly, String)> {
+    let known = |assembly: Assembly, name: &str| Ok((assembly, name.to_owned()));
+    match (device.nvidia_generation(), device.architecture.split_once('-')) {
+        (Some(generation), _) => known(Assembly::Ptx, &format!("sm_{}", generation.min(NEWEST_NVIDIA))),
+        (_, Some(("x86_64", "512"))) => known(Assembly::X86, "x86-64-v4"),
+        (_, Some(("x86_64", "256"))) => known(Assembly::X86, "x86-64-v3"),
+        (_, Some(("x86_64", _))) => known(Assembly::X86, "x86-64-v2"),
+        (_, Some(("aarch64", _))) => known(Assembly::Aarch64, "armv8-a"),
+        _ if Target::Hip.suits(device, None) || (device.kind == DeviceKind::Gpu && device.vendor.is_empty()) => {
+            let mut words = device.name.split(|c: char| !c.is_ascii_alphanumeric());
+            known(Assembly::Gcn, words.find(|word| word.starts_with("gfx")).unwrap_or(USUAL_AMD))
+        }
+        _ => Err(Error::Environment(format!("clang cannot compile for {}. Name another --arch", device.name))),
+    }
+}
+
+/// The user's, or else the newest, since a clang cannot read a later libclc.
+fn command() -> Result<String> {
+    if let Some(command) = settings::clang() {
+        return Ok(command);
+    }
+    let mut names = (13..40).rev().map(|version| format!("clang-{version}")).chain(["clang".to_owned()]);
+    let missing = || Error::Environment("cannot find clang. Install it, or name it in GEMM_TUNE_CLANG".to_owned());
+    names.find(|name| Command::new(name).arg("--version").output().is_ok()).ok_or_else(missing)
+}
+
+/// The options that link one of libclc's files.
+fn libclc(file: &str) -> Result<String> {
+    let path = LIBCLC.iter().map(|folder| format!("{folder}/{file}")).find(|path| Path::new(path).exists());
+    let missing = || Error::Environment(format!("cannot find {file}. Install libclc (Debian 12: libclc-15)"));
+    path.map(|path| format!("-Xclang -mlink-builtin-bitcode -Xclang {path}")).ok_or_else(missing)
+}

@@ -1,0 +1,48 @@
+//! Shared libraries that the command can do without, opened by name.
+
+use crate::error::{Error, Result};
+
+/// It stays loaded until the process ends, because these libraries leave threads and exit handlers behind.
+#[derive(Clone, Copy)]
+pub struct Library(&'static libloading::Library);
+
+impl Library {
+    /// Opens the first of `files` that loads. `remedy` says how to get it.
+    pub fn open(files: &[&str], remedy: &str) -> Result<Self> {
+        // SAFETY: the user asked for this library, and its initialisers run as they would if it were linked.
+        let found = files.iter().find_map(|file| unsafe { libloading::Library::new(*file) }.ok());
+        let missing = || Error::Environment(format!("cannot load {}. {remedy}", files.join(" or ")));
+        Ok(Self(Box::leak(Box::new(found.ok_or_else(missing)?))))
+    }
+
+    /// # Safety
+    /// `F` must be the function's type.
+    pub unsafe fn function<F: Copy>(self, name: &str) -> Result<F> {
+        // SAFETY: the caller vouches for the type, and the library is never unloaded.
+        let symbol = unsafe { self.0.get::<F>(name) };
+        symbol.map(|symbol| *symbol).map_err(|_| Error::Environment(format!("the library has no function {name}")))
+    }
+}
+
+/// Declares a struct of C functions, each named as its symbol is, and a `load` that finds them.
+macro_rules! functions {
+    ($api:ident { $($name:ident($($argument:ty),*) $(-> $result:ty)?;)+ }) => {
+        #[allow(non_snake_case, reason = "fields are named as the C symbols are")]
+        struct $api {
+            $($name: unsafe extern "C" fn($($argument),*) $(-> $result)?),+
+        }
+
+        impl $api {
+            fn load(library: $crate::cli::library::Library) -> $crate::error::Result<Self> {
+                // SAFETY: each type is that of the library's header.
+                unsafe { Ok(Self { $($name: library.function(stringify!($name))?),+ }) }
+            }
+        }
+    };
+}
+pub(crate) use functions;
+
+/// All of these libraries return 0 for success.
+pub fn check(function: &str, status: i32) -> Result<()> {
+    if status == 0 { Ok(()) } else { Err(Error::Environment(format!("{function} failed with status {status}"))) }
+}

@@ -1,0 +1,84 @@
+//! Takes in the trials of one entry, oldest first.
+
+use std::collections::BTreeMap;
+
+use super::effects::Sums;
+use super::{Entry, Survey};
+use crate::ops::Op;
+use crate::store::db::{Attempt, Fault};
+use crate::types::Config;
+use crate::types::stats::Speed;
+
+#[derive(Default)]
+pub struct Tally {
+    trials: usize,
+    failures: BTreeMap<Fault, usize>,
+    /// A sweep starts anew under each driver.
+    searches: Vec<(String, Search)>,
+}
+
+#[derive(Default)]
+struct Search {
+    default: Option<Speed>,
+    presets: BTreeMap<&'static str, Speed>,
+    records: Vec<(usize, f64)>,
+    trials: usize,
+    /// By family.
+    families: BTreeMap<&'static str, (Sums, Presets)>,
+}
+
+/// They are read once, since reading them for every trial would take longer than all the rest.
+type Presets = Vec<(&'static str, Config)>;
+
+impl Tally {
+    pub fn add(&mut self, op: &Op, attempt: Attempt<'_>) {
+        self.trials += 1;
+        if let Err(fault) = attempt.outcome {
+            *self.failures.entry(fault).or_default() += 1;
+        }
+        let place = self.searches.iter().position(|(driver, _)| driver == attempt.driver).unwrap_or_else(|| {
+            self.searches.push((attempt.driver.to_owned(), Search::default()));
+            self.searches.len() - 1
+        });
+        self.searches[place].1.add(op, attempt);
+    }
+
+    /// Completes the entry, and adds it to its device's survey.
+    pub fn close(self, mut entry: Entry, survey: &mut Survey) {
+        survey.trials += self.trials;
+        self.failures.into_iter().for_each(|(fault, count)| *survey.failures.entry(fault).or_default() += count);
+        let is_current = |(driver, _): &(String, Search)| entry.winner().is_some_and(|won| won.driver == *driver);
+        if let Some((_, search)) = self.searches.into_iter().find(is_current) {
+            for (family, (sums, _)) in &search.families {
+                survey.effects.entry(family).or_default().add(sums);
+            }
+            (entry.default, entry.presets) = (search.default, search.presets);
+            (entry.records, entry.searched) = (search.records, search.trials);
+        }
+        if !entry.wins.is_empty() || !entry.races.is_empty() {
+            survey.entries.push(entry);
+        }
+    }
+}
+
+impl Search {
+    fn add(&mut self, op: &Op, attempt: Attempt<'_>) {
+        self.trials += usize::from(attempt.is_search);
+        let (Ok(gflops), Ok(config)) = (attempt.outcome, op.parse_config(attempt.config)) else { return };
+        let family = config.family();
+        let (sums, presets) =
+            self.families.entry(family.name).or_insert_with(|| (Sums::new(family), family.preset_configs().collect()));
+        if let Some((name, _)) = presets.iter().find(|(_, preset)| *preset == config) {
+            self.presets.extend(attempt.speed().map(|speed| (*name, speed)));
+        }
+        if attempt.is_default {
+            self.default = attempt.speed();
+        }
+        if attempt.is_search {
+            sums.add(&config, gflops);
+            if self.records.last().is_none_or(|(_, best)| gflops > *best) {
+                self.records.push((self.trials, gflops));
+            }
+        }
+    }
+}

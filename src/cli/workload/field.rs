@@ -1,0 +1,63 @@
+//! The values that every format has. A failure is a cause, which names the field as the file does.
+
+pub use crate::error::quoted;
+use crate::ops::gemm::MAX_SIZE;
+use crate::types::Dtype;
+
+/// BLAS's N, T and C.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Transform {
+    #[default]
+    None,
+    Transpose,
+    Adjoint,
+}
+
+pub fn transform(name: &str, text: &str) -> Result<Transform, String> {
+    match text {
+        "N" | "n" | "OP_N" => Ok(Transform::None),
+        "T" | "t" | "OP_T" => Ok(Transform::Transpose),
+        "C" | "c" | "OP_C" => Ok(Transform::Adjoint),
+        _ => Err(format!("{name} is {}, but must be N, T or C", quoted(text))),
+    }
+}
+
+/// A size in a log, which may be 0.
+pub fn size(name: &str, text: &str) -> Result<usize, String> {
+    Ok(number(name, text, 0, MAX_SIZE as u64)? as usize)
+}
+
+pub fn number(name: &str, text: &str, least: u64, most: u64) -> Result<u64, String> {
+    match text.parse::<i128>() {
+        Ok(number) if (least.into()..=most.into()).contains(&number) => Ok(number as u64),
+        Ok(number) => Err(format!("{name} is {number}, but must be from {least} to {most}")),
+        Err(_) if text.is_empty() => Err(format!("{name} is missing")),
+        Err(_) => Err(format!("{name} is {}, which is not a whole number", quoted(text))),
+    }
+}
+
+/// The step between the matrices of a batch. A negative one has no part in the problem that a positive one lacks.
+pub fn item_stride(name: &str, text: &str) -> Result<usize, String> {
+    Ok(number(name, text.trim_start_matches('-'), 0, isize::MAX as u64)? as usize)
+}
+
+/// A type by its name in C, NumPy, PyTorch or ROCm.
+pub fn dtype(name: &str) -> Option<Dtype> {
+    match name.to_ascii_lowercase().rsplit('.').next()? {
+        "f16_r" | "h" => Some(Dtype::F16),
+        "bf16_r" | "bfp16" => Some(Dtype::Bf16),
+        "f32_r" | "s" | "single" => Some(Dtype::F32),
+        "f64_r" | "d" => Some(Dtype::F64),
+        "f32_c" | "c" => Some(Dtype::C32),
+        "f64_c" | "z" => Some(Dtype::C64),
+        other => other.parse().ok(),
+    }
+}
+
+/// Whether it names a type of integers, of 8 bits or fewer, or of quantized blocks, such as `int8`, `e4m3` or `q4_0`.
+pub fn is_quantized(name: &str) -> bool {
+    const STARTS: &str = "int uint qint quint i4 i8 i32 u4 u8 s4 s8 fp4 fp6 fp8 f4 f6 f8 bf8 float4 float8 e4m3 e5m2 \
+                          mxfp nvfp nf4 q2 q3 q4 q5 q6 q8 iq w4a w8a";
+    let name = name.to_ascii_lowercase();
+    STARTS.split(' ').any(|start| name.trim_start_matches("torch.").starts_with(start))
+}

@@ -1,0 +1,180 @@
+//! An engine's settings.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use crate::engine::dispatch::first_use::FirstUse;
+use crate::engine::dispatch::launcher::OpenCl;
+use crate::engine::dispatch::placement::Placement;
+use crate::engine::dispatch::wanted::Wanted;
+use crate::engine::dispatch::{Dispatcher, Policy};
+use crate::engine::memory::Memory;
+use crate::engine::{Backend, OptimizedKernelEngine, Started};
+use crate::error::{Error, Result};
+use crate::ops::Op;
+use crate::os::logging::warn_once;
+use crate::os::{float_mode, settings};
+use crate::runtime::{self, Context, Device, Queue};
+use crate::store::costs::Costs;
+use crate::store::select::Selector;
+use crate::store::{db, shipped};
+use crate::types::{Config, Description, DeviceKind, Precision};
+
+/// Settings for an [`OptimizedKernelEngine`]. Each overrides its environment variable.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct EngineBuilder {
+    device: Option<usize>,
+    database: Option<PathBuf>,
+    cache: Option<PathBuf>,
+    precision: Option<Precision>,
+    pin: Option<String>,
+    first_use: Option<Duration>,
+    note_wanted: Option<bool>,
+    /// Whether a CPU's driver counts as no device, unless it is named.
+    skips_cpus: bool,
+    /// That of another engine, whose tensors this one then takes.
+    memory: Option<Arc<Memory>>,
+}
+
+impl EngineBuilder {
+    /// The device for every call, by its position in [`devices`](crate::devices). Otherwise `GEMM_TUNE_DEVICE`, or else
+    /// the best device wherever it is faster than the host.
+    pub fn device(self, index: usize) -> Self {
+        Self { device: Some(index), ..self }
+    }
+
+    /// The tuning database. Otherwise `GEMM_TUNE_DB`, or a file in the user's data folder.
+    pub fn database(self, path: impl Into<PathBuf>) -> Self {
+        Self { database: Some(path.into()), ..self }
+    }
+
+    /// The folder of compiled kernels. Otherwise `GEMM_TUNE_CACHE`, or one in the user's cache folder.
+    pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cache: Some(folder.into()), ..self }
+    }
+
+    /// The arithmetic that calls permit. Otherwise `GEMM_TUNE_PRECISION`, or [`Precision::Ieee`].
+    pub fn precision(self, precision: Precision) -> Self {
+        Self { precision: Some(precision), ..self }
+    }
+
+    /// Runs every call with one kernel: a preset such as `gcn4-ultra`, or a config as [`Choice`](crate::Choice) shows
+    /// it. A call that the kernel does not fit is an error, but operations that lack its family use their defaults.
+    /// With `host`, the engine leaves OpenCL alone.
+    pub fn pin(self, kernel: impl Into<String>) -> Self {
+        Self { pin: Some(kernel.into()), ..self }
+    }
+
+    /// Lets the first call of each untuned problem take about `budget` more, to time the defaults and the winners of
+    /// similar problems on buffers of its own. The fastest is used, and stored in the database.
+    pub fn tune_on_first_use(self, budget: Duration) -> Self {
+        Self { first_use: Some(budget), ..self }
+    }
+
+    /// Whether untuned problems are noted in the database, for `gemm-tune sweep --wanted`. By default they are.
+    pub fn note_wanted(self, note: bool) -> Self {
+        Self { note_wanted: Some(note), ..self }
+    }
+
+    /// For an engine that succeeds `other`, which had the same settings.
+    #[cfg(feature = "bindings")]
+    pub(crate) fn succeeding(self, other: &OptimizedKernelEngine) -> Self {
+        Self { memory: other.opencl_if_started().map(|opencl| Arc::clone(&opencl.memory)), ..self }
+    }
+
+    /// For a caller whose own BLAS is at least as good as a CPU's driver.
+    #[cfg(feature = "bindings")]
+    pub(crate) fn skipping_cpus(self) -> Self {
+        Self { skips_cpus: true, ..self }
+    }
+
+    /// Makes the engine.
+    ///
+    /// # Errors
+    /// If a setting cannot be read, or a device or a kernel was named and there is no such device.
+    pub fn build(self) -> Result<OptimizedKernelEngine> {
+        self.build_with(runtime::device)
+    }
+
+    /// `find` gives the device at an index.
+    pub(crate) fn build_with(self, find: impl Fn(usize) -> Result<&'static Device>) -> Result<OptimizedKernelEngine> {
+        let engine = self.build_lazily()?;
+        match engine.started.get_or_init(|| engine.settings.start(find)) {
+            Err(error) if !engine.may_use_host() => Err(error.clone()),
+            _ => Ok(engine),
+        }
+    }
+
+    /// An engine that starts OpenCL only when a call needs it.
+    pub(crate) fn build_lazily(self) -> Result<OptimizedKernelEngine> {
+        let (precision, started) = (self.precision.map_or_else(Precision::from_environment, Ok)?, OnceLock::new());
+        if self.pin.as_ref().is_some_and(|kernel| kernel.trim() == Backend::Host.to_string()) {
+            return Ok(Self::on_host(precision));
+        }
+        let device = self.device.map_or_else(settings::device, |index| Ok(Some(index)))?;
+        Ok(OptimizedKernelEngine { settings: Self { device, ..self }, started, precision })
+    }
+
+    /// An engine that leaves OpenCL alone.
+    pub(crate) fn on_host(precision: Precision) -> OptimizedKernelEngine {
+        let cause = Error::Environment("the engine is pinned to the host, and has no device".to_owned());
+        OptimizedKernelEngine { settings: Self::default(), started: Err(cause).into(), precision }
+    }
+
+    /// Whether a device or a kernel is named.
+    #[inline]
+    pub(crate) fn names_a_device(&self) -> bool {
+        self.device.is_some() || self.pin.is_some()
+    }
+
+    /// Opens the device, and reads the database.
+    pub(crate) fn start(&self, find: impl Fn(usize) -> Result<&'static Device>) -> Result<Started> {
+        let pinned = self.pin.as_ref().map(|text| Config::parse(text, &Op::all_families())).transpose()?;
+        let open = |device| float_mode::with_default(|| self.open(device, pinned));
+        let found = find(self.device.unwrap_or(0));
+        if self.skips_cpus && !self.names_a_device() && found.as_ref().is_ok_and(|it| it.kind() == DeviceKind::Cpu) {
+            return Err(Error::Environment("it is a CPU, and OpenCL has no GPU here".to_owned()));
+        }
+        found.and_then(open).inspect_err(|error| {
+            if !self.names_a_device() {
+                warn_once("host", format!("calls will run on the host's processor, because {error}"));
+            }
+        })
+    }
+
+    fn open(&self, device: &'static Device, pinned: Option<Config>) -> Result<Started> {
+        let fresh = || {
+            let context = Arc::new(Context::new(device, self.cache.clone().or_else(settings::cache))?);
+            Queue::new(&context).map(|queue| Memory::new(context, queue))
+        };
+        let memory = self.memory.clone().map_or_else(fresh, Ok)?;
+        let device = memory.context.description();
+        let (policy, costs) =
+            pinned.map_or_else(|| self.ranking(device), |config| (Policy::Pinned(config), Vec::new()));
+        let dispatcher = Arc::new(Dispatcher::new(policy));
+        let placement = Placement::new(device, Arc::clone(&dispatcher), &costs);
+        Ok(Started { opencl: OpenCl::new(dispatcher, memory), placement })
+    }
+
+    /// The policy that follows the database, and the costs that it holds. Results are right without a database, so
+    /// trouble with it is a warning, and the file is then left alone.
+    pub(crate) fn ranking(&self, device: &'static Description) -> (Policy, Vec<Costs>) {
+        let read = |path: PathBuf| {
+            let mut findings = db::findings(&path, device)?;
+            Ok((std::mem::take(&mut findings.costs), Selector::from_database(findings, &path), Some(path)))
+        };
+        let (costs, selector, path) =
+            self.database.clone().map_or_else(settings::database, Ok).and_then(read).unwrap_or_else(|error: Error| {
+                warn_once(&error.to_string(), format!("{error}. Calls will use shipped or default kernels"));
+                Default::default()
+            });
+        let policy = Policy::Ranked {
+            selector: selector.with_shipped(shipped::winners_for(device)),
+            first_use: self.first_use.map(|budget| Box::new(FirstUse::new(budget, path.clone()))),
+            wanted: path.filter(|_| self.note_wanted != Some(false)).map(|path| Wanted::new(path, device)),
+        };
+        (policy, costs)
+    }
+}

@@ -1,0 +1,179 @@
+//! Convolutions: the engine's methods, and their way to the device.
+
+use ndarray::{Array4, Ix4};
+
+use super::epilogue::broadcast;
+use crate::engine::dispatch::launcher::OpenCl;
+use crate::engine::memory::operand::{OnDevice, Source, Target};
+use crate::engine::{Choice, ConvOptions, DeviceTensor, OptimizedKernelEngine, Tensor, TensorMut};
+use crate::error::{Error, Result};
+use crate::ops::Op;
+use crate::ops::conv::{Conv, Geometry, SPREADS, transform_filters};
+use crate::ops::epilogue::{Fusion, SIDES};
+use crate::ops::gemm::Math;
+use crate::runtime::{Binding, Scalar};
+use crate::types::element::sealed::Sealed;
+use crate::types::{Element, Plain};
+
+/// Filters on the device that will not change, with their transform for Winograd's algorithm where that applies. It
+/// stands wherever a tensor of filters can. See [`keep_filters`](OptimizedKernelEngine::keep_filters).
+#[derive(Clone, Debug)]
+pub struct KeptFilters<T> {
+    filters: OnDevice<T>,
+    /// For so many groups.
+    transformed: Option<(usize, OnDevice<T>)>,
+}
+
+impl<T: Element> Tensor<T> for KeptFilters<T> {
+    fn as_source(&self) -> Source<'_, T> {
+        Source::Device(self.filters.clone())
+    }
+
+    fn transformed(&self, groups: usize) -> Option<&OnDevice<T>> {
+        self.transformed.as_ref().filter(|(its_groups, _)| *its_groups == groups).map(|(_, tensor)| tensor)
+    }
+}
+
+impl OptimizedKernelEngine {
+    /// Returns the convolution of the images `x`, which are N × C × H × W, with the filters `w`, which are
+    /// K × (C / groups) × R × S. As in ONNX and PyTorch, the filters are not flipped.
+    ///
+    /// It always runs on the device. Each input may be an array or a [`DeviceTensor`] with any strides; one that has
+    /// gaps is copied first.
+    pub fn conv2d<T: Element>(
+        &self,
+        x: &(impl Tensor<T> + ?Sized),
+        w: &(impl Tensor<T> + ?Sized),
+        options: &ConvOptions,
+    ) -> Result<Array4<T>> {
+        self.conv2d_resident(x, w, options)?.to_array()
+    }
+
+    /// Starts [`conv2d`](Self::conv2d), and leaves the result on the device for later calls.
+    pub fn conv2d_resident<T: Element>(
+        &self,
+        x: &(impl Tensor<T> + ?Sized),
+        w: &(impl Tensor<T> + ?Sized),
+        options: &ConvOptions,
+    ) -> Result<DeviceTensor<T, Ix4>> {
+        let (opencl, call) = (self.opencl()?, self.conv_call(x, w, options)?);
+        let y = DeviceTensor::allocate(&opencl.memory, "y", &call.conv.geometry().y_shape())?;
+        call.run(opencl, Target::Device(y.clone().into_dyn())).map(|()| y)
+    }
+
+    /// Sets `y` to [`conv2d`](Self::conv2d). If `y` is a [`DeviceTensor`], this returns without waiting. It may share
+    /// memory with an input or the residual, at the cost of a copy.
+    pub fn conv2d_into<T: Element>(
+        &self,
+        x: &(impl Tensor<T> + ?Sized),
+        w: &(impl Tensor<T> + ?Sized),
+        y: &mut (impl TensorMut<T> + ?Sized),
+        options: &ConvOptions,
+    ) -> Result<()> {
+        self.conv_call(x, w, options)?.run(self.opencl()?, y.as_target())
+    }
+
+    /// Says which kernel [`conv2d`](Self::conv2d) runs for these arguments, and why.
+    pub fn explain_conv2d<T: Element>(
+        &self,
+        x: &(impl Tensor<T> + ?Sized),
+        w: &(impl Tensor<T> + ?Sized),
+        options: &ConvOptions,
+    ) -> Result<Choice> {
+        self.explain_op(&Op::Conv(self.conv_call(x, w, options)?.conv))
+    }
+
+    /// Copies filters to the device for many convolutions with these options. If those permit Winograd's algorithm and
+    /// it applies, the filters are also transformed, once, which takes four times their memory again.
+    pub fn keep_filters<T: Element>(
+        &self,
+        w: &(impl Tensor<T> + ?Sized),
+        options: &ConvOptions,
+    ) -> Result<KeptFilters<T>> {
+        let (opencl, source) = (self.opencl()?, w.as_source());
+        let [_, channels, rows, columns] = four_axes("w", source.shape())?;
+        // The least image that the filters fit stands for all.
+        let reach = |axis: usize, taps: usize| taps.saturating_mul(options.dilation[axis]);
+        let image = [1, channels.saturating_mul(options.groups), reach(0, rows), reach(1, columns)];
+        let conv = self.conv_problem::<T>(&image, source.shape(), options)?;
+        let w = match source {
+            Source::Host(array) => array.to_owned(),
+            device => opencl.input("w", device)?.to_array()?,
+        };
+        let transform = |w| transform_filters(w, options.groups).into_dyn();
+        let transformed = w.view().into_dimensionality().ok().filter(|_| conv.permits_winograd()).map(transform);
+        let transformed = transformed.map(|array| OnDevice::upload(&opencl.memory, "w", array.view())).transpose()?;
+        Ok(KeptFilters {
+            filters: OnDevice::upload(&opencl.memory, "w", w.view())?,
+            transformed: transformed.map(|tensor| (options.groups, tensor)),
+        })
+    }
+
+    /// The convolution of tensors of these shapes, with no finish.
+    fn conv_problem<T: Element>(&self, x: &[usize], w: &[usize], options: &ConvOptions) -> Result<Conv> {
+        let math = Math { dtype: T::DTYPE, precision: options.precision.unwrap_or(self.precision), ..Math::default() };
+        Conv::new(options.geometry(x, w)?, math, options.winograd).map_err(Error::Shape)
+    }
+
+    fn conv_call<'a, T: Element>(
+        &self,
+        x: &'a (impl Tensor<T> + ?Sized),
+        w: &'a (impl Tensor<T> + ?Sized),
+        options: &'a ConvOptions,
+    ) -> Result<ConvCall<'a, T>> {
+        let (inputs, sides) = ([x.as_source(), w.as_source()], options.finish.sides()?);
+        let spreads = [0, 1].map(|side| sides[side].and(Some(SPREADS[side])));
+        let conv = self.conv_problem::<T>(inputs[0].shape(), inputs[1].shape(), options)?;
+        let conv = conv.fused(Fusion::new(spreads, options.finish.expression.clone())).map_err(Error::Shape)?;
+        let transformed = w.transformed(options.groups).filter(|_| conv.permits_winograd());
+        let conv = if transformed.is_some() { conv.with_kept_filters() } else { conv };
+        Ok(ConvCall { conv, inputs, sides, transformed })
+    }
+}
+
+impl ConvOptions {
+    /// The sizes that they make of tensors of these shapes.
+    pub(crate) fn geometry(&self, x: &[usize], w: &[usize]) -> Result<Geometry> {
+        let (x, [filters, channels, rows, columns]) = (four_axes("x", x)?, four_axes("w", w)?);
+        let Self { stride, padding, dilation, groups, .. } = *self;
+        let geometry = Geometry { stride, padding, dilation, groups, ..Geometry::plain(x, [filters, rows, columns]) };
+        geometry.check().map_err(Error::Shape)?;
+        match geometry.w_shape()[1] {
+            needed if needed == channels => Ok(geometry),
+            needed => Err(Error::Shape(format!("a filter has {channels} channels, but a group of x has {needed}"))),
+        }
+    }
+}
+
+fn four_axes(name: &str, shape: &[usize]) -> Result<[usize; 4]> {
+    shape.try_into().map_err(|_| Error::Shape(format!("{name} has shape {shape:?}, but must have 4 axes")))
+}
+
+/// A convolution's inputs, once x and w are known to agree.
+struct ConvCall<'a, T> {
+    conv: Conv,
+    inputs: [Source<'a, T>; 2],
+    sides: [Option<&'a OnDevice<T>>; 2],
+    transformed: Option<&'a OnDevice<T>>,
+}
+
+impl<T: Element> ConvCall<'_, T> {
+    fn run(self, opencl: &OpenCl, y: Target<'_, T>) -> Result<()> {
+        let Self { conv, inputs: [x, w], sides, transformed } = self;
+        opencl.memory.context.description().check_dtype(T::DTYPE)?;
+        let shape = conv.geometry().y_shape();
+        let mut inputs = vec![opencl.dense_input("x", x)?, opencl.dense_input("w", w)?];
+        for ((name, side), shape) in SIDES.into_iter().zip(sides).zip([&shape[1..2], &shape]) {
+            let Some(side) = side else { continue };
+            inputs.push(opencl.dense_input(name, Source::Device(broadcast(name, side, shape)?))?);
+        }
+        inputs.extend(transformed.cloned());
+        opencl.dense_output(("y", &shape), y, &inputs.iter().collect::<Vec<_>>(), |y| {
+            if shape.contains(&0) {
+                return Ok(());
+            }
+            let operands: Vec<Binding<'_>> = inputs.iter().chain([y]).map(OnDevice::binding).collect();
+            opencl.run(&Op::Conv(conv), &operands, &[T::Sum::ONE, T::Sum::ZERO].map(Scalar::new), None)
+        })
+    }
+}

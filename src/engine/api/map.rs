@@ -1,0 +1,148 @@
+//! Elementwise calls: expressions and copies.
+
+use ndarray::{IxDyn, Slice};
+
+use crate::engine::dispatch::launcher::OpenCl;
+use crate::engine::memory::operand::{OnDevice, Source};
+use crate::engine::{DeviceTensor, OptimizedKernelEngine, Tensor, TensorMut};
+use crate::error::{Error, Result};
+use crate::ops::Op;
+use crate::ops::map::{MAX_ELEMENTS, Map};
+use crate::runtime::{Binding, Scalar};
+use crate::types::{Expr, Plain, Value, View, view};
+
+/// Tensors, each with the variable that stands for it.
+pub type Named<'a, T> = [(&'a str, &'a dyn Tensor<T>)];
+
+impl OptimizedKernelEngine {
+    /// Starts `expression` on each element of some named inputs, as one kernel, and leaves the result on the device.
+    ///
+    /// The inputs are broadcast against each other as in NumPy, and may have any strides. Their type is `f32`, `f64`,
+    /// `f16` or `bf16`, of which the last two are computed in `f32` and rounded once.
+    ///
+    /// ```
+    /// use gemm_tune::{OptimizedKernelEngine, ndarray::array};
+    ///
+    /// let engine = OptimizedKernelEngine::new()?;
+    /// let (x, bias) = (array![[1.0_f32, -2.0], [3.0, 4.0]], array![1.0, -3.0]);
+    /// let y = engine.map(&"relu(x + bias)".parse()?, &[("x", &x), ("bias", &bias)])?;
+    /// assert_eq!(y.to_array()?, array![[2.0, 0.0], [4.0, 1.0]].into_dyn());
+    /// # Ok::<(), gemm_tune::Error>(())
+    /// ```
+    pub fn map<T: Value>(&self, expression: &Expr, inputs: &Named<'_, T>) -> Result<DeviceTensor<T, IxDyn>> {
+        let mut output = OnDevice::allocate(&self.opencl()?.memory, "the result", &common_shape(inputs)?)?;
+        self.map_into(expression, inputs, &mut output).map(|()| output)
+    }
+
+    /// The same into an array or a tensor with any strides, to whose shape the inputs are broadcast. It may share
+    /// memory with them. If it is a [`DeviceTensor`], this returns without waiting for the result.
+    pub fn map_into<T: Value>(
+        &self,
+        expression: &Expr,
+        inputs: &Named<'_, T>,
+        output: &mut (impl TensorMut<T> + ?Sized),
+    ) -> Result<()> {
+        let (opencl, target) = (self.opencl()?, output.as_target());
+        let shape = target.shape().to_vec();
+        for (at, (name, input)) in inputs.iter().enumerate() {
+            if inputs[..at].iter().any(|(earlier, _)| earlier == name) {
+                return Err(Error::invalid("input", name, "it is given twice"));
+            }
+            spread(name, &View::dense(input.as_source().shape()), &shape)?;
+        }
+        let stage = |name: &str| {
+            let tensor = opencl.input("an input", inputs[expression.position(name, inputs)?].1.as_source())?;
+            Ok(tensor.viewed(spread(name, &tensor.view, &shape)?))
+        };
+        let inputs = expression.variables().into_iter().map(stage).collect::<Result<Vec<OnDevice<T>>>>()?;
+        // An element is read before it is written, so only an input that lies otherwise is in the way.
+        let is_clear = |output: &OnDevice<T>| {
+            inputs.iter().all(|input| input.view.is_same(&output.view) || !input.resident.may_overlap(&output.resident))
+        };
+        opencl.output(("the output", &shape), target, is_clear, |output| opencl.map(expression, &inputs, output))
+    }
+
+    /// Starts a copy of a tensor of any type and strides, which is stored by rows with no gaps.
+    pub fn copy<T: Value>(&self, input: &(impl Tensor<T> + ?Sized)) -> Result<DeviceTensor<T, IxDyn>> {
+        match input.as_source() {
+            Source::Host(array) => self.upload(&array),
+            Source::Device(tensor) => self.map(&Expr::variable("input"), &[("input", &tensor)]),
+        }
+    }
+
+    /// The same into an output that [`map_into`](Self::map_into) would take.
+    pub fn copy_into<T: Value>(
+        &self,
+        input: &(impl Tensor<T> + ?Sized),
+        output: &mut (impl TensorMut<T> + ?Sized),
+    ) -> Result<()> {
+        self.map_into(&Expr::variable("input"), &[("input", &input)], output)
+    }
+
+    /// Starts a copy from a 16-bit type to `f32`, or back.
+    pub(crate) fn convert<T: Value, U: Value>(&self, input: &(impl Tensor<T> + ?Sized)) -> Result<OnDevice<U>> {
+        let (opencl, mut input) = (self.opencl()?, self.opencl()?.input("an input", input.as_source())?);
+        if !input.view.is_dense() {
+            input = self.copy(&input)?;
+        }
+        let (output, count) =
+            (OnDevice::allocate(&opencl.memory, "a copy", input.shape())?, input.shape().iter().product());
+        let (from, to) = (input.reshape(vec![count])?, output.reshape(vec![count])?);
+        for start in (0..count).step_by(MAX_ELEMENTS) {
+            let length = MAX_ELEMENTS.min(count - start);
+            let map = Map::conversion([T::Plain::DTYPE, U::Plain::DTYPE], length).map_err(Error::Shape)?;
+            let part = Slice::from(start..start + length);
+            let (from, to) = (from.slice_axis(0, part)?, to.slice_axis(0, part)?);
+            opencl.run(&Op::Map(map), &[from.binding(), to.binding()], &[Scalar::long(1); 2], None)?;
+        }
+        Ok(output)
+    }
+}
+
+impl OpenCl {
+    /// Copies between tensors of one shape that have been checked, and are clear of each other.
+    pub fn copy<T: Value>(&self, from: &OnDevice<T>, to: &OnDevice<T>) -> Result<()> {
+        self.map(&Expr::variable("input"), std::slice::from_ref(from), to)
+    }
+
+    /// The same for an expression, with an input for each of its variables.
+    fn map<T: Value>(&self, expression: &Expr, inputs: &[OnDevice<T>], output: &OnDevice<T>) -> Result<()> {
+        if output.view.is_empty() {
+            return Ok(());
+        }
+        if view::elements(output.shape()) > MAX_ELEMENTS as u128 {
+            return self.map_in_halves(expression, inputs, output);
+        }
+        let operands = || inputs.iter().chain([output]);
+        let views: Vec<View> = operands().map(|tensor| tensor.view.clone()).collect();
+        let (map, strides) = Map::pose(expression, T::Plain::DTYPE, &views)
+            .map_err(|cause| Error::invalid("map", &expression.to_string(), cause))?;
+        let bindings: Vec<Binding<'_>> = operands().map(OnDevice::binding).collect();
+        self.run(&Op::Map(map), &bindings, &strides.into_iter().map(Scalar::long).collect::<Vec<_>>(), None)
+    }
+
+    fn map_in_halves<T: Value>(&self, expression: &Expr, inputs: &[OnDevice<T>], output: &OnDevice<T>) -> Result<()> {
+        let (axis, length) = output.shape().iter().enumerate().find(|&(_, &length)| length > 1).unwrap_or((0, &0));
+        // A cut at a power of two leaves both parts aligned.
+        let cut = length.next_power_of_two() / 2;
+        [Slice::from(..cut), Slice::from(cut..)].into_iter().try_for_each(|half| {
+            let inputs = inputs.iter().map(|input| input.slice_axis(axis, half)).collect::<Result<Vec<_>>>()?;
+            self.map(expression, &inputs, &output.slice_axis(axis, half)?)
+        })
+    }
+}
+
+/// The shape to which NumPy would broadcast some inputs.
+pub(crate) fn common_shape<T: Value>(inputs: &Named<'_, T>) -> Result<Vec<usize>> {
+    inputs.iter().try_fold(Vec::new(), |shape, (name, input)| {
+        let source = input.as_source();
+        view::common_shape(&shape, source.shape()).ok_or_else(|| {
+            Error::Shape(format!("{name} has shape {:?}, but the inputs before it need {shape:?}", source.shape()))
+        })
+    })
+}
+
+fn spread(name: &str, view: &View, shape: &[usize]) -> Result<View> {
+    let refusal = || format!("{name} has shape {:?}, which cannot be broadcast to the output's {shape:?}", view.shape);
+    view.broadcast(shape).ok_or_else(|| Error::Shape(refusal()))
+}

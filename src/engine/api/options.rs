@@ -1,0 +1,194 @@
+//! What a call can ask for beyond its operands.
+
+use std::marker::PhantomData;
+
+use half::{bf16, f16};
+use ndarray::Dimension;
+
+use super::epilogue::Finish;
+use crate::engine::DeviceTensor;
+use crate::types::{Element, Expr, Precision, ProductOf};
+
+/// Options for [`gemm_with`](crate::OptimizedKernelEngine::gemm_with). The default changes nothing.
+///
+/// `O` is the type that [`output`](Self::output) has named, or `()` for that of the inputs.
+#[derive(Clone, Debug)]
+#[must_use]
+#[non_exhaustive]
+pub struct GemmOptions<O = ()> {
+    pub(crate) conjugates: [bool; 2],
+    pub(crate) precision: Option<Precision>,
+    pub(crate) finish: Finish,
+    output: PhantomData<O>,
+}
+
+impl Default for GemmOptions {
+    #[inline]
+    fn default() -> Self {
+        Self { conjugates: [false; 2], precision: None, finish: Finish::default(), output: PhantomData }
+    }
+}
+
+impl GemmOptions {
+    /// No options.
+    #[inline]
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+impl<O> GemmOptions<O> {
+    /// Whether A's elements are conjugated. With a transposed view, that gives Aᴴ. It has no effect on real types.
+    pub fn conjugate_a(mut self, conjugate: bool) -> Self {
+        self.conjugates[0] = conjugate;
+        self
+    }
+
+    /// The same for B.
+    pub fn conjugate_b(mut self, conjugate: bool) -> Self {
+        self.conjugates[1] = conjugate;
+        self
+    }
+
+    /// The type of C, alpha and beta. Inputs of 16 bits can give `f32`, in which they are summed anyway.
+    pub fn output<U: Element>(self) -> GemmOptions<U> {
+        GemmOptions { conjugates: self.conjugates, precision: self.precision, finish: self.finish, output: PhantomData }
+    }
+
+    /// Adds `bias` to the results before they are stored. It has the type of the inputs, and is repeated to fill C as
+    /// NumPy would: a vector has a number for each column.
+    pub fn bias<T: Element, D: Dimension>(mut self, bias: &DeviceTensor<T, D>) -> Self {
+        self.finish.set(0, bias);
+        self
+    }
+
+    /// The same for a second tensor, which usually has the shape of C.
+    pub fn residual<T: Element, D: Dimension>(mut self, residual: &DeviceTensor<T, D>) -> Self {
+        self.finish.set(1, residual);
+        self
+    }
+
+    /// Stores a function of each result, such as `relu(x)`. Its `x` is alpha · A · B + beta · C, plus the bias and the
+    /// residual unless it names them: `relu(x) + residual` adds the bias before, and the residual after.
+    ///
+    /// With any of these three, the product runs on the device, and its type must be real.
+    pub fn expression(mut self, expression: Expr) -> Self {
+        self.finish.expression = Some(expression);
+        self
+    }
+
+    /// In place of the engine's, since each problem of a benchmark may name its own.
+    pub(crate) fn precision(self, precision: Precision) -> Self {
+        Self { precision: Some(precision), ..self }
+    }
+}
+
+/// Options for [`conv2d`](crate::OptimizedKernelEngine::conv2d). The default has one group, no padding and steps of 1.
+/// Pairs are for the height and the width.
+#[derive(Clone, Debug)]
+#[must_use]
+#[non_exhaustive]
+pub struct ConvOptions {
+    pub(crate) stride: [usize; 2],
+    pub(crate) padding: [usize; 4],
+    pub(crate) dilation: [usize; 2],
+    pub(crate) groups: usize,
+    pub(crate) winograd: bool,
+    pub(crate) precision: Option<Precision>,
+    pub(crate) finish: Finish,
+}
+
+impl Default for ConvOptions {
+    fn default() -> Self {
+        let finish = Finish::default();
+        Self { stride: [1; 2], padding: [0; 4], dilation: [1; 2], groups: 1, winograd: false, precision: None, finish }
+    }
+}
+
+impl ConvOptions {
+    /// No options.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The step from one window to the next.
+    pub fn stride(self, stride: [usize; 2]) -> Self {
+        Self { stride, ..self }
+    }
+
+    /// The zeros above, to the left, below and to the right, in the order of ONNX.
+    pub fn padding(self, padding: [usize; 4]) -> Self {
+        Self { padding, ..self }
+    }
+
+    /// The step from one tap of a filter to the next.
+    pub fn dilation(self, dilation: [usize; 2]) -> Self {
+        Self { dilation, ..self }
+    }
+
+    /// Each group of filters sees only its own group of channels. As many groups as channels make it depthwise.
+    pub fn groups(self, groups: usize) -> Self {
+        Self { groups, ..self }
+    }
+
+    /// Lets Winograd's algorithm compete, for 3x3 filters of `f32` or `f64` with steps of 1. It needs a quarter of the
+    /// multiplications, and has a looser error bound, which the manual states.
+    pub fn winograd(self, winograd: bool) -> Self {
+        Self { winograd, ..self }
+    }
+
+    /// Adds a number to all that each filter makes. It is a vector, with the type of the inputs.
+    pub fn bias<T: Element, D: Dimension>(mut self, bias: &DeviceTensor<T, D>) -> Self {
+        self.finish.set(0, bias);
+        self
+    }
+
+    /// Adds a tensor of that type, with the shape of the output or one that NumPy would repeat to fill it.
+    pub fn residual<T: Element, D: Dimension>(mut self, residual: &DeviceTensor<T, D>) -> Self {
+        self.finish.set(1, residual);
+        self
+    }
+
+    /// Stores a function of each result, as [`GemmOptions::expression`] does.
+    pub fn expression(mut self, expression: Expr) -> Self {
+        self.finish.expression = Some(expression);
+        self
+    }
+
+    /// In place of the engine's, since each problem of a benchmark may name its own.
+    #[cfg(feature = "cli")]
+    pub(crate) fn precision(self, precision: Precision) -> Self {
+        Self { precision: Some(precision), ..self }
+    }
+}
+
+/// What [`GemmOptions::output`] may name for inputs of type `T`: `T` itself, or `f32` for the 16-bit types. It cannot
+/// be implemented outside this crate.
+#[diagnostic::on_unimplemented(message = "a product of `{T}` cannot give `{Self}`")]
+pub trait OutputType<T: Element>: sealed::Sealed {
+    /// The type of C's elements.
+    type Element: ProductOf<T>;
+}
+
+impl<T: Element> OutputType<T> for () {
+    type Element = T;
+}
+
+impl<T: Element> OutputType<T> for T {
+    type Element = T;
+}
+
+impl OutputType<f16> for f32 {
+    type Element = f32;
+}
+
+impl OutputType<bf16> for f32 {
+    type Element = f32;
+}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl Sealed for () {}
+    impl<T: super::Element> Sealed for T {}
+}

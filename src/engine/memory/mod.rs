@@ -1,0 +1,107 @@
+//! An engine's context and queue, and the buffers that it keeps for reuse.
+
+pub mod matrix;
+pub mod operand;
+pub mod rank;
+pub mod resident;
+pub mod tensor;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use ndarray::{ArrayView3, ArrayViewMut3};
+use parking_lot::Mutex;
+
+use crate::error::Result;
+use crate::os::fork;
+use crate::runtime::{Buffer, Context, Queue, Staging};
+use crate::types::{Layout, Plain, view};
+
+/// Idle buffers are at most this many, and take at most this share of the device's memory and this many bytes.
+const MAX_IDLE: usize = 32;
+const MAX_IDLE_SHARE: u64 = 8;
+const MAX_IDLE_BYTES: u64 = 1 << 30;
+
+/// What an engine shares with its tensors.
+#[derive(Debug)]
+pub struct Memory {
+    /// First, so that it is drained before anything else is released.
+    pub queue: Queue,
+    /// Oldest first. All commands run in the queue's order, so a buffer can be reused while its last is pending.
+    idle: Mutex<VecDeque<Arc<Buffer>>>,
+    staging: Staging,
+    pub context: Arc<Context>,
+}
+
+/// A buffer that becomes idle when dropped, unless it is too large to keep.
+#[derive(Debug)]
+pub struct Lease {
+    pub buffer: Arc<Buffer>,
+    pub memory: Arc<Memory>,
+}
+
+impl Memory {
+    pub fn new(context: Arc<Context>, queue: Queue) -> Arc<Self> {
+        Arc::new(Self { queue, idle: Mutex::default(), staging: Staging::default(), context })
+    }
+
+    /// Copies `array`, in the order of its axes, to the start of `buffer`. The caller may reuse it at once.
+    pub fn write<T: Plain>(&self, buffer: &Buffer, array: ArrayView3<'_, T>) -> Result<()> {
+        self.staging.write(&self.context, &self.queue, buffer, array)
+    }
+
+    /// Waits for all earlier commands, and fills `array` with the elements from `start` on.
+    pub fn read<T: Plain>(&self, buffer: &Buffer, start: usize, array: ArrayViewMut3<'_, T>) -> Result<()> {
+        self.staging.read(&self.context, &self.queue, buffer, start, array)
+    }
+
+    /// Gives up the buffers that it only keeps for reuse.
+    #[cfg(feature = "bindings")]
+    pub fn shrink(&self) {
+        self.idle.lock().clear();
+        self.queue.shrink();
+    }
+
+    /// The elements of a layout, or an error if the device has no buffer for so many.
+    pub fn check_fits<T>(&self, name: &str, layout: &Layout) -> Result<usize> {
+        self.check_shape::<T>(name, &layout.axes().map(|(length, _)| length)[usize::from(layout.items == 1)..])
+    }
+
+    /// The same for a shape.
+    pub fn check_shape<T>(&self, name: &str, shape: &[usize]) -> Result<usize> {
+        let what = || format!("{name}, which is {},", shape.iter().map(usize::to_string).collect::<Vec<_>>().join("x"));
+        let elements = view::elements(shape);
+        self.context.description().check_buffer(elements.saturating_mul(size_of::<T>() as u128), what)?;
+        Ok(elements as usize)
+    }
+
+    /// A buffer of at least `bytes`, and at most twice that, with undefined contents.
+    pub fn lease(self: &Arc<Self>, bytes: usize) -> Result<Lease> {
+        fork::claim_drivers()?;
+        let mut idle = self.idle.lock();
+        let fitting = idle.iter().enumerate().filter(|(_, buffer)| (bytes..=2 * bytes).contains(&buffer.bytes()));
+        let smallest = fitting.min_by_key(|(_, buffer)| buffer.bytes()).map(|(index, _)| index);
+        let buffer = match smallest.and_then(|index| idle.remove(index)) {
+            Some(buffer) => buffer,
+            None => Arc::new(self.context.allocate(bytes).or_else(|_| {
+                idle.clear();
+                self.context.allocate(bytes)
+            })?),
+        };
+        Ok(Lease { buffer, memory: Arc::clone(self) })
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let limit = (self.memory.context.description().memory / MAX_IDLE_SHARE).min(MAX_IDLE_BYTES);
+        if self.buffer.bytes() as u64 > limit || fork::DRIVERS.are_lost() {
+            return;
+        }
+        let mut idle = self.memory.idle.lock();
+        idle.push_back(Arc::clone(&self.buffer));
+        while idle.len() > MAX_IDLE || idle.iter().map(|buffer| buffer.bytes() as u64).sum::<u64>() > limit {
+            idle.pop_front();
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Tensors that stay on the device.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use ndarray::{Array, ArrayViewD, Dimension, IntoDimension, Ix2, Ix3, IxDyn, Slice};
+
+use super::Memory;
+use super::resident::Resident;
+use crate::engine::Rank;
+use crate::error::{Error, Result};
+use crate::runtime::Binding;
+use crate::types::value::zeros_of;
+use crate::types::{Layout, Value, View};
+
+/// A tensor in device memory, so that calls can follow each other with no copies. `D` is its number of axes, as in
+/// `ndarray`: by default a matrix, and with [`Ix3`](type@Ix3) a batch of them.
+///
+/// It is a handle: clones, transposes, slices and other views all share one buffer, and see each other's writes in the
+/// order of the calls. It can only be used with the engine that made it.
+#[derive(Clone)]
+pub struct DeviceTensor<T, D = Ix2> {
+    /// For a matrix or a batch, its layout says the same as `view`, in the form that a product reads at no cost.
+    pub(crate) resident: Resident<T>,
+    pub(crate) view: View,
+    rank: PhantomData<D>,
+}
+
+impl<T: Value, D: Dimension> DeviceTensor<T, D> {
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.view.shape
+    }
+
+    /// The same as a tuple: a matrix's rows and columns, after the number of items if it is a batch.
+    pub fn dim(&self) -> D::Pattern {
+        self.raw_dim().into_pattern()
+    }
+
+    /// The same tensor, with its number of axes left out of its type.
+    #[must_use]
+    pub fn into_dyn(self) -> DeviceTensor<T, IxDyn> {
+        DeviceTensor { resident: self.resident, view: self.view, rank: PhantomData }
+    }
+
+    /// The same tensor as one with the axes of `E`, such as [`Ix2`](type@Ix2) for use in a product.
+    pub fn into_dimensionality<E: Dimension>(self) -> Result<DeviceTensor<T, E>> {
+        match E::NDIM {
+            Some(rank) if rank != self.shape().len() => {
+                Err(Error::Shape(format!("a tensor of shape {:?} does not have {rank} axes", self.shape())))
+            }
+            _ => Ok(DeviceTensor { resident: self.resident, view: self.view, rank: PhantomData }),
+        }
+    }
+
+    /// The same elements in another shape, with no copy. It must be stored by rows with no gaps, as every result is.
+    pub fn reshape<E: Dimension>(&self, shape: impl IntoDimension<Dim = E>) -> Result<DeviceTensor<T, E>> {
+        Ok(self.viewed(self.view.reshaped(shape.into_dimension().slice())?))
+    }
+
+    /// The view whose axis `i` is axis `order[i]` of this.
+    pub fn permuted_axes(&self, order: &[usize]) -> Result<Self> {
+        Ok(self.viewed(self.view.permuted(order)?))
+    }
+
+    /// The view of a part of one axis, such as `2..5`, or `Slice::new(0, None, -1)` for all of it backwards.
+    pub fn slice_axis(&self, axis: usize, slice: impl Into<Slice>) -> Result<Self> {
+        Ok(self.viewed(self.view.sliced(axis, slice.into())?))
+    }
+
+    /// Waits for the calls that write it, and copies it to the host.
+    pub fn to_array(&self) -> Result<Array<T, D>> {
+        self.resident.check_readable("the tensor", &self.view)?;
+        let mut array = zeros_of(self.raw_dim())?;
+        self.resident.read_view(&self.view, array.view_mut().into_dyn()).map(|()| array)
+    }
+
+    /// One with undefined contents, stored by rows with no gaps. `shape` has the axes of `D`.
+    pub(crate) fn allocate(memory: &Arc<Memory>, name: &str, shape: &[usize]) -> Result<Self> {
+        let line = Layout::dense(1, [1, memory.check_shape::<T>(name, shape)?], false);
+        Ok(Self::within(&Resident::allocate(memory, name, line)?, View::dense(shape)))
+    }
+
+    /// Such a one that holds `array`.
+    pub(crate) fn upload(memory: &Arc<Memory>, name: &str, array: ArrayViewD<'_, T>) -> Result<Self> {
+        let tensor = Self::allocate(memory, name, array.shape())?;
+        tensor.resident.write(array).map(|()| tensor)
+    }
+
+    /// Another tensor in the same buffer. `view` has the axes of `E`.
+    pub(crate) fn viewed<E: Dimension>(&self, view: View) -> DeviceTensor<T, E> {
+        DeviceTensor::within(&self.resident, view)
+    }
+
+    fn within(buffer: &Resident<T>, view: View) -> Self {
+        Self { resident: buffer.view(view.as_layout().unwrap_or_else(|| buffer.whole())), view, rank: PhantomData }
+    }
+
+    /// It as a kernel's operand, were it [`Operand::dense`](crate::ops::Operand::dense). Only the offset holds
+    /// otherwise.
+    pub(crate) fn binding(&self) -> Binding<'_> {
+        let layout = Layout { offset: self.view.offset, ..Layout::lines(self.shape()) };
+        Binding { layout, ..self.resident.binding() }
+    }
+
+    fn raw_dim(&self) -> D {
+        let mut dim = D::zeros(self.shape().len());
+        dim.slice_mut().copy_from_slice(self.shape());
+        dim
+    }
+}
+
+impl<T: Value, D: Rank> DeviceTensor<T, D> {
+    pub(crate) fn new(resident: Resident<T>) -> Self {
+        Self { view: View::of(&resident.layout(), D::NDIM.unwrap_or(3)), resident, rank: PhantomData }
+    }
+
+    /// Its transpose, or that of each item, with no copy.
+    #[must_use]
+    pub fn t(&self) -> Self {
+        Self::new(self.resident.view(self.resident.layout().t()))
+    }
+
+    /// Another matrix in the same buffer, with element `(i, j)` at `offset + i * strides.0 + j * strides.1` from the
+    /// buffer's start. Strides may be negative, and an input's may be zero.
+    ///
+    /// If the view reaches outside the buffer, the call that uses it fails, and says which operand it was.
+    #[must_use]
+    pub fn strided(&self, offset: usize, dim: (usize, usize), strides: (isize, isize)) -> DeviceTensor<T> {
+        DeviceTensor::new(self.resident.view(Layout::matrix(offset, dim.into(), strides.into())))
+    }
+
+    /// The same for a batch, whose first length and stride are those of its items.
+    #[must_use]
+    pub fn strided_batch(
+        &self,
+        offset: usize,
+        (items, rows, columns): (usize, usize, usize),
+        (item_stride, down, across): (isize, isize, isize),
+    ) -> DeviceTensor<T, Ix3> {
+        let layout = Layout { offset, shape: [rows, columns], strides: [down, across], items, item_stride };
+        DeviceTensor::new(self.resident.view(layout))
+    }
+}
+
+impl<T, D> fmt::Debug for DeviceTensor<T, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("DeviceTensor").field(&self.view).finish()
+    }
+}

@@ -1,0 +1,48 @@
+//! From the layouts of a call to the problem that they pose.
+
+use super::{Gemm, MAX_SIZE, Math};
+use crate::types::Layout;
+
+/// Brings the layouts of A, B, C and any more that are indexed as C is into the form that kernels take. Returns the
+/// problem, and whether A and B have changed places.
+#[inline]
+pub fn pose<const N: usize>(layouts: &mut [Layout; N], math: Math) -> (Gemm, bool) {
+    // Kernels write along rows, so a C that is stored by columns is computed as its transpose, Bᵀ · Aᵀ.
+    let swapped = !layouts[2].runs_along_rows() && layouts[2].shape[1] > 1;
+    if swapped {
+        layouts.swap(0, 1);
+        *layouts = layouts.map(Layout::t);
+    }
+    if layouts[2].items != 1 {
+        spread_over_batch(layouts);
+    }
+    (Gemm::of([layouts[0], layouts[1], layouts[2]], if swapped { math.swapped() } else { math }), swapped)
+}
+
+fn spread_over_batch<const N: usize>(layouts: &mut [Layout; N]) {
+    let c = layouts[2];
+    for input in layouts.iter_mut().filter(|input| input.items == 1) {
+        *input = Layout { items: c.items, item_stride: 0, ..*input };
+    }
+    // Items that share their B are rows of one taller product, which reads B far less often.
+    let mut tall = layouts.map(|layout| layout.stacked());
+    tall[1] = (layouts[1].item_stride == 0).then_some(Layout { items: 1, ..layouts[1] });
+    let suits = |tall: Layout| tall.shape[0] <= MAX_SIZE && tall.runs_along_rows() == c.runs_along_rows();
+    if tall.iter().all(Option::is_some) && tall[2].is_some_and(suits) {
+        *layouts = tall.map(|layout| layout.unwrap_or(c));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn items_are_stacked_only_while_their_rows_can_be_counted() {
+        let posed = |items: usize| {
+            let batch = Layout::dense(items, [1 << 20, 1], false);
+            pose(&mut [batch, Layout::dense(1, [1, 1], false), batch], Math::default()).0.to_string()
+        };
+        assert_eq!([1024, 1025].map(posed), ["gemm 1073741824x1x1", "gemm 1048576x1x1:b1025"]);
+    }
+}

@@ -1,0 +1,139 @@
+//! How the inputs reach local memory: from where they lie, or by way of a copy in scratch. The host's side of
+//! `stage.cl` and `repack.cl`.
+
+use super::LINE;
+use crate::ops::gemm::args::{OperandArgs, gemm_args, in_scratch, int, long, operand_args};
+use crate::ops::gemm::{Access, Gemm};
+use crate::types::plan::constants;
+use crate::types::{Arg, Launch};
+
+/// The side of a work-group's patch, in values of x and in chunks of 16 bytes, and its work-items.
+const PATCH: usize = 32;
+const REPACKERS: usize = 256;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Input {
+    /// How the caller's operand lies.
+    source: Access,
+    pub is_repacked: bool,
+    /// How it lies for the loaders.
+    pub access: Access,
+    /// The lines of its tile.
+    pub lines: u32,
+    /// Whether its tiles start in the middle of lines of the cache, so that each of its lines takes two.
+    straddles: bool,
+    /// Its m or n.
+    pub size: usize,
+}
+
+impl Input {
+    fn filled_lines(&self) -> u32 {
+        self.size.min(self.lines as usize) as u32
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Inputs {
+    gemm: Gemm,
+    pub each: [Input; 2],
+    /// 2 if the copies hold high and low halves.
+    pub planes: u32,
+}
+
+impl Inputs {
+    /// An input is repacked unless the loaders `can_take` it.
+    pub fn new(gemm: &Gemm, tile: [u32; 2], planes: u32, can_take: impl Fn(Access) -> bool) -> Self {
+        let dtype = gemm.math.dtype;
+        let each = [(gemm.a, tile[0], gemm.m), (gemm.b, tile[1], gemm.n)].map(|(source, side, size)| {
+            let is_repacked = !can_take(source);
+            let access = if is_repacked { Access { along_k: true, alignment: dtype.widest_load() } } else { source };
+            let lines = if access.along_k { side } else { side.next_multiple_of(LINE / dtype.size() as u32) };
+            Input { source, is_repacked, access, lines, straddles: lines != side && size > side as usize, size }
+        });
+        Self { gemm: *gemm, each, planes }
+    }
+
+    /// The lines of a stage.
+    pub fn lines(&self) -> u32 {
+        self.planes * (self.each[0].lines + self.each[1].lines)
+    }
+
+    /// About how many of them do not lie past an edge in every tile.
+    pub fn filled_lines(&self) -> u32 {
+        self.planes * self.each.iter().map(Input::filled_lines).sum::<u32>()
+    }
+
+    /// How many of those straddle.
+    pub fn straddling_lines(&self) -> u32 {
+        self.planes * self.each.iter().filter(|input| input.straddles).map(Input::filled_lines).sum::<u32>()
+    }
+
+    pub fn are_repacked(&self) -> bool {
+        self.each.iter().any(|input| input.is_repacked)
+    }
+
+    /// The scratch that the copies take.
+    pub fn copy_bytes(&self) -> usize {
+        self.copy_len(0).saturating_add(self.copy_len(1)).saturating_mul(self.gemm.math.dtype.size())
+    }
+
+    /// The elements from one row of a copy to the next. Rows are whole lines if that wastes little.
+    fn pitch(&self) -> usize {
+        let (k, line) = (self.gemm.k, self.line_len());
+        k.next_multiple_of(if k >= 8 * line { line } else { self.gemm.math.dtype.widest_load() as usize })
+    }
+
+    /// The elements in a line.
+    fn line_len(&self) -> usize {
+        LINE as usize / self.gemm.math.dtype.size()
+    }
+
+    /// In elements, and whole lines of them.
+    fn copy_len(&self, index: usize) -> usize {
+        let Input { is_repacked, size, .. } = self.each[index];
+        let rows = (size * self.gemm.batch * self.planes as usize) * usize::from(is_repacked);
+        rows.saturating_mul(self.pitch()).checked_next_multiple_of(self.line_len()).unwrap_or(usize::MAX)
+    }
+
+    /// Where the copies start, in elements, if the first is at byte `start` of scratch.
+    fn offsets(&self, start: usize) -> [usize; 2] {
+        let first = start / self.gemm.math.dtype.size();
+        [first, first + self.copy_len(0)]
+    }
+
+    /// What the product takes for A and B.
+    pub fn args(&self, start: usize) -> [OperandArgs; 2] {
+        [0, 1].map(|index| match self.each[index] {
+            Input { is_repacked: false, .. } => operand_args(index),
+            Input { size, .. } => {
+                let [down, across] = if index == 0 { [self.pitch(), 1] } else { [1, self.pitch()] };
+                in_scratch(self.offsets(start)[index], [size * self.pitch(), down, across])
+            }
+        })
+    }
+
+    /// The launch that makes the copies, if there is anything to copy.
+    pub fn launch(&self, start: usize) -> Option<Launch> {
+        let across = self.pitch().div_ceil(PATCH * self.gemm.math.dtype.widest_load() as usize);
+        let patches = self.each.map(|input| usize::from(input.is_repacked) * input.size.div_ceil(PATCH) * across);
+        let [a, b] = self.offsets(start).map(long);
+        let own = [Arg::Scratch, int(self.gemm.batch), int(self.pitch()), a, int(patches[0]), b, int(patches[1])];
+        let (groups, args) =
+            ((patches[0] + patches[1]) * self.gemm.batch, [gemm_args(&self.gemm), own.into()].concat());
+        (groups > 0).then_some(Launch::new("repack", groups, REPACKERS, args))
+    }
+
+    pub fn constants(&self) -> Vec<(String, u32)> {
+        let mut macros = constants("", [("PLANES", self.planes)]);
+        for (prefix, Input { source, is_repacked, access, lines, .. }) in ["A_", "B_"].into_iter().zip(self.each) {
+            macros.extend(constants(prefix, [("ALONG_K", access.along_k.into()), ("LINES", lines)]));
+            if self.are_repacked() {
+                let along_k = is_repacked && source.along_k;
+                let in_chunks = along_k && source.alignment == access.alignment;
+                let flags = [("REPACKED", is_repacked), ("SOURCE_ALONG_K", along_k), ("SOURCE_IN_CHUNKS", in_chunks)];
+                macros.extend(constants(prefix, flags.map(|(name, flag)| (name, flag.into()))));
+            }
+        }
+        macros
+    }
+}

@@ -1,0 +1,173 @@
+//! What a config of either family comes to, and the plan that follows from it.
+
+use num_integer::gcd;
+
+use super::LINE;
+use super::arithmetic::Arithmetic;
+use super::cost::estimate;
+use super::inputs::Inputs;
+use crate::ops::gemm::args::{gemm_args_with, int, long, program};
+use crate::ops::gemm::split_k::{FAN_IN, Split, Tiling, slots_at_once};
+use crate::ops::gemm::{Gemm, WARP};
+use crate::ops::problem::require;
+use crate::ops::program::{part, parts, wgmma_operands};
+use crate::types::plan::constants;
+use crate::types::{Arg, Description, Launch, Plan, Source};
+
+/// The size of a map for the copy engine.
+const MAP_BYTES: u32 = 128;
+
+/// How a kernel's stages are filled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feed {
+    /// By all its work-items, as in `mma`. There is a work-group for each job.
+    Team,
+    /// By the copy engine, as in `wgmma`. Work-groups take jobs in turn. If it `posts`, it writes C too.
+    Engine { posts: bool },
+}
+
+pub struct Kernel {
+    pub gemm: Gemm,
+    pub arithmetic: Arithmetic,
+    pub inputs: Inputs,
+    pub feed: Feed,
+    pub tile: [u32; 2],
+    pub tiling: Tiling,
+    /// The rows and columns of the tile that a warp sums.
+    pub warp_tile: [u32; 2],
+    pub stages: u32,
+    pub local_bytes: u32,
+    /// The knobs of these names.
+    pub swap: u32,
+    pub band: u32,
+    pub wave: u32,
+    pub split_k: u32,
+    /// The family's own macros.
+    pub constants: Vec<(String, u32)>,
+    /// Its parts: the wrappers of its instructions, who computes what, and then the rest up to the entry point.
+    pub parts: Parts,
+}
+
+pub struct Parts {
+    pub instructions: &'static [&'static str],
+    pub tile: &'static str,
+    pub main_loop: Vec<&'static str>,
+    pub entry: &'static str,
+}
+
+impl Kernel {
+    /// The warps that hold sums.
+    pub fn warps(&self) -> u32 {
+        self.tile[0] * self.tile[1] / (self.warp_tile[0] * self.warp_tile[1])
+    }
+
+    /// The registers that a work-item needs for its sums.
+    pub fn sum_registers(&self) -> u32 {
+        self.warp_tile[0] * self.warp_tile[1] / WARP * self.arithmetic.registers_per_sum()
+    }
+
+    fn threads(&self) -> u32 {
+        (self.warps() + u32::from(self.feed != Feed::Team)) * WARP
+    }
+
+    fn groups(&self, split: &Split, compute_units: usize) -> usize {
+        match self.feed {
+            Feed::Team => split.jobs(),
+            Feed::Engine { .. } => split.jobs().min(self.wave as usize * compute_units),
+        }
+    }
+
+    /// Scratch holds the pieces' sums, then the maps, and then the copies of the inputs. These are their ends.
+    fn scratch(&self, split: &Split, compute_units: usize) -> [usize; 3] {
+        let maps = if let Feed::Engine { posts } = self.feed { (2 + u32::from(posts)) * MAP_BYTES } else { 0 };
+        let sums = self.tiling.partial_bytes(split);
+        let maps = sums.saturating_add(maps as usize * self.groups(split, compute_units));
+        [sums, maps, maps.saturating_add(self.inputs.copy_bytes())]
+    }
+
+    /// The split that `split_k` asks for, or if that is 0 or cannot be had, the one that is estimated to end soonest.
+    pub fn choose_split(&self, device: &Description) -> Result<Split, String> {
+        let (tiling, units) = (&self.tiling, device.compute_units as usize);
+        let (wave, longest) = (self.wave as usize * units, self.arithmetic.longest_sum(self.gemm.math));
+        let (bytes, limit) = (|split: &Split| self.scratch(split, units)[2], self.gemm.scratch_limit(device));
+        let is_allowed = |split: &Split| {
+            bytes(split) <= limit && if split.whole > 0 { tiling.terms <= longest } else { split.depth <= longest }
+        };
+        let asked = (self.split_k > 0).then(|| tiling.cut(tiling.left_over(wave), self.split_k as usize));
+        let least = tiling.cut(tiling.tiles, tiling.terms.div_ceil(longest).max(1));
+        let time = |split: &Split| estimate(self, split, device);
+        let best = || tiling.splits(wave).chain([least]).filter(is_allowed).min_by(|a, b| time(a).total_cmp(&time(b)));
+        let refusal = || format!("its copies and partial sums need {} bytes of scratch, of {limit}", bytes(&least));
+        asked.filter(is_allowed).or_else(best).ok_or_else(refusal)
+    }
+
+    pub fn plan(&self, split: &Split, compute_units: usize, device: &Description) -> Result<Plan, String> {
+        let [maps_start, copies_start, scratch_bytes] = self.scratch(split, compute_units);
+        let mut args = gemm_args_with(&self.gemm, self.inputs.args(copies_start));
+        args.extend(split.args().into_iter().chain([Arg::Counters]));
+        if self.feed != Feed::Team {
+            args.extend([Arg::Scratch, long(maps_start / MAP_BYTES as usize), int(self.gemm.batch)]);
+        }
+        let (groups, group_size) = (self.groups(split, compute_units), self.threads() as usize);
+        let product = Launch { kernel: "gemm", groups, group_size, args, local_array_bytes: self.local_bytes as usize };
+        let launches: Vec<Launch> = self.inputs.launch(copies_start).into_iter().chain([product]).collect();
+        require(split.jobs() <= i32::MAX as usize, || "it needs too many jobs".to_owned())?;
+        Ok(Plan { source: self.source(device), launches, scratch_bytes, counters: split.slots() })
+    }
+
+    fn source(&self, device: &Description) -> Source {
+        let [rows, columns] = [self.warp_tile[0] / 8, self.warp_tile[1] / 4];
+        let sum = self.gemm.math.dtype.sum();
+        let common = [
+            ("TILE_M", self.tile[0]),
+            ("TILE_N", self.tile[1]),
+            ("THREADS", self.threads()),
+            ("THREAD_M", rows),
+            ("THREAD_N", columns),
+            ("VECTOR_N", 2),
+            ("RUN_PITCH_N", 8),
+            ("C_WIDTH", self.gemm.c_alignment.min(sum.widest_load())),
+            ("C_BY_COLUMNS", self.swap),
+            ("BOX_N", gcd(self.warp_tile[1], LINE / sum.size() as u32)),
+            ("STAGES", self.stages),
+            ("BAND", self.band),
+            ("FAN_IN", FAN_IN as u32),
+            ("SLOTS_AT_ONCE", slots_at_once(rows * columns / 2)),
+            ("ROUNDS_TO_TF32", (self.arithmetic == Arithmetic::Tf32).into()),
+        ];
+        let macros = [constants("", common), self.inputs.constants(), self.constants.clone()].concat();
+        let only_if = |needed: bool, parts: &'static [&'static str]| if needed { parts } else { &[] };
+        let Parts { instructions, tile, main_loop, entry } = &self.parts;
+        let parts = [
+            &[self.arithmetic.definition(), part!("ptx/fence.h"), part!("ptx/warp.h")],
+            *instructions,
+            parts!("gemm/": "sums", "matrix/stage", "matrix/tile"),
+            &[*tile],
+            only_if(self.arithmetic == Arithmetic::Split, parts!("gemm/matrix/": "halves", "plain")),
+            only_if(self.inputs.are_repacked(), parts!("gemm/matrix/": "repack")),
+            parts!("gemm/": "matrix/boxes", "store", "pieces", "meet_by_tickets"),
+            main_loop,
+            &[*entry],
+        ];
+        let source = program(&self.gemm, device, macros, &parts.concat());
+        match self.feed {
+            Feed::Team => source,
+            Feed::Engine { .. } => Source { retargeted: true, definitions: wgmma_operands(self.tile[1]), ..source },
+        }
+    }
+}
+
+/// As many stages as are `wanted` and fit beside the `rest` of a kernel's local memory, and the bytes of it all.
+pub fn fit_stages(
+    wanted: u32,
+    least: u32,
+    inputs: &Inputs,
+    rest: u32,
+    device: &Description,
+) -> Result<[u32; 2], String> {
+    let (limit, stage) = (device.declarable_local_memory() as u32, inputs.lines() * LINE);
+    let stages = wanted.min(limit.saturating_sub(rest) / stage).max(least);
+    let bytes = stages * stage + rest;
+    require(bytes <= limit, || format!("it needs {bytes} bytes of local memory, and the device has {limit}"))?;
+    Ok([stages, bytes])
+}

@@ -1,0 +1,101 @@
+//! The families for NVIDIA's matrix units, `mma` and `wgmma`. Each turns its knobs into a [`Kernel`], and all that
+//! follows from that is common to both. Their shared parts are in `kernels/gemm/matrix/`.
+
+mod arithmetic;
+mod cost;
+mod defaults;
+mod inputs;
+mod kernel;
+pub mod mma;
+#[cfg(test)]
+mod tests;
+pub mod wgmma;
+
+pub use defaults::{defaults, ranked};
+
+use super::gemm::split_k::FAN_IN;
+use super::gemm::{Gemm, Methods, tiled};
+use super::program::AMPERE;
+use super::{Op, SelfTest};
+use crate::types::{Config, Description, Family, Plan};
+use arithmetic::Arithmetic;
+use defaults::{adapt, candidates};
+use kernel::Kernel;
+
+pub static MMA: Methods = Methods {
+    gathers_windows: true,
+    ..methods(&mma::FAMILY, |gemm, device| candidates(gemm, device).filter(|config| !is_wgmma(config)).collect())
+};
+
+/// Its copy engine cannot gather windows.
+pub static WGMMA: Methods = methods(&wgmma::FAMILY, |gemm, device| candidates(gemm, device).filter(is_wgmma).collect());
+
+const fn methods(family: &'static Family, defaults: fn(&Gemm, &Description) -> Vec<Config>) -> Methods {
+    Methods { plan_test, adapt, self_test, ..Methods::new(family, plan, least_test, time, defaults) }
+}
+
+/// The bytes in a line of a tile, and so in a step of the main loop.
+const LINE: u32 = 128;
+
+/// Enough to meet in two rounds.
+const TEST_PIECES: usize = FAN_IN + 2;
+
+/// Whether the device has matrix units that may multiply this product's elements.
+fn can_compete(gemm: &Gemm, device: &Description) -> bool {
+    device.nvidia_generation() >= Some(AMPERE) && Arithmetic::of(gemm.math).is_ok()
+}
+
+/// Whether a config is of one of these families.
+pub fn owns(config: &Config) -> bool {
+    is_wgmma(config) || config.family().name == mma::FAMILY.name
+}
+
+fn is_wgmma(config: &Config) -> bool {
+    config.family().name == wgmma::FAMILY.name
+}
+
+fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Result<Kernel, String> {
+    gemm.check_sizes()?;
+    if is_wgmma(config) { wgmma::kernel(gemm, config, device) } else { mma::kernel(gemm, config, device) }
+}
+
+fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+    let kernel = kernel(gemm, config, device)?;
+    kernel.plan(&kernel.choose_split(device)?, device.compute_units as usize, device)
+}
+
+/// A whole tile each way, and all but one of the pieces of a test.
+fn least_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<[u32; 3], String> {
+    let Kernel { tile: [m, n], tiling, .. } = kernel(gemm, config, device)?;
+    Ok([m, n, ((TEST_PIECES - 1) * tiling.step) as u32])
+}
+
+/// All tiles but one are cut, and work-groups that take several jobs are few.
+fn plan_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+    let kernel = kernel(gemm, config, device)?;
+    kernel.plan(&kernel.tiling.cut(kernel.tiling.tiles - 1, TEST_PIECES), 3, device)
+}
+
+/// The estimate for a config, if it fits.
+fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
+    let kernel = kernel(gemm, config, device).ok()?;
+    Some(cost::estimate(&kernel, &kernel.choose_split(device).ok()?, device))
+}
+
+/// The estimate for a config of the `tiled` family, if it fits, as a rival of these where they compete.
+pub fn time_of_tiled(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
+    let time = tiled::time(gemm, config, device)?;
+    Some(if can_compete(gemm, device) { cost::with_memory(gemm, time) } else { time })
+}
+
+/// A test declares about as much local memory as any config that it stands for. `mma` has two, since it can do with
+/// what the driver admits to.
+fn self_test(gemm: &Gemm, config: &Config, device: &Description) -> Option<SelfTest> {
+    let (feature, settings) = match kernel(gemm, config, device).ok()?.local_bytes {
+        _ if is_wgmma(config) => ("wgmma", "tile_m=128,tile_n=256,stages=4,outboxes=2"),
+        bytes if u64::from(bytes) > device.local_memory => ("mma with large tiles", "tile_m=128,tile_n=128,stages=8"),
+        _ => ("mma", "tile_m=64,tile_n=64,stages=2"),
+    };
+    let op = Op::Gemm("256 dtype=f16".parse().ok()?);
+    Some(SelfTest { feature, op, config: config.family().config(settings).ok()? })
+}

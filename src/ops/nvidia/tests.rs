@@ -1,0 +1,195 @@
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+use super::*;
+use crate::ops::gemm::{Borrower, FAMILIES, MAX_SIZE};
+use crate::ops::problem::Problem;
+use crate::types::Arg;
+use crate::types::device::samples::{hopper, polaris};
+
+const KINDS: [&str; 7] =
+    ["dtype=f16", "dtype=bf16", "dtype=f16 out=f32", "precision=tf32", "precision=split", "dtype=f64", "dtype=c64"];
+
+fn nvidia(generation: u32) -> Description {
+    Description { architecture: format!("sm_{generation}"), ..hopper() }
+}
+
+fn config(text: &str) -> Config {
+    Config::parse(text, &FAMILIES).unwrap()
+}
+
+fn planned(problem: &str, text: &str, device: &Description) -> Result<Plan, String> {
+    problem.parse::<Gemm>().unwrap().plan(&config(text), device)
+}
+
+fn first_default(problem: &str, device: &Description) -> &'static str {
+    let gemm: Gemm = problem.parse().unwrap();
+    gemm.defaults(device).iter().find(|config| gemm.plan(config, device).is_ok()).unwrap().family().name
+}
+
+/// Random problems of every kind, each with a random config that fits it on a random generation.
+fn random_cases() -> impl Iterator<Item = (Gemm, Config, Description, Plan)> {
+    let mut rng = SmallRng::seed_from_u64(0);
+    let cases = std::iter::repeat_with(move || {
+        let grain = *[1, 2, 8, 8].choose(&mut rng).unwrap();
+        let [m, n, k] = [14.0, 14.0, 18.0].map(|bits| f64::exp2(rng.random_range(0.0..bits)) as usize * grain);
+        let (layout, batch) = (["nn", "nt", "tn", "tt"].choose(&mut rng).unwrap(), [1, 1, 7].choose(&mut rng).unwrap());
+        let gemm: Gemm = format!("{m}x{n}x{k}:{layout}:b{batch} {}", KINDS.choose(&mut rng).unwrap()).parse().unwrap();
+        let base = config(["mma", "wgmma"].choose(&mut rng).unwrap());
+        let knobs = base.family().knobs.iter().enumerate();
+        let config = knobs.fold(base, |config, (i, knob)| config.with(i, *knob.values.choose(&mut rng).unwrap()));
+        let device = nvidia(*[80, 86, 90, 90, 90].choose(&mut rng).unwrap());
+        gemm.plan(&config, &device).ok().map(|plan| (gemm, config, device, plan))
+    });
+    cases.flatten().take(3000)
+}
+
+#[test]
+fn each_family_refuses_what_it_cannot_do_and_says_why() {
+    for (problem, text, device, cause) in [
+        ("512 dtype=f16", "mma", polaris(), "from sm_80 on"),
+        ("512 dtype=f16", "mma", nvidia(75), "from sm_80 on"),
+        ("512 dtype=f16", "wgmma", nvidia(89), "Hopper"),
+        ("512 dtype=f16", "wgmma", nvidia(100), "Hopper"),
+        ("512 dtype=f16", "wgmma", Description { driver: "550.54.15".into(), ..hopper() }, "driver 555"),
+        ("512", "mma", hopper(), "split or tf32"),
+        ("512", "wgmma", hopper(), "split or tf32"),
+        ("512 dtype=c32", "mma", hopper(), "complex"),
+        ("512 dtype=f64", "wgmma", hopper(), "f64"),
+        ("512 dtype=c64", "wgmma", hopper(), "c64"),
+        ("512 dtype=f64", "mma:warp_m=64,warp_n=64", hopper(), "registers"),
+        ("512 precision=split", "wgmma:tile_n=256", hopper(), "registers"),
+        ("512 precision=split", "mma:tile_m=256,warp_m=64", nvidia(86), "local memory"),
+        ("900000x2x1 dtype=f16 align=1/1/1", "wgmma", hopper(), "scratch"),
+    ] {
+        let error = planned(problem, text, &device).unwrap_err();
+        assert!(error.contains(cause), "{problem} under {text}: {error}");
+    }
+}
+
+#[test]
+fn only_inputs_that_the_loaders_cannot_take_are_repacked() {
+    for (problem, text, expected) in [
+        ("512:tn dtype=f16", "wgmma", [0, 0]),
+        ("512x510x512 dtype=f16", "wgmma", [0, 1]),
+        ("512x510x512 dtype=f16", "mma", [0, 0]),
+        ("512x512x511 dtype=f16", "mma", [1, 0]),
+        ("512:nt precision=tf32", "wgmma", [0, 0]),
+        ("512 precision=tf32", "wgmma", [0, 1]),
+        ("512:nt precision=split", "wgmma", [1, 1]),
+        ("511:tt precision=split", "mma", [0, 0]),
+    ] {
+        let plan = planned(problem, text, &hopper()).unwrap();
+        let product = plan.launches.last().unwrap();
+        assert_eq!([0, 5].map(|buffer| usize::from(product.args[buffer] == Arg::Scratch)), expected, "{problem}");
+        assert_eq!(plan.launches.len(), 1 + expected[0].max(expected[1]));
+    }
+}
+
+#[test]
+fn every_plan_keeps_to_the_limits() {
+    for (gemm, config, device, plan) in random_cases() {
+        let kernel = kernel(&gemm.as_seen_by(&config), &config, &device).unwrap();
+        let (split, context) = (kernel.choose_split(&device).unwrap(), format!("{gemm} under {config}"));
+        assert!(plan.scratch_bytes as u128 <= (Op::Gemm(gemm).bytes() * 5 / 2).max(64 << 10), "{context}");
+        assert!(u64::from(kernel.local_bytes) <= device.declarable_local_memory(), "{context}");
+        assert!(plan.launches.iter().all(|launch| launch.groups > 0 && launch.group_size <= 1024), "{context}");
+        let longest = if split.whole > 0 { gemm.k } else { split.depth };
+        assert!(longest <= kernel.arithmetic.longest_sum(gemm.math), "{context}");
+        // The copy engine and the copies need aligned scratch.
+        let product = plan.launches.last().unwrap();
+        for input in product.args.chunks(5).take(2) {
+            let is_aligned = |offset: i64| (offset as usize * gemm.math.dtype.size()).is_multiple_of(128);
+            assert!(!matches!(input, [Arg::Scratch, Arg::Long(offset), ..] if !is_aligned(*offset)), "{context}");
+        }
+    }
+}
+
+#[test]
+fn a_miniature_and_an_excerpt_run_the_same_program() {
+    for (gemm, config, device, plan) in random_cases() {
+        assert_eq!(gemm.miniature(&config, &device).unwrap().1.source, plan.source, "{gemm} under {config}");
+        if let Some(excerpt) = gemm.excerpt() {
+            assert_eq!(excerpt.plan(&config, &device).unwrap().source, plan.source, "{gemm} under {config}");
+        }
+    }
+}
+
+#[test]
+fn a_self_test_fits_and_declares_about_as_much_local_memory_as_what_it_stands_for() {
+    for (gemm, config, device, _) in random_cases() {
+        let SelfTest { op: Op::Gemm(tested), config: its, .. } = gemm.self_test(&config, &device).unwrap() else {
+            panic!("a self-test is a product")
+        };
+        let bytes = |gemm: &Gemm, config| kernel(&gemm.as_seen_by(config), config, &device).unwrap().local_bytes;
+        assert_eq!(its.family().name, config.family().name);
+        assert!(bytes(&gemm, &config) <= (bytes(&tested, &its) + (4 << 10)).max(48 << 10), "{gemm} under {config}");
+    }
+    assert!(Gemm::self_test(&"512 dtype=f16".parse().unwrap(), &config("tiled"), &hopper()).is_none());
+}
+
+#[test]
+fn the_matrix_units_are_the_default_where_they_are_permitted_and_pay() {
+    for (problem, families) in [
+        ("4096 dtype=f16", ["tiled", "mma", "wgmma"]),
+        ("4097:nt dtype=bf16", ["tiled", "mma", "wgmma"]),
+        ("4096 precision=tf32", ["tiled", "mma", "wgmma"]),
+        ("4096 dtype=f64", ["tiled", "mma", "mma"]),
+        ("4096 dtype=c64", ["tiled", "mma", "mma"]),
+        ("4096", ["tiled"; 3]),
+        ("4096 dtype=c32", ["tiled"; 3]),
+    ] {
+        assert_eq!([75, 80, 90].map(|generation| first_default(problem, &nvidia(generation))), families, "{problem}");
+    }
+    assert_eq!(
+        [89, 90].map(|generation| first_default("4096 precision=split", &nvidia(generation))),
+        ["tiled", "wgmma"]
+    );
+    assert_eq!(first_default("1x4096x4096:nt precision=split", &hopper()), "tiled");
+}
+
+#[test]
+fn a_default_is_left_for_a_driver_that_refuses_large_local_arrays() {
+    let (gemm, device): (Gemm, _) = ("4096 dtype=f16".parse().unwrap(), nvidia(80));
+    let features = gemm.defaults(&device).into_iter().map_while(|config| gemm.self_test(&config, &device));
+    assert!(features.map(|test| test.feature).any(|feature| feature == "mma"));
+}
+
+#[test]
+fn the_largest_sizes_and_those_past_them_are_planned_or_refused() {
+    let math = "8 precision=split".parse::<Gemm>().unwrap().math;
+    let sides = [1, 1024, MAX_SIZE];
+    for (m, n, batch) in sides.into_iter().flat_map(|m| sides.into_iter().flat_map(move |n| sides.map(|b| (m, n, b)))) {
+        for k in [0, 1, MAX_SIZE, 1 << 60] {
+            let gemm = Gemm::dense([m, n, k], [false; 2], batch, math);
+            for (time, config) in defaults(&gemm, &hopper()) {
+                let plan = gemm.plan(&config, &hopper());
+                assert!(k <= MAX_SIZE && time.is_finite(), "{gemm}");
+                assert!(plan.is_err() || plan.is_ok_and(|plan| plan.scratch_bytes as u64 <= hopper().max_buffer));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_near_winner_is_not_borrowed_where_its_tiles_would_leave_units_idle() {
+    let (won, winner) = ("2048x2048x2048:nt dtype=f16".parse().unwrap(), config("wgmma:tile_n=256"));
+    let is_borrowed = |text: &str| Borrower::new(&text.parse().unwrap(), &hopper()).borrow(&won, &winner).is_some();
+    assert!(is_borrowed("2048x2048x2048:nt dtype=bf16") && is_borrowed("2000x2040x3000:nt dtype=f16"));
+    assert!(!is_borrowed("2048x1536x2048:nt dtype=f16"));
+}
+
+#[test]
+fn a_plain_winner_is_borrowed_only_where_the_matrix_units_would_gain_little() {
+    let is_borrowed = |size: &str, kind: &str, winner: &str| {
+        let (gemm, other) = (format!("{size} {kind}").parse().unwrap(), size.parse().unwrap());
+        Borrower::new(&gemm, &hopper()).borrow(&other, &config(winner)).is_some()
+    };
+    let (wide, narrow) = (
+        "tiled:tile_m=128,tile_n=256,thread_m=8,thread_n=16,stages=2",
+        "tiled:tile_m=1,thread_m=1,tile_n=4,tile_k=4,slices=128,stages=0",
+    );
+    assert!(!is_borrowed("4096", "precision=split", wide) && !is_borrowed("4096", "dtype=f16", wide));
+    assert!(is_borrowed("1x4096x4096:nt", "precision=split", narrow));
+}

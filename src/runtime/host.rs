@@ -1,0 +1,139 @@
+//! The host backend: the `gemm` crate, on our own pool of threads.
+
+use std::sync::Once;
+
+use bytemuck::Zeroable;
+use gemm::Parallelism;
+use ndarray::{Array2, Array3, ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, Axis, Ix3, LinalgScalar, Zip};
+
+use crate::error::Result;
+use crate::os::{float_mode, fork, threads};
+use crate::types::element::sealed::Sealed;
+use crate::types::value::zeros_of;
+use crate::types::{Element, Plain, ProductOf};
+
+/// The name by which messages know it.
+pub const NAME: &str = "the gemm crate";
+
+/// A matrix with fewer multiply-adds of real numbers than this is not worth waking the pool for.
+const PARALLEL: usize = 1 << 20;
+
+/// Sets each item of C to alpha · A · B + beta · C. The shapes must agree, but an input of one item serves all.
+///
+/// C is not read when beta is 0, and A and B are not read when alpha is 0.
+pub fn multiply<T: Element, U: ProductOf<T>>(
+    factors: [T::Sum; 2],
+    inputs: [ArrayView3<'_, T>; 2],
+    conjugates: [bool; 2],
+    c: ArrayViewMut3<'_, U>,
+) -> Result<()> {
+    float_mode::with_default(|| multiply_in_default_mode(factors, inputs, conjugates, c))
+}
+
+fn multiply_in_default_mode<T: Element, U: ProductOf<T>>(
+    [alpha, beta]: [T::Sum; 2],
+    [a, b]: [ArrayView3<'_, T>; 2],
+    conjugates: [bool; 2],
+    mut c: ArrayViewMut3<'_, U>,
+) -> Result<()> {
+    if c.is_empty() {
+        return Ok(());
+    }
+    if alpha == T::Sum::ZERO || a.is_empty() {
+        if beta != T::Sum::ONE {
+            c.mapv_inplace(|c| if beta == T::Sum::ZERO { U::ZERO } else { U::from_sum(beta * c.to_sum()) });
+        }
+        return Ok(());
+    }
+    if let (Some(a), Some(b), Some(c)) = (as_sums(a), as_sums(b), as_sums_mut(c.view_mut())) {
+        multiply_items([alpha, beta], [a, b], conjugates, c);
+        return Ok(());
+    }
+    // Narrow elements are widened first, so that no partial sum is rounded to their type.
+    let (a, b, mut sums) = (widened(a)?, widened(b)?, widened(c.view())?);
+    multiply_items([alpha, beta], [a.view(), b.view()], conjugates, sums.view_mut());
+    Zip::from(c).and(&sums).for_each(|c, sum| *c = U::from_sum(*sum));
+    Ok(())
+}
+
+/// A batch of zeros.
+pub fn zeros<T: Zeroable>([items, rows, columns]: [usize; 3]) -> Result<Array3<T>> {
+    zeros_of(Ix3(items, rows, columns))
+}
+
+/// A matrix that is broadcast over a batch is widened once.
+fn widened<T: Element>(mut array: ArrayView3<'_, T>) -> Result<Array3<T::Sum>> {
+    if array.stride_of(Axis(0)) == 0 {
+        array.collapse_axis(Axis(0), 0);
+    }
+    let mut wide = zeros(array.dim().into())?;
+    Zip::from(&mut wide).and(array).for_each(|wide, element| *wide = element.to_sum());
+    Ok(wide)
+}
+
+/// The same array, if its elements are of the type in which they are summed.
+fn as_sums<T: Element>(array: ArrayView3<'_, T>) -> Option<ArrayView3<'_, T::Sum>> {
+    // SAFETY: the two types are one, and the view keeps its lifetime.
+    (T::DTYPE == T::Sum::DTYPE).then(|| unsafe { array.raw_view().cast().deref_into_view() })
+}
+
+fn as_sums_mut<T: Element>(mut array: ArrayViewMut3<'_, T>) -> Option<ArrayViewMut3<'_, T::Sum>> {
+    // SAFETY: the two types are one, and the new view takes the place of the old.
+    (T::DTYPE == T::Sum::DTYPE).then(|| unsafe { array.raw_view_mut().cast().deref_into_view_mut() })
+}
+
+fn multiply_items<S: Element + LinalgScalar>(
+    scalars: [S; 2],
+    inputs: [ArrayView3<'_, S>; 2],
+    conjugates: [bool; 2],
+    mut c: ArrayViewMut3<'_, S>,
+) {
+    read_cache_sizes();
+    let ((_, m, n), k) = (c.dim(), inputs[0].len_of(Axis(2)));
+    let mut run = |parallelism: Parallelism| {
+        for (item, c) in c.outer_iter_mut().enumerate() {
+            let inputs = inputs.map(|input| input.index_axis_move(Axis(0), item.min(input.len_of(Axis(0)) - 1)));
+            multiply_matrices(scalars, inputs, conjugates, c, parallelism);
+        }
+    };
+    let work = (m * n).saturating_mul(k).saturating_mul(if S::DTYPE.is_complex() { 4 } else { 1 });
+    // The crate runs a GEMV on one thread in any case.
+    match (work >= PARALLEL && m.min(n) > 1).then(threads::pool).flatten() {
+        Some(pool) => pool.install(|| run(Parallelism::Rayon(0))),
+        None => run(Parallelism::None),
+    }
+}
+
+/// The crate does that in its first GEMM, under a lock that a child of `fork` must not inherit.
+fn read_cache_sizes() {
+    static READ: Once = Once::new();
+    if !READ.is_completed() {
+        let (a, mut c) = (Array2::<f32>::zeros((32, 32)), Array2::zeros((32, 32)));
+        let first = || multiply_matrices([1.0, 0.0], [a.view(); 2], [false; 2], c.view_mut(), Parallelism::None);
+        fork::uninterrupted(|| READ.call_once(first));
+    }
+}
+
+fn multiply_matrices<S: Element>(
+    [alpha, beta]: [S; 2],
+    [a, b]: [ArrayView2<'_, S>; 2],
+    [conjugate_a, conjugate_b]: [bool; 2],
+    mut c: ArrayViewMut2<'_, S>,
+    parallelism: Parallelism,
+) {
+    let ((m, n), k) = (c.dim(), a.ncols());
+    let [[a_down, a_across], [b_down, b_across], [c_down, c_across]] =
+        [a.strides(), b.strides(), c.strides()].map(|strides| [strides[0], strides[1]]);
+    #[rustfmt::skip]
+    // SAFETY: each pointer and its strides are a live view of these sizes, C is borrowed alone, and every type that
+    // products are summed in is one that the crate knows. Its alpha is the factor of C, and its beta that of A · B.
+    unsafe {
+        gemm::gemm(
+            m, n, k,
+            c.as_mut_ptr(), c_across, c_down, beta != S::ZERO,
+            a.as_ptr(), a_across, a_down,
+            b.as_ptr(), b_across, b_down,
+            beta, alpha, false, conjugate_a, conjugate_b, parallelism,
+        );
+    };
+}

@@ -1,0 +1,197 @@
+//! A context on one device, with the programs that belong to it.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::c_void;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use lru::LruCache;
+use opencl3::context::context::{create_context, release_context, retain_context};
+use opencl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, create_buffer, release_mem_object};
+use parking_lot::Mutex;
+
+use super::handle::Handle;
+use super::{Buffer, Device, Program, Result, failed_to};
+use crate::error::Error;
+use crate::os::{driver, logging};
+use crate::runtime::BinaryCache;
+use crate::types::{Description, DeviceKind, Source};
+
+/// Programs kept loaded. Others come back from the disk cache.
+const MAX_PROGRAMS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
+
+/// Counts of the slow things that an engine has done, and the device memory that it holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// Kernels compiled from source.
+    pub builds: u64,
+    /// Kernels loaded from the disk cache.
+    pub cache_loads: u64,
+    /// Device buffers allocated.
+    pub allocations: u64,
+    /// The bytes in its device buffers now: tensors, scratch, and idle buffers that are kept for reuse.
+    pub memory_bytes: u64,
+    /// The most that those have ever been.
+    pub peak_memory_bytes: u64,
+}
+
+/// An OpenCL context.
+#[derive(Debug)]
+pub struct Context {
+    programs: Mutex<LruCache<Source, Arc<Program>>>,
+    /// Of the few programs that serve as self-tests.
+    verdicts: Mutex<HashMap<Source, Option<String>>>,
+    /// After the programs, so that it is released after them.
+    pub(super) handle: Handle,
+    device: &'static Device,
+    cache: Option<BinaryCache>,
+    builds: AtomicU64,
+    cache_loads: AtomicU64,
+    allocations: AtomicU64,
+    held: Arc<AtomicU64>,
+    most_held: AtomicU64,
+}
+
+impl Context {
+    /// A context on `device` that keeps its binaries in `cache`.
+    pub fn new(device: &'static Device, cache: Option<PathBuf>) -> Result<Self> {
+        let open = if device.kind() == DeviceKind::Cpu { lasting_context } else { new_context };
+        Ok(Self::over(driver::call(|| open(device))?, device, cache))
+    }
+
+    pub(super) fn over(handle: Handle, device: &'static Device, cache: Option<PathBuf>) -> Self {
+        Self {
+            programs: Mutex::new(LruCache::new(MAX_PROGRAMS)),
+            verdicts: Mutex::default(),
+            handle,
+            device,
+            cache: cache.map(|folder| BinaryCache::new(folder, device.description())),
+            builds: AtomicU64::new(0),
+            cache_loads: AtomicU64::new(0),
+            allocations: AtomicU64::new(0),
+            held: Arc::default(),
+            most_held: AtomicU64::new(0),
+        }
+    }
+
+    /// The device.
+    #[inline]
+    pub fn device(&self) -> &'static Device {
+        self.device
+    }
+
+    /// What plans need to know of the device.
+    #[inline]
+    pub fn description(&self) -> &'static Description {
+        self.device.description()
+    }
+
+    /// What has been built and allocated so far.
+    pub fn statistics(&self) -> Statistics {
+        let memory_bytes = self.held.load(Relaxed);
+        Statistics {
+            builds: self.builds.load(Relaxed),
+            cache_loads: self.cache_loads.load(Relaxed),
+            allocations: self.allocations.load(Relaxed),
+            memory_bytes,
+            peak_memory_bytes: self.most_held.load(Relaxed).max(memory_bytes),
+        }
+    }
+
+    /// A buffer with undefined contents. OpenCL has no empty buffers, so it holds at least one byte.
+    pub fn allocate(&self, bytes: usize) -> Result<Buffer> {
+        self.create_buffer(bytes, None)
+    }
+
+    /// A buffer of zeros, which waits for no queue.
+    pub(super) fn zeroed(&self, bytes: usize) -> Result<Buffer> {
+        self.create_buffer(bytes, Some(&mut vec![0; bytes.max(1)]))
+    }
+
+    fn create_buffer(&self, bytes: usize, contents: Option<&mut [u8]>) -> Result<Buffer> {
+        self.description().check_buffer(bytes as u128, || "a buffer".to_owned())?;
+        let (copies, source): (_, *mut c_void) =
+            contents.map_or((0, ptr::null_mut()), |contents| (CL_MEM_COPY_HOST_PTR, contents.as_mut_ptr().cast()));
+        // SAFETY: the context is alive, the contents have the buffer's size and are copied at once, and the new buffer
+        // has no other owner.
+        let handle = unsafe {
+            let raw = create_buffer(self.handle.raw(), CL_MEM_READ_WRITE | copies, bytes.max(1), source);
+            Handle::adopt(raw.map_err(failed_to("allocate a buffer"))?, release_mem_object)
+        };
+        self.allocations.fetch_add(1, Relaxed);
+        self.most_held.fetch_max(self.held.fetch_add(bytes as u64, Relaxed) + bytes as u64, Relaxed);
+        Ok(Buffer::new(handle, bytes, Arc::clone(&self.held)))
+    }
+
+    /// The program for `source`: from memory, from disk, or else from the compiler.
+    ///
+    /// A new build must pass `test` before it is returned or kept, so whatever is in the cache has passed under this
+    /// driver. Threads that want one program wait for one build.
+    pub fn program(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()> + Send) -> Result<Arc<Program>> {
+        let mut programs = self.programs.lock();
+        let load = || self.load(source).map_or_else(|| self.build(source, test), Ok).map(Arc::new);
+        programs.try_get_or_insert_ref(source, || driver::build(self.description().runs_a_linker(), load)).cloned()
+    }
+
+    /// Why this driver cannot build `source` or fails `test` with it, if so. It is asked only once. Later processes get
+    /// the same verdict, unless a call failed, which may have been the fault of a full device or of another kernel.
+    pub fn fault_of(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()> + Send) -> Option<String> {
+        let judge = || {
+            let error = self.program(source, test).err();
+            // A compiler may go on for pages.
+            let fault = error.as_ref().and_then(|error| error.to_string().lines().next().map(str::to_owned));
+            if let Some(cache) = &self.cache
+                && error.as_ref().is_none_or(Error::is_the_programs_fault)
+            {
+                cache.store_verdict(source, fault.as_deref());
+            }
+            fault
+        };
+        let recall = || self.cache.as_ref()?.load_verdict(source);
+        self.verdicts.lock().entry(source.clone()).or_insert_with(|| recall().unwrap_or_else(judge)).clone()
+    }
+
+    fn load(&self, source: &Source) -> Option<Program> {
+        let program = Program::from_binary(self, &self.cache.as_ref()?.load(source)?, source.options).ok()?;
+        self.cache_loads.fetch_add(1, Relaxed);
+        logging::debug(format_args!("loaded the program {} from the cache", source.fingerprint()));
+        Some(program)
+    }
+
+    fn build(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()>) -> Result<Program> {
+        self.builds.fetch_add(1, Relaxed);
+        logging::debug(format_args!("building the program {}", source.fingerprint()));
+        let program = Program::from_source(self, source)?;
+        test(&program)?;
+        if let Some(cache) = &self.cache
+            && let Some(binary) = program.binary()
+        {
+            cache.store(source, &binary);
+        }
+        Ok(program)
+    }
+}
+
+fn new_context(device: &Device) -> Result<Handle> {
+    let raw =
+        create_context(&[device.raw()], ptr::null(), None, ptr::null_mut()).map_err(failed_to("create a context"))?;
+    // SAFETY: the context was just created, and nothing else owns it.
+    Ok(unsafe { Handle::adopt(raw, release_context) })
+}
+
+/// A CPU has one context for the whole process, because PoCL spends most of a second on reading its library into each
+/// context that builds. On a GPU that would hold on to device memory, and to a context that a kernel has broken.
+fn lasting_context(device: &Device) -> Result<Handle> {
+    static CONTEXTS: Mutex<BTreeMap<usize, Handle>> = Mutex::new(BTreeMap::new());
+    let raw = match CONTEXTS.lock().entry(device.raw().addr()) {
+        Entry::Occupied(known) => known.get().raw(),
+        Entry::Vacant(place) => place.insert(new_context(device)?).raw(),
+    };
+    // SAFETY: the map never gives up its reference, and these are the functions for a context.
+    unsafe { Handle::share(raw, retain_context, release_context) }.map_err(failed_to("keep a context"))
+}

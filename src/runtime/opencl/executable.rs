@@ -1,0 +1,173 @@
+//! A plan with its kernels loaded. This is the only code that launches, for the tuner and the engine alike.
+
+use std::num::NonZeroU64;
+
+use opencl3::error_codes::CL_INVALID_VALUE;
+use parking_lot::Mutex;
+
+use super::kernel::Kernel;
+use super::scratch::Lent;
+use super::{Buffer, Context, End, Event, Program, Queue, Result, failed_to};
+use crate::types::{Element, Launch, Layout, Plan, Resources};
+
+/// An operand in device memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Binding<'a> {
+    /// The memory.
+    pub buffer: &'a Buffer,
+    /// The matrices in it, which the caller has checked to lie inside.
+    pub layout: Layout,
+}
+
+impl Binding<'_> {
+    /// False only if the two share no memory. Their elements have `size` bytes.
+    #[inline]
+    pub fn may_overlap(&self, other: &Self, size: usize) -> bool {
+        let [one, two] = [self.buffer.origin, other.buffer.origin];
+        let moved = |layout: Layout, elements: usize| Layout { offset: layout.offset + elements, ..layout };
+        // Buffers that wrap host memory may start part of an element apart, and then each element meets two.
+        let gap = one.offset.abs_diff(two.offset);
+        let (lower, upper) = if one.offset <= two.offset { (self, other) } else { (other, self) };
+        let meets = |elements: usize| lower.layout.may_overlap(&moved(upper.layout, elements));
+        one.allocation == two.allocation && gap < lower.buffer.bytes && (meets(gap / size) || meets(gap.div_ceil(size)))
+    }
+}
+
+/// A factor such as alpha, in the type in which its kernel sums.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, align(16))]
+pub struct Scalar {
+    bytes: [u8; 16],
+    len: u8,
+}
+
+impl Scalar {
+    /// The factor for operands of this type.
+    #[inline]
+    pub fn new<T: Element>(value: T) -> Self {
+        let (mut bytes, len) = ([0; 16], size_of::<T::Sum>());
+        bytes[..len].copy_from_slice(bytemuck::bytes_of(&value.to_sum()));
+        Self { bytes, len: len as u8 }
+    }
+
+    /// A stride, for a plan that takes its strides so.
+    pub fn long(value: i64) -> Self {
+        Self { bytes: bytemuck::cast([value, 0]), len: 8 }
+    }
+
+    /// The value as it lies in memory.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.len.into()]
+    }
+
+    pub(super) fn bits(self) -> u128 {
+        u128::from_ne_bytes(self.bytes)
+    }
+}
+
+/// What a plan's arguments refer to. The operands must pose the problem that was planned.
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
+    /// The inputs, and then the output.
+    pub operands: &'a [Binding<'a>],
+    /// Factors such as alpha and beta.
+    pub scalars: &'a [Scalar],
+}
+
+/// A plan that can be enqueued, from any thread, on any queue of its context.
+#[derive(Debug)]
+pub struct Executable {
+    launches: Vec<Launch>,
+    scratch_bytes: usize,
+    counters: usize,
+    /// Arguments are state of the kernel object, so the lock is held from the first argument to the last enqueue.
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    /// One for each launch.
+    kernels: Vec<Kernel>,
+    /// The call that the arguments are known to be set for.
+    bound: Option<Memo>,
+}
+
+/// A call, remembered without its buffers. Those of a caller all look alike here.
+#[derive(Debug, Default)]
+struct Memo {
+    operands: Vec<(Option<NonZeroU64>, Layout)>,
+    scalars: Vec<Scalar>,
+    scratch: [Option<NonZeroU64>; 2],
+}
+
+impl Memo {
+    #[inline]
+    fn is(&self, call: Call<'_>, scratch: Lent<'_>) -> bool {
+        let same = |((id, layout), now): (&(_, Layout), &Binding<'_>)| *id == now.buffer.id && *layout == now.layout;
+        self.operands.iter().zip(call.operands).all(same)
+            && self.scalars == call.scalars
+            && self.scratch == scratch.ids()
+    }
+
+    fn set(&mut self, call: Call<'_>, scratch: Lent<'_>) {
+        self.operands.splice(.., call.operands.iter().map(|operand| (operand.buffer.id, operand.layout)));
+        call.scalars.clone_into(&mut self.scalars);
+        self.scratch = scratch.ids();
+    }
+}
+
+impl Executable {
+    /// Loads a plan's kernels from its program.
+    pub fn new(program: &Program, plan: &Plan) -> Result<Self> {
+        let kernels = plan.launches.iter().map(|launch| Kernel::new(program, launch)).collect::<Result<_>>()?;
+        let state = Mutex::new(State { kernels, bound: None });
+        Ok(Self { launches: plan.launches.clone(), scratch_bytes: plan.scratch_bytes, counters: plan.counters, state })
+    }
+
+    /// What it takes of the device.
+    pub fn resources(&self, context: &Context) -> Resources {
+        let memory = self.state.lock().kernels.iter().map(|kernel| kernel.memory(context.device())).collect::<Vec<_>>();
+        let [local_bytes, private_bytes] = [0, 1].map(|kind| memory.iter().map(|bytes| bytes[kind]).max().unwrap_or(0));
+        let (groups, group_size) = self.launches.last().map_or((0, 0), |launch| (launch.groups, launch.group_size));
+        let (launches, scratch_bytes) = (self.launches.len(), self.scratch_bytes);
+        Resources { launches, groups, group_size, local_bytes, private_bytes, scratch_bytes }
+    }
+
+    /// Enqueues the plan as cheaply as the driver allows. On a GPU a small call lasts a few microseconds, so an event,
+    /// or even a look at each argument, would show.
+    #[inline]
+    pub fn submit(&self, context: &Context, queue: &Queue, call: Call<'_>) -> Result<()> {
+        self.launch(context, queue, call, None)
+    }
+
+    /// Enqueues the plan, and returns an event that ends when all of it has.
+    pub fn enqueue(&self, context: &Context, queue: &Queue, call: Call<'_>) -> Result<Event> {
+        let mut end = None;
+        self.launch(context, queue, call, Some(&mut end))?;
+        end.ok_or_else(|| failed_to("run a plan with no launch")(CL_INVALID_VALUE))
+    }
+
+    /// Either of those.
+    #[inline]
+    pub(crate) fn launch(&self, context: &Context, queue: &Queue, call: Call<'_>, mut end: End<'_>) -> Result<()> {
+        queue.pace()?;
+        let mut owner = (self.scratch_bytes > 0).then(|| queue.scratch.lock());
+        let scratch = match &mut owner {
+            Some(scratch) => scratch.lend(context, self.scratch_bytes, self.counters)?,
+            None => Lent::default(),
+        };
+        let State { kernels, bound } = &mut *self.state.lock();
+        if !bound.as_ref().is_some_and(|bound| bound.is(call, scratch)) {
+            let mut memo = bound.take().unwrap_or_default();
+            for (kernel, launch) in kernels.iter_mut().zip(&self.launches) {
+                kernel.bind(&launch.args, call, scratch)?;
+            }
+            memo.set(call, scratch);
+            *bound = Some(memo);
+        }
+        for (number, (kernel, launch)) in (1..).zip(kernels.iter().zip(&self.launches)) {
+            kernel.launch(queue, launch, call, end.take_if(|_| number == self.launches.len()))?;
+        }
+        Ok(())
+    }
+}

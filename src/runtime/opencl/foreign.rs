@@ -1,0 +1,116 @@
+//! Queues and buffers that a caller made, and the contexts and devices that they belong to.
+
+use std::ffi::c_void;
+use std::path::PathBuf;
+use std::ptr::null_mut;
+
+use opencl3::command_queue as cl;
+use opencl3::context::context::{release_context, retain_context};
+use opencl3::memory::{CL_MEM_ASSOCIATED_MEMOBJECT, CL_MEM_HOST_PTR, CL_MEM_OFFSET, CL_MEM_SIZE};
+use opencl3::platform::Platform;
+use parking_lot::Mutex;
+
+use super::buffer::Origin;
+use super::handle::Handle;
+use super::queue::Backlog;
+use super::{Buffer, Context, Device, Event, Queue, Result, call_loader, failed_to};
+use crate::error::Error;
+use crate::types::dtype::WIDEST_LOAD;
+
+/// The context and the device that a queue is on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Site {
+    context: usize,
+    device: usize,
+}
+
+impl Queue {
+    /// Takes a reference of its own, so that the address cannot come to mean another queue.
+    ///
+    /// # Safety
+    /// `raw` must be a live queue, or null.
+    pub unsafe fn borrow(raw: *mut c_void) -> Result<(Self, Site)> {
+        let failed = failed_to("use the caller's queue");
+        let ask = |what| cl::get_command_queue_info(raw, what).map_err(&failed);
+        let address = |what| ask(what).map(|address| isize::from(address) as usize);
+        let site = Site { context: address(cl::CL_QUEUE_CONTEXT)?, device: address(cl::CL_QUEUE_DEVICE)? };
+        let is_in_order = u64::from(ask(cl::CL_QUEUE_PROPERTIES)?) & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        // SAFETY: the driver has just answered for it as a queue.
+        let handle = unsafe { Handle::share(raw, cl::retain_command_queue, cl::release_command_queue) };
+        let (handle, latest) = (handle.map_err(&failed)?, (!is_in_order).then(Mutex::default));
+        Ok((Self { handle, scratch: Mutex::default(), is_borrowed: true, latest, backlog: Backlog::default() }, site))
+    }
+
+    /// Gives up its scratch, its milestone, and a latest event that has ended.
+    pub fn shrink(&self) {
+        self.scratch.try_lock().map(|mut scratch| std::mem::take(&mut *scratch));
+        self.backlog.milestone.lock().take();
+        self.latest.as_ref().and_then(|latest| latest.try_lock()?.take_if(|event| !event.is_pending()));
+    }
+
+    /// Whether its owner has surely released it. Some drivers also count events, and the buffers that it used last.
+    pub fn is_abandoned(&self) -> bool {
+        cl::get_command_queue_info(self.raw(), cl::CL_QUEUE_REFERENCE_COUNT).is_ok_and(|count| u32::from(count) == 1)
+    }
+}
+
+impl Context {
+    /// # Safety
+    /// `site` must be that of a live queue.
+    pub unsafe fn borrow(site: Site, cache: Option<PathBuf>) -> Result<Self> {
+        // SAFETY: a queue keeps its context alive.
+        let handle = unsafe { Handle::share(site.context as *mut c_void, retain_context, release_context) };
+        let handle = handle.map_err(failed_to("use the caller's context"))?;
+        Ok(Self::over(handle, describe(site.device as *mut c_void)?, cache))
+    }
+
+    /// A buffer that is used within one call, and is not retained: that would keep the caller's memory.
+    ///
+    /// # Safety
+    /// `raw` must be null, or a buffer that outlives the result.
+    #[inline]
+    pub unsafe fn borrow_buffer(&self, raw: *mut c_void) -> Result<Buffer> {
+        // Each answer is a word. `opencl3` would take as long to wrap each as the driver takes to give it.
+        let ask = |what| {
+            let mut word = 0_usize;
+            let place = (&raw mut word).cast();
+            call_loader("use the caller's buffer", |cl| {
+                cl.clGetMemObjectInfo(raw, what, size_of::<usize>(), place, null_mut())
+            })?;
+            Ok::<_, Error>(word)
+        };
+        let bytes = ask(CL_MEM_SIZE)?;
+        let on_host = if self.device().shares_host_memory() { ask(CL_MEM_HOST_PTR)? } else { 0 };
+        let origin = match on_host {
+            0 => match ask(CL_MEM_ASSOCIATED_MEMOBJECT)? {
+                0 => Origin { allocation: raw.addr(), offset: 0 },
+                parent => Origin { allocation: parent, offset: ask(CL_MEM_OFFSET)? },
+            },
+            address => Origin { allocation: 0, offset: address },
+        };
+        // SAFETY: nothing is released.
+        let handle = unsafe { Handle::adopt(raw, |_| Ok(())) };
+        Ok(Buffer { handle, id: None, bytes, is_aligned: on_host.is_multiple_of(WIDEST_LOAD), origin, held: None })
+    }
+}
+
+impl Event {
+    /// The `cl_event`, with the reference that this held.
+    pub fn into_raw(self) -> *mut c_void {
+        std::mem::ManuallyDrop::new(self).0.raw()
+    }
+}
+
+/// It is not looked for among the machine's devices, since that would start every driver, and miss sub-devices.
+fn describe(raw: *mut c_void) -> Result<&'static Device> {
+    static KNOWN: Mutex<Vec<&'static Device>> = Mutex::new(Vec::new());
+    let handle = opencl3::device::Device::new(raw);
+    let device = handle.platform().and_then(|platform| Device::query(&Platform::new(platform), handle));
+    let (device, mut known) = (device.map_err(|error| failed_to("describe the device")(error.0))?, KNOWN.lock());
+    let same = known.iter().copied().find(|other| other.raw() == raw && other.description() == device.description());
+    Ok(same.unwrap_or_else(|| {
+        let device = &*Box::leak(Box::new(device));
+        known.push(device);
+        device
+    }))
+}

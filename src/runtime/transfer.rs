@@ -1,0 +1,128 @@
+//! Copies between host arrays and dense stretches of device buffers.
+//!
+//! A driver copies ordinary memory on one thread, which takes far longer than a card's product. So large arrays go
+//! through two pinned buffers: all cores work on one while the other is on the bus.
+
+use ndarray::{ArrayView3, ArrayViewMut3, Axis, Ix3, SliceInfo, SliceInfoElem, s};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+
+use super::{Buffer, Context, Pinned, Queue, host};
+use crate::error::{Error, Result};
+use crate::os::threads;
+use crate::types::Plain;
+
+/// The bytes in each pinned buffer, in the smallest array that uses them, and in one thread's task.
+const PIECE: usize = 8 << 20;
+const LEAST: usize = 1 << 20;
+const GRAIN: usize = 256 << 10;
+
+/// The pinned buffers, which are made when they are first needed. The first is the next to be used.
+#[derive(Debug, Default)]
+pub struct Staging(Mutex<Option<Result<[Pinned; 2]>>>);
+
+impl Staging {
+    /// Copies `array`, in the order of its axes, to the start of `buffer`. The caller may reuse it at once.
+    pub fn write<T: Plain>(
+        &self,
+        context: &Context,
+        queue: &Queue,
+        buffer: &Buffer,
+        array: ArrayView3<'_, T>,
+    ) -> Result<()> {
+        let Some(mut pair) = self.pinned::<T>(context, queue, array.len()) else {
+            if let Some(elements) = array.as_slice() {
+                return queue.write(buffer, 0, elements);
+            }
+            let mut dense = host::zeros(array.dim().into())?;
+            dense.assign(&array);
+            return queue.write(buffer, 0, dense.as_slice().unwrap_or_default());
+        };
+        let mut at = 0;
+        for piece in pieces(array.dim().into(), PIECE / size_of::<T>()).map(|piece| array.slice(piece)) {
+            let bytes = piece.len() * size_of::<T>();
+            copy(piece, shaped(&mut pair[0], piece.dim())?);
+            pair[0].send(queue, bytes, buffer, at)?;
+            pair.reverse();
+            at += bytes;
+        }
+        Ok(())
+    }
+
+    /// Waits for all earlier commands, and fills `array` with the elements from `start` on.
+    pub fn read<T: Plain>(
+        &self,
+        context: &Context,
+        queue: &Queue,
+        buffer: &Buffer,
+        start: usize,
+        mut array: ArrayViewMut3<'_, T>,
+    ) -> Result<()> {
+        let Some(mut pair) = self.pinned::<T>(context, queue, array.len()) else {
+            if let Some(elements) = array.as_slice_mut() {
+                return queue.read(buffer, start, elements);
+            }
+            let mut dense = host::zeros(array.dim().into())?;
+            return queue.read(buffer, start, dense.as_slice_mut().unwrap_or_default()).map(|()| array.assign(&dense));
+        };
+        let (mut at, mut arriving) = (start * size_of::<T>(), None);
+        for piece in pieces(array.dim().into(), PIECE / size_of::<T>()).map(Some).chain([None]) {
+            if let Some(bytes) = piece.map(|piece| array.slice(piece).len() * size_of::<T>()) {
+                pair[0].fetch(queue, bytes, buffer, at)?;
+                at += bytes;
+            }
+            pair.reverse();
+            if let Some(target) = std::mem::replace(&mut arriving, piece).map(|piece| array.slice_mut(piece)) {
+                copy(shaped(&mut pair[0], target.dim())?.view(), target);
+            }
+        }
+        Ok(())
+    }
+
+    /// It never waits for them: a thread that holds them may start another caller's task while its copy is shared out.
+    fn pinned<T>(
+        &self,
+        context: &Context,
+        queue: &Queue,
+        elements: usize,
+    ) -> Option<MappedMutexGuard<'_, [Pinned; 2]>> {
+        if elements < LEAST / size_of::<T>() || context.device().shares_host_memory() {
+            return None;
+        }
+        let new = || Pinned::new(context, queue, PIECE);
+        MutexGuard::try_map(self.0.try_lock()?, |slot| slot.get_or_insert_with(|| Ok([new()?, new()?])).as_mut().ok())
+            .ok()
+    }
+}
+
+fn shaped<T: Plain>(pinned: &mut Pinned, dim: (usize, usize, usize)) -> Result<ArrayViewMut3<'_, T>> {
+    ArrayViewMut3::from_shape(dim, pinned.elements()?).map_err(|cause| Error::Environment(cause.to_string()))
+}
+
+/// Cuts an array into blocks of at most `room` elements, which follow each other in the order of its axes.
+fn pieces(shape: [usize; 3], room: usize) -> impl Iterator<Item = SliceInfo<[SliceInfoElem; 3], Ix3, Ix3>> {
+    let steps = [room / (shape[1] * shape[2]), room / shape[2], room].map(|step| step.max(1));
+    let cuts =
+        move |axis: usize| (0..shape[axis]).step_by(steps[axis]).map(move |at| at..shape[axis].min(at + steps[axis]));
+    cuts(0).flat_map(move |items| {
+        cuts(1).flat_map(move |rows| {
+            let items = items.clone();
+            cuts(2).map(move |columns| s![items.clone(), rows.clone(), columns])
+        })
+    })
+}
+
+/// Copies an array to another of its shape, on all cores if it is large.
+pub fn copy<T: Copy + Send + Sync>(source: ArrayView3<'_, T>, mut target: ArrayViewMut3<'_, T>) {
+    match (source.len() * size_of::<T>() > GRAIN).then(threads::pool).flatten() {
+        Some(pool) => pool.install(|| copy_in_halves(source, target)),
+        None => target.assign(&source),
+    }
+}
+
+fn copy_in_halves<T: Copy + Send + Sync>(source: ArrayView3<'_, T>, mut target: ArrayViewMut3<'_, T>) {
+    let outermost = (0..3).map(Axis).find(|&axis| source.len_of(axis) > 1);
+    let Some(axis) = outermost.filter(|_| source.len() * size_of::<T>() > GRAIN) else { return target.assign(&source) };
+    let middle = source.len_of(axis) / 2;
+    let ((source_1, source_2), (target_1, target_2)) = (source.split_at(axis, middle), target.split_at(axis, middle));
+    rayon::join(|| copy_in_halves(source_1, target_1), || copy_in_halves(source_2, target_2));
+}

@@ -1,0 +1,127 @@
+//! An example on the device, and the comparison of a whole output with its answer.
+
+use std::fmt::Debug;
+
+use half::{bf16, f16};
+use num_complex::Complex64;
+
+use super::Comparison;
+use super::guarded::Guarded;
+use crate::error::{Error, Result};
+use crate::ops::{Data, Example, Op};
+use crate::runtime::{Binding, Call, Context, Queue, Scalar};
+use crate::types::element::for_dtypes;
+use crate::types::value::Truth;
+use crate::types::{Dtype, Element, Plain, ProductOf};
+
+/// Around the output lies a number that no kernel would write, and around inputs NaN, which spoils any sum it enters.
+const OUTPUT_GUARD: Complex64 = Complex64::new(-1.234_567_8e-3, 0.0);
+const INPUT_GUARD: Complex64 = Complex64::new(f64::NAN, f64::NAN);
+
+/// A problem's operands, filled with an example.
+#[derive(Debug)]
+pub struct Fixture {
+    /// The output is last.
+    pub(super) operands: Vec<Guarded>,
+    pub(super) scalars: Vec<Scalar>,
+    example: Box<dyn AnyExample>,
+}
+
+impl Fixture {
+    /// Allocates the operands and fills the inputs.
+    pub fn new(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Self> {
+        match op.dtypes() {
+            [Dtype::I32, _] => Self::of(context, queue, op, op.stream_example::<i32, i32>(data), Vec::new()),
+            [Dtype::U32, _] => Self::of(context, queue, op, op.stream_example::<u32, u32>(data), Vec::new()),
+            [Dtype::Bool, _] => Self::of(context, queue, op, op.stream_example::<Truth, Truth>(data), Vec::new()),
+            [Dtype::F32, Dtype::F16] => Self::of(context, queue, op, op.stream_example::<f32, f16>(data), Vec::new()),
+            [Dtype::F32, Dtype::Bf16] => Self::of(context, queue, op, op.stream_example::<f32, bf16>(data), Vec::new()),
+            dtypes => for_dtypes!(dtypes, typed(context, queue, op, data)),
+        }
+    }
+
+    fn of<T: Plain, U: Plain>(
+        context: &Context,
+        queue: &Queue,
+        op: &Op,
+        example: Example<T, U>,
+        mut scalars: Vec<Scalar>,
+    ) -> Result<Self> {
+        let allocate = |operand| Guarded::new(context, operand);
+        let operands = op.operands().into_iter().map(allocate).collect::<Result<Vec<Guarded>>>()?;
+        for (input, pattern) in operands.iter().zip(&example.inputs) {
+            input.fill(queue, pattern, T::nearest(INPUT_GUARD))?;
+        }
+        scalars.extend(op.strides().into_iter().map(Scalar::long));
+        Ok(Self { operands, scalars, example: Box::new(example) })
+    }
+
+    /// Frees the host's patterns of the inputs, which only [`check_inputs`](Self::check_inputs) needs. For a deep and
+    /// narrow problem, they are as large as the inputs.
+    pub fn without_input_patterns(mut self) -> Self {
+        self.example.forget_inputs();
+        self
+    }
+
+    /// Gives `run` a call on the example.
+    pub fn call<T>(&self, run: impl FnOnce(Call<'_>) -> T) -> T {
+        let operands: Vec<Binding<'_>> = self.operands.iter().map(Guarded::binding).collect();
+        run(Call { operands: &operands, scalars: &self.scalars })
+    }
+
+    /// Resets the output, lets `run` compute it, and compares every element. Returns ‖output − answer‖ / ‖answer‖.
+    pub fn check(&self, queue: &Queue, run: impl FnOnce(Call<'_>) -> Result<()>) -> Result<f64> {
+        let output = &self.operands[self.operands.len() - 1];
+        self.example.reset(queue, output)?;
+        self.call(run)?;
+        self.example.compare(queue, output)
+    }
+
+    /// Fails if a kernel has written to an input.
+    pub fn check_inputs(&self, queue: &Queue) -> Result<()> {
+        self.example.check_inputs(queue, &self.operands)
+    }
+}
+
+fn typed<T: Element, U: ProductOf<T>>(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Fixture> {
+    let example = op.example::<T, U>(data);
+    let scalars = example.scalars.iter().copied().map(Scalar::new).collect();
+    Fixture::of(context, queue, op, example, scalars)
+}
+
+/// An [`Example`] of any type.
+trait AnyExample: Debug {
+    fn forget_inputs(&mut self);
+    fn reset(&self, queue: &Queue, output: &Guarded) -> Result<()>;
+    fn compare(&self, queue: &Queue, output: &Guarded) -> Result<f64>;
+    fn check_inputs(&self, queue: &Queue, operands: &[Guarded]) -> Result<()>;
+}
+
+impl<T: Plain, U: Plain> AnyExample for Example<T, U> {
+    fn forget_inputs(&mut self) {
+        self.inputs.clear();
+    }
+
+    fn reset(&self, queue: &Queue, output: &Guarded) -> Result<()> {
+        output.fill(queue, &self.output, U::nearest(OUTPUT_GUARD))
+    }
+
+    fn compare(&self, queue: &Queue, output: &Guarded) -> Result<f64> {
+        let mut comparison = Comparison::new(output.operand, &self.answer);
+        output.scan(queue, U::nearest(OUTPUT_GUARD), |line, elements| comparison.add(line, elements))?;
+        Ok(comparison.relative_error())
+    }
+
+    fn check_inputs(&self, queue: &Queue, operands: &[Guarded]) -> Result<()> {
+        for (input, pattern) in operands.iter().zip(&self.inputs) {
+            let mut before = vec![T::ZERO; input.operand.lines().1];
+            input.scan(queue, T::nearest(INPUT_GUARD), |line, now| {
+                pattern.write(line, &mut before);
+                let changed = now.iter().zip(&before).position(|(now, before)| now != before);
+                let detail = changed.map(|at| format!("it wrote to {}", input.operand.element_name(line, at)));
+                detail.map_or(Ok(()), |detail| Err(Error::WrongResult { detail }))
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,230 @@
+//! The tuning database, and the only user of `rusqlite`.
+//!
+//! It keeps SQLite's rollback journal, because a write-ahead log fails on network disks and in read-only folders.
+
+#[cfg(feature = "cli")]
+mod archive;
+mod costs;
+#[cfg(feature = "export")]
+mod elsewhere;
+mod run;
+#[cfg(test)]
+mod tests;
+mod trial;
+mod turn;
+mod wanted;
+mod write;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+#[cfg(feature = "cli")]
+pub use archive::*;
+#[cfg(feature = "export")]
+pub use elsewhere::{Swept, runners_up, swept_devices};
+#[cfg(feature = "cli")]
+pub use run::Entrant;
+pub use run::Run;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
+pub use trial::{Failure, Fault, Measurement, Outcome, Stage, Trial, variant};
+use turn::Turn;
+#[cfg(feature = "cli")]
+pub use wanted::wanted;
+pub use wanted::{REAL_SEARCH, note_wanted};
+
+use super::costs::Costs;
+use crate::error::{Error, Result};
+use crate::types::Description;
+
+/// The `user_version` of a database that has `schema.sql` and `schema_2.sql`.
+const VERSION: i32 = 2;
+
+/// "GEMT", which tells our files from other SQLite databases.
+const APPLICATION_ID: i32 = 0x4745_4D54;
+
+/// The `source` of a benchmark whose config the caller named.
+pub const PINNED: &str = "pinned";
+
+const SMALLEST_PAGE: u64 = 512;
+const DAMAGED: &str = "it is damaged or cut short";
+
+/// A sweep holds its lock for one commit, so a program that waits longer than this would most likely wait in vain.
+const READER_PATIENCE: Duration = Duration::from_secs(2);
+
+/// How long a command waits for another: briefly before it has done anything, and long once it has.
+const STARTING_PATIENCE: Duration = Duration::from_secs(8);
+const RUNNING_PATIENCE: Duration = Duration::from_secs(120);
+
+/// The format of times, for `strftime`.
+const TIME: &str = "'%Y-%m-%dT%H:%M:%fZ'";
+
+/// Selects the row of `device` that [`identity`] describes.
+const THIS_DEVICE: &str =
+    "SELECT id FROM device WHERE platform = ?1 AND vendor = ?2 AND name = ?3 AND compute_units = ?4";
+
+/// A row of the view `best`. Its texts may be from a later release, or nonsense.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Winner {
+    /// The problem's text.
+    pub problem: String,
+    /// The config's text.
+    pub config: String,
+    /// Its speed in the final round.
+    pub gflops: f64,
+    /// The driver that it was measured under. Thousands of winners share one.
+    pub driver: Arc<str>,
+    /// The fingerprint of the source that was measured.
+    pub fingerprint: String,
+}
+
+/// What sweeps have found out about a device.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Findings {
+    /// The winner of each problem.
+    pub winners: Vec<Winner>,
+    /// The fingerprints of programs that gave a wrong answer under the present driver, on any problem.
+    pub wrong: Vec<String>,
+    /// What sweeps have measured of their hosts and of the transfers, oldest first.
+    pub costs: Vec<Costs>,
+}
+
+/// Reads what is known of a device. A file that does not exist yet knows nothing, and is not created.
+pub fn findings(path: &Path, device: &Description) -> Result<Findings> {
+    let _turn = Turn::take();
+    let Some(database) = Database::existing(path, READER_PATIENCE)? else { return Ok(Findings::default()) };
+    let ids: Vec<i64> = database.query(THIS_DEVICE, identity(device), |row| row.get(0))?;
+    ids.first().map_or(Ok(Findings::default()), |&id| database.findings(id, &device.driver))
+}
+
+fn identity(device: &Description) -> (&str, &str, &str, u32) {
+    (&device.platform, &device.vendor, &device.name, device.compute_units)
+}
+
+#[derive(Debug)]
+struct Database {
+    connection: Connection,
+    path: PathBuf,
+}
+
+impl Database {
+    /// Opens a database for reading, unless it does not exist yet.
+    fn existing(path: &Path, patience: Duration) -> Result<Option<Self>> {
+        if path.try_exists().is_ok_and(|exists| !exists) {
+            return Ok(None);
+        }
+        // Opened for writing where that is allowed, so that SQLite can roll back after a sweep that was killed.
+        let database = Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, patience)?;
+        let version = database.version()?;
+        // A reader changes nothing, and the file may be read-only. So an empty table in memory stands for the one it lacks.
+        if version == 1 {
+            let sql = format!("PRAGMA temp_store = MEMORY; CREATE TEMP TABLE {}", costs::definition());
+            database.connection.execute_batch(&sql).map_err(database.failed())?;
+        }
+        Ok((version > 0).then_some(database))
+    }
+
+    fn open(path: &Path, flags: OpenFlags, patience: Duration) -> Result<Self> {
+        // An absolute path is never read as `:memory:` or as a URI.
+        let absolute = std::path::absolute(path).map_err(|cause| unusable(path, cause))?;
+        // One thread uses a connection at a time, so SQLite need not lock it for every column that is read.
+        let flags = flags | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(absolute, flags).map_err(|cause| explain(path, cause))?;
+        connection.busy_timeout(patience).map_err(|cause| explain(path, cause))?;
+        Ok(Self { connection, path: path.to_owned() })
+    }
+
+    /// The version of its tables, or 0 if it has none yet. It fails for a file that this release cannot read.
+    fn version(&self) -> Result<i32> {
+        let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+                   FROM pragma_application_id, pragma_user_version";
+        let header: Vec<(i32, i32, u32)> = self.query(sql, [], |row| row.try_into())?;
+        // SQLite takes a one-byte file for an empty one, and reads the missing end of a last page as zeros.
+        if self.path.metadata().is_ok_and(|metadata| !metadata.len().is_multiple_of(SMALLEST_PAGE)) {
+            return Err(unusable(&self.path, DAMAGED));
+        }
+        match header[..] {
+            [(0, 0, 0)] => Ok(0),
+            [(APPLICATION_ID, version @ 1..=VERSION, _)] => Ok(version),
+            [(APPLICATION_ID, version, _)] if version > VERSION => Err(unusable(
+                &self.path,
+                format!("it has version {version}, which is newer than this release's {VERSION}. Upgrade gemm-tune"),
+            )),
+            _ => Err(unusable(&self.path, "it is a SQLite database, but not one of gemm-tune's")),
+        }
+    }
+
+    /// Reads the whole file, and fails unless its structure is sound.
+    fn check_structure(&self) -> Result<()> {
+        let verdicts: Vec<String> = self.query("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        if verdicts == ["ok"] { Ok(()) } else { Err(unusable(&self.path, DAMAGED)) }
+    }
+
+    fn findings(&self, device_id: i64, driver: &str) -> Result<Findings> {
+        let (winners, wrong) = (self.winners("= ?1", [device_id])?, self.wrong_programs(device_id, driver)?);
+        Ok(Findings { winners, wrong, costs: self.costs(device_id)? })
+    }
+
+    fn wrong_programs(&self, device_id: i64, driver: &str) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT fingerprint FROM trial JOIN run ON run.id = run_id
+                   WHERE status = 'wrong' AND device_id = ?1 AND driver = ?2";
+        self.query(sql, (device_id, driver), |row| row.get(0))
+    }
+
+    /// The winners of the devices whose id meets `condition`.
+    fn winners(&self, condition: &str, params: impl Params) -> Result<Vec<Winner>> {
+        let sql = format!(
+            "SELECT problem, CAST(config AS TEXT), CAST(ifnull(gflops, 0) AS REAL), driver, fingerprint
+             FROM best WHERE device_id {condition} ORDER BY problem_id"
+        );
+        let mut driver = Arc::<str>::default();
+        self.query(&sql, params, |row| {
+            let own = row.get_ref(3)?.as_str()?;
+            if *own != *driver {
+                driver = own.into();
+            }
+            let (problem, config, gflops, fingerprint) = (row.get(0)?, row.get(1)?, row.get(2)?, row.get(4)?);
+            Ok(Winner { problem, config, gflops, driver: Arc::clone(&driver), fingerprint })
+        })
+    }
+
+    fn query<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let rows = self.connection.prepare_cached(sql).and_then(|mut query| query.query_map(params, read)?.collect());
+        rows.map_err(self.failed())
+    }
+
+    fn failed(&self) -> impl Fn(rusqlite::Error) -> Error {
+        |cause| explain(&self.path, cause)
+    }
+}
+
+fn explain(path: &Path, cause: rusqlite::Error) -> Error {
+    match cause.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase) => unusable(path, "it is not a SQLite database"),
+        Some(ErrorCode::DatabaseCorrupt) => unusable(path, DAMAGED),
+        Some(ErrorCode::DatabaseBusy) => unusable(path, "another process keeps it locked"),
+        Some(ErrorCode::ReadOnly) => unusable(path, "it or its folder is read-only"),
+        Some(ErrorCode::DiskFull) => unusable(path, "its disk is full"),
+        // SQLite reports a quota, or a limit on a file's size, as it does a fault of the disk.
+        Some(ErrorCode::SystemIoFailure) => unusable(path, "its disk is full, over a quota, or failing"),
+        Some(ErrorCode::CannotOpen) => unusable(path, "it cannot be opened as a file"),
+        _ => match cause {
+            // Every statement is a constant of this crate, so one that does not compile has met other tables.
+            rusqlite::Error::SqlInputError { msg, .. } | rusqlite::Error::SqliteFailure(_, Some(msg))
+                if msg.contains("no such ") || msg.contains("no column ") =>
+            {
+                unusable(path, format!("its tables are not those of its version ({msg}). Move it away"))
+            }
+            cause => unusable(path, cause),
+        },
+    }
+}
+
+fn unusable(path: &Path, cause: impl ToString) -> Error {
+    Error::Database { path: path.to_owned(), cause: cause.to_string() }
+}

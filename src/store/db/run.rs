@@ -1,0 +1,272 @@
+//! A sweep's or a benchmark's connection to the database.
+
+use std::path::Path;
+
+use rusqlite::{Connection, Row, params};
+use serde_json::json;
+
+use super::costs::insert_costs;
+use super::wanted::remove_group;
+use super::write::{insert_device, insert_problem};
+use super::{
+    Database, Failure, Findings, Measurement, RUNNING_PATIENCE, STARTING_PATIENCE, TIME, Trial, Turn, variant,
+};
+use crate::error::Result;
+use crate::ops::{Op, Unit};
+use crate::store::costs::Costs;
+use crate::types::Description;
+use crate::types::stats::median;
+
+/// One library's part in a race.
+#[derive(Debug)]
+pub struct Entrant {
+    /// Its name.
+    pub library: &'static str,
+    /// The config that gemm-tune ran, and where that came from. Other libraries have none.
+    pub kernel: Option<(String, String)>,
+    /// Seconds per call.
+    pub samples: Vec<f64>,
+}
+
+/// One sweep or benchmark of one device. Tuning on first use runs one in the caller's process, so each use of the file
+/// takes a [`Turn`].
+#[derive(Debug)]
+pub struct Run {
+    database: Database,
+    id: i64,
+    device_id: i64,
+    driver: String,
+    cold: bool,
+    /// Taken as the run is dropped. It comes after `database`, so that it lasts until the file is closed.
+    last_turn: Option<Turn>,
+}
+
+impl Run {
+    /// Opens or creates the database, and records that a sweep has begun. So a file that could not take the results is
+    /// refused before anything is measured, and is left as it was.
+    ///
+    /// Trials with `cold` operands are never compared with others.
+    pub fn begin(path: &Path, device: &Description, cold: bool) -> Result<Self> {
+        let _turn = Turn::take();
+        Self::begin_in(Database::create(path, STARTING_PATIENCE)?, "sweep", device, cold)
+    }
+
+    /// The same for a benchmark.
+    pub fn begin_bench(path: &Path, device: &Description, cold: bool) -> Result<Self> {
+        let _turn = Turn::take();
+        Self::begin_in(Database::create(path, STARTING_PATIENCE)?, "bench", device, cold)
+    }
+
+    /// A sweep that stores nothing beyond its own life.
+    pub fn in_memory(device: &Description) -> Result<Self> {
+        Self::begin_in(Database::in_memory()?, "sweep", device, false)
+    }
+
+    fn begin_in(database: Database, command: &str, device: &Description, cold: bool) -> Result<Self> {
+        database.check_structure()?;
+        let (id, device_id) = database.write(|connection| {
+            database.prepare_schema()?;
+            insert_run(connection, command, device, cold).map_err(database.failed())
+        })?;
+        database.connection.busy_timeout(RUNNING_PATIENCE).map_err(database.failed())?;
+        Ok(Self { database, id, device_id, driver: device.driver.clone(), cold, last_turn: None })
+    }
+
+    /// The file.
+    pub fn path(&self) -> &Path {
+        &self.database.path
+    }
+
+    /// Commits trials of one problem, all or none.
+    pub fn record(&self, op: &Op, trials: &[Trial]) -> Result<()> {
+        self.commit(|connection| {
+            let problem_id = insert_problem(connection, op)?;
+            trials.iter().try_for_each(|trial| insert_trial(connection, [self.id, problem_id], op, trial))
+        })
+    }
+
+    /// Commits a race on one problem, in place of any that this run has stored for it.
+    pub fn record_race(&self, op: &Op, entrants: &[Entrant]) -> Result<()> {
+        self.commit(|connection| {
+            let problem_id = insert_problem(connection, op)?;
+            connection.execute("DELETE FROM benchmark WHERE run_id = ?1 AND problem_id = ?2", [self.id, problem_id])?;
+            for Entrant { library, kernel, samples } in entrants {
+                let (config, source) = kernel.clone().unzip();
+                connection.execute(
+                    "INSERT INTO benchmark (run_id, problem_id, library, config, source, gflops, samples)
+                     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+                    params![
+                        self.id,
+                        problem_id,
+                        library,
+                        config,
+                        source,
+                        gflops(op, samples),
+                        json!(samples).to_string()
+                    ],
+                )?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Commits the peak of one unit.
+    pub fn record_peak(&self, unit: Unit, rate: f64) -> Result<()> {
+        let sql = "INSERT INTO peak (run_id, unit, rate) VALUES (?1, ?2, ?3)";
+        self.commit(|connection| connection.execute(sql, params![self.id, unit.to_string(), rate]).map(drop))
+    }
+
+    /// Commits what was measured of the host and of the transfers.
+    pub fn record_costs(&self, costs: &Costs) -> Result<()> {
+        self.commit(|connection| insert_costs(connection, self.id, costs))
+    }
+
+    /// Takes the group of a problem off the list of wanted ones, now that it has had a real search.
+    pub fn record_search(&self, op: &Op) -> Result<()> {
+        self.commit(|connection| remove_group(connection, self.device_id, op))
+    }
+
+    fn commit(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
+        let _turn = Turn::take();
+        self.database.write(|connection| change(connection).map_err(self.database.failed()))
+    }
+
+    /// Whether the peak of a unit has been measured under the present driver.
+    pub fn has_peak(&self, unit: Unit) -> Result<bool> {
+        let _turn = Turn::take();
+        let sql = "SELECT 1 FROM peak JOIN run ON run.id = run_id WHERE device_id = ?1 AND driver = ?2 AND unit = ?3";
+        Ok(!self.database.query(sql, params![self.device_id, self.driver, unit.to_string()], |_| Ok(()))?.is_empty())
+    }
+
+    /// The costs that sweeps have measured for this device, oldest first.
+    pub fn costs(&self) -> Result<Vec<Costs>> {
+        let _turn = Turn::take();
+        self.database.costs(self.device_id)
+    }
+
+    /// This device's trials of a problem under the present driver, as warm or cold as this run, oldest first. Rows that
+    /// cannot be read are skipped.
+    pub fn trials(&self, op: &Op) -> Result<Vec<Trial>> {
+        let _turn = Turn::take();
+        let sql = "SELECT config, is_default, fingerprint, stage, allowance, status, detail, samples, error, resources
+                   FROM trial JOIN run ON run.id = run_id JOIN problem ON problem.id = problem_id
+                   WHERE problem.text = ?1 AND device_id = ?2 AND driver = ?3 AND cold = ?4 ORDER BY measured_at";
+        let params = params![op.to_string(), self.device_id, self.driver, self.cold];
+        Ok(self.database.query(sql, params, |row| Ok(read_trial(op, row)))?.into_iter().flatten().collect())
+    }
+
+    /// What is known of this device.
+    pub fn findings(&self) -> Result<Findings> {
+        let _turn = Turn::take();
+        self.database.findings(self.device_id, &self.driver)
+    }
+
+    /// The same, with no winner but that of `op`.
+    pub fn findings_on(&self, op: &Op) -> Result<Findings> {
+        let _turn = Turn::take();
+        let winners = self.database.winners("= ?1 AND problem = ?2", (self.device_id, op.to_string()))?;
+        Ok(Findings { winners, wrong: self.database.wrong_programs(self.device_id, &self.driver)?, costs: Vec::new() })
+    }
+
+    /// [`Findings::wrong`] alone.
+    pub fn wrong_programs(&self) -> Result<Vec<String>> {
+        let _turn = Turn::take();
+        self.database.wrong_programs(self.device_id, &self.driver)
+    }
+
+    /// The winners of other devices of the same type.
+    pub fn findings_elsewhere(&self) -> Result<Findings> {
+        let _turn = Turn::take();
+        let others = "IN (SELECT id FROM device WHERE id != ?1 AND type = (SELECT type FROM device WHERE id = ?1))";
+        Ok(Findings { winners: self.database.winners(others, [self.device_id])?, ..Findings::default() })
+    }
+}
+
+impl Drop for Run {
+    /// To close a file ends all of the process's locks on it, whoever took them.
+    fn drop(&mut self) {
+        self.last_turn = Some(Turn::take());
+    }
+}
+
+/// The present, or just after the time that `latest` selects. So rows keep their order, whatever the clock does.
+fn now_or_after(latest: &str) -> String {
+    format!("max(strftime({TIME}), ifnull(strftime({TIME}, ({latest}), '+0.001 seconds'), ''))")
+}
+
+fn gflops(op: &Op, samples: &[f64]) -> f64 {
+    op.flops() / median(samples) / 1e9
+}
+
+/// Returns the ids of the run and of its device.
+fn insert_run(
+    connection: &Connection,
+    command: &str,
+    device: &Description,
+    cold: bool,
+) -> rusqlite::Result<(i64, i64)> {
+    let device_id = insert_device(connection, device)?;
+    let now = now_or_after("SELECT max(started_at) FROM run WHERE device_id = ?1");
+    connection.execute(
+        &format!(
+            "INSERT INTO run (device_id, command, driver, version, cold, started_at) VALUES (?1, ?2, ?3, ?4, ?5, {now})"
+        ),
+        params![device_id, command, device.driver, env!("CARGO_PKG_VERSION"), cold],
+    )?;
+    Ok((connection.last_insert_rowid(), device_id))
+}
+
+fn insert_trial(
+    connection: &Connection,
+    [run_id, problem_id]: [i64; 2],
+    op: &Op,
+    trial: &Trial,
+) -> rusqlite::Result<()> {
+    let (measured, failed) = (trial.outcome.as_ref().ok(), trial.outcome.as_ref().err());
+    let now = now_or_after(&format!(
+        "SELECT max(measured_at) FROM trial CROSS JOIN run ON run.id = run_id
+         WHERE problem_id = ?2 AND measured_at >= strftime({TIME})
+         AND device_id = (SELECT device_id FROM run WHERE id = ?1)"
+    ));
+    let sql = format!(
+        "INSERT INTO trial (run_id, problem_id, measured_at, stage, status, config, is_default, fingerprint,
+                                allowance, gflops, error, samples, resources, detail)
+             VALUES (?1, ?2, {now}, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)"
+    );
+    connection.prepare_cached(&sql)?.execute(params![
+        run_id,
+        problem_id,
+        trial.stage.to_string(),
+        failed.map_or("ok".to_owned(), |failure| failure.fault.to_string()),
+        trial.config.to_string(),
+        trial.is_default,
+        trial.fingerprint,
+        trial.allowance,
+        measured.map(|measured| gflops(op, &measured.samples)),
+        measured.map(|measured| measured.error),
+        measured.map(|measured| json!(measured.samples).to_string()),
+        measured.map(|measured| json!(measured.resources).to_string()),
+        failed.map(|failure| &failure.detail),
+    ])?;
+    Ok(())
+}
+
+fn read_trial(op: &Op, row: &Row<'_>) -> Option<Trial> {
+    let text = |column: &str| row.get::<_, String>(column).ok();
+    let outcome = match text("status")?.as_str() {
+        "ok" => Ok(Measurement {
+            samples: serde_json::from_str(&text("samples")?).ok()?,
+            error: row.get("error").ok()?,
+            resources: serde_json::from_str(&text("resources")?).ok()?,
+        }),
+        status => Err(Failure { fault: variant(status)?, detail: text("detail").unwrap_or_default() }),
+    };
+    Some(Trial {
+        config: op.parse_config(&text("config")?).ok()?,
+        is_default: row.get("is_default").ok()?,
+        fingerprint: text("fingerprint")?,
+        stage: variant(&text("stage")?)?,
+        allowance: row.get("allowance").ok()?,
+        outcome,
+    })
+}

@@ -1,0 +1,84 @@
+//! What all writers of the database share.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior, params};
+
+use super::{APPLICATION_ID, Database, THIS_DEVICE, VERSION, explain, identity, unusable};
+use crate::error::Result;
+use crate::ops::Op;
+use crate::types::Description;
+
+impl Database {
+    /// Opens the file for writing, and makes it and its folder if need be.
+    pub(super) fn create(path: &Path, patience: Duration) -> Result<Self> {
+        refuse_read_only(path)?;
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder)
+                .map_err(|cause| unusable(path, format!("its folder cannot be made: {cause}")))?;
+        }
+        Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE, patience)
+    }
+
+    /// One with no file, and no tables yet.
+    pub(super) fn in_memory() -> Result<Self> {
+        let connection = Connection::open_in_memory().map_err(|cause| explain(Path::new(""), cause))?;
+        Ok(Self { connection, path: PathBuf::new() })
+    }
+
+    /// It takes the write lock at the start, because SQLite does not wait to upgrade a read lock.
+    pub(super) fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let transaction =
+            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate).map_err(self.failed())?;
+        let value = change(&transaction)?;
+        transaction.commit().map_err(self.failed())?;
+        Ok(value)
+    }
+
+    /// Creates the tables in a blank file, and refuses any other that is not ours.
+    pub(super) fn create_schema(&self) -> Result<()> {
+        if self.version()? == 0 { self.upgrade(0) } else { Ok(()) }
+    }
+
+    /// The same, and brings an older file up to the present version.
+    pub(super) fn prepare_schema(&self) -> Result<()> {
+        match self.version()? {
+            VERSION => Ok(()),
+            older => self.upgrade(older),
+        }
+    }
+
+    fn upgrade(&self, version: i32) -> Result<()> {
+        const STEPS: [&str; VERSION as usize] = [include_str!("schema.sql"), include_str!("schema_2.sql")];
+        let header = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};");
+        self.connection.execute_batch(&(header + &STEPS[version as usize..].concat())).map_err(self.failed())
+    }
+}
+
+/// Root could write such a file, but its owner does not want that.
+pub fn refuse_read_only(path: &Path) -> Result<()> {
+    if path.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
+        return Err(unusable(path, "it is read-only"));
+    }
+    Ok(())
+}
+
+/// Returns the id of the problem's row, which it adds if need be.
+pub fn insert_problem(connection: &Connection, op: &Op) -> rusqlite::Result<i64> {
+    let text = op.to_string();
+    connection.execute("INSERT OR IGNORE INTO problem (text, flops) VALUES (?1, ?2)", params![text, op.flops()])?;
+    connection.query_row("SELECT id FROM problem WHERE text = ?1", [text], |row| row.get(0))
+}
+
+/// Returns the id of the device's row, which it adds if need be.
+pub fn insert_device(connection: &Connection, device: &Description) -> rusqlite::Result<i64> {
+    let Description { platform, vendor, name, compute_units, kind, architecture, .. } = device;
+    connection.execute(
+        "INSERT OR IGNORE INTO device (platform, vendor, name, compute_units, type, architecture)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+        params![platform, vendor, name, compute_units, kind.to_string(), architecture],
+    )?;
+    connection.query_row(THIS_DEVICE, identity(device), |row| row.get(0))
+}

@@ -1,0 +1,153 @@
+//! Checks and times kernels on a device. A worker runs one station, and so does an engine that tunes on first use.
+
+use std::time::Duration;
+
+use super::{Bench, Effort, sample, time_burst};
+use crate::error::{Error, Result};
+use crate::ops::{Data, Op};
+use crate::runtime::verify::{self, Fixture, Rotation};
+use crate::runtime::{Call, Context, Executable, Queue};
+use crate::store::db::{Failure, Fault, Measurement, Outcome};
+use crate::types::{Config, Description, Plan};
+
+/// The sets of operands that a station holds: whole numbers, and random ones.
+pub const DATA_SETS: u32 = 2;
+
+/// The calls that check a candidate. They count towards its warm-up.
+const CHECKS: u32 = 2;
+
+/// A candidate must fit this many calls in its allowance: the checks, and one sample.
+const LEAST_CALLS: f64 = CHECKS as f64 + 1.0;
+
+/// How a config becomes a plan: [`Op::plan`], except in tests that need faulty kernels.
+pub type Planner = fn(&Op, &Config, &Description) -> Result<Plan>;
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Build { log } => Self::new(Fault::Build, log),
+            Error::WrongResult { detail } => Self::new(Fault::Wrong, detail),
+            refusal @ Error::SelfTest { .. } => Self::new(Fault::Build, refusal),
+            other => Self::new(Fault::Launch, other),
+        }
+    }
+}
+
+pub struct Station<'a> {
+    context: &'a Context,
+    queue: Queue,
+    planner: Planner,
+    prepared: Option<Prepared>,
+}
+
+struct Prepared {
+    op: Op,
+    whole: Fixture,
+    random: Fixture,
+    /// What is timed in place of `random`, if the operands are to be cold.
+    rotation: Option<Rotation>,
+}
+
+impl<'a> Station<'a> {
+    pub fn new(context: &'a Context, planner: Planner) -> Result<Self> {
+        Ok(Self { queue: Queue::new(context)?, context, planner, prepared: None })
+    }
+
+    /// Frees the test data.
+    pub fn clear(&mut self) {
+        self.prepared = None;
+    }
+
+    /// Puts the test data of `op` on the device.
+    pub fn prepare(&mut self, op: &Op, cold: bool) -> Result<()> {
+        // The last problem's memory is freed before this one's is taken.
+        self.clear();
+        let fixture =
+            |data: Data| Fixture::new(self.context, &self.queue, op, data).map(Fixture::without_input_patterns);
+        let (whole, random) = (fixture(Data::Whole)?, fixture(Data::Random)?);
+        let rotation = cold.then(|| Rotation::new(self.context, &self.queue, op, &random)).transpose()?;
+        self.prepared = Some(Prepared { op: op.clone(), whole, random, rotation });
+        Ok(())
+    }
+
+    /// Builds a config, if need be, and tests it in miniature.
+    pub fn load(&self, op: &Op, config: &Config) -> Result<Executable> {
+        verify::load(self.context, op, config, &(self.planner)(op, config, self.context.description())?)
+    }
+
+    /// Measures a config on the prepared problem.
+    pub fn measure(&self, config: &Config, effort: &Effort) -> Outcome {
+        let prepared = self.prepared.as_ref().ok_or_else(|| Failure::new(Fault::Launch, "no problem was prepared"))?;
+        let executable = self.load(&prepared.op, config)?;
+        let (mut effort, mut error) = (*effort, 0.0);
+        if effort.check {
+            self.refuse_if_slow(prepared, config, effort.allowance)?;
+            let run = |call: Call<'_>| executable.enqueue(self.context, &self.queue, call)?.wait();
+            prepared.whole.check(&self.queue, run)?;
+            error = prepared.random.check(&self.queue, run)?;
+            effort.warmup_calls = effort.warmup_calls.saturating_sub(CHECKS);
+        }
+        let samples = sample(&effort, |calls| self.burst(&executable, prepared, calls))?;
+        if samples.is_empty() {
+            return Err(Failure::new(Fault::Launch, "the clock showed no time passing"));
+        }
+        Ok(Measurement { samples, error, resources: executable.resources(self.context) })
+    }
+
+    /// A running kernel cannot be stopped, so a short excerpt forecasts the whole before that is started.
+    fn refuse_if_slow(&self, prepared: &Prepared, config: &Config, allowance: f64) -> Result<(), Failure> {
+        let Some(excerpt) = prepared.op.excerpt() else { return Ok(()) };
+        let executable = self.load(&excerpt, config)?;
+        let forecast =
+            || self.burst(&executable, prepared, 1).map(|seconds| seconds * prepared.op.flops() / excerpt.flops());
+        // A first launch may include the end of the driver's compilation, so a bad forecast is made again.
+        if forecast()? * LEAST_CALLS <= allowance {
+            return Ok(());
+        }
+        match forecast()? {
+            seconds if seconds * LEAST_CALLS <= allowance => Ok(()),
+            seconds => Err(Failure::new(Fault::Slow, format!("one call would take about {seconds:.2} s"))),
+        }
+    }
+
+    fn burst(&self, executable: &Executable, prepared: &Prepared, calls: u32) -> Result<f64> {
+        let (submit, wait) =
+            (|call: Call<'_>| executable.submit(self.context, &self.queue, call), || self.queue.finish());
+        match &prepared.rotation {
+            Some(rotation) => time_burst(calls, || rotation.call(submit), wait),
+            None => prepared.random.call(|call| time_burst(calls, || submit(call), wait)),
+        }
+    }
+}
+
+/// A [`Bench`] in the caller's own process. It cannot stop a build or a kernel, so it keeps to no limit.
+pub struct InProcess<'a>(Station<'a>);
+
+impl<'a> InProcess<'a> {
+    /// It has a queue and buffers of its own.
+    pub fn new(context: &'a Context) -> Result<Self> {
+        Station::new(context, Op::plan).map(Self)
+    }
+}
+
+impl Bench for InProcess<'_> {
+    fn width(&self) -> usize {
+        1
+    }
+
+    fn prepare(&mut self, op: &Op, _: Duration) -> Result<()> {
+        if self.0.prepared.as_ref().is_some_and(|prepared| prepared.op == *op) {
+            Ok(())
+        } else {
+            self.0.prepare(op, false)
+        }
+    }
+
+    fn build(&mut self, op: &Op, configs: &[Config], _: Duration) -> Result<Vec<Result<(), Failure>>> {
+        Ok(configs.iter().map(|config| self.0.load(op, config).map(drop).map_err(Failure::from)).collect())
+    }
+
+    fn measure(&mut self, _: &Op, config: &Config, effort: &Effort, _: Duration) -> Result<Outcome> {
+        Ok(self.0.measure(config, effort))
+    }
+}

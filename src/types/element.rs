@@ -1,0 +1,174 @@
+//! The number types that can be multiplied, and how exactly.
+
+use std::fmt;
+use std::str::FromStr;
+
+use half::{bf16, f16};
+use num_complex::{Complex32, Complex64};
+
+use super::{Dtype, Plain, Value};
+use crate::error::Error;
+use crate::os::settings;
+
+/// A type of matrix element: `f32`, `f64`, [`struct@f16`], [`bf16`], [`Complex32`] or [`Complex64`]. Products of the
+/// 16-bit types are summed in `f32`, and rounded once. It cannot be implemented outside this crate.
+pub trait Element: sealed::Sealed + Value {}
+
+/// A type that a product of `T` can be given in: `T` itself, or `f32` for the 16-bit types.
+pub trait ProductOf<T: Element>: Element<Sum = T::Sum> {}
+
+impl<T: Element> ProductOf<T> for T {}
+impl ProductOf<f16> for f32 {}
+impl ProductOf<bf16> for f32 {}
+
+pub(crate) mod sealed {
+    use super::{Element, Plain};
+
+    pub trait Sealed: Plain {
+        const ONE: Self;
+
+        /// The type in which products are summed, and in which kernels take alpha and beta.
+        type Sum: Element + ndarray::LinalgScalar;
+
+        fn to_sum(self) -> Self::Sum;
+        fn from_sum(sum: Self::Sum) -> Self;
+    }
+}
+
+macro_rules! element {
+    ($type:ty, $dtype:ident, $zero:expr, $one:expr, $sum:ty, $from_sum:expr, $to_exact:expr, $nearest:expr) => {
+        impl Element for $type {}
+
+        impl sealed::Sealed for $type {
+            const ONE: Self = $one;
+
+            type Sum = $sum;
+
+            #[inline]
+            fn to_sum(self) -> $sum {
+                self.into()
+            }
+
+            #[inline]
+            fn from_sum(sum: $sum) -> Self {
+                $from_sum(sum)
+            }
+        }
+
+        impl Plain for $type {
+            const DTYPE: Dtype = Dtype::$dtype;
+            const ZERO: Self = $zero;
+
+            #[inline]
+            fn to_exact(self) -> Complex64 {
+                $to_exact(self)
+            }
+
+            #[inline]
+            fn nearest(value: Complex64) -> Self {
+                $nearest(value)
+            }
+        }
+    };
+}
+
+element!(f16, F16, f16::ZERO, f16::ONE, f32, f16::from_f32, real, |z: Complex64| f16::from_f64(z.re));
+element!(bf16, Bf16, bf16::ZERO, bf16::ONE, f32, bf16::from_f32, real, |z: Complex64| bf16::from_f64(z.re));
+element!(f32, F32, 0.0, 1.0, f32, f32::from, real, |z: Complex64| z.re as f32);
+element!(f64, F64, 0.0, 1.0, f64, f64::from, real, |z: Complex64| z.re);
+element!(Complex32, C32, Complex32::ZERO, Complex32::ONE, Complex32, Complex32::from, widen, narrow);
+element!(Complex64, C64, Complex64::ZERO, Complex64::ONE, Complex64, Complex64::from, Complex64::from, Complex64::from);
+
+fn real(value: impl Into<f64>) -> Complex64 {
+    Complex64::new(value.into(), 0.0)
+}
+
+fn widen(value: Complex32) -> Complex64 {
+    Complex64::new(value.re.into(), value.im.into())
+}
+
+fn narrow(value: Complex64) -> Complex32 {
+    Complex32::new(value.re as f32, value.im as f32)
+}
+
+/// Calls a function that is generic over [`Element`] with the type that a [`Dtype`] names.
+#[cfg(feature = "cli")]
+macro_rules! for_dtype {
+    ($dtype:expr, $function:ident($($argument:expr),*)) => {
+        match $dtype {
+            $crate::types::Dtype::F16 => $function::<half::f16>($($argument),*),
+            $crate::types::Dtype::Bf16 => $function::<half::bf16>($($argument),*),
+            $crate::types::Dtype::F32 => $function::<f32>($($argument),*),
+            $crate::types::Dtype::F64 => $function::<f64>($($argument),*),
+            $crate::types::Dtype::C32 => $function::<num_complex::Complex32>($($argument),*),
+            $crate::types::Dtype::C64 => $function::<num_complex::Complex64>($($argument),*),
+            whole => unreachable!("no product is of {whole}"),
+        }
+    };
+}
+#[cfg(feature = "cli")]
+pub(crate) use for_dtype;
+
+/// The same for a function that is generic over the type of the inputs and that of their [`ProductOf`].
+macro_rules! for_dtypes {
+    ($dtypes:expr, $function:ident($($argument:expr),*)) => {{
+        use half::{bf16, f16};
+        use num_complex::{Complex32, Complex64};
+        use $crate::types::Dtype;
+        match $dtypes {
+            [Dtype::F16, Dtype::F32] => $function::<f16, f32>($($argument),*),
+            [Dtype::Bf16, Dtype::F32] => $function::<bf16, f32>($($argument),*),
+            [Dtype::F16, _] => $function::<f16, f16>($($argument),*),
+            [Dtype::Bf16, _] => $function::<bf16, bf16>($($argument),*),
+            [Dtype::F32, _] => $function::<f32, f32>($($argument),*),
+            [Dtype::F64, _] => $function::<f64, f64>($($argument),*),
+            [Dtype::C32, _] => $function::<Complex32, Complex32>($($argument),*),
+            [Dtype::C64, _] => $function::<Complex64, Complex64>($($argument),*),
+            [whole, _] => unreachable!("no product is of {whole}"),
+        }
+    }};
+}
+pub(crate) use for_dtypes;
+
+/// The arithmetic that the caller permits for `f32`. A permission is no obligation: kernels in plain `f32` compete
+/// too, and are used wherever they are faster.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Precision {
+    /// Plain `f32` arithmetic.
+    #[default]
+    Ieee,
+    /// Inputs may be split into halves for the matrix units. That adds at most 16 · 2⁻²⁴ · Σ|a·b| to the bound on an
+    /// element's error, for any inputs, and infinities and NaNs reach the same elements.
+    Split,
+    /// Inputs may be rounded to the nearest tf32, which has 11 significant bits.
+    Tf32,
+}
+
+impl Precision {
+    /// The value of `GEMM_TUNE_PRECISION`, or the default.
+    pub(crate) fn from_environment() -> Result<Self, Error> {
+        settings::precision().map_or(Ok(Self::default()), |text| text.parse())
+    }
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Ieee => "ieee",
+            Self::Split => "split",
+            Self::Tf32 => "tf32",
+        })
+    }
+}
+
+impl FromStr for Precision {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        [Self::Ieee, Self::Split, Self::Tf32]
+            .into_iter()
+            .find(|precision| precision.to_string().eq_ignore_ascii_case(text))
+            .ok_or_else(|| Error::invalid("precision", text, "it must be ieee, split or tf32"))
+    }
+}

@@ -1,0 +1,126 @@
+//! A plan: all that is needed to run one config on one problem, as plain data.
+
+use serde::{Deserialize, Serialize};
+
+use crate::os::digest::digest;
+
+/// The launches that compute a problem, in order, and what they need.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Plan {
+    /// The program that holds the kernels.
+    pub source: Source,
+    /// Each launch starts after the one before it has ended.
+    pub launches: Vec<Launch>,
+    /// The size of the scratch buffer. Its contents are undefined when the first launch starts.
+    pub scratch_bytes: usize,
+    /// The number of 32-bit counters. They are zero when the first launch starts, and the plan leaves them so.
+    pub counters: usize,
+}
+
+/// What a loaded plan takes of its device. The groups are those of its last launch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resources {
+    /// The kernels that one call runs.
+    pub launches: usize,
+    /// The number of work-groups.
+    pub groups: usize,
+    /// The work-items in each.
+    pub group_size: usize,
+    /// The most local memory of a group, as the driver reports it. Clover reports none.
+    pub local_bytes: u64,
+    /// The most private memory of a work-item, likewise. On a GPU, that is what did not fit in registers.
+    pub private_bytes: u64,
+    /// The size of the scratch buffer.
+    pub scratch_bytes: usize,
+}
+
+/// A program. It holds no sizes, so one binary serves many shapes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Source {
+    /// Macros that are defined before the first part.
+    pub constants: Vec<(String, u32)>,
+    /// Macros whose text the crate has generated, each with its name and parameters, and its one line.
+    pub definitions: Vec<(&'static str, String)>,
+    /// Files of `kernels/`, in the order in which they are joined.
+    pub parts: Vec<&'static str>,
+    /// The compiler's options.
+    pub options: &'static str,
+    /// Whether the compiler's output must pass [`retarget`](crate::runtime::ptx::retarget), and be built again.
+    pub retargeted: bool,
+}
+
+impl Source {
+    /// The text that the compiler is given.
+    pub fn render(&self) -> String {
+        let constants: String =
+            self.constants.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
+        let definitions: String =
+            self.definitions.iter().map(|(name, text)| format!("#define {name} {text}\n")).collect();
+        format!("{constants}{definitions}\n{}", self.parts.join("\n"))
+    }
+
+    /// A name that changes whenever the text or the options do.
+    pub fn fingerprint(&self) -> String {
+        digest([self.render().as_str(), self.options])
+    }
+}
+
+/// Names the macros of a [`Source`].
+pub fn constants<const N: usize>(prefix: &str, pairs: [(&str, u32); N]) -> Vec<(String, u32)> {
+    pairs.into_iter().map(|(name, value)| (format!("{prefix}{name}"), value)).collect()
+}
+
+/// One run of a kernel over a one-dimensional range.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Launch {
+    /// The kernel's name.
+    pub kernel: &'static str,
+    /// The number of work-groups.
+    pub groups: usize,
+    /// The work-items in each.
+    pub group_size: usize,
+    /// The kernel's arguments, in order.
+    pub args: Vec<Arg>,
+    /// Room enough for the kernel's `LOCAL_ARRAY`. OpenCL need not be told, but CUDA must if it is large.
+    pub local_array_bytes: usize,
+}
+
+impl Launch {
+    /// A launch of a kernel that has no `LOCAL_ARRAY`.
+    pub fn new(kernel: &'static str, groups: usize, group_size: usize, args: Vec<Arg>) -> Self {
+        Self { kernel, groups, group_size, args, local_array_bytes: 0 }
+    }
+}
+
+/// Where a kernel argument comes from. A call numbers its operands and its scalars from 0, with the output last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arg {
+    /// An `int` that the plan fixes.
+    Int(i32),
+    /// A `long` that the plan fixes.
+    Long(i64),
+    /// One of the call's scalars.
+    Scalar(usize),
+    /// An operand's buffer.
+    Buffer(usize),
+    /// An operand's offset, as a `long`.
+    Offset(usize),
+    /// An operand's stride along an axis, as a `long`.
+    Stride(usize, usize),
+    /// An operand's stride from one item of its batch to the next, as a `long`.
+    ItemStride(usize),
+    /// The scratch buffer.
+    Scratch,
+    /// The buffer of counters.
+    Counters,
+}
+
+impl Arg {
+    /// A number from 1 to 2³¹, as `kernels/dialect/divide.h` takes it: below the multiplier that divides by it.
+    pub fn divisor(value: usize) -> Self {
+        let value = value.max(1) as u64;
+        let multiplier = ((value.next_power_of_two() - value) << 32) / value + 1;
+        Self::Long((multiplier << 32 | value) as i64)
+    }
+}

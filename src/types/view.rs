@@ -1,0 +1,169 @@
+//! Where a tensor of any rank lies in a buffer.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use ndarray::Slice;
+
+use super::{Layout, layout};
+use crate::error::{Error, Result};
+
+/// An element is at `offset`, plus each of its indices times that axis's stride. All are counted in elements, and
+/// strides may be zero or negative.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct View {
+    pub offset: usize,
+    pub shape: Vec<usize>,
+    pub strides: Vec<isize>,
+}
+
+impl View {
+    /// Stored by rows with no gaps.
+    pub fn dense(shape: &[usize]) -> Self {
+        let strides = (1..=shape.len()).map(|next| elements(&shape[next..]) as isize).collect();
+        Self { offset: 0, shape: shape.to_vec(), strides }
+    }
+
+    /// The last `rank` axes of a batch.
+    pub fn of(layout: &Layout, rank: usize) -> Self {
+        let (shape, strides) = layout.axes()[3 - rank..].iter().copied().unzip();
+        Self { offset: layout.offset, shape, strides }
+    }
+
+    /// The same as a matrix or a batch, if it has the axes of one.
+    pub fn as_layout(&self) -> Option<Layout> {
+        match (&self.shape[..], &self.strides[..]) {
+            (&[rows, columns], &[down, across]) => Some(Layout::matrix(self.offset, [rows, columns], [down, across])),
+            (&[items, rows, columns], &[item_stride, down, across]) => {
+                Some(Layout { items, item_stride, ..Layout::matrix(self.offset, [rows, columns], [down, across]) })
+            }
+            _ => None,
+        }
+    }
+
+    /// The length and the stride of each axis.
+    pub fn axes(&self) -> impl Iterator<Item = (usize, isize)> + Clone + '_ {
+        self.shape.iter().copied().zip(self.strides.iter().copied())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.shape.contains(&0)
+    }
+
+    /// Whether it is stored by rows with no gaps, from wherever it starts.
+    pub fn is_dense(&self) -> bool {
+        let follows = |((length, stride), next)| length == 1 || stride as u128 == elements(&self.shape[next..]);
+        self.is_empty() || self.axes().zip(1..).all(follows)
+    }
+
+    /// Whether each element is in the same place as that of another view of the same shape.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.offset == other.offset && self.axes().zip(other.axes()).all(|(own, other)| own.0 == 1 || own == other)
+    }
+
+    /// The part of a buffer of `len` elements that it reaches, or an error if it reaches outside.
+    pub fn span(&self, operand: &'static str, len: usize) -> Result<Range<usize>> {
+        if self.is_empty() { Ok(0..0) } else { layout::span(operand, self.offset, self.axes(), len) }
+    }
+
+    /// Refuses a view whose elements may coincide.
+    pub fn check_writable(&self, operand: &'static str) -> Result<()> {
+        if self.is_empty() || layout::are_clear(&mut self.axes().collect::<Vec<_>>()) {
+            return Ok(());
+        }
+        Err(Error::OverlappingOutput { operand, shape: self.shape.clone(), strides: self.strides.clone() })
+    }
+
+    /// The same elements in the same order, in another shape.
+    pub fn reshaped(&self, shape: &[usize]) -> Result<Self> {
+        let refusal = |cause| Error::Shape(format!("cannot reshape {:?} to {shape:?}: {cause}", self.shape));
+        if elements(shape) != elements(&self.shape) {
+            return Err(refusal("they differ in their number of elements"));
+        }
+        if !self.is_dense() {
+            return Err(refusal("it is not stored by rows with no gaps, so copy it first"));
+        }
+        Ok(Self { offset: self.offset, ..Self::dense(shape) })
+    }
+
+    /// The same with one axis as two, of which the first has the length `parts`. That must divide it.
+    pub fn split(&self, axis: usize, parts: usize) -> Self {
+        let (mut split, length, stride) = (self.clone(), self.shape[axis] / parts, self.strides[axis]);
+        split.shape.splice(axis..=axis, [parts, length]);
+        split.strides.insert(axis, stride.saturating_mul(length as isize));
+        split
+    }
+
+    /// Axis `i` of the result is axis `order[i]` of this.
+    pub fn permuted(&self, order: &[usize]) -> Result<Self> {
+        let rank = self.shape.len();
+        if order.len() != rank || !(0..rank).all(|axis| order.contains(&axis)) {
+            return Err(Error::Shape(format!("{order:?} does not name each axis of {:?} once", self.shape)));
+        }
+        let (shape, strides) = order.iter().map(|&axis| (self.shape[axis], self.strides[axis])).unzip();
+        Ok(Self { offset: self.offset, shape, strides })
+    }
+
+    /// A part of one axis, by the rules of `ndarray`: a negative step takes the same range from its end.
+    pub fn sliced(&self, axis: usize, slice @ Slice { start, end, step }: Slice) -> Result<Self> {
+        let refusal = || Error::Shape(format!("cannot take {slice:?} of axis {axis} of {:?}", self.shape));
+        let (length, stride) = self.axes().nth(axis).filter(|_| step != 0).ok_or_else(refusal)?;
+        let place = |at: isize| if at < 0 { length.checked_add_signed(at) } else { Some(at as usize) };
+        let inside = |at: isize| place(at).filter(|&place| place <= length).ok_or_else(refusal);
+        let (start, end) = (inside(start)?, end.map_or(Ok(length), inside)?);
+        let mut part = self.clone();
+        part.shape[axis] = end.saturating_sub(start).div_ceil(step.unsigned_abs());
+        if !part.is_empty() {
+            let first = if step < 0 { end - 1 } else { start };
+            // A view that leaves the range of addresses stays outside every buffer.
+            part.offset = (self.offset as i128 + first as i128 * stride as i128).try_into().unwrap_or(usize::MAX);
+            part.strides[axis] = stride.saturating_mul(step);
+        }
+        Ok(part)
+    }
+
+    /// The same, repeated to fill `shape` as NumPy would, if it can be.
+    pub fn broadcast(&self, shape: &[usize]) -> Option<Self> {
+        let added = shape.len().checked_sub(self.shape.len())?;
+        let own = self.axes().zip(&shape[added..]).map(|((length, stride), &wanted)| match length {
+            1 => Some(0),
+            _ => (length == wanted).then_some(stride),
+        });
+        let strides = std::iter::repeat_n(Some(0), added).chain(own).collect::<Option<_>>()?;
+        Some(Self { offset: self.offset, shape: shape.to_vec(), strides })
+    }
+}
+
+/// The number of elements of a shape, or `u128::MAX` if there are more.
+pub fn elements(shape: &[usize]) -> u128 {
+    shape.iter().fold(1, |product, &length| product.saturating_mul(length as u128))
+}
+
+/// The shape to which NumPy would broadcast two, if there is one.
+pub fn common_shape(one: &[usize], other: &[usize]) -> Option<Vec<usize>> {
+    let rank = one.len().max(other.len());
+    let length = |shape: &[usize], axis: usize| (axis + shape.len()).checked_sub(rank).map_or(1, |own| shape[own]);
+    let common = |axis: usize| match (length(one, axis), length(other, axis)) {
+        (1, length) | (length, 1) => Some(length),
+        (one, other) => (one == other).then_some(one),
+    };
+    (0..rank).map(common).collect()
+}
+
+/// Views of one shape over as few axes as can be, but at least one, in the order in which the last view lies. Elements
+/// that had the same indices still do.
+pub fn merged(views: &[View]) -> Vec<View> {
+    let View { shape, strides, .. } = &views[views.len() - 1];
+    let mut order: Vec<usize> = (0..shape.len()).filter(|&axis| shape[axis] > 1).collect();
+    order.sort_by_key(|&axis| Reverse(strides[axis].unsigned_abs()));
+    let lie_as_one = |&outer: &usize, &inner: &usize| {
+        views.iter().all(|view| view.strides[inner].checked_mul(shape[inner] as isize) == Some(view.strides[outer]))
+    };
+    let merge = |view: &View| {
+        let axis =
+            |run: &[usize]| (run.iter().map(|&at| shape[at]).product::<usize>(), view.strides[run[run.len() - 1]]);
+        let (shape, strides) = order.chunk_by(lie_as_one).map(axis).chain(order.is_empty().then_some((1, 1))).unzip();
+        View { offset: view.offset, shape, strides }
+    };
+    views.iter().map(merge).collect()
+}
