@@ -41,7 +41,7 @@ impl<'a> Program<'a> {
         };
         let largest = self.plan.launches.iter().map(|launch| self.dynamic_local_bytes(launch)).max().unwrap_or(0);
         let dynamic = if largest > 0 { format!("#define DYNAMIC_LOCAL_BYTES {largest}\n\n") } else { String::new() };
-        let (name, no_sdk, cxx) = (&self.name, part!("dialect/no_sdk.h"), part!("dialect/cxx.h"));
+        let (name, no_sdk, cxx) = (&self.name, part!("common/no_sdk.h"), part!("common/cxx.h"));
         format!("{title}\n{vendor}\n{no_sdk}\nnamespace {name}_source {{\n\n{dynamic}{cxx}\n{macros}\n{body}\n}}\n")
     }
 

@@ -120,7 +120,7 @@ fn kernel(op: &Op, config: &Config, source: &Source, kernel: &str) -> (String, S
                 (has_sides, part!("wgsl/sides.wgsl")),
                 (has_sides, &finish),
                 (!has_sides, part!("wgsl/no_sides.wgsl")),
-                (is_product, part!("wgsl/tiled.wgsl")),
+                (is_product, part!("wgsl/gemm.wgsl")),
                 (is_product, &add_term),
                 (is_product && !can_split, part!("wgsl/whole.wgsl")),
                 (is_product && can_split, part!("wgsl/split.wgsl")),

@@ -58,9 +58,13 @@ impl Probe {
             Unit::F64 => device.has_double.then(|| Self::vectors(Dtype::F64, device)),
             Unit::MatrixF16 => Some(Self::matrix("#define MATRIX_TYPE f16\n", 16, generation?, device)),
             Unit::MatrixTf32 => Some(Self::matrix("#define MATRIX_TYPE tf32\n", 8, generation?, device)),
-            Unit::MatrixF64 => {
-                Some(Self::mma(Dtype::F64, &[part!("ptx/warp.h"), part!("ptx/mma_f64.h")], 8, generation?, device))
-            }
+            Unit::MatrixF64 => Some(Self::mma(
+                Dtype::F64,
+                &[part!("nvidia/ptx/warp.h"), part!("ptx/mma_f64.h")],
+                8,
+                generation?,
+                device,
+            )),
         }
     }
 
@@ -115,12 +119,17 @@ impl Probe {
         const COLUMNS: u32 = 256;
         const THREADS: u32 = 256;
         if generation != HOPPER {
-            let parts = [definition, part!("ptx/warp.h"), part!("ptx/mma.h")];
+            let parts = [definition, part!("nvidia/ptx/warp.h"), part!("nvidia/ptx/mma.h")];
             return Self::mma(Dtype::F32, &parts, depth, generation, device);
         }
         let macros = constants("", [("COLUMNS", COLUMNS), ("THREADS", THREADS), ("REPEATS", REPEATS)]);
-        let parts =
-            [definition, part!("ptx/warp.h"), part!("ptx/hopper.h"), part!("ptx/wgmma.h"), part!("probe/wgmma.cl")];
+        let parts = [
+            definition,
+            part!("nvidia/ptx/warp.h"),
+            part!("ptx/hopper.h"),
+            part!("nvidia/ptx/wgmma.h"),
+            part!("nvidia/probe.cl"),
+        ];
         let source = Source {
             retargeted: true,
             definitions: wgmma_operands(COLUMNS),

@@ -10,12 +10,6 @@ macro_rules! part {
 }
 pub(crate) use part;
 
-/// The texts of some `.cl` files in one of its folders.
-macro_rules! parts {
-    ($folder:literal: $($file:literal),+) => { &[$($crate::ops::program::part!($folder, $file, ".cl")),+][..] };
-}
-pub(super) use parts;
-
 /// For every OpenCL compiler. Some drivers would print their warnings on the caller's standard error.
 pub const OPTIONS: &str = "-cl-std=CL1.1 -w";
 
@@ -42,14 +36,13 @@ pub fn program(dtype: Dtype, device: &Description, constants: Vec<(String, u32)>
     let conversions: Vec<&str> = match dtype {
         Dtype::F16 if device.nvidia_generation().is_some() => vec![part!("ptx/f16.h"), part!("ptx/vectors.h")],
         Dtype::Bf16 if device.nvidia_generation() >= Some(AMPERE) => vec![part!("ptx/bf16.h"), part!("ptx/vectors.h")],
-        Dtype::F16 => for_each_width(part!("dialect/f16.h")),
+        Dtype::F16 => for_each_width(part!("common/convert_16_bits.cl")),
         Dtype::Bf16 => for_each_width(part!("dialect/bf16.h")),
         _ => Vec::new(),
     };
     let element = if conversions.is_empty() { part!("dialect/plain.h") } else { part!("dialect/narrow.h") };
     let parts =
-        [&[part!("dialect/opencl.h"), part!("dialect/common.h"), real, number, element], &conversions[..], parts]
-            .concat();
+        [&[part!("common/opencl.h"), part!("common/types.h"), real, number, element], &conversions[..], parts].concat();
     Source { constants, definitions: Vec::new(), parts, options: OPTIONS, retargeted: false }
 }
 

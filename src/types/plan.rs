@@ -117,7 +117,7 @@ pub enum Arg {
 }
 
 impl Arg {
-    /// A number from 1 to 2³¹, as `kernels/dialect/divide.h` takes it: below the multiplier that divides by it.
+    /// A number from 1 to 2³¹, as `kernels/common/divide.h` takes it: below the multiplier that divides by it.
     pub fn divisor(value: usize) -> Self {
         let value = value.max(1) as u64;
         let multiplier = ((value.next_power_of_two() - value) << 32) / value + 1;

@@ -42,7 +42,7 @@ impl Clang {
         let (opencl, device_only) = ("-x cl -cl-std=CL1.1 -target", "--cuda-device-only -nostdinc -nogpuinc -nogpulib");
         let (options, prelude) = match (target, assembly) {
             (Target::Cuda, _) => {
-                (format!("-x cuda --cuda-gpu-arch={processor} {device_only}"), part!("dialect/no_sdk.h"))
+                (format!("-x cuda --cuda-gpu-arch={processor} {device_only}"), part!("common/no_sdk.h"))
             }
             (Target::Hip, _) => (format!("-x hip --offload-arch={processor} {device_only}"), ""),
             (_, Assembly::Ptx) => {

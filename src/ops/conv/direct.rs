@@ -70,7 +70,7 @@ pub fn plan(conv: &Conv, config: &Config, device: &Description) -> Result<Plan, 
         pair("DILATION", dilation),
         epilogue::constants(fusion.spreads()),
     ];
-    let parts = [part!("dialect/divide.h"), part!("fusion/finish.cl"), part!("conv/direct.cl")];
+    let parts = [part!("common/divide.h"), part!("fusion/finish.cl"), part!("conv/direct.cl")];
     let mut source = program::program(conv.math.dtype, device, macros.concat(), &parts);
     fusion.define(&mut source);
     Ok(Plan { source, launches: (items > 0).then_some(launch).into_iter().collect(), scratch_bytes: 0, counters: 0 })

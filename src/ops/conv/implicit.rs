@@ -1,5 +1,5 @@
 //! A convolution as one product for each group: its filters times the windows, which are never written out. The host's
-//! side of `kernels/conv/windows.h` and `blocks.cl`.
+//! side of `kernels/conv/im2col.h` and `blocks.cl`.
 
 use super::lowering::{Form, mover, reserve};
 use super::{Conv, Geometry};
@@ -102,7 +102,7 @@ fn make_blocks(conv: &Conv, plan: &mut Plan, device: &Description) -> (Launch, [
     };
     let own = [Arg::Scratch, Arg::divisor(blocks(conv)), int(channels)];
     let args = [&tensor(W, w_start, taps, counts[0])[..], &tensor(X, x_start, pixels, counts[1]), &own].concat();
-    plan.source.parts.push(part!("conv/blocks.cl"));
+    plan.source.parts.push(part!("conv/channel_blocks.cl"));
     let (terms, image) = (blocks(conv) * width * taps, blocks(conv) * width * pixels);
     let copies = [in_scratch(w_start, [filters * terms, terms, 1]), in_scratch(x_start, [image, 0, 0])];
     (mover("make_blocks", counts[0] + counts[1], args, device), copies)

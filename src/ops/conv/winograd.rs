@@ -125,7 +125,7 @@ pub fn surround(conv: &Conv, plan: &mut Plan, device: &Description) {
     let y_width = conv.alignment(geometry.output()[1]).min(TILE as u32);
     let own = [("NEAR_EIGHTHS", NEAR_EIGHTHS), ("FAR_EIGHTHS", FAR_EIGHTHS), ("Y_WIDTH", y_width)];
     plan.source.constants.extend([constants("", own), epilogue::constants(fusion.spreads())].concat());
-    plan.source.parts.extend([part!("dialect/divide.h"), part!("fusion/finish.cl"), part!("conv/winograd.cl")]);
+    plan.source.parts.extend([part!("common/divide.h"), part!("fusion/finish.cl"), part!("conv/winograd.cl")]);
     fusion.define(&mut plan.source);
 }
 

@@ -23,11 +23,11 @@ pub fn program(gemm: &Gemm, device: &Description, mut macros: Vec<(String, u32)>
     macros.extend(gemm.sides.into_iter().flat_map(epilogue::constants));
     macros.extend(gemm.windows.into_iter().flat_map(Windows::constants));
     let sides: &[&str] = match gemm.sides {
-        Some(_) => &[part!("fusion/finish.cl"), part!("gemm/sides.h")],
+        Some(_) => &[part!("fusion/finish.cl"), part!("gemm/epilogue.h")],
         None => &[part!("gemm/no_sides.h")],
     };
     let windows: &[&str] = match gemm.windows {
-        Some(_) => &[part!("dialect/divide.h"), part!("conv/windows.h")],
+        Some(_) => &[part!("common/divide.h"), part!("conv/im2col.h")],
         None => &[part!("gemm/no_windows.h")],
     };
     program::program(gemm.math.dtype, device, macros, &[sides, windows, &[part!("gemm/operands.h")], parts].concat())

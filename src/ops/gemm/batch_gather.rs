@@ -1,4 +1,4 @@
-//! The host's side of `kernels/gemm/items.cl`.
+//! The host's side of `kernels/gemm/batch_gather.cl`.
 
 use super::WARP;
 use super::args::int;
@@ -37,6 +37,6 @@ pub fn plan(way: Move, dtype: Dtype, item: Layout, items: usize, device: &Descri
     let args = [&[Arg::Buffer(0), Arg::Buffer(1)][..], &places, &[items, lines, length].map(int)].concat();
     let launch = Launch::new(kernel, work_items.div_ceil(group_size), group_size, args);
     let macros = constants("", [("LANES", lanes), ("SEGMENT", SEGMENT)]);
-    let source = program(dtype, device, macros, &[part!("gemm/items.cl")]);
+    let source = program(dtype, device, macros, &[part!("gemm/batch_gather.cl")]);
     Plan { source, launches: vec![launch], scratch_bytes: 0, counters: 0 }
 }

@@ -43,7 +43,7 @@ pub struct Methods {
     pub adapt: fn(&Gemm, Config, &Description) -> Config,
     /// What a driver must pass first, if the kernel relies on more than OpenCL promises.
     pub self_test: Method<Option<SelfTest>>,
-    /// Whether it can load B as `kernels/conv/windows.h` describes it. If not, it gets only the convolutions that are
+    /// Whether it can load B as `kernels/conv/im2col.h` describes it. If not, it gets only the convolutions that are
     /// plain products.
     pub gathers_windows: bool,
     /// Whether its defaults keep their order. Those of the other families, the rivals, go among them by `time`.
@@ -90,7 +90,7 @@ impl Gemm {
     }
 
     /// The product that the kernel of `config` computes.
-    pub(super) fn as_seen_by(&self, config: &Config) -> Self {
+    pub(in crate::ops) fn as_seen_by(&self, config: &Config) -> Self {
         if swaps(config) { self.swapped() } else { *self }
     }
 

@@ -1,4 +1,4 @@
-//! A product whose B is the windows of a convolution. The host's side of the macros of `kernels/conv/windows.h`.
+//! A product whose B is the windows of a convolution. The host's side of the macros of `kernels/conv/im2col.h`.
 
 use super::{Access, Gemm};
 use crate::types::plan::constants;

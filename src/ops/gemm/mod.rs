@@ -18,7 +18,7 @@ mod text;
 pub(super) mod tiled;
 
 pub use canonical::pose;
-use distance::Borrower;
+pub(super) use distance::Borrower;
 pub use example::example;
 pub use families::FAMILIES;
 pub(super) use families::{Methods, interleaved};

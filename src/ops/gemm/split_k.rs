@@ -1,4 +1,4 @@
-//! Which tiles are split along k, and how finely. The host's side of `kernels/gemm/pieces.cl`.
+//! Which tiles are split along k, and how finely. The host's side of `kernels/gemm/split_k.h`.
 
 use std::iter::successors;
 

@@ -10,7 +10,7 @@ use crate::ops::gemm::args::{gemm_args_with, int, long, program};
 use crate::ops::gemm::split_k::{FAN_IN, Split, Tiling, slots_at_once};
 use crate::ops::gemm::{Gemm, WARP};
 use crate::ops::problem::require;
-use crate::ops::program::{part, parts, wgmma_operands};
+use crate::ops::program::{part, wgmma_operands};
 use crate::types::plan::constants;
 use crate::types::{Arg, Description, Launch, Plan, Source};
 
@@ -139,13 +139,21 @@ impl Kernel {
         let only_if = |needed: bool, parts: &'static [&'static str]| if needed { parts } else { &[] };
         let Parts { instructions, tile, main_loop, entry } = &self.parts;
         let parts = [
-            &[self.arithmetic.definition(), part!("ptx/fence.h"), part!("ptx/warp.h")],
+            &[self.arithmetic.definition(), part!("ptx/fence.h"), part!("nvidia/ptx/warp.h")],
             *instructions,
-            parts!("gemm/": "sums", "matrix/stage", "matrix/tile"),
+            &[part!("gemm/tile.h"), part!("nvidia/tensor_core.h"), part!("gemm/matrix/tile.cl")][..],
             &[*tile],
-            only_if(self.arithmetic == Arithmetic::Split, parts!("gemm/matrix/": "halves", "plain")),
-            only_if(self.inputs.are_repacked(), parts!("gemm/matrix/": "repack")),
-            parts!("gemm/": "matrix/boxes", "store", "pieces", "meet_by_tickets"),
+            only_if(
+                self.arithmetic == Arithmetic::Split,
+                &[part!("gemm/matrix/halves.cl"), part!("gemm/matrix/plain.cl")][..],
+            ),
+            only_if(self.inputs.are_repacked(), &[part!("nvidia/repack.cl")][..]),
+            &[
+                part!("gemm/matrix/boxes.cl"),
+                part!("gemm/store.cl"),
+                part!("gemm/split_k.h"),
+                part!("gemm/meet_by_tickets.cl"),
+            ][..],
             main_loop,
             &[*entry],
         ];

@@ -8,7 +8,7 @@ use crate::ops::gemm::args::{FOR_A, FOR_B};
 use crate::ops::gemm::split_k::Tiling;
 use crate::ops::gemm::{Gemm, WARP};
 use crate::ops::problem::require;
-use crate::ops::program::{AMPERE, part, parts};
+use crate::ops::program::{AMPERE, part};
 use crate::types::config::knobs;
 use crate::types::plan::constants;
 use crate::types::{Config, Description, Family};
@@ -72,18 +72,18 @@ pub(super) fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Resu
 
     let ((a_macros, read_a), (b_macros, read_b)) =
         (loader(&inputs.each[0], size, "A_"), loader(&inputs.each[1], size, "B_"));
-    let fetch = part!("gemm/mma/fetch.cl");
+    let fetch = part!("nvidia/mma_loader.cl");
     let (a_parts, b_parts) = ([fetch, read_a], [gemm.windows.map_or(fetch, |_| part!("conv/mma.cl")), read_b]);
     let macros = [constants("", [("AHEAD", stages - idle), ("GENERATION", generation)]), a_macros, b_macros].concat();
     let multiply = match arithmetic {
-        Arithmetic::Split => parts!("gemm/mma/": "multiply_split"),
-        Arithmetic::C64 => parts!("gemm/mma/": "multiply_complex"),
-        _ => parts!("gemm/mma/": "multiply"),
+        Arithmetic::Split => &[part!("gemm/mma/multiply_split.cl")][..],
+        Arithmetic::C64 => &[part!("gemm/mma/multiply_complex.cl")][..],
+        _ => &[part!("gemm/mma/multiply.cl")][..],
     };
-    let main_loop = [FOR_A, &a_parts, FOR_B, &b_parts, multiply, parts!("gemm/mma/": "loop")].concat();
+    let main_loop = [FOR_A, &a_parts, FOR_B, &b_parts, multiply, &[part!("nvidia/mma.cl")][..]].concat();
     let instructions: &[&str] = match arithmetic {
-        Arithmetic::F64 | Arithmetic::C64 => &[part!("ptx/copy.h"), part!("ptx/mma_f64.h")],
-        _ => &[part!("ptx/copy.h"), part!("ptx/mma.h")],
+        Arithmetic::F64 | Arithmetic::C64 => &[part!("nvidia/ptx/cp_async.h"), part!("ptx/mma_f64.h")],
+        _ => &[part!("nvidia/ptx/cp_async.h"), part!("nvidia/ptx/mma.h")],
     };
     Ok(Kernel {
         gemm: *gemm,

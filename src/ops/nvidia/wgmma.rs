@@ -7,7 +7,7 @@ use super::kernel::{Feed, Kernel, Parts, fit_stages};
 use crate::ops::gemm::split_k::Tiling;
 use crate::ops::gemm::{Access, Gemm};
 use crate::ops::problem::require;
-use crate::ops::program::{HOPPER, part, parts};
+use crate::ops::program::{HOPPER, part};
 use crate::types::config::knobs;
 use crate::types::plan::constants;
 use crate::types::{Config, Description, Family};
@@ -69,8 +69,13 @@ pub(super) fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Resu
 
     let macros = [("OUTBOXES", outboxes), ("POSTS", posts.into()), ("A_BY_WORDS", 0), ("B_BY_WORDS", 0)];
     let main_loop = [
-        parts!("gemm/wgmma/": "ring", "maps", "feed", "outbox"),
-        if is_split { parts!("gemm/wgmma/": "loop_split") } else { parts!("gemm/wgmma/": "loop") },
+        &[
+            part!("gemm/wgmma/ring.cl"),
+            part!("gemm/wgmma/maps.cl"),
+            part!("gemm/wgmma/feed.cl"),
+            part!("gemm/wgmma/outbox.cl"),
+        ][..],
+        if is_split { &[part!("gemm/wgmma/loop_split.cl")][..] } else { &[part!("gemm/wgmma/loop.cl")][..] },
     ];
     Ok(Kernel {
         gemm: *gemm,
@@ -88,10 +93,15 @@ pub(super) fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Resu
         split_k,
         constants: constants("", macros),
         parts: Parts {
-            instructions: &[part!("ptx/hopper.h"), part!("ptx/mbarrier.h"), part!("ptx/tma.h"), part!("ptx/wgmma.h")],
+            instructions: &[
+                part!("ptx/hopper.h"),
+                part!("nvidia/ptx/mbarrier.h"),
+                part!("nvidia/ptx/tma.h"),
+                part!("nvidia/ptx/wgmma.h"),
+            ],
             tile: part!("gemm/wgmma/tile.cl"),
             main_loop: main_loop.concat(),
-            entry: part!("gemm/wgmma/kernel.cl"),
+            entry: part!("nvidia/wgmma.cl"),
         },
     })
 }

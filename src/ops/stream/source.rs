@@ -1,9 +1,9 @@
-//! The host's side of `kernels/stream/pack.h`.
+//! The host's side of `kernels/stream/vector.h`.
 
 use crate::ops::program::{part, program};
 use crate::types::{Description, Dtype, Source};
 
-/// A program whose `parts` follow `kernels/stream/pack.h` and `place.h`. Whole and complex types can only be moved,
+/// A program whose `parts` follow `kernels/stream/vector.h` and `place.h`. Whole and complex types can only be moved,
 /// unless the parts bring their own arithmetic.
 pub fn source(
     dtype: Dtype,
@@ -15,10 +15,10 @@ pub fn source(
     let real = if dtype.is_whole() || dtype.is_complex() { Dtype::F32 } else { dtype };
     let in_words = device.nvidia_generation().is_some() && dtype.size() < 4 && width >= dtype.widest_load();
     let (piece, moves) = match in_words {
-        true => (vector(Dtype::U32, 4), part!("ptx/words.h")),
+        true => (vector(Dtype::U32, 4), part!("nvidia/intrinsics.h")),
         false => (vector(dtype, width.min(dtype.widest_load())), part!("stream/piece.h")),
     };
-    let parts = [&[part!("dialect/divide.h"), moves, part!("stream/pack.h"), part!("stream/place.h")], parts].concat();
+    let parts = [&[part!("common/divide.h"), moves, part!("stream/vector.h"), part!("stream/place.h")], parts].concat();
     constants.push(("WIDTH".to_owned(), width));
     let definitions = vec![("Item", vector(dtype, 1)), ("Items", vector(dtype, width)), ("Piece", piece)];
     Source { definitions, ..program(real, device, constants, &parts) }

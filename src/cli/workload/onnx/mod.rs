@@ -21,7 +21,7 @@ pub const MAX_BYTES: u64 = 2 << 30;
 pub const FIRST_BYTE: u8 = 8;
 
 /// The file is held once, and its weights are never copied. `length` is 0 for a pipe.
-pub fn read<P: Clone + Eq + Hash>(
+pub(super) fn read<P: Clone + Eq + Hash>(
     source: impl Read,
     length: u64,
     options: &Options,

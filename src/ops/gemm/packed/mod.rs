@@ -4,7 +4,7 @@ mod defaults;
 
 use super::args::{gemm_args, int, program};
 use super::{Gemm, MAX_SIZE, Methods, require};
-use crate::ops::program::{part, parts};
+use crate::ops::program::part;
 use crate::types::config::knobs;
 use crate::types::plan::constants;
 use crate::types::{Arg, Config, Description, Dtype, Family, Launch, Plan, Source};
@@ -170,7 +170,10 @@ fn source(gemm: &Gemm, knobs: Knobs, device: &Description) -> Source {
     };
     macros.extend(constants("", its_macros));
     let pack_b = if gemm.windows.is_some() { part!("conv/packed.cl") } else { part!("gemm/packed/pack_b.cl") };
-    let (head, tail) = (parts!("gemm/packed/": "pack", "sums"), parts!("gemm/packed/": "task", "kernel"));
+    let (head, tail) = (
+        &[part!("gemm/packed/pack.cl"), part!("gemm/packed/sums.cl")][..],
+        &[part!("gemm/packed/task.cl"), part!("gemm/packed.cl")][..],
+    );
     let mut parts = [head, &[micro_kernel, pack_b], tail].concat();
     parts.extend((knobs.split_k > 1).then_some(part!("gemm/packed/gather.cl")));
     program(gemm, device, macros, &parts)

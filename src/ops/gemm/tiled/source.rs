@@ -6,13 +6,9 @@ use super::geometry::Geometry;
 use crate::ops::gemm::args::{FOR_A, FOR_B, program};
 use crate::ops::gemm::split_k::{FAN_IN, slots_at_once};
 use crate::ops::gemm::{Gemm, WARP};
-use crate::ops::program::parts;
+use crate::ops::program::part;
 use crate::types::plan::constants;
 use crate::types::{Description, Source};
-
-macro_rules! tiled {
-    ($($file:literal),+) => { parts!("gemm/tiled/": $($file),+) };
-}
 
 /// With a `fence`, the pieces of a split meet within their launch.
 pub fn source(gemm: &Gemm, geometry: &Geometry, fence: Option<&'static str>, device: &Description) -> Source {
@@ -31,21 +27,37 @@ pub fn source(gemm: &Gemm, geometry: &Geometry, fence: Option<&'static str>, dev
     ];
     macros.extend(optional.into_iter().filter(|(used, ..)| *used).map(|(_, name, value)| (name.to_owned(), value)));
 
-    let walk = if knobs.walk > 0 { tiled!("walk_zigzag") } else { tiled!("walk_vectors") };
-    let (fetch_a, fetch_b) =
-        (tiled!("fetch"), if gemm.windows.is_some() { parts!("conv/": "tiled") } else { tiled!("fetch") });
+    let walk = if knobs.walk > 0 {
+        &[part!("gemm/tiled/walk_zigzag.cl")][..]
+    } else {
+        &[part!("gemm/tiled/walk_vectors.cl")][..]
+    };
+    let (fetch_a, fetch_b) = (
+        &[part!("gemm/tiled/fetch.cl")][..],
+        if gemm.windows.is_some() { &[part!("conv/tiled.cl")][..] } else { &[part!("gemm/tiled/fetch.cl")][..] },
+    );
     let (held, main_loop) = match knobs.stages {
-        0 => (tiled!("held"), tiled!("loop_direct")),
-        1 => (tiled!("held", "share"), tiled!("stage", "loop_single")),
-        _ => (tiled!("held", "share"), tiled!("stage", "loop_double")),
+        0 => (&[part!("gemm/tiled/held.cl")][..], &[part!("gemm/tiled/loop_direct.cl")][..]),
+        1 => (
+            &[part!("gemm/tiled/held.cl"), part!("gemm/tiled_loader.cl")][..],
+            &[part!("gemm/tiled/stage.cl"), part!("gemm/tiled/loop_single.cl")][..],
+        ),
+        _ => (
+            &[part!("gemm/tiled/held.cl"), part!("gemm/tiled_loader.cl")][..],
+            &[part!("gemm/tiled/stage.cl"), part!("gemm/tiled/loop_double.cl")][..],
+        ),
     };
     let entry = match (geometry.can_split, fence) {
-        (false, _) => parts!("gemm/": "kernel_whole"),
-        (true, Some(_)) => parts!("gemm/": "pieces", "meet_by_tickets", "kernel_split"),
-        (true, None) => parts!("gemm/": "pieces", "meet_by_launch", "kernel_split"),
+        (false, _) => &[part!("gemm/kernel_whole.cl")][..],
+        (true, Some(_)) => {
+            &[part!("gemm/split_k.h"), part!("gemm/meet_by_tickets.cl"), part!("gemm/kernel_split.cl")][..]
+        }
+        (true, None) => &[part!("gemm/split_k.h"), part!("gemm/meet_by_launch.cl"), part!("gemm/kernel_split.cl")][..],
     };
-    let head = [fence.as_slice(), parts!("gemm/": "sums", "tiled/tile", "tiled/passes"), walk].concat();
-    let tail = parts!("gemm/": "tiled/slices", "store");
+    let head =
+        [fence.as_slice(), &[part!("gemm/tile.h"), part!("gemm/tiled.cl"), part!("gemm/tiled/passes.cl")][..], walk]
+            .concat();
+    let tail = &[part!("gemm/tiled/slices.cl"), part!("gemm/store.cl")][..];
     program(gemm, device, macros, &[&head, FOR_A, fetch_a, held, FOR_B, fetch_b, held, main_loop, tail, entry].concat())
 }
 
