@@ -124,7 +124,7 @@ impl ByHand {
                     Arg::Long(value) => kernel.set_arg(index, &value),
                     Arg::Scalar(which) => kernel.set_arg(index, &[1.0_f32, 0.0][which]),
                     Arg::Buffer(operand) => kernel.set_arg(index, &buffers[operand].get()),
-                    Arg::Offset(_) | Arg::ItemStride(_) => kernel.set_arg(index, &0_i64),
+                    Arg::Offset(_) | Arg::BatchStride(_) => kernel.set_arg(index, &0_i64),
                     Arg::Stride(_, axis) => kernel.set_arg(index, &[SIDE as i64, 1][axis]),
                     Arg::Scratch => kernel.set_arg(index, &buffers[3].get()),
                     Arg::Counters => kernel.set_arg(index, &buffers[4].get()),

@@ -2,7 +2,7 @@
 // the vendor's.
 
 // The kernels convert numbers in initialisers, as C allows, and join conditions with `&`, which does not branch. Some
-// parts serve kernels that do not use all of them.
+// headers hold more than a kernel uses.
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wc++11-narrowing"
 #pragma clang diagnostic ignored "-Wparentheses"

@@ -1,7 +1,7 @@
 // The kernels' language is OpenCL C 1.1, less what C++ cannot mimic. These macros stand for that, and cxx.h defines
 // them again for CUDA and HIP.
 
-// Some AMD drivers cannot call a function, so every helper is dissolved into its kernel.
+// Some AMD drivers cannot call a function, so every helper is inlined.
 #define INLINE inline __attribute__((always_inline))
 
 // Starts a kernel whose work-groups have this size.
@@ -10,9 +10,6 @@
 // Declare local memory. A kernel has at most one LOCAL_ARRAY, which may be as large as the device allows.
 #define LOCAL __local
 #define LOCAL_ARRAY(type, name, count, alignment) __local type name[count] __attribute__((aligned(alignment)))
-
-// A `__local` pointer, as NVIDIA's instructions take it.
-#define SHARED(pointer) ((uint)(size_t)(pointer))
 
 // LITERAL(type)(a, b, ...) is a vector of its lanes, or of its two halves.
 #define LITERAL(type) (type)

@@ -1,20 +1,20 @@
-// A launch before the product, for the matrix units, whose copies cannot pick out single elements. It brings together
-// each pixel's channels in blocks of 16 bytes: [image][channel][pixel] becomes [image][block][pixel][channel]. The last
-// block is padded with zeros. A group counts as an image, and so does a filter.
+// A launch before an implicit GEMM whose loader cannot copy single elements. It converts NCHW to a blocked layout, with
+// each pixel's channels together in blocks of 16 bytes: [image][channel][pixel] becomes [image][block][pixel][channel].
+// The last block is padded with zeros. A group counts as an image, and so does a filter.
 
 #define BLOCK_WIDTH B_WIDTH
-typedef ELEMENTS(BLOCK_WIDTH) Block;
+typedef ELEMENTS(B_TYPE, BLOCK_WIDTH) Block;
 
 // One tensor, which has `count` blocks in all.
 #define TENSOR_PARAMETERS(name) \
-    __global const Element* restrict name, long name##_offset, long name##_copy, long name##_pixels, uint name##_count
+    __global const B_Element* restrict name, long name##_offset, long name##_copy, long name##_pixels, uint name##_count
 
-INLINE void copy_block(__global const Element* tensor, __global Block* copy, uint number, Divisor pixels,
+INLINE void copy_block(__global const B_Element* tensor, __global Block* copy, uint number, Divisor pixels,
                        Divisor blocks, uint channels) {
     const uint plane = quotient(number, pixels), pixel = number - plane * pixels.value;
     const uint image = quotient(plane, blocks), first = (plane - image * blocks.value) * BLOCK_WIDTH;
-    __global const Element* source = tensor + (image * channels + first) * pixels.value + pixel;
-    union { Block all; Element each[BLOCK_WIDTH]; } block;
+    __global const B_Element* source = tensor + (image * channels + first) * pixels.value + pixel;
+    union { Block all; B_Element each[BLOCK_WIDTH]; } block;
     EACH(e, BLOCK_WIDTH) block.each[e] = first + e < channels ? source[e * pixels.value] : 0;
     copy[number] = block.all;
 }

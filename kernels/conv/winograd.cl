@@ -1,5 +1,5 @@
 // Winograd's F(4x4, 3x3). A tile of 4x4 outputs depends on a patch of 6x6 inputs. Patches and filters are transformed
-// to 6x6 points, each point is one matrix product over the channels, and the products are transformed back.
+// to 6x6 points, each point is one GEMM over the channels, and the results are transformed back.
 //
 // The points are 0, +-NEAR, +-FAR and infinity. Each transform works down the columns and then along the rows, and
 // treats a pair of points as an even and an odd part.
@@ -9,7 +9,10 @@
 //
 //   filters   rows are channels, and columns filters
 //   patches   rows are channels, and columns tiles
-//   products  rows are filters, and columns tiles
+//   results   rows are filters, and columns tiles
+
+#include "common/activation.h"
+#include "common/divide.h"
 
 #define NEAR ((Real)NEAR_EIGHTHS / 8)
 #define FAR ((Real)FAR_EIGHTHS / 8)
@@ -59,19 +62,19 @@ INLINE void points_to_tile(Number* v, int step) {
 typedef struct {
     uint channel, number, image;
     int row, column;
-} Spot;
+} TileIndex;
 
-INLINE Spot spot_at(uint id, Divisor all, Divisor per_image, Divisor per_row) {
+INLINE TileIndex tile_index(uint id, Divisor all, Divisor per_image, Divisor per_row) {
     const uint channel = quotient(id, all), number = id - channel * all.value;
     const uint image = quotient(number, per_image), within = number - image * per_image.value;
     const uint down = quotient(within, per_row);
-    const Spot spot = {channel, number, image, 4 * down, 4 * (within - down * per_row.value)};
-    return spot;
+    const TileIndex tile = {channel, number, image, 4 * down, 4 * (within - down * per_row.value)};
+    return tile;
 }
 
-#define SPOT(id) spot_at(id, divisor(all_tiles), divisor(image_tiles), divisor(row_tiles))
+#define TILE_INDEX(id) tile_index(id, divisor(all_tiles), divisor(image_tiles), divisor(row_tiles))
 
-// The first work-items transform the filters, if any are left to do, and the rest the patches.
+// The input transform. The first work-items transform the filters, unless they are kept, and the rest the patches.
 __kernel void to_points(TILE_PARAMETERS, __global const Number* restrict x, long x_offset, int pad_top, int pad_left,
                         __global const Number* restrict w, long w_offset, long w_start, uint w_count, uint w_pitch,
                         long filters, long group_channels) {
@@ -89,44 +92,46 @@ __kernel void to_points(TILE_PARAMETERS, __global const Number* restrict x, long
         EACH(point, 36) target[point * ((long)channels * w_pitch)] = v[point];
         return;
     }
-    const Spot spot = SPOT(id - w_count);
-    if (spot.channel >= channels) return;
-    const int top = spot.row - pad_top, left = spot.column - pad_left;
-    __global const Number* plane = x + x_offset + (spot.image * channels + spot.channel) * height * width;
+    const TileIndex tile = TILE_INDEX(id - w_count);
+    if (tile.channel >= channels) return;
+    const int top = tile.row - pad_top, left = tile.column - pad_left;
+    __global const Number* plane = x + x_offset + (tile.image * channels + tile.channel) * height * width;
     EACH(i, 6) EACH(j, 6) {
         const bool inside = (uint)(top + i) < (uint)height & (uint)(left + j) < (uint)width;
         v[6 * i + j] = inside ? (plane + (long)(top + i) * width + left)[j] : 0;
     }
     EACH(j, 6) patch_to_points(v + j, 6);
     EACH(i, 6) patch_to_points(v + 6 * i, 1);
-    __global Number* target = scratch + start + (long)spot.channel * pitch + spot.number;
+    __global Number* target = scratch + start + (long)tile.channel * pitch + tile.number;
     EACH(point, 36) target[point * ((long)channels * pitch)] = v[point];
 }
 
-// Rows of the output divide into aligned packs of Y_WIDTH. `channels` are now its own, and a group has `rows` for them.
+// The output transform, with the epilogue. Rows of the output divide into aligned vectors of Y_WIDTH.
+// `channels` are now its own, and a group has `rows` for them.
 __kernel void from_points(TILE_PARAMETERS, long filters, uint rows, long point_stride,
                           __global Number* restrict y, long y_offset,
                           __global const Number* restrict bias, long bias_offset,
                           __global const Number* restrict residual, long residual_offset) {
-    const Spot spot = SPOT(get_global_id(0));
-    if (spot.channel >= channels) return;
+    const TileIndex tile = TILE_INDEX(get_global_id(0));
+    if (tile.channel >= channels) return;
     const Divisor per_group = divisor(filters);
-    const uint row = spot.channel + quotient(spot.channel, per_group) * (rows - per_group.value);
-    __global const Number* source = scratch + start + (long)row * pitch + spot.number;
+    const uint row = tile.channel + quotient(tile.channel, per_group) * (rows - per_group.value);
+    __global const Number* source = scratch + start + (long)row * pitch + tile.number;
     Number v[36];
     EACH(point, 36) v[point] = source[point * point_stride];
     EACH(j, 6) points_to_tile(v + j, 6);
     EACH(i, 4) points_to_tile(v + 6 * i, 1);
 
-    typedef NUMBERS(Y_WIDTH) Run;
-    const Run own_bias = BIAS_GIVEN ? bias[bias_offset + spot.channel] : 0;
-    const uint corner = ((spot.image * channels + spot.channel) * height + spot.row) * width + spot.column;
+    typedef NUMBERS(Y_WIDTH) Results;
+    const Results own_bias = BIAS_GIVEN ? bias[bias_offset + tile.channel] : 0;
+    const uint corner = ((tile.image * channels + tile.channel) * height + tile.row) * width + tile.column;
     EACH(i, 4) EACH(j, 4 / Y_WIDTH) {
-        if (spot.row + i >= height || spot.column + j * Y_WIDTH >= width) continue;
+        if (tile.row + i >= height || tile.column + j * Y_WIDTH >= width) continue;
         const uint place = corner + i * width + j * Y_WIDTH;
-        PACK(Y_WIDTH) run;
-        EACH(e, Y_WIDTH) run.each[e] = v[6 * i + j * Y_WIDTH + e];
-        const Run own_residual = RESIDUAL_GIVEN ? *(__global const Run*)(residual + residual_offset + place) : (Run)(0);
-        *(__global Run*)(y + y_offset + place) = FINISH(Y_WIDTH)(run.all, own_bias, own_residual);
+        INDEXABLE(Y_WIDTH) results;
+        EACH(e, Y_WIDTH) results.each[e] = v[6 * i + j * Y_WIDTH + e];
+        const Results own_residual =
+            RESIDUAL_GIVEN ? *(__global const Results*)(residual + residual_offset + place) : (Results)(0);
+        *(__global Results*)(y + y_offset + place) = ACTIVATION(Y_WIDTH)(results.all, own_bias, own_residual);
     }
 }

@@ -1,73 +1,71 @@
-// The arguments that every GEMM kernel starts with: C = alpha * A * B + beta * C, for each item of a batch.
+// The arguments that every GEMM kernel starts with: C = alpha * A * B + beta * C, for each entry of a batch.
 //
-// An operand is an offset and three strides, in elements. There are no transposes below this point, and A and B look
-// alike: both are indexed by (x, k), where x is a row of C for A and a column of C for B.
+// An operand is a buffer, an offset and three strides, in elements. Transposes are only strides, so A and B look alike:
+// both are indexed by (x, k), where x is m for A and n for B.
 //
-// C is not read when beta is 0, and A and B are not read when there are no terms.
-//
-// Two parts come before this one. sides.h has the store finish its results, and conv/windows.h makes B of the windows
-// on images. Each has a twin that changes nothing.
-#define GEMM_PARAMETERS \
-    WINDOW_PARAMETERS \
-    __global const Element* restrict a, long a_offset, long a_stride_item, long a_stride_m, long a_stride_k, \
-    __global const Element* restrict b, long b_offset, long b_stride_item, long b_stride_k, long b_stride_n, \
-    __global Result* restrict c, long c_offset, long c_stride_item, long c_stride_m, long c_stride_n, \
-    Number alpha, Number beta, int m, int n, int k SIDE_PARAMETERS
+// C is not read when beta is 0, and A and B are not read when k is 0.
 
-// An element of C: as those of A and B, or as wide as the sums.
-#if WIDE_OUTPUT
-typedef Number Result;
-#define RESULTS(width) NUMBERS(width)
-#define FROM_RESULTS(width, results) (results)
-#define TO_RESULTS(width, numbers) (numbers)
+typedef ELEMENTS(A_TYPE, 1) A_Element;
+typedef ELEMENTS(B_TYPE, 1) B_Element;
+typedef ELEMENTS(C_TYPE, 1) C_Element;
+
+#define GEMM_PARAMETERS \
+    IM2COL_PARAMETERS \
+    __global const A_Element* restrict a, long a_offset, long a_stride_batch, long a_stride_m, long a_stride_k, \
+    __global const B_Element* restrict b, long b_offset, long b_stride_batch, long b_stride_k, long b_stride_n, \
+    __global C_Element* restrict c, long c_offset, long c_stride_batch, long c_stride_m, long c_stride_n, \
+    Number alpha, Number beta, int m, int n, int k EPILOGUE_PARAMETERS
+
+// INPUT_A, INPUT_B and OUTPUT_C initialise the operands of one batch entry. The inputs cover `size_k` values of k, from
+// `first_k` on.
+#define INPUT_A(entry, first_k, size_k) \
+    {a + a_offset + (entry) * a_stride_batch + (first_k) * a_stride_k, a_stride_m, a_stride_k, m, size_k, \
+     IM2COL_VALUES(first_k)}
+#define OUTPUT_C(entry) \
+    {c + c_offset + (entry) * c_stride_batch, c_stride_m, c_stride_n, m, n, alpha, beta, \
+     EPILOGUE_VALUES(entry) IMAGE_GAP_VALUES}
+
+#if B_IM2COL
+#include "conv/im2col.h"
 #else
-typedef Element Result;
-#define RESULTS ELEMENTS
-#define FROM_RESULTS WIDEN
-#define TO_RESULTS NARROW
+#define INPUT_B(entry, first_k, size_k) \
+    {b + b_offset + (entry) * b_stride_batch + (first_k) * b_stride_k, b_stride_n, b_stride_k, n, size_k}
+
+// These are for convolutions: see conv/im2col.h.
+#define IM2COL_PARAMETERS
+#define IM2COL_FIELDS
+#define IM2COL_VALUES(first_k)
+#define IMAGE_GAP_FIELDS
+#define IMAGE_GAP_VALUES
+#define IMAGE_GAP(c, column) 0
 #endif
 
+#include "gemm/epilogue.h"
+
+// A or B. ELEMENTS_OF gives its origin the type of its elements.
 typedef struct {
-    __global const Element* origin;
+    __global const void* origin;
     long stride_x, stride_k;
     int size_x, size_k;
-    WINDOW_FIELDS
+    IM2COL_FIELDS
 } Input;
 
+#define ELEMENTS_OF(Type, input) ((__global const Type*)(input)->origin)
+
 typedef struct {
-    __global Result* origin;
+    __global C_Element* origin;
     long stride_m, stride_n;
     int size_m, size_n;
     Number alpha, beta;
-    SIDE_FIELDS
-    GAP_FIELDS
+    EPILOGUE_FIELDS
+    IMAGE_GAP_FIELDS
 } Output;
-
-// One item's operands. The inputs are cut to `depth` terms, from term `first`.
-#define INPUT_A(item, first, depth) \
-    {a + a_offset + (item) * a_stride_item + (first) * a_stride_k, a_stride_m, a_stride_k, m, depth, WINDOWS(first)}
-#define OUTPUT_C(item) \
-    {c + c_offset + (item) * c_stride_item, c_stride_m, c_stride_n, m, n, alpha, beta, SIDES_OF(item) GAPS}
 
 // A row and a column of C.
 typedef struct {
     int m, n;
 } Position;
 
-// The Numbers that `width` elements of an input stand for.
-#define READ(width, conjugated, elements) \
-    ((conjugated) ? CONJUGATE(width, WIDEN(width, elements)) : WIDEN(width, elements))
-
-// The elements of C, from (row, column) on, that `width` sums make when beta is 0. `Run` is the type in which so many
-// Elements can be read there.
-#define SCALED(width, Run, c, row, column, sums) \
-    TO_RESULTS(width, FINISHED(width, Run, c, row, column, TIMES(width, (c)->alpha, sums)))
-
-// What they make of elements that were `before`, which is not looked at when beta is 0.
-#define BLENDED(width, Run, c, row, column, before, sums) \
-    TO_RESULTS(width, FINISHED(width, Run, c, row, column, IS_ZERO((c)->beta) \
-        ? TIMES(width, (c)->alpha, sums) \
-        : TIMES(width, (c)->alpha, sums) + TIMES(width, (c)->beta, FROM_RESULTS(width, before))))
-
-#define BLEND(width, Run, c, row, column, target, sums) \
-    (*(target) = BLENDED(width, Run, c, row, column, *(target), sums))
+// Converts `width` elements of an input to Numbers.
+#define READ(type, width, conjugated, elements) \
+    ((conjugated) ? CONJUGATE(width, WIDEN(type, width, elements)) : WIDEN(type, width, elements))

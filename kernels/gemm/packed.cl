@@ -1,14 +1,287 @@
-// The packed family's entry point, for CPU devices. Blocks of A pass over a block of B, which stays in the cache
-// meanwhile.
+// The `packed` family, for CPU devices: BLIS's loop nest, with packed panels and a register micro-kernel. Each
+// work-item is a work-group of its own. A and B have one type.
 
-// One block of k on its way through a task.
+#include "gemm/operands.h"
+
+// ---- Packing. A panel is [k][x] for `width` values of x, as Numbers, and the micro-kernel reads it front to back.
+// The last panel repeats the block's last x, into accumulators that are never stored. Any strides work.
+
+typedef A_Element Element;
+typedef NUMBERS(VECTOR) Vector;
+typedef Vector UnalignedVector __attribute__((aligned(1)));
+
+// A vector of VECTOR elements at any address.
+#define UNALIGNED(type, width) JOIN(Unaligned_, type)
+typedef UnalignedVector Unaligned_number;
+#if USES_F16 || USES_BF16
+typedef JOIN(ushort, VECTOR) Unaligned_f16 __attribute__((aligned(1)));
+typedef Unaligned_f16 Unaligned_bf16;
+#endif
+typedef UNALIGNED(A_TYPE, VECTOR) UnalignedElements;
+
+// A block of an input, clipped to its edges.
+INLINE Input block_of(const Input* input, int x, int size_x, int k, int size_k) {
+    const Input block = {
+        ELEMENTS_OF(Element, input) + x * input->stride_x + k * input->stride_k,
+        input->stride_x, input->stride_k,
+        min(size_x, input->size_x - x), min(size_k, input->size_k - k),
+    };
+    return block;
+}
+
+INLINE void gather_panel(__global Number* panel, const Input* block, int first, int width, bool conjugated) {
+    __global const Element* source = ELEMENTS_OF(Element, block) + first * block->stride_x;
+    const int last = block->size_x - first - 1;
+    for (long k = 0; k < block->size_k; k++) {
+        EACH(x, width) {
+            panel[k * width + x] =
+                READ(A_TYPE, 1, conjugated, source[min(x, last) * block->stride_x + k * block->stride_k]);
+        }
+    }
+}
+
+INLINE void copy_row(__global Number* target, __global const Element* source, int width, bool conjugated) {
+    __global const UnalignedElements* vectors = (__global const UnalignedElements*)source;
+    EACH(v, width / VECTOR) ((__global UnalignedVector*)target)[v] = READ(A_TYPE, VECTOR, conjugated, vectors[v]);
+    EACH(x, width % VECTOR) target[width - 1 - x] = READ(A_TYPE, 1, conjugated, source[width - 1 - x]);
+}
+
+// How much of a block's x lies in full panels whose rows are contiguous.
+INLINE int contiguous_part(const Input* block, int width) {
+    return block->stride_x == 1 ? block->size_x / width * width : 0;
+}
+
+// Packs from `first` on, which is 0 or the end of the contiguous part. The panel that starts at x goes to
+// `panels + x * size_k`.
+INLINE void pack(__global Number* panels, const Input* block, int first, int width, bool conjugated) {
+    // Contiguous panels are filled side by side, so that the source is read in its own order.
+    const int copied = contiguous_part(block, width);
+    for (long k = 0; k < block->size_k; k++) {
+        __global const Element* row = ELEMENTS_OF(Element, block) + k * block->stride_k;
+        for (long x = first; x < copied; x += width) {
+            copy_row(panels + x * block->size_k + k * width, row + x, width, conjugated);
+        }
+    }
+    for (long x = copied; x < block->size_x; x += width) {
+        gather_panel(panels + x * block->size_k, block, x, width, conjugated);
+    }
+}
+
+// ---- The micro-kernel keeps MICRO_M x MICRO_N accumulators in registers for a whole block of k. It multiplies a Strip
+// of MICRO_M rows of A by a Panel of MICRO_N columns of B.
+
+#define MICRO_N (MICRO_VECTORS * VECTOR)
+
+// Left to the compiler to contract: `fma` is emulated on CPUs that lack it, and `mad` is not fused on PoCL.
+#define FMA(a, b, sum) ((a) * (b) + (sum))
+
+#define EACH_VECTOR(i, v) EACH(i, MICRO_M) EACH(v, MICRO_VECTORS)
+
 typedef struct {
-    __global Number *carry, *a_panels, *b_panels;
+    Vector at[MICRO_M][MICRO_VECTORS];
+} Accumulators;
+
+#if DOT_LANES
+// For a GEMV, vectors of DOT_LANES run along k, and each accumulator is a dot product. That wastes no lane on a B with
+// few columns, and streams A's rows from where they lie. Numbers are real, and VECTOR is 1.
+#define PANEL_WIDTH 1
+
+typedef NUMBERS(DOT_LANES) UnalignedLanes __attribute__((aligned(1)));
+typedef ELEMENTS(A_TYPE, DOT_LANES) UnalignedElementLanes __attribute__((aligned(1)));
+
+typedef struct {
+    __global const Element* row[MICRO_M];
+    long stride_k;
+} Strip;
+
+typedef struct {
+    __global const Number* column[MICRO_N];
+} Panel;
+
+INLINE Strip strip_at(const Input* a, __global const Number* unused, int first) {
+    Strip strip;
+    EACH(i, MICRO_M) strip.row[i] = ELEMENTS_OF(Element, a) + min(first + i, a->size_x - 1) * a->stride_x;
+    strip.stride_k = a->stride_k;
+    return strip;
+}
+
+INLINE int columns_in_place(const Input* b) {
+    return 0;
+}
+
+INLINE Panel panel_at(const Input* b, __global const Number* packed, int first) {
+    Panel panel;
+    EACH(j, MICRO_N) panel.column[j] = packed + min(first + j, b->size_x - 1) * b->size_k;
+    return panel;
+}
+
+INLINE void micro_kernel(Accumulators* acc, const Strip* a, Panel b, int size_k) {
+    const int vectorized = a->stride_k == 1 ? size_k / DOT_LANES * DOT_LANES : 0;
+    INDEXABLE(DOT_LANES) dots[MICRO_M][MICRO_N];
+    EACH_VECTOR(i, j) dots[i][j].all = 0;
+    UNROLL_BY(UNROLL) for (long k = 0; k < vectorized; k += DOT_LANES) {
+        EACH_VECTOR(i, j) {
+            const NUMBERS(DOT_LANES) row =
+                WIDEN(A_TYPE, DOT_LANES, *(__global const UnalignedElementLanes*)(a->row[i] + k));
+            dots[i][j].all = FMA(row, *(__global const UnalignedLanes*)(b.column[j] + k), dots[i][j].all);
+        }
+    }
+    EACH_VECTOR(i, j) EACH(lane, DOT_LANES) acc->at[i][j] += dots[i][j].each[lane];
+    for (long k = vectorized; k < size_k; k++) {
+        EACH_VECTOR(i, j) acc->at[i][j] += WIDEN(A_TYPE, 1, a->row[i][k * a->stride_k]) * b.column[j][k];
+    }
+}
+#else
+// Vectors run along n, and each k adds an outer product. An input is read in place unless PACK_A or PACK_B says
+// otherwise. The plan allows that only where its elements are Numbers already.
+#define PANEL_WIDTH MICRO_N
+
+typedef struct {
+    __global const Number* row[MICRO_M];
+    long stride_k;
+} Strip;
+
+typedef struct {
+    __global const Number* origin;
+    long stride_k;
+} Panel;
+
+INLINE Strip strip_at(const Input* a, __global const Number* packed, int first) {
+    Strip strip;
+    EACH(i, MICRO_M) {
+        strip.row[i] = PACK_A ? packed + first * a->size_k + i
+                              : ELEMENTS_OF(Number, a) + min(first + i, a->size_x - 1) * a->stride_x;
+    }
+    strip.stride_k = PACK_A ? MICRO_M : a->stride_k;
+    return strip;
+}
+
+// The columns of a block of B that need no packing.
+INLINE int columns_in_place(const Input* b) {
+    return PACK_B ? 0 : contiguous_part(b, MICRO_N);
+}
+
+INLINE Panel panel_at(const Input* b, __global const Number* packed, int first) {
+    const Panel copy = {packed + first * b->size_k, MICRO_N};
+    const Panel in_place = {ELEMENTS_OF(Number, b) + first, b->stride_k};
+    return !PACK_B && first < columns_in_place(b) ? in_place : copy;
+}
+
+INLINE void micro_kernel(Accumulators* acc, const Strip* a, Panel b, int size_k) {
+    UNROLL_BY(UNROLL) for (long k = 0; k < size_k; k++) {
+        __global const UnalignedVector* vectors = (__global const UnalignedVector*)(b.origin + k * b.stride_k);
+        EACH_VECTOR(i, v) {
+            acc->at[i][v] = MULTIPLY_ADD(VECTOR, FACTOR_AT(a->row[i] + k * a->stride_k), vectors[v], acc->at[i][v]);
+        }
+    }
+}
+#endif
+
+// ---- `pack_b` packs what the micro-kernel cannot read in place of a block of B, and returns the block.
+
+#if B_IM2COL
+// Implicit GEMM: gathers VECTOR output pixels of a panel, from pixel x on.
+INLINE void pack_pixels(__global Number* target, const Input* b, int x, int first_k, int size_k) {
+    Im2colIndex pixels[VECTOR];
+    bool is_contiguous = true;
+    EACH(e, VECTOR) {
+        pixels[e] = pixel_at(&b->im2col, min(x + e, b->size_x - 1));
+        is_contiguous &= pixels[e].offset == pixels[0].offset + e;
+    }
+    for (int k = 0; k < size_k; k++) {
+        const Im2colIndex tap = tap_at(&b->im2col, b->first_k + first_k + k);
+        __global const Element* plane = ELEMENTS_OF(Element, b) + tap.offset;
+#define IS_READ(e) is_in_image(&b->im2col, &pixels[e], &tap)
+        INDEXABLE(VECTOR) vector;
+        // All that lies between two elements of the input can be read.
+        if (is_contiguous && IS_READ(0) && IS_READ(VECTOR - 1)) {
+            vector.all = WIDEN(B_TYPE, VECTOR, *(__global const UnalignedElements*)(plane + pixels[0].offset));
+            EACH(e, VECTOR) vector.each[e] = IS_READ(e) ? vector.each[e] : 0;
+        } else {
+            EACH(e, VECTOR) vector.each[e] = IS_READ(e) ? WIDEN(B_TYPE, 1, plane[pixels[e].offset]) : 0;
+        }
+        *(__global UnalignedVector*)(target + k * MICRO_N) = vector.all;
+    }
+}
+
+INLINE Input pack_b(__global Number* panels, const Input* b, int x, int size_x, int k, int size_k) {
+    const Input block = block_of(b, x, size_x, k, size_k);
+    for (int first = 0; first < block.size_x; first += MICRO_N) {
+        UNROLL_BY(1) for (int within = 0; within < MICRO_N; within += VECTOR) {
+            pack_pixels(panels + first * block.size_k + within, b, x + first + within, k, block.size_k);
+        }
+    }
+    return block;
+}
+#else
+INLINE Input pack_b(__global Number* panels, const Input* b, int x, int size_x, int k, int size_k) {
+    const Input block = block_of(b, x, size_x, k, size_k);
+    pack(panels, &block, columns_in_place(&block), PANEL_WIDTH, B_CONJUGATED);
+    return block;
+}
+#endif
+
+// ---- The store runs the epilogue on one micro-tile, and handles the edges of C.
+
+INLINE void store(const Output* c, const Accumulators* acc, Position corner) {
+    __global C_Element* first = c->origin + corner.m * c->stride_m + corner.n * c->stride_n;
+    const int rows = min(MICRO_M, c->size_m - corner.m), columns = min(MICRO_N, c->size_n - corner.n);
+    if (rows == MICRO_M && columns == MICRO_N && c->stride_n == 1 && EPILOGUE_IS_CONTIGUOUS(c) &&
+        IMAGE_GAP(c, corner.n) == IMAGE_GAP(c, corner.n + MICRO_N - 1)) {
+        EACH_VECTOR(i, v) {
+            typedef UNALIGNED(C_TYPE, VECTOR) Results;
+            __global Results* row = (__global Results*)(first + i * c->stride_m + IMAGE_GAP(c, corner.n));
+            row[v] = EPILOGUE(VECTOR, UNALIGNED, c, corner.m + i, corner.n + v * VECTOR, row[v], acc->at[i][v]);
+        }
+        return;
+    }
+    // Run-time indices would move the accumulators out of their registers, so they are copied first.
+    union { Vector vectors[MICRO_VECTORS]; Number each[MICRO_N]; } copy[MICRO_M];
+    EACH_VECTOR(i, v) copy[i].vectors[v] = acc->at[i][v];
+    for (int i = 0; i < rows; i++) {
+        for (int j = 0; j < columns; j++) {
+            __global C_Element* target = first + i * c->stride_m + j * c->stride_n + IMAGE_GAP(c, corner.n + j);
+            *target = EPILOGUE(1, ELEMENTS, c, corner.m + i, corner.n + j, *target, copy[i].each[j]);
+        }
+    }
+}
+
+// ---- The loop nest. A task is task_m x task_n of one batch entry of C, and task_k values of k. With split-K, `splits`
+// neighbouring tasks differ only in their range of k. The plan makes task_m and block_m multiples of MICRO_M, and
+// task_n a multiple of MICRO_N.
+//
+// Each work-item has `scratch_size` Numbers of scratch: the task's partial accumulators, B's panels, and then A's.
+// Between blocks of k the accumulators wait there, so C is written once, and its type never rounds a partial sum.
+#define TASK_PARAMETERS \
+    int tasks, int task_m, int task_n, int task_k, int splits, int block_m, int block_k, \
+    __global Number* restrict scratch, int scratch_size, int partials_size
+
+typedef struct {
+    int entry, first_k;
+    Position corner;
+} Task;
+
+INLINE Task task_at(int number, int m, int n, int task_m, int task_n, int task_k, int splits) {
+    const int down = (m - 1) / task_m + 1, across = (n - 1) / task_n + 1, place = number / splits;
+    const Task task = {
+        place / across / down, number % splits * task_k, {place / across % down * task_m, place % across * task_n},
+    };
+    return task;
+}
+
+// The partial accumulators of the micro-tile at (i, j) within the task.
+INLINE __global Accumulators* partials_at(__global Number* partials, int task_n, int i, int j) {
+    return (__global Accumulators*)partials + i / MICRO_M * (task_n / MICRO_N) + j / MICRO_N;
+}
+
+// One block of k of a task.
+typedef struct {
+    __global Number *partials, *a_panels, *b_panels;
     int task_n;
     bool is_first, is_last;
 } Pass;
 
-// Each panel of B meets all the strips of A before the next panel is touched. `top` is A's first row within the task.
+// The macro-kernel. Each panel of B stays in the cache while all strips of A pass. `top` is A's first row in the task.
 INLINE void multiply_blocks(const Output* c, Position corner, int top, const Input* a, const Input* b,
                             const Pass* pass) {
     for (int j = 0; j < b->size_x; j += MICRO_N) {
@@ -16,38 +289,61 @@ INLINE void multiply_blocks(const Output* c, Position corner, int top, const Inp
         for (int i = 0; i < a->size_x; i += MICRO_M) {
             const Position at = {corner.m + top + i, corner.n + j};
             const Strip strip = strip_at(a, pass->a_panels, i);
-            __global Sums* carry = carried(pass->carry, pass->task_n, top + i, j);
-            Sums sums;
-            EACH_SUM(row, v) sums.at[row][v] = 0;
-            micro_kernel(&sums, &strip, panel, b->size_k);
-            if (!pass->is_first) EACH_SUM(row, v) sums.at[row][v] += carry->at[row][v];
-            if (pass->is_last) store(c, &sums, at);
-            else EACH_SUM(row, v) carry->at[row][v] = sums.at[row][v];
+            __global Accumulators* partials = partials_at(pass->partials, pass->task_n, top + i, j);
+            Accumulators acc;
+            EACH_VECTOR(row, v) acc.at[row][v] = 0;
+            micro_kernel(&acc, &strip, panel, b->size_k);
+            if (!pass->is_first) EACH_VECTOR(row, v) acc.at[row][v] += partials->at[row][v];
+            if (pass->is_last) store(c, &acc, at);
+            else EACH_VECTOR(row, v) partials->at[row][v] = acc.at[row][v];
         }
     }
 }
 
 KERNEL_OF(1)
 void gemm(GEMM_PARAMETERS, TASK_PARAMETERS) {
-    __global Number* own = scratch + (long)get_group_id(0) * slice;
+    __global Number* own = scratch + (long)get_group_id(0) * scratch_size;
     for (long number = get_group_id(0); number < tasks; number += get_num_groups(0)) {
-        const Task task = task_at(number, m, n, task_m, task_n, task_k, pieces);
-        const int depth = min(task_k, k - task.first_k), rows = min(task_m, m - task.corner.m);
-        const Input input_a = INPUT_A(task.item, task.first_k, depth);
-        const Input input_b = INPUT_B(task.item, task.first_k, depth);
-        const Output output = OUTPUT_C(task.item);
-        // With no terms there is still one pass, which scales C.
-        for (int term = 0; term < max(depth, 1); term += block_k) {
+        const Task task = task_at(number, m, n, task_m, task_n, task_k, splits);
+        const int size_k = min(task_k, k - task.first_k), rows = min(task_m, m - task.corner.m);
+        const Input input_a = INPUT_A(task.entry, task.first_k, size_k);
+        const Input input_b = INPUT_B(task.entry, task.first_k, size_k);
+        const Output output = OUTPUT_C(task.entry);
+        // When k is 0 there is still one pass, which runs the epilogue.
+        for (int done = 0; done < max(size_k, 1); done += block_k) {
             const Pass pass = {
-                own, own + carry_size + task_n * block_k, own + carry_size,
-                task_n, term == 0, pieces == 1 && term + block_k >= depth,
+                own, own + partials_size + task_n * block_k, own + partials_size,
+                task_n, done == 0, splits == 1 && done + block_k >= size_k,
             };
-            const Input b_block = pack_b(pass.b_panels, &input_b, task.corner.n, task_n, term, block_k);
+            const Input b_block = pack_b(pass.b_panels, &input_b, task.corner.n, task_n, done, block_k);
             for (int top = 0; top < rows; top += block_m) {
-                const Input a_block = block_of(&input_a, task.corner.m + top, min(block_m, rows - top), term, block_k);
+                const Input a_block = block_of(&input_a, task.corner.m + top, min(block_m, rows - top), done, block_k);
                 if (PACK_A) pack(pass.a_panels, &a_block, 0, MICRO_M, A_CONJUGATED);
                 multiply_blocks(&output, task.corner, top, &a_block, &b_block, &pass);
             }
         }
     }
 }
+#if SPLIT_K
+
+// The split-K reduction, a second launch. Every task has had scratch of its own, and has left its partial accumulators
+// there. A work-item adds up those of one rectangle of C, in order.
+KERNEL_OF(1)
+void gather(GEMM_PARAMETERS, TASK_PARAMETERS) {
+    const int first = get_group_id(0) * splits;
+    const Task task = task_at(first, m, n, task_m, task_n, task_k, splits);
+    const Output output = OUTPUT_C(task.entry);
+    for (int i = 0; i < min(task_m, m - task.corner.m); i += MICRO_M) {
+        for (int j = 0; j < min(task_n, n - task.corner.n); j += MICRO_N) {
+            const Position at = {task.corner.m + i, task.corner.n + j};
+            Accumulators acc;
+            EACH_VECTOR(row, v) acc.at[row][v] = 0;
+            for (long split = first; split < first + splits; split++) {
+                __global const Accumulators* partials = partials_at(scratch + split * scratch_size, task_n, i, j);
+                EACH_VECTOR(row, v) acc.at[row][v] += partials->at[row][v];
+            }
+            store(&output, &acc, at);
+        }
+    }
+}
+#endif

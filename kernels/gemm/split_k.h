@@ -1,46 +1,108 @@
-// Split-K. The first `whole` tiles are one job each. The other `cut` tiles, which would leave part of the device idle,
-// are `pieces` jobs each, and every piece but the last sums `depth` terms.
+// Split-K, for the tiles of a last wave that would leave part of the device idle.
 //
-// Pieces meet in `partials`, which has a slot for each. Slots are always added in the order of their places, whichever
-// was filled first, so every run gives the same bits.
-#define SPLIT_PARAMETERS uint whole, uint cut, uint pieces, int depth, __global Vector* partials
+// A job is what a work-group computes at one time. The first `whole_tiles` tiles are one job each. Each of the other
+// `split_tiles` is `splits` jobs, which cover `split_size` values of k each, or what is left for the last.
+//
+// Such a job yields partial accumulators, and has a slot for them in `partials`. The reduction adds the slots in a
+// fixed order, whichever was filled first, so every run gives the same bits.
+#define SPLIT_K_PARAMETERS uint whole_tiles, uint split_tiles, uint splits, int split_size, __global Vector* partials
 
-// What a work-group does at one time: a whole tile, or a piece of one.
 typedef struct {
-    uint tile, piece;
-    int first, terms;
+    uint tile, split;
+    int first_k, size_k;
     bool is_whole;
 } Job;
 
-// The whole tiles come first, so that the short pieces fill the gaps at the end. Neighbouring pieces take the same
-// terms of different tiles, and so share their inputs in the cache.
-INLINE Job job_at(uint number, int k, uint whole, uint cut, int depth) {
-    const bool is_whole = number < whole;
-    const uint tile = is_whole ? number : whole + (number - whole) % cut, piece = is_whole ? 0 : (number - whole) / cut;
-    const int first = piece * depth;
-    const Job job = {tile, piece, first, is_whole ? k : min(depth, k - first), is_whole};
+// The whole tiles come first, so that the short jobs fill the gaps at the end. Neighbouring jobs take the same range
+// of k in different tiles, and so share their inputs in the cache.
+INLINE Job job_at(uint number, int k, uint whole_tiles, uint split_tiles, int split_size) {
+    const bool is_whole = number < whole_tiles;
+    const uint tile = is_whole ? number : whole_tiles + (number - whole_tiles) % split_tiles;
+    const uint split = is_whole ? 0 : (number - whole_tiles) / split_tiles;
+    const int first_k = split * split_size;
+    const Job job = {tile, split, first_k, is_whole ? k : min(split_size, k - first_k), is_whole};
     return job;
 }
 
-// Whether `sums` are now those of the job's whole tile. One of the `meet_` parts defines MEET.
-#define COMPLETE(job, sums, is_last) ((job).is_whole || MEET(sums, ((job).tile - whole) * pieces, (job).piece, is_last))
+#define JOB_AT(number) job_at(number, k, whole_tiles, split_tiles, split_size)
 
-#define SLOT (THREAD_M * RUNS_N * TEAM)
+// Hands in a job's accumulators. It is true if `acc` then holds the complete tile, which this work-group must store.
+// `is_last` points to a word of local memory.
+#define COMPLETE_JOB(job, acc, is_last) \
+    ((job).is_whole || HAND_IN(acc, ((job).tile - whole_tiles) * splits, (job).split, is_last))
 
-// This member's place in slot `index`.
+// The vectors in a slot.
+#define SLOT (THREAD_M * VECTORS_N * MATH_THREADS)
+
+// This thread's first vector in slot `index`.
 INLINE __global Vector* slot_at(__global Vector* partials, uint index) {
-    return partials + (long)index * SLOT + member();
+    return partials + (long)index * SLOT + math_thread();
 }
 
-INLINE void save_sums(__global Vector* slot, const Sums* sums) {
-    if (holds_sums()) EACH_RUN(i, j) slot[(i * RUNS_N + j) * TEAM] = sums->at[i][j].all;
+INLINE void save_partials(__global Vector* slot, const Accumulators* acc) {
+    if (holds_accumulators()) EACH_VECTOR(i, j) slot[(i * VECTORS_N + j) * MATH_THREADS] = acc->at[i][j].all;
 }
 
-// The sum of `count` slots that are `stride` apart. Adding SLOTS_AT_ONCE of them keeps enough loads in flight.
-INLINE void gather_sums(Sums* sums, __global const Vector* slot, uint count, uint stride) {
-    clear(sums);
-    if (!holds_sums()) return;
+// Sets `acc` to the sum of `count` slots that are `stride` apart. SLOTS_AT_ONCE keeps enough loads in flight.
+INLINE void add_partials(Accumulators* acc, __global const Vector* slot, uint count, uint stride) {
+    clear(acc);
+    if (!holds_accumulators()) return;
     UNROLL_BY(SLOTS_AT_ONCE) for (uint added = 0; added < count; added++, slot += (long)stride * SLOT) {
-        EACH_RUN(i, j) sums->at[i][j].all += slot[(i * RUNS_N + j) * TEAM];
+        EACH_VECTOR(i, j) acc->at[i][j].all += slot[(i * VECTORS_N + j) * MATH_THREADS];
     }
 }
+
+#if FAN_IN
+// The reduction runs within the launch, as a tree with FAN_IN children to a node. A work-group saves its partials and
+// increments its node's counter. The one that arrives last adds up the node's slots and goes on to the parent. The
+// others are done, so no work-group ever waits for another.
+//
+// `counters` holds a zero for each slot, and does again when the launch ends.
+#define COUNTER_PARAMETERS , __global uint* counters
+#define HAND_IN(acc, first_slot, split, is_last) \
+    reduce_partials(acc, partials, counters, first_slot, split, splits, is_last)
+#if !NATIVE_FENCE
+
+// Makes this work-group's writes visible to all others. The device's atomics do that, so only the compiler is held
+// back.
+#define DEVICE_FENCE() mem_fence(CLK_GLOBAL_MEM_FENCE)
+#endif
+
+// Returns whether this work-group has reached the root, and so holds the complete tile.
+INLINE bool reduce_partials(Accumulators* acc, __global Vector* partials, __global uint* counters, uint first_slot,
+                            uint split, uint splits, __local uint* is_last) {
+    for (uint stride = 1; stride < splits; stride *= FAN_IN) {
+        const uint first_child = split / (stride * FAN_IN) * (stride * FAN_IN);
+        const uint children = min((uint)FAN_IN, (splits - first_child - 1) / stride + 1);
+        save_partials(slot_at(partials, first_slot + split), acc);
+        MATH_BARRIER();
+        if (get_local_id(0) == 0) {
+            // A node uses the counter of its second child's slot, which no other node at any level has as its second.
+            __global uint* counter = counters + first_slot + first_child + stride;
+            DEVICE_FENCE();
+            *is_last = children == 1 || atomic_inc(counter) == children - 1;
+            DEVICE_FENCE();
+            if (*is_last && children > 1) *counter = 0;
+        }
+        MATH_BARRIER();
+        if (!*is_last) return false;
+        add_partials(acc, slot_at(partials, first_slot + first_child), children, stride);
+        split = first_child;
+    }
+    return true;
+}
+#else
+// The device has no fence between work-groups, so the reduction is a second launch, with a work-group for each split
+// tile. The family's store must need no local memory.
+#define COUNTER_PARAMETERS
+#define HAND_IN(acc, first_slot, split, is_last) (save_partials(slot_at(partials, (first_slot) + (split)), acc), false)
+
+KERNEL_OF(THREADS)
+void gather(GEMM_PARAMETERS, SPLIT_K_PARAMETERS) {
+    const Tile tile = tile_at(whole_tiles + get_group_id(0), m, n);
+    const Output output = OUTPUT_C(tile.entry);
+    Accumulators acc;
+    add_partials(&acc, slot_at(partials, get_group_id(0) * splits), splits, 1);
+    store(&output, &acc, tile.corner, 0);
+}
+#endif

@@ -1,36 +1,40 @@
-// What the families for GPUs have in common. A work-group owns TILE_M x TILE_N of C. TEAM of its work-items, the
-// members, end up with THREAD_M x THREAD_N of the sums each. A member's columns come in runs of VECTOR_N, which are
-// RUN_PITCH_N apart.
+// The accumulators and the tile order of the families for GPUs.
 //
-// The family says who has which, and can then use the store and the split of k as they are. For those it defines:
+// A work-group computes a tile of TILE_M x TILE_N elements of C. MATH_THREADS of its threads end up with
+// THREAD_M x THREAD_N accumulators each. A thread's columns come in vectors of VECTOR_N, which are VECTOR_PITCH_N
+// apart.
 //
-//   holds_sums()    whether this work-item is a member
-//   member()        its number, below TEAM
-//   SUMS_BARRIER()  a barrier for all the work-items that reach the end of a tile
+// To use store.h and split_k.h, a family defines:
+//
+//   holds_accumulators()  whether this thread is one of the math threads
+//   math_thread()         its index among them
+//   MATH_BARRIER()        a barrier for all the threads that reach the end of a tile
 
-#define RUNS_N (THREAD_N / VECTOR_N)
+#include "gemm/operands.h"
+
+#define VECTORS_N (THREAD_N / VECTOR_N)
 
 typedef NUMBERS(VECTOR_N) Vector;
-typedef PACK(VECTOR_N) RunN;
-typedef PACK(C_WIDTH) Pack;
+typedef INDEXABLE(VECTOR_N) VectorN;
+typedef INDEXABLE(C_WIDTH) StoreVector;
 
 typedef struct {
-    RunN at[THREAD_M][RUNS_N];
-} Sums;
+    VectorN at[THREAD_M][VECTORS_N];
+} Accumulators;
 
-#define EACH_RUN(i, j) EACH(i, THREAD_M) EACH(j, RUNS_N)
+#define EACH_VECTOR(i, j) EACH(i, THREAD_M) EACH(j, VECTORS_N)
 
-INLINE void clear(Sums* sums) {
-    EACH_RUN(i, j) sums->at[i][j].all = 0;
+INLINE void clear(Accumulators* acc) {
+    EACH_VECTOR(i, j) acc->at[i][j].all = 0;
 }
 
 typedef struct {
-    uint item;
+    uint entry;
     Position corner;
 } Tile;
 
-// Tiles are numbered item by item. Within one they go down bands of BAND rows, so that those which run together share
-// more of A and B in the cache. A band of 1 is row-major order.
+// The tile swizzle (Triton's GROUP_M). Within each batch entry, tiles are numbered down bands of BAND rows, so that
+// those which run together share more of A and B in the cache. A band of 1 is row-major order.
 INLINE Tile tile_at(uint number, int m, int n) {
     const uint tiles_m = (uint)(m - 1) / TILE_M + 1, tiles_n = (uint)(n - 1) / TILE_N + 1;
     const uint place = number % (tiles_m * tiles_n), band = min((uint)BAND, tiles_m) * tiles_n;

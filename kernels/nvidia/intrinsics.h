@@ -1,14 +1,66 @@
-// The pieces of stream/pack.h, for 16 bytes of narrow items. NVIDIA moves at most four numbers in one access, and its
-// compiler sees through a cast to words.
+// NVIDIA's instructions for what the portable kernels otherwise do in plain OpenCL C.
+#if NATIVE_F16 || NATIVE_BF16
 
-INLINE uint4 load_piece(__global const uint4* address) {
+// The conversions of vectors, from those of their halves.
+#define CONVERT_BY_HALVES(type, width, half) \
+    INLINE float##width type##_to_float##width(ushort##width v) { \
+        return LITERAL(float##width)(type##_to_float##half(LOWER(v)), type##_to_float##half(UPPER(v))); \
+    } \
+    INLINE ushort##width type##_from_float##width(float##width v) { \
+        return LITERAL(ushort##width)(type##_from_float##half(LOWER(v)), type##_from_float##half(UPPER(v))); \
+    }
+#define CONVERT_VECTORS(type) \
+    CONVERT_BY_HALVES(type, 2, 1) CONVERT_BY_HALVES(type, 4, 2) CONVERT_BY_HALVES(type, 8, 4) \
+    CONVERT_BY_HALVES(type, 16, 8)
+#endif
+#if NATIVE_F16
+
+INLINE float f16_to_float(ushort bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+INLINE ushort f16_from_float(float value) {
+    ushort bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+CONVERT_VECTORS(f16)
+#endif
+#if NATIVE_BF16
+
+INLINE float bf16_to_float(ushort bits) {
+    return as_float((uint)bits << 16);
+}
+
+INLINE ushort bf16_from_float(float value) {
+    ushort bits;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+CONVERT_VECTORS(bf16)
+#endif
+#if NATIVE_FENCE
+
+// Makes this work-group's writes visible to all others. NVIDIA's `mem_fence` reaches only its own work-group.
+#define DEVICE_FENCE() asm volatile("fence.acq_rel.gpu;" ::: "memory")
+#endif
+#if NATIVE_WIDE_ACCESS
+
+// Moves 16 bytes of narrow elements at once, for stream/vector.h. An access has at most four lanes, and the compiler
+// sees through a cast to words.
+INLINE uint4 load_access(__global const uint4* address) {
     uint x, y, z, w;
     asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "l"((ulong)address) : "memory");
     return LITERAL(uint4)(x, y, z, w);
 }
 
-INLINE void store_piece(__global uint4* address, uint4 words) {
+INLINE void store_access(__global uint4* address, uint4 words) {
     asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
                  : : "l"((ulong)address), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w) : "memory");
 }
+#endif

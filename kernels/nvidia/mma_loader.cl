@@ -1,47 +1,137 @@
-// Copies one step of an input from global memory into its tile. Joined once for A and once for B: OWN(name) is A_name
-// or B_name.
+// The `mma` family's loader of one input. It is included once for A and once for B: OWN(name) is A_name or B_name.
 //
-// A copy is a pack of WIDTH elements along the contiguous axis. The plan allows a WIDTH above 1 only where every pack
-// is aligned and lies wholly inside or outside the matrix; with a WIDTH of 1, any strides work. The work-group covers
-// SPAN lines in a pass.
+//   loader(input, top, extent)                  a Loader for `extent` values of x, from `top` on
+//   copy_tile(loader, tile)                     starts to copy the next BLOCK_K values of k into local memory
+//   read_fragments(fragments, tile, top, step)  reads a warp's fragments of one step, for WARP_SIDE values of x
+//
+// A copy is a vector of WIDTH elements along the contiguous axis. The plan allows a WIDTH above 1 only where every
+// vector is aligned and lies wholly inside or outside the matrix. With a WIDTH of 1, any strides work.
 
-#define LANES (STEP / OWN(WIDTH))
+// LANES threads cover a line, and so the work-group covers SPAN lines in a pass.
+#define LANES (BLOCK_K / OWN(WIDTH))
 #define SPAN (THREADS / LANES)
 
 // The first element of a line.
-#define X_OF(line) (OWN(ALONG_K) ? (line) : (line) / STEP * STEP)
-#define K_OF(line) (OWN(ALONG_K) ? 0 : (line) % STEP)
+#define X_OF(line) (OWN(ALONG_K) ? (line) : (line) / BLOCK_K * BLOCK_K)
+#define K_OF(line) (OWN(ALONG_K) ? 0 : (line) % BLOCK_K)
 
+#if OWN(IM2COL)
+// Implicit GEMM. `cp.async` moves at least 4 bytes, so the input is one of two kinds:
+//
+//   B_ALONG_K  blocks of B_WIDTH channels, as conv/channel_blocks.cl leaves them. A block is one copy, and counts as
+//              one channel.
+//   otherwise  the input of a pointwise convolution. A copy is B_WIDTH pixels.
+//
+// Either way, neighbouring threads take neighbouring pixels. Past the last pixel, the last is read again.
+#define CHANNELS (B_ALONG_K ? B_WIDTH : 1)
+#define B_PASSES ((B_LINES + SPAN - 1) / SPAN)
+
+typedef struct {
+    __global const Element* origin;
+    Im2col of;
+    Im2colIndex pixels[B_PASSES];
+    int next, k_left;
+    uint line, offset;
+} B_Loader;
+
+INLINE B_Loader B_loader(const Input* input, int top, int extent) {
+    const uint line = B_ALONG_K ? math_thread() % SPAN : math_thread() / LANES;
+    const uint along = (B_ALONG_K ? math_thread() / SPAN : math_thread() % LANES) * B_WIDTH;
+    const int x = X_OF(line) + (B_ALONG_K ? 0 : along), k = K_OF(line) + (B_ALONG_K ? along : 0);
+    B_Loader loader;
+    loader.origin = ELEMENTS_OF(Element, input);
+    loader.of = input->im2col;
+    EACH(pass, B_PASSES) {
+        const int last = input->size_x - B_WIDTH / CHANNELS;
+        loader.pixels[pass] = pixel_at(&loader.of, min(top + x + X_OF(pass * SPAN), last));
+    }
+    loader.next = (uint)(input->first_k + k) / CHANNELS;
+    loader.k_left = input->size_k - k;
+    loader.line = line;
+    loader.offset = B_OFFSET(x, k);
+    return loader;
+}
+
+INLINE void B_copy_tile(B_Loader* loader, __local char* tile) {
+    EACH(pass, B_PASSES) {
+        const int x = X_OF(pass * SPAN), k = K_OF(pass * SPAN);
+        const Im2colIndex tap = tap_at(&loader->of, loader->next + k);
+        if ((pass + 1) * SPAN > B_LINES && pass * SPAN + loader->line >= B_LINES) continue;
+        __local char* target = tile + shifted(loader->offset, B_OFFSET(x, k));
+        __global const Element* plane = loader->origin + (long)tap.offset * CHANNELS;
+        __global const Element* source = plane + (long)loader->pixels[pass].offset * CHANNELS;
+        const bool inside = k < loader->k_left & is_in_image(&loader->of, &loader->pixels[pass], &tap);
+        // The next taps read the same pixels again.
+        if (HAS_TAPS) CP_ASYNC_CACHED(B_COPY_BYTES, target, source, inside);
+        else CP_ASYNC(B_COPY_BYTES, target, source, inside);
+    }
+    loader->next += BLOCK_K / CHANNELS;
+    loader->k_left -= BLOCK_K;
+}
+#else
 typedef struct {
     __global const Element* next;
     long stride_x, stride_k;
-    // From this work-item's first pack to the edges.
+    // From this thread's first copy to the edges.
     int x_left, k_left;
-    uint place;
+    uint offset;
 } OWN(Loader);
 
-// A loader for `extent` values of x, from `top` on.
 INLINE OWN(Loader) OWN(loader)(const Input* input, int top, int extent) {
-    const uint line = member() / LANES, along = member() % LANES * OWN(WIDTH);
+    const uint line = math_thread() / LANES, along = math_thread() % LANES * OWN(WIDTH);
     const int x = X_OF(line) + (OWN(ALONG_K) ? 0 : along), k = K_OF(line) + (OWN(ALONG_K) ? along : 0);
     const long stride_x = OWN(WIDTH) > 1 && !OWN(ALONG_K) ? 1 : input->stride_x;
     const long stride_k = OWN(WIDTH) > 1 && OWN(ALONG_K) ? 1 : input->stride_k;
     const OWN(Loader) loader = {
-        input->origin + (top + x) * stride_x + k * stride_k, stride_x, stride_k,
-        min(extent, input->size_x - top) - x, input->size_k - k, OWN(PLACE)(x, k),
+        ELEMENTS_OF(Element, input) + (top + x) * stride_x + k * stride_k, stride_x, stride_k,
+        min(extent, input->size_x - top) - x, input->size_k - k, OWN(OFFSET)(x, k),
     };
     return loader;
 }
 
-INLINE void OWN(fetch)(OWN(Loader)* loader, __local char* tile) {
+INLINE void OWN(copy_tile)(OWN(Loader)* loader, __local char* tile) {
     EACH(pass, (OWN(LINES) + SPAN - 1) / SPAN) {
         const int x = X_OF(pass * SPAN), k = K_OF(pass * SPAN);
-        if ((pass + 1) * SPAN <= OWN(LINES) || pass * SPAN + member() / LANES < OWN(LINES)) {
-            COPY_OR_ZERO(OWN(PACK_BYTES), tile + shifted(loader->place, OWN(PLACE)(x, k)),
-                         loader->next + x * loader->stride_x + k * loader->stride_k,
-                         x < loader->x_left & k < loader->k_left);
+        if ((pass + 1) * SPAN <= OWN(LINES) || pass * SPAN + math_thread() / LANES < OWN(LINES)) {
+            CP_ASYNC(OWN(COPY_BYTES), tile + shifted(loader->offset, OWN(OFFSET)(x, k)),
+                     loader->next + x * loader->stride_x + k * loader->stride_k,
+                     x < loader->x_left & k < loader->k_left);
         }
     }
-    loader->next += STEP * loader->stride_k;
-    loader->k_left -= STEP;
+    loader->next += BLOCK_K * loader->stride_k;
+    loader->k_left -= BLOCK_K;
 }
+#endif
+
+INLINE void OWN(read_fragments)(Word fragments[][2], __local const char* tile, int top, int step) {
+#if COMPLEX
+    // The two parts of an element become a lane's two words. A step takes every second k, which avoids bank conflicts.
+    const uint offset = OWN(OFFSET)(top + lane() / 4, lane() % 4 * MMA_STEPS);
+    EACH(i, OWN(WARP_SIDE) / 8) {
+        const Number pair = *(__local const Number*)(tile + shifted(offset, OWN(OFFSET)(i * 8, step)));
+        fragments[i][0] = pair.x;
+        fragments[i][1] = pair.y;
+    }
+#elif OWN(BY_WORDS)
+    // `ldmatrix` takes no doubles, and transposes only 16-bit elements. So these are read a word at a time.
+    const uint offset = OWN(OFFSET)(top + lane() / 4, lane() % 4);
+    EACH(i, OWN(WARP_SIDE) / 8) EACH(part, 2) {
+        fragments[i][part] =
+            *(__local const Word*)(tile + shifted(offset, OWN(OFFSET)(i * 8, step * MMA_K + part * 4)));
+    }
+#else
+    // One `ldmatrix` covers 16 values of x. Its blocks arrive in the order of `mma`'s registers, which differs between
+    // A and B.
+    const uint block = lane() / 8, row = lane() % 8;
+    const uint x = (OWN(IS_A) ? block % 2 : block / 2) * 8, k = (OWN(IS_A) ? block / 2 : block % 2) * MMA_K / 2;
+    const uint offset = OWN(ALONG_K) ? OWN(OFFSET)(top + x + row, k) : OWN(OFFSET)(top + x, k + row);
+    EACH(i, OWN(WARP_SIDE) / 16) {
+        const uint4 words = ldmatrix(tile + shifted(offset, OWN(OFFSET)(i * 16, step * MMA_K)), !OWN(ALONG_K));
+        fragments[2 * i][0] = words.x;
+        fragments[2 * i][1] = OWN(IS_A) ? words.z : words.y;
+        fragments[2 * i + 1][0] = OWN(IS_A) ? words.y : words.z;
+        fragments[2 * i + 1][1] = words.w;
+    }
+#endif
+}
+#undef OWN

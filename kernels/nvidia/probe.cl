@@ -1,6 +1,11 @@
-// Keeps Hopper's matrix units busy: in every pass, each warpgroup multiplies the same 64 lines by the same COLUMNS
-// lines, REPEATS times.
+// Measures the peak of the tensor cores, by keeping them busy with nothing else.
 
+#include "nvidia/ptx/warp.h"
+#if WGMMA_COLUMNS
+#include "nvidia/ptx/wgmma.h"
+
+// In every pass, each warp group multiplies the same 64 lines by the same COLUMNS lines, REPEATS times.
+#define COLUMNS WGMMA_COLUMNS
 #define LINE 128
 #define ALIGNMENT 1024
 #define WORDS ((ALIGNMENT + (64 + COLUMNS) * LINE) / 4)
@@ -13,20 +18,37 @@ KERNEL_OF(THREADS) void probe(__global Real* sink, int passes) {
     barrier(CLK_LOCAL_MEM_FENCE);
 
     __local const char* a = (__local const char*)words + -SHARED(words) % ALIGNMENT;
-    PACK(2) sums[2][COLUMNS / 8];
-#define EACH_SUM EACH(row, 2) EACH(j, COLUMNS / 8) EACH(e, 2)
-    EACH_SUM sums[row][j].each[e] = 0;
-    EACH_SUM PIN(sums[row][j].each[e]);
+    INDEXABLE(2) acc[2][COLUMNS / 8];
+#define EACH_ACCUMULATOR EACH(row, 2) EACH(j, COLUMNS / 8) EACH(e, 2)
+    EACH_ACCUMULATOR acc[row][j].each[e] = 0;
+    EACH_ACCUMULATOR FENCE_OPERAND(acc[row][j].each[e]);
     UNROLL_BY(1) for (int pass = 0; pass < passes; pass++) {
-        begin_products();
-        EACH(repeat, REPEATS) WGMMA(sums[0], sums[1], true, a, a + 64 * LINE, 0, 0);
-        end_products();
-        AWAIT_PRODUCTS(1);
+        wgmma_fence();
+        EACH(repeat, REPEATS) WGMMA(acc[0], acc[1], true, a, a + 64 * LINE, 0, 0);
+        wgmma_commit();
+        WGMMA_WAIT(1);
     }
-    AWAIT_PRODUCTS(0);
+    WGMMA_WAIT(0);
     Real total = 0;
-    EACH_SUM PIN(sums[row][j].each[e]);
-    EACH_SUM total += sums[row][j].each[e];
+    EACH_ACCUMULATOR FENCE_OPERAND(acc[row][j].each[e]);
+    EACH_ACCUMULATOR total += acc[row][j].each[e];
     // It never is, but the compiler cannot know.
     if (total < 0) *sink = total;
 }
+#else
+#include "nvidia/ptx/mma.h"
+
+// CHAINS of `mma` on registers, which do not wait for each other, REPEATS times a pass.
+__kernel void probe(__global Real* sink, int passes) {
+    // A small positive number, as a word of any type.
+    const Word word = 0x2c002c00 + lane();
+    Numbers4 acc[CHAINS], total = 0;
+    EACH(chain, CHAINS) acc[chain] = chain;
+    UNROLL_BY(1) for (int pass = 0; pass < passes; pass++) {
+        EACH(repeat, REPEATS) EACH(chain, CHAINS) acc[chain] = mma((WORDS(4))(word), (WORDS(2))(word), acc[chain]);
+    }
+    EACH(chain, CHAINS) total += acc[chain];
+    // It never is, but the compiler cannot know.
+    if (total.x + total.y + total.z + total.w < 0) *sink = total.x;
+}
+#endif

@@ -1,9 +1,9 @@
-// A launch before the product, for inputs that its loaders cannot take as they lie. It copies them to scratch, where
-// they run along k in rows of `pitch` elements, padded with zeros. Any strides work.
+// A launch before the GEMM, for inputs that its loaders cannot take as they lie. It copies them to scratch, K-major,
+// in rows of `pitch` elements that are padded with zeros. Any strides work.
 //
-// With two PLANES, the copy holds the high halves of every item, and then the low ones. An element that cannot be split
-// is its own high half, and gets a low half of NaN, which marks every sum that it enters. The bits that the matrix units
-// ignore are zeros: those take less power to move, and power is what limits a long product.
+// With two PLANES, the copy holds the high parts of every batch entry, and then the low parts. A float that cannot be
+// split is its own high part, and gets a low part of NaN, which marks every accumulator that it enters. The bits that
+// tensor cores ignore are zeros: those take less power to move, and power is what limits a long GEMM.
 
 // A work-group copies a patch of PATCH values of x by PATCH chunks of 16 bytes.
 #define PATCH 32
@@ -25,7 +25,7 @@ INLINE uint bits_at(const Input* input, __global const Element* first, int k, in
 
 // The chunk that starts at element (x, k).
 INLINE uint4 gather_chunk(const Input* input, int x, int k, bool is_aligned) {
-    __global const Element* first = input->origin + x * input->stride_x + k * input->stride_k;
+    __global const Element* first = ELEMENTS_OF(Element, input) + x * input->stride_x + k * input->stride_k;
     if (x >= input->size_x || k >= input->size_k) return 0;
     if (is_aligned) return *(__global const uint4*)first;
 #define WORD(i) \
@@ -36,8 +36,8 @@ INLINE uint4 gather_chunk(const Input* input, int x, int k, bool is_aligned) {
 
 INLINE void put_chunk(__global Element* target, long plane_stride, uint4 chunk) {
 #if PLANES == 2
-#define HIGH(bits) (can_split(bits) ? exact_high_half(bits) : bits)
-#define LOW(bits) (can_split(bits) ? low_half(bits) : as_uint(NAN))
+#define HIGH(bits) (can_split(bits) ? exact_high_part(bits) : bits)
+#define LOW(bits) (can_split(bits) ? low_part(bits) : as_uint(NAN))
     *(__global uint4*)(target + plane_stride) = LITERAL(uint4)(LOW(chunk.x), LOW(chunk.y), LOW(chunk.z), LOW(chunk.w));
     chunk = LITERAL(uint4)(HIGH(chunk.x), HIGH(chunk.y), HIGH(chunk.z), HIGH(chunk.w));
 #endif
@@ -56,27 +56,28 @@ INLINE void repack_patch(const Input* input, const Copy* copy, uint patch, uint 
     uint4 chunks[PASSES];
     EACH(i, PASSES) chunks[i] = gather_chunk(input, x + i * step_x, k + i * step_k, aligned);
     EACH(i, PASSES) {
-        const long row = x + i * step_x, term = k + i * step_k;
-        if (row < input->size_x && term < copy->pitch) {
-            put_chunk(copy->origin + row * copy->pitch + term, copy->plane_stride, chunks[i]);
+        const long row = x + i * step_x, column = k + i * step_k;
+        if (row < input->size_x && column < copy->pitch) {
+            put_chunk(copy->origin + row * copy->pitch + column, copy->plane_stride, chunks[i]);
         }
     }
 }
 
-// The first groups take A's patches, item by item, and the rest B's. An input that stays where it is has none.
+// The first work-groups take A's patches, one batch entry after another, and the rest B's. An input that stays
+// where it is has none.
 KERNEL_OF(REPACKERS)
-void repack(GEMM_PARAMETERS, __global Element* scratch, int items, int pitch,
+void repack(GEMM_PARAMETERS, __global Element* scratch, int batch, int pitch,
             long a_copy, uint a_patches, long b_copy, uint b_patches) {
-    const uint group = get_group_id(0), rest = group - items * a_patches;
-    if (A_REPACKED && group < items * a_patches) {
-        const long item = group / a_patches, size = (long)m * pitch;
-        const Input input = INPUT_A(item, 0, k);
-        const Copy copy = {scratch + a_copy + item * size, items * size, pitch};
+    const uint group = get_group_id(0), rest = group - batch * a_patches;
+    if (A_REPACKED && group < batch * a_patches) {
+        const long entry = group / a_patches, size = (long)m * pitch;
+        const Input input = INPUT_A(entry, 0, k);
+        const Copy copy = {scratch + a_copy + entry * size, batch * size, pitch};
         repack_patch(&input, &copy, group % a_patches, a_patches, A_SOURCE_ALONG_K, A_SOURCE_IN_CHUNKS);
     } else if (B_REPACKED) {
-        const long item = rest / b_patches, size = (long)n * pitch;
-        const Input input = INPUT_B(item, 0, k);
-        const Copy copy = {scratch + b_copy + item * size, items * size, pitch};
+        const long entry = rest / b_patches, size = (long)n * pitch;
+        const Input input = INPUT_B(entry, 0, k);
+        const Copy copy = {scratch + b_copy + entry * size, batch * size, pitch};
         repack_patch(&input, &copy, rest % b_patches, b_patches, B_SOURCE_ALONG_K, B_SOURCE_IN_CHUNKS);
     }
 }

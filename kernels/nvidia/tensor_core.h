@@ -1,36 +1,193 @@
-// A stage is one step of both inputs in local memory: A's tile, then B's. A step is 128 bytes of terms, and a matrix
-// instruction takes a slice of it.
+// What the tensor-core families, `mma` and `wgmma`, have in common. A and B have one type.
+
+#include "gemm/tile.h"
+#include "nvidia/ptx/warp.h"
+
+// ---- The layout of local memory
 //
-// A tile is made of lines of 128 bytes, which run as they do in global memory. If the input runs along k, line x holds
-// the step's terms for that x. Otherwise the tile comes in slabs of STEP values of x, each with a line for every term.
-// Terms and values of x past the input's edges are zeros.
+// A stage holds BLOCK_K values of k, which is 128 bytes: A's tile, then B's. One instruction consumes MMA_K of them.
+//
+// A tile is made of lines of 128 bytes, which run as they do in global memory. If the input is ALONG_K (K-major), line
+// x holds the stage's values of k for that x. Otherwise the tile comes in slabs of BLOCK_K values of x, each with a
+// line for every k. What lies past the input's edges is zero.
+
+typedef A_Element Element;
 
 #define LINE 128
 #define ELEMENT_BYTES ((int)sizeof(Element))
-#define STEP (LINE / ELEMENT_BYTES)
-#define SLICE (ELEMENT_BYTES == 2 ? 16 : ELEMENT_BYTES == 16 ? 4 : 8)
-#define SLICES (STEP / SLICE)
+#define BLOCK_K (LINE / ELEMENT_BYTES)
+#define MMA_K (ELEMENT_BYTES == 2 ? 16 : ELEMENT_BYTES == 16 ? 4 : 8)
+#define MMA_STEPS (BLOCK_K / MMA_K)
 
+// For 3xTF32 in `wgmma` there are two PLANES: the high parts of both tiles, and then their low parts.
 #define A_BYTES (A_LINES * LINE)
 #define B_BYTES (B_LINES * LINE)
 #define STAGE_BYTES (PLANES * (A_BYTES + B_BYTES))
 
-// Where a byte of a line lies. Chunks of 16 bytes change places by the line's number, so that lanes which read down a
-// tile meet different banks: one chunk of eight lines, or two chunks of four lines if they read `by_words`.
+// The 128-byte swizzle, which avoids bank conflicts among lanes that read down a tile. It permutes a line's chunks of
+// 16 bytes by the line's number modulo 8. For lanes that read `by_words`, it permutes pairs of chunks, modulo 4.
 INLINE uint swizzled(uint line, uint byte, bool by_words) {
     return line * LINE + (byte ^ (by_words ? line % 4 * 32 : line % 8 * 16));
 }
 
-// Where element (x, k) lies in an input's tile.
-#define A_PLACE(x, k) place_of(x, k, A_ALONG_K, A_BY_WORDS)
-#define B_PLACE(x, k) place_of(x, k, B_ALONG_K, B_BY_WORDS)
+// The byte offset of element (x, k) in an input's tile.
+#define A_OFFSET(x, k) tile_offset(x, k, A_ALONG_K, A_BY_WORDS)
+#define B_OFFSET(x, k) tile_offset(x, k, B_ALONG_K, B_BY_WORDS)
 
-INLINE uint place_of(uint x, uint k, bool along_k, bool by_words) {
-    return swizzled(along_k ? x : x / STEP * STEP + k, (along_k ? k : x % STEP) * ELEMENT_BYTES, by_words);
+INLINE uint tile_offset(uint x, uint k, bool along_k, bool by_words) {
+    return swizzled(along_k ? x : x / BLOCK_K * BLOCK_K + k, (along_k ? k : x % BLOCK_K) * ELEMENT_BYTES, by_words);
 }
 
-// The place of (x + dx, k + dk), from that of (x, k) and that of (dx, dk), if the additions carry no bit. With a
-// constant `shift`, most of it folds into the instruction's offset.
-INLINE uint shifted(uint place, uint shift) {
-    return (place ^ shift % LINE) + shift / LINE * LINE;
+// The offset of (x + dx, k + dk), from that of (x, k) and that of (dx, dk), if the additions carry no bit. With a
+// constant `shift`, most of it folds into the instruction's immediate.
+INLINE uint shifted(uint offset, uint shift) {
+    return (offset ^ shift % LINE) + shift / LINE * LINE;
+}
+
+// ---- Which thread computes what
+//
+// A warp owns blocks of 16 rows by WARP_N columns, in the accumulator layout of ptx/mma.h. The family says where they
+// are: `warp_corner` is the first, and ROW_OF(i) is how far row i of a thread's accumulators lies below its first.
+
+#define WARP_N (THREAD_N * 4)
+
+// The producer warp of `wgmma` holds none, and never asks.
+INLINE bool holds_accumulators(void) {
+    return true;
+}
+
+INLINE uint math_thread(void) {
+    return get_local_id(0);
+}
+
+INLINE Position warp_corner(void);
+
+// This thread's first row and column within the tile.
+INLINE Position thread_corner(void) {
+    const Position corner = {warp_corner().m + lane() / 4, warp_corner().n + lane() % 4 * VECTOR_N};
+    return corner;
+}
+#if TF32X3
+
+// ---- 3xTF32, which is the precision `split`
+//
+// A float is cut into a high part, the nearest tf32, and a low part, which is the rest. Then a * b is taken as
+// a.high * b.high + a.high * b.low + a.low * b.high, which is off by at most 8 * 2^-24 of it.
+
+// Tensor cores ignore the last 13 bits of a float. With this added to its bits, that rounds it to the nearest.
+#define HALF_OF_IGNORED 0x1000u
+
+INLINE uint high_part(uint bits) {
+    return bits + HALF_OF_IGNORED;
+}
+
+// The same to a tensor core, with zeros in the bits that it ignores.
+INLINE uint exact_high_part(uint bits) {
+    return high_part(bits) & ~(2 * HALF_OF_IGNORED - 1);
+}
+
+INLINE uint low_part(uint bits) {
+    return as_uint(as_float(bits) - as_float(exact_high_part(bits)));
+}
+
+// In this range no product of parts underflows, and no sum of 2^30 products overflows. Any other float, infinities and
+// NaNs among them, is multiplied on the FMA units.
+INLINE bool can_split(uint bits) {
+    const float size = fabs(as_float(bits));
+    return (size >= 0x1p-48f | size == 0) & size <= 0x1p48f;
+}
+
+// One plane holds the inputs themselves. Two hold parts that add up to them exactly, as repack.cl leaves them.
+INLINE float original_at(__local const char* tile, uint offset) {
+    const float first = *(__local const float*)(tile + offset);
+    if (PLANES == 1) return first;
+    const float low = *(__local const float*)(tile + A_BYTES + B_BYTES + offset);
+    return isnan(low) ? first : first + low;
+}
+
+// The fallback: accumulates `count` values of k of a stage, from `first` on, as an `ieee` kernel would.
+INLINE void accumulate_with_fma(Accumulators* acc, __local const char* stage, Position own, int first, int count) {
+    UNROLL_BY(1) for (int k = first; k < first + count; k++) {
+        const uint row = A_OFFSET(own.m, k), column = B_OFFSET(own.n, k);
+        EACH(j, VECTORS_N) EACH(e, VECTOR_N) {
+            const float b = original_at(stage + A_BYTES, shifted(column, B_OFFSET(j * VECTOR_PITCH_N + e, 0)));
+            EACH(i, THREAD_M) {
+                const float a = original_at(stage, shifted(row, A_OFFSET(ROW_OF(i), 0)));
+                acc->at[i][j].each[e] = fma(a, b, acc->at[i][j].each[e]);
+            }
+        }
+    }
+}
+#endif
+#if A_REPACKED || B_REPACKED
+
+#include "nvidia/repack.cl"
+#endif
+
+// ---- The store, for gemm/store.h
+//
+// Tensor cores leave each lane with pairs of accumulators, and storing those would write parts of many sectors. So a
+// warp first passes them through a store buffer in local memory, in boxes of 16 rows by BOX_N. Its lanes then lie along
+// the rows of C, or down its columns if C_BY_COLUMNS, and their stores coalesce.
+
+#define BOX_BYTES (16 * LINE)
+
+// A lane's vectors in a box, and the lanes that cover one of its rows.
+#define BOX_VECTORS (16 * BOX_N / WARP / C_WIDTH)
+#define ROW_LANES (BOX_N / C_WIDTH)
+
+// Few registers are left beside the accumulators.
+#define LARGEST_GROUP (sizeof(ELEMENTS(C_TYPE, C_WIDTH)) == 16 ? 2 : 4)
+#define STORE_GROUP (BOX_VECTORS < LARGEST_GROUP ? BOX_VECTORS : LARGEST_GROUP)
+#define BOX_GROUPS (BOX_VECTORS / STORE_GROUP)
+#define STORE_ROWS (THREAD_M / 2)
+
+// The swizzle must keep a lane's pair of accumulators together.
+INLINE uint box_offset(uint row, uint column) {
+    return swizzled(row, column * sizeof(Number), !C_BY_COLUMNS || sizeof(Vector) > 16);
+}
+
+INLINE Position first_in_box(void) {
+    const Position by_rows = {lane() / ROW_LANES, lane() % ROW_LANES * C_WIDTH};
+    const Position by_columns = {lane() % 16, lane() / 16};
+    return C_BY_COLUMNS ? by_columns : by_rows;
+}
+
+// How far a lane's vector v is from its first.
+INLINE Position vector_in_box(int v) {
+    const Position offset = {C_BY_COLUMNS ? 0 : v * (WARP / ROW_LANES), C_BY_COLUMNS ? v * (WARP / 16) : 0};
+    return offset;
+}
+
+INLINE Position first_store(void) {
+    const Position first = {warp_corner().m + first_in_box().m, warp_corner().n + first_in_box().n};
+    return first;
+}
+
+INLINE Position store_offset(int block, int group, int v) {
+    const Position within = vector_in_box(group % BOX_GROUPS * STORE_GROUP + v);
+    const Position offset = {ROW_OF(2 * block) + within.m, group / BOX_GROUPS * BOX_N + within.n};
+    return offset;
+}
+
+INLINE void fill_box(__local char* buffer, const Accumulators* acc, int block, int box) {
+    const uint pair = box_offset(lane() / 4, lane() % 4 * VECTOR_N);
+    warp_barrier();
+    EACH(i, 2) EACH(j, BOX_N / VECTOR_PITCH_N) {
+        *(__local Vector*)(buffer + shifted(pair, box_offset(ROW_OF(i), j * VECTOR_PITCH_N))) =
+            acc->at[2 * block + i][box * BOX_N / VECTOR_PITCH_N + j].all;
+    }
+    warp_barrier();
+}
+
+// `shared` has room for STORE_BUFFERS boxes of each warp.
+INLINE void fetch_store_group(StoreVector* vectors, const Accumulators* acc, int block, int group,
+                              __local char* shared) {
+    __local char* buffer = shared + math_thread() / WARP * STORE_BUFFERS * BOX_BYTES;
+    if (group % BOX_GROUPS == 0) fill_box(buffer, acc, block, group / BOX_GROUPS);
+    const uint first = box_offset(first_in_box().m, first_in_box().n);
+    EACH(v, STORE_GROUP) {
+        const Position offset = vector_in_box(group % BOX_GROUPS * STORE_GROUP + v);
+        vectors[v].all = *(__local const NUMBERS(C_WIDTH)*)(buffer + shifted(first, box_offset(offset.m, offset.n)));
+    }
 }

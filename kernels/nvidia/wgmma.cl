@@ -1,50 +1,328 @@
-// The entry point. As many work-groups start as the device holds, and they take the jobs in turn.
+// The `wgmma` family, for Hopper: a persistent, warp-specialized kernel.
+//
+// One producer warp has TMA fill a pipeline of stages in local memory. One or more consumer warp groups multiply each
+// stage with `wgmma`, and then run the epilogue. As many work-groups start as the device holds, and each loops over
+// jobs, so the producer loads the next tile while the consumers store this one.
+
+// ---- Which thread computes what
+//
+// The consumers come first, and the producer is the last warp. A warp group owns BLOCKS blocks of 64 rows across the
+// whole tile, and each of its four warps 16 rows of every block.
+
+#define MATH_THREADS (THREADS - WARP)
+#define BLOCKS (THREAD_M / 2)
+#define ROW_OF(i) ((i) / 2 * 64 + (i) % 2 * 8)
+#define MATH_BARRIER() NAMED_BARRIER(MATH_THREADS)
+
+#include "nvidia/tensor_core.h"
+#include "nvidia/ptx/tma.h"
+#include "nvidia/ptx/wgmma.h"
+#include "gemm/store.h"
+#include "gemm/split_k.h"
+
+INLINE Position warp_corner(void) {
+    const uint number = math_thread() / WARP;
+    const Position corner = {number / 4 * BLOCKS * 64 + number % 4 * 16, 0};
+    return corner;
+}
+
+// ---- The pipeline
+//
+// Each stage has two mbarriers. `full` completes a phase when the stage's bytes have arrived, and `empty` when every
+// consumer warp has released it. The producer runs as far ahead as there are empty stages.
+
+#define TENSOR_MAPS (TMA_STORE ? 3 : 2)
+
+// All of a work-group's local memory.
+typedef struct {
+    char stages[STAGES][STAGE_BYTES];
+    char store_buffers[MATH_THREADS / WARP][STORE_BUFFERS][BOX_BYTES];
+    TensorMap draft_maps[TENSOR_MAPS];
+    Mbarrier full[STAGES], empty[STAGES];
+    uint is_last;
+} Shared;
+
+// The stage that a thread uses next. `phase` flips whenever it wraps around to stage 0. Both last from job to job.
+typedef struct {
+    uint stage, phase;
+} PipelineState;
+
+INLINE void init_pipeline(__local Shared* shared) {
+    EACH(stage, STAGES) {
+        mbarrier_init(&shared->full[stage], 1);
+        mbarrier_init(&shared->empty[stage], MATH_THREADS / WARP);
+    }
+    fence_async_proxy();
+}
+
+// Moves on to the next stage, and returns the one before.
+INLINE uint advance(PipelineState* state) {
+    const uint stage = state->stage;
+    state->stage = stage == STAGES - 1 ? 0 : stage + 1;
+    state->phase ^= stage == STAGES - 1;
+    return stage;
+}
+
+// Waits for the release in the previous round. In the first round that passes at once.
+INLINE uint producer_acquire(__local Shared* shared, PipelineState* state) {
+    mbarrier_wait(&shared->empty[state->stage], state->phase ^ 1);
+    return advance(state);
+}
+
+INLINE uint consumer_wait(__local Shared* shared, PipelineState* state) {
+    mbarrier_wait(&shared->full[state->stage], state->phase);
+    return advance(state);
+}
+
+INLINE void consumer_release(__local Shared* shared, uint stage) {
+    if (lane() == 0) mbarrier_arrive(&shared->empty[stage]);
+}
+
+// ---- Tensor maps, for A and B, and for C if TMA stores it
+//
+// Every work-group writes its own to scratch at the start of every launch. That spares a launch, and no map outlives
+// its operands.
+
+#define INPUT_MAP_TYPE (ROUNDS_TO_TF32 ? MAP_TYPE_TF32 : ELEMENT_BYTES == 2 ? MAP_TYPE_16_BITS : MAP_TYPE_32_BITS)
+#define OUTPUT_MAP_TYPE (sizeof(C_Element) == 2 ? MAP_TYPE_16_BITS : MAP_TYPE_32_BITS)
+
+// An axis of one element may have any stride, which TMA would refuse.
+INLINE ulong stride_in_bytes(uint length, long stride, uint element_bytes) {
+    return length > 1 ? stride * element_bytes : 0;
+}
+
+// A box is a whole tile if the input runs along k, and otherwise a slab. The planes count as further batch entries.
+INLINE Tensor input_tensor(const Input* input, uint batch, long stride_batch, bool along_k, uint tile_lines) {
+    const uint length = along_k ? input->size_k : input->size_x, lines = along_k ? input->size_x : input->size_k;
+    const Tensor tensor = {
+        (ulong)input->origin, length, lines, PLANES * batch,
+        stride_in_bytes(lines, along_k ? input->stride_x : input->stride_k, ELEMENT_BYTES),
+        stride_in_bytes(PLANES * batch, stride_batch, ELEMENT_BYTES),
+        BLOCK_K, along_k ? tile_lines : BLOCK_K,
+    };
+    return tensor;
+}
+
+// A box of C is a warp's 16 rows by BOX_COLUMNS. Its lines run as those of C do, and have OUTPUT_LINE bytes.
+#define BOX_COLUMNS (LINE / (int)sizeof(C_Element))
+#define OUTPUT_LINE (C_BY_COLUMNS ? 16 * (int)sizeof(C_Element) : LINE)
+
+INLINE Tensor output_tensor(const Output* c, uint batch, long stride_batch) {
+    const uint length = C_BY_COLUMNS ? c->size_m : c->size_n, lines = C_BY_COLUMNS ? c->size_n : c->size_m;
+    const Tensor tensor = {
+        (ulong)c->origin, length, lines, batch,
+        stride_in_bytes(lines, C_BY_COLUMNS ? c->stride_n : c->stride_m, sizeof(C_Element)),
+        stride_in_bytes(batch, stride_batch, sizeof(C_Element)),
+        OUTPUT_LINE / sizeof(C_Element), BOX_BYTES / OUTPUT_LINE,
+    };
+    return tensor;
+}
+
+// A whole warp builds a map in local memory, and copies it to global memory, where TMA reads it.
+#define WRITE_TENSOR_MAP(map, draft, type, line, tensor) \
+    do { \
+        (draft)->words[lane()] = 0; \
+        warp_barrier(); \
+        if (lane() == 0) DESCRIBE(draft, type, line, tensor); \
+        warp_barrier(); \
+        release_tensor_map(map, draft); \
+        acquire_tensor_map(map); \
+    } while (0)
+
+// ---- The producer, which is one lane
+
+INLINE void load_tile(__local char* tile, __global const TensorMap* map, int x, int k, uint entry, bool along_k,
+                      int lines, __local Mbarrier* full) {
+    if (along_k) tma_load(tile, map, k, x, entry, full);
+    else EACH(slab, lines / BLOCK_K) tma_load(tile + slab * BLOCK_K * LINE, map, x + slab * BLOCK_K, k, entry, full);
+}
+
+INLINE void produce(__local Shared* shared, PipelineState* state, __global const TensorMap* maps, Job job, Tile tile,
+                    uint batch) {
+    UNROLL_BY(1) for (int k = job.first_k; k < job.first_k + job.size_k; k += BLOCK_K) {
+        const uint stage = producer_acquire(shared, state);
+        __local Mbarrier* full = &shared->full[stage];
+        mbarrier_arrive_expect_tx(full, STAGE_BYTES);
+        EACH(plane, PLANES) {
+            __local char* a = shared->stages[stage] + plane * (A_BYTES + B_BYTES);
+            const uint entry = plane * batch + tile.entry;
+            load_tile(a, &maps[0], tile.corner.m, k, entry, A_ALONG_K, A_LINES, full);
+            load_tile(a + A_BYTES, &maps[1], tile.corner.n, k, entry, B_ALONG_K, B_LINES, full);
+        }
+    }
+}
+
+// ---- The consumers' main loop. `rows` is the byte offset of the warp group's first row in A's tile.
+
+INLINE void fence_accumulators(Accumulators* acc) {
+    EACH_VECTOR(i, j) EACH(e, VECTOR_N) FENCE_OPERAND(acc->at[i][j].each[e]);
+}
+
+// Issues the `wgmma` instructions for one stage. They add to `acc` if `accumulates`, and otherwise overwrite it.
+INLINE void multiply_stage(Accumulators* acc, __local const char* a, __local const char* b, bool accumulates) {
+    EACH(step, MMA_STEPS) EACH(block, BLOCKS) {
+        WGMMA(acc->at[2 * block], acc->at[2 * block + 1], accumulates || step > 0,
+              a + A_OFFSET(block * 64, step * MMA_K), b + B_OFFSET(0, step * MMA_K), !A_ALONG_K, !B_ALONG_K);
+    }
+}
+
+#if TF32X3
+// repack.cl gives a float that cannot be split a low part of NaN. That spoils a whole row or column of the result, so
+// it is enough to look at one row and one column.
+INLINE bool met_unsplittable(const Accumulators* partial) {
+    bool met = false;
+    EACH(j, VECTORS_N) met |= isunordered(partial->at[0][j].each[0], partial->at[0][j].each[1]);
+    EACH(i, THREAD_M) met |= isnan(partial->at[i][0].each[0]);
+    return any_lane(met);
+}
+
+// Tensor cores truncate what they accumulate. So they sum only one stage, with the small products first, and the FMA
+// units add that to `acc`. Meanwhile another warp group has the tensor cores.
+INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* state, int size_k, uint rows) {
+    UNROLL_BY(1) for (int k = 0; k < size_k; k += BLOCK_K) {
+        const uint stage = consumer_wait(shared, state);
+        __local const char *high = shared->stages[stage], *low = high + A_BYTES + B_BYTES;
+        Accumulators partial;
+        wgmma_fence();
+        multiply_stage(&partial, low + rows, high + A_BYTES, false);
+        multiply_stage(&partial, high + rows, low + A_BYTES, true);
+        multiply_stage(&partial, high + rows, high + A_BYTES, true);
+        wgmma_commit();
+        WGMMA_WAIT(0);
+        fence_accumulators(&partial);
+        if (met_unsplittable(&partial)) {
+            accumulate_with_fma(acc, high, thread_corner(), 0, min(BLOCK_K, size_k - k));
+            warp_barrier();
+            consumer_release(shared, stage);
+        } else {
+            consumer_release(shared, stage);
+            EACH_VECTOR(i, j) acc->at[i][j].all += partial.at[i][j].all;
+        }
+    }
+}
+#else
+// To keep the tensor cores busy, each iteration issues its own instructions and then waits only for those of the
+// iteration before. So the stage that it releases is the previous one.
+INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* state, int size_k, uint rows) {
+    uint previous = 0;
+    fence_accumulators(acc);
+    UNROLL_BY(1) for (int k = 0; k < size_k; k += BLOCK_K) {
+        const uint stage = consumer_wait(shared, state);
+        wgmma_fence();
+        multiply_stage(acc, shared->stages[stage] + rows, shared->stages[stage] + A_BYTES, true);
+        wgmma_commit();
+        WGMMA_WAIT(1);
+        if (k > 0) consumer_release(shared, previous);
+        previous = stage;
+    }
+    WGMMA_WAIT(0);
+    fence_accumulators(acc);
+    if (size_k > 0) consumer_release(shared, previous);
+}
+#endif
+
+// ---- The epilogue with a TMA store
+//
+// A warp leaves its results in a store buffer, a box at a time. TMA writes them to C and clips them at its edges, while
+// the consumers begin the next tile. C is not read, so beta must be 0.
+
+#define BOX_VECTORS_N (BOX_COLUMNS / VECTOR_PITCH_N)
+
+// A lane's pair of results is written as one only if it lies along a line.
+#if C_BY_COLUMNS
+#define TOGETHER 1
+#define PART_OF(vector, e) (vector).each[e]
+#else
+#define TOGETHER VECTOR_N
+#define PART_OF(vector, e) (vector).all
+#endif
+#define EACH_PART(i, j, e) EACH(i, 2) EACH(j, BOX_VECTORS_N) EACH(e, VECTOR_N / TOGETHER)
+
+// In the swizzle of C's tensor map.
+INLINE uint store_buffer_offset(uint row, uint column) {
+    const uint byte = (C_BY_COLUMNS ? column * 16 + row : row * BOX_COLUMNS + column) * sizeof(C_Element);
+    return byte ^ byte / LINE % (OUTPUT_LINE / 16) * 16;
+}
+
+// `boxes` counts those that the warp has stored, which take turns at its store buffers.
+INLINE void store_with_tma(__local Shared* shared, __global const TensorMap* map, const Output* c,
+                           const Accumulators* acc, Tile tile, uint warp, uint* boxes) {
+    typedef ELEMENTS(C_TYPE, TOGETHER) Results;
+    const uint offset = store_buffer_offset(lane() / 4, lane() % 4 * VECTOR_N);
+    EACH(block, BLOCKS) EACH(box, (VECTORS_N + BOX_VECTORS_N - 1) / BOX_VECTORS_N) {
+        // A box that would pass the tile's edge moves back, and writes some results a second time.
+        const int first = min(box * BOX_VECTORS_N, VECTORS_N - BOX_VECTORS_N);
+        const int top = tile.corner.m + warp_corner().m + block * 64, left = tile.corner.n + first * VECTOR_PITCH_N;
+        Results results[2][BOX_VECTORS_N][VECTOR_N / TOGETHER];
+        EACH_PART(i, j, e) {
+            // Past an edge of C, the epilogue inputs are read at that edge.
+            const int row = min(top + (int)lane() / 4 + ROW_OF(i), c->size_m - 1);
+            const int column = min(left + (int)lane() % 4 * VECTOR_N + j * VECTOR_PITCH_N + e, c->size_n - TOGETHER);
+            const NUMBERS(TOGETHER) part = PART_OF(acc->at[2 * block + i][first + j], e);
+            results[i][j][e] = EPILOGUE_WITHOUT_C(TOGETHER, ELEMENTS, c, row, column, part);
+        }
+        __local char* buffer = shared->store_buffers[warp][(*boxes)++ % STORE_BUFFERS];
+        TMA_STORE_WAIT(STORE_BUFFERS - 1);
+        warp_barrier();
+        EACH_PART(i, j, e) {
+            const uint shift = store_buffer_offset(ROW_OF(i), j * VECTOR_PITCH_N + e);
+            *(__local Results*)(buffer + shifted(offset, shift)) = results[i][j][e];
+        }
+        fence_async_proxy();
+        warp_barrier();
+        if (lane() == 0) tma_store(buffer, map, C_BY_COLUMNS ? top : left, C_BY_COLUMNS ? left : top, tile.entry);
+    }
+}
+
+// ---- The kernel. The producer and the consumers go through the same jobs, each at its own pace.
 
 #define EACH_JOB(number) \
-    UNROLL_BY(1) for (uint number = get_group_id(0); number < whole + cut * pieces; number += get_num_groups(0))
+    UNROLL_BY(1) \
+    for (uint number = get_group_id(0); number < whole_tiles + split_tiles * splits; number += get_num_groups(0))
 
 KERNEL_OF(THREADS)
-void gemm(GEMM_PARAMETERS, SPLIT_PARAMETERS MEET_PARAMETERS, __global Map* scratch, long first_map, uint items) {
+void gemm(GEMM_PARAMETERS, SPLIT_K_PARAMETERS COUNTER_PARAMETERS, __global TensorMap* scratch, long first_map,
+          uint batch) {
     LOCAL_ARRAY(Shared, shared, 1, 8 * LINE);
-    __global Map* maps = scratch + first_map + get_group_id(0) * MAPS;
+    __global TensorMap* maps = scratch + first_map + get_group_id(0) * TENSOR_MAPS;
     const uint own_warp = warp();
-    Cursor cursor = {0, 0};
+    PipelineState state = {0, 0};
 
-    // Each of the first warps writes one map, and the feeding warp sets up the ring.
+    // Each of the first warps writes one tensor map, and the producer initialises the mbarriers.
     if (own_warp < 2) {
         const Input input_a = INPUT_A(0, 0, k), input_b = INPUT_B(0, 0, k);
-        const Tensor tensor = own_warp == 0 ? input_tensor(&input_a, items, a_stride_item, A_ALONG_K, A_LINES)
-                                            : input_tensor(&input_b, items, b_stride_item, B_ALONG_K, B_LINES);
-        WRITE_MAP(&maps[own_warp], &shared->drafts[own_warp], INPUT_TYPE, LINE, &tensor);
-    } else if (own_warp < MAPS) {
+        const Tensor tensor = own_warp == 0 ? input_tensor(&input_a, batch, a_stride_batch, A_ALONG_K, A_LINES)
+                                            : input_tensor(&input_b, batch, b_stride_batch, B_ALONG_K, B_LINES);
+        WRITE_TENSOR_MAP(&maps[own_warp], &shared->draft_maps[own_warp], INPUT_MAP_TYPE, LINE, &tensor);
+    } else if (own_warp < TENSOR_MAPS) {
         const Output output = OUTPUT_C(0);
-        const Tensor tensor = output_tensor(&output, items, c_stride_item);
-        WRITE_MAP(&maps[own_warp], &shared->drafts[own_warp], RESULT_TYPE, RESULT_LINE, &tensor);
-    } else if (member() == TEAM) {
-        init_ring(shared);
+        const Tensor tensor = output_tensor(&output, batch, c_stride_batch);
+        WRITE_TENSOR_MAP(&maps[own_warp], &shared->draft_maps[own_warp], OUTPUT_MAP_TYPE, OUTPUT_LINE, &tensor);
+    } else if (math_thread() == MATH_THREADS) {
+        init_pipeline(shared);
     }
     barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
 
-    if (own_warp == TEAM / WARP) {
+    if (own_warp == MATH_THREADS / WARP) {
         if (lane() == 0) EACH_JOB(number) {
-            const Job job = job_at(number, k, whole, cut, depth);
-            feed(shared, &cursor, maps, job, tile_at(job.tile, m, n), items);
+            const Job job = JOB_AT(number);
+            produce(shared, &state, maps, job, tile_at(job.tile, m, n), batch);
         }
         return;
     }
 
-    uint posted = 0;
+    uint boxes = 0;
     EACH_JOB(number) {
-        const Job job = job_at(number, k, whole, cut, depth);
+        const Job job = JOB_AT(number);
         const Tile tile = tile_at(job.tile, m, n);
-        const Output output = OUTPUT_C(tile.item);
-        Sums sums;
-        clear(&sums);
-        accumulate(&sums, shared, &cursor, job.terms, A_PLACE(own_warp / 4 * BLOCKS * 64, 0));
-        if (!COMPLETE(job, &sums, &shared->is_last)) continue;
-        if (POSTS && IS_ZERO(beta)) post(shared, &maps[2], &output, &sums, tile, own_warp, &posted);
-        else store(&output, &sums, tile.corner, shared->outboxes[0][0]);
+        const Output output = OUTPUT_C(tile.entry);
+        Accumulators acc;
+        clear(&acc);
+        main_loop(&acc, shared, &state, job.size_k, A_OFFSET(own_warp / 4 * BLOCKS * 64, 0));
+        if (!COMPLETE_JOB(job, &acc, &shared->is_last)) continue;
+        if (TMA_STORE && IS_ZERO(beta)) store_with_tma(shared, &maps[2], &output, &acc, tile, own_warp, &boxes);
+        else store(&output, &acc, tile.corner, shared->store_buffers[0][0]);
     }
-    // Local memory must outlast the engine's reads of it.
-    if (POSTS) AWAIT_STORES(0);
+    // Local memory must outlast TMA's reads of it.
+    if (TMA_STORE) TMA_STORE_WAIT(0);
 }

@@ -1,7 +1,7 @@
-// Reads a buffer once, as STREAMS stretches side by side, since a CPU fetches ahead in each. In every stretch, a
-// work-group takes `passes` runs of one vector for each of its work-items.
+// Measures the bandwidth of memory. It reads a buffer once, as STREAMS stretches side by side, since a CPU prefetches
+// in each. In every stretch, a work-group reads `passes` times one vector for each of its work-items.
 
-typedef PACK(WIDTH) Vector;
+typedef INDEXABLE(WIDTH) Vector;
 
 INLINE size_t place(int stream, int pass, int passes) {
     const size_t run = (stream * get_num_groups(0) + get_group_id(0)) * passes + pass;
@@ -16,13 +16,13 @@ __kernel void fill(__global Vector* buffer, int passes) {
 }
 
 __kernel void probe(__global Vector* buffer, int passes) {
-    Vector sums[STREAMS];
-    EACH(stream, STREAMS) sums[stream].all = 0;
+    Vector acc[STREAMS];
+    EACH(stream, STREAMS) acc[stream].all = 0;
     for (int pass = 0; pass < passes; pass++) {
-        EACH(stream, STREAMS) sums[stream].all += buffer[place(stream, pass, passes)].all;
+        EACH(stream, STREAMS) acc[stream].all += buffer[place(stream, pass, passes)].all;
     }
     Real total = 0;
-    EACH(stream, STREAMS) EACH(e, WIDTH) total += sums[stream].each[e];
+    EACH(stream, STREAMS) EACH(e, WIDTH) total += acc[stream].each[e];
     // It never is, but the compiler cannot know.
     if (total < 0) buffer->each[0] = total;
 }

@@ -1,13 +1,14 @@
-// Copies contiguous elements from a 16-bit type to float if WIDENS, and otherwise back. It takes the arguments of map.cl.
+// Copies contiguous elements from a 16-bit type to float if WIDENS, and otherwise back. It takes the
+// arguments of map.cl.
 
 #if WIDENS
-typedef Element Input;
+typedef ELEMENTS(X_TYPE, 1) Input;
 typedef float Output;
-#define CONVERT widen
+#define CONVERT(x) WIDEN(X_TYPE, 1, x)
 #else
 typedef float Input;
-typedef Element Output;
-#define CONVERT narrow
+typedef ELEMENTS(X_TYPE, 1) Output;
+#define CONVERT(x) NARROW(X_TYPE, 1, x)
 #endif
 
 KERNEL_OF(GROUP)

@@ -1,4 +1,4 @@
-// A convolution by the direct sum. A work-item has ROWS x COLUMNS outputs of each of FILTERS filters. Work-items count
+// Direct convolution. A work-item has ROWS x COLUMNS outputs of each of FILTERS filters. Work-items count
 // images, then groups, a group's filters, rows and columns. `filters` and `channels` are those of a group.
 
 fn sum_at(image_and_group: i32, own_filter: i32, row: i32, column: i32) -> Number {
@@ -17,8 +17,8 @@ fn sum_at(image_and_group: i32, own_filter: i32, row: i32, column: i32) -> Numbe
     return sum;
 }
 
-fn run(group: i32, item: i32) {
-    let block = group * GROUP_SIZE + item;
+fn run(group: i32, thread: i32) {
+    let block = group * GROUP_SIZE + thread;
     let image_and_group = block / column_blocks / row_blocks / filter_blocks;
     if image_and_group / groups >= batch { return; }
     for (var output = 0; output < FILTERS * ROWS * COLUMNS; output++) {
@@ -32,6 +32,6 @@ fn run(group: i32, item: i32) {
         var residual = 0.0;
         if BIAS_GIVEN != 0 { bias = read_bias(bias_offset + own_filter); }
         if RESIDUAL_GIVEN != 0 { residual = read_residual(residual_offset + place); }
-        write_y(y_offset + place, finish(sum_at(image_and_group, own_filter, row, column), bias, residual));
+        write_y(y_offset + place, activation(sum_at(image_and_group, own_filter, row, column), bias, residual));
     }
 }

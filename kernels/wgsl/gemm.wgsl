@@ -1,67 +1,187 @@
-// The main loop. With STAGES, the group fetches each step of both inputs into `stage`, as [k][x]. With none, each
-// work-item fetches its own. Past an edge, the last row or column is read again, and terms are 0.
+// The `tiled` family in WGSL: C = alpha * A * B + beta * C, for each entry of a batch. C is not read when beta is 0.
+//
+// A work-group computes TILE_M x TILE_N of C. With sliced-K, each of SLICES thread groups covers the whole tile and
+// takes a part of k. A thread's THREAD_M rows are DOWN apart and its THREAD_N columns ACROSS, so that accesses
+// coalesce.
 
-const THREADS = TEAM * SLICES;
-const STEP = TILE_K * SLICES;
+const DOWN = TILE_M / THREAD_M;
+const ACROSS = TILE_N / THREAD_N;
+const MATH_THREADS = DOWN * ACROSS;
+const ACCUMULATORS = THREAD_M * THREAD_N;
+
+var<private> acc: array<Number, ACCUMULATORS>;
+
+struct Tile { entry: i32, top: i32, left: i32 }
+
+// The tile swizzle. Within each batch entry, tiles are numbered down bands of BAND rows.
+fn tile_at(number: i32) -> Tile {
+    const tiles_m = (m - 1) / TILE_M + 1;
+    const tiles_n = (n - 1) / TILE_N + 1;
+    const band = min(BAND, tiles_m) * tiles_n;
+    let place = number % (tiles_m * tiles_n);
+    let top = place / band * BAND;
+    let rows = min(BAND, tiles_m - top);
+    return Tile(number / (tiles_m * tiles_n), (top + place % band % rows) * TILE_M, place % band / rows * TILE_N);
+}
+
+#if B_IM2COL
+// Implicit GEMM: see conv/im2col.h.
+fn element_of_b(entry: i32, k_index: i32, pixel: i32) -> Number {
+    let row = pixel % pixels / pixel_columns * stride_h + k_index % taps / tap_columns * dilation_h - pad_top;
+    let column = pixel % pixel_columns * stride_w + k_index % tap_columns * dilation_w - pad_left;
+    if row < 0 || row >= height || column < 0 || column >= width { return 0.0; }
+    let image = b_offset + entry * b_stride_batch + pixel / pixels * image_stride;
+    return read_b(image + (k_index / taps * height + row) * width + column);
+}
+
+// A row of C is one channel of every image, so it has a gap after each image, where the other channels lie.
+fn image_gap_at(pixel: i32) -> i32 { return pixel / pixels * image_gap; }
+#else
+fn element_of_b(entry: i32, k_index: i32, column: i32) -> Number {
+    return read_b(b_offset + entry * b_stride_batch + k_index * b_stride_k + column * b_stride_n);
+}
+
+fn image_gap_at(column: i32) -> i32 { return 0; }
+#endif
+
+#if FUSED_EPILOGUE
+// An epilogue input that is GIVEN may vary DOWN the rows of C and ACROSS its columns.
+fn activated(result: Number, entry: i32, row: i32, column: i32) -> Number {
+    var bias = 0.0;
+    var residual = 0.0;
+    if BIAS_GIVEN != 0 {
+        let across = BIAS_ACROSS * (column * bias_stride_n + image_gap_at(column));
+        bias = read_bias(bias_offset + entry * bias_stride_batch + BIAS_DOWN * row * bias_stride_m + across);
+    }
+    if RESIDUAL_GIVEN != 0 {
+        let start = residual_offset + entry * residual_stride_batch + RESIDUAL_DOWN * row * residual_stride_m;
+        residual = read_residual(start + RESIDUAL_ACROSS * (column * residual_stride_n + image_gap_at(column)));
+    }
+    return activation(result, bias, residual);
+}
+#else
+fn activated(result: Number, entry: i32, row: i32, column: i32) -> Number { return result; }
+#endif
+
+fn store(tile: Tile, math_thread: i32) {
+    for (var s = 0; s < ACCUMULATORS; s++) {
+        let row = tile.top + math_thread / ACROSS + s / THREAD_N * DOWN;
+        let column = tile.left + math_thread % ACROSS + s % THREAD_N * ACROSS;
+        if row >= m || column >= n { continue; }
+        let at = c_offset + tile.entry * c_stride_batch + row * c_stride_m + column * c_stride_n + image_gap_at(column);
+        var result = alpha * acc[s];
+        if beta != 0.0 { result += beta * read_c(at); }
+        write_c(at, activated(result, tile.entry, row, column));
+    }
+}
+
+#if SPLIT_K_REDUCTION
+// The second launch of split-K: adds up a tile's partial accumulators in order, and stores it.
+fn run(group: i32, thread: i32) {
+    if thread >= MATH_THREADS { return; }
+    for (var slot = group * splits; slot < (group + 1) * splits; slot++) {
+        for (var s = 0; s < ACCUMULATORS; s++) {
+            acc[s] += read_partials((slot * ACCUMULATORS + s) * MATH_THREADS + thread);
+        }
+    }
+    store(tile_at(whole_tiles + group), thread);
+}
+#else
+// ---- The main loop. With STAGES, the work-group loads BLOCK_K values of k of both inputs into `stage`, as [k][x].
+// With none, each thread loads its own. Past an edge, the last row or column is read again, and past the end of k,
+// zeros.
+
+const THREADS = MATH_THREADS * SLICES;
+const BLOCK_K = TILE_K * SLICES;
 
 var<workgroup> stage: array<Number, SHARED_VECTORS * VECTOR>;
 
-fn term_of_a(tile: Tile, row: i32, term: i32, end: i32) -> Number {
-    if term >= end { return 0.0; }
-    return read_a(a_offset + tile.item * a_stride_item + min(tile.top + row, m - 1) * a_stride_m + term * a_stride_k);
+fn load_a(tile: Tile, row: i32, k_index: i32, end: i32) -> Number {
+    if k_index >= end { return 0.0; }
+    return read_a(a_offset + tile.entry * a_stride_batch + min(tile.top + row, m - 1) * a_stride_m + k_index * a_stride_k);
 }
 
-fn term_of_b(tile: Tile, column: i32, term: i32, end: i32) -> Number {
-    if term >= end { return 0.0; }
-    return element_of_b(tile.item, term, min(tile.left + column, n - 1));
+fn load_b(tile: Tile, column: i32, k_index: i32, end: i32) -> Number {
+    if k_index >= end { return 0.0; }
+    return element_of_b(tile.entry, k_index, min(tile.left + column, n - 1));
 }
 
-// Neighbouring work-items fetch along the axis that is contiguous in memory.
-fn fill_stage(tile: Tile, item: i32, first: i32, end: i32) {
-    for (var at = item; at < STEP * TILE_M; at += THREADS) {
-        let place = select(vec2(at % TILE_M, at / TILE_M), vec2(at / STEP, at % STEP), A_ALONG_K != 0);
-        stage[place.y * TILE_M + place.x] = term_of_a(tile, place.x, first + place.y, end);
+// Neighbouring threads load along the axis that is contiguous in memory.
+fn fill_stage(tile: Tile, thread: i32, first: i32, end: i32) {
+    for (var at = thread; at < BLOCK_K * TILE_M; at += THREADS) {
+        let place = select(vec2(at % TILE_M, at / TILE_M), vec2(at / BLOCK_K, at % BLOCK_K), A_ALONG_K != 0);
+        stage[place.y * TILE_M + place.x] = load_a(tile, place.x, first + place.y, end);
     }
-    for (var at = item; at < STEP * TILE_N; at += THREADS) {
-        let place = select(vec2(at % TILE_N, at / TILE_N), vec2(at / STEP, at % STEP), B_ALONG_K != 0);
-        stage[STEP * TILE_M + place.y * TILE_N + place.x] = term_of_b(tile, place.x, first + place.y, end);
+    for (var at = thread; at < BLOCK_K * TILE_N; at += THREADS) {
+        let place = select(vec2(at % TILE_N, at / TILE_N), vec2(at / BLOCK_K, at % BLOCK_K), B_ALONG_K != 0);
+        stage[BLOCK_K * TILE_M + place.y * TILE_N + place.x] = load_b(tile, place.x, first + place.y, end);
     }
 }
 
-// Term `first + within` of row i of a member, and of its column j. `add_term` multiplies each pair. It is written out
-// for the tile's size with no loop, since lavapipe counts every pass of one.
-fn factor_of_a(tile: Tile, member: i32, first: i32, within: i32, end: i32, i: i32) -> Number {
-    let row = member / ACROSS + i * DOWN;
+// The element at k = `first + within` of a thread's row i, and of its column j. `add_outer_product` multiplies each
+// pair. The host unrolls it, since lavapipe counts every iteration of a loop.
+fn fragment_of_a(tile: Tile, math_thread: i32, first: i32, within: i32, end: i32, i: i32) -> Number {
+    let row = math_thread / ACROSS + i * DOWN;
     if STAGES > 0 { return stage[within * TILE_M + row]; }
-    return term_of_a(tile, row, first + within, end);
+    return load_a(tile, row, first + within, end);
 }
 
-fn factor_of_b(tile: Tile, member: i32, first: i32, within: i32, end: i32, j: i32) -> Number {
-    let column = member % ACROSS + j * ACROSS;
-    if STAGES > 0 { return stage[STEP * TILE_M + within * TILE_N + column]; }
-    return term_of_b(tile, column, first + within, end);
+fn fragment_of_b(tile: Tile, math_thread: i32, first: i32, within: i32, end: i32, j: i32) -> Number {
+    let column = math_thread % ACROSS + j * ACROSS;
+    if STAGES > 0 { return stage[BLOCK_K * TILE_M + within * TILE_N + column]; }
+    return load_b(tile, column, first + within, end);
 }
 
-// Sums the terms from `start` to before `end`. Returns the work-item's place in the first team, which ends up with
-// them, or -1.
-fn sum_tile(tile: Tile, item: i32, start: i32, end: i32) -> i32 {
-    let slice = select(item / TEAM, item % SLICES, SLICES_FIRST != 0);
-    let member = select(item % TEAM, item / SLICES, SLICES_FIRST != 0);
-    for (var first = start; first < end; first += STEP) {
+// Accumulates over k from `start` to before `end`. Returns the thread's index in the first slice, which ends up with
+// the result, or -1.
+fn main_loop(tile: Tile, thread: i32, start: i32, end: i32) -> i32 {
+    let slice = select(thread / MATH_THREADS, thread % SLICES, SLICES_FIRST != 0);
+    let math_thread = select(thread % MATH_THREADS, thread / SLICES, SLICES_FIRST != 0);
+    for (var first = start; first < end; first += BLOCK_K) {
         if STAGES > 0 {
-            fill_stage(tile, item, first, end);
+            fill_stage(tile, thread, first, end);
             workgroupBarrier();
         }
-        for (var turn = 0; turn < TILE_K; turn++) { add_term(tile, member, first, turn * SLICES + slice, end); }
+        for (var turn = 0; turn < TILE_K; turn++) {
+            add_outer_product(tile, math_thread, first, turn * SLICES + slice, end);
+        }
         if STAGES > 0 { workgroupBarrier(); }
     }
-    // The upper half of the teams hand their sums to the lower half, until one is left.
+    // The upper half of the slices hand their accumulators to the lower half, until one is left.
     for (var lower = SLICES / 2; lower > 0; lower /= 2) {
-        let seat = slice % lower * TEAM + member;
-        if slice / lower == 1 { for (var s = 0; s < SUMS; s++) { stage[s * (THREADS / 2) + seat] = sums[s]; } }
+        let slot = slice % lower * MATH_THREADS + math_thread;
+        if slice / lower == 1 { for (var s = 0; s < ACCUMULATORS; s++) { stage[s * (THREADS / 2) + slot] = acc[s]; } }
         workgroupBarrier();
-        if slice < lower { for (var s = 0; s < SUMS; s++) { sums[s] += stage[s * (THREADS / 2) + seat]; } }
+        if slice < lower { for (var s = 0; s < ACCUMULATORS; s++) { acc[s] += stage[s * (THREADS / 2) + slot]; } }
         workgroupBarrier();
     }
-    return select(-1, member, slice == 0);
+    return select(-1, math_thread, slice == 0);
 }
+
+#if SPLIT_K
+// The first `whole_tiles` have a work-group each. The other `split_tiles` have one for each `split_size` values of k,
+// which leaves its accumulators in a slot of `partials` for the next launch.
+fn run(group: i32, thread: i32) {
+    let is_whole = group < whole_tiles;
+    let number = select(whole_tiles + (group - whole_tiles) % max(split_tiles, 1), group, is_whole);
+    let split = select((group - whole_tiles) / max(split_tiles, 1), 0, is_whole);
+    let tile = tile_at(number);
+    let math_thread = main_loop(tile, thread, split * split_size, select(min(split * split_size + split_size, k), k, is_whole));
+    if math_thread < 0 { return; }
+    if is_whole {
+        store(tile, math_thread);
+    } else {
+        let slot = (number - whole_tiles) * splits + split;
+        for (var s = 0; s < ACCUMULATORS; s++) {
+            write_partials((slot * ACCUMULATORS + s) * MATH_THREADS + math_thread, acc[s]);
+        }
+    }
+}
+#else
+fn run(group: i32, thread: i32) {
+    let tile = tile_at(group);
+    let math_thread = main_loop(tile, thread, 0, k);
+    if math_thread >= 0 { store(tile, math_thread); }
+}
+#endif
+#endif

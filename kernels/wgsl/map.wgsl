@@ -10,9 +10,9 @@ fn place(operand: i32, index: i32) -> i32 {
     return at + outer * strides[operand * RANK];
 }
 
-fn run(group: i32, item: i32) {
+fn run(group: i32, thread: i32) {
     const share = GROUP * WIDTH * UNROLL * passes;
-    for (var index = group * share + item; index < min((group + 1) * share, count); index += GROUP) {
+    for (var index = group * share + thread; index < min((group + 1) * share, count); index += GROUP) {
         write_y(place(OPERANDS - 1, index), evaluate(index));
     }
 }

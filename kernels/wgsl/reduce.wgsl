@@ -1,53 +1,77 @@
-// One stage of a reduction with `combine`, in the order that the plan fixes.
-//
-// A term is a pack of WIDTH elements. If the last axis is reduced (ALONG) they belong to one output, and otherwise to
-// WIDTH of them. A team of work-items shares SPAN slots: each member combines every so many terms of a piece, and then
-// they meet in a tree. With a `count` of 0, the results are the terms of a further stage.
+// One stage of a reduction with `combine`, in the order that the plan fixes. stream/reduce.cl explains the scheme. With
+// a `count` of 0, the results are the partial results for a further stage.
 
-const MEMBERS = 1i << u32(TEAMS * team_shift);
-const LANES = GROUP / MEMBERS;
-const SUMS = SPAN * WIDTH;
+#if LATER_STAGE
+const INPUTS_ARE_ADJACENT = false;
 
-var<workgroup> seats: array<Number, max(TEAMS * GROUP * SUMS, 1)>;
+fn vector_at(slot: i32, index: i32) -> i32 {
+    return (x_offset + index * slots + slot) * WIDTH;
+}
+#else
+// Lengths and strides count vectors.
+const INPUTS_ARE_ADJACENT = ALONG != 0;
 
-fn finish(sum: Number) -> Number {
+fn place(index: i32, rank: i32, lengths: array<i32, 4>, strides: array<i32, 4>) -> i32 {
+    var at = 0;
+    var outer = index;
+    for (var axis = rank - 1; axis > 0; axis--) {
+        at += outer % lengths[axis] * strides[axis];
+        outer /= lengths[axis];
+    }
+    return at + outer * strides[0];
+}
+
+fn vector_at(slot: i32, index: i32) -> i32 {
+    let start = place(slot, KEPT_AXES, kept_lengths, kept_strides);
+    return x_offset + (start + place(index, REDUCED_AXES, reduced_lengths, reduced_strides)) * WIDTH;
+}
+#endif
+
+const SHARING = 1i << u32(SHARED_SLOTS * sharing_shift);
+const LANES = GROUP / SHARING;
+const ACCUMULATORS = SPAN * WIDTH;
+
+var<workgroup> tree: array<Number, max(SHARED_SLOTS * GROUP * ACCUMULATORS, 1)>;
+
+fn result_of(sum: Number) -> Number {
     return select(sum, sum / Number(max(count, 1)), MEAN != 0);
 }
 
-fn run(group: i32, item: i32) {
-    // Neighbouring work-items must read neighbouring packs, which are either terms or slots.
-    let lane = select(item % LANES, item / MEMBERS, TERMS_ARE_ADJACENT);
-    let member = select(item / LANES, item % MEMBERS, TERMS_ARE_ADJACENT);
-    let piece = group / tiles;
+fn run(group: i32, thread: i32) {
+    // Neighbouring threads must read neighbouring vectors, which are either inputs of one slot or different slots.
+    let lane = select(thread % LANES, thread / SHARING, INPUTS_ARE_ADJACENT);
+    let rank = select(thread / LANES, thread % SHARING, INPUTS_ARE_ADJACENT);
+    let split = group / tiles;
     let first_slot = group % tiles * SPAN * LANES + lane;
 
-    var sums: array<Number, SUMS>;
-    for (var s = 0; s < SUMS; s++) { sums[s] = neutral(); }
-    for (var term = piece * piece_terms + member; term < min((piece + 1) * piece_terms, terms); term += MEMBERS) {
+    var acc: array<Number, ACCUMULATORS>;
+    for (var s = 0; s < ACCUMULATORS; s++) { acc[s] = neutral(); }
+    let end = min((split + 1) * split_length, slot_length);
+    for (var index = split * split_length + rank; index < end; index += SHARING) {
         for (var s = 0; s < SPAN; s++) {
-            let pack = pack_at(min(first_slot + s * LANES, slots - 1), term);
-            for (var e = 0; e < WIDTH; e++) { sums[s * WIDTH + e] = combine(sums[s * WIDTH + e], read_x(pack + e)); }
+            let vector = vector_at(min(first_slot + s * LANES, slots - 1), index);
+            for (var e = 0; e < WIDTH; e++) { acc[s * WIDTH + e] = combine(acc[s * WIDTH + e], read_x(vector + e)); }
         }
     }
 
-    // No seat is written twice, so one barrier a round is enough.
-    for (var reach = MEMBERS / 2; reach > 0; reach /= 2) {
-        if member / reach == 1 { for (var s = 0; s < SUMS; s++) { seats[s * GROUP + item] = sums[s]; } }
+    // No word is written twice, so one barrier a round is enough.
+    for (var reach = SHARING / 2; reach > 0; reach /= 2) {
+        if rank / reach == 1 { for (var s = 0; s < ACCUMULATORS; s++) { tree[s * GROUP + thread] = acc[s]; } }
         workgroupBarrier();
-        let other = item + reach * select(LANES, 1, TERMS_ARE_ADJACENT);
-        if member < reach { for (var s = 0; s < SUMS; s++) { sums[s] = combine(sums[s], seats[s * GROUP + other]); } }
+        let other = thread + reach * select(LANES, 1, INPUTS_ARE_ADJACENT);
+        if rank < reach { for (var s = 0; s < ACCUMULATORS; s++) { acc[s] = combine(acc[s], tree[s * GROUP + other]); } }
     }
 
     for (var s = 0; s < SPAN; s++) {
         let slot = first_slot + s * LANES;
-        if member > 0 || slot >= slots { return; }
+        if rank > 0 || slot >= slots { return; }
         var all_lanes = neutral();
         for (var e = 0; e < WIDTH; e++) {
-            let sum = sums[s * WIDTH + e];
-            if count == 0 { write_y((y_offset + piece * slots + slot) * WIDTH + e, sum); }
-            else if ALONG == 0 { write_y(y_offset + slot * WIDTH + e, finish(sum)); }
+            let sum = acc[s * WIDTH + e];
+            if count == 0 { write_y((y_offset + split * slots + slot) * WIDTH + e, sum); }
+            else if ALONG == 0 { write_y(y_offset + slot * WIDTH + e, result_of(sum)); }
             all_lanes = combine(all_lanes, sum);
         }
-        if count > 0 && ALONG != 0 { write_y(y_offset + slot, finish(all_lanes)); }
+        if count > 0 && ALONG != 0 { write_y(y_offset + slot, result_of(all_lanes)); }
     }
 }

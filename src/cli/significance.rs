@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::types::stats::Speed;
 
-/// The doubt on each side of a speed that has too few samples for an interval.
+/// The score on each side of a speed that has too few samples for an interval.
 const DOUBT: f64 = 1.1;
 
 /// A sweep times short bursts of the bare kernel, which a hot card cannot keep up. They may be this much faster.

@@ -84,8 +84,8 @@ impl Exporter {
     }
 
     /// Writes the kernels of some problems, such as `gemm 512x512x64:nt`, into a folder, which it makes if need be.
-    /// Returns the path of the manifest, and then those of the sources. If any problem is refused, or a file that no export
-    /// wrote is in the way, it writes nothing.
+    /// Returns the path of the manifest, and then those of the sources. If any problem is refused, or a file that no
+    /// export wrote is in the way, it writes nothing.
     pub fn write(
         &self,
         problems: impl IntoIterator<Item = impl AsRef<str>>,

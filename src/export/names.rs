@@ -9,7 +9,8 @@ const MAX_STEM: usize = 56;
 /// Such as `gemm_512x512x64_nt_dtype_f16`. Where that would lose part of the problem, a digest follows.
 pub fn routine(op: &Op) -> String {
     let text = op.to_string();
-    let has_expression = matches!(op, Op::Map(_)) || op.fusion().is_some_and(|fusion| fusion.expression().is_some());
+    let has_expression =
+        matches!(op, Op::Map(_)) || op.epilogue().is_some_and(|epilogue| epilogue.expression.is_some());
     if has_expression || text.len() > MAX_STEM { format!("{}_{}", stem(&text), short([&text])) } else { stem(&text) }
 }
 

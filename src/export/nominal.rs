@@ -20,7 +20,10 @@ pub fn any_gpu() -> Description {
         architecture: String::new(),
         has_double: true,
         cache: 0,
+        can: Default::default(),
+        costs: Default::default(),
     }
+    .identified()
 }
 
 /// A typical device of an architecture. It names the platform whose shipped winners suit it.
@@ -40,21 +43,24 @@ pub fn typical(architecture: &str) -> Option<Description> {
             _ => 64,
         };
         let (driver, device) = ("580".to_owned(), named("NVIDIA CUDA", "NVIDIA Corporation"));
-        Some(Description {
-            compute_units,
-            driver,
-            max_group_size: 1024,
-            local_memory: 48 << 10,
-            vector_width: 1,
-            ..device
-        })
+        Some(
+            Description {
+                compute_units,
+                driver,
+                max_group_size: 1024,
+                local_memory: 48 << 10,
+                vector_width: 1,
+                ..device
+            }
+            .identified(),
+        )
     } else if architecture.strip_prefix("gfx").is_some_and(is_model) {
-        Some(Description { compute_units: 64, local_memory: 64 << 10, ..named("", "AMD") })
+        Some(Description { compute_units: 64, local_memory: 64 << 10, ..named("", "AMD") }.identified())
     } else {
         let bits = ["x86_64-", "aarch64-"].iter().find_map(|family| architecture.strip_prefix(family))?;
         let vector_width = bits.parse::<u32>().ok().filter(|bits| [128, 256, 512].contains(bits))? / 32;
         let device = named("Portable Computing Language", "");
-        Some(Description { kind: DeviceKind::Cpu, compute_units: 8, vector_width, ..device })
+        Some(Description { kind: DeviceKind::Cpu, compute_units: 8, vector_width, ..device }.identified())
     }
 }
 
@@ -63,5 +69,6 @@ impl From<Swept> for Description {
     fn from(Swept { platform, vendor, name, compute_units, is_cpu, architecture, driver }: Swept) -> Self {
         let (kind, limits) = (if is_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu }, typical(&architecture));
         Self { platform, vendor, name, compute_units, kind, architecture, driver, ..limits.unwrap_or_else(any_gpu) }
+            .identified()
     }
 }

@@ -3,8 +3,7 @@
 use super::manifest::{Arg, Role};
 use super::recorder::{Call, Recorder, Tensor};
 use crate::error::{Error, Result};
-use crate::ops::epilogue::SIDES;
-use crate::ops::gradient::{self, Unfinished, conv, gemm, stream};
+use crate::ops::gradient::{self, EpilogueBackward, conv, gemm, stream};
 use crate::ops::{Op, Operand};
 use crate::types::View;
 
@@ -15,7 +14,7 @@ pub fn forward(op: &Op) -> Result<Recorder> {
     let last = operands[operands.len() - 1];
     recorder.publish(&output, &last.name.to_lowercase(), Role::Output, last.dtype);
     let scalars = match op {
-        Op::Gemm(_) | Op::Fused(_) => vec![Arg::Scalar("alpha"), Arg::Scalar("beta")],
+        Op::Gemm(_) => vec![Arg::Scalar("alpha"), Arg::Scalar("beta")],
         Op::Conv(_) => vec![recorder.number(1.0), recorder.number(0.0)],
         Op::Map(_) | Op::Reduce(_) => op.strides().into_iter().map(Arg::I64).collect(),
     };
@@ -30,33 +29,33 @@ pub fn backward(op: &Op) -> Result<Recorder> {
     let recorder = Recorder::new(op);
     let (calls, operands, [dtype, output_dtype]) = (&recorder, op.operands(), op.dtypes());
     gradient::check_dtype(dtype)?;
-    if output_dtype != dtype {
+    if output_dtype != dtype || !op.has_uniform_inputs() {
         return Err(Error::invalid("problem", &op.to_string(), "a gradient takes operands of one type"));
     }
     let name = |operand: &Operand| format!("d{}", operand.name.to_lowercase());
     let (inputs, dy) = declare(calls, op)?;
     calls.publish(&dy, &name(&operands[inputs.len()]), Role::Input, dtype);
 
-    let fusion = op.fusion().cloned().unwrap_or_default();
-    let finish = || (fusion.complete(), fusion.positions(2).0.map(|side| side.map(|at| inputs[at].clone())));
-    let with_sides = |factors: [Result<Tensor>; 2], store: &Unfinished<usize>| {
-        let sides = (0..SIDES.len()).filter(|&side| fusion.spreads()[side].is_some());
-        factors.into_iter().chain(sides.map(|side| store.side(calls, side))).collect::<Result<Vec<_>>>()
+    let epilogue = op.epilogue().cloned().unwrap_or_default();
+    let unpacked = || (epilogue.complete(), epilogue.positions().0.map(|input| input.map(|at| inputs[at].clone())));
+    let with_epilogue = |factors: [Result<Tensor>; 2], backward: &EpilogueBackward<usize>| {
+        let by_inputs = epilogue.inputs.iter().map(|input| backward.input(calls, input.role));
+        factors.into_iter().chain(by_inputs).collect::<Result<Vec<_>>>()
     };
     let gradients = match op {
-        Op::Gemm(_) | Op::Fused(_) => {
-            let backward = gemm::Backward::new(calls, [0, 1].map(|at| inputs[at].clone()), finish(), dy)?;
+        Op::Gemm(_) => {
+            let backward = gemm::Backward::new(calls, [0, 1].map(|at| inputs[at].clone()), unpacked(), dy)?;
             // Each lies as its operand does, so that one elementwise pass can update that.
             let by = |at: usize| {
                 let gradient = calls.buffer(dtype, operands[at].end(), inputs[at].view.clone());
                 backward.input_into(calls, at, &gradient).map(|()| gradient)
             };
-            with_sides([0, 1].map(by), &backward.store)?
+            with_epilogue([0, 1].map(by), &backward.epilogue)?
         }
         Op::Conv(problem) => {
             let factors = (*problem.geometry(), [0, 1].map(|at| inputs[at].clone()));
-            let backward = conv::Backward::new(calls, factors, finish(), dy)?;
-            with_sides([backward.input(calls), backward.filters(calls)], &backward.store)?
+            let backward = conv::Backward::new(calls, factors, unpacked(), dy)?;
+            with_epilogue([backward.input(calls), backward.filters(calls)], &backward.epilogue)?
         }
         Op::Map(map) => {
             let named: Vec<_> = map.expression().variables().into_iter().zip(&inputs).collect();
@@ -102,12 +101,12 @@ fn declare(recorder: &Recorder, op: &Op) -> Result<(Vec<Tensor>, Tensor)> {
 /// A problem's operands, with the axes that a user thinks of. One that is broadcast along an axis has a length of 1.
 fn views(op: &Op) -> Vec<View> {
     match op {
-        Op::Gemm(_) | Op::Fused(_) => {
-            let view = |Operand { layout, .. }: Operand| View::of(&layout, if layout.items > 1 { 3 } else { 2 });
+        Op::Gemm(_) => {
+            let view = |Operand { layout, .. }: Operand| View::of(&layout, if layout.entries > 1 { 3 } else { 2 });
             op.operands().into_iter().map(view).collect()
         }
         Op::Conv(conv) => {
-            let (geometry, [bias, residual]) = (conv.geometry(), conv.fusion().spreads());
+            let (geometry, ([bias, residual], _)) = (conv.geometry(), conv.epilogue().positions());
             let (x, w, y) = (geometry.x_shape(), geometry.w_shape(), geometry.y_shape());
             let shapes = [Some(&x[..]), Some(&w), bias.and(Some(&y[1..2])), residual.and(Some(&y)), Some(&y)];
             shapes.into_iter().flatten().map(View::dense).collect()

@@ -2,8 +2,8 @@
 
 use super::{Target, names};
 use crate::ops::Op;
-use crate::ops::program::part;
 use crate::store::select::Candidate;
+use crate::types::source::kernel_file;
 use crate::types::{Description, Launch, Plan, Source};
 
 /// The most local memory that CUDA lets a kernel declare, less a little for its other variables.
@@ -14,16 +14,17 @@ pub struct Program<'a> {
     target: Target,
     plan: &'a Plan,
     title: String,
+    body: String,
 }
 
 impl<'a> Program<'a> {
     pub fn new(target: Target, op: &Op, Candidate { config, plan, .. }: &'a Candidate) -> Self {
         let name = names::source(op, config.family().name, &config.to_string());
-        Self { name, target, plan, title: super::title(op, config) }
+        Self { name, target, plan, title: super::title(op, config), body: plan.source.body() }
     }
 
     pub fn text(&self) -> String {
-        let Source { constants, definitions, parts, .. } = &self.plan.source;
+        let Source { constants, definitions, .. } = &self.plan.source;
         let renamed = self.kernels().map(|kernel| (kernel, self.entry(kernel)));
         let numbers = constants.iter().map(|(name, value)| (name.as_str(), value.to_string()));
         // A definition that is several statements gets a line for each.
@@ -33,15 +34,15 @@ impl<'a> Program<'a> {
         });
         let macros: String =
             renamed.chain(numbers).chain(texts).map(|(name, text)| format!("#define {name} {text}\n")).collect();
-        let (title, body) = (&self.title, parts[1..].join("\n"));
+        let (title, body) = (&self.title, &self.body);
         let vendor = match self.target {
-            Target::Cuda => part!("dialect/cuda.h"),
-            Target::Hip => part!("dialect/hip.h"),
-            _ => return format!("{title}\n{macros}\n{}\n{body}", parts[0]),
+            Target::Cuda => "",
+            Target::Hip => kernel_file("common/hip.h"),
+            _ => return format!("{title}\n{macros}\n{}\n{body}", kernel_file("common/opencl.h")),
         };
         let largest = self.plan.launches.iter().map(|launch| self.dynamic_local_bytes(launch)).max().unwrap_or(0);
         let dynamic = if largest > 0 { format!("#define DYNAMIC_LOCAL_BYTES {largest}\n\n") } else { String::new() };
-        let (name, no_sdk, cxx) = (&self.name, part!("common/no_sdk.h"), part!("common/cxx.h"));
+        let (name, no_sdk, cxx) = (&self.name, kernel_file("common/no_sdk.h"), kernel_file("common/cxx.h"));
         format!("{title}\n{vendor}\n{no_sdk}\nnamespace {name}_source {{\n\n{dynamic}{cxx}\n{macros}\n{body}\n}}\n")
     }
 
@@ -67,8 +68,8 @@ impl<'a> Program<'a> {
     }
 
     /// Its kernels, whether or not the plan launches them.
-    fn kernels(&self) -> impl Iterator<Item = &'static str> {
-        self.plan.source.parts.iter().flat_map(|part| part.lines()).filter_map(kernel_name)
+    fn kernels(&self) -> impl Iterator<Item = &str> {
+        self.body.lines().filter_map(kernel_name)
     }
 }
 

@@ -6,7 +6,7 @@ use super::manifest::{self, Arg, Role};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::conv::{Conv, Geometry};
-use crate::ops::gemm::{Math, pose};
+use crate::ops::gemm::{Math, canonicalize};
 use crate::ops::gradient::conv::Convolves;
 use crate::ops::gradient::gemm::Multiplies;
 use crate::ops::gradient::{Calls, Named, Placed};
@@ -34,7 +34,7 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(op: &Op) -> Self {
-        let math = Math { dtype: op.dtype(), precision: op.precision(), ..Math::default() };
+        let math = Math::new(op.dtype(), op.precision());
         let winograd = matches!(op, Op::Conv(conv) if conv.permits_winograd());
         Self { math, winograd, buffers: RefCell::default(), calls: RefCell::default() }
     }
@@ -65,12 +65,12 @@ impl Recorder {
 
     /// A number as a product takes it.
     pub fn number(&self, value: f64) -> Arg {
-        if self.math.dtype.is_double() { Arg::F64(value) } else { Arg::F32(value as f32) }
+        if self.math.types.a.is_double() { Arg::F64(value) } else { Arg::F32(value as f32) }
     }
 
     /// Whether a tensor is stored by rows with no gaps, from where the widest load can start.
     fn is_packed(&self, tensor: &Tensor) -> bool {
-        tensor.view.is_dense() && tensor.view.offset.is_multiple_of(self.math.dtype.widest_load() as usize)
+        tensor.view.is_dense() && tensor.view.offset.is_multiple_of(self.math.types.a.widest_load() as usize)
     }
 
     fn packed(&self, tensor: &Tensor) -> Result<Tensor> {
@@ -85,7 +85,7 @@ impl Calls for Recorder {
     type Buffer = usize;
 
     fn allocate(&self, shape: &[usize]) -> Result<Tensor> {
-        Ok(self.buffer(self.math.dtype, shape.iter().product(), View::dense(shape)))
+        Ok(self.buffer(self.math.types.a, shape.iter().product(), View::dense(shape)))
     }
 
     fn map_into(&self, expression: &Expr, inputs: &Named<'_, Self>, output: &Tensor) -> Result<()> {
@@ -94,7 +94,7 @@ impl Calls for Recorder {
         let operands = expression.variables().into_iter().map(input).chain([Ok(output)]).collect::<Result<Vec<_>>>()?;
         let views: Option<Vec<View>> = operands.iter().map(|tensor| tensor.view.broadcast(output.shape())).collect();
         let views = views.ok_or_else(|| invalid("its inputs do not fill its output".to_owned()))?;
-        let (map, strides) = Map::pose(expression, self.math.dtype, &views).map_err(invalid)?;
+        let (map, strides) = Map::canonicalize(expression, self.math.types.a, &views).map_err(invalid)?;
         self.call(Op::Map(map), &operands, strides.into_iter().map(Arg::I64).collect());
         Ok(())
     }
@@ -105,7 +105,7 @@ impl Calls for Recorder {
         }
         let axes: Vec<_> =
             input.shape().iter().zip(output.shape()).map(|(&length, &left)| (length, left == 1)).collect();
-        let reduce = Reduce::new(reduction, self.math.dtype, &axes).map_err(Error::Shape)?;
+        let reduce = Reduce::new(reduction, self.math.types.a, &axes).map_err(Error::Shape)?;
         self.call(Op::Reduce(reduce), &[&self.packed(input)?, output], Vec::new());
         Ok(())
     }
@@ -115,7 +115,7 @@ impl Multiplies for Recorder {
     fn multiply_into(&self, a: &Tensor, b: &Tensor, c: &Tensor) -> Result<()> {
         let layout = |tensor: &Tensor| tensor.view.as_layout().ok_or_else(|| Error::Shape("it is no batch".to_owned()));
         let mut layouts = [layout(a)?, layout(b)?, layout(c)?];
-        let (gemm, swapped) = pose(&mut layouts, self.math);
+        let (gemm, swapped) = canonicalize(&mut layouts, self.math);
         let buffers = if swapped { [b, a, c] } else { [a, b, c] }.map(|tensor| tensor.buffer);
         let (operands, scalars) =
             (buffers.into_iter().zip(layouts).collect(), vec![Arg::Scalar("alpha"), self.number(0.0)]);

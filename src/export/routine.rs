@@ -51,7 +51,7 @@ pub fn routine(chooser: &Chooser, op: &Op, pass: Pass<'_>) -> Result<(manifest::
         buffers.extend(is_used(Arg::Buffer(name.clone())).then_some(Buffer { name, role, bytes, tensor: None }));
     }
     let scalars = ["alpha", "beta"].into_iter().filter(|name| is_used(Arg::Scalar(name)));
-    let scalars = scalars.map(|name| manifest::Scalar { name, dtype: op.dtype().sum().to_string() }).collect();
+    let scalars = scalars.map(|name| manifest::Scalar { name, dtype: op.dtype().accumulator().to_string() }).collect();
     Ok((manifest::Routine { name, problem: op.to_string(), pass: word, buffers, scalars, launches }, sources))
 }
 
@@ -63,7 +63,7 @@ fn resolve(arg: plan::Arg, Call { operands, scalars, .. }: &Call, buffers: &[Buf
         plan::Arg::Buffer(at) => Arg::Buffer(buffers[operands[at].0].name.clone()),
         plan::Arg::Offset(at) => Arg::I64(operands[at].1.offset as i64),
         plan::Arg::Stride(at, axis) => Arg::I64(operands[at].1.strides[axis] as i64),
-        plan::Arg::ItemStride(at) => Arg::I64(operands[at].1.item_stride as i64),
+        plan::Arg::BatchStride(at) => Arg::I64(operands[at].1.batch_stride as i64),
         plan::Arg::Scratch => Arg::Buffer(SCRATCH.to_owned()),
         plan::Arg::Counters => Arg::Buffer(COUNTERS.to_owned()),
     }

@@ -40,7 +40,7 @@ impl Target {
     pub(crate) fn suits(self, device: &Description, architecture: Option<&str>) -> bool {
         let can_run = match self {
             Self::OpenCl => true,
-            Self::Cuda => device.nvidia_generation().is_some(),
+            Self::Cuda => device.compute_capability().is_some(),
             Self::Hip => device.kind == DeviceKind::Gpu && device.is_amd(),
             Self::Wgsl => device.kind == DeviceKind::Gpu,
         };
@@ -55,7 +55,8 @@ impl Target {
             (Self::Wgsl, _, Some(_)) => refuse("WGSL is written for the limits that every WebGPU device has"),
             (Self::Wgsl, ..) => {
                 let compute_units = tuned.map_or(any_gpu().compute_units, |device| device.compute_units);
-                Ok(Description { platform: WEBGPU.to_owned(), local_memory: 16 << 10, compute_units, ..any_gpu() })
+                Ok(Description { platform: WEBGPU.to_owned(), local_memory: 16 << 10, compute_units, ..any_gpu() }
+                    .identified())
             }
             (_, Some(device), _) => Ok(device.clone()),
             (_, _, Some(Some(device))) if self.suits(&device, architecture) => Ok(device),

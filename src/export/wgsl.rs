@@ -9,11 +9,11 @@ use super::names;
 use super::routine::SCRATCH;
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::ops::program::part;
 use crate::ops::reduce::Reduction;
 use crate::store::select::Candidate;
 use crate::types::expr::{Steps, Syntax};
-use crate::types::{Config, Dtype, Expr, Launch, Source};
+use crate::types::source::kernel_file;
+use crate::types::{Dtype, Expr, Launch, Source};
 
 /// The most work-groups along one axis of a dispatch.
 const MAX_GROUPS: usize = 65_535;
@@ -22,18 +22,18 @@ const MAX_GROUPS: usize = 65_535;
 const MAX_ELEMENTS: usize = 1 << 30;
 
 // The names of a kernel's arguments, in the order of its parameters in OpenCL. Those that end in `[]` make up arrays.
-const WINDOWS: &str = "pixels pixel_columns taps tap_columns height width image_stride stride_h stride_w dilation_h \
+const IM2COL: &str = "pixels pixel_columns taps tap_columns height width image_stride stride_h stride_w dilation_h \
                        dilation_w pad_top pad_left filter_h image_gap ";
-const PRODUCT: &str = "a a_offset a_stride_item a_stride_m a_stride_k b b_offset b_stride_item b_stride_k b_stride_n \
-                       c c_offset c_stride_item c_stride_m c_stride_n alpha beta m n k ";
-const SIDES: &str = "bias bias_offset bias_stride_item bias_stride_m bias_stride_n \
-                     residual residual_offset residual_stride_item residual_stride_m residual_stride_n ";
-const SPLIT: &str = "whole cut pieces depth partials";
+const GEMM: &str = "a a_offset a_stride_batch a_stride_m a_stride_k b b_offset b_stride_batch b_stride_k b_stride_n \
+                       c c_offset c_stride_batch c_stride_m c_stride_n alpha beta m n k ";
+const EPILOGUE: &str = "bias bias_offset bias_stride_batch bias_stride_m bias_stride_n \
+                     residual residual_offset residual_stride_batch residual_stride_m residual_stride_n ";
+const SPLIT_K: &str = "whole_tiles split_tiles splits split_size partials";
 const DIRECT: &str = "x x_offset w w_offset bias bias_offset residual residual_offset y y_offset column_blocks \
                       row_blocks filter_blocks groups batch filters channels height width y_height y_width \
                       pad_top pad_left";
-const STAGE: &str = "slots terms piece_terms team_shift tiles y y_offset count x x_offset ";
-const AXIS: &str = "kept_lengths[] kept_strides[] term_lengths[] term_strides[] ";
+const STAGE: &str = "slots slot_length split_length sharing_shift tiles y y_offset count x x_offset ";
+const AXIS: &str = "kept_lengths[] kept_strides[] reduced_lengths[] reduced_strides[] ";
 
 /// The families whose kernels `kernels/wgsl/` has.
 pub const FAMILIES: [&str; 4] = ["tiled", "direct", "packs", "tree"];
@@ -57,7 +57,7 @@ impl Shader {
             return Err(Error::invalid("problem", &op.to_string(), cause));
         }
         let name = names::source(op, config.family().name, &format!("{config} {} {args:?}", launch.kernel));
-        let (parameters, body) = kernel(op, config, &plan.source, launch.kernel);
+        let (parameters, body) = kernel(op, &plan.source, launch.kernel);
         let named: Vec<(&str, &Arg)> = parameters.split_whitespace().zip(args).collect();
 
         let knobs =
@@ -70,7 +70,7 @@ impl Shader {
             .chain(knobs)
             .chain([("GROUP_SIZE".to_owned(), launch.group_size as u32)]);
         let constants = constants.map(|(name, value)| (name.clone(), format!("const {name}: i32 = {value};\n")));
-        let library = part!("wgsl/math.wgsl").split("\n\n").filter_map(|text| {
+        let library = kernel_file("wgsl/math.wgsl").split("\n\n").filter_map(|text| {
             Some((text.split_once("fn ")?.1.split('(').next()?.to_owned(), format!("\n{}\n", text.trim_end())))
         });
         let (bindings, accessors, mut args) = bind(op, &named, &body);
@@ -79,19 +79,25 @@ impl Shader {
         let entry = entry(&name, launch, args.len());
         args.extend(scalars.map(|(_, arg)| (*arg).clone()));
 
-        let enable = if op.dtype() == Dtype::F16 { "enable f16;\n\n" } else { "" };
-        let (title, number) = (super::title(op, config), op.dtype().sum());
+        let enable =
+            if op.operands().iter().any(|operand| operand.dtype == Dtype::F16) { "enable f16;\n\n" } else { "" };
+        let (title, number) = (super::title(op, config), op.dtype().accumulator());
         let text = format!("{title}\n{enable}alias Number = {number};\n\n{bindings}\n{declarations}\n{body}\n{entry}");
         Ok(Self { name, text, groups: grid(launch), args })
     }
 }
 
-/// The names of a kernel's arguments, and its text, which defines `run(group, item)`.
-fn kernel(op: &Op, config: &Config, source: &Source, kernel: &str) -> (String, String) {
-    let has = |name: &str| source.constants.iter().any(|(own, _)| own == name);
-    let finish = || {
-        let formula = op.fusion().cloned().unwrap_or_default().complete();
-        function("finish(x: Number, bias: Number, residual: Number)", &formula, str::to_owned)
+/// The names of a kernel's arguments, and its text, which defines `run(group, thread)`.
+fn kernel(op: &Op, source: &Source, kernel: &str) -> (String, String) {
+    let activation = || {
+        let formula = op.epilogue().cloned().unwrap_or_default().complete();
+        function("activation(x: Number, bias: Number, residual: Number)", &formula, str::to_owned)
+    };
+    // A file of `kernels/wgsl/`, with one more constant for its conditions.
+    let render = |file: &str, (name, holds): (&str, bool)| {
+        let mut source = Source { parts: vec![kernel_file(file)], ..source.clone() };
+        source.flag(name, holds);
+        source.body()
     };
     match (op, kernel) {
         (Op::Map(map), _) => {
@@ -99,54 +105,37 @@ fn kernel(op: &Op, config: &Config, source: &Source, kernel: &str) -> (String, S
             let operand = |name: &&str| format!("{name} offsets[] {}", "strides[] ".repeat(rank));
             let operands: String = inputs.iter().chain(&["y"]).map(operand).collect();
             let read = |name: &str| format!("read_{name}(place({}, index))", name.trim_start_matches('x'));
-            let body = [part!("wgsl/map.wgsl"), &function("evaluate(index: i32)", map.expression(), read)].join("\n");
+            let body =
+                [kernel_file("wgsl/map.wgsl"), &function("evaluate(index: i32)", map.expression(), read)].join("\n");
             (format!("count passes {}{operands}", "lengths[] ".repeat(rank)), body)
         }
         (Op::Reduce(reduce), _) => {
-            let terms =
-                if kernel == "reduce" { part!("wgsl/reduce_input.wgsl") } else { part!("wgsl/reduce_pieces.wgsl") };
-            let body = [part!("wgsl/reduce.wgsl"), terms, &combination(reduce.reduction(), op.dtype())].join("\n");
-            (format!("{STAGE}{}", AXIS.repeat(4)), body)
+            let stage = render("wgsl/reduce.wgsl", ("LATER_STAGE", kernel != "reduce"));
+            (format!("{STAGE}{}", AXIS.repeat(4)), [stage, combination(reduce.reduction(), op.dtype())].join("\n"))
         }
-        (_, "convolve") => (DIRECT.to_owned(), [part!("wgsl/direct.wgsl"), &finish()].join("\n")),
+        (_, "convolve") => (DIRECT.to_owned(), [kernel_file("wgsl/direct.wgsl"), &activation()].join("\n")),
         _ => {
-            let (has_windows, has_sides, can_split) = (has("HAS_TAPS"), has("BIAS_GIVEN"), has("SLOTS_AT_ONCE"));
-            let parameters = [(has_windows, WINDOWS), (true, PRODUCT), (has_sides, SIDES), (true, SPLIT)];
-            let (is_product, finish, add_term) = (kernel == "gemm", finish(), add_term(config));
-            let parts = [
-                (true, part!("wgsl/tile.wgsl")),
-                (has_windows, part!("wgsl/windows.wgsl")),
-                (!has_windows, part!("wgsl/no_windows.wgsl")),
-                (has_sides, part!("wgsl/sides.wgsl")),
-                (has_sides, &finish),
-                (!has_sides, part!("wgsl/no_sides.wgsl")),
-                (is_product, part!("wgsl/gemm.wgsl")),
-                (is_product, &add_term),
-                (is_product && !can_split, part!("wgsl/whole.wgsl")),
-                (is_product && can_split, part!("wgsl/split.wgsl")),
-                (!is_product, part!("wgsl/gather.wgsl")),
-            ];
-            (chosen(&parameters).concat(), chosen(&parts).join("\n"))
+            let only_if = |name: &str, text| if source.constant(name) == 0 { "" } else { text };
+            let parameters = [only_if("B_IM2COL", IM2COL), GEMM, only_if("FUSED_EPILOGUE", EPILOGUE), SPLIT_K].concat();
+            let mut parts = vec![render("wgsl/gemm.wgsl", ("SPLIT_K_REDUCTION", kernel != "gemm"))];
+            parts.extend((source.constant("FUSED_EPILOGUE") != 0).then(activation));
+            parts.extend((kernel == "gemm").then(|| outer_product(source)));
+            (parameters, parts.join("\n"))
         }
     }
 }
 
-/// The outer product of one step along k, unrolled.
-fn add_term(config: &Config) -> String {
-    let knob = |name| config.family().knobs.iter().zip(config.values()).find(|(knob, _)| knob.name == name);
-    let [rows, columns] = ["thread_m", "thread_n"].map(|name| knob(name).map_or(0, |(_, value)| *value));
-    let factor =
-        |side, at| format!("    let {side}_{at} = factor_of_{side}(tile, member, first, within, end, {at});\n");
+/// The outer product for one value of k, unrolled.
+fn outer_product(source: &Source) -> String {
+    let [rows, columns] = ["THREAD_M", "THREAD_N"].map(|name| source.constant(name));
+    let fragment =
+        |input, at| format!("    let {input}_{at} = fragment_of_{input}(tile, thread, first, within, end, {at});\n");
     let row = |i| {
-        let products = (0..columns).map(|j| format!("    sums[{}] += a_{i} * b_{j};\n", i * columns + j));
-        factor('a', i) + &products.collect::<String>()
+        let products = (0..columns).map(|j| format!("    acc[{}] += a_{i} * b_{j};\n", i * columns + j));
+        fragment('a', i) + &products.collect::<String>()
     };
-    let body: String = (0..columns).map(|j| factor('b', j)).chain((0..rows).map(row)).collect();
-    format!("fn add_term(tile: Tile, member: i32, first: i32, within: i32, end: i32) {{\n{body}}}\n")
-}
-
-fn chosen<'a>(texts: &[(bool, &'a str)]) -> Vec<&'a str> {
-    texts.iter().filter(|(is_chosen, _)| *is_chosen).map(|(_, text)| *text).collect()
+    let body: String = (0..columns).map(|j| fragment('b', j)).chain((0..rows).map(row)).collect();
+    format!("fn add_outer_product(tile: Tile, thread: i32, first: i32, within: i32, end: i32) {{\n{body}}}\n")
 }
 
 /// The arguments that are not buffers. The low half of a divisor is its value.
@@ -181,7 +170,7 @@ fn bind(op: &Op, named: &[(&str, &Arg)], body: &str) -> (String, Vec<Declaration
     for &(name, arg) in named.iter().filter(|(name, _)| does("read", name) || does("write", name)) {
         let Arg::Buffer(buffer) = arg else { continue };
         let operand = op.operands().into_iter().find(|operand| operand.name.eq_ignore_ascii_case(buffer));
-        let element = operand.filter(|_| buffer != SCRATCH).map_or(op.dtype().sum(), |operand| operand.dtype);
+        let element = operand.filter(|_| buffer != SCRATCH).map_or(op.dtype().accumulator(), |operand| operand.dtype);
         let binding = buffers.iter().position(|bound| bound == arg).unwrap_or(buffers.len());
         if binding == buffers.len() {
             let is_written = named.iter().any(|(name, other)| *other == arg && does("write", name));
@@ -225,22 +214,22 @@ fn entry(name: &str, launch: &Launch, buffers: usize) -> String {
     let (Launch { groups, group_size, .. }, across) = (launch, grid(launch)[0]);
     format!(
         "@compute @workgroup_size({group_size})\n\
-         fn {name}(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) item: u32) {{\n\
+         fn {name}(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32) {{\n\
          {touches}    let group = i32(id.y) * {across} + i32(id.x);\n    \
-         if group < {groups} {{ run(group, i32(item)); }}\n}}\n"
+         if group < {groups} {{ run(group, i32(thread)); }}\n}}\n"
     )
 }
 
 /// The functions `neutral` and `combine`.
 fn combination(reduction: Reduction, dtype: Dtype) -> String {
     let neutral = match reduction.identity(dtype).0 {
-        value if dtype.is_whole() => format!("Number({value})"),
+        value if dtype.is_integer() => format!("Number({value})"),
         value => Wgsl(str::to_owned).number(value),
     };
     let combined = match reduction {
         Reduction::Product => "a * b",
-        Reduction::Max if dtype.is_whole() => "max(a, b)",
-        Reduction::Min if dtype.is_whole() => "min(a, b)",
+        Reduction::Max if dtype.is_integer() => "max(a, b)",
+        Reduction::Min if dtype.is_integer() => "min(a, b)",
         Reduction::Max => "select(b, a, a > b || is_nan(a))",
         Reduction::Min => "select(b, a, a < b || is_nan(a))",
         _ => "a + b",

@@ -1,200 +1,214 @@
-//! What a store makes of its results. The host's side of `kernels/fusion/finish.cl`.
+//! The epilogue of a GEMM or a convolution: its inputs and its activation. The host's side of
+//! `kernels/gemm/epilogue.h` and `kernels/common/activation.h`.
 
 use std::fmt;
-use std::sync::LazyLock;
 
 use num_complex::Complex64;
 
 use super::Answer;
 use super::problem::require;
+use super::program::define_type;
+use super::text::parse_dtype;
 use crate::error::Error;
-use crate::types::{Dtype, Expr, Layout, Source, View, plan};
+use crate::types::source::constants;
+use crate::types::{Description, Dtype, Expr, Layout, Source, View};
 
-/// The inputs that a store reads beside its output, as an expression names them.
-pub const SIDES: [&str; 2] = ["bias", "residual"];
-
-/// The variable that holds a result.
+/// The variable that holds alpha · A · B + beta · C.
 pub const RESULT: &str = "x";
 
-/// Along which axes of the output a side varies.
+/// What an epilogue input is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Spread {
-    /// From row to row.
-    pub down: bool,
-    /// From column to column.
-    pub across: bool,
+pub enum Role {
+    Bias,
+    Residual,
 }
 
-/// The spread of each of [`SIDES`] that is given.
-pub type Sides = [Option<Spread>; 2];
+impl Role {
+    /// In the order of a call's operands.
+    pub const ALL: [Self; 2] = [Self::Bias, Self::Residual];
 
-const SPREADS: [(&str, Spread); 4] = [
-    ("1", Spread { down: false, across: false }),
-    ("m", Spread { down: true, across: false }),
-    ("n", Spread { down: false, across: true }),
-    ("mn", Spread { down: true, across: true }),
-];
-
-impl Spread {
-    /// That of a side which has been broadcast to the shape of the output.
-    pub fn of(side: &Layout) -> Self {
-        let [down, across] = [0, 1].map(|axis| side.shape[axis] > 1 && side.strides[axis] != 0);
-        Self { down, across }
+    /// Its variable in an expression, and its name in a problem's text.
+    pub fn name(self) -> &'static str {
+        ["bias", "residual"][self as usize]
     }
 
-    /// That of its transpose.
-    pub fn t(self) -> Self {
-        Self { down: self.across, across: self.down }
+    fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|role| role.name() == name)
     }
 
-    /// The shape of a side for an output of this one.
-    pub fn shape(self, [rows, columns]: [usize; 2]) -> [usize; 2] {
-        [if self.down { rows } else { 1 }, if self.across { columns } else { 1 }]
+    /// Such an input, broadcast as NumPy would to the result's `shape`.
+    pub fn broadcast(self, view: &View, shape: &[usize]) -> Result<View, Error> {
+        let refusal = || format!("the {} has shape {:?}, which does not fill {shape:?}", self.name(), view.shape);
+        view.broadcast(shape).ok_or_else(|| Error::Shape(refusal()))
     }
 }
 
-/// A side, repeated as NumPy would to fill the result's `shape`.
-pub fn fill(name: &str, side: &View, shape: &[usize]) -> Result<View, Error> {
-    let refusal = || Error::Shape(format!("the {name} has shape {:?}, which does not fill {shape:?}", side.shape));
-    side.broadcast(shape).ok_or_else(refusal)
+/// A tensor that the epilogue reads, indexed as the output is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct EpilogueInput {
+    pub role: Role,
+    pub dtype: Dtype,
+    /// Whether it varies along m, and along n. Otherwise it is broadcast.
+    pub varies: [bool; 2],
 }
 
-/// The macros of `sides.h`.
-pub fn constants(sides: Sides) -> Vec<(String, u32)> {
-    let of_side = |(prefix, side): (&str, Option<Spread>)| {
-        let Spread { down, across } = side.unwrap_or(SPREADS[0].1);
-        plan::constants(prefix, [("GIVEN", side.is_some().into()), ("DOWN", down.into()), ("ACROSS", across.into())])
-    };
-    ["BIAS_", "RESIDUAL_"].into_iter().zip(sides).flat_map(of_side).collect()
+/// How a GEMM's text spells [`EpilogueInput::varies`].
+const AXES: [(&str, [bool; 2]); 4] = [("1", [false; 2]), ("m", [true, false]), ("n", [false, true]), ("mn", [true; 2])];
+
+impl EpilogueInput {
+    /// One that has this layout once it is broadcast to the output.
+    pub fn of(role: Role, dtype: Dtype, layout: &Layout) -> Self {
+        Self { role, dtype, varies: [0, 1].map(|axis| layout.shape[axis] > 1 && layout.strides[axis] != 0) }
+    }
+
+    /// Its own shape, for an output of this one.
+    pub fn shape(&self, output: [usize; 2]) -> [usize; 2] {
+        [0, 1].map(|axis| if self.varies[axis] { output[axis] } else { 1 })
+    }
 }
 
-/// A bias, a residual and an expression, each of which may be absent.
+/// What is done to each result before it is stored. The default does nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Fusion {
-    sides: Sides,
-    expression: Option<Expr>,
+pub struct Epilogue {
+    /// In the order of [`Role::ALL`].
+    pub inputs: Vec<EpilogueInput>,
+    /// The activation. An input that it does not name is added to its `x`.
+    pub expression: Option<Expr>,
 }
 
-impl Fusion {
-    /// A side that the expression does not name is added to its `x`.
-    pub fn new(sides: Sides, expression: Option<Expr>) -> Self {
-        Self { sides, expression }
-    }
-
+impl Epilogue {
     /// Whether it leaves the results as they are.
     pub fn is_empty(&self) -> bool {
-        self.sides == [None; 2] && self.expression.is_none()
+        self.inputs.is_empty() && self.expression.is_none()
     }
 
-    /// The spread of each side that is given.
-    pub fn spreads(&self) -> Sides {
-        self.sides
+    /// The input of this role, if it is given.
+    pub fn input(&self, role: Role) -> Option<EpilogueInput> {
+        self.inputs.iter().copied().find(|input| input.role == role)
     }
 
-    /// The expression as it was given.
-    pub fn expression(&self) -> Option<&Expr> {
-        self.expression.as_ref()
+    /// Where each role's input is among a call's operands, which start with two others, and where the next operand is.
+    pub fn positions(&self) -> ([Option<usize>; 2], usize) {
+        let position = |role| self.inputs.iter().position(|input| input.role == role).map(|index| 2 + index);
+        (Role::ALL.map(position), 2 + self.inputs.len())
     }
 
-    /// The spreads, unless it is empty.
-    pub(super) fn sides(&self) -> Option<Sides> {
-        (!self.is_empty()).then_some(self.sides)
+    /// The same with `change` applied to the axes along which each input varies.
+    pub(super) fn with_axes(&self, change: impl Fn([bool; 2]) -> [bool; 2]) -> Self {
+        let inputs = self.inputs.iter().map(|input| EpilogueInput { varies: change(input.varies), ..*input });
+        Self { inputs: inputs.collect(), expression: self.expression.clone() }
     }
 
-    /// The same for an output of this shape, along whose axes of length 1 nothing varies.
-    pub(super) fn within(self, [rows, columns]: [usize; 2]) -> Self {
-        let cut = |Spread { down, across }: Spread| Spread { down: down && rows > 1, across: across && columns > 1 };
-        Self { sides: self.sides.map(|side| side.map(cut)), ..self }
-    }
-
-    /// Refuses a type that it cannot finish, and a variable that has no value.
+    /// Refuses a variable that has no value, and types that do not suit a problem whose first input is of `dtype`.
     pub fn check(&self, dtype: Dtype) -> Result<(), String> {
         require(self.is_empty() || !dtype.is_complex(), || {
             format!("a bias, a residual and an expression cannot be of {dtype}")
         })?;
+        for EpilogueInput { role, dtype: own, .. } in &self.inputs {
+            let fits = [dtype, dtype.accumulator()].contains(own);
+            require(fits, || format!("the {} is of {own}, and the inputs of {dtype}", role.name()))?;
+        }
         for name in self.expression.iter().flat_map(Expr::variables).filter(|name| *name != RESULT) {
-            let side = SIDES.iter().position(|side| *side == name);
-            let side = side.ok_or_else(|| format!("the expression names {name}, which is not x, bias or residual"))?;
-            require(self.sides[side].is_some(), || format!("the expression names {name}, and there is none"))?;
+            let role = Role::named(name);
+            let role = role.ok_or_else(|| format!("the expression names {name}, which is not x, bias or residual"))?;
+            require(self.input(role).is_some(), || format!("the expression names {name}, and there is none"))?;
         }
         Ok(())
     }
 
     /// All that it does, as one expression.
     pub fn complete(&self) -> Expr {
-        static SUMS: LazyLock<[Option<Expr>; 4]> =
-            LazyLock::new(|| ["x", "x+bias", "x+residual", "x+bias+residual"].map(|text| text.parse().ok()));
         let given = self.expression.clone().unwrap_or_else(|| Expr::variable(RESULT));
-        let is_added = |side: usize| self.sides[side].is_some() && !given.variables().contains(&SIDES[side]);
-        let sum = &SUMS[usize::from(is_added(0)) + 2 * usize::from(is_added(1))];
-        given.substitute_all(|name| sum.clone().filter(|_| name == RESULT))
+        let added = self.inputs.iter().map(|input| input.role.name()).filter(|name| !given.variables().contains(name));
+        given.substitute(RESULT, &added.fold(Expr::variable(RESULT), |sum, name| sum.plus(name)))
     }
 
-    /// Where the sides are among a call's operands, if they follow so many inputs, and where the output then is.
-    pub fn positions(&self, inputs: usize) -> ([Option<usize>; 2], usize) {
-        let mut next = inputs..;
-        (self.sides.map(|side| side.and_then(|_| next.next())), next.start)
-    }
-
-    /// Gives a program the expression that `finish.cl` needs.
-    pub(super) fn define(&self, source: &mut Source) {
+    /// Defines the macros that its kernel code needs. An input that is not given stands in with the type `absent`.
+    pub(super) fn define(&self, source: &mut Source, absent: Dtype, device: &Description) {
+        for (role, (prefix, name)) in
+            Role::ALL.into_iter().zip([("BIAS_", "BIAS_TYPE"), ("RESIDUAL_", "RESIDUAL_TYPE")])
+        {
+            let input = self.input(role);
+            let [down, across] = input.map_or([false; 2], |input| input.varies).map(u32::from);
+            source
+                .constants
+                .extend(constants(prefix, [("GIVEN", input.is_some().into()), ("DOWN", down), ("ACROSS", across)]));
+            define_type(source, name, input.map_or(absent, |input| input.dtype), device);
+        }
         // The variables have been checked, and are named as the kernel's are.
         source.definitions.push(("EXPRESSION(T)", self.complete().render(str::to_owned)));
     }
 
-    /// A power of two by which a sum of so many small whole numbers is scaled, so that it is near 1 and no function
-    /// hides its errors by levelling off.
-    pub(super) fn test_scale(&self, terms: usize) -> f64 {
-        let halvings = if self.expression.is_some() { (terms.max(1).ilog2() / 2 + 2).min(10) } else { 0 };
+    /// A power of two that scales a sum of `k` small integers to about 1, so that no activation hides an error by
+    /// saturating.
+    pub(super) fn test_scale(&self, k: usize) -> f64 {
+        let halvings = if self.expression.is_some() { (k.max(1).ilog2() / 2 + 2).min(10) } else { 0 };
         0.5_f64.powi(halvings as i32)
     }
 
-    /// A function from a result in `dtype` and its sides to what must be stored, before that is rounded to an element.
-    pub(super) fn finisher(&self, dtype: Dtype) -> impl Fn(Answer, [f64; 2]) -> Answer {
-        let (expression, roundoff) = (self.complete(), dtype.sum().unit_roundoff());
-        let is_empty = self.is_empty();
-        move |result, sides| {
+    /// Its reference: from a result and the value of each role's input to what must be stored, before that is rounded.
+    pub(super) fn reference(&self, accumulator: Dtype) -> impl Fn(Answer, [f64; 2]) -> Answer {
+        let (expression, is_empty) = (self.complete(), self.is_empty());
+        move |result, inputs| {
             if is_empty {
                 return result;
             }
-            let variable = |name: &str| match SIDES.iter().position(|side| *side == name) {
-                Some(side) => (sides[side], 0.0),
+            let variable = |name: &str| match Role::named(name) {
+                Some(role) => (inputs[role as usize], 0.0),
                 None => (result.value.re, result.tolerance),
             };
-            let (value, tolerance) = expression.evaluate_within(variable, roundoff);
+            let (value, tolerance) = expression.evaluate_within(variable, accumulator.unit_roundoff());
             Answer { value: Complex64::from(value), tolerance }
         }
     }
 
-    /// Takes a finish off a problem's text, and returns the rest. The expression comes last, since it may hold spaces.
-    /// If the spreads are `fixed`, a side is just its name.
-    pub(super) fn split_off(text: &str, fixed: Option<[Spread; 2]>) -> Result<(String, Self), String> {
+    /// Splits a problem's text into its other fields, and a function that makes its epilogue from the problem's type.
+    ///
+    /// An input is written `bias=n`, or just `bias` where each role's axes are `fixed`. `:f32` follows for a type of
+    /// its own. The expression comes last, since it may hold spaces.
+    pub(super) fn split_off(
+        text: &str,
+        fixed: Option<[[bool; 2]; 2]>,
+    ) -> Result<(String, impl FnOnce(Dtype) -> Self), String> {
         let (fields, expression) = text.split_once(" expr=").map_or((text, None), |(head, tail)| (head, Some(tail)));
         let expression = expression.map(str::parse).transpose().map_err(|error: Error| error.to_string())?;
-        let (mut rest, mut sides) = (Vec::new(), [None; 2]);
+        let (mut rest, mut given) = (Vec::new(), [None; 2]);
         for field in fields.split_whitespace() {
-            let (name, value) = field.split_once('=').unwrap_or((field, ""));
-            match (SIDES.iter().position(|side| side.eq_ignore_ascii_case(name)), fixed) {
-                (None, _) => rest.push(field),
-                (Some(side), Some(spreads)) if value.is_empty() => sides[side] = Some(spreads[side]),
-                (Some(_), Some(_)) => return Err(format!("{name} takes no value")),
-                (Some(side), None) => {
-                    let found = SPREADS.iter().find(|(text, _)| text.eq_ignore_ascii_case(value));
-                    let refusal = || format!("{name} is {value:?}, but must say what it varies with: m, n, mn or 1");
-                    sides[side] = Some(found.ok_or_else(refusal)?.1);
+            let (input, dtype) = field.split_once(':').map_or((field, None), |(input, dtype)| (input, Some(dtype)));
+            let (name, axes) = input.split_once('=').unwrap_or((input, ""));
+            let Some(role) = Role::named(&name.to_lowercase()) else {
+                rest.push(field);
+                continue;
+            };
+            let varies = match (fixed, AXES.iter().find(|(text, _)| text.eq_ignore_ascii_case(axes))) {
+                (Some(fixed), _) if axes.is_empty() => fixed[role as usize],
+                (Some(_), _) => return Err(format!("{name} takes no value")),
+                (None, Some((_, varies))) => *varies,
+                (None, None) => {
+                    return Err(format!("{name} is {axes:?}, but must say what it varies with: m, n, mn or 1"));
                 }
-            }
+            };
+            given[role as usize] = Some((role, varies, dtype.map(parse_dtype).transpose()?));
         }
-        Ok((rest.join(" "), Self { sides, expression }))
+        Ok((rest.join(" "), move |usual| {
+            let input = |(role, varies, dtype): (_, _, Option<_>)| EpilogueInput {
+                role,
+                varies,
+                dtype: dtype.unwrap_or(usual),
+            };
+            Self { inputs: given.into_iter().flatten().map(input).collect(), expression }
+        }))
     }
 
-    /// What [`split_off`](Self::split_off) reads.
-    pub(super) fn write(&self, f: &mut fmt::Formatter<'_>, with_spreads: bool) -> fmt::Result {
-        for (name, side) in SIDES.into_iter().zip(self.sides) {
-            match SPREADS.iter().find(|(_, spread)| Some(*spread) == side) {
-                Some((spread, _)) if with_spreads => write!(f, " {name}={spread}")?,
-                Some(_) => write!(f, " {name}")?,
-                None => {}
+    /// Writes what [`split_off`](Self::split_off) reads, for a problem of the type `usual`.
+    pub(super) fn write(&self, f: &mut fmt::Formatter<'_>, usual: Dtype, with_axes: bool) -> fmt::Result {
+        for EpilogueInput { role, dtype, varies } in &self.inputs {
+            write!(f, " {}", role.name())?;
+            if let Some((axes, _)) = AXES.iter().find(|(_, own)| with_axes && own == varies) {
+                write!(f, "={axes}")?;
+            }
+            if *dtype != usual {
+                write!(f, ":{dtype}")?;
             }
         }
         self.expression.iter().try_for_each(|expression| write!(f, " expr={expression}"))

@@ -5,10 +5,11 @@ use num_complex::Complex64;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
+use crate::types::element::for_dtype;
 use crate::types::{Dtype, Element, Layout};
 
 /// One operand of a problem. It is a sequence of lines, its rows or its columns, that are contiguous and evenly spaced
-/// through all its items.
+/// through all its entries.
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
     /// Its name in messages.
@@ -23,7 +24,7 @@ pub struct Operand {
 #[derive(Clone, Copy, Debug)]
 pub struct Line {
     is_row: bool,
-    item: usize,
+    entry: usize,
     index: usize,
 }
 
@@ -40,8 +41,8 @@ impl Operand {
 
     /// The number of lines, their length and the distance between them.
     pub fn lines(&self) -> (usize, usize, usize) {
-        let Layout { shape, strides, items, .. } = if self.is_by_rows() { self.layout } else { self.layout.t() };
-        (items * shape[0], shape[1], strides[0] as usize)
+        let Layout { shape, strides, entries, .. } = if self.is_by_rows() { self.layout } else { self.layout.t() };
+        (entries * shape[0], shape[1], strides[0] as usize)
     }
 
     /// The elements from the start of its buffer to the end of its last line's gap.
@@ -69,14 +70,14 @@ impl Operand {
     pub fn line(&self, number: usize) -> Line {
         let is_row = self.is_by_rows();
         let per_item = self.layout.shape[usize::from(!is_row)];
-        Line { is_row, item: number / per_item, index: number % per_item }
+        Line { is_row, entry: number / per_item, index: number % per_item }
     }
 
     /// An element's name, such as `C[3, 5]`.
-    pub fn element_name(&self, Line { is_row, item, index }: Line, position: usize) -> String {
+    pub fn element_name(&self, Line { is_row, entry, index }: Line, position: usize) -> String {
         let (row, column) = if is_row { (index, position) } else { (position, index) };
-        let item = if self.layout.items > 1 { format!("{item}, ") } else { String::new() };
-        format!("{}[{item}{row}, {column}]", self.name)
+        let entry = if self.layout.entries > 1 { format!("{entry}, ") } else { String::new() };
+        format!("{}[{entry}{row}, {column}]", self.name)
     }
 }
 
@@ -84,7 +85,7 @@ impl Operand {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Data {
     /// Small whole numbers, none 0, over an output of NaN. The answer is exact, which shows one dropped term.
-    Whole,
+    Integers,
     /// The same, but scaled and added to an output that holds numbers.
     Blended,
     /// Uniform numbers around 0, over an output of NaN. The answer shows lost precision.
@@ -106,20 +107,28 @@ impl Data {
     }
 }
 
+/// The nearest `T` that `dtype` holds too. An example's inputs are all patterns of `T`, whatever their operands' types.
+pub(super) fn held_by<T: Element>(dtype: Dtype, value: Complex64) -> T {
+    fn round<V: Element>(value: Complex64) -> Complex64 {
+        V::nearest(value).to_exact()
+    }
+    T::nearest(if dtype == T::DTYPE { value } else { for_dtype!(dtype, round(value)) })
+}
+
 /// Values that repeat down and across an operand. Repetition is what lets the host know every element of a large answer
 /// in `f64`, in a moment and with little memory.
 #[derive(Debug)]
 pub struct Pattern<T> {
     /// One period.
     values: Array2<T>,
-    /// Whether it moves on by a row, and by a column, from each item of a batch to the next.
+    /// Whether it moves on by a row, and by a column, from each entry of a batch to the next.
     slides: [bool; 2],
     /// Where an operand's rows stand for several axes: the length and the period of each, from the last to the first.
     axes: Vec<(usize, usize)>,
 }
 
 impl<T: Copy> Pattern<T> {
-    /// For a batch of matrices. `slides` says whether it moves on by a row, and by a column, with each item.
+    /// For a batch of matrices. `slides` says whether it moves on by a row, and by a column, with each entry.
     pub fn sliding(values: Array2<T>, slides: [bool; 2]) -> Self {
         Self { values, slides, axes: Vec::new() }
     }
@@ -132,13 +141,18 @@ impl<T: Copy> Pattern<T> {
         Self { values, slides: [false; 2], axes }
     }
 
+    /// The same pattern of other values.
+    pub fn map<V>(&self, change: impl Fn(T) -> V) -> Pattern<V> {
+        Pattern { values: self.values.mapv(change), slides: self.slides, axes: self.axes.clone() }
+    }
+
     /// Which row or column of the period repeats along a line, and the place in it at which the line starts.
-    pub fn locate(&self, Line { is_row, item, index }: Line) -> [usize; 2] {
+    pub fn locate(&self, Line { is_row, entry, index }: Line) -> [usize; 2] {
         let within = |(rest, row, rows): (usize, usize, usize), &(length, period): &(usize, usize)| {
             (rest / length, row + rest % length % period * rows, rows * period)
         };
         let index = if self.axes.is_empty() { index } else { self.axes.iter().fold((index, 0, 1), within).1 };
-        let place = |axis: usize, at: usize| (at + item * usize::from(self.slides[axis])) % self.values.shape()[axis];
+        let place = |axis: usize, at: usize| (at + entry * usize::from(self.slides[axis])) % self.values.shape()[axis];
         [place(usize::from(!is_row), index), place(usize::from(is_row), 0)]
     }
 
@@ -168,8 +182,7 @@ impl Pattern<Answer> {
     /// The same with each tolerance wider by a `share` of the largest value.
     pub fn loosened(&self, share: f64) -> Self {
         let slack = share * self.values.fold(0.0, |largest: f64, answer| largest.max(answer.value.norm()));
-        let values = self.values.mapv(|answer| Answer { tolerance: answer.tolerance + slack, ..answer });
-        Self { values, slides: self.slides, axes: self.axes.clone() }
+        self.map(|answer| Answer { tolerance: answer.tolerance + slack, ..answer })
     }
 }
 
@@ -188,7 +201,7 @@ impl Answer {
         let (nearest, size) = (|value: Complex64| U::nearest(value).to_exact(), self.value.norm() + self.tolerance);
         let loss = match U::DTYPE {
             _ if self.tolerance == 0.0 => return Self { value: nearest(self.value), ..self },
-            dtype if dtype == dtype.sum() => 0.0,
+            dtype if dtype == dtype.accumulator() => 0.0,
             _ if nearest(size.into()).is_infinite() => f64::INFINITY,
             dtype => dtype.unit_roundoff() * size.max(half::f16::MIN_POSITIVE.to_f64()),
         };

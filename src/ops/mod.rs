@@ -8,29 +8,31 @@ pub mod gradient;
 mod group;
 pub mod map;
 mod nvidia;
+#[cfg(feature = "cli")]
 mod probe;
 mod problem;
 pub(crate) mod program;
 pub mod reduce;
-#[cfg(feature = "cli")]
 pub mod roofline;
 mod stream;
 mod text;
+mod vendors;
 
 use std::fmt;
 use std::str::FromStr;
 
 use conv::Conv;
-use epilogue::Fusion;
+use epilogue::Epilogue;
 pub use example::{Answer, Data, Example, Line, Operand, Pattern};
-use gemm::{Fused, Gemm, Math};
+use gemm::Gemm;
 pub use group::Group;
 use map::Map;
 #[cfg(feature = "cli")]
 pub use probe::Probe;
-pub use probe::Unit;
 use problem::Problem;
 use reduce::Reduce;
+pub use roofline::Unit;
+pub use text::TextDefaults;
 
 use crate::error::{Error, Result};
 use crate::types::{Config, Description, Dtype, Element, Family, Plain, Plan, Precision, ProductOf};
@@ -40,10 +42,8 @@ use crate::types::{Config, Description, Dtype, Element, Family, Plain, Plan, Pre
 /// The tuner, the database and the selector know problems only through these methods.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
-    /// A matrix product.
+    /// A GEMM, with its epilogue.
     Gemm(Gemm),
-    /// One whose store finishes its results.
-    Fused(Fused),
     /// A convolution.
     Conv(Conv),
     /// An expression of each element.
@@ -54,13 +54,13 @@ pub enum Op {
 
 /// A winner of one problem, offered to another.
 #[derive(Clone, Debug)]
-pub struct Loan {
-    /// The config, as the borrower would run it.
+pub struct TransferredConfig {
+    /// The config, as the config_adapter would run it.
     pub config: Config,
     /// Whether the two problems are all but the same.
     pub is_close: bool,
     /// How poorly it is likely to suit, beside other loans to the same problem.
-    pub doubt: f64,
+    pub score: f64,
 }
 
 /// One program that stands for a kind. A driver that cannot build and run it is given none of them.
@@ -68,7 +68,7 @@ pub struct Loan {
 pub struct SelfTest {
     /// The kind, in words.
     pub feature: &'static str,
-    /// The problem whose miniature is run.
+    /// The problem whose smoke_test is run.
     pub op: Op,
     /// The config that runs it.
     pub config: Config,
@@ -83,13 +83,13 @@ impl Op {
         [&conv::FAMILIES[..], &map::FAMILIES, &reduce::FAMILIES].concat()
     }
 
-    /// Reads a problem's text. `math` and `winograd` apply where it says nothing else.
-    pub(crate) fn parse(text: &str, math: Math, winograd: bool) -> Result<Self> {
+    /// Reads a problem's text.
+    pub(crate) fn parse(text: &str, defaults: TextDefaults) -> Result<Self> {
         match text.split_once(' ') {
-            Some(("gemm", rest)) => Gemm::parse_fused(rest, math),
-            Some(("conv2d", rest)) => Conv::parse(rest, math, winograd).map(Self::Conv),
-            Some(("map", rest)) => Map::parse(rest, math.dtype).map(Self::Map),
-            Some(("reduce", rest)) => Reduce::parse(rest, math.dtype).map(Self::Reduce),
+            Some(("gemm", rest)) => Gemm::parse(rest, defaults).map(Self::Gemm),
+            Some(("conv2d", rest)) => Conv::parse(rest, defaults).map(Self::Conv),
+            Some(("map", rest)) => Map::parse(rest, defaults.dtype).map(Self::Map),
+            Some(("reduce", rest)) => Reduce::parse(rest, defaults.dtype).map(Self::Reduce),
             _ => Err(Error::invalid("problem", text, format!("it must start with one of {}", Self::NAMES.join(", ")))),
         }
     }
@@ -102,7 +102,6 @@ impl Op {
     fn problem(&self) -> &dyn Problem {
         match self {
             Self::Gemm(gemm) => gemm,
-            Self::Fused(fused) => fused,
             Self::Conv(conv) => conv,
             Self::Map(map) => map,
             Self::Reduce(reduce) => reduce,
@@ -139,7 +138,7 @@ impl Op {
         Error::Unfit { problem: self.to_string(), config: config.to_string(), cause }
     }
 
-    /// The type of its inputs.
+    /// The type of its first input.
     pub fn dtype(&self) -> Dtype {
         self.dtypes()[0]
     }
@@ -147,6 +146,11 @@ impl Op {
     /// That, and the type of its output.
     pub fn dtypes(&self) -> [Dtype; 2] {
         self.problem().dtypes()
+    }
+
+    /// Whether all its inputs have one type.
+    pub fn has_uniform_inputs(&self) -> bool {
+        self.operands().iter().rev().skip(1).all(|input| input.dtype == self.dtype())
     }
 
     /// The arithmetic that it permits.
@@ -166,12 +170,18 @@ impl Op {
     }
 
     /// What its store makes of the results, if it is a product or a convolution that finishes them.
-    pub fn fusion(&self) -> Option<&Fusion> {
+    pub fn epilogue(&self) -> Option<&Epilogue> {
         match self {
-            Self::Fused(fused) => Some(fused.fusion()),
-            Self::Conv(conv) => Some(conv.fusion()),
+            Self::Gemm(gemm) => Some(gemm.epilogue()),
+            Self::Conv(conv) => Some(conv.epilogue()),
             _ => None,
         }
+    }
+
+    /// The GEMM that it is, if that has no epilogue, and A and B of one type.
+    pub fn as_plain_gemm(&self) -> Option<&Gemm> {
+        let Self::Gemm(gemm) = self else { return None };
+        (gemm.epilogue.is_empty() && gemm.math.types.input().is_ok()).then_some(gemm)
     }
 
     /// The floating-point operations that define its speed.
@@ -180,8 +190,8 @@ impl Op {
     }
 
     /// m, n, k and the batch of the matrix product that it amounts to, if it is one.
-    pub fn product_sizes(&self) -> Option<[usize; 4]> {
-        self.problem().product_sizes()
+    pub fn gemm_sizes(&self) -> Option<[usize; 4]> {
+        self.problem().gemm_sizes()
     }
 
     /// The units that may do its arithmetic, each with the operations that it needs for one of those.
@@ -209,8 +219,11 @@ impl Op {
     }
 
     /// A function that makes another problem's winner over for this one, unless it is no guide or does not fit.
-    pub fn borrower<'a>(&'a self, device: &'a Description) -> impl Fn(&Self, &Config) -> Option<Loan> + 'a {
-        self.problem().borrower(device)
+    pub fn config_adapter<'a>(
+        &'a self,
+        device: &'a Description,
+    ) -> impl Fn(&Self, &Config) -> Option<TransferredConfig> + 'a {
+        self.problem().config_adapter(device)
     }
 
     /// The problems that share a winner with this one.
@@ -231,8 +244,7 @@ impl Op {
     /// Values for those operands, and the right answer. `T` and `U` must be the problem's types.
     pub fn example<T: Element, U: ProductOf<T>>(&self, data: Data) -> Example<T, U> {
         match self {
-            Self::Gemm(gemm) => gemm::example(gemm, &Fusion::default(), data),
-            Self::Fused(fused) => gemm::example(fused.product(), fused.fusion(), data),
+            Self::Gemm(gemm) => gemm::example(gemm, data),
             Self::Conv(conv) => conv.example(data),
             Self::Map(map) => map.example(data),
             Self::Reduce(reduce) => reduce.example(data),
@@ -255,8 +267,8 @@ impl Op {
 
     /// A small problem, and a plan for it that has the same program as `config` has for this one, and reaches all its
     /// edge cases.
-    pub fn miniature(&self, config: &Config, device: &Description) -> Result<(Self, Plan)> {
-        self.problem().miniature(config, device).map_err(|cause| self.unfit(config, cause))
+    pub fn smoke_test(&self, config: &Config, device: &Description) -> Result<(Self, Plan)> {
+        self.problem().smoke_test(config, device).map_err(|cause| self.unfit(config, cause))
     }
 
     /// A short part of this problem that runs on the same operands at about the same speed, if there is one.
@@ -286,6 +298,6 @@ impl FromStr for Op {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::parse(text, Math::default(), false)
+        Self::parse(text, TextDefaults::default())
     }
 }

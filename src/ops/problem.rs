@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use super::{Loan, Op, Operand, SelfTest};
+use super::{Op, Operand, SelfTest, TransferredConfig};
 use crate::types::{Config, Description, Dtype, Family, Plan, Precision};
 
 /// Makes another problem's winner over for this one, unless it is no guide or does not fit.
-pub type Borrow<'a> = Box<dyn Fn(&Op, &Config) -> Option<Loan> + 'a>;
+pub type Adapter<'a> = Box<dyn Fn(&Op, &Config) -> Option<TransferredConfig> + 'a>;
 
 /// [`Op`] has a method of each name, which says what it is for. Its text starts with the operation's name, and an error
 /// is the reason that a config does not fit.
@@ -16,9 +16,9 @@ pub trait Problem: fmt::Display {
     fn flops(&self) -> f64;
     fn operands(&self) -> Vec<Operand>;
     fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String>;
-    fn miniature(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String>;
+    fn smoke_test(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String>;
     fn defaults(&self, device: &Description) -> Vec<Config>;
-    fn borrower<'a>(&'a self, device: &'a Description) -> Borrow<'a>;
+    fn config_adapter<'a>(&'a self, device: &'a Description) -> Adapter<'a>;
 
     /// What the problems of its [`Group`](super::Group) have in common. It is only a key, and need not be valid.
     fn rounded(&self) -> Op;
@@ -27,7 +27,7 @@ pub trait Problem: fmt::Display {
         Precision::default()
     }
 
-    fn product_sizes(&self) -> Option<[usize; 4]> {
+    fn gemm_sizes(&self) -> Option<[usize; 4]> {
         None
     }
 

@@ -1,9 +1,35 @@
 //! The speed that a device's measured peaks allow a problem.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::fmt;
 
-use super::{Op, Probe, Unit};
-use crate::types::Description;
+use serde::{Deserialize, Serialize};
+
+use super::Op;
+
+/// A part of a device that can limit a kernel's speed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unit {
+    /// Reads that miss the caches.
+    Memory,
+    /// Plain arithmetic on floats.
+    F32,
+    /// The same on doubles.
+    F64,
+    /// Matrix cores, on either 16-bit type.
+    MatrixF16,
+    /// The same on floats that are rounded to tf32.
+    MatrixTf32,
+    /// The same on doubles.
+    MatrixF64,
+}
+
+impl fmt::Display for Unit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
 
 /// The peak of each unit that was measured: GB/s for memory, and otherwise GFLOPS.
 #[derive(Clone, Debug, Default)]
@@ -38,10 +64,11 @@ pub fn intensity(op: &Op) -> f64 {
 }
 
 /// The units of `device` that the roofs of these problems rest on.
-pub fn units<'a>(ops: impl IntoIterator<Item = &'a Op>, device: &Description) -> BTreeSet<Unit> {
+#[cfg(feature = "cli")]
+pub fn units<'a>(ops: impl IntoIterator<Item = &'a Op>, device: &crate::types::Description) -> Vec<Unit> {
     let arithmetic = ops.into_iter().flat_map(Op::units).map(|(unit, _)| *unit);
-    let all: BTreeSet<Unit> = arithmetic.chain([Unit::Memory]).collect();
-    all.into_iter().filter(|unit| Probe::new(*unit, device).is_some()).collect()
+    let all: std::collections::BTreeSet<Unit> = arithmetic.chain([Unit::Memory]).collect();
+    all.into_iter().filter(|unit| super::Probe::new(*unit, device).is_some()).collect()
 }
 
 #[cfg(test)]
@@ -67,7 +94,7 @@ mod tests {
     #[test]
     fn only_units_that_the_device_has_are_measured() {
         let ops = [op("64 dtype=bf16")];
-        assert_eq!(units(&ops, &hopper()), [Unit::Memory, Unit::F32, Unit::MatrixF16].into());
-        assert_eq!(units(&ops, &polaris()), [Unit::Memory, Unit::F32].into());
+        assert_eq!(units(&ops, &hopper()), [Unit::Memory, Unit::F32, Unit::MatrixF16]);
+        assert_eq!(units(&ops, &polaris()), [Unit::Memory, Unit::F32]);
     }
 }

@@ -1,7 +1,26 @@
 //! The words that the texts of several operations share.
 
-use super::gemm::parse_size;
-use crate::types::Dtype;
+use super::gemm::{Math, parse_size};
+use crate::types::{Dtype, GemmTypes, Precision};
+
+/// What applies where a problem's text, or a workload's row, says nothing else.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TextDefaults {
+    pub dtype: Dtype,
+    /// Whether the C of a GEMM has the type of the accumulator.
+    pub wide_output: bool,
+    pub precision: Precision,
+    /// Whether a convolution permits Winograd's algorithm.
+    pub winograd: bool,
+}
+
+impl TextDefaults {
+    pub fn math(self) -> Math {
+        let types = GemmTypes::uniform(self.dtype);
+        let c = if self.wide_output { types.accumulator } else { types.c };
+        Math { types: GemmTypes { c, ..types }, precision: self.precision, conjugates: [false; 2] }
+    }
+}
 
 /// A shape as a problem's text has it, such as `32x64x49`.
 pub fn joined(numbers: impl IntoIterator<Item = usize>) -> String {

@@ -18,7 +18,8 @@ impl Variables {
     fn restore(&self) {
         let now = variables();
         for name in now.keys().filter(|name| !self.0.contains_key(*name)) {
-            // SAFETY: another thread's `getenv` could race with this, but only as it could with the driver's own change.
+            // SAFETY: another thread's `getenv` could race with this, but only as it could with the driver's own
+            // change.
             unsafe { env::remove_var(name) };
         }
         for (name, value) in self.0.iter().filter(|(name, value)| now.get(*name) != Some(value)) {

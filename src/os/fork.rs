@@ -1,4 +1,5 @@
-//! A child of `fork` has none of its parent's threads. It would wait for ever for them, and for the locks that they held.
+//! A child of `fork` has none of its parent's threads. It would wait for ever for them, and for the locks that they
+//! held.
 
 use std::fs::File;
 use std::ops::Deref;
@@ -55,8 +56,8 @@ pub fn is_child() -> bool {
     IS_CHILD.load(Relaxed)
 }
 
-/// Runs `work` while no thread can fork, so that a child inherits none of the locks that it takes. It must be brief, and
-/// must not call this function again.
+/// Runs `work` while no thread can fork, so that a child inherits none of the locks that it takes. It must be brief,
+/// and must not call this function again.
 pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
     watch();
     let _held = ForkLock::take();

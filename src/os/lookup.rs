@@ -55,15 +55,15 @@ impl Lookup {
 }
 
 /// The file of the library that holds an address.
+#[cfg(unix)]
 fn file_of(address: *const c_void) -> Option<CString> {
-    #[cfg(unix)]
-    // SAFETY: the record is plain data, and its name is read only if it was filled in.
-    return unsafe {
-        let mut record: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(address, &mut record) != 0).then(|| CStr::from_ptr(record.dli_fname).to_owned())
-    };
-    #[cfg(not(unix))]
-    return None;
+    // SAFETY: the loader has filled in the name, and keeps it while the library is loaded.
+    super::signals::library_of(address as usize).map(|library| unsafe { CStr::from_ptr(library.dli_fname) }.to_owned())
+}
+
+#[cfg(not(unix))]
+fn file_of(_: *const c_void) -> Option<CString> {
+    None
 }
 
 /// Python's extensions, and the libraries that they bring, are outside the common order.

@@ -95,8 +95,9 @@ impl Drop for Handlers {
 /// a handler before, such as Python's.
 fn is_the_programs(new: &sigaction, saved: &[(c_int, sigaction)]) -> bool {
     let known = saved.iter().map(|(_, action)| action.sa_sigaction).chain(address_in_executable());
-    let home = library_of(new.sa_sigaction);
-    [SIG_DFL, SIG_IGN].contains(&new.sa_sigaction) || known.filter_map(library_of).any(|other| Some(other) == home)
+    let base = |address: usize| library_of(address).map(|library| library.dli_fbase);
+    let home = base(new.sa_sigaction);
+    [SIG_DFL, SIG_IGN].contains(&new.sa_sigaction) || known.filter_map(base).any(|other| Some(other) == home)
 }
 
 fn address_in_executable() -> Option<usize> {
@@ -107,11 +108,11 @@ fn address_in_executable() -> Option<usize> {
     return None;
 }
 
-/// The start of the library or executable that holds an address.
-fn library_of(address: usize) -> Option<*mut c_void> {
+/// The library or executable that holds an address.
+pub(super) fn library_of(address: usize) -> Option<libc::Dl_info> {
     // SAFETY: the record is plain data, and any address may be asked about.
     unsafe {
         let mut record: libc::Dl_info = mem::zeroed();
-        (libc::dladdr(address as *const c_void, &mut record) != 0).then_some(record.dli_fbase)
+        (libc::dladdr(address as *const c_void, &mut record) != 0).then_some(record)
     }
 }

@@ -21,8 +21,8 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// The pool of [`count`] threads, which starts on first use. It is `None` if the caller's thread has to do the work: only
-/// one is allowed, they cannot start, or they stayed behind in a parent process.
+/// The pool of [`count`] threads, which starts on first use. It is `None` if the caller's thread has to do the work:
+/// only one is allowed, they cannot start, or they stayed behind in a parent process.
 pub fn pool() -> Option<&'static ThreadPool> {
     static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
     let start = || {

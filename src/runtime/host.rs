@@ -18,11 +18,11 @@ pub const NAME: &str = "the gemm crate";
 /// A matrix with fewer multiply-adds of real numbers than this is not worth waking the pool for.
 const PARALLEL: usize = 1 << 20;
 
-/// Sets each item of C to alpha · A · B + beta · C. The shapes must agree, but an input of one item serves all.
+/// Sets each entry of C to alpha · A · B + beta · C. The shapes must agree, but an input of one entry serves all.
 ///
 /// C is not read when beta is 0, and A and B are not read when alpha is 0.
 pub fn multiply<T: Element, U: ProductOf<T>>(
-    factors: [T::Sum; 2],
+    factors: [T::Accumulator; 2],
     inputs: [ArrayView3<'_, T>; 2],
     conjugates: [bool; 2],
     c: ArrayViewMut3<'_, U>,
@@ -31,7 +31,7 @@ pub fn multiply<T: Element, U: ProductOf<T>>(
 }
 
 fn multiply_in_default_mode<T: Element, U: ProductOf<T>>(
-    [alpha, beta]: [T::Sum; 2],
+    [alpha, beta]: [T::Accumulator; 2],
     [a, b]: [ArrayView3<'_, T>; 2],
     conjugates: [bool; 2],
     mut c: ArrayViewMut3<'_, U>,
@@ -39,9 +39,11 @@ fn multiply_in_default_mode<T: Element, U: ProductOf<T>>(
     if c.is_empty() {
         return Ok(());
     }
-    if alpha == T::Sum::ZERO || a.is_empty() {
-        if beta != T::Sum::ONE {
-            c.mapv_inplace(|c| if beta == T::Sum::ZERO { U::ZERO } else { U::from_sum(beta * c.to_sum()) });
+    if alpha == T::Accumulator::ZERO || a.is_empty() {
+        if beta != T::Accumulator::ONE {
+            c.mapv_inplace(|c| {
+                if beta == T::Accumulator::ZERO { U::ZERO } else { U::from_accumulator(beta * c.to_accumulator()) }
+            });
         }
         return Ok(());
     }
@@ -52,34 +54,34 @@ fn multiply_in_default_mode<T: Element, U: ProductOf<T>>(
     // Narrow elements are widened first, so that no partial sum is rounded to their type.
     let (a, b, mut sums) = (widened(a)?, widened(b)?, widened(c.view())?);
     multiply_items([alpha, beta], [a.view(), b.view()], conjugates, sums.view_mut());
-    Zip::from(c).and(&sums).for_each(|c, sum| *c = U::from_sum(*sum));
+    Zip::from(c).and(&sums).for_each(|c, sum| *c = U::from_accumulator(*sum));
     Ok(())
 }
 
 /// A batch of zeros.
-pub fn zeros<T: Zeroable>([items, rows, columns]: [usize; 3]) -> Result<Array3<T>> {
-    zeros_of(Ix3(items, rows, columns))
+pub fn zeros<T: Zeroable>([entries, rows, columns]: [usize; 3]) -> Result<Array3<T>> {
+    zeros_of(Ix3(entries, rows, columns))
 }
 
 /// A matrix that is broadcast over a batch is widened once.
-fn widened<T: Element>(mut array: ArrayView3<'_, T>) -> Result<Array3<T::Sum>> {
+fn widened<T: Element>(mut array: ArrayView3<'_, T>) -> Result<Array3<T::Accumulator>> {
     if array.stride_of(Axis(0)) == 0 {
         array.collapse_axis(Axis(0), 0);
     }
     let mut wide = zeros(array.dim().into())?;
-    Zip::from(&mut wide).and(array).for_each(|wide, element| *wide = element.to_sum());
+    Zip::from(&mut wide).and(array).for_each(|wide, element| *wide = element.to_accumulator());
     Ok(wide)
 }
 
 /// The same array, if its elements are of the type in which they are summed.
-fn as_sums<T: Element>(array: ArrayView3<'_, T>) -> Option<ArrayView3<'_, T::Sum>> {
+fn as_sums<T: Element>(array: ArrayView3<'_, T>) -> Option<ArrayView3<'_, T::Accumulator>> {
     // SAFETY: the two types are one, and the view keeps its lifetime.
-    (T::DTYPE == T::Sum::DTYPE).then(|| unsafe { array.raw_view().cast().deref_into_view() })
+    (T::DTYPE == T::Accumulator::DTYPE).then(|| unsafe { array.raw_view().cast().deref_into_view() })
 }
 
-fn as_sums_mut<T: Element>(mut array: ArrayViewMut3<'_, T>) -> Option<ArrayViewMut3<'_, T::Sum>> {
+fn as_sums_mut<T: Element>(mut array: ArrayViewMut3<'_, T>) -> Option<ArrayViewMut3<'_, T::Accumulator>> {
     // SAFETY: the two types are one, and the new view takes the place of the old.
-    (T::DTYPE == T::Sum::DTYPE).then(|| unsafe { array.raw_view_mut().cast().deref_into_view_mut() })
+    (T::DTYPE == T::Accumulator::DTYPE).then(|| unsafe { array.raw_view_mut().cast().deref_into_view_mut() })
 }
 
 fn multiply_items<S: Element + LinalgScalar>(
@@ -91,8 +93,8 @@ fn multiply_items<S: Element + LinalgScalar>(
     read_cache_sizes();
     let ((_, m, n), k) = (c.dim(), inputs[0].len_of(Axis(2)));
     let mut run = |parallelism: Parallelism| {
-        for (item, c) in c.outer_iter_mut().enumerate() {
-            let inputs = inputs.map(|input| input.index_axis_move(Axis(0), item.min(input.len_of(Axis(0)) - 1)));
+        for (entry, c) in c.outer_iter_mut().enumerate() {
+            let inputs = inputs.map(|input| input.index_axis_move(Axis(0), entry.min(input.len_of(Axis(0)) - 1)));
             multiply_matrices(scalars, inputs, conjugates, c, parallelism);
         }
     };

@@ -1,4 +1,4 @@
-//! Gets Hopper's own instructions past NVIDIA's OpenCL compiler. The kernels' side is `kernels/ptx/hopper.h`.
+//! Gets Hopper's own instructions past NVIDIA's OpenCL compiler. The kernels' side is `kernels/nvidia/ptx/sm_90a.h`.
 
 /// What starts each line that is to become an instruction.
 pub const MARK: &str = "//sm_90a ";
@@ -51,6 +51,6 @@ mod tests {
 
     #[test]
     fn the_kernels_use_the_same_mark() {
-        assert!(include_str!("../../kernels/ptx/hopper.h").contains(&format!("SM_90A {MARK:?}")));
+        assert!(crate::types::source::kernel_file("nvidia/ptx/sm_90a.h").contains(&format!("SM_90A {MARK:?}")));
     }
 }

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::ops::Op;
 use crate::types::Dtype;
 
-/// With nothing measured, each lane of each of the host's threads is taken to give this many GFLOPS in `f32`. That is two
-/// FMA units at 2.5 GHz, which few hosts sustain.
+/// With nothing measured, each lane of each of the host's threads is taken to give this many GFLOPS in `f32`. That is
+/// two FMA units at 2.5 GHz, which few hosts sustain.
 const LANE_GFLOPS: f64 = 10.0;
 
 /// With nothing measured, the bus is taken to be an old one, and a launch slow.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::db::{Findings, PINNED, Winner};
 use super::shipped::Shipment;
 use crate::error::{Error, Result};
-use crate::ops::{Group, Loan, Op};
+use crate::ops::{Group, Op, TransferredConfig};
 use crate::os::logging::warn_once;
 use crate::types::{Config, Description, Plan, Source};
 
@@ -86,14 +86,14 @@ struct Known {
     shipped_from: Option<Arc<str>>,
 }
 
-/// Winners of the problem itself come first, and then those that this very device found for one of its group, or for one
-/// that is all but the same.
+/// Winners of the problem itself come first, and then those that this very device found for one of its group, or for
+/// one that is all but the same.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tier {
     Own,
     Shipped,
-    NextDoor,
-    Borrowed,
+    Neighbour,
+    Transferred,
 }
 
 impl Known {
@@ -108,15 +108,15 @@ impl Known {
         &self,
         op: &Op,
         group: &Group,
-        borrow: impl Fn(&Op, &Config) -> Option<Loan>,
+        adapt: impl Fn(&Op, &Config) -> Option<TransferredConfig>,
     ) -> Option<((Tier, f64), Config)> {
         let is_shipped = self.shipped_from.is_some();
         if self.op == *op {
             return Some(((if is_shipped { Tier::Shipped } else { Tier::Own }, 0.0), self.config.clone()));
         }
-        let Loan { config, is_close, doubt } = borrow(&self.op, &self.config)?;
-        let is_next_door = !is_shipped && (is_close || self.op.group() == *group);
-        Some(((if is_next_door { Tier::NextDoor } else { Tier::Borrowed }, doubt), config))
+        let TransferredConfig { config, is_close, score } = adapt(&self.op, &self.config)?;
+        let is_neighbour = !is_shipped && (is_close || self.op.group() == *group);
+        Some(((if is_neighbour { Tier::Neighbour } else { Tier::Transferred }, score), config))
     }
 
     fn judge(&self, op: &Op, plan: &Plan, device: &Description) -> (Origin, String) {
@@ -171,11 +171,13 @@ impl Selector {
     /// Every choice that fits `op`, best first: its own winners, those of similar problems by distance, and the
     /// defaults. A program that a sweep caught giving a wrong answer is never among them.
     pub fn rank<'a>(&'a self, op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
-        let (borrow, group) = (op.borrower(device), op.group());
+        let (adapt, group) = (op.config_adapter(device), op.group());
         let mut offers: Vec<_> =
-            self.known.iter().filter_map(|known| Some((known.offer(op, &group, &borrow)?, known))).collect();
+            self.known.iter().filter_map(|known| Some((known.offer(op, &group, &adapt)?, known))).collect();
         offers.sort_by(|((one, _), _), ((other, _), _)| one.0.cmp(&other.0).then(one.1.total_cmp(&other.1)));
-        let measured = offers.into_iter().filter_map(move |((_, config), known)| {
+        // A winner that was caught under its old source is not trusted under a new one either.
+        let offers = offers.into_iter().filter(|(_, known)| !self.wrong.contains(&known.fingerprint));
+        let measured = offers.filter_map(move |((_, config), known)| {
             let plan = op.plan(&config, device).ok()?;
             let (origin, reason) = known.judge(op, &plan, device);
             let device = known.shipped_from.as_deref().unwrap_or(&device.name).to_owned();

@@ -88,7 +88,7 @@ mod tests {
 
     fn pocl(vector_width: u32) -> Description {
         let (platform, architecture) = ("Portable Computing Language".into(), format!("x86_64-{}", 32 * vector_width));
-        Description { platform, architecture, kind: DeviceKind::Cpu, vector_width, ..polaris() }
+        Description { platform, architecture, kind: DeviceKind::Cpu, vector_width, ..polaris() }.identified()
     }
 
     #[test]
@@ -117,7 +117,10 @@ mod tests {
         let line = r#"{"platform":"Clover","architecture":"","type":"gpu","device":"Radeon RX 590 Series (polaris10)",
                        "vendor":"AMD","compute_units":36,"driver":"22.3.6"}"#;
         let (header, other): (Header, _) = (serde_json::from_str(line).unwrap(), "Radeon HD 6450".to_owned());
-        assert!(header.is_sibling_of(&polaris()) && !header.is_sibling_of(&Description { name: other, ..polaris() }));
+        assert!(
+            header.is_sibling_of(&polaris())
+                && !header.is_sibling_of(&Description { name: other, ..polaris() }.identified())
+        );
     }
 
     #[test]
@@ -139,7 +142,7 @@ mod tests {
             let (selector, op) = (Selector::default().with_shipped(winners_for(device)), problem.parse().unwrap());
             selector.rank(&op, device).next().unwrap().origin
         };
-        let ampere = Description { architecture: "sm_80".into(), ..hopper() };
+        let ampere = Description { architecture: "sm_80".into(), ..hopper() }.identified();
         for problem in ["gemm 4096x4096x4096", "gemm 3x5000x3000:nt", "gemm 9000x24x1000", "gemm 200x200x80:nt:b40"] {
             assert_eq!([&hopper(), &ampere].map(|device| source(device, problem)), [Origin::Shipped, Origin::Default]);
         }

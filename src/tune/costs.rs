@@ -33,7 +33,7 @@ fn host_gflops<T: Element>() -> Result<f64> {
     let mut best = 0.0_f64;
     for side in HOST_SIDES {
         let (a, mut c) = (ones::<T>(side)?, ones::<T>(side)?);
-        let factors = [T::ONE, T::ZERO].map(T::to_sum);
+        let factors = [T::ONE, T::ZERO].map(T::to_accumulator);
         let samples = time(|| host::multiply(factors, [a.view(); 2], [false; 2], c.view_mut()))?;
         let seconds = samples.into_iter().fold(f64::INFINITY, f64::min);
         best = best.max(2.0 * (side as f64).powi(3) / seconds / 1e9);

@@ -1,4 +1,4 @@
-//! Checks and times kernels on a device. A worker runs one station, and so does an engine that tunes on first use.
+//! Checks and times kernels on a device. A worker runs one runner, and so does an engine that tunes on first use.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::runtime::{Call, Context, Executable, Queue};
 use crate::store::db::{Failure, Fault, Measurement, Outcome};
 use crate::types::{Config, Description, Plan};
 
-/// The sets of operands that a station holds: whole numbers, and random ones.
+/// The sets of operands that a runner holds: whole numbers, and random ones.
 pub const DATA_SETS: u32 = 2;
 
 /// The calls that check a candidate. They count towards its warm-up.
@@ -33,7 +33,7 @@ impl From<Error> for Failure {
     }
 }
 
-pub struct Station<'a> {
+pub struct Runner<'a> {
     context: &'a Context,
     queue: Queue,
     planner: Planner,
@@ -48,7 +48,7 @@ struct Prepared {
     rotation: Option<Rotation>,
 }
 
-impl<'a> Station<'a> {
+impl<'a> Runner<'a> {
     pub fn new(context: &'a Context, planner: Planner) -> Result<Self> {
         Ok(Self { queue: Queue::new(context)?, context, planner, prepared: None })
     }
@@ -64,13 +64,13 @@ impl<'a> Station<'a> {
         self.clear();
         let fixture =
             |data: Data| Fixture::new(self.context, &self.queue, op, data).map(Fixture::without_input_patterns);
-        let (whole, random) = (fixture(Data::Whole)?, fixture(Data::Random)?);
+        let (whole, random) = (fixture(Data::Integers)?, fixture(Data::Random)?);
         let rotation = cold.then(|| Rotation::new(self.context, &self.queue, op, &random)).transpose()?;
         self.prepared = Some(Prepared { op: op.clone(), whole, random, rotation });
         Ok(())
     }
 
-    /// Builds a config, if need be, and tests it in miniature.
+    /// Builds a config, if need be, and tests it in smoke_test.
     pub fn load(&self, op: &Op, config: &Config) -> Result<Executable> {
         verify::load(self.context, op, config, &(self.planner)(op, config, self.context.description())?)
     }
@@ -121,12 +121,12 @@ impl<'a> Station<'a> {
 }
 
 /// A [`Bench`] in the caller's own process. It cannot stop a build or a kernel, so it keeps to no limit.
-pub struct InProcess<'a>(Station<'a>);
+pub struct InProcess<'a>(Runner<'a>);
 
 impl<'a> InProcess<'a> {
     /// It has a queue and buffers of its own.
     pub fn new(context: &'a Context) -> Result<Self> {
-        Station::new(context, Op::plan).map(Self)
+        Runner::new(context, Op::plan).map(Self)
     }
 }
 

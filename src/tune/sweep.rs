@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::budget::{Budget, out_of_time, weight};
 use super::lock::Turn;
-use super::problem_tuner::{Contest, Standing};
+use super::problem_tuner::{ProblemTuner, Standing};
 use super::starts::Priors;
 use super::{Bench, DeviceLock, Effort, Strategy};
 use crate::error::{Error, Result};
@@ -13,7 +13,8 @@ use crate::ops::Op;
 use crate::store::db::Run;
 use crate::types::{Description, DeviceKind, Source};
 
-/// The seconds that a wanted problem gets at least, on average. A search on a GPU is then within a few percent of its best.
+/// The seconds that a wanted problem gets at least, on average. A search on a GPU is then within a few percent of its
+/// best.
 const WANTED_SHARE: f64 = 10.0;
 
 /// What the user chose.
@@ -58,7 +59,7 @@ pub enum Progress<'a> {
     /// Another process has the device.
     Waiting,
     /// The search of a wanted problem is left for the next sweep to finish.
-    Unfinished { op: &'a Op },
+    EpilogueBackward { op: &'a Op },
     /// A problem is done.
     Finished { op: &'a Op, result: &'a Result<Standing>, left: Duration },
 }
@@ -119,7 +120,7 @@ impl<'a> Sweep<'a> {
             let result = match database_error.clone() {
                 Some(error) => Err(error),
                 None if budget.now() >= budget.hard_stop() => Err(out_of_time(self.options.advice)),
-                None => Contest::new(&mut self, &mut budget, op, share, &priors).and_then(Contest::decide),
+                None => ProblemTuner::new(&mut self, &mut budget, op, share, &priors).and_then(ProblemTuner::decide),
             };
             database_error = result.as_ref().err().filter(|error| error.is_the_databases_fault()).cloned();
             (self.report)(Progress::Finished { op, result: &result, left: budget.until(budget.end()) });
@@ -129,8 +130,8 @@ impl<'a> Sweep<'a> {
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }
 
-    /// Gives a real search to as many problems as the budget allows, from the one whose calls take the most time. Returns
-    /// the positions and the results of those that got a winner or failed. The others stay wanted.
+    /// Gives a real search to as many problems as the budget allows, from the one whose calls take the most time.
+    /// Returns the positions and the results of those that got a winner or failed. The others stay wanted.
     pub fn tune_wanted(mut self, problems: &[(Op, u64)]) -> Result<Vec<(usize, Result<Standing>)>> {
         let mut budget = Budget::new(self.options.start, self.options.budget);
         let weights: Vec<f64> =
@@ -145,9 +146,9 @@ impl<'a> Sweep<'a> {
             }
             let sharing: f64 = queue[turn..].iter().take(affordable.max(1)).map(|&other| weights[other]).sum();
             let (op, share) = (&problems[position].0, budget.share(weights[position] / sharing));
-            let contest = Contest::new(&mut self, &mut budget, op, share, &priors);
-            let Some(result) = contest.and_then(Contest::decide_after_real_search).transpose() else {
-                (self.report)(Progress::Unfinished { op });
+            let contest = ProblemTuner::new(&mut self, &mut budget, op, share, &priors);
+            let Some(result) = contest.and_then(ProblemTuner::decide_after_real_search).transpose() else {
+                (self.report)(Progress::EpilogueBackward { op });
                 continue;
             };
             (self.report)(Progress::Finished { op, result: &result, left: budget.until(budget.end()) });

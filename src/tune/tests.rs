@@ -224,7 +224,7 @@ fn the_wait_for_a_first_result_is_refunded() {
             held.set(None);
         }
         Progress::Finished { left, .. } => whole.set(options.start.elapsed() + left),
-        Progress::Searching { .. } | Progress::Unfinished { .. } => {}
+        Progress::Searching { .. } | Progress::EpilogueBackward { .. } => {}
     };
     let mut bench = Model { outcome: |_: &Config, effort: &Effort| flat(1.0, effort), builds_left: 1, checked: vec![] };
     let run = Run::in_memory(&device).unwrap();

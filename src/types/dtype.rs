@@ -47,8 +47,8 @@ impl Dtype {
         }
     }
 
-    /// The type in which products are summed.
-    pub const fn sum(self) -> Self {
+    /// The type in which its products are accumulated.
+    pub const fn accumulator(self) -> Self {
         match self {
             Self::F16 | Self::Bf16 => Self::F32,
             other => other,
@@ -61,7 +61,7 @@ impl Dtype {
     }
 
     /// Whether its arithmetic is exact.
-    pub const fn is_whole(self) -> bool {
+    pub const fn is_integer(self) -> bool {
         matches!(self, Self::I32 | Self::U32 | Self::Bool)
     }
 
@@ -84,6 +84,41 @@ impl Dtype {
             Self::F64 | Self::C64 => 53,
             Self::I32 | Self::U32 | Self::Bool => return 0.0,
         })
+    }
+}
+
+/// The types of a GEMM's operands. The accumulator's is also that of alpha and beta.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "each field is named for its operand")]
+pub struct GemmTypes {
+    pub a: Dtype,
+    pub b: Dtype,
+    pub accumulator: Dtype,
+    pub c: Dtype,
+}
+
+impl GemmTypes {
+    /// A, B and C of one type.
+    #[inline]
+    pub const fn uniform(dtype: Dtype) -> Self {
+        Self { a: dtype, b: dtype, accumulator: dtype.accumulator(), c: dtype }
+    }
+
+    /// The same with a B of any type that has this accumulator.
+    pub fn with_b(self, b: Dtype) -> Result<Self, String> {
+        let fits = b.accumulator() == self.accumulator;
+        fits.then_some(Self { b, ..self }).ok_or_else(|| format!("a GEMM cannot multiply {} by {b}", self.a))
+    }
+
+    /// The same with a C of the type of A, or of the accumulator.
+    pub fn with_c(self, c: Dtype) -> Result<Self, String> {
+        let fits = c == self.a || c == self.accumulator;
+        fits.then_some(Self { c, ..self }).ok_or_else(|| format!("a GEMM of {} cannot give {c}", self.a))
+    }
+
+    /// The one type of A and B, for a kernel that takes no other pair.
+    pub fn input(self) -> Result<Dtype, String> {
+        (self.a == self.b).then_some(self.a).ok_or_else(|| "it needs A and B of one type".to_owned())
     }
 }
 

@@ -15,7 +15,7 @@ use crate::os::settings;
 pub trait Element: sealed::Sealed + Value {}
 
 /// A type that a product of `T` can be given in: `T` itself, or `f32` for the 16-bit types.
-pub trait ProductOf<T: Element>: Element<Sum = T::Sum> {}
+pub trait ProductOf<T: Element>: Element<Accumulator = T::Accumulator> {}
 
 impl<T: Element> ProductOf<T> for T {}
 impl ProductOf<f16> for f32 {}
@@ -28,30 +28,30 @@ pub(crate) mod sealed {
         const ONE: Self;
 
         /// The type in which products are summed, and in which kernels take alpha and beta.
-        type Sum: Element + ndarray::LinalgScalar;
+        type Accumulator: Element + ndarray::LinalgScalar;
 
-        fn to_sum(self) -> Self::Sum;
-        fn from_sum(sum: Self::Sum) -> Self;
+        fn to_accumulator(self) -> Self::Accumulator;
+        fn from_accumulator(sum: Self::Accumulator) -> Self;
     }
 }
 
 macro_rules! element {
-    ($type:ty, $dtype:ident, $zero:expr, $one:expr, $sum:ty, $from_sum:expr, $to_exact:expr, $nearest:expr) => {
+    ($type:ty, $dtype:ident, $zero:expr, $one:expr, $sum:ty, $from_accumulator:expr, $to_exact:expr, $nearest:expr) => {
         impl Element for $type {}
 
         impl sealed::Sealed for $type {
             const ONE: Self = $one;
 
-            type Sum = $sum;
+            type Accumulator = $sum;
 
             #[inline]
-            fn to_sum(self) -> $sum {
+            fn to_accumulator(self) -> $sum {
                 self.into()
             }
 
             #[inline]
-            fn from_sum(sum: $sum) -> Self {
-                $from_sum(sum)
+            fn from_accumulator(sum: $sum) -> Self {
+                $from_accumulator(sum)
             }
         }
 
@@ -92,7 +92,6 @@ fn narrow(value: Complex64) -> Complex32 {
 }
 
 /// Calls a function that is generic over [`Element`] with the type that a [`Dtype`] names.
-#[cfg(feature = "cli")]
 macro_rules! for_dtype {
     ($dtype:expr, $function:ident($($argument:expr),*)) => {
         match $dtype {
@@ -106,7 +105,6 @@ macro_rules! for_dtype {
         }
     };
 }
-#[cfg(feature = "cli")]
 pub(crate) use for_dtype;
 
 /// The same for a function that is generic over the type of the inputs and that of their [`ProductOf`].

@@ -6,41 +6,41 @@ use num_integer::gcd;
 
 use crate::error::{Error, Result};
 
-/// Element `(i, j)` of an item is at `offset + item * item_stride + i * strides[0] + j * strides[1]`. All are counted
-/// in elements, and strides may be zero or negative.
+/// Element `(i, j)` of an entry is at `offset + entry * batch_stride + i * strides[0] + j * strides[1]`. All are
+/// counted in elements, and strides may be zero or negative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
-    /// The position of the first item's element `(0, 0)`.
+    /// The position of the first entry's element `(0, 0)`.
     pub offset: usize,
     /// Rows and columns.
     pub shape: [usize; 2],
     /// The steps to the next row and to the next column.
     pub strides: [isize; 2],
     /// The matrices in the batch.
-    pub items: usize,
+    pub entries: usize,
     /// The step to the next of them.
-    pub item_stride: isize,
+    pub batch_stride: isize,
 }
 
 impl Layout {
     /// One matrix.
     pub fn matrix(offset: usize, shape: [usize; 2], strides: [isize; 2]) -> Self {
-        Self { offset, shape, strides, items: 1, item_stride: 0 }
+        Self { offset, shape, strides, entries: 1, batch_stride: 0 }
     }
 
     /// Matrices whose rows start `pitch` apart, one after another.
     #[inline]
-    pub fn pitched(items: usize, shape: [usize; 2], pitch: usize) -> Self {
-        let item_stride = if items > 1 { shape[0].wrapping_mul(pitch) as isize } else { 0 };
-        Self { offset: 0, shape, strides: [pitch as isize, 1], items, item_stride }
+    pub fn pitched(entries: usize, shape: [usize; 2], pitch: usize) -> Self {
+        let batch_stride = if entries > 1 { shape[0].wrapping_mul(pitch) as isize } else { 0 };
+        Self { offset: 0, shape, strides: [pitch as isize, 1], entries, batch_stride }
     }
 
     /// Matrices with no gaps, stored by rows or by columns.
     #[inline]
-    pub fn dense(items: usize, [rows, columns]: [usize; 2], by_columns: bool) -> Self {
+    pub fn dense(entries: usize, [rows, columns]: [usize; 2], by_columns: bool) -> Self {
         match by_columns {
-            true => Self::pitched(items, [columns, rows], rows).t(),
-            false => Self::pitched(items, [rows, columns], columns),
+            true => Self::pitched(entries, [columns, rows], rows).t(),
+            false => Self::pitched(entries, [rows, columns], columns),
         }
     }
 
@@ -56,29 +56,29 @@ impl Layout {
         Self { shape: [self.shape[1], self.shape[0]], strides: [self.strides[1], self.strides[0]], ..self }
     }
 
-    /// The length and the stride of each axis: items, rows and columns.
+    /// The length and the stride of each axis: entries, rows and columns.
     #[inline]
     pub fn axes(&self) -> [(usize, isize); 3] {
-        [(self.items, self.item_stride), (self.shape[0], self.strides[0]), (self.shape[1], self.strides[1])]
+        [(self.entries, self.batch_stride), (self.shape[0], self.strides[0]), (self.shape[1], self.strides[1])]
     }
 
     /// The number of elements, or `u128::MAX` if there are more.
     pub fn elements(&self) -> u128 {
-        (self.shape[0] as u128 * self.shape[1] as u128).saturating_mul(self.items as u128)
+        (self.shape[0] as u128 * self.shape[1] as u128).saturating_mul(self.entries as u128)
     }
 
     /// Whether it has no elements.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.items == 0 || self.shape.contains(&0)
+        self.entries == 0 || self.shape.contains(&0)
     }
 
-    /// The items as one tall matrix, if each starts where another row of the last would.
+    /// The entries as one tall matrix, if each starts where another row of the last would.
     pub fn stacked(&self) -> Option<Self> {
         let [rows, columns] = self.shape;
-        let pitch = if rows == 1 { self.item_stride } else { self.strides[0] };
-        let fits = pitch.checked_mul(rows.try_into().ok()?) == Some(self.item_stride);
-        fits.then_some(Self::matrix(self.offset, [rows.checked_mul(self.items)?, columns], [pitch, self.strides[1]]))
+        let pitch = if rows == 1 { self.batch_stride } else { self.strides[0] };
+        let fits = pitch.checked_mul(rows.try_into().ok()?) == Some(self.batch_stride);
+        fits.then_some(Self::matrix(self.offset, [rows.checked_mul(self.entries)?, columns], [pitch, self.strides[1]]))
     }
 
     /// Whether a walk along a row stays closer in memory than a walk down a column. A single row or column runs along
@@ -97,11 +97,11 @@ impl Layout {
     /// any axis runs backwards, which a copy engine cannot follow.
     #[inline]
     pub fn row_alignment(&self, widest: u32) -> u32 {
-        let [item, row, _] = self.axes().map(|(length, stride)| if length > 1 { stride } else { 0 });
-        if self.strides[1] != 1 || item < 0 || row < 0 {
+        let [entry, row, _] = self.axes().map(|(length, stride)| if length > 1 { stride } else { 0 });
+        if self.strides[1] != 1 || entry < 0 || row < 0 {
             return 1;
         }
-        1 << (self.offset | self.shape[1] | (row | item) as usize | widest as usize).trailing_zeros()
+        1 << (self.offset | self.shape[1] | (row | entry) as usize | widest as usize).trailing_zeros()
     }
 
     /// The part of a buffer of `len` elements that it reaches, or an error if it reaches outside.
@@ -126,7 +126,7 @@ impl Layout {
     /// Refuses a layout that cannot be written.
     pub fn check_writable(&self, operand: &'static str) -> Result<()> {
         if !are_clear(&mut self.axes()) && !self.is_empty() {
-            let (shape, strides) = self.axes()[usize::from(self.items == 1)..].iter().copied().unzip();
+            let (shape, strides) = self.axes()[usize::from(self.entries == 1)..].iter().copied().unzip();
             return Err(Error::OverlappingOutput { operand, shape, strides });
         }
         Ok(())
@@ -180,7 +180,7 @@ mod tests {
         assert_eq!(layout(16, [3, 16], [16, -1]).row_alignment(4), 1);
         assert_eq!(layout(32, [3, 16], [-16, 1]).row_alignment(4), 1);
         assert_eq!(layout(8, [3, 16], [24, 1]).row_alignment(8), 8);
-        assert_eq!(Layout { items: 2, item_stride: 62, ..layout(8, [3, 16], [20, 1]) }.row_alignment(4), 2);
+        assert_eq!(Layout { entries: 2, batch_stride: 62, ..layout(8, [3, 16], [20, 1]) }.row_alignment(4), 2);
     }
 
     #[test]
@@ -227,7 +227,8 @@ mod tests {
 
     #[test]
     fn items_may_interleave_but_not_collide() {
-        let heads = |item_stride| Layout { items: 3, item_stride, ..layout(0, [5, 4], [12, 1]) }.check_writable("C");
+        let heads =
+            |batch_stride| Layout { entries: 3, batch_stride, ..layout(0, [5, 4], [12, 1]) }.check_writable("C");
         assert!(heads(4).is_ok() && heads(52).is_ok());
         assert!(heads(0).is_err() && heads(3).is_err() && heads(6).is_err() && heads(51).is_err());
     }

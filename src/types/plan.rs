@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::os::digest::digest;
+use super::Source;
 
 /// The launches that compute a problem, in order, and what they need.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,42 +33,6 @@ pub struct Resources {
     pub private_bytes: u64,
     /// The size of the scratch buffer.
     pub scratch_bytes: usize,
-}
-
-/// A program. It holds no sizes, so one binary serves many shapes.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Source {
-    /// Macros that are defined before the first part.
-    pub constants: Vec<(String, u32)>,
-    /// Macros whose text the crate has generated, each with its name and parameters, and its one line.
-    pub definitions: Vec<(&'static str, String)>,
-    /// Files of `kernels/`, in the order in which they are joined.
-    pub parts: Vec<&'static str>,
-    /// The compiler's options.
-    pub options: &'static str,
-    /// Whether the compiler's output must pass [`retarget`](crate::runtime::ptx::retarget), and be built again.
-    pub retargeted: bool,
-}
-
-impl Source {
-    /// The text that the compiler is given.
-    pub fn render(&self) -> String {
-        let constants: String =
-            self.constants.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
-        let definitions: String =
-            self.definitions.iter().map(|(name, text)| format!("#define {name} {text}\n")).collect();
-        format!("{constants}{definitions}\n{}", self.parts.join("\n"))
-    }
-
-    /// A name that changes whenever the text or the options do.
-    pub fn fingerprint(&self) -> String {
-        digest([self.render().as_str(), self.options])
-    }
-}
-
-/// Names the macros of a [`Source`].
-pub fn constants<const N: usize>(prefix: &str, pairs: [(&str, u32); N]) -> Vec<(String, u32)> {
-    pairs.into_iter().map(|(name, value)| (format!("{prefix}{name}"), value)).collect()
 }
 
 /// One run of a kernel over a one-dimensional range.
@@ -109,7 +73,7 @@ pub enum Arg {
     /// An operand's stride along an axis, as a `long`.
     Stride(usize, usize),
     /// An operand's stride from one item of its batch to the next, as a `long`.
-    ItemStride(usize),
+    BatchStride(usize),
     /// The scratch buffer.
     Scratch,
     /// The buffer of counters.

@@ -34,8 +34,8 @@ impl View {
     pub fn as_layout(&self) -> Option<Layout> {
         match (&self.shape[..], &self.strides[..]) {
             (&[rows, columns], &[down, across]) => Some(Layout::matrix(self.offset, [rows, columns], [down, across])),
-            (&[items, rows, columns], &[item_stride, down, across]) => {
-                Some(Layout { items, item_stride, ..Layout::matrix(self.offset, [rows, columns], [down, across]) })
+            (&[entries, rows, columns], &[batch_stride, down, across]) => {
+                Some(Layout { entries, batch_stride, ..Layout::matrix(self.offset, [rows, columns], [down, across]) })
             }
             _ => None,
         }

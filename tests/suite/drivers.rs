@@ -4,7 +4,7 @@ use gemm_tune::internals::{Op, samples};
 use gemm_tune::{Error, Precision};
 
 use crate::device::convolution::{check_random_convolutions, check_small_layers, check_winograd_on};
-use crate::device::fusion::check_random_finishes;
+use crate::device::epilogue::check_random_epiloguees;
 use crate::device::random::check_random_config;
 use crate::device::types::{check_conversions, check_product, check_random_config_of, check_sums_are_wide};
 use crate::for_every_type;
@@ -74,7 +74,7 @@ fn layers_are_right_on_clover() {
         let clover = device_on("Clover");
         check_small_layers(&untuned(clover).build().unwrap());
         check_random_convolutions::<f32>(clover, "tiled", Precision::Ieee, 100, 40);
-        check_random_finishes::<f32>(clover, "tiled", Precision::Ieee, 101, 40);
+        check_random_epiloguees::<f32>(clover, "tiled", Precision::Ieee, 101, 40);
         check_winograd_on(clover, "winograd:tile_m=16,tile_n=16");
     });
     run_on_clover();

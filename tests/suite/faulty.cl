@@ -5,7 +5,7 @@ enum { NONE, ABORTS, HANGS, WRITES_NOTHING, WRITES_HALF, WRITES_NAN, WRITES_PAST
 __kernel void gemm(GEMM_PARAMETERS) {
     // Most faults hide from the small test that a new build must pass, so that the sweep's own check has to find them.
     const int fault = m == TUNED_M || FAULT == IGNORES_BETA ? FAULT : NONE;
-    const int item = get_group_id(0), items = c_stride_item == 0 ? 1 : 2;
+    const int item = get_group_id(0), items = c_stride_batch == 0 ? 1 : 2;
     if (get_local_id(0) != 0 || item >= items || fault == WRITES_NOTHING) return;
     if (fault == ABORTS) __builtin_trap();
     while (fault == HANGS) *(volatile __global float*)(c + c_offset) = 0.0f;
@@ -16,9 +16,9 @@ __kernel void gemm(GEMM_PARAMETERS) {
         for (int j = 0; j < n; j++) {
             float sum = 0.0f;
             for (int term = fault == DROPS_A_TERM && i == m - 1 && j == n - 1; term < k; term++) {
-                const uint bits = as_uint(rows.origin[i * a_stride_m + term * a_stride_k]);
+                const uint bits = as_uint(ELEMENTS_OF(float, &rows)[i * a_stride_m + term * a_stride_k]);
                 const float factor = as_float(fault == ROUNDS_TO_TF32 ? bits & ~0x1fffu : bits);
-                sum += factor * columns.origin[term * b_stride_k + j * b_stride_n];
+                sum += factor * ELEMENTS_OF(float, &columns)[term * b_stride_k + j * b_stride_n];
             }
             __global float* target = output.origin + i * c_stride_m + j * c_stride_n;
             *target = alpha * sum + (beta == 0.0f || fault == IGNORES_BETA ? 0.0f : beta * *target);

@@ -71,12 +71,12 @@ impl Bench for Forewarned<'_> {
 /// The plan of a tiled config, with its kernel replaced.
 fn sabotage(op: &Op, config: &Config, device: &Description, fault: &str) -> Result<Plan> {
     let number = FAULTS.iter().position(|name| *name == fault).unwrap() as u32;
-    let constants = [("TUNED_M", 24), ("FAULT", number)].map(|(name, value)| (name.to_owned(), value)).into();
     let kernel = if fault == "does not compile" { "not OpenCL C" } else { include_str!("faulty.cl") };
-    let plan = op.plan(config, device)?;
-    let operands = plan.source.parts.iter().position(|part| part.contains("#define GEMM_PARAMETERS")).unwrap();
-    let parts = [&plan.source.parts[..=operands], &[kernel]].concat();
-    Ok(Plan { source: Source { constants, parts, ..plan.source }, ..plan })
+    let mut plan = op.plan(config, device)?;
+    plan.source.constants.extend([("TUNED_M", 24), ("FAULT", number)].map(|(name, value)| (name.to_owned(), value)));
+    plan.source.parts.pop();
+    plan.source.parts.extend(["#include \"gemm/operands.h\"", kernel]);
+    Ok(plan)
 }
 
 /// A config that stands for a fault.

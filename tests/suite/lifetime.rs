@@ -41,7 +41,7 @@ fn unwaited_calls_on_two_queues_share_scratch_in_flat_memory() {
             assert!(plan.scratch_bytes > 0);
             (
                 load(&context, &op, &config, &plan).unwrap(),
-                Fixture::new(&context, &queue, &op, Data::Whole).unwrap(),
+                Fixture::new(&context, &queue, &op, Data::Integers).unwrap(),
                 queue,
             )
         });
@@ -82,7 +82,7 @@ fn calls_that_need_no_scratch_are_held_back_too() {
     let plan = op.plan(&config, context.description()).unwrap();
     assert_eq!(plan.scratch_bytes, 0);
     let (executable, made) = (load(&context, &op, &config, &plan).unwrap(), AtomicUsize::new(0));
-    let data = Fixture::new(&context, &queue, &op, Data::Whole).unwrap();
+    let data = Fixture::new(&context, &queue, &op, Data::Integers).unwrap();
     queue.finish().unwrap();
     let made_while_held = data.call(|call| {
         let submit = |_| {

@@ -1,15 +1,15 @@
 //! Whether the device has been worth its start to this process.
 //!
-//! A card takes about a second to start, and as long to build each new kernel. A program that did not ask for us must not
-//! pay that for nothing. So calls stay on the host until the time that the device would have saved them covers it.
+//! A card takes about a second to start, and as long to build each new kernel. A program that did not ask for us must
+//! not pay that for nothing. So calls stay on the host until the time that the device would have saved them covers it.
 
 use gemm_tune::bindings::{Estimates, Verdict};
 
 /// The seconds that a driver is expected to take to start.
 const START: f64 = 1.0;
 
-/// The most seconds that past gains count for. A device that has become slow, as when another program takes it, can lose
-/// no more than this before the host takes over.
+/// The most seconds that past gains count for. A device that has become slow, as when another program takes it, can
+/// lose no more than this before the host takes over.
 const MOST_CREDIT: f64 = 2.0;
 
 /// The host is believed to be slower than the model only after this many seconds of compute-bound calls. Less could be

@@ -1,4 +1,5 @@
-//! Where there is no other BLAS, illegal arguments are reported as in the reference BLAS, through handlers that a program may replace.
+//! Where there is no other BLAS, illegal arguments are reported as in the reference BLAS, through handlers that a
+//! program may replace.
 //!
 //! The defaults are exported because a linker only shows a program's handler to libraries that name it. Being
 //! preloaded, they also get the complaints of routines that this library lacks, and pass those on.

@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use gemm_tune::Element;
-use gemm_tune::bindings::{Binding, BorrowedQueue, Buffer, Event, Item, Layout};
+use gemm_tune::bindings::{BatchEntry, Binding, BorrowedQueue, Buffer, Event, Layout};
 
 use crate::shape::Shape;
 use crate::status::Status;
@@ -14,7 +14,7 @@ use crate::status::Status;
 /// An OpenCL object.
 pub type Handle = *mut c_void;
 
-/// An operand's arguments. `P` says where its items start.
+/// An operand's arguments. `P` says where its entries start.
 #[derive(Clone, Copy)]
 pub struct Operand<P> {
     pub buffer: Handle,
@@ -63,19 +63,19 @@ pub unsafe fn strided<T: Element>(
     shape: Shape,
     scalars: [T; 2],
     operands: [Operand<Strided>; 3],
-    items: usize,
+    entries: usize,
     temp: Handle,
     target: Target,
 ) -> Result<(), Status> {
     // SAFETY: here and below, the caller vouches for its handles and pointers.
     let queue = unsafe { target.open::<T>() }?;
-    Status::INVALID_BATCH_COUNT.unless(items > 0)?;
+    Status::INVALID_BATCH_COUNT.unless(entries > 0)?;
     shape.check()?;
     let open = |index: usize| {
         let Operand { buffer, leading, places: Strided { offset, stride } } = operands[index];
         let (matrix, is_apart) = shape.matrix(index, leading);
         Status::INVALID_LEADING[index].unless(is_apart)?;
-        let layout = Layout { offset, items, item_stride: if items > 1 { stride as isize } else { 0 }, ..matrix };
+        let layout = Layout { offset, entries, batch_stride: if entries > 1 { stride as isize } else { 0 }, ..matrix };
         // SAFETY: as above.
         unsafe { holding::<T>(&queue, index, buffer, layout) }.map(|buffer| (buffer, layout))
     };
@@ -103,22 +103,22 @@ pub unsafe fn listed<T: Element>(
     shape.check()?;
     Status::INVALID_VALUE.unless(!scalars.iter().any(|at| at.is_null()) && !offsets.iter().any(|at| at.is_null()))?;
     // SAFETY: as above.
-    let item = |at: usize| unsafe {
-        Item { scalars: scalars.map(|all| all.add(at).read()), offsets: offsets.map(|all| all.add(at).read()) }
+    let entry = |at: usize| unsafe {
+        BatchEntry { scalars: scalars.map(|all| all.add(at).read()), offsets: offsets.map(|all| all.add(at).read()) }
     };
-    let items: Vec<Item<T>> = (0..batch).map(item).collect();
+    let entries: Vec<BatchEntry<T>> = (0..batch).map(entry).collect();
     let open = |index: usize| {
         let (matrix, is_apart) = shape.matrix(index, operands[index].leading);
         // The lines of an input may overlap here.
         Status::INVALID_LEADING[index].unless(is_apart || index < 2)?;
-        let last = Layout { offset: items.iter().map(|item| item.offsets[index]).max().unwrap_or(0), ..matrix };
+        let last = Layout { offset: entries.iter().map(|entry| entry.offsets[index]).max().unwrap_or(0), ..matrix };
         // SAFETY: as above.
         unsafe { holding::<T>(&queue, index, operands[index].buffer, last) }.map(|buffer| (buffer, matrix))
     };
     let opened = [open(0)?, open(1)?, open(2)?];
     let operands = opened.each_ref().map(|(buffer, layout)| Binding { buffer, layout: *layout });
     // SAFETY: as above.
-    unsafe { target.conclude(|wants_event| queue.gemm_each(&items, shape.conjugates(), operands, wants_event)) }
+    unsafe { target.conclude(|wants_event| queue.gemm_each(&entries, shape.conjugates(), operands, wants_event)) }
 }
 
 /// `GemmTempBufferSize`, which in CLBlast too finds no fault with any shape.

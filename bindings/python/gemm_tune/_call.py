@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._array import DeviceArray, KeptFilters, Out, check_output
 from ._batches import Shape, host_batch
-from ._options import Finish, Formula
+from ._options import Epilogue, Formula
 from ._scalars import in_parts
 from ._types import Verb, host_array, type_name
 
@@ -55,12 +55,17 @@ class Call:
         given._check("w", self._engine, self.dtype)
         return given._tensor
 
-    def finish(self, bias: ArrayLike | None, residual: ArrayLike | None, expression: str | None) -> Finish:
-        return Finish(
-            None if bias is None else self.input("bias", bias),
-            None if residual is None else self.input("residual", residual),
-            expression,
-        )
+    def epilogue(self, bias: ArrayLike | None, residual: ArrayLike | None, expression: str | None) -> Epilogue:
+        return Epilogue(self._epilogue_input("bias", bias), self._epilogue_input("residual", residual), expression)
+
+    def wide_scalar(self, name: str, given: ArrayLike) -> _native.Tensor | None:
+        """A scalar input of a 16-bit call's epilogue, in the float32 that the epilogue computes in."""
+        if self.dtype.itemsize != 2 or isinstance(given, DeviceArray) or np.ndim(given):
+            return None
+        return self._engine.upload(_converted(name, given, np.dtype(np.float32)))._view()
+
+    def _epilogue_input(self, name: str, given: ArrayLike | None) -> _native.Tensor | None:
+        return None if given is None else self.wide_scalar(name, given) or self.input(name, given)
 
     def output(self, out: Out) -> _native.Tensor | None:
         """`out`, if a kernel can write it."""

@@ -17,7 +17,7 @@ from ._batches import Product, Shape, as_batch, host_batch, product
 from ._call import Call
 from ._fork import no_fork
 from ._gradients import Gradients
-from ._options import Finish
+from ._options import Epilogue
 from ._settings import Settings, absolute, duration
 from ._types import host_array, type_name
 
@@ -184,11 +184,11 @@ class Engine(Gradients):
             check_output(out, dtype, shapes.result)
         elif beta != 0:
             raise ValueError("beta is the factor of `out`, but none was given")
-        finish = None
+        epilogue = None
         if is_fused:
             call = self._call("multiply", a, b)
             sides = self._side(call, "bias", bias, shapes), self._side(call, "residual", residual, shapes)
-            finish = Finish(*sides, expression)
+            epilogue = Epilogue(*sides, expression)
         elif (
             name in _host.TYPES
             and not (isinstance(a, DeviceArray) or isinstance(b, DeviceArray) or isinstance(out, DeviceArray))
@@ -201,18 +201,18 @@ class Engine(Gradients):
         if out is None:
             if not any(isinstance(given, DeviceArray) for given in (a, b, bias, residual)):
                 result = np.empty(shapes.result, dtype)
-                self._native.gemm(name, factors, left, right, result.reshape(shapes.c), finish)
+                self._native.gemm(name, factors, left, right, result.reshape(shapes.c), epilogue)
                 return result if result.ndim else result[()]
             out = DeviceArray(self, self._native.empty(name, shapes.c), dtype, shapes.result)
         if isinstance(out, DeviceArray):
             self._native.gemm(
-                name, factors, left, right, out._operand("out", self, dtype, shapes.c, shapes.batch), finish
+                name, factors, left, right, out._operand("out", self, dtype, shapes.c, shapes.batch), epilogue
             )
             return out
         is_clear = not any(isinstance(side, np.ndarray) and np.may_share_memory(side, out) for side in (left, right))
         plain = np.asarray(out)
         target = plain if is_clear and out.flags.carray else plain.copy()
-        self._native.gemm(name, factors, left, right, target.reshape(shapes.c), finish)
+        self._native.gemm(name, factors, left, right, target.reshape(shapes.c), epilogue)
         if target is not plain:
             plain[...] = target
         return out
@@ -319,7 +319,11 @@ class Engine(Gradients):
 
     def _side(self, call: Call, name: str, given: ArrayLike | None, shapes: Product) -> _native.Tensor | None:
         """A bias or a residual, as a batch on the device."""
-        return None if given is None else call.batch(name, given, shapes.side(name, shape_of(given)), shapes.batch)
+        if given is None:
+            return None
+        return call.wide_scalar(name, given) or call.batch(
+            name, given, shapes.side(name, shape_of(given)), shapes.batch
+        )
 
 
 def _operand(name: str, given: ArrayLike) -> NDArray[Any] | DeviceArray:

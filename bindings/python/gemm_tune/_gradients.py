@@ -14,7 +14,7 @@ from ._array import KeptFilters, shape_of
 from ._batches import Shape, as_batch, product
 from ._call import Call
 from ._layers import Layers, Reduction
-from ._options import Finish, Sizes, axes, window
+from ._options import Epilogue, Sizes, axes, window
 
 
 class Gradients(Layers):
@@ -43,10 +43,13 @@ class Gradients(Layers):
         given = {name: operand for name, operand in (operands | {"dy": dy}).items() if operand is not None}
         posed = {"a": shapes.a, "b": shapes.b, "dy": shapes.c}
         posed |= {name: shapes.side(name, shape_of(side)) for name, side in given.items() if name not in posed}
-        batches = {name: call.batch(name, operand, posed[name], shapes.batch) for name, operand in given.items()}
+        wide = {name: call.wide_scalar(name, given[name]) for name in ("bias", "residual") if name in given}
+        batches = {
+            name: wide.get(name) or call.batch(name, it, posed[name], shapes.batch) for name, it in given.items()
+        }
         inputs = batches["a"], batches["b"], batches["dy"]
-        finish = Finish(batches.get("bias"), batches.get("residual"), expression)
-        tensors = _native.gemm_gradients(self._native, call.type_name, inputs, alpha, finish, list(wanted.values()))
+        epilogue = Epilogue(batches.get("bias"), batches.get("residual"), expression)
+        tensors = _native.gemm_gradients(self._native, call.type_name, inputs, alpha, epilogue, list(wanted.values()))
         gradients = {}
         for name, tensor in zip(wanted, tensors, strict=True):
             summed = self._summed(call, tensor, posed[name], shapes.batch)
@@ -73,8 +76,8 @@ class Gradients(Layers):
         call, steps = self._call("differentiate", x, w), window(stride, padding, dilation, groups, winograd)
         wanted = _positions(by, {"x": x, "w": w, "bias": bias, "residual": residual})
         inputs = call.input("x", x), call.filters(w), call.input("dy", dy)
-        finish = call.finish(bias, residual, expression)
-        tensors = _native.conv2d_gradients(self._native, call.type_name, inputs, steps, finish, list(wanted.values()))
+        epilogue = call.epilogue(bias, residual, expression)
+        tensors = _native.conv2d_gradients(self._native, call.type_name, inputs, steps, epilogue, list(wanted.values()))
         return {name: call.result(tensor) for name, tensor in zip(wanted, tensors, strict=True)}
 
     def map_gradient(self, expression: str, by: str, dy: ArrayLike, /, **inputs: ArrayLike) -> Any:

@@ -48,8 +48,8 @@ class Layers:
             bias: A number for each filter. It, `residual` and `expression` are applied as in `matmul`.
         """
         call, steps = self._call("convolve", x, w), window(stride, padding, dilation, groups, winograd)
-        inputs, finish = (call.input("x", x), call.filters(w)), call.finish(bias, residual, expression)
-        return call.result(_native.conv2d(self._native, call.type_name, inputs, steps, finish, call.output(out)), out)
+        inputs, epilogue = (call.input("x", x), call.filters(w)), call.epilogue(bias, residual, expression)
+        return call.result(_native.conv2d(self._native, call.type_name, inputs, steps, epilogue, call.output(out)), out)
 
     def keep_filters(self, w: ArrayLike, *, groups: int = 1) -> KeptFilters:
         """Copies filters to the device, with the transform that `conv2d(..., winograd=True)` would make on each call.

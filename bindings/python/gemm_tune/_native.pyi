@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
-from ._options import Finish, Formula, Window
+from ._options import Epilogue, Formula, Window
 from ._settings import Settings
 
 _Operand: TypeAlias = NDArray[Any] | Tensor
@@ -47,7 +47,13 @@ class Engine:
     def reloaded(self) -> Engine:
         """One that has read the database again, and takes the same tensors."""
     def gemm(
-        self, dtype: str, factors: tuple[complex, complex], a: _Operand, b: _Operand, c: _Operand, finish: Finish | None
+        self,
+        dtype: str,
+        factors: tuple[complex, complex],
+        a: _Operand,
+        b: _Operand,
+        c: _Operand,
+        epilogue: Epilogue | None,
     ) -> None: ...
     def leaves_to_numpy(self, dtype: str, factors: tuple[complex, complex], a: _Operand, b: _Operand) -> bool:
         """Whether a GEMM of these host arrays stays on the host, and has something to multiply."""
@@ -60,18 +66,18 @@ class Engine:
     def device(self) -> tuple[int, str, str] | None: ...
 
 def conv2d(
-    engine: Engine, dtype: str, inputs: tuple[Tensor, Tensor], window: Window, finish: Finish, out: Tensor | None
+    engine: Engine, dtype: str, inputs: tuple[Tensor, Tensor], window: Window, epilogue: Epilogue, out: Tensor | None
 ) -> Tensor: ...
 def keep_filters(engine: Engine, dtype: str, w: Tensor, window: Window) -> Tensor: ...
 def map(engine: Engine, dtype: str, formula: Formula, out: Tensor | None) -> Tensor: ...
 def reduce(engine: Engine, dtype: str, reduction: str, x: Tensor, axes: _Axes, out: Tensor | None) -> Tensor: ...
 def gemm_gradients(
-    engine: Engine, dtype: str, inputs: tuple[Tensor, Tensor, Tensor], alpha: float, finish: Finish, by: list[int]
+    engine: Engine, dtype: str, inputs: tuple[Tensor, Tensor, Tensor], alpha: float, epilogue: Epilogue, by: list[int]
 ) -> list[Tensor]:
     """`inputs` are A, B and dy. `by` holds positions among A, B, the bias and the residual."""
 
 def conv2d_gradients(
-    engine: Engine, dtype: str, inputs: tuple[Tensor, Tensor, Tensor], window: Window, finish: Finish, by: list[int]
+    engine: Engine, dtype: str, inputs: tuple[Tensor, Tensor, Tensor], window: Window, epilogue: Epilogue, by: list[int]
 ) -> list[Tensor]:
     """The same, with x and w."""
 

@@ -11,8 +11,8 @@ Sizes: TypeAlias = int | Sequence[int]
 _MAX_SIZE = 1 << 30
 
 
-class Finish(NamedTuple):
-    """What a store makes of its results."""
+class Epilogue(NamedTuple):
+    """What is done to each result before it is stored."""
 
     bias: _native.Tensor | None
     residual: _native.Tensor | None

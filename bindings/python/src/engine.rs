@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 
 use crate::error::raise;
 use crate::operand::{Tensor, input, output, view, with_type};
-use crate::options::Finish;
+use crate::options::Epilogue;
 use crate::{Device, describe};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -68,11 +68,11 @@ impl Engine {
         a: &Object<'_>,
         b: &Object<'_>,
         c: &Object<'_>,
-        finish: Option<Finish>,
+        epilogue: Option<Epilogue>,
     ) -> PyResult<()> {
         with_type!(dtype, T in numbers => {
             let (py, a, b, mut c) = (a.py(), input::<T>(a)?, input::<T>(b)?, output::<T>(c)?);
-            let (a, b, c, options) = (&*a, &*b, &mut *c, finish.unwrap_or_default().of_gemm::<T>()?);
+            let (a, b, c, options) = (&*a, &*b, &mut *c, epilogue.unwrap_or_default().of_gemm::<T>()?);
             py.detach(|| multiply(&self.engine, factors, a, b, c, &options)).map_err(raise)
         })
     }

@@ -8,7 +8,7 @@ use crate::engine::Engine;
 use crate::error::raise;
 use crate::layers::named;
 use crate::operand::{Tensor, with_type};
-use crate::options::{self, Finish, Formula, Window};
+use crate::options::{self, Epilogue, Formula, Window};
 
 /// `by` holds positions among A, B, the bias and the residual.
 #[pyfunction]
@@ -17,12 +17,12 @@ pub fn gemm_gradients(
     dtype: &str,
     inputs: [Py<Tensor>; 3],
     alpha: f64,
-    finish: Finish,
+    epilogue: Epilogue,
     by: Vec<usize>,
 ) -> PyResult<Vec<Tensor>> {
     let (py, engine, [a, b, dy]) = (engine.py(), &engine.get().engine, inputs.each_ref().map(Py::get));
     with_type!(dtype, T in reals => {
-        let (a, b, dy, options) = (a.batch::<T>()?, b.batch::<T>()?, dy.of::<T>()?, finish.of_gemm::<T>()?);
+        let (a, b, dy, options) = (a.batch::<T>()?, b.batch::<T>()?, dy.of::<T>()?, epilogue.of_gemm::<T>()?);
         let gradients = || {
             let pass = gemm_backward(engine, alpha, &a, &b, &options, dy)?;
             let gradient = |position| match position {
@@ -44,12 +44,12 @@ pub fn conv2d_gradients(
     dtype: &str,
     inputs: [Py<Tensor>; 3],
     window: Window,
-    finish: Finish,
+    epilogue: Epilogue,
     by: Vec<usize>,
 ) -> PyResult<Vec<Tensor>> {
     let (py, engine, [x, w, dy]) = (engine.py(), &engine.get().engine, inputs.each_ref().map(Py::get));
     with_type!(dtype, T in reals => {
-        let (x, w, dy, options) = (x.of::<T>()?, w.filters::<T>()?, dy.of::<T>()?, finish.of_conv::<T>(&window)?);
+        let (x, w, dy, options) = (x.of::<T>()?, w.filters::<T>()?, dy.of::<T>()?, epilogue.of_conv::<T>(&window)?);
         let gradients = || {
             let pass = engine.conv2d_backward(x, w, &options, dy)?;
             let gradient = |position| match position {

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use crate::engine::Engine;
 use crate::error::raise;
 use crate::operand::{OnDevice, Tensor, with_type};
-use crate::options::{self, Finish, Formula, Window};
+use crate::options::{self, Epilogue, Formula, Window};
 
 #[pyfunction]
 pub fn conv2d(
@@ -15,13 +15,13 @@ pub fn conv2d(
     dtype: &str,
     inputs: [Py<Tensor>; 2],
     window: Window,
-    finish: Finish,
+    epilogue: Epilogue,
     out: Option<&Tensor>,
 ) -> PyResult<Tensor> {
     let (py, engine) = (engine.py(), &engine.get().engine);
     let [x, w] = inputs.each_ref().map(Py::get);
     with_type!(dtype, T in reals => {
-        let (x, w, options) = (x.of::<T>()?, w.filters()?, finish.of_conv::<T>(&window)?);
+        let (x, w, options) = (x.of::<T>()?, w.filters()?, epilogue.of_conv::<T>(&window)?);
         result(py, out, || engine.conv2d_resident(x, w, &options), |y| engine.conv2d_into(x, w, y, &options))
     })
 }

@@ -7,21 +7,27 @@ use crate::error::raise;
 use crate::operand::{OnDevice, Tensor};
 
 #[derive(Default, FromPyObject)]
-pub struct Finish {
+pub struct Epilogue {
     bias: Option<Py<Tensor>>,
     residual: Option<Py<Tensor>>,
     expression: Option<String>,
 }
 
-/// Both kinds of options have these three methods.
-macro_rules! finished {
-    ($finish:expr, $options:expr) => {{
-        let (Finish { bias, residual, expression }, mut options) = ($finish, $options);
+/// Both kinds of options have these three methods. An input has the call's type, or is a scalar in `f32`.
+macro_rules! with_epilogue {
+    ($epilogue:expr, $options:expr) => {{
+        let (Epilogue { bias, residual, expression }, mut options) = ($epilogue, $options);
         if let Some(bias) = bias {
-            options = options.bias(bias.get().of::<T>()?);
+            options = match bias.get().of::<f32>() {
+                Ok(wide) => options.bias(wide),
+                Err(_) => options.bias(bias.get().of::<T>()?),
+            };
         }
         if let Some(residual) = residual {
-            options = options.residual(residual.get().of::<T>()?);
+            options = match residual.get().of::<f32>() {
+                Ok(wide) => options.residual(wide),
+                Err(_) => options.residual(residual.get().of::<T>()?),
+            };
         }
         if let Some(text) = expression {
             options = options.expression(parse(text)?);
@@ -30,13 +36,13 @@ macro_rules! finished {
     }};
 }
 
-impl Finish {
+impl Epilogue {
     pub fn of_gemm<T: Element>(&self) -> PyResult<GemmOptions> {
-        finished!(self, GemmOptions::new())
+        with_epilogue!(self, GemmOptions::new())
     }
 
     pub fn of_conv<T: Element>(&self, window: &Window) -> PyResult<ConvOptions> {
-        finished!(self, window.options())
+        with_epilogue!(self, window.options())
     }
 }
 

@@ -56,6 +56,29 @@ def test_a_scalar_that_float16_cannot_hold_keeps_its_precision(engine):
     assert_allclose(engine.reduce_gradient("mean", np.ones(1000, np.float16), 1e6), 1000, rtol=1e-3)
 
 
+def test_a_scalar_bias_or_residual_keeps_its_precision(engine):
+    a = np.array([[32]], np.float16)
+    assert engine.matmul(a, a, bias=-1023.875) == 0.125
+    assert_allclose(engine.matmul(a, a, residual=1e-9, expression="x * residual * 1e6"), 1.024, rtol=1e-3)
+    assert engine.conv2d(a[None, None], a[None, None], bias=-1023.875) == 0.125
+    gradients = engine.matmul_gradients(a, a, a, bias=-1023.875, expression="x * x")
+    assert (gradients["a"], gradients["bias"]) == (256, 8)
+
+
+@pytest.mark.parametrize(
+    ("operand", "dy", "expression", "expected"),
+    [(2**-10, 1024, "1000 * x", 1000), (1024, 2**-10, "x * 1e-5", 1e-5), (1024, 1, "sqrt(x)", 0.5)],
+)
+def test_a_fused_gradient_is_right_where_its_steps_leave_the_range_of_float16(
+    engine, operand, dy, expression, expected
+):
+    a, dy = np.array([[operand]], np.float16), np.array([[dy]], np.float16)
+    found = engine.matmul_gradients(a, a, dy, expression=expression)
+    found |= engine.conv2d_gradients(a[None, None], a[None, None], dy[None, None], expression=expression)
+    for gradient in found.values():
+        assert_allclose(gradient, np.float16(expected), rtol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("dtype", "x", "expected"),
     [
@@ -72,7 +95,16 @@ def test_a_products_gradient_is_right_where_the_product_is_out_of_range(engine, 
 
 @pytest.mark.parametrize(
     ("expression", "left", "right"),
-    [("mish(x)", 0, 1), ("silu(x)", 0, 1), ("gelu(x)", 0, 1), ("tanh(x) + sigmoid(x)", 0, 0), ("softplus(x)", 0, 1)],
+    [
+        ("mish(x)", 0, 1),
+        ("silu(x)", 0, 1),
+        ("gelu(x)", 0, 1),
+        ("tanh(x) + sigmoid(x)", 0, 0),
+        ("softplus(x)", 0, 1),
+        ("log1p(exp(x))", 0, 1),
+        ("log(1 + exp(x))", 0, 1),
+        ("log(exp(x) + exp(-x))", -1, 1),
+    ],
 )
 def test_a_slope_is_right_where_its_function_levels_off(engine, expression, left, right):
     x = np.array([1e3, 1e5, 1e7, 1e20, 3e38], np.float32)

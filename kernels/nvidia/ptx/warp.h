@@ -1,6 +1,13 @@
-// Warps: the 32 consecutive work-items that run an instruction together. All of a warp must call these.
+// Warps: the 32 consecutive threads that run an instruction together. All of a warp must call these.
 
 #define WARP 32
+
+// A `__local` pointer, as an address in PTX's shared state space.
+#ifdef __cplusplus
+#define SHARED(pointer) ((uint)__cvta_generic_to_shared(pointer))
+#else
+#define SHARED(pointer) ((uint)(size_t)(pointer))
+#endif
 
 INLINE uint lane(void) {
     return (uint)get_local_id(0) % WARP;
@@ -25,5 +32,5 @@ INLINE bool any_lane(bool holds) {
     return any;
 }
 
-// A barrier for the first `count` work-items, which must be whole warps.
-#define PARTIAL_BARRIER(count) asm volatile("bar.sync 1, %0;" :: "n"(count) : "memory")
+// A barrier for the first `count` threads, which must be whole warps.
+#define NAMED_BARRIER(count) asm volatile("bar.sync 1, %0;" :: "n"(count) : "memory")

@@ -139,11 +139,11 @@ impl<T: Element> Side for ClSide<'_, T> {
     }
 
     fn call(&mut self, set: usize) -> Result<()> {
-        let Product { sizes: [m, n, k], leading: [lda, ldb, ldc], batch, transposes, item_strides } = self.product;
+        let Product { sizes: [m, n, k], leading: [lda, ldb, ldc], batch, transposes, batch_strides } = self.product;
         let ([trans_a, trans_b], [a, b, c]) =
             (transposes.map(Transpose::cblas), self.buffers.each_ref().map(Buffer::raw));
         let ([at_a, at_b, at_c], [step_a, step_b, step_c]) =
-            ([0, 1, 2].map(|i| self.layer.offset(i, set)), item_strides);
+            ([0, 1, 2].map(|i| self.layer.offset(i, set)), batch_strides);
         let ((single, batched), mut queue) = (self.functions, self.library.queue.raw());
         #[rustfmt::skip]
         // SAFETY: the buffers and the queue are alive and of one context. CLBlast checks the buffers' sizes.

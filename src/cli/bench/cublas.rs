@@ -121,13 +121,13 @@ impl Side for CudaSide<'_> {
 
     /// cuBLAS is column-major, so it is asked for Cᵀ = Bᵀ · Aᵀ.
     fn call(&mut self, set: usize) -> Result<()> {
-        let Product { sizes, leading, batch, transposes, item_strides } = self.product;
+        let Product { sizes, leading, batch, transposes, batch_strides } = self.product;
         let ([m, n, k], [lda, ldb, ldc]) = (sizes.map(|size| size as i32), leading.map(|size| size as i32));
         let [trans_a, trans_b] = transposes.map(|transpose| transpose as i32);
         let ([data, output], sums) = (self.types, self.sums);
         let [a, b, c] =
             [0, 1, 2].map(|i| self.buffers[i].at(self.layer.offset(i, set) * self.layer.operands[i].dtype.size()));
-        let [step_a, step_b, step_c] = item_strides.map(|stride| stride as i64);
+        let [step_a, step_b, step_c] = batch_strides.map(|stride| stride as i64);
         let [one, zero] = self.scalars.each_ref().map(|scalar| scalar.bytes().as_ptr());
         let CuBlas { blas, handle, .. } = self.library;
         #[rustfmt::skip]

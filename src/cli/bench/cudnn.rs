@@ -97,7 +97,7 @@ impl CuDnn {
             }
             let [k, c, r, s] = geometry.w_shape().map(|length| length as i32);
             check("cudnnSetFilter4dDescriptor", filter(*w, data, NCHW, k, c, r, s))?;
-            let (set, sums) = (dnn.cudnnSetConvolution2dDescriptor, data_type(dtype.sum()));
+            let (set, sums) = (dnn.cudnnSetConvolution2dDescriptor, data_type(dtype.accumulator()));
             check(
                 "cudnnSetConvolution2dDescriptor",
                 set(*convolution, top, left, down, across, tall, wide, UNFLIPPED, sums),
@@ -131,7 +131,7 @@ impl CuDnn {
 /// The geometry of a problem that it takes.
 fn plain_geometry(op: &Op) -> Result<&Geometry> {
     let cause = match op {
-        Op::Conv(conv) if conv.fusion().is_empty() => match conv.geometry().padding {
+        Op::Conv(conv) if conv.epilogue().is_empty() => match conv.geometry().padding {
             [top, left, bottom, right] if (top, left) == (bottom, right) => return Ok(conv.geometry()),
             _ => "it pads both ends of an axis alike",
         },

@@ -8,7 +8,6 @@ use crate::engine::{ConvOptions, DeviceTensor, GemmOptions, OptimizedKernelEngin
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::conv::{Conv, Geometry};
-use crate::ops::epilogue::Fusion;
 use crate::ops::gemm::{Gemm, Math};
 use crate::types::Element;
 use crate::types::element::for_dtypes;
@@ -64,19 +63,18 @@ impl<'a, T: Element, U: Element + OutputType<T, Element = U>> EngineSide<'a, T, 
     fn prepare(&self, set: usize) -> Result<Call<'a>> {
         let inputs: Vec<&Batch<T>> = self.inputs.iter().map(|sets| &sets[set]).collect();
         match &self.layer.op {
-            Op::Gemm(gemm) => Ok(self.product(gemm, &Fusion::default(), &inputs, set)),
-            Op::Fused(fused) => Ok(self.product(fused.product(), fused.fusion(), &inputs, set)),
+            Op::Gemm(gemm) => Ok(self.product(gemm, &inputs, set)),
             Op::Conv(conv) => self.convolution(conv, &inputs, set),
             _ => Err(Error::Environment("only products and convolutions can be raced".to_owned())),
         }
     }
 
-    fn product(&self, gemm: &Gemm, fusion: &Fusion, inputs: &[&Batch<T>], set: usize) -> Call<'a> {
-        let ([bias, residual], _) = fusion.positions(2);
+    fn product(&self, gemm: &Gemm, inputs: &[&Batch<T>], set: usize) -> Call<'a> {
+        let ([bias, residual], _) = gemm.epilogue().positions();
         let options = gemm_options(gemm.math()).output::<U>();
         let options = bias.map(|at| inputs[at]).into_iter().fold(options, GemmOptions::bias);
         let options = residual.map(|at| inputs[at]).into_iter().fold(options, GemmOptions::residual);
-        let options = fusion.expression().cloned().into_iter().fold(options, GemmOptions::expression);
+        let options = gemm.epilogue().expression.clone().into_iter().fold(options, GemmOptions::expression);
         let (engine, a, b, mut c) = (self.engine, inputs[0].clone(), inputs[1].clone(), self.output[set].clone());
         Box::new(move || engine.gemm_with(U::ONE, &a, &b, U::ZERO, &mut c, &options))
     }
@@ -86,14 +84,14 @@ impl<'a, T: Element, U: Element + OutputType<T, Element = U>> EngineSide<'a, T, 
         let geometry @ Geometry { stride, padding, dilation, groups, filters, .. } = *conv.geometry();
         let mut options = ConvOptions::new().stride(stride).padding(padding).dilation(dilation).groups(groups);
         options = options.winograd(conv.permits_winograd()).precision(self.layer.op.precision());
-        let ([bias, residual], _) = conv.fusion().positions(2);
+        let ([bias, residual], _) = conv.epilogue().positions();
         if let Some(at) = bias {
             options = options.bias(&inputs[at].reshape(filters)?);
         }
         if let Some(at) = residual {
             options = options.residual(&inputs[at].reshape(geometry.y_shape())?);
         }
-        options = conv.fusion().expression().cloned().into_iter().fold(options, ConvOptions::expression);
+        options = conv.epilogue().expression.clone().into_iter().fold(options, ConvOptions::expression);
         let (x, w) = (inputs[0].reshape(geometry.x_shape())?, inputs[1].reshape(geometry.w_shape())?);
         let w: Box<dyn Tensor<T>> =
             if conv.keeps_filters() { Box::new(self.engine.keep_filters(&w, &options)?) } else { Box::new(w) };

@@ -105,10 +105,10 @@ impl<T: Element, S> Side for HostSide<T, S> {
 
     /// OpenBLAS has no strided batches, so it gets a call for each item.
     fn call(&mut self, set: usize) -> Result<()> {
-        let Product { sizes, leading, batch, transposes, item_strides } = self.product;
+        let Product { sizes, leading, batch, transposes, batch_strides } = self.product;
         let ([m, n, k], [lda, ldb, ldc]) = (sizes.map(|size| size as i32), leading.map(|size| size as i32));
         let ([trans_a, trans_b], scalars) = (transposes.map(Transpose::cblas), [T::ONE, T::ZERO]);
-        let (offsets, steps) = ([0, 1, 2].map(|i| self.layer.offset(i, set)), item_strides);
+        let (offsets, steps) = ([0, 1, 2].map(|i| self.layer.offset(i, set)), batch_strides);
         for item in 0..batch {
             let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i][offsets[i] + item * steps[i]..].as_mut_ptr());
             let [one, zero] = scalars.each_ref().map(self.pass);

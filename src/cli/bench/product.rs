@@ -33,13 +33,14 @@ pub struct Product {
     /// The leading dimensions.
     pub leading: [usize; 3],
     /// The elements from one item of the batch to the next.
-    pub item_strides: [usize; 3],
+    pub batch_strides: [usize; 3],
 }
 
 impl Product {
     /// Fails for a problem that BLAS cannot ask for.
     pub fn new(op: &Op) -> Result<Self> {
-        let Op::Gemm(gemm) = op else { return Err(Error::Environment("it runs only plain products".to_owned())) };
+        let gemm =
+            op.as_plain_gemm().ok_or_else(|| Error::Environment("it runs only GEMMs with no epilogue".to_owned()))?;
         let (operands, transposed @ [trans_a, trans_b]) = (op.operands(), gemm.transposes());
         let transpose = |input: usize| match (transposed[input], gemm.math().conjugates[input]) {
             (false, false) => Ok(Transpose::No),
@@ -57,7 +58,7 @@ impl Product {
             batch: gemm.batch(),
             transposes: [transpose(0)?, transpose(1)?],
             leading,
-            item_strides: [0, 1, 2].map(|index| operands[index].layout.item_stride as usize),
+            batch_strides: [0, 1, 2].map(|index| operands[index].layout.batch_stride as usize),
         })
     }
 }

@@ -28,7 +28,8 @@ type Times = Vec<Vec<f64>>;
 /// Refuses a problem that no public call on a race's buffers would pose.
 pub fn check_can_race(op: &Op) -> Result<()> {
     let cause = match op {
-        Op::Gemm(_) | Op::Fused(_) => return Ok(()),
+        _ if !op.has_uniform_inputs() => "its inputs differ in type",
+        Op::Gemm(_) => return Ok(()),
         Op::Conv(conv) if conv.is_aligned() => return Ok(()),
         Op::Conv(_) => "only the C library runs a convolution that is unaligned",
         Op::Map(_) | Op::Reduce(_) => "it is neither a product nor a convolution",
@@ -107,7 +108,7 @@ fn check_and_fill<T: Element, U: ProductOf<T>>(layer: &Layer, runners: &mut [Run
     let (op, last) = (&layer.op, layer.operands.len() - 1);
     let (c, longest) = (layer.operands[last], (0..last).map(|index| layer.len(index)).max().unwrap_or(0));
     let (mut input, mut output) = (vec![T::ZERO; longest], vec![U::ZERO; layer.len(last)]);
-    for data in [Data::Whole, Data::Random] {
+    for data in [Data::Integers, Data::Random] {
         let example = op.example::<T, U>(data);
         for (index, pattern) in example.inputs.iter().enumerate() {
             repeat(pattern, layer.operands[index], &mut input);

@@ -4,14 +4,16 @@ use std::path::{Path, PathBuf};
 
 use super::output::note;
 use super::target::Target;
-use crate::cli::workload::{self, Entry, Item};
+use crate::cli::workload::{self, Item};
 use crate::error::{Error, Result};
 use crate::ops::Op;
+use crate::ops::TextDefaults;
 use crate::ops::conv::Conv;
 use crate::ops::gemm::{Gemm, Math, parse_size};
 use crate::runtime::Device;
 use crate::store::db;
 use crate::tune::Shard;
+use crate::types::GemmTypes;
 use crate::types::{Description, DeviceKind, Dtype, Precision};
 
 /// The squares that are used when no shapes are given. The last is for GPUs only.
@@ -56,14 +58,17 @@ impl Problems {
         self.precision.map_or_else(Precision::from_environment, Ok)
     }
 
-    /// How problems are multiplied, where they do not say.
-    fn math(&self) -> Result<Math> {
+    /// What applies where a problem does not say.
+    fn defaults(&self) -> Result<TextDefaults> {
         let dtype = self.dtype.unwrap_or_default();
-        let math = Math { dtype, precision: self.precision()?, ..Math::default() };
-        let Some(output) = self.out_dtype else { return Ok(math) };
-        math.with_output(output).map_err(|cause| Error::invalid("--out-dtype", &output.to_string(), cause))?;
-        // A workload's 16-bit rows widen too, whatever `--dtype` is.
-        Ok(Math { widens: output == Dtype::F32, ..math })
+        if let Some(c) = self.out_dtype {
+            GemmTypes::uniform(dtype)
+                .with_c(c)
+                .map_err(|cause| Error::invalid("--out-dtype", &c.to_string(), cause))?;
+        }
+        // A workload's 16-bit rows get a wide C too, whatever `--dtype` is.
+        let wide_output = self.out_dtype == Some(Dtype::F32);
+        Ok(TextDefaults { dtype, wide_output, precision: self.precision()?, winograd: self.winograd })
     }
 
     /// Whether they are a program's, rather than a few that the user chose.
@@ -83,23 +88,23 @@ impl Problems {
 
     /// A square product in their type and precision.
     pub fn square(&self, side: usize) -> Result<Op> {
-        self.math().map(|math| square(side, math))
+        self.defaults().map(|defaults| square(side, defaults.math()))
     }
 
     /// Reads them, as far as that needs no device. A workload may be a pipe, which can be read only once.
     pub fn read(&self) -> Result<List> {
-        let math = self.math()?;
+        let defaults = self.defaults()?;
         Ok(match &self.workload {
-            Some(path) => List::Workload(self.read_workload(path, math)?),
+            Some(path) => List::Workload(self.read_workload(path, defaults)?),
             None if self.wanted => List::Wanted,
-            None if self.shapes.is_empty() => List::Squares(math),
-            None => List::Named(parse_shapes(&self.shapes, math, self.winograd)?),
+            None if self.shapes.is_empty() => List::Squares(defaults.math()),
+            None => List::Named(parse_shapes(&self.shapes, defaults)?),
         })
     }
 
-    fn read_workload(&self, path: &Path, math: Math) -> Result<Vec<(Op, u64)>> {
+    fn read_workload(&self, path: &Path, defaults: TextDefaults) -> Result<Vec<(Op, u64)>> {
         let options = workload::Options { dims: &parse_dims(&self.dim)?, model_dtype: self.dtype };
-        let workload = workload::read(path, &options, |item| pose(item, math, self.winograd))?;
+        let workload = workload::read(path, &options, |item| problem_of(item, defaults))?;
         workload.notes.iter().for_each(|text| note(format!("{}: {text}", path.display())));
         Ok(workload.problems)
     }
@@ -174,12 +179,12 @@ fn square(side: usize, math: Math) -> Op {
     Op::Gemm(Gemm::dense([side; 3], [false; 2], 1, math))
 }
 
-fn parse_shapes(texts: &[String], math: Math, winograd: bool) -> Result<Vec<(Op, u64)>> {
+fn parse_shapes(texts: &[String], defaults: TextDefaults) -> Result<Vec<(Op, u64)>> {
     let (mut problems, mut seen) = (Vec::new(), std::collections::HashSet::new());
     for text in entries(texts) {
         let (text, is_named) = (text.trim(), |name: &&str| text.split_whitespace().next() == Some(name));
         let name = if Op::NAMES.iter().any(is_named) { "" } else { "gemm " };
-        let problem = (Op::parse(&format!("{name}{text}"), math, winograd)?, 1);
+        let problem = (Op::parse(&format!("{name}{text}"), defaults)?, 1);
         if seen.insert(problem.0.clone()) {
             problems.push(problem);
         }
@@ -212,29 +217,22 @@ fn entries(lists: &[String]) -> impl Iterator<Item = &str> {
 }
 
 /// `given` applies where the file says nothing else.
-fn pose(item: Item, given: Math, winograd: bool) -> Result<Op, String> {
-    let math = |dtype: Option<Dtype>, precision: Option<Precision>| Math {
+fn problem_of(item: Item, given: TextDefaults) -> Result<Op, String> {
+    let with = |dtype: Option<Dtype>, precision: Option<Precision>| TextDefaults {
         dtype: dtype.unwrap_or(given.dtype),
         precision: precision.unwrap_or(given.precision),
         ..given
     };
     match item {
-        Item::Product(Entry {
-            sizes,
-            transposes,
-            conjugates,
-            batch,
-            dtype,
-            widens,
-            precision,
-            leading,
-            item_strides,
-        }) => {
-            let math = Math { widens: widens || given.widens, conjugates, ..math(dtype, precision) };
-            Ok(Op::Gemm(Gemm::pitched(sizes, transposes, batch, (leading, item_strides), math)))
+        Item::Product(entry) => {
+            let own =
+                TextDefaults { wide_output: entry.widens || given.wide_output, ..with(entry.dtype, entry.precision) };
+            let (math, strides) =
+                (Math { conjugates: entry.conjugates, ..own.math() }, (entry.leading, entry.batch_strides));
+            Ok(Op::Gemm(Gemm::pitched(entry.sizes, entry.transposes, entry.batch, strides, math)))
         }
         Item::Convolution { geometry, dtype, precision } => {
-            Conv::new(geometry, math(dtype, precision), winograd).map(Op::Conv)
+            Conv::new(geometry, with(dtype, precision).math(), given.winograd).map(Op::Conv)
         }
     }
 }

@@ -52,7 +52,7 @@ pub fn run(args: &Args) -> Result<()> {
     let engine = args.target.engine(args.problems.precision()?).build()?;
     let can_run = |op: &Op| match (op, engine.device()) {
         // A plain product that the device cannot run is the host's, unless the device was named.
-        (Op::Gemm(_), _) if engine.may_use_host() => Ok(()),
+        _ if op.as_plain_gemm().is_some() && engine.may_use_host() => Ok(()),
         (_, Some(device)) => op.check_fits(device.description(), 1),
         (_, None) => engine.explain_op(op).map(drop),
     };
@@ -77,7 +77,7 @@ fn describe(Kernel { backend, config, preset, source, reason }: &Kernel) -> Stri
 fn row(engine: &OptimizedKernelEngine, op: &Op) -> Result<Row> {
     // Only a plain product can run on the host.
     let choice = match op {
-        Op::Gemm(_) if engine.may_use_host() => {
+        _ if op.as_plain_gemm().is_some() && engine.may_use_host() => {
             engine.explain_host_problem(&HostProblem { op: op.clone(), bytes: op.bytes() })
         }
         _ => engine.explain_op(op)?,

@@ -25,7 +25,7 @@ pub const OPENCL: Dialect = Dialect {
     item: "get_global_id(0)",
     suffix: "",
     atomic_add: "atomic_add_float",
-    atomic_add_definition: crate::ops::program::part!("common/atomic_add.h"),
+    atomic_add_definition: include_str!("../../../kernels/common/atomic_add.h"),
 };
 
 pub const CUDA: Dialect = Dialect {

@@ -120,8 +120,8 @@ impl<'a> Host<'a> {
         let scale = slopes.iter().map(|[left, right]| left.abs().min(right.abs())).fold(1.0, f64::max);
         // A kink that is too slight to be told from a curve moves the slope by no more than the two sides differ.
         let answer = |[left, right]: [f64; 2]| {
-            let doubt = (right - left).abs();
-            (doubt <= SMOOTH * scale).then_some(((left + right) / 2.0, GRADIENT_TOLERANCE * scale + doubt))
+            let score = (right - left).abs();
+            (score <= SMOOTH * scale).then_some(((left + right) / 2.0, GRADIENT_TOLERANCE * scale + score))
         };
         slopes.into_iter().map(answer).collect()
     }

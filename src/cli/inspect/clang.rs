@@ -8,8 +8,8 @@ use std::process::Command;
 use super::Assembly;
 use crate::error::{Error, Result};
 use crate::export::Target;
-use crate::ops::program::part;
 use crate::os::settings;
+use crate::types::source::kernel_file;
 use crate::types::{Description, DeviceKind};
 
 /// Where distributions keep OpenCL's built-in functions.
@@ -42,7 +42,7 @@ impl Clang {
         let (opencl, device_only) = ("-x cl -cl-std=CL1.1 -target", "--cuda-device-only -nostdinc -nogpuinc -nogpulib");
         let (options, prelude) = match (target, assembly) {
             (Target::Cuda, _) => {
-                (format!("-x cuda --cuda-gpu-arch={processor} {device_only}"), part!("common/no_sdk.h"))
+                (format!("-x cuda --cuda-gpu-arch={processor} {device_only}"), kernel_file("common/no_sdk.h"))
             }
             (Target::Hip, _) => (format!("-x hip --offload-arch={processor} {device_only}"), ""),
             (_, Assembly::Ptx) => {
@@ -98,7 +98,7 @@ impl fmt::Display for Clang {
 /// What clang writes for a device, and what it calls it.
 fn processor(device: &Description) -> Result<(Assembly, String)> {
     let known = |assembly: Assembly, name: &str| Ok((assembly, name.to_owned()));
-    match (device.nvidia_generation(), device.architecture.split_once('-')) {
+    match (device.compute_capability(), device.architecture.split_once('-')) {
         (Some(generation), _) => known(Assembly::Ptx, &format!("sm_{}", generation.min(NEWEST_NVIDIA))),
         (_, Some(("x86_64", "512"))) => known(Assembly::X86, "x86-64-v4"),
         (_, Some(("x86_64", "256"))) => known(Assembly::X86, "x86-64-v3"),

@@ -47,7 +47,7 @@ enum Tool {
 impl Compiler {
     /// NVIDIA's own where that is at hand, and otherwise clang. `present` is `device`, if this machine has it.
     pub fn new(target: Target, device: &Description, present: Option<&'static Device>) -> Result<Self> {
-        let (architecture, is_nvidia) = (&device.architecture, device.nvidia_generation().is_some());
+        let (architecture, is_nvidia) = (&device.architecture, device.compute_capability().is_some());
         if let Some(present) = present.filter(|_| target == Target::OpenCl && is_nvidia) {
             let name = format!("NVIDIA's driver {} for {architecture}", device.driver);
             return Ok(Self { name, tool: Tool::Driver(Box::new(Context::new(present, None)?)) });

@@ -35,7 +35,7 @@ impl Call {
     /// `names` are the types of A, B and C, and `dtype` knows the library's names.
     pub fn typed(entry: Entry, names: [&str; 3], dtype: fn(&str) -> Option<Dtype>, tf32: bool) -> Self {
         match (names.map(dtype), names) {
-            ([Some(a), Some(b), Some(c)], _) if a == b && (c == a || c == a.sum()) => {
+            ([Some(a), Some(b), Some(c)], _) if a == b && (c == a || c == a.accumulator()) => {
                 Self::new(Entry { widens: c != a, ..entry }.with_type(a, tf32))
             }
             ([Some(a), Some(b), _], [input, _, c]) if a == b => {

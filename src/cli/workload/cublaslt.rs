@@ -2,7 +2,7 @@
 
 use super::call::{Call, Parsed};
 use super::entry::Entry;
-use super::field::{Transform, item_stride, quoted, size, transform};
+use super::field::{Transform, batch_stride, quoted, size, transform};
 use crate::types::Dtype;
 
 const ITEM_STRIDE: &str = "stridedBatchOffset";
@@ -26,7 +26,8 @@ fn call(arguments: &str) -> Result<Call, String> {
         return Err(format!("{m}x{k} times {inner}x{n} cannot give {rows}x{columns}"));
     }
     let mut entry = Entry::new([m, n, k], transforms, output.batch);
-    entry.item_strides = [Some(a.item_stride), Some(b.item_stride), Some(output.item_stride).filter(|step| *step > 0)];
+    entry.batch_strides =
+        [Some(a.batch_stride), Some(b.batch_stride), Some(output.batch_stride).filter(|step| *step > 0)];
     entry.leading = [a.leading, b.leading, output.leading];
     entry.transposes[0] ^= a.is_row_major != output.is_row_major;
     entry.transposes[1] ^= b.is_row_major != output.is_row_major;
@@ -40,7 +41,7 @@ struct Matrix<'a> {
     shape: [usize; 2],
     leading: Option<usize>,
     batch: usize,
-    item_stride: usize,
+    batch_stride: usize,
     is_row_major: bool,
 }
 
@@ -58,8 +59,8 @@ impl<'a> Matrix<'a> {
             Some(order) => return Err(format!("{name}'s order is {}, which is not by row or column", quoted(order))),
         };
         let (shape, batch) = ([side("rows")?, side("cols")?], descriptor.size("batchCount")?.unwrap_or(1));
-        let item_stride = descriptor.get(ITEM_STRIDE).map_or(Ok(0), |text| item_stride(ITEM_STRIDE, text))?;
-        Ok(Self { type_name, shape, leading: descriptor.size("ld")?, batch, item_stride, is_row_major })
+        let batch_stride = descriptor.get(ITEM_STRIDE).map_or(Ok(0), |text| batch_stride(ITEM_STRIDE, text))?;
+        Ok(Self { type_name, shape, leading: descriptor.size("ld")?, batch, batch_stride, is_row_major })
     }
 
     fn shape_after(&self, transform: Transform) -> [usize; 2] {

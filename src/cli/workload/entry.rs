@@ -40,14 +40,14 @@ pub struct Entry {
     /// The leading dimensions of A, B and C, where the file gives them. Each spans at least a row.
     pub leading: [Option<usize>; 3],
     /// The steps between their matrices in a batch, likewise. With 0, one matrix serves the whole batch.
-    pub item_strides: [Option<usize>; 3],
+    pub batch_strides: [Option<usize>; 3],
 }
 
 impl Entry {
     pub(super) fn new(sizes: [usize; 3], transforms: [Transform; 2], batch: usize) -> Self {
         let transposes = transforms.map(|transform| transform != Transform::None);
         let conjugates = transforms.map(|transform| transform == Transform::Adjoint);
-        let (leading, item_strides) = Default::default();
+        let (leading, batch_strides) = Default::default();
         Self {
             sizes,
             transposes,
@@ -57,7 +57,7 @@ impl Entry {
             widens: false,
             precision: None,
             leading,
-            item_strides,
+            batch_strides,
         }
     }
 
@@ -65,7 +65,7 @@ impl Entry {
     pub(super) fn with_type(self, dtype: Dtype, tf32: bool) -> Self {
         Self {
             dtype: Some(dtype),
-            widens: self.widens && dtype.sum() != dtype,
+            widens: self.widens && dtype.accumulator() != dtype,
             precision: (tf32 && matches!(dtype, Dtype::F32 | Dtype::C32)).then_some(Precision::Tf32),
             conjugates: self.conjugates.map(|conjugate| conjugate && dtype.is_complex()),
             ..self
@@ -78,7 +78,7 @@ impl Entry {
         self.transposes.swap(0, 1);
         self.conjugates.swap(0, 1);
         self.leading.swap(0, 1);
-        self.item_strides.swap(0, 1);
+        self.batch_strides.swap(0, 1);
         self
     }
 

@@ -37,7 +37,7 @@ pub fn number(name: &str, text: &str, least: u64, most: u64) -> Result<u64, Stri
 }
 
 /// The step between the matrices of a batch. A negative one has no part in the problem that a positive one lacks.
-pub fn item_stride(name: &str, text: &str) -> Result<usize, String> {
+pub fn batch_stride(name: &str, text: &str) -> Result<usize, String> {
     Ok(number(name, text.trim_start_matches('-'), 0, isize::MAX as u64)? as usize)
 }
 

@@ -1,10 +1,11 @@
 //! The logs of rocBLAS and hipBLASLt. A bench log (`ROCBLAS_LAYER=2`, `HIPBLASLT_LOG_MASK=32`) writes each call as the
-//! command that would benchmark it. A profile log (4 and 64) writes each distinct call as a line of YAML, with its count.
+//! command that would benchmark it. A profile log (4 and 64) writes each distinct call as a line of YAML, with its
+//! count.
 
 use super::call::{Call, Counted, Parsed};
 use super::command::Command;
 use super::entry::Entry;
-use super::field::{Transform, dtype, item_stride, number, size, transform};
+use super::field::{Transform, batch_stride, dtype, number, size, transform};
 
 const M: &[&str] = &["m", "sizem", "M"];
 const N: &[&str] = &["n", "sizen", "N"];
@@ -62,9 +63,9 @@ fn call(command: &Command) -> Result<Call, String> {
     let [lda, ldb, ldc] = [&["lda"][..], &["ldb"], &["ldd", "ldc"]]
         .map(|names| first(names).map(|(name, text)| size(name, text)).transpose());
     let [stride_a, stride_b, stride_c] = [&["stride_a"][..], &["stride_b"], &["stride_d", "stride_c"]]
-        .map(|names| first(names).map(|(name, text)| item_stride(name, text)).transpose());
-    let (leading, item_strides) = ([lda?, ldb?, ldc?], [stride_a?, stride_b?, stride_c?.filter(|step| *step > 0)]);
-    let entry = Entry { leading, item_strides, ..Entry::new([m?, n?, k?], [a?, b?], batch?) }.into_row_major();
+        .map(|names| first(names).map(|(name, text)| batch_stride(name, text)).transpose());
+    let (leading, batch_strides) = ([lda?, ldb?, ldc?], [stride_a?, stride_b?, stride_c?.filter(|step| *step > 0)]);
+    let entry = Entry { leading, batch_strides, ..Entry::new([m?, n?, k?], [a?, b?], batch?) }.into_row_major();
 
     let is_xf32 = command.value(&["compute_type"]).is_some_and(|name| name.ends_with("xf32_r"));
     let tf32 = is_xf32 || command.value(&["math_mode"]) == Some("1");

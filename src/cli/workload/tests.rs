@@ -327,7 +327,7 @@ fn listing(file: impl AsRef<[u8]>, dims: &[(&str, usize)]) -> Result<Vec<String>
     let text = |item| match item {
         Item::Product(entry) => Ok(describe((entry, 1))),
         Item::Convolution { geometry, dtype, .. } => {
-            let math = Math { dtype: dtype.unwrap_or_default(), ..Math::default() };
+            let math = Math::new(dtype.unwrap_or_default(), Default::default());
             Conv::new(geometry, math, false).map(|conv| conv.to_string())
         }
     };

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use crate::engine::dispatch::executor::Executor;
 use crate::engine::dispatch::first_use::FirstUse;
-use crate::engine::dispatch::launcher::OpenCl;
 use crate::engine::dispatch::placement::Placement;
 use crate::engine::dispatch::wanted::Wanted;
 use crate::engine::dispatch::{Dispatcher, Policy};
@@ -81,7 +81,7 @@ impl EngineBuilder {
     /// For an engine that succeeds `other`, which had the same settings.
     #[cfg(feature = "bindings")]
     pub(crate) fn succeeding(self, other: &OptimizedKernelEngine) -> Self {
-        Self { memory: other.opencl_if_started().map(|opencl| Arc::clone(&opencl.memory)), ..self }
+        Self { memory: other.executor_if_started().map(|executor| Arc::clone(&executor.memory)), ..self }
     }
 
     /// For a caller whose own BLAS is at least as good as a CPU's driver.
@@ -155,7 +155,7 @@ impl EngineBuilder {
             pinned.map_or_else(|| self.ranking(device), |config| (Policy::Pinned(config), Vec::new()));
         let dispatcher = Arc::new(Dispatcher::new(policy));
         let placement = Placement::new(device, Arc::clone(&dispatcher), &costs);
-        Ok(Started { opencl: OpenCl::new(dispatcher, memory), placement })
+        Ok(Started { executor: Executor::new(dispatcher, memory), placement })
     }
 
     /// The policy that follows the database, and the costs that it holds. Results are right without a database, so

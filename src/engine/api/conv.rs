@@ -2,14 +2,15 @@
 
 use ndarray::{Array4, Ix4};
 
-use super::epilogue::broadcast;
-use crate::engine::dispatch::launcher::OpenCl;
+use super::epilogue::EpilogueOptions;
+use crate::engine::dispatch::executor::Executor;
 use crate::engine::memory::operand::{OnDevice, Source, Target};
+use crate::engine::memory::resident::Untyped;
 use crate::engine::{Choice, ConvOptions, DeviceTensor, OptimizedKernelEngine, Tensor, TensorMut};
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::ops::conv::{Conv, Geometry, SPREADS, transform_filters};
-use crate::ops::epilogue::{Fusion, SIDES};
+use crate::ops::conv::{Conv, Geometry, transform_filters};
+use crate::ops::epilogue::Role;
 use crate::ops::gemm::Math;
 use crate::runtime::{Binding, Scalar};
 use crate::types::element::sealed::Sealed;
@@ -56,9 +57,9 @@ impl OptimizedKernelEngine {
         w: &(impl Tensor<T> + ?Sized),
         options: &ConvOptions,
     ) -> Result<DeviceTensor<T, Ix4>> {
-        let (opencl, call) = (self.opencl()?, self.conv_call(x, w, options)?);
-        let y = DeviceTensor::allocate(&opencl.memory, "y", &call.conv.geometry().y_shape())?;
-        call.run(opencl, Target::Device(y.clone().into_dyn())).map(|()| y)
+        let (executor, call) = (self.executor()?, self.conv_call(x, w, options)?);
+        let y = DeviceTensor::allocate(&executor.memory, "y", &call.conv.geometry().y_shape())?;
+        call.run(executor, Target::Device(y.clone().into_dyn())).map(|()| y)
     }
 
     /// Sets `y` to [`conv2d`](Self::conv2d). If `y` is a [`DeviceTensor`], this returns without waiting. It may share
@@ -70,7 +71,7 @@ impl OptimizedKernelEngine {
         y: &mut (impl TensorMut<T> + ?Sized),
         options: &ConvOptions,
     ) -> Result<()> {
-        self.conv_call(x, w, options)?.run(self.opencl()?, y.as_target())
+        self.conv_call(x, w, options)?.run(self.executor()?, y.as_target())
     }
 
     /// Says which kernel [`conv2d`](Self::conv2d) runs for these arguments, and why.
@@ -90,7 +91,7 @@ impl OptimizedKernelEngine {
         w: &(impl Tensor<T> + ?Sized),
         options: &ConvOptions,
     ) -> Result<KeptFilters<T>> {
-        let (opencl, source) = (self.opencl()?, w.as_source());
+        let (executor, source) = (self.executor()?, w.as_source());
         let [_, channels, rows, columns] = four_axes("w", source.shape())?;
         // The least image that the filters fit stands for all.
         let reach = |axis: usize, taps: usize| taps.saturating_mul(options.dilation[axis]);
@@ -98,20 +99,20 @@ impl OptimizedKernelEngine {
         let conv = self.conv_problem::<T>(&image, source.shape(), options)?;
         let w = match source {
             Source::Host(array) => array.to_owned(),
-            device => opencl.input("w", device)?.to_array()?,
+            device => executor.input("w", device)?.to_array()?,
         };
         let transform = |w| transform_filters(w, options.groups).into_dyn();
         let transformed = w.view().into_dimensionality().ok().filter(|_| conv.permits_winograd()).map(transform);
-        let transformed = transformed.map(|array| OnDevice::upload(&opencl.memory, "w", array.view())).transpose()?;
+        let transformed = transformed.map(|array| OnDevice::upload(&executor.memory, "w", array.view())).transpose()?;
         Ok(KeptFilters {
-            filters: OnDevice::upload(&opencl.memory, "w", w.view())?,
+            filters: OnDevice::upload(&executor.memory, "w", w.view())?,
             transformed: transformed.map(|tensor| (options.groups, tensor)),
         })
     }
 
-    /// The convolution of tensors of these shapes, with no finish.
+    /// The convolution of tensors of these shapes, with no epilogue.
     fn conv_problem<T: Element>(&self, x: &[usize], w: &[usize], options: &ConvOptions) -> Result<Conv> {
-        let math = Math { dtype: T::DTYPE, precision: options.precision.unwrap_or(self.precision), ..Math::default() };
+        let math = Math::new(T::DTYPE, options.precision.unwrap_or(self.precision));
         Conv::new(options.geometry(x, w)?, math, options.winograd).map_err(Error::Shape)
     }
 
@@ -121,13 +122,12 @@ impl OptimizedKernelEngine {
         w: &'a (impl Tensor<T> + ?Sized),
         options: &'a ConvOptions,
     ) -> Result<ConvCall<'a, T>> {
-        let (inputs, sides) = ([x.as_source(), w.as_source()], options.finish.sides()?);
-        let spreads = [0, 1].map(|side| sides[side].and(Some(SPREADS[side])));
+        let (inputs, epilogue) = ([x.as_source(), w.as_source()], &options.epilogue);
         let conv = self.conv_problem::<T>(inputs[0].shape(), inputs[1].shape(), options)?;
-        let conv = conv.fused(Fusion::new(spreads, options.finish.expression.clone())).map_err(Error::Shape)?;
+        let conv = conv.with_epilogue(epilogue.of_convolution()).map_err(Error::Shape)?;
         let transformed = w.transformed(options.groups).filter(|_| conv.permits_winograd());
         let conv = if transformed.is_some() { conv.with_kept_filters() } else { conv };
-        Ok(ConvCall { conv, inputs, sides, transformed })
+        Ok(ConvCall { conv, inputs, epilogue, transformed })
     }
 }
 
@@ -153,27 +153,32 @@ fn four_axes(name: &str, shape: &[usize]) -> Result<[usize; 4]> {
 struct ConvCall<'a, T> {
     conv: Conv,
     inputs: [Source<'a, T>; 2],
-    sides: [Option<&'a OnDevice<T>>; 2],
+    epilogue: &'a EpilogueOptions,
     transformed: Option<&'a OnDevice<T>>,
 }
 
 impl<T: Element> ConvCall<'_, T> {
-    fn run(self, opencl: &OpenCl, y: Target<'_, T>) -> Result<()> {
-        let Self { conv, inputs: [x, w], sides, transformed } = self;
-        opencl.memory.context.description().check_dtype(T::DTYPE)?;
+    fn run(self, executor: &Executor, y: Target<'_, T>) -> Result<()> {
+        let Self { conv, inputs: [x, w], epilogue, transformed } = self;
+        executor.memory.context.description().check_dtype(T::DTYPE)?;
         let shape = conv.geometry().y_shape();
-        let mut inputs = vec![opencl.dense_input("x", x)?, opencl.dense_input("w", w)?];
-        for ((name, side), shape) in SIDES.into_iter().zip(sides).zip([&shape[1..2], &shape]) {
-            let Some(side) = side else { continue };
-            inputs.push(opencl.dense_input(name, Source::Device(broadcast(name, side, shape)?))?);
-        }
-        inputs.extend(transformed.cloned());
-        opencl.dense_output(("y", &shape), y, &inputs.iter().collect::<Vec<_>>(), |y| {
+        let (x, w) = (executor.dense_input("x", x)?, executor.dense_input("w", w)?);
+        let shape_of = |role: Role| if role == Role::Bias { &shape[1..2] } else { &shape };
+        let bound = epilogue.inputs().map(|(role, input)| input.bind(executor, role, shape_of(role), true));
+        let bound = bound.collect::<Result<Vec<Untyped>>>()?;
+        let mut inputs = vec![x.binding(), w.binding()];
+        inputs.extend(bound.iter().map(Untyped::binding).chain(transformed.map(OnDevice::binding)));
+        executor.dense_output(("y", &shape), y, &inputs, |y| {
             if shape.contains(&0) {
                 return Ok(());
             }
-            let operands: Vec<Binding<'_>> = inputs.iter().chain([y]).map(OnDevice::binding).collect();
-            opencl.run(&Op::Conv(conv), &operands, &[T::Sum::ONE, T::Sum::ZERO].map(Scalar::new), None)
+            let operands: Vec<Binding<'_>> = [&inputs[..], &[y.binding()]].concat();
+            executor.run(
+                &Op::Conv(conv),
+                &operands,
+                &[T::Accumulator::ONE, T::Accumulator::ZERO].map(Scalar::new),
+                None,
+            )
         })
     }
 }

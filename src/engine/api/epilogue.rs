@@ -1,53 +1,93 @@
 //! The bias, the residual and the expression that a call's options hold.
 
 use std::any::Any;
+use std::fmt::Debug;
 use std::sync::Arc;
 
-use ndarray::Dimension;
-
-use crate::engine::DeviceTensor;
-use crate::engine::memory::operand::OnDevice;
-use crate::error::{Error, Result};
-use crate::ops::epilogue::{self, SIDES};
+use crate::engine::OptimizedKernelEngine;
+use crate::engine::dispatch::executor::{BoundEpilogue, Executor};
+use crate::engine::memory::operand::{OnDevice, Source};
+use crate::engine::memory::resident::Untyped;
+use crate::error::Result;
+use crate::ops::conv::EPILOGUE_AXES;
+use crate::ops::epilogue::{Epilogue, EpilogueInput, Role};
 use crate::types::{Dtype, Element, Expr};
 
-/// Options have no element type, so a side keeps its own until a call asks for it.
-#[derive(Clone, Debug)]
-struct Side {
-    dtype: Dtype,
-    tensor: Arc<dyn Any + Send + Sync>,
-}
-
 #[derive(Clone, Debug, Default)]
-pub struct Finish {
-    sides: [Option<Side>; 2],
+pub struct EpilogueOptions {
+    /// For each [`Role`]. Options have no element type, so each tensor keeps its own.
+    inputs: [Option<Arc<dyn AnyTensor>>; 2],
     pub expression: Option<Expr>,
 }
 
-impl Finish {
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        matches!(self, Self { sides: [None, None], expression: None })
+/// A tensor on the device, of any element type.
+pub trait AnyTensor: Any + Debug + Send + Sync {
+    fn dtype(&self) -> Dtype;
+
+    /// It as an operand, broadcast to `shape`. With `dense`, it is copied unless it is stored by rows with no gaps.
+    fn bind(&self, executor: &Executor, role: Role, shape: &[usize], dense: bool) -> Result<Untyped>;
+
+    /// It in `f32`, if it has that type or one of 16 bits.
+    fn to_f32(&self, engine: &OptimizedKernelEngine) -> Result<OnDevice<f32>>;
+}
+
+impl<T: Element> AnyTensor for OnDevice<T> {
+    fn dtype(&self) -> Dtype {
+        T::DTYPE
     }
 
-    /// `side` is a position in [`SIDES`].
-    pub fn set<T: Element, D: Dimension>(&mut self, side: usize, tensor: &DeviceTensor<T, D>) {
-        self.sides[side] = Some(Side { dtype: T::DTYPE, tensor: Arc::new(tensor.clone().into_dyn()) });
+    fn bind(&self, executor: &Executor, role: Role, shape: &[usize], dense: bool) -> Result<Untyped> {
+        let checked = executor.input(role.name(), Source::Device(self.clone()))?;
+        let whole: Self = checked.viewed(role.broadcast(&checked.view, shape)?);
+        if !dense {
+            return Ok(whole.resident.untyped(whole.resident.layout()));
+        }
+        executor.dense_input(role.name(), Source::Device(whole)).map(|it| it.resident.untyped(it.binding().layout))
     }
 
-    /// The bias and the residual of a call whose inputs are of `T`.
-    pub fn sides<T: Element>(&self) -> Result<[Option<&OnDevice<T>>; 2]> {
-        let typed = |index: usize| {
-            let Some(Side { dtype, tensor }) = &self.sides[index] else { return Ok(None) };
-            let mismatch =
-                || Error::Shape(format!("the {} is of {dtype}, and the inputs of {}", SIDES[index], T::DTYPE));
-            tensor.downcast_ref().map(Some).ok_or_else(mismatch)
-        };
-        Ok([typed(0)?, typed(1)?])
+    fn to_f32(&self, engine: &OptimizedKernelEngine) -> Result<OnDevice<f32>> {
+        (self as &dyn Any).downcast_ref().cloned().map_or_else(|| engine.convert::<T, f32>(self), Ok)
     }
 }
 
-/// A side, repeated as NumPy would to fill the result's `shape`.
-pub fn broadcast<T: Element>(name: &str, side: &OnDevice<T>, shape: &[usize]) -> Result<OnDevice<T>> {
-    Ok(side.viewed(epilogue::fill(name, &side.view, shape)?))
+impl EpilogueOptions {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self { inputs: [None, None], expression: None })
+    }
+
+    pub fn set<T: Element>(&mut self, role: Role, tensor: OnDevice<T>) {
+        self.inputs[role as usize] = Some(Arc::new(tensor));
+    }
+
+    /// The inputs that are given.
+    pub fn inputs(&self) -> impl Iterator<Item = (Role, &dyn AnyTensor)> {
+        Role::ALL.into_iter().zip(&self.inputs).filter_map(|(role, input)| Some((role, input.as_deref()?)))
+    }
+
+    /// The input of a role, if it is given and has this type.
+    pub fn typed<T: Element>(&self, role: Role) -> Option<&OnDevice<T>> {
+        (self.inputs[role as usize].as_deref()? as &dyn Any).downcast_ref()
+    }
+
+    /// What a convolution's problem knows of it.
+    pub fn of_convolution(&self) -> Epilogue {
+        let input = |(role, input): (Role, &dyn AnyTensor)| EpilogueInput {
+            role,
+            dtype: input.dtype(),
+            varies: EPILOGUE_AXES[role as usize],
+        };
+        Epilogue { inputs: self.inputs().map(input).collect(), expression: self.expression.clone() }
+    }
+
+    /// For a C of these batch entries, rows and columns.
+    pub fn bind_to_gemm(&self, executor: &Executor, shape: [usize; 3]) -> Result<BoundEpilogue> {
+        let bind = |(role, input): (Role, &dyn AnyTensor)| {
+            Ok((role, input.dtype(), input.bind(executor, role, &shape, false)?))
+        };
+        Ok(BoundEpilogue {
+            inputs: self.inputs().map(bind).collect::<Result<_>>()?,
+            expression: self.expression.clone(),
+        })
+    }
 }

@@ -1,112 +1,174 @@
-//! A call's inputs, once their shapes are known to agree.
+//! The GEMM calls, and their choice between the host and the device.
 
-use ndarray::{ArrayView3, ArrayViewMut3};
+use ndarray::{Array, ArrayViewMut3};
 
-use super::epilogue::Finish;
-use crate::engine::dispatch::placement::{HostProblem, SMALL};
-use crate::engine::memory::matrix::Input;
-use crate::error::{Error, Result};
-use crate::ops::Op;
-use crate::ops::gemm::{Math, pose};
+use super::gemm_call::GemmCall;
+use crate::engine::dispatch::placement::{HostProblem, Verdict, report_host};
+use crate::engine::memory::matrix::{Output, staged_layout};
+use crate::engine::{
+    Backend, Choice, DeviceTensor, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine, OutputType, Rank,
+};
+use crate::error::Result;
+use crate::os::float_mode;
+use crate::os::logging::{self, warn_once};
 use crate::runtime::host;
 use crate::types::element::sealed::Sealed;
-use crate::types::{Element, Layout, Plain, Precision, ProductOf};
+use crate::types::{Element, Plain, ProductOf};
 
-/// What a call does with its operands, whose products are summed in `S`.
-#[derive(Clone, Copy)]
-pub struct Formula<S> {
-    /// alpha and beta.
-    pub scalars: [S; 2],
-    pub math: Math,
-}
-
-/// alpha · A · B + beta · C, for a C that is yet to be given.
-#[derive(Clone, Copy)]
-pub struct Product<'a, T: Element> {
-    pub inputs: [Input<'a, T>; 2],
-    pub formula: Formula<T::Sum>,
-    /// What the store makes of the results, if anything.
-    pub finish: Option<&'a Finish>,
-    /// The items, rows and columns of C.
-    pub shape: [usize; 3],
-}
-
-impl<'a, T: Element> Product<'a, T> {
-    /// A · B. An input of one item serves every item of the other.
-    #[inline]
-    pub fn new(a: Input<'a, T>, b: Input<'a, T>, precision: Precision) -> Result<Self> {
-        let ([a_items, m, k], [b_items, b_rows, n]) = (a.shape(), b.shape());
-        if k != b_rows {
-            return Err(Error::InnerMismatch { a: (m, k), b: (b_rows, n) });
+impl OptimizedKernelEngine {
+    /// Returns A · B on the host. Each input may be an array, a view with any strides, or a [`DeviceTensor`].
+    pub fn gemm<T: Element, D: Rank>(
+        &self,
+        a: &(impl Matrix<T, D> + ?Sized),
+        b: &(impl Matrix<T, D> + ?Sized),
+    ) -> Result<Array<T, D>> {
+        let call = GemmCall::new(a.as_input(), b.as_input(), self.precision)?;
+        if !self.may_run_on_host(&call) {
+            return call.start(self.executor()?)?.to_array().map(D::from_batch);
         }
-        if a_items != b_items && a_items != 1 && b_items != 1 {
-            return Err(Error::BatchMismatch { operands: ("A", "B"), items: (a_items, b_items) });
+        let mut c = host::zeros::<T>(call.shape)?;
+        self.multiply_into_host(&call, c.view_mut())?;
+        Ok(D::from_batch(c))
+    }
+
+    /// Starts A · B on the device, and leaves it there for later calls.
+    pub fn gemm_resident<T: Element, D: Rank>(
+        &self,
+        a: &(impl Matrix<T, D> + ?Sized),
+        b: &(impl Matrix<T, D> + ?Sized),
+    ) -> Result<DeviceTensor<T, D>> {
+        let executor = self.executor()?;
+        GemmCall::new(a.as_input(), b.as_input(), self.precision)?.start(executor).map(DeviceTensor::new)
+    }
+
+    /// Sets C to alpha · A · B + beta · C. If C is a [`DeviceTensor`], this returns without waiting for the result.
+    ///
+    /// As in BLAS, C is not read when beta is 0, and A and B are not read when alpha is 0. C may share memory with an
+    /// input, which is then copied first.
+    pub fn gemm_into<T: Element, D: Rank>(
+        &self,
+        alpha: T,
+        a: &(impl Matrix<T, D> + ?Sized),
+        b: &(impl Matrix<T, D> + ?Sized),
+        beta: T,
+        c: &mut (impl MatrixMut<T, D> + ?Sized),
+    ) -> Result<()> {
+        self.gemm_with(alpha, a, b, beta, c, &GemmOptions::new())
+    }
+
+    /// [`gemm_into`](Self::gemm_into), with options such as a bias, an activation, conjugation, or a C of `f32` for
+    /// 16-bit inputs.
+    pub fn gemm_with<T: Element, O: OutputType<T>, D: Rank>(
+        &self,
+        alpha: O::Element,
+        a: &(impl Matrix<T, D> + ?Sized),
+        b: &(impl Matrix<T, D> + ?Sized),
+        beta: O::Element,
+        c: &mut (impl MatrixMut<O::Element, D> + ?Sized),
+        options: &GemmOptions<O>,
+    ) -> Result<()> {
+        self.multiply([alpha.to_accumulator(), beta.to_accumulator()], a, b, c, options)
+    }
+
+    /// Says where [`gemm`](Self::gemm) runs these inputs, with which kernel, and why. A device's kernel is built if it
+    /// is not in the cache.
+    pub fn explain<T: Element, D: Rank>(
+        &self,
+        a: &(impl Matrix<T, D> + ?Sized),
+        b: &(impl Matrix<T, D> + ?Sized),
+    ) -> Result<Choice> {
+        let call = GemmCall::new(a.as_input(), b.as_input(), self.precision)?;
+        if self.may_run_on_host(&call) {
+            return Ok(self.explain_host_problem(&call.host_problem(false)));
         }
-        let math = Math { dtype: T::DTYPE, precision, ..Math::default() };
-        let shape = [if a_items == 1 { b_items } else { a_items }, m, n];
-        let formula = Formula { scalars: [T::Sum::ONE, T::Sum::ZERO], math };
-        Ok(Self { inputs: [a, b], formula, finish: None, shape })
+        let executor = self.executor()?;
+        call.check_inputs(executor)?;
+        executor.memory.check_fits::<T>("C", &call.dense_output())?;
+        self.explain_op(&call.host_problem(false).op)
     }
 
+    /// [`gemm_with`](Self::gemm_with), with alpha and beta in the type of the accumulator.
     #[inline]
-    pub fn check_output(&self, [items, rows, columns]: [usize; 3]) -> Result<()> {
-        let [own_items, m, n] = self.shape;
-        if (rows, columns) != (m, n) {
-            return Err(Error::OutputMismatch { c: (rows, columns), product: (m, n) });
+    pub(crate) fn multiply<T: Element, O: OutputType<T>, D: Rank>(
+        &self,
+        scalars: [T::Accumulator; 2],
+        a: &(impl Matrix<T, D> + ?Sized),
+        b: &(impl Matrix<T, D> + ?Sized),
+        c: &mut (impl MatrixMut<O::Element, D> + ?Sized),
+        options: &GemmOptions<O>,
+    ) -> Result<()> {
+        let mut call = GemmCall::new(a.as_input(), b.as_input(), options.precision.unwrap_or(self.precision))?;
+        let math = &mut call.formula.math;
+        (math.conjugates, math.types.c) = (options.conjugates, O::Element::DTYPE);
+        call.formula.scalars = scalars;
+        call.epilogue = Some(&options.epilogue).filter(|epilogue| !epilogue.is_empty());
+        call.check_output(c.as_input().shape())?;
+        match c.as_output() {
+            Output::Host(c) => self.multiply_into_host(&call, c),
+            resident => call.on_device(self.executor()?, resident),
         }
-        if items != own_items {
-            return Err(Error::BatchMismatch { operands: ("C", "the product"), items: (items, own_items) });
+    }
+
+    /// Unless a device was named, the host answers where the device fails.
+    #[inline]
+    fn multiply_into_host<T: Element, U: ProductOf<T>>(
+        &self,
+        call: &GemmCall<'_, T>,
+        mut c: ArrayViewMut3<'_, U>,
+    ) -> Result<()> {
+        let is_column_major = !staged_layout(&c).runs_along_rows();
+        let Some((inputs, mut verdict)) = call.host_inputs().zip(self.verdict(call, is_column_major, 1.0)) else {
+            return call.on_device(self.executor()?, Output::Host(c));
+        };
+        if verdict.backend() == Backend::OpenCl {
+            let result = self.executor().and_then(|executor| call.on_device(executor, Output::Host(c.view_mut())));
+            let Err(error) = result else { return Ok(()) };
+            warn_once("fallback", format!("a call will run on the host's processor, because {error}"));
+            verdict = Verdict::Refused(error);
         }
-        Ok(())
-    }
-
-    /// The inputs, if both are on the host, and the host could multiply them.
-    #[inline]
-    pub fn host_inputs(&self) -> Option<[ArrayView3<'a, T>; 2]> {
-        match self.inputs {
-            [Input::Host(a), Input::Host(b)] if self.finish.is_none() => Some([a, b]),
-            _ => None,
+        if logging::wants_info() {
+            float_mode::with_default(|| report_host(&call.host_problem(is_column_major).op, host::NAME, &verdict));
         }
+        call.on_host(inputs, c)
     }
 
-    /// Multiplies on the host, with `inputs` in place of its own.
+    /// Whether both inputs are on the host, and no device or kernel is named.
     #[inline]
-    pub fn on_host<U: ProductOf<T>>(&self, inputs: [ArrayView3<'_, T>; 2], c: ArrayViewMut3<'_, U>) -> Result<()> {
-        host::multiply(self.formula.scalars, inputs, self.formula.math.conjugates, c)
+    fn may_run_on_host<T: Element>(&self, call: &GemmCall<'_, T>) -> bool {
+        self.may_use_host() && call.host_inputs().is_some()
     }
 
-    /// Whether the inputs play no part in the result.
+    /// Where a call with a C on the host runs, or `None` if the device is the only choice.
     #[inline]
-    pub fn has_no_terms(&self) -> bool {
-        self.formula.scalars[0] == T::Sum::ZERO || self.inputs[0].shape()[2] == 0 || self.shape.contains(&0)
+    pub(in crate::engine) fn verdict<T: Element>(
+        &self,
+        call: &GemmCall<'_, T>,
+        is_column_major: bool,
+        host_scale: f64,
+    ) -> Option<Verdict> {
+        if !self.may_run_on_host(call) {
+            return None;
+        }
+        if call.ignores_inputs() {
+            return Some(Verdict::Empty);
+        }
+        if call.is_small() {
+            return Some(Verdict::Small);
+        }
+        Some(float_mode::with_default(|| match self.started() {
+            Ok(started) => started.placement.decide(&call.host_problem(is_column_major), host_scale),
+            Err(cause) => Verdict::Refused(cause),
+        }))
     }
 
-    /// The layout of a C that the engine makes.
-    pub fn dense_output(&self) -> Layout {
-        Layout::dense(self.shape[0], [self.shape[1], self.shape[2]], false)
-    }
-
-    /// The problem that it poses with such a C.
-    pub fn op(&self) -> Op {
-        self.host_problem(false).op
-    }
-
-    /// The problem that it poses with a C on the host, and what has to be copied for it.
-    pub fn host_problem(&self, is_column_major: bool) -> HostProblem {
-        let ([items, m, n], math) = (self.shape, self.formula.math);
-        let mut layouts =
-            [self.inputs[0].layout(), self.inputs[1].layout(), Layout::dense(items, [m, n], is_column_major)];
-        // A C that is read travels both ways, and is then copied once more on the host.
-        let copies = [1, 1, if self.formula.scalars[1] == T::Sum::ZERO { 1 } else { 3 }];
-        let sizes = [math.dtype, math.dtype, math.output()].map(|dtype| dtype.size() as u128);
-        let bytes = (0..3).map(|at| layouts[at].elements().saturating_mul(copies[at] * sizes[at]));
-        HostProblem { bytes: bytes.fold(0, u128::saturating_add), op: Op::Gemm(pose(&mut layouts, math).0) }
-    }
-
-    /// Whether it is too small for any device to gain on it.
-    #[inline]
-    pub fn is_small(&self) -> bool {
-        let [items, m, n] = self.shape;
-        crate::types::view::elements(&[items, m, n, self.inputs[0].shape()[2]]) <= SMALL
+    /// What runs a problem on host arrays, with both estimates.
+    pub(crate) fn explain_host_problem(&self, problem: &HostProblem) -> Choice {
+        let on_host = |verdict: &Verdict| Choice::host(problem.op.clone(), verdict);
+        float_mode::with_default(|| match self.started().map(|started| started.placement.explain(problem)) {
+            Ok(verdict) if verdict.backend() == Backend::Host => on_host(&verdict),
+            verdict => verdict
+                .and_then(|verdict| Ok(self.explain_op(&problem.op)?.because(&verdict)))
+                .unwrap_or_else(|error| on_host(&Verdict::Refused(error))),
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use ndarray::{IxDyn, Slice};
 
-use crate::engine::dispatch::launcher::OpenCl;
+use crate::engine::dispatch::executor::Executor;
 use crate::engine::memory::operand::{OnDevice, Source};
 use crate::engine::{DeviceTensor, OptimizedKernelEngine, Tensor, TensorMut};
 use crate::error::{Error, Result};
@@ -30,7 +30,7 @@ impl OptimizedKernelEngine {
     /// # Ok::<(), gemm_tune::Error>(())
     /// ```
     pub fn map<T: Value>(&self, expression: &Expr, inputs: &Named<'_, T>) -> Result<DeviceTensor<T, IxDyn>> {
-        let mut output = OnDevice::allocate(&self.opencl()?.memory, "the result", &common_shape(inputs)?)?;
+        let mut output = OnDevice::allocate(&self.executor()?.memory, "the result", &common_shape(inputs)?)?;
         self.map_into(expression, inputs, &mut output).map(|()| output)
     }
 
@@ -42,7 +42,7 @@ impl OptimizedKernelEngine {
         inputs: &Named<'_, T>,
         output: &mut (impl TensorMut<T> + ?Sized),
     ) -> Result<()> {
-        let (opencl, target) = (self.opencl()?, output.as_target());
+        let (executor, target) = (self.executor()?, output.as_target());
         let shape = target.shape().to_vec();
         for (at, (name, input)) in inputs.iter().enumerate() {
             if inputs[..at].iter().any(|(earlier, _)| earlier == name) {
@@ -51,7 +51,7 @@ impl OptimizedKernelEngine {
             spread(name, &View::dense(input.as_source().shape()), &shape)?;
         }
         let stage = |name: &str| {
-            let tensor = opencl.input("an input", inputs[expression.position(name, inputs)?].1.as_source())?;
+            let tensor = executor.input("an input", inputs[expression.position(name, inputs)?].1.as_source())?;
             Ok(tensor.viewed(spread(name, &tensor.view, &shape)?))
         };
         let inputs = expression.variables().into_iter().map(stage).collect::<Result<Vec<OnDevice<T>>>>()?;
@@ -59,7 +59,7 @@ impl OptimizedKernelEngine {
         let is_clear = |output: &OnDevice<T>| {
             inputs.iter().all(|input| input.view.is_same(&output.view) || !input.resident.may_overlap(&output.resident))
         };
-        opencl.output(("the output", &shape), target, is_clear, |output| opencl.map(expression, &inputs, output))
+        executor.output(("the output", &shape), target, is_clear, |output| executor.map(expression, &inputs, output))
     }
 
     /// Starts a copy of a tensor of any type and strides, which is stored by rows with no gaps.
@@ -81,25 +81,25 @@ impl OptimizedKernelEngine {
 
     /// Starts a copy from a 16-bit type to `f32`, or back.
     pub(crate) fn convert<T: Value, U: Value>(&self, input: &(impl Tensor<T> + ?Sized)) -> Result<OnDevice<U>> {
-        let (opencl, mut input) = (self.opencl()?, self.opencl()?.input("an input", input.as_source())?);
+        let (executor, mut input) = (self.executor()?, self.executor()?.input("an input", input.as_source())?);
         if !input.view.is_dense() {
             input = self.copy(&input)?;
         }
         let (output, count) =
-            (OnDevice::allocate(&opencl.memory, "a copy", input.shape())?, input.shape().iter().product());
+            (OnDevice::allocate(&executor.memory, "a copy", input.shape())?, input.shape().iter().product());
         let (from, to) = (input.reshape(vec![count])?, output.reshape(vec![count])?);
         for start in (0..count).step_by(MAX_ELEMENTS) {
             let length = MAX_ELEMENTS.min(count - start);
             let map = Map::conversion([T::Plain::DTYPE, U::Plain::DTYPE], length).map_err(Error::Shape)?;
             let part = Slice::from(start..start + length);
             let (from, to) = (from.slice_axis(0, part)?, to.slice_axis(0, part)?);
-            opencl.run(&Op::Map(map), &[from.binding(), to.binding()], &[Scalar::long(1); 2], None)?;
+            executor.run(&Op::Map(map), &[from.binding(), to.binding()], &[Scalar::long(1); 2], None)?;
         }
         Ok(output)
     }
 }
 
-impl OpenCl {
+impl Executor {
     /// Copies between tensors of one shape that have been checked, and are clear of each other.
     pub fn copy<T: Value>(&self, from: &OnDevice<T>, to: &OnDevice<T>) -> Result<()> {
         self.map(&Expr::variable("input"), std::slice::from_ref(from), to)
@@ -115,7 +115,7 @@ impl OpenCl {
         }
         let operands = || inputs.iter().chain([output]);
         let views: Vec<View> = operands().map(|tensor| tensor.view.clone()).collect();
-        let (map, strides) = Map::pose(expression, T::Plain::DTYPE, &views)
+        let (map, strides) = Map::canonicalize(expression, T::Plain::DTYPE, &views)
             .map_err(|cause| Error::invalid("map", &expression.to_string(), cause))?;
         let bindings: Vec<Binding<'_>> = operands().map(OnDevice::binding).collect();
         self.run(&Op::Map(map), &bindings, &strides.into_iter().map(Scalar::long).collect::<Vec<_>>(), None)

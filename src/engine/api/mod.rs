@@ -2,12 +2,11 @@
 
 pub mod axes;
 pub mod builder;
-pub mod choice;
 pub mod conv;
-pub mod epilogue;
-pub mod gemm;
+mod epilogue;
+mod gemm;
+pub mod gemm_call;
 pub mod gradient;
-mod host_arrays;
 pub mod map;
 pub mod options;
 mod reduce;

@@ -5,8 +5,9 @@ use std::marker::PhantomData;
 use half::{bf16, f16};
 use ndarray::Dimension;
 
-use super::epilogue::Finish;
+use super::epilogue::EpilogueOptions;
 use crate::engine::DeviceTensor;
+use crate::ops::epilogue::Role;
 use crate::types::{Element, Expr, Precision, ProductOf};
 
 /// Options for [`gemm_with`](crate::OptimizedKernelEngine::gemm_with). The default changes nothing.
@@ -18,14 +19,14 @@ use crate::types::{Element, Expr, Precision, ProductOf};
 pub struct GemmOptions<O = ()> {
     pub(crate) conjugates: [bool; 2],
     pub(crate) precision: Option<Precision>,
-    pub(crate) finish: Finish,
+    pub(super) epilogue: EpilogueOptions,
     output: PhantomData<O>,
 }
 
 impl Default for GemmOptions {
     #[inline]
     fn default() -> Self {
-        Self { conjugates: [false; 2], precision: None, finish: Finish::default(), output: PhantomData }
+        Self { conjugates: [false; 2], precision: None, epilogue: EpilogueOptions::default(), output: PhantomData }
     }
 }
 
@@ -52,19 +53,24 @@ impl<O> GemmOptions<O> {
 
     /// The type of C, alpha and beta. Inputs of 16 bits can give `f32`, in which they are summed anyway.
     pub fn output<U: Element>(self) -> GemmOptions<U> {
-        GemmOptions { conjugates: self.conjugates, precision: self.precision, finish: self.finish, output: PhantomData }
+        GemmOptions {
+            conjugates: self.conjugates,
+            precision: self.precision,
+            epilogue: self.epilogue,
+            output: PhantomData,
+        }
     }
 
-    /// Adds `bias` to the results before they are stored. It has the type of the inputs, and is repeated to fill C as
-    /// NumPy would: a vector has a number for each column.
+    /// Adds `bias` to the results before they are stored. It has the type of the inputs or of the accumulator, and is
+    /// broadcast to C as in NumPy: a vector has a number for each column.
     pub fn bias<T: Element, D: Dimension>(mut self, bias: &DeviceTensor<T, D>) -> Self {
-        self.finish.set(0, bias);
+        self.epilogue.set(Role::Bias, bias.clone().into_dyn());
         self
     }
 
     /// The same for a second tensor, which usually has the shape of C.
     pub fn residual<T: Element, D: Dimension>(mut self, residual: &DeviceTensor<T, D>) -> Self {
-        self.finish.set(1, residual);
+        self.epilogue.set(Role::Residual, residual.clone().into_dyn());
         self
     }
 
@@ -73,7 +79,7 @@ impl<O> GemmOptions<O> {
     ///
     /// With any of these three, the product runs on the device, and its type must be real.
     pub fn expression(mut self, expression: Expr) -> Self {
-        self.finish.expression = Some(expression);
+        self.epilogue.expression = Some(expression);
         self
     }
 
@@ -95,13 +101,21 @@ pub struct ConvOptions {
     pub(crate) groups: usize,
     pub(crate) winograd: bool,
     pub(crate) precision: Option<Precision>,
-    pub(crate) finish: Finish,
+    pub(super) epilogue: EpilogueOptions,
 }
 
 impl Default for ConvOptions {
     fn default() -> Self {
-        let finish = Finish::default();
-        Self { stride: [1; 2], padding: [0; 4], dilation: [1; 2], groups: 1, winograd: false, precision: None, finish }
+        let epilogue = EpilogueOptions::default();
+        Self {
+            stride: [1; 2],
+            padding: [0; 4],
+            dilation: [1; 2],
+            groups: 1,
+            winograd: false,
+            precision: None,
+            epilogue,
+        }
     }
 }
 
@@ -137,26 +151,25 @@ impl ConvOptions {
         Self { winograd, ..self }
     }
 
-    /// Adds a number to all that each filter makes. It is a vector, with the type of the inputs.
+    /// Adds a number to all that each filter makes. It is a vector, with the type of the inputs or of the accumulator.
     pub fn bias<T: Element, D: Dimension>(mut self, bias: &DeviceTensor<T, D>) -> Self {
-        self.finish.set(0, bias);
+        self.epilogue.set(Role::Bias, bias.clone().into_dyn());
         self
     }
 
-    /// Adds a tensor of that type, with the shape of the output or one that NumPy would repeat to fill it.
+    /// Adds a tensor of either type, with the shape of the output or one that NumPy would repeat to fill it.
     pub fn residual<T: Element, D: Dimension>(mut self, residual: &DeviceTensor<T, D>) -> Self {
-        self.finish.set(1, residual);
+        self.epilogue.set(Role::Residual, residual.clone().into_dyn());
         self
     }
 
     /// Stores a function of each result, as [`GemmOptions::expression`] does.
     pub fn expression(mut self, expression: Expr) -> Self {
-        self.finish.expression = Some(expression);
+        self.epilogue.expression = Some(expression);
         self
     }
 
     /// In place of the engine's, since each problem of a benchmark may name its own.
-    #[cfg(feature = "cli")]
     pub(crate) fn precision(self, precision: Precision) -> Self {
         Self { precision: Some(precision), ..self }
     }

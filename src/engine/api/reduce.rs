@@ -30,7 +30,7 @@ impl OptimizedKernelEngine {
     ) -> Result<DeviceTensor<T, IxDyn>> {
         let axes = axes.into();
         let shape = axes.reduce(input.as_source().shape())?;
-        let mut output = OnDevice::allocate(&self.opencl()?.memory, "the result", &shape)?;
+        let mut output = OnDevice::allocate(&self.executor()?.memory, "the result", &shape)?;
         self.reduce_into(reduction, input, axes, &mut output).map(|()| output)
     }
 
@@ -43,20 +43,20 @@ impl OptimizedKernelEngine {
         axes: impl Into<Axes>,
         output: &mut (impl TensorMut<T> + ?Sized),
     ) -> Result<()> {
-        let (opencl, axes, dtype) = (self.opencl()?, axes.into(), T::Plain::DTYPE);
+        let (executor, axes, dtype) = (self.executor()?, axes.into(), T::Plain::DTYPE);
         let invalid = |cause| Error::invalid("reduction", &reduction.to_string(), cause);
         let reduction = reduction.on(dtype).map_err(invalid)?;
-        let input = opencl.dense_input("the input", input.as_source())?;
+        let input = executor.dense_input("the input", input.as_source())?;
         let (marked, shape) = (axes.mark(input.shape())?, axes.reduce(input.shape())?);
-        opencl.dense_output(("the output", &shape), output.as_target(), &[&input], |output| {
+        executor.dense_output(("the output", &shape), output.as_target(), &[input.binding()], |output| {
             if input.view.is_empty() {
                 let of_none = if reduction == Reduction::Mean { f64::NAN } else { reduction.identity(dtype).0 };
                 self.copy_into(&arr0(T::from_plain(Plain::nearest(of_none.into()))), &mut output.clone())
             } else if view::elements(input.shape()) == view::elements(&shape) {
-                opencl.copy(&input.reshape(&shape[..])?, output)
+                executor.copy(&input.reshape(&shape[..])?, output)
             } else {
                 let op = Op::Reduce(Reduce::new(reduction, dtype, &marked).map_err(invalid)?);
-                opencl.run(&op, &[input.binding(), output.binding()], &[], None)
+                executor.run(&op, &[input.binding(), output.binding()], &[], None)
             }
         })
     }

@@ -1,8 +1,8 @@
 //! Finds the kernel for a problem, and remembers it.
 
+pub mod choice;
+pub mod executor;
 pub mod first_use;
-mod fused;
-pub mod launcher;
 pub mod placement;
 pub mod wanted;
 
@@ -32,7 +32,7 @@ const MAX_ROUTES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 const MAX_REJECTED: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
 /// The share of its speed that a winner is expected to keep on a problem of another group, or on a sibling device.
-const BORROWED_SPEED: f64 = 0.7;
+const TRANSFERRED_SPEED: f64 = 0.7;
 
 /// A choice that is ready to run.
 #[derive(Debug)]
@@ -59,7 +59,7 @@ impl Route {
     #[cold]
     fn launch_first(&self, Memory { context, queue, .. }: &Memory, call: Call<'_>, end: End<'_>) -> Result<()> {
         let (launch, device) = (|| self.executable.launch(context, queue, call, end), context.description());
-        if device.runs_a_linker() && !queue.is_borrowed() && driver::is_linker_obstructed() {
+        if device.can.runs_a_linker && !queue.is_borrowed() && driver::is_linker_obstructed() {
             driver::build(true, || launch().and_then(|()| queue.finish()))?;
         } else {
             launch()?;
@@ -126,7 +126,7 @@ impl Dispatcher {
         let first = selector.rank(op, device).next().ok_or_else(|| op.no_kernel_fits(device))?;
         let is_tuned = is_tuned(selector, device, op, &first);
         let gflops = first.gflops.filter(|gflops| *gflops > 0.0);
-        let gflops = gflops.map(|gflops| if is_tuned { gflops } else { gflops * BORROWED_SPEED });
+        let gflops = gflops.map(|gflops| if is_tuned { gflops } else { gflops * TRANSFERRED_SPEED });
         Ok(Forecast {
             is_measured: is_tuned && gflops.is_some() && first.origin != Origin::Shipped,
             gflops: gflops.unwrap_or_else(|| device.cautious_gflops(op.dtype())),

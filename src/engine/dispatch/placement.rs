@@ -1,7 +1,7 @@
 //! Whether a GEMM of host arrays runs on the host or on the device.
 //!
-//! A model decides, and nothing is timed during a call. The host takes the GEMM's operations at its own speed. The device
-//! takes them at the speed of the kernel that it would run, plus the transfers and the launch.
+//! A model decides, and nothing is timed during a call. The host takes the GEMM's operations at its own speed. The
+//! device takes them at the speed of the kernel that it would run, plus the transfers and the launch.
 
 use std::fmt;
 use std::num::NonZeroUsize;
@@ -22,8 +22,8 @@ use crate::types::{Description, DeviceKind};
 /// The host is through this many multiply-adds, as in 128³, before any device could answer.
 pub const SMALL: u128 = 1 << 21;
 
-/// The device must be estimated to be this many times as fast. A CPU's driver competes with the host for the same cores,
-/// and the BLAS of the program may be faster than the host backend that a sweep measures.
+/// The device must be estimated to be this many times as fast. A CPU's driver competes with the host for the same
+/// cores, and the BLAS of the program may be faster than the host backend that a sweep measures.
 const MARGIN: f64 = 1.25;
 const CPU_MARGIN: f64 = 1.5;
 
@@ -135,8 +135,8 @@ impl Placement {
 
     /// Decides for a call. `host_scale` multiplies the host's time, for a caller who knows its own BLAS better.
     ///
-    /// A call that stays on the host only because a GPU's kernel may be slow is noted as wanted, since a sweep could move
-    /// it.
+    /// A call that stays on the host only because a GPU's kernel may be slow is noted as wanted, since a sweep could
+    /// move it.
     pub fn decide(&self, problem: &HostProblem, host_scale: f64) -> Verdict {
         let bound = transfers_alone(problem, &self.costs, host_scale);
         if !self.is_a_gain(bound) {
@@ -164,7 +164,7 @@ impl Placement {
             };
         drop(forecasts);
         let estimates = Estimates { device: bound.device + op.flops() / forecast.gflops / 1e9, ..bound };
-        let is_small = op.product_sizes().is_some_and(|sizes| crate::types::view::elements(&sizes) <= SMALL);
+        let is_small = op.gemm_sizes().is_some_and(|sizes| crate::types::view::elements(&sizes) <= SMALL);
         let verdict = match self.device.kind {
             _ if op.flops() == 0.0 => Verdict::Empty,
             DeviceKind::Cpu if !(self.is_measured && forecast.is_measured) => Verdict::Unmeasured(estimates),

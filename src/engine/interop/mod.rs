@@ -1,6 +1,6 @@
 //! What the packages in `bindings/` need beyond the public interface. Nothing here is stable.
 
-pub(super) mod borrowed;
+mod borrowed;
 mod host_call;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,7 +9,8 @@ pub use crate::os::lookup::Lookup;
 pub use host_call::HostCall;
 use ndarray::{Ix3, IxDyn};
 
-pub use super::{BorrowedQueue, Estimates, Item, SMALL, Verdict, flush_wanted};
+pub use super::dispatch::placement::{Estimates, SMALL, Verdict};
+pub use super::dispatch::wanted::flush_all as flush_wanted;
 pub use crate::ops::conv::Geometry;
 pub use crate::os::logging::{wants_info, warn_once};
 pub use crate::os::{float_mode, fork, threads};
@@ -21,6 +22,7 @@ use crate::{
     Axes, Complex64, DeviceTensor, Element, EngineBuilder, Error, Expr, GemmBackward, GemmOptions, Matrix, MatrixMut,
     OptimizedKernelEngine, Precision, Reduction, Result, Tensor,
 };
+pub use borrowed::{BatchEntry, BorrowedQueue};
 
 /// Whether the environment names a device.
 pub fn is_device_named() -> Result<bool> {
@@ -49,7 +51,7 @@ pub fn reloaded(engine: &OptimizedKernelEngine, settings: EngineBuilder) -> Resu
 
 /// A batch on the device whose contents are undefined.
 pub fn empty<T: Element>(engine: &OptimizedKernelEngine, shape: [usize; 3]) -> Result<DeviceTensor<T, Ix3>> {
-    engine.empty(shape)
+    DeviceTensor::allocate(&engine.executor()?.memory, "C", &shape)
 }
 
 /// `gemm_with` with factors of any type. They are rounded only to the type of the sums, which `f16` would make coarse.
@@ -61,7 +63,7 @@ pub fn multiply<T: Element>(
     c: &mut dyn MatrixMut<T, Ix3>,
     options: &GemmOptions,
 ) -> Result<()> {
-    engine.multiply(factors.map(T::Sum::nearest), a, b, c, options)
+    engine.multiply(factors.map(T::Accumulator::nearest), a, b, c, options)
 }
 
 /// The value of a type that is nearest to a number.
@@ -78,7 +80,7 @@ pub fn gemm_backward<'a, T: Element>(
     options: &GemmOptions,
     dy: &dyn Tensor<T>,
 ) -> Result<GemmBackward<'a, T, Ix3>> {
-    engine.multiply_backward(T::Sum::nearest(alpha.into()), a, b, options, dy)
+    engine.multiply_backward(T::Accumulator::nearest(alpha.into()), a, b, options, dy)
 }
 
 /// `map_gradient` of 16-bit inputs, with a `dy` of `f32`.

@@ -8,6 +8,7 @@ use super::Memory;
 use super::resident::Resident;
 use crate::engine::{DeviceTensor, Rank};
 use crate::error::Result;
+use crate::runtime::Binding;
 use crate::types::{Element, Layout};
 
 /// An input: any `ndarray` array or view, or a [`DeviceTensor`]. With [`Ix3`](type@ndarray::Ix3), it is a batch of
@@ -35,7 +36,7 @@ pub enum Output<'a, T> {
 }
 
 impl<'a, T: Element> Input<'a, T> {
-    /// Items, rows and columns.
+    /// Entries, rows and columns.
     #[inline]
     pub(crate) fn shape(&self) -> [usize; 3] {
         match self {
@@ -60,25 +61,24 @@ impl<'a, T: Element> Input<'a, T> {
         }
     }
 
-    /// The input as it is, if it is on the device and clear of `output`.
+    /// The input on the device. A host array is copied there, and `upload` then holds it.
     #[inline]
-    pub(crate) fn usable_beside<U: Element>(&self, output: &Resident<U>) -> Option<&'a Resident<T>> {
-        match *self {
-            Self::Device(tensor) if !tensor.may_overlap(output) => Some(tensor),
-            _ => None,
-        }
-    }
-
-    /// The input on the device and clear of `output`, copied there if need be.
-    pub(crate) fn stage<U: Element>(self, name: &'static str, output: &Resident<U>) -> Result<Resident<T>> {
+    pub(crate) fn stage<'b>(
+        self,
+        name: &'static str,
+        memory: &Arc<Memory>,
+        upload: &'b mut Option<Resident<T>>,
+    ) -> Result<Binding<'b>>
+    where
+        'a: 'b,
+    {
         match self {
             Self::Host(mut array) => {
                 let layout = self.layout();
-                array.slice_axis_inplace(ndarray::Axis(0), (..layout.items).into());
-                Resident::upload(output.memory(), name, array, layout)
+                array.slice_axis_inplace(ndarray::Axis(0), (..layout.entries).into());
+                Ok(upload.insert(Resident::upload(memory, name, array, layout)?).binding())
             }
-            Self::Device(tensor) if tensor.may_overlap(output) => tensor.copy(name),
-            Self::Device(tensor) => Ok(tensor.clone()),
+            Self::Device(tensor) => Ok(tensor.binding()),
         }
     }
 }
@@ -86,10 +86,10 @@ impl<'a, T: Element> Input<'a, T> {
 /// A host array travels with its gaps closed, in the order in which it lies, so a transposed view is never shuffled. A
 /// matrix that is broadcast over a batch travels once.
 pub(crate) fn staged_layout<T>(array: &ndarray::ArrayRef3<T>) -> Layout {
-    let ((items, rows, columns), strides) = (array.dim(), array.strides());
+    let ((entries, rows, columns), strides) = (array.dim(), array.strides());
     let by_rows = Layout::matrix(0, [rows, columns], [strides[1], strides[2]]).runs_along_rows() || columns <= 1;
     let is_broadcast = strides[0] == 0 && !array.is_empty();
-    Layout::dense(if is_broadcast { 1 } else { items }, [rows, columns], !by_rows)
+    Layout::dense(if is_broadcast { 1 } else { entries }, [rows, columns], !by_rows)
 }
 
 impl<T: Element, D: Rank, S: Data<Elem = T>> Matrix<T, D> for ArrayBase<S, D> {

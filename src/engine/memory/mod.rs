@@ -64,7 +64,7 @@ impl Memory {
 
     /// The elements of a layout, or an error if the device has no buffer for so many.
     pub fn check_fits<T>(&self, name: &str, layout: &Layout) -> Result<usize> {
-        self.check_shape::<T>(name, &layout.axes().map(|(length, _)| length)[usize::from(layout.items == 1)..])
+        self.check_shape::<T>(name, &layout.axes().map(|(length, _)| length)[usize::from(layout.entries == 1)..])
     }
 
     /// The same for a shape.

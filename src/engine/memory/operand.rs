@@ -5,8 +5,9 @@ use std::sync::Arc;
 use ndarray::{ArrayBase, ArrayRef, ArrayViewD, ArrayViewMutD, Data, DataMut, Dimension, IxDyn, Slice};
 
 use crate::engine::DeviceTensor;
-use crate::engine::dispatch::launcher::OpenCl;
+use crate::engine::dispatch::executor::Executor;
 use crate::error::{Error, Result};
+use crate::runtime::Binding;
 use crate::types::Value;
 use crate::types::dtype::WIDEST_LOAD;
 
@@ -66,7 +67,7 @@ impl<T: Value> OnDevice<T> {
     }
 }
 
-impl OpenCl {
+impl Executor {
     /// An input on the device, with any strides. What a host array repeats travels once.
     pub fn input<T: Value>(&self, name: &'static str, source: Source<'_, T>) -> Result<OnDevice<T>> {
         match source {
@@ -97,10 +98,11 @@ impl OpenCl {
         &self,
         (name, shape): (&'static str, &[usize]),
         target: Target<'_, T>,
-        inputs: &[&OnDevice<T>],
+        inputs: &[Binding<'_>],
         fill: impl FnOnce(&OnDevice<T>) -> Result<()>,
     ) -> Result<()> {
-        let is_clear = |tensor: &OnDevice<T>| !inputs.iter().any(|input| input.resident.may_overlap(&tensor.resident));
+        let is_clear =
+            |tensor: &OnDevice<T>| !inputs.iter().any(|input| input.may_overlap(&tensor.binding(), size_of::<T>()));
         self.output((name, shape), target, |tensor| tensor.is_packed() && is_clear(tensor), fill)
     }
 

@@ -26,6 +26,32 @@ pub struct Resident<T> {
     element: PhantomData<T>,
 }
 
+/// An operand that keeps its buffer alive, where its type need not be known.
+pub struct Untyped {
+    lease: Arc<Lease>,
+    layout: Layout,
+}
+
+impl Untyped {
+    /// A copy of an operand whose elements have `size` bytes, in the context of `memory`.
+    pub fn copy_of(
+        memory: &Arc<Memory>,
+        name: &'static str,
+        Binding { buffer, layout }: Binding<'_>,
+        size: usize,
+    ) -> Result<Self> {
+        let span = layout.span(name, buffer.bytes() / size)?;
+        let lease = Arc::new(memory.lease(span.len() * size)?);
+        memory.queue.copy(buffer, span.start * size..span.end * size, &lease.buffer, 0)?;
+        Ok(Self { lease, layout: Layout { offset: layout.offset - span.start, ..layout } })
+    }
+
+    #[inline]
+    pub fn binding(&self) -> Binding<'_> {
+        Binding { buffer: &self.lease.buffer, layout: self.layout }
+    }
+}
+
 impl<T: Value> Resident<T> {
     /// One with undefined contents and a dense `layout`.
     pub fn allocate(memory: &Arc<Memory>, name: &str, layout: Layout) -> Result<Self> {
@@ -105,17 +131,16 @@ impl<T: Value> Resident<T> {
         Layout::dense(1, [1, self.len], false)
     }
 
-    /// The same batch in a buffer of its own.
-    pub fn copy(&self, name: &'static str) -> Result<Self> {
-        Self::copy_of(&self.lease.memory, name, self.binding())
+    /// A copy of any operand in the context of `memory`.
+    #[cfg(feature = "bindings")]
+    pub fn copy_of(memory: &Arc<Memory>, name: &'static str, operand: Binding<'_>) -> Result<Self> {
+        let Untyped { lease, layout } = Untyped::copy_of(memory, name, operand, size_of::<T>())?;
+        Ok(Self { len: lease.buffer.bytes() / size_of::<T>(), lease, layout, sound: false, element: PhantomData })
     }
 
-    /// A copy of any operand in the context of `memory`.
-    pub fn copy_of(memory: &Arc<Memory>, name: &'static str, Binding { buffer, layout }: Binding<'_>) -> Result<Self> {
-        let span = layout.span(name, buffer.bytes() / size_of::<T>())?;
-        let copy = Self::allocate(memory, name, Layout::dense(1, [1, span.len()], false))?;
-        memory.queue.copy(buffer, span.start * size_of::<T>()..span.end * size_of::<T>(), &copy.lease.buffer, 0)?;
-        Ok(copy.view(Layout { offset: layout.offset - span.start, ..layout }))
+    /// Its buffer, with any layout.
+    pub fn untyped(&self, layout: Layout) -> Untyped {
+        Untyped { lease: Arc::clone(&self.lease), layout }
     }
 
     /// Another batch in the same buffer.
@@ -128,7 +153,7 @@ impl<T: Value> Resident<T> {
         self.layout
     }
 
-    /// Items, rows and columns.
+    /// Entries, rows and columns.
     #[inline]
     pub fn shape(&self) -> [usize; 3] {
         self.layout.axes().map(|(length, _)| length)
@@ -174,7 +199,7 @@ impl<T: Value> Resident<T> {
 
     /// An array of a dense batch's shape, with its axes in the order in which that batch lies.
     fn in_own_order<S: RawData>(&self, mut array: ArrayBase<S, Ix3>) -> ArrayBase<S, Ix3> {
-        if self.layout != Layout::dense(self.layout.items, self.layout.shape, false) {
+        if self.layout != Layout::dense(self.layout.entries, self.layout.shape, false) {
             array.swap_axes(1, 2);
         }
         array

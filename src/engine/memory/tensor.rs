@@ -33,7 +33,7 @@ impl<T: Value, D: Dimension> DeviceTensor<T, D> {
         &self.view.shape
     }
 
-    /// The same as a tuple: a matrix's rows and columns, after the number of items if it is a batch.
+    /// The same as a tuple: a matrix's rows and columns, after the number of entries if it is a batch.
     pub fn dim(&self) -> D::Pattern {
         self.raw_dim().into_pattern()
     }
@@ -116,7 +116,7 @@ impl<T: Value, D: Rank> DeviceTensor<T, D> {
         Self { view: View::of(&resident.layout(), D::NDIM.unwrap_or(3)), resident, rank: PhantomData }
     }
 
-    /// Its transpose, or that of each item, with no copy.
+    /// Its transpose, or that of each entry, with no copy.
     #[must_use]
     pub fn t(&self) -> Self {
         Self::new(self.resident.view(self.resident.layout().t()))
@@ -131,15 +131,15 @@ impl<T: Value, D: Rank> DeviceTensor<T, D> {
         DeviceTensor::new(self.resident.view(Layout::matrix(offset, dim.into(), strides.into())))
     }
 
-    /// The same for a batch, whose first length and stride are those of its items.
+    /// The same for a batch, whose first length and stride are those of its entries.
     #[must_use]
     pub fn strided_batch(
         &self,
         offset: usize,
-        (items, rows, columns): (usize, usize, usize),
-        (item_stride, down, across): (isize, isize, isize),
+        (entries, rows, columns): (usize, usize, usize),
+        (batch_stride, down, across): (isize, isize, isize),
     ) -> DeviceTensor<T, Ix3> {
-        let layout = Layout { offset, shape: [rows, columns], strides: [down, across], items, item_stride };
+        let layout = Layout { offset, shape: [rows, columns], strides: [down, across], entries, batch_stride };
         DeviceTensor::new(self.resident.view(layout))
     }
 }

@@ -3,10 +3,10 @@
 use super::{Conv, Geometry};
 use crate::ops::gemm::args::int;
 use crate::ops::problem::{Problem, require};
-use crate::ops::program::{self, part};
-use crate::ops::{Loan, Op, epilogue};
+use crate::ops::program::uniform_program;
+use crate::ops::{Op, TransferredConfig};
 use crate::types::config::knobs;
-use crate::types::plan::constants;
+use crate::types::source::constants;
 use crate::types::{Arg, Config, Description, Family, Launch, Plan};
 
 knobs! {
@@ -38,7 +38,7 @@ pub fn owns(config: &Config) -> bool {
 }
 
 pub fn plan(conv: &Conv, config: &Config, device: &Description) -> Result<Plan, String> {
-    let (Conv { geometry, fusion, .. }, knobs) = (conv, Knobs::from(config));
+    let (Conv { geometry, epilogue, .. }, knobs) = (conv, Knobs::from(config));
     let Geometry { batch, groups, input, filter, stride, dilation, padding, .. } = *geometry;
     let ([filters, channels], output) = (geometry.per_group(), geometry.output());
     let [own_filters, rows, columns] = [knobs.filters, knobs.rows, knobs.columns].map(|knob| knob as usize);
@@ -51,7 +51,7 @@ pub fn plan(conv: &Conv, config: &Config, device: &Description) -> Result<Plan, 
     require(!is_too_deep, || format!("llvmpipe cannot sum {channels} channels with it"))?;
 
     let blocks = [output[1].div_ceil(columns), output[0].div_ceil(rows), filters.div_ceil(own_filters), groups];
-    let (([bias, residual], y), [top, left, ..]) = (fusion.positions(2), padding);
+    let (([bias, residual], y), [top, left, ..]) = (epilogue.positions(), padding);
     // A side that is not given is never read.
     let operands = [0, 1, bias.unwrap_or(0), residual.unwrap_or(0), y + usize::from(conv.keeps_filters())];
     let args = (operands.into_iter().flat_map(|operand| [Arg::Buffer(operand), Arg::Offset(operand)]))
@@ -63,21 +63,14 @@ pub fn plan(conv: &Conv, config: &Config, device: &Description) -> Result<Plan, 
 
     let pair = |name: &str, [h, w]: [usize; 2]| constants(name, [("_H", h as u32), ("_W", w as u32)]);
     let own = constants("", [("FILTERS", knobs.filters), ("ROWS", knobs.rows), ("COLUMNS", knobs.columns)]);
-    let macros = [
-        own,
-        pair("FILTER", filter),
-        pair("STRIDE", stride),
-        pair("DILATION", dilation),
-        epilogue::constants(fusion.spreads()),
-    ];
-    let parts = [part!("common/divide.h"), part!("fusion/finish.cl"), part!("conv/direct.cl")];
-    let mut source = program::program(conv.math.dtype, device, macros.concat(), &parts);
-    fusion.define(&mut source);
+    let macros = [own, pair("FILTER", filter), pair("STRIDE", stride), pair("DILATION", dilation)];
+    let mut source = uniform_program("conv/direct.cl", conv.math.types.a, macros.concat(), device);
+    epilogue.define(&mut source, conv.math.types.a, device);
     Ok(Plan { source, launches: (items > 0).then_some(launch).into_iter().collect(), scratch_bytes: 0, counters: 0 })
 }
 
 /// Two small images, with a whole block of filters and a ragged one.
-pub fn miniature(conv: &Conv, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
+pub fn smoke_test(conv: &Conv, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
     let geometry = Geometry { batch: 2, ..conv.geometry.shrunk([Knobs::from(config).filters as usize, 0]) };
     geometry.check()?;
     let small = Conv { geometry, ..conv.clone() };
@@ -101,12 +94,12 @@ pub fn defaults(conv: &Conv) -> Vec<Config> {
 }
 
 /// A winner suits another layer that has its windows, and the nearer in size the better.
-pub fn loan(conv: &Conv, other: &Conv, winner: &Config, device: &Description) -> Option<Loan> {
+pub fn transferred(conv: &Conv, other: &Conv, winner: &Config, device: &Description) -> Option<TransferredConfig> {
     let kind =
-        |Conv { geometry, math, .. }: &Conv| (geometry.filter, geometry.stride, geometry.per_group(), math.dtype);
+        |Conv { geometry, math, .. }: &Conv| (geometry.filter, geometry.stride, geometry.per_group(), math.types.a);
     let doublings =
         |axis: usize| (conv.geometry.output()[axis] as f64 / other.geometry.output()[axis] as f64).log2().abs();
-    let doubt = doublings(0) + doublings(1);
-    let suits = kind(conv) == kind(other) && doubt < 3.0 && conv.plan(winner, device).is_ok();
-    suits.then(|| Loan { config: winner.clone(), is_close: doubt < 1.0, doubt })
+    let score = doublings(0) + doublings(1);
+    let suits = kind(conv) == kind(other) && score < 3.0 && conv.plan(winner, device).is_ok();
+    suits.then(|| TransferredConfig { config: winner.clone(), is_close: score < 1.0, score })
 }

@@ -6,6 +6,7 @@ use ndarray::{Array2, Array4, Array5, ArrayD, ArrayView3, Axis, Zip, s};
 use num_complex::Complex64;
 
 use super::{Conv, Geometry, winograd};
+use crate::ops::epilogue::Role;
 use crate::ops::gemm::example::{stretches, summing_loss};
 use crate::ops::{Answer, Data, Example, Pattern};
 use crate::types::{Element, ProductOf};
@@ -22,7 +23,7 @@ impl Conv {
         let periods = if outputs < VERY_LARGE { PERIODS } else { SHORT_PERIODS };
         let [images, groups, filters] = [0, 1, 2].map(|axis| [batch, groups, filters][axis].clamp(1, periods[axis]));
 
-        let (mut number, scale) = (data.numbers(), self.fusion.test_scale(self.geometry.terms()));
+        let (mut number, scale) = (data.numbers(), self.epilogue.test_scale(self.geometry.terms()));
         let mut draw = |scale: f64| T::nearest((number() * scale).into()).to_exact().re;
         let mut x = Array5::from_shape_simple_fn((images, groups, channels, height, width), || draw(1.0));
         let mut w = Array5::from_shape_simple_fn((groups, filters, channels, rows, columns), || draw(scale));
@@ -30,19 +31,20 @@ impl Conv {
             x.index_axis_mut(Axis(2), channel).mapv_inplace(|value| value * factor);
             w.index_axis_mut(Axis(2), channel).mapv_inplace(|value| value / factor);
         }
-        let [has_bias, has_residual] = self.fusion.spreads().map(|side| side.is_some());
+        // An epilogue input's type holds every `T`.
+        let [has_bias, has_residual] = Role::ALL.map(|role| self.epilogue.input(role).is_some());
         let bias = has_bias.then(|| Array2::from_shape_simple_fn((groups, filters), || draw(1.0)));
         let y_shape = (images, groups, filters, outputs);
         let residual = has_residual.then(|| Array4::from_shape_simple_fn(y_shape, || draw(1.0)));
 
-        let finish = self.fusion.finisher(T::DTYPE);
+        let reference = self.epilogue.reference(self.math.types.accumulator);
         let mut answer = Array4::from_elem(y_shape, Answer { value: Complex64::ZERO, tolerance: 0.0 });
         for (image, group, filter) in ndarray::indices((images, groups, filters)) {
             let sums = self.sums(x.slice(s![image, group, .., .., ..]), w.slice(s![group, filter, .., .., ..]), data);
             let bias = bias.as_ref().map_or(0.0, |bias| bias[[group, filter]]);
             for (pixel, sum) in sums.into_iter().enumerate() {
                 let residual = residual.as_ref().map_or(0.0, |residual| residual[[image, group, filter, pixel]]);
-                answer[[image, group, filter, pixel]] = finish(sum, [bias, residual]).stored_as::<U>();
+                answer[[image, group, filter, pixel]] = reference(sum, [bias, residual]).stored_as::<U>();
             }
         }
 
@@ -74,7 +76,7 @@ impl Conv {
         let transforming = match self.permits_winograd() {
             true => (0..x.dim().0).map(|channel| largest(x, channel) * largest(w, channel)).sum::<f64>(),
             false => 0.0,
-        } * (winograd::ROUNDINGS * self.math.dtype.unit_roundoff());
+        } * (winograd::ROUNDINGS * self.math.types.a.unit_roundoff());
         let sums = correlate(&self.geometry, x, w, |term| term);
         let sizes = match data {
             Data::Random => correlate(&self.geometry, x, w, f64::abs),

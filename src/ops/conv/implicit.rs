@@ -1,12 +1,12 @@
 //! A convolution as one product for each group: its filters times the windows, which are never written out. The host's
-//! side of `kernels/conv/im2col.h` and `blocks.cl`.
+//! side of `kernels/conv/im2col.h` and `channel_blocks.cl`.
 
 use super::lowering::{Form, mover, reserve};
 use super::{Conv, Geometry};
 use crate::ops::gemm::Gemm;
-use crate::ops::gemm::args::{NO_SIDE, OperandArgs, in_scratch, int, long, rebind, strided};
-use crate::ops::gemm::im2col::{Border, MASK_BITS, Pack, Windows};
-use crate::ops::program::part;
+use crate::ops::gemm::args::{ABSENT_INPUT, OperandArgs, in_scratch, int, long, rebind, strided};
+use crate::ops::gemm::im2col::{Border, Im2col, MASK_BITS, Pack};
+use crate::types::source::kernel_file;
 use crate::types::{Arg, Description, Launch, Plan};
 
 const X: usize = 0;
@@ -15,13 +15,15 @@ const W: usize = 1;
 pub fn product(conv: &Conv, form: Form) -> Gemm {
     let Conv { geometry, math, .. } = conv;
     let ([filters, channels], [taps, _, outputs]) = (geometry.per_group(), geometry.areas());
-    let dense =
-        |sizes: [usize; 3], items: usize| Gemm::dense(sizes, [false; 2], items, *math).with_sides(conv.fusion.sides());
+    let dense = |sizes: [usize; 3], items: usize| Gemm {
+        epilogue: conv.epilogue.clone(),
+        ..Gemm::dense(sizes, [false; 2], items, *math)
+    };
     if form == Form::Plain {
         let gemm = dense([filters, outputs, channels], geometry.batch * geometry.groups);
         return if conv.is_aligned { gemm } else { gemm.unaligned() };
     }
-    let (block, pixels) = (math.dtype.widest_load(), conv.alignment(outputs));
+    let (block, pixels) = (math.types.a.widest_load(), conv.alignment(outputs));
     let (channels, pack, terms) = match form {
         Form::Blocks => (channels.next_multiple_of(block as usize), Pack::Channels(block), block),
         _ => {
@@ -34,7 +36,7 @@ pub fn product(conv: &Conv, form: Form) -> Gemm {
         true if geometry.filter.iter().all(|side| *side <= MASK_BITS) => Border::Masks,
         true => Border::Coordinates,
     };
-    let windows = Windows { has_taps: taps > 1, border };
+    let windows = Im2col { has_taps: taps > 1, border };
     dense([filters, geometry.batch * outputs, channels * taps], geometry.groups).over(windows, pack, [terms, pixels])
 }
 
@@ -54,20 +56,17 @@ pub fn bind(conv: &Conv, form: Form, plan: &mut Plan, device: &Description) {
             (None, [w, strided(X, [channels * pixels, pixels, 1])], channels)
         }
     };
-    let (([bias, residual], y), like_y) = (conv.fusion.positions(2), [filters * outputs, outputs, 1]);
+    let (([bias, residual], y), like_y) = (conv.epilogue.positions(), [filters * outputs, outputs, 1]);
     let y = strided(y + usize::from(conv.keeps_filters()), like_y);
-    let bias = bias.map_or(NO_SIDE, |bias| strided(bias, [per_item, 1, 0]));
-    rebind(plan, &[w, x, y, bias, residual.map_or(NO_SIDE, |residual| strided(residual, like_y))]);
+    let bias = bias.map_or(ABSENT_INPUT, |bias| strided(bias, [per_item, 1, 0]));
+    rebind(plan, &[w, x, y, bias, residual.map_or(ABSENT_INPUT, |residual| strided(residual, like_y))]);
     if form != Form::Plain {
         plan.launches.iter_mut().for_each(|launch| drop(launch.args.splice(..0, window_args(geometry, planes))));
     }
     plan.launches.splice(..0, copying);
-    if !conv.fusion.is_empty() {
-        conv.fusion.define(&mut plan.source);
-    }
 }
 
-/// The values of `WINDOW_PARAMETERS`, for an input that has so many `planes` in each group.
+/// The values of `IM2COL_PARAMETERS`, for an input that has so many `planes` in each group.
 fn window_args(geometry: &Geometry, planes: usize) -> impl Iterator<Item = Arg> + use<> {
     let Geometry { input: [height, width], filter, stride, dilation, padding: [top, left, ..], .. } = *geometry;
     let [taps, pixels, outputs] = geometry.areas();
@@ -78,7 +77,7 @@ fn window_args(geometry: &Geometry, planes: usize) -> impl Iterator<Item = Arg> 
 
 /// The blocks that hold a group's channels.
 fn blocks(conv: &Conv) -> usize {
-    conv.geometry.per_group()[1].div_ceil(conv.math.dtype.widest_load() as usize)
+    conv.geometry.per_group()[1].div_ceil(conv.math.types.a.widest_load() as usize)
 }
 
 /// The blocks in the copies of the filters and of the input.
@@ -89,20 +88,20 @@ fn block_counts(conv: &Conv) -> [usize; 2] {
 
 /// About the elements that making those copies reads and writes.
 pub fn moved_to_blocks(conv: &Conv) -> usize {
-    2 * block_counts(conv).iter().sum::<usize>() * conv.math.dtype.widest_load() as usize
+    2 * block_counts(conv).iter().sum::<usize>() * conv.math.types.a.widest_load() as usize
 }
 
 /// The launch that makes the copies, and what the product then takes for A and B.
 fn make_blocks(conv: &Conv, plan: &mut Plan, device: &Description) -> (Launch, [OperandArgs; 2]) {
     let ([filters, channels], [taps, pixels, _]) = (conv.geometry.per_group(), conv.geometry.areas());
-    let (width, counts) = (conv.math.dtype.widest_load() as usize, block_counts(conv));
+    let (width, counts) = (conv.math.types.a.widest_load() as usize, block_counts(conv));
     let [w_start, x_start] = counts.map(|count| reserve(conv, plan, count * width));
     let tensor = |operand: usize, start: usize, area: usize, count: usize| {
         [Arg::Buffer(operand), Arg::Offset(operand), long(start / width), Arg::divisor(area), int(count)]
     };
     let own = [Arg::Scratch, Arg::divisor(blocks(conv)), int(channels)];
     let args = [&tensor(W, w_start, taps, counts[0])[..], &tensor(X, x_start, pixels, counts[1]), &own].concat();
-    plan.source.parts.push(part!("conv/channel_blocks.cl"));
+    plan.source.parts.push(kernel_file("conv/channel_blocks.cl"));
     let (terms, image) = (blocks(conv) * width * taps, blocks(conv) * width * pixels);
     let copies = [in_scratch(w_start, [filters * terms, terms, 1]), in_scratch(x_start, [image, 0, 0])];
     (mover("make_blocks", counts[0] + counts[1], args, device), copies)

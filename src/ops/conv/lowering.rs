@@ -3,14 +3,9 @@
 use super::{Conv, Geometry, direct, implicit, winograd};
 use crate::ops::Op;
 use crate::ops::gemm::im2col::MASK_BITS;
-use crate::ops::gemm::{Gemm, Methods};
-use crate::ops::nvidia::mma;
+use crate::ops::gemm::{Gemm, GemmFamily};
 use crate::ops::problem::{Problem, require};
 use crate::types::{Arg, Config, Description, Launch, Plan};
-
-/// In the unit of the families' estimates: one more launch, and a byte that it reads or writes, for one compute unit.
-const LAUNCH: f64 = 600e3;
-const BYTE: f64 = 11.5;
 
 /// The work-items in a group of a launch that only moves data.
 const MOVERS: usize = 128;
@@ -20,7 +15,7 @@ pub enum Form {
     /// The input is a matrix already, for each image or each group.
     Plain,
     /// The loader of B gathers windows.
-    Windows,
+    Im2col,
     /// It gathers them from a copy in which each pixel's channels lie together.
     Blocks,
     /// One product for each point of the transformed tiles.
@@ -47,21 +42,22 @@ impl Conv {
     }
 
     /// The form that the baseline families take.
-    pub(super) fn baseline_form(&self) -> Form {
-        if self.geometry.is_pointwise() && self.geometry.batch == 1 { Form::Plain } else { Form::Windows }
+    pub(super) fn portable_form(&self) -> Form {
+        if self.geometry.is_pointwise() && self.geometry.batch == 1 { Form::Plain } else { Form::Im2col }
     }
 
     fn implicit_form(&self, config: &Config) -> Result<Form, String> {
-        let (geometry, family) = (&self.geometry, config.family().name);
-        if !Methods::of(config)?.gathers_windows {
+        let (geometry, family) = (&self.geometry, GemmFamily::of(config)?);
+        if !family.supports_im2col {
             // The items of a plain product are images or groups, and cannot be both.
             let is_plain = geometry.is_pointwise() && geometry.batch.min(geometry.groups) <= 1;
-            return Ok(if is_plain { Form::Plain } else { Form::Windows });
+            return Ok(if is_plain { Form::Plain } else { Form::Im2col });
         }
-        let can_copy = |length: usize| self.alignment(length) * self.math.dtype.size() as u32 >= mma::LEAST_COPY;
+        let can_copy =
+            |length: usize| self.alignment(length) * self.math.types.a.size() as u32 >= family.narrowest_load;
         let is_in_packs = geometry.is_pointwise() && can_copy(geometry.terms().max(1)) && can_copy(geometry.areas()[1]);
-        Ok(match self.baseline_form() {
-            Form::Windows if family == mma::FAMILY.name && !is_in_packs => Form::Blocks,
+        Ok(match self.portable_form() {
+            Form::Im2col if family.narrowest_load > 1 && !is_in_packs => Form::Blocks,
             form => form,
         })
     }
@@ -73,16 +69,16 @@ impl Conv {
 
 impl Lowered<'_> {
     pub fn plan(&self, device: &Description) -> Result<Plan, String> {
-        self.complete(self.gemm.plan(&self.config, device)?, device)
+        self.complete(self.gemm.plan_kernel(&self.config, device)?, device)
     }
 
     /// A plain product stands for itself. Otherwise, windows of the same kind lie on just enough small images.
-    pub fn miniature(&self, device: &Description) -> Result<(Op, Plan), String> {
+    pub fn smoke_test(&self, device: &Description) -> Result<(Op, Plan), String> {
         let Self { conv, form, gemm, config } = self;
         if *form == Form::Plain {
-            return gemm.finished_by(conv.fusion.clone()).problem().miniature(config, device);
+            return Problem::smoke_test(gemm, config, device);
         }
-        let [m, n, k] = gemm.least_test(config, device)?.map(|size| size as usize);
+        let [m, n, k] = gemm.smoke_test_size(config, device)?.map(|size| size as usize);
         let (small, columns) = match form {
             Form::Winograd => {
                 // The product may be swapped.
@@ -99,19 +95,23 @@ impl Lowered<'_> {
         let small = Conv { geometry: Geometry { batch: columns + 2, ..small }, ..(*conv).clone() };
         small.geometry.check()?;
         let lowered = Lowered { conv: &small, form: *form, gemm: small.product(*form), config: config.clone() };
-        let plan = lowered.complete(lowered.gemm.plan_test(config, device)?, device)?;
+        let plan = lowered.complete(lowered.gemm.plan_smoke_test(config, device)?, device)?;
         Ok((Op::Conv(small), plan))
     }
 
     /// A rough estimate, if the config fits. The unit is that of a product's.
     pub fn time(&self, device: &Description) -> Option<f64> {
         let (launches, elements) = match self.form {
-            Form::Plain | Form::Windows => (0.0, 0),
+            Form::Plain | Form::Im2col => (0.0, 0),
             Form::Blocks => (1.0, implicit::moved_to_blocks(self.conv)),
             Form::Winograd => (2.0, winograd::moved(self.conv)),
         };
-        let bytes = elements as f64 * self.conv.math.dtype.size() as f64;
-        Some(self.gemm.time(&self.config, device)? + launches * LAUNCH + bytes * BYTE / f64::from(device.compute_units))
+        let bytes = elements as f64 * self.conv.math.types.a.size() as f64;
+        Some(
+            self.gemm.time(&self.config, device)?
+                + launches * device.costs.copy_launch
+                + bytes * device.costs.copied_byte / f64::from(device.compute_units),
+        )
     }
 
     /// Makes the convolution's plan of the product's.
@@ -122,7 +122,7 @@ impl Lowered<'_> {
             form => implicit::bind(conv, form, &mut plan, device),
         }
         let operands = conv.tensors().iter().map(|(_, shape)| shape.iter().product::<usize>()).sum::<usize>();
-        let room = device.memory.saturating_sub((operands * conv.math.dtype.size()) as u64).min(device.max_buffer);
+        let room = device.memory.saturating_sub((operands * conv.math.types.a.size()) as u64).min(device.max_buffer);
         require(plan.scratch_bytes == own_scratch || plan.scratch_bytes as u64 <= room, || {
             format!("it needs {} bytes of scratch, of {room}", plan.scratch_bytes)
         })?;
@@ -133,7 +133,7 @@ impl Lowered<'_> {
 /// Adds so many elements to a plan's scratch, and returns the index of the first.
 pub fn reserve(conv: &Conv, plan: &mut Plan, elements: usize) -> usize {
     const ALIGNMENT: usize = 256;
-    let (size, start) = (conv.math.dtype.size(), plan.scratch_bytes.next_multiple_of(ALIGNMENT));
+    let (size, start) = (conv.math.types.a.size(), plan.scratch_bytes.next_multiple_of(ALIGNMENT));
     plan.scratch_bytes = start + elements * size;
     start / size
 }

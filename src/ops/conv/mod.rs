@@ -16,15 +16,16 @@ use std::sync::LazyLock;
 pub use geometry::Geometry;
 pub use winograd::transform_filters;
 
-use super::epilogue::{Fusion, SIDES, Spread};
+use super::epilogue::{Epilogue, Role};
 use super::gemm::{self, Math};
 use super::group::round_up;
-use super::problem::{Borrow, Problem, check_work_items, require};
+use super::problem::{Adapter, Problem, check_work_items, require};
 use super::{Op, Operand, SelfTest};
 use crate::types::{Config, Description, Dtype, Family, Plan, Precision};
 
-/// A bias has a number for each filter, and a residual is shaped as the output is.
-pub const SPREADS: [Spread; 2] = [Spread { down: true, across: false }, Spread { down: true, across: true }];
+/// The axes of the implicit GEMM along which each epilogue input varies. A bias has a number for each filter, and a
+/// residual is shaped as the output is.
+pub const EPILOGUE_AXES: [[bool; 2]; 2] = [[true, false], [true, true]];
 
 /// Those of a product, and then its own. Winograd's are last.
 pub static FAMILIES: LazyLock<Vec<&Family>> =
@@ -46,7 +47,7 @@ pub struct Conv {
     geometry: Geometry,
     math: Math,
     winograd: Winograd,
-    fusion: Fusion,
+    epilogue: Epilogue,
     is_aligned: bool,
 }
 
@@ -54,19 +55,19 @@ impl Conv {
     /// With `winograd`, the caller permits that algorithm. It competes for plain 3x3 filters of `f32` and `f64`.
     pub fn new(geometry: Geometry, math: Math, winograd: bool) -> Result<Self, String> {
         geometry.check()?;
-        require(!math.dtype.is_complex(), || format!("a convolution cannot be of {}", math.dtype))?;
+        require(!math.types.a.is_complex(), || format!("a convolution cannot be of {}", math.types.a))?;
         let suits = (geometry.filter, geometry.stride, geometry.dilation) == ([3; 2], [1; 2], [1; 2])
-            && math.dtype == math.dtype.sum()
+            && math.types.a == math.types.accumulator
             && !geometry.w_shape().contains(&0);
         let winograd = if winograd && suits { Winograd::Permitted } else { Winograd::Forbidden };
-        let math = Math { widens: false, ..math }.canonical();
-        Ok(Self { geometry, math, winograd, fusion: Fusion::default(), is_aligned: true })
+        let math = Math::new(math.types.a, math.precision).canonical();
+        Ok(Self { geometry, math, winograd, epilogue: Epilogue::default(), is_aligned: true })
     }
 
-    /// The same with a finish, whose sides have the [`SPREADS`].
-    pub fn fused(self, fusion: Fusion) -> Result<Self, String> {
-        fusion.check(self.math.dtype)?;
-        Ok(Self { fusion, ..self })
+    /// The same with an epilogue, whose inputs have the [`EPILOGUE_AXES`].
+    pub fn with_epilogue(self, epilogue: Epilogue) -> Result<Self, String> {
+        epilogue.check(self.math.types.a)?;
+        Ok(Self { epilogue, ..self })
     }
 
     /// The same with the result of [`transform_filters`] for an operand, if Winograd's algorithm competes.
@@ -86,8 +87,8 @@ impl Conv {
     }
 
     /// Its finish.
-    pub fn fusion(&self) -> &Fusion {
-        &self.fusion
+    pub fn epilogue(&self) -> &Epilogue {
+        &self.epilogue
     }
 
     /// Whether every operand starts where the widest load can.
@@ -107,7 +108,7 @@ impl Conv {
 
     /// The widest aligned load from rows of this length, in one of the caller's operands.
     fn alignment(&self, length: usize) -> u32 {
-        if self.is_aligned { 1 << (length | self.math.dtype.widest_load() as usize).trailing_zeros() } else { 1 }
+        if self.is_aligned { 1 << (length | self.math.types.a.widest_load() as usize).trailing_zeros() } else { 1 }
     }
 
     /// Its operands' names and shapes. Each shape has an axis for the groups, and one for all that follows the last
@@ -116,15 +117,15 @@ impl Conv {
         let (Geometry { batch, groups, .. }, [filters, channels]) = (self.geometry, self.geometry.per_group());
         let [taps, pixels, outputs] = self.geometry.areas();
         let y = vec![batch, groups, filters, outputs];
-        let sides = SIDES.into_iter().zip([vec![groups, filters], y.clone()]).zip(self.fusion.spreads());
+        let of_role = |role: Role| (role.name(), if role == Role::Bias { vec![groups, filters] } else { y.clone() });
         [("x", vec![batch, groups, channels * pixels]), ("w", vec![groups, filters, channels * taps])]
             .into_iter()
-            .chain(sides.filter_map(|(tensor, spread)| spread.and(Some(tensor))))
+            .chain(self.epilogue.inputs.iter().map(|input| of_role(input.role)))
             .chain(
                 self.keeps_filters()
                     .then(|| ("the transformed filters", winograd::filters_shape(&self.geometry).into())),
             )
-            .chain([("y", y)])
+            .chain([("y", y.clone())])
             .collect()
     }
 }
@@ -135,7 +136,7 @@ impl Problem for Conv {
     }
 
     fn dtypes(&self) -> [Dtype; 2] {
-        [self.math.dtype; 2]
+        [self.math.types.a; 2]
     }
 
     /// Those of the direct sum, whatever the algorithm. An empty image has none, and so is never tuned.
@@ -147,7 +148,10 @@ impl Problem for Conv {
     }
 
     fn operands(&self) -> Vec<Operand> {
-        let operand = |(name, shape): (&'static str, Vec<usize>)| Operand::dense(name, self.math.dtype, &shape);
+        let dtype =
+            |name: &str| self.epilogue.inputs.iter().find(|input| input.role.name() == name).map(|input| input.dtype);
+        let operand =
+            |(name, shape): (_, Vec<_>)| Operand::dense(name, dtype(name).unwrap_or(self.math.types.a), &shape);
         self.tensors().into_iter().map(operand).collect()
     }
 
@@ -157,10 +161,10 @@ impl Problem for Conv {
         plan.and_then(check_work_items)
     }
 
-    fn miniature(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
+    fn smoke_test(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
         match direct::owns(config) {
-            true => direct::miniature(self, config, device),
-            false => self.lower(config)?.miniature(device),
+            true => direct::smoke_test(self, config, device),
+            false => self.lower(config)?.smoke_test(device),
         }
     }
 
@@ -168,8 +172,8 @@ impl Problem for Conv {
         selection::defaults(self, device)
     }
 
-    fn borrower<'a>(&'a self, device: &'a Description) -> Borrow<'a> {
-        selection::borrower(self, device)
+    fn config_adapter<'a>(&'a self, device: &'a Description) -> Adapter<'a> {
+        selection::config_adapter(self, device)
     }
 
     /// The channels are a model's own, and only the batch and the images vary from call to call.

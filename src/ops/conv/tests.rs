@@ -10,7 +10,7 @@ fn op(text: &str) -> Op {
 }
 
 fn devices() -> [Description; 3] {
-    let cpu = Description { kind: DeviceKind::Cpu, compute_units: 6, vector_width: 8, ..polaris() };
+    let cpu = Description { kind: DeviceKind::Cpu, compute_units: 6, vector_width: 8, ..polaris() }.identified();
     [hopper(), polaris(), cpu]
 }
 
@@ -66,7 +66,7 @@ fn a_default_fits_everywhere_and_its_miniature_has_its_program() {
         let fitting: Vec<Config> = op.defaults(&device).into_iter().filter(|config| op.fits(config, &device)).collect();
         assert!(!fitting.is_empty(), "{op} on {}", device.name);
         for config in &fitting {
-            let (small, plan) = op.miniature(config, &device).unwrap();
+            let (small, plan) = op.smoke_test(config, &device).unwrap();
             assert!(plan.source == op.plan(config, &device).unwrap().source, "{op} under {config} became {small}");
         }
     }
@@ -80,7 +80,7 @@ fn only_a_family_that_gathers_windows_is_given_them() {
         let is_refused = |op: &Op| {
             op.plan(&config, &hopper()).is_err_and(|error| error.to_string().contains("cannot gather windows"))
         };
-        assert_eq!(is_refused(&windows), !gemm::Methods::of(&config).unwrap().gathers_windows, "{config}");
+        assert_eq!(is_refused(&windows), !gemm::GemmFamily::of(&config).unwrap().supports_im2col, "{config}");
         assert!(!is_refused(&plain), "{config}");
     }
     assert!(!windows.fits(&windows.parse_config("wgmma").unwrap(), &hopper()));
@@ -89,7 +89,7 @@ fn only_a_family_that_gathers_windows_is_given_them() {
 #[test]
 fn the_miniature_of_a_filter_as_large_as_an_image_is_small() {
     let op = op("16x8x1024x1024:32x1024x1024");
-    let (small, _) = op.miniature(&op.parse_config("tiled").unwrap(), &polaris()).unwrap();
+    let (small, _) = op.smoke_test(&op.parse_config("tiled").unwrap(), &polaris()).unwrap();
     assert!(small.bytes() < 4 << 20, "{small}");
 }
 
@@ -97,7 +97,7 @@ fn the_miniature_of_a_filter_as_large_as_an_image_is_small() {
 fn an_empty_image_is_not_tuned_and_has_a_miniature_with_pixels() {
     let geometry = Geometry { padding: [1; 4], ..Geometry::plain([2, 2, 0, 4], [2, 1, 3]) };
     let op = Op::Conv(Conv::new(geometry, Math::default(), false).unwrap());
-    let (small, _) = op.miniature(&op.parse_config("tiled").unwrap(), &polaris()).unwrap();
+    let (small, _) = op.smoke_test(&op.parse_config("tiled").unwrap(), &polaris()).unwrap();
     assert!(op.flops() == 0.0 && small.flops() > 0.0);
 }
 
@@ -118,7 +118,7 @@ fn the_first_default_follows_the_estimates() {
 fn a_winner_is_lent_only_where_its_algorithm_is_permitted() {
     let (device, won) = (hopper(), op("32x256x28x28:256x3x3 pad=1 winograd"));
     let winner = won.defaults(&device).into_iter().find(|config| won.fits(config, &device)).unwrap();
-    let lent = |text: &str| op(text).borrower(&device)(&won, &winner).map(|loan| loan.config);
+    let lent = |text: &str| op(text).config_adapter(&device)(&won, &winner).map(|transferred| transferred.config);
     assert_eq!(lent("30x256x28x28:256x3x3 pad=1 winograd bias"), Some(winner.clone()));
     assert_eq!(lent("30x256x28x28:256x3x3 pad=1"), None);
 }
@@ -126,7 +126,7 @@ fn a_winner_is_lent_only_where_its_algorithm_is_permitted() {
 #[test]
 fn an_example_is_exact_unless_winograd_competes() {
     let tolerance = |text: &str| {
-        let (y, example) = (op(text).operands()[2], op(text).example::<f32, f32>(Data::Whole));
+        let (y, example) = (op(text).operands()[2], op(text).example::<f32, f32>(Data::Integers));
         example.answer.period(y.line(0)).0[0].tolerance
     };
     assert_eq!(tolerance("2x512x6x6:4x3x3"), 0.0);
@@ -147,7 +147,7 @@ fn transformed_filters_keep_their_corners_and_are_padded_with_zeros() {
 #[test]
 fn only_pocls_tiled_kernels_go_without_masks() {
     let [hopper, polaris, cpu] = devices();
-    let pocl = Description { platform: "Portable Computing Language".into(), ..cpu.clone() };
+    let pocl = Description { platform: "Portable Computing Language".into(), ..cpu.clone() }.identified();
     let op = op("2x8x9x9:8x3x3 pad=1");
     let has_masks = |family: &str, device: &Description| {
         let source = op.plan(&op.parse_config(family).unwrap(), device).unwrap().source;

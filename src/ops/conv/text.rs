@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use super::{Conv, Geometry, SPREADS, Winograd};
+use super::{Conv, EPILOGUE_AXES, Geometry, Winograd};
 use crate::error::{Error, Result};
-use crate::ops::epilogue::Fusion;
-use crate::ops::gemm::{Math, parse_size};
-use crate::ops::text::joined;
+use crate::ops::epilogue::Epilogue;
+use crate::ops::gemm::parse_size;
+use crate::ops::text::{TextDefaults, joined};
 use crate::types::{Dtype, Precision};
 
 const FIELDS: &str = "stride, pad, dilation, groups, dtype, precision, unaligned, winograd, bias, residual and expr";
@@ -21,8 +21,8 @@ impl fmt::Display for Conv {
                 write!(f, " {name}={}", joined(shortest(values).iter().copied()))?;
             }
         }
-        if self.math.dtype != Dtype::default() {
-            write!(f, " dtype={}", self.math.dtype)?;
+        if self.math.types.a != Dtype::default() {
+            write!(f, " dtype={}", self.math.types.a)?;
         }
         if self.math.precision != Precision::default() {
             write!(f, " precision={}", self.math.precision)?;
@@ -35,7 +35,7 @@ impl fmt::Display for Conv {
             Winograd::Permitted => write!(f, " winograd")?,
             Winograd::Kept => write!(f, " winograd=kept")?,
         }
-        self.fusion.write(f, false)
+        self.epilogue.write(f, self.math.types.a, false)
     }
 }
 
@@ -46,13 +46,13 @@ fn shortest(values: &[usize]) -> &[usize] {
 }
 
 impl Conv {
-    /// Reads what follows `conv2d`. `math` and `winograd` apply where the text says nothing else.
-    pub fn parse(text: &str, math: Math, winograd: bool) -> Result<Self> {
-        Self::from_fields(text, math, winograd).map_err(|cause| Error::invalid("shape", text, cause))
+    /// Reads what follows `conv2d`.
+    pub fn parse(text: &str, defaults: TextDefaults) -> Result<Self> {
+        Self::from_fields(text, defaults).map_err(|cause| Error::invalid("shape", text, cause))
     }
 
-    fn from_fields(text: &str, mut math: Math, mut winograd: bool) -> Result<Self, String> {
-        let (text, fusion) = Fusion::split_off(text, Some(SPREADS))?;
+    fn from_fields(text: &str, mut defaults: TextDefaults) -> Result<Self, String> {
+        let (text, epilogue) = Epilogue::split_off(text, Some(EPILOGUE_AXES))?;
         let (text, mut is_kept, mut is_aligned) = (text.to_lowercase(), false, true);
         let mut fields = text.split_whitespace();
         let mut geometry = parse_shapes(fields.next().unwrap_or_default())?;
@@ -62,15 +62,16 @@ impl Conv {
                 ("pad", value) => geometry.padding = repeated("pad", value)?,
                 ("dilation", value) => geometry.dilation = repeated("dilation", value)?,
                 ("groups", value) => geometry.groups = parse_size("groups", value)?,
-                ("dtype", value) => math.dtype = value.parse().map_err(|e: Error| e.to_string())?,
-                ("precision", value) => math.precision = value.parse().map_err(|e: Error| e.to_string())?,
-                ("winograd", "") => winograd = true,
-                ("winograd", "kept") => (winograd, is_kept) = (true, true),
+                ("dtype", value) => defaults.dtype = value.parse().map_err(|e: Error| e.to_string())?,
+                ("precision", value) => defaults.precision = value.parse().map_err(|e: Error| e.to_string())?,
+                ("winograd", "") => defaults.winograd = true,
+                ("winograd", "kept") => (defaults.winograd, is_kept) = (true, true),
                 ("unaligned", "") => is_aligned = false,
                 _ => return Err(format!("{field:?} is not one of {FIELDS}")),
             }
         }
-        let conv = Self { is_aligned, ..Self::new(geometry, math, winograd)?.fused(fusion)? };
+        let conv = Self::new(geometry, defaults.math(), defaults.winograd)?.with_epilogue(epilogue(defaults.dtype))?;
+        let conv = Self { is_aligned, ..conv };
         Ok(if is_kept { conv.with_kept_filters() } else { conv })
     }
 }

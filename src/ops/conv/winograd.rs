@@ -4,12 +4,10 @@ use ndarray::{Array2, Array4, ArrayView4, s};
 
 use super::lowering::{mover, reserve};
 use super::{Conv, Geometry};
-use crate::ops::epilogue;
 use crate::ops::gemm::args::{in_scratch, int, long, rebind, strided};
 use crate::ops::gemm::{Gemm, Math, packed, tiled};
-use crate::ops::program::part;
-use crate::types::plan::constants;
-use crate::types::{Arg, Config, Description, Element, Family, Plan};
+use crate::types::source::{constants, kernel_file};
+use crate::types::{Arg, Config, Description, Element, Family, Plan, Precision};
 
 /// Their knobs are those of the product in the middle.
 static TILED: Family = Family { name: "winograd", knobs: tiled::KNOBS, presets: &[] };
@@ -79,15 +77,15 @@ pub fn moved(conv: &Conv) -> usize {
 
 pub fn product(conv: &Conv) -> Gemm {
     let (geometry, [filters, tiles]) = (&conv.geometry, pitches(&conv.geometry));
-    let math = Math { dtype: conv.math.dtype, ..Math::default() };
+    let math = Math::new(conv.math.types.a, Precision::Ieee);
     Gemm::dense([filters, tiles, geometry.per_group()[1]], [true, false], POINTS * geometry.groups, math)
 }
 
 /// Puts the transforms before and after the product's launches.
 pub fn surround(conv: &Conv, plan: &mut Plan, device: &Description) {
-    let Conv { geometry, fusion, .. } = conv;
+    let Conv { geometry, epilogue, .. } = conv;
     let ([filters, channels], [w_pitch, pitch]) = (geometry.per_group(), pitches(geometry));
-    let (([bias, residual], kept), mut lengths) = (fusion.positions(2), lengths(geometry));
+    let (([bias, residual], kept), mut lengths) = (epilogue.positions(), lengths(geometry));
     let (y, w_count) = if conv.keeps_filters() { (kept + 1, 0) } else { (kept, geometry.channels * filters) };
     lengths[0] *= usize::from(w_count > 0);
     let [w_start, patches, products] = lengths.map(|length| reserve(conv, plan, length));
@@ -124,9 +122,9 @@ pub fn surround(conv: &Conv, plan: &mut Plan, device: &Description) {
 
     let y_width = conv.alignment(geometry.output()[1]).min(TILE as u32);
     let own = [("NEAR_EIGHTHS", NEAR_EIGHTHS), ("FAR_EIGHTHS", FAR_EIGHTHS), ("Y_WIDTH", y_width)];
-    plan.source.constants.extend([constants("", own), epilogue::constants(fusion.spreads())].concat());
-    plan.source.parts.extend([part!("common/divide.h"), part!("fusion/finish.cl"), part!("conv/winograd.cl")]);
-    fusion.define(&mut plan.source);
+    plan.source.constants.extend(constants("", own));
+    plan.source.parts.push(kernel_file("conv/winograd.cl"));
+    epilogue.define(&mut plan.source, conv.math.types.a, device);
 }
 
 /// What `to_points` makes of 3x3 filters in so many groups, with one rounding. The padding holds zeros.

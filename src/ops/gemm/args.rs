@@ -1,39 +1,33 @@
 //! The host's side of `kernels/gemm/operands.h`.
 
-use super::{Gemm, Windows};
-use crate::ops::epilogue;
-use crate::ops::program::{self, part};
-use crate::types::plan::constants;
-use crate::types::{Arg, Description, Plan, Source};
+use super::Gemm;
+use crate::ops::program::{define_type, program};
+use crate::types::source::constants;
+use crate::types::{Arg, Description, GemmTypes, Plan, Source};
 
-/// The parts that follow speak of this input.
-pub const FOR_A: &[&str] = &["#define OWN(name) A_##name\n"];
-pub const FOR_B: &[&str] = &["#undef OWN\n#define OWN(name) B_##name\n"];
-
-/// An operand as a kernel takes it: a buffer, an offset, and the strides of items, rows and columns.
+/// An operand as a kernel takes it: a buffer, an offset, and the strides of entries, rows and columns.
 pub type OperandArgs = [Arg; 5];
 
-/// What stands for a side that is not given, and so is never read.
-pub const NO_SIDE: OperandArgs = [Arg::Buffer(0), Arg::Long(0), Arg::Long(0), Arg::Long(0), Arg::Long(0)];
+/// What stands for an epilogue input that is not given, and so is never read.
+pub const ABSENT_INPUT: OperandArgs = [Arg::Buffer(0), Arg::Long(0), Arg::Long(0), Arg::Long(0), Arg::Long(0)];
 
-/// A program whose `parts` compute this product.
-pub fn program(gemm: &Gemm, device: &Description, mut macros: Vec<(String, u32)>, parts: &[&'static str]) -> Source {
-    let [a, b] = gemm.math.conjugates.map(u32::from);
-    macros.extend(constants("", [("A_CONJUGATED", a), ("B_CONJUGATED", b), ("WIDE_OUTPUT", gemm.math.widens.into())]));
-    macros.extend(gemm.sides.into_iter().flat_map(epilogue::constants));
-    macros.extend(gemm.windows.into_iter().flat_map(Windows::constants));
-    let sides: &[&str] = match gemm.sides {
-        Some(_) => &[part!("fusion/finish.cl"), part!("gemm/epilogue.h")],
-        None => &[part!("gemm/no_sides.h")],
-    };
-    let windows: &[&str] = match gemm.windows {
-        Some(_) => &[part!("common/divide.h"), part!("conv/im2col.h")],
-        None => &[part!("gemm/no_windows.h")],
-    };
-    program::program(gemm.math.dtype, device, macros, &[sides, windows, &[part!("gemm/operands.h")], parts].concat())
+/// The program of a family's `file` of `kernels/`, for this GEMM.
+pub fn gemm_program(file: &str, gemm: &Gemm, macros: Vec<(String, u32)>, device: &Description) -> Source {
+    let (GemmTypes { a, b, accumulator, c }, conjugates) = (gemm.math.types, gemm.math.conjugates.map(u32::from));
+    let mut source = program(file, accumulator, macros, device);
+    source.constants.extend(constants("", [("A_CONJUGATED", conjugates[0]), ("B_CONJUGATED", conjugates[1])]));
+    source.constants.extend(gemm.im2col.into_iter().flat_map(|im2col| im2col.constants()));
+    for (name, dtype) in [("A_TYPE", a), ("B_TYPE", b), ("C_TYPE", c)] {
+        define_type(&mut source, name, dtype, device);
+    }
+    if !gemm.epilogue.is_empty() {
+        source.flag("FUSED_EPILOGUE", true);
+        gemm.epilogue.define(&mut source, a, device);
+    }
+    source
 }
 
-/// The values of `GEMM_PARAMETERS`, but for those of windows. The operands are A, B, C, the bias and the residual.
+/// The values of `GEMM_PARAMETERS`, but for those of im2col. The operands are A, B, C, the bias and the residual.
 pub fn gemm_args(gemm: &Gemm) -> Vec<Arg> {
     gemm_args_with(gemm, [0, 1].map(operand_args))
 }
@@ -41,27 +35,29 @@ pub fn gemm_args(gemm: &Gemm) -> Vec<Arg> {
 /// The same, with these arguments for A and B.
 pub fn gemm_args_with(gemm: &Gemm, [a, b]: [OperandArgs; 2]) -> Vec<Arg> {
     let mut args = [&a[..], &b, &operand_args(2), &[Arg::Scalar(0), Arg::Scalar(1)], &gemm.sizes().map(int)].concat();
-    args.extend(gemm.sides.iter().flat_map(|_| [3, 4]).flat_map(operand_args));
+    if !gemm.epilogue.is_empty() {
+        args.extend([3, 4].into_iter().flat_map(operand_args));
+    }
     args
 }
 
 /// One of the call's operands, as it lies.
 pub fn operand_args(i: usize) -> OperandArgs {
-    [Arg::Buffer(i), Arg::Offset(i), Arg::ItemStride(i), Arg::Stride(i, 0), Arg::Stride(i, 1)]
+    [Arg::Buffer(i), Arg::Offset(i), Arg::BatchStride(i), Arg::Stride(i, 0), Arg::Stride(i, 1)]
 }
 
 /// One of the call's operands, with strides that the plan fixes.
-pub fn strided(i: usize, [item, row, column]: [usize; 3]) -> OperandArgs {
-    [Arg::Buffer(i), Arg::Offset(i), long(item), long(row), long(column)]
+pub fn strided(i: usize, [entry, row, column]: [usize; 3]) -> OperandArgs {
+    [Arg::Buffer(i), Arg::Offset(i), long(entry), long(row), long(column)]
 }
 
 /// An operand that lies in scratch.
-pub fn in_scratch(offset: usize, [item, row, column]: [usize; 3]) -> OperandArgs {
-    [Arg::Scratch, long(offset), long(item), long(row), long(column)]
+pub fn in_scratch(offset: usize, [entry, row, column]: [usize; 3]) -> OperandArgs {
+    [Arg::Scratch, long(offset), long(entry), long(row), long(column)]
 }
 
-pub fn transposed([buffer, offset, item, row, column]: OperandArgs) -> OperandArgs {
-    [buffer, offset, item, column, row]
+pub fn transposed([buffer, offset, entry, row, column]: OperandArgs) -> OperandArgs {
+    [buffer, offset, entry, column, row]
 }
 
 /// Puts these in the place of a plan's operands.
@@ -70,7 +66,7 @@ pub fn rebind(plan: &mut Plan, operands: &[OperandArgs]) {
         *arg = match *arg {
             Arg::Buffer(i) => operands[i][0],
             Arg::Offset(i) => operands[i][1],
-            Arg::ItemStride(i) => operands[i][2],
+            Arg::BatchStride(i) => operands[i][2],
             Arg::Stride(i, axis) => operands[i][3 + axis],
             Arg::Int(_) | Arg::Long(_) | Arg::Scalar(_) | Arg::Scratch | Arg::Counters => continue,
         };

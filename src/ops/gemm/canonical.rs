@@ -6,30 +6,32 @@ use crate::types::Layout;
 /// Brings the layouts of A, B, C and any more that are indexed as C is into the form that kernels take. Returns the
 /// problem, and whether A and B have changed places.
 #[inline]
-pub fn pose<const N: usize>(layouts: &mut [Layout; N], math: Math) -> (Gemm, bool) {
+pub fn canonicalize(layouts: &mut [Layout], math: Math) -> (Gemm, bool) {
     // Kernels write along rows, so a C that is stored by columns is computed as its transpose, Bᵀ · Aᵀ.
     let swapped = !layouts[2].runs_along_rows() && layouts[2].shape[1] > 1;
     if swapped {
         layouts.swap(0, 1);
-        *layouts = layouts.map(Layout::t);
+        layouts.iter_mut().for_each(|layout| *layout = layout.t());
     }
-    if layouts[2].items != 1 {
+    if layouts[2].entries != 1 {
         spread_over_batch(layouts);
     }
     (Gemm::of([layouts[0], layouts[1], layouts[2]], if swapped { math.swapped() } else { math }), swapped)
 }
 
-fn spread_over_batch<const N: usize>(layouts: &mut [Layout; N]) {
+fn spread_over_batch(layouts: &mut [Layout]) {
     let c = layouts[2];
-    for input in layouts.iter_mut().filter(|input| input.items == 1) {
-        *input = Layout { items: c.items, item_stride: 0, ..*input };
+    for input in layouts.iter_mut().filter(|input| input.entries == 1) {
+        *input = Layout { entries: c.entries, batch_stride: 0, ..*input };
     }
-    // Items that share their B are rows of one taller product, which reads B far less often.
-    let mut tall = layouts.map(|layout| layout.stacked());
-    tall[1] = (layouts[1].item_stride == 0).then_some(Layout { items: 1, ..layouts[1] });
+    // Entries that share their B are rows of one taller product, which reads B far less often.
+    let b = layouts[1];
+    let tall = |(at, layout): (usize, &Layout)| {
+        if at == 1 { (b.batch_stride == 0).then_some(Layout { entries: 1, ..b }) } else { layout.stacked() }
+    };
     let suits = |tall: Layout| tall.shape[0] <= MAX_SIZE && tall.runs_along_rows() == c.runs_along_rows();
-    if tall.iter().all(Option::is_some) && tall[2].is_some_and(suits) {
-        *layouts = tall.map(|layout| layout.unwrap_or(c));
+    if layouts.iter().enumerate().all(|operand| tall(operand).is_some()) && c.stacked().is_some_and(suits) {
+        layouts.iter_mut().enumerate().for_each(|(at, layout)| *layout = tall((at, layout)).unwrap_or(c));
     }
 }
 
@@ -39,9 +41,9 @@ mod tests {
 
     #[test]
     fn items_are_stacked_only_while_their_rows_can_be_counted() {
-        let posed = |items: usize| {
-            let batch = Layout::dense(items, [1 << 20, 1], false);
-            pose(&mut [batch, Layout::dense(1, [1, 1], false), batch], Math::default()).0.to_string()
+        let posed = |entries: usize| {
+            let batch = Layout::dense(entries, [1 << 20, 1], false);
+            canonicalize(&mut [batch, Layout::dense(1, [1, 1], false), batch], Math::default()).0.to_string()
         };
         assert_eq!([1024, 1025].map(posed), ["gemm 1073741824x1x1", "gemm 1048576x1x1:b1025"]);
     }

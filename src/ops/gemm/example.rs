@@ -6,7 +6,8 @@ use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder, Zip};
 use num_complex::Complex64;
 
 use super::{Gemm, Math};
-use crate::ops::epilogue::Fusion;
+use crate::ops::epilogue::Role;
+use crate::ops::example::held_by;
 use crate::ops::{Answer, Data, Example, Pattern};
 use crate::types::{Element, Precision, ProductOf};
 
@@ -17,14 +18,15 @@ const COLUMN_PERIOD: usize = 67;
 /// The error allowed on zero-mean data, in roundings of Σ|a·b|. Inputs rounded to tf32 miss it many times over.
 const ROUNDINGS: f64 = 16.0;
 
-/// Patterns for A, B, the sides and C, with alpha and beta, and what they come to in `f64`.
-pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, fusion: &Fusion, data: Data) -> Example<T, U> {
+/// Patterns for A, B, the inputs and C, with alpha and beta, and what they come to in `f64`.
+pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data) -> Example<T, U> {
+    let Gemm { epilogue, math: Math { types, .. }, .. } = gemm;
     let (rows, columns) = ((gemm.m + gemm.batch - 1).min(ROW_PERIOD), (gemm.n + gemm.batch - 1).min(COLUMN_PERIOD));
-    let (mut part, scale) = (data.numbers(), fusion.test_scale(gemm.k));
+    let (mut part, scale) = (data.numbers(), epilogue.test_scale(gemm.k));
     let mut draw = || Complex64::new(part(), if T::DTYPE.is_complex() { part() } else { 0.0 });
     // Each lies in the order of its operand, which is then filled by plain copies.
     let mut a = Array2::from_shape_simple_fn((rows, gemm.k).set_f(!gemm.a.along_k), || T::nearest(draw() * scale));
-    let mut b = Array2::from_shape_simple_fn((gemm.k, columns).set_f(gemm.b.along_k), || T::nearest(draw()));
+    let mut b = Array2::from_shape_simple_fn((gemm.k, columns).set_f(gemm.b.along_k), || held_by::<T>(types.b, draw()));
     if data == Data::Extreme {
         for (term, factor) in stretches(gemm.k) {
             a.column_mut(term).mapv_inplace(|element| T::nearest(element.to_exact() * factor));
@@ -38,24 +40,25 @@ pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, fusion: &Fusion, data: 
         }
         _ => (Array2::from_elem((rows, columns), U::nearest(Complex64::new(f64::NAN, f64::NAN))), [U::ONE, U::ZERO]),
     };
-    let sides = fusion.spreads().map(|side| {
-        side.map(|spread| Array2::from_shape_simple_fn(spread.shape([rows, columns]), || T::nearest(draw())))
+    let inputs = Role::ALL.map(|role| {
+        let input = epilogue.input(role)?;
+        Some(Array2::from_shape_simple_fn(input.shape([rows, columns]), || held_by::<T>(input.dtype, draw())))
     });
 
-    let (sums, finish) = (product(&a, &b, gemm.math.conjugates), fusion.finisher(T::DTYPE));
+    let (sums, reference) = (product(&a, &b, gemm.math.conjugates), epilogue.reference(types.accumulator));
     let magnitudes = (data == Data::Random).then(|| plane_product(&a, &b, magnitude::<T>, magnitude::<T>));
     let answer = Zip::indexed(&sums).and(&c).map_collect(|(row, column), sum, c| {
         let kept = if beta == U::ZERO { Complex64::ZERO } else { beta.to_exact() * c.to_exact() };
         let tolerance = magnitudes.as_ref().map_or(0.0, |sizes| summing_loss(gemm.math) * sizes[[row, column]]);
-        let of_side = |side: &Array2<T>| side[[row % side.nrows(), column % side.ncols()]].to_exact().re;
-        let sides = sides.each_ref().map(|side| side.as_ref().map_or(0.0, of_side));
-        finish(Answer { value: alpha.to_exact() * sum + kept, tolerance }, sides).stored_as::<U>()
+        let value_of = |input: &Array2<T>| input[[row % input.nrows(), column % input.ncols()]].to_exact().re;
+        let inputs = inputs.each_ref().map(|input| input.as_ref().map_or(0.0, value_of));
+        reference(Answer { value: alpha.to_exact() * sum + kept, tolerance }, inputs).stored_as::<U>()
     });
-    let sides = sides.into_iter().flatten().map(|side| Pattern::sliding(side, [true; 2]));
+    let inputs = inputs.into_iter().flatten().map(|input| Pattern::sliding(input, [true; 2]));
     Example {
         inputs: [Pattern::sliding(a, [true, false]), Pattern::sliding(b, [false, true])]
             .into_iter()
-            .chain(sides)
+            .chain(inputs)
             .collect(),
         output: Pattern::sliding(c, [true; 2]),
         scalars: vec![alpha, beta],
@@ -73,7 +76,7 @@ pub fn stretches(terms: usize) -> impl Iterator<Item = (usize, f64)> {
 /// The share of Σ|a·b| that a sum of zero-mean terms may lose, to its own roundings and to those of its factors.
 pub fn summing_loss(math: Math) -> f64 {
     let factors = if math.precision == Precision::Tf32 { (1.0 + 2_f64.powi(-11)).powi(2) - 1.0 } else { 0.0 };
-    ROUNDINGS * math.dtype.sum().unit_roundoff() + factors
+    ROUNDINGS * math.types.accumulator.unit_roundoff() + factors
 }
 
 fn magnitude<T: Element>(value: Complex64) -> f64 {

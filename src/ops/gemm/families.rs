@@ -5,12 +5,14 @@
 
 use std::sync::LazyLock;
 
-use super::{Gemm, args, packed, require, tiled};
-use crate::ops::{SelfTest, nvidia};
+use super::{Gemm, args, packed, tiled};
+use crate::ops::problem::require;
+use crate::ops::{SelfTest, vendors};
 use crate::types::{Config, Description, Family, Plan};
 
-/// Every family that can compute a product. Where all else is equal, the defaults of a later one come first.
-static ALL: &[&Methods] = &[&tiled::METHODS, &packed::METHODS, &nvidia::MMA, &nvidia::WGMMA];
+/// Every GEMM family. Where all else is equal, the defaults of a later one come first.
+static ALL: LazyLock<Vec<&GemmFamily>> =
+    LazyLock::new(|| [&[&tiled::GEMM_FAMILY, &packed::GEMM_FAMILY][..], &vendors::GEMM_FAMILIES].concat());
 
 /// Their names and knobs.
 pub static FAMILIES: LazyLock<Vec<&Family>> = LazyLock::new(|| ALL.iter().map(|methods| methods.family).collect());
@@ -23,52 +25,56 @@ type Method<T> = fn(&Gemm, &Config, &Description) -> T;
 
 type Defaults = fn(&Gemm, &Description) -> Vec<Config>;
 
-/// What a family does. [`Methods::new`] takes what every family needs, and has a plain default for the rest.
-pub struct Methods {
+/// What a family does. [`GemmFamily::new`] takes what every family needs, and has a plain default for the rest.
+pub struct GemmFamily {
     pub family: &'static Family,
     /// The plan, or the reason that the config does not fit. m, n and the batch are at least 1, and k may be 0.
     pub plan: Method<Result<Plan, String>>,
     /// The m, n and k that a product must exceed to reach all the kernel's edge cases.
-    pub least_test: Method<Result<[u32; 3], String>>,
+    pub smoke_test_size: Method<Result<[u32; 3], String>>,
     /// A rough estimate, or `None` if the config does not fit. The unit is the time in which one compute unit, at its
     /// peak, makes one multiply-add of `f32`. So a perfect kernel takes m · n · k · batch / compute units.
     pub time: Method<Option<f64>>,
     /// Configs that are worth trying with no measurement. The product is the caller's, since they choose their `swap`.
     pub defaults: Defaults,
 
-    /// The plan that takes a product just over `least_test` through those cases, with the program that `plan` gives.
-    /// By default it is `plan`.
-    pub plan_test: Method<Result<Plan, String>>,
+    /// The plan that takes a product just over `smoke_test_size` through those cases, with the program that `plan`
+    /// gives. By default it is `plan`.
+    pub plan_smoke_test: Method<Result<Plan, String>>,
     /// Makes another product's winner over for this one. By default it stays as it is.
     pub adapt: fn(&Gemm, Config, &Description) -> Config,
     /// What a driver must pass first, if the kernel relies on more than OpenCL promises.
     pub self_test: Method<Option<SelfTest>>,
     /// Whether it can load B as `kernels/conv/im2col.h` describes it. If not, it gets only the convolutions that are
     /// plain products.
-    pub gathers_windows: bool,
+    pub supports_im2col: bool,
+    /// The bytes in its narrowest load. An implicit GEMM that cannot make those first copies its input to blocks of
+    /// channels.
+    pub narrowest_load: u32,
     /// Whether its defaults keep their order. Those of the other families, the rivals, go among them by `time`.
-    pub is_baseline: bool,
+    pub is_portable: bool,
 }
 
-impl Methods {
+impl GemmFamily {
     pub const fn new(
         family: &'static Family,
         plan: Method<Result<Plan, String>>,
-        least_test: Method<Result<[u32; 3], String>>,
+        smoke_test_size: Method<Result<[u32; 3], String>>,
         time: Method<Option<f64>>,
         defaults: Defaults,
     ) -> Self {
         Self {
             family,
             plan,
-            least_test,
+            smoke_test_size,
             time,
             defaults,
-            plan_test: plan,
+            plan_smoke_test: plan,
             adapt: |_, winner, _| winner,
             self_test: |_, _, _| None,
-            gathers_windows: false,
-            is_baseline: false,
+            supports_im2col: false,
+            narrowest_load: 1,
+            is_portable: false,
         }
     }
 
@@ -80,10 +86,10 @@ impl Methods {
 
 impl Gemm {
     /// The family of `config`, and the product that its kernel computes.
-    pub(super) fn hand_to(&self, config: &Config) -> Result<(&'static Methods, Self), String> {
-        let methods = Methods::of(config)?;
-        if self.windows.is_some() {
-            require(methods.gathers_windows, || "it cannot gather windows".to_owned())?;
+    pub(super) fn hand_to(&self, config: &Config) -> Result<(&'static GemmFamily, Self), String> {
+        let methods = GemmFamily::of(config)?;
+        if self.im2col.is_some() {
+            require(methods.supports_im2col, || "it cannot gather windows".to_owned())?;
             require(!swaps(config), || "windows cannot change places with filters".to_owned())?;
         }
         Ok((methods, self.as_seen_by(config)))
@@ -91,38 +97,38 @@ impl Gemm {
 
     /// The product that the kernel of `config` computes.
     pub(in crate::ops) fn as_seen_by(&self, config: &Config) -> Self {
-        if swaps(config) { self.swapped() } else { *self }
+        if swaps(config) { self.swapped() } else { self.clone() }
     }
 
-    pub(super) fn miniature(&self, config: &Config, device: &Description) -> Result<(Self, Plan), String> {
+    pub(super) fn smoke_test(&self, config: &Config, device: &Description) -> Result<(Self, Plan), String> {
         let (methods, seen) = self.hand_to(config)?;
-        let small = seen.just_over((methods.least_test)(&seen, config, device)?);
-        Ok((small.as_seen_by(config), bind((methods.plan_test)(&small, config, device)?, config)))
+        let small = seen.just_over((methods.smoke_test_size)(&seen, config, device)?);
+        Ok((small.as_seen_by(config), bind((methods.plan_smoke_test)(&small, config, device)?, config)))
     }
 
     /// The m, n and k, as the kernel sees them, that a product must exceed to reach all its edge cases.
-    pub(in crate::ops) fn least_test(&self, config: &Config, device: &Description) -> Result<[u32; 3], String> {
+    pub(in crate::ops) fn smoke_test_size(&self, config: &Config, device: &Description) -> Result<[u32; 3], String> {
         let (methods, seen) = self.hand_to(config)?;
-        (methods.least_test)(&seen, config, device)
+        (methods.smoke_test_size)(&seen, config, device)
     }
 
     /// The plan that takes such a product through them.
-    pub(in crate::ops) fn plan_test(&self, config: &Config, device: &Description) -> Result<Plan, String> {
+    pub(in crate::ops) fn plan_smoke_test(&self, config: &Config, device: &Description) -> Result<Plan, String> {
         let (methods, seen) = self.hand_to(config)?;
-        Ok(bind((methods.plan_test)(&seen, config, device)?, config))
+        Ok(bind((methods.plan_smoke_test)(&seen, config, device)?, config))
     }
 
     /// The defaults of the baseline families, from the most promising.
-    pub(in crate::ops) fn baseline_defaults(&self, device: &Description) -> Vec<Config> {
-        self.defaults_where(|methods| methods.is_baseline, device)
+    pub(in crate::ops) fn portable_defaults(&self, device: &Description) -> Vec<Config> {
+        self.defaults_where(|methods| methods.is_portable, device)
     }
 
     /// Those of the other families, which have yet to be ranked.
-    pub(in crate::ops) fn rival_defaults(&self, device: &Description) -> Vec<Config> {
-        self.defaults_where(|methods| !methods.is_baseline, device)
+    pub(in crate::ops) fn vendor_defaults(&self, device: &Description) -> Vec<Config> {
+        self.defaults_where(|methods| !methods.is_portable, device)
     }
 
-    fn defaults_where(&self, is_wanted: fn(&Methods) -> bool, device: &Description) -> Vec<Config> {
+    fn defaults_where(&self, is_wanted: fn(&GemmFamily) -> bool, device: &Description) -> Vec<Config> {
         let wanted = ALL.iter().rev().filter(|methods| is_wanted(methods));
         wanted.flat_map(|methods| (methods.defaults)(self, device)).collect()
     }
@@ -133,7 +139,7 @@ impl Gemm {
         (methods.adapt)(&seen, winner, device)
     }
 
-    /// A rough estimate of a config's time, if it fits, in the unit of [`Methods::time`].
+    /// A rough estimate of a config's time, if it fits, in the unit of [`GemmFamily::time`].
     pub(in crate::ops) fn time(&self, config: &Config, device: &Description) -> Option<f64> {
         let (methods, seen) = self.hand_to(config).ok()?;
         (methods.time)(&seen, config, device)
@@ -143,7 +149,7 @@ impl Gemm {
 /// The `baseline` configs in their order, each after the `rivals` that are estimated to be faster. A rival that has no
 /// `time` is left out.
 pub fn interleaved(baseline: Vec<Config>, rivals: Vec<Config>, time: impl Fn(&Config) -> Option<f64>) -> Vec<Config> {
-    let (mut rivals, mut all) = (nvidia::ranked(rivals.into_iter(), &time).into_iter().peekable(), Vec::new());
+    let (mut rivals, mut all) = (ranked(rivals.into_iter(), &time).into_iter().peekable(), Vec::new());
     for config in baseline {
         let time = rivals.peek().and_then(|_| time(&config));
         // One that does not fit says nothing about the rivals.
@@ -152,6 +158,13 @@ pub fn interleaved(baseline: Vec<Config>, rivals: Vec<Config>, time: impl Fn(&Co
     }
     all.extend(rivals.map(|(_, rival)| rival));
     all
+}
+
+/// The configs that have a `time`, from the fastest.
+pub fn ranked(configs: impl Iterator<Item = Config>, time: impl Fn(&Config) -> Option<f64>) -> Vec<(f64, Config)> {
+    let mut timed: Vec<(f64, Config)> = configs.filter_map(|config| Some((time(&config)?, config))).collect();
+    timed.sort_by(|one, other| one.0.total_cmp(&other.0));
+    timed
 }
 
 /// The config that does for the transposed product what `config` does for this one.

@@ -1,4 +1,4 @@
-//! The matrix product, C = alpha · A · B + beta · C, for each item of a batch.
+//! GEMM: C = epilogue(alpha · A · B + beta · C), for each entry of a batch.
 
 pub(super) mod args;
 #[cfg(feature = "bindings")]
@@ -7,7 +7,6 @@ mod canonical;
 pub(super) mod distance;
 pub(super) mod example;
 pub(super) mod families;
-mod fused;
 pub(super) mod im2col;
 pub(super) mod packed;
 mod problem;
@@ -17,34 +16,26 @@ mod tests;
 mod text;
 pub(super) mod tiled;
 
-pub use canonical::pose;
-pub(super) use distance::Borrower;
+pub use canonical::canonicalize;
 pub use example::example;
 pub use families::FAMILIES;
-pub(super) use families::{Methods, interleaved};
-pub use fused::Fused;
-use im2col::Windows;
+pub(super) use families::{GemmFamily, interleaved};
+use im2col::Im2col;
 pub use text::parse_size;
 
-use super::epilogue::{Sides, Spread};
+use super::epilogue::{Epilogue, EpilogueInput};
 use super::group::round_up;
 use super::problem::require;
-use crate::types::{Description, Dtype, Layout, Precision};
+use crate::types::{Description, Dtype, GemmTypes, Layout, Precision};
 
 /// The largest m, n, k or batch. Kernels count in `int`, and step a tile past the end. Addresses have 64 bits.
 pub const MAX_SIZE: usize = 1 << 30;
 
-/// The work-items that a GPU runs together, and the 32-bit registers of one of its compute units.
-pub(super) const WARP: u32 = 32;
-pub(super) const REGISTERS: u32 = 1 << 16;
-
-/// How a product's elements are multiplied.
+/// How a GEMM's elements are multiplied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Math {
-    /// The type of the inputs.
-    pub dtype: Dtype,
-    /// Whether C has the type of the sums, where that is wider.
-    pub widens: bool,
+    /// The types of A, B, the accumulator and C.
+    pub types: GemmTypes,
     /// The arithmetic that is permitted.
     pub precision: Precision,
     /// Whether A and B are conjugated.
@@ -52,34 +43,28 @@ pub struct Math {
 }
 
 impl Math {
-    /// Drops what means nothing for the type, so that one problem has one key.
+    /// For operands of one type.
+    #[inline]
+    pub fn new(dtype: Dtype, precision: Precision) -> Self {
+        Self { types: GemmTypes::uniform(dtype), precision, conjugates: [false; 2] }
+    }
+
+    /// Drops what means nothing for the types, so that one problem has one key.
     #[inline]
     pub(super) fn canonical(self) -> Self {
+        let GemmTypes { a, b, .. } = self.types;
         Self {
-            widens: self.widens && self.dtype.sum() != self.dtype,
-            precision: if self.dtype == Dtype::F32 { self.precision } else { Precision::default() },
-            conjugates: if self.dtype.is_complex() { self.conjugates } else { [false; 2] },
+            precision: if [a, b] == [Dtype::F32; 2] { self.precision } else { Precision::default() },
+            conjugates: if a.is_complex() { self.conjugates } else { [false; 2] },
             ..self
         }
     }
 
-    /// The type of C.
-    #[inline]
-    pub fn output(self) -> Dtype {
-        if self.widens { self.dtype.sum() } else { self.dtype }
-    }
-
-    /// The same with C of this type, if there is such a product.
-    pub fn with_output(self, output: Dtype) -> Result<Self, String> {
-        let Self { dtype, .. } = self;
-        require(output == dtype || output == dtype.sum(), || format!("a product of {dtype} cannot give {output}"))?;
-        Ok(Self { widens: output != dtype, ..self })
-    }
-
-    /// That of the transposed product, in which A and B have changed places.
+    /// That of the transposed GEMM, in which A and B have changed places.
     #[inline]
     pub fn swapped(self) -> Self {
-        Self { conjugates: [self.conjugates[1], self.conjugates[0]], ..self }
+        let types = GemmTypes { a: self.types.b, b: self.types.a, ..self.types };
+        Self { types, conjugates: [self.conjugates[1], self.conjugates[0]], ..self }
     }
 }
 
@@ -101,7 +86,7 @@ impl Access {
 }
 
 /// A product's sizes, and the class of its operands' layouts. A is m × k, B is k × n, and C is m × n.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Gemm {
     pub(super) m: usize,
     pub(super) n: usize,
@@ -113,21 +98,34 @@ pub struct Gemm {
     /// The same down its columns. It is 1 but in a swapped product, whose columns are the caller's rows.
     pub(super) c_column_alignment: u32,
     pub(super) math: Math,
-    /// What the store reads beside C, if it finishes its results.
-    pub(super) sides: Option<Sides>,
-    /// How B is gathered, if it is the windows of a convolution.
-    pub(super) windows: Option<Windows>,
+    pub(super) epilogue: Epilogue,
+    /// How B is gathered, if this is the implicit GEMM of a convolution.
+    pub(super) im2col: Option<Im2col>,
 }
 
 impl Gemm {
-    /// The problem that these operands pose. Their shapes must agree.
+    /// The problem of these operands, with no epilogue. Their shapes must agree.
     #[inline]
     pub fn of([a, b, c]: [Layout; 3], math: Math) -> Self {
-        let ([m, n], k, widest) = (c.shape, a.shape[1], math.dtype.widest_load());
-        let (a, b) = (Access::of(a, widest), Access::of(b.t(), widest));
-        let c_alignment = c.row_alignment(math.output().widest_load());
-        let (batch, math) = (c.items, math.canonical());
-        Self { m, n, k, batch, a, b, c_alignment, c_column_alignment: 1, math, sides: None, windows: None }
+        let ([m, n], k, types) = (c.shape, a.shape[1], math.types);
+        let (a, b) = (Access::of(a, types.a.widest_load()), Access::of(b.t(), types.b.widest_load()));
+        let c_alignment = c.row_alignment(types.c.widest_load());
+        let (batch, math, epilogue) = (c.entries, math.canonical(), Epilogue::default());
+        Self { m, n, k, batch, a, b, c_alignment, c_column_alignment: 1, math, epilogue, im2col: None }
+    }
+
+    /// The same with an epilogue.
+    pub fn with_epilogue(self, epilogue: &Epilogue) -> Result<Self, String> {
+        epilogue.check(self.math.types.a)?;
+        Ok(Self { epilogue: epilogue.with_axes(|[down, across]| [down && self.m > 1, across && self.n > 1]), ..self })
+    }
+
+    /// The same for a store whose vectors must also suit an epilogue input with this layout.
+    pub fn aligned_with(self, input: &EpilogueInput, layout: &Layout) -> Self {
+        Self {
+            c_alignment: if input.varies[1] { layout.row_alignment(self.c_alignment) } else { self.c_alignment },
+            ..self
+        }
     }
 
     /// The problem for operands with no gaps. A transposed input is stored by columns, and all else by rows.
@@ -137,12 +135,12 @@ impl Gemm {
 
     /// The same, with the leading dimensions of BLAS where they are given.
     ///
-    /// `item_strides` are the steps between the matrices of a batch. It is the problem that such a call would pose.
+    /// `batch_strides` are the steps between the matrices of a batch. It is the problem that such a call would pose.
     pub fn pitched(
         [m, n, k]: [usize; 3],
         [trans_a, trans_b]: [bool; 2],
         batch: usize,
-        (leading, item_strides): ([Option<usize>; 3], [Option<usize>; 3]),
+        (leading, batch_strides): ([Option<usize>; 3], [Option<usize>; 3]),
         math: Math,
     ) -> Self {
         let layout = |at: usize, [rows, columns]: [usize; 2], transposed: bool| {
@@ -150,11 +148,11 @@ impl Gemm {
                 true => Layout::pitched(batch, [columns, rows], leading[at].unwrap_or(rows)).t(),
                 false => Layout::pitched(batch, [rows, columns], leading[at].unwrap_or(columns)),
             };
-            let item_stride = item_strides[at].filter(|_| batch > 1).and_then(|stride| stride.try_into().ok());
-            Layout { item_stride: item_stride.unwrap_or(packed.item_stride), ..packed }
+            let batch_stride = batch_strides[at].filter(|_| batch > 1).and_then(|stride| stride.try_into().ok());
+            Layout { batch_stride: batch_stride.unwrap_or(packed.batch_stride), ..packed }
         };
         let mut layouts = [layout(0, [m, k], trans_a), layout(1, [k, n], trans_b), layout(2, [m, n], false)];
-        if layouts[1].item_stride == 0 { pose(&mut layouts, math).0 } else { Self::of(layouts, math) }
+        if layouts[1].batch_stride == 0 { canonicalize(&mut layouts, math).0 } else { Self::of(layouts, math) }
     }
 
     /// The same in buffers that start anywhere.
@@ -163,8 +161,8 @@ impl Gemm {
         Self { a, b, c_alignment: 1, ..self }
     }
 
-    /// Its [group](super::Group). Where the operands are so small that the launch takes most of the time, the sizes from 2
-    /// to 16 count as one.
+    /// Its [group](super::Group). Where the operands are so small that the launch takes most of the time, the sizes
+    /// from 2 to 16 count as one.
     fn with_rounded_sizes(self) -> Self {
         const FEW_ELEMENTS: f64 = (1 << 18) as f64;
         let sizes = [self.m, self.n, self.k, self.batch].map(round_up);
@@ -174,9 +172,9 @@ impl Gemm {
         Self { m, n, k, batch, ..self.unaligned() }
     }
 
-    /// The same with a store that finishes its results, if there are `sides`.
-    pub(super) fn with_sides(self, sides: Option<Sides>) -> Self {
-        Self { sides, ..self }
+    /// What is done to each result before it is stored.
+    pub fn epilogue(&self) -> &Epilogue {
+        &self.epilogue
     }
 
     /// m, n and k.
@@ -205,15 +203,15 @@ impl Gemm {
 
     /// Cᵀ = Bᵀ · Aᵀ on the same operands, which leaves C stored by columns.
     fn swapped(&self) -> Self {
-        let (math, sides) = (self.math.swapped(), self.sides.map(|sides| sides.map(|side| side.map(Spread::t))));
+        let (math, epilogue) = (self.math.swapped(), self.epilogue.with_axes(|[down, across]| [across, down]));
         let (c_alignment, c_column_alignment) = (self.c_column_alignment, self.c_alignment);
-        Self { m: self.n, n: self.m, a: self.b, b: self.a, c_alignment, c_column_alignment, math, sides, ..*self }
+        Self { m: self.n, n: self.m, a: self.b, b: self.a, c_alignment, c_column_alignment, math, epilogue, ..*self }
     }
 
     /// Whether it may be best seen as its transpose, which has few rows. A swap writes C across its rows, and that can
     /// pay only here.
     fn has_few_columns(&self) -> bool {
-        self.n < self.m && self.n <= 64 && self.windows.is_none()
+        self.n < self.m && self.n <= 64 && self.im2col.is_none()
     }
 
     /// The most scratch that a plan for a GPU may use: 2.5 times the operands if that fits beside them, or a little
@@ -221,9 +219,10 @@ impl Gemm {
     pub(super) fn scratch_limit(&self, device: &Description) -> usize {
         const LEAST: f64 = (64 << 10) as f64;
         let [m, n, k, batch] = [self.m, self.n, self.k, self.batch].map(|size| size as f64);
-        let item = (m + n) * k * self.math.dtype.size() as f64 + m * n * self.math.output().size() as f64;
-        let room = (device.memory as f64 - batch * item).min(device.max_buffer as f64);
-        (2.5 * batch * item).min(room).max(LEAST) as usize
+        let GemmTypes { a, b, c, .. } = self.math.types;
+        let entry = (m * a.size() as f64 + n * b.size() as f64) * k + m * n * c.size() as f64;
+        let room = (device.memory as f64 - batch * entry).min(device.max_buffer as f64);
+        (2.5 * batch * entry).min(room).max(LEAST) as usize
     }
 
     pub(super) fn check_sizes(&self) -> Result<(), String> {
@@ -239,7 +238,7 @@ impl Gemm {
         Layout { offset: skew, ..Layout::pitched(self.batch, shape, shape[1] + skew) }
     }
 
-    /// Two items of the same class, each a little larger than these sizes: by the least that the alignments allow.
+    /// Two entries of the same class, each a little larger than these sizes: by the least that the alignments allow.
     fn just_over(&self, [m, n, k]: [u32; 3]) -> Self {
         let rest = |input: Access, along_k: bool| if input.along_k == along_k { input.alignment } else { 1 };
         let size = |whole: u32, rest: u32| (whole.next_multiple_of(rest) + rest) as usize;
@@ -248,13 +247,13 @@ impl Gemm {
             n: size(n, rest(self.b, false).max(self.c_alignment)),
             k: size(k, rest(self.a, true).max(rest(self.b, true))),
             batch: 2,
-            ..*self
+            ..self.clone()
         }
     }
 
     /// The first sixteenth of k. It keeps m and n, so it fills the device as the whole does.
     pub(super) fn excerpt(&self) -> Option<Self> {
         let k = self.k / 16 / 8 * 8;
-        (k >= 16).then_some(Self { k, ..*self })
+        (k >= 16).then_some(Self { k, ..self.clone() })
     }
 }

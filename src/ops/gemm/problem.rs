@@ -1,10 +1,44 @@
 //! A product as the tuner sees it.
 
+use super::args::{ABSENT_INPUT, operand_args, rebind};
+use super::distance::ConfigAdapter;
 use super::families::{bind, interleaved};
-use super::{Access, Borrower, FAMILIES, Gemm};
-use crate::ops::problem::{Borrow, Problem, check_work_items};
+use super::{Access, FAMILIES, Gemm};
+use crate::ops::epilogue::EpilogueInput;
+use crate::ops::problem::{Adapter, Problem, check_work_items};
 use crate::ops::{Op, Operand, SelfTest};
-use crate::types::{Config, Description, Dtype, Family, Plan, Precision};
+use crate::types::{Config, Description, Dtype, Family, GemmTypes, Layout, Plan, Precision};
+
+impl Gemm {
+    /// The plan, with its operands numbered as the kernel takes them: A, B, C, the bias and the residual.
+    pub(in crate::ops) fn plan_kernel(&self, config: &Config, device: &Description) -> Result<Plan, String> {
+        self.check_sizes()?;
+        let (methods, seen) = self.hand_to(config)?;
+        if self.m == 0 || self.n == 0 || self.batch == 0 {
+            let smallest = Self { m: self.m.max(1), n: self.n.max(1), batch: 1, ..self.clone() };
+            return Ok(Plan { launches: Vec::new(), ..smallest.plan_kernel(config, device)? });
+        }
+        check_work_items(bind((methods.plan)(&seen, config, device)?, config))
+    }
+
+    /// Renumbers such a plan's operands as a call gives them: A, B, the epilogue inputs, and C.
+    fn in_call_order(&self, mut plan: Plan) -> Plan {
+        let (inputs, c) = self.epilogue.positions();
+        let [bias, residual] = inputs.map(|position| position.map_or(ABSENT_INPUT, operand_args));
+        rebind(&mut plan, &[operand_args(0), operand_args(1), operand_args(c), bias, residual]);
+        plan
+    }
+
+    fn epilogue_operand(&self, input: &EpilogueInput) -> Operand {
+        let (shape, dtype) = (input.shape([self.m, self.n]), input.dtype);
+        let layout = if input.varies[1] {
+            self.rows(shape, self.c_alignment, dtype)
+        } else {
+            Layout::dense(self.batch, shape, false)
+        };
+        Operand { name: input.role.name(), dtype, layout }
+    }
+}
 
 impl Problem for Gemm {
     fn families(&self) -> &'static [&'static Family] {
@@ -12,63 +46,58 @@ impl Problem for Gemm {
     }
 
     fn dtypes(&self) -> [Dtype; 2] {
-        [self.math.dtype, self.math.output()]
+        [self.math.types.a, self.math.types.c]
     }
 
     fn flops(&self) -> f64 {
-        let per_term = if self.math.dtype.is_complex() { 8.0 } else { 2.0 };
+        let per_term = if self.math.types.a.is_complex() { 8.0 } else { 2.0 };
         per_term * self.m as f64 * self.n as f64 * self.k as f64 * self.batch as f64
     }
 
     fn operands(&self) -> Vec<Operand> {
-        let (dtype, output) = (self.math.dtype, self.math.output());
-        let input = |x: usize, Access { along_k, alignment }: Access| match along_k {
+        let GemmTypes { a, b, c, .. } = self.math.types;
+        let input = |x: usize, Access { along_k, alignment }: Access, dtype: Dtype| match along_k {
             true => self.rows([x, self.k], alignment, dtype),
             false => self.rows([self.k, x], alignment, dtype).t(),
         };
-        vec![
-            Operand { name: "A", dtype, layout: input(self.m, self.a) },
-            Operand { name: "B", dtype, layout: input(self.n, self.b).t() },
-            Operand { name: "C", dtype: output, layout: self.rows([self.m, self.n], self.c_alignment, output) },
-        ]
+        let mut operands = vec![
+            Operand { name: "A", dtype: a, layout: input(self.m, self.a, a) },
+            Operand { name: "B", dtype: b, layout: input(self.n, self.b, b).t() },
+        ];
+        operands.extend(self.epilogue.inputs.iter().map(|input| self.epilogue_operand(input)));
+        operands.push(Operand { name: "C", dtype: c, layout: self.rows([self.m, self.n], self.c_alignment, c) });
+        operands
     }
 
     fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {
-        self.check_sizes()?;
-        let (methods, seen) = self.hand_to(config)?;
-        if self.m == 0 || self.n == 0 || self.batch == 0 {
-            let smallest = Self { m: self.m.max(1), n: self.n.max(1), batch: 1, ..*self }.plan(config, device)?;
-            return Ok(Plan { launches: Vec::new(), ..smallest });
-        }
-        check_work_items(bind((methods.plan)(&seen, config, device)?, config))
+        self.plan_kernel(config, device).map(|plan| self.in_call_order(plan))
     }
 
-    fn miniature(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
-        self.miniature(config, device).map(|(small, plan)| (Op::Gemm(small), plan))
+    fn smoke_test(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
+        self.smoke_test(config, device).map(|(small, plan)| (Op::Gemm(small), self.in_call_order(plan)))
     }
 
     fn defaults(&self, device: &Description) -> Vec<Config> {
-        interleaved(self.baseline_defaults(device), self.rival_defaults(device), |config| self.time(config, device))
+        interleaved(self.portable_defaults(device), self.vendor_defaults(device), |config| self.time(config, device))
     }
 
-    fn borrower<'a>(&'a self, device: &'a Description) -> Borrow<'a> {
-        let borrower = Borrower::new(self, device);
+    fn config_adapter<'a>(&'a self, device: &'a Description) -> Adapter<'a> {
+        let config_adapter = ConfigAdapter::new(self, device);
         Box::new(move |other, winner| match other {
-            Op::Gemm(other) => borrower.borrow(other, winner),
-            Op::Fused(other) => borrower.borrow(other.product(), winner),
+            Op::Gemm(other) => config_adapter.adapt(other, winner),
             _ => None,
         })
     }
 
     fn rounded(&self) -> Op {
-        Op::Gemm(self.with_rounded_sizes())
+        Op::Gemm(self.clone().with_rounded_sizes())
     }
 
     fn precision(&self) -> Precision {
         self.math.precision
     }
 
-    fn product_sizes(&self) -> Option<[usize; 4]> {
+    fn gemm_sizes(&self) -> Option<[usize; 4]> {
         Some([self.m, self.n, self.k, self.batch])
     }
 

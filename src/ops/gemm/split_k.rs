@@ -1,95 +1,104 @@
-//! Which tiles are split along k, and how finely. The host's side of `kernels/gemm/split_k.h`.
+//! Split-K: which tiles are split, and how finely. The host's side of `kernels/gemm/split_k.h`.
 
 use std::iter::successors;
 
 use super::Gemm;
 use super::args::int;
-use crate::types::Arg;
+use crate::types::device::Fence;
+use crate::types::{Arg, Description, Source};
 
-/// The pieces that meet at once. The last of them to arrive reads the sums of all.
+/// The children of a node in the reduction's tree. The last of them to arrive reads the partials of all.
 pub const FAN_IN: usize = 16;
 
-/// Pieces fill at most this many waves.
+/// The jobs of split tiles fill at most this many waves.
 const MAX_WAVES: usize = 4;
 
-/// A product as a family's tiles and steps divide it.
+/// A GEMM as a family's tiles divide it.
 #[derive(Clone, Copy, Debug)]
 pub struct Tiling {
     pub tiles: usize,
-    pub terms: usize,
-    /// The terms in one step of the main loop.
-    pub step: usize,
-    /// The size of one tile's sums.
+    pub k: usize,
+    /// The values of k in one iteration of the main loop.
+    pub block_k: usize,
+    /// The size of one tile's accumulators.
     slot_bytes: usize,
 }
 
-/// The first `whole` tiles are a job each. The other `cut` are `pieces` jobs each, of up to `depth` terms.
+/// The first `whole_tiles` are a job each. The other `split_tiles` are `splits` jobs each, of up to `split_size` values
+/// of k.
 #[derive(Clone, Copy, Debug)]
-pub struct Split {
-    pub whole: usize,
-    pub cut: usize,
-    pub pieces: usize,
-    pub depth: usize,
+pub struct SplitK {
+    pub whole_tiles: usize,
+    pub split_tiles: usize,
+    pub splits: usize,
+    pub split_size: usize,
 }
 
 impl Tiling {
-    pub fn new(gemm: &Gemm, tile: [u32; 2], step: u32) -> Self {
+    pub fn new(gemm: &Gemm, tile: [u32; 2], block_k: u32) -> Self {
         let [rows, columns] = tile.map(|side| side as usize);
         let tiles = (gemm.m.div_ceil(rows) * gemm.n.div_ceil(columns)).saturating_mul(gemm.batch);
-        Self { tiles, terms: gemm.k, step: step as usize, slot_bytes: rows * columns * gemm.math.dtype.sum().size() }
+        let slot_bytes = rows * columns * gemm.math.types.accumulator.size();
+        Self { tiles, k: gemm.k, block_k: block_k as usize, slot_bytes }
     }
 
-    /// Cuts the last `cut` tiles into at most `pieces`, each of whole steps and none empty.
-    pub fn cut(&self, cut: usize, pieces: usize) -> Split {
-        let depth = self.terms.div_ceil(if cut > 0 { pieces } else { 1 }).max(1).next_multiple_of(self.step);
-        let pieces = self.terms.div_ceil(depth).max(1);
-        let cut = if pieces > 1 { cut } else { 0 };
-        Split { whole: self.tiles - cut, cut, pieces, depth }
+    /// Splits the last `tiles` into at most `splits` jobs, each a multiple of `block_k` and none empty.
+    pub fn split(&self, tiles: usize, splits: usize) -> SplitK {
+        let split_size = self.k.div_ceil(if tiles > 0 { splits } else { 1 }).max(1).next_multiple_of(self.block_k);
+        let splits = self.k.div_ceil(split_size).max(1);
+        let split_tiles = if splits > 1 { tiles } else { 0 };
+        SplitK { whole_tiles: self.tiles - split_tiles, split_tiles, splits, split_size }
     }
 
-    /// The tiles of the last wave, if they fill only part of it.
+    /// The tiles of the last wave, if they fill only part of it. A wave is the work-groups that the device holds at
+    /// once.
     pub fn left_over(&self, wave: usize) -> usize {
         self.tiles.checked_rem(wave).unwrap_or(0)
     }
 
-    /// No split, and then the ways that are worth considering to cut the tiles that are left over.
-    pub fn splits(&self, wave: usize) -> impl Iterator<Item = Split> {
-        let cut = self.left_over(wave);
-        // Fewer pieces than would fill the waves can be faster, because they meet sooner.
-        let fewer = successors(Some(2), |pieces| Some(pieces * 2)).take_while(move |n| (1..wave).contains(&(n * cut)));
-        let filling = (1..=MAX_WAVES).filter_map(move |waves| (waves * wave).checked_div(cut));
-        [1].into_iter().chain(fewer).chain(filling).map(move |pieces| self.cut(cut, pieces))
+    /// No split, and then the ways that are worth considering to split the tiles that are left over.
+    pub fn candidates(&self, wave: usize) -> impl Iterator<Item = SplitK> {
+        let tiles = self.left_over(wave);
+        // Fewer jobs than would fill a wave can be faster, because their reduction is shorter.
+        let fewer =
+            successors(Some(2), |splits| Some(splits * 2)).take_while(move |n| (1..wave).contains(&(n * tiles)));
+        let filling = (1..=MAX_WAVES).filter_map(move |waves| (waves * wave).checked_div(tiles));
+        [1].into_iter().chain(fewer).chain(filling).map(move |splits| self.split(tiles, splits))
     }
 
-    /// The scratch in which the pieces meet.
-    pub fn partial_bytes(&self, split: &Split) -> usize {
+    /// The scratch that holds the partial accumulators.
+    pub fn partial_bytes(&self, split: &SplitK) -> usize {
         split.slots().saturating_mul(self.slot_bytes)
     }
 }
 
-impl Split {
-    /// The pieces of all tiles.
+impl SplitK {
+    /// One for each job of a split tile.
     pub fn slots(&self) -> usize {
-        self.cut.saturating_mul(self.pieces)
+        self.split_tiles.saturating_mul(self.splits)
     }
 
     pub fn jobs(&self) -> usize {
-        self.whole.saturating_add(self.slots())
+        self.whole_tiles.saturating_add(self.slots())
     }
 
-    /// The values of `SPLIT_PARAMETERS`.
+    /// The values of `SPLIT_K_PARAMETERS`.
     pub fn args(&self) -> [Arg; 5] {
-        [int(self.whole), int(self.cut), int(self.pieces), int(self.depth), Arg::Scratch]
+        [int(self.whole_tiles), int(self.split_tiles), int(self.splits), int(self.split_size), Arg::Scratch]
     }
 }
 
-/// For each round in which pieces meet by tickets, the slots that are added up.
-pub fn meetings(pieces: usize) -> impl Iterator<Item = usize> {
-    successors(Some(pieces), |left| Some(left.div_ceil(FAN_IN))).take_while(|n| *n > 1).map(|left| left.min(FAN_IN))
+/// For each level of the reduction's tree, the slots that a node adds up.
+pub fn reduction_levels(splits: usize) -> impl Iterator<Item = usize> {
+    successors(Some(splits), |left| Some(left.div_ceil(FAN_IN))).take_while(|n| *n > 1).map(|left| left.min(FAN_IN))
 }
 
-/// The value of `SLOTS_AT_ONCE`, for a work-item that makes so many loads from each slot.
-pub fn slots_at_once(loads: u32) -> u32 {
+/// Gives a program split-K, for a work-item that makes so many `loads` from each slot. With a fence between
+/// work-groups, the reduction runs within the launch.
+pub fn define(source: &mut Source, loads: u32, device: &Description) {
     const LOADS_IN_FLIGHT: u32 = 16;
-    LOADS_IN_FLIGHT.div_ceil(loads).next_power_of_two()
+    source.flag("SPLIT_K", true);
+    source.flag("NATIVE_FENCE", device.can.fence == Some(Fence::Native));
+    source.constants.push(("SLOTS_AT_ONCE".to_owned(), LOADS_IN_FLIGHT.div_ceil(loads).next_power_of_two()));
+    source.constants.extend(device.can.fence.map(|_| ("FAN_IN".to_owned(), FAN_IN as u32)));
 }

@@ -1,7 +1,8 @@
+use super::distance::ConfigAdapter;
 use super::*;
 use crate::error::Error;
 use crate::ops::problem::Problem;
-use crate::ops::{Loan, Op};
+use crate::ops::{Op, TransferredConfig};
 use crate::types::device::samples::{hopper, polaris};
 use crate::types::{Config, Description, DeviceKind};
 
@@ -9,12 +10,13 @@ fn gemm(text: &str) -> Gemm {
     text.parse().unwrap()
 }
 
-fn borrow(gemm: &Gemm, other: &Gemm, winner: &Config, device: &Description) -> Option<Loan> {
-    Borrower::new(gemm, device).borrow(other, winner)
+fn adapt(gemm: &Gemm, other: &Gemm, winner: &Config, device: &Description) -> Option<TransferredConfig> {
+    ConfigAdapter::new(gemm, device).adapt(other, winner)
 }
 
 fn cpu(vector_width: u32) -> Description {
     Description { kind: DeviceKind::Cpu, vendor: "AuthenticAMD".into(), compute_units: 6, vector_width, ..polaris() }
+        .identified()
 }
 
 /// Sizes of every alignment, single rows and columns, all transposes, and views that are less aligned than their sizes.
@@ -63,7 +65,7 @@ fn bad_shapes_name_their_cause() {
         ("8:nt:b0", "the batch is 0"),
         ("8:b2:b3", "twice"),
         ("8 dtype=i8", "f32, f64, f16"),
-        ("8 dtype=f16 out=bf16", "a product of f16 cannot give bf16"),
+        ("8 dtype=f16 out=bf16", "a GEMM of f16 cannot give bf16"),
         ("8 conj=c", "a, b or ab"),
         ("8 size=3", "not one of dtype"),
         ("8:nt:tn", "twice"),
@@ -85,16 +87,17 @@ fn test_operands_pose_the_problem_that_they_were_made_for() {
 #[test]
 fn a_miniature_and_an_excerpt_run_the_same_program() {
     for device in [hopper(), cpu(8), cpu(16)] {
-        for (gemm, config) in problems().iter().flat_map(|gemm| gemm.defaults(&device).into_iter().map(|c| (*gemm, c)))
+        for (gemm, config) in
+            problems().iter().flat_map(|gemm| gemm.defaults(&device).into_iter().map(|c| (gemm.clone(), c)))
         {
             let Ok(plan) = gemm.plan(&config, &device) else { continue };
-            let (miniature, small_plan) = gemm.miniature(&config, &device).unwrap();
+            let (smoke_test, small_plan) = gemm.smoke_test(&config, &device).unwrap();
             let excerpt_plan = gemm.excerpt().map(|excerpt| excerpt.plan(&config, &device).unwrap());
             for other in [small_plan].into_iter().chain(excerpt_plan) {
                 assert_eq!(other.source, plan.source, "{gemm} under {config}");
             }
-            let operands = miniature.operands();
-            assert_eq!(Gemm::of([0, 1, 2].map(|index| operands[index].layout), gemm.math), miniature);
+            let operands = smoke_test.operands();
+            assert_eq!(Gemm::of([0, 1, 2].map(|index| operands[index].layout), gemm.math), smoke_test);
         }
     }
 }
@@ -126,7 +129,7 @@ fn every_preset_fits_polaris_in_every_layout() {
     let presets: Vec<_> = tiled::FAMILY.preset_configs().collect();
     assert_eq!(presets.len(), 7);
     for (name, config) in presets {
-        for gemm in problems().into_iter().filter(|gemm| gemm.math.dtype.size() <= 4) {
+        for gemm in problems().into_iter().filter(|gemm| gemm.math.types.a.size() <= 4) {
             let group_size = gemm.plan(&config, &polaris()).unwrap().launches[0].group_size;
             match name {
                 "float4-clover" => assert_eq!(group_size, 16 * 16),
@@ -139,8 +142,8 @@ fn every_preset_fits_polaris_in_every_layout() {
 
 #[test]
 fn every_device_has_a_default_for_every_problem() {
-    let tiny = Description { vendor: "ARM".into(), max_group_size: 1, local_memory: 0, ..polaris() };
-    let llvmpipe = Description { name: "llvmpipe (256 bits)".into(), ..cpu(4) };
+    let tiny = Description { vendor: "ARM".into(), max_group_size: 1, local_memory: 0, ..polaris() }.identified();
+    let llvmpipe = Description { name: "llvmpipe (256 bits)".into(), ..cpu(4) }.identified();
     let [all, tiled, packed]: [&[&str]; 3] = [&["tiled", "mma", "wgmma"], &["tiled"], &["packed"]];
     let devices = [(hopper(), all), (tiny, tiled), (llvmpipe, tiled), (cpu(4), packed), (cpu(16), packed)];
     for (device, families) in devices {
@@ -196,33 +199,33 @@ fn a_split_gives_each_compute_unit_the_groups_that_its_registers_hold() {
 fn a_winner_for_few_rows_serves_few_columns() {
     let (rows, config) =
         (gemm("8x4096x4096:nt"), Config::parse("tiled:tile_m=8,tile_n=128,wave=2", &FAMILIES).unwrap());
-    let Loan { config: borrowed, .. } = borrow(&gemm("4096x7x4096:nt"), &rows, &config, &hopper()).unwrap();
+    let TransferredConfig { config: borrowed, .. } = adapt(&gemm("4096x7x4096:nt"), &rows, &config, &hopper()).unwrap();
     assert_eq!(borrowed, families::mirrored(&config));
-    assert_eq!(borrow(&gemm("7x5000x4096:nt"), &rows, &config, &hopper()).unwrap().config, config);
-    assert!(borrow(&gemm("4096"), &rows, &config, &hopper()).is_none());
+    assert_eq!(adapt(&gemm("7x5000x4096:nt"), &rows, &config, &hopper()).unwrap().config, config);
+    assert!(adapt(&gemm("4096"), &rows, &config, &hopper()).is_none());
 }
 
 #[test]
 fn few_columns_are_swapped_only_where_k_is_deep_enough_to_pay_for_it() {
     let is_swapped = |text: &str| families::swaps(&tiled::defaults(&gemm(text), &hopper())[0]);
     assert!(is_swapped("20000x48x4000") && !is_swapped("20000x48x24"));
-    let doubt = |from: &str, config: &str| {
+    let score = |from: &str, config: &str| {
         let config = Config::parse(config, &FAMILIES).unwrap();
-        borrow(&gemm("20000x64x32"), &gemm(from), &config, &hopper()).unwrap().doubt
+        adapt(&gemm("20000x64x32"), &gemm(from), &config, &hopper()).unwrap().score
     };
-    assert!(doubt("16384x64x128", "tiled:tile_m=64,tile_n=64") < doubt("64x20000x32:tt", "tiled:tile_m=64,tile_n=64"));
+    assert!(score("16384x64x128", "tiled:tile_m=64,tile_n=64") < score("64x20000x32:tt", "tiled:tile_m=64,tile_n=64"));
 }
 
 #[test]
 fn a_borrowed_winner_is_judged_by_how_its_tiles_fit_and_learns_to_split() {
     let borrowed = |to: &str, from: &str, config: &str| {
-        borrow(&gemm(to), &gemm(from), &Config::parse(config, &FAMILIES).unwrap(), &hopper()).unwrap()
+        adapt(&gemm(to), &gemm(from), &Config::parse(config, &FAMILIES).unwrap(), &hopper()).unwrap()
     };
     let tiles = |side: u32| format!("tiled:tile_m=128,tile_n={side},thread_m=8,thread_n=16");
-    let doubt = |from: &str, side: u32| borrowed("4096x528x4096", from, &tiles(side)).doubt;
-    assert!(doubt("4096x512x4096", 128) < doubt("4096x512x4096", 256));
+    let score = |from: &str, side: u32| borrowed("4096x528x4096", from, &tiles(side)).score;
+    assert!(score("4096x512x4096", 128) < score("4096x512x4096", 256));
     let rows = |m: u32| borrowed("3x4096x4096", &format!("{m}x4096x4096"), &format!("tiled:tile_m={m},thread_m={m}"));
-    assert!(rows(4).doubt < rows(2).doubt && rows(2).doubt < rows(1).doubt);
+    assert!(rows(4).score < rows(2).score && rows(2).score < rows(1).score);
     let is_split = |to: &str| borrowed(to, "2048", &tiles(256)).config.to_string().contains("wave=1");
     assert!(!is_split("2040x2040x2000") && is_split("2304x2048x2000"));
 }

@@ -1,16 +1,19 @@
-//! A product as text: `MxNxK[:nt][:bN][ dtype=T][ out=T][ conj=AB][ align=A/B/C][ precision=P]`, with all that is
-//! default left out.
+//! A GEMM as text: `MxNxK[:nt][:bN][ dtype=T][ b=T][ out=T][ conj=AB][ align=A/B/C][ precision=P]` and then its
+//! epilogue, with all that is default left out.
 
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Gemm, MAX_SIZE, Math, require};
+use super::{Gemm, MAX_SIZE, Math};
 use crate::error::{Error, Result};
-use crate::types::{Dtype, Precision};
+use crate::ops::TextDefaults;
+use crate::ops::epilogue::Epilogue;
+use crate::ops::problem::require;
+use crate::types::{Dtype, GemmTypes, Precision};
 
 impl fmt::Display for Gemm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Math { dtype, widens, precision, conjugates } = self.math;
+        let Math { types: GemmTypes { a: dtype, b, c, .. }, precision, conjugates } = self.math;
         write!(f, "gemm {}x{}x{}", self.m, self.n, self.k)?;
         if self.transposes().contains(&true) {
             let [a, b] = self.transposes().map(|transposed| if transposed { 't' } else { 'n' });
@@ -22,8 +25,11 @@ impl fmt::Display for Gemm {
         if dtype != Dtype::default() {
             write!(f, " dtype={dtype}")?;
         }
-        if widens {
-            write!(f, " out={}", self.math.output())?;
+        if b != dtype {
+            write!(f, " b={b}")?;
+        }
+        if c != dtype {
+            write!(f, " out={c}")?;
         }
         if let Some((name, _)) = CONJUGATES.iter().find(|(_, which)| *which == conjugates) {
             write!(f, " conj={name}")?;
@@ -35,7 +41,7 @@ impl fmt::Display for Gemm {
         if precision != Precision::default() {
             write!(f, " precision={precision}")?;
         }
-        Ok(())
+        self.epilogue.write(f, dtype, true)
     }
 }
 
@@ -45,37 +51,50 @@ impl FromStr for Gemm {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::parse(text, Math::default())
+        Self::parse(text, TextDefaults::default())
     }
 }
 
 impl Gemm {
-    /// Reads a product's text, or a square's side. `math` applies where the text says nothing else.
-    pub fn parse(text: &str, math: Math) -> Result<Self> {
-        Self::from_fields(&text.trim().to_lowercase(), math).map_err(|cause| Error::invalid("shape", text, cause))
+    /// Reads what follows `gemm`, or a square's side.
+    pub fn parse(text: &str, defaults: TextDefaults) -> Result<Self> {
+        let refuse = |text: &str, cause: String| Error::invalid("shape", text, cause);
+        let (fields, epilogue) = Epilogue::split_off(text, None).map_err(|cause| refuse(text, cause))?;
+        let gemm = Self::from_fields(&fields.to_lowercase(), defaults).map_err(|cause| refuse(&fields, cause))?;
+        let epilogue = epilogue(gemm.math.types.a);
+        gemm.with_epilogue(&epilogue).map_err(|cause| refuse(text, cause))
     }
 
-    fn from_fields(text: &str, mut math: Math) -> Result<Self, String> {
+    fn from_fields(text: &str, mut defaults: TextDefaults) -> Result<Self, String> {
         let mut fields = text.split([':', ' ']).filter(|field| !field.is_empty());
         let sizes = parse_sizes(fields.next().unwrap_or_default())?;
-        let (mut transposes, mut batch, mut alignments, mut output) = (None, None, None, None);
+        let (mut transposes, mut batch, mut alignments, mut b, mut c) = (None, None, None, None, None);
+        let (dtype, mut conjugates) = (|text: &str| text.parse().map_err(|error: Error| error.to_string()), [false; 2]);
         for field in fields {
             match (field.split_once('='), field.strip_prefix('b')) {
                 (Some(("align", value)), _) => alignments = Some(value),
-                (Some(("dtype", value)), _) => math.dtype = value.parse().map_err(|e: Error| e.to_string())?,
-                (Some(("out", value)), _) => output = Some(value.parse().map_err(|e: Error| e.to_string())?),
-                (Some(("precision", value)), _) => math.precision = value.parse().map_err(|e: Error| e.to_string())?,
-                (Some(("conj", value)), _) => math.conjugates = parse_conjugates(value)?,
+                (Some(("dtype", value)), _) => defaults.dtype = dtype(value)?,
+                (Some(("b", value)), _) => b = Some(dtype(value)?),
+                (Some(("out", value)), _) => c = Some(dtype(value)?),
+                (Some(("precision", value)), _) => {
+                    defaults.precision = value.parse().map_err(|e: Error| e.to_string())?
+                }
+                (Some(("conj", value)), _) => conjugates = parse_conjugates(value)?,
                 (Some((name, _)), _) => {
                     return Err(format!("{name:?} is not one of dtype, out, conj, align and precision"));
                 }
                 (None, Some(count)) => set_once(&mut batch, parse_size("the batch", count)?, "batch")?,
-                (None, None) => set_once(&mut transposes, parse_transposes(field, &mut math)?, "transposes")?,
+                (None, None) => set_once(&mut transposes, parse_transposes(field, &mut conjugates)?, "transposes")?,
             }
         }
-        let math = output.map_or(Ok(math), |output| math.with_output(output))?;
-        let dense = Self::dense(sizes, transposes.unwrap_or_default(), batch.unwrap_or(1), math);
-        alignments.map_or(Ok(dense), |text| dense.with_alignments(text))
+        let math = defaults.math();
+        let types = math.types.with_b(b.unwrap_or(math.types.b))?.with_c(c.unwrap_or(math.types.c))?;
+        let dense =
+            Self::dense(sizes, transposes.unwrap_or_default(), batch.unwrap_or(1), Math { types, conjugates, ..math });
+        match alignments {
+            Some(text) => dense.with_alignments(text),
+            None => Ok(dense),
+        }
     }
 
     /// A view can be less aligned than its sizes allow, but never more.
@@ -113,11 +132,11 @@ fn parse_sizes(text: &str) -> Result<[usize; 3], String> {
 }
 
 /// As in BLAS, `c` is a transpose that also conjugates.
-fn parse_transposes(field: &str, math: &mut Math) -> Result<[bool; 2], String> {
+fn parse_transposes(field: &str, conjugates: &mut [bool; 2]) -> Result<[bool; 2], String> {
     let &[a @ (b'n' | b't' | b'c'), b @ (b'n' | b't' | b'c')] = field.as_bytes() else {
         return Err(format!("{field:?} is not one of nn, nt, tn and tt, nor a batch such as b32"));
     };
-    math.conjugates = [math.conjugates[0] || a == b'c', math.conjugates[1] || b == b'c'];
+    *conjugates = [conjugates[0] || a == b'c', conjugates[1] || b == b'c'];
     Ok([a != b'n', b != b'n'])
 }
 

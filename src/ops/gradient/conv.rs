@@ -1,7 +1,7 @@
 //! The gradients of a convolution.
 
 use super::phase::{Phase, Reach, phases};
-use super::{Calls, Placed, Tensor, Unfinished};
+use super::{Calls, EpilogueBackward, Placed, Tensor};
 use crate::error::{Error, Result};
 use crate::ops::conv::Geometry;
 use crate::types::Expr;
@@ -18,19 +18,19 @@ pub struct Backward<B> {
     geometry: Geometry,
     x: Placed<B>,
     w: Placed<B>,
-    pub store: Unfinished<B>,
+    pub epilogue: EpilogueBackward<B>,
 }
 
 impl<B: Clone> Backward<B> {
-    /// `finish` is as [`Unfinished::new`] takes it.
+    /// `epilogue` is as [`EpilogueBackward::new`] takes it.
     pub fn new(
         calls: &impl Convolves<Buffer = B>,
         (geometry, [x, w]): (Geometry, [Placed<B>; 2]),
-        finish: (Expr, [Option<Placed<B>>; 2]),
+        epilogue: (Expr, [Option<Placed<B>>; 2]),
         dy: Placed<B>,
     ) -> Result<Self> {
         let results = || calls.filled(&geometry.y_shape(), |y| calls.convolve_into(&geometry, true, [&x, &w, y]));
-        Ok(Self { store: Unfinished::new(calls, finish, 2, dy, results)?, geometry, x, w })
+        Ok(Self { epilogue: EpilogueBackward::new(calls, epilogue, 2, dy, results)?, geometry, x, w })
     }
 
     /// By the images. It takes one convolution for each phase of the stride.
@@ -60,7 +60,7 @@ impl<B: Clone> Backward<B> {
         let (channels, height, width) = (self.geometry.per_group()[1], rows.inside.len(), columns.inside.len());
         let x = x.viewed(x.view.split(1, groups)).permuted(&[2, 1, 0, 3, 4])?;
         let x = calls.reshaped(&x, &[channels, groups * batch, height, width])?;
-        let dz = self.store.dz.permuted(&[1, 0, 2, 3])?;
+        let dz = self.epilogue.dz.permuted(&[1, 0, 2, 3])?;
         let geometry = sized(Geometry { stride: dilation, dilation: stride, padding, ..self.geometry }, &x, &dz)?;
         let dw = calls.filled(&geometry.y_shape(), |dw| calls.convolve_into(&geometry, false, [&x, &dz, dw]))?;
         calls.reshaped(&dw.permuted(&[1, 0, 2, 3])?, &self.geometry.w_shape())
@@ -76,7 +76,7 @@ impl<B: Clone> Backward<B> {
         let taps = self.w.cropped([row.taps, column.taps])?;
         let shape = [channels, self.geometry.per_group()[0], taps.shape()[2], taps.shape()[3]];
         let w = calls.reshaped(&taps.viewed(taps.view.split(0, groups)).permuted(&[0, 2, 1, 3, 4])?, &shape)?;
-        let (dz, padding) = reached(&self.store.dz, [&row.reach, &column.reach])?;
+        let (dz, padding) = reached(&self.epilogue.dz, [&row.reach, &column.reach])?;
         let steps = Geometry { stride: [1; 2], dilation: [row.dilation, column.dilation], padding, ..self.geometry };
         calls.convolve_into(&sized(steps, &dz, &w)?, true, [&dz, &w, &dx.cropped([row.pixels, column.pixels])?])
     }

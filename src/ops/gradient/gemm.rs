@@ -1,12 +1,12 @@
 //! The gradients of a product.
 
-use super::{Calls, Placed, Tensor, Unfinished};
+use super::{Calls, EpilogueBackward, Placed, Tensor};
 use crate::error::Result;
 use crate::types::{Expr, View};
 
 pub trait Multiplies: Calls {
     /// Multiplies batches, with the alpha and the precision of the forward product and nothing in the store. An input
-    /// of one item serves every item of the other.
+    /// of one entry serves every entry of the other.
     fn multiply_into(&self, a: &Tensor<Self>, b: &Tensor<Self>, c: &Tensor<Self>) -> Result<()>;
 }
 
@@ -15,30 +15,30 @@ pub trait Multiplies: Calls {
 pub struct Backward<B> {
     /// A and B.
     pub inputs: [Placed<B>; 2],
-    pub store: Unfinished<B>,
+    pub epilogue: EpilogueBackward<B>,
 }
 
 impl<B: Clone> Backward<B> {
-    /// `finish` is as [`Unfinished::new`] takes it.
+    /// `epilogue` is as [`EpilogueBackward::new`] takes it.
     pub fn new(
         calls: &impl Multiplies<Buffer = B>,
         inputs: [Placed<B>; 2],
-        finish: (Expr, [Option<Placed<B>>; 2]),
+        epilogue: (Expr, [Option<Placed<B>>; 2]),
         dy: Placed<B>,
     ) -> Result<Self> {
         let ([a, b], shape) = (inputs.each_ref().map(as_batch), dy.shape().to_vec());
         let results = || calls.filled(&shape, |c| calls.multiply_into(&a, &b, &as_batch(c)));
-        Ok(Self { store: Unfinished::new(calls, finish, 0, dy, results)?, inputs })
+        Ok(Self { epilogue: EpilogueBackward::new(calls, epilogue, 0, dy, results)?, inputs })
     }
 
-    /// Sets `target` to the gradient by one of the inputs, which is some Pᵀ · Q. If that input has served every item,
-    /// their sum is one product of the items stacked.
+    /// Sets `target` to the gradient by one of the inputs, which is some Pᵀ · Q. If that input has served every entry,
+    /// their sum is one product of the entries stacked.
     pub fn input_into(&self, calls: &impl Multiplies<Buffer = B>, input: usize, target: &Placed<B>) -> Result<()> {
-        let [a, b, dz, target] = [&self.inputs[0], &self.inputs[1], &self.store.dz, target].map(as_batch);
+        let [a, b, dz, target] = [&self.inputs[0], &self.inputs[1], &self.epilogue.dz, target].map(as_batch);
         let factors = if input == 0 { [transposed(&dz)?, transposed(&b)?] } else { [a, dz] };
         let [p, q] = factors.map(|factor| match *factor.shape() {
-            [items, rows, columns] if target.shape()[0] == 1 && items != 1 => {
-                calls.reshaped(&factor, &[1, items * rows, columns])
+            [entries, rows, columns] if target.shape()[0] == 1 && entries != 1 => {
+                calls.reshaped(&factor, &[1, entries * rows, columns])
             }
             _ => Ok(factor),
         });

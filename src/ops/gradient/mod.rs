@@ -8,7 +8,7 @@ pub mod gemm;
 mod phase;
 pub mod stream;
 
-pub use epilogue::Unfinished;
+pub use epilogue::EpilogueBackward;
 use ndarray::Slice;
 
 use super::reduce::Reduction;
@@ -80,7 +80,7 @@ pub trait Calls {
 
 /// Refuses a type that has no gradients.
 pub fn check_dtype(dtype: Dtype) -> Result<()> {
-    if dtype.is_complex() || dtype.is_whole() {
+    if dtype.is_complex() || dtype.is_integer() {
         return Err(Error::invalid("type", &dtype.to_string(), "a gradient takes f32, f64, f16 or bf16"));
     }
     Ok(())

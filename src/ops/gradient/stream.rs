@@ -64,7 +64,8 @@ pub fn of_reduction<C: Calls>(
     }
 }
 
-/// Splits a factor `x` into `m` · 2^`e`, with |`m`| near 1. One that is 0, infinite or NaN is `special`, and counts as 1.
+/// Splits a factor `x` into `m` · 2^`e`, with |`m`| near 1. One that is 0, infinite or NaN is `special`, and counts as
+/// 1.
 const FACTOR: &str = "special = not (x != 0 and abs(x) < inf); r = special ? 1 : x;
     e = round(log(abs(r)) * 1.4426950408889634); h = floor(e / 2); m = r * pow(2, -h) * pow(2, h - e);";
 

@@ -5,7 +5,7 @@ use num_complex::Complex64;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{INPUTS, Lie, Map};
+use super::{INPUTS, LayoutClass, Map};
 use crate::ops::{Answer, Data, Example, Pattern, stream};
 use crate::types::Plain;
 
@@ -14,18 +14,18 @@ impl Map {
     pub fn example<T: Plain, U: Plain>(&self, data: Data) -> Example<T, U> {
         let (periods, mut rng) = (stream::periods(&self.shape), SmallRng::seed_from_u64(data as u64));
         let mut part = || match data {
-            _ if T::DTYPE.is_whole() => f64::from(rng.random_range(0..64)),
+            _ if T::DTYPE.is_integer() => f64::from(rng.random_range(0..64)),
             Data::Random => rng.random_range(-1.0..1.0),
             // Here logarithms and roots are numbers.
             Data::Blended => rng.random_range(0.125..4.0),
-            Data::Whole | Data::Extreme => f64::from(rng.random_range(-8..=8)),
+            Data::Integers | Data::Extreme => f64::from(rng.random_range(-8..=8)),
         };
-        let mut tile = |lie: &Lie| {
-            ArrayD::from_shape_simple_fn(lie.arrange(&periods), || T::nearest(Complex64::new(part(), part())))
+        let mut tile = |layout: &LayoutClass| {
+            ArrayD::from_shape_simple_fn(layout.arrange(&periods), || T::nearest(Complex64::new(part(), part())))
         };
         let tiles: Vec<ArrayD<T>> = self.inputs().iter().map(&mut tile).collect();
         let answer = ArrayD::from_shape_fn(&periods[..], |index| {
-            let input = |number: usize| tiles[number][&self.lies[number].arrange(index.slice())[..]].to_exact();
+            let input = |number: usize| tiles[number][&self.layouts[number].arrange(index.slice())[..]].to_exact();
             if self.output != self.dtype {
                 // The host's rounding to 16 bits overlooks the last bits of an `f32` that is next to a tie.
                 return stream::rounded::<U>(input(0).re, input(0).re.abs() * 2e-6);
@@ -34,12 +34,12 @@ impl Map {
                 return Answer { value: input(0), tolerance: 0.0 };
             }
             let variable = |name: &str| (input(INPUTS.iter().take_while(|&&input| input != name).count()).re, 0.0);
-            let (value, error) = self.expression.evaluate_within(variable, self.dtype.sum().unit_roundoff());
+            let (value, error) = self.expression.evaluate_within(variable, self.dtype.accumulator().unit_roundoff());
             stream::rounded::<U>(value, error)
         });
-        let pattern = |(tile, lie): (&ArrayD<T>, &Lie)| Pattern::tiled(tile, &lie.arrange(&self.shape));
+        let pattern = |(tile, layout): (&ArrayD<T>, &LayoutClass)| Pattern::tiled(tile, &layout.arrange(&self.shape));
         Example {
-            inputs: tiles.iter().zip(&self.lies).map(pattern).collect(),
+            inputs: tiles.iter().zip(&self.layouts).map(pattern).collect(),
             output: stream::unwritten(&self.shape),
             scalars: Vec::new(),
             answer: Pattern::tiled(&answer, &self.shape),

@@ -1,19 +1,19 @@
-//! How an operand of a map lies in memory, as far as that decides which kernel suits it.
+//! How an operand of a map layouts in memory, as far as that decides which kernel suits it.
 
 use std::cmp::Reverse;
 
 use crate::types::{Dtype, View};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Lie {
+pub struct LayoutClass {
     /// The axes that it has, from the longest stride to the shortest. It is broadcast over the others.
     pub axes: Vec<usize>,
-    pub fit: Fit,
+    pub fit: AlignmentClass,
 }
 
 /// How well it suits loads of 16 bytes, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Fit {
+pub enum AlignmentClass {
     /// It has every axis, in order and with no gaps, and starts where a load can.
     Flat,
     /// Each line along the last axis is a whole number of loads.
@@ -21,7 +21,7 @@ pub enum Fit {
     Loose,
 }
 
-impl Lie {
+impl LayoutClass {
     pub fn of(view: &View, dtype: Dtype) -> Self {
         let mut axes: Vec<usize> = (0..view.shape.len()).filter(|&axis| view.strides[axis] != 0).collect();
         axes.sort_by_key(|&axis| Reverse(view.strides[axis].unsigned_abs()));
@@ -32,20 +32,20 @@ impl Lie {
             && is_aligned(view.shape[last])
             && view.strides[..last].iter().all(|stride| is_aligned(stride.unsigned_abs()));
         let fit = match is_aligned(view.offset) {
-            true if view.is_dense() => Fit::Flat,
-            true if has_rows => Fit::Rows,
-            _ => Fit::Loose,
+            true if view.is_dense() => AlignmentClass::Flat,
+            true if has_rows => AlignmentClass::Rows,
+            _ => AlignmentClass::Loose,
         };
         Self { axes, fit }
     }
 
     /// That of a tensor with no gaps which has these axes of `shape`.
     pub fn dense(axes: Vec<usize>, shape: &[usize], dtype: Dtype) -> Self {
-        let lie = Self { axes, fit: Fit::Loose };
-        match Self::of(&lie.dense_view(shape), dtype).fit {
+        let layout = Self { axes, fit: AlignmentClass::Loose };
+        match Self::of(&layout.dense_view(shape), dtype).fit {
             // A single element is flat, even if it is said to be broadcast.
-            Fit::Flat => Self { axes: (0..shape.len()).collect(), fit: Fit::Flat },
-            fit => Self { fit, ..lie },
+            AlignmentClass::Flat => Self { axes: (0..shape.len()).collect(), fit: AlignmentClass::Flat },
+            fit => Self { fit, ..layout },
         }
     }
 
@@ -58,7 +58,7 @@ impl Lie {
         self.axes.iter().map(|&axis| values[axis]).collect()
     }
 
-    /// A tensor with no gaps that lies so, over the map's `shape`.
+    /// A tensor with no gaps that layouts so, over the map's `shape`.
     pub fn dense_view(&self, shape: &[usize]) -> View {
         let mut strides = vec![0; shape.len()];
         for (&axis, stride) in self.axes.iter().zip(View::dense(&self.arrange(shape)).strides) {

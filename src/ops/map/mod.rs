@@ -7,10 +7,10 @@ mod packs;
 mod tests;
 mod text;
 
-use layout_class::{Fit, Lie};
+use layout_class::{AlignmentClass, LayoutClass};
 
 use super::group::round_up;
-use super::problem::{Borrow, Problem, require};
+use super::problem::{Adapter, Problem, require};
 use super::stream::{self, MAX_RANK};
 use super::{Op, Operand};
 use crate::types::{Config, Description, Dtype, Expr, Family, Plan, View, view};
@@ -34,29 +34,29 @@ pub struct Map {
     output: Dtype,
     shape: Vec<usize>,
     /// The inputs, and then the output.
-    lies: Vec<Lie>,
+    layouts: Vec<LayoutClass>,
 }
 
 impl Map {
     /// The problem that some views pose, with its scalars. There is one for each variable and then the output's, and
     /// all have one shape, which is not empty.
-    pub fn pose(expression: &Expr, dtype: Dtype, views: &[View]) -> Result<(Self, Vec<i64>), String> {
+    pub fn canonicalize(expression: &Expr, dtype: Dtype, views: &[View]) -> Result<(Self, Vec<i64>), String> {
         let views = view::merged(views);
-        let lies = views.iter().map(|view| Lie::of(view, dtype)).collect();
+        let layouts = views.iter().map(|view| LayoutClass::of(view, dtype)).collect();
         let strides = views.iter().flat_map(|view| &view.strides).map(|&stride| stride as i64).collect();
-        Ok((Self::new(expression, dtype, views[0].shape.clone(), lies)?, strides))
+        Ok((Self::new(expression, dtype, views[0].shape.clone(), layouts)?, strides))
     }
 
     /// A copy of contiguous elements from a 16-bit type to `f32`, or back.
     pub fn conversion(dtypes: [Dtype; 2], elements: usize) -> Result<Self, String> {
         let [dtype, output] = dtypes;
-        let is_known = dtype != output && dtypes.contains(&Dtype::F32) && dtype.sum() == output.sum();
+        let is_known = dtype != output && dtypes.contains(&Dtype::F32) && dtype.accumulator() == output.accumulator();
         require(is_known, || format!("it converts between f32 and f16 or bf16, not from {dtype} to {output}"))?;
-        let lies = vec![Lie { axes: vec![0], fit: Fit::Flat }; 2];
-        Ok(Self { output, ..Self::new(&Expr::variable(INPUTS[0]), dtype, vec![elements], lies)? })
+        let layouts = vec![LayoutClass { axes: vec![0], fit: AlignmentClass::Flat }; 2];
+        Ok(Self { output, ..Self::new(&Expr::variable(INPUTS[0]), dtype, vec![elements], layouts)? })
     }
 
-    fn new(expression: &Expr, dtype: Dtype, shape: Vec<usize>, lies: Vec<Lie>) -> Result<Self, String> {
+    fn new(expression: &Expr, dtype: Dtype, shape: Vec<usize>, layouts: Vec<LayoutClass>) -> Result<Self, String> {
         let (variables, rank) = (expression.variables(), shape.len());
         require(variables.len() <= INPUTS.len(), || {
             format!("a map takes at most {} inputs, and this has {}", INPUTS.len(), variables.len())
@@ -64,8 +64,8 @@ impl Map {
         require(rank <= MAX_RANK, || format!("a map takes at most {MAX_RANK} separate axes, and this has {rank}"))?;
         require(view::elements(&shape) <= MAX_ELEMENTS as u128, || format!("it has over {MAX_ELEMENTS} elements"))?;
         let numbered = |name: &str| variables.iter().position(|&own| own == name).map(|at| Expr::variable(INPUTS[at]));
-        let map = Self { expression: expression.substitute_all(numbered), dtype, output: dtype, shape, lies };
-        require(map.is_copy() || !(dtype.is_whole() || dtype.is_complex()), || {
+        let map = Self { expression: expression.substitute_all(numbered), dtype, output: dtype, shape, layouts };
+        require(map.is_copy() || !(dtype.is_integer() || dtype.is_complex()), || {
             format!("an expression takes f32, f64, f16 or bf16, not {dtype}")
         })?;
         Ok(map)
@@ -76,9 +76,9 @@ impl Map {
         &self.expression
     }
 
-    /// Its [operands](Problem::operands) as they lie over its axes, with the output last.
+    /// Its [operands](Problem::operands) as they layout over its axes, with the output last.
     pub fn views(&self) -> Vec<View> {
-        self.lies.iter().map(|lie| lie.dense_view(&self.shape)).collect()
+        self.layouts.iter().map(|layout| layout.dense_view(&self.shape)).collect()
     }
 
     fn is_copy(&self) -> bool {
@@ -89,22 +89,24 @@ impl Map {
         self.shape.iter().product()
     }
 
-    fn inputs(&self) -> &[Lie] {
-        &self.lies[..self.lies.len() - 1]
+    fn inputs(&self) -> &[LayoutClass] {
+        &self.layouts[..self.layouts.len() - 1]
     }
 
     fn distance(&self, other: &Self) -> f64 {
         if stream::is_launch_bound(self.flops()) && self.rounded() == other.rounded() {
             return stream::distance(self.elements(), other.elements()).min(1.0);
         }
-        let has_loose = |map: &Self| map.lies.iter().any(|lie| lie.fit == Fit::Loose && lie.has(map.shape.len() - 1));
+        let has_loose = |map: &Self| {
+            map.layouts.iter().any(|layout| layout.fit == AlignmentClass::Loose && layout.has(map.shape.len() - 1))
+        };
         let differences = [
             (
                 self.dtypes().map(Dtype::size) != other.dtypes().map(Dtype::size)
                     || has_loose(self) != has_loose(other),
                 f64::INFINITY,
             ),
-            (self.lies != other.lies, 1.0),
+            (self.layouts != other.layouts, 1.0),
             (self.expression != other.expression, 0.5),
         ];
         let differences = differences.into_iter().filter(|(differs, _)| *differs).map(|(_, distance)| distance);
@@ -129,8 +131,8 @@ impl Problem for Map {
     fn operands(&self) -> Vec<Operand> {
         let names = INPUTS[..self.inputs().len()].iter().map(|name| (*name, self.dtype)).chain([("y", self.output)]);
         names
-            .zip(&self.lies)
-            .map(|((name, dtype), lie)| Operand::dense(name, dtype, &lie.arrange(&self.shape)))
+            .zip(&self.layouts)
+            .map(|((name, dtype), layout)| Operand::dense(name, dtype, &layout.arrange(&self.shape)))
             .collect()
     }
 
@@ -142,17 +144,17 @@ impl Problem for Map {
         packs::plan(self, config, device)
     }
 
-    fn miniature(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
-        packs::miniature(self, config, device).map(|(small, plan)| (Op::Map(small), plan))
+    fn smoke_test(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
+        packs::smoke_test(self, config, device).map(|(small, plan)| (Op::Map(small), plan))
     }
 
     fn defaults(&self, device: &Description) -> Vec<Config> {
         packs::defaults(self, device)
     }
 
-    fn borrower<'a>(&'a self, _: &'a Description) -> Borrow<'a> {
+    fn config_adapter<'a>(&'a self, _: &'a Description) -> Adapter<'a> {
         Box::new(|other, winner| match other {
-            Op::Map(other) => stream::loan(winner, self.distance(other)),
+            Op::Map(other) => stream::transferred(winner, self.distance(other)),
             _ => None,
         })
     }
@@ -161,7 +163,7 @@ impl Problem for Map {
         let mut map = Self { shape: self.shape.iter().copied().map(round_up).collect(), ..self.clone() };
         if stream::is_launch_bound(self.flops()) {
             map.shape.fill(0);
-            map.lies.iter_mut().for_each(|lie| lie.fit = Fit::Loose);
+            map.layouts.iter_mut().for_each(|layout| layout.fit = AlignmentClass::Loose);
         }
         Op::Map(map)
     }

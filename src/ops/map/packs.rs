@@ -1,11 +1,11 @@
 //! The family `packs`, which is `kernels/stream/map.cl`, or `convert.cl` for a change of type.
 
-use super::{Fit, INPUTS, Lie, Map};
+use super::{AlignmentClass, INPUTS, LayoutClass, Map};
 use crate::ops::problem::require;
-use crate::ops::program::{self, part};
+use crate::ops::program::uniform_program;
 use crate::ops::stream::{self, LLVMPIPE_PASSES, MAX_WIDTH};
 use crate::types::config::knobs;
-use crate::types::plan::constants;
+use crate::types::source::constants;
 use crate::types::{Arg, Config, Description, Dtype, Family, Launch, Plan, Source};
 
 knobs! {
@@ -34,7 +34,7 @@ pub fn plan(map: &Map, config: &Config, device: &Description) -> Result<Plan, St
 }
 
 /// It takes two groups of two passes, the last of which is not whole, nor its last pack where that can be.
-pub fn miniature(map: &Map, config: &Config, device: &Description) -> Result<(Map, Plan), String> {
+pub fn smoke_test(map: &Map, config: &Config, device: &Description) -> Result<(Map, Plan), String> {
     let knobs = Knobs { passes: 2, ..fitted(map, config, device)? };
     let (rank, pass) = (map.shape.len(), (knobs.group * knobs.width * knobs.unroll) as usize);
     let mut shape: Vec<usize> = (1..rank).map(|axis| if axis < 3 { 2 * axis + 1 } else { 2 }).collect();
@@ -50,12 +50,12 @@ pub fn defaults(map: &Map, device: &Description) -> Vec<Config> {
     // Packs that reach into the next row cost divisions for each element.
     let within_rows =
         |width: u32| if map.shape.len() > 1 && row % 4 == 0 { width.min(1 << row.trailing_zeros()) } else { width };
-    let settings = if device.is_serial() {
+    let settings = if device.can.is_serial {
         vec![format!("group=1,width={},passes=256", within_rows(MAX_WIDTH as u32))]
     } else {
         // Only a large map has work-items to spare, and with several inputs each has loads enough in flight.
         let is_large = map.elements() / load as usize >= device.compute_units as usize * 8192;
-        let streams = map.inputs().iter().filter(|lie| lie.axes.len() == map.shape.len()).count();
+        let streams = map.inputs().iter().filter(|layout| layout.axes.len() == map.shape.len()).count();
         let unroll = if is_large && streams <= 2 { 2 } else { 1 };
         [256, 64].map(|group| format!("group={group},width={},unroll={unroll}", within_rows(load))).into()
     };
@@ -69,7 +69,7 @@ fn fitted(map: &Map, config: &Config, device: &Description) -> Result<Knobs, Str
     let knobs = Knobs { width: if size == 16 { 1 } else { knobs.width }, ..knobs };
     stream::check_group(knobs.group, device)?;
     require(knobs.width * knobs.unroll * size <= MAX_HELD, || format!("its packs take over {MAX_HELD} bytes"))?;
-    let loop_passes = knobs.passes * knobs.unroll * knobs.width * (map.lies.len() * (map.shape.len() + 2)) as u32;
+    let loop_passes = knobs.passes * knobs.unroll * knobs.width * (map.layouts.len() * (map.shape.len() + 2)) as u32;
     require(!device.limits_loops() || loop_passes <= LLVMPIPE_PASSES, || {
         "llvmpipe would abandon its loops".to_owned()
     })?;
@@ -84,7 +84,7 @@ fn assemble(map: &Map, knobs: Knobs, device: &Description) -> Plan {
     let (rank, per_group) = (map.shape.len(), knobs.group * knobs.width * knobs.unroll * knobs.passes);
     let mut args = vec![Arg::Int(map.elements() as i32), Arg::Int(knobs.passes as i32)];
     args.extend(map.shape.iter().copied().map(Arg::divisor));
-    for operand in 0..map.lies.len() {
+    for operand in 0..map.layouts.len() {
         args.extend([Arg::Buffer(operand), Arg::Offset(operand)]);
         args.extend((0..rank).map(|axis| Arg::Scalar(operand * rank + axis)));
     }
@@ -97,26 +97,25 @@ fn source(map: &Map, knobs: Knobs, device: &Description) -> Source {
     if map.output != map.dtype {
         let (narrow, widens) = if map.output == Dtype::F32 { (map.dtype, 1) } else { (map.output, 0) };
         let macros = [("GROUP", knobs.group), ("IN_FLIGHT", knobs.width * knobs.unroll), ("WIDENS", widens)];
-        return program::program(narrow, device, constants("", macros), &[part!("stream/convert.cl")]);
+        return uniform_program("stream/convert.cl", narrow, constants("", macros), device);
     }
     let (rank, inputs, whole_rows) = (map.shape.len(), map.inputs().len(), has_whole_rows(map, knobs));
-    let walk = |lie: &Lie| match lie.fit {
-        Fit::Flat => "FLAT",
-        Fit::Rows if whole_rows => "ROWS",
-        _ if lie.axes.is_empty() || (whole_rows && !lie.has(rank - 1)) => "SPLAT",
-        _ => "LOOSE",
+    let walk = |layout: &LayoutClass| match layout.fit {
+        AlignmentClass::Flat => "FLAT",
+        AlignmentClass::Rows if whole_rows => "ROWS",
+        _ if layout.axes.is_empty() || (whole_rows && !layout.has(rank - 1)) => "BROADCAST",
+        _ => "STRIDED",
     };
-    let operand = |number: usize| format!("X({number}, {}) ", walk(&map.lies[number]));
+    let operand = |number: usize| format!("X({number}, {}) ", walk(&map.layouts[number]));
     let macros = [
         ("GROUP", knobs.group),
         ("UNROLL", knobs.unroll),
         ("RANK", rank as u32),
-        ("OPERANDS", map.lies.len() as u32),
+        ("OPERANDS", map.layouts.len() as u32),
         ("WHOLE_ROWS", whole_rows.into()),
     ];
-    let step = if map.is_copy() { part!("stream/map_copy.cl") } else { part!("stream/map_expression.cl") };
-    let mut source =
-        stream::source(map.dtype, knobs.width, device, constants("", macros), &[step, part!("stream/map.cl")]);
+    let mut source = stream::source("stream/map.cl", map.dtype, knobs.width, constants("", macros), device);
+    source.flag("COPY", map.is_copy());
     let input = |name: &str| format!("INPUT({})", INPUTS.iter().take_while(|&&input| input != name).count());
     source.definitions.extend([
         ("INPUTS(X)", (0..inputs).map(operand).collect()),

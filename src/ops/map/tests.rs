@@ -4,7 +4,7 @@ use super::*;
 use crate::types::device::samples;
 
 fn posed(expression: &str, views: &[View]) -> String {
-    let text = Map::pose(&expression.parse().unwrap(), Dtype::F32, views).unwrap().0.to_string();
+    let text = Map::canonicalize(&expression.parse().unwrap(), Dtype::F32, views).unwrap().0.to_string();
     assert_eq!(text.parse::<Op>().unwrap().to_string(), text);
     text
 }
@@ -66,7 +66,7 @@ fn a_miniature_has_the_program_of_its_problem() {
     ] {
         let op: Op = text.parse().unwrap();
         for config in op.presets().map(|(_, config)| config).chain(op.defaults(&device)) {
-            assert_eq!(op.miniature(&config, &device).unwrap().1.source, op.plan(&config, &device).unwrap().source);
+            assert_eq!(op.smoke_test(&config, &device).unwrap().1.source, op.plan(&config, &device).unwrap().source);
         }
     }
 }

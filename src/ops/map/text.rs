@@ -1,12 +1,12 @@
 //! A map as text, such as `map 512x768 relu(x0+x1) in=ij/j dtype=f16`, with all that is default left out.
 //!
 //! The axes are `i`, `j`, `k` and so on. `in` lists those of each input in the order of its memory, or `-` for none,
-//! and `out` those of the output. `:rows` or `:loose` follows where gaps or an offset make the [`Fit`] worse. `to` is
-//! the type of a conversion's output.
+//! and `out` those of the output. `:rows` or `:loose` follows where gaps or an offset make the [`AlignmentClass`]
+//! worse. `to` is the type of a conversion's output.
 
 use std::fmt;
 
-use super::{Fit, Lie, Map};
+use super::{AlignmentClass, LayoutClass, Map};
 use crate::error::{Error, Result};
 use crate::ops::problem::require;
 use crate::ops::stream::MAX_RANK;
@@ -14,15 +14,15 @@ use crate::ops::text::{joined, parse_dtype, parse_shape};
 use crate::types::{Dtype, Expr, view};
 
 const LETTERS: [char; MAX_RANK] = ['i', 'j', 'k', 'l', 'm', 'n', 'o', 'p'];
-const SUFFIXES: [(Fit, &str); 2] = [(Fit::Rows, "rows"), (Fit::Loose, "loose")];
+const SUFFIXES: [(AlignmentClass, &str); 2] = [(AlignmentClass::Rows, "rows"), (AlignmentClass::Loose, "loose")];
 
 impl fmt::Display for Map {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "map {} {}", joined(self.shape.iter().copied()), self.expression)?;
-        let (inputs, output) = self.lies.split_at(self.inputs().len());
-        for (name, lies) in [("in", inputs), ("out", output)] {
-            if lies.iter().any(|lie| lie.fit != Fit::Flat) {
-                write!(f, " {name}={}", lies.iter().map(|lie| self.word(lie)).collect::<Vec<_>>().join("/"))?;
+        let (inputs, output) = self.layouts.split_at(self.inputs().len());
+        for (name, layouts) in [("in", inputs), ("out", output)] {
+            if layouts.iter().any(|layout| layout.fit != AlignmentClass::Flat) {
+                write!(f, " {name}={}", layouts.iter().map(|layout| self.word(layout)).collect::<Vec<_>>().join("/"))?;
             }
         }
         if self.dtype != Dtype::default() {
@@ -62,7 +62,7 @@ impl Map {
         }
         // Along such an axis, an input that is broadcast cannot be told from one that is not.
         require(shape.len() == 1 || !shape.contains(&1), || "leave out its axes of length 1".to_owned())?;
-        let flat = Lie { axes: (0..shape.len()).collect(), fit: Fit::Flat };
+        let flat = LayoutClass { axes: (0..shape.len()).collect(), fit: AlignmentClass::Flat };
         let mut map = Self::new(expression, dtype, shape, vec![flat.clone(); count + 1])?;
         if let Some(to) = to {
             require(map.is_copy() && inputs.or(output).is_none(), || "only a contiguous copy takes to".to_owned())?;
@@ -73,41 +73,43 @@ impl Map {
                 format!("in lists {} inputs, but the expression has {count}", words.len())
             })?;
             for (input, word) in words.into_iter().enumerate() {
-                map.lies[input] = map.read_lie(word)?;
+                map.layouts[input] = map.read_layout(word)?;
             }
         }
         if let Some(word) = output {
-            map.lies[count] = map.read_lie(word)?;
-            require(map.lies[count].axes == flat.axes, || "out must have every axis, in order".to_owned())?;
+            map.layouts[count] = map.read_layout(word)?;
+            require(map.layouts[count].axes == flat.axes, || "out must have every axis, in order".to_owned())?;
         }
-        if map.lies.iter().all(|lie| lie.fit == Fit::Flat) {
-            let line = Lie { axes: vec![0], fit: Fit::Flat };
-            return Ok(Self { shape: vec![map.elements()], lies: vec![line; count + 1], ..map });
+        if map.layouts.iter().all(|layout| layout.fit == AlignmentClass::Flat) {
+            let line = LayoutClass { axes: vec![0], fit: AlignmentClass::Flat };
+            return Ok(Self { shape: vec![map.elements()], layouts: vec![line; count + 1], ..map });
         }
         Ok(map)
     }
 
-    fn word(&self, lie: &Lie) -> String {
+    fn word(&self, layout: &LayoutClass) -> String {
         let letters =
-            if lie.axes.is_empty() { "-".to_owned() } else { lie.axes.iter().map(|&at| LETTERS[at]).collect() };
-        let best = Lie::dense(lie.axes.clone(), &self.shape, self.dtype).fit;
-        match SUFFIXES.iter().find(|(fit, _)| *fit == lie.fit && *fit > best) {
+            if layout.axes.is_empty() { "-".to_owned() } else { layout.axes.iter().map(|&at| LETTERS[at]).collect() };
+        let best = LayoutClass::dense(layout.axes.clone(), &self.shape, self.dtype).fit;
+        match SUFFIXES.iter().find(|(fit, _)| *fit == layout.fit && *fit > best) {
             Some((_, suffix)) => format!("{letters}:{suffix}"),
             None => letters,
         }
     }
 
-    fn read_lie(&self, word: &str) -> Result<Lie, String> {
+    fn read_layout(&self, word: &str) -> Result<LayoutClass, String> {
         let (own, (letters, suffix)) = (&LETTERS[..self.shape.len()], word.split_once(':').unwrap_or((word, "")));
         let refusal = || format!("{word:?} must be - or some of {}, and then :rows or :loose", String::from_iter(own));
         let axis = |letter: char| own.iter().position(|&own| own == letter && letters.matches(letter).count() == 1);
         let axes = if letters == "-" { Some(Vec::new()) } else { letters.chars().map(axis).collect() };
-        let lie = Lie::dense(axes.ok_or_else(refusal)?, &self.shape, self.dtype);
+        let layout = LayoutClass::dense(axes.ok_or_else(refusal)?, &self.shape, self.dtype);
         let has_rows = self.shape[own.len() - 1].is_multiple_of(self.dtype.widest_load() as usize);
         match SUFFIXES.iter().find(|(_, name)| *name == suffix) {
-            Some((Fit::Rows, _)) if !has_rows => Err(format!("the rows of {word:?} are not multiples of 16 bytes")),
-            Some(&(fit, _)) => Ok(Lie { fit: fit.max(lie.fit), ..lie }),
-            None if suffix.is_empty() => Ok(lie),
+            Some((AlignmentClass::Rows, _)) if !has_rows => {
+                Err(format!("the rows of {word:?} are not multiples of 16 bytes"))
+            }
+            Some(&(fit, _)) => Ok(LayoutClass { fit: fit.max(layout.fit), ..layout }),
+            None if suffix.is_empty() => Ok(layout),
             None => Err(refusal()),
         }
     }

@@ -9,20 +9,20 @@ pub enum Arithmetic {
     Bf16,
     /// Floats, rounded.
     Tf32,
-    /// Floats, as three products of their halves: see `halves.cl`.
-    Split,
+    /// Floats, as three products of their halves: see `tensor_core.h`.
+    Tf32x3,
     F64,
-    /// Pairs of doubles, as products of their parts: see `multiply_complex.cl`.
+    /// Pairs of doubles, as products of their parts: see `mma.cl`.
     C64,
 }
 
 impl Arithmetic {
     pub fn of(math: Math) -> Result<Self, String> {
-        match (math.dtype, math.precision) {
+        match (math.types.input()?, math.precision) {
             (Dtype::F16, _) => Ok(Self::F16),
             (Dtype::Bf16, _) => Ok(Self::Bf16),
             (Dtype::F32, Precision::Tf32) => Ok(Self::Tf32),
-            (Dtype::F32, Precision::Split) => Ok(Self::Split),
+            (Dtype::F32, Precision::Split) => Ok(Self::Tf32x3),
             (Dtype::F32, Precision::Ieee) => Err("matrix units need the precision split or tf32 for f32".to_owned()),
             (Dtype::F64, _) => Ok(Self::F64),
             (Dtype::C64, _) => Ok(Self::C64),
@@ -31,13 +31,13 @@ impl Arithmetic {
         }
     }
 
-    /// The part that names the instructions' type.
-    pub fn definition(self) -> &'static str {
+    /// The instructions' type in PTX.
+    pub fn mma_type(self) -> &'static str {
         match self {
-            Self::F16 => "#define MATRIX_TYPE f16\n",
-            Self::Bf16 => "#define MATRIX_TYPE bf16\n",
-            Self::Tf32 | Self::Split => "#define MATRIX_TYPE tf32\n",
-            Self::F64 | Self::C64 => "#define MATRIX_TYPE f64\n",
+            Self::F16 => "f16",
+            Self::Bf16 => "bf16",
+            Self::Tf32 | Self::Tf32x3 => "tf32",
+            Self::F64 | Self::C64 => "f64",
         }
     }
 
@@ -45,7 +45,7 @@ impl Arithmetic {
     pub fn registers_per_sum(self) -> u32 {
         match self {
             Self::F16 | Self::Bf16 | Self::Tf32 => 1,
-            Self::Split | Self::F64 => 2,
+            Self::Tf32x3 | Self::F64 => 2,
             Self::C64 => 4,
         }
     }
@@ -54,9 +54,9 @@ impl Arithmetic {
     /// faster with k. Within these, it stays as small as a sweep demands of any kernel for this output.
     pub fn longest_sum(self, math: Math) -> usize {
         match self {
-            Self::F16 | Self::Bf16 if math.widens => 1 << 13,
+            Self::F16 | Self::Bf16 if math.types.c == Dtype::F32 => 1 << 13,
             Self::F16 | Self::Bf16 | Self::Tf32 => 1 << 15,
-            Self::Split | Self::F64 | Self::C64 => usize::MAX,
+            Self::Tf32x3 | Self::F64 | Self::C64 => usize::MAX,
         }
     }
 }

@@ -1,10 +1,11 @@
 //! A rough model of the time on the matrix units, good enough to rank configs and to choose a split. The constants are
 //! in clock cycles, and are rounded from fits to mostly random shapes on Hopper, which gave their times to about 15%.
 
+use super::WARP;
 use super::arithmetic::Arithmetic;
-use super::kernel::{Feed, Kernel};
-use crate::ops::gemm::split_k::{Split, meetings};
-use crate::ops::gemm::{Gemm, REGISTERS, WARP};
+use super::kernel::{Kernel, Pipeline};
+use crate::ops::gemm::Gemm;
+use crate::ops::gemm::split_k::{SplitK, reduction_levels};
 use crate::types::Description;
 
 /// The unit of the `tiled` family's estimates, with which these are compared.
@@ -71,27 +72,28 @@ const OTHER_REGISTERS: u32 = 96;
 const SCHEDULERS: f64 = 4.0;
 
 /// The time of the busiest compute unit, or of the memory that all share.
-pub fn estimate(kernel: &Kernel, split: &Split, device: &Description) -> f64 {
+pub fn estimate(kernel: &Kernel, split: &SplitK, device: &Description) -> f64 {
     let Kernel { gemm, inputs, tiling, .. } = kernel;
-    let costs = if kernel.feed == Feed::Team { &MMA } else { &WGMMA };
+    let costs = if kernel.pipeline == Pipeline::CpAsync { &MMA } else { &WGMMA };
     let ([step, wait], resident) = (step(kernel, costs, device), resident(kernel, device));
-    let per_sum = if kernel.feed == (Feed::Engine { posts: true }) { POSTED_SUM } else { STORED_SUM };
+    let per_sum = if kernel.pipeline == (Pipeline::Tma { stores: true }) { POSTED_SUM } else { STORED_SUM };
     let store = (gemm.m.min(kernel.tile[0] as usize) * gemm.n.min(kernel.tile[1] as usize)) as f64 * per_sum;
     let time = |jobs: usize, depth: usize| {
-        let (per_unit, steps) = (jobs.div_ceil(device.compute_units as usize), depth.div_ceil(tiling.step) as f64);
+        let (per_unit, steps) = (jobs.div_ceil(device.compute_units as usize), depth.div_ceil(tiling.block_k) as f64);
         let rounds = per_unit.div_ceil(resident as usize) as f64;
         overlapped([per_unit as f64 * (steps * step + store), rounds * (steps * wait + costs.job)])
     };
-    let computing = time(split.whole, gemm.k) + time(split.slots(), split.depth);
+    let computing = time(split.whole_tiles, gemm.k) + time(split.slots(), split.split_size);
 
     let (planes, memory) = (f64::from(inputs.planes), memory(gemm, inputs.planes));
     // The copy engine fetches whole slabs, where a team stops at the tile's edge.
-    let straddling = if kernel.feed == Feed::Team { 0.0 } else { f64::from(inputs.straddling_lines()) * STRADDLING };
-    let steps = tiling.tiles as f64 * gemm.k.div_ceil(tiling.step) as f64;
+    let straddling =
+        if kernel.pipeline == Pipeline::CpAsync { 0.0 } else { f64::from(inputs.straddling_lines()) * STRADDLING };
+    let steps = tiling.tiles as f64 * gemm.k.div_ceil(tiling.block_k) as f64;
     let lines = steps * (f64::from(inputs.filled_lines()) + straddling);
 
-    let words = f64::from(kernel.tile[0] * kernel.tile[1]) * gemm.math.dtype.sum().size() as f64 / 4.0;
-    let meeting: f64 = meetings(split.pieces).map(|slots| ROUND + (slots + 1) as f64 * words * PARTIAL).sum();
+    let words = f64::from(kernel.tile[0] * kernel.tile[1]) * gemm.math.types.accumulator.size() as f64 / 4.0;
+    let meeting: f64 = reduction_levels(split.splits).map(|slots| ROUND + (slots + 1) as f64 * words * PARTIAL).sum();
     let moved = inputs.copy_bytes() as f64 * (1.0 + 1.0 / planes);
     let product = costs.start + overlapped([computing, memory, lines * CACHED_LINE]) + meeting;
     PER_CYCLE
@@ -106,16 +108,16 @@ pub fn with_memory(gemm: &Gemm, tiled: f64) -> f64 {
 /// The time to move the operands, with so many planes of each input.
 fn memory(gemm: &Gemm, planes: u32) -> f64 {
     let [m, n, k, batch] = [gemm.m, gemm.n, gemm.k, gemm.batch].map(|size| size as f64);
-    let bytes = ((m + n) * k * f64::from(planes) + m * n) * batch * gemm.math.dtype.size() as f64;
+    let bytes = ((m + n) * k * f64::from(planes) + m * n) * batch * gemm.math.types.a.size() as f64;
     if bytes > CACHE_BYTES { bytes * BYTE } else { 0.0 }
 }
 
 /// How long one step occupies a compute unit, and how long it takes a group that has the unit to itself.
 fn step(kernel: &Kernel, costs: &Costs, device: &Description) -> [f64; 2] {
     let ([rows, columns], [warp_rows, warp_columns]) = (kernel.tile.map(f64::from), kernel.warp_tile.map(f64::from));
-    let (warps, is_split) = (f64::from(kernel.warps()), kernel.arithmetic == Arithmetic::Split);
-    let passes = if is_split { 3.0 } else { 1.0 };
-    let product = match (device.nvidia_generation(), kernel.arithmetic) {
+    let (warps, is_tf32x3) = (f64::from(kernel.warps()), kernel.arithmetic == Arithmetic::Tf32x3);
+    let passes = if is_tf32x3 { 3.0 } else { 1.0 };
+    let product = match (device.compute_capability(), kernel.arithmetic) {
         (_, Arithmetic::F64) => DOUBLE_PRODUCT,
         // A step has half the terms, and each is four products.
         (_, Arithmetic::C64) if warp_rows * warp_columns > 512.0 => 2.0 * DOUBLE_PRODUCT * SPILLING,
@@ -123,11 +125,11 @@ fn step(kernel: &Kernel, costs: &Costs, device: &Description) -> [f64; 2] {
         (Some(80 | 90 | 100 | 103), _) => costs.product,
         _ => GRAPHICS_PRODUCT,
     };
-    let (reading, pause) = match (kernel.feed, is_split) {
-        (Feed::Team, false) => (warps * (warp_rows + warp_columns) * costs.read, 0.0),
-        (Feed::Team, true) => (warps * (warp_rows + warp_columns) * SPLITTING_READ, 0.0),
-        (Feed::Engine { .. }, _) => {
-            (passes * rows / 64.0 * (64.0 + columns) * costs.read, if is_split { columns * PROMOTION } else { 0.0 })
+    let (reading, pause) = match (kernel.pipeline, is_tf32x3) {
+        (Pipeline::CpAsync, false) => (warps * (warp_rows + warp_columns) * costs.read, 0.0),
+        (Pipeline::CpAsync, true) => (warps * (warp_rows + warp_columns) * SPLITTING_READ, 0.0),
+        (Pipeline::Tma { .. }, _) => {
+            (passes * rows / 64.0 * (64.0 + columns) * costs.read, if is_tf32x3 { columns * PROMOTION } else { 0.0 })
         }
     };
     let (multiplying, lines) = (passes * rows * columns * product, kernel.inputs.lines());
@@ -138,9 +140,9 @@ fn step(kernel: &Kernel, costs: &Costs, device: &Description) -> [f64; 2] {
 
 /// The groups that a compute unit holds at once.
 fn resident(kernel: &Kernel, device: &Description) -> u32 {
-    let by_registers = REGISTERS / (kernel.warps() * WARP * (kernel.sum_registers() + OTHER_REGISTERS));
+    let by_registers = device.can.registers / (kernel.warps() * WARP * (kernel.sum_registers() + OTHER_REGISTERS));
     let by_memory = device.declarable_local_memory() as u32 / kernel.local_bytes;
-    let launched = if kernel.feed == Feed::Team { u32::MAX } else { kernel.wave };
+    let launched = if kernel.pipeline == Pipeline::CpAsync { u32::MAX } else { kernel.wave };
     by_registers.min(by_memory).min(launched).max(1)
 }
 

@@ -46,24 +46,12 @@ const MMA: &[&str] = &[
     "tile_m=64,tile_n=64,stages=2,wave=4",
 ];
 
-/// Those that fit, with their estimates. The fastest is first.
-pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<(f64, Config)> {
-    ranked(candidates(gemm, device), |config| gemm.time(config, device))
-}
-
 /// All of them, each way round, if the matrix units compete at all.
 pub fn candidates(gemm: &Gemm, device: &Description) -> impl Iterator<Item = Config> + use<> {
     let listed = can_compete(gemm, device).then_some([(&wgmma::FAMILY, WGMMA), (&mma::FAMILY, MMA)]);
     (listed.into_iter().flatten())
         .flat_map(|(family, list)| list.iter().flat_map(move |settings| family.config(settings)))
         .flat_map(|config| [config.clone(), mirrored(&config)])
-}
-
-/// The configs that have a `time`, from the fastest.
-pub fn ranked(configs: impl Iterator<Item = Config>, time: impl Fn(&Config) -> Option<f64>) -> Vec<(f64, Config)> {
-    let mut timed: Vec<(f64, Config)> = configs.filter_map(|config| Some((time(&config)?, config))).collect();
-    timed.sort_by(|one, other| one.0.total_cmp(&other.0));
-    timed
 }
 
 /// Another product's winner keeps its split, unless that is estimated to lose a tenth of the time here.

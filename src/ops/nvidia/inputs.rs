@@ -1,10 +1,10 @@
 //! How the inputs reach local memory: from where they lie, or by way of a copy in scratch. The host's side of
-//! `stage.cl` and `repack.cl`.
+//! `tensor_core.h` and `repack.cl`.
 
 use super::LINE;
 use crate::ops::gemm::args::{OperandArgs, gemm_args, in_scratch, int, long, operand_args};
 use crate::ops::gemm::{Access, Gemm};
-use crate::types::plan::constants;
+use crate::types::source::constants;
 use crate::types::{Arg, Launch};
 
 /// The side of a work-group's patch, in values of x and in chunks of 16 bytes, and its work-items.
@@ -33,24 +33,24 @@ impl Input {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Inputs {
-    gemm: Gemm,
+pub struct Inputs<'a> {
+    gemm: &'a Gemm,
     pub each: [Input; 2],
     /// 2 if the copies hold high and low halves.
     pub planes: u32,
 }
 
-impl Inputs {
+impl<'a> Inputs<'a> {
     /// An input is repacked unless the loaders `can_take` it.
-    pub fn new(gemm: &Gemm, tile: [u32; 2], planes: u32, can_take: impl Fn(Access) -> bool) -> Self {
-        let dtype = gemm.math.dtype;
+    pub fn new(gemm: &'a Gemm, tile: [u32; 2], planes: u32, can_take: impl Fn(Access) -> bool) -> Self {
+        let dtype = gemm.math.types.a;
         let each = [(gemm.a, tile[0], gemm.m), (gemm.b, tile[1], gemm.n)].map(|(source, side, size)| {
             let is_repacked = !can_take(source);
             let access = if is_repacked { Access { along_k: true, alignment: dtype.widest_load() } } else { source };
             let lines = if access.along_k { side } else { side.next_multiple_of(LINE / dtype.size() as u32) };
             Input { source, is_repacked, access, lines, straddles: lines != side && size > side as usize, size }
         });
-        Self { gemm: *gemm, each, planes }
+        Self { gemm, each, planes }
     }
 
     /// The lines of a stage.
@@ -74,18 +74,18 @@ impl Inputs {
 
     /// The scratch that the copies take.
     pub fn copy_bytes(&self) -> usize {
-        self.copy_len(0).saturating_add(self.copy_len(1)).saturating_mul(self.gemm.math.dtype.size())
+        self.copy_len(0).saturating_add(self.copy_len(1)).saturating_mul(self.gemm.math.types.a.size())
     }
 
     /// The elements from one row of a copy to the next. Rows are whole lines if that wastes little.
     fn pitch(&self) -> usize {
         let (k, line) = (self.gemm.k, self.line_len());
-        k.next_multiple_of(if k >= 8 * line { line } else { self.gemm.math.dtype.widest_load() as usize })
+        k.next_multiple_of(if k >= 8 * line { line } else { self.gemm.math.types.a.widest_load() as usize })
     }
 
     /// The elements in a line.
     fn line_len(&self) -> usize {
-        LINE as usize / self.gemm.math.dtype.size()
+        LINE as usize / self.gemm.math.types.a.size()
     }
 
     /// In elements, and whole lines of them.
@@ -97,7 +97,7 @@ impl Inputs {
 
     /// Where the copies start, in elements, if the first is at byte `start` of scratch.
     fn offsets(&self, start: usize) -> [usize; 2] {
-        let first = start / self.gemm.math.dtype.size();
+        let first = start / self.gemm.math.types.a.size();
         [first, first + self.copy_len(0)]
     }
 
@@ -114,12 +114,11 @@ impl Inputs {
 
     /// The launch that makes the copies, if there is anything to copy.
     pub fn launch(&self, start: usize) -> Option<Launch> {
-        let across = self.pitch().div_ceil(PATCH * self.gemm.math.dtype.widest_load() as usize);
+        let across = self.pitch().div_ceil(PATCH * self.gemm.math.types.a.widest_load() as usize);
         let patches = self.each.map(|input| usize::from(input.is_repacked) * input.size.div_ceil(PATCH) * across);
         let [a, b] = self.offsets(start).map(long);
         let own = [Arg::Scratch, int(self.gemm.batch), int(self.pitch()), a, int(patches[0]), b, int(patches[1])];
-        let (groups, args) =
-            ((patches[0] + patches[1]) * self.gemm.batch, [gemm_args(&self.gemm), own.into()].concat());
+        let (groups, args) = ((patches[0] + patches[1]) * self.gemm.batch, [gemm_args(self.gemm), own.into()].concat());
         (groups > 0).then_some(Launch::new("repack", groups, REPACKERS, args))
     }
 

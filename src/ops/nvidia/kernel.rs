@@ -2,16 +2,16 @@
 
 use num_integer::gcd;
 
-use super::LINE;
 use super::arithmetic::Arithmetic;
 use super::cost::estimate;
 use super::inputs::Inputs;
-use crate::ops::gemm::args::{gemm_args_with, int, long, program};
-use crate::ops::gemm::split_k::{FAN_IN, Split, Tiling, slots_at_once};
-use crate::ops::gemm::{Gemm, WARP};
+use super::wgmma::wgmma_operands;
+use super::{LINE, WARP};
+use crate::ops::gemm::Gemm;
+use crate::ops::gemm::args::{gemm_args_with, gemm_program, int, long};
+use crate::ops::gemm::split_k::{self, SplitK, Tiling};
 use crate::ops::problem::require;
-use crate::ops::program::{part, wgmma_operands};
-use crate::types::plan::constants;
+use crate::types::source::constants;
 use crate::types::{Arg, Description, Launch, Plan, Source};
 
 /// The size of a map for the copy engine.
@@ -19,18 +19,18 @@ const MAP_BYTES: u32 = 128;
 
 /// How a kernel's stages are filled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Feed {
+pub enum Pipeline {
     /// By all its work-items, as in `mma`. There is a work-group for each job.
-    Team,
-    /// By the copy engine, as in `wgmma`. Work-groups take jobs in turn. If it `posts`, it writes C too.
-    Engine { posts: bool },
+    CpAsync,
+    /// By the copy engine, as in `wgmma`. Work-groups take jobs in turn. If it `stores`, it writes C too.
+    Tma { stores: bool },
 }
 
-pub struct Kernel {
-    pub gemm: Gemm,
+pub struct Kernel<'a> {
+    pub gemm: &'a Gemm,
     pub arithmetic: Arithmetic,
-    pub inputs: Inputs,
-    pub feed: Feed,
+    pub inputs: Inputs<'a>,
+    pub pipeline: Pipeline,
     pub tile: [u32; 2],
     pub tiling: Tiling,
     /// The rows and columns of the tile that a warp sums.
@@ -44,18 +44,9 @@ pub struct Kernel {
     pub split_k: u32,
     /// The family's own macros.
     pub constants: Vec<(String, u32)>,
-    /// Its parts: the wrappers of its instructions, who computes what, and then the rest up to the entry point.
-    pub parts: Parts,
 }
 
-pub struct Parts {
-    pub instructions: &'static [&'static str],
-    pub tile: &'static str,
-    pub main_loop: Vec<&'static str>,
-    pub entry: &'static str,
-}
-
-impl Kernel {
+impl Kernel<'_> {
     /// The warps that hold sums.
     pub fn warps(&self) -> u32 {
         self.tile[0] * self.tile[1] / (self.warp_tile[0] * self.warp_tile[1])
@@ -67,45 +58,47 @@ impl Kernel {
     }
 
     fn threads(&self) -> u32 {
-        (self.warps() + u32::from(self.feed != Feed::Team)) * WARP
+        (self.warps() + u32::from(self.pipeline != Pipeline::CpAsync)) * WARP
     }
 
-    fn groups(&self, split: &Split, compute_units: usize) -> usize {
-        match self.feed {
-            Feed::Team => split.jobs(),
-            Feed::Engine { .. } => split.jobs().min(self.wave as usize * compute_units),
+    fn groups(&self, split: &SplitK, compute_units: usize) -> usize {
+        match self.pipeline {
+            Pipeline::CpAsync => split.jobs(),
+            Pipeline::Tma { .. } => split.jobs().min(self.wave as usize * compute_units),
         }
     }
 
     /// Scratch holds the pieces' sums, then the maps, and then the copies of the inputs. These are their ends.
-    fn scratch(&self, split: &Split, compute_units: usize) -> [usize; 3] {
-        let maps = if let Feed::Engine { posts } = self.feed { (2 + u32::from(posts)) * MAP_BYTES } else { 0 };
+    fn scratch(&self, split: &SplitK, compute_units: usize) -> [usize; 3] {
+        let maps = if let Pipeline::Tma { stores } = self.pipeline { (2 + u32::from(stores)) * MAP_BYTES } else { 0 };
         let sums = self.tiling.partial_bytes(split);
         let maps = sums.saturating_add(maps as usize * self.groups(split, compute_units));
         [sums, maps, maps.saturating_add(self.inputs.copy_bytes())]
     }
 
     /// The split that `split_k` asks for, or if that is 0 or cannot be had, the one that is estimated to end soonest.
-    pub fn choose_split(&self, device: &Description) -> Result<Split, String> {
+    pub fn choose_split(&self, device: &Description) -> Result<SplitK, String> {
         let (tiling, units) = (&self.tiling, device.compute_units as usize);
         let (wave, longest) = (self.wave as usize * units, self.arithmetic.longest_sum(self.gemm.math));
-        let (bytes, limit) = (|split: &Split| self.scratch(split, units)[2], self.gemm.scratch_limit(device));
-        let is_allowed = |split: &Split| {
-            bytes(split) <= limit && if split.whole > 0 { tiling.terms <= longest } else { split.depth <= longest }
+        let (bytes, limit) = (|split: &SplitK| self.scratch(split, units)[2], self.gemm.scratch_limit(device));
+        let is_allowed = |split: &SplitK| {
+            bytes(split) <= limit
+                && if split.whole_tiles > 0 { tiling.k <= longest } else { split.split_size <= longest }
         };
-        let asked = (self.split_k > 0).then(|| tiling.cut(tiling.left_over(wave), self.split_k as usize));
-        let least = tiling.cut(tiling.tiles, tiling.terms.div_ceil(longest).max(1));
-        let time = |split: &Split| estimate(self, split, device);
-        let best = || tiling.splits(wave).chain([least]).filter(is_allowed).min_by(|a, b| time(a).total_cmp(&time(b)));
+        let asked = (self.split_k > 0).then(|| tiling.split(tiling.left_over(wave), self.split_k as usize));
+        let least = tiling.split(tiling.tiles, tiling.k.div_ceil(longest).max(1));
+        let time = |split: &SplitK| estimate(self, split, device);
+        let best =
+            || tiling.candidates(wave).chain([least]).filter(is_allowed).min_by(|a, b| time(a).total_cmp(&time(b)));
         let refusal = || format!("its copies and partial sums need {} bytes of scratch, of {limit}", bytes(&least));
         asked.filter(is_allowed).or_else(best).ok_or_else(refusal)
     }
 
-    pub fn plan(&self, split: &Split, compute_units: usize, device: &Description) -> Result<Plan, String> {
+    pub fn plan(&self, split: &SplitK, compute_units: usize, device: &Description) -> Result<Plan, String> {
         let [maps_start, copies_start, scratch_bytes] = self.scratch(split, compute_units);
-        let mut args = gemm_args_with(&self.gemm, self.inputs.args(copies_start));
+        let mut args = gemm_args_with(self.gemm, self.inputs.args(copies_start));
         args.extend(split.args().into_iter().chain([Arg::Counters]));
-        if self.feed != Feed::Team {
+        if self.pipeline != Pipeline::CpAsync {
             args.extend([Arg::Scratch, long(maps_start / MAP_BYTES as usize), int(self.gemm.batch)]);
         }
         let (groups, group_size) = (self.groups(split, compute_units), self.threads() as usize);
@@ -117,7 +110,7 @@ impl Kernel {
 
     fn source(&self, device: &Description) -> Source {
         let [rows, columns] = [self.warp_tile[0] / 8, self.warp_tile[1] / 4];
-        let sum = self.gemm.math.dtype.sum();
+        let sum = self.gemm.math.types.accumulator;
         let common = [
             ("TILE_M", self.tile[0]),
             ("TILE_N", self.tile[1]),
@@ -125,43 +118,26 @@ impl Kernel {
             ("THREAD_M", rows),
             ("THREAD_N", columns),
             ("VECTOR_N", 2),
-            ("RUN_PITCH_N", 8),
+            ("VECTOR_PITCH_N", 8),
             ("C_WIDTH", self.gemm.c_alignment.min(sum.widest_load())),
             ("C_BY_COLUMNS", self.swap),
             ("BOX_N", gcd(self.warp_tile[1], LINE / sum.size() as u32)),
             ("STAGES", self.stages),
             ("BAND", self.band),
-            ("FAN_IN", FAN_IN as u32),
-            ("SLOTS_AT_ONCE", slots_at_once(rows * columns / 2)),
             ("ROUNDS_TO_TF32", (self.arithmetic == Arithmetic::Tf32).into()),
         ];
         let macros = [constants("", common), self.inputs.constants(), self.constants.clone()].concat();
-        let only_if = |needed: bool, parts: &'static [&'static str]| if needed { parts } else { &[] };
-        let Parts { instructions, tile, main_loop, entry } = &self.parts;
-        let parts = [
-            &[self.arithmetic.definition(), part!("ptx/fence.h"), part!("nvidia/ptx/warp.h")],
-            *instructions,
-            &[part!("gemm/tile.h"), part!("nvidia/tensor_core.h"), part!("gemm/matrix/tile.cl")][..],
-            &[*tile],
-            only_if(
-                self.arithmetic == Arithmetic::Split,
-                &[part!("gemm/matrix/halves.cl"), part!("gemm/matrix/plain.cl")][..],
-            ),
-            only_if(self.inputs.are_repacked(), &[part!("nvidia/repack.cl")][..]),
-            &[
-                part!("gemm/matrix/boxes.cl"),
-                part!("gemm/store.cl"),
-                part!("gemm/split_k.h"),
-                part!("gemm/meet_by_tickets.cl"),
-            ][..],
-            main_loop,
-            &[*entry],
-        ];
-        let source = program(&self.gemm, device, macros, &parts.concat());
-        match self.feed {
-            Feed::Team => source,
-            Feed::Engine { .. } => Source { retargeted: true, definitions: wgmma_operands(self.tile[1]), ..source },
+        let is_wgmma = self.pipeline != Pipeline::CpAsync;
+        let mut source =
+            gemm_program(if is_wgmma { "nvidia/wgmma.cl" } else { "nvidia/mma.cl" }, self.gemm, macros, device);
+        source.flag("TF32X3", self.arithmetic == Arithmetic::Tf32x3);
+        source.definitions.push(("MMA_TYPE", self.arithmetic.mma_type().to_owned()));
+        split_k::define(&mut source, rows * columns / 2, device);
+        if is_wgmma {
+            source.retargeted = true;
+            source.definitions.extend(wgmma_operands(self.tile[1]));
         }
+        source
     }
 }
 

@@ -1,16 +1,14 @@
-//! The `mma` family, for NVIDIA's matrix units from Ampere on. Its kernel is in `kernels/gemm/mma/`.
+//! The `mma` family, for NVIDIA's matrix units from Ampere on. Its kernel is `kernels/nvidia/mma.cl`.
 
-use super::LINE;
 use super::arithmetic::Arithmetic;
 use super::inputs::{Input, Inputs};
-use super::kernel::{Feed, Kernel, Parts, fit_stages};
-use crate::ops::gemm::args::{FOR_A, FOR_B};
+use super::kernel::{Kernel, Pipeline, fit_stages};
+use super::{AMPERE, LINE, WARP};
+use crate::ops::gemm::Gemm;
 use crate::ops::gemm::split_k::Tiling;
-use crate::ops::gemm::{Gemm, WARP};
 use crate::ops::problem::require;
-use crate::ops::program::{AMPERE, part};
 use crate::types::config::knobs;
-use crate::types::plan::constants;
+use crate::types::source::constants;
 use crate::types::{Config, Description, Family};
 
 knobs! {
@@ -45,17 +43,17 @@ const MAX_THREADS: u32 = 512;
 pub const LEAST_COPY: u32 = 4;
 
 /// The local memory for a word of the kernel and one of the driver, and what is lost in aligning the stages.
-const LEDGER: u32 = 2 * LINE;
+const OVERHEAD: u32 = 2 * LINE;
 
 /// More copies than these for a work-item in each step leave no room for the products.
 const MAX_COPIES: u32 = 64;
 
-pub(super) fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Result<Kernel, String> {
-    let generation = device.nvidia_generation().filter(|generation| *generation >= AMPERE);
+pub(super) fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) -> Result<Kernel<'a>, String> {
+    let generation = device.compute_capability().filter(|generation| *generation >= AMPERE);
     let generation = generation.ok_or("it is for NVIDIA GPUs from sm_80 on")?;
     let (Knobs { swap, tile_m, tile_n, warp_m, warp_n, stages, band, wave, split_k }, arithmetic) =
         (Knobs::from(config), Arithmetic::of(gemm.math)?);
-    let (tile, size, is_split) = ([tile_m, tile_n], gemm.math.dtype.size() as u32, arithmetic == Arithmetic::Split);
+    let (tile, size, is_tf32x3) = ([tile_m, tile_n], gemm.math.types.a.size() as u32, arithmetic == Arithmetic::Tf32x3);
     require(warp_m <= tile_m && warp_n <= tile_n, || "a warp's tile is larger than its group's".to_owned())?;
     let threads = tile_m * tile_n / (warp_m * warp_n) * WARP;
     let registers = warp_m * warp_n / WARP * arithmetic.registers_per_sum();
@@ -67,29 +65,16 @@ pub(super) fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Resu
     let copies: u32 = inputs.each.iter().map(|input| input.lines * LINE / (input.access.alignment * size)).sum();
     require(copies <= MAX_COPIES * threads, || format!("a work-item would make {} copies a step", copies / threads))?;
     // A split may go back to a stage after the barrier that closes it, so that one is refilled a step later.
-    let idle = 1 + u32::from(is_split);
-    let [stages, local_bytes] = fit_stages(stages, idle + 1, &inputs, LEDGER, device)?;
+    let idle = 1 + u32::from(is_tf32x3);
+    let [stages, local_bytes] = fit_stages(stages, idle + 1, &inputs, OVERHEAD, device)?;
 
-    let ((a_macros, read_a), (b_macros, read_b)) =
-        (loader(&inputs.each[0], size, "A_"), loader(&inputs.each[1], size, "B_"));
-    let fetch = part!("nvidia/mma_loader.cl");
-    let (a_parts, b_parts) = ([fetch, read_a], [gemm.windows.map_or(fetch, |_| part!("conv/mma.cl")), read_b]);
-    let macros = [constants("", [("AHEAD", stages - idle), ("GENERATION", generation)]), a_macros, b_macros].concat();
-    let multiply = match arithmetic {
-        Arithmetic::Split => &[part!("gemm/mma/multiply_split.cl")][..],
-        Arithmetic::C64 => &[part!("gemm/mma/multiply_complex.cl")][..],
-        _ => &[part!("gemm/mma/multiply.cl")][..],
-    };
-    let main_loop = [FOR_A, &a_parts, FOR_B, &b_parts, multiply, &[part!("nvidia/mma.cl")][..]].concat();
-    let instructions: &[&str] = match arithmetic {
-        Arithmetic::F64 | Arithmetic::C64 => &[part!("nvidia/ptx/cp_async.h"), part!("ptx/mma_f64.h")],
-        _ => &[part!("nvidia/ptx/cp_async.h"), part!("nvidia/ptx/mma.h")],
-    };
+    let own = constants("", [("AHEAD", stages - idle), ("COMPUTE_CAPABILITY", generation)]);
+    let macros = [own, loader(&inputs.each[0], size, "A_"), loader(&inputs.each[1], size, "B_")].concat();
     Ok(Kernel {
-        gemm: *gemm,
+        gemm,
         arithmetic,
         inputs,
-        feed: Feed::Team,
+        pipeline: Pipeline::CpAsync,
         tile,
         tiling: Tiling::new(gemm, tile, LINE / size),
         warp_tile: [warp_m, warp_n],
@@ -100,18 +85,11 @@ pub(super) fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Resu
         wave,
         split_k,
         constants: macros,
-        parts: Parts { instructions, tile: part!("gemm/mma/tile.cl"), main_loop, entry: part!("gemm/kernel_split.cl") },
     })
 }
 
-/// The macros that take an input of elements of this `size` to a warp's registers, and the part that reads its stages.
-fn loader(input: &Input, size: u32, prefix: &str) -> (Vec<(String, u32)>, &'static str) {
+/// The macros of `mma_loader.cl`, for an input whose elements have this `size`.
+fn loader(input: &Input, size: u32, prefix: &str) -> Vec<(String, u32)> {
     let (by_words, width) = (size == 8 || (size == 4 && !input.access.along_k), input.access.alignment);
-    let macros = constants(prefix, [("WIDTH", width), ("PACK_BYTES", width * size), ("BY_WORDS", by_words.into())]);
-    let reader = match (size, by_words) {
-        (16, _) => part!("gemm/mma/read_pairs.cl"),
-        (_, true) => part!("gemm/mma/read_words.cl"),
-        (_, false) => part!("gemm/mma/read_blocks.cl"),
-    };
-    (macros, reader)
+    constants(prefix, [("WIDTH", width), ("COPY_BYTES", width * size), ("BY_WORDS", by_words.into())])
 }

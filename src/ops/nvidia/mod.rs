@@ -1,37 +1,50 @@
-//! The families for NVIDIA's matrix units, `mma` and `wgmma`. Each turns its knobs into a [`Kernel`], and all that
-//! follows from that is common to both. Their shared parts are in `kernels/gemm/matrix/`.
+//! The families for NVIDIA's tensor cores, `mma` and `wgmma`. Each turns its knobs into a [`Kernel`], and all that
+//! follows from that is common to both. Their kernels are in `kernels/nvidia/`.
 
 mod arithmetic;
 mod cost;
 mod defaults;
 mod inputs;
 mod kernel;
-pub mod mma;
+mod mma;
+#[cfg(feature = "cli")]
+mod probe;
 #[cfg(test)]
 mod tests;
-pub mod wgmma;
+mod wgmma;
 
-pub use defaults::{defaults, ranked};
-
-use super::gemm::split_k::FAN_IN;
-use super::gemm::{Gemm, Methods, tiled};
-use super::program::AMPERE;
-use super::{Op, SelfTest};
-use crate::types::{Config, Description, Family, Plan};
 use arithmetic::Arithmetic;
+pub use cost::with_memory;
 use defaults::{adapt, candidates};
 use kernel::Kernel;
+#[cfg(feature = "cli")]
+pub use probe::probe;
 
-pub static MMA: Methods = Methods {
-    gathers_windows: true,
+use super::gemm::split_k::FAN_IN;
+use super::gemm::{Gemm, GemmFamily};
+use super::{Op, SelfTest};
+use crate::types::{Config, Description, Family, Plan};
+
+/// The first compute capability with `cp.async`, and with tensor cores for every real type.
+const AMPERE: u32 = 80;
+
+/// The only one with `wgmma`.
+const HOPPER: u32 = 90;
+
+const WARP: u32 = 32;
+
+pub static MMA: GemmFamily = GemmFamily {
+    supports_im2col: true,
+    narrowest_load: mma::LEAST_COPY,
     ..methods(&mma::FAMILY, |gemm, device| candidates(gemm, device).filter(|config| !is_wgmma(config)).collect())
 };
 
-/// Its copy engine cannot gather windows.
-pub static WGMMA: Methods = methods(&wgmma::FAMILY, |gemm, device| candidates(gemm, device).filter(is_wgmma).collect());
+/// It has no im2col loader.
+pub static WGMMA: GemmFamily =
+    methods(&wgmma::FAMILY, |gemm, device| candidates(gemm, device).filter(is_wgmma).collect());
 
-const fn methods(family: &'static Family, defaults: fn(&Gemm, &Description) -> Vec<Config>) -> Methods {
-    Methods { plan_test, adapt, self_test, ..Methods::new(family, plan, least_test, time, defaults) }
+const fn methods(family: &'static Family, defaults: fn(&Gemm, &Description) -> Vec<Config>) -> GemmFamily {
+    GemmFamily { plan_smoke_test, adapt, self_test, ..GemmFamily::new(family, plan, smoke_test_size, time, defaults) }
 }
 
 /// The bytes in a line of a tile, and so in a step of the main loop.
@@ -41,20 +54,15 @@ const LINE: u32 = 128;
 const TEST_PIECES: usize = FAN_IN + 2;
 
 /// Whether the device has matrix units that may multiply this product's elements.
-fn can_compete(gemm: &Gemm, device: &Description) -> bool {
-    device.nvidia_generation() >= Some(AMPERE) && Arithmetic::of(gemm.math).is_ok()
-}
-
-/// Whether a config is of one of these families.
-pub fn owns(config: &Config) -> bool {
-    is_wgmma(config) || config.family().name == mma::FAMILY.name
+pub fn can_compete(gemm: &Gemm, device: &Description) -> bool {
+    device.compute_capability() >= Some(AMPERE) && Arithmetic::of(gemm.math).is_ok()
 }
 
 fn is_wgmma(config: &Config) -> bool {
     config.family().name == wgmma::FAMILY.name
 }
 
-fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Result<Kernel, String> {
+fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) -> Result<Kernel<'a>, String> {
     gemm.check_sizes()?;
     if is_wgmma(config) { wgmma::kernel(gemm, config, device) } else { mma::kernel(gemm, config, device) }
 }
@@ -65,27 +73,21 @@ fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, Stri
 }
 
 /// A whole tile each way, and all but one of the pieces of a test.
-fn least_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<[u32; 3], String> {
+fn smoke_test_size(gemm: &Gemm, config: &Config, device: &Description) -> Result<[u32; 3], String> {
     let Kernel { tile: [m, n], tiling, .. } = kernel(gemm, config, device)?;
-    Ok([m, n, ((TEST_PIECES - 1) * tiling.step) as u32])
+    Ok([m, n, ((TEST_PIECES - 1) * tiling.block_k) as u32])
 }
 
 /// All tiles but one are cut, and work-groups that take several jobs are few.
-fn plan_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+fn plan_smoke_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     let kernel = kernel(gemm, config, device)?;
-    kernel.plan(&kernel.tiling.cut(kernel.tiling.tiles - 1, TEST_PIECES), 3, device)
+    kernel.plan(&kernel.tiling.split(kernel.tiling.tiles - 1, TEST_PIECES), 3, device)
 }
 
 /// The estimate for a config, if it fits.
 fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     let kernel = kernel(gemm, config, device).ok()?;
     Some(cost::estimate(&kernel, &kernel.choose_split(device).ok()?, device))
-}
-
-/// The estimate for a config of the `tiled` family, if it fits, as a rival of these where they compete.
-pub fn time_of_tiled(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
-    let time = tiled::time(gemm, config, device)?;
-    Some(if can_compete(gemm, device) { cost::with_memory(gemm, time) } else { time })
 }
 
 /// A test declares about as much local memory as any config that it stands for. `mma` has two, since it can do with

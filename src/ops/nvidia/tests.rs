@@ -3,7 +3,9 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::ops::gemm::{Borrower, FAMILIES, MAX_SIZE};
+use crate::ops::gemm::distance::ConfigAdapter;
+use crate::ops::gemm::families::ranked;
+use crate::ops::gemm::{FAMILIES, MAX_SIZE};
 use crate::ops::problem::Problem;
 use crate::types::Arg;
 use crate::types::device::samples::{hopper, polaris};
@@ -12,7 +14,7 @@ const KINDS: [&str; 7] =
     ["dtype=f16", "dtype=bf16", "dtype=f16 out=f32", "precision=tf32", "precision=split", "dtype=f64", "dtype=c64"];
 
 fn nvidia(generation: u32) -> Description {
-    Description { architecture: format!("sm_{generation}"), ..hopper() }
+    Description { architecture: format!("sm_{generation}"), ..hopper() }.identified()
 }
 
 fn config(text: &str) -> Config {
@@ -90,17 +92,18 @@ fn only_inputs_that_the_loaders_cannot_take_are_repacked() {
 #[test]
 fn every_plan_keeps_to_the_limits() {
     for (gemm, config, device, plan) in random_cases() {
-        let kernel = kernel(&gemm.as_seen_by(&config), &config, &device).unwrap();
+        let seen = gemm.as_seen_by(&config);
+        let kernel = kernel(&seen, &config, &device).unwrap();
         let (split, context) = (kernel.choose_split(&device).unwrap(), format!("{gemm} under {config}"));
-        assert!(plan.scratch_bytes as u128 <= (Op::Gemm(gemm).bytes() * 5 / 2).max(64 << 10), "{context}");
+        assert!(plan.scratch_bytes as u128 <= (Op::Gemm(gemm.clone()).bytes() * 5 / 2).max(64 << 10), "{context}");
         assert!(u64::from(kernel.local_bytes) <= device.declarable_local_memory(), "{context}");
         assert!(plan.launches.iter().all(|launch| launch.groups > 0 && launch.group_size <= 1024), "{context}");
-        let longest = if split.whole > 0 { gemm.k } else { split.depth };
+        let longest = if split.whole_tiles > 0 { gemm.k } else { split.split_size };
         assert!(longest <= kernel.arithmetic.longest_sum(gemm.math), "{context}");
         // The copy engine and the copies need aligned scratch.
         let product = plan.launches.last().unwrap();
         for input in product.args.chunks(5).take(2) {
-            let is_aligned = |offset: i64| (offset as usize * gemm.math.dtype.size()).is_multiple_of(128);
+            let is_aligned = |offset: i64| (offset as usize * gemm.math.types.a.size()).is_multiple_of(128);
             assert!(!matches!(input, [Arg::Scratch, Arg::Long(offset), ..] if !is_aligned(*offset)), "{context}");
         }
     }
@@ -109,7 +112,7 @@ fn every_plan_keeps_to_the_limits() {
 #[test]
 fn a_miniature_and_an_excerpt_run_the_same_program() {
     for (gemm, config, device, plan) in random_cases() {
-        assert_eq!(gemm.miniature(&config, &device).unwrap().1.source, plan.source, "{gemm} under {config}");
+        assert_eq!(gemm.smoke_test(&config, &device).unwrap().1.source, plan.source, "{gemm} under {config}");
         if let Some(excerpt) = gemm.excerpt() {
             assert_eq!(excerpt.plan(&config, &device).unwrap().source, plan.source, "{gemm} under {config}");
         }
@@ -163,7 +166,7 @@ fn the_largest_sizes_and_those_past_them_are_planned_or_refused() {
     for (m, n, batch) in sides.into_iter().flat_map(|m| sides.into_iter().flat_map(move |n| sides.map(|b| (m, n, b)))) {
         for k in [0, 1, MAX_SIZE, 1 << 60] {
             let gemm = Gemm::dense([m, n, k], [false; 2], batch, math);
-            for (time, config) in defaults(&gemm, &hopper()) {
+            for (time, config) in ranked(candidates(&gemm, &hopper()), |config| gemm.time(config, &hopper())) {
                 let plan = gemm.plan(&config, &hopper());
                 assert!(k <= MAX_SIZE && time.is_finite(), "{gemm}");
                 assert!(plan.is_err() || plan.is_ok_and(|plan| plan.scratch_bytes as u64 <= hopper().max_buffer));
@@ -175,7 +178,7 @@ fn the_largest_sizes_and_those_past_them_are_planned_or_refused() {
 #[test]
 fn a_near_winner_is_not_borrowed_where_its_tiles_would_leave_units_idle() {
     let (won, winner) = ("2048x2048x2048:nt dtype=f16".parse().unwrap(), config("wgmma:tile_n=256"));
-    let is_borrowed = |text: &str| Borrower::new(&text.parse().unwrap(), &hopper()).borrow(&won, &winner).is_some();
+    let is_borrowed = |text: &str| ConfigAdapter::new(&text.parse().unwrap(), &hopper()).adapt(&won, &winner).is_some();
     assert!(is_borrowed("2048x2048x2048:nt dtype=bf16") && is_borrowed("2000x2040x3000:nt dtype=f16"));
     assert!(!is_borrowed("2048x1536x2048:nt dtype=f16"));
 }
@@ -184,7 +187,7 @@ fn a_near_winner_is_not_borrowed_where_its_tiles_would_leave_units_idle() {
 fn a_plain_winner_is_borrowed_only_where_the_matrix_units_would_gain_little() {
     let is_borrowed = |size: &str, kind: &str, winner: &str| {
         let (gemm, other) = (format!("{size} {kind}").parse().unwrap(), size.parse().unwrap());
-        Borrower::new(&gemm, &hopper()).borrow(&other, &config(winner)).is_some()
+        ConfigAdapter::new(&gemm, &hopper()).adapt(&other, &config(winner)).is_some()
     };
     let (wide, narrow) = (
         "tiled:tile_m=128,tile_n=256,thread_m=8,thread_n=16,stages=2",

@@ -1,15 +1,14 @@
-//! The `wgmma` family, for Hopper's matrix units and its copy engine. Its kernel is in `kernels/gemm/wgmma/`.
+//! The `wgmma` family, for Hopper's matrix units and its copy engine. Its kernel is `kernels/nvidia/wgmma.cl`.
 
-use super::LINE;
 use super::arithmetic::Arithmetic;
 use super::inputs::Inputs;
-use super::kernel::{Feed, Kernel, Parts, fit_stages};
+use super::kernel::{Kernel, Pipeline, fit_stages};
+use super::{HOPPER, LINE};
 use crate::ops::gemm::split_k::Tiling;
 use crate::ops::gemm::{Access, Gemm};
 use crate::ops::problem::require;
-use crate::ops::program::{HOPPER, part};
 use crate::types::config::knobs;
-use crate::types::plan::constants;
+use crate::types::source::constants;
 use crate::types::{Config, Description, Family};
 
 knobs! {
@@ -43,45 +42,37 @@ const OLDEST_DRIVER: u32 = 555;
 const MAX_SUMS: [u32; 4] = [192, 128, 96, 64];
 
 /// The local memory for the maps' drafts and the barriers, and what is lost in aligning the stages.
-const LEDGER: u32 = 2 << 10;
+const OVERHEAD: u32 = 2 << 10;
 
-pub(super) fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Result<Kernel, String> {
-    require(device.nvidia_generation() == Some(HOPPER), || "it is for NVIDIA Hopper".to_owned())?;
-    require(device.driver_release() >= Some(OLDEST_DRIVER), || format!("it needs driver {OLDEST_DRIVER} or later"))?;
+pub(super) fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) -> Result<Kernel<'a>, String> {
+    require(device.compute_capability() == Some(HOPPER), || "it is for NVIDIA Hopper".to_owned())?;
+    let release = device.driver.split('.').next().and_then(|number| number.parse().ok());
+    require(release >= Some(OLDEST_DRIVER), || format!("it needs driver {OLDEST_DRIVER} or later"))?;
     let (Knobs { swap, tile_m, tile_n, blocks, stages, outboxes, band, wave, split_k }, arithmetic) =
         (Knobs::from(config), Arithmetic::of(gemm.math)?);
-    require(!gemm.math.dtype.is_double(), || format!("it takes no {}", gemm.math.dtype))?;
-    let (tile, dtype, is_split) = ([tile_m, tile_n], gemm.math.dtype, arithmetic == Arithmetic::Split);
+    require(!gemm.math.types.a.is_double(), || format!("it takes no {}", gemm.math.types.a))?;
+    let (tile, dtype, is_tf32x3) = ([tile_m, tile_n], gemm.math.types.a, arithmetic == Arithmetic::Tf32x3);
     require(tile_m % (64 * blocks) == 0, || format!("{blocks} blocks of 64 rows do not divide {tile_m}"))?;
-    let (warpgroups, planes) = (tile_m / (64 * blocks), 1 + u32::from(is_split));
+    let (warpgroups, planes) = (tile_m / (64 * blocks), 1 + u32::from(is_tf32x3));
     require(arithmetic.registers_per_sum() * blocks * tile_n / 2 <= MAX_SUMS[warpgroups as usize - 1], || {
         "its sums do not fit in registers".to_owned()
     })?;
 
     // The copy engine needs aligned rows, and the matrix units transpose only 16-bit elements.
     let can_take = |input: Access| input.alignment == dtype.widest_load() && (input.along_k || dtype.size() == 2);
-    let inputs = Inputs::new(gemm, tile, planes, |input| can_take(input) && !is_split);
-    let output = gemm.math.output();
+    let inputs = Inputs::new(gemm, tile, planes, |input| can_take(input) && !is_tf32x3);
+    let output = gemm.math.types.c;
     let is_aligned = gemm.c_alignment.max(gemm.c_column_alignment) == output.widest_load();
-    let posts = is_aligned && tile_n * output.size() as u32 >= LINE;
-    let outboxes = if posts { outboxes } else { 1 };
-    let [stages, local_bytes] = fit_stages(stages, 2, &inputs, tile_m / blocks * outboxes * LINE + LEDGER, device)?;
+    let stores = is_aligned && tile_n * output.size() as u32 >= LINE;
+    let outboxes = if stores { outboxes } else { 1 };
+    let [stages, local_bytes] = fit_stages(stages, 2, &inputs, tile_m / blocks * outboxes * LINE + OVERHEAD, device)?;
 
-    let macros = [("OUTBOXES", outboxes), ("POSTS", posts.into()), ("A_BY_WORDS", 0), ("B_BY_WORDS", 0)];
-    let main_loop = [
-        &[
-            part!("gemm/wgmma/ring.cl"),
-            part!("gemm/wgmma/maps.cl"),
-            part!("gemm/wgmma/feed.cl"),
-            part!("gemm/wgmma/outbox.cl"),
-        ][..],
-        if is_split { &[part!("gemm/wgmma/loop_split.cl")][..] } else { &[part!("gemm/wgmma/loop.cl")][..] },
-    ];
+    let macros = [("STORE_BUFFERS", outboxes), ("TMA_STORE", stores.into()), ("A_BY_WORDS", 0), ("B_BY_WORDS", 0)];
     Ok(Kernel {
-        gemm: *gemm,
+        gemm,
         arithmetic,
         inputs,
-        feed: Feed::Engine { posts },
+        pipeline: Pipeline::Tma { stores },
         tile,
         tiling: Tiling::new(gemm, tile, LINE / dtype.size() as u32),
         warp_tile: [16 * blocks, tile_n],
@@ -92,16 +83,19 @@ pub(super) fn kernel(gemm: &Gemm, config: &Config, device: &Description) -> Resu
         wave,
         split_k,
         constants: constants("", macros),
-        parts: Parts {
-            instructions: &[
-                part!("ptx/hopper.h"),
-                part!("nvidia/ptx/mbarrier.h"),
-                part!("nvidia/ptx/tma.h"),
-                part!("nvidia/ptx/wgmma.h"),
-            ],
-            tile: part!("gemm/wgmma/tile.cl"),
-            main_loop: main_loop.concat(),
-            entry: part!("nvidia/wgmma.cl"),
-        },
     })
+}
+
+/// The definitions that `ptx/wgmma.h` needs for an instruction of this many columns.
+pub(super) fn wgmma_operands(width: u32) -> Vec<(&'static str, String)> {
+    let list = |count: u32, item: fn(u32) -> String| (0..count).map(item).collect::<Vec<_>>().join(", ");
+    let registers = width / 2;
+    let [a, b, accumulates, a_transposed, b_transposed] = [0, 1, 2, 3, 4].map(|input| registers + input);
+    vec![
+        ("WGMMA_WIDTH", width.to_string()),
+        ("WGMMA_ACCUMULATORS(u, l)", list(width / 8, |j| format!("COLUMNS_OF_8(u, l, {j})"))),
+        ("WGMMA_OPERANDS", format!("\"{{{}}}, %{a}, %{b}\"", list(registers, |register| format!("%{register}")))),
+        ("WGMMA_ACCUMULATES", format!("\"%{accumulates}\"")),
+        ("WGMMA_TRANSPOSED", format!("\"%{a_transposed}, %{b_transposed}\"")),
+    ]
 }

@@ -44,10 +44,10 @@ impl Reduce {
                 f64::from(rng.random_bool(0.7 / distinct as f64) == (self.reduction == Reduction::Any))
             }
             // An odd number has an inverse, so no factor hides another.
-            Reduction::Product if self.dtype.is_whole() => sign * f64::from(2 * rng.random_range(1..50) + 1),
+            Reduction::Product if self.dtype.is_integer() => sign * f64::from(2 * rng.random_range(1..50) + 1),
             // With none below 1, it overflows in every order or in none.
             Reduction::Product => sign * if rng.random_bool((4.0 / self.terms() as f64).min(0.5)) { 2.0 } else { 1.0 },
-            _ if data == Data::Random && !self.dtype.is_whole() => rng.random_range(-1.0..1.0),
+            _ if data == Data::Random && !self.dtype.is_integer() => rng.random_range(-1.0..1.0),
             Reduction::Sum | Reduction::Mean => sign * f64::from(rng.random_range(1..=3)),
             // These lose to a 0 that has no place among them.
             Reduction::Max if data == Data::Blended => f64::from(rng.random_range(-30_000..0)),
@@ -59,13 +59,13 @@ impl Reduce {
 
     /// `terms` are values, each with the number of times that it occurs.
     fn answer<U: Plain>(&self, terms: &[(f64, u32)]) -> Answer {
-        let (values, roundoff) = (terms.iter().map(|&(value, _)| value), self.dtype.sum().unit_roundoff());
+        let (values, roundoff) = (terms.iter().map(|&(value, _)| value), self.dtype.accumulator().unit_roundoff());
         let sum = |of: fn(f64) -> f64| terms.iter().map(|&(value, times)| of(value) * f64::from(times)).sum::<f64>();
         let wrapped = |start: u32, step: fn(u32, u32, u32) -> u32| {
             let bits = terms.iter().fold(start, |bits, &(value, times)| step(bits, value as i64 as u32, times));
             if self.dtype == Dtype::I32 { f64::from(bits as i32) } else { f64::from(bits) }
         };
-        let (value, error) = match (self.reduction, self.dtype.is_whole()) {
+        let (value, error) = match (self.reduction, self.dtype.is_integer()) {
             (Reduction::Max | Reduction::Any, _) => (values.fold(f64::NEG_INFINITY, f64::max), 0.0),
             (Reduction::Min | Reduction::All, _) => (values.fold(f64::INFINITY, f64::min), 0.0),
             (Reduction::Product, true) => (wrapped(1, |bits, x, times| bits.wrapping_mul(x.wrapping_pow(times))), 0.0),

@@ -11,7 +11,7 @@ mod tree;
 pub use reduction::Reduction;
 
 use super::group::round_up;
-use super::problem::{Borrow, Problem, require};
+use super::problem::{Adapter, Problem, require};
 use super::stream::{self, MAX_RANK};
 use super::{Op, Operand};
 use crate::types::{Config, Description, Dtype, Family, Plan, view};
@@ -122,17 +122,17 @@ impl Problem for Reduce {
         tree::plan(self, config, device)
     }
 
-    fn miniature(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
-        tree::miniature(self, config, device).map(|(small, plan)| (Op::Reduce(small), plan))
+    fn smoke_test(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
+        tree::smoke_test(self, config, device).map(|(small, plan)| (Op::Reduce(small), plan))
     }
 
     fn defaults(&self, device: &Description) -> Vec<Config> {
         tree::defaults(self, device)
     }
 
-    fn borrower<'a>(&'a self, _: &'a Description) -> Borrow<'a> {
+    fn config_adapter<'a>(&'a self, _: &'a Description) -> Adapter<'a> {
         Box::new(|other, winner| match other {
-            Op::Reduce(other) => stream::loan(winner, self.distance(other)),
+            Op::Reduce(other) => stream::transferred(winner, self.distance(other)),
             _ => None,
         })
     }

@@ -36,7 +36,7 @@ impl Reduction {
             (Self::Max | Self::Any, Dtype::Bool) => return Ok(Self::Any),
             (Self::Min | Self::All, Dtype::Bool) => return Ok(Self::All),
             (Self::All | Self::Any, _) => "bool",
-            (Self::Mean, _) if dtype.is_whole() || dtype.is_complex() => "f32, f64, f16 or bf16",
+            (Self::Mean, _) if dtype.is_integer() || dtype.is_complex() => "f32, f64, f16 or bf16",
             (_, Dtype::Bool | Dtype::C32 | Dtype::C64) => "real or whole numbers",
             _ => return Ok(self),
         };
@@ -63,8 +63,8 @@ impl Reduction {
             Self::Product => "((a) * (b))",
             Self::All => "((a) & (b))",
             Self::Any => "((a) | (b))",
-            Self::Max if dtype.is_whole() => "max(a, b)",
-            Self::Min if dtype.is_whole() => "min(a, b)",
+            Self::Max if dtype.is_integer() => "max(a, b)",
+            Self::Min if dtype.is_integer() => "min(a, b)",
             // OpenCL's own drop a NaN.
             Self::Max => "SELECT((a) > (b) || (a) != (a), a, b)",
             Self::Min => "SELECT((a) < (b) || (a) != (a), a, b)",

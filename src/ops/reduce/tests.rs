@@ -38,7 +38,7 @@ fn a_miniature_has_the_program_of_its_problem() {
         let (shape, axes) = shape.split_once(' ').unwrap_or((shape, ""));
         let op: Op = format!("reduce {shape} sum {axes}").parse().unwrap();
         for config in op.presets().map(|(_, config)| config).chain(op.defaults(&device)) {
-            let (small, whole) = (op.miniature(&config, &device).unwrap().1, op.plan(&config, &device).unwrap());
+            let (small, whole) = (op.smoke_test(&config, &device).unwrap().1, op.plan(&config, &device).unwrap());
             assert!(small.source == whole.source, "{op} with {config}");
         }
     }

@@ -3,10 +3,9 @@
 use super::stage::{MAX_CHAIN, Sharing, Stage};
 use super::{Reduce, Reduction};
 use crate::ops::problem::require;
-use crate::ops::program::part;
 use crate::ops::stream::{self, LLVMPIPE_PASSES, MAX_RANK};
 use crate::types::config::knobs;
-use crate::types::plan::constants;
+use crate::types::source::constants;
 use crate::types::{Arg, Config, Description, Dtype, Family, Launch, Plan, Source, View};
 
 knobs! {
@@ -46,7 +45,7 @@ pub fn plan(reduce: &Reduce, config: &Config, device: &Description) -> Result<Pl
 
 /// It has a tile and a step that are not whole. If the problem has a second stage, its chains are so short that it has
 /// one too, and with no teams a third.
-pub fn miniature(reduce: &Reduce, config: &Config, device: &Description) -> Result<(Reduce, Plan), String> {
+pub fn smoke_test(reduce: &Reduce, config: &Config, device: &Description) -> Result<(Reduce, Plan), String> {
     let knobs = fitted(reduce, config, device)?;
     let usual = sharing(knobs, device);
     let is_staged = stages(reduce, knobs, usual).len() > 1;
@@ -68,7 +67,7 @@ pub fn miniature(reduce: &Reduce, config: &Config, device: &Description) -> Resu
 pub fn defaults(reduce: &Reduce, device: &Description) -> Vec<Config> {
     let width = num_integer::gcd(reduce.last_length(), reduce.dtype.widest_load() as usize);
     let (terms, pack_bytes) = (counts(reduce, width)[1], width * reduce.dtype.size());
-    let settings = if device.is_serial() {
+    let settings = if device.can.is_serial {
         // A core fetches ahead only where it reads many lines of cache in a row.
         let (span, unroll) = if reduce.is_along { (4, 2) } else { (16, 1) };
         vec![format!("group=1,team=1,width=16,span={span},unroll={unroll}")]
@@ -113,7 +112,7 @@ fn counts(reduce: &Reduce, width: usize) -> [usize; 2] {
 }
 
 fn sums_bytes(reduce: &Reduce, knobs: Knobs) -> usize {
-    knobs.width as usize * reduce.dtype.sum().size()
+    knobs.width as usize * reduce.dtype.accumulator().size()
 }
 
 fn sharing(knobs: Knobs, device: &Description) -> Sharing {
@@ -126,7 +125,7 @@ fn sharing(knobs: Knobs, device: &Description) -> Sharing {
         unroll: knobs.unroll as usize,
         groups: (knobs.waves * device.compute_units) as usize,
         // A shorter chain takes less time than the launch of another stage.
-        least_chain: if device.is_serial() { 256 } else { 16 },
+        least_chain: if device.can.is_serial { 256 } else { 16 },
         most_chain: most_chain.min(MAX_CHAIN),
     }
 }
@@ -174,22 +173,22 @@ fn source(reduce: &Reduce, knobs: Knobs, is_staged: bool, device: &Description) 
     let [kept, reduced] = [false, true].map(|reduced| reduce.side(&reduce.shape, reduced).len().max(1) as u32);
     let macros = [
         ("GROUP", knobs.group),
-        ("TEAMS", (knobs.team > 1).into()),
+        ("SHARED_SLOTS", (knobs.team > 1).into()),
         ("SPAN", knobs.span),
         ("UNROLL", knobs.unroll),
         ("ALONG", reduce.is_along.into()),
         ("KEPT_AXES", kept),
-        ("TERM_AXES", reduced),
+        ("REDUCED_AXES", reduced),
         ("MEAN", (reduction == Reduction::Mean).into()),
     ];
     // Only numbers with no sign may wrap around in C, and their sums and products have the same bits.
     let wraps = dtype == Dtype::I32 && matches!(reduction, Reduction::Sum | Reduction::Product);
     let dtype = if wraps { Dtype::U32 } else { dtype };
-    let parts = [part!("stream/reduce.cl"), part!("stream/reduce_pieces.cl")];
-    let mut source = stream::source(dtype, knobs.width, device, constants("", macros), &parts[..=is_staged.into()]);
+    let mut source = stream::source("stream/reduce.cl", dtype, knobs.width, constants("", macros), device);
+    source.flag("MULTISTAGE", is_staged);
     source.definitions.extend([
-        ("Sum", stream::vector(dtype.sum(), 1)),
-        ("Sums", stream::vector(dtype.sum(), knobs.width)),
+        ("Accumulator", stream::vector(dtype.accumulator(), 1)),
+        ("Accumulators", stream::vector(dtype.accumulator(), knobs.width)),
         ("IDENTITY", reduction.identity(dtype).1.to_owned()),
         ("COMBINE(a, b)", reduction.combination(dtype).to_owned()),
     ]);

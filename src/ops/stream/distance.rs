@@ -1,11 +1,12 @@
 //! How well the winner of one map or reduction is likely to suit another.
 
-use crate::ops::Loan;
+use crate::ops::TransferredConfig;
 use crate::types::Config;
 
-/// A winner as a loan, unless it is from too far away. A doubling of a size that matters is half a unit of `distance`.
-pub fn loan(winner: &Config, distance: f64) -> Option<Loan> {
-    (distance <= 3.0).then(|| Loan { config: winner.clone(), is_close: distance <= 0.5, doubt: distance })
+/// A winner as a transferred, unless it is from too far away. A doubling of a size that matters is half a unit of
+/// `distance`.
+pub fn transferred(winner: &Config, distance: f64) -> Option<TransferredConfig> {
+    (distance <= 3.0).then(|| TransferredConfig { config: winner.clone(), is_close: distance <= 0.5, score: distance })
 }
 
 /// The distance between two sizes. Past 2²⁴ elements a device is as busy as it can be.

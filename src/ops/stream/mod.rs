@@ -4,7 +4,7 @@ mod distance;
 mod example;
 mod source;
 
-pub use distance::{distance, is_launch_bound, loan};
+pub use distance::{distance, is_launch_bound, transferred};
 pub use example::{periods, rounded, unwritten};
 pub use source::{source, vector};
 

@@ -1,27 +1,19 @@
 //! The host's side of `kernels/stream/vector.h`.
 
-use crate::ops::program::{part, program};
+use crate::ops::program::uniform_program;
 use crate::types::{Description, Dtype, Source};
 
-/// A program whose `parts` follow `kernels/stream/vector.h` and `place.h`. Whole and complex types can only be moved,
-/// unless the parts bring their own arithmetic.
-pub fn source(
-    dtype: Dtype,
-    width: u32,
-    device: &Description,
-    mut constants: Vec<(String, u32)>,
-    parts: &[&'static str],
-) -> Source {
-    let real = if dtype.is_whole() || dtype.is_complex() { Dtype::F32 } else { dtype };
-    let in_words = device.nvidia_generation().is_some() && dtype.size() < 4 && width >= dtype.widest_load();
-    let (piece, moves) = match in_words {
-        true => (vector(Dtype::U32, 4), part!("nvidia/intrinsics.h")),
-        false => (vector(dtype, width.min(dtype.widest_load())), part!("stream/piece.h")),
-    };
-    let parts = [&[part!("common/divide.h"), moves, part!("stream/vector.h"), part!("stream/place.h")], parts].concat();
-    constants.push(("WIDTH".to_owned(), width));
-    let definitions = vec![("Item", vector(dtype, 1)), ("Items", vector(dtype, width)), ("Piece", piece)];
-    Source { definitions, ..program(real, device, constants, &parts) }
+/// The program of a `file` of `kernels/` that includes `vector.h`. Integer and complex types can only be moved, unless
+/// the file brings its own arithmetic.
+pub fn source(file: &str, dtype: Dtype, width: u32, constants: Vec<(String, u32)>, device: &Description) -> Source {
+    let real = if dtype.is_integer() || dtype.is_complex() { Dtype::F32 } else { dtype };
+    let in_words = device.can.native_wide_access && dtype.size() < 4 && width >= dtype.widest_load();
+    let access = if in_words { vector(Dtype::U32, 4) } else { vector(dtype, width.min(dtype.widest_load())) };
+    let mut source = uniform_program(file, real, constants, device);
+    source.flag("NATIVE_WIDE_ACCESS", in_words);
+    source.constants.push(("WIDTH".to_owned(), width));
+    source.definitions.extend([("Element", vector(dtype, 1)), ("Elements", vector(dtype, width)), ("Access", access)]);
+    source
 }
 
 /// The OpenCL type that holds the bits of `width` elements.

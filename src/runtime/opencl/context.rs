@@ -135,7 +135,7 @@ impl Context {
     pub fn program(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()> + Send) -> Result<Arc<Program>> {
         let mut programs = self.programs.lock();
         let load = || self.load(source).map_or_else(|| self.build(source, test), Ok).map(Arc::new);
-        programs.try_get_or_insert_ref(source, || driver::build(self.description().runs_a_linker(), load)).cloned()
+        programs.try_get_or_insert_ref(source, || driver::build(self.description().can.runs_a_linker, load)).cloned()
     }
 
     /// Why this driver cannot build `source` or fails `test` with it, if so. It is asked only once. Later processes get

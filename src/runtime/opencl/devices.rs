@@ -100,7 +100,10 @@ impl Device {
             architecture,
             has_double: has("cl_khr_fp64"),
             cache: handle.global_mem_cache_size().unwrap_or(0),
-        };
+            can: Default::default(),
+            costs: Default::default(),
+        }
+        .identified();
         let shares_host_memory = kind == DeviceKind::Cpu || handle.host_unified_memory().unwrap_or(false);
         Ok(Self { handle, description, shares_host_memory, index: 0 })
     }

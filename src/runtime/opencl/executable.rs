@@ -45,8 +45,8 @@ impl Scalar {
     /// The factor for operands of this type.
     #[inline]
     pub fn new<T: Element>(value: T) -> Self {
-        let (mut bytes, len) = ([0; 16], size_of::<T::Sum>());
-        bytes[..len].copy_from_slice(bytemuck::bytes_of(&value.to_sum()));
+        let (mut bytes, len) = ([0; 16], size_of::<T::Accumulator>());
+        bytes[..len].copy_from_slice(bytemuck::bytes_of(&value.to_accumulator()));
         Self { bytes, len: len as u8 }
     }
 

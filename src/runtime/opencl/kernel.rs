@@ -81,7 +81,7 @@ impl<'a> Value<'a> {
             Arg::Scalar(index) => Self::Scalar(call.scalars[index]),
             Arg::Offset(index) => Self::Long(call.operands[index].layout.offset as i64),
             Arg::Stride(index, axis) => Self::Long(call.operands[index].layout.strides[axis] as i64),
-            Arg::ItemStride(index) => Self::Long(call.operands[index].layout.item_stride as i64),
+            Arg::BatchStride(index) => Self::Long(call.operands[index].layout.batch_stride as i64),
             Arg::Buffer(index) => Self::Buffer(Some(call.operands[index].buffer)),
             Arg::Scratch => Self::Buffer(scratch.memory),
             Arg::Counters => Self::Buffer(scratch.counters),

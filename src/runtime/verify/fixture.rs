@@ -8,9 +8,9 @@ use num_complex::Complex64;
 use super::Comparison;
 use super::guarded::Guarded;
 use crate::error::{Error, Result};
-use crate::ops::{Data, Example, Op};
+use crate::ops::{Data, Example, Op, Pattern};
 use crate::runtime::{Binding, Call, Context, Queue, Scalar};
-use crate::types::element::for_dtypes;
+use crate::types::element::{for_dtype, for_dtypes};
 use crate::types::value::Truth;
 use crate::types::{Dtype, Element, Plain, ProductOf};
 
@@ -50,7 +50,10 @@ impl Fixture {
         let allocate = |operand| Guarded::new(context, operand);
         let operands = op.operands().into_iter().map(allocate).collect::<Result<Vec<Guarded>>>()?;
         for (input, pattern) in operands.iter().zip(&example.inputs) {
-            input.fill(queue, pattern, T::nearest(INPUT_GUARD))?;
+            match input.operand.dtype {
+                dtype if dtype == T::DTYPE => input.fill(queue, pattern, T::nearest(INPUT_GUARD))?,
+                dtype => for_dtype!(dtype, fill_converted(queue, input, &pattern.map(T::to_exact)))?,
+            }
         }
         scalars.extend(op.strides().into_iter().map(Scalar::long));
         Ok(Self { operands, scalars, example: Box::new(example) })
@@ -89,6 +92,25 @@ fn typed<T: Element, U: ProductOf<T>>(context: &Context, queue: &Queue, op: &Op,
     Fixture::of(context, queue, op, example, scalars)
 }
 
+/// Fills an input whose type is not that of the problem's first.
+fn fill_converted<V: Plain>(queue: &Queue, input: &Guarded, pattern: &Pattern<Complex64>) -> Result<()> {
+    input.fill(queue, &pattern.map(V::nearest), V::nearest(INPUT_GUARD))
+}
+
+fn check_converted<V: Plain>(queue: &Queue, input: &Guarded, pattern: &Pattern<Complex64>) -> Result<()> {
+    check_unchanged(queue, input, &pattern.map(V::nearest))
+}
+
+fn check_unchanged<V: Plain>(queue: &Queue, input: &Guarded, pattern: &Pattern<V>) -> Result<()> {
+    let mut before = vec![V::ZERO; input.operand.lines().1];
+    input.scan(queue, V::nearest(INPUT_GUARD), |line, now| {
+        pattern.write(line, &mut before);
+        let changed = now.iter().zip(&before).position(|(now, before)| now != before);
+        let detail = changed.map(|at| format!("it wrote to {}", input.operand.element_name(line, at)));
+        detail.map_or(Ok(()), |detail| Err(Error::WrongResult { detail }))
+    })
+}
+
 /// An [`Example`] of any type.
 trait AnyExample: Debug {
     fn forget_inputs(&mut self);
@@ -113,15 +135,9 @@ impl<T: Plain, U: Plain> AnyExample for Example<T, U> {
     }
 
     fn check_inputs(&self, queue: &Queue, operands: &[Guarded]) -> Result<()> {
-        for (input, pattern) in operands.iter().zip(&self.inputs) {
-            let mut before = vec![T::ZERO; input.operand.lines().1];
-            input.scan(queue, T::nearest(INPUT_GUARD), |line, now| {
-                pattern.write(line, &mut before);
-                let changed = now.iter().zip(&before).position(|(now, before)| now != before);
-                let detail = changed.map(|at| format!("it wrote to {}", input.operand.element_name(line, at)));
-                detail.map_or(Ok(()), |detail| Err(Error::WrongResult { detail }))
-            })?;
-        }
-        Ok(())
+        operands.iter().zip(&self.inputs).try_for_each(|(input, pattern)| match input.operand.dtype {
+            dtype if dtype == T::DTYPE => check_unchanged(queue, input, pattern),
+            dtype => for_dtype!(dtype, check_converted(queue, input, &pattern.map(T::to_exact))),
+        })
     }
 }

@@ -32,13 +32,13 @@ fn vouch(context: &Context, SelfTest { feature, op, config }: &SelfTest) -> Resu
 
 /// It has a queue, scratch and buffers of its own, so it never touches a caller's data.
 fn test_program(context: &Context, program: &Program, op: &Op, config: &Config) -> Result<()> {
-    let (miniature, plan) = op.miniature(config, context.description())?;
+    let (smoke_test, plan) = op.smoke_test(config, context.description())?;
     let executable = Executable::new(program, &plan)?;
     let queue = Queue::new(context)?;
     // Whole numbers are their own high halves, and would leave the rest of a split untested.
     let splitting: &[Data] = if op.precision() == Precision::Split { &[Data::Random, Data::Extreme] } else { &[] };
-    for &data in [Data::Whole, Data::Blended].iter().chain(splitting) {
-        let fixture = Fixture::new(context, &queue, &miniature, data)?;
+    for &data in [Data::Integers, Data::Blended].iter().chain(splitting) {
+        let fixture = Fixture::new(context, &queue, &smoke_test, data)?;
         fixture.check(&queue, |call| executable.enqueue(context, &queue, call)?.wait())?;
         fixture.check_inputs(&queue)?;
     }

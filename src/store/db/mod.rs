@@ -116,7 +116,8 @@ impl Database {
         // Opened for writing where that is allowed, so that SQLite can roll back after a sweep that was killed.
         let database = Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, patience)?;
         let version = database.version()?;
-        // A reader changes nothing, and the file may be read-only. So an empty table in memory stands for the one it lacks.
+        // A reader changes nothing, and the file may be read-only. So an empty table in memory stands for the one it
+        // lacks.
         if version == 1 {
             let sql = format!("PRAGMA temp_store = MEMORY; CREATE TEMP TABLE {}", costs::definition());
             database.connection.execute_batch(&sql).map_err(database.failed())?;

@@ -28,8 +28,8 @@ pub fn note_wanted(path: &Path, device: &Description, notes: &[(Op, u64)]) -> Re
     })
 }
 
-/// One problem of each group that was noted and has not been searched since, with the calls of the whole group. Rows that
-/// a later release has written, and this one cannot read, are left out.
+/// One problem of each group that was noted and has not been searched since, with the calls of the whole group. Rows
+/// that a later release has written, and this one cannot read, are left out.
 pub fn wanted(path: &Path, device: &Description) -> Result<Vec<(Op, u64)>> {
     let _turn = Turn::take();
     let Some(database) = Database::existing(path, READER_PATIENCE)? else { return Ok(Vec::new()) };
@@ -66,8 +66,8 @@ fn rows(connection: &Connection, device_id: i64) -> rusqlite::Result<Vec<Row>> {
     Ok(rows.into_iter().filter_map(read).collect())
 }
 
-/// The most called problem of each group, with the calls of all. Of equals it is the least aligned, since a growing size
-/// is mostly unaligned, and then the largest.
+/// The most called problem of each group, with the calls of all. Of equals it is the least aligned, since a growing
+/// size is mostly unaligned, and then the largest.
 fn by_group(problems: impl Iterator<Item = (Op, u64)>) -> Vec<(Op, u64)> {
     let mut groups: HashMap<Group, Vec<(Op, u64)>> = HashMap::new();
     problems.for_each(|problem| groups.entry(problem.0.group()).or_default().push(problem));

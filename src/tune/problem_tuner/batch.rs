@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Contest, HOPELESS, is_timeout};
+use super::{HOPELESS, ProblemTuner, is_timeout};
 use crate::error::Result;
 use crate::store::db::{Failure, Fault, Outcome, Stage};
 use crate::tune::Effort;
@@ -48,7 +48,7 @@ impl Batch {
     }
 }
 
-impl Contest<'_, '_> {
+impl ProblemTuner<'_, '_> {
     /// An empty batch, with room for as many configs as may still be tried.
     pub(super) fn new_batch(&self) -> Batch {
         let builds = self.sweep.bench.width();
@@ -56,8 +56,8 @@ impl Contest<'_, '_> {
         Batch::of_at_most(room.min(builds + CHEAP_CONFIGS), builds)
     }
 
-    /// Tries the next batch of `configs`, as [`Self::try_gathered`] does. If they keep only some builders busy, the others
-    /// build proposals.
+    /// Tries the next batch of `configs`, as [`Self::try_gathered`] does. If they keep only some builders busy, the
+    /// others build proposals.
     pub(super) fn try_batch(&mut self, configs: &mut impl Iterator<Item = Config>, end: f64) -> Result<bool> {
         if self.budget.now() >= end - self.reserve() {
             return Ok(false);
@@ -109,7 +109,8 @@ impl Contest<'_, '_> {
         (self.planned.insert(plan) || is_named()).then_some((config, source))
     }
 
-    /// Builds are abandoned at `builds_end`. Measurements start until `last_start`, or after long builds until `cutoff`.
+    /// Builds are abandoned at `builds_end`. Measurements start until `last_start`, or after long builds until
+    /// `cutoff`.
     pub(super) fn try_configs(&mut self, batch: Batch, builds_end: f64, last_start: f64, cutoff: f64) -> Result<()> {
         self.prepare()?;
         // What has been built is worth timing, for as long as it took to build.

@@ -1,6 +1,6 @@
 //! The first part of a contest: the starting points, and then whatever the search proposes, up to a limit.
 
-use super::Contest;
+use super::ProblemTuner;
 use super::batch::Batch;
 use crate::error::{Error, Result};
 use crate::tune::{Search, Strategy};
@@ -12,7 +12,7 @@ const POLISHED: usize = 2;
 /// The seconds in which a GPU's driver is expected to build a batch, until it has built one.
 const GPU_BUILD_TIME: f64 = 1.5;
 
-impl Contest<'_, '_> {
+impl ProblemTuner<'_, '_> {
     pub(super) fn explore(&mut self) -> Result<()> {
         if self.can_open_with_a_batch() {
             match self.try_batch(&mut self.starts.all.clone().into_iter(), self.share.starts_end) {
@@ -44,8 +44,8 @@ impl Contest<'_, '_> {
         }
     }
 
-    /// Tries configs one at a time, so that no other build can delay a result or the trial of the one to beat. The first
-    /// may even overrun the budget.
+    /// Tries configs one at a time, so that no other build can delay a result or the trial of the one to beat. The
+    /// first may even overrun the budget.
     fn find_first_result(&mut self, starts: &mut impl Iterator<Item = Config>) -> Result<()> {
         let mut end = self.budget.hard_stop();
         while self.needs_a_result() && self.budget.now() < end {

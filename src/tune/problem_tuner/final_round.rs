@@ -1,6 +1,6 @@
 //! The second part of a contest: the leaders, the present winner and the default, timed in turns.
 
-use super::{Contest, HOPELESS, LEAST_ALLOWANCE, is_timeout};
+use super::{HOPELESS, LEAST_ALLOWANCE, ProblemTuner, is_timeout};
 use crate::error::{Error, Result};
 use crate::os::logging::warn_once;
 use crate::store::db::{Failure, Measurement, Stage};
@@ -14,7 +14,7 @@ const FINALISTS: usize = 4;
 /// The most of a problem's share that goes to the final round.
 const FINAL_SHARE: f64 = 0.25;
 
-impl Contest<'_, '_> {
+impl ProblemTuner<'_, '_> {
     /// Times the finalists in turns, and stores them all in one commit. Returns the winner.
     pub(super) fn final_round(&mut self) -> Result<Option<Config>> {
         if self.awaits_incumbent() {

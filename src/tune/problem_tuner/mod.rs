@@ -36,7 +36,7 @@ const LEAST_ALLOWANCE: f64 = 0.25;
 /// However short the budget, a result waits this long for another process to free the device.
 const LEAST_WAIT: Duration = Duration::from_secs(20);
 
-pub struct Contest<'a, 's> {
+pub struct ProblemTuner<'a, 's> {
     sweep: &'a mut Sweep<'s>,
     budget: &'a mut Budget,
     op: &'a Op,
@@ -50,7 +50,7 @@ pub struct Contest<'a, 's> {
     has_lost_its_workers: bool,
 }
 
-impl<'a, 's> Contest<'a, 's> {
+impl<'a, 's> ProblemTuner<'a, 's> {
     /// Takes up the trials of earlier sweeps that still hold.
     pub fn new(
         sweep: &'a mut Sweep<'s>,

@@ -1,11 +1,11 @@
 //! A wanted problem leaves the list only after a real search, so its search may outlast its share of the budget.
 
 use super::batch::Batch;
-use super::{Contest, Standing};
+use super::{ProblemTuner, Standing};
 use crate::error::Result;
 use crate::store::db::{Fault, REAL_SEARCH};
 
-impl Contest<'_, '_> {
+impl ProblemTuner<'_, '_> {
     /// Searches until the search is a real one, or the budget ends. It gives `None` if the budget ends before anything
     /// has beaten the present kernel. The trials are stored in any case, and the next sweep goes on from them.
     pub fn decide_after_real_search(mut self) -> Result<Option<Standing>> {

@@ -1,6 +1,6 @@
 //! What a contest reports at its end.
 
-use super::Contest;
+use super::ProblemTuner;
 use crate::error::Error;
 use crate::store::db::{Failure, Fault};
 use crate::tune::budget::out_of_time;
@@ -41,7 +41,7 @@ pub enum Gap {
     EndedEarly,
 }
 
-impl Contest<'_, '_> {
+impl ProblemTuner<'_, '_> {
     pub(super) fn standing(&self, config: Config, is_searched: bool, gap: Gap) -> Option<Standing> {
         let measurement = self.history.measurement(&config)?;
         let speed = |config: &Config| self.history.seconds(config).map(|seconds| self.gflops(seconds));

@@ -53,7 +53,7 @@ impl Covariance {
     /// ½ tr((ααᵀ − K⁻¹) ∂K).
     fn gradient(&self, points: &Array2<f64>, scores: &Array1<f64>) -> Array1<f64> {
         let distances = self.distances(points.view(), points.view());
-        let Fit { whitener, residuals, spread } = Fit::new(&distances.mapv(matern), scores);
+        let AlignmentClass { whitener, residuals, spread } = AlignmentClass::new(&distances.mapv(matern), scores);
         let alpha = (residuals.dot(&whitener) / spread).insert_axis(Axis(1));
         let pull = (alpha.dot(&alpha.t()) - whitener.t().dot(&whitener)) * distances.mapv_into(matern_decay);
         // This is −½ Σ pull[i, j] (x[i] − x[j])² for each coordinate, with the square multiplied out.
@@ -72,7 +72,7 @@ fn matern_decay(distance: f64) -> f64 {
 }
 
 /// Scores explained as deviations from 0 with a given covariance.
-pub struct Fit {
+pub struct AlignmentClass {
     /// The matrix that makes the scores independent: the inverse of the covariance's Cholesky factor.
     pub whitener: Array2<f64>,
     /// The scores, made independent.
@@ -81,7 +81,7 @@ pub struct Fit {
     pub spread: f64,
 }
 
-impl Fit {
+impl AlignmentClass {
     pub fn new(covariances: &Array2<f64>, scores: &Array1<f64>) -> Self {
         let whitener = whitener(covariances);
         let residuals = whitener.dot(scores);

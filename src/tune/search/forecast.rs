@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, Axis, s};
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
-use super::covariance::{Covariance, Fit, NOISE};
+use super::covariance::{AlignmentClass, Covariance, NOISE};
 
 /// A normal distribution for the score of each candidate. Far from all trials its mean is 0, as most configs are slow.
 pub struct Forecast {
@@ -23,7 +23,7 @@ impl Forecast {
     /// Learns from the scores of `points`.
     pub fn new(points: &Array2<f64>, scores: &Array1<f64>, candidates: Array2<f64>) -> Self {
         let covariance = Covariance::learn(points, scores);
-        let fit = Fit::new(&covariance.between(points.view(), points.view()), scores);
+        let fit = AlignmentClass::new(&covariance.between(points.view(), points.view()), scores);
         let measured = covariance.between(candidates.view(), points.view()).dot(&fit.whitener.t());
         let means = measured.dot(&fit.residuals);
         let variances = measured.map_axis(Axis(1), |row| 1.0 - row.dot(&row));

@@ -11,7 +11,7 @@ use crate::ops::Op;
 use crate::os::settings;
 use crate::runtime::{self, Context, verify};
 use crate::store::db::Failure;
-use crate::tune::runner::{Planner, Station};
+use crate::tune::runner::{Planner, Runner};
 use crate::tune::{costs, peak};
 use crate::types::Config;
 
@@ -25,34 +25,34 @@ pub fn serve(device: usize, planner: Planner) -> ! {
     });
     let context = runtime::device(device).and_then(|device| Context::new(device, settings::cache()));
     let opened = context.as_ref().map_err(Error::clone);
-    let mut opened = opened.and_then(|context| Ok((context, Station::new(context, planner)?)));
+    let mut opened = opened.and_then(|context| Ok((context, Runner::new(context, planner)?)));
     for request in requests.iter().filter_map(|line| serde_json::from_str(&line).ok()) {
         match &mut opened {
-            Ok((context, station)) => answer(context, station, request),
+            Ok((context, runner)) => answer(context, runner, request),
             Err(error) => reply::<()>(Err(error.clone())),
         }
     }
     exit()
 }
 
-fn answer(context: &Context, station: &mut Station<'_>, request: Request) {
+fn answer(context: &Context, runner: &mut Runner<'_>, request: Request) {
     match request {
         Request::Prepare { device, .. } if device != context.description().fingerprint() => {
             let found = &context.description().name;
             reply::<()>(Err(Error::Environment(format!("it found {found} in place of the sweep's device"))));
         }
         Request::Prepare { op, cold, .. } => {
-            station.clear();
-            reply(op.map_or(Ok(()), |op| station.prepare(&op.parse()?, cold)));
+            runner.clear();
+            reply(op.map_or(Ok(()), |op| runner.prepare(&op.parse()?, cold)));
         }
         Request::Build { op, config } => {
-            reply(parse(&op, &config).and_then(|(op, config)| station.load(&op, &config).map(drop)));
+            reply(parse(&op, &config).and_then(|(op, config)| runner.load(&op, &config).map(drop)));
         }
         Request::BuildAnew { op, config } => {
             reply(parse(&op, &config).and_then(|(op, config)| build_anew(context, &op, &config)));
         }
         Request::Measure { op, config, effort } => {
-            reply(parse(&op, &config).map_err(Failure::from).and_then(|(_, config)| station.measure(&config, &effort)));
+            reply(parse(&op, &config).map_err(Failure::from).and_then(|(_, config)| runner.measure(&config, &effort)));
         }
         Request::BuildProbe(unit) => reply(peak::build(context, unit).map(drop)),
         Request::Peak(unit) => reply(peak::measure(context, unit)),

@@ -14,7 +14,7 @@ pub enum Request {
     /// Confirm that the device has this fingerprint, and hold this problem's test data, to be timed warm or cold. The
     /// reply is `()`.
     Prepare { device: String, op: Option<String>, cold: bool },
-    /// Build a config, test it in miniature, and leave it in the cache. The reply is `()`.
+    /// Build a config, test it in smoke_test, and leave it in the cache. The reply is `()`.
     Build { op: String, config: String },
     /// The same for a program that no cache has seen, not even the driver's own.
     BuildAnew { op: String, config: String },

@@ -17,19 +17,57 @@ impl Expr {
         let mut builder = Builder::default();
         let (zero, one, variable) = (builder.number(0.0), builder.number(1.0), builder.variable(name));
         let mut slopes = HashMap::from([(variable, one)]);
-        let root = builder.import(self.nodes(), Builder::variable, |builder, function, arguments| {
-            let (mut sum, result) = (zero, builder.call(function, arguments));
-            for (at, argument) in arguments.iter().enumerate() {
-                let Some(&slope) = slopes.get(argument) else { continue };
-                let term = chained(builder, (function, arguments, result), at, slope);
-                sum = simplified_call(builder, Function::Add, &[sum, term]);
-            }
-            if builder.value(sum) != Some(0.0) {
-                slopes.insert(result, sum);
-            }
-            result
-        });
+        let root =
+            builder.import(&without_overflow(self.nodes()), Builder::variable, |builder, function, arguments| {
+                let (mut sum, result) = (zero, builder.call(function, arguments));
+                for (at, argument) in arguments.iter().enumerate() {
+                    let Some(&slope) = slopes.get(argument) else { continue };
+                    let term = chained(builder, (function, arguments, result), at, slope);
+                    sum = simplified_call(builder, Function::Add, &[sum, term]);
+                }
+                if builder.value(sum) != Some(0.0) {
+                    slopes.insert(result, sum);
+                }
+                result
+            });
         Self::new(builder.finish(*slopes.get(&root).unwrap_or(&zero)))
+    }
+}
+
+/// The same function, with each logarithm of a sum of exponentials rewritten by way of `softplus`. So `log1p(exp(x))`
+/// has its slope of 1 where `exp(x)` overflows.
+fn without_overflow(nodes: &[Node]) -> Vec<Node> {
+    let mut builder = Builder::default();
+    let root = builder.import(nodes, Builder::variable, |builder, function, arguments| {
+        let rewritten = match function {
+            Function::Log => logarithm(builder, arguments[0], MAX_EXPONENTIALS),
+            Function::Log1p => {
+                logarithm(builder, arguments[0], MAX_EXPONENTIALS).map(|it| builder.call(Function::Softplus, &[it]))
+            }
+            _ => None,
+        };
+        rewritten.unwrap_or_else(|| builder.call(function, arguments))
+    });
+    builder.finish(root)
+}
+
+/// The longest sum that [`logarithm`] follows, which bounds its recursion.
+const MAX_EXPONENTIALS: usize = 8;
+
+/// The logarithm of an exponential, a positive number, or a sum of those.
+fn logarithm(builder: &mut Builder, id: Id, depth: usize) -> Option<Id> {
+    match *builder.node(id) {
+        Node::Call(Function::Exp, [exponent, ..]) => Some(exponent),
+        Node::Call(Function::Add, [one, other, _]) if depth > 1 => {
+            let (one, other) = (logarithm(builder, one, depth - 1)?, logarithm(builder, other, depth - 1)?);
+            // The larger is taken out, so that no slope is the small difference of two large ones.
+            let (larger, smaller) =
+                (builder.call(Function::Max, &[one, other]), builder.call(Function::Min, &[one, other]));
+            let gap = builder.call(Function::Subtract, &[smaller, larger]);
+            let rest = builder.call(Function::Softplus, &[gap]);
+            Some(builder.call(Function::Add, &[larger, rest]))
+        }
+        _ => builder.value(id).filter(|value| *value > 0.0).map(|value| builder.number(libm::log(value))),
     }
 }
 

@@ -61,8 +61,8 @@ macro_rules! functions {
 
 use Meaning::Defined;
 
-// No activation may meet 0 × ∞ or ∞ / ∞ at a finite input, however large, and no derivative of one at any input. Where a
-// function levels off, 1 - tanh² would be all rounding error, so it is written as 4 · sigmoid(2a) · sigmoid(-2a).
+// No activation may meet 0 × ∞ or ∞ / ∞ at a finite input, however large, and no derivative of one at any input. Where
+// a function levels off, 1 - tanh² would be all rounding error, so it is written as 4 · sigmoid(2a) · sigmoid(-2a).
 functions! {
     Add "+" = native("{a} + {b}", 0.5, |a, b, _| a + b), ["d", "d"];
     Subtract "-" = native("{a} - {b}", 0.5, |a, b, _| a - b), ["d", "-d"];

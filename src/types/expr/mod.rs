@@ -61,6 +61,14 @@ impl Expr {
         Self::new(vec![Node::Variable(name.into())])
     }
 
+    /// Its sum with a variable.
+    pub(crate) fn plus(&self, name: &str) -> Self {
+        let mut builder = Builder::default();
+        let terms = [builder.import(self.nodes(), Builder::variable, Builder::call), builder.variable(name)];
+        let root = builder.call(function::Function::Add, &terms);
+        Self::new(builder.finish(root))
+    }
+
     /// Whether it is the number 1.
     pub(crate) fn is_one(&self) -> bool {
         self.nodes() == [Node::Number(1.0_f64.to_bits())]

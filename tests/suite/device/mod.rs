@@ -4,7 +4,7 @@
 mod batches;
 pub mod convolution;
 mod engine;
-pub mod fusion;
+pub mod epilogue;
 mod gradients;
 pub mod maps;
 mod onnx;

@@ -28,7 +28,7 @@ pub fn check_random_configs(device: &'static Device, seeds: std::ops::Range<u64>
         let config = draw_config(&base, &mut rng, |config| op.fits(config, describe(device)));
         println!("seed {seed}: {op} with {config}");
         let executable = load(&context, &op, &config, &op.plan(&config, describe(device)).unwrap()).unwrap();
-        for data in [Data::Whole, Data::Random] {
+        for data in [Data::Integers, Data::Random] {
             let fixture = Fixture::new(&context, &queue, &op, data).unwrap();
             fixture.check(&queue, |call| executable.submit(&context, &queue, call)).unwrap();
         }

@@ -8,7 +8,7 @@ use crate::support::*;
 
 /// On a CPU, one that believes that it has a card.
 fn engine() -> OptimizedKernelEngine {
-    let card = pretend(device(), Description { kind: DeviceKind::Gpu, ..describe(device()).clone() });
+    let card = pretend(device(), Description { kind: DeviceKind::Gpu, ..describe(device()).clone() }.identified());
     engine_on(card, untuned(device()).pin("float4-small")).unwrap()
 }
 

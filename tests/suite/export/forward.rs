@@ -10,7 +10,7 @@ use crate::support::device;
 pub fn check(runtime: &impl Runtime, routine: &Routine, problem: &str) {
     let (op, context): (Op, _) = (problem.parse().unwrap(), Context::new(device(), None).unwrap());
     let queue = Queue::new(&context).unwrap();
-    for data in [Data::Whole, Data::Blended, Data::Random] {
+    for data in [Data::Integers, Data::Blended, Data::Random] {
         let checked = Fixture::new(&context, &queue, &op, data).unwrap().check(&queue, |call| {
             let mut memory = operands::read(&op, routine, &queue, call)?;
             runtime.run(routine, &mut memory);

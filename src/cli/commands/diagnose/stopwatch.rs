@@ -53,10 +53,7 @@ pub struct Lap {
 
 /// The arithmetic of a problem that can be timed.
 pub fn math(op: &Op) -> Result<Math> {
-    match op {
-        Op::Gemm(gemm) => Ok(gemm.math()),
-        _ => Err(Error::Environment(format!("{op} is not a plain matrix product"))),
-    }
+    op.as_plain_gemm().map(|gemm| gemm.math()).ok_or_else(|| Error::Environment(format!("{op} is not a plain GEMM")))
 }
 
 pub fn run(builder: EngineBuilder, op: &Op) -> Result<Lap> {

@@ -45,7 +45,9 @@ impl Display {
             Progress::Waiting => {
                 self.waited.call_once(|| self.line("taking turns with another process on this device"))
             }
-            Progress::Unfinished { op } => self.line(&format!("{op}: time ran out, and its trials so far are kept")),
+            Progress::EpilogueBackward { op } => {
+                self.line(&format!("{op}: time ran out, and its trials so far are kept"))
+            }
             Progress::Finished { op, result: Ok(standing), left } => {
                 let (speed, trials) = (gflops(standing.speed.median), standing.trials);
                 self.line(&format!("{op}: {speed} GFLOPS after {trials} trials, {} s left", left.as_secs()));

@@ -90,7 +90,8 @@ fn speeds(device: &'static Device, tuned: &[(&Op, &Standing)]) -> String {
     table(&["problem", ">GFLOPS", ">peak", ">95% interval", ">over default", ">error", ">trials", ">failed"], cells)
 }
 
-/// The presets beside the winners, for problems of one operation, and the meaning of each mark that stands for no speed.
+/// The presets beside the winners, for problems of one operation, and the meaning of each mark that stands for no
+/// speed.
 fn presets(tuned: &[(&Op, &Standing)]) -> String {
     let all = || tuned.iter().flat_map(|(_, standing)| &standing.presets);
     let gaps: BTreeSet<Gap> = all().filter_map(|(_, speed)| speed.err()).collect();

@@ -8,7 +8,7 @@ use crate::ops::gemm::Gemm;
 
 /// The side of the square product that has as many terms.
 pub fn side(op: &Op) -> f64 {
-    op.product_sizes().map_or(op.flops() / 2.0, |sizes| sizes.iter().map(|&size| size as f64).product()).cbrt()
+    op.gemm_sizes().map_or(op.flops() / 2.0, |sizes| sizes.iter().map(|&size| size as f64).product()).cbrt()
 }
 
 pub fn is_plain_square(op: &Op) -> bool {
@@ -18,7 +18,7 @@ pub fn is_plain_square(op: &Op) -> bool {
 
 /// The shorter side of C, which decides the tile.
 fn narrowness(op: &Op) -> Option<f64> {
-    op.product_sizes().map(|[m, n, ..]| m.min(n) as f64)
+    op.gemm_sizes().map(|[m, n, ..]| m.min(n) as f64)
 }
 
 pub fn families(kind: &str, entries: &[&Entry]) -> Option<Sketch> {

@@ -41,7 +41,7 @@ pub fn others(kind: &str, entries: &[&Entry]) -> Option<Sketch> {
         y: Axis::logarithmic("GFLOPS", speeds),
         series,
     };
-    let subject = if others.iter().all(|entry| entry.op.product_sizes().is_some()) { "GEMM speed" } else { "Speed" };
+    let subject = if others.iter().all(|entry| entry.op.gemm_sizes().is_some()) { "GEMM speed" } else { "Speed" };
     let title = format!("{subject} by size: {} shapes in {kind}", if squares.is_empty() { "all" } else { "other" });
     Some(Sketch { name: format!("shapes {kind}"), title, body: Body::Plot(Box::new(plot)), caption: POINTS })
 }

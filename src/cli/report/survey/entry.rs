@@ -37,7 +37,7 @@ pub struct Rival {
 
 /// Products go without the name of their operation.
 fn is_product(op: &Op) -> bool {
-    op.product_sizes().is_some()
+    op.gemm_sizes().is_some()
 }
 
 impl Entry {

@@ -59,7 +59,7 @@ impl<'a> Row<'a> {
         let mut entry = Entry::new(sizes, transforms, self.size("batch")?.unwrap_or(1));
         entry.leading = [self.size("lda")?, self.size("ldb")?, self.size("ldc")?];
         let [a, b, c] = ["stride_a", "stride_b", "stride_c"].map(|name| self.number(name, 0, isize::MAX as u64));
-        entry.item_strides = [a?, b?, c?.filter(|step| *step > 0)].map(|step| step.map(|step| step as usize));
+        entry.batch_strides = [a?, b?, c?.filter(|step| *step > 0)].map(|step| step.map(|step| step as usize));
         let (entry, names, line) = match by_columns {
             true => (entry.into_row_major(), ["ldb", "lda", "ldc"], "column"),
             false => (entry, ["lda", "ldb", "ldc"], "row"),

@@ -2,23 +2,21 @@
 
 use ndarray::{Ix4, IxDyn};
 
-use super::{Placed, Runner, tensor, unpacked};
-use crate::engine::api::epilogue::Finish;
-use crate::engine::memory::operand::OnDevice;
+use super::{By, EngineCalls, Gradients, Operands, Placed, placed, tensor, unpacked, widened};
 use crate::engine::{ConvOptions, DeviceTensor, OptimizedKernelEngine, Tensor};
 use crate::error::Result;
 use crate::ops::conv::Geometry;
+use crate::ops::epilogue::Role;
 use crate::ops::gradient::conv::{Backward, Convolves};
-use crate::types::Element;
+use crate::types::{Element, Precision};
 
 /// The backward pass of a convolution. Each method starts one gradient, which has the shape of its operand.
 ///
 /// It reads the operands where they lie, so take all the gradients that you need before you update any operand.
 #[derive(Debug)]
 pub struct ConvBackward<'a, T> {
-    /// It has the options of the forward pass, with nothing in the store.
-    runner: Runner<'a, T, ConvOptions>,
-    backward: Backward<OnDevice<T>>,
+    engine: &'a OptimizedKernelEngine,
+    gradients: Gradients<T>,
 }
 
 impl OptimizedKernelEngine {
@@ -32,38 +30,62 @@ impl OptimizedKernelEngine {
         dy: &(impl Tensor<T> + ?Sized),
     ) -> Result<ConvBackward<'_, T>> {
         let geometry = options.geometry(x.as_source().shape(), w.as_source().shape())?;
-        let runner = Runner::new(self, ConvOptions { finish: Finish::default(), ..options.clone() });
-        let dy = runner.upstream(dy, &geometry.y_shape())?;
-        let inputs = [runner.input("x", x)?, runner.input("w", w)?];
-        let backward = Backward::new(&runner, (geometry, inputs), unpacked(&options.finish)?, dy)?;
-        Ok(ConvBackward { runner, backward })
+        let (calls, mut plain) = (EngineCalls::new(self, ()), options.clone());
+        let dy = calls.upstream(dy, &geometry.y_shape())?;
+        let tensors = [calls.input("x", x)?, calls.input("w", w)?, dy].map(|operand| tensor(&operand));
+        let operands = (tensors, std::mem::take(&mut plain.epilogue));
+        let gradients = match widened(self, &operands)? {
+            Some(wide) => gradients(self, geometry, wide, plain.precision(Precision::Tf32).winograd(false))?.narrowed(),
+            None => gradients(self, geometry, operands, plain)?,
+        };
+        Ok(ConvBackward { engine: self, gradients })
     }
+}
+
+/// `forward` are the options of the forward pass, with no epilogue.
+fn gradients<T: Element>(
+    engine: &OptimizedKernelEngine,
+    geometry: Geometry,
+    (tensors, epilogue): Operands<T>,
+    forward: ConvOptions,
+) -> Result<Gradients<T>> {
+    let [x, w, dy] = tensors.map(placed);
+    let backward =
+        Backward::new(&EngineCalls::new(engine, forward.clone()), (geometry, [x, w]), unpacked(&epilogue), dy)?;
+    Ok(Gradients(Box::new(move |engine, by| {
+        let calls = &EngineCalls::new(engine, forward.clone());
+        Ok(tensor(&match by {
+            By::Input(0) => backward.input(calls)?,
+            By::Input(_) => backward.filters(calls)?,
+            By::Epilogue(role) => backward.epilogue.input(calls, role)?,
+        }))
+    })))
 }
 
 impl<T: Element> ConvBackward<'_, T> {
     /// By the images. It takes one convolution for each phase of the stride, and as many multiplications in all as the
     /// forward pass, but for the borders.
     pub fn input(&self) -> Result<DeviceTensor<T, Ix4>> {
-        tensor(&self.backward.input(&self.runner)?).into_dimensionality()
+        self.gradients.0(self.engine, By::Input(0))?.into_dimensionality()
     }
 
     /// By the filters. It takes one convolution.
     pub fn filters(&self) -> Result<DeviceTensor<T, Ix4>> {
-        tensor(&self.backward.filters(&self.runner)?).into_dimensionality()
+        self.gradients.0(self.engine, By::Input(1))?.into_dimensionality()
     }
 
     /// By the bias. It is an error if there is none.
     pub fn bias(&self) -> Result<DeviceTensor<T, IxDyn>> {
-        Ok(tensor(&self.backward.store.side(&self.runner, 0)?))
+        self.gradients.0(self.engine, By::Epilogue(Role::Bias))
     }
 
     /// By the residual. It is an error if there is none.
     pub fn residual(&self) -> Result<DeviceTensor<T, IxDyn>> {
-        Ok(tensor(&self.backward.store.side(&self.runner, 1)?))
+        self.gradients.0(self.engine, By::Epilogue(Role::Residual))
     }
 }
 
-impl<T: Element> Convolves for Runner<'_, T, ConvOptions> {
+impl<T: Element> Convolves for EngineCalls<'_, T, ConvOptions> {
     fn convolve_into(&self, geometry: &Geometry, winograd: bool, operands: [&Placed<T>; 3]) -> Result<()> {
         let (Geometry { stride, padding, dilation, .. }, [x, w, mut y]) = (*geometry, operands.map(tensor));
         let winograd = winograd && self.forward.winograd;

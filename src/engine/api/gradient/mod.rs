@@ -4,19 +4,20 @@ mod conv;
 mod gemm;
 mod stream;
 
+use std::fmt;
 use std::marker::PhantomData;
 
 pub use conv::ConvBackward;
 pub use gemm::GemmBackward;
 
-use super::epilogue::Finish;
+use super::epilogue::{AnyTensor, EpilogueOptions};
 use crate::engine::memory::operand::OnDevice;
 use crate::engine::{Axes, OptimizedKernelEngine, Tensor};
 use crate::error::{Error, Result};
-use crate::ops::epilogue::{Fusion, Spread};
+use crate::ops::epilogue::Role;
 use crate::ops::gradient::{self, Calls, Named};
 use crate::ops::reduce::Reduction;
-use crate::types::{Element, Expr};
+use crate::types::{Dtype, Element, Expr};
 
 /// A buffer is known by any tensor in it.
 type Placed<T> = gradient::Placed<OnDevice<T>>;
@@ -31,19 +32,19 @@ fn tensor<T: Element>(placed: &Placed<T>) -> OnDevice<T> {
 
 /// Runs calls on tensors of `T`. `forward` is what they need to know of the forward call.
 #[derive(Debug)]
-struct Runner<'a, T, F = ()> {
+struct EngineCalls<'a, T, F = ()> {
     engine: &'a OptimizedKernelEngine,
     forward: F,
     element: PhantomData<T>,
 }
 
-impl<'a, T: Element, F> Runner<'a, T, F> {
+impl<'a, T: Element, F> EngineCalls<'a, T, F> {
     fn new(engine: &'a OptimizedKernelEngine, forward: F) -> Self {
         Self { engine, forward, element: PhantomData }
     }
 
     fn input(&self, name: &'static str, tensor: &(impl Tensor<T> + ?Sized)) -> Result<Placed<T>> {
-        self.engine.opencl()?.input(name, tensor.as_source()).map(placed)
+        self.engine.executor()?.input(name, tensor.as_source()).map(placed)
     }
 
     /// The gradient of a result of this shape.
@@ -57,11 +58,11 @@ impl<'a, T: Element, F> Runner<'a, T, F> {
     }
 }
 
-impl<T: Element, F> Calls for Runner<'_, T, F> {
+impl<T: Element, F> Calls for EngineCalls<'_, T, F> {
     type Buffer = OnDevice<T>;
 
     fn allocate(&self, shape: &[usize]) -> Result<Placed<T>> {
-        OnDevice::allocate(&self.engine.opencl()?.memory, "the gradient", shape).map(placed)
+        OnDevice::allocate(&self.engine.executor()?.memory, "the gradient", shape).map(placed)
     }
 
     fn map_into(&self, expression: &Expr, inputs: &Named<'_, Self>, output: &Placed<T>) -> Result<()> {
@@ -77,11 +78,56 @@ impl<T: Element, F> Calls for Runner<'_, T, F> {
     }
 }
 
-/// All that a store computes, and its sides.
-fn unpacked<T: Element>(finish: &Finish) -> Result<(Expr, [Option<Placed<T>>; 2])> {
-    let sides = finish.sides::<T>()?;
-    let spreads = sides.map(|side| side.map(|_| Spread { down: true, across: true }));
-    let fusion = Fusion::new(spreads, finish.expression.clone());
-    fusion.check(T::DTYPE).map_err(Error::Shape)?;
-    Ok((fusion.complete(), sides.map(|side| side.cloned().map(placed))))
+/// An operand of a GEMM or a convolution.
+#[derive(Clone, Copy)]
+enum By {
+    Input(usize),
+    Epilogue(Role),
+}
+
+type Start<T> = dyn Fn(&OptimizedKernelEngine, By) -> Result<OnDevice<T>> + Send + Sync;
+
+/// Starts the gradient by any operand.
+struct Gradients<T>(Box<Start<T>>);
+
+impl<T> fmt::Debug for Gradients<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Gradients")
+    }
+}
+
+impl Gradients<f32> {
+    /// The same, each rounded once to a 16-bit type.
+    fn narrowed<T: Element>(self) -> Gradients<T> {
+        Gradients(Box::new(move |engine, by| engine.convert(&self.0(engine, by)?)))
+    }
+}
+
+/// The two inputs and `dy`, and the epilogue.
+type Operands<T> = ([OnDevice<T>; 3], EpilogueOptions);
+
+/// The operands in `f32`, if the pass needs that. In `f16`, `dy` times an activation's slope can overflow or vanish
+/// where the gradients do not.
+///
+/// Such a pass permits tf32, which holds every 16-bit input exactly, and rounds no more coarsely than they do.
+fn widened<T: Element>(
+    engine: &OptimizedKernelEngine,
+    (tensors, epilogue): &Operands<T>,
+) -> Result<Option<Operands<f32>>> {
+    epilogue.of_convolution().check(T::DTYPE).map_err(Error::Shape)?;
+    let has_wide_input = epilogue.inputs().any(|(_, input)| input.dtype() != T::DTYPE);
+    if !(has_wide_input || (T::DTYPE == Dtype::F16 && epilogue.expression.is_some())) {
+        return Ok(None);
+    }
+    let mut wide = epilogue.clone();
+    for (role, input) in epilogue.inputs() {
+        wide.set(role, input.to_f32(engine)?);
+    }
+    let [a, b, dy] = tensors.each_ref().map(|tensor| tensor.to_f32(engine));
+    Ok(Some(([a?, b?, dy?], wide)))
+}
+
+/// All that an epilogue computes, and its inputs, which are of `T`.
+fn unpacked<T: Element>(epilogue: &EpilogueOptions) -> (Expr, [Option<Placed<T>>; 2]) {
+    (epilogue.of_convolution().complete(), Role::ALL.map(|role| epilogue.typed(role).cloned().map(placed)))
 }

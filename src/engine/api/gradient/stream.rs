@@ -2,7 +2,7 @@
 
 use ndarray::IxDyn;
 
-use super::{Runner, tensor};
+use super::{EngineCalls, tensor};
 use crate::engine::api::map::{Named, common_shape};
 use crate::engine::{Axes, DeviceTensor, OptimizedKernelEngine, Tensor};
 use crate::error::{Error, Result};
@@ -35,17 +35,17 @@ impl OptimizedKernelEngine {
         let Some((_, input)) = inputs.iter().find(|(given, _)| *given == name) else {
             return Err(Error::invalid("input", name, "the map has none of that name"));
         };
-        let runner = Runner::new(self, ());
-        let (dy, slope) = (runner.upstream(dy, &common_shape(inputs)?)?, expression.derivative(name));
+        let calls = EngineCalls::new(self, ());
+        let (dy, slope) = (calls.upstream(dy, &common_shape(inputs)?)?, expression.derivative(name));
         // The terms of a sum may overflow or vanish in 16 bits where the sum itself does not.
-        if T::DTYPE.sum() != T::DTYPE && input.as_source().shape() != dy.shape() && !slope.is_one() {
+        if T::DTYPE.accumulator() != T::DTYPE && input.as_source().shape() != dy.shape() && !slope.is_one() {
             return self.map_gradient_in_f32(expression, inputs, name, &self.convert(&tensor(&dy))?);
         }
         let needed = inputs.iter().filter(|(name, _)| slope.variables().contains(name));
-        let staged = needed.map(|(name, input)| Ok((*name, runner.input("an input", *input)?)));
+        let staged = needed.map(|(name, input)| Ok((*name, calls.input("an input", *input)?)));
         let staged = staged.collect::<Result<Vec<_>>>()?;
         let staged: Vec<_> = staged.iter().map(|(name, input)| (*name, input)).collect();
-        Ok(tensor(&of_map(&runner, &slope, &staged, input.as_source().shape(), &dy)?))
+        Ok(tensor(&of_map(&calls, &slope, &staged, input.as_source().shape(), &dy)?))
     }
 
     /// Starts the gradient of a loss by the input of a [`reduce`](Self::reduce), given its gradient `dy` by the result.
@@ -58,13 +58,13 @@ impl OptimizedKernelEngine {
         axes: impl Into<Axes>,
         dy: &(impl Tensor<T> + ?Sized),
     ) -> Result<DeviceTensor<T, IxDyn>> {
-        let (runner, axes, shape) = (Runner::new(self, ()), axes.into(), input.as_source().shape().to_vec());
-        let dy = runner.upstream(dy, &axes.reduce(&shape)?)?;
-        if T::DTYPE.sum() != T::DTYPE && reduction == Reduction::Product {
+        let (calls, axes, shape) = (EngineCalls::new(self, ()), axes.into(), input.as_source().shape().to_vec());
+        let dy = calls.upstream(dy, &axes.reduce(&shape)?)?;
+        if T::DTYPE.accumulator() != T::DTYPE && reduction == Reduction::Product {
             return self.reduce_gradient_in_f32(reduction, input, axes, &self.convert(&tensor(&dy))?);
         }
-        let dy = runner.reshaped(&dy, &axes.keep_dims(true).reduce(&shape)?)?;
-        Ok(tensor(&of_reduction(&runner, reduction, (&shape, || runner.input("the input", input)), &dy)?))
+        let dy = calls.reshaped(&dy, &axes.keep_dims(true).reduce(&shape)?)?;
+        Ok(tensor(&of_reduction(&calls, reduction, (&shape, || calls.input("the input", input)), &dy)?))
     }
 
     /// The gradient of a map of 16-bit inputs, computed in `f32` and rounded once.

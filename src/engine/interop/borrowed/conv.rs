@@ -24,31 +24,31 @@ impl BorrowedQueue {
         operands: [(&Buffer, usize); 3],
         wants_event: bool,
     ) -> Result<Option<Event>> {
-        let math = Math { dtype: T::DTYPE, precision: self.precision, ..Math::default() };
+        let math = Math::new(T::DTYPE, self.precision);
         let conv = Conv::new(geometry, math, false).map_err(Error::Shape)?;
         let shapes = [geometry.x_shape(), geometry.w_shape(), geometry.y_shape()];
         let [x, w, y] = [0, 1, 2].map(|index| planes(operands[index], shapes[index]));
 
         let flipped = (flips && geometry.filter != [1; 2]).then(|| self.flipped::<T>(w)).transpose()?;
         let w = flipped.as_ref().map_or(w, OnDevice::binding);
-        self.clear_of::<T, _>(y, [("x", x), ("w", w)], |[x, w]| {
-            let widest = T::DTYPE.widest_load() as usize;
-            let is_aligned =
-                [x, w, y].iter().all(|it| it.buffer.is_aligned() && it.layout.offset.is_multiple_of(widest));
-            let op = Op::Conv(if is_aligned { conv } else { conv.unaligned() });
-            let scalars = [T::Sum::ONE, T::Sum::ZERO].map(Scalar::new);
-            self.ending(wants_event, |end| self.opencl.run(&op, &[x, w, y], &scalars, end))
-        })
+        let (mut x_copy, mut w_copy) = (None, None);
+        let x = self.executor.clear_of(y, ("x", T::DTYPE, x), &mut x_copy)?;
+        let w = self.executor.clear_of(y, ("w", T::DTYPE, w), &mut w_copy)?;
+        let widest = T::DTYPE.widest_load() as usize;
+        let is_aligned = [x, w, y].iter().all(|it| it.buffer.is_aligned() && it.layout.offset.is_multiple_of(widest));
+        let op = Op::Conv(if is_aligned { conv } else { conv.unaligned() });
+        let scalars = [T::Accumulator::ONE, T::Accumulator::ZERO].map(Scalar::new);
+        self.ending(wants_event, |end| self.executor.run(&op, &[x, w, y], &scalars, end))
     }
 
     /// A copy of some planes, with the elements of each in reverse.
     fn flipped<T: Element>(&self, planes: Binding<'_>) -> Result<OnDevice<T>> {
-        let copy = DeviceTensor::<T, Ix2>::new(Resident::copy_of(&self.opencl.memory, "w", planes)?);
-        self.opencl.dense_input("w", Source::Device(copy.slice_axis(1, Slice::new(0, None, -1))?.into_dyn()))
+        let copy = DeviceTensor::<T, Ix2>::new(Resident::copy_of(&self.executor.memory, "w", planes)?);
+        self.executor.dense_input("w", Source::Device(copy.slice_axis(1, Slice::new(0, None, -1))?.into_dyn()))
     }
 }
 
 /// A tensor as a matrix with a row for each plane.
-fn planes((buffer, offset): (&Buffer, usize), [items, channels, height, width]: [usize; 4]) -> Binding<'_> {
-    Binding { buffer, layout: Layout { offset, ..Layout::dense(1, [items * channels, height * width], false) } }
+fn planes((buffer, offset): (&Buffer, usize), [entries, channels, height, width]: [usize; 4]) -> Binding<'_> {
+    Binding { buffer, layout: Layout { offset, ..Layout::dense(1, [entries * channels, height * width], false) } }
 }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::BorrowedQueue;
 use crate::engine::EngineBuilder;
 use crate::engine::dispatch::Dispatcher;
-use crate::engine::dispatch::launcher::OpenCl;
+use crate::engine::dispatch::executor::Executor;
 use crate::engine::memory::Memory;
 use crate::error::Result;
 use crate::os::{float_mode, fork, settings};
@@ -35,7 +35,7 @@ impl BorrowedQueue {
     pub unsafe fn of(raw: *mut c_void) -> Result<Arc<Self>> {
         fork::claim_drivers()?;
         let mut queues = QUEUES.lock();
-        if let Some(position) = queues.iter().position(|known| known.opencl.memory.queue.raw() == raw) {
+        if let Some(position) = queues.iter().position(|known| known.executor.memory.queue.raw() == raw) {
             queues[..=position].rotate_right(1);
             return Ok(Arc::clone(&queues[0]));
         }
@@ -61,7 +61,7 @@ impl BorrowedQueue {
         // SAFETY: the caller vouches for the queue.
         let (queue, site) = unsafe { Queue::borrow(raw) }?;
         let (context, dispatcher) = match others.iter().find(|other| other.site == site) {
-            Some(other) => (Arc::clone(&other.opencl.memory.context), Arc::clone(&other.opencl.dispatcher)),
+            Some(other) => (Arc::clone(&other.executor.memory.context), Arc::clone(&other.executor.dispatcher)),
             None => {
                 // SAFETY: the site is that of `queue`.
                 let context = unsafe { Context::borrow(site, settings::cache()) }?;
@@ -70,7 +70,7 @@ impl BorrowedQueue {
             }
         };
         Ok(Self {
-            opencl: OpenCl::new(dispatcher, Memory::new(context, queue)),
+            executor: Executor::new(dispatcher, Memory::new(context, queue)),
             site,
             precision: Precision::from_environment()?,
         })
@@ -81,8 +81,8 @@ impl BorrowedQueue {
 #[cold]
 fn make_room(queues: &mut Vec<Arc<BorrowedQueue>>) -> Vec<Arc<BorrowedQueue>> {
     let older = RECENT.min(queues.len())..;
-    queues[older.clone()].iter().for_each(|known| known.opencl.memory.shrink());
-    let mut retired: Vec<_> = queues.extract_if(older, |known| known.opencl.memory.queue.is_abandoned()).collect();
+    queues[older.clone()].iter().for_each(|known| known.executor.memory.shrink());
+    let mut retired: Vec<_> = queues.extract_if(older, |known| known.executor.memory.queue.is_abandoned()).collect();
     retired.extend(queues.drain(queues.len().min(MAX_QUEUES - 1)..));
     retired
 }

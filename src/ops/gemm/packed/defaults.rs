@@ -26,7 +26,7 @@ const GENERAL_16: &[&str] = &[
 
 /// The most promising come first.
 pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
-    if !device.is_serial() {
+    if !device.can.is_serial {
         return Vec::new();
     }
     let vector = 1 << device.vector_width.clamp(4, 16).ilog2();
@@ -35,10 +35,10 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     // Rows of a transposed A lie far apart, and panels bring them together.
     general.sort_by_key(|settings| !gemm.a.along_k && settings.contains("pack_a=0"));
     // B times i takes registers too, which only the smallest micro-kernel has to spare.
-    if gemm.math.dtype.is_complex() && registers == 16 {
+    if gemm.math.types.a.is_complex() && registers == 16 {
         general.rotate_right(1);
     }
-    let (narrow, is_narrow) = match gemm.windows {
+    let (narrow, is_narrow) = match gemm.im2col {
         None => (narrow(gemm, registers), gemm.m.min(gemm.n) <= FEW),
         Some(_) => (vec![format!("micro_m={},micro_vectors=4,block_n=256", gemm.m.clamp(1, 2))], gemm.m <= 2),
     };

@@ -1,12 +1,11 @@
-//! The family for CPU devices: packed panels and a register micro-kernel. Its kernel is in `kernels/gemm/packed/`.
+//! The family for CPU devices: packed panels and a register micro-kernel. Its kernel is in `kernels/gemm/packed.cl`.
 
 mod defaults;
 
-use super::args::{gemm_args, int, program};
-use super::{Gemm, MAX_SIZE, Methods, require};
-use crate::ops::program::part;
+use super::args::{gemm_args, gemm_program, int};
+use super::{Gemm, GemmFamily, MAX_SIZE, require};
 use crate::types::config::knobs;
-use crate::types::plan::constants;
+use crate::types::source::constants;
 use crate::types::{Arg, Config, Description, Dtype, Family, Launch, Plan, Source};
 
 knobs! {
@@ -41,11 +40,11 @@ knobs! {
 
 pub static FAMILY: Family = Family { name: "packed", knobs: KNOBS, presets: &[] };
 
-pub static METHODS: Methods = Methods {
-    plan_test,
-    gathers_windows: true,
-    is_baseline: true,
-    ..Methods::new(&FAMILY, plan, least_test, time, defaults::defaults)
+pub static GEMM_FAMILY: GemmFamily = GemmFamily {
+    plan_smoke_test,
+    supports_im2col: true,
+    is_portable: true,
+    ..GemmFamily::new(&FAMILY, plan, smoke_test_size, time, defaults::defaults)
 };
 
 /// No CPU has more vector registers.
@@ -66,7 +65,7 @@ const PACKING_COST: usize = 16;
 impl Knobs {
     /// The numbers in a vector.
     fn lanes(&self, dtype: Dtype) -> u32 {
-        self.vector * size_of::<f32>() as u32 / dtype.sum().size() as u32
+        self.vector * size_of::<f32>() as u32 / dtype.accumulator().size() as u32
     }
 
     /// The sums in a vector.
@@ -84,27 +83,27 @@ fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, Stri
 }
 
 /// A whole micro-tile each way, and several blocks of k.
-fn least_test(gemm: &Gemm, config: &Config, _: &Description) -> Result<[u32; 3], String> {
+fn smoke_test_size(gemm: &Gemm, config: &Config, _: &Description) -> Result<[u32; 3], String> {
     let knobs = test_knobs(gemm, config);
-    let [m, n] = knobs.micro_tile(gemm.math.dtype);
+    let [m, n] = knobs.micro_tile(gemm.math.types.a);
     Ok([m, n, 5 * knobs.block_k])
 }
 
-fn plan_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+fn plan_smoke_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     plan_knobs(gemm, test_knobs(gemm, config), device)
 }
 
 /// The same program, with short blocks in few pieces.
 fn test_knobs(gemm: &Gemm, config: &Config) -> Knobs {
     let knobs = Knobs::from(config);
-    let step = if knobs.dots == 1 { knobs.lanes(gemm.math.dtype) } else { 1 };
+    let step = if knobs.dots == 1 { knobs.lanes(gemm.math.types.a) } else { 1 };
     Knobs { block_k: (2 * knobs.unroll + 1) * step + 1, split_k: knobs.split_k.min(2), ..knobs }
 }
 
 /// The multiply-adds that each core makes, those of unused lanes and rows included. A micro-kernel with more loads
 /// than multiply-adds is held to the pace of its loads.
 fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
-    let (knobs, dtype) = (Knobs::from(config), gemm.math.dtype);
+    let (knobs, dtype) = (Knobs::from(config), gemm.math.types.a);
     let [rows, columns] = knobs.micro_tile(dtype).map(|side| side as usize);
     let tiles = gemm.m.div_ceil(rows) as f64 * gemm.n.div_ceil(columns) as f64 * gemm.batch as f64;
     let vectors = f64::from(knobs.micro_m * knobs.micro_vectors).max(f64::from(knobs.micro_m + knobs.micro_vectors));
@@ -112,10 +111,10 @@ fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
 }
 
 fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, String> {
-    require(device.is_serial(), || "it is for CPU devices, but not llvmpipe, which aborts on its loads".to_owned())?;
-    let is_complex = gemm.math.dtype.is_complex();
+    require(device.can.is_serial, || "it is for CPU devices, but not llvmpipe, which aborts on its loads".to_owned())?;
+    let is_complex = gemm.math.types.input()?.is_complex();
     require(knobs.dots == 0 || !is_complex, || "its dot products are for real types".to_owned())?;
-    require(knobs.dots == 0 || gemm.windows.is_none(), || "its dot products take no windows".to_owned())?;
+    require(knobs.dots == 0 || gemm.im2col.is_none(), || "its dot products take no windows".to_owned())?;
     // A complex product holds B times i as well.
     let registers = (knobs.micro_m + 1 + u32::from(is_complex)) * knobs.micro_vectors + 1;
     require(registers <= MAX_REGISTERS, || format!("it needs {registers} vector registers"))?;
@@ -132,7 +131,7 @@ fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, S
     // Even blocks leave no sliver at the end.
     let block_k = task_k.div_ceil(task_k.div_ceil(knobs.block_k as usize));
     let carry = if block_k < terms { task_m * task_n } else { 0 };
-    let number = gemm.math.dtype.sum().size();
+    let number = gemm.math.types.accumulator.size();
     let slice = (carry + (task_n + block_m) * block_k).next_multiple_of(PAGE / number);
     let groups = if pieces > 1 { tasks } else { tasks.min(workers) };
     let scratch_bytes = groups.saturating_mul(slice * number);
@@ -150,8 +149,8 @@ fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, S
 
 /// Block sizes are arguments, so the search moves through them with no new build.
 fn source(gemm: &Gemm, knobs: Knobs, device: &Description) -> Source {
-    let dtype = gemm.math.dtype;
-    let [convert_a, convert_b] = gemm.math.conjugates.map(|conjugated| conjugated || dtype != dtype.sum());
+    let dtype = gemm.math.types.a;
+    let [convert_a, convert_b] = gemm.math.conjugates.map(|conjugated| conjugated || dtype != dtype.accumulator());
     let mut macros = constants(
         "",
         [
@@ -161,27 +160,21 @@ fn source(gemm: &Gemm, knobs: Knobs, device: &Description) -> Source {
             ("UNROLL", knobs.unroll),
         ],
     );
-    let (micro_kernel, its_macros) = if knobs.dots == 1 {
-        (part!("gemm/packed/micro_dots.cl"), [("PACK_A", 0), ("LANES", knobs.lanes(dtype))])
+    let own = if knobs.dots == 1 {
+        [("PACK_A", 0), ("DOT_LANES", knobs.lanes(dtype))]
     } else {
-        let pack_a = knobs.pack_a == 1 || convert_a;
-        let pack_b = knobs.pack_b == 1 || convert_b || gemm.b.along_k || gemm.windows.is_some();
-        (part!("gemm/packed/micro_outer.cl"), [("PACK_A", pack_a.into()), ("PACK_B", pack_b.into())])
+        let pack_b = knobs.pack_b == 1 || convert_b || gemm.b.along_k || gemm.im2col.is_some();
+        [("PACK_A", (knobs.pack_a == 1 || convert_a).into()), ("PACK_B", pack_b.into())]
     };
-    macros.extend(constants("", its_macros));
-    let pack_b = if gemm.windows.is_some() { part!("conv/packed.cl") } else { part!("gemm/packed/pack_b.cl") };
-    let (head, tail) = (
-        &[part!("gemm/packed/pack.cl"), part!("gemm/packed/sums.cl")][..],
-        &[part!("gemm/packed/task.cl"), part!("gemm/packed.cl")][..],
-    );
-    let mut parts = [head, &[micro_kernel, pack_b], tail].concat();
-    parts.extend((knobs.split_k > 1).then_some(part!("gemm/packed/gather.cl")));
-    program(gemm, device, macros, &parts)
+    macros.extend(constants("", own));
+    let mut source = gemm_program("gemm/packed.cl", gemm, macros, device);
+    source.flag("SPLIT_K", knobs.split_k > 1);
+    source
 }
 
 /// The rectangle of C, in whole micro-tiles, with which `workers` are soonest done.
 fn task_size(gemm: &Gemm, knobs: &Knobs, workers: usize) -> [usize; 2] {
-    let [micro_m, micro_n] = knobs.micro_tile(gemm.math.dtype).map(|size| size as usize);
+    let [micro_m, micro_n] = knobs.micro_tile(gemm.math.types.a).map(|size| size as usize);
     let (least_down, least_across) = (gemm.m.div_ceil(MAX_TASK_ROWS), gemm.n.div_ceil(knobs.block_n as usize));
     let cut = |down: usize| {
         // The columns are cut as finely as the last round of tasks has workers for.

@@ -5,6 +5,7 @@ use super::geometry::Geometry;
 use super::{FAMILY, Knobs, choose_split};
 use crate::ops::gemm::Gemm;
 use crate::ops::gemm::families::{mirrored, swaps};
+use crate::types::device::RegisterTiles;
 use crate::types::{Config, Description};
 
 /// For AMD Polaris on Mesa Clover: at most 256 work-items and 32 KiB a group, `mad`, and no spills on gfx803.
@@ -83,29 +84,29 @@ const NARROW_ROWS: usize = 8;
 /// One work-item a group and no local memory: it fits every device.
 const LAST_RESORT: &str = "tile_m=4,tile_n=4,tile_k=4,thread_m=4,thread_n=4,stages=0";
 
-/// The configs made for this maker's devices come first, and within each kind those that are estimated fastest.
+/// The configs that suit the device's registers come first, and within each kind those that are estimated fastest.
 pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
-    let (is_nvidia, is_amd) = (device.is_made_by("nvidia"), device.is_amd());
+    let tiles = device.can.register_tiles;
     let mut all: Vec<(bool, Config)> = Vec::new();
     for (name, preset) in FAMILY.preset_configs() {
-        let suits = !is_nvidia && (is_amd || name.starts_with("float4"));
+        let suits = tiles == RegisterTiles::Medium || (tiles == RegisterTiles::Small && name.starts_with("float4"));
         let splitting = with_split(&gemm.as_seen_by(&preset), &preset, device);
         all.extend([preset].into_iter().chain(splitting).map(|config| (suits, config)));
     }
     // The other configs are made for products that are no taller than they are wide. A tall one gets their mirror
     // images, and the wide tiles as they are too, for where a swap costs more than it saves.
     let is_tall = gemm.has_few_columns();
-    let wide = if is_tall { gemm.swapped() } else { *gemm };
-    let listed = WIDE.iter().chain(gemm.windows.iter().flat_map(|_| WINDOWS));
+    let wide = if is_tall { gemm.swapped() } else { gemm.clone() };
+    let listed = WIDE.iter().chain(gemm.im2col.iter().flat_map(|_| WINDOWS));
     for config in listed.flat_map(|settings| FAMILY.config(&format!("tile_k=8,stages=2,walk=2,fma=1,{settings}"))) {
         let mirror = is_tall.then(|| mirrored(&config));
-        all.extend([config].into_iter().chain(mirror).map(|config| (is_nvidia, config)));
+        all.extend([config].into_iter().chain(mirror).map(|config| (tiles == RegisterTiles::Large, config)));
     }
     if wide.m <= 4 * NARROW_ROWS {
-        let (rows, fma) = (wide.m.next_power_of_two().min(NARROW_ROWS), u32::from(is_nvidia));
+        let (rows, fma) = (wide.m.next_power_of_two().min(NARROW_ROWS), u32::from(device.can.fast_fma));
         let common = format!("stages=0,fma={fma},tile_m={rows},thread_m={rows}");
         let narrow = NARROW[usize::from(!wide.b.along_k)];
-        let narrow = narrow.iter().copied().chain(gemm.windows.map(|_| DEPTHWISE));
+        let narrow = narrow.iter().copied().chain(gemm.im2col.map(|_| DEPTHWISE));
         let configs = narrow.flat_map(|settings| FAMILY.config(&format!("{common},{settings}")));
         all.extend(configs.map(|config| (true, if is_tall { mirrored(&config) } else { config })));
     }
@@ -135,6 +136,6 @@ pub fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     let split = choose_split(gemm, &geometry, device).ok()?;
     let penalty = if swaps(config) { swap_penalty(gemm, device) } else { 0.0 };
     // The model is of `f32`. This changes no order within the family, but puts other families in their place.
-    let words = (gemm.math.dtype.sum().size() / size_of::<f32>()) as f64;
+    let words = (gemm.math.types.accumulator.size() / size_of::<f32>()) as f64;
     Some(words * (estimate(&geometry, &split, gemm.k, device) + penalty))
 }

@@ -27,7 +27,7 @@ impl Knobs {
     }
 
     /// The terms that a work-group sums in one step of the main loop.
-    pub(super) fn step(&self) -> u32 {
+    pub(super) fn block_k(&self) -> u32 {
         self.tile_k * self.slices
     }
 
@@ -69,13 +69,13 @@ pub struct Geometry {
 
 impl Geometry {
     pub fn new(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Self, String> {
-        let (dtype, number) = (gemm.math.dtype, gemm.math.dtype.sum());
+        let (types, number) = (gemm.math.types, gemm.math.types.accumulator);
         let knobs = Knobs { vector: knobs.vector.min(number.widest_load()), ..knobs };
         let sum_bytes = knobs.thread_m * knobs.thread_n * number.size() as u32;
         knobs.check(sum_bytes, device)?;
-        let gathers = gemm.windows.is_some() && gemm.b.alignment == 1;
-        let a = Loads::arrange(&knobs, dtype, gemm.a, false, [knobs.tile_m, knobs.thread_m])?;
-        let b = Loads::arrange(&knobs, dtype, gemm.b, gathers, [knobs.tile_n, knobs.thread_n])?;
+        let gathers = gemm.im2col.is_some() && gemm.b.alignment == 1;
+        let a = Loads::arrange(&knobs, types.a, gemm.a, false, [knobs.tile_m, knobs.thread_m])?;
+        let b = Loads::arrange(&knobs, types.b, gemm.b, gathers, [knobs.tile_n, knobs.thread_n])?;
 
         let stages = knobs.stages * (a.shared + b.shared);
         let handed_over = knobs.tile_m * knobs.tile_n * (knobs.slices / 2);
@@ -100,7 +100,7 @@ impl Geometry {
             slices_first: knobs.stages == 0 && knobs.slices > 1 && streamed.along_k,
             shared,
             can_split: knobs.wave > 0 || device.limits_loops(),
-            tiling: Tiling::new(gemm, [knobs.tile_m, knobs.tile_n], knobs.step()),
+            tiling: Tiling::new(gemm, [knobs.tile_m, knobs.tile_n], knobs.block_k()),
         })
     }
 

@@ -1,12 +1,12 @@
-//! How work-items divide the fetching of an input. The host's side of `fetch.cl` and `share.cl`.
+//! How work-items divide the fetching of an input. The host's side of `kernels/gemm/tiled_loader.cl`.
 
 use num_integer::gcd;
 
 use super::Knobs;
-use crate::ops::gemm::{Access, WARP};
+use crate::ops::gemm::Access;
 use crate::ops::problem::require;
 use crate::types::Dtype;
-use crate::types::plan::constants;
+use crate::types::source::constants;
 
 /// A work-item that holds more bytes of one input than this has too few registers left for its sums.
 const MAX_HELD: u32 = 256;
@@ -14,6 +14,9 @@ const MAX_HELD: u32 = 256;
 /// The least that memory delivers, and one row of the banks of local memory, in bytes.
 const SECTOR: u32 = 32;
 const BANKS: u32 = 128;
+
+/// The output pixels that neighbours load together, for each unit of the knob `reach`.
+const IM2COL_REACH: u32 = 32;
 
 /// A work-item's share of one input in one step. Pairs are `[x, k]`.
 pub struct Loads {
@@ -40,16 +43,16 @@ impl Loads {
         gathered: bool,
         [tile_x, thread_x]: [u32; 2],
     ) -> Result<Self, String> {
-        let (size, number_size) = (dtype.size() as u32, dtype.sum().size() as u32);
+        let (size, number_size) = (dtype.size() as u32, dtype.accumulator().size() as u32);
         let ([extent_x, extent_k], threads) = match knobs.stages {
             0 => ([thread_x, knobs.tile_k], 1),
-            _ => ([tile_x, knobs.step()], knobs.threads()),
+            _ => ([tile_x, knobs.block_k()], knobs.threads()),
         };
         let (near, far) = if input.along_k { (extent_k, extent_x) } else { (extent_x, extent_k) };
         let widest = gcd(near, input.alignment.min(knobs.vector * number_size / size));
         let reaches = match (input.along_k, gathered) {
             (true, _) => [knobs.reach * SECTOR / size, near, near],
-            (false, true) => [knobs.reach * WARP, threads / gcd(far, threads), near],
+            (false, true) => [knobs.reach * IM2COL_REACH, threads / gcd(far, threads), near],
             (false, false) => [near; 3],
         };
         let lanes_for = |width: u32, reach: u32| gcd(reach / width, threads);
@@ -82,7 +85,7 @@ impl Loads {
         if self.along_k { self.width } else { 1 }
     }
 
-    /// The macros that `fetch.cl` and `share.cl` know as `OWN(...)`.
+    /// The macros that `tiled_loader.cl` knows as `OWN(...)`.
     pub fn constants(&self, prefix: &str, knobs: &Knobs) -> Vec<(String, u32)> {
         let fetching = [
             ("ALONG_K", u32::from(self.along_k)),
@@ -95,7 +98,7 @@ impl Loads {
         let mut macros = constants(prefix, fetching);
         if knobs.stages > 0 {
             let share_width = if self.along_k { 1 } else { self.width.min(knobs.vector) };
-            macros.extend(constants(prefix, [("PAD", self.pad), ("SIZE", self.shared), ("SHARE_WIDTH", share_width)]));
+            macros.extend(constants(prefix, [("PAD", self.pad), ("SIZE", self.shared), ("WRITE_WIDTH", share_width)]));
         }
         macros
     }

@@ -1,4 +1,4 @@
-//! The portable tiled family. Its kernel is in `kernels/gemm/tiled/`.
+//! The portable tiled family. Its kernel is in `kernels/gemm/tiled.cl`.
 
 mod cost;
 mod defaults;
@@ -10,11 +10,11 @@ mod source;
 pub use defaults::{defaults, time};
 
 use super::args::gemm_args;
-use super::split_k::{FAN_IN, Split};
-use super::{Gemm, Methods, require};
-use crate::ops::nvidia;
-use crate::ops::program::device_fence;
+use super::split_k::{FAN_IN, SplitK};
+use super::{Gemm, GemmFamily, require};
+use crate::ops::vendors;
 use crate::types::config::knobs;
+use crate::types::device::LoopLimit;
 use crate::types::{Arg, Config, Description, Family, Launch, Plan};
 use geometry::Geometry;
 
@@ -61,12 +61,12 @@ knobs! {
 
 pub static FAMILY: Family = Family { name: "tiled", knobs: KNOBS, presets: defaults::PRESETS };
 
-pub static METHODS: Methods = Methods {
-    plan_test,
+pub static GEMM_FAMILY: GemmFamily = GemmFamily {
+    plan_smoke_test,
     adapt: defaults::adapt,
-    gathers_windows: true,
-    is_baseline: true,
-    ..Methods::new(&FAMILY, plan, least_test, nvidia::time_of_tiled, defaults)
+    supports_im2col: true,
+    is_portable: true,
+    ..GemmFamily::new(&FAMILY, plan, smoke_test_size, comparable_time, defaults)
 };
 
 fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
@@ -74,55 +74,63 @@ fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, Stri
     plan_split(gemm, &geometry, choose_split(gemm, &geometry, device)?, device)
 }
 
+fn comparable_time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
+    time(gemm, config, device).map(|time| vendors::comparable_time(gemm, time, device))
+}
+
 /// A whole tile each way, and all but one of the pieces of a test.
-fn least_test(_: &Gemm, config: &Config, device: &Description) -> Result<[u32; 3], String> {
+fn smoke_test_size(_: &Gemm, config: &Config, device: &Description) -> Result<[u32; 3], String> {
     let knobs = Knobs::from(config);
-    Ok([knobs.tile_m, knobs.tile_n, (test_pieces(&knobs, device) as u32 - 1) * knobs.step()])
+    Ok([knobs.tile_m, knobs.tile_n, (test_pieces(&knobs, device) as u32 - 1) * knobs.block_k()])
 }
 
 /// If the program can split k, all tiles but one are cut.
-fn plan_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
+fn plan_smoke_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     let geometry = Geometry::new(gemm, config.into(), device)?;
     let split = match geometry.can_split {
-        true if device.is_llvmpipe() && gemm.k > llvmpipe::depth(&geometry) => llvmpipe::split(&geometry)?,
-        true => geometry.tiling.cut(geometry.tiling.tiles - 1, test_pieces(&geometry.knobs, device)),
-        false => geometry.tiling.cut(0, 1),
+        true if device.can.loop_limit == Some(LoopLimit::OpenCl) && gemm.k > llvmpipe::depth(&geometry) => {
+            llvmpipe::split(&geometry)?
+        }
+        true => geometry.tiling.split(geometry.tiling.tiles - 1, test_pieces(&geometry.knobs, device)),
+        false => geometry.tiling.split(0, 1),
     };
     plan_split(gemm, &geometry, split, device)
 }
 
 /// Enough to meet in two rounds, where pieces meet in rounds.
 fn test_pieces(knobs: &Knobs, device: &Description) -> usize {
-    if knobs.wave > 0 && device_fence(device).is_some() { FAN_IN + 2 } else { 3 }
+    if knobs.wave > 0 && device.can.fence.is_some() { FAN_IN + 2 } else { 3 }
 }
 
 /// The split that is estimated to end soonest.
-fn choose_split(gemm: &Gemm, geometry: &Geometry, device: &Description) -> Result<Split, String> {
-    if device.is_llvmpipe() && gemm.k > llvmpipe::depth(geometry) {
+fn choose_split(gemm: &Gemm, geometry: &Geometry, device: &Description) -> Result<SplitK, String> {
+    if device.can.loop_limit == Some(LoopLimit::OpenCl) && gemm.k > llvmpipe::depth(geometry) {
         return llvmpipe::split(geometry);
     }
     let (tiling, wave) = (&geometry.tiling, (geometry.knobs.wave * device.compute_units) as usize);
-    let splits = tiling.splits(wave).filter(|split| tiling.partial_bytes(split) <= gemm.scratch_limit(device));
-    let time = |split: &Split| cost::estimate(geometry, split, gemm.k, device);
-    let best = splits.min_by(|one, other| time(one).total_cmp(&time(other))).unwrap_or(tiling.cut(0, 1));
-    if device.is_webgpu() { llvmpipe::split_in_wgsl(geometry, best) } else { Ok(best) }
+    let splits = tiling.candidates(wave).filter(|split| tiling.partial_bytes(split) <= gemm.scratch_limit(device));
+    let time = |split: &SplitK| cost::estimate(geometry, split, gemm.k, device);
+    let best = splits.min_by(|one, other| time(one).total_cmp(&time(other))).unwrap_or(tiling.split(0, 1));
+    if device.can.loop_limit == Some(LoopLimit::Wgsl) { llvmpipe::split_in_wgsl(geometry, best) } else { Ok(best) }
 }
 
-fn plan_split(gemm: &Gemm, geometry: &Geometry, split: Split, device: &Description) -> Result<Plan, String> {
+fn plan_split(gemm: &Gemm, geometry: &Geometry, split: SplitK, device: &Description) -> Result<Plan, String> {
     let (groups, group_size) = (split.jobs(), geometry.knobs.threads() as usize);
     let scratch_bytes = geometry.tiling.partial_bytes(&split);
     require(scratch_bytes as u64 <= device.max_buffer, || format!("it needs {scratch_bytes} bytes of scratch"))?;
 
-    let fence = device_fence(device).filter(|_| geometry.can_split);
+    let fence = device.can.fence.filter(|_| geometry.can_split);
     let mut args = gemm_args(gemm);
     if geometry.can_split {
         args.extend(split.args());
         args.extend(fence.map(|_| Arg::Counters));
     }
-    let gather = (split.cut > 0 && fence.is_none()).then(|| Launch::new("gather", split.cut, group_size, args.clone()));
-    let local_array_bytes = (geometry.shared_vectors() * geometry.knobs.vector) as usize * gemm.math.dtype.sum().size();
+    let gather = (split.split_tiles > 0 && fence.is_none())
+        .then(|| Launch::new("gather", split.split_tiles, group_size, args.clone()));
+    let local_array_bytes =
+        (geometry.shared_vectors() * geometry.knobs.vector) as usize * gemm.math.types.accumulator.size();
     Ok(Plan {
-        source: source::source(gemm, geometry, fence, device),
+        source: source::source(gemm, geometry, device),
         launches: [Launch { kernel: "gemm", groups, group_size, args, local_array_bytes }]
             .into_iter()
             .chain(gather)

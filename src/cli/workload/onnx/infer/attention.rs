@@ -15,7 +15,8 @@ struct Heads {
 }
 
 impl Heads {
-    /// From `[batch, heads, length, width]`, or from `[batch, length, heads · width]` and the attribute that counts them.
+    /// From `[batch, heads, length, width]`, or from `[batch, length, heads · width]` and the attribute that counts
+    /// them.
     fn of(step: &Step, position: usize, counter: &str) -> Result<Self, String> {
         match step.input(position)?.shape[..] {
             [batch, count, length, width] => Ok(Self { batch, count, length, width }),

@@ -161,7 +161,7 @@ impl<'a, 'b> Inference<'a, 'b> {
                 let offer =
                     |posed: problem::Posed| posed.and_then(|(found, dtype, calls)| (self.take)(found, dtype, calls));
                 // Every problem is offered, even after one has been refused.
-                let refusals = step.apply(problem::pose).map(|all| Vec::from_iter(all.into_iter().map(offer)));
+                let refusals = step.apply(problem::of_node).map(|all| Vec::from_iter(all.into_iter().map(offer)));
                 if let Err(cause) =
                     refusals.and_then(|all| all.into_iter().collect::<Result<(), _>>().map_err(Cause::from))
                 {

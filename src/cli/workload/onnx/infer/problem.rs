@@ -57,7 +57,7 @@ pub fn is_posed_by(step: &Step) -> bool {
 }
 
 /// A fused operator poses the problems of the plain nodes that it stands for.
-pub fn pose(step: &Step) -> Vec<Posed> {
+pub fn of_node(step: &Step) -> Vec<Posed> {
     let gemm = |it: Product, calls: Size| Ok((product(&it)?, dtype(it.elements)?, calls.max(1) as u64));
     let posed = || match work(step) {
         None => Ok(Vec::new()),

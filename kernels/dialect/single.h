@@ -1,2 +1,0 @@
-typedef float Real;
-#define REALS(count) JOIN(float, count)

@@ -1,0 +1,33 @@
+// The kernel of a family that launches one work-group for each tile, or for each split-K job. The family defines
+// DECLARE_SHARED, which declares its local memory, and `main_loop`.
+
+#include "gemm/store.h"
+#if SPLIT_K
+#include "gemm/split_k.h"
+
+KERNEL_OF(THREADS)
+void gemm(GEMM_PARAMETERS, SPLIT_K_PARAMETERS COUNTER_PARAMETERS) {
+    DECLARE_SHARED(shared);
+    LOCAL uint is_last;
+    const Job job = JOB_AT(get_group_id(0));
+    const Tile tile = tile_at(job.tile, m, n);
+    const Input input_a = INPUT_A(tile.entry, job.first_k, job.size_k);
+    const Input input_b = INPUT_B(tile.entry, job.first_k, job.size_k);
+    const Output output = OUTPUT_C(tile.entry);
+    Accumulators acc;
+    main_loop(&acc, &input_a, &input_b, tile.corner, shared);
+    if (COMPLETE_JOB(job, &acc, &is_last)) store(&output, &acc, tile.corner, (__local char*)shared);
+}
+#else
+
+KERNEL_OF(THREADS)
+void gemm(GEMM_PARAMETERS) {
+    DECLARE_SHARED(shared);
+    const Tile tile = tile_at(get_group_id(0), m, n);
+    const Input input_a = INPUT_A(tile.entry, 0, k), input_b = INPUT_B(tile.entry, 0, k);
+    const Output output = OUTPUT_C(tile.entry);
+    Accumulators acc;
+    main_loop(&acc, &input_a, &input_b, tile.corner, shared);
+    store(&output, &acc, tile.corner, (__local char*)shared);
+}
+#endif

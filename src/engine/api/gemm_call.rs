@@ -1,0 +1,157 @@
+//! One GEMM call: its checks, and the staging of host arrays for the device.
+
+use ndarray::{ArrayView3, ArrayViewMut3};
+
+use super::epilogue::EpilogueOptions;
+use crate::engine::dispatch::executor::{Executor, Formula};
+use crate::engine::dispatch::placement::{HostProblem, SMALL};
+use crate::engine::memory::matrix::{Input, Output, staged_layout};
+use crate::engine::memory::resident::Resident;
+use crate::error::{Error, Result};
+use crate::ops::Op;
+use crate::ops::gemm::{Math, canonicalize};
+use crate::runtime::{copy, host};
+use crate::types::element::sealed::Sealed;
+use crate::types::{Element, Layout, Plain, Precision, ProductOf};
+
+/// alpha · A · B + beta · C, for a C that is yet to be given.
+#[derive(Clone, Copy)]
+pub struct GemmCall<'a, T: Element> {
+    pub inputs: [Input<'a, T>; 2],
+    pub formula: Formula<T::Accumulator>,
+    /// The epilogue, unless it is empty.
+    pub(super) epilogue: Option<&'a EpilogueOptions>,
+    /// The entries, rows and columns of C.
+    pub shape: [usize; 3],
+}
+
+impl<'a, T: Element> GemmCall<'a, T> {
+    /// A · B. An input of one entry serves every entry of the other.
+    #[inline]
+    pub fn new(a: Input<'a, T>, b: Input<'a, T>, precision: Precision) -> Result<Self> {
+        let ([a_entries, m, k], [b_entries, b_rows, n]) = (a.shape(), b.shape());
+        if k != b_rows {
+            return Err(Error::InnerMismatch { a: (m, k), b: (b_rows, n) });
+        }
+        if a_entries != b_entries && a_entries != 1 && b_entries != 1 {
+            return Err(Error::BatchMismatch { operands: ("A", "B"), items: (a_entries, b_entries) });
+        }
+        let math = Math::new(T::DTYPE, precision);
+        let shape = [if a_entries == 1 { b_entries } else { a_entries }, m, n];
+        let formula = Formula { scalars: [T::Accumulator::ONE, T::Accumulator::ZERO], math };
+        Ok(Self { inputs: [a, b], formula, epilogue: None, shape })
+    }
+
+    #[inline]
+    pub fn check_output(&self, [entries, rows, columns]: [usize; 3]) -> Result<()> {
+        let [own_entries, m, n] = self.shape;
+        if (rows, columns) != (m, n) {
+            return Err(Error::OutputMismatch { c: (rows, columns), product: (m, n) });
+        }
+        if entries != own_entries {
+            return Err(Error::BatchMismatch { operands: ("C", "the product"), items: (entries, own_entries) });
+        }
+        Ok(())
+    }
+
+    /// The inputs, if both are on the host, and the host could multiply them.
+    #[inline]
+    pub fn host_inputs(&self) -> Option<[ArrayView3<'a, T>; 2]> {
+        match self.inputs {
+            [Input::Host(a), Input::Host(b)] if self.epilogue.is_none() => Some([a, b]),
+            _ => None,
+        }
+    }
+
+    /// Multiplies on the host, with `inputs` in place of its own.
+    #[inline]
+    pub fn on_host<U: ProductOf<T>>(&self, inputs: [ArrayView3<'_, T>; 2], c: ArrayViewMut3<'_, U>) -> Result<()> {
+        host::multiply(self.formula.scalars, inputs, self.formula.math.conjugates, c)
+    }
+
+    /// Starts it on the device, into a new C.
+    pub fn start(&self, executor: &Executor) -> Result<Resident<T>> {
+        self.check_inputs(executor)?;
+        let c = Resident::<T>::allocate(&executor.memory, "C", self.dense_output())?;
+        self.enqueue(executor, &c).map(|()| c)
+    }
+
+    /// Runs it on the device, and waits only if C is on the host. If it then fails, and beta is not 0, C is as it was.
+    #[inline]
+    pub fn on_device<U: ProductOf<T>>(&self, executor: &Executor, c: Output<'_, U>) -> Result<()> {
+        self.check_inputs(executor)?;
+        match c {
+            Output::Host(c) => self.round_trip(executor, c),
+            Output::Device(c) => c.check_output("C", &executor.memory).and_then(|()| self.enqueue(executor, c)),
+        }
+    }
+
+    /// Refuses inputs that this device cannot take.
+    #[inline]
+    pub fn check_inputs(&self, Executor { memory, .. }: &Executor) -> Result<()> {
+        memory.context.description().check_dtype(T::DTYPE)?;
+        self.inputs[0].check("A", memory)?;
+        self.inputs[1].check("B", memory)
+    }
+
+    fn round_trip<U: ProductOf<T>>(&self, executor: &Executor, mut c: ArrayViewMut3<'_, U>) -> Result<()> {
+        let layout = staged_layout(&c);
+        if self.formula.scalars[1] == T::Accumulator::ZERO {
+            let staged = Resident::allocate(&executor.memory, "C", layout)?;
+            return self.enqueue(executor, &staged).and_then(|()| staged.read_into(c));
+        }
+        let staged = Resident::upload(&executor.memory, "C", c.view(), layout)?;
+        self.enqueue(executor, &staged)?;
+        // A download can fail halfway, and the host would then need the old C.
+        if !layout.runs_along_rows() {
+            c.swap_axes(1, 2);
+        }
+        let (mut result, rows) =
+            (host::zeros(c.dim().into())?, if layout.runs_along_rows() { layout } else { layout.t() });
+        staged.view(rows).read_into(result.view_mut()).map(|()| copy(result.view(), c))
+    }
+
+    #[inline]
+    fn enqueue<U: ProductOf<T>>(&self, executor: &Executor, c: &Resident<U>) -> Result<()> {
+        let epilogue = self.epilogue.map(|options| options.bind_to_gemm(executor, self.shape)).transpose()?;
+        let (c, mut uploads) = (c.binding(), [None, None]);
+        let [a, b] = &mut uploads;
+        let inputs = match self.ignores_inputs() {
+            true => None,
+            false => {
+                Some([self.inputs[0].stage("A", &executor.memory, a)?, self.inputs[1].stage("B", &executor.memory, b)?])
+            }
+        };
+        executor.gemm(self.formula, inputs, epilogue.as_ref(), c, None)
+    }
+
+    /// Whether the inputs play no part in the result.
+    #[inline]
+    pub fn ignores_inputs(&self) -> bool {
+        self.formula.scalars[0] == T::Accumulator::ZERO || self.inputs[0].shape()[2] == 0 || self.shape.contains(&0)
+    }
+
+    /// The layout of a C that the engine makes.
+    pub fn dense_output(&self) -> Layout {
+        Layout::dense(self.shape[0], [self.shape[1], self.shape[2]], false)
+    }
+
+    /// The problem that it poses with a C on the host, and what has to be copied for it.
+    pub fn host_problem(&self, is_column_major: bool) -> HostProblem {
+        let ([entries, m, n], math) = (self.shape, self.formula.math);
+        let mut layouts =
+            [self.inputs[0].layout(), self.inputs[1].layout(), Layout::dense(entries, [m, n], is_column_major)];
+        // A C that is read travels both ways, and is then copied once more on the host.
+        let copies = [1, 1, if self.formula.scalars[1] == T::Accumulator::ZERO { 1 } else { 3 }];
+        let sizes = [math.types.a, math.types.b, math.types.c].map(|dtype| dtype.size() as u128);
+        let bytes = (0..3).map(|at| layouts[at].elements().saturating_mul(copies[at] * sizes[at]));
+        HostProblem { bytes: bytes.fold(0, u128::saturating_add), op: Op::Gemm(canonicalize(&mut layouts, math).0) }
+    }
+
+    /// Whether it is too small for any device to gain on it.
+    #[inline]
+    pub fn is_small(&self) -> bool {
+        let [entries, m, n] = self.shape;
+        crate::types::view::elements(&[entries, m, n, self.inputs[0].shape()[2]]) <= SMALL
+    }
+}

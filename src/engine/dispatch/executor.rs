@@ -1,0 +1,160 @@
+//! Launches problems on one queue, which is the engine's own or a caller's.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::{Dispatcher, Route};
+use crate::engine::memory::Memory;
+use crate::engine::memory::resident::Untyped;
+use crate::error::{Error, Result};
+use crate::ops::Op;
+use crate::ops::epilogue::{Epilogue, EpilogueInput, Role};
+use crate::ops::gemm::{Math, canonicalize};
+use crate::runtime::{Binding, Call, End, Scalar};
+use crate::types::{Dtype, Element, Expr, Layout};
+
+#[derive(Debug)]
+pub struct Executor {
+    pub dispatcher: Arc<Dispatcher>,
+    /// Loops repeat one GEMM, which then need not be canonicalized and looked up again.
+    latest: Mutex<Option<Canonical>>,
+    pub memory: Arc<Memory>,
+}
+
+/// What a GEMM does with its operands. `S` is the type of the accumulator.
+#[derive(Clone, Copy)]
+pub struct Formula<S> {
+    /// alpha and beta.
+    pub scalars: [S; 2],
+    pub math: Math,
+}
+
+/// An epilogue whose inputs are on the device, and have been broadcast to the shape of C.
+pub struct BoundEpilogue {
+    pub inputs: Vec<(Role, Dtype, Untyped)>,
+    pub expression: Option<Expr>,
+}
+
+/// What [`canonicalize`] made of the `given` layouts of A, B and C.
+#[derive(Debug)]
+struct Canonical {
+    given: [Layout; 3],
+    math: Math,
+    is_aligned: bool,
+    layouts: [Layout; 3],
+    swapped: bool,
+    route: Arc<Route>,
+}
+
+impl Executor {
+    pub fn new(dispatcher: Arc<Dispatcher>, memory: Arc<Memory>) -> Self {
+        Self { dispatcher, latest: Mutex::new(None), memory }
+    }
+
+    /// Enqueues any problem, on operands that have been checked and are in its order.
+    pub fn run(&self, op: &Op, operands: &[Binding<'_>], scalars: &[Scalar], end: End<'_>) -> Result<()> {
+        let route = self.dispatcher.route(&self.memory.context, op)?;
+        route.launch(&self.memory, Call { operands, scalars }, end)
+    }
+
+    /// Enqueues a GEMM whose operands have been checked. Any that may share memory with C is copied first.
+    ///
+    /// With no `inputs`, A · B counts as 0 and is not read. The epilogue still runs, but if that would leave C as it
+    /// is, nothing is enqueued.
+    #[inline]
+    pub fn gemm<S: Element>(
+        &self,
+        mut formula: Formula<S>,
+        inputs: Option<[Binding<'_>; 2]>,
+        epilogue: Option<&BoundEpilogue>,
+        c: Binding<'_>,
+        end: End<'_>,
+    ) -> Result<()> {
+        let (types, mut copies) = (formula.math.types, [None, None]);
+        let [a_copy, b_copy] = &mut copies;
+        let [a, b] = match inputs {
+            Some([a, b]) => {
+                [self.clear_of(c, ("A", types.a, a), a_copy)?, self.clear_of(c, ("B", types.b, b), b_copy)?]
+            }
+            None if epilogue.is_none() && (c.layout.is_empty() || formula.scalars[1] == S::ONE) => return Ok(()),
+            None => {
+                // It becomes a GEMM whose k is 0. An infinite alpha would turn that 0 into NaN.
+                let [m, n] = c.layout.shape;
+                formula.scalars[0] = S::ZERO;
+                [Layout::matrix(0, [m, 0], [0, 1]), Layout::matrix(0, [0, n], [1, 0])]
+                    .map(|layout| Binding { layout, ..c })
+            }
+        };
+        match epilogue {
+            Some(epilogue) => self.launch_with_epilogue(formula, [a, b, c], epilogue, end),
+            None => self.launch(formula, [a, b, c], end),
+        }
+    }
+
+    /// A named input, or if it may share an element with `output`, a copy of it that `copy` then holds.
+    #[inline]
+    pub fn clear_of<'a>(
+        &self,
+        output: Binding<'_>,
+        (name, dtype, input): (&'static str, Dtype, Binding<'a>),
+        copy: &'a mut Option<Untyped>,
+    ) -> Result<Binding<'a>> {
+        if !input.may_overlap(&output, dtype.size()) {
+            return Ok(input);
+        }
+        Ok(copy.insert(Untyped::copy_of(&self.memory, name, input, dtype.size())?).binding())
+    }
+
+    #[inline]
+    fn launch<S: Element>(&self, formula: Formula<S>, [a, b, c]: [Binding<'_>; 3], end: End<'_>) -> Result<()> {
+        let (given, math) = (|| [a.layout, b.layout, c.layout], formula.math);
+        let is_aligned = a.buffer.is_aligned() && b.buffer.is_aligned() && c.buffer.is_aligned();
+        let mut latest = self.latest.lock();
+        let Canonical { layouts, swapped, route, .. } = match &*latest {
+            Some(known) if known.given == given() && known.math == math && known.is_aligned == is_aligned => known,
+            // A build must not hold up other threads' calls.
+            _ => MutexGuard::unlocked(&mut latest, || self.look_up(given(), math, is_aligned))
+                .map(|new| latest.insert(new))?,
+        };
+        let buffers = if *swapped { [b.buffer, a.buffer, c.buffer] } else { [a.buffer, b.buffer, c.buffer] };
+        let operands = [0, 1, 2].map(|operand| Binding { buffer: buffers[operand], layout: layouts[operand] });
+        route.launch(&self.memory, Call { operands: &operands, scalars: &formula.scalars.map(Scalar::new) }, end)
+    }
+
+    fn look_up(&self, given: [Layout; 3], math: Math, is_aligned: bool) -> Result<Canonical> {
+        let mut layouts = given;
+        let (gemm, swapped) = canonicalize(&mut layouts, math);
+        let op = Op::Gemm(if is_aligned { gemm } else { gemm.unaligned() });
+        let route = self.dispatcher.route(&self.memory.context, &op)?;
+        Ok(Canonical { given, math, is_aligned, layouts, swapped, route })
+    }
+
+    fn launch_with_epilogue<S: Element>(
+        &self,
+        formula: Formula<S>,
+        [a, b, c]: [Binding<'_>; 3],
+        BoundEpilogue { inputs, expression }: &BoundEpilogue,
+        end: End<'_>,
+    ) -> Result<()> {
+        let (mut copies, mut operands) = (Role::ALL.map(|_| None), vec![a, b, c]);
+        for ((role, dtype, input), copy) in inputs.iter().zip(&mut copies) {
+            operands.push(self.clear_of(c, (role.name(), *dtype, input.binding()), copy)?);
+        }
+        let mut layouts: Vec<Layout> = operands.iter().map(|operand| operand.layout).collect();
+        let (mut gemm, swapped) = canonicalize(&mut layouts, formula.math);
+        operands.swap(0, usize::from(swapped));
+        operands.iter_mut().zip(&layouts).for_each(|(operand, layout)| operand.layout = *layout);
+
+        let mut epilogue = Epilogue { inputs: Vec::new(), expression: expression.clone() };
+        for ((role, dtype, _), layout) in inputs.iter().zip(&layouts[3..]) {
+            let input = EpilogueInput::of(*role, *dtype, layout);
+            gemm = gemm.aligned_with(&input, layout);
+            epilogue.inputs.push(input);
+        }
+        let op = Op::Gemm(gemm.with_epilogue(&epilogue).map_err(Error::Shape)?);
+        // A problem takes its output last.
+        operands[2..].rotate_left(1);
+        if c.layout.is_empty() { Ok(()) } else { self.run(&op, &operands, &formula.scalars.map(Scalar::new), end) }
+    }
+}

@@ -1,0 +1,27 @@
+//! The one way from portable code into the vendors' folders.
+
+use super::gemm::Gemm;
+use super::gemm::families::GemmFamily;
+use super::nvidia;
+#[cfg(feature = "cli")]
+use super::{Probe, Unit};
+use crate::types::Description;
+
+/// The GEMM families for matrix cores.
+pub static GEMM_FAMILIES: [&GemmFamily; 2] = [&nvidia::MMA, &nvidia::WGMMA];
+
+/// The file of `kernels/` that has the instructions behind the device's `native_` capabilities.
+pub fn intrinsics(device: &Description) -> Option<&'static str> {
+    device.compute_capability().map(|_| "nvidia/intrinsics.h")
+}
+
+/// The kernel that measures the peak of the device's matrix cores, if it has such a unit.
+#[cfg(feature = "cli")]
+pub fn matrix_probe(unit: Unit, device: &Description) -> Option<Probe> {
+    nvidia::probe(unit, device)
+}
+
+/// A portable family's estimate, made comparable with those of the vendor's families where they compete.
+pub fn comparable_time(gemm: &Gemm, time: f64, device: &Description) -> f64 {
+    if nvidia::can_compete(gemm, device) { nvidia::with_memory(gemm, time) } else { time }
+}

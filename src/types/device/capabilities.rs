@@ -1,0 +1,96 @@
+//! What planning asks of a device, in terms that name no vendor.
+
+/// What a device can do, and the faults of its driver that kernels must avoid.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Capabilities {
+    /// The work-items that kernels lay out as one warp.
+    pub warp_size: u32,
+    /// The 32-bit registers of a compute unit.
+    pub registers: u32,
+    /// The most that one work-item can have.
+    pub thread_registers: u32,
+    /// The local memory that a kernel may declare, where that is more than the driver reports.
+    pub static_local_memory: Option<u64>,
+    /// Whether a group's work-items run one after another, so that each needs vectors and a stretch of memory of its
+    /// own.
+    pub is_serial: bool,
+    /// The register tiles that suit it.
+    pub register_tiles: RegisterTiles,
+    /// Whether `fma` is as fast as `mad`.
+    pub fast_fma: bool,
+    /// Whether its vendor's intrinsics convert `f16`.
+    pub native_f16: bool,
+    /// Whether they convert `bf16`.
+    pub native_bf16: bool,
+    /// Whether it needs them to load 16 bytes of narrow elements at once.
+    pub native_wide_access: bool,
+    /// How one work-group's writes reach another within a launch. OpenCL 1.1 promises no way.
+    pub fence: Option<Fence>,
+    /// Whether its compiler bounds the iterations of a kernel's loops.
+    pub loop_limit: Option<LoopLimit>,
+    /// Whether its time to build a kernel grows exponentially with the loops in a work-item.
+    pub builds_loops_slowly: bool,
+    /// Whether its driver builds a kernel by running the system's linker as a child process.
+    pub runs_a_linker: bool,
+    /// The GFLOPS of `f32` that any kernel of ours is likely to reach on each compute unit.
+    pub cautious_gflops_per_unit: f64,
+}
+
+/// The accumulators that a work-item has registers for, which decides the `tiled` family's first choices.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RegisterTiles {
+    /// 4 x 4, which any GPU holds.
+    #[default]
+    Small,
+    /// Up to 8 x 8.
+    Medium,
+    /// Up to 8 x 16, with double-buffered fragments.
+    Large,
+}
+
+/// A memory fence between work-groups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fence {
+    /// An instruction among its vendor's intrinsics.
+    Native,
+    /// Every atomic operation is one.
+    Atomics,
+}
+
+/// A compiler that silently leaves a kernel's loops once they have made 65,535 iterations in all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoopLimit {
+    /// One of OpenCL C, which may unroll nothing.
+    OpenCl,
+    /// One of WGSL, whose kernels have fewer loops.
+    Wgsl,
+}
+
+/// The constants of the portable families' cost models. The unit of time is one FMA of one compute unit at its peak.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct FittedCosts {
+    /// Reading one number from local memory.
+    pub local_read: f64,
+    /// From the nearest cache.
+    pub cached_read: f64,
+    /// From beyond it.
+    pub global_read: f64,
+    /// Finding the address of one element of an im2col matrix.
+    pub im2col_address: f64,
+    /// The latency of one iteration of the main loop, which resident work-groups share.
+    pub iteration: f64,
+    /// The prologue and the epilogue of a work-group, for each accumulator.
+    pub accumulator: f64,
+    /// Writing one element across the rows of C, where it takes a memory transaction of its own.
+    pub scattered_write: f64,
+    /// One level of a split-K reduction within the launch.
+    pub reduction_level: f64,
+    /// A split-K reduction as a second launch.
+    pub reduction_launch: f64,
+    /// Moving one partial accumulator.
+    pub partial: f64,
+    /// One more launch that only moves data.
+    pub copy_launch: f64,
+    /// A byte that such a launch reads or writes.
+    pub copied_byte: f64,
+}
