@@ -163,7 +163,7 @@ fn bad_input_is_refused_with_its_cause_and_stores_nothing() {
         ("sweep --budget 0s", "above 0"),
         ("sweep --max-configs 0", "--max-configs"),
         ("sweep --samples 0", "--samples"),
-        ("sweep --dtype f16 --out-dtype f64", "a product of f16 cannot give f64"),
+        ("sweep --dtype f16 --out-dtype f64", "a GEMM of f16 cannot give f64"),
         ("sweep --dtype i8", "f32, f64, f16, bf16, c32 or c64"),
         ("sweep --strategy annealing", "exhaustive"),
         ("sweep --workload absent.csv", "absent.csv"),
@@ -194,7 +194,7 @@ fn a_flag_that_is_wrong_or_would_do_nothing_exits_with_2() {
     for (line, cause) in [
         ("select --dtype i8", "f32, f64, f16, bf16, c32 or c64"),
         ("select --out-dtype i8", "f32, f64, f16, bf16, c32 or c64"),
-        ("select --dtype f16 --out-dtype f64", "a product of f16 cannot give f64"),
+        ("select --dtype f16 --out-dtype f64", "a GEMM of f16 cannot give f64"),
         ("select --precision exact", "ieee, split or tf32"),
         ("select --workload absent.onnx --dim batch", "it must be like batch=8"),
         ("select --wanted --dtype f16", "cannot be used with"),
