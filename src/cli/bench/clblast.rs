@@ -5,7 +5,7 @@ use std::ffi::{CString, c_char, c_void};
 use std::path::Path;
 use std::ptr;
 
-use super::product::{CBLAS_ROW_MAJOR, Product, Transpose, blas_letter};
+use super::blas::{CBLAS_ROW_MAJOR, Product, Transpose, blas_letter};
 use super::{Layer, Peer, Side};
 use crate::cli::library::{Library, check, functions};
 use crate::error::{Error, Result};

@@ -4,7 +4,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::product::Product;
+use super::blas::Product;
 use super::{Layer, Peer, Side};
 use crate::cli::cuda::{Address, Buffer, Cuda};
 use crate::cli::library::{Library, check, functions};

@@ -1,13 +1,13 @@
 //! Other libraries, loaded at run time so that `gemm-tune bench` can race them. No product path comes here.
 
+mod blas;
 mod clblast;
 mod cublas;
 mod cudnn;
 mod engine;
 mod layer;
 mod openblas;
-mod product;
-mod race;
+mod timing;
 
 pub use clblast::ClBlast;
 pub use cublas::CuBlas;
@@ -15,7 +15,7 @@ pub use cudnn::CuDnn;
 pub use engine::gemm_options;
 pub use layer::{Layer, view};
 pub use openblas::OpenBlas;
-pub use race::{check_can_race, race, uniform};
+pub use timing::{check_can_race, race, uniform};
 
 use crate::error::Result;
 use crate::ops::Op;

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use super::product::{CBLAS_ROW_MAJOR, Product, Transpose, blas_letter};
+use super::blas::{CBLAS_ROW_MAJOR, Product, Transpose, blas_letter};
 use super::{Layer, Peer, Side};
 use crate::cli::library::{Library, functions};
 use crate::error::Result;

@@ -1,7 +1,7 @@
 //! A database's rows as files, for people and for other databases.
 
 mod read;
-pub mod shipment;
+pub mod shipped;
 mod spreadsheet;
 
 pub use read::Source;

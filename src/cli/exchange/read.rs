@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::shipment;
+use super::shipped;
 use crate::error::{Error, Result};
 use crate::store::db::{Import, Record};
 use crate::store::shipped::Header;
@@ -85,7 +85,7 @@ fn parse(line: &[u8], header: &mut Option<Header>) -> Result<Option<Record>, Str
             *header = Some(first);
             return Ok(None);
         }
-        header.iter().for_each(|header| shipment::complete(&mut object, header));
+        header.iter().for_each(|header| shipped::complete(&mut object, header));
     }
     Record::from_json(object).map(Some)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use statrs::statistics::Statistics;
 
-use super::survey::Entry;
+use super::results::Entry;
 
 pub struct Headline<'a> {
     /// The problem with the most GFLOPS.

@@ -7,14 +7,14 @@ mod draw;
 mod folder;
 mod headline;
 mod page;
-mod survey;
+mod results;
 
 use std::path::Path;
 
 use charts::Figure;
 use folder::{File, Folder};
 use rayon::prelude::*;
-use survey::Survey;
+use results::Survey;
 
 use crate::error::Result;
 use crate::store::db::{Archive, StoredDevice};
@@ -33,7 +33,7 @@ impl Report {
             let figures = if place < CHARTED_DEVICES { charts::all(&survey) } else { Vec::new() };
             (survey, figures)
         };
-        Ok(Self { devices: survey::gather(archive, devices)?.into_iter().enumerate().map(chart).collect() })
+        Ok(Self { devices: results::gather(archive, devices)?.into_iter().enumerate().map(chart).collect() })
     }
 
     /// Returns the files, with the page first.

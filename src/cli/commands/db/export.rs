@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use crate::cli::commands::output::{print, printed};
 use crate::cli::commands::target::Stored;
-use crate::cli::exchange::{Spreadsheet, shipment};
+use crate::cli::exchange::{Spreadsheet, shipped};
 use crate::error::{Error, Result};
 use crate::store::db::{Archive, Record, Selection, StoredDevice};
 
@@ -57,5 +57,5 @@ fn ship(archive: &Archive, devices: &[StoredDevice]) -> Result<()> {
         let advice = if tuned.is_empty() { "Sweep first" } else { "Choose one with --device" };
         Error::Environment(format!("a shipped file is for one device, but {} have winners. {advice}", tuned.len()))
     })?;
-    print(shipment::lines(device, winners).map_err(|cause| Error::Environment(cause.to_string()))?.join("\n"))
+    print(shipped::lines(device, winners).map_err(|cause| Error::Environment(cause.to_string()))?.join("\n"))
 }

@@ -1,6 +1,6 @@
 //! `gemm-tune diagnose`
 
-mod account;
+mod call;
 mod installation;
 mod stopwatch;
 
@@ -26,7 +26,7 @@ pub struct Args {
 
 pub fn run(args: &Args, launcher: &Launcher) -> Result<()> {
     match args.problems.are_given() {
-        true => account::run(args, launcher),
+        true => call::run(args, launcher),
         false => installation::run(args, launcher),
     }
 }

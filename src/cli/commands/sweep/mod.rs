@@ -2,7 +2,7 @@
 
 mod job;
 mod progress;
-mod standings;
+mod results;
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -163,11 +163,11 @@ fn conclude(args: &Args, done: &[(Job, Results)]) -> Result<()> {
         let name = format!("{} (device {})", device.name(), device.index());
         let tuned: Vec<(&Op, &Standing)> =
             results.iter().filter_map(|(at, result)| Some((&problems[*at].0, result.as_ref().ok()?))).collect();
-        rows.extend(tuned.iter().map(|(op, standing)| standings::row(device, op, standing)));
+        rows.extend(tuned.iter().map(|(op, standing)| results::row(device, op, standing)));
         if !args.json && !tuned.is_empty() {
             let heading = if done.len() > 1 { format!("\n{name}\n") } else { String::new() };
-            let total = args.problems.are_a_workload().then(|| standings::total(problems, &tuned)).flatten();
-            print(heading + &standings::tables(device, &tuned) + &total.unwrap_or_default())?;
+            let total = args.problems.are_a_workload().then(|| results::total(problems, &tuned)).flatten();
+            print(heading + &results::tables(device, &tuned) + &total.unwrap_or_default())?;
         }
         let place = if done.len() > 1 { format!(" on {name}") } else { String::new() };
         let remaining = problems.len() - tuned.iter().filter(|(_, standing)| standing.is_searched).count();

@@ -6,7 +6,7 @@ mod shapes;
 mod speed;
 
 use super::draw::{Body, Chart};
-use super::survey::{Survey, slug};
+use super::results::{Survey, slug};
 
 /// A chart, with what the page says of it.
 pub struct Figure {

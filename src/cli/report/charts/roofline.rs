@@ -3,7 +3,7 @@
 use super::Sketch;
 use crate::cli::format::grouped;
 use crate::cli::report::draw::{Axis, Body, Ink, Line, Pen, Plot, Series};
-use crate::cli::report::survey::Entry;
+use crate::cli::report::results::Entry;
 use crate::ops::Unit;
 use crate::ops::roofline::{Peaks, intensity};
 

@@ -3,7 +3,7 @@
 use super::{Sketch, spread};
 use crate::cli::format::{count, percent};
 use crate::cli::report::draw::{Axis, Bar, Bars, Body, Ink, Line, Pen, Plot, Series};
-use crate::cli::report::survey::{Entry, Survey};
+use crate::cli::report::results::{Entry, Survey};
 use crate::store::db::Fault;
 
 /// The problems that get a line of their own.

@@ -2,7 +2,7 @@
 
 use super::Sketch;
 use crate::cli::report::draw::{Axis, Body, Pen, Plot, Series};
-use crate::cli::report::survey::Entry;
+use crate::cli::report::results::Entry;
 use crate::ops::Op;
 use crate::ops::gemm::Gemm;
 

@@ -6,7 +6,7 @@ use super::{Sketch, shapes, spread};
 use crate::cli::format::times;
 use crate::cli::report::draw::{Axis, Bar, Bars, Body, Ink, Line, Marker, Pen, Plot, Point, Series};
 use crate::cli::report::headline::Headline;
-use crate::cli::report::survey::Entry;
+use crate::cli::report::results::Entry;
 use crate::types::stats::Speed;
 
 const MAX_BARS: usize = 30;

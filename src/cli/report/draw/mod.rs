@@ -4,17 +4,17 @@
 mod axis;
 mod bars;
 mod canvas;
-mod ink;
 mod plot;
+mod style;
 
 pub use axis::Axis;
 pub use bars::{Bar, Bars};
 use canvas::{Anchor, Canvas, Drawn, Font, PIXELS};
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{RgbImage, imageops};
-pub use ink::{Ink, Line, Marker, Pen};
 pub use plot::{Plot, Point, Series};
 use plotters::prelude::{BitMapBackend, DrawingBackend, IntoDrawingArea, SVGBackend};
+pub use style::{Ink, Line, Marker, Pen};
 
 use crate::error::{Error, Result};
 

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::table::{Cell, Table};
 use crate::cli::format::{count, date, grouped, percent};
-use crate::cli::report::survey::{Entry, HISTORY, Survey};
+use crate::cli::report::results::{Entry, HISTORY, Survey};
 use crate::cli::significance::Change;
 use crate::store::db::Timing;
 

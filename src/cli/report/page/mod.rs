@@ -11,7 +11,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::charts::Figure;
 use super::draw::Ink;
-use super::survey::Survey;
+use super::results::Survey;
 use crate::cli::format::{count, date};
 use crate::error::Result;
 use crate::types::device::tidy;

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::table::{Cell, Table};
 use crate::cli::format::{count, grouped, percent, times};
 use crate::cli::report::headline::{Headline, Ratios};
-use crate::cli::report::survey::Survey;
+use crate::cli::report::results::Survey;
 
 /// The three answers, for the first kind of problem.
 pub fn tiles(survey: &Survey) -> Markup {

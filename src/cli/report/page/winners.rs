@@ -7,7 +7,7 @@ use maud::html;
 
 use super::table::{Cell, Table};
 use crate::cli::format::{bytes, date, grouped, percent, times};
-use crate::cli::report::survey::{Entry, Survey};
+use crate::cli::report::results::{Entry, Survey};
 use crate::types::Resources;
 
 const REMARK: &str = "GFLOPS are the sweep's, and “in bench” is the public call under a lasting load. The error is \

@@ -2,13 +2,13 @@
 
 mod effects;
 mod entry;
-mod tally;
+mod trials;
 
 use std::collections::BTreeMap;
 
 pub use effects::Effects;
 pub use entry::{Entry, HISTORY};
-use tally::Tally;
+use trials::Tally;
 
 use crate::cli::significance::Noise;
 use crate::error::Result;
