@@ -3,8 +3,6 @@
 mod budget;
 #[cfg(feature = "cli")]
 mod costs;
-#[cfg(feature = "cli")]
-mod fleet;
 mod history;
 mod lock;
 #[cfg(feature = "cli")]
@@ -13,6 +11,8 @@ mod problem_tuner;
 mod runner;
 mod sampling;
 mod search;
+#[cfg(feature = "cli")]
+mod shard;
 mod starts;
 mod sweep;
 #[cfg(all(test, feature = "internals"))]
@@ -31,10 +31,10 @@ pub use sweep::{Options, Sweep};
 #[cfg(feature = "cli")]
 pub use {
     budget::{MORE_TIME, hard_stop},
-    fleet::{Shard, shifts},
     peak::Clocks,
     problem_tuner::{Gap, Standing},
     sampling::take_turns,
+    shard::{Shard, shifts},
     sweep::Progress,
     worker::{Workers, serve},
 };

@@ -6,12 +6,12 @@
 mod archive;
 mod costs;
 #[cfg(feature = "export")]
-mod elsewhere;
+mod export;
+mod lock;
 mod run;
 #[cfg(test)]
 mod tests;
 mod trial;
-mod turn;
 mod wanted;
 mod write;
 
@@ -22,13 +22,13 @@ use std::time::Duration;
 #[cfg(feature = "cli")]
 pub use archive::*;
 #[cfg(feature = "export")]
-pub use elsewhere::{Swept, runners_up, swept_devices};
+pub use export::{Swept, runners_up, swept_devices};
+use lock::Turn;
 #[cfg(feature = "cli")]
 pub use run::Entrant;
 pub use run::Run;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 pub use trial::{Failure, Fault, Measurement, Outcome, Stage, Trial, variant};
-use turn::Turn;
 #[cfg(feature = "cli")]
 pub use wanted::wanted;
 pub use wanted::{REAL_SEARCH, note_wanted};

@@ -4,14 +4,14 @@ mod batch;
 mod explore;
 mod final_round;
 mod real_search;
-mod standing;
+mod result;
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 #[cfg(feature = "cli")]
-pub use standing::Gap;
-pub use standing::Standing;
+pub use result::Gap;
+pub use result::Standing;
 
 use super::budget::{Budget, Share};
 use super::history::History;
@@ -108,9 +108,9 @@ impl<'a, 's> ProblemTuner<'a, 's> {
 
     fn conclude(&mut self) -> Result<Standing> {
         let gap = match (self.has_reached_max_configs(), self.has_lost_its_workers) {
-            (true, _) => standing::Gap::MaxConfigs,
-            (false, true) => standing::Gap::EndedEarly,
-            (false, false) => standing::Gap::OutOfTime,
+            (true, _) => result::Gap::MaxConfigs,
+            (false, true) => result::Gap::EndedEarly,
+            (false, false) => result::Gap::OutOfTime,
         };
         let (is_searched, winner) = (self.is_searched(), self.final_round()?);
         let standing =

@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, Axis, s};
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
-use super::covariance::{AlignmentClass, Covariance, NOISE};
+use super::gaussian_process::{AlignmentClass, Covariance, NOISE};
 
 /// A normal distribution for the score of each candidate. Far from all trials its mean is 0, as most configs are slow.
 pub struct Forecast {

@@ -1,8 +1,8 @@
 //! Which configs to try next. A strategy depends on the trials alone, so a sweep resumes with no state of its own.
 
 mod candidates;
-mod covariance;
 mod forecast;
+mod gaussian_process;
 mod model;
 mod space;
 #[cfg(test)]
