@@ -4,18 +4,18 @@
 //! A call that does not go to the device goes to the BLAS that the program had, as it came. That library also judges
 //! whatever seems illegal here, since it may know more, as OpenBLAS knows `CblasConjNoTrans`.
 
-mod account;
+mod call;
+mod dispatch;
 mod original;
-mod product;
-mod route;
+mod payback;
 mod xerbla;
 
 use std::ffi::c_int;
 
+use call::{Input, Product, Transpose};
+use dispatch::Original;
 use gemm_tune::{Complex32, Complex64};
 use original::Function;
-use product::{Input, Product, Transpose};
-use route::Original;
 use xerbla::Routine;
 
 const ROW_MAJOR: c_int = 101;
@@ -70,7 +70,7 @@ macro_rules! export {
                         let inputs = [input(1, *trans_a, a, *lda)?, input(2, *trans_b, b, *ldb)?];
                         Product::checked(sizes, inputs, c, *ldc, || [alpha, beta].map(|at| at.read_unaligned()))
                     };
-                    serve(sizes, original, read, |product| route::run(product, None), |at| ROUTINE.refuse(at));
+                    serve(sizes, original, read, |product| dispatch::run(product, None), |at| ROUTINE.refuse(at));
                 }
             }
 
@@ -125,10 +125,10 @@ unsafe fn serve<T: gemm_tune::Element + Default, E>(
     refuse: impl FnOnce(E),
 ) {
     match original {
-        Some((_, call)) if route::is_plainly_the_hosts(sizes) => call(),
+        Some((_, call)) if dispatch::is_plainly_the_hosts(sizes) => call(),
         Some((library, call)) => match read() {
             // SAFETY: the arguments are legal, and the caller vouches for the memory.
-            Ok(Some(product)) => unsafe { route::run(&product, Some(Original { library, call: &call })) },
+            Ok(Some(product)) => unsafe { dispatch::run(&product, Some(Original { library, call: &call })) },
             Ok(None) | Err(_) => call(),
         },
         None => read().map_or_else(refuse, |product| product.as_ref().map_or((), alone)),
@@ -138,7 +138,7 @@ unsafe fn serve<T: gemm_tune::Element + Default, E>(
 /// A call of CBLAS, in a program whose BLAS has at most Fortran's routine.
 ///
 /// # Safety
-/// As for [`route::run`].
+/// As for [`dispatch::run`].
 unsafe fn run_as_fortran<T: gemm_tune::Element + Default>(
     product: &Product<T>,
     fortran: &'static Function<Fortran<T>>,
@@ -147,11 +147,11 @@ unsafe fn run_as_fortran<T: gemm_tune::Element + Default>(
     let [trans_a, trans_b] = [a, b].map(|input| input.transpose.letter());
     // SAFETY: the caller vouches for the product, and the original gets the same one.
     unsafe {
-        let Some((function, library)) = fortran.get() else { return route::run(product, None) };
+        let Some((function, library)) = fortran.get() else { return dispatch::run(product, None) };
         let call = &|| {
             function(&trans_a, &trans_b, m, n, k, alpha, a.start, &a.leading, b.start, &b.leading, beta, *c, ldc, 1, 1)
         };
-        route::run(product, Some(Original { library, call }));
+        dispatch::run(product, Some(Original { library, call }));
     }
 }
 

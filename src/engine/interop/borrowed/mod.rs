@@ -1,13 +1,13 @@
 //! Products and convolutions on a caller's own queue and buffers.
 
+mod batched;
 mod conv;
-mod listed;
 mod registry;
 mod table;
 
 use std::ffi::c_void;
 
-pub use listed::BatchEntry;
+pub use batched::BatchEntry;
 
 use crate::engine::dispatch::executor::{Executor, Formula};
 use crate::error::Result;

@@ -13,8 +13,8 @@ use gemm_tune::bindings::{
 use gemm_tune::ndarray::ArrayViewMut3;
 use gemm_tune::{Element, Error, OptimizedKernelEngine, Result};
 
-use crate::account::Account;
-use crate::product::Product;
+use crate::call::Product;
+use crate::payback::Account;
 
 /// The call as it was made, to the BLAS that the program had.
 pub struct Original<'a> {
