@@ -1,7 +1,7 @@
 //! What a row of a table or a line of a log says.
 
-use super::entry::{Entry, Item};
 use super::field::quoted;
+use super::item::{Entry, Item};
 use crate::types::Dtype;
 
 /// What a log's reader makes of a line: `None` for noise, or else its calls or why they cannot be read.

@@ -1,8 +1,8 @@
 //! The log of cuBLASLt (`CUBLASLT_LOG_LEVEL=2` or more), which leaves out every attribute that has its default.
 
 use super::call::{Call, Parsed};
-use super::entry::Entry;
 use super::field::{Transform, batch_stride, quoted, size, transform};
+use super::item::Entry;
 use crate::types::Dtype;
 
 const ITEM_STRIDE: &str = "stridedBatchOffset";

@@ -2,8 +2,8 @@
 
 use super::call::{Call, Parsed};
 use super::command::Command;
-use super::entry::Item;
 use super::field::{dtype, quoted, size};
+use super::item::Item;
 use crate::ops::conv::Geometry;
 use crate::types::Dtype;
 

@@ -5,16 +5,16 @@
 
 mod call;
 mod command;
+mod counts;
 mod csv;
 mod cublaslt;
-mod entry;
 mod field;
-mod foreign;
+mod file_types;
+mod item;
 mod lines;
 mod miopen;
 pub mod onnx;
 mod rocm;
-mod tally;
 #[cfg(test)]
 mod tests;
 mod tunable;
@@ -25,10 +25,10 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use call::{Call, Counted};
+use counts::Tally;
 use csv::Table;
-pub use entry::{Entry, Item};
+pub use item::{Entry, Item};
 use lines::{Line, Lines};
-use tally::Tally;
 
 use crate::error::{Error, Result, quoted};
 use crate::types::Dtype;
@@ -86,7 +86,7 @@ fn read_from<P: Clone + Eq + Hash>(
     problem: impl Fn(Item) -> Result<P, String>,
 ) -> Result<Workload<P>, Flaw> {
     let mut source = BufReader::new(source);
-    if let Some(cause) = foreign::by_content(source.fill_buf()?, extension) {
+    if let Some(cause) = file_types::by_content(source.fill_buf()?, extension) {
         return Err(Flaw::of_file(cause));
     }
     let is_model = extension == "onnx" || source.fill_buf()?.first() == Some(&onnx::FIRST_BYTE);
@@ -95,7 +95,7 @@ fn read_from<P: Clone + Eq + Hash>(
         _ if is_model => onnx::read(source, length, options, problem),
         limit => scan_at_most(limit, source, options, problem),
     };
-    workload.map_err(|flaw| foreign::by_extension(extension).map_or(flaw, Flaw::of_file))
+    workload.map_err(|flaw| file_types::by_extension(extension).map_or(flaw, Flaw::of_file))
 }
 
 /// A pipe's size shows only as it is read.

@@ -4,8 +4,8 @@
 
 use super::call::{Call, Counted, Parsed};
 use super::command::Command;
-use super::entry::Entry;
 use super::field::{Transform, batch_stride, dtype, number, size, transform};
+use super::item::Entry;
 
 const M: &[&str] = &["m", "sizem", "M"];
 const N: &[&str] = &["n", "sizen", "N"];

@@ -1,8 +1,8 @@
 //! PyTorch's TunableOp files, tuned or not: `GemmTunableOp_float_NT,nt_M_N_K[_B_BATCH][_ld_A_B_C][,KERNEL,TIME]`.
 
 use super::call::{Call, Parsed};
-use super::entry::Entry;
 use super::field::{quoted, size, transform};
+use super::item::Entry;
 use crate::types::Dtype;
 
 pub fn parse(line: &str) -> Parsed {

@@ -8,8 +8,8 @@ pub mod script;
 use std::hash::Hash;
 use std::io::Read;
 
+use super::counts::Tally;
 use super::field::Transform;
-use super::tally::Tally;
 use super::{Entry, Flaw, Item, Options, Workload};
 use infer::Problem;
 use model::Model;

@@ -1,8 +1,8 @@
 //! Attention, as ONNX and ONNX Runtime fuse it.
 
-use super::fact::{Fact, Size, product};
-use super::product::Product;
-use super::step::{Domain, Step, counted};
+use super::context::{Domain, Step, counted};
+use super::matmul::Product;
+use super::tensor::{Fact, Size, product};
 use crate::onnx::element::ElementType;
 
 /// A batch of sequences, as it is once its heads are told apart.

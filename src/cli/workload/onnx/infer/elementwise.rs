@@ -1,7 +1,7 @@
 //! Operators that work element by element.
 
-use super::fact::{Fact, Size, broadcast};
-use super::step::Step;
+use super::context::Step;
+use super::tensor::{Fact, Size, broadcast};
 use crate::onnx::element::ElementType;
 
 /// `None` if the operator is not one of arithmetic, comparison or logic.

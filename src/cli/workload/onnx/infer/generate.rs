@@ -1,7 +1,7 @@
 //! Operators that make a tensor from attributes, or from a shape.
 
-use super::fact::{Fact, Size};
-use super::step::Step;
+use super::context::Step;
+use super::tensor::{Fact, Size};
 use crate::onnx::element::ElementType;
 
 pub fn constant(step: &Step) -> Result<Fact, String> {

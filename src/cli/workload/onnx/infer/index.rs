@@ -2,8 +2,8 @@
 
 use num_integer::Integer;
 
-use super::fact::{Fact, MAX_VALUES, Size, distinct_axes};
-use super::step::{Step, counted};
+use super::context::{Step, counted};
+use super::tensor::{Fact, MAX_VALUES, Size, distinct_axes};
 
 pub fn concat(step: &Step) -> Result<Fact, String> {
     let (first, axis) = (step.input(0)?, step.axis(1)?);
@@ -118,6 +118,6 @@ pub fn pad(step: &Step) -> Result<Fact, String> {
 
 pub fn one_hot(step: &Step) -> Result<Fact, String> {
     let mut shape = step.input(0)?.shape.clone();
-    shape.insert(super::fact::axis(step.int("axis", -1), shape.len() + 1)?, Size::from(step.scalar(1)? as i64));
+    shape.insert(super::tensor::axis(step.int("axis", -1), shape.len() + 1)?, Size::from(step.scalar(1)? as i64));
     Fact::new(step.element(2)?, shape)
 }

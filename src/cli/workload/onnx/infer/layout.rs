@@ -1,7 +1,7 @@
 //! Operators that rearrange or repeat a whole tensor.
 
-use super::fact::{Fact, Size, broadcast, distinct_axes, product};
-use super::step::{Step, counted};
+use super::context::{Step, counted};
+use super::tensor::{Fact, Size, broadcast, distinct_axes, product};
 use crate::onnx::element::ElementType;
 
 pub fn reshape(step: &Step) -> Result<Fact, String> {

@@ -4,34 +4,34 @@
 //! are followed too, since exporters compute shapes in the graph. A tensor that is not known carries the first cause.
 
 mod attention;
+mod context;
+mod contrib;
 mod elementwise;
-mod fact;
-mod gaps;
 mod generate;
 mod index;
 mod layout;
+mod matmul;
 mod problem;
-mod product;
 mod recurrent;
 mod reduce;
 mod rules;
-mod runtime;
 mod signal;
-mod step;
+mod spatial;
 mod symbols;
+mod tensor;
 #[cfg(test)]
 mod tests;
-mod window;
+mod unresolved;
 
 use std::collections::HashMap;
 use std::mem;
 use std::rc::Rc;
 
-use fact::Fact;
-use gaps::{Cause, Gaps};
+use context::{Domain, Step};
 pub use problem::Problem;
-use step::{Domain, Step};
 pub use symbols::Given;
+use tensor::Fact;
+use unresolved::{Cause, Gaps};
 
 use super::model::{Declared, Function, Graph, Model, Node};
 use crate::error::quoted;
@@ -147,7 +147,7 @@ impl<'a, 'b> Inference<'a, 'b> {
             Ok(Err(format!("it is nested more than {MAX_DEPTH} deep")))
         } else if let Some(&function) = self.functions.get(&node.key()) {
             let inputs = step.inputs.iter().map(|input| input.map_or(Err(self.absent.clone()), Known::clone));
-            return self.call((node, function), inputs.take(fact::MAX_VALUES).collect(), depth + 1).map(Ok);
+            return self.call((node, function), inputs.take(tensor::MAX_VALUES).collect(), depth + 1).map(Ok);
         } else if is_nested {
             match step.apply(|step| step.scalar(0)) {
                 Ok(Ok(condition)) => return self.branch(node, condition != 0.0, depth + 1).map(Ok),
@@ -191,7 +191,7 @@ impl<'a, 'b> Inference<'a, 'b> {
         function.nodes().try_for_each(|node| self.node(node, depth))?;
         self.calls.pop();
         let output = |name| look_up(name, node, &self.tensors).cloned();
-        let outputs = function.outputs().take(fact::MAX_VALUES).map(output).collect();
+        let outputs = function.outputs().take(tensor::MAX_VALUES).map(output).collect();
         (self.tensors, self.declared) = outer;
         outputs
     }
@@ -201,7 +201,7 @@ impl<'a, 'b> Inference<'a, 'b> {
         let graph = node.graph(name).ok_or_else(|| format!("the node {} has no {name}", node.label()))??;
         self.graph(graph, depth)?;
         let output = |output: Declared| look_up(output.name(), node, &self.tensors).cloned();
-        graph.outputs().take(fact::MAX_VALUES).map(output).collect()
+        graph.outputs().take(tensor::MAX_VALUES).map(output).collect()
     }
 
     fn blame(&self, node: Node, failure: &str) -> Cause {

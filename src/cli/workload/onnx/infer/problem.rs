@@ -1,11 +1,11 @@
 //! The problem that a node poses.
 
 use super::attention::Attention;
-use super::fact::Size;
-use super::product::Product;
+use super::context::{Domain, Step};
+use super::matmul::Product;
 use super::recurrent::Recurrent;
-use super::step::{Domain, Step};
-use super::window::{Convolution, Window};
+use super::spatial::{Convolution, Window};
+use super::tensor::Size;
 use crate::onnx::element::ElementType;
 use crate::ops::conv::Geometry;
 use crate::ops::gemm::MAX_SIZE;

@@ -1,8 +1,8 @@
 //! LSTM, GRU and RNN.
 
-use super::fact::{Fact, Size};
-use super::product::Product;
-use super::step::Step;
+use super::context::Step;
+use super::matmul::Product;
+use super::tensor::{Fact, Size};
 use crate::onnx::element::ElementType;
 
 pub struct Recurrent {

@@ -1,8 +1,8 @@
 //! Operators that shrink axes.
 
-use super::fact::{Fact, Size, distinct_axes};
+use super::context::Step;
 use super::rules::with_indices;
-use super::step::Step;
+use super::tensor::{Fact, Size, distinct_axes};
 use crate::onnx::element::ElementType;
 
 pub fn reduce(step: &Step) -> Result<Fact, String> {

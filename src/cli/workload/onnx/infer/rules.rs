@@ -1,11 +1,11 @@
 //! Which rule gives the outputs of each operator.
 
 use super::attention::{self, Attention};
-use super::fact::{Fact, Size};
-use super::product::{self, Product};
+use super::context::{Domain, Step};
+use super::matmul::{self, Product};
 use super::recurrent::Recurrent;
-use super::step::{Domain, Step};
-use super::{elementwise, generate, index, layout, reduce, runtime, signal, window};
+use super::tensor::{Fact, Size};
+use super::{contrib, elementwise, generate, index, layout, reduce, signal, spatial};
 use crate::onnx::element::ElementType;
 
 /// Operators whose first output has the type and shape of their first input, and whose values shapes never need.
@@ -21,8 +21,8 @@ pub const UNKNOWN: &str = "there is no rule for this operator";
 pub fn outputs(step: &Step) -> Result<Vec<Fact>, String> {
     match step.operator().0 {
         Domain::Onnx => standard(step),
-        Domain::Runtime => runtime::outputs(step),
-        Domain::Blocked => Ok(vec![runtime::blocked_output(step)?]),
+        Domain::Runtime => contrib::outputs(step),
+        Domain::Blocked => Ok(vec![contrib::blocked_output(step)?]),
         Domain::Other => Err(UNKNOWN.to_owned()),
     }
 }
@@ -31,7 +31,7 @@ pub fn standard(step: &Step) -> Result<Vec<Fact>, String> {
     match step.node.operator() {
         "Split" => index::split(step),
         "TopK" => reduce::top_k(step),
-        "MaxPool" => window::pool(step).map(with_indices),
+        "MaxPool" => spatial::pool(step).map(with_indices),
         "Dropout" => Ok(vec![alike(step)?, retyped(step, ElementType::BOOL)?]),
         "LayerNormalization" => with_statistics(step),
         "DynamicQuantizeLinear" => {
@@ -111,19 +111,19 @@ fn output(step: &Step) -> Result<Fact, String> {
         operator if operator.starts_with("Reduce") => reduce::reduce(step),
         "GlobalAveragePool" | "GlobalLpPool" | "GlobalMaxPool" => reduce::global_pool(step),
 
-        "AveragePool" | "LpPool" => window::pool(step),
-        "Conv" | "DeformConv" => window::Convolution::of(step)?.output(element_of(1)?),
-        "QLinearConv" => window::Convolution::of(step)?.output(element_of(7)?),
-        "ConvInteger" => window::Convolution::of(step)?.output(ElementType::I32),
-        "ConvTranspose" => window::conv_transpose(step),
-        "Resize" | "Upsample" => window::resize(step),
+        "AveragePool" | "LpPool" => spatial::pool(step),
+        "Conv" | "DeformConv" => spatial::Convolution::of(step)?.output(element_of(1)?),
+        "QLinearConv" => spatial::Convolution::of(step)?.output(element_of(7)?),
+        "ConvInteger" => spatial::Convolution::of(step)?.output(ElementType::I32),
+        "ConvTranspose" => spatial::conv_transpose(step),
+        "Resize" | "Upsample" => spatial::resize(step),
 
         "Gemm" | "MatMul" => Product::of(step)?.output(None),
         "MatMulInteger" => Product::of(step)?.output(Some(ElementType::I32)),
         "QLinearMatMul" => Product::of(step)?.output(Some(element_of(7)?)),
-        "GroupedMatMul" => product::grouped(step),
+        "GroupedMatMul" => matmul::grouped(step),
         "Det" => step.input(0).and_then(|x| x.shaped(x.shape[..x.rank().saturating_sub(2)].to_vec())),
-        "Einsum" => product::einsum(step),
+        "Einsum" => matmul::einsum(step),
 
         _ => elementwise::apply(step).or_else(|| signal::apply(step)).unwrap_or_else(|| Err(UNKNOWN.to_owned())),
     }

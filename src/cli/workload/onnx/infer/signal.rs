@@ -1,7 +1,7 @@
 //! Operators on signals, and those that sample or rearrange parts of images.
 
-use super::fact::{self, Fact, Size, distinct_axes, product};
-use super::step::{Step, counted};
+use super::context::{Step, counted};
+use super::tensor::{self, Fact, Size, distinct_axes, product};
 use crate::onnx::element::ElementType;
 
 /// `None` if the operator is not one of these.
@@ -61,7 +61,7 @@ fn dft(step: &Step) -> Result<Vec<Size>, String> {
     let mut shape = step.input(0)?.shape.clone();
     let default = if step.opset < 20 { step.int("axis", 1) } else { -2 };
     let (axis, last) =
-        (fact::axis(if step.is_given(2) { size(step, 2)? } else { default }, shape.len())?, shape.len() - 1);
+        (tensor::axis(if step.is_given(2) { size(step, 2)? } else { default }, shape.len())?, shape.len() - 1);
     let given = step.is_given(1).then(|| size(step, 1)).transpose()?;
     (shape[axis], shape[last]) = match (step.flag("onesided"), step.flag("inverse")) {
         (true, true) => (given.unwrap_or(2 * (shape[axis] - 1)), 1),

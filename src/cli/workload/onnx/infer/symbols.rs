@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::fact::{Fact, MAX_RANK, Size};
+use super::tensor::{Fact, MAX_RANK, Size};
 use crate::cli::workload::onnx::model::{Declared, Dim, Graph};
 use crate::error::quoted;
 

@@ -1,12 +1,12 @@
 //! The outputs of the fused and quantized operators that ONNX Runtime saves in an optimised model.
 
 use super::attention::Attention;
-use super::fact::{Fact, Size, broadcast, product};
-use super::product::{Product, projected};
+use super::context::Step;
+use super::matmul::{Product, projected};
 use super::recurrent::Recurrent;
 use super::rules::{self, UNKNOWN, alike, is_among, with_statistics};
-use super::step::Step;
-use super::{index, layout, reduce, window};
+use super::tensor::{Fact, Size, broadcast, product};
+use super::{index, layout, reduce, spatial};
 use crate::onnx::element::ElementType;
 
 /// Operators whose first output has the type and shape of their first input.
@@ -58,8 +58,8 @@ fn output(step: &Step) -> Result<Fact, String> {
         "SwiGLU" if step.is_given(1) => alike(step),
         "SwiGLU" | "BiasSplitGelu" => projected(step, step.input(0)?.shape.last().unwrap_or(&0) / 2),
 
-        "FusedConv" | "NhwcConv" | "NhwcFusedConv" => window::Convolution::of(step)?.output(step.element(0)?),
-        "NhwcMaxPool" | "QLinearAveragePool" => window::pool(step),
+        "FusedConv" | "NhwcConv" | "NhwcFusedConv" => spatial::Convolution::of(step)?.output(step.element(0)?),
+        "NhwcMaxPool" | "QLinearAveragePool" => spatial::pool(step),
         "QLinearGlobalAveragePool" => reduce::global_pool(step),
 
         "QLinearAdd" | "QLinearMul" => step.input(0)?.shaped(broadcast(&step.input(0)?.shape, &step.input(3)?.shape)?),
@@ -77,7 +77,7 @@ fn output(step: &Step) -> Result<Fact, String> {
 /// Rows of a quantized table, whose elements may be packed into bytes.
 fn gather_blocks(step: &Step) -> Result<Fact, String> {
     let (table, indices) = (step.input(0)?, step.input(1)?);
-    let (mut shape, axis) = (table.shape.clone(), super::fact::axis(step.int("gather_axis", 0), table.rank())?);
+    let (mut shape, axis) = (table.shape.clone(), super::tensor::axis(step.int("gather_axis", 0), table.rank())?);
     if table.element == ElementType::U8 {
         shape[table.rank() - 1] *= 8 / step.int("bits", 4).clamp(1, 8);
     }
@@ -88,8 +88,8 @@ fn gather_blocks(step: &Step) -> Result<Fact, String> {
 /// Those of the domain `com.microsoft.nchwc`. Channels are in blocks there, but shapes are still given as NCHW.
 pub fn blocked_output(step: &Step) -> Result<Fact, String> {
     match step.node.operator() {
-        "Conv" => window::Convolution::of(step)?.output(step.element(0)?),
-        "MaxPool" | "AveragePool" => window::pool(step),
+        "Conv" => spatial::Convolution::of(step)?.output(step.element(0)?),
+        "MaxPool" | "AveragePool" => spatial::pool(step),
         "GlobalMaxPool" | "GlobalAveragePool" => reduce::global_pool(step),
         "ReorderInput" => {
             let ([n, a, b, c], input) = (step.shape(0)?, step.input(0)?);

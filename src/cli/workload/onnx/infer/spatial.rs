@@ -2,8 +2,8 @@
 
 use num_integer::Integer;
 
-use super::fact::{Fact, Size, distinct_axes};
-use super::step::{Domain, Step, counted};
+use super::context::{Domain, Step, counted};
+use super::tensor::{Fact, Size, distinct_axes};
 use crate::error::quoted;
 use crate::onnx::element::ElementType;
 

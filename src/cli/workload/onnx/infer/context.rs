@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use super::Known;
-use super::fact::{self, Fact, MAX_VALUES, Size};
-use super::gaps::Cause;
+use super::tensor::{self, Fact, MAX_VALUES, Size};
+use super::unresolved::Cause;
 use crate::cli::workload::onnx::model::Node;
 use crate::error::quoted;
 use crate::onnx::element::ElementType;
@@ -147,7 +147,7 @@ impl<'a> Step<'a> {
 
     /// The attribute `axis`, of the first input.
     pub fn axis(&self, default: Size) -> Result<usize, String> {
-        fact::axis(self.int("axis", default), self.input(0)?.rank())
+        tensor::axis(self.int("axis", default), self.input(0)?.rank())
     }
 }
 

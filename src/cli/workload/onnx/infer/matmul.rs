@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::fact::{Fact, Size, broadcast, product};
-use super::step::Step;
+use super::context::Step;
+use super::tensor::{Fact, Size, broadcast, product};
 use crate::error::quoted;
 use crate::onnx::element::ElementType;
 use crate::ops::gemm::MAX_SIZE;
