@@ -3,7 +3,7 @@
 use num_integer::gcd;
 
 use super::Knobs;
-use super::loads::Loads;
+use super::loader::Loads;
 use crate::ops::gemm::Gemm;
 use crate::ops::gemm::split_k::Tiling;
 use crate::ops::problem::require;

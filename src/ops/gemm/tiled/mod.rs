@@ -4,7 +4,7 @@ mod cost;
 mod defaults;
 mod geometry;
 mod llvmpipe;
-mod loads;
+mod loader;
 mod source;
 
 pub use defaults::{defaults, time};
