@@ -1,8 +1,8 @@
-//! Shared libraries that the command can do without, opened by name.
+//! Optional shared libraries, opened by name at run time.
 
 use crate::error::{Error, Result};
 
-/// It stays loaded until the process ends, because these libraries leave threads and exit handlers behind.
+/// A library stays loaded until the process ends, because these libraries leave threads and exit handlers behind.
 #[derive(Clone, Copy)]
 pub struct Library(&'static libloading::Library);
 
@@ -18,7 +18,7 @@ impl Library {
     /// # Safety
     /// `F` must be the function's type.
     pub unsafe fn function<F: Copy>(self, name: &str) -> Result<F> {
-        // SAFETY: the caller vouches for the type, and the library is never unloaded.
+        // SAFETY: the caller guarantees the type, and the library is never unloaded.
         let symbol = unsafe { self.0.get::<F>(name) };
         symbol.map(|symbol| *symbol).map_err(|_| Error::Environment(format!("the library has no function {name}")))
     }

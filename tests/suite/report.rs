@@ -54,8 +54,8 @@ fn every_chart_is_a_picture_and_needs_no_opencl_or_font() {
     assert_eq!((files.len(), page.matches("<svg").count()), (1 + charts.len(), charts.len()));
     for chart in charts {
         let picture = image::open(sandbox.path(&format!("out/script-alert-1-script-img-src-x--{chart}.png"))).unwrap();
-        let inked = picture.to_luma8().pixels().filter(|pixel| pixel.0[0] < 200).count();
-        assert!(picture.width() == 1100 && inked > 10_000, "{chart} has {inked} dark pixels");
+        let dark = picture.to_luma8().pixels().filter(|pixel| pixel.0[0] < 200).count();
+        assert!(picture.width() == 1100 && dark > 10_000, "{chart} has {dark} dark pixels");
     }
     assert!(!page.contains("http:") && !page.contains("https:"));
 }
@@ -80,6 +80,33 @@ fn the_page_gives_the_stored_figures_keeps_names_as_text_and_asks_for_nothing() 
     // The watch itself works.
     browser.eval("new Image().src = 'absent.png'");
     eventually("the request is noticed", || browser.eval("0") == 0 && !browser.disturbances().is_empty());
+}
+
+#[test]
+fn a_point_has_a_tooltip_with_its_series_its_problem_and_its_value() {
+    const LIBRARY: &str = "</title><img src=x>&amp;";
+    const UNDER_THE_LAST_POINT: &str = "{
+        const point = document.querySelector('[id$=speed-f32] circle:last-of-type');
+        point.scrollIntoView({block: 'center'});
+        const box = point.getBoundingClientRect();
+        document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2).textContent }";
+    let sandbox = measured();
+    sandbox.sql().execute("UPDATE benchmark SET library = ?1 WHERE library = 'clblast'", [LIBRARY]).unwrap();
+    let mut browser = open(&sandbox, DESKTOP, "light");
+    for (chart, tooltip) in [
+        ("speed-f32", "winner: 1024x1024x1024, 1,024 GFLOPS"),
+        ("speed-f32", "default: 1024x1024x1024, 512 GFLOPS"),
+        ("speed-f32", &format!("{LIBRARY}: 2048x2048x2048, 1,365 GFLOPS")),
+        ("families-f32", "tiled (4): 512x512x512, shorter side 512"),
+        ("roofline-f32", "gemm-tune: 512x512x512, 485 GFLOPS"),
+        ("progress", "one problem: 512x512x512, 100% of the best after 9 trials"),
+    ] {
+        let tooltips = texts(&mut browser, &format!("[id$={chart}] circle > title"));
+        assert!(tooltips.iter().any(|text| text == tooltip), "{tooltip} is not among {tooltips:?}");
+    }
+    assert_eq!(browser.eval(UNDER_THE_LAST_POINT), "winner: 2048x2048x2048, 2,048 GFLOPS");
+    assert_eq!(browser.eval("document.querySelectorAll('img').length"), 0);
+    assert_eq!(browser.disturbances(), [&Value::Null; 0]);
 }
 
 #[test]
@@ -111,7 +138,7 @@ fn a_sweep_under_another_driver_outdates_the_benchmarks() {
     invent_sweep(&sandbox.db(), &Description { driver: "99.9".into(), ..device }, &[512], 0.25);
     let page = page();
     assert!(
-        ["128<small> GFLOPS", "driver 99.9", "outdated the races of 1 problem", "▼ 75% slower"]
+        ["128<small> GFLOPS", "driver 99.9", "outdated the benchmarks of 1 problem", "▼ 75% slower"]
             .iter()
             .all(|part| page.contains(part))
     );
@@ -119,7 +146,7 @@ fn a_sweep_under_another_driver_outdates_the_benchmarks() {
 }
 
 #[test]
-fn only_charts_of_products_are_titled_gemm() {
+fn only_charts_of_gemms_are_titled_gemm() {
     let sandbox = Sandbox::new();
     let run = Run::begin(&sandbox.db(), &named("card"), false).unwrap();
     for (problem, config) in

@@ -1,4 +1,4 @@
-//! A product in the terms of row-major BLAS.
+//! A GEMM as the arguments of a row-major BLAS call.
 
 use crate::error::{Error, Result};
 use crate::ops::Op;
@@ -13,31 +13,29 @@ pub enum Transpose {
 }
 
 impl Transpose {
-    /// As CBLAS and CLBlast name it.
+    /// The value that CBLAS and CLBlast use.
     pub fn cblas(self) -> i32 {
         111 + self as i32
     }
 }
 
-/// Their name for row-major order.
 pub const CBLAS_ROW_MAJOR: i32 = 101;
 
-/// The arguments of a call, but for where its operands start. Triples are for A, B and C.
+/// All the arguments except the operands' addresses. `leading` and `batch_strides` are for A, B and C.
 #[derive(Clone, Copy, Debug)]
-pub struct Product {
+pub struct BlasGemm {
     /// m, n and k, each at most 2³⁰.
     pub sizes: [usize; 3],
-    /// The number of products.
     pub batch: usize,
     pub transposes: [Transpose; 2],
     /// The leading dimensions.
     pub leading: [usize; 3],
-    /// The elements from one item of the batch to the next.
+    /// The elements from one batch entry to the next.
     pub batch_strides: [usize; 3],
 }
 
-impl Product {
-    /// Fails for a problem that BLAS cannot ask for.
+impl BlasGemm {
+    /// Fails for a problem that BLAS cannot express.
     pub fn new(op: &Op) -> Result<Self> {
         let gemm =
             op.as_plain_gemm().ok_or_else(|| Error::Environment("it runs only GEMMs with no epilogue".to_owned()))?;
@@ -48,7 +46,7 @@ impl Product {
             (true, true) => Ok(Transpose::Conjugate),
             (false, true) => Err(Error::Environment("BLAS conjugates only a transposed input".to_owned())),
         };
-        // BLAS wants at least a row's length, even where there is only one row.
+        // A leading dimension must be at least a row's length, even where there is only one row.
         let leading = [(0, trans_a), (1, trans_b), (2, false)].map(|(index, transposed)| {
             let stored = if transposed { operands[index].layout.t() } else { operands[index].layout };
             (stored.strides[0] as usize).max(stored.shape[1])
@@ -70,6 +68,6 @@ pub fn blas_letter(dtype: Dtype) -> Result<char> {
         Dtype::F64 => Ok('d'),
         Dtype::C32 => Ok('c'),
         Dtype::C64 => Ok('z'),
-        narrow => Err(Error::Environment(format!("it has no product of {narrow} that sums in f32"))),
+        narrow => Err(Error::Environment(format!("it has no GEMM of {narrow} that accumulates in f32"))),
     }
 }

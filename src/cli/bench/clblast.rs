@@ -5,7 +5,7 @@ use std::ffi::{CString, c_char, c_void};
 use std::path::Path;
 use std::ptr;
 
-use super::blas::{CBLAS_ROW_MAJOR, Product, Transpose, blas_letter};
+use super::blas::{BlasGemm, CBLAS_ROW_MAJOR, Transpose, blas_letter};
 use super::{Layer, Peer, Side};
 use crate::cli::library::{Library, check, functions};
 use crate::error::{Error, Result};
@@ -36,10 +36,10 @@ type BatchedGemm<T> = unsafe extern "C" fn(
 const ALWAYS_INDIRECT: usize = 1;
 const ALWAYS_DIRECT: usize = 1 << 20;
 
-/// Parameters by name, for kernels by name.
+/// Maps a kernel's name, and then a parameter's name, to the parameter's value.
 pub type Parameters = BTreeMap<String, BTreeMap<String, usize>>;
 
-/// The library, with a queue of its own on one device.
+/// CLBlast, with a queue of its own on one device.
 pub struct ClBlast {
     library: Library,
     api: Api,
@@ -48,7 +48,7 @@ pub struct ClBlast {
 }
 
 impl ClBlast {
-    /// Loads it with the parameters that it ships with.
+    /// Loads CLBlast with the parameters that it ships with.
     pub fn load(device: &'static Device) -> Result<Self> {
         let files = ["libclblast.so.1", "libclblast.dylib", "clblast.dll"];
         let library = Library::open(&files, "Install CLBlast (Debian: libclblast1)")?;
@@ -56,7 +56,7 @@ impl ClBlast {
         Ok(Self { library, api: Api::load(library)?, queue: Queue::new(&context)?, context })
     }
 
-    /// Reads a JSON object such as `{"Xgemm": {"MWG": 128, ...}}`. Members that are text are notes, and are ignored.
+    /// Reads a JSON object such as `{"Xgemm": {"MWG": 128, ...}}`. String members are comments, and are ignored.
     pub fn read_parameters(path: &Path) -> Result<Parameters> {
         let read = || -> Result<Parameters, Box<dyn std::error::Error>> {
             let mut members: serde_json::Map<String, serde_json::Value> =
@@ -69,26 +69,18 @@ impl ClBlast {
 
     /// Replaces the parameters for a type. CLBlast offers no way back to those that it ships with.
     pub fn set_parameters(&self, dtype: Dtype, parameters: &Parameters) -> Result<()> {
-        // Its name for a type is the bits of a real part, twice over for a complex one.
+        // CLBlast's `Precision` is 32 or 64 for a real type, and 3232 or 6464 for a complex one.
         let precision = if dtype.is_double() { 64 } else { 32 } * if dtype.is_complex() { 101 } else { 1 };
         let c_text =
             |text: &String| CString::new(&**text).map_err(|e| Error::invalid("CLBlast name", text, e.to_string()));
         for (kernel, settings) in parameters {
             let (kernel, names) = (c_text(kernel)?, settings.keys().map(c_text).collect::<Result<Vec<_>>>()?);
             let names: Vec<*const c_char> = names.iter().map(|name| name.as_ptr()).collect();
-            let (device, values) = (self.context.device().raw(), Vec::from_iter(settings.values().copied()));
+            let values: Vec<usize> = settings.values().copied().collect();
+            let (set, device) = (self.api.CLBlastOverrideParameters, self.context.device().raw());
             // SAFETY: both arrays have the given length, and they and the strings outlive the call.
-            let status = unsafe {
-                (self.api.CLBlastOverrideParameters)(
-                    device,
-                    kernel.as_ptr(),
-                    precision,
-                    names.len(),
-                    names.as_ptr(),
-                    values.as_ptr(),
-                )
-            };
-            check("CLBlastOverrideParameters", status)?;
+            let code = unsafe { set(device, kernel.as_ptr(), precision, names.len(), names.as_ptr(), values.as_ptr()) };
+            check("CLBlastOverrideParameters", code)?;
         }
         Ok(())
     }
@@ -99,52 +91,51 @@ impl Peer for ClBlast {
         "clblast"
     }
 
-    fn check_takes(&self, op: &Op) -> Result<()> {
-        Product::new(op).and(blas_letter(op.dtype())).map(drop)
+    fn check_supports(&self, op: &Op) -> Result<()> {
+        BlasGemm::new(op).and(blas_letter(op.dtype())).map(drop)
     }
 
-    fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+    fn sides(&self, layout: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
         let kernels = [ALWAYS_DIRECT, ALWAYS_INDIRECT].into_iter();
-        kernels.map(|threshold| for_dtype!(layer.op.dtype(), side(self, layer, threshold))).collect()
+        kernels.map(|threshold| for_dtype!(layout.op.dtype(), variant(self, layout, threshold))).collect()
     }
 }
 
-fn side<'a, T: Element>(library: &'a ClBlast, layer: &Layer, threshold: usize) -> Result<Box<dyn Side + 'a>> {
-    let product = Product::new(&layer.op)?;
-    let name = format!("CLBlast{}gemm", blas_letter(T::DTYPE)?.to_ascii_uppercase());
+fn variant<'a, T: Element>(clblast: &'a ClBlast, layout: &Layer, threshold: usize) -> Result<Box<dyn Side + 'a>> {
+    let (args, letter) = (BlasGemm::new(&layout.op)?, blas_letter(T::DTYPE)?.to_ascii_uppercase());
+    let (name, batched) = (format!("CLBlast{letter}gemm"), format!("CLBlast{letter}gemmStridedBatched"));
     // SAFETY: these are the types of CLBlast's header, whose complex numbers are laid out and passed as ours are.
-    let functions =
-        unsafe { (library.library.function(&name)?, library.library.function(&(name + "StridedBatched"))?) };
-    let [a, b, c] = [0, 1, 2].map(|i| library.context.allocate(layer.len(i) * size_of::<T>()));
-    Ok(Box::new(ClSide::<T> { library, functions, layer: layer.clone(), product, threshold, buffers: [a?, b?, c?] }))
+    let functions = unsafe { (clblast.library.function(&name)?, clblast.library.function(&batched)?) };
+    let [a, b, c] = [0, 1, 2].map(|i| clblast.context.allocate(layout.len(i) * size_of::<T>()));
+    Ok(Box::new(ClVariant::<T> { clblast, functions, layout: layout.clone(), args, threshold, buffers: [a?, b?, c?] }))
 }
 
-struct ClSide<'a, T> {
-    library: &'a ClBlast,
+struct ClVariant<'a, T> {
+    clblast: &'a ClBlast,
     functions: (Gemm<T>, BatchedGemm<T>),
-    layer: Layer,
-    product: Product,
+    layout: Layer,
+    args: BlasGemm,
     threshold: usize,
     buffers: [Buffer; 3],
 }
 
-impl<T: Element> Side for ClSide<'_, T> {
+impl<T: Element> Side for ClVariant<'_, T> {
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
-        self.library.queue.write(&self.buffers[operand], 0, bytes)
+        self.clblast.queue.write(&self.buffers[operand], 0, bytes)
     }
 
     fn activate(&mut self) -> Result<()> {
         let threshold = [("XGEMM_MIN_INDIRECT_SIZE".to_owned(), self.threshold)];
-        self.library.set_parameters(T::DTYPE, &[("GemmRoutine".to_owned(), threshold.into())].into())
+        self.clblast.set_parameters(T::DTYPE, &[("GemmRoutine".to_owned(), threshold.into())].into())
     }
 
     fn call(&mut self, set: usize) -> Result<()> {
-        let Product { sizes: [m, n, k], leading: [lda, ldb, ldc], batch, transposes, batch_strides } = self.product;
-        let ([trans_a, trans_b], [a, b, c]) =
-            (transposes.map(Transpose::cblas), self.buffers.each_ref().map(Buffer::raw));
-        let ([at_a, at_b, at_c], [step_a, step_b, step_c]) =
-            ([0, 1, 2].map(|i| self.layer.offset(i, set)), batch_strides);
-        let ((single, batched), mut queue) = (self.functions, self.library.queue.raw());
+        let BlasGemm { sizes: [m, n, k], leading: [lda, ldb, ldc], batch, transposes, batch_strides } = self.args;
+        let [trans_a, trans_b] = transposes.map(Transpose::cblas);
+        let [a, b, c] = self.buffers.each_ref().map(Buffer::raw);
+        let [at_a, at_b, at_c] = [0, 1, 2].map(|i| self.layout.offset(i, set));
+        let [step_a, step_b, step_c] = batch_strides;
+        let ((single, batched), mut queue) = (self.functions, self.clblast.queue.raw());
         #[rustfmt::skip]
         // SAFETY: the buffers and the queue are alive and of one context. CLBlast checks the buffers' sizes.
         let status = unsafe {
@@ -159,10 +150,10 @@ impl<T: Element> Side for ClSide<'_, T> {
     }
 
     fn wait(&mut self) -> Result<()> {
-        self.library.queue.finish()
+        self.clblast.queue.finish()
     }
 
     fn read(&mut self, c: &mut [u8]) -> Result<()> {
-        self.library.queue.read(&self.buffers[2], 0, c)
+        self.clblast.queue.read(&self.buffers[2], 0, c)
     }
 }

@@ -1,10 +1,10 @@
-//! cuBLAS's GEMM, like for like: the 16-bit types are summed in `f32` throughout, and tf32 is used only for a problem
+//! cuBLAS's GEMM, like for like: the 16-bit types accumulate in `f32` throughout, and tf32 is used only for a problem
 //! that permits it.
 
 use std::ffi::c_void;
 use std::ptr;
 
-use super::blas::Product;
+use super::blas::BlasGemm;
 use super::{Layer, Peer, Side};
 use crate::cli::cuda::{Address, Buffer, Cuda};
 use crate::cli::library::{Library, check, functions};
@@ -27,7 +27,7 @@ functions!(Blas {
     ) -> i32;
 });
 
-/// The library, on one GPU. Its context and handle last as long as the process.
+/// cuBLAS, on one GPU. Its context and handle last as long as the process.
 pub struct CuBlas {
     cuda: Cuda,
     blas: Blas,
@@ -35,17 +35,16 @@ pub struct CuBlas {
 }
 
 impl CuBlas {
-    /// Loads it on a device's card.
+    /// Loads cuBLAS on the GPU that `device` names.
     pub fn load(device: &Device) -> Result<Self> {
         let cuda = Cuda::open(device, "cuBLAS")?;
         let files = ["libcublas.so.13", "libcublas.so.12", "libcublas.so.11", "cublas64_13.dll", "cublas64_12.dll"];
-        let blas =
-            Blas::load(Library::open(&files, "Install the CUDA toolkit, or add its folder to LD_LIBRARY_PATH")?)?;
-        let mut handle = ptr::null_mut();
+        let library = Library::open(&files, "Install the CUDA toolkit, or add its folder to LD_LIBRARY_PATH")?;
+        let (blas, mut handle) = (Blas::load(library)?, ptr::null_mut());
         // SAFETY: the handle is written by the first call, before the second uses it.
         unsafe {
             check("cublasCreate", (blas.cublasCreate_v2)(&mut handle))?;
-            check("cublasSetMathMode", (blas.cublasSetMathMode)(handle, NO_NARROW_PARTIAL_SUMS))?;
+            check("cublasSetMathMode", (blas.cublasSetMathMode)(handle, DISALLOW_REDUCED_PRECISION_REDUCTION))?;
         }
         Ok(Self { cuda, blas, handle })
     }
@@ -56,16 +55,16 @@ impl Peer for CuBlas {
         "cublas"
     }
 
-    fn check_takes(&self, op: &Op) -> Result<()> {
-        Product::new(op).map(drop)
+    fn check_supports(&self, op: &Op) -> Result<()> {
+        BlasGemm::new(op).map(drop)
     }
 
-    fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
-        let (product, scalars) = (Product::new(&layer.op)?, for_dtype!(layer.op.dtype(), one_and_zero()));
-        let (types, sums) = (layer.op.dtypes().map(data_type), compute_type(&layer.op));
-        let [a, b, c] = [0, 1, 2].map(|i| self.cuda.allocate(layer.len(i) * layer.operands[i].dtype.size()));
-        let (layer, buffers) = (layer.clone(), [a?, b?, c?]);
-        Ok(vec![Box::new(CudaSide { library: self, layer, product, types, sums, scalars, buffers })])
+    fn sides(&self, layout: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+        let (args, scalars) = (BlasGemm::new(&layout.op)?, for_dtype!(layout.op.dtype(), one_and_zero()));
+        let (types, compute) = (layout.op.dtypes().map(data_type), compute_type(&layout.op));
+        let [a, b, c] = [0, 1, 2].map(|i| self.cuda.allocate(layout.len(i) * layout.operands[i].dtype.size()));
+        let (layout, buffers) = (layout.clone(), [a?, b?, c?]);
+        Ok(vec![Box::new(CublasVariant { library: self, layout, args, types, compute, scalars, buffers })])
     }
 }
 
@@ -73,7 +72,7 @@ fn one_and_zero<T: Element>() -> [Scalar; 2] {
     [T::ONE, T::ZERO].map(Scalar::new)
 }
 
-/// Its `cudaDataType_t`.
+/// The value of `cudaDataType_t`.
 fn data_type(dtype: Dtype) -> i32 {
     match dtype {
         Dtype::F32 => 0,
@@ -88,7 +87,7 @@ fn data_type(dtype: Dtype) -> i32 {
     }
 }
 
-/// Its `cublasComputeType_t`.
+/// The value of `cublasComputeType_t`.
 fn compute_type(op: &Op) -> i32 {
     match op.precision() {
         Precision::Tf32 => 77,
@@ -97,49 +96,49 @@ fn compute_type(op: &Op) -> i32 {
     }
 }
 
-/// `CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION`. Otherwise the pieces of a split of k may be rounded to 16 bits.
-const NO_NARROW_PARTIAL_SUMS: i32 = 16;
+/// Without this math mode, split-K partials may be rounded to 16 bits.
+const DISALLOW_REDUCED_PRECISION_REDUCTION: i32 = 16;
 
-/// `CUBLAS_GEMM_DEFAULT`, which leaves the choice of kernel to cuBLAS.
-const ANY_ALGORITHM: i32 = -1;
+/// The algorithm that leaves the choice of kernel to cuBLAS.
+const GEMM_DEFAULT: i32 = -1;
 
-struct CudaSide<'a> {
+struct CublasVariant<'a> {
     library: &'a CuBlas,
-    layer: Layer,
-    product: Product,
-    /// Of the inputs, and of C.
+    layout: Layer,
+    args: BlasGemm,
+    /// The data types of the inputs and of C.
     types: [i32; 2],
-    sums: i32,
+    compute: i32,
     scalars: [Scalar; 2],
     buffers: [Buffer<'a>; 3],
 }
 
-impl Side for CudaSide<'_> {
+impl Side for CublasVariant<'_> {
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
         self.buffers[operand].write(bytes)
     }
 
     /// cuBLAS is column-major, so it is asked for Cᵀ = Bᵀ · Aᵀ.
     fn call(&mut self, set: usize) -> Result<()> {
-        let Product { sizes, leading, batch, transposes, batch_strides } = self.product;
+        let BlasGemm { sizes, leading, batch, transposes, batch_strides } = self.args;
         let ([m, n, k], [lda, ldb, ldc]) = (sizes.map(|size| size as i32), leading.map(|size| size as i32));
         let [trans_a, trans_b] = transposes.map(|transpose| transpose as i32);
-        let ([data, output], sums) = (self.types, self.sums);
+        let ([data, output], compute) = (self.types, self.compute);
         let [a, b, c] =
-            [0, 1, 2].map(|i| self.buffers[i].at(self.layer.offset(i, set) * self.layer.operands[i].dtype.size()));
+            [0, 1, 2].map(|i| self.buffers[i].at(self.layout.offset(i, set) * self.layout.operands[i].dtype.size()));
         let [step_a, step_b, step_c] = batch_strides.map(|stride| stride as i64);
         let [one, zero] = self.scalars.each_ref().map(|scalar| scalar.bytes().as_ptr());
         let CuBlas { blas, handle, .. } = self.library;
         #[rustfmt::skip]
         // SAFETY: each buffer has the length that `Layer` computed from these sizes, and the scalars have the type
-        // of the sums.
+        // of the accumulators.
         let status = unsafe {
             match batch {
                 1 => (blas.cublasGemmEx)(*handle, trans_b, trans_a, n, m, k, one, b, data, ldb, a, data, lda, zero,
-                                         c, output, ldc, sums, ANY_ALGORITHM),
+                                         c, output, ldc, compute, GEMM_DEFAULT),
                 _ => (blas.cublasGemmStridedBatchedEx)(*handle, trans_b, trans_a, n, m, k, one, b, data, ldb, step_b,
                                                        a, data, lda, step_a, zero, c, output, ldc, step_c,
-                                                       batch as i32, sums, ANY_ALGORITHM),
+                                                       batch as i32, compute, GEMM_DEFAULT),
             }
         };
         check("cublasGemmEx", status)

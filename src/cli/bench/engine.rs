@@ -1,14 +1,13 @@
-//! Our own side of a race: the public call, on device tensors.
+//! gemm-tune's own part in a benchmark: the public call, on device tensors.
 
 use ndarray::{Axis, Ix3, aview1};
 
-use super::layer::view;
-use super::{Layer, Peer, Side, check_can_race};
-use crate::engine::{ConvOptions, DeviceTensor, GemmOptions, OptimizedKernelEngine, OutputType, Tensor};
+use super::{Layer, Peer, Side, check_can_bench};
+use crate::engine::{ConvOptions, DeviceTensor, GemmOptions, OptimizedKernelEngine, OutputType, Rank, Tensor};
 use crate::error::{Error, Result};
-use crate::ops::Op;
 use crate::ops::conv::{Conv, Geometry};
 use crate::ops::gemm::{Gemm, Math};
+use crate::ops::{Op, Operand};
 use crate::types::Element;
 use crate::types::element::for_dtypes;
 
@@ -22,54 +21,61 @@ impl Peer for OptimizedKernelEngine {
         "gemm-tune"
     }
 
-    fn check_takes(&self, op: &Op) -> Result<()> {
-        check_can_race(op)
+    fn check_supports(&self, op: &Op) -> Result<()> {
+        check_can_bench(op)
     }
 
-    fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
-        Ok(vec![for_dtypes!(layer.op.dtypes(), side(self, layer))])
+    fn sides(&self, layout: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+        Ok(vec![for_dtypes!(layout.op.dtypes(), variant(self, layout))])
     }
 }
 
-/// The options that ask the engine for this arithmetic, but for the type of C.
+/// The options that ask the engine for this arithmetic. The caller adds the type of C.
 pub fn gemm_options(Math { conjugates: [a, b], precision, .. }: Math) -> GemmOptions {
     GemmOptions::new().conjugate_a(a).conjugate_b(b).precision(precision)
 }
 
-fn side<'a, T: Element, U: Element + OutputType<T, Element = U>>(
-    engine: &'a OptimizedKernelEngine,
-    layer: &Layer,
-) -> Box<dyn Side + 'a> {
-    let inputs = vec![Vec::new(); layer.operands.len() - 1];
-    Box::new(EngineSide::<T, U> { engine, layer: layer.clone(), inputs, output: Vec::new(), calls: Vec::new() })
+/// A view of one set's operand, within the tensor that holds its whole buffer.
+pub fn view<T: Element, D: Rank>(operand: &Operand, set: usize, whole: &DeviceTensor<T, D>) -> DeviceTensor<T, Ix3> {
+    let axes = operand.layout.axes();
+    let (dim, strides) = (axes.map(|(length, _)| length).into(), axes.map(|(_, stride)| stride).into());
+    whole.strided_batch(operand.copy_offset(set), dim, strides)
 }
 
-struct EngineSide<'a, T, U> {
+fn variant<'a, T: Element, U: Element + OutputType<T, Element = U>>(
     engine: &'a OptimizedKernelEngine,
-    layer: Layer,
+    layout: &Layer,
+) -> Box<dyn Side + 'a> {
+    let inputs = vec![Vec::new(); layout.operands.len() - 1];
+    Box::new(EngineVariant::<T, U> { engine, layout: layout.clone(), inputs, output: Vec::new(), calls: Vec::new() })
+}
+
+struct EngineVariant<'a, T, U> {
+    engine: &'a OptimizedKernelEngine,
+    layout: Layer,
     /// For each operand, a view of each set.
     inputs: Vec<Vec<Batch<T>>>,
     output: Vec<Batch<U>>,
-    /// For each set. They are made once all is loaded.
+    /// One for each set, prepared by the first call after a `load`.
     calls: Vec<Call<'a>>,
 }
 
-impl<'a, T: Element, U: Element + OutputType<T, Element = U>> EngineSide<'a, T, U> {
+impl<'a, T: Element, U: Element + OutputType<T, Element = U>> EngineVariant<'a, T, U> {
     fn upload<E: Element>(&self, operand: usize, bytes: &[u8]) -> Result<Vec<Batch<E>>> {
         let whole = self.engine.upload(&aview1(bytemuck::cast_slice::<u8, E>(bytes)).insert_axis(Axis(0)))?;
-        Ok((0..self.layer.sets).map(|set| view(&self.layer.operands[operand], set, &whole)).collect())
+        Ok((0..self.layout.sets).map(|set| view(&self.layout.operands[operand], set, &whole)).collect())
     }
 
     fn prepare(&self, set: usize) -> Result<Call<'a>> {
         let inputs: Vec<&Batch<T>> = self.inputs.iter().map(|sets| &sets[set]).collect();
-        match &self.layer.op {
-            Op::Gemm(gemm) => Ok(self.product(gemm, &inputs, set)),
+        match &self.layout.op {
+            Op::Gemm(gemm) => Ok(self.gemm(gemm, &inputs, set)),
             Op::Conv(conv) => self.convolution(conv, &inputs, set),
-            _ => Err(Error::Environment("only products and convolutions can be raced".to_owned())),
+            _ => Err(Error::Environment("only GEMMs and convolutions can be benchmarked".to_owned())),
         }
     }
 
-    fn product(&self, gemm: &Gemm, inputs: &[&Batch<T>], set: usize) -> Call<'a> {
+    fn gemm(&self, gemm: &Gemm, inputs: &[&Batch<T>], set: usize) -> Call<'a> {
         let ([bias, residual], _) = gemm.epilogue().positions();
         let options = gemm_options(gemm.math()).output::<U>();
         let options = bias.map(|at| inputs[at]).into_iter().fold(options, GemmOptions::bias);
@@ -83,7 +89,7 @@ impl<'a, T: Element, U: Element + OutputType<T, Element = U>> EngineSide<'a, T, 
     fn convolution(&self, conv: &Conv, inputs: &[&Batch<T>], set: usize) -> Result<Call<'a>> {
         let geometry @ Geometry { stride, padding, dilation, groups, filters, .. } = *conv.geometry();
         let mut options = ConvOptions::new().stride(stride).padding(padding).dilation(dilation).groups(groups);
-        options = options.winograd(conv.permits_winograd()).precision(self.layer.op.precision());
+        options = options.winograd(conv.permits_winograd()).precision(self.layout.op.precision());
         let ([bias, residual], _) = conv.epilogue().positions();
         if let Some(at) = bias {
             options = options.bias(&inputs[at].reshape(filters)?);
@@ -102,7 +108,7 @@ impl<'a, T: Element, U: Element + OutputType<T, Element = U>> EngineSide<'a, T, 
     }
 }
 
-impl<T: Element, U: Element + OutputType<T, Element = U>> Side for EngineSide<'_, T, U> {
+impl<T: Element, U: Element + OutputType<T, Element = U>> Side for EngineVariant<'_, T, U> {
     /// The old buffer is freed first, so that the new one can take its place.
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
         self.calls.clear();
@@ -118,7 +124,7 @@ impl<T: Element, U: Element + OutputType<T, Element = U>> Side for EngineSide<'_
 
     fn call(&mut self, set: usize) -> Result<()> {
         if self.calls.is_empty() {
-            self.calls = (0..self.layer.sets).map(|set| self.prepare(set)).collect::<Result<_>>()?;
+            self.calls = (0..self.layout.sets).map(|set| self.prepare(set)).collect::<Result<_>>()?;
         }
         self.calls[set]()
     }

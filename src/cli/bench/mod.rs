@@ -1,48 +1,48 @@
-//! Other libraries, loaded at run time so that `gemm-tune bench` can race them. No product path comes here.
+//! The libraries that `gemm-tune bench` times: gemm-tune itself, and its peers, which are loaded at run time. No call
+//! of the gemm-tune library reaches this code.
 
 mod blas;
 mod clblast;
 mod cublas;
 mod cudnn;
 mod engine;
-mod layer;
 mod openblas;
 mod timing;
 
 pub use clblast::ClBlast;
 pub use cublas::CuBlas;
 pub use cudnn::CuDnn;
-pub use engine::gemm_options;
-pub use layer::{Layer, view};
+pub use engine::{gemm_options, view};
 pub use openblas::OpenBlas;
-pub use timing::{check_can_race, race, uniform};
+pub use timing::{check_can_bench, time_peers, uniform};
 
 use crate::error::Result;
-use crate::ops::Op;
+use crate::ops::{Op, Operand};
+use crate::types::Description;
 
-/// A library that can multiply.
+/// A library that can be benchmarked.
 pub trait Peer {
-    /// Its name in results.
+    /// The library's name in printed and stored results.
     fn name(&self) -> &'static str;
 
-    /// Says why, if it has no call for a problem. It runs nothing.
-    fn check_takes(&self, op: &Op) -> Result<()>;
+    /// Fails, with the reason, if the library has no call for a problem. Nothing is run.
+    fn check_supports(&self, op: &Op) -> Result<()>;
 
-    /// Each way in which it can run a problem that it takes. The fastest counts.
-    fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>>;
+    /// The ways in which the library can run a problem that it supports. The fastest counts.
+    fn sides(&self, layout: &Layer) -> Result<Vec<Box<dyn Side + '_>>>;
 
-    /// What it may miss any element by, beyond what we may, as a share of the largest.
-    fn looseness(&self, _: &Op) -> f64 {
+    /// The error that any element may have on top of gemm-tune's own bound, as a fraction of the largest element.
+    fn extra_tolerance(&self, _: &Op) -> f64 {
         0.0
     }
 }
 
-/// One way to run one problem, with buffers of its own.
+/// One way in which a library runs one problem, such as CLBlast's direct kernel, with buffers of its own.
 pub trait Side {
-    /// Fills the whole buffer of an operand. They are numbered from 0, and the output is last.
+    /// Fills the whole buffer of an operand. Operands are numbered from 0, and the output is last.
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()>;
 
-    /// Takes the library back from another side. It is not timed.
+    /// Restores the library's global settings, which another variant may have changed. This is not timed.
     fn activate(&mut self) -> Result<()> {
         Ok(())
     }
@@ -50,9 +50,37 @@ pub trait Side {
     /// Starts the problem on one set of operands, through the library's public call.
     fn call(&mut self, set: usize) -> Result<()>;
 
-    /// Waits for every call.
+    /// Waits until every call has finished.
     fn wait(&mut self) -> Result<()>;
 
-    /// Copies out the start of the output's buffer.
+    /// Copies the start of the output's buffer into `c`.
     fn read(&mut self, c: &mut [u8]) -> Result<()>;
+}
+
+/// The layout of a benchmark's buffers. Each operand has one buffer, which holds `sets` copies of it.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    /// The problem.
+    pub op: Op,
+    /// The operands of the first set. The output is last.
+    pub operands: Vec<Operand>,
+    /// The number of copies, which successive calls use in rotation.
+    pub sets: usize,
+}
+
+impl Layer {
+    /// With `cold`, the sets together are too large for the device's caches.
+    pub fn new(op: &Op, device: &Description, cold: bool) -> Self {
+        Self { op: op.clone(), operands: op.operands(), sets: if cold { op.sets_to_stay_cold(device) } else { 1 } }
+    }
+
+    /// The number of elements in an operand's buffer.
+    pub fn len(&self, operand: usize) -> usize {
+        self.sets * self.operands[operand].copy_stride()
+    }
+
+    /// Where one set's operand starts, in elements.
+    pub fn offset(&self, operand: usize, set: usize) -> usize {
+        self.operands[operand].copy_offset(set)
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use super::blas::{CBLAS_ROW_MAJOR, Product, Transpose, blas_letter};
+use super::blas::{BlasGemm, CBLAS_ROW_MAJOR, Transpose, blas_letter};
 use super::{Layer, Peer, Side};
 use crate::cli::library::{Library, functions};
 use crate::error::Result;
@@ -15,14 +15,13 @@ functions!(Api {
     openblas_get_corename() -> *const c_char;
 });
 
-/// `S` is a scalar: a real one by value, and a complex one by its address.
+/// `S` is how alpha and beta are passed: by value if they are real, and by address if they are complex.
 type Gemm<T, S> = unsafe extern "C" fn(i32, i32, i32, i32, i32, i32, S, *const T, i32, *const T, i32, S, *mut T, i32);
 
-/// The library, set to its best.
 pub struct OpenBlas(Api, Library);
 
 impl OpenBlas {
-    /// Loads it with the kernels that fit this CPU. A release that does not know the CPU would choose slow ones.
+    /// Loads OpenBLAS with the kernels that fit this CPU. A release that does not know the CPU would choose slow ones.
     ///
     /// # Safety
     /// It sets an environment variable, so the process must have no other thread.
@@ -34,7 +33,7 @@ impl OpenBlas {
         let files = ["libopenblas.so.0", "libopenblas.dylib", "libopenblas.dll"];
         let library = Library::open(&files, "Install OpenBLAS (Debian: libopenblas0-pthread)")?;
         let api = Api::load(library)?;
-        // SAFETY: it takes any count.
+        // SAFETY: any thread count is valid.
         unsafe { (api.openblas_set_num_threads)(std::thread::available_parallelism().map_or(1, usize::from) as i32) };
         Ok(Self(api, library))
     }
@@ -62,55 +61,55 @@ impl Peer for OpenBlas {
         "openblas"
     }
 
-    fn check_takes(&self, op: &Op) -> Result<()> {
-        Product::new(op).and(blas_letter(op.dtype())).map(drop)
+    fn check_supports(&self, op: &Op) -> Result<()> {
+        BlasGemm::new(op).and(blas_letter(op.dtype())).map(drop)
     }
 
-    fn sides(&self, layer: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
-        Ok(vec![for_dtype!(layer.op.dtype(), side(self.1, layer))?])
+    fn sides(&self, layout: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+        Ok(vec![for_dtype!(layout.op.dtype(), variant(self.1, layout))?])
     }
 }
 
-fn side<T: Element>(library: Library, layer: &Layer) -> Result<Box<dyn Side>> {
+fn variant<T: Element>(library: Library, layout: &Layer) -> Result<Box<dyn Side>> {
     if T::DTYPE.is_complex() {
-        HostSide::<T, *const T>::boxed(library, layer, |scalar| scalar)
+        HostVariant::<T, *const T>::boxed(library, layout, |scalar| scalar)
     } else {
-        HostSide::<T, T>::boxed(library, layer, |scalar| *scalar)
+        HostVariant::<T, T>::boxed(library, layout, |scalar| *scalar)
     }
 }
 
-struct HostSide<T, S> {
+struct HostVariant<T, S> {
     gemm: Gemm<T, S>,
     pass: fn(&T) -> S,
-    layer: Layer,
-    product: Product,
+    layout: Layer,
+    args: BlasGemm,
     buffers: [Vec<T>; 3],
 }
 
-impl<T: Element, S: 'static> HostSide<T, S> {
-    fn boxed(library: Library, layer: &Layer, pass: fn(&T) -> S) -> Result<Box<dyn Side>> {
-        let product = Product::new(&layer.op)?;
-        // SAFETY: it is the type of CBLAS's header.
+impl<T: Element, S: 'static> HostVariant<T, S> {
+    fn boxed(library: Library, layout: &Layer, pass: fn(&T) -> S) -> Result<Box<dyn Side>> {
+        let args = BlasGemm::new(&layout.op)?;
+        // SAFETY: the type is that in CBLAS's header.
         let gemm = unsafe { library.function(&format!("cblas_{}gemm", blas_letter(T::DTYPE)?))? };
-        let buffers = [0, 1, 2].map(|i| vec![T::ZERO; layer.len(i)]);
-        Ok(Box::new(Self { gemm, pass, layer: layer.clone(), product, buffers }))
+        let buffers = [0, 1, 2].map(|i| vec![T::ZERO; layout.len(i)]);
+        Ok(Box::new(Self { gemm, pass, layout: layout.clone(), args, buffers }))
     }
 }
 
-impl<T: Element, S> Side for HostSide<T, S> {
+impl<T: Element, S> Side for HostVariant<T, S> {
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
         bytemuck::cast_slice_mut(&mut self.buffers[operand]).copy_from_slice(bytes);
         Ok(())
     }
 
-    /// OpenBLAS has no strided batches, so it gets a call for each item.
+    /// OpenBLAS has no strided batches, so it gets a call for each batch entry.
     fn call(&mut self, set: usize) -> Result<()> {
-        let Product { sizes, leading, batch, transposes, batch_strides } = self.product;
+        let BlasGemm { sizes, leading, batch, transposes, batch_strides } = self.args;
         let ([m, n, k], [lda, ldb, ldc]) = (sizes.map(|size| size as i32), leading.map(|size| size as i32));
         let ([trans_a, trans_b], scalars) = (transposes.map(Transpose::cblas), [T::ONE, T::ZERO]);
-        let (offsets, steps) = ([0, 1, 2].map(|i| self.layer.offset(i, set)), batch_strides);
-        for item in 0..batch {
-            let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i][offsets[i] + item * steps[i]..].as_mut_ptr());
+        let (offsets, steps) = ([0, 1, 2].map(|i| self.layout.offset(i, set)), batch_strides);
+        for entry in 0..batch {
+            let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i][offsets[i] + entry * steps[i]..].as_mut_ptr());
             let [one, zero] = scalars.each_ref().map(self.pass);
             // SAFETY: each buffer has the length that `Layer` computed from these sizes.
             unsafe { (self.gemm)(CBLAS_ROW_MAJOR, trans_a, trans_b, m, n, k, one, a, lda, b, ldb, zero, c, ldc) };

@@ -1,4 +1,4 @@
-//! The stored result that `bench --check` and `diagnose` hold a problem to.
+//! The stored result that `bench --check` and `diagnose` compare a new measurement with.
 
 use serde::Serialize;
 
@@ -22,47 +22,37 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    /// The latest benchmark of the `pinned` config, or else of the kernel that calls got, or else the sweep's winner.
-    /// A winner with another config than that benchmark's replaces it if it is later and faster.
-    pub fn find(
-        archive: &Archive,
-        device: &Description,
-        op: &Op,
-        cold: bool,
-        pinned: Option<&str>,
-    ) -> Result<Option<Self>> {
-        let Some(id) = archive.device_id(device)? else { return Ok(None) };
-        let (races, noise) = (archive.races(id, &op.to_string(), cold)?, Noise::of(device.kind == DeviceKind::Cpu));
-        let new = |command, Timing { speed, at, .. }: &Timing, noise| Self {
-            command,
-            gflops: speed.median,
-            measured_at: at.clone(),
-            speed: *speed,
-            noise,
-        };
-        if let Some(race) = races.iter().find(|race| Some(race.timing.config.as_str()) == pinned) {
-            return Ok(Some(new("bench", &race.timing, noise)));
+    /// Finds the latest benchmark of the `pinned` config, or else of the selected kernel, or else the sweep's winner.
+    /// A winner replaces the selected kernel's benchmark if it is newer, has another config and is clearly faster.
+    pub fn find(db: &Archive, device: &Description, op: &Op, cold: bool, pinned: Option<&str>) -> Result<Option<Self>> {
+        let Some(id) = db.device_id(device)? else { return Ok(None) };
+        let (benchmarks, noise) = (db.races(id, &op.to_string(), cold)?, Noise::of(device.kind == DeviceKind::Cpu));
+        if let Some(benchmark) = benchmarks.iter().find(|it| Some(it.timing.config.as_str()) == pinned) {
+            return Ok(Some(Self::new("bench", &benchmark.timing, noise)));
         }
-        let raced = races.iter().find(|race| !race.is_pinned()).map(|race| &race.timing);
-        let wins = archive.wins(id, &op.to_string(), cold, 1)?;
-        let supersedes = |won: &&Timing| {
-            raced.is_none_or(|raced| {
-                won.at > raced.at
-                    && won.config != raced.config
-                    && won.speed.median > raced.speed.median * (1.0 + BURST_SHARE)
-            })
+        let benched = benchmarks.iter().find(|it| !it.is_pinned()).map(|it| &it.timing);
+        let supersedes = |won: &Timing, old: &Timing| {
+            won.at > old.at && won.config != old.config && won.speed.median > old.speed.median * (1.0 + BURST_SHARE)
         };
-        let won = wins.first().map(|win| &win.timing).filter(supersedes);
-        Ok(won.map(|won| new("sweep", won, noise.beside_a_sweep())).or(raced.map(|raced| new("bench", raced, noise))))
+        Ok(match db.wins(id, &op.to_string(), cold, 1)?.first().map(|win| &win.timing) {
+            Some(won) if benched.is_none_or(|old| supersedes(won, old)) => {
+                Some(Self::new("sweep", won, noise.against_sweep()))
+            }
+            _ => benched.map(|timing| Self::new("bench", timing, noise)),
+        })
     }
 
-    pub fn judge(&self, op: &Op, speed: &Speed) -> Change {
-        self.noise.judge(op.flops(), &self.speed, speed)
+    fn new(command: &'static str, Timing { speed, at, .. }: &Timing, noise: Noise) -> Self {
+        Self { command, gflops: speed.median, measured_at: at.clone(), speed: *speed, noise }
     }
 
-    /// Whether it would count as slower if the medians were certain.
+    pub fn compare(&self, op: &Op, speed: &Speed) -> Change {
+        self.noise.compare(op.flops(), &self.speed, speed)
+    }
+
+    /// Whether `speed` would count as slower if both medians were exact.
     pub fn seems_slower(&self, op: &Op, speed: &Speed) -> bool {
         let certain = |speed: &Speed| Speed { interval: Some([speed.median; 2]), ..*speed };
-        self.noise.judge(op.flops(), &certain(&self.speed), &certain(speed)) == Change::Slower
+        self.noise.compare(op.flops(), &certain(&self.speed), &certain(speed)) == Change::Slower
     }
 }

@@ -25,7 +25,7 @@ pub struct Args {
     /// Add each kernel's gradient
     #[arg(long)]
     backward: bool,
-    /// Add the compiler's output
+    /// Add the compiler's assembly
     #[arg(long)]
     ir: bool,
     /// What --ir compiles for, such as sm_90, gfx803 or x86_64-256 [default: the device]
@@ -49,12 +49,12 @@ pub fn run(args: &Args) -> Result<()> {
     let (mut out, mut failures) = (BufWriter::new(io::stdout().lock()), 0_u64);
     for _ in 0..args.count {
         let record = corpus.next_record()?;
-        if let Some(cause) = record.check.as_ref().and_then(|verdict| verdict.cause.as_ref()) {
+        if let Some(cause) = record.check.as_ref().and_then(|check| check.cause.as_ref()) {
             note(format!("{}: {cause}", record.definition));
             failures += 1;
         }
         let written = serde_json::to_writer(&mut out, &record).map_err(io::Error::from).and_then(|()| writeln!(out));
-        // Slow records are passed on at once.
+        // Records that are slow to make are flushed one by one.
         if let Err(cause) = written.and_then(|()| if args.ir || args.check { out.flush() } else { Ok(()) }) {
             return printed(Err(cause));
         }

@@ -1,4 +1,4 @@
-//! The arguments that say which device source is written for. It need not be one of this machine's.
+//! The flags that name the device for which source is generated. That device need not be in this machine.
 
 use super::problems::{Problems, read_wanted};
 use super::target::{Database, as_index, chosen_device};
@@ -10,8 +10,8 @@ use crate::runtime::{self, Device};
 
 #[derive(clap::Args)]
 pub struct Destination {
-    /// Whose winners: the device with this index in `gemm-tune devices`, or the database's with this text in its name
-    /// [default: GEMM_TUNE_DEVICE or 0 if it suits the target, or else the database's one that does]
+    /// The device whose winners to use: its index in `gemm-tune devices`, or part of its name in the database
+    /// [default: GEMM_TUNE_DEVICE or 0 if it suits the target, or else the stored device that does]
     #[arg(long, value_name = "INDEX|NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     device: Option<String>,
     /// The architecture to plan for, such as sm_90, gfx90a or x86_64-256 [default: the device's]
@@ -22,7 +22,7 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// The device of this machine that is meant, if one is.
+    /// The device that the flags name, if it is in this machine.
     pub fn present(&self, target: Target) -> Result<Option<&'static Device>> {
         match self.device.as_deref().map(as_index) {
             Some(None) => Ok(None),
@@ -39,8 +39,7 @@ impl Destination {
         })
     }
 
-    /// They need not fit in the memory of any device here. The wanted ones are the named device's, or else the usual
-    /// one's.
+    /// The problems need not fit in any device here. `--wanted` reads those of the named device, or else the default.
     pub fn problems(&self, problems: &Problems, target: Target) -> Result<Vec<Op>> {
         let wanted = || {
             let device = match self.device.as_deref().map(as_index) {
@@ -53,14 +52,11 @@ impl Destination {
     }
 }
 
-/// The device with this index, or else the usual one, if there is one that suits the target and the architecture.
+/// The device with this index, or else the default device if it suits the target and the architecture.
 pub fn present(index: Option<usize>, target: Target, architecture: Option<&str>) -> Result<Option<&'static Device>> {
     if let Some(index) = index {
         return runtime::device(index).map(Some);
     }
-    let usual = settings::device()?.map_or_else(|| Ok(runtime::device(0).ok()), |at| runtime::device(at).map(Some))?;
-    Ok(usual.filter(|device| {
-        let description = device.description();
-        target.suits(description, architecture)
-    }))
+    let named = settings::device()?.map(runtime::device).transpose()?;
+    Ok(named.or_else(|| runtime::device(0).ok()).filter(|device| target.suits(device.description(), architecture)))
 }

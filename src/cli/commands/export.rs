@@ -22,7 +22,7 @@ pub struct Args {
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
-    problems: Problems,
+    pub problems: Problems,
     /// Also export each problem's gradients
     #[arg(long)]
     backward: bool,

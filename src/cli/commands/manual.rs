@@ -15,7 +15,7 @@ pub fn completions(shell: Shell) -> Result<()> {
     // The generator panics if it cannot write.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut for_users(), "gemm-tune", &mut script);
-    // For bash it spells the hyphen in our name in two ways, and then no subcommand's case would ever match.
+    // For bash the generator spells the hyphen in our name in two ways, so no subcommand's case would ever match.
     let script = String::from_utf8_lossy(&script).replace("gemm__subcmd__tune", "gemm__tune");
     printed(io::stdout().write_all(script.as_bytes()))
 }
@@ -26,7 +26,7 @@ pub fn pages(folder: Option<&Path>) -> Result<()> {
     written.map_err(|cause| Error::Environment(format!("cannot write to {}: {cause}", folder.display())))
 }
 
-/// Completions would offer hidden commands.
+/// The command without its hidden subcommands, which completions would otherwise offer.
 fn for_users() -> clap::Command {
     let whole = Cli::command();
     let shown = whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned();

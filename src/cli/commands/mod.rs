@@ -9,7 +9,6 @@ mod devices;
 mod diagnose;
 mod export;
 mod inspect;
-mod launcher;
 mod manual;
 mod output;
 mod problems;
@@ -23,9 +22,9 @@ use std::time::Instant;
 
 use clap::{Parser, Subcommand};
 
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::ops::Op;
-use launcher::Launcher;
+use crate::runtime::Device;
 
 const ENVIRONMENT: &str = "\
 Environment variables, which the libraries read too:
@@ -55,11 +54,11 @@ enum Command {
     Select(select::Args),
     /// Time the library's call, alone or against other libraries
     Bench(bench::Args),
-    /// Write a page of the stored results, and its charts as PNG files
+    /// Write an HTML page of the stored results, and its charts as PNG files
     Report(report::Args),
     /// Write the chosen kernels as source for OpenCL, CUDA, HIP or WGSL, with a manifest
     Export(export::Args),
-    /// Show a kernel's source, the compiler's output and its counts, or compare two configs
+    /// Show a kernel's source, assembly and instruction counts, or compare two configs
     Inspect(inspect::Args),
     /// Print small random kernels, with their definitions and gradients, as JSON lines
     Corpus(corpus::Args),
@@ -76,17 +75,38 @@ enum Command {
         #[arg(long, value_name = "DIR")]
         out: Option<std::path::PathBuf>,
     },
-    /// Serve a sweep, which starts this itself
+    /// Run trials for a sweep, which starts this process itself
     #[command(hide = true)]
     Worker { device: usize },
 }
 
+impl Command {
+    /// Finds the wrong flags that clap cannot, before any work starts.
+    fn check_flags(&self) -> Result<()> {
+        match self {
+            Self::Bench(args) => bench::check_flags(args),
+            Self::Inspect(args) => inspect::check_flags(args),
+            Self::Sweep(sweep::Args { problems, .. })
+            | Self::Select(select::Args { problems, .. })
+            | Self::Export(export::Args { problems, .. })
+            | Self::Diagnose(diagnose::Args { problems, .. }) => problems.check_flags(),
+            _ => Ok(()),
+        }
+    }
+}
+
 /// Runs the command line, and returns the exit code. It must be called before the process starts a thread.
 ///
-/// Where the running program is not this command but an interpreter, `launcher` has the words that start it again.
+/// If the running program is an interpreter such as Python, `launcher` is the command line that starts this command.
 pub fn run(launcher: Option<Vec<OsString>>, arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let (start, launcher) = (Instant::now(), || Launcher::new(launcher));
-    let result = match Cli::parse_from(["gemm-tune".into()].into_iter().chain(arguments)).command {
+    let command = Cli::parse_from(["gemm-tune".into()].into_iter().chain(arguments)).command;
+    let print_error = |error: &Error| output::note(format!("error: {error}"));
+    if command.check_flags().inspect_err(print_error).is_err() {
+        // The status that clap gives for a wrong flag.
+        return 2;
+    }
+    let result = match command {
         Command::Devices(args) => devices::run(&args),
         Command::Sweep(args) => launcher().and_then(|launcher| sweep::run(&args, start, &launcher)),
         Command::Select(args) => select::run(&args),
@@ -96,15 +116,29 @@ pub fn run(launcher: Option<Vec<OsString>>, arguments: impl IntoIterator<Item = 
         Command::Inspect(args) => inspect::run(&args),
         Command::Corpus(args) => corpus::run(&args),
         Command::Diagnose(args) => launcher().and_then(|launcher| diagnose::run(&args, &launcher)),
-        Command::Db(command) => db::run(&command),
+        Command::Db(command) => db::run(command),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { out } => manual::pages(out.as_deref()),
         Command::Worker { device } => crate::tune::serve(device, Op::plan),
     };
-    match result.inspect_err(|error| output::note(format!("error: {error}"))) {
-        Ok(()) => 0,
-        // As for the wrong flags that clap finds.
-        Err(Error::Invalid { what, .. }) if what.starts_with("--") => 2,
-        Err(_) => 1,
+    u8::from(result.inspect_err(print_error).is_err())
+}
+
+/// The program and the arguments that start this command again, as a worker process.
+pub struct Launcher(Vec<OsString>);
+
+impl Launcher {
+    fn new(command_line: Option<Vec<OsString>>) -> Result<Self> {
+        let lost = |cause| Error::Environment(format!("cannot find this program: {cause}"));
+        match command_line.filter(|line| !line.is_empty()) {
+            Some(line) => Ok(Self(line)),
+            None => Ok(Self(vec![std::env::current_exe().map_err(lost)?.into()])),
+        }
+    }
+
+    fn worker(&self, device: &Device) -> std::process::Command {
+        let mut command = std::process::Command::new(&self.0[0]);
+        command.args(&self.0[1..]).args(["worker", &device.index().to_string()]);
+        command
     }
 }

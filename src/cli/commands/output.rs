@@ -13,7 +13,7 @@ pub fn print(text: impl Display) -> Result<()> {
     printed(writeln!(io::stdout(), "{text}"))
 }
 
-/// What comes of a write to standard output.
+/// Converts the result of a write to standard output. A closed pipe is not an error.
 pub fn printed(result: io::Result<()>) -> Result<()> {
     match result {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
@@ -33,13 +33,15 @@ pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
-/// Aligned columns. One whose heading starts with `>` holds numbers, and is set to the right.
+pub fn note_waiting() {
+    note("waiting for another process on this device");
+}
+
+/// Aligned columns. As in a format string, a `>` before a heading aligns its column to the right.
 pub fn table(headings: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_header(headings.iter().map(|heading| heading.as_ref().trim_start_matches('>')));
-    table.add_rows(rows);
+    let names = headings.iter().map(|heading| heading.as_ref().trim_start_matches('>'));
+    table.load_style(presets::NOTHING).set_header(names).add_rows(rows);
     for (column, heading) in table.column_iter_mut().zip(headings) {
         column.set_padding((0, 2));
         if heading.as_ref().starts_with('>') {

@@ -6,35 +6,36 @@ use super::output::note;
 use super::target::Target;
 use crate::cli::workload::{self, Item};
 use crate::error::{Error, Result};
-use crate::ops::Op;
-use crate::ops::TextDefaults;
 use crate::ops::conv::Conv;
 use crate::ops::gemm::{Gemm, Math, parse_size};
+use crate::ops::{Op, TextDefaults};
 use crate::runtime::Device;
 use crate::store::db;
 use crate::tune::Shard;
-use crate::types::GemmTypes;
-use crate::types::{Description, DeviceKind, Dtype, Precision};
+use crate::types::{Description, DeviceKind, Dtype, GemmTypes, Precision};
 
-/// The squares that are used when no shapes are given. The last is for GPUs only.
-const DEFAULT_SIDES: [usize; 6] = [128, 256, 512, 1024, 2048, 4096];
+/// The sizes of the square GEMMs that are used when no shapes are given. The last is for GPUs only.
+const DEFAULT_SIZES: [usize; 6] = [128, 256, 512, 1024, 2048, 4096];
+
+/// Distinct problems, each with its number of calls.
+type CallCounts = Vec<(Op, u64)>;
 
 #[derive(clap::Args)]
 pub struct Problems {
-    /// Row-major MxNxK, or a square's side, with :nt, :tn or :tt for transposed inputs and :bN for a batch. For example
+    /// Row-major MxNxK, or N for NxNxN, with :nt, :tn or :tt for transposed inputs and :bN for a batch. For example
     /// 1024,8x11008x4096:nt,512x512x128:nt:b32 [default: squares from 128 to 2048, and 4096 on a GPU]
     #[arg(long, value_name = "LIST", group = "source")]
     shapes: Vec<String>,
-    /// An ONNX model, a CSV file of products or convolutions, a PyTorch TunableOp file, or a log of rocBLAS,
+    /// An ONNX model, a CSV file of GEMMs or convolutions, a PyTorch TunableOp file, or a log of rocBLAS,
     /// hipBLASLt or cuBLASLt
     #[arg(long, value_name = "FILE", group = "source")]
     workload: Option<PathBuf>,
     /// The sizes that a model leaves open, as in batch=8,sequence=128. In a table of convolutions, batch replaces n
     #[arg(long, value_name = "NAME=SIZE", requires = "workload", conflicts_with_all = ["shapes", "wanted"])]
     dim: Vec<String>,
-    /// The problems that programs have met untuned on this device
+    /// The problems that programs have run on this device without a tuned kernel
     #[arg(long, group = "source", conflicts_with_all = Self::SETTINGS)]
-    wanted: bool,
+    pub wanted: bool,
     /// The element type of problems that name none, and of a model: f32, f64, f16, bf16, c32 or c64 [default: f32, or
     /// the model's]
     #[arg(long, value_name = "TYPE")]
@@ -51,47 +52,44 @@ pub struct Problems {
 }
 
 impl Problems {
-    /// The flags that complete a problem. A wanted one is complete already.
+    /// The flags that fill in what a problem's text omits. `--wanted` problems are stored with all of these.
     pub const SETTINGS: [&str; 4] = ["dtype", "out_dtype", "precision", "winograd"];
 
     pub fn precision(&self) -> Result<Precision> {
         self.precision.map_or_else(Precision::from_environment, Ok)
     }
 
-    /// What applies where a problem does not say.
-    fn defaults(&self) -> Result<TextDefaults> {
-        let dtype = self.dtype.unwrap_or_default();
+    pub fn check_flags(&self) -> Result<()> {
         if let Some(c) = self.out_dtype {
-            GemmTypes::uniform(dtype)
-                .with_c(c)
-                .map_err(|cause| Error::invalid("--out-dtype", &c.to_string(), cause))?;
+            let types = GemmTypes::uniform(self.dtype.unwrap_or_default()).with_c(c);
+            types.map_err(|cause| Error::invalid("--out-dtype", &c.to_string(), cause))?;
         }
+        parse_dims(&self.dim).map(drop)
+    }
+
+    /// The settings for problems that do not give their own.
+    fn defaults(&self) -> Result<TextDefaults> {
         // A workload's 16-bit rows get a wide C too, whatever `--dtype` is.
-        let wide_output = self.out_dtype == Some(Dtype::F32);
+        let (dtype, wide_output) = (self.dtype.unwrap_or_default(), self.out_dtype == Some(Dtype::F32));
         Ok(TextDefaults { dtype, wide_output, precision: self.precision()?, winograd: self.winograd })
     }
 
-    /// Whether they are a program's, rather than a few that the user chose.
+    /// Whether the problems come from a program, rather than being a few that the user chose.
     pub fn are_a_workload(&self) -> bool {
         self.workload.is_some() || self.wanted
     }
 
-    /// Whether they are those that programs have met untuned.
-    pub fn are_wanted(&self) -> bool {
-        self.wanted
-    }
-
-    /// Whether any were given, in place of the usual squares.
+    /// Whether any problems were given, in place of the default squares.
     pub fn are_given(&self) -> bool {
         self.are_a_workload() || !self.shapes.is_empty()
     }
 
-    /// A square product in their type and precision.
-    pub fn square(&self, side: usize) -> Result<Op> {
-        self.defaults().map(|defaults| square(side, defaults.math()))
+    /// A square GEMM with the type and precision that the flags give.
+    pub fn square(&self, size: usize) -> Result<Op> {
+        self.defaults().map(|defaults| square(size, defaults.math()))
     }
 
-    /// Reads them, as far as that needs no device. A workload may be a pipe, which can be read only once.
+    /// Reads the problems, as far as that needs no device. A workload may be a pipe, which can be read only once.
     pub fn read(&self) -> Result<List> {
         let defaults = self.defaults()?;
         Ok(match &self.workload {
@@ -102,14 +100,14 @@ impl Problems {
         })
     }
 
-    fn read_workload(&self, path: &Path, defaults: TextDefaults) -> Result<Vec<(Op, u64)>> {
+    fn read_workload(&self, path: &Path, defaults: TextDefaults) -> Result<CallCounts> {
         let options = workload::Options { dims: &parse_dims(&self.dim)?, model_dtype: self.dtype };
         let workload = workload::read(path, &options, |item| problem_of(item, defaults))?;
         workload.notes.iter().for_each(|text| note(format!("{}: {text}", path.display())));
         Ok(workload.problems)
     }
 
-    /// Those that pass `check`, with no counts. A named shape that fails it is an error, and any other is passed over.
+    /// The problems that pass `check`. One from `--shapes` that fails it is an error, and any other is skipped.
     pub fn passing(
         &self,
         target: &Target,
@@ -124,19 +122,15 @@ impl Problems {
 }
 
 pub enum List {
-    Named(Vec<(Op, u64)>),
-    Workload(Vec<(Op, u64)>),
+    Named(CallCounts),
+    Workload(CallCounts),
     Wanted,
     Squares(Math),
 }
 
 impl List {
-    /// The distinct problems, each with its number of calls. The `device` decides only how large the squares get.
-    pub fn all(
-        &self,
-        device: Option<&Device>,
-        wanted: impl FnOnce() -> Result<Vec<(Op, u64)>>,
-    ) -> Result<Vec<(Op, u64)>> {
+    /// The `device` decides only how large the squares get.
+    pub fn all(&self, device: Option<&Device>, wanted: impl FnOnce() -> Result<CallCounts>) -> Result<CallCounts> {
         match self {
             Self::Named(problems) | Self::Workload(problems) => Ok(problems.clone()),
             Self::Wanted => wanted(),
@@ -144,11 +138,11 @@ impl List {
         }
     }
 
-    /// A shard's distinct problems, in the order given, each with its number of calls.
+    /// A shard's problems, in the order given.
     ///
-    /// A `device` must have each one's type, and room for `copies` of its operands. A named shape that fails that is an
-    /// error, and any other is passed over.
-    pub fn on(&self, target: &Target, device: Option<&Device>, copies: u32, shard: Shard) -> Result<Vec<(Op, u64)>> {
+    /// A `device` must have each one's type, and room for `copies` of its operands. Otherwise a problem from `--shapes`
+    /// is an error, and any other is skipped.
+    pub fn on(&self, target: &Target, device: Option<&Device>, copies: u32, shard: Shard) -> Result<CallCounts> {
         let fits = |op: &Op| device.map_or(Ok(()), |device| op.check_fits(device.description(), copies));
         let all = self.all(device, || wanted_here(target))?;
         check_each(all.iter().map(|(op, _)| fits(op)), matches!(self, Self::Named(_)))?;
@@ -157,10 +151,10 @@ impl List {
     }
 }
 
-/// Takes a verdict on each problem, and notes that those which fail are skipped. It is an error if all fail, or if any
-/// does and the user named them.
-pub fn check_each(verdicts: impl ExactSizeIterator<Item = Result<()>>, are_named: bool) -> Result<()> {
-    let (total, refusals) = (verdicts.len(), Vec::from_iter(verdicts.filter_map(Result::err)));
+/// Takes the result of a check on each problem, and tells the user that those which fail are skipped. It is an error
+/// if all fail, or if any does and the user named them.
+pub fn check_each(results: impl ExactSizeIterator<Item = Result<()>>, are_named: bool) -> Result<()> {
+    let (total, refusals) = (results.len(), Vec::from_iter(results.filter_map(Result::err)));
     match refusals.first() {
         Some(error) if are_named || refusals.len() == total => return Err(error.clone()),
         Some(error) => note(format!("Skipping {} of the problems. The first: {error}", refusals.len())),
@@ -169,17 +163,17 @@ pub fn check_each(verdicts: impl ExactSizeIterator<Item = Result<()>>, are_named
     Ok(())
 }
 
-fn squares(device: Option<&Device>, math: Math) -> Vec<(Op, u64)> {
+fn squares(device: Option<&Device>, math: Math) -> CallCounts {
     let is_gpu = device.is_some_and(|device| device.kind() == DeviceKind::Gpu);
-    let sides = &DEFAULT_SIDES[..DEFAULT_SIDES.len() - usize::from(!is_gpu)];
-    sides.iter().map(|&side| (square(side, math), 1)).collect()
+    let sizes = &DEFAULT_SIZES[..DEFAULT_SIZES.len() - usize::from(!is_gpu)];
+    sizes.iter().map(|&size| (square(size, math), 1)).collect()
 }
 
-fn square(side: usize, math: Math) -> Op {
-    Op::Gemm(Gemm::dense([side; 3], [false; 2], 1, math))
+fn square(size: usize, math: Math) -> Op {
+    Op::Gemm(Gemm::dense([size; 3], [false; 2], 1, math))
 }
 
-fn parse_shapes(texts: &[String], defaults: TextDefaults) -> Result<Vec<(Op, u64)>> {
+fn parse_shapes(texts: &[String], defaults: TextDefaults) -> Result<CallCounts> {
     let (mut problems, mut seen) = (Vec::new(), std::collections::HashSet::new());
     for text in entries(texts) {
         let (text, is_named) = (text.trim(), |name: &&str| text.split_whitespace().next() == Some(name));
@@ -205,7 +199,7 @@ fn parse_dims(texts: &[String]) -> Result<Vec<(String, usize)>> {
     Ok(dims)
 }
 
-/// Parts lists at the commas that are not within parentheses, where an expression has its own.
+/// Splits lists at their commas, except within parentheses, where the commas belong to an expression.
 fn entries(lists: &[String]) -> impl Iterator<Item = &str> {
     lists.iter().flat_map(|list| {
         let mut depth = 0_usize;
@@ -216,7 +210,7 @@ fn entries(lists: &[String]) -> impl Iterator<Item = &str> {
     })
 }
 
-/// `given` applies where the file says nothing else.
+/// `given` holds the settings for what the file omits.
 fn problem_of(item: Item, given: TextDefaults) -> Result<Op, String> {
     let with = |dtype: Option<Dtype>, precision: Option<Precision>| TextDefaults {
         dtype: dtype.unwrap_or(given.dtype),
@@ -225,10 +219,9 @@ fn problem_of(item: Item, given: TextDefaults) -> Result<Op, String> {
     };
     match item {
         Item::Product(entry) => {
-            let own =
-                TextDefaults { wide_output: entry.widens || given.wide_output, ..with(entry.dtype, entry.precision) };
-            let (math, strides) =
-                (Math { conjugates: entry.conjugates, ..own.math() }, (entry.leading, entry.batch_strides));
+            let wide_output = entry.widens || given.wide_output;
+            let own = TextDefaults { wide_output, ..with(entry.dtype, entry.precision) }.math();
+            let (math, strides) = (Math { conjugates: entry.conjugates, ..own }, (entry.leading, entry.batch_strides));
             Ok(Op::Gemm(Gemm::pitched(entry.sizes, entry.transposes, entry.batch, strides, math)))
         }
         Item::Convolution { geometry, dtype, precision } => {
@@ -237,11 +230,11 @@ fn problem_of(item: Item, given: TextDefaults) -> Result<Op, String> {
     }
 }
 
-fn wanted_here(target: &Target) -> Result<Vec<(Op, u64)>> {
+fn wanted_here(target: &Target) -> Result<CallCounts> {
     read_wanted(&target.database.path()?, target.device()?.description())
 }
 
-pub fn read_wanted(database: &Path, device: &Description) -> Result<Vec<(Op, u64)>> {
+pub fn read_wanted(database: &Path, device: &Description) -> Result<CallCounts> {
     let problems = db::wanted(database, device)?;
     if problems.is_empty() {
         note(format!("No problem is wanted on {} in {}", device.name, database.display()));
@@ -254,7 +247,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn commas_within_parentheses_part_no_entries() {
+    fn commas_within_parentheses_do_not_split_entries() {
         let lists = ["8,map 8x8 expr=max(min(x0,1),0),16".to_owned(), "a),b".to_owned()];
         assert_eq!(Vec::from_iter(entries(&lists)), ["8", "map 8x8 expr=max(min(x0,1),0)", "16", "a)", "b"]);
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::output::{print, print_json};
 use super::target::Stored;
-use crate::cli::report::Report;
+use crate::cli::report;
 use crate::error::Result;
 
 #[derive(clap::Args)]
@@ -21,6 +21,6 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let (archive, devices) = args.stored.open()?;
-    let files = Report::new(&archive, devices)?.write(&args.out)?;
+    let files = report::write(&archive, devices, &args.out)?;
     if args.json { print_json(&files) } else { files.iter().take(1).try_for_each(|page| print(&page.path)) }
 }

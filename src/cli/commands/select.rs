@@ -1,6 +1,6 @@
 //! `gemm-tune select`
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::output::{print, print_json};
 use super::problems::Problems;
@@ -14,7 +14,7 @@ pub struct Args {
     #[command(flatten)]
     target: Target,
     #[command(flatten)]
-    problems: Problems,
+    pub problems: Problems,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -25,25 +25,30 @@ struct Row {
     problem: String,
     #[serde(flatten)]
     kernel: Kernel,
-    /// The estimates by which host arrays go to the host or to the device. The device's includes the transfers.
+    /// The estimated times that decide where a call on host arrays runs. The device's includes the transfers.
     host_seconds: Option<f64>,
     device_seconds: Option<f64>,
-    /// What device tensors get, where host arrays stay on the host.
+    /// The kernel for device tensors, if a call on host arrays would run on the host.
     on_device: Option<Kernel>,
 }
 
 #[derive(Serialize)]
 struct Kernel {
-    backend: String,
+    #[serde(serialize_with = "as_text")]
+    backend: Backend,
     config: String,
     preset: Option<&'static str>,
     source: String,
     reason: String,
 }
 
+fn as_text<S: Serializer>(backend: &Backend, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(backend)
+}
+
 impl From<Choice> for Kernel {
     fn from(choice: Choice) -> Self {
-        let (backend, source) = (choice.backend().to_string(), choice.source().to_string());
+        let (backend, source) = (choice.backend(), choice.source().to_string());
         Self { backend, config: choice.config(), preset: choice.preset(), source, reason: choice.reason().to_owned() }
     }
 }
@@ -51,7 +56,7 @@ impl From<Choice> for Kernel {
 pub fn run(args: &Args) -> Result<()> {
     let engine = args.target.engine(args.problems.precision()?).build()?;
     let can_run = |op: &Op| match (op, engine.device()) {
-        // A plain product that the device cannot run is the host's, unless the device was named.
+        // A plain GEMM that the device cannot run goes to the host, unless the device was named.
         _ if op.as_plain_gemm().is_some() && engine.may_use_host() => Ok(()),
         (_, Some(device)) => op.check_fits(device.description(), 1),
         (_, None) => engine.explain_op(op).map(drop),
@@ -68,28 +73,20 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 fn describe(Kernel { backend, config, preset, source, reason }: &Kernel) -> String {
-    if *backend == Backend::Host.to_string() {
+    if *backend == Backend::Host {
         return format!("{backend}: {reason}");
     }
     format!("{source}: {reason}\n  {}{config}", preset.map(|name| format!("{name} = ")).unwrap_or_default())
 }
 
 fn row(engine: &OptimizedKernelEngine, op: &Op) -> Result<Row> {
-    // Only a plain product can run on the host.
-    let choice = match op {
-        _ if op.as_plain_gemm().is_some() && engine.may_use_host() => {
-            engine.explain_host_problem(&HostProblem { op: op.clone(), bytes: op.bytes() })
-        }
-        _ => engine.explain_op(op)?,
+    // Only a plain GEMM can run on the host.
+    let choice = match op.as_plain_gemm().is_some() && engine.may_use_host() {
+        true => engine.explain_host_problem(&HostProblem { op: op.clone(), bytes: op.bytes() }),
+        false => engine.explain_op(op)?,
     };
     let (host_seconds, device_seconds) = choice.estimates.map(|it| (it.host, it.device)).unzip();
-    let on_device =
-        choice.estimates.filter(|_| choice.backend() == Backend::Host).and_then(|_| engine.explain_op(op).ok());
-    Ok(Row {
-        problem: op.to_string(),
-        kernel: choice.into(),
-        host_seconds,
-        device_seconds,
-        on_device: on_device.map(Kernel::from),
-    })
+    let prefers_host = choice.estimates.is_some() && choice.backend() == Backend::Host;
+    let on_device = if prefers_host { engine.explain_op(op).ok().map(Kernel::from) } else { None };
+    Ok(Row { problem: op.to_string(), kernel: choice.into(), host_seconds, device_seconds, on_device })
 }

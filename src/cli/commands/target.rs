@@ -1,4 +1,4 @@
-//! The arguments that say where a command works.
+//! The flags that choose a command's device and database.
 
 use std::path::PathBuf;
 
@@ -23,8 +23,8 @@ impl Database {
         self.db.clone().map_or_else(settings::database, Ok)
     }
 
-    /// The path, unless the file is absent. The usual one is until the first sweep, but one that the flag names and
-    /// that is absent is a mistake.
+    /// The path, or `None` if the default database is absent, as it is until the first sweep. An absent file that
+    /// `--db` names is an error.
     pub fn existing(&self) -> Result<Option<PathBuf>> {
         match self.path()? {
             path if !path.try_exists().is_ok_and(|exists| !exists) => Ok(Some(path)),
@@ -62,7 +62,7 @@ impl Target {
         chosen_device(self.device)
     }
 
-    /// The engine that a program would get. Its calls are no one's work, so they are not noted as wanted.
+    /// The engine that a program would get. Its calls are only measurements, so they are not recorded for `--wanted`.
     pub fn engine(&self, precision: Precision) -> EngineBuilder {
         let builder = OptimizedKernelEngine::builder().precision(precision).note_wanted(false);
         let builder = self.device.into_iter().fold(builder, EngineBuilder::device);
@@ -79,7 +79,7 @@ pub fn chosen_device(flag: Option<usize>) -> Result<&'static Device> {
     runtime::device(named(flag)?.unwrap_or(0))
 }
 
-/// Reads a device's index. A longer number is part of a name, as in 590 or 4090.
+/// Parses a device's index, of one or two digits. A longer number is part of a name, as in 590 or 4090.
 pub fn as_index(text: &str) -> Option<usize> {
     text.parse().ok().filter(|_| text.len() <= 2)
 }

@@ -1,13 +1,9 @@
-//! NVIDIA's own driver, for racing its libraries and checking CUDA source. The library never uses it.
+//! The CUDA driver API, for timing NVIDIA's libraries and checking CUDA source. The gemm-tune library never uses it.
 
-mod kernel;
 pub mod nvrtc;
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr;
-
-#[cfg(feature = "internals")]
-pub use kernel::Kernel;
 
 use super::library::{Library, check, functions};
 use crate::error::{Error, Result};
@@ -43,7 +39,7 @@ pub struct Cuda {
 }
 
 impl Cuda {
-    /// Opens the card that an OpenCL device is, for the purpose that `user` names.
+    /// Opens the GPU behind an OpenCL device. `user` says in error messages what needs it, such as "cuBLAS".
     pub fn open(device: &Device, user: &str) -> Result<Self> {
         let (name, earlier_twins) = (device.name(), device.earlier_twins());
         let remedy = format!("Install NVIDIA's driver, which {user} needs");
@@ -81,7 +77,25 @@ impl Cuda {
         Ok(Buffer { driver: &self.driver, address })
     }
 
-    /// Waits for all that has been started.
+    /// Loads an entry point whose launches ask for `dynamic_local_bytes` of dynamic shared memory.
+    ///
+    /// # Safety
+    /// `cubin` must be a compiler's whole output, since the driver is not told its length.
+    pub unsafe fn load(&self, cubin: &[u8], entry: &str, dynamic_local_bytes: u32) -> Result<Kernel<'_>> {
+        const MAX_DYNAMIC_SHARED_BYTES: i32 = 8;
+        let (driver, mut module, name) = (&self.driver, ptr::null_mut(), CString::new(entry).unwrap_or_default());
+        // SAFETY: the caller guarantees that the image is whole, and every other pointer is to a live local.
+        unsafe {
+            check("cuModuleLoadData", (driver.cuModuleLoadData)(&mut module, cubin.as_ptr()))?;
+            let mut kernel = Kernel { driver, module, function: ptr::null_mut(), dynamic_local_bytes };
+            check("cuModuleGetFunction", (driver.cuModuleGetFunction)(&mut kernel.function, module, name.as_ptr()))?;
+            let status =
+                (driver.cuFuncSetAttribute)(kernel.function, MAX_DYNAMIC_SHARED_BYTES, dynamic_local_bytes as i32);
+            check("cuFuncSetAttribute", status).map(|()| kernel)
+        }
+    }
+
+    /// Waits for all the work that has been started.
     pub fn wait(&self) -> Result<()> {
         // SAFETY: it has no arguments.
         check("cuCtxSynchronize", unsafe { (self.driver.cuCtxSynchronize)() })
@@ -114,18 +128,18 @@ pub struct Buffer<'a> {
 }
 
 impl Buffer<'_> {
-    /// The address of one of its bytes.
+    /// The address at an offset in bytes.
     pub fn at(&self, byte: usize) -> Address {
         self.address + byte as Address
     }
 
-    /// Fills its start.
+    /// Copies `bytes` to the start of the buffer.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         // SAFETY: the slice has the bytes that are read, and the driver checks the range on the GPU.
         check("cuMemcpyHtoD", unsafe { (self.driver.cuMemcpyHtoD_v2)(self.address, bytes.as_ptr(), bytes.len()) })
     }
 
-    /// Copies out its start.
+    /// Copies the start of the buffer into `bytes`.
     pub fn read(&self, bytes: &mut [u8]) -> Result<()> {
         // SAFETY: the slice has room for the bytes that are written.
         check("cuMemcpyDtoH", unsafe { (self.driver.cuMemcpyDtoH_v2)(bytes.as_mut_ptr(), self.address, bytes.len()) })
@@ -139,6 +153,37 @@ impl Drop for Buffer<'_> {
     }
 }
 
+/// One entry point, with the module that holds it.
+pub struct Kernel<'a> {
+    driver: &'a Driver,
+    module: *mut c_void,
+    function: *mut c_void,
+    dynamic_local_bytes: u32,
+}
+
+impl Kernel<'_> {
+    /// Starts a one-dimensional launch.
+    ///
+    /// # Safety
+    /// `args` must hold the bytes of each of the kernel's parameters.
+    pub unsafe fn launch(&self, groups: u32, group_size: u32, args: &[Vec<u8>]) -> Result<()> {
+        let (&Self { driver, function, dynamic_local_bytes: local, .. }, none) = (self, ptr::null_mut());
+        let args: Vec<*const u8> = args.iter().map(|bytes| bytes.as_ptr()).collect();
+        // SAFETY: the function's module is loaded, and the caller guarantees the arguments, which are copied at once.
+        let status = unsafe {
+            (driver.cuLaunchKernel)(function, groups, 1, 1, group_size, 1, 1, local, none, args.as_ptr(), none)
+        };
+        check("cuLaunchKernel", status)
+    }
+}
+
+impl Drop for Kernel<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this value loaded it, and unloads it once.
+        unsafe { (self.driver.cuModuleUnload)(self.module) };
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -146,9 +191,7 @@ mod tests {
     #[test]
     fn identical_cards_are_told_apart_by_their_order() {
         let find = |name, twins| find_card((0..).zip(["H100", "A10", "H100"].map(str::to_owned)), name, twins);
-        assert_eq!(
-            [find("H100", 0), find("H100", 1), find("A10", 0), find("A10", 1)],
-            [Some(0), Some(2), Some(1), None]
-        );
+        assert_eq!([find("H100", 0), find("H100", 1)], [Some(0), Some(2)]);
+        assert_eq!([find("A10", 0), find("A10", 1)], [Some(1), None]);
     }
 }

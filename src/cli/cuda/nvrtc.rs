@@ -1,4 +1,4 @@
-//! NVIDIA's compiler of CUDA, as a library. It needs no GPU.
+//! NVRTC, NVIDIA's CUDA compiler as a library. It needs no GPU.
 
 use std::ffi::{CString, c_char, c_void};
 use std::ptr;
@@ -27,15 +27,15 @@ pub struct Nvrtc(Api);
 pub struct Compiled {
     pub ptx: String,
     pub cubin: Vec<u8>,
-    /// It holds what the assembler says of each kernel's registers and spills.
+    /// Includes ptxas's report of each kernel's registers and spills.
     pub log: String,
 }
 
 impl Nvrtc {
     pub fn open() -> Result<Self> {
         let files = ["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so", "nvrtc64_130_0.dll", "nvrtc64_120_0.dll"];
-        Api::load(Library::open(&files, "It comes with the CUDA toolkit, whose lib64 must be on the library path")?)
-            .map(Self)
+        let remedy = "It comes with the CUDA toolkit, whose lib64 must be on the library path";
+        Api::load(Library::open(&files, remedy)?).map(Self)
     }
 
     /// `architecture` is like `sm_90a`.
@@ -48,10 +48,8 @@ impl Nvrtc {
         // destroyed once, after its last use.
         unsafe {
             let none = ptr::null();
-            check(
-                "nvrtcCreateProgram",
-                (api.nvrtcCreateProgram)(&mut program, source.as_ptr(), c"kernel.cu".as_ptr(), 0, none, none),
-            )?;
+            let status = (api.nvrtcCreateProgram)(&mut program, source.as_ptr(), c"kernel.cu".as_ptr(), 0, none, none);
+            check("nvrtcCreateProgram", status)?;
             let status = (api.nvrtcCompileProgram)(program, options.len() as i32, options.as_ptr());
             let fetch = |size: Size, contents: Contents| {
                 let mut len = 0;

@@ -15,18 +15,18 @@ use crate::store::shipped::Header;
 
 const SQLITE: &[u8] = b"SQLite format 3\0";
 
-/// Far more than the longest log of a compiler.
+/// In bytes. The longest lines hold a compiler's log, and are far shorter than this.
 const MAX_LINE: u64 = 64 << 20;
 
 /// A file that has been opened for import.
 pub struct Source<'a> {
     path: &'a Path,
-    /// A database has none.
+    /// `None` for a database, which is opened by its path.
     text: Option<File>,
 }
 
 impl<'a> Source<'a> {
-    /// `-` is standard input. A pipe is read to its end now, so that no database is locked while it takes its time.
+    /// `-` is standard input. A pipe is read to its end now, so that a slow writer keeps no database locked.
     pub fn open(path: &'a Path) -> Result<Self> {
         let spool = |pipe: &mut dyn Read| {
             let mut file = tempfile::tempfile()?;
@@ -47,31 +47,29 @@ impl<'a> Source<'a> {
                 false => file.rewind().map(|()| Some(file)),
             }
         };
-        open().map(|text| Self { path, text }).map_err(|cause| blame(path, None, cause.to_string()))
+        open().map(|text| Self { path, text }).map_err(|cause| file_error(path, None, cause.to_string()))
     }
 
-    /// Adds its rows.
     pub fn add_to(self, import: &mut Import<'_>) -> Result<()> {
         let Some(file) = self.text else { return import.add_database(self.path) };
-        let mut reader =
-            BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file));
-        let (mut line, mut header) = (Vec::new(), None);
+        let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+        let (mut reader, mut line, mut header) = (BufReader::new(decoder), Vec::new(), None);
         for number in 1.. {
-            let blame = |cause: String| blame(self.path, Some(number), cause);
+            let error = |cause: String| file_error(self.path, Some(number), cause);
             line.clear();
-            if (&mut reader).take(MAX_LINE).read_until(b'\n', &mut line).map_err(|cause| blame(cause.to_string()))? == 0
-            {
+            let length = (&mut reader).take(MAX_LINE).read_until(b'\n', &mut line);
+            if length.map_err(|cause| error(cause.to_string()))? == 0 {
                 break;
             }
-            if let Some(record) = parse(line.trim_ascii(), &mut header).map_err(blame)? {
-                import.add(record, blame)?;
+            if let Some(record) = parse(line.trim_ascii(), &mut header).map_err(error)? {
+                import.add(record, error)?;
             }
         }
         Ok(())
     }
 }
 
-/// A line that holds no row gives `None`. That which starts a file of `tuning_db/` is kept as `header`.
+/// Returns `None` for a blank line, and for the first line of a file in `tuning_db/`, which is saved in `header`.
 fn parse(line: &[u8], header: &mut Option<Header>) -> Result<Option<Record>, String> {
     if line.is_empty() {
         return Ok(None);
@@ -90,7 +88,7 @@ fn parse(line: &[u8], header: &mut Option<Header>) -> Result<Option<Record>, Str
     Record::from_json(object).map(Some)
 }
 
-fn blame(path: &Path, line: Option<u64>, cause: String) -> Error {
+fn file_error(path: &Path, line: Option<u64>, cause: String) -> Error {
     let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
     Error::Environment(format!("{}{line}: {cause}", path.display()))
 }

@@ -1,4 +1,4 @@
-//! Between a database and the files of `tuning_db/`, which hold only what a call needs, so that they diff well.
+//! Converts to and from the shipped winners in `tuning_db/`. Those files hold only what a call needs, to diff well.
 
 use serde_json::{Map, Value, json};
 
@@ -17,7 +17,7 @@ pub fn lines(device: &StoredDevice, winners: Vec<Best>) -> serde_json::Result<Ve
     [serde_json::to_string(&header)].into_iter().chain(rows).collect()
 }
 
-/// Makes a line of such a file into a record. It has no date, so it never replaces a winner that was measured.
+/// Adds the fields that make a shipped line a database record. It is undated, so it never replaces a measured winner.
 pub fn complete(line: &mut Map<String, Value>, header: &Header) {
     let rest = json!({
         "format": 1, "table": "trial", "flops": 0, "started_at": UNDATED, "command": "sweep",

@@ -1,4 +1,4 @@
-//! Runs clang, which compiles for a device with no driver and no card.
+//! Runs clang, which can compile for a device without its driver or its hardware.
 
 use std::fmt;
 use std::io::{Seek, Write};
@@ -15,19 +15,19 @@ use crate::types::{Description, DeviceKind};
 /// Where distributions keep OpenCL's built-in functions.
 const LIBCLC: [&str; 4] = ["/usr/lib/clc", "/usr/lib64/clc", "/usr/share/clc", "/usr/local/share/clc"];
 
-/// The last that every clang knows. PTX hardly changes after it, and inline instructions pass unread.
+/// The newest architecture that every clang knows. Later PTX hardly differs, and clang does not check inline PTX.
 const NEWEST_NVIDIA: u32 = 80;
 
-/// For an AMD GPU that does not give its own: Polaris.
-const USUAL_AMD: &str = "gfx803";
+/// Polaris, for an AMD GPU whose name does not give its architecture.
+const DEFAULT_AMD: &str = "gfx803";
 
 /// A CPU has no libclc, so built-in functions stay calls. These two would hide all the arithmetic.
-const FOR_CPUS: &str = "#define fma(a, b, c) ((a) * (b) + (c))\n#define mad fma\n";
+const CPU_PRELUDE: &str = "#define fma(a, b, c) ((a) * (b) + (c))\n#define mad fma\n";
 
 /// The compiler, with its options for one language and one device.
 pub struct Clang {
     pub(super) assembly: Assembly,
-    /// What goes before a source that was not written for clang, or whose arithmetic is to be counted.
+    /// Goes before the source, to replace the CUDA SDK's headers or to make a CPU's arithmetic countable.
     pub(super) prelude: &'static str,
     command: String,
     processor: String,
@@ -35,7 +35,7 @@ pub struct Clang {
 }
 
 impl Clang {
-    /// Finds it, and libclc if that is needed.
+    /// Finds clang, and libclc if that is needed.
     pub fn new(target: Target, device: &Description) -> Result<Self> {
         let (assembly, processor) = processor(device)?;
         // A vendor's headers would call into its library, which is not linked.
@@ -54,26 +54,26 @@ impl Clang {
                 (format!("{opencl} amdgcn-mesa-mesa3d -mcpu={processor} -nogpulib {library}"), "")
             }
             (_, Assembly::X86) => {
-                (format!("{opencl} x86_64-linux-gnu -march={processor} -mprefer-vector-width=512"), FOR_CPUS)
+                (format!("{opencl} x86_64-linux-gnu -march={processor} -mprefer-vector-width=512"), CPU_PRELUDE)
             }
-            (_, Assembly::Aarch64) => (format!("{opencl} aarch64-linux-gnu -march={processor}"), FOR_CPUS),
+            (_, Assembly::Aarch64) => (format!("{opencl} aarch64-linux-gnu -march={processor}"), CPU_PRELUDE),
         };
         Ok(Self { assembly, command: command()?, processor, options, prelude })
     }
 
-    /// The assembly of a source, taken as it stands.
+    /// Compiles a source to assembly, without adding the prelude.
     pub fn compile(&self, source: &str) -> Result<String> {
         if self.assembly != Assembly::Aarch64 {
             return self.run(source, &self.options);
         }
-        // That back end crashes on a kernel's calling convention, so the kernels are first made plain functions.
+        // The AArch64 back end crashes on a kernel's calling convention, so the kernels are first made plain functions.
         let code = self.run(source, &format!("{} -emit-llvm", self.options))?;
         self.run(&code.replace(" spir_kernel ", " "), "-x ir -target aarch64-linux-gnu")
     }
 
     fn run(&self, source: &str, options: &str) -> Result<String> {
         let run = || {
-            // Unlike a pipe, a file never waits for its reader.
+            // Unlike a write to a pipe, a write to a file never blocks.
             let mut input = tempfile::tempfile()?;
             input.write_all(source.as_bytes()).and_then(|()| input.rewind())?;
             let mut clang = Command::new(&self.command);
@@ -95,7 +95,7 @@ impl fmt::Display for Clang {
     }
 }
 
-/// What clang writes for a device, and what it calls it.
+/// The assembly language of a device, and clang's name for its processor.
 fn processor(device: &Description) -> Result<(Assembly, String)> {
     let known = |assembly: Assembly, name: &str| Ok((assembly, name.to_owned()));
     match (device.compute_capability(), device.architecture.split_once('-')) {
@@ -106,13 +106,13 @@ fn processor(device: &Description) -> Result<(Assembly, String)> {
         (_, Some(("aarch64", _))) => known(Assembly::Aarch64, "armv8-a"),
         _ if Target::Hip.suits(device, None) || (device.kind == DeviceKind::Gpu && device.vendor.is_empty()) => {
             let mut words = device.name.split(|c: char| !c.is_ascii_alphanumeric());
-            known(Assembly::Gcn, words.find(|word| word.starts_with("gfx")).unwrap_or(USUAL_AMD))
+            known(Assembly::Gcn, words.find(|word| word.starts_with("gfx")).unwrap_or(DEFAULT_AMD))
         }
         _ => Err(Error::Environment(format!("clang cannot compile for {}. Name another --arch", device.name))),
     }
 }
 
-/// The user's, or else the newest, since a clang cannot read a later libclc.
+/// The clang that the user names, or else the newest installed, since a clang cannot read a later libclc.
 fn command() -> Result<String> {
     if let Some(command) = settings::clang() {
         return Ok(command);

@@ -1,4 +1,4 @@
-//! Counts what stands in a kernel's assembly. An instruction counts once, however wide it is and however often it runs.
+//! Static counts from a kernel's assembly. An instruction counts once, however wide it is and however often it runs.
 
 use std::collections::HashSet;
 
@@ -6,19 +6,19 @@ use serde::Serialize;
 
 use super::{Assembly, Listing};
 
-/// The arithmetic is that of floating point. `None` is what this compiler does not say.
+/// Only floating-point instructions count as arithmetic. `None` means that the compiler does not report the figure.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Counts {
     pub instructions: usize,
     pub multiplies: usize,
-    /// With subtractions.
+    /// Includes subtractions.
     pub adds: usize,
     pub fused: usize,
     pub matrix: usize,
-    /// A work-item's. On a CPU, the vector registers that it names.
+    /// Per work-item. On a CPU, the number of vector registers that the code names.
     pub registers: Option<usize>,
     pub local_bytes: usize,
-    /// What a work-item stores to memory for want of registers.
+    /// Per work-item.
     pub spill_bytes: Option<usize>,
 }
 
@@ -32,7 +32,7 @@ enum Kind {
 }
 
 impl Listing {
-    /// Those of the kernel with this name, if the listing has it.
+    /// The counts of the kernel with this name, if the listing has it.
     pub fn counts(&self, entry: &str) -> Option<Counts> {
         let text = self.kernel(entry)?;
         let kinds: Vec<Kind> = self.opcodes(text).map(|opcode| kind(self.assembly, opcode)).collect();
@@ -52,21 +52,18 @@ impl Listing {
                 (registers, number_after(text, "; LDSByteSize: ").unwrap_or(0), spill_bytes)
             }
             Assembly::X86 | Assembly::Aarch64 => {
-                let arrays =
-                    self.text.lines().filter(|line| line.trim_start().starts_with(&format!(".comm\t{entry}.")));
+                let array = format!(".comm\t{entry}.");
+                let arrays = self.text.lines().filter(|line| line.trim_start().starts_with(&array));
+                let local_bytes = arrays.filter_map(|line| number_after(line, ",")).sum();
                 let spills = text.lines().filter(|line| line.ends_with(" Spill"));
                 let spill_bytes = spills.filter_map(|line| number_before(line, "-byte")).sum();
-                (
-                    Some(vector_registers(text)),
-                    arrays.filter_map(|line| number_after(line, ",")).sum(),
-                    Some(spill_bytes),
-                )
+                (Some(vector_registers(text)), local_bytes, Some(spill_bytes))
             }
         };
         Some(Counts { instructions: kinds.len(), multiplies, adds, fused, matrix, registers, local_bytes, spill_bytes })
     }
 
-    /// From a kernel's name up to the next function.
+    /// The text from a kernel's name up to the next function.
     fn kernel(&self, entry: &str) -> Option<&str> {
         match self.assembly {
             Assembly::Ptx => {
@@ -85,10 +82,8 @@ impl Listing {
             Assembly::X86 => ("#", up_to(kernel, ".Lfunc_end")),
         };
         // A line of PTX may have many statements, and one of RDNA two. Mesa's kernels start with a table of settings.
-        let statements = code
-            .lines()
-            .flat_map(move |line| up_to(line, comment).split(';'))
-            .flat_map(|statement| statement.split(" :: "));
+        let lines = code.lines().map(move |line| up_to(line, comment));
+        let statements = lines.flat_map(|line| line.split(';')).flat_map(|statement| statement.split(" :: "));
         statements.filter(|statement| !statement.contains(" = ")).filter_map(|statement| {
             let mut words = statement.split([' ', '\t', '{', '}']);
             let first = words.find(|word| !(word.is_empty() || word.starts_with('@') || word.ends_with(':')))?;
@@ -188,15 +183,8 @@ ptxas info    : Used 12 registers, used 0 barriers
     #[test]
     fn ptx_is_counted_by_kernel_and_its_registers_come_from_the_log() {
         let listing = |log: &str| Listing { assembly: Assembly::Ptx, text: PTX.to_owned(), log: log.to_owned() };
-        let alone = Counts {
-            instructions: 8,
-            multiplies: 1,
-            adds: 1,
-            fused: 1,
-            matrix: 1,
-            local_bytes: 4100,
-            ..Counts::default()
-        };
+        let arithmetic = Counts { multiplies: 1, adds: 1, fused: 1, matrix: 1, ..Counts::default() };
+        let alone = Counts { instructions: 8, local_bytes: 4100, ..arithmetic };
         assert_eq!(listing("").counts("k"), Some(alone.clone()));
         let assembled = Counts { registers: Some(168), local_bytes: 4112, spill_bytes: Some(20), ..alone };
         assert_eq!(listing(LOG).counts("k"), Some(assembled));

@@ -1,4 +1,4 @@
-//! What a compiler makes of a kernel, as text to read and to count.
+//! Compiles a kernel to assembly, for reading and for counting its instructions.
 
 mod clang;
 mod counts;
@@ -14,7 +14,6 @@ use crate::runtime::ptx::MARK;
 use crate::runtime::{Context, Device, Program};
 use crate::types::Description;
 
-/// The languages that compilers write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Assembly {
@@ -28,12 +27,12 @@ pub enum Assembly {
 pub struct Listing {
     pub assembly: Assembly,
     pub text: String,
-    /// PTX has no real registers. NVIDIA's assembler, which gives them out, reports here.
+    /// PTX has only virtual registers. ptxas, which allocates the real ones, reports them here.
     log: String,
 }
 
 pub struct Compiler {
-    /// With what it compiles for.
+    /// Includes the architecture, as in "NVRTC for sm_90".
     pub name: String,
     tool: Tool,
 }
@@ -45,7 +44,7 @@ enum Tool {
 }
 
 impl Compiler {
-    /// NVIDIA's own where that is at hand, and otherwise clang. `present` is `device`, if this machine has it.
+    /// Uses NVIDIA's compiler if it is available, and otherwise clang. `present` is `device`, if this machine has it.
     pub fn new(target: Target, device: &Description, present: Option<&'static Device>) -> Result<Self> {
         let (architecture, is_nvidia) = (&device.architecture, device.compute_capability().is_some());
         if let Some(present) = present.filter(|_| target == Target::OpenCl && is_nvidia) {
@@ -53,10 +52,8 @@ impl Compiler {
             return Ok(Self { name, tool: Tool::Driver(Box::new(Context::new(present, None)?)) });
         }
         if let Some(Ok(nvrtc)) = (target == Target::Cuda).then(Nvrtc::open) {
-            return Ok(Self {
-                name: format!("NVRTC for {architecture}"),
-                tool: Tool::Nvrtc(nvrtc, architecture.clone()),
-            });
+            let name = format!("NVRTC for {architecture}");
+            return Ok(Self { name, tool: Tool::Nvrtc(nvrtc, architecture.clone()) });
         }
         let clang = Clang::new(target, device)?;
         Ok(Self { name: clang.to_string(), tool: Tool::Clang(clang) })

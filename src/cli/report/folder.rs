@@ -11,7 +11,7 @@ use crate::os::file;
 
 const PAGE: &str = "index.html";
 
-/// What every report holds, and what comes before the name of each of its pictures.
+/// Text that every report's page contains, and the text before the name of each of its PNG files.
 const SIGNATURE: &str = r#"<meta name="generator" content="gemm-tune"#;
 const FIGURE: &str = r#"<figure id=""#;
 
@@ -23,7 +23,7 @@ pub struct File {
 
 pub struct Folder {
     path: PathBuf,
-    /// The page that is there.
+    /// The page of the earlier report, or nothing.
     earlier: String,
 }
 
@@ -62,7 +62,7 @@ impl Folder {
         let names = self.earlier.split(FIGURE).skip(1).filter_map(|rest| rest.split('"').next());
         for name in names.filter(|name| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')) {
             if !pictures.iter().any(|picture| picture.path == self.picture(name).display().to_string()) {
-                // It may have been moved.
+                // The user may have moved the file.
                 let _ = fs::remove_file(self.picture(name));
             }
         }

@@ -1,4 +1,4 @@
-//! Checks that all is in place. Drivers are tried in worker processes, since a broken one may crash or hang.
+//! Checks the installation. Drivers are tried in worker processes, since a broken one may crash or hang.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::Args;
-use crate::cli::commands::launcher::Launcher;
+use crate::cli::commands::Launcher;
 use crate::cli::commands::output::{print, print_json};
 use crate::cli::format::{count, seconds};
 use crate::error::{Error, INSTALL_A_DRIVER, Result};
@@ -17,13 +17,12 @@ use crate::store::db::{self, Archive};
 use crate::store::select::Selector;
 use crate::store::shipped;
 use crate::tune::{Clocks, DeviceLock, Workers};
-use crate::types::DeviceKind;
-use crate::types::Precision;
+use crate::types::{DeviceKind, Precision};
 
 /// A driver that is silent for this long counts as hung.
 const LIMIT: Duration = Duration::from_secs(60);
 
-/// The share of the host's time that a launch's event must report. The host also sees the enqueuing and the waking.
+/// The accepted ratio of a launch's event time to its time on the host, which includes enqueuing and waking up.
 const AGREEMENT: std::ops::Range<f64> = 0.5..1.1;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -40,32 +39,32 @@ struct Row {
     check: &'static str,
     device_index: Option<usize>,
     #[serde(flatten)]
-    verdict: Verdict,
+    diagnosis: Diagnosis,
 }
 
 #[derive(Serialize)]
-struct Verdict {
+struct Diagnosis {
     status: Status,
     detail: String,
     remedy: Option<String>,
 }
 
-fn ok(detail: impl ToString) -> Verdict {
-    Verdict { status: Status::Ok, detail: detail.to_string(), remedy: None }
+fn ok(detail: impl ToString) -> Diagnosis {
+    Diagnosis { status: Status::Ok, detail: detail.to_string(), remedy: None }
 }
 
-fn warning(detail: impl ToString, remedy: &str) -> Verdict {
-    Verdict { status: Status::Warning, ..failed(detail, remedy) }
+fn warning(detail: impl ToString, remedy: &str) -> Diagnosis {
+    Diagnosis { status: Status::Warning, ..failed(detail, remedy) }
 }
 
-fn failed(detail: impl ToString, remedy: &str) -> Verdict {
-    Verdict { status: Status::Failed, detail: detail.to_string(), remedy: Some(remedy.to_owned()) }
+fn failed(detail: impl ToString, remedy: &str) -> Diagnosis {
+    Diagnosis { status: Status::Failed, detail: detail.to_string(), remedy: Some(remedy.to_owned()) }
 }
 
 pub fn run(args: &Args, launcher: &Launcher) -> Result<()> {
     let mut rows = Vec::new();
-    let mut report = |check: &'static str, device: Option<&Device>, verdict: Verdict| {
-        rows.push(Row { check, device_index: device.map(Device::index), verdict });
+    let mut report = |check: &'static str, device: Option<&Device>, diagnosis: Diagnosis| {
+        rows.push(Row { check, device_index: device.map(Device::index), diagnosis });
         rows.last().filter(|_| !args.json).map_or(Ok(()), |row| print(describe(row)))
     };
     let chosen = Precision::from_environment().and_then(|_| args.target.named());
@@ -73,9 +72,8 @@ pub fn run(args: &Args, launcher: &Launcher) -> Result<()> {
     report("loader", None, loader)?;
     report("devices", None, found)?;
     let all = runtime::devices().unwrap_or_default();
-    let devices: Vec<&Device> = match chosen
-        .and_then(|index| index.filter(|_| !all.is_empty()).map(runtime::device).transpose())
-    {
+    let chosen = chosen.and_then(|index| index.filter(|_| !all.is_empty()).map(runtime::device).transpose());
+    let devices: Vec<&Device> = match chosen {
         Ok(Some(device)) => vec![device],
         Ok(None) => all.iter().collect(),
         Err(error) => {
@@ -93,13 +91,13 @@ pub fn run(args: &Args, launcher: &Launcher) -> Result<()> {
     if args.json {
         print_json(&rows)?;
     }
-    match rows.iter().filter(|row| row.verdict.status == Status::Failed).count() {
+    match rows.iter().filter(|row| row.diagnosis.status == Status::Failed).count() {
         0 => Ok(()),
         failures => Err(Error::Environment(format!("{} failed", count(failures, "check")))),
     }
 }
 
-fn describe(Row { check, device_index, verdict: Verdict { status, detail, remedy } }: &Row) -> String {
+fn describe(Row { check, device_index, diagnosis: Diagnosis { status, detail, remedy } }: &Row) -> String {
     let status = match status {
         Status::Ok => "ok",
         Status::Warning => "warning",
@@ -110,22 +108,18 @@ fn describe(Row { check, device_index, verdict: Verdict { status, detail, remedy
     format!("{status:9}{check:13}{detail}{remedy}")
 }
 
-fn loader_and_devices() -> [Verdict; 2] {
+fn loader_and_devices() -> [Diagnosis; 2] {
     const LOADER: &str = "Install it (Debian and Ubuntu: ocl-icd-libopencl1), or name it in OPENCL_DYLIB_PATH";
-    let loader = if runtime::has_loader() {
-        ok("the OpenCL loader is there")
-    } else {
-        failed("no OpenCL loader was found", LOADER)
+    let loader = match runtime::has_loader() {
+        true => ok("the OpenCL loader is there"),
+        false => failed("no OpenCL loader was found", LOADER),
     };
     let devices = match runtime::devices() {
         Ok(all) => {
             let list = all.iter().map(|device| format!("{} = {} ({})", device.index(), device.name(), device.kind()));
-            let (list, has_gpu) = (list.collect::<Vec<_>>().join("; "), all[0].kind() != DeviceKind::Cpu);
-            ok(if has_gpu {
-                list
-            } else {
-                format!("{list}. A GPU would be listed if its OpenCL driver were installed")
-            })
+            let has_gpu = all[0].kind() != DeviceKind::Cpu;
+            let hint = if has_gpu { "" } else { ". A GPU would be listed if its OpenCL driver were installed" };
+            ok(list.collect::<Vec<_>>().join("; ") + hint)
         }
         Err(Error::NoOpenCl { cause }) => failed(cause, INSTALL_A_DRIVER),
         Err(other) => failed(other, INSTALL_A_DRIVER),
@@ -133,13 +127,13 @@ fn loader_and_devices() -> [Verdict; 2] {
     [loader, devices]
 }
 
-/// Builds and tests the kernel that a call would start with, and then compares the clocks.
-fn try_driver(device: &Device, launcher: &Launcher) -> [Verdict; 2] {
+/// Builds and tests the kernel that an untuned call would use, and then compares event times with the host's clock.
+fn try_driver(device: &Device, launcher: &Launcher) -> [Diagnosis; 2] {
     const BUILD: &str = "Update or reinstall the driver, and unset any variable that adds to its compiler's flags. \
                          Until then, choose another device with GEMM_TUNE_DEVICE";
     const EVENTS: &str = "None is needed for gemm-tune, which times with the host's clock. Do not trust a profiler's \
                           times on this driver, or update it";
-    // What is built here is of no use to keep.
+    // These builds are not worth keeping in the user's cache.
     let no_cache = tempfile::tempdir();
     let command = || {
         let mut command = launcher.worker(device);
@@ -150,7 +144,7 @@ fn try_driver(device: &Device, launcher: &Launcher) -> [Verdict; 2] {
     let built = test_build(device, &mut workers);
     let lock = DeviceLock::new(device);
     let events = match lock.turn(DeviceLock::PATIENCE, || {}).and_then(|_turn| workers.clocks(LIMIT)) {
-        Ok(clocks) => judge_clocks(clocks, EVENTS),
+        Ok(clocks) => compare_clocks(clocks, EVENTS),
         Err(error) => warning(format!("they could not be read: {error}"), if built.is_ok() { EVENTS } else { BUILD }),
     };
     [built.map_or_else(|error| failed(error, BUILD), ok), events]
@@ -161,20 +155,19 @@ fn test_build(device: &Device, workers: &mut Workers<'_>) -> Result<String> {
     let selector = Selector::default().with_shipped(shipped::winners_for(description));
     let config = selector.rank(&op, description).next().ok_or_else(|| op.no_kernel_fits(description))?.config;
     let family = config.family().name;
-    workers
-        .build_anew(&op, &config, LIMIT)
-        .map_err(|error| Error::Environment(format!("a {family} kernel failed: {error}")))?;
+    let built = workers.build_anew(&op, &config, LIMIT);
+    built.map_err(|error| Error::Environment(format!("a {family} kernel failed: {error}")))?;
     Ok(format!("a {family} kernel was built and gave exact answers, in {}", seconds(began.elapsed().as_secs_f64())))
 }
 
-fn judge_clocks(Clocks { host, event }: Clocks, remedy: &str) -> Verdict {
+fn compare_clocks(Clocks { host, event }: Clocks, remedy: &str) -> Diagnosis {
     let both = format!("a launch took {} by its event, and {} by the host's clock", seconds(event), seconds(host));
     if AGREEMENT.contains(&(event / host)) { ok(both) } else { warning(format!("they disagree: {both}"), remedy) }
 }
 
-fn database(args: &Args, device: Option<&Device>) -> Verdict {
+fn database(args: &Args, device: Option<&Device>) -> Diagnosis {
     const WRITABLE: &str = "Change its permissions, or set GEMM_TUNE_DB to a file that you can write";
-    const SOUND: &str = "Move the file away, or set GEMM_TUNE_DB to another. `gemm-tune db check` says more";
+    const DAMAGED: &str = "Move the file away, or set GEMM_TUNE_DB to another. `gemm-tune db check` says more";
     let path = match args.target.database.path() {
         Ok(path) => path,
         Err(error) => return failed(error, "Set HOME or GEMM_TUNE_DB, or pass --db"),
@@ -183,20 +176,20 @@ fn database(args: &Args, device: Option<&Device>) -> Verdict {
         Archive::open(&path)?.check_structure()?;
         device.map(|device| db::findings(&path, device.description())).transpose()
     };
-    let (place, findings) = match read() {
-        Ok(findings) => (path.display(), findings),
-        Err(error) => return failed(error, SOUND),
+    let (place, stored) = match read() {
+        Ok(stored) => (path.display(), stored),
+        Err(error) => return failed(error, DAMAGED),
     };
     if let Err(cause) = check_writable(&path, path.parent().unwrap_or(&path)) {
-        let verdict = if path.exists() { warning } else { failed };
-        return verdict(format!("{place} cannot take a sweep's results: {cause}"), WRITABLE);
+        let diagnosis = if path.exists() { warning } else { failed };
+        return diagnosis(format!("{place} cannot store a sweep's results: {cause}"), WRITABLE);
     }
-    let Some((device, findings)) = device.zip(findings).filter(|_| path.exists()) else {
+    let Some((device, stored)) = device.zip(stored).filter(|_| path.exists()) else {
         return ok(format!("{place} {}", if path.exists() { "is sound" } else { "will be made by the first sweep" }));
     };
-    let stale = findings.winners.iter().filter(|winner| *winner.driver != *device.description().driver).count();
-    let holds = format!("{place} holds {} for device {}", count(findings.winners.len(), "winner"), device.index());
-    match Selector::new(findings).1.first() {
+    let stale = stored.winners.iter().filter(|winner| *winner.driver != *device.description().driver).count();
+    let holds = format!("{place} holds {} for device {}", count(stored.winners.len(), "winner"), device.index());
+    match Selector::new(stored).1.first() {
         Some(error) => warning(format!("{holds}, but not all can be read: {error}"), "Run `gemm-tune db check`"),
         None if stale > 0 => {
             warning(format!("{holds}, {stale} of them from another driver"), "Run `gemm-tune sweep` again")
@@ -205,7 +198,7 @@ fn database(args: &Args, device: Option<&Device>) -> Verdict {
     }
 }
 
-fn cache() -> Verdict {
+fn cache() -> Diagnosis {
     const REMEDY: &str = "Set GEMM_TUNE_CACHE to a folder that you can write, or every process builds its kernels anew";
     let Some(folder) = settings::cache() else { return failed("there is no place for compiled kernels", REMEDY) };
     match check_writable(&folder, &folder) {
@@ -231,8 +224,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_event_times_of_apple_and_rusticl_are_found_out() {
-        let agrees = |event: f64| judge_clocks(Clocks { host: 0.02, event }, "").status == Status::Ok;
+    fn the_wrong_event_times_of_apple_and_rusticl_are_detected() {
+        let agrees = |event: f64| compare_clocks(Clocks { host: 0.02, event }, "").status == Status::Ok;
         assert_eq!([0.0198, 0.02 / 42.0, 1e-9, 0.0, 0.8].map(agrees), [true, false, false, false, false]);
     }
 }

@@ -2,9 +2,8 @@
 
 mod call;
 mod installation;
-mod stopwatch;
 
-use super::launcher::Launcher;
+use super::Launcher;
 use super::problems::Problems;
 use super::target::Target;
 use crate::error::Result;
@@ -18,7 +17,7 @@ pub struct Args {
     #[command(flatten)]
     target: Target,
     #[command(flatten)]
-    problems: Problems,
+    pub problems: Problems,
     /// Print JSON
     #[arg(long)]
     json: bool,

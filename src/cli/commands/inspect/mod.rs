@@ -1,22 +1,25 @@
 //! `gemm-tune inspect`
 
 mod text;
-mod timing;
 
 use serde::Serialize;
 
 use super::destination::Destination;
-use super::output::{note, print, print_json};
+use super::output::{note, note_waiting, print, print_json};
 use super::problems::{Problems, check_each};
 use crate::cli::inspect::{Assembly, Compiler, Counts};
 use crate::error::{Error, Result};
 use crate::export::{Chooser, Program, Target};
-use crate::ops::Op;
-use crate::runtime::Device;
+use crate::ops::{Data, Op};
+use crate::runtime::verify::{Fixture, load};
+use crate::runtime::{Context, Device, Executable, Queue};
 use crate::store::select::Candidate;
+use crate::tune::{DeviceLock, take_turns, time_burst};
+use crate::types::stats::{median, median_interval};
 
-/// The side of the square that is shown when no problem is given.
-const USUAL_SIDE: usize = 1024;
+/// The m = n = k of the GEMM that is shown when no problem is given.
+const DEFAULT_SIZE: usize = 1024;
+const ROUNDS: usize = 9;
 
 const NO_OUTPUT: &str = "There is no compiler's output to show or count";
 
@@ -33,7 +36,7 @@ pub struct Args {
     /// The language: opencl, cuda or hip. Only OpenCL is timed
     #[arg(long, default_value = "opencl")]
     target: Target,
-    /// What to show [default: all, but text has the diff of two configs in place of their sources and outputs]
+    /// What to show [default: all; for two configs without --json, the diff replaces source and output]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     show: Vec<Part>,
     /// Print JSON
@@ -52,15 +55,15 @@ enum Part {
 
 impl Args {
     fn shows(&self, part: Part) -> bool {
-        let gives_way = matches!(part, Part::Source | Part::Output) && self.config.len() == 2 && !self.json;
-        self.show.contains(&part) || (self.show.is_empty() && !gives_way)
+        let is_replaced = matches!(part, Part::Source | Part::Output) && self.config.len() == 2 && !self.json;
+        self.show.contains(&part) || (self.show.is_empty() && !is_replaced)
     }
 
-    /// A part that cannot be had is left out with a note. It is an error only if the user has named the parts.
-    fn if_possible<T>(&self, part: Result<T>, lack: &str) -> Result<Option<T>> {
+    /// A part that is unavailable is left out with a note. It is an error only if `--show` names the parts.
+    fn if_possible<T>(&self, part: Result<T>, consequence: &str) -> Result<Option<T>> {
         match part {
             Err(error) if self.show.is_empty() => {
-                note(format!("{lack}: {error}"));
+                note(format!("{consequence}: {error}"));
                 Ok(None)
             }
             part => part.map(Some),
@@ -82,11 +85,11 @@ struct Row {
     assembly: Option<Assembly>,
     launches: Vec<Launch>,
     #[serde(flatten)]
-    time: Option<timing::Time>,
+    time: Option<Time>,
     /// The kernel's text.
     code: Option<String>,
     output: Option<String>,
-    /// From the source of the problem's first config.
+    /// The changes from the source of the problem's first config.
     diff: Option<String>,
 }
 
@@ -99,7 +102,7 @@ struct Launch {
     counts: Option<Counts>,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn check_flags(args: &Args) -> Result<()> {
     if args.target == Target::Wgsl {
         return Err(Error::invalid("--target", "wgsl", "it has no compiler to inspect. `gemm-tune export` writes it"));
     }
@@ -109,6 +112,10 @@ pub fn run(args: &Args) -> Result<()> {
     if args.config.len() < 2 && args.show.contains(&Part::Diff) {
         return Err(Error::invalid("--show", "diff", "it needs --config twice"));
     }
+    args.problems.check_flags()
+}
+
+pub fn run(args: &Args) -> Result<()> {
     // SAFETY: no driver has been loaded yet, so this is still the only thread. With its cache, NVIDIA's driver would
     // report the registers of a kernel only the first time.
     unsafe { std::env::set_var("CUDA_CACHE_DISABLE", "1") };
@@ -121,7 +128,7 @@ pub fn run(args: &Args) -> Result<()> {
     let inspector = Inspector { args, chooser, compiler, present };
     let problems = match args.problems.are_given() {
         true => args.destination.problems(&args.problems, args.target)?,
-        false => vec![args.problems.square(USUAL_SIDE)?],
+        false => vec![args.problems.square(DEFAULT_SIZE)?],
     };
     let choices: Vec<_> = problems.iter().map(|op| inspector.choices(op)).collect();
     check_each(choices.iter().map(|choices| choices.clone().map(drop)), !args.problems.are_a_workload())?;
@@ -198,7 +205,7 @@ impl Inspector<'_> {
         })
     }
 
-    fn times(&self, op: &Op, choices: &[Candidate]) -> Result<Vec<timing::Time>> {
+    fn times(&self, op: &Op, choices: &[Candidate]) -> Result<Vec<Time>> {
         if !self.args.shows(Part::Times) {
             return Ok(Vec::new());
         }
@@ -206,6 +213,35 @@ impl Inspector<'_> {
         let device = self.present.filter(|_| self.args.target == Target::OpenCl).ok_or_else(absent);
         let device = device.and_then(|device| op.check_fits(device.description(), 1).map(|()| device));
         let device = self.args.if_possible(device, &format!("{op} is not timed"))?;
-        device.map_or(Ok(Vec::new()), |device| timing::interleaved(device, op, choices))
+        device.map_or(Ok(Vec::new()), |device| time_interleaved(device, op, choices))
     }
+}
+
+#[derive(Serialize)]
+struct Time {
+    /// The median time of a call.
+    seconds: f64,
+    /// Its 95% confidence interval.
+    seconds_interval: [f64; 2],
+    gflops: f64,
+}
+
+/// Checks each config's result, and then times the configs interleaved, on the same inputs.
+fn time_interleaved(device: &'static Device, op: &Op, choices: &[Candidate]) -> Result<Vec<Time>> {
+    let (context, lock) = (Context::new(device, None)?, DeviceLock::new(device));
+    let load = |choice: &Candidate| load(&context, op, &choice.config, &choice.plan);
+    let (queue, executables) = (Queue::new(&context)?, choices.iter().map(load).collect::<Result<Vec<Executable>>>()?);
+    let _turn = lock.turn(DeviceLock::PATIENCE, note_waiting)?;
+    let fixture = Fixture::new(&context, &queue, op, Data::Random)?;
+    for executable in &executables {
+        fixture.check(&queue, |call| executable.enqueue(&context, &queue, call)?.wait())?;
+    }
+    let samples = take_turns(device.kind(), choices.len(), ROUNDS, |index, calls| {
+        fixture.call(|call| time_burst(calls, || executables[index].submit(&context, &queue, call), || queue.finish()))
+    })?;
+    let time = |samples: &Vec<f64>| {
+        let seconds = median(samples);
+        Time { seconds, seconds_interval: median_interval(samples), gflops: op.flops() / seconds / 1e9 }
+    };
+    Ok(samples.iter().map(time).collect())
 }

@@ -1,7 +1,6 @@
 //! One problem's rows as text. The long parts come first, so that the summary stays on the screen.
 
-use super::timing::Time;
-use super::{Launch, Row};
+use super::{Launch, Row, Time};
 use crate::cli::commands::output::table;
 use crate::cli::format::{bytes, count, gflops, seconds, times};
 use crate::cli::inspect::Counts;
@@ -32,7 +31,7 @@ pub fn report(rows: &[Row], shows_counts: bool) -> String {
         sections.push(format!("Compiled by {compiler}:\n{}", counts(&labelled)));
     }
     if let [Row { time: Some(a), .. }, Row { time: Some(b), .. }] = rows {
-        sections.push(verdict(a, b));
+        sections.push(comparison(a, b));
     }
     sections.join("\n\n")
 }
@@ -61,7 +60,7 @@ fn counts(rows: &[(&str, &Row)]) -> String {
     table(&Vec::from_iter(["kernel".to_owned()].into_iter().chain(names)), sizes.into_iter().chain(counted))
 }
 
-fn verdict(a: &Time, b: &Time) -> String {
+fn comparison(a: &Time, b: &Time) -> String {
     if a.seconds_interval[1] < b.seconds_interval[0] {
         format!("A has {} the speed of B.", times(b.seconds / a.seconds))
     } else if b.seconds_interval[1] < a.seconds_interval[0] {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::progress::Display;
-use crate::cli::commands::launcher::Launcher;
+use crate::cli::commands::Launcher;
 use crate::error::{Error, Result};
 use crate::ops::{Op, Unit, roofline};
 use crate::runtime::Device;
@@ -11,7 +11,7 @@ use crate::store::costs::Host;
 use crate::store::db::Run;
 use crate::tune::{DeviceLock, Options, Progress, Standing, Sweep, Workers, hard_stop};
 
-/// What is kept back from tuning for each peak and for the costs, and the most for all of them.
+/// The time reserved to measure each peak, and the host's costs. Together they get at most `PEAKS_SHARE` of the budget.
 const PEAK_TIME: Duration = Duration::from_millis(700);
 const PEAKS_SHARE: f64 = 0.1;
 
@@ -21,49 +21,45 @@ pub struct Job {
     pub run: Run,
 }
 
-/// What the jobs of one shift have in common.
-pub struct Shift<'a> {
+/// The settings of a group of jobs that run at the same time.
+pub struct Group<'a> {
     pub launcher: &'a Launcher,
     pub options: Options,
     pub cold: bool,
-    /// Whether the problems are the wanted ones, of which some may be left for later.
+    /// Whether the problems come from `--wanted`, so that some may be left for a later sweep.
     pub are_wanted: bool,
     /// The number of jobs.
     pub size: usize,
 }
 
-/// What came of a job.
+/// For each problem that a job reached, its index in `Job::problems` and its result.
+type Outcomes = Vec<(usize, Result<Standing>)>;
+
 pub struct Results {
-    /// The problems that it came to, each by its position.
-    pub standings: Vec<(usize, Result<Standing>)>,
-    /// The trouble with the database that ended it early, if any.
+    pub outcomes: Outcomes,
+    /// The database error that ended the job early, if any.
     pub database_error: Option<Error>,
 }
 
 impl Job {
-    /// Tunes its problems, and then measures the costs of host arrays, and the peaks for the rooflines.
-    pub fn work(&mut self, shift: &Shift<'_>, display: &Display) -> Results {
-        let mut standings = Vec::new();
-        let database_error = self.work_into(&mut standings, shift, display).err();
-        Results { standings, database_error }
+    /// Tunes the problems. Then it measures the host's speed and the transfers, and the peaks for the rooflines.
+    pub fn work(&mut self, group: &Group<'_>, display: &Display) -> Results {
+        let mut outcomes = Vec::new();
+        let database_error = self.work_into(&mut outcomes, group, display).err();
+        Results { outcomes, database_error }
     }
 
-    fn work_into(
-        &self,
-        results: &mut Vec<(usize, Result<Standing>)>,
-        shift: &Shift<'_>,
-        display: &Display,
-    ) -> Result<()> {
-        let (device, Options { start, budget, .. }) = (self.device.description(), shift.options);
+    fn work_into(&self, results: &mut Outcomes, group: &Group<'_>, display: &Display) -> Result<()> {
+        let (device, Options { start, budget, .. }) = (self.device.description(), group.options);
         let spare = budget.mul_f64(PEAKS_SHARE);
         let (units, needs_costs) = self.to_measure(spare)?;
         let kept_back = spare.min(PEAK_TIME * (units.len() as u32 + u32::from(needs_costs)));
-        let options = Options { budget: budget - kept_back, ..shift.options };
-        let (command, lock) = (|| shift.launcher.worker(self.device), DeviceLock::new(self.device));
-        let mut workers = Workers::new(device, shift.cold, &command).one_of(shift.size);
+        let options = Options { budget: budget - kept_back, ..group.options };
+        let (command, lock) = (|| group.launcher.worker(self.device), DeviceLock::new(self.device));
+        let mut workers = Workers::new(device, group.cold, &command).one_of(group.size);
         let report = &|progress: Progress<'_>| display.show(progress);
         let sweep = Sweep::new(device, &self.run, &mut workers, &lock, options).reporting(report);
-        *results = match shift.are_wanted {
+        *results = match group.are_wanted {
             true => sweep.tune_wanted(&self.problems)?,
             false => sweep.tune(&self.problems)?.into_iter().enumerate().collect(),
         };
@@ -72,6 +68,7 @@ impl Job {
             return Err(error.clone());
         }
 
+        let out_of_time = || Error::Environment("time ran out".to_owned());
         let time_left = || hard_stop(budget).checked_sub(start.elapsed()).ok_or_else(out_of_time);
         let turn = || time_left().and_then(|left| lock.turn(left, || {}));
         if results.iter().all(|(_, result)| result.is_err()) {
@@ -94,8 +91,8 @@ impl Job {
         Ok(())
     }
 
-    /// The units to measure, and whether the costs too. A speed that was taken on a busy machine is too low, so known
-    /// ones are measured again if there is time to `spare`.
+    /// The units whose peaks to measure, and whether to measure the costs too. A speed from a busy machine is too low,
+    /// so stored ones are measured again if there is time to `spare`.
     fn to_measure(&self, spare: Duration) -> Result<(Vec<Unit>, bool)> {
         let all = roofline::units(self.problems.iter().map(|(op, _)| op), self.device.description());
         let (has_time, mut units) = (PEAK_TIME * (all.len() as u32 + 1) <= spare, Vec::new());
@@ -109,8 +106,4 @@ impl Job {
         let here = Host::here();
         Ok(self.run.costs()?.iter().any(|costs| costs.host == here))
     }
-}
-
-fn out_of_time() -> Error {
-    Error::Environment("time ran out".to_owned())
 }

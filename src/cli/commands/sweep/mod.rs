@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use clap::builder::RangedU64ValueParser;
 use indicatif::MultiProgress;
-use job::{Job, Results, Shift};
+use job::{Group, Job, Results};
 use progress::Display;
 
-use super::launcher::Launcher;
+use super::Launcher;
 use super::output::{note, print, print_json};
 use super::problems::Problems;
 use super::target::{Database, Target};
@@ -25,7 +25,7 @@ use crate::tune::{DATA_SETS, MORE_TIME, Options, Shard, Standing, Strategy, shif
 
 const MAX_BUDGET: Duration = Duration::from_secs(7 * 24 * 3600);
 
-const HOW_TO_RESUME: &str = "The trials that were stored are kept: mend that, and run the same command again";
+const HOW_TO_RESUME: &str = "The trials that were stored are kept: fix the error, and run the same command again";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,27 +35,27 @@ pub struct Args {
     #[command(flatten)]
     database: Database,
     #[command(flatten)]
-    problems: Problems,
+    pub problems: Problems,
     /// Tune only part I of N of the problems. I counts from 0 to N-1, or from 1 to N
     #[arg(long, value_name = "I/N", conflicts_with = "wanted")]
     shard: Option<Shard>,
-    /// The time for the whole command, such as 45s or 10m. The same command again goes on where it stopped
+    /// The time for the whole command, such as 45s or 10m. Run the same command again to resume
     #[arg(long, value_name = "TIME", default_value = "90s", value_parser = parse_budget)]
     budget: Duration,
     /// End each problem's search after this many configs, even if the budget has time left
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     max_configs: Option<usize>,
-    /// The least calls of a kernel before it is timed
+    /// The minimum number of calls to a kernel before it is timed
     #[arg(long, value_name = "N", default_value_t = Options::WARMUP)]
     warmup: u32,
-    /// The samples of each kernel in the final round, as far as the budget allows
+    /// The number of samples of each kernel in the final round, as far as the budget allows
     #[arg(long, value_name = "N", default_value_t = Options::SAMPLES)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
     samples: u32,
-    /// What proposes configs, after the defaults and the winners of similar problems
+    /// The search strategy, which takes over after the defaults and the winners of similar problems are tried
     #[arg(long, value_enum, default_value_t)]
     strategy: Strategy,
-    /// Time calls whose operands have left the caches, as a model's weights have when it decodes
+    /// Time with cold caches, as when a model streams its weights during decoding
     #[arg(long)]
     cold: bool,
     /// Print JSON
@@ -82,13 +82,13 @@ fn parse_budget(text: &str) -> Result<Duration, String> {
 }
 
 pub fn run(args: &Args, start: Instant, launcher: &Launcher) -> Result<()> {
-    let (shifts, mut done) = (plan(args)?, Vec::new());
+    let (groups, mut done) = (plan(args)?, Vec::new());
     let &Args { budget, max_configs, warmup, samples, strategy, .. } = args;
     let (strategy, presets) = (Some(strategy), !args.problems.are_a_workload());
     let mut options = Options { start, budget, max_configs, warmup, samples, strategy, presets, advice: MORE_TIME };
-    let total = shifts.len() as u32;
-    for (left, mut jobs) in (1..=total).rev().zip(shifts) {
-        // What a shift leaves goes to those after it, and one that runs over takes at most half of another's time.
+    let total = groups.len() as u32;
+    for (left, mut jobs) in (1..=total).rev().zip(groups) {
+        // Unused time goes to the later groups. A group that overruns costs each of them at most half of its share.
         let unspent = budget.saturating_sub(options.start - start);
         options.budget = (unspent / left).max(budget / total / 2);
         let results = work(args, &mut jobs, launcher, options)?;
@@ -98,7 +98,7 @@ pub fn run(args: &Args, start: Instant, launcher: &Launcher) -> Result<()> {
     conclude(args, &done)
 }
 
-/// The jobs, shift by shift. The database has taken a run for each, so it will take their results.
+/// The jobs, in groups that run one after another. Each begins its run here, which shows that the database is writable.
 fn plan(args: &Args) -> Result<Vec<Vec<Job>>> {
     let target = |device: Option<usize>| Target { device, database: args.database.clone() };
     let devices: Vec<&Device> = match args.device {
@@ -106,17 +106,17 @@ fn plan(args: &Args) -> Result<Vec<Vec<Job>>> {
         Some(Devices::One(index)) => vec![runtime::device(index)?],
         None => vec![target(None).device()?],
     };
-    let (list, copies, shard) =
-        (args.problems.read()?, DATA_SETS + u32::from(args.cold), args.shard.unwrap_or(Shard::WHOLE));
+    let (list, shard) = (args.problems.read()?, args.shard.unwrap_or(Shard::WHOLE));
+    let copies = DATA_SETS + u32::from(args.cold);
     let lists: Vec<_> =
         devices.iter().map(|device| list.on(&target(Some(device.index())), Some(device), copies, shard)).collect();
     if let Some(Err(error)) = lists.first().filter(|_| lists.iter().all(Result::is_err)) {
         return Err(error.clone());
     }
     let mut planned = Vec::new();
-    for shift in shifts(&devices.iter().map(|device| device.description()).collect::<Vec<_>>()) {
+    for group in shifts(&devices.iter().map(|device| device.description()).collect::<Vec<_>>()) {
         let mut jobs = Vec::new();
-        for (position, part) in shift {
+        for (position, part) in group {
             let device = devices[position];
             let skip = |error: &Error| note(format!("Skipping {}: {error}", device.name()));
             let problems = part.of(lists[position].clone().inspect_err(skip).unwrap_or_default());
@@ -135,19 +135,17 @@ fn plan(args: &Args) -> Result<Vec<Vec<Job>>> {
     Ok(planned)
 }
 
-/// Runs one shift's jobs side by side.
+/// Runs one group's jobs in parallel.
 fn work(args: &Args, jobs: &mut [Job], launcher: &Launcher, options: Options) -> Result<Vec<Results>> {
-    let (shift, bars) = (
-        &Shift { launcher, options, cold: args.cold, are_wanted: args.problems.are_wanted(), size: jobs.len() },
-        &MultiProgress::new(),
-    );
+    let group = &Group { launcher, options, cold: args.cold, are_wanted: args.problems.wanted, size: jobs.len() };
+    let bars = &MultiProgress::new();
     let budget = humantime::format_duration(Duration::from_millis(options.budget.as_millis() as u64 / 100 * 100));
     jobs.iter()
         .for_each(|job| note(format!("Tuning {} for {budget}, into {}", job.device.name(), job.run.path().display())));
     thread::scope(|scope| {
         let start = |job: &mut Job| {
-            let prefix = if shift.size > 1 { format!("device {}: ", job.device.index()) } else { String::new() };
-            job.work(shift, &Display::new(bars, options.budget, prefix))
+            let prefix = if group.size > 1 { format!("device {}: ", job.device.index()) } else { String::new() };
+            job.work(group, &Display::new(bars, options.budget, prefix))
         };
         let threads: Vec<_> =
             jobs.iter_mut().map(|job| thread::Builder::new().spawn_scoped(scope, move || start(job))).collect();
@@ -156,35 +154,30 @@ fn work(args: &Args, jobs: &mut [Job], launcher: &Launcher, options: Options) ->
     })
 }
 
-/// Prints the winners, and fails if a problem that was tuned has none or the database gave out.
+/// Prints the winners, and fails if a problem that was tuned has none or the database failed.
 fn conclude(args: &Args, done: &[(Job, Results)]) -> Result<()> {
     let (mut rows, mut errors) = (Vec::new(), Vec::new());
-    for (Job { device, problems, .. }, Results { standings: results, database_error }) in done {
+    for (Job { device, problems, .. }, Results { outcomes, database_error }) in done {
         let name = format!("{} (device {})", device.name(), device.index());
         let tuned: Vec<(&Op, &Standing)> =
-            results.iter().filter_map(|(at, result)| Some((&problems[*at].0, result.as_ref().ok()?))).collect();
-        rows.extend(tuned.iter().map(|(op, standing)| results::row(device, op, standing)));
+            outcomes.iter().filter_map(|(at, result)| Some((&problems[*at].0, result.as_ref().ok()?))).collect();
+        rows.extend(tuned.iter().map(|(op, outcome)| results::row(device, op, outcome)));
         if !args.json && !tuned.is_empty() {
             let heading = if done.len() > 1 { format!("\n{name}\n") } else { String::new() };
             let total = args.problems.are_a_workload().then(|| results::total(problems, &tuned)).flatten();
             print(heading + &results::tables(device, &tuned) + &total.unwrap_or_default())?;
         }
         let place = if done.len() > 1 { format!(" on {name}") } else { String::new() };
-        let remaining = problems.len() - tuned.iter().filter(|(_, standing)| standing.is_searched).count();
-        if args.problems.are_wanted() && remaining > 0 {
-            let (verb, more) = (if remaining == 1 { "remains" } else { "remain" }, "or give it a longer --budget");
-            note(format!(
-                "{} {verb} wanted{place}. To go on, run the same command again, {more}.",
-                count(remaining, "problem")
-            ));
+        let remaining = problems.len() - tuned.iter().filter(|(_, outcome)| outcome.is_searched).count();
+        if args.problems.wanted && remaining > 0 {
+            let (left, verb) = (count(remaining, "problem"), if remaining == 1 { "remains" } else { "remain" });
+            let advice = "To go on, run the same command again, or give it a longer --budget";
+            note(format!("{left} {verb} wanted{place}. {advice}."));
         }
-        let mut failures = results.iter().filter_map(|(_, result)| result.as_ref().err());
+        let mut failures = outcomes.iter().filter_map(|(_, result)| result.as_ref().err());
         if let Some(error) = failures.find(|error| !error.is_the_databases_fault()) {
-            errors.push(format!(
-                "{} of {} problems got no winner{place}: {error}",
-                results.len() - tuned.len(),
-                results.len()
-            ));
+            let (all, failed) = (outcomes.len(), outcomes.len() - tuned.len());
+            errors.push(format!("{failed} of {all} problems got no winner{place}: {error}"));
         }
         errors.extend(database_error.iter().map(|error| format!("{error}. {HOW_TO_RESUME}")));
     }

@@ -11,7 +11,7 @@ use crate::cli::format::gflops;
 use crate::tune::Progress;
 
 pub struct Display {
-    /// Its length and position are milliseconds of the budget.
+    /// The bar's length and position are milliseconds of the budget.
     bar: ProgressBar,
     budget: Duration,
     /// Starts every line, to tell devices apart.
@@ -48,8 +48,8 @@ impl Display {
             Progress::EpilogueBackward { op } => {
                 self.line(&format!("{op}: time ran out, and its trials so far are kept"))
             }
-            Progress::Finished { op, result: Ok(standing), left } => {
-                let (speed, trials) = (gflops(standing.speed.median), standing.trials);
+            Progress::Finished { op, result: Ok(outcome), left } => {
+                let (speed, trials) = (gflops(outcome.speed.median), outcome.trials);
                 self.line(&format!("{op}: {speed} GFLOPS after {trials} trials, {} s left", left.as_secs()));
             }
             Progress::Finished { op, result: Err(error), .. } => {

@@ -1,52 +1,44 @@
-//! What each chart shows. One that would have no data is left out.
+//! What each chart shows. A chart that would have no data is left out.
 
-mod roofline;
 mod search;
-mod shapes;
 mod speed;
 
 use super::draw::{Body, Chart};
-use super::results::{Survey, slug};
+use super::results::{DeviceResults, slug};
 
 /// A chart, with what the page says of it.
 pub struct Figure {
-    /// That of its file, and its id in the page.
+    /// The name of its PNG file, and its id in the page.
     pub name: String,
-    /// The heading that it stands under. Those that start a device's part have none.
-    pub section: String,
+    /// The heading above it. The figures that start a device's part of the page have none.
+    pub section: Option<String>,
     pub chart: Chart,
     pub caption: &'static str,
 }
 
-/// A chart that has yet to be given its device.
-struct Sketch {
-    name: String,
-    title: String,
-    body: Body,
-    caption: &'static str,
+impl Figure {
+    /// `all` adds the section, and the device's part of the name and the subtitle.
+    fn new(name: &str, title: String, body: Body, caption: &'static str) -> Self {
+        Self { name: slug(name), section: None, chart: Chart { title, subtitle: String::new(), body }, caption }
+    }
 }
 
 /// A device's charts, in the page's order.
-pub fn all(survey: &Survey) -> Vec<Figure> {
-    let mut sketches = Vec::new();
-    for (place, (kind, entries)) in survey.kinds().into_iter().enumerate() {
-        let section = if place == 0 { String::new() } else { format!("Speed in {kind}") };
-        let own =
-            [speed::squares, speed::against_rival, speed::others, shapes::families].map(|chart| chart(&kind, &entries));
-        sketches.extend(
-            own.into_iter()
-                .chain([roofline::roofline(&kind, &entries, &survey.peaks)])
-                .flatten()
-                .map(|sketch| (section.clone(), sketch)),
-        );
+pub fn all(results: &DeviceResults) -> Vec<Figure> {
+    let mut figures = Vec::new();
+    for (place, (kind, entries)) in results.kinds().into_iter().enumerate() {
+        let section = (place > 0).then(|| format!("Speed in {kind}"));
+        let charts = [speed::squares, speed::against_peer, speed::others, speed::families];
+        let own = charts.iter().filter_map(|chart| chart(&kind, &entries));
+        let own = own.chain(speed::roofline(&kind, &entries, &results.peaks));
+        figures.extend(own.map(|figure| Figure { section: section.clone(), ..figure }));
     }
-    let search = search::progress(survey).into_iter().chain(search::knobs(survey)).chain(search::failures(survey));
-    sketches.extend(search.map(|sketch| ("The search".to_owned(), sketch)));
-    let figure = |(section, Sketch { name, title, body, caption }): (String, Sketch)| {
-        let chart = Chart { title, subtitle: survey.name.clone(), body };
-        Figure { name: format!("{}--{}", survey.slug, slug(&name)), section, chart, caption }
-    };
-    sketches.into_iter().map(figure).collect()
+    let search = search::progress(results).into_iter().chain(search::knobs(results)).chain(search::failures(results));
+    figures.extend(search.map(|figure| Figure { section: Some("The search".to_owned()), ..figure }));
+    for Figure { name, chart, .. } in &mut figures {
+        (*name, chart.subtitle) = (format!("{}--{name}", results.slug), results.name.clone());
+    }
+    figures
 }
 
 /// Up to `count` items, spread evenly from the first to the last.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 
-/// More labels than these would touch.
+/// With more ticks than this, their labels would touch.
 const MAX_TICKS: f64 = 7.0;
 
 #[derive(Clone, Debug)]
@@ -35,7 +35,7 @@ impl Axis {
         Self { label: label.to_owned(), is_logarithmic: false, ticks: ticks.collect(), range }
     }
 
-    /// With ticks at powers of two, as sizes have.
+    /// Logarithmic, with ticks at powers of two, which suits sizes.
     pub fn doubling(label: &str, values: impl IntoIterator<Item = f64>) -> Self {
         let range = padded(values);
         let stride = ((range.end / range.start).log2() / MAX_TICKS).ceil();
@@ -55,12 +55,8 @@ impl Axis {
     fn with_ticks(label: &str, range: Range<f64>, base: f64, digits: &[f64]) -> Self {
         let powers = range.start.log(base).floor() as i32..=range.end.log(base).ceil() as i32;
         let ticks = powers.flat_map(|power| digits.iter().map(move |digit| digit * base.powi(power)));
-        Self {
-            label: label.to_owned(),
-            is_logarithmic: true,
-            ticks: ticks.filter(|tick| range.contains(tick)).collect(),
-            range,
-        }
+        let ticks = ticks.filter(|tick| range.contains(tick)).collect();
+        Self { label: label.to_owned(), is_logarithmic: true, ticks, range }
     }
 
     pub fn ends(&self) -> [f64; 2] {
@@ -75,20 +71,14 @@ impl Axis {
 /// The least of 1, 2 or 5 times a power of ten that gives a span few enough ticks.
 fn round_step(span: f64) -> f64 {
     let decade = 10_f64.powf((span / MAX_TICKS).log10().floor());
-    [1.0, 2.0, 5.0]
-        .map(|digit| digit * decade)
-        .into_iter()
-        .find(|step| span / step < MAX_TICKS)
-        .unwrap_or(10.0 * decade)
+    let mut steps = [1.0, 2.0, 5.0].into_iter().map(|digit| digit * decade);
+    steps.find(|step| span / step < MAX_TICKS).unwrap_or(10.0 * decade)
 }
 
 /// A range with some room around positive values. It spans a factor of 5 at least, so that it holds two ticks.
 fn padded(values: impl IntoIterator<Item = f64>) -> Range<f64> {
-    let ends = values
-        .into_iter()
-        .map(|value| [value; 2])
-        .reduce(|[least, most], [value, _]| [least.min(value), most.max(value)]);
-    let [least, most] = ends.unwrap_or([1.0; 2]);
+    let widen = |[least, most]: [f64; 2], [value, _]: [f64; 2]| [least.min(value), most.max(value)];
+    let [least, most] = values.into_iter().map(|value| [value; 2]).reduce(widen).unwrap_or([1.0; 2]);
     let room = (most / least).powf(0.05).max((5.0 * least / most).sqrt());
     least / room..most * room
 }
@@ -114,10 +104,8 @@ impl Ranged for Axis {
 
 impl ValueFormatter<f64> for Axis {
     fn format(tick: &f64) -> String {
-        let (size, unit) = [(1e6, "M"), (1e3, "k")]
-            .into_iter()
-            .find(|(size, _)| *tick >= *size && tick % (size / 10.0) == 0.0)
-            .unwrap_or((1.0, ""));
+        let fits = |(size, _): &(f64, &str)| *tick >= *size && tick % (size / 10.0) == 0.0;
+        let (size, unit) = [(1e6, "M"), (1e3, "k")].into_iter().find(fits).unwrap_or((1.0, ""));
         format!("{}{unit}", (tick / size) as f32)
     }
 }

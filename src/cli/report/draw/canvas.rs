@@ -8,9 +8,9 @@ use plotters::prelude::*;
 use plotters::style::register_font;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{Ink, Line, Pen};
+use super::{Colour, Line, Pen};
 
-/// plotters places everything at whole pixels, so they are made small.
+/// Pixels per point. plotters rounds every position to a whole pixel, so pixels are made small.
 pub const PIXELS: f64 = 5.0;
 
 const FAMILY: &str = "sans-serif";
@@ -18,31 +18,31 @@ const FAMILY: &str = "sans-serif";
 /// The size that plotters must be given for an em of one pixel.
 const SIZE_OF_EM: f64 = 1.24;
 
-pub type Drawn<B> = Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
+pub type Drawn<B, T = ()> = Result<T, DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
 
 #[derive(Clone, Copy)]
 pub struct Font {
     em: f64,
     weight: FontStyle,
-    ink: Ink,
+    colour: Colour,
 }
 
 impl Font {
-    pub const TITLE: Self = Self { em: 14.0, weight: FontStyle::Bold, ink: Ink::TEXT };
-    pub const PLAIN: Self = Self { em: 12.3, weight: FontStyle::Normal, ink: Ink::TEXT };
-    pub const MUTED: Self = Self { ink: Ink::MUTED, ..Self::PLAIN };
+    pub const TITLE: Self = Self { em: 14.0, weight: FontStyle::Bold, colour: Colour::TEXT };
+    pub const PLAIN: Self = Self { em: 12.3, weight: FontStyle::Normal, colour: Colour::TEXT };
+    pub const MUTED: Self = Self { colour: Colour::MUTED, ..Self::PLAIN };
 
     pub fn style(self) -> TextStyle<'static> {
         static REGISTERED: Once = Once::new();
         REGISTERED.call_once(|| {
-            // If they could not be read, drawing says so.
+            // If a font cannot be read, drawing fails with an error.
             let _ = register_font(FAMILY, FontStyle::Normal, dejavu::sans_condensed::regular());
             let _ = register_font(FAMILY, FontStyle::Bold, dejavu::sans_condensed::bold());
         });
-        FontDesc::new(FAMILY.into(), self.em * PIXELS * SIZE_OF_EM, self.weight).color(&self.ink.rgb())
+        FontDesc::new(FAMILY.into(), self.em * PIXELS * SIZE_OF_EM, self.weight).color(&self.colour.rgb())
     }
 
-    /// With room for a browser's font, which may be wider than ours.
+    /// The text's width, with room for a browser's font, which may be wider than ours.
     pub fn width(self, text: &str) -> f64 {
         1.05 * self.style().font.box_size(text).map_or(0.0, |(width, _)| f64::from(width) / PIXELS)
     }
@@ -52,13 +52,6 @@ impl Font {
         let starts = (1..=text.chars().count().min(120)).rev().map(|length| format!("{text:.length$}…"));
         [text.to_owned()].into_iter().chain(starts).find(|text| self.width(text) <= width).unwrap_or_default()
     }
-}
-
-#[derive(Clone, Copy)]
-pub enum Anchor {
-    Left,
-    Middle,
-    Right,
 }
 
 pub struct Canvas<B: DrawingBackend> {
@@ -76,25 +69,16 @@ fn pixel(point: [f64; 2]) -> (i32, i32) {
 }
 
 impl<B: DrawingBackend> Canvas<B> {
-    pub fn new(area: DrawingArea<B, Shift>, text_rise: f64) -> Result<Self, DrawingAreaErrorKind<B::ErrorType>> {
-        area.fill(&Ink::PAPER.rgb()).map(|()| Self { area, text_rise })
+    pub fn text(&self, text: &str, font: Font, anchor: HPos, [x, y]: [f64; 2]) -> Drawn<B> {
+        self.area.draw_text(text, &font.style().pos(Pos::new(anchor, VPos::Center)), pixel([x, y + self.text_rise]))
     }
 
-    pub fn text(&self, text: &str, font: Font, anchor: Anchor, [x, y]: [f64; 2]) -> Drawn<B> {
-        let side = match anchor {
-            Anchor::Left => HPos::Left,
-            Anchor::Middle => HPos::Center,
-            Anchor::Right => HPos::Right,
-        };
-        self.area.draw_text(text, &font.style().pos(Pos::new(side, VPos::Center)), pixel([x, y + self.text_rise]))
+    pub fn rectangle(&self, colour: Colour, corners: [[f64; 2]; 2]) -> Drawn<B> {
+        self.area.draw(&Rectangle::new(corners.map(pixel), colour.rgb().filled()))
     }
 
-    pub fn rectangle(&self, ink: Ink, corners: [[f64; 2]; 2]) -> Drawn<B> {
-        self.area.draw(&Rectangle::new(corners.map(pixel), ink.rgb().filled()))
-    }
-
-    pub fn line(&self, ink: Ink, line: Line, points: &[[f64; 2]]) -> Drawn<B> {
-        let stroke = |width: f64| ink.rgb().stroke_width(pixels(width) as u32);
+    pub fn line(&self, colour: Colour, line: Line, points: &[[f64; 2]]) -> Drawn<B> {
+        let stroke = |width: f64| colour.rgb().stroke_width(pixels(width) as u32);
         let mut path: Vec<(i32, i32)> = points.iter().copied().map(pixel).collect();
         path.dedup();
         match line {
@@ -108,13 +92,14 @@ impl<B: DrawingBackend> Canvas<B> {
 
     pub fn marker(&self, pen: Pen, at: [f64; 2]) -> Drawn<B> {
         let Some(marker) = pen.marker else { return Ok(()) };
-        let shape =
-            |ink: Ink, radius: f64| Polygon::new(marker.corners(at, radius).map(pixel).collect::<Vec<_>>(), ink.rgb());
+        let shape = |colour: Colour, radius: f64| {
+            Polygon::new(marker.corners(at, radius).map(pixel).collect::<Vec<_>>(), colour.rgb())
+        };
         if !pen.hollow {
-            return self.area.draw(&shape(pen.ink, 3.4));
+            return self.area.draw(&shape(pen.colour, 3.4));
         }
         // Larger, so that it shows around another marker at the same point.
-        self.area.draw(&shape(pen.ink, 5.4))?;
-        self.area.draw(&shape(Ink::PAPER, 4.3))
+        self.area.draw(&shape(pen.colour, 5.4))?;
+        self.area.draw(&shape(Colour::BACKGROUND, 4.3))
     }
 }

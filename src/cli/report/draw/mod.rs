@@ -8,13 +8,16 @@ mod plot;
 mod style;
 
 pub use axis::Axis;
-pub use bars::{Bar, Bars};
-use canvas::{Anchor, Canvas, Drawn, Font, PIXELS};
+pub use bars::Bar;
+use canvas::{Canvas, Drawn, Font, PIXELS};
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{RgbImage, imageops};
-pub use plot::{Plot, Point, Series};
+use maud::{Markup, html};
+use plot::Plot;
+pub use plot::{Point, Series};
 use plotters::prelude::{BitMapBackend, DrawingBackend, IntoDrawingArea, SVGBackend};
-pub use style::{Ink, Line, Marker, Pen};
+use plotters::style::text_anchor::HPos;
+pub use style::{Colour, Line, Marker, Pen};
 
 use crate::error::{Error, Result};
 
@@ -22,10 +25,10 @@ const WIDTH: f64 = 440.0;
 const MARGIN: f64 = 10.0;
 const HEADER: f64 = 52.0;
 
-/// plotters leaves edges jagged, so a picture is drawn this many times too large, and shrunk.
+/// plotters leaves edges jagged, so a PNG is drawn this many times too large, and shrunk.
 const OVERSAMPLING: u32 = 2;
 
-/// In a picture, plotters centres text by a box that lies this far below its letters.
+/// In a PNG, plotters centres text by a box that lies this far below its letters.
 const BITMAP_TEXT_RISE: f64 = 2.2;
 
 pub struct Chart {
@@ -36,14 +39,24 @@ pub struct Chart {
 
 pub enum Body {
     Plot(Box<Plot>),
-    Bars(Bars),
+    Bars(Vec<Bar>),
+}
+
+impl Body {
+    pub fn plot(x: Axis, y: Axis, series: Vec<Series>) -> Self {
+        Self::Plot(Box::new(Plot { x, y, series }))
+    }
 }
 
 impl Chart {
+    /// SVG for use inside HTML, with a tooltip for each point.
     pub fn svg(&self) -> Result<String> {
         let mut svg = String::new();
-        self.draw(SVGBackend::with_string(&mut svg, self.size()), 0.0).map_err(|cause| self.failed(cause))?;
-        // Inside HTML it needs no namespace, and a page that names no address can be seen to ask for none.
+        let tooltips =
+            self.draw(SVGBackend::with_string(&mut svg, self.size()), 0.0).map_err(|cause| self.failed(cause))?;
+        // plotters cannot write a <title>, so the tooltips go last, on top of all that it drew.
+        let svg = svg.replacen("</svg>", &(tooltips.into_string() + "</svg>"), 1);
+        // Inside HTML, SVG needs no namespace. A page with no URL in it can be seen to fetch nothing.
         Ok(svg.replacen(r#" xmlns="http://www.w3.org/2000/svg""#, "", 1))
     }
 
@@ -61,21 +74,23 @@ impl Chart {
     fn size(&self) -> (u32, u32) {
         let body = match &self.body {
             Body::Plot(plot) => plot.height(),
-            Body::Bars(bars) => bars.height(),
+            Body::Bars(bars) => bars::height(bars),
         };
         [WIDTH, HEADER + body + MARGIN].map(|points| ((points * PIXELS) as u32).next_multiple_of(OVERSAMPLING)).into()
     }
 
-    fn draw<B: DrawingBackend>(&self, backend: B, text_rise: f64) -> Drawn<B> {
-        let canvas = Canvas::new(backend.into_drawing_area(), text_rise)?;
+    /// Returns the tooltips, as SVG elements. Bars have none, since each is labelled.
+    fn draw<B: DrawingBackend>(&self, backend: B, text_rise: f64) -> Drawn<B, Markup> {
+        let canvas = Canvas { area: backend.into_drawing_area(), text_rise };
+        canvas.area.fill(&Colour::BACKGROUND.rgb())?;
         for (text, font, y) in [(&self.title, Font::TITLE, 18.0), (&self.subtitle, Font::MUTED, 36.0)] {
-            canvas.text(&font.fit(text, WIDTH - 2.0 * MARGIN), font, Anchor::Left, [MARGIN, y])?;
+            canvas.text(&font.fit(text, WIDTH - 2.0 * MARGIN), font, HPos::Left, [MARGIN, y])?;
         }
-        match &self.body {
+        let tooltips = match &self.body {
             Body::Plot(plot) => plot.draw(&canvas)?,
-            Body::Bars(bars) => bars.draw(&canvas)?,
-        }
-        canvas.area.present()
+            Body::Bars(bars) => bars::draw(bars, &canvas).map(|()| html! {})?,
+        };
+        canvas.area.present().map(|()| tooltips)
     }
 
     fn failed(&self, cause: impl std::fmt::Display) -> Error {

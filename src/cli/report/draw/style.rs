@@ -1,17 +1,17 @@
-//! How a series looks. Every series has a shape or a dash of its own, so colour is never needed to read a chart.
+//! How a series looks. Every series has its own marker or dash pattern, so a chart can be read without colour.
 
 use plotters::style::RGBColor;
 
 /// A colour, for a light and a dark page. The hues follow Okabe and Ito's for the colour-blind, with no green.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ink {
+pub struct Colour {
     name: &'static str,
     light: u32,
     dark: u32,
 }
 
-impl Ink {
-    pub const PAPER: Self = Self { name: "paper", light: 0xFFFFFF, dark: 0x161B22 };
+impl Colour {
+    pub const BACKGROUND: Self = Self { name: "background", light: 0xFFFFFF, dark: 0x161B22 };
     pub const GRID: Self = Self { name: "grid", light: 0xE3E6EA, dark: 0x30363D };
     pub const FAINT: Self = Self { name: "faint", light: 0x9AA1AA, dark: 0x7D8590 };
     pub const MUTED: Self = Self { name: "muted", light: 0x59626D, dark: 0xA5AEB8 };
@@ -23,7 +23,7 @@ impl Ink {
     pub const RUST: Self = Self { name: "rust", light: 0xB54A00, dark: 0xF08442 };
 
     const ALL: [Self; 10] = [
-        Self::PAPER,
+        Self::BACKGROUND,
         Self::GRID,
         Self::FAINT,
         Self::MUTED,
@@ -35,18 +35,17 @@ impl Ink {
         Self::RUST,
     ];
 
-    /// CSS that names each ink as a variable, and repaints a chart's light colours with them.
+    /// CSS that defines a variable for each colour, and uses those in place of the light colours that the SVG has.
     pub fn style_sheet() -> String {
-        let variables =
-            |pick: fn(&Self) -> u32| Self::ALL.map(|ink| format!("--{}:#{:06X};", ink.name, pick(&ink))).concat();
+        let variables = |pick: fn(&Self) -> u32| {
+            Self::ALL.map(|colour| format!("--{}:#{:06X};", colour.name, pick(&colour))).concat()
+        };
         let repaint = Self::ALL.map(|Self { name, light, .. }| {
             ["fill", "stroke"].map(|part| format!("svg [{part}=\"#{light:06X}\"]{{{part}:var(--{name})}}\n")).concat()
         });
-        let (light, dark) = (variables(|ink| ink.light), variables(|ink| ink.dark));
-        format!(
-            ":root{{{light}}}\n@media screen and (prefers-color-scheme:dark){{:root{{{dark}}}}}\n{}",
-            repaint.concat()
-        )
+        let (light, dark) = (variables(|colour| colour.light), variables(|colour| colour.dark));
+        let root = format!(":root{{{light}}}\n@media screen and (prefers-color-scheme:dark){{:root{{{dark}}}}}\n");
+        root + &repaint.concat()
     }
 
     pub(super) fn rgb(self) -> RGBColor {
@@ -63,7 +62,7 @@ pub enum Line {
     Dashed,
 }
 
-/// A regular polygon: its corners, and by how many half sides it is turned from pointing up.
+/// A regular polygon: its number of corners, and its rotation from pointing up, in halves of the angle between corners.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Marker(u32, f64);
 
@@ -71,23 +70,14 @@ impl Marker {
     pub const CIRCLE: Self = Self(12, 0.0);
     pub const SQUARE: Self = Self(4, 1.0);
 
-    /// Shapes that can be told apart, in the order in which series take them.
-    const ALL: [Self; 8] = [
-        Self::CIRCLE,
-        Self(3, 0.0),
-        Self(4, 0.0),
-        Self(3, 1.0),
-        Self::SQUARE,
-        Self(3, 0.5),
-        Self(3, 1.5),
-        Self(5, 0.0),
-    ];
-
+    /// The marker of the series with this number. There are eight shapes that can be told apart.
     pub fn number(number: usize) -> Self {
-        Self::ALL[number % Self::ALL.len()]
+        let (up, down, left, right) = (Self(3, 0.0), Self(3, 1.0), Self(3, 0.5), Self(3, 1.5));
+        let (diamond, pentagon) = (Self(4, 0.0), Self(5, 0.0));
+        [Self::CIRCLE, up, diamond, down, Self::SQUARE, left, right, pentagon][number % 8]
     }
 
-    /// Its corners around a point, such that it is about as large as a circle of this radius.
+    /// The corners around a point, such that the marker is about as large as a circle of this radius.
     pub(super) fn corners(self, [x, y]: [f64; 2], radius: f64) -> impl Iterator<Item = [f64; 2]> {
         let Self(count, turn) = self;
         let step = std::f64::consts::TAU / f64::from(count);
@@ -101,25 +91,26 @@ impl Marker {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Pen {
-    pub ink: Ink,
+    pub colour: Colour,
     pub line: Line,
     pub marker: Option<Marker>,
     pub hollow: bool,
 }
 
 impl Pen {
-    pub fn line(ink: Ink, line: Line) -> Self {
-        Self { ink, line, marker: None, hollow: false }
+    pub fn line(colour: Colour, line: Line) -> Self {
+        Self { colour, line, marker: None, hollow: false }
     }
 
-    pub fn marked(ink: Ink, line: Line, marker: Marker) -> Self {
-        Self { marker: Some(marker), ..Self::line(ink, line) }
+    pub fn marked(colour: Colour, line: Line, marker: Marker) -> Self {
+        Self { marker: Some(marker), ..Self::line(colour, line) }
     }
 
     /// Markers alone, for the series with this number.
     pub fn number(number: usize) -> Self {
-        let inks = [Ink::BLUE, Ink::ORANGE, Ink::PURPLE, Ink::TEXT, Ink::SKY, Ink::RUST, Ink::FAINT];
-        Self::marked(inks[number % inks.len()], Line::None, Marker::number(number))
+        let colours =
+            [Colour::BLUE, Colour::ORANGE, Colour::PURPLE, Colour::TEXT, Colour::SKY, Colour::RUST, Colour::FAINT];
+        Self::marked(colours[number % colours.len()], Line::None, Marker::number(number))
     }
 
     #[must_use]

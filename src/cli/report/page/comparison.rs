@@ -6,104 +6,95 @@ use maud::{Markup, html};
 
 use super::table::{Cell, Table};
 use crate::cli::format::{count, date, grouped, percent};
-use crate::cli::report::results::{Entry, HISTORY, Survey};
+use crate::cli::report::results::{DeviceResults, Entry, HISTORY};
 use crate::cli::significance::Change;
 use crate::store::db::Timing;
 
-pub fn devices(surveys: &[&Survey]) -> Option<Markup> {
+pub fn devices(devices: &[&DeviceResults]) -> Option<Markup> {
     let mut problems = BTreeMap::new();
-    for (column, survey) in surveys.iter().enumerate() {
-        for entry in &survey.entries {
-            problems.entry(entry.order()).or_insert_with(|| (entry.name(), vec![None; surveys.len()])).1[column] =
-                entry.speed();
+    for (column, results) in devices.iter().enumerate() {
+        for entry in &results.entries {
+            let row = problems.entry(entry.order()).or_insert_with(|| (entry.name(), vec![None; devices.len()]));
+            row.1[column] = entry.speed();
         }
     }
-    let mut table =
-        Table::new(["Problem".to_owned()].into_iter().chain(surveys.iter().map(|survey| format!(">{}", survey.name))));
+    let mut table = Table::default();
     for (name, speeds) in problems.into_values().filter(|(_, speeds)| speeds.iter().flatten().count() > 1) {
         let best = speeds.iter().flatten().copied().fold(0.0, f64::max);
-        let cell = |speed: Option<f64>| match speed {
-            Some(speed) if speed == best => {
-                Cell::new(html! { strong { (grouped(speed)) } small { "fastest" } }, Some(speed))
-            }
-            Some(speed) => Cell::new(html! { (grouped(speed)) small { (percent(speed / best)) } }, Some(speed)),
-            None => Cell::number(None, grouped),
+        let content = |speed: f64| match speed == best {
+            true => html! { strong { (grouped(speed)) } small { "fastest" } },
+            false => html! { (grouped(speed)) small { (percent(speed / best)) } },
         };
-        table.add([Cell::text(name)].into_iter().chain(speeds.into_iter().map(cell)));
+        let mut cells = vec![Cell::text("Problem", name)];
+        cells.extend(devices.iter().zip(speeds).map(|(results, speed)| Cell::number(&results.name, speed, content)));
+        table.add(&cells);
     }
-    table.filtered("4096", "GFLOPS on the problems that two or more devices have, and the share of the fastest.")
+    table.filtered("4096", "GFLOPS on the problems that two or more devices have, and the percentage of the fastest.")
 }
 
 /// One command's results for one entry, latest first.
 struct History<'a> {
-    survey: &'a Survey,
+    results: &'a DeviceResults,
     entry: &'a Entry,
     command: String,
     timings: Vec<&'a Timing>,
 }
 
-pub fn runs(surveys: &[&Survey]) -> Option<Markup> {
+pub fn runs(devices: &[&DeviceResults]) -> Option<Markup> {
     let mut all: Vec<History<'_>> =
-        surveys.iter().flat_map(|survey| survey.entries.iter().flat_map(|entry| histories(survey, entry))).collect();
+        devices.iter().flat_map(|results| results.entries.iter().flat_map(|entry| histories(results, entry))).collect();
     let latest = |history: &History<'_>| history.change(0);
     all.sort_by_key(|history| latest(history) != Some(Change::Slower));
     let regressions = all.iter().filter(|history| latest(history) == Some(Change::Slower)).count();
     let columns = all.iter().map(|history| history.timings.len().min(HISTORY)).max()?;
 
-    let names = ["Problem", "Device"]
-        .into_iter()
-        .take(1 + usize::from(surveys.len() > 1))
-        .chain([">Latest"])
-        .map(str::to_owned);
-    let earlier = (1..columns).map(|place| format!(">{place} before"));
-    let mut table = Table::new(names.chain(earlier).chain(["Measured by".to_owned()]));
+    let mut table = Table::default();
     for history in &all {
-        let device = (surveys.len() > 1).then(|| Cell::text(&history.survey.name));
-        let cells = [Cell::text(history.entry.name())]
-            .into_iter()
-            .chain(device)
-            .chain((0..columns).map(|place| history.cell(place)));
-        table.add(cells.chain([Cell::text(&history.command)]));
+        let mut cells = vec![Cell::text("Problem", history.entry.name())];
+        cells.extend((devices.len() > 1).then(|| Cell::text("Device", &history.results.name)));
+        cells.extend((0..columns).map(|place| history.cell(place)));
+        cells.push(Cell::text("Measured by", &history.command));
+        table.add(&cells);
     }
     let remark = format!(
-        "GFLOPS of each command's latest results. A change is marked only if it exceeds the noise, and those for the \
-         worse are first. The latest results have {}.",
+        "GFLOPS of each command's latest results. A change is marked only if it exceeds the noise, and slowdowns \
+         are listed first. The latest results have {}.",
         count(regressions, "regression")
     );
     table.filtered("slower", &remark)
 }
 
-/// Those with something to compare, and those of pinned kernels, which the page shows nowhere else.
-fn histories<'a>(survey: &'a Survey, entry: &'a Entry) -> impl Iterator<Item = History<'a>> {
+/// An entry's histories with two or more results, and those of pinned configs, which the page shows nowhere else.
+fn histories<'a>(results: &'a DeviceResults, entry: &'a Entry) -> impl Iterator<Item = History<'a>> {
     let mut pinned: BTreeMap<String, Vec<&Timing>> = BTreeMap::new();
-    for timing in entry.races.iter().filter(|race| race.is_pinned()).map(|race| &race.timing) {
+    for timing in entry.benchmarks.iter().filter(|benchmark| benchmark.is_pinned()).map(|benchmark| &benchmark.timing) {
         let preset = entry.op.parse_config(&timing.config).ok().and_then(|config| config.preset());
         pinned.entry(format!("bench --config {}", preset.unwrap_or(&timing.config))).or_default().push(timing);
     }
     let chosen = [
         ("sweep".to_owned(), entry.wins.iter().map(|win| &win.timing).collect::<Vec<_>>()),
-        ("bench".to_owned(), entry.fair_races().map(|race| &race.timing).collect()),
+        ("bench".to_owned(), entry.unpinned_benchmarks().map(|benchmark| &benchmark.timing).collect()),
     ];
     let all = chosen.into_iter().filter(|(_, timings)| timings.len() > 1).chain(pinned);
-    all.map(move |(command, timings)| History { survey, entry, command, timings })
+    all.map(move |(command, timings)| History { results, entry, command, timings })
 }
 
 impl History<'_> {
     fn change(&self, place: usize) -> Option<Change> {
-        Some(self.survey.noise().judge(
-            self.entry.op.flops(),
-            &self.timings.get(place + 1)?.speed,
-            &self.timings[place].speed,
-        ))
+        let (before, after) = (self.timings.get(place + 1)?, self.timings[place]);
+        Some(self.results.noise().compare(self.entry.op.flops(), &before.speed, &after.speed))
     }
 
     fn cell(&self, place: usize) -> Cell {
-        let Some(Timing { speed, driver, at, .. }) = self.timings.get(place) else {
-            return Cell::number(None, grouped);
-        };
+        let heading = if place == 0 { "Latest".to_owned() } else { format!("{place} before") };
+        Cell::number(&heading, self.timings.get(place).map(|timing| timing.speed.median), |_| self.content(place))
+    }
+
+    fn content(&self, place: usize) -> Markup {
+        let Timing { speed, driver, at, .. } = self.timings[place];
         let before = self.timings.get(place + 1);
         let gap = percent(before.map_or(0.0, |before| speed.median / before.speed.median - 1.0).abs());
-        let content = html! {
+        html! {
             @match self.change(place) {
                 Some(Change::Slower) => mark.slower { "▼ " (gap) " slower" },
                 Some(Change::Faster) => mark.faster { "▲ " (gap) " faster" },
@@ -113,7 +104,6 @@ impl History<'_> {
             small title={ (at) ", driver " (driver) } {
                 (date(at)) @if before.is_some_and(|before| before.driver != *driver) { ", new driver" }
             }
-        };
-        Cell::new(content, Some(speed.median))
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The page. maud escapes all text, so only charts, the style sheet and the script enter unescaped.
+//! The page. maud escapes all text, so only the charts' SVG, the style sheet and the script enter as they are.
 
 mod comparison;
 mod summary;
@@ -10,35 +10,35 @@ use std::collections::BTreeSet;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::charts::Figure;
-use super::draw::Ink;
-use super::results::Survey;
+use super::draw::Colour;
+use super::results::DeviceResults;
 use crate::cli::format::{count, date};
 use crate::error::Result;
 use crate::types::device::tidy;
 
-/// It lets the page load nothing.
+/// A content security policy that lets the page load nothing.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 
 const VERSION: &str = concat!("gemm-tune ", env!("CARGO_PKG_VERSION"));
 
-pub fn render(devices: &[(Survey, Vec<Figure>)]) -> Result<String> {
-    let surveys: Vec<&Survey> = devices.iter().map(|(survey, _)| survey).collect();
-    let parts = devices.iter().map(|(survey, figures)| device(survey, figures)).collect::<Result<Vec<Markup>>>()?;
+pub fn render(charted: &[(DeviceResults, Vec<Figure>)]) -> Result<String> {
+    let devices: Vec<&DeviceResults> = charted.iter().map(|(results, _)| results).collect();
+    let parts = charted.iter().map(|(results, figures)| device(results, figures)).collect::<Result<Vec<Markup>>>()?;
     let tables = [
-        ("winners", "Winners", winners::winners(&surveys)),
-        ("devices", "Devices side by side", comparison::devices(&surveys)),
-        ("runs", "Runs side by side", comparison::runs(&surveys)),
+        ("winners", "Winners", winners::winners(&devices)),
+        ("devices", "Devices side by side", comparison::devices(&devices)),
+        ("runs", "Runs side by side", comparison::runs(&devices)),
     ];
     let page = html! {
         (DOCTYPE)
         html lang="en" {
-            (head(&surveys))
+            (head(&devices))
             body {
                 header {
                     h1 { "gemm-tune report" }
                     nav {
-                        @for survey in surveys.iter().filter(|_| surveys.len() > 1) {
-                            a href={ "#device-" (survey.slug) } { (survey.name) }
+                        @for results in devices.iter().filter(|_| devices.len() > 1) {
+                            a href={ "#device-" (results.slug) } { (results.name) }
                         }
                         @for (id, title, _) in tables.iter().filter(|(.., table)| table.is_some()) {
                             a href={ "#" (id) } { (title) }
@@ -62,7 +62,7 @@ pub fn render(devices: &[(Survey, Vec<Figure>)]) -> Result<String> {
     Ok(page.into_string() + "\n")
 }
 
-fn head(surveys: &[&Survey]) -> Markup {
+fn head(devices: &[&DeviceResults]) -> Markup {
     html! {
         head {
             meta charset="utf-8";
@@ -71,20 +71,20 @@ fn head(surveys: &[&Survey]) -> Markup {
             meta name="color-scheme" content="light dark";
             meta http-equiv="Content-Security-Policy" content=(POLICY);
             link rel="icon" href="data:,";
-            title { "gemm-tune report" @if let [only] = surveys { ": " (only.name) } }
-            style { (PreEscaped(Ink::style_sheet())) (PreEscaped(include_str!("style.css"))) }
+            title { "gemm-tune report" @if let [only] = devices { ": " (only.name) } }
+            style { (PreEscaped(Colour::style_sheet())) (PreEscaped(include_str!("style.css"))) }
         }
     }
 }
 
-fn device(survey: &Survey, figures: &[Figure]) -> Result<Markup> {
-    let Survey { device, name, slug, trials, .. } = survey;
+fn device(results: &DeviceResults, figures: &[Figure]) -> Result<Markup> {
+    let DeviceResults { device, name, slug, trials, .. } = results;
     let mut sections = Vec::new();
     for figures in figures.chunk_by(|one, other| one.section == other.section) {
         sections.push((&figures[0].section, figures.iter().map(figure).collect::<Result<Vec<Markup>>>()?));
     }
-    let behind_figures = survey.entries.iter().filter_map(|entry| entry.current()?.driver.split(';').next());
-    let drivers = behind_figures.map(tidy).collect::<BTreeSet<String>>();
+    let drivers = results.entries.iter().filter_map(|entry| entry.current()?.driver.split(';').next());
+    let drivers = drivers.map(tidy).collect::<BTreeSet<String>>();
     Ok(html! {
         section id={ "device-" (slug) } {
             h2 { (name) }
@@ -93,13 +93,13 @@ fn device(survey: &Survey, figures: &[Figure]) -> Result<Markup> {
                 " · " (count(device.compute_units, "compute unit"))
                 " · " (count(trials, "trial")) @if let Some(time) = &device.last_run { " · " (date(time)) }
             }
-            (summary::tiles(survey))
+            (summary::tiles(results))
             @for (place, (title, figures)) in sections.into_iter().enumerate() {
-                @if !title.is_empty() { h3 { (title) } }
+                @if let Some(title) = title { h3 { (title) } }
                 div.charts { @for figure in figures { (figure) } }
-                @if place == 0 { (summary::kinds(survey)) }
+                @if place == 0 { (summary::kinds(results)) }
             }
-            @if figures.is_empty() { p { "For its charts, name it to " code { "gemm-tune report --device" } "." } }
+            @if figures.is_empty() { p { "For its charts, select it with " code { "gemm-tune report --device" } "." } }
         }
     })
 }

@@ -4,16 +4,15 @@ use maud::{Markup, html};
 
 use super::table::{Cell, Table};
 use crate::cli::format::{count, grouped, percent, times};
-use crate::cli::report::headline::{Headline, Ratios};
-use crate::cli::report::results::Survey;
+use crate::cli::report::results::{DeviceResults, Headline, Ratios};
 
-/// The three answers, for the first kind of problem.
-pub fn tiles(survey: &Survey) -> Markup {
-    let kinds = survey.kinds();
+/// Three tiles for the first kind of problem: the top speed, the gain from tuning, and the comparison with peers.
+pub fn tiles(results: &DeviceResults) -> Markup {
+    let kinds = results.kinds();
     let Some((kind, headline)) = kinds.first().and_then(|(kind, entries)| Some((kind, Headline::of(entries)?))) else {
-        return html! { p { "No problem has a winner yet, and no kernel that calls get has been benchmarked." } };
+        return html! { p { "No problem has a winner yet, or a benchmark of the kernel that a call selects." } };
     };
-    let Headline { fastest: (entry, speed), gain, gain_on_presets, rough, rivals, outdated } = headline;
+    let Headline { fastest: (entry, speed), gain, gain_on_presets, rough, peers, outdated } = headline;
     html! {
         div.tiles {
             div.tile {
@@ -21,7 +20,7 @@ pub fn tiles(survey: &Survey) -> Markup {
                 p.figure { (grouped(speed)) small { " GFLOPS" } }
                 p {
                     "on " (entry.shape())
-                    @if let Some(roof) = survey.peaks.roof(&entry.op) {
+                    @if let Some(roof) = results.peaks.roof(&entry.op) {
                         ", which is " (percent(speed / roof.gflops)) " of its roofline"
                     }
                     "."
@@ -42,7 +41,7 @@ pub fn tiles(survey: &Survey) -> Markup {
             }
             div.tile {
                 h3 { "Against other libraries" }
-                @if let [(library, ratios), others @ ..] = &rivals[..] {
+                @if let [(library, ratios), others @ ..] = &peers[..] {
                     p.figure { (times(ratios.mean)) small { " " (library) } }
                     p { (extent(*ratios, ratios.least, "at worst")) }
                     @for (library, ratios) in others { (also(*ratios, library)) }
@@ -51,7 +50,7 @@ pub fn tiles(survey: &Survey) -> Markup {
                     p { "Give it the " code { "--shapes" } " or " code { "--workload" } " that you swept." }
                 }
                 @if outdated > 0 {
-                    p { "A sweep has outdated the races of " (count(outdated, "problem")) ". Bench again." }
+                    p { "A sweep has outdated the benchmarks of " (count(outdated, "problem")) ". Run bench again." }
                 }
             }
         }
@@ -69,20 +68,20 @@ fn extent(ratios: Ratios, extreme: f64, name: &str) -> String {
     }
 }
 
-/// The same answers for every kind, if there are several.
-pub fn kinds(survey: &Survey) -> Markup {
-    let kinds = survey.kinds();
-    let mut table = Table::new(["Kind", ">Top GFLOPS", "Over the default", "Over other libraries"]);
+/// The tiles' figures as a table with a row for each kind, if there are several kinds.
+pub fn kinds(results: &DeviceResults) -> Markup {
+    let kinds = results.kinds();
+    let mut table = Table::default();
     let mean =
         |other: &str, ratios: Ratios| format!("{}{other} on {}", times(ratios.mean), count(ratios.count, "problem"));
     for (kind, entries) in &kinds {
-        let Some(Headline { fastest: (_, speed), gain, rivals, .. }) = Headline::of(entries) else { continue };
-        let rivals = rivals.iter().map(|(library, ratios)| mean(&format!(" {library}"), *ratios));
-        table.add([
-            Cell::text(kind),
-            Cell::number(Some(speed), grouped),
-            Cell::text(gain.map(|gain| mean("", gain)).unwrap_or_default()),
-            Cell::text(rivals.collect::<Vec<_>>().join(", ")),
+        let Some(Headline { fastest: (_, speed), gain, peers, .. }) = Headline::of(entries) else { continue };
+        let peers = peers.iter().map(|(library, ratios)| mean(&format!(" {library}"), *ratios));
+        table.add(&[
+            Cell::text("Kind", kind),
+            Cell::number("Top GFLOPS", Some(speed), grouped),
+            Cell::text("Over the default", gain.map(|gain| mean("", gain)).unwrap_or_default()),
+            Cell::text("Over other libraries", peers.collect::<Vec<_>>().join(", ")),
         ]);
     }
     html! { @if kinds.len() > 1 { h3 { "Every operation, type and precision" } (table.plain()) } }

@@ -1,59 +1,56 @@
 //! Tables that `tables.js` can sort and filter.
 
-use maud::{Markup, html};
+use maud::{Markup, Render, html};
 
-/// The rows that are shown until the reader asks for all. A browser is slow to lay out thousands.
+/// The number of rows that are shown until the reader asks for all. A browser is slow to lay out thousands.
 const SHOWN: usize = 200;
 
+#[derive(Default)]
 pub struct Table {
-    /// One that starts with `>` is over numbers.
-    headings: Vec<String>,
+    /// Taken from the first row.
+    headings: Markup,
     rows: Vec<Markup>,
 }
 
 pub struct Cell {
+    heading: String,
     content: Markup,
-    /// What it sorts by, in a column of numbers. Other columns sort by their text.
+    /// Whether its column sorts by `value`. Other columns sort by their text.
+    is_number: bool,
     value: Option<f64>,
 }
 
 impl Cell {
-    pub fn new(content: Markup, value: Option<f64>) -> Self {
-        Self { content, value }
+    pub fn text(heading: &str, content: impl Render) -> Self {
+        Self { heading: heading.to_owned(), content: content.render(), is_number: false, value: None }
     }
 
-    pub fn text(text: impl AsRef<str>) -> Self {
-        Self::new(html! { (text.as_ref()) }, None)
-    }
-
-    pub fn number(value: Option<f64>, format: impl Fn(f64) -> String) -> Self {
-        Self::new(html! { (value.map_or("–".to_owned(), format)) }, value)
-    }
-
-    pub fn count(count: usize) -> Self {
-        Self::number(Some(count as f64), |count| count.to_string())
+    /// Shows a dash if there is no value.
+    pub fn number<R: Render>(heading: &str, value: Option<f64>, format: impl Fn(f64) -> R) -> Self {
+        let content = value.map_or_else(|| "–".render(), |value| format(value).render());
+        Self { heading: heading.to_owned(), content, is_number: true, value }
     }
 }
 
 impl Table {
-    pub fn new(headings: impl IntoIterator<Item = impl ToString>) -> Self {
-        Self { headings: headings.into_iter().map(|heading| heading.to_string()).collect(), rows: Vec::new() }
-    }
-
-    pub fn add(&mut self, cells: impl IntoIterator<Item = Cell>) {
+    /// Every row must have the same headings.
+    pub fn add(&mut self, cells: &[Cell]) {
+        if self.rows.is_empty() {
+            self.headings = html! {
+                @for cell in cells { th.number[cell.is_number] scope="col" { button type="button" { (cell.heading) } } }
+            };
+        }
         self.rows.push(html! {
             tr hidden[self.rows.len() >= SHOWN] {
-                @for (cell, heading) in cells.into_iter().zip(&self.headings) {
-                    td.number[heading.starts_with('>')] data-value=[cell.value.map(|value| value as f32)] {
-                        (cell.content)
-                    }
+                @for Cell { content, is_number, value, .. } in cells {
+                    td.number[*is_number] data-value=[value.map(|value| value as f32)] { (content) }
                 }
             }
             "\n"
         });
     }
 
-    /// With a filter and a `remark` above it, unless it has no rows.
+    /// The table under a `remark` and a search box that suggests `example`, or `None` if it has no rows.
     pub fn filtered(&self, example: &str, remark: &str) -> Option<Markup> {
         (!self.rows.is_empty()).then(|| {
             html! {
@@ -74,13 +71,7 @@ impl Table {
         html! {
             div.scroll tabindex="0" {
                 table {
-                    thead { tr {
-                        @for heading in &self.headings {
-                            th.number[heading.starts_with('>')] scope="col" {
-                                button type="button" { (heading.strip_prefix('>').unwrap_or(heading)) }
-                            }
-                        }
-                    } }
+                    thead { tr { (self.headings) } }
                     tbody { @for row in &self.rows { (row) } }
                 }
             }

@@ -3,7 +3,7 @@
 
 const collator = new Intl.Collator("en", { numeric: true });
 
-// Numbers go down at first, and text goes up. A cell with no number is last either way.
+// The first click sorts numbers descending, and text ascending. A cell with no number is last either way.
 function sort(table, heading) {
   const isNumber = heading.classList.contains("number");
   const descending = heading.ariaSort ? heading.ariaSort === "ascending" : isNumber;

@@ -2,7 +2,7 @@
 
 use crate::types::{Config, Family};
 
-/// The speeds of one family's configs on one problem.
+/// Running sums of the speeds of one family's configs on one problem.
 pub struct Sums {
     family: &'static Family,
     best: f64,
@@ -61,8 +61,8 @@ impl Effects {
         self.explained.extend(sums.family.knobs.iter().skip(self.explained.len()).map(|knob| (knob.name, 0.0)));
         for ((_, explained), groups) in self.explained.iter_mut().zip(&sums.by_value) {
             let used = || groups.iter().filter(|group| group.count > 0.0);
-            let (values, between) =
-                (used().count() as f64, used().map(Group::squares_of_mean).sum::<f64>() - sums.all.squares_of_mean());
+            let values = used().count() as f64;
+            let between = used().map(Group::squares_of_mean).sum::<f64>() - sums.all.squares_of_mean();
             // A knob with many values would explain some by chance alone, and with one for each trial, everything.
             if values < sums.all.count {
                 *explained += scale * (between - (values - 1.0) * (total - between) / (sums.all.count - values));
@@ -72,7 +72,7 @@ impl Effects {
         self.trials += sums.all.count as usize;
     }
 
-    /// Each knob's share, largest first.
+    /// Each knob's share of the variance, largest first.
     pub fn shares(&self) -> Vec<(&'static str, f64)> {
         let share = |(name, explained): &(&'static str, f64)| (*name, (explained / self.total).clamp(0.0, 1.0));
         let mut shares: Vec<_> = self.explained.iter().filter(|_| self.total > 1e-9).map(share).collect();

@@ -1,4 +1,4 @@
-//! Sums up a database, in one pass over its trials. What it keeps grows with the problems, and not with the trials.
+//! Summarizes a database in one pass over its trials. Its memory grows with the problems, not with the trials.
 
 mod effects;
 mod entry;
@@ -7,8 +7,8 @@ mod trials;
 use std::collections::BTreeMap;
 
 pub use effects::Effects;
-pub use entry::{Entry, HISTORY};
-use trials::Tally;
+pub use entry::{Entry, HISTORY, Headline, Ratios};
+use trials::TrialStats;
 
 use crate::cli::significance::Noise;
 use crate::error::Result;
@@ -19,14 +19,14 @@ use crate::types::DeviceKind;
 use crate::types::device::tidy;
 
 /// All that is known of one device.
-pub struct Survey {
+pub struct DeviceResults {
     pub device: StoredDevice,
-    /// Its name, with as much more as tells it from the others.
+    /// The device's name, with its platform and compute units if another device has the same name.
     pub name: String,
-    /// The same for files and links.
+    /// The name as used in file names and links.
     pub slug: String,
     pub peaks: Peaks,
-    /// By kind, and then from the least work up.
+    /// Sorted by kind, and then by the amount of work.
     pub entries: Vec<Entry>,
     /// By family.
     pub effects: BTreeMap<&'static str, Effects>,
@@ -35,57 +35,42 @@ pub struct Survey {
 }
 
 /// Leaves out devices with no results, and problems that this release cannot read.
-pub fn gather(archive: &Archive, devices: Vec<StoredDevice>) -> Result<Vec<Survey>> {
-    let mut surveys =
-        devices.into_iter().map(|device| Survey::new(archive, device)).collect::<Result<Vec<Survey>>>()?;
+pub fn gather(archive: &Archive, stored: Vec<StoredDevice>) -> Result<Vec<DeviceResults>> {
+    let mut devices =
+        stored.into_iter().map(|device| DeviceResults::new(archive, device)).collect::<Result<Vec<DeviceResults>>>()?;
     for text in archive.problems()? {
         let Ok(op) = text.parse::<Op>() else { continue };
-        let mut tallies: BTreeMap<(i64, bool), Tally> = BTreeMap::new();
+        let mut all_stats: BTreeMap<(i64, bool), TrialStats> = BTreeMap::new();
         archive.each_attempt(&text, |attempt| {
-            tallies.entry((attempt.device_id, attempt.cold)).or_default().add(&op, attempt)
+            all_stats.entry((attempt.device_id, attempt.cold)).or_default().add(&op, attempt)
         })?;
-        for setting in archive.raced(&text)? {
-            tallies.entry(setting).or_default();
+        for key in archive.raced(&text)? {
+            all_stats.entry(key).or_default();
         }
-        for ((id, cold), tally) in tallies {
-            let Some(survey) = surveys.iter_mut().find(|survey| survey.device.id == id) else { continue };
-            let entry = Entry::new(
-                op.clone(),
-                cold,
-                archive.wins(id, &text, cold, HISTORY as u32)?,
-                archive.races(id, &text, cold)?,
-            );
-            tally.close(entry, survey);
+        for ((id, cold), stats) in all_stats {
+            let Some(results) = devices.iter_mut().find(|results| results.device.id == id) else { continue };
+            let (wins, benchmarks) = (archive.wins(id, &text, cold, HISTORY as u32)?, archive.races(id, &text, cold)?);
+            stats.close(Entry::new(op.clone(), cold, wins, benchmarks), results);
         }
     }
-    surveys.retain(|survey| survey.trials > 0 || !survey.entries.is_empty());
-    surveys.iter_mut().for_each(|survey| survey.entries.sort_by_cached_key(Entry::order));
-    tell_apart(&mut surveys);
-    Ok(surveys)
+    devices.retain(|results| results.trials > 0 || !results.entries.is_empty());
+    devices.iter_mut().for_each(|results| results.entries.sort_by_cached_key(Entry::order));
+    tell_apart(&mut devices);
+    Ok(devices)
 }
 
-impl Survey {
+impl DeviceResults {
     fn new(archive: &Archive, device: StoredDevice) -> Result<Self> {
-        let (peaks, name, slug) = (archive.peaks(device.id)?, tidy(&device.name), String::new());
-        Ok(Self {
-            device,
-            name,
-            slug,
-            peaks,
-            entries: Vec::new(),
-            effects: BTreeMap::new(),
-            trials: 0,
-            failures: BTreeMap::new(),
-        })
+        let (peaks, name) = (archive.peaks(device.id)?, tidy(&device.name));
+        let (slug, entries, effects, trials, failures) = Default::default();
+        Ok(Self { device, name, slug, peaks, entries, effects, trials, failures })
     }
 
-    /// The entries that have a speed, kind by kind, with the kind's name.
+    /// The entries that have a speed, grouped by kind, with the kind's name.
     pub fn kinds(&self) -> Vec<(String, Vec<&Entry>)> {
         let measured: Vec<&Entry> = self.entries.iter().filter(|entry| entry.speed().is_some()).collect();
-        measured
-            .chunk_by(|one, other| one.kind == other.kind)
-            .map(|kind| (kind[0].kind.clone(), kind.to_vec()))
-            .collect()
+        let kinds = measured.chunk_by(|one, other| one.kind == other.kind);
+        kinds.map(|kind| (kind[0].kind.clone(), kind.to_vec())).collect()
     }
 
     pub fn noise(&self) -> Noise {
@@ -93,19 +78,19 @@ impl Survey {
     }
 }
 
-/// One model can be several devices, under other platforms or with other numbers of units.
-fn tell_apart(surveys: &mut [Survey]) {
-    let names: Vec<String> = surveys.iter().map(|survey| survey.name.clone()).collect();
+/// Gives each device a unique name and slug. One model can appear under several platforms, or in several sizes.
+fn tell_apart(devices: &mut [DeviceResults]) {
+    let names: Vec<String> = devices.iter().map(|results| results.name.clone()).collect();
     let mut slugs = Vec::new();
-    for survey in surveys {
-        if names.iter().filter(|name| **name == survey.name).count() > 1 {
-            survey.name += &format!(" ({}, {} units)", tidy(&survey.device.platform), survey.device.compute_units);
+    for results in devices {
+        if names.iter().filter(|name| **name == results.name).count() > 1 {
+            results.name += &format!(" ({}, {} units)", tidy(&results.device.platform), results.device.compute_units);
         }
-        let plain = slug(&survey.name);
+        let plain = slug(&results.name);
         let numbered = (2..).map(|number| format!("{plain}-{number}"));
-        survey.slug =
+        results.slug =
             [plain.clone()].into_iter().chain(numbered).find(|slug| !slugs.contains(slug)).unwrap_or_default();
-        slugs.push(survey.slug.clone());
+        slugs.push(results.slug.clone());
     }
 }
 

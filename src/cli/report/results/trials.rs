@@ -1,19 +1,19 @@
-//! Takes in the trials of one entry, oldest first.
+//! Accumulates the trials of one entry, oldest first.
 
 use std::collections::BTreeMap;
 
 use super::effects::Sums;
-use super::{Entry, Survey};
+use super::{DeviceResults, Entry};
 use crate::ops::Op;
 use crate::store::db::{Attempt, Fault};
 use crate::types::Config;
 use crate::types::stats::Speed;
 
 #[derive(Default)]
-pub struct Tally {
+pub struct TrialStats {
     trials: usize,
     failures: BTreeMap<Fault, usize>,
-    /// A sweep starts anew under each driver.
+    /// By driver, since a sweep starts anew under each.
     searches: Vec<(String, Search)>,
 }
 
@@ -21,16 +21,16 @@ pub struct Tally {
 struct Search {
     default: Option<Speed>,
     presets: BTreeMap<&'static str, Speed>,
-    records: Vec<(usize, f64)>,
+    improvements: Vec<(usize, f64)>,
     trials: usize,
     /// By family.
     families: BTreeMap<&'static str, (Sums, Presets)>,
 }
 
-/// They are read once, since reading them for every trial would take longer than all the rest.
+/// A family's presets are parsed once, since parsing them for every trial would take longer than all the rest.
 type Presets = Vec<(&'static str, Config)>;
 
-impl Tally {
+impl TrialStats {
     pub fn add(&mut self, op: &Op, attempt: Attempt<'_>) {
         self.trials += 1;
         if let Err(fault) = attempt.outcome {
@@ -43,20 +43,20 @@ impl Tally {
         self.searches[place].1.add(op, attempt);
     }
 
-    /// Completes the entry, and adds it to its device's survey.
-    pub fn close(self, mut entry: Entry, survey: &mut Survey) {
-        survey.trials += self.trials;
-        self.failures.into_iter().for_each(|(fault, count)| *survey.failures.entry(fault).or_default() += count);
+    /// Completes the entry, and adds it to its device's results.
+    pub fn close(self, mut entry: Entry, results: &mut DeviceResults) {
+        results.trials += self.trials;
+        self.failures.into_iter().for_each(|(fault, count)| *results.failures.entry(fault).or_default() += count);
         let is_current = |(driver, _): &(String, Search)| entry.winner().is_some_and(|won| won.driver == *driver);
         if let Some((_, search)) = self.searches.into_iter().find(is_current) {
             for (family, (sums, _)) in &search.families {
-                survey.effects.entry(family).or_default().add(sums);
+                results.effects.entry(family).or_default().add(sums);
             }
             (entry.default, entry.presets) = (search.default, search.presets);
-            (entry.records, entry.searched) = (search.records, search.trials);
+            (entry.improvements, entry.searched) = (search.improvements, search.trials);
         }
-        if !entry.wins.is_empty() || !entry.races.is_empty() {
-            survey.entries.push(entry);
+        if !entry.wins.is_empty() || !entry.benchmarks.is_empty() {
+            results.entries.push(entry);
         }
     }
 }
@@ -76,8 +76,8 @@ impl Search {
         }
         if attempt.is_search {
             sums.add(&config, gflops);
-            if self.records.last().is_none_or(|(_, best)| gflops > *best) {
-                self.records.push((self.trials, gflops));
+            if self.improvements.last().is_none_or(|(_, best)| gflops > *best) {
+                self.improvements.push((self.trials, gflops));
             }
         }
     }
