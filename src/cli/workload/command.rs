@@ -3,15 +3,15 @@
 pub struct Command<'a> {
     /// Each name, with no dashes, and its value. An option with nothing after it has an empty value.
     options: Vec<(&'a str, &'a str)>,
-    /// A grouped GEMM repeats its options, once for each member. This is the member being read.
-    pub member: usize,
+    /// A grouped GEMM repeats its options for each GEMM of the group. This is the index of the one being read.
+    pub index: usize,
 }
 
 impl<'a> Command<'a> {
-    /// From words such as `-m 8 --lda=16`.
-    pub fn of_words(text: &'a str) -> Result<Self, String> {
+    /// Parses arguments such as `-m 8 --lda=16`.
+    pub fn from_args(text: &'a str) -> Result<Self, String> {
         if text.trim_end().ends_with('\\') {
-            return Err("the command goes on to the next line, but must be on one".to_owned());
+            return Err("the command continues on the next line, but must be on one".to_owned());
         }
         let is_name = |word: &str| word.starts_with('-') && !word[1..].starts_with(|c: char| c.is_ascii_digit());
         let (mut words, mut options) = (text.split_whitespace().peekable(), Vec::new());
@@ -23,19 +23,19 @@ impl<'a> Command<'a> {
                 options.push((name.trim_start_matches('-'), value));
             }
         }
-        Ok(Self { options, member: 0 })
+        Ok(Self { options, index: 0 })
     }
 
-    /// From the inside of a line of YAML such as `{ M: 8, transA: 'T' }`.
-    pub fn of_mapping(text: &'a str) -> Self {
+    /// Parses the inside of a YAML flow mapping such as `{ M: 8, transA: 'T' }`.
+    pub fn from_yaml(text: &'a str) -> Self {
         let bare = |word: &'a str| word.trim().trim_matches(['"', '\'']);
         let pairs = text.split(',').filter_map(|entry| entry.split_once(':'));
-        Self { options: pairs.map(|(name, value)| (bare(name), bare(value))).collect(), member: 0 }
+        Self { options: pairs.map(|(name, value)| (bare(name), bare(value))).collect(), index: 0 }
     }
 
-    /// An option that is given once holds for the whole group.
+    /// The value for the current GEMM of the group. An option that is given once holds for the whole group.
     pub fn value(&self, names: &[&str]) -> Option<&'a str> {
-        self.values(names).take(self.member + 1).last()
+        self.values(names).take(self.index + 1).last()
     }
 
     pub fn values(&self, names: &[&str]) -> impl Iterator<Item = &'a str> {

@@ -1,71 +1,57 @@
-//! Counts of calls, in memory that grows only with the distinct problems.
+//! Counts of calls, in memory that grows only with the number of distinct problems.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::Hash;
 
-use super::Workload;
-
-/// The most types that a note names.
+/// The most unsupported types that a note names.
 const MAX_TYPES: usize = 8;
 
-pub struct Tally<P> {
-    problems: Vec<(P, u64)>,
-    positions: HashMap<P, usize>,
-    /// By their reason.
-    skipped: BTreeMap<&'static str, Skipped>,
-    unsupported: Option<Skipped>,
-    unsupported_types: BTreeSet<String>,
+/// A map whose entries are in order of first insertion.
+pub struct OrderedMap<K, V> {
+    pub entries: Vec<(K, V)>,
+    positions: HashMap<K, usize>,
 }
 
-struct Skipped {
-    calls: u64,
-    first_line: u64,
-}
-
-impl<P: Clone + Eq + Hash> Tally<P> {
+impl<K: Clone + Eq + Hash, V: Default> OrderedMap<K, V> {
     pub fn new() -> Self {
-        Self {
-            problems: Vec::new(),
-            positions: HashMap::new(),
-            skipped: BTreeMap::new(),
-            unsupported: None,
-            unsupported_types: BTreeSet::new(),
-        }
+        Self { entries: Vec::new(), positions: HashMap::new() }
     }
 
-    pub fn add(&mut self, problem: P, calls: u64) {
-        let position = *self.positions.entry(problem.clone()).or_insert_with(|| {
-            self.problems.push((problem, 0));
-            self.problems.len() - 1
+    /// The key's value, which starts as the default.
+    pub fn entry(&mut self, key: &K) -> &mut V {
+        let position = *self.positions.entry(key.clone()).or_insert_with(|| {
+            self.entries.push((key.clone(), V::default()));
+            self.entries.len() - 1
         });
-        let total = &mut self.problems[position].1;
-        *total = total.saturating_add(calls);
+        &mut self.entries[position].1
     }
+}
 
-    pub fn skip(&mut self, reason: &'static str, line: u64) {
-        self.skipped.entry(reason).or_insert(Skipped { calls: 0, first_line: line }).calls += 1;
-    }
-
-    pub fn skip_type(&mut self, name: String, line: u64) {
-        self.unsupported.get_or_insert(Skipped { calls: 0, first_line: line }).calls += 1;
-        if self.unsupported_types.len() < MAX_TYPES {
-            self.unsupported_types.insert(name);
-        }
-    }
-
-    pub fn finish(self) -> Workload<P> {
-        let types = Vec::from_iter(self.unsupported_types).join(", ");
-        let unsupported = self.unsupported.map(|skipped| skipped.note(&format!("of an unsupported type ({types})")));
-        let others = self.skipped.iter().map(|(reason, skipped)| skipped.note(reason));
-        Workload { problems: self.problems, notes: unsupported.into_iter().chain(others).collect() }
-    }
+/// The problems of a table or a log that are not tuned.
+#[derive(Default)]
+pub struct Skipped {
+    /// How many were skipped for each reason, and the line of the first. The reason `None` is an unsupported type.
+    by_reason: BTreeMap<Option<&'static str>, (u64, u64)>,
+    types: BTreeSet<String>,
 }
 
 impl Skipped {
-    fn note(&self, reason: &str) -> String {
-        match self.calls {
-            1 => format!("skipped 1 problem {reason}, on line {}", self.first_line),
-            calls => format!("skipped {calls} problems {reason}, the first on line {}", self.first_line),
+    pub fn add(&mut self, reason: Option<&'static str>, line: u64) {
+        self.by_reason.entry(reason).or_insert((0, line)).0 += 1;
+    }
+
+    pub fn add_type(&mut self, name: String, line: u64) {
+        self.add(None, line);
+        if self.types.len() < MAX_TYPES {
+            self.types.insert(name);
         }
+    }
+
+    pub fn into_notes(self) -> impl Iterator<Item = String> {
+        let unsupported = format!("of an unsupported type ({})", Vec::from_iter(self.types).join(", "));
+        self.by_reason.into_iter().map(move |(reason, (count, line))| match (count, reason.unwrap_or(&unsupported)) {
+            (1, reason) => format!("skipped 1 problem {reason}, on line {line}"),
+            (_, reason) => format!("skipped {count} problems {reason}, the first on line {line}"),
+        })
     }
 }

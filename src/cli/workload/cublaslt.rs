@@ -1,13 +1,13 @@
 //! The log of cuBLASLt (`CUBLASLT_LOG_LEVEL=2` or more), which leaves out every attribute that has its default.
 
-use super::call::{Call, Parsed};
 use super::field::{Transform, batch_stride, quoted, size, transform};
-use super::item::Entry;
+use super::item::{Call, GemmArgs, Parsed};
 use crate::types::Dtype;
 
-const ITEM_STRIDE: &str = "stridedBatchOffset";
+const BATCH_STRIDE: &str = "stridedBatchOffset";
 
-/// Higher levels describe the same call again under `[Api]`, as they do each query for an algorithm.
+/// Reads only the `[Trace]` line of a matmul. Higher log levels repeat the call under `[Api]`, and also log each query
+/// for an algorithm.
 pub fn parse(line: &str) -> Parsed {
     let (function, arguments) = line.split_once("[Trace][cublasLt")?.1.split_once(']')?;
     function.ends_with("Matmul").then(|| Ok(vec![(call(arguments)?, 1)]))
@@ -15,7 +15,7 @@ pub fn parse(line: &str) -> Parsed {
 
 fn call(arguments: &str) -> Result<Call, String> {
     let (a, b) = (Matrix::find(arguments, "Adesc")?, Matrix::find(arguments, "Bdesc")?);
-    // C may be a bias that is broadcast, so the output is the better witness.
+    // C may be a bias that is broadcast, so D describes the output more reliably.
     let output = Matrix::find(arguments, if arguments.contains("Ddesc=") { "Ddesc" } else { "Cdesc" })?;
     let compute = Descriptor::find(arguments, "computeDesc")?;
     let transforms = [compute.transform("transa")?, compute.transform("transb")?];
@@ -25,15 +25,15 @@ fn call(arguments: &str) -> Result<Call, String> {
         let [rows, columns] = output.shape;
         return Err(format!("{m}x{k} times {inner}x{n} cannot give {rows}x{columns}"));
     }
-    let mut entry = Entry::new([m, n, k], transforms, output.batch);
-    entry.batch_strides =
-        [Some(a.batch_stride), Some(b.batch_stride), Some(output.batch_stride).filter(|step| *step > 0)];
-    entry.leading = [a.leading, b.leading, output.leading];
-    entry.transposes[0] ^= a.is_row_major != output.is_row_major;
-    entry.transposes[1] ^= b.is_row_major != output.is_row_major;
-    let entry = if output.is_row_major { entry } else { entry.into_row_major() };
+    let mut gemm = GemmArgs::new([m, n, k], transforms, output.batch);
+    gemm.batch_strides =
+        [Some(a.batch_stride), Some(b.batch_stride), Some(output.batch_stride).filter(|stride| *stride > 0)];
+    gemm.leading = [a.leading, b.leading, output.leading];
+    gemm.transposes[0] ^= a.is_row_major != output.is_row_major;
+    gemm.transposes[1] ^= b.is_row_major != output.is_row_major;
+    let gemm = if output.is_row_major { gemm } else { gemm.into_row_major() };
     let tf32 = compute.get("computeType") == Some("COMPUTE_32F_FAST_TF32");
-    Ok(Call::typed(entry, [a.type_name, b.type_name, output.type_name], dtype, tf32))
+    Ok(Call::typed(gemm, [a.type_name, b.type_name, output.type_name], dtype, tf32))
 }
 
 struct Matrix<'a> {
@@ -49,17 +49,17 @@ impl<'a> Matrix<'a> {
     fn find(arguments: &'a str, name: &'static str) -> Result<Self, String> {
         let descriptor = Descriptor::find(arguments, name)?;
         let missing = |key: &str| format!("{name} has no {key}");
-        let side = |key| descriptor.size(key)?.ok_or_else(|| missing(key));
+        let dim = |key| descriptor.size(key)?.ok_or_else(|| missing(key));
         let type_name = descriptor.get("type").ok_or_else(|| missing("type"))?;
         let is_row_major = match descriptor.get("order") {
             None | Some("ORDER_COL") => false,
             Some("ORDER_ROW") => true,
-            // Tiled orders serve integer types, whose products are skipped.
+            // Tiled orders serve integer types, whose GEMMs are skipped.
             Some(_) if dtype(type_name).is_none() => false,
             Some(order) => return Err(format!("{name}'s order is {}, which is not by row or column", quoted(order))),
         };
-        let (shape, batch) = ([side("rows")?, side("cols")?], descriptor.size("batchCount")?.unwrap_or(1));
-        let batch_stride = descriptor.get(ITEM_STRIDE).map_or(Ok(0), |text| batch_stride(ITEM_STRIDE, text))?;
+        let (shape, batch) = ([dim("rows")?, dim("cols")?], descriptor.size("batchCount")?.unwrap_or(1));
+        let batch_stride = descriptor.get(BATCH_STRIDE).map_or(Ok(0), |text| batch_stride(BATCH_STRIDE, text))?;
         Ok(Self { type_name, shape, leading: descriptor.size("ld")?, batch, batch_stride, is_row_major })
     }
 

@@ -1,23 +1,22 @@
-//! The values that every format has. A failure is a cause, which names the field as the file does.
+//! Parsers for the fields that all formats share. An error names the field as the file does.
 
 pub use crate::error::quoted;
 use crate::ops::gemm::MAX_SIZE;
 use crate::types::Dtype;
 
-/// BLAS's N, T and C.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// The `trans` argument of BLAS: N, T or C.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transform {
-    #[default]
     None,
     Transpose,
-    Adjoint,
+    ConjugateTranspose,
 }
 
 pub fn transform(name: &str, text: &str) -> Result<Transform, String> {
     match text {
         "N" | "n" | "OP_N" => Ok(Transform::None),
         "T" | "t" | "OP_T" => Ok(Transform::Transpose),
-        "C" | "c" | "OP_C" => Ok(Transform::Adjoint),
+        "C" | "c" | "OP_C" => Ok(Transform::ConjugateTranspose),
         _ => Err(format!("{name} is {}, but must be N, T or C", quoted(text))),
     }
 }
@@ -32,11 +31,11 @@ pub fn number(name: &str, text: &str, least: u64, most: u64) -> Result<u64, Stri
         Ok(number) if (least.into()..=most.into()).contains(&number) => Ok(number as u64),
         Ok(number) => Err(format!("{name} is {number}, but must be from {least} to {most}")),
         Err(_) if text.is_empty() => Err(format!("{name} is missing")),
-        Err(_) => Err(format!("{name} is {}, which is not a whole number", quoted(text))),
+        Err(_) => Err(format!("{name} is {}, which is not an integer", quoted(text))),
     }
 }
 
-/// The step between the matrices of a batch. A negative one has no part in the problem that a positive one lacks.
+/// Drops the sign, since a negative batch stride gives the same problem to tune as a positive one.
 pub fn batch_stride(name: &str, text: &str) -> Result<usize, String> {
     Ok(number(name, text.trim_start_matches('-'), 0, isize::MAX as u64)? as usize)
 }
@@ -54,10 +53,14 @@ pub fn dtype(name: &str) -> Option<Dtype> {
     }
 }
 
-/// Whether it names a type of integers, of 8 bits or fewer, or of quantized blocks, such as `int8`, `e4m3` or `q4_0`.
+/// Whether `name` is an integer type, a float of 8 bits or fewer, or a block format, such as `int8`, `e4m3` or `q4_0`.
 pub fn is_quantized(name: &str) -> bool {
     const STARTS: &str = "int uint qint quint i4 i8 i32 u4 u8 s4 s8 fp4 fp6 fp8 f4 f6 f8 bf8 float4 float8 e4m3 e5m2 \
                           mxfp nvfp nf4 q2 q3 q4 q5 q6 q8 iq w4a w8a";
     let name = name.to_ascii_lowercase();
     STARTS.split(' ').any(|start| name.trim_start_matches("torch.").starts_with(start))
+}
+
+pub fn quoted_list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    Vec::from_iter(names.into_iter().map(|name| quoted(name.as_ref()))).join(", ")
 }

@@ -1,12 +1,12 @@
-//! Files that people take for workloads, and what to do with each.
+//! Types of file that users mistake for workloads, and the advice for each.
 
-/// A kind of file: its extensions, where its signature stands, that signature, and what it is.
-type Kind = (&'static str, usize, &'static [u8], &'static str);
+/// The extensions, the offset of the signature (magic bytes), the signature, and a description with advice.
+type FileType = (&'static str, usize, &'static [u8], &'static str);
 
 const ZIP: &[u8] = b"PK\x03\x04";
 
-/// Of those with one signature, the most general is last.
-const KINDS: &[Kind] = &[
+/// Among the types that share a signature, the most general is last.
+const FILE_TYPES: &[FileType] = &[
     ("xlsx xlsm xlsb", 0, ZIP, "an Excel workbook. Save the sheet as CSV"),
     ("ods numbers", 0, ZIP, "a spreadsheet. Save the sheet as CSV"),
     ("docx odt", 0, ZIP, "a document. Copy its table into a CSV file"),
@@ -29,38 +29,30 @@ const KINDS: &[Kind] = &[
     ("bz2", 4, b"1AY&SY", "compressed with bzip2. Unpack it first"),
     ("tar", 257, b"ustar", "a tar archive. Unpack it first"),
     ("pdf", 0, b"%PDF-", "a PDF document. Copy its table into a CSV file"),
-    (
-        "db sqlite",
-        0,
-        b"SQLite format 3",
-        "a database. For the problems that a tuning database wants, use --db and --wanted",
-    ),
-    (
-        "json jsonl",
-        0,
-        b"",
-        "JSON. Export a model to ONNX, list shapes in a CSV file, or give results to `gemm-tune db import`",
-    ),
+    ("db sqlite", 0, b"SQLite format 3", DATABASE),
+    ("json jsonl", 0, b"", JSON),
 ];
+const DATABASE: &str = "a database. For the problems that a tuning database wants, use --db and --wanted";
+const JSON: &str = "JSON. Export a model to ONNX, list shapes in a CSV file, or give results to `gemm-tune db import`";
 
-/// Says what a file is, if its first bytes show that it is no workload.
+/// Says what a file is, if its first bytes show that it is not a workload.
 pub fn by_content(start: &[u8], extension: &str) -> Option<String> {
-    let has_signature = |(_, at, signature, _): &&Kind| {
+    let has_signature = |(_, at, signature, _): &&FileType| {
         !signature.is_empty() && start.get(*at..).is_some_and(|rest| rest.starts_with(signature))
     };
-    let mut kinds = KINDS.iter().filter(has_signature);
-    kinds.clone().find(|kind| has_extension(kind, extension)).or(kinds.next_back()).map(describe)
+    let mut types = FILE_TYPES.iter().filter(has_signature);
+    types.clone().find(|file_type| has_extension(file_type, extension)).or(types.next_back()).map(describe)
 }
 
-/// The same from its name alone, for a file in which no problem was found.
+/// Says what a file is from its extension alone. This is for a file in which no problem was found.
 pub fn by_extension(extension: &str) -> Option<String> {
-    KINDS.iter().find(|kind| has_extension(kind, extension)).map(describe)
+    FILE_TYPES.iter().find(|file_type| has_extension(file_type, extension)).map(describe)
 }
 
-fn has_extension((extensions, ..): &Kind, extension: &str) -> bool {
+fn has_extension((extensions, ..): &FileType, extension: &str) -> bool {
     extensions.split(' ').any(|known| known == extension)
 }
 
-fn describe((.., what): &Kind) -> String {
+fn describe((.., what): &FileType) -> String {
     format!("it is {what}")
 }

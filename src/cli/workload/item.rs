@@ -1,78 +1,56 @@
-//! A problem as a file gives it.
+//! A problem as a file gives it, and what a row of a table or a line of a log yields.
 
-use super::field::Transform;
+use super::field::{Transform, quoted};
 use crate::ops::conv::Geometry;
 use crate::types::{Dtype, Precision};
 
-/// A problem, less what the user's flags add.
+/// A problem before the user's flags fill in what the file leaves out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Item {
-    /// A batch of matrix products.
-    Product(Entry),
+    /// A GEMM, which may be batched.
+    Product(GemmArgs),
     /// A convolution of NCHW images.
     Convolution {
         /// Its sizes, which have yet to be checked against each other.
         geometry: Geometry,
-        /// Where the file says.
+        /// The element type, if the file gives one.
         dtype: Option<Dtype>,
-        /// Where the file says that more than plain `f32` is permitted.
+        /// The precision of `f32` arithmetic, such as TF32, if the file gives one.
         precision: Option<Precision>,
     },
 }
 
-/// One product in row-major terms: `C[m,n] = op(A)·op(B)`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Entry {
+/// The arguments of a row-major GEMM: `C[m,n] = op(A)·op(B)`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct GemmArgs {
     /// m, n and k, each from 1 to `MAX_SIZE`.
     pub sizes: [usize; 3],
     /// Whether A and B are transposed.
     pub transposes: [bool; 2],
-    /// Whether A and B are conjugated. Never so for a type that is known to be real.
+    /// Whether A and B are conjugated. False for a type that is known to be real.
     pub conjugates: [bool; 2],
-    /// From 1 to `MAX_SIZE`.
+    /// The batch count, from 1 to `MAX_SIZE`.
     pub batch: usize,
-    /// The type of A and B, where the file says.
+    /// The type of A and B, if the file gives one.
     pub dtype: Option<Dtype>,
     /// Whether the file says that 16-bit inputs give a C of `f32`.
     pub widens: bool,
-    /// Where the file says that more than plain `f32` is permitted.
+    /// The precision of `f32` arithmetic, such as TF32, if the file gives one.
     pub precision: Option<Precision>,
-    /// The leading dimensions of A, B and C, where the file gives them. Each spans at least a row.
+    /// lda, ldb and ldc, if the file gives them. Each is at least the length of a stored row.
     pub leading: [Option<usize>; 3],
-    /// The steps between their matrices in a batch, likewise. With 0, one matrix serves the whole batch.
+    /// The batch strides of A, B and C, if the file gives them. A stride of 0 broadcasts one matrix over the batch.
     pub batch_strides: [Option<usize>; 3],
 }
 
-impl Entry {
+impl GemmArgs {
     pub(super) fn new(sizes: [usize; 3], transforms: [Transform; 2], batch: usize) -> Self {
         let transposes = transforms.map(|transform| transform != Transform::None);
-        let conjugates = transforms.map(|transform| transform == Transform::Adjoint);
-        let (leading, batch_strides) = Default::default();
-        Self {
-            sizes,
-            transposes,
-            conjugates,
-            batch,
-            dtype: None,
-            widens: false,
-            precision: None,
-            leading,
-            batch_strides,
-        }
+        let conjugates = transforms.map(|transform| transform == Transform::ConjugateTranspose);
+        Self { sizes, transposes, conjugates, batch, ..Self::default() }
     }
 
-    /// Drops what means nothing for the type, so that equal products are merged.
-    pub(super) fn with_type(self, dtype: Dtype, tf32: bool) -> Self {
-        Self {
-            dtype: Some(dtype),
-            widens: self.widens && dtype.accumulator() != dtype,
-            precision: (tf32 && matches!(dtype, Dtype::F32 | Dtype::C32)).then_some(Precision::Tf32),
-            conjugates: self.conjugates.map(|conjugate| conjugate && dtype.is_complex()),
-            ..self
-        }
-    }
-
-    /// Reads the fields as column-major, and gives the row-major product over the same memory: `Cᵀ = Bᵀ·Aᵀ`.
+    /// Reads the fields as column-major, and gives the row-major GEMM over the same memory: `Cᵀ = Bᵀ·Aᵀ`.
     pub(super) fn into_row_major(mut self) -> Self {
         self.sizes.swap(0, 1);
         self.transposes.swap(0, 1);
@@ -86,5 +64,51 @@ impl Entry {
     pub(super) fn row_lengths(&self) -> [usize; 3] {
         let ([m, n, k], [a, b]) = (self.sizes, self.transposes);
         [if a { m } else { k }, if b { k } else { n }, n]
+    }
+}
+
+/// A parsed line of a log: `None` for unrelated output, or else its calls or why they cannot be read.
+pub type Parsed = Option<Result<Vec<Counted>, String>>;
+
+/// A call, and how often it was made.
+pub type Counted = (Call, u64);
+
+#[derive(Debug, PartialEq)]
+pub enum Call {
+    Problem(Item),
+    /// No kernel supports the call's types. Holds their names, in quotes.
+    Unsupported(String),
+    /// The call is not tuned. Holds a reason that completes "skipped a problem", such as "with a size of 0".
+    Skipped(&'static str),
+}
+
+impl Call {
+    pub fn new(mut gemm: GemmArgs) -> Self {
+        if gemm.sizes.contains(&0) || gemm.batch == 0 {
+            return Self::Skipped("with a size of 0");
+        }
+        // ROCm's benchmarks treat a matrix as dense if its leading dimension is too small.
+        let lengths = gemm.row_lengths();
+        for (leading, length) in gemm.leading.iter_mut().zip(lengths) {
+            leading.take_if(|leading| *leading < length);
+        }
+        Self::Problem(Item::Product(gemm))
+    }
+
+    /// A GEMM whose A, B and C have the types in `names`. `dtype` parses the library's name for a type.
+    pub fn typed(gemm: GemmArgs, names: [&str; 3], dtype: fn(&str) -> Option<Dtype>, tf32: bool) -> Self {
+        match (names.map(dtype), names) {
+            ([Some(a), Some(b), Some(c)], _) if a == b && (c == a || c == a.accumulator()) => {
+                // What has no effect with this type is cleared, so that equal GEMMs are merged.
+                let precision = (tf32 && matches!(a, Dtype::F32 | Dtype::C32)).then_some(Precision::Tf32);
+                let conjugates = gemm.conjugates.map(|conjugate| conjugate && a.is_complex());
+                Self::new(GemmArgs { dtype: Some(a), widens: c != a, precision, conjugates, ..gemm })
+            }
+            ([Some(a), Some(b), _], [input, _, c]) if a == b => {
+                Self::Unsupported(format!("{} to {}", quoted(input), quoted(c)))
+            }
+            (_, [a, b, _]) if a == b => Self::Unsupported(quoted(a)),
+            (_, [a, b, _]) => Self::Unsupported(format!("{} by {}", quoted(a), quoted(b))),
+        }
     }
 }

@@ -1,24 +1,25 @@
-//! Bytes as numbered lines of bounded length.
+//! Splits a stream into numbered lines of bounded length.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use super::Flaw;
+use super::ReadError;
 
-/// The bytes kept of a line. The rest is dropped, since a longer line may be mere noise in a log.
+/// The bytes kept of a line. The rest is dropped, since a longer line may be unrelated output in a log.
 const MAX_LINE: usize = 64 << 10;
 
 pub struct Line<'a> {
     pub number: u64,
     pub text: Cow<'a, str>,
-    is_cut: bool,
+    is_truncated: bool,
 }
 
 impl Line<'_> {
-    pub fn require_whole(&self) -> Result<(), Flaw> {
-        if self.is_cut { Err(Flaw::at(self.number, format!("it is longer than {MAX_LINE} bytes"))) } else { Ok(()) }
+    pub fn check_length(&self) -> Result<(), ReadError> {
+        let error = || ReadError::at(self.number, format!("it is longer than {MAX_LINE} bytes"));
+        if self.is_truncated { Err(error()) } else { Ok(()) }
     }
 }
 
@@ -26,7 +27,8 @@ impl Line<'_> {
 pub struct Lines<R> {
     source: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
     bytes: Vec<u8>,
-    count: u64,
+    /// The lines read so far.
+    pub count: u64,
     after_cr: bool,
 }
 
@@ -34,11 +36,6 @@ impl<R: Read> Lines<R> {
     pub fn new(source: R) -> Self {
         let source = BufReader::new(DecodeReaderBytesBuilder::new().build(source));
         Self { source, bytes: Vec::new(), count: 0, after_cr: false }
-    }
-
-    /// The lines read so far.
-    pub fn count(&self) -> u64 {
-        self.count
     }
 
     pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
@@ -63,6 +60,7 @@ impl<R: Read> Lines<R> {
             }
         }
         self.count += 1;
-        Ok(Some(Line { number: self.count, text: String::from_utf8_lossy(&self.bytes), is_cut: length > MAX_LINE }))
+        let text = String::from_utf8_lossy(&self.bytes);
+        Ok(Some(Line { number: self.count, text, is_truncated: length > MAX_LINE }))
     }
 }

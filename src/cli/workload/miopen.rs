@@ -1,9 +1,8 @@
 //! The command log of MIOpen (`MIOPEN_ENABLE_LOGGING_CMD=1`), which writes each call as a command of its driver.
 
-use super::call::{Call, Parsed};
 use super::command::Command;
 use super::field::{dtype, quoted, size};
-use super::item::Item;
+use super::item::{Call, Item, Parsed};
 use crate::ops::conv::Geometry;
 use crate::types::Dtype;
 
@@ -11,12 +10,12 @@ pub fn parse(line: &str) -> Parsed {
     let (before, after) = line.split_once("MIOpenDriver")?;
     let (routine, words) = after.trim_start_matches(".exe").trim_start().split_once(char::is_whitespace)?;
     let type_name = routine.strip_prefix("conv").filter(|_| !before.trim_start().starts_with('#'))?;
-    Some(Command::of_words(words).and_then(|command| Ok(vec![(call(&command, type_name)?, 1)])))
+    Some(Command::from_args(words).and_then(|command| Ok(vec![(call(&command, type_name)?, 1)])))
 }
 
 fn call(command: &Command, type_name: &str) -> Result<Call, String> {
     let is_other = |names: &[&str], usual: &[&str]| command.values(names).any(|value| !usual.contains(&value));
-    // The direction is a set of bits, of which the lowest is the forward pass. With none, all three run.
+    // The direction is a bit mask whose lowest bit is the forward pass. 0 runs all three passes.
     let reasons = [
         (is_other(&["F", "forw"], &["0", "1", "3", "5", "7"]), "of a backward pass"),
         (is_other(&["_", "spatial_dim"], &["2"]), "in three dimensions"),

@@ -1,9 +1,8 @@
 //! Lists of problems: CSV, ONNX models, and the logs of PyTorch, rocBLAS, hipBLASLt, MIOpen and cuBLASLt.
 //!
-//! A file is read once, so it may be a pipe. Text is read a line at a time, and its first problem shows whether it is a
-//! table or a log.
+//! A file is read once, so it may be a pipe. Text is read a line at a time, and the first problem in it decides whether
+//! it is a table or a log.
 
-mod call;
 mod command;
 mod counts;
 mod csv;
@@ -24,10 +23,10 @@ use std::hash::Hash;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use call::{Call, Counted};
-use counts::Tally;
+use counts::{OrderedMap, Skipped};
 use csv::Table;
-pub use item::{Entry, Item};
+use item::{Call, Counted};
+pub use item::{GemmArgs, Item};
 use lines::{Line, Lines};
 
 use crate::error::{Error, Result, quoted};
@@ -35,23 +34,23 @@ use crate::types::Dtype;
 
 const MAX_BYTES: u64 = 256 << 20;
 
-const EXPECTED: &str = "A workload is a CSV file of matrix products whose header names m, n and k, \
+const EXPECTED: &str = "A workload is a CSV file of GEMMs whose header names m, n and k, \
                         one of convolutions whose header names n, c, h, w, k, filter_h and filter_w, an ONNX model, \
                         a PyTorch TunableOp file, or a log of rocBLAS, hipBLASLt, MIOpen or cuBLASLt";
 
 /// The name by which `--dim` replaces the n of a table of convolutions.
 const BATCH: &str = "batch";
 
-/// What the user changes of a file.
+/// The user's overrides of what a file says.
 #[derive(Default)]
 pub struct Options<'a> {
-    /// A size for each name that a model leaves open.
+    /// The values that `--dim` gives to symbolic dimensions.
     pub dims: &'a [(String, usize)],
-    /// The type that takes the place of a model's own.
+    /// The type that replaces a model's own.
     pub model_dtype: Option<Dtype>,
 }
 
-/// What a file asks for.
+/// The problems of a file.
 #[derive(Debug)]
 pub struct Workload<P> {
     /// Each distinct problem and its number of calls, in order of first appearance.
@@ -59,6 +58,9 @@ pub struct Workload<P> {
     /// What was skipped, for the user to see.
     pub notes: Vec<String>,
 }
+
+/// Receives each problem that a reader finds, with its number of calls. An error rejects that problem.
+type Sink<'a> = &'a mut dyn FnMut(Item, u64) -> Result<(), String>;
 
 /// Reads a workload in any format. `problem` turns an item into the caller's key, by which repeats are merged.
 pub fn read<P: Clone + Eq + Hash>(
@@ -68,12 +70,12 @@ pub fn read<P: Clone + Eq + Hash>(
 ) -> Result<Workload<P>> {
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let workload = open(path).and_then(|(file, length)| read_from(file, length, &extension, options, problem));
-    workload.map_err(|Flaw { line, cause }| Error::Workload { path: path.to_owned(), line, cause })
+    workload.map_err(|ReadError { line, cause }| Error::Workload { path: path.to_owned(), line, cause })
 }
 
-fn open(path: &Path) -> Result<(File, u64), Flaw> {
+fn open(path: &Path) -> Result<(File, u64), ReadError> {
     match path.metadata()? {
-        metadata if metadata.is_dir() => Err(Flaw::of_file(format!("it is a folder. {EXPECTED}"))),
+        metadata if metadata.is_dir() => Err(ReadError::in_file(format!("it is a folder. {EXPECTED}"))),
         metadata => Ok((File::open(path)?, metadata.len())),
     }
 }
@@ -84,114 +86,117 @@ fn read_from<P: Clone + Eq + Hash>(
     extension: &str,
     options: &Options,
     problem: impl Fn(Item) -> Result<P, String>,
-) -> Result<Workload<P>, Flaw> {
+) -> Result<Workload<P>, ReadError> {
     let mut source = BufReader::new(source);
     if let Some(cause) = file_types::by_content(source.fill_buf()?, extension) {
-        return Err(Flaw::of_file(cause));
+        return Err(ReadError::in_file(cause));
     }
     let is_model = extension == "onnx" || source.fill_buf()?.first() == Some(&onnx::FIRST_BYTE);
-    let workload = match if is_model { onnx::MAX_BYTES } else { MAX_BYTES } {
-        limit if length > limit => Err(Flaw::too_large(limit)),
-        _ if is_model => onnx::read(source, length, options, problem),
-        limit => scan_at_most(limit, source, options, problem),
+    let mut counts = OrderedMap::<P, u64>::new();
+    let sink: Sink = &mut |item, calls| {
+        let total = counts.entry(&problem(item)?);
+        *total = total.saturating_add(calls);
+        Ok(())
     };
-    workload.map_err(|flaw| file_types::by_extension(extension).map_or(flaw, Flaw::of_file))
+    let notes = match if is_model { onnx::MAX_BYTES } else { MAX_BYTES } {
+        limit if length > limit => Err(ReadError::too_large(limit)),
+        _ if is_model => onnx::read(source, length, options, sink),
+        limit => scan_at_most(limit, source, &mut |item, calls| sink(with_dims(item, options.dims)?, calls)),
+    };
+    let error = match notes {
+        Ok(notes) if !counts.entries.is_empty() => return Ok(Workload { problems: counts.entries, notes }),
+        Ok(notes) if !notes.is_empty() => ReadError::in_file(format!("no problem is left: {}", notes.join("; "))),
+        Ok(_) if is_model => ReadError::in_file("the model has no Gemm, MatMul or Conv node"),
+        Ok(_) => ReadError::in_file(format!("it lists no GEMM or convolution. {EXPECTED}")),
+        Err(error) => error,
+    };
+    Err(file_types::by_extension(extension).map_or(error, ReadError::in_file))
 }
 
-/// A pipe's size shows only as it is read.
-fn scan_at_most<P: Clone + Eq + Hash>(
-    bytes: u64,
-    source: impl Read,
-    options: &Options,
-    problem: impl Fn(Item) -> Result<P, String>,
-) -> Result<Workload<P>, Flaw> {
+/// Enforces the size limit while it reads, since a pipe's size is not known in advance.
+fn scan_at_most(bytes: u64, source: impl Read, sink: Sink) -> Result<Vec<String>, ReadError> {
     let mut source = source.take(bytes + 1);
-    let workload = scan(Lines::new(&mut source), |item| problem(resized(item, options.dims)?));
-    if source.limit() == 0 { Err(Flaw::too_large(bytes)) } else { workload }
+    let notes = scan(Lines::new(&mut source), sink);
+    if source.limit() == 0 { Err(ReadError::too_large(bytes)) } else { notes }
 }
 
-fn resized(mut item: Item, dims: &[(String, usize)]) -> Result<Item, String> {
+/// Applies `--dim` to a problem of a table or a log.
+fn with_dims(mut item: Item, dims: &[(String, usize)]) -> Result<Item, String> {
     for (name, size) in dims {
         match &mut item {
             Item::Convolution { geometry, .. } if name == BATCH => geometry.batch = *size,
             Item::Convolution { .. } => {
                 return Err(format!("--dim names {}, but a table has only {BATCH}", quoted(name)));
             }
-            Item::Product(_) => return Err("--dim is for models and convolutions, but this is a product".to_owned()),
+            Item::Product(_) => return Err("--dim is for models and convolutions, but this is a GEMM".to_owned()),
         }
     }
     Ok(item)
 }
 
-fn scan<P: Clone + Eq + Hash>(
-    mut lines: Lines<impl Read>,
-    problem: impl Fn(Item) -> Result<P, String>,
-) -> Result<Workload<P>, Flaw> {
-    let (mut table, mut tally) = (Table::default(), Tally::new());
+/// Reads a table or a log, and returns the notes on what it skipped.
+fn scan(mut lines: Lines<impl Read>, sink: Sink) -> Result<Vec<String>, ReadError> {
+    let (mut table, mut skipped) = (Table::default(), Skipped::default());
     let mut is_log = false;
     while let Some(line) = lines.next()? {
         let mut calls = Vec::from_iter(if is_log { None } else { table.read(&line)? });
-        if !table.has_rows() {
+        if !table.has_rows {
             calls = logged_calls(&line)?;
             is_log |= !calls.is_empty();
             if !is_log && line.text.contains('\0') {
-                return Err(Flaw::of_file(format!("it is not text, or is UTF-16 with no byte-order mark. {EXPECTED}")));
+                let cause = format!("it is not text, or is UTF-16 with no byte-order mark. {EXPECTED}");
+                return Err(ReadError::in_file(cause));
             }
         }
         for (call, count) in calls {
             match call {
-                Call::Problem(item) => tally.add(problem(item).map_err(|cause| Flaw::at(line.number, cause))?, count),
-                Call::Unsupported(name) => tally.skip_type(name, line.number),
-                Call::Skipped(reason) => tally.skip(reason, line.number),
+                Call::Problem(item) => sink(item, count).map_err(|cause| ReadError::at(line.number, cause))?,
+                Call::Unsupported(name) => skipped.add_type(name, line.number),
+                Call::Skipped(reason) => skipped.add(Some(reason), line.number),
             }
         }
     }
-    let mut workload = tally.finish();
-    if !is_log {
-        workload.notes.extend(table.finish()?);
+    if lines.count == 0 {
+        return Err(ReadError::in_file(format!("it is empty. {EXPECTED}")));
     }
-    match (&workload.problems[..], &workload.notes[..]) {
-        ([], []) if lines.count() == 0 => Err(Flaw::of_file(format!("it is empty. {EXPECTED}"))),
-        ([], []) => Err(Flaw::of_file(format!("it lists no product. {EXPECTED}"))),
-        ([], notes) => Err(Flaw::of_file(format!("no problem is left: {}", notes.join("; ")))),
-        _ => Ok(workload),
-    }
+    Ok(skipped.into_notes().chain(if is_log { None } else { table.finish()? }).collect())
 }
 
-/// Noise has no calls, and a grouped product has several. One program may log through several libraries.
-fn logged_calls(line: &Line) -> Result<Vec<Counted>, Flaw> {
+/// The calls on a line of a log: none for unrelated output, several for a grouped GEMM. Every parser is tried on every
+/// line, since one program may log through several libraries.
+fn logged_calls(line: &Line) -> Result<Vec<Counted>, ReadError> {
     for parse in [tunable::parse, rocm::parse_bench, rocm::parse_profile, miopen::parse, cublaslt::parse] {
         if let Some(calls) = parse(&line.text) {
-            line.require_whole()?;
-            return calls.map_err(|cause| Flaw::at(line.number, cause));
+            line.check_length()?;
+            return calls.map_err(|cause| ReadError::at(line.number, cause));
         }
     }
     Ok(Vec::new())
 }
 
-/// An error that has yet to be given its file's name.
+/// An [`Error::Workload`] without the file's path.
 #[derive(Debug)]
-struct Flaw {
+struct ReadError {
     line: Option<u64>,
     cause: String,
 }
 
-impl Flaw {
+impl ReadError {
     fn at(line: u64, cause: impl Into<String>) -> Self {
         Self { line: Some(line), cause: cause.into() }
     }
 
-    fn of_file(cause: String) -> Self {
-        Self { line: None, cause }
+    fn in_file(cause: impl Into<String>) -> Self {
+        Self { line: None, cause: cause.into() }
     }
 
     fn too_large(limit: u64) -> Self {
-        Self::of_file(format!("it is larger than the limit of {} MB", limit >> 20))
+        Self::in_file(format!("it is larger than the limit of {} MB", limit >> 20))
     }
 }
 
-impl From<io::Error> for Flaw {
+impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
-        Self::of_file(error.to_string())
+        Self::in_file(error.to_string())
     }
 }

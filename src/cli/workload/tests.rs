@@ -5,42 +5,40 @@ use super::*;
 use crate::ops::conv::Conv;
 use crate::ops::gemm::Math;
 use crate::os::mutation;
-use crate::types::Dtype;
 
 /// Each problem as text, with all that is default left out.
 fn problems(file: impl AsRef<[u8]>) -> Vec<String> {
     workload(file.as_ref()).unwrap().problems.into_iter().map(describe).collect()
 }
 
-fn describe((entry, count): (Entry, u64)) -> String {
-    let [m, n, k] = entry.sizes;
-    let [a, b] =
-        [0, 1].map(|i| ["n", "t", "conj", "c"][entry.transposes[i] as usize + 2 * entry.conjugates[i] as usize]);
-    let [lda, ldb, ldc] = entry.leading.map(|leading| leading.map_or("-".to_owned(), |leading| leading.to_string()));
+fn describe((args, count): (GemmArgs, u64)) -> String {
+    let [m, n, k] = args.sizes;
+    let [a, b] = [0, 1].map(|i| ["n", "t", "conj", "c"][args.transposes[i] as usize + 2 * args.conjugates[i] as usize]);
+    let [lda, ldb, ldc] = args.leading.map(|leading| leading.map_or("-".to_owned(), |leading| leading.to_string()));
     let words = [
         Some(format!("{m}x{n}x{k}:{a}{b}")),
-        (entry.batch > 1).then(|| format!("b{}", entry.batch)),
-        entry.dtype.as_ref().map(Dtype::to_string),
-        entry.widens.then(|| "to f32".to_owned()),
-        entry.precision.map(|precision| precision.to_string()),
-        (entry.leading != [None; 3]).then(|| format!("ld={lda}/{ldb}/{ldc}")),
+        (args.batch > 1).then(|| format!("b{}", args.batch)),
+        args.dtype.as_ref().map(Dtype::to_string),
+        args.widens.then(|| "to f32".to_owned()),
+        args.precision.map(|precision| precision.to_string()),
+        (args.leading != [None; 3]).then(|| format!("ld={lda}/{ldb}/{ldc}")),
         (count > 1).then(|| format!("*{count}")),
     ];
     Vec::from_iter(words.into_iter().flatten()).join(" ")
 }
 
-fn workload(source: impl Read) -> Result<Workload<Entry>, Flaw> {
-    scan_at_most(MAX_BYTES, source, &Options::default(), product)
+fn workload(source: impl Read) -> Result<Workload<GemmArgs>, ReadError> {
+    read_from(source, 0, "", &Options::default(), gemm)
 }
 
-fn product(item: Item) -> Result<Entry, String> {
-    if let Item::Product(entry) = item { Ok(entry) } else { Err("it is no product".to_owned()) }
+fn gemm(item: Item) -> Result<GemmArgs, String> {
+    if let Item::Product(args) = item { Ok(args) } else { Err("it is not a GEMM".to_owned()) }
 }
 
 #[track_caller]
-fn assert_flaw(file: impl AsRef<[u8]>, line: impl Into<Option<u64>>, cause: &str) {
-    let flaw = workload(file.as_ref()).unwrap_err();
-    assert!(flaw.line == line.into() && flaw.cause.starts_with(cause), "{flaw:?}");
+fn assert_error(file: impl AsRef<[u8]>, line: impl Into<Option<u64>>, cause: &str) {
+    let error = workload(file.as_ref()).unwrap_err();
+    assert!(error.line == line.into() && error.cause.starts_with(cause), "{error:?}");
 }
 
 #[test]
@@ -98,21 +96,20 @@ fn the_usual_spellings_of_a_column_are_read() {
 #[test]
 fn no_column_and_no_row_is_dropped_in_silence() {
     let notes = workload(b"name,m,n,k,weight_bits,type\nup,1,2,3,4,mlp".as_slice()).unwrap().notes;
-    assert_eq!(
-        notes,
-        [r#"ignored the columns "name", "weight_bits", "type". "weight_bits", "type" may change the problems"#]
-    );
-    assert_flaw("a,b,m,n,k\n1,1,1,2,3", 1, "the column \"b\" may be the batch or a matrix");
-    assert_flaw("m,n,k,dtype,precision\n1,2,3,f32,f16", 2, "the row gives two types");
-    assert_flaw("m,n,k,layout,trans_b\n1,2,3,NN,T", 2, "layout is NN, but trans_a and trans_b differ");
-    assert_flaw("4,5,6\nm,n,k\n1,2,3", 1, "the row stands above the header");
-    assert_flaw("name,m,n,k\nup,1,2,3\nsum,4,5,6", 3, "the row is labelled \"sum\", but is not the sum");
-    assert_flaw("m,n,k,dtype\n1,2,3,int8", None, "no problem is left: skipped 1 problem of an unsupported type");
+    let note = r#"ignored the columns "name", "weight_bits", "type". "weight_bits", "type" may change the problems"#;
+    assert_eq!(notes, [note]);
+    assert_error("a,b,m,n,k\n1,1,1,2,3", 1, "the column \"b\" may be the batch or a matrix");
+    assert_error("m,n,k,dtype,precision\n1,2,3,f32,f16", 2, "the row gives two types");
+    assert_error("m,n,k,layout,trans_b\n1,2,3,NN,T", 2, "layout is NN, but trans_a and trans_b differ");
+    assert_error("4,5,6\nm,n,k\n1,2,3", 1, "the row is above the header");
+    assert_error("name,m,n,k\nup,1,2,3\nsum,4,5,6", 3, "the row is labelled \"sum\", but is not the sum");
+    assert_error("m,n,k,dtype\n1,2,3,int8", None, "no problem is left: skipped 1 problem of an unsupported type");
 }
 
 #[test]
 fn rocms_profiles_and_result_tables_are_column_major() {
-    let profile = "- { rocblas_function: \"rocblas_dgemm\", transA: 'T', transB: 'N', M: 96, N: 40, K: 64, call_count: 500 }\n\
+    let profile = "- { rocblas_function: \"rocblas_dgemm\", transA: 'T', transB: 'N', M: 96, N: 40, K: 64, \
+                       call_count: 500 }\n\
                    - { rocblas_function: \"rocblas_saxpy\", N: 40, call_count: 7 }\n\
                    - { function: matmul, M: 8, N: 16, K: 32, transA: N, transB: T, a_type: f16_r, call_count: 2 }\n";
     assert_eq!(problems(profile), ["40x96x64:nt f64 *500", "16x8x32:tn f16 *2"]);
@@ -141,24 +138,22 @@ fn a_file_of_another_kind_is_told_what_to_do() {
         ("", b"GGUF\x03\0", "a GGUF model"),
         ("json", b"{\"hidden_size\": 768}", "JSON"),
     ] {
-        let flaw = read_from(start, 0, extension, &Options::default(), Ok).unwrap_err();
-        assert!(flaw.cause.starts_with(&format!("it is {advice}")), "{flaw:?}");
+        let error = read_from(start, 0, extension, &Options::default(), Ok).unwrap_err();
+        assert!(error.cause.starts_with(&format!("it is {advice}")), "{error:?}");
     }
 }
 
 #[test]
 fn fused_attention_gives_the_gemms_of_the_plain_graph() {
     let file = script::model("com.microsoft.Attention <2,24,384> <384,1152> <1152> num_heads=12");
-    assert_eq!(
-        listing(file, &[]).unwrap(),
-        ["48x384x384:nn f32 *3", "24x24x32:nn b24 f32 *1", "24x32x24:nn b24 f32 *1"]
-    );
+    let expected = ["48x384x384:nn f32 *3", "24x24x32:nn b24 f32 *1", "24x32x24:nn b24 f32 *1"];
+    assert_eq!(listing(file, &[]).unwrap(), expected);
 }
 
 #[test]
 fn repeats_merge_by_the_callers_key_in_order() {
     let file = "m,n,k,count\n9,1,1,2\n5,1,1,1\nk,n,m\n2,2,9\n";
-    let workload = scan(Lines::new(file.as_bytes()), |item| Ok(product(item)?.sizes[0])).unwrap();
+    let workload = read_from(file.as_bytes(), 0, "", &Options::default(), |item| Ok(gemm(item)?.sizes[0])).unwrap();
     assert_eq!(workload.problems, [(9, 3), (5, 1)]);
     assert_eq!(problems(format!("m,n,k,count\n1,1,1,{}\n1,1,1,1", u64::MAX)), [format!("1x1x1:nn *{}", u64::MAX)]);
 }
@@ -167,31 +162,31 @@ fn repeats_merge_by_the_callers_key_in_order() {
 fn a_bad_row_gives_its_line_and_cause() {
     for end in ["\n", "\r\n", "\r"] {
         let file = "Title\n\nname,m,n,k\n\"two\nlines\",1,2,3\n\nx,1,2,4o96\n".replace('\n', end);
-        assert_flaw(file, 7, "k is \"4o96\", which is not a whole number");
+        assert_error(file, 7, "k is \"4o96\", which is not an integer");
     }
-    assert_flaw("m,n,k\n1,2\n1,2,3", 2, "k is missing");
-    assert_flaw("m,n,k\n1,2\nm,n,k\n1,2,3", 2, "k is missing");
-    assert_flaw("m,n,k\n0,2,3", 2, "m is 0, but must be from 1 to 1073741824");
-    assert_flaw("m,n,k\n1,-2,3", 2, "n is -2, but");
-    assert_flaw("m,n,k\n#N/A,2,3", 2, "m is \"#N/A\"");
-    assert_flaw("m;n;k\n1.000;2;3", 2, "m is \"1.000\"");
-    assert_flaw("m;n;k\n1,000;2;3", 2, "m is \"1,000\"");
-    assert_flaw("m,n,k\n1,024,2,3", 2, "the row has 4 cells, but the header has 3");
-    assert_flaw("m,n,k,transA\n1,2,3,x", 2, "trans_a is \"x\"");
-    assert_flaw("m,n,k,dtype\n1,2,3,flaot", 2, "dtype is \"flaot\"");
-    assert_flaw("m,n,k,lda\n1,2,3,2", 2, "lda is 2, but a row has 3 elements");
-    assert_flaw("m,n,k,M\n1,2,3,4", 1, "the header has two columns for m");
-    assert_flaw("m,n,k,x\n1,2,3,a\n1,2,3,\"b\n4,5,6,c", 3, "a quote is never closed");
-    assert_flaw("x,m,n,k\n\"a,1,2,3\n\"b\",4,5,6", 2, "a quote is never closed");
+    assert_error("m,n,k\n1,2\n1,2,3", 2, "k is missing");
+    assert_error("m,n,k\n1,2\nm,n,k\n1,2,3", 2, "k is missing");
+    assert_error("m,n,k\n0,2,3", 2, "m is 0, but must be from 1 to 1073741824");
+    assert_error("m,n,k\n1,-2,3", 2, "n is -2, but");
+    assert_error("m,n,k\n#N/A,2,3", 2, "m is \"#N/A\"");
+    assert_error("m;n;k\n1.000;2;3", 2, "m is \"1.000\"");
+    assert_error("m;n;k\n1,000;2;3", 2, "m is \"1,000\"");
+    assert_error("m,n,k\n1,024,2,3", 2, "the row has 4 cells, but the header has 3");
+    assert_error("m,n,k,transA\n1,2,3,x", 2, "trans_a is \"x\"");
+    assert_error("m,n,k,dtype\n1,2,3,flaot", 2, "dtype is \"flaot\"");
+    assert_error("m,n,k,lda\n1,2,3,2", 2, "lda is 2, but a row has 3 elements");
+    assert_error("m,n,k,M\n1,2,3,4", 1, "the header has two columns for m");
+    assert_error("m,n,k,x\n1,2,3,a\n1,2,3,\"b\n4,5,6,c", 3, "a quote is never closed");
+    assert_error("x,m,n,k\n\"a,1,2,3\n\"b\",4,5,6", 2, "a quote is never closed");
 }
 
 #[test]
-fn a_file_without_products_says_what_is_expected() {
-    assert_flaw("", None, "it is empty. A workload is");
-    assert_flaw("m,n,k\n", None, "it lists no product. A workload is");
-    assert_flaw("Validator,PT_VERSION,2.4.0\n", None, "it lists no product");
-    assert_flaw(b"\x7FELF\x02\0\0\0", None, "it is not text");
-    assert_flaw("n,k\n1,3\n", 1, "the header has no column m. A workload is");
+fn a_file_without_problems_says_what_is_expected() {
+    assert_error("", None, "it is empty. A workload is");
+    assert_error("m,n,k\n", None, "it lists no GEMM or convolution. A workload is");
+    assert_error("Validator,PT_VERSION,2.4.0\n", None, "it lists no GEMM or convolution");
+    assert_error(b"\x7FELF\x02\0\0\0", None, "it is not text");
+    assert_error("n,k\n1,3\n", 1, "the header has no column m. A workload is");
 }
 
 #[test]
@@ -202,7 +197,7 @@ fn an_error_names_the_file() {
     assert!(error(folder.path()).contains(": it is a folder"));
     assert!(error(&path).contains("shapes.csv: "));
     std::fs::write(&path, "m,n,k\n1,2,4o96\n").unwrap();
-    assert!(error(&path).ends_with("shapes.csv, line 2: k is \"4o96\", which is not a whole number"));
+    assert!(error(&path).ends_with("shapes.csv, line 2: k is \"4o96\", which is not an integer"));
     File::create(&path).unwrap().set_len(MAX_BYTES + 1).unwrap();
     assert!(error(&path).ends_with("shapes.csv: it is larger than the limit of 256 MB"));
 }
@@ -210,14 +205,13 @@ fn an_error_names_the_file() {
 #[test]
 fn a_stream_and_its_lines_are_bounded() {
     let file = b"m,n,k\n1,2,3".as_slice();
-    assert!(scan_at_most(file.len() as u64, file, &Options::default(), Ok).is_ok());
-    assert!(
-        scan_at_most(1 << 20, file.chain(repeat(b'\n')), &Options::default(), Ok).unwrap_err().cause.contains("larger")
-    );
+    assert!(scan_at_most(file.len() as u64, file, &mut |_, _| Ok(())).is_ok());
+    let error = scan_at_most(1 << 20, file.chain(repeat(b'\n')), &mut |_, _| Ok(())).unwrap_err();
+    assert!(error.cause.contains("larger"));
 
     let long = " ".repeat(1 << 20);
-    assert_flaw(format!("m,n,k\n1,2,3{long}4"), 2, "it is longer than");
-    assert_flaw(format!("{long}\nhipblaslt-bench -m 1 -n 2 -k 3{long}--transA T"), 2, "it is longer than");
+    assert_error(format!("m,n,k\n1,2,3{long}4"), 2, "it is longer than");
+    assert_error(format!("{long}\nhipblaslt-bench -m 1 -n 2 -k 3{long}--transA T"), 2, "it is longer than");
 }
 
 #[test]
@@ -230,9 +224,9 @@ fn tunable_op_files() {
                 GemmTunableOp_c10::complex<double>_TN,cn_1_2_3\n";
     let expected = ["4096x25088x64:tn f32", "128x128x64:nt b96 f16 ld=72/64/128", "2x1x3:nt f32 tf32", "2x1x3:nc c64"];
     assert_eq!(problems(file), expected);
-    assert_flaw("\nGemmTunableOp_float_NT,nt_1_2", 2, "the shape is \"nt_1_2\"");
-    assert_flaw("GemmStridedBatchedTunableOp_float_NT,nt_1_2_3", 1, "the shape is");
-    assert_flaw("GemmTunableOp_float_NT,nx_1_2_3", 1, "transb is \"x\"");
+    assert_error("\nGemmTunableOp_float_NT,nt_1_2", 2, "the shape is \"nt_1_2\"");
+    assert_error("GemmStridedBatchedTunableOp_float_NT,nt_1_2_3", 1, "the shape is");
+    assert_error("GemmTunableOp_float_NT,nx_1_2_3", 1, "transb is \"x\"");
 }
 
 #[test]
@@ -259,12 +253,12 @@ fn rocm_logs() {
         "9x8x7:nt",
     ];
     assert_eq!(problems(file), expected);
-    assert_flaw("noise\n./rocblas-bench -f gemm -m 1 -n 2", 2, "-k is missing");
-    assert_flaw("hipblaslt-bench -m 1 -n two -k 3", 1, "-n is \"two\"");
-    assert_flaw("hipblaslt-bench -m 1 -n 2 -k 3 \\\n--transA T", 1, "the command goes on");
+    assert_error("noise\n./rocblas-bench -f gemm -m 1 -n 2", 2, "-k is missing");
+    assert_error("hipblaslt-bench -m 1 -n two -k 3", 1, "-n is \"two\"");
+    assert_error("hipblaslt-bench -m 1 -n 2 -k 3 \\\n--transA T", 1, "the command continues");
 }
 
-/// A line of cuBLASLt's log, from the attributes of A, B, the output and the product.
+/// A line of cuBLASLt's log, from the attributes of A, B, the output and the compute descriptor.
 fn cublaslt(tag: &str, [a, b, d, compute]: [&str; 4]) -> String {
     format!(
         "[2025-01-01 00:00:00][cublasLt][7]{tag} A=0X1 Adesc=[type={a}] B=0X2 Bdesc=[type={b}] C=0X3 Cdesc=[type={d}] \
@@ -283,8 +277,8 @@ fn cublaslt_counts_only_calls() {
     ];
     let file = tags.map(|tag| cublaslt(tag, [a, b, d, "COMPUTE_32F_FAST_TF32 transa=OP_T"])).concat();
     assert_eq!(problems(&file), ["2x1x3:nt b7 f32 tf32 ld=5/4/6 *2"]);
-    assert_flaw(&file[..file.len() - 60], 4, "computeDesc is missing or cut short");
-    assert_flaw(cublaslt(tags[1], [a, b, d, "COMPUTE_32F"]), 1, "3x1 times 3x2 cannot give 1x2");
+    assert_error(&file[..file.len() - 60], 4, "computeDesc is missing or cut short");
+    assert_error(cublaslt(tags[1], [a, b, d, "COMPUTE_32F"]), 1, "3x1 times 3x2 cannot give 1x2");
 }
 
 #[test]
@@ -308,7 +302,7 @@ fn cublaslt_says_where_16_bit_inputs_give_f32() {
 }
 
 #[test]
-fn skipped_products_are_summarised() {
+fn skipped_gemms_are_summarised() {
     let skipped = "ScaledGemmTunableOp_Float8_TN,tn_1_2_3_ld_3_3_1_rw_1_bias_None\n\
                    hipblaslt-bench -m 1 -n 2 -k 3 --a_type i8_r --b_type i8_r\n\
                    hipblaslt-bench -m 1 -n 2 -k 3 --a_type f16_r --b_type f8_r\n\
@@ -319,13 +313,13 @@ fn skipped_products_are_summarised() {
     ];
     let workload = workload(format!("{skipped}hipblaslt-bench -m 1 -n 2 -k 3").as_bytes()).unwrap();
     assert_eq!((workload.problems.len(), workload.notes), (1, notes.map(String::from).to_vec()));
-    assert_flaw(skipped, None, "no problem is left: skipped 3 problems");
+    assert_error(skipped, None, "no problem is left: skipped 3 problems");
 }
 
 /// The problems of any file, and then its notes.
 fn listing(file: impl AsRef<[u8]>, dims: &[(&str, usize)]) -> Result<Vec<String>, String> {
     let text = |item| match item {
-        Item::Product(entry) => Ok(describe((entry, 1))),
+        Item::Product(args) => Ok(describe((args, 1))),
         Item::Convolution { geometry, dtype, .. } => {
             let math = Math::new(dtype.unwrap_or_default(), Default::default());
             Conv::new(geometry, math, false).map(|conv| conv.to_string())
@@ -333,7 +327,7 @@ fn listing(file: impl AsRef<[u8]>, dims: &[(&str, usize)]) -> Result<Vec<String>
     };
     let dims = Vec::from_iter(dims.iter().map(|&(name, size)| (name.to_owned(), size)));
     let options = Options { dims: &dims, model_dtype: None };
-    let workload = read_from(file.as_ref(), 0, "", &options, text).map_err(|flaw| flaw.cause)?;
+    let workload = read_from(file.as_ref(), 0, "", &options, text).map_err(|error| error.cause)?;
     Ok(workload.problems.into_iter().map(|(text, count)| format!("{text} *{count}")).chain(workload.notes).collect())
 }
 
@@ -368,14 +362,15 @@ fn a_bad_table_of_convolutions_gives_its_cause() {
 }
 
 #[test]
-fn a_model_gives_its_problems_once_its_sizes_are_given() {
+fn a_model_gives_its_problems_once_its_symbolic_dimensions_are_given() {
     let file = script::model(NETWORK);
     let conv = "conv2d 8x3x8x8:4x3x3 stride=2 pad=1x1x0x0 *1";
     let expected = [conv, "32x5x16:nn f32 *1", "4x4x16:nn b8 f32 *2", "8x7x16:nt f32 *1"];
     assert_eq!(listing(&file, &[("batch", 8)]).unwrap(), expected);
-    let open = "no problem is left: skipped 5 nodes: the model leaves sizes open. Give them with --dim batch=SIZE";
-    assert_eq!(listing(&file, &[]).unwrap_err(), open);
-    assert_eq!(listing(&file, &[("n", 8)]).unwrap_err(), "--dim names \"n\", but the model's open sizes are \"batch\"");
+    let unbound = "skipped 5 nodes: the model has symbolic dimensions. Give them with --dim batch=SIZE";
+    assert_eq!(listing(&file, &[]).unwrap_err(), format!("no problem is left: {unbound}"));
+    let unknown = "--dim names \"n\", but the model's symbolic dimensions are \"batch\"";
+    assert_eq!(listing(&file, &[("n", 8)]).unwrap_err(), unknown);
 }
 
 #[test]

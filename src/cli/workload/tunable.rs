@@ -1,8 +1,7 @@
 //! PyTorch's TunableOp files, tuned or not: `GemmTunableOp_float_NT,nt_M_N_K[_B_BATCH][_ld_A_B_C][,KERNEL,TIME]`.
 
-use super::call::{Call, Parsed};
 use super::field::{quoted, size, transform};
-use super::item::Entry;
+use super::item::{Call, GemmArgs, Parsed};
 use crate::types::Dtype;
 
 pub fn parse(line: &str) -> Parsed {
@@ -30,9 +29,9 @@ fn call(routine: &str, signature: &str, shape: &str) -> Result<Call, String> {
     };
     let (a, b) = letters.split_at_checked(1).unwrap_or_default();
     let transforms = [transform("transa", a)?, transform("transb", b)?];
-    let entry = Entry::new([size("m", m)?, size("n", n)?, size("k", k)?], transforms, size("the batch", batch)?);
+    let gemm = GemmArgs::new([size("m", m)?, size("n", n)?, size("k", k)?], transforms, size("the batch", batch)?);
     let name = signature.rsplit_once('_').map_or(signature, |(name, _letters)| name);
-    Ok(Call::typed(Entry { leading, ..entry }.into_row_major(), [name; 3], dtype, name == "tf32"))
+    Ok(Call::typed(GemmArgs { leading, ..gemm }.into_row_major(), [name; 3], dtype, name == "tf32"))
 }
 
 fn dtype(name: &str) -> Option<Dtype> {

@@ -1,6 +1,6 @@
 //! The columns of each kind of table.
 
-/// A column's name, and the other names for it, as a header's `normalise` leaves them.
+/// A column's canonical name, and its aliases in the form that `header::normalise` returns.
 type Column = (&'static str, &'static str);
 
 const COMMON: &[Column] = &[
@@ -18,7 +18,7 @@ const COMMON: &[Column] = &[
     ),
 ];
 
-const PRODUCTS: &[Column] = &[
+const GEMMS: &[Column] = &[
     ("m", "m"),
     ("n", "n"),
     ("k", "k"),
@@ -67,37 +67,37 @@ const CONVOLUTIONS: &[Column] = &[
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Convolutions,
-    Products,
+    Gemms,
 }
 
 impl Kind {
     pub fn columns(self) -> impl Iterator<Item = Column> {
-        if self == Self::Products { PRODUCTS } else { CONVOLUTIONS }.iter().chain(COMMON).copied()
+        if self == Self::Gemms { GEMMS } else { CONVOLUTIONS }.iter().chain(COMMON).copied()
     }
 
     pub fn required(self) -> &'static [&'static str] {
-        if self == Self::Products { &["m", "n", "k"] } else { &["n", "c", "h", "w", "k", "filter_h", "filter_w"] }
+        if self == Self::Gemms { &["m", "n", "k"] } else { &["n", "c", "h", "w", "k", "filter_h", "filter_w"] }
     }
 
-    /// Whether a line has enough of their names to be worth splitting, which most of a log has not.
+    /// Whether a line names at least two of this kind's distinctive columns. It saves splitting most lines of a log.
     pub fn is_mentioned(self, text: &str) -> bool {
-        let telling: &[&str] = if self == Self::Products { self.required() } else { &["h", "w"] };
+        let distinctive: &[&str] = if self == Self::Gemms { self.required() } else { &["h", "w"] };
         let mentions = |(_, names): &Column| {
             let mut words = text.split(|c: char| !c.is_alphanumeric());
             words.any(|word| names.split(' ').any(|name| name.eq_ignore_ascii_case(word)))
         };
-        self.columns().filter(|(name, _)| telling.contains(name)).filter(mentions).count() >= 2
+        self.columns().filter(|(name, _)| distinctive.contains(name)).filter(mentions).count() >= 2
     }
 
-    /// Why a header cannot have a column of this name beside its `others`, if it cannot. All are normalised.
-    pub fn objection(self, name: &str, is_known: bool, others: &[String]) -> Option<&'static str> {
+    /// Why the column `name` is ambiguous or unsupported in a header that has `others`. All names are normalised.
+    pub fn column_error(self, name: &str, is_known: bool, others: &[String]) -> Option<&'static str> {
         const DEPTHS: &str =
             "depth ind indepth inputd inputdepth din filterd filterdepth fild kerneld kerneldepth kd fd";
         let has = |names: &[&str]| others.iter().any(|other| names.iter().any(|name| other == name));
         let has_padding = others.iter().any(|other| other.contains("pad"));
         match (self, name) {
-            (Self::Products, "b") if has(&["a"]) => Some("may be the batch or a matrix. Name it batch, or remove it"),
-            (Self::Products, _) => None,
+            (Self::Gemms, "b") if has(&["a"]) => Some("may be the batch or a matrix. Name it batch, or remove it"),
+            (Self::Gemms, _) => None,
             (_, "s") if !has(&["r"]) => Some("may be the stride or the filter's width. Name it stride or filter_w"),
             (_, "p" | "q") if !has_padding => {
                 Some("may be the padding or the output's size. Name it pad_h or pad_w, or remove it")
@@ -114,7 +114,7 @@ impl Kind {
     }
 }
 
-/// Whether a column of this unknown name sounds like a part of the problem, and not like a label or a result.
+/// Whether the name of an unknown column sounds like a part of the problem, and not like a label or a result.
 pub fn may_matter(name: &str) -> bool {
     ["type", "quant", "bits", "layout", "trans", "batch", "group", "head"].iter().any(|part| name.contains(part))
 }

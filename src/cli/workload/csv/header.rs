@@ -11,23 +11,23 @@ use crate::error::quoted;
 pub struct Header {
     pub kind: Kind,
     pub separator: char,
-    /// The column in each position, where it is one that is known.
+    /// The canonical name of each column, or `None` for an unknown column.
     pub columns: Vec<Option<&'static str>>,
-    /// The cell in each position.
+    /// The name of each column as the file spells it.
     pub names: Vec<String>,
-    /// Whether it heads the results of a benchmark of rocBLAS or hipBLASLt. Those are column-major, amid other output.
+    /// Whether the table is the output of rocblas-bench or hipblaslt-bench, which is column-major and amid other text.
     pub is_from_rocm: bool,
 }
 
 impl Header {
-    /// A line that names most of the sizes is meant as a header, and is told what it lacks. Any other gives `None`.
+    /// A line that names most of the required columns is a header, and an error lists the rest. Any other gives `None`.
     ///
-    /// Both kinds have an n and a k. The line is of the kind that it has all of, and then of that which it has most of.
+    /// Both kinds of table have an n and a k. A kind with no column missing wins, and then the one with the most found.
     pub fn parse(text: &str) -> Option<Result<Self, String>> {
-        let kinds = [Kind::Convolutions, Kind::Products].into_iter().filter(|kind| kind.is_mentioned(text));
-        let candidates = kinds.flat_map(|kind| separators(text).filter_map(move |mark| Self::split(text, kind, mark)));
+        let kinds = [Kind::Convolutions, Kind::Gemms].into_iter().filter(|kind| kind.is_mentioned(text));
+        let candidates = kinds.flat_map(|kind| separators(text).filter_map(move |c| Self::split(text, kind, c)));
         let header = candidates.min_by_key(|header| (!header.missing().is_empty(), Reverse(header.found())))?;
-        match (&header.missing()[..], header.repeated(), header.objection()) {
+        match (&header.missing()[..], header.repeated(), header.column_error()) {
             ([], None, None) => Some(Ok(header)),
             ([], _, Some(cause)) => Some(Err(cause)),
             ([], Some(name), _) => Some(Err(format!("the header has two columns for {name}"))),
@@ -71,16 +71,16 @@ impl Header {
         self.kind.columns().map(|(name, _)| name).find(is_repeated)
     }
 
-    fn objection(&self) -> Option<String> {
+    fn column_error(&self) -> Option<String> {
         let all = Vec::from_iter(self.names.iter().map(|name| normalise(name)));
         (0..all.len()).find_map(|at| {
-            let cause = self.kind.objection(&all[at], self.columns[at].is_some(), &all)?;
+            let cause = self.kind.column_error(&all[at], self.columns[at].is_some(), &all)?;
             Some(format!("the column {} {cause}", quoted(&self.names[at])))
         })
     }
 }
 
-/// The likeliest first. A space comes last, since it also pads cells and parts words.
+/// The candidate separators, likeliest first. A space comes last, since it also pads cells and separates words.
 fn separators(text: &str) -> impl Iterator<Item = char> {
     let rare = ('\u{1}'..='¿').filter(|&c| !c.is_alphanumeric() && !",;\t\n\" ".contains(c));
     ",;\t".chars().chain(rare).chain([' ']).filter(|&separator| text.contains(separator))

@@ -1,36 +1,36 @@
-//! A row as a product or a convolution.
+//! Parses a row as a GEMM or a convolution, with its layouts and types.
 
+use super::cells::{digits, pair};
 use super::columns::{Kind, sources};
 use super::header::{Header, normalise};
 use super::totals::Totals;
-use super::types::Types;
-use crate::cli::workload::call::{Call, Counted};
-use crate::cli::workload::field::{self, Transform, quoted};
-use crate::cli::workload::{Entry, Item};
+use crate::cli::workload::field::{self, Transform, dtype, is_quantized, quoted};
+use crate::cli::workload::item::{Call, Counted, GemmArgs, Item};
 use crate::ops::conv::Geometry;
 use crate::ops::gemm::MAX_SIZE;
+use crate::types::{Dtype, Precision};
 
-/// Gives the call and its count, or `None` for a blank row, a ruled line, a comment or a total.
+/// Returns the call and its count, or `None` for a blank row, a ruled line, a comment or a total.
 pub fn parse(header: &Header, cells: &[&str], totals: &mut Totals) -> Result<Option<Counted>, String> {
     let filled = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
     let is_blank = cells.iter().all(|cell| cell.chars().all(|c| "-=:+`".contains(c)));
-    if is_blank || is_comment(&cells[..filled], header.separator) || totals.take(header, cells)? {
+    if is_blank || is_comment(&cells[..filled], header.separator) || totals.is_total(header, cells)? {
         return Ok(None);
     }
-    // Cells would be read under the wrong names. With spaces, that is also so after one that is left out.
+    // An extra cell would shift the others under the wrong names. So would a missing one, if spaces separate them.
     let width = header.columns.len();
     if filled > width || (header.separator == ' ' && filled < width) {
         return Err(format!("the row has {filled} cells, but the header has {width}"));
     }
     let row = Row { header, cells };
     let call = match header.kind {
-        Kind::Products => row.product()?,
+        Kind::Gemms => row.gemm()?,
         Kind::Convolutions => row.convolution()?,
     };
     Ok(Some((call, row.number("count", 1, u64::MAX)?.unwrap_or(1))))
 }
 
-/// `#N/A` is a spreadsheet's bad value, and `#1` may be a name.
+/// Not every `#` starts a comment: `#N/A` is a spreadsheet's error value, and `#1` may be a name.
 fn is_comment(cells: &[&str], separator: char) -> bool {
     match cells {
         [only] => only.starts_with('#'),
@@ -39,8 +39,8 @@ fn is_comment(cells: &[&str], separator: char) -> bool {
     }
 }
 
-/// `None` unless it is a word such as `row`, `col` or `ColumnMajor`.
-pub fn is_column_major(text: &str) -> Option<bool> {
+/// `None` unless the text is a word such as `row`, `col` or `ColumnMajor`.
+fn is_column_major(text: &str) -> Option<bool> {
     match normalise(text).trim_end_matches("major") {
         "row" | "rows" => Some(false),
         "col" | "column" | "columns" => Some(true),
@@ -48,40 +48,40 @@ pub fn is_column_major(text: &str) -> Option<bool> {
     }
 }
 
-pub struct Row<'a> {
-    pub header: &'a Header,
+struct Row<'a> {
+    header: &'a Header,
     cells: &'a [&'a str],
 }
 
 impl<'a> Row<'a> {
-    fn product(&self) -> Result<Call, String> {
-        let (sizes, (transforms, by_columns)) = (self.settings(["m", "n", "k"], 1, None)?, self.layouts()?);
-        let mut entry = Entry::new(sizes, transforms, self.size("batch")?.unwrap_or(1));
-        entry.leading = [self.size("lda")?, self.size("ldb")?, self.size("ldc")?];
+    fn gemm(&self) -> Result<Call, String> {
+        let (sizes, (transforms, col_major)) = (self.sizes(["m", "n", "k"], 1, None)?, self.layouts()?);
+        let mut args = GemmArgs::new(sizes, transforms, self.size("batch")?.unwrap_or(1));
+        args.leading = [self.size("lda")?, self.size("ldb")?, self.size("ldc")?];
         let [a, b, c] = ["stride_a", "stride_b", "stride_c"].map(|name| self.number(name, 0, isize::MAX as u64));
-        entry.batch_strides = [a?, b?, c?.filter(|step| *step > 0)].map(|step| step.map(|step| step as usize));
-        let (entry, names, line) = match by_columns {
-            true => (entry.into_row_major(), ["ldb", "lda", "ldc"], "column"),
-            false => (entry, ["lda", "ldb", "ldc"], "row"),
+        args.batch_strides = [a?, b?, c?.filter(|stride| *stride > 0)].map(|stride| Some(stride? as usize));
+        let (args, names, line) = match col_major {
+            true => (args.into_row_major(), ["ldb", "lda", "ldc"], "column"),
+            false => (args, ["lda", "ldb", "ldc"], "row"),
         };
-        for ((name, leading), length) in names.into_iter().zip(entry.leading).zip(entry.row_lengths()) {
+        for ((name, leading), length) in names.into_iter().zip(args.leading).zip(args.row_lengths()) {
             if let Some(leading) = leading.filter(|leading| *leading < length && !self.header.is_from_rocm) {
-                let advice = if by_columns { "" } else { ": a table is row-major unless its column `order` says col" };
+                let advice = if col_major { "" } else { ": a table is row-major unless its column `order` says col" };
                 return Err(format!("{name} is {leading}, but a {line} has {length} elements{advice}"));
             }
         }
         let Types { names, widens, precision } = Types::of(self)?;
-        let call = names.map_or_else(
-            || Call::new(Entry { widens, ..entry }),
-            |names| Call::typed(entry, names, field::dtype, false),
-        );
-        Ok(match call {
-            Call::Problem(Item::Product(entry)) => Call::Problem(Item::Product(Entry { precision, ..entry })),
-            other => other,
-        })
+        let mut call = match names {
+            Some(names) => Call::typed(args, names, dtype, false),
+            None => Call::new(GemmArgs { widens, ..args }),
+        };
+        if let Call::Problem(Item::Product(args)) = &mut call {
+            args.precision = precision;
+        }
+        Ok(call)
     }
 
-    /// What is done to A and B, and whether all three matrices are column-major.
+    /// transA and transB, and whether the GEMM is column-major. The layout of C decides that.
     fn layouts(&self) -> Result<([Transform; 2], bool), String> {
         let mut transforms = [self.transform("trans_a")?, self.transform("trans_b")?];
         let mut common = self.cell("order").and_then(is_column_major).unwrap_or(self.header.is_from_rocm);
@@ -89,47 +89,47 @@ impl<'a> Row<'a> {
             let letters = text.split_at_checked(1).map(|(a, b)| [a, b].map(|letter| field::transform("", letter)));
             let is_new = self.cell("trans_a").or(self.cell("trans_b")).is_none();
             match (is_column_major(text), letters) {
-                (Some(by_columns), _) => common = by_columns,
+                (Some(col_major), _) => common = col_major,
                 (_, Some([Ok(a), Ok(b)])) if is_new || transforms == [a, b] => transforms = [a, b],
                 (_, Some([Ok(_), Ok(_)])) => return Err(format!("layout is {text}, but trans_a and trans_b differ")),
                 _ => return Err(format!("layout is {}, but must be NN, NT, TN, TT, row or col", quoted(text))),
             }
         }
         let [a, b, c] = ["a_layout", "b_layout", "c_layout"].map(|name| {
-            let refusal = |text| format!("{name} is {}, but must be row or col", quoted(text));
-            self.cell(name).map_or(Ok(common), |text| is_column_major(text).ok_or_else(|| refusal(text)))
+            let error = |text| format!("{name} is {}, but must be row or col", quoted(text));
+            self.cell(name).map_or(Ok(common), |text| is_column_major(text).ok_or_else(|| error(text)))
         });
-        let by_columns = c?;
-        // A matrix that is stored the other way than C is read as its transpose.
+        let col_major = c?;
+        // A matrix whose layout differs from that of C is read as its transpose.
         for (transform, own) in transforms.iter_mut().zip([a?, b?]) {
             *transform = match *transform {
-                same if own == by_columns => same,
+                same if own == col_major => same,
                 Transform::None => Transform::Transpose,
                 Transform::Transpose => Transform::None,
-                Transform::Adjoint => return Err("a conjugated matrix must have the layout of C".to_owned()),
+                Transform::ConjugateTranspose => return Err("a conjugated matrix must have the layout of C".to_owned()),
             };
         }
-        Ok((transforms, by_columns))
+        Ok((transforms, col_major))
     }
 
     fn convolution(&self) -> Result<Call, String> {
-        let [batch, channels, height, width, filters] = self.settings(["n", "c", "h", "w", "k"], 1, None)?;
+        let [batch, channels, height, width, filters] = self.sizes(["n", "c", "h", "w", "k"], 1, None)?;
         let geometry = Geometry {
             batch,
             channels,
             input: [height, width],
             filters,
-            filter: self.settings(["filter_h", "filter_w"], 1, None)?,
-            stride: self.settings(["stride_h", "stride_w"], 1, Some(1))?,
-            padding: self.settings(["pad_top", "pad_left", "pad_bottom", "pad_right"], 0, Some(0))?,
-            dilation: self.settings(["dilation_h", "dilation_w"], 1, Some(1))?,
+            filter: self.sizes(["filter_h", "filter_w"], 1, None)?,
+            stride: self.sizes(["stride_h", "stride_w"], 1, Some(1))?,
+            padding: self.sizes(["pad_top", "pad_left", "pad_bottom", "pad_right"], 0, Some(0))?,
+            dilation: self.sizes(["dilation_h", "dilation_w"], 1, Some(1))?,
             groups: self.size("groups")?.unwrap_or(1),
         };
         if self.cell("layout").is_some_and(|text| !["nchw", "channelsfirst"].contains(&&*normalise(text))) {
             return Ok(Call::Skipped("in another layout than NCHW"));
         }
         let Types { names, precision, .. } = Types::of(self)?;
-        Ok(match names.map(|names| (names.map(field::dtype), names)) {
+        Ok(match names.map(|names| (names.map(dtype), names)) {
             None => Call::Problem(Item::Convolution { geometry, dtype: None, precision }),
             Some(([dtype @ Some(_), b, c], _)) if b == dtype && c == dtype => {
                 Call::Problem(Item::Convolution { geometry, dtype, precision })
@@ -142,9 +142,9 @@ impl<'a> Row<'a> {
         })
     }
 
-    /// Sizes that are required unless they have a default. Each may come from a column that several share, where
-    /// `3x5` or `(3, 5)` gives the height's and the width's.
-    fn settings<const N: usize>(
+    /// Reads sizes, which are required unless there is a default. A column such as `stride` may give both axes, as one
+    /// number or as a pair of height and width: `3x5` or `(3, 5)`.
+    fn sizes<const N: usize>(
         &self,
         names: [&'static str; N],
         least: u64,
@@ -163,7 +163,7 @@ impl<'a> Row<'a> {
         Ok(sizes)
     }
 
-    pub fn cell(&self, name: &str) -> Option<&'a str> {
+    fn cell(&self, name: &str) -> Option<&'a str> {
         self.cells.get(self.header.position(name)?).copied().filter(|cell| !cell.is_empty())
     }
 
@@ -182,33 +182,57 @@ impl<'a> Row<'a> {
         match text.to_ascii_lowercase().as_str() {
             "n" | "no" | "f" | "false" | "0" | "0.0" => Ok(Transform::None),
             "t" | "y" | "yes" | "true" | "1" | "1.0" => Ok(Transform::Transpose),
-            "c" => Ok(Transform::Adjoint),
+            "c" => Ok(Transform::ConjugateTranspose),
             _ => Err(format!("{name} is {}, but must be N, T or C, true or false, or 0 or 1", quoted(text))),
         }
     }
 }
 
-/// The two parts of `3x5`, `(3, 5)` or `[3, 5]`.
-fn pair(text: &str) -> Option<[&str; 2]> {
-    let listed = text.strip_prefix(['(', '[']).and_then(|rest| rest.strip_suffix([')', ']'])?.split_once(','));
-    listed.or(text.split_once(['x', '×'])).map(|(height, width)| [height.trim(), width.trim()])
+/// The types that a row gives, from all the columns that can name one.
+struct Types<'a> {
+    /// The names of the types of A, B and C.
+    names: Option<[&'a str; 3]>,
+    /// Whether C is of `f32`, whatever the inputs are.
+    widens: bool,
+    precision: Option<Precision>,
 }
 
-/// The digits of a whole number that a spreadsheet has dressed, such as `4096.0`, `4 096` or `4.096E+03`.
-///
-/// `1.000` is one or a thousand, so it is refused. So is `1,000`, unless commas also separate the cells, which shows
-/// that they are not decimal marks.
-pub fn digits(text: &str, separator: char) -> Option<String> {
-    if text.contains(['e', 'E']) {
-        let value: f64 = text.replace(',', ".").parse().ok()?;
-        return (value.fract() == 0.0).then(|| value.to_string());
+impl<'a> Types<'a> {
+    fn of(row: &Row<'a>) -> Result<Self, String> {
+        let cell = |column: &'static str| match row.cell(column).filter(|text| !is_label(column, text)) {
+            Some(text) if !is_type(text) => {
+                let names = Dtype::ALL.map(|dtype| dtype.to_string()).join(", ");
+                Err(format!("{column} is {}, but must be one of {names}, split and tf32", quoted(text)))
+            }
+            text => Ok(text),
+        };
+        let general = [cell("dtype")?, cell("type")?, cell("precision")?].into_iter().flatten();
+        let is_xf32 = row.cell("compute_type").is_some_and(|name| name.contains("xf32") || name.contains("tf32"));
+        let precision = general.clone().find_map(|text| text.parse().ok()).or(is_xf32.then_some(Precision::Tf32));
+        // A precision alone implies `f32`.
+        let implied = general.clone().find(|text| text.parse::<Precision>().is_ok()).map(|_| "f32");
+        let mut named = general.filter(|text| text.parse::<Precision>().is_err());
+        let common = named.next().or(implied);
+        if let Some((first, other)) = common.zip(named.find(|other| dtype(other) != common.and_then(dtype))) {
+            return Err(format!("the row gives two types, {} and {}. Remove one column", quoted(first), quoted(other)));
+        }
+        let (a, b, c) = (cell("a_type")?.or(common), cell("b_type")?.or(common), cell("out_type")?.or(cell("c_type")?));
+        let widens = c.and_then(dtype) == Some(Dtype::F32);
+        // A C of any other type has inputs of that type.
+        let input = a.or(b).or(c.filter(|_| !widens || row.header.is_from_rocm));
+        Ok(Self { names: input.map(|input| [input, b.unwrap_or(input), c.unwrap_or(input)]), widens, precision })
     }
-    let whole = match text.rsplit_once(['.', ',']) {
-        Some((whole, zeros)) if zeros.len() != 3 && zeros.bytes().all(|byte| byte == b'0') => whole,
-        _ => text,
-    };
-    let is_mark = |c: char| c.is_whitespace() || "'’_".contains(c) || (c == ',' && separator == ',');
-    let is_grouped = whole.split(is_mark).skip(1).all(|group| group.len() == 3);
-    let digits = whole.replace(is_mark, "");
-    (is_grouped && !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(digits)
+}
+
+fn is_type(text: &str) -> bool {
+    dtype(text).is_some() || text.parse::<Precision>().is_ok() || is_quantized(text)
+}
+
+/// Whether a cell is only a label. Columns named `type` and `order` may hold anything, such as "attention" or 3.
+pub fn is_label(column: &str, text: &str) -> bool {
+    match column {
+        "type" => text.len() < 2 || !is_type(text),
+        "order" => is_column_major(text).is_none(),
+        _ => false,
+    }
 }

@@ -1,7 +1,7 @@
-//! Rows of sums under a spreadsheet's columns, which would pass for one huge problem.
+//! Rows of sums under a spreadsheet's columns, which would otherwise be read as one huge problem.
 
+use super::cells::digits;
 use super::header::Header;
-use super::row::digits;
 use crate::error::quoted;
 
 const LABELS: [&str; 5] = ["total", "totals", "subtotal", "grand total", "sum"];
@@ -11,8 +11,8 @@ const LABELS: [&str; 5] = ["total", "totals", "subtotal", "grand total", "sum"];
 pub struct Totals([Vec<u128>; 2]);
 
 impl Totals {
-    /// Whether a row is a total. In one with that label, each size must be the sum of those above it, or be left out.
-    pub fn take(&mut self, header: &Header, cells: &[&str]) -> Result<bool, String> {
+    /// Whether the row is a total. Any other row is added to the sums. In a total, each size must be empty or its sum.
+    pub fn is_total(&mut self, header: &Header, cells: &[&str]) -> Result<bool, String> {
         let number = |at: usize| digits(cells.get(at)?, header.separator)?.parse::<u64>().ok().map(u128::from);
         let label = cells.iter().find(|cell| !cell.is_empty()).map_or("", |cell| cell.trim_end_matches(':'));
         self.0.iter_mut().for_each(|sums| sums.resize(header.columns.len(), 0));
@@ -25,10 +25,8 @@ impl Totals {
         let sizes = || header.kind.required().iter().filter_map(|name| header.position(name));
         let holds = |sums: &Vec<u128>| sizes().all(|at| number(at).is_none_or(|size| size == sums[at]));
         if !self.0.iter().any(holds) {
-            return Err(format!(
-                "the row is labelled {}, but is not the sum of those above. Rename or remove it",
-                quoted(label)
-            ));
+            let label = quoted(label);
+            return Err(format!("the row is labelled {label}, but is not the sum of those above. Rename or remove it"));
         }
         self.0[1].clear();
         Ok(true)

@@ -10,7 +10,7 @@ use crate::onnx::wire::Message;
 
 /// A `ModelProto`.
 pub struct Model<'a> {
-    /// The version of ONNX's own operators.
+    /// The opset version of the default domain, `ai.onnx`.
     pub opset: i64,
     /// The main graph.
     pub graph: Graph<'a>,
@@ -20,7 +20,7 @@ pub struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    /// Checks that the file is whole and that each tensor in it has all its values. It copies nothing.
+    /// Checks that the file is complete and that each tensor in it has all its values. It copies nothing.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, String> {
         let message = Message::parse(bytes, model::SCHEMA)?;
         let graph = match message.messages(model::GRAPH).count() {
@@ -28,7 +28,7 @@ impl<'a> Model<'a> {
             1 => Graph::new(message.message(model::GRAPH).unwrap_or_default())?,
             count => return Err(format!("it has {count} graphs")),
         };
-        // Opsets came with version 3 of the format. They follow the graph, so a file that was cut there lacks them.
+        // Opset imports came with IR version 3. They follow the graph, so a file that is truncated there lacks them.
         let is_early = matches!(message.integer(model::IR_VERSION), Some(1 | 2));
         if !is_early && message.message(model::OPSET).is_none() {
             return Err("it has no opset, so it may be cut off".to_owned());
@@ -42,7 +42,7 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// The operators that the model defines itself.
+    /// The model-local functions.
     pub fn functions(&self) -> impl Iterator<Item = Function<'a>> + use<'a> {
         self.message.messages(model::FUNCTION).map(Function)
     }
@@ -67,7 +67,7 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// In the order in which they run.
+    /// The nodes, in topological order.
     pub fn nodes(self) -> impl Iterator<Item = Node<'a>> {
         self.0.messages(graph::NODE).map(|node| Node(node, &[]))
     }
@@ -77,17 +77,17 @@ impl<'a> Graph<'a> {
         self.0.messages(graph::INITIALIZER).flat_map(Stored::new)
     }
 
-    /// Older models list their initializers here too.
+    /// The graph's inputs. Older models list their initializers here too.
     pub fn inputs(self) -> impl Iterator<Item = Declared<'a>> {
         self.0.messages(graph::INPUT).map(Declared)
     }
 
-    /// The results.
+    /// The graph's outputs.
     pub fn outputs(self) -> impl Iterator<Item = Declared<'a>> {
         self.0.messages(graph::OUTPUT).map(Declared)
     }
 
-    /// What the file says of the tensors between nodes, which is often nothing.
+    /// The declared types and shapes of intermediate tensors. Many models have none.
     pub fn value_info(self) -> impl Iterator<Item = Declared<'a>> {
         self.0.messages(graph::VALUE_INFO).map(Declared)
     }
@@ -103,94 +103,91 @@ impl<'a> Function<'a> {
         [function::DOMAIN, function::NAME, function::OVERLOAD].map(|field| self.0.text(field))
     }
 
-    /// The names by which its nodes know the inputs of a call.
     pub fn inputs(self) -> impl Iterator<Item = &'a str> {
         self.0.texts(function::INPUT)
     }
 
-    /// The results.
     pub fn outputs(self) -> impl Iterator<Item = &'a str> {
         self.0.texts(function::OUTPUT)
     }
 
-    /// In the order in which they run.
     pub fn nodes(self) -> impl Iterator<Item = Node<'a>> {
         self.0.messages(function::NODE).map(|node| Node(node, &[]))
     }
 }
 
-/// A `NodeProto`, and the calls of functions that have led to it. An attribute that it lacks reads as `None`.
+/// A `NodeProto`, and the stack of function calls that led to it. A missing attribute reads as `None`.
 #[derive(Clone, Copy)]
 pub struct Node<'a>(Message<'a>, &'a [(Node<'a>, Function<'a>)]);
 
 impl<'a> Node<'a> {
-    /// The same node within these calls, of which the outermost is first. Its attributes may refer to theirs.
+    /// The node under this call stack, outermost call first. Its attributes may refer to those of the callers.
     pub fn within(self, calls: &'a [(Node<'a>, Function<'a>)]) -> Self {
         Self(self.0, calls)
     }
 
-    /// The [key](Function::key) that a function would have which it calls.
+    /// The [key](Function::key) of the function that it calls, if it calls one.
     pub fn key(self) -> [&'a str; 3] {
         [node::DOMAIN, node::OP_TYPE, node::OVERLOAD].map(|field| self.0.text(field))
     }
 
-    /// Such as `MatMul`.
+    /// The `op_type`, such as `MatMul`.
     pub fn operator(self) -> &'a str {
         self.0.text(node::OP_TYPE)
     }
 
-    /// `None` for ONNX's own operators.
+    /// The operator's domain, or `None` for the default domain.
     pub fn domain(self) -> Option<&'a str> {
         Some(self.0.text(node::DOMAIN)).filter(|domain| !is_standard(domain))
     }
 
-    /// Its name for a message. A node that has none goes by its first output.
+    /// Its name for a message. An unnamed node takes the name of its first output.
     pub fn label(self) -> String {
         let name = self.0.text(node::NAME);
         quoted(if name.is_empty() { self.outputs().next().unwrap_or_default() } else { name })
     }
 
-    /// An optional input that is left out has an empty name.
+    /// The names of its inputs. An omitted optional input has an empty name.
     pub fn inputs(self) -> impl Iterator<Item = &'a str> {
         self.0.texts(node::INPUT)
     }
 
-    /// So has an optional output.
+    /// The names of its outputs. An omitted optional output has an empty name.
     pub fn outputs(self) -> impl Iterator<Item = &'a str> {
         self.0.texts(node::OUTPUT)
     }
 
-    /// An `INT`. Some writers leave out a value of 0.
+    /// An `INT` attribute. Some writers leave out a value of 0.
     pub fn int(self, name: &str) -> Option<i64> {
         Some(self.attribute(name)?.integer(attribute::I).unwrap_or(0))
     }
 
-    /// A `FLOAT`.
+    /// A `FLOAT` attribute.
     pub fn float(self, name: &str) -> Option<f32> {
         Some(f32::from_bits(self.attribute(name)?.numbers(attribute::F).last().unwrap_or(0) as u32))
     }
 
-    /// `INTS`.
+    /// An `INTS` attribute.
     pub fn ints(self, name: &str) -> Option<impl Iterator<Item = i64> + use<'a>> {
         Some(self.attribute(name)?.numbers(attribute::INTS).map(u64::cast_signed))
     }
 
-    /// `FLOATS`.
+    /// A `FLOATS` attribute.
     pub fn floats(self, name: &str) -> Option<impl Iterator<Item = f32> + use<'a>> {
         Some(self.attribute(name)?.numbers(attribute::FLOATS).map(|bits| f32::from_bits(bits as u32)))
     }
 
-    /// A `STRING`.
+    /// A `STRING` attribute.
     pub fn text(self, name: &str) -> Option<&'a str> {
         Some(self.attribute(name)?.text(attribute::S))
     }
 
-    /// A `TENSOR`.
+    /// A `TENSOR` attribute.
     pub fn tensor(self, name: &str) -> Option<Stored<'a>> {
         Stored::new(self.attribute(name)?.message(attribute::T)?).ok()
     }
 
-    /// A `GRAPH`, which is checked only now.
+    /// A `GRAPH` attribute. The subgraph is validated only here, when it is first needed.
     pub fn graph(self, name: &str) -> Option<Result<Graph<'a>, String>> {
         let bytes = self.attribute(name)?.all_bytes(attribute::G).last()?;
         Some(Message::parse(bytes, graph::SCHEMA).and_then(Graph::new))
@@ -214,28 +211,28 @@ impl<'a> Node<'a> {
 #[derive(Clone, Copy)]
 pub struct Declared<'a>(Message<'a>);
 
-/// The declared size of an axis.
+/// A declared dimension: a `dim_value`, a `dim_param`, or neither.
 pub(super) enum Dim<'a> {
     Fixed(i64),
-    Symbol(&'a str),
-    Open,
+    Symbolic(&'a str),
+    Unknown,
 }
 
 impl<'a> Declared<'a> {
-    /// The tensor's.
+    /// The tensor's name.
     pub fn name(self) -> &'a str {
         self.0.text(value_info::NAME)
     }
 
-    /// `None` for what is no tensor, or has no declared rank.
+    /// The element type and the dimensions. `None` if the value is not a tensor, or has no declared rank.
     pub(super) fn tensor(self) -> Option<(ElementType, impl Iterator<Item = Dim<'a>>)> {
         let tensor = self.0.message(value_info::TYPE)?.message(any_type::TENSOR)?;
         let dims = tensor.message(tensor_type::SHAPE)?.messages(shape::DIM).map(|dim| {
             match (dim.integer(dim::VALUE), dim.text(dim::PARAM)) {
                 (Some(size @ 0..), _) => Dim::Fixed(size),
-                // Some exporters write -1 or "?" for a size that is open.
-                (_, "" | "?") => Dim::Open,
-                (_, symbol) => Dim::Symbol(symbol),
+                // Some exporters write -1 or "?" for an unknown dimension.
+                (_, "" | "?") => Dim::Unknown,
+                (_, symbol) => Dim::Symbolic(symbol),
             }
         });
         Some((ElementType(tensor.integer(tensor_type::ELEMENT)?), dims))

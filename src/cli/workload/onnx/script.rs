@@ -4,10 +4,10 @@
 //! |---|---|
 //! | `<2,n,?>`, `<10:2,3>` | An input of the graph, of `float` or of the type with that number |
 //! | `3`, `[1,2]`, `0.5`, `[1.0,2.0]` | An initializer |
-//! | `$0`, `_` | The first node's output, and an input that is left out |
+//! | `$0`, `_` | The first node's output, and an omitted optional input |
 //! | `axis=1`, `perm=[1,0]`, `mode=edge` | An attribute |
-//! | `then_branch={Relu~<2>}` | A graph, with `~` for its spaces |
-//! | `+$0.1`, `declared=<2,3>` | One more output, and what the file says of the first |
+//! | `then_branch={Relu~<2>}` | A subgraph, with `~` for its spaces |
+//! | `+$0.1`, `declared=<2,3>` | One more output, and the `value_info` of the first |
 
 use ndarray::{Array, arr0};
 
@@ -32,14 +32,14 @@ pub fn field(field: Field, payload: impl AsRef<[u8]>) -> Vec<u8> {
     out
 }
 
-/// Its result is the last node's first output.
+/// A graph whose output is the last node's first output.
 fn graph(script: &str, prefix: &str) -> Vec<u8> {
     let nodes = script.split(';').enumerate().map(|(index, line)| statement(line, &format!("{prefix}{index}")));
     let result = field(value_info::NAME, format!("{prefix}{}", script.matches(';').count()));
     nodes.flatten().chain(field(graph::OUTPUT, result)).collect()
 }
 
-/// A node, after the graph's fields that it needs.
+/// The graph's fields for one node: its inputs, initializers and `value_info`, and then the node itself.
 fn statement(line: &str, name: &str) -> Vec<u8> {
     let mut words = line.split_whitespace();
     let operator = words.next().unwrap();

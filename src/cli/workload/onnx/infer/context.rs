@@ -1,76 +1,106 @@
-//! A node together with what is known of its inputs: all that a rule sees.
+//! What an operator's inference rule sees: the node, and what is known of its inputs. ONNX's `InferenceContext`.
 
 use std::cell::Cell;
+use std::rc::Rc;
 
-use super::Known;
-use super::tensor::{self, Fact, MAX_VALUES, Size};
-use super::unresolved::Cause;
+use super::Inferred;
+use super::tensor::{self, MAX_VALUES, Size, TensorInfo};
+use crate::cli::format::count;
 use crate::cli::workload::onnx::model::Node;
 use crate::error::quoted;
 use crate::onnx::element::ElementType;
 
-/// Whose operator a node is.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Domain {
-    Onnx,
-    /// ONNX Runtime's own.
-    Runtime,
-    /// Those that it saves for a CPU, whose channels are in blocks.
-    Blocked,
-    Other,
+/// Why a shape is unknown or a node is skipped. Everything downstream of one failure shares its cause.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Cause {
+    /// The model's inputs have symbolic dimensions that `--dim` has not given a value.
+    UnboundDims(Rc<str>),
+    /// The tensor is an optional input that the call of a function omits.
+    Omitted,
+    Other(Rc<str>),
 }
 
-impl Domain {
-    pub fn of(node: Node) -> Self {
-        match node.domain() {
-            None => Self::Onnx,
-            Some("com.microsoft") => Self::Runtime,
-            Some("com.microsoft.nchwc") => Self::Blocked,
-            Some(_) => Self::Other,
+impl Cause {
+    pub fn new(text: String) -> Self {
+        Self::Other(text.into())
+    }
+
+    pub fn text(&self) -> &str {
+        match self {
+            Self::UnboundDims(text) | Self::Other(text) => text,
+            Self::Omitted => "it is omitted",
+        }
+    }
+
+    /// The note for this cause, given the labels of the nodes whose problems are skipped because of it.
+    pub fn note(&self, skipped: &[String]) -> String {
+        let (nodes, text) = (count(skipped.len(), "node"), self.text());
+        match self {
+            _ if skipped.is_empty() => text.to_owned(),
+            // This cause affects most nodes, whose names would bury the advice.
+            Self::UnboundDims(_) => format!("skipped {nodes}: {text}"),
+            _ => format!("skipped {nodes} ({}): {text}", skipped.join(", ")),
         }
     }
 }
 
-/// An input that is not known matters only if a rule asks for it. So a GEMM whose bias is not known is still found.
-pub struct Step<'a> {
-    pub node: Node<'a>,
-    pub opset: i64,
-    /// `None` for an optional input that is left out.
-    pub inputs: Vec<Option<&'a Known>>,
-    /// Why the first input that a rule has asked for in vain is not known.
-    obstacle: Cell<Option<&'a Cause>>,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Domain {
+    Onnx,
+    /// `com.microsoft`: the contrib operators of ONNX Runtime.
+    Contrib,
+    /// `com.microsoft.nchwc`: ONNX Runtime's operators for CPUs, on the blocked layout NCHWc.
+    Nchwc,
+    Other,
 }
 
-impl<'a> Step<'a> {
-    pub fn new(node: Node<'a>, opset: i64, inputs: Vec<Option<&'a Known>>) -> Self {
-        Self { node, opset, inputs, obstacle: Cell::new(None) }
+/// An unknown input matters only if a rule reads it. So a GEMM whose bias has an unknown shape is still found.
+pub struct NodeContext<'a> {
+    pub node: Node<'a>,
+    pub opset: i64,
+    /// `None` for an omitted optional input.
+    pub inputs: Vec<Option<&'a Inferred>>,
+    /// The cause of the first unknown input that the current rule has read.
+    unknown_input: Cell<Option<&'a Cause>>,
+}
+
+impl<'a> NodeContext<'a> {
+    pub fn new(node: Node<'a>, opset: i64, inputs: Vec<Option<&'a Inferred>>) -> Self {
+        Self { node, opset, inputs, unknown_input: Cell::new(None) }
     }
 
-    /// What a rule gives, unless it has asked for an input that is not known.
+    /// Runs a rule. If the rule read an unknown input, returns that input's cause in place of its result.
     pub fn apply<T>(&self, rule: impl FnOnce(&Self) -> T) -> Result<T, Cause> {
         let result = rule(self);
-        self.obstacle.take().map_or(Ok(result), |cause| Err(cause.clone()))
+        self.unknown_input.take().map_or(Ok(result), |cause| Err(cause.clone()))
     }
 
     pub fn operator(&self) -> (Domain, &'a str) {
-        (Domain::of(self.node), self.node.operator())
+        let domain = match self.node.domain() {
+            None => Domain::Onnx,
+            Some("com.microsoft") => Domain::Contrib,
+            Some("com.microsoft.nchwc") => Domain::Nchwc,
+            Some(_) => Domain::Other,
+        };
+        (domain, self.node.operator())
     }
 
     pub fn is_given(&self, position: usize) -> bool {
         self.inputs.get(position).is_some_and(Option::is_some)
     }
 
-    /// An input that the rule can do without, if it is known.
-    pub fn peek(&self, position: usize) -> Option<&'a Fact> {
+    /// Reads an input without failing the rule if it is unknown.
+    pub fn peek(&self, position: usize) -> Option<&'a TensorInfo> {
         self.inputs.get(position).copied()??.as_ref().ok()
     }
 
-    pub fn optional(&self, position: usize) -> Option<&'a Fact> {
-        let known = self.inputs.get(position).copied()??;
-        known.as_ref().inspect_err(|cause| self.obstacle.set(self.obstacle.get().or(Some(cause)))).ok()
+    /// `None` if the input is omitted or unknown. An unknown one also fails the rule: see [`apply`](Self::apply).
+    pub fn optional(&self, position: usize) -> Option<&'a TensorInfo> {
+        let inferred = self.inputs.get(position).copied()??;
+        inferred.as_ref().inspect_err(|cause| self.unknown_input.set(self.unknown_input.get().or(Some(cause)))).ok()
     }
 
-    pub fn input(&self, position: usize) -> Result<&'a Fact, String> {
+    pub fn input(&self, position: usize) -> Result<&'a TensorInfo, String> {
         self.optional(position).ok_or_else(|| format!("its input {position} is missing"))
     }
 
@@ -85,11 +115,11 @@ impl<'a> Step<'a> {
     }
 
     /// The type that an attribute names, if it names one.
-    pub fn stated_type(&self, name: &str) -> Option<ElementType> {
+    pub fn type_attribute(&self, name: &str) -> Option<ElementType> {
         self.node.int(name).filter(|code| *code != 0).map(ElementType)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &'a Fact> {
+    pub fn all(&self) -> impl Iterator<Item = &'a TensorInfo> {
         (0..self.inputs.len()).filter_map(|position| self.optional(position))
     }
 
@@ -107,6 +137,11 @@ impl<'a> Step<'a> {
         }
     }
 
+    /// A scalar input, as an integer.
+    pub fn size(&self, position: usize) -> Result<Size, String> {
+        Ok(Size::from(self.scalar(position)? as i64))
+    }
+
     pub fn sizes(&self, position: usize) -> Result<Vec<Size>, String> {
         Ok(self.values(position)?.iter().map(|&value| Size::from(value as i64)).collect())
     }
@@ -120,8 +155,7 @@ impl<'a> Step<'a> {
     }
 
     pub fn ints(&self, name: &str) -> Result<Option<Vec<Size>>, String> {
-        let ints = self.node.ints(name).map(|ints| Vec::from_iter(ints.take(MAX_VALUES + 1).map(Size::from)));
-        match ints {
+        match self.node.ints(name).map(|ints| Vec::from_iter(ints.take(MAX_VALUES + 1).map(Size::from))) {
             Some(ints) if ints.len() > MAX_VALUES => Err(format!("{name} has more than {MAX_VALUES} entries")),
             ints => Ok(ints),
         }
@@ -139,19 +173,19 @@ impl<'a> Step<'a> {
         self.list(name, position)?.ok_or_else(|| format!("it has no {name}"))
     }
 
-    /// An attribute that counts something, such as heads. The limit lets a rule multiply a few such.
+    /// An attribute that counts something, such as heads. The limit lets a rule multiply a few without overflow.
     pub fn count(&self, name: &str) -> Result<Size, String> {
         let count = Some(self.int(name, 0)).filter(|count| (1..=1 << 30).contains(count));
         count.ok_or_else(|| format!("its {name} is missing, or is not a count"))
     }
 
-    /// The attribute `axis`, of the first input.
+    /// The attribute `axis`, normalised for the rank of the first input.
     pub fn axis(&self, default: Size) -> Result<usize, String> {
         tensor::axis(self.int("axis", default), self.input(0)?.rank())
     }
 }
 
-/// Requires that a list has an entry for each of `count` things.
-pub fn counted<T>(name: &str, list: Vec<T>, count: usize) -> Result<Vec<T>, String> {
+/// Checks that a list has `count` entries.
+pub fn with_length<T>(name: &str, list: Vec<T>, count: usize) -> Result<Vec<T>, String> {
     if list.len() == count { Ok(list) } else { Err(format!("{name} has {} entries, and needs {count}", list.len())) }
 }

@@ -1,19 +1,18 @@
-//! Operators that work element by element.
+//! Elementwise operators.
 
-use super::context::Step;
-use super::tensor::{Fact, Size, broadcast};
+use super::context::NodeContext;
+use super::tensor::{Size, TensorInfo, broadcast};
 use crate::onnx::element::ElementType;
 
 /// `None` if the operator is not one of arithmetic, comparison or logic.
-pub fn apply(step: &Step) -> Option<Result<Fact, String>> {
-    let operator = step.node.operator();
+pub fn apply(ctx: &NodeContext) -> Option<Result<TensorInfo, String>> {
+    let operator = ctx.node.operator();
     if let Some(function) = unary(operator) {
-        return Some(
-            step.input(0).and_then(|x| Ok(x.shaped(x.shape.clone())?.computed(|i| x.operand(i).map(function)))),
-        );
+        let map = |x: &TensorInfo| Ok(x.shaped(x.shape.clone())?.computed(|index| x.operand(index).map(function)));
+        return Some(ctx.input(0).and_then(map));
     }
     if let Some(holds) = comparison(operator) {
-        return Some(fold(step, Some(ElementType::BOOL), |a, b| Some(f64::from(holds(&a, &b)))));
+        return Some(fold(ctx, ElementType::BOOL, |a, b| Some(f64::from(holds(&a, &b)))));
     }
     let function: fn(f64, f64) -> Option<f64> = match operator {
         "Add" | "Sum" => |a, b| Some(a + b),
@@ -23,13 +22,13 @@ pub fn apply(step: &Step) -> Option<Result<Fact, String>> {
         "Pow" => |a, b| Some(a.powf(b)),
         "Max" => |a, b| Some(a.max(b)),
         "Min" => |a, b| Some(a.min(b)),
-        "Mod" if step.flag("fmod") => |a, b| Some(a % b),
+        "Mod" if ctx.flag("fmod") => |a, b| Some(a % b),
         // The remainder takes the sign of the divisor.
         "Mod" => |a, b| Some(if a % b * b < 0.0 { a % b + b } else { a % b }),
         "Mean" | "BitShift" | "BitwiseAnd" | "BitwiseOr" | "BitwiseXor" | "StringConcat" => |_, _| None,
         _ => return None,
     };
-    Some(fold(step, None, function))
+    Some(ctx.element(0).and_then(|element| fold(ctx, element, function)))
 }
 
 fn unary(operator: &str) -> Option<fn(f64) -> f64> {
@@ -62,39 +61,39 @@ fn comparison(operator: &str) -> Option<fn(&f64, &f64) -> bool> {
     })
 }
 
-fn fold(step: &Step, element: Option<ElementType>, function: impl Fn(f64, f64) -> Option<f64>) -> Result<Fact, String> {
-    let first = step.input(0)?;
-    let element = element.unwrap_or(first.element);
+/// Combines all inputs from left to right, with broadcasting.
+fn fold(ctx: &NodeContext, element: ElementType, op: impl Fn(f64, f64) -> Option<f64>) -> Result<TensorInfo, String> {
+    let first = ctx.input(0)?;
     // Before opset 7, the second input could be aligned with any axis of the first.
-    if step.opset < 7 && step.node.int("axis").is_some() {
-        return Fact::new(element, first.shape.clone());
+    if ctx.opset < 7 && ctx.node.int("axis").is_some() {
+        return TensorInfo::new(element, first.shape.clone());
     }
-    Ok(Fact::new(element, common_shape(step)?)?.computed(|index| {
-        step.all().skip(1).try_fold(first.operand(index)?, |value, input| function(value, input.operand(index)?))
+    Ok(TensorInfo::new(element, common_shape(ctx)?)?.computed(|index| {
+        ctx.all().skip(1).try_fold(first.operand(index)?, |value, input| op(value, input.operand(index)?))
     }))
 }
 
-fn common_shape(step: &Step) -> Result<Vec<Size>, String> {
-    step.all().try_fold(Vec::new(), |shape, input| broadcast(&shape, &input.shape))
+fn common_shape(ctx: &NodeContext) -> Result<Vec<Size>, String> {
+    ctx.all().try_fold(Vec::new(), |shape, input| broadcast(&shape, &input.shape))
 }
 
-pub fn select(step: &Step) -> Result<Fact, String> {
-    let (condition, yes, no) = (step.input(0)?, step.input(1)?, step.input(2)?);
-    Ok(yes.shaped(common_shape(step)?)?.filled(|index| if condition.at(index)? != 0.0 { yes } else { no }.at(index)))
+pub fn select(ctx: &NodeContext) -> Result<TensorInfo, String> {
+    let (condition, yes, no) = (ctx.input(0)?, ctx.input(1)?, ctx.input(2)?);
+    Ok(yes.shaped(common_shape(ctx)?)?.filled(|index| if condition.at(index)? != 0.0 { yes } else { no }.at(index)))
 }
 
-pub fn cast(step: &Step, element: ElementType) -> Result<Fact, String> {
-    match step.input(0)? {
+pub fn cast(ctx: &NodeContext, element: ElementType) -> Result<TensorInfo, String> {
+    match ctx.input(0)? {
         input if input.element == element => Ok(input.clone()),
-        input => Ok(Fact::new(element, input.shape.clone())?.computed(|index| input.operand(index))),
+        input => Ok(TensorInfo::new(element, input.shape.clone())?.computed(|index| input.operand(index))),
     }
 }
 
-pub fn clip(step: &Step) -> Result<Fact, String> {
-    let input = step.input(0)?;
-    let bound = |name, position, default| match step.is_given(position) {
-        true => step.peek(position)?.values.as_ref()?.first().copied(),
-        false => Some(step.node.float(name).map_or(default, f64::from)),
+pub fn clip(ctx: &NodeContext) -> Result<TensorInfo, String> {
+    let input = ctx.input(0)?;
+    let bound = |name, position, default| match ctx.is_given(position) {
+        true => ctx.peek(position)?.values.as_ref()?.first().copied(),
+        false => Some(ctx.node.float(name).map_or(default, f64::from)),
     };
     let (least, most) = (bound("min", 1, f64::NEG_INFINITY), bound("max", 2, f64::INFINITY));
     Ok(input.shaped(input.shape.clone())?.filled(|index| Some(input.at(index)?.max(least?).min(most?))))

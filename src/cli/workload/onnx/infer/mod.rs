@@ -1,7 +1,8 @@
-//! Shape inference, and the problems that it finds in a model.
+//! Shape inference, and the GEMMs and convolutions that it finds in a model.
 //!
-//! The nodes are visited once, in order. A tensor's shape is known in full or not at all, and the values of small ones
-//! are followed too, since exporters compute shapes in the graph. A tensor that is not known carries the first cause.
+//! The nodes are visited once, in order. A tensor's shape is known in full or not at all. The values of small tensors
+//! are propagated too (ONNX's data propagation), since exporters compute shapes in the graph. A tensor whose shape is
+//! unknown carries the cause of the first failure upstream.
 
 mod attention;
 mod context;
@@ -21,96 +22,82 @@ mod symbols;
 mod tensor;
 #[cfg(test)]
 mod tests;
-mod unresolved;
 
 use std::collections::HashMap;
 use std::mem;
-use std::rc::Rc;
 
-use context::{Domain, Step};
-pub use problem::Problem;
-pub use symbols::Given;
-use tensor::Fact;
-use unresolved::{Cause, Gaps};
+use context::{Cause, Domain, NodeContext};
+use tensor::{MAX_VALUES, TensorInfo};
 
 use super::model::{Declared, Function, Graph, Model, Node};
+use crate::cli::workload::counts::OrderedMap;
+use crate::cli::workload::{Options, Sink};
 use crate::error::quoted;
-use crate::types::Dtype;
 
-/// The most nodes and names in a model. Each costs far more memory than the few bytes that it may take in a file.
+/// The most nodes and tensors in a model. Each costs far more memory than the few bytes that it may take in a file.
 const MAX_PARTS: usize = 1 << 20;
-/// The deepest branch or function that is entered.
+/// The deepest nesting of `If` branches and function calls.
 const MAX_DEPTH: usize = 16;
-/// The values that are kept of any model. One more is kept for each byte of its file.
-const FREE_VALUES: usize = 1 << 16;
+/// The budget for propagated values is this many, plus one for each byte of the file.
+const BASE_VALUES: usize = 1 << 16;
 
-/// Offers each problem and its number of calls to `take`, which may refuse it. Returns notes that name the nodes that
-/// were left out, and why.
-pub fn problems(
-    model: &Model,
-    given: &Given,
-    mut take: impl FnMut(Problem, Dtype, u64) -> Result<(), String>,
-) -> Result<Vec<String>, String> {
-    Ok(Inference::run(model, given, &mut take)?.gaps.into_notes())
-}
+type Inferred = Result<TensorInfo, Cause>;
+type Call<'a> = (Node<'a>, Function<'a>);
 
-type Known = Result<Fact, Cause>;
-type Take<'a> = dyn FnMut(Problem, Dtype, u64) -> Result<(), String> + 'a;
-
-struct Inference<'a, 'b> {
+pub(super) struct Inference<'a, 'b> {
     opset: i64,
-    given: &'b Given,
-    take: &'b mut Take<'b>,
-    /// A branch sees the names around it and may not reuse them, so one map serves all graphs. A function gets its own.
-    tensors: HashMap<&'a str, Known>,
+    options: &'b Options<'b>,
+    sink: Sink<'b>,
+    /// A subgraph sees the outer names and may not reuse them, so one map serves all graphs. A function gets its own.
+    tensors: HashMap<&'a str, Inferred>,
     functions: HashMap<[&'a str; 3], Function<'a>>,
-    /// The calls of functions that are being followed.
-    calls: Vec<(Node<'a>, Function<'a>)>,
-    /// What stands for an input that a call leaves out.
-    absent: Cause,
+    call_stack: Vec<Call<'a>>,
     declared: HashMap<&'a str, Declared<'a>>,
-    gaps: Gaps,
+    /// Each cause of failure, with the labels of the nodes whose problems are skipped because of it.
+    unresolved: OrderedMap<Cause, Vec<String>>,
     parts: usize,
-    spare_values: usize,
+    value_budget: usize,
 }
 
 impl<'a, 'b> Inference<'a, 'b> {
-    fn run(model: &Model<'a>, given: &'b Given, take: &'b mut Take<'b>) -> Result<Self, String> {
-        symbols::check(model.graph, given)?;
-        let remedy = symbols::remedy(model.graph.inputs(), given).unwrap_or_default();
-        let open = Cause::from(format!("the model leaves sizes open. Give them with {remedy}"));
-        let (tensors, declared, calls) = Default::default();
-        let (functions, absent) = (model.functions().map(|it| (it.key(), it)).collect(), "it is left out".into());
-        let (gaps, spare_values) = (Gaps::new(open.clone()), FREE_VALUES + model.bytes);
+    /// Infers all shapes, and passes each problem to `sink`. A problem that `sink` rejects becomes a note.
+    pub fn run(model: &Model<'a>, options: &'b Options<'b>, sink: Sink<'b>) -> Result<Self, String> {
+        symbols::check(model.graph, options.dims)?;
+        let flag = symbols::missing_flag(model.graph.inputs(), options.dims).unwrap_or_default();
+        let unbound = Cause::UnboundDims(format!("the model has symbolic dimensions. Give them with {flag}").into());
         let mut inference = Self {
             opset: model.opset,
-            given,
-            take,
-            tensors,
-            functions,
-            calls,
-            absent,
-            declared,
-            gaps,
+            options,
+            sink,
+            tensors: HashMap::new(),
+            functions: model.functions().map(|function| (function.key(), function)).collect(),
+            call_stack: Vec::new(),
+            declared: HashMap::new(),
+            unresolved: OrderedMap::new(),
             parts: 0,
-            spare_values,
+            value_budget: BASE_VALUES + model.bytes,
         };
         for input in model.graph.inputs() {
-            let blame = |cause: &str| Cause::from(format!("of the input {}, {cause}", quoted(input.name())));
-            let known = match symbols::fact(input, given) {
-                Some(fact) => fact.map_err(|cause| blame(&cause)),
-                None if input.tensor().is_some() => Err(open.clone()),
-                None => Err(blame("the model gives no shape")),
+            let error = |cause: &str| Cause::new(format!("of the input {}, {cause}", quoted(input.name())));
+            let inferred = match symbols::bind(input, options.dims) {
+                Some(info) => info.map_err(|cause| error(&cause)),
+                None if input.tensor().is_some() => Err(unbound.clone()),
+                None => Err(error("the model gives no shape")),
             };
-            inference.define(input.name(), known)?;
+            inference.define(input.name(), inferred)?;
         }
         inference.graph(model.graph, 0)?;
         Ok(inference)
     }
 
+    /// The notes that name the nodes that were skipped, and why.
+    pub fn into_notes(self) -> Vec<String> {
+        self.unresolved.entries.iter().map(|(cause, skipped)| cause.note(skipped)).collect()
+    }
+
     fn graph(&mut self, graph: Graph<'a>, depth: usize) -> Result<(), String> {
         for tensor in graph.initializers() {
-            self.define(tensor.name, Fact::stored(&tensor).map_err(Cause::from))?;
+            self.define(tensor.name, TensorInfo::stored(&tensor).map_err(Cause::new))?;
         }
         for tensor in graph.value_info().chain(graph.outputs()).filter(|declared| declared.tensor().is_some()) {
             self.count_part()?;
@@ -121,104 +108,103 @@ impl<'a, 'b> Inference<'a, 'b> {
 
     fn node(&mut self, node: Node<'a>, depth: usize) -> Result<(), String> {
         self.count_part()?;
-        let (outputs, cause) = match self.outputs(node, depth)? {
-            Ok(outputs) => (outputs, None),
-            Err(cause) => (Vec::new(), Some(cause)),
+        let (mut outputs, mut cause) = match self.outputs(node, depth)? {
+            Ok(outputs) => (outputs.into_iter(), None),
+            Err(cause) => (Vec::new().into_iter(), Some(cause)),
         };
-        let (mut outputs, mut cause) = (outputs.into_iter(), cause);
         for name in node.outputs() {
-            let inferred = outputs.next().unwrap_or_else(|| {
-                Err(cause.get_or_insert_with(|| self.blame(node, "there is no rule for its later outputs")).clone())
-            });
-            // What the file declares comes second, since it is often left over from before an edit.
-            let declared = || symbols::fact(*self.declared.get(name)?, self.given)?.ok();
-            let known = inferred.or_else(|cause| declared().ok_or(cause));
-            self.define(name, known)?;
+            let no_rule = || self.failure_cause(node, "there is no rule for its later outputs");
+            let inferred = outputs.next().unwrap_or_else(|| Err(cause.get_or_insert_with(no_rule).clone()));
+            // The model's `value_info` is only a fallback, since it is often stale after the graph was edited.
+            let declared = || symbols::bind(*self.declared.get(name)?, self.options.dims)?.ok();
+            self.define(name, inferred.or_else(|cause| declared().ok_or(cause)))?;
         }
         Ok(())
     }
 
-    /// Also records the node's problem, or its failure. The outer error is the whole file's.
-    fn outputs(&mut self, node: Node<'a>, depth: usize) -> Result<Result<Vec<Known>, Cause>, String> {
-        let step = step(node.within(&self.calls), self.opset, &self.tensors, &self.absent)?;
-        let is_nested = step.operator() == (Domain::Onnx, "If") || self.functions.contains_key(&node.key());
-        let lost = || (is_nested || problem::is_posed_by(&step)).then(|| node.label());
+    /// Infers a node's outputs, and records its problems or its failure. The outer error rejects the whole model.
+    fn outputs(&mut self, node: Node<'a>, depth: usize) -> Result<Result<Vec<Inferred>, Cause>, String> {
+        let ctx = context(node.within(&self.call_stack), self.opset, &self.tensors)?;
+        let is_nested = ctx.operator() == (Domain::Onnx, "If") || self.functions.contains_key(&node.key());
+        let skipped = || (is_nested || problem::kind(&ctx).is_some()).then(|| node.label());
         let outcome = if is_nested && depth == MAX_DEPTH {
             Ok(Err(format!("it is nested more than {MAX_DEPTH} deep")))
         } else if let Some(&function) = self.functions.get(&node.key()) {
-            let inputs = step.inputs.iter().map(|input| input.map_or(Err(self.absent.clone()), Known::clone));
-            return self.call((node, function), inputs.take(tensor::MAX_VALUES).collect(), depth + 1).map(Ok);
+            let inputs = ctx.inputs.iter().map(|input| input.map_or(Err(Cause::Omitted), Inferred::clone));
+            return self.call((node, function), inputs.take(MAX_VALUES).collect(), depth + 1).map(Ok);
         } else if is_nested {
-            match step.apply(|step| step.scalar(0)) {
+            match ctx.apply(|ctx| ctx.scalar(0)) {
                 Ok(Ok(condition)) => return self.branch(node, condition != 0.0, depth + 1).map(Ok),
                 failure => failure.map(|condition| condition.map(|_| Vec::new())),
             }
         } else {
-            step.apply(rules::outputs)
+            ctx.apply(rules::outputs)
         };
         Ok(match outcome {
-            Ok(Ok(facts)) => {
-                let offer =
-                    |posed: problem::Posed| posed.and_then(|(found, dtype, calls)| (self.take)(found, dtype, calls));
-                // Every problem is offered, even after one has been refused.
-                let refusals = step.apply(problem::of_node).map(|all| Vec::from_iter(all.into_iter().map(offer)));
-                if let Err(cause) =
-                    refusals.and_then(|all| all.into_iter().collect::<Result<(), _>>().map_err(Cause::from))
-                {
-                    self.gaps.add(&cause, lost());
+            Ok(Ok(outputs)) => {
+                let offer = |found: problem::Found| found.and_then(|(item, calls)| (self.sink)(item, calls)).err();
+                // Every problem is offered, even after one has been rejected. The first cause is the one reported.
+                let causes = match ctx.apply(|ctx| problem::of_node(ctx, self.options.model_dtype)) {
+                    Ok(found) => found.into_iter().filter_map(offer).map(Cause::new).collect(),
+                    Err(cause) => vec![cause],
+                };
+                if let Some(cause) = causes.first() {
+                    self.unresolved.entry(cause).extend(skipped());
                 }
-                Ok(facts.into_iter().map(Ok).collect())
+                Ok(outputs.into_iter().map(Ok).collect())
             }
             Ok(Err(failure)) => {
-                let cause = self.blame(node, &failure);
-                self.gaps.add(&cause, None);
+                let cause = self.failure_cause(node, &failure);
+                self.unresolved.entry(&cause);
                 Err(cause)
             }
             Err(cause) => {
-                lost().into_iter().for_each(|label| self.gaps.add(&cause, Some(label)));
+                skipped().into_iter().for_each(|label| self.unresolved.entry(&cause).push(label));
                 Err(cause)
             }
         })
     }
 
-    fn call(&mut self, call: (Node<'a>, Function<'a>), inputs: Vec<Known>, depth: usize) -> Result<Vec<Known>, String> {
+    fn call(&mut self, call: Call<'a>, inputs: Vec<Inferred>, depth: usize) -> Result<Vec<Inferred>, String> {
         let (outer, (node, function)) = ((mem::take(&mut self.tensors), mem::take(&mut self.declared)), call);
         let mut inputs = inputs.into_iter();
         for name in function.inputs() {
-            self.define(name, inputs.next().unwrap_or_else(|| Err(self.absent.clone())))?;
+            self.define(name, inputs.next().unwrap_or(Err(Cause::Omitted)))?;
         }
-        self.calls.push(call);
+        self.call_stack.push(call);
         function.nodes().try_for_each(|node| self.node(node, depth))?;
-        self.calls.pop();
+        self.call_stack.pop();
         let output = |name| look_up(name, node, &self.tensors).cloned();
-        let outputs = function.outputs().take(tensor::MAX_VALUES).map(output).collect();
+        let outputs = function.outputs().take(MAX_VALUES).map(output).collect();
         (self.tensors, self.declared) = outer;
         outputs
     }
 
-    fn branch(&mut self, node: Node<'a>, condition: bool, depth: usize) -> Result<Vec<Known>, String> {
+    fn branch(&mut self, node: Node<'a>, condition: bool, depth: usize) -> Result<Vec<Inferred>, String> {
         let name = if condition { "then_branch" } else { "else_branch" };
         let graph = node.graph(name).ok_or_else(|| format!("the node {} has no {name}", node.label()))??;
         self.graph(graph, depth)?;
         let output = |output: Declared| look_up(output.name(), node, &self.tensors).cloned();
-        graph.outputs().take(tensor::MAX_VALUES).map(output).collect()
+        graph.outputs().take(MAX_VALUES).map(output).collect()
     }
 
-    fn blame(&self, node: Node, failure: &str) -> Cause {
+    /// The cause for a node whose rule failed. It suggests `--dim` if that would complete the output's declared shape.
+    fn failure_cause(&self, node: Node, failure: &str) -> Cause {
         let operator = quoted(&node.domain().map_or(node.operator().into(), |d| format!("{d}.{}", node.operator())));
         let declared = node.outputs().take(1).filter_map(|name| self.declared.get(name).copied());
-        let remedy = symbols::remedy(declared, self.given).map(|flag| format!(". Its shape can be given with {flag}"));
-        let (operator, remedy) = (operator.trim_matches('"'), remedy.unwrap_or_default());
-        format!("cannot resolve the {operator} node {}: {failure}{remedy}", node.label()).into()
+        let flag = symbols::missing_flag(declared, self.options.dims);
+        let advice = flag.map(|flag| format!(". Its shape can be given with {flag}")).unwrap_or_default();
+        let operator = operator.trim_matches('"');
+        Cause::new(format!("cannot resolve the {operator} node {}: {failure}{advice}", node.label()))
     }
 
-    fn define(&mut self, name: &'a str, mut known: Known) -> Result<(), String> {
+    fn define(&mut self, name: &'a str, mut inferred: Inferred) -> Result<(), String> {
         self.count_part()?;
-        if let Ok(fact) = &mut known {
-            fact.values.take_if(|values| values.len() > self.spare_values);
-            self.spare_values -= fact.values.as_ref().map_or(0, Vec::len);
+        if let Ok(info) = &mut inferred {
+            info.values.take_if(|values| values.len() > self.value_budget);
+            self.value_budget -= info.values.as_ref().map_or(0, Vec::len);
         }
-        self.tensors.insert(name, known);
+        self.tensors.insert(name, inferred);
         Ok(())
     }
 
@@ -228,17 +214,16 @@ impl<'a, 'b> Inference<'a, 'b> {
     }
 }
 
-fn step<'a>(node: Node<'a>, opset: i64, tensors: &'a HashMap<&str, Known>, absent: &Cause) -> Result<Step<'a>, String> {
+fn context<'a>(node: Node<'a>, opset: i64, tensors: &'a HashMap<&str, Inferred>) -> Result<NodeContext<'a>, String> {
     if node.inputs().nth(MAX_PARTS).is_some() {
         return Err(format!("the node {} has more than {MAX_PARTS} inputs", node.label()));
     }
-    let is_given = |known: &&Known| !matches!(known, Err(cause) if Rc::ptr_eq(cause, absent));
+    let is_given = |inferred: &&Inferred| !matches!(inferred, Err(Cause::Omitted));
     let input = |name: &str| Ok((!name.is_empty()).then(|| look_up(name, node, tensors)).transpose()?.filter(is_given));
-    node.inputs().map(input).collect::<Result<_, String>>().map(|inputs| Step::new(node, opset, inputs))
+    node.inputs().map(input).collect::<Result<_, String>>().map(|inputs| NodeContext::new(node, opset, inputs))
 }
 
-fn look_up<'a>(name: &str, node: Node, tensors: &'a HashMap<&str, Known>) -> Result<&'a Known, String> {
-    tensors
-        .get(name)
-        .ok_or_else(|| format!("the node {} reads {}, which nothing before it makes", node.label(), quoted(name)))
+fn look_up<'a>(name: &str, node: Node, tensors: &'a HashMap<&str, Inferred>) -> Result<&'a Inferred, String> {
+    let error = || format!("the node {} reads {}, which is not defined before it", node.label(), quoted(name));
+    tensors.get(name).ok_or_else(error)
 }

@@ -1,76 +1,72 @@
-//! The problem that a node poses.
+//! The GEMMs or the convolution that a node computes.
 
 use super::attention::Attention;
-use super::context::{Domain, Step};
-use super::matmul::Product;
+use super::context::{Domain, NodeContext};
+use super::matmul::MatMul;
 use super::recurrent::Recurrent;
 use super::spatial::{Convolution, Window};
 use super::tensor::Size;
+use crate::cli::workload::{GemmArgs, Item};
 use crate::onnx::element::ElementType;
 use crate::ops::conv::Geometry;
 use crate::ops::gemm::MAX_SIZE;
 use crate::types::Dtype;
 
-/// Each size is from 1 to `MAX_SIZE`.
-#[derive(Debug, PartialEq)]
-pub enum Problem {
-    Product { sizes: [usize; 3], transposes: [bool; 2], batch: usize },
-    Convolution(Geometry),
-}
+/// A problem and its number of calls, or why it cannot be tuned.
+pub type Found = Result<(Item, u64), String>;
 
-/// A problem, its type and its number of calls, or why it cannot be tuned.
-pub type Posed = Result<(Problem, Dtype, u64), String>;
-
-/// What an operator that multiplies much is made of.
-enum Work {
+/// The kinds of compute-heavy operator.
+pub enum Kind {
     Gemm,
     Convolution,
     Attention,
     Recurrent,
-    /// The user should hear that it is left out.
+    /// It is skipped, with a note.
     Untuned,
 }
 
-fn work(step: &Step) -> Option<Work> {
-    use Domain::{Blocked, Onnx, Runtime};
-    Some(match step.operator() {
+pub fn kind(ctx: &NodeContext) -> Option<Kind> {
+    use Domain::{Contrib, Nchwc, Onnx};
+    Some(match ctx.operator() {
         (Onnx, "Gemm" | "MatMul" | "MatMulInteger" | "QLinearMatMul")
-        | (Runtime, "FusedGemm" | "FusedMatMul" | "FusedMatMulActivation" | "TransposeMatMul" | "GemmFastGelu")
-        | (Runtime, "DynamicQuantizeMatMul" | "MatMulIntegerToFloat" | "MatMulInteger16" | "QGemm" | "GemmFloat8") => {
-            Work::Gemm
+        | (Contrib, "FusedGemm" | "FusedMatMul" | "FusedMatMulActivation" | "TransposeMatMul" | "GemmFastGelu")
+        | (Contrib, "DynamicQuantizeMatMul" | "MatMulIntegerToFloat" | "MatMulInteger16" | "QGemm" | "GemmFloat8") => {
+            Kind::Gemm
         }
-        (Onnx | Blocked, "Conv") | (Onnx, "ConvInteger") | (Runtime, "FusedConv") => Work::Convolution,
-        (Onnx | Runtime, "Attention") | (Runtime, "QAttention" | "MultiHeadAttention" | "GroupQueryAttention") => {
-            Work::Attention
+        (Onnx | Nchwc, "Conv") | (Onnx, "ConvInteger") | (Contrib, "FusedConv") => Kind::Convolution,
+        (Onnx | Contrib, "Attention") | (Contrib, "QAttention" | "MultiHeadAttention" | "GroupQueryAttention") => {
+            Kind::Attention
         }
-        (Onnx, "LSTM" | "GRU" | "RNN") => Work::Recurrent,
-        (Onnx | Runtime, "QLinearConv" | "CausalConvWithState" | "LinearAttention")
+        (Onnx, "LSTM" | "GRU" | "RNN") => Kind::Recurrent,
+        (Onnx | Contrib, "QLinearConv" | "CausalConvWithState" | "LinearAttention")
         | (Onnx, "ConvTranspose" | "DeformConv" | "Einsum" | "GroupedMatMul")
-        | (Runtime, "MatMulNBits" | "MatMulNBitsMlp" | "MatMulNBitsQkv" | "MatMulBnb4" | "MoE" | "QMoE")
-        | (Runtime, "NhwcConv" | "NhwcFusedConv" | "DynamicQuantizeLSTM") => Work::Untuned,
+        | (Contrib, "MatMulNBits" | "MatMulNBitsMlp" | "MatMulNBitsQkv" | "MatMulBnb4" | "MoE" | "QMoE")
+        | (Contrib, "NhwcConv" | "NhwcFusedConv" | "DynamicQuantizeLSTM") => Kind::Untuned,
         _ => return None,
     })
 }
 
-pub fn is_posed_by(step: &Step) -> bool {
-    work(step).is_some()
-}
-
-/// A fused operator poses the problems of the plain nodes that it stands for.
-pub fn of_node(step: &Step) -> Vec<Posed> {
-    let gemm = |it: Product, calls: Size| Ok((product(&it)?, dtype(it.elements)?, calls.max(1) as u64));
-    let posed = || match work(step) {
-        None => Ok(Vec::new()),
-        Some(Work::Gemm) => Ok(vec![gemm(Product::of(step)?, 1)]),
-        Some(Work::Convolution) => {
-            let (found, elements) = (convolution(Convolution::of(step)?)?, [step.element(0)?, step.element(1)?]);
-            Ok(vec![Ok((found, dtype(elements)?, 1))])
-        }
-        Some(Work::Attention) => Ok(Attention::of(step)?.products().into_iter().map(|it| gemm(it, 1)).collect()),
-        Some(Work::Recurrent) => Ok(Recurrent::of(step)?.products().map(|(it, calls)| gemm(it, calls)).into()),
-        Some(Work::Untuned) => Err(format!("{} is not tuned", step.node.operator())),
+/// A fused operator gives the problems of the plain nodes that it stands for. `model_dtype` replaces the node's type,
+/// which must still be one that is supported.
+pub fn of_node(ctx: &NodeContext, model_dtype: Option<Dtype>) -> Vec<Found> {
+    let dtype = |elements| dtype(elements).map(|own| Some(model_dtype.unwrap_or(own)));
+    let gemm = |MatMul { sizes: [m, n, k], transposes, batch, elements, .. }, calls: Size| {
+        let (sizes, batch) = ([size(m)?, size(n)?, size(k)?], size(batch)?);
+        let args = GemmArgs { sizes, transposes, batch, dtype: dtype(elements)?, ..GemmArgs::default() };
+        Ok((Item::Product(args), calls.max(1) as u64))
     };
-    posed().unwrap_or_else(|cause| vec![Err(cause)])
+    let found = || match kind(ctx) {
+        None => Ok(Vec::new()),
+        Some(Kind::Gemm) => Ok(vec![gemm(MatMul::of(ctx)?, 1)]),
+        Some(Kind::Convolution) => {
+            let (geometry, elements) = (geometry(Convolution::of(ctx)?)?, [ctx.element(0)?, ctx.element(1)?]);
+            Ok(vec![Ok((Item::Convolution { geometry, dtype: dtype(elements)?, precision: None }, 1))])
+        }
+        Some(Kind::Attention) => Ok(Attention::of(ctx)?.gemms().into_iter().map(|it| gemm(it, 1)).collect()),
+        Some(Kind::Recurrent) => Ok(Recurrent::of(ctx)?.gemms().map(|(it, calls)| gemm(it, calls)).into()),
+        Some(Kind::Untuned) => Err(format!("{} is not tuned", ctx.node.operator())),
+    };
+    found().unwrap_or_else(|cause| vec![Err(cause)])
 }
 
 fn dtype(elements: [ElementType; 2]) -> Result<Dtype, String> {
@@ -88,17 +84,13 @@ fn dtype(elements: [ElementType; 2]) -> Result<Dtype, String> {
     }
 }
 
-fn product(&Product { sizes: [m, n, k], transposes, batch, .. }: &Product) -> Result<Problem, String> {
-    Ok(Problem::Product { sizes: [size(m)?, size(n)?, size(k)?], transposes, batch: size(batch)? })
-}
-
-fn convolution(Convolution { batch, channels, filters, groups, windows, .. }: Convolution) -> Result<Problem, String> {
+fn geometry(Convolution { batch, channels, filters, groups, windows, .. }: Convolution) -> Result<Geometry, String> {
     let [y, x] = match windows[..] {
-        [x] => [Window::FLAT, x],
+        [x] => [Window::UNIT, x],
         [y, x] => [y, x],
         _ => return Err(format!("a convolution in {} dimensions is not tuned", windows.len())),
     };
-    Ok(Problem::Convolution(Geometry {
+    Ok(Geometry {
         batch: size(batch)?,
         channels: size(channels)?,
         input: [size(y.input)?, size(x.input)?],
@@ -108,7 +100,7 @@ fn convolution(Convolution { batch, channels, filters, groups, windows, .. }: Co
         padding: [y.padding[0], x.padding[0], y.padding[1], x.padding[1]].map(|padding| padding as usize),
         dilation: [size(y.dilation)?, size(x.dilation)?],
         groups: size(groups)?,
-    }))
+    })
 }
 
 fn size(size: Size) -> Result<usize, String> {

@@ -1,8 +1,8 @@
 //! LSTM, GRU and RNN.
 
-use super::context::Step;
-use super::matmul::Product;
-use super::tensor::{Fact, Size};
+use super::context::NodeContext;
+use super::matmul::MatMul;
+use super::tensor::{Size, TensorInfo};
 use crate::onnx::element::ElementType;
 
 pub struct Recurrent {
@@ -18,29 +18,29 @@ pub struct Recurrent {
 }
 
 impl Recurrent {
-    pub fn of(step: &Step) -> Result<Self, String> {
-        let ([first, second, features], [directions, rows, columns]) = (step.shape(0)?, step.shape(2)?);
+    pub fn of(ctx: &NodeContext) -> Result<Self, String> {
+        let ([first, second, features], [directions, rows, columns]) = (ctx.shape(0)?, ctx.shape(2)?);
         // ONNX Runtime's quantized form has its weights transposed.
-        let [gates, hidden] = if step.node.domain().is_some() { [columns, rows] } else { [rows, columns] };
-        let (elements, is_batch_first) = ([step.element(0)?, step.element(2)?], step.flag("layout"));
+        let [gates, hidden] = if ctx.node.domain().is_some() { [columns, rows] } else { [rows, columns] };
+        let (elements, is_batch_first) = ([ctx.element(0)?, ctx.element(2)?], ctx.flag("layout"));
         let [steps, batch] = if is_batch_first { [second, first] } else { [first, second] };
         Ok(Self { elements, steps, batch, features, directions, hidden, gates, is_batch_first })
     }
 
-    /// Every step's state, the last state, and the last cell.
-    pub fn outputs(&self) -> Result<Vec<Fact>, String> {
+    /// Y, Y_h and Y_c: the hidden state of every time step, the last hidden state, and the last cell state.
+    pub fn outputs(&self) -> Result<Vec<TensorInfo>, String> {
         let Self { steps, batch, directions, hidden, .. } = *self;
         let (all, last) = match self.is_batch_first {
             true => (vec![batch, steps, directions, hidden], vec![batch, directions, hidden]),
             false => (vec![steps, directions, batch, hidden], vec![directions, batch, hidden]),
         };
-        [all, last.clone(), last].into_iter().map(|shape| Fact::new(self.elements[0], shape)).collect()
+        [all, last.clone(), last].into_iter().map(|shape| TensorInfo::new(self.elements[0], shape)).collect()
     }
 
-    /// With their numbers of calls. The inputs of all steps are one GEMM, and the state takes one in each step.
-    pub fn products(&self) -> [(Product, Size); 2] {
+    /// The GEMMs and their numbers of calls: one for the inputs of all time steps, and one per step for the state.
+    pub fn gemms(&self) -> [(MatMul, Size); 2] {
         let Self { steps, batch, features, directions, hidden, gates, elements, .. } = *self;
         [([steps * batch, gates, features], directions), ([batch, gates, hidden], directions * steps)]
-            .map(|(sizes, calls)| (Product::part(sizes, [false, true], 1, elements), calls))
+            .map(|(sizes, calls)| (MatMul::part(sizes, [false, true], 1, elements), calls))
     }
 }

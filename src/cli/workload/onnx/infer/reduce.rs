@@ -1,19 +1,19 @@
-//! Operators that shrink axes.
+//! Reductions, global pooling and `TopK`.
 
-use super::context::Step;
+use super::context::NodeContext;
 use super::rules::with_indices;
-use super::tensor::{Fact, Size, distinct_axes};
+use super::tensor::{Size, TensorInfo, distinct_axes};
 use crate::onnx::element::ElementType;
 
-pub fn reduce(step: &Step) -> Result<Fact, String> {
-    let input = step.input(0)?;
-    let mut axes = distinct_axes(&step.list("axes", 1)?.unwrap_or_default(), input.rank())?;
-    if axes.is_empty() && !step.flag("noop_with_empty_axes") {
+pub fn reduce(ctx: &NodeContext) -> Result<TensorInfo, String> {
+    let input = ctx.input(0)?;
+    let mut axes = distinct_axes(&ctx.list("axes", 1)?.unwrap_or_default(), input.rank())?;
+    if axes.is_empty() && !ctx.flag("noop_with_empty_axes") {
         axes.extend(0..input.rank());
     }
-    let output = input.shaped(reduced(step, input, &axes))?;
-    let function: fn(f64, f64) -> f64 = match step.node.operator() {
-        // Shapes need only the reductions of a whole list.
+    let output = input.shaped(reduced(ctx, input, &axes))?;
+    let function: fn(f64, f64) -> f64 = match ctx.node.operator() {
+        // Shapes need only the values of reductions to one element.
         _ if output.count() != 1 => return Ok(output),
         "ReduceSum" => |a, b| a + b,
         "ReduceProd" => |a, b| a * b,
@@ -24,31 +24,27 @@ pub fn reduce(step: &Step) -> Result<Fact, String> {
     Ok(output.computed(|_| input.values.as_ref()?.iter().copied().reduce(function)))
 }
 
-pub fn arg(step: &Step) -> Result<Fact, String> {
-    Fact::new(ElementType::I64, reduced(step, step.input(0)?, &[step.axis(0)?]))
+pub fn arg(ctx: &NodeContext) -> Result<TensorInfo, String> {
+    TensorInfo::new(ElementType::I64, reduced(ctx, ctx.input(0)?, &[ctx.axis(0)?]))
 }
 
-fn reduced(step: &Step, input: &Fact, axes: &[usize]) -> Vec<Size> {
-    let kept = (step.int("keepdims", 1) != 0).then_some(1);
-    input
-        .shape
-        .iter()
-        .enumerate()
-        .filter_map(|(axis, &size)| if axes.contains(&axis) { kept } else { Some(size) })
-        .collect()
+fn reduced(ctx: &NodeContext, input: &TensorInfo, axes: &[usize]) -> Vec<Size> {
+    let kept = (ctx.int("keepdims", 1) != 0).then_some(1);
+    let dim = |(axis, &size): (usize, &Size)| if axes.contains(&axis) { kept } else { Some(size) };
+    input.shape.iter().enumerate().filter_map(dim).collect()
 }
 
-pub fn global_pool(step: &Step) -> Result<Fact, String> {
-    let input = step.input(0)?;
-    let channels = if step.flag("channels_last") { input.rank().saturating_sub(1) } else { 1 };
-    let side = |(axis, &size): (usize, &Size)| if axis == 0 || axis == channels { size } else { 1 };
-    input.shaped(input.shape.iter().enumerate().map(side).collect())
+pub fn global_pool(ctx: &NodeContext) -> Result<TensorInfo, String> {
+    let input = ctx.input(0)?;
+    let channels = if ctx.flag("channels_last") { input.rank().saturating_sub(1) } else { 1 };
+    let dim = |(axis, &size): (usize, &Size)| if axis == 0 || axis == channels { size } else { 1 };
+    input.shaped(input.shape.iter().enumerate().map(dim).collect())
 }
 
-pub fn top_k(step: &Step) -> Result<Vec<Fact>, String> {
-    let (input, axis) = (step.input(0)?, step.axis(-1)?);
+pub fn top_k(ctx: &NodeContext) -> Result<Vec<TensorInfo>, String> {
+    let (input, axis) = (ctx.input(0)?, ctx.axis(-1)?);
     let mut shape = input.shape.clone();
-    shape[axis] = step.node.int("k").map_or_else(|| step.scalar(1).map(|k| k as i64), Ok)?.into();
+    shape[axis] = ctx.node.int("k").map_or_else(|| ctx.scalar(1).map(|k| k as i64), Ok)?.into();
     if shape[axis] > input.shape[axis] {
         return Err(format!("it takes {} of {} elements", shape[axis], input.shape[axis]));
     }

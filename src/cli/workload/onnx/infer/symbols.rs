@@ -1,47 +1,49 @@
-//! The sizes that a model leaves open, and those that the user gives them.
+//! Symbolic dimensions, and the values that `--dim` gives them.
 
 use std::borrow::Cow;
 
-use super::tensor::{Fact, MAX_RANK, Size};
+use super::tensor::{MAX_RANK, Size, TensorInfo};
+use crate::cli::workload::field::{quoted, quoted_list};
 use crate::cli::workload::onnx::model::{Declared, Dim, Graph};
-use crate::error::quoted;
 
-/// The most names that a message lists, and the longest name that is made for an axis.
+/// The most names that a message lists, and the longest tensor name that is used to name an unknown dimension.
 const MAX_LISTED: usize = 32;
 const MAX_NAME: usize = 256;
 
-/// The size given for each name.
-pub type Given = [(String, usize)];
+/// The value that `--dim` gives for each name.
+type DimValues = [(String, usize)];
 
-/// Requires that the model has each name.
-pub fn check(graph: Graph, given: &Given) -> Result<(), String> {
+/// Checks that each given name is a symbolic dimension of the model.
+pub fn check(graph: Graph, given: &DimValues) -> Result<(), String> {
     let all = || graph.inputs().chain(graph.outputs()).chain(graph.value_info()).flat_map(symbols);
-    let Some((stray, _)) = given.iter().find(|(name, _)| !all().any(|symbol| symbol == *name)) else { return Ok(()) };
-    let names = Vec::from_iter(distinct(graph.inputs().flat_map(symbols)).iter().map(|name| quoted(name)));
+    let Some((unknown, _)) = given.iter().find(|(name, _)| !all().any(|symbol| symbol == *name)) else { return Ok(()) };
+    let names = distinct(graph.inputs().flat_map(symbols));
     Err(match &names[..] {
-        [] => format!("--dim names {}, but all the sizes of the model's inputs are fixed", quoted(stray)),
-        names => format!("--dim names {}, but the model's open sizes are {}", quoted(stray), names.join(", ")),
+        [] => format!("--dim names {}, but all the dimensions of the model's inputs are fixed", quoted(unknown)),
+        _ => {
+            format!("--dim names {}, but the model's symbolic dimensions are {}", quoted(unknown), quoted_list(&names))
+        }
     })
 }
 
-/// The flag that would settle these tensors, if one is lacking.
-pub fn remedy<'a>(tensors: impl Iterator<Item = Declared<'a>>, given: &Given) -> Option<String> {
-    let open = distinct(tensors.flat_map(symbols).filter(|symbol| size(symbol, given).is_none()));
-    let settings = Vec::from_iter(open.iter().map(|name| format!("{}=SIZE", quoted(name).trim_matches('"'))));
-    (!open.is_empty()).then(|| format!("--dim {}", settings.join(",")))
+/// The `--dim` flag that would give these tensors' remaining symbolic dimensions a value, if they have any.
+pub fn missing_flag<'a>(tensors: impl Iterator<Item = Declared<'a>>, given: &DimValues) -> Option<String> {
+    let unbound = distinct(tensors.flat_map(symbols).filter(|symbol| size(symbol, given).is_none()));
+    let settings = Vec::from_iter(unbound.iter().map(|name| format!("{}=SIZE", quoted(name).trim_matches('"'))));
+    (!unbound.is_empty()).then(|| format!("--dim {}", settings.join(",")))
 }
 
-/// `None` if the file does not give its whole shape, even with the user's help.
-pub fn fact(tensor: Declared, given: &Given) -> Option<Result<Fact, String>> {
+/// The declared type and shape, with the given values for its symbolic dimensions. `None` if the shape is incomplete.
+pub fn bind(tensor: Declared, given: &DimValues) -> Option<Result<TensorInfo, String>> {
     let (element, dims) = tensor.tensor()?;
     let sizes = dims.take(MAX_RANK + 1).enumerate().map(|(axis, dim)| match dim {
         Dim::Fixed(size) => Some(size.into()),
-        open => size(&name(tensor, axis, open)?, given),
+        unbound => size(&name(tensor, axis, unbound)?, given),
     });
-    Some(Fact::new(element, sizes.collect::<Option<_>>()?))
+    Some(TensorInfo::new(element, sizes.collect::<Option<_>>()?))
 }
 
-fn size(symbol: &str, given: &Given) -> Option<Size> {
+fn size(symbol: &str, given: &DimValues) -> Option<Size> {
     given.iter().find(|(name, _)| name == symbol).map(|(_, size)| *size as Size)
 }
 
@@ -50,12 +52,12 @@ fn symbols(tensor: Declared<'_>) -> impl Iterator<Item = Cow<'_, str>> {
     dims.enumerate().filter_map(move |(axis, dim)| name(tensor, axis, dim))
 }
 
-/// An open size with no name goes by its tensor and its axis.
+/// A dimension with neither a value nor a name is called by its tensor and axis, as in `images:0`.
 fn name<'a>(tensor: Declared<'a>, axis: usize, dim: Dim<'a>) -> Option<Cow<'a, str>> {
     match dim {
         Dim::Fixed(_) => None,
-        Dim::Symbol(symbol) => Some(symbol.into()),
-        Dim::Open => Some(format!("{:.MAX_NAME$}:{axis}", tensor.name()).into()),
+        Dim::Symbolic(symbol) => Some(symbol.into()),
+        Dim::Unknown => Some(format!("{:.MAX_NAME$}:{axis}", tensor.name()).into()),
     }
 }
 

@@ -1,4 +1,4 @@
-//! What is known of a tensor before the model runs.
+//! What shape inference knows of a tensor: its element type, its shape and, if it is small, its values.
 
 use half::{bf16, f16};
 use ndarray::ArrayD;
@@ -10,22 +10,23 @@ use crate::onnx::stored::Stored;
 /// Wide enough that no rule overflows: each starts from numbers of 64 bits, and multiplies at most two.
 pub type Size = i128;
 
-/// The most elements whose values are followed. Shapes are computed from short lists, and the rest is data.
+/// The most elements of a tensor whose values are propagated. Only short lists take part in computing shapes.
 pub const MAX_VALUES: usize = 256;
 pub const MAX_RANK: usize = 16;
 
-/// `f64` holds each whole number below this, and so each size and count.
+/// `f64` represents every integer below this exactly. Dimensions and element counts are kept below it.
 const EXACT: Size = 1 << 53;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Fact {
+pub struct TensorInfo {
     pub element: ElementType,
     pub shape: Vec<Size>,
-    /// In row-major order. Larger integers, which mean "to the end" in a slice, may be moved but are not computed with.
+    /// In row-major order. Integers beyond `EXACT`, which mean "to the end" in a `Slice`, are copied but take no part
+    /// in arithmetic.
     pub values: Option<Vec<f64>>,
 }
 
-impl Fact {
+impl TensorInfo {
     pub fn new(element: ElementType, shape: Vec<Size>) -> Result<Self, String> {
         if shape.len() > MAX_RANK {
             Err(format!("a tensor has more than {MAX_RANK} axes"))
@@ -47,10 +48,11 @@ impl Fact {
         Self { element, shape: Vec::new(), values: Some(vec![value]) }
     }
 
+    /// An initializer, or the value of a `Constant`.
     pub fn stored(tensor: &Stored) -> Result<Self, String> {
-        let fact = Self::new(tensor.element, tensor.shape.iter().map(|&size| size as Size).collect())?;
+        let info = Self::new(tensor.element, tensor.shape.iter().map(|&size| size as Size).collect())?;
         let values = (tensor.len() <= MAX_VALUES).then(|| tensor.load().ok()).flatten().and_then(numbers);
-        Ok(Self { values, ..fact })
+        Ok(Self { values, ..info })
     }
 
     /// A tensor of the same type, whose values are not known.
@@ -60,14 +62,14 @@ impl Fact {
 
     /// The same elements in another shape.
     pub fn reshaped(&self, shape: Vec<Size>) -> Result<Self, String> {
-        let fact = self.shaped(shape)?;
-        if fact.count() != self.count() {
-            return Err(format!("{:?} cannot be reshaped to {:?}", self.shape, fact.shape));
+        let info = self.shaped(shape)?;
+        if info.count() != self.count() {
+            return Err(format!("{:?} cannot be reshaped to {:?}", self.shape, info.shape));
         }
-        Ok(Self { values: self.values.clone(), ..fact })
+        Ok(Self { values: self.values.clone(), ..info })
     }
 
-    /// Gives it the value at each index, if it is small and they are all known.
+    /// Sets the value at each index, if the tensor is small and all its values are known.
     pub fn filled(self, value: impl Fn(&mut [Size]) -> Option<f64>) -> Self {
         let at = |mut position: Size| {
             let mut index = self.shape.clone();
@@ -80,7 +82,7 @@ impl Fact {
         Self { values, ..self }
     }
 
-    /// The same for values that are computed, and so rounded to the type.
+    /// Like [`filled`](Self::filled), but rounds each value to the element type, as arithmetic does.
     pub fn computed(self, value: impl Fn(&mut [Size]) -> Option<f64>) -> Self {
         let element = self.element;
         self.filled(|index| round(value(index)?, element))
@@ -94,13 +96,9 @@ impl Fact {
         values.get(usize::try_from(position?).ok()?).copied()
     }
 
-    /// The same, if arithmetic on it would be exact.
+    /// Like [`at`](Self::at), but `None` for an integer that is too large for exact arithmetic.
     pub fn operand(&self, index: &[Size]) -> Option<f64> {
-        self.at(index).filter(|value| !self.is_integer() || value.abs() < EXACT as f64)
-    }
-
-    pub fn is_integer(&self) -> bool {
-        integers(self.element).is_some()
+        self.at(index).filter(|value| integer_range(self.element).is_none() || value.abs() < EXACT as f64)
     }
 
     pub fn rank(&self) -> usize {
@@ -116,7 +114,7 @@ pub fn product(sizes: &[Size]) -> Size {
     sizes.iter().fold(1, |count, size| count.saturating_mul(*size))
 }
 
-/// NumPy's rule.
+/// Multidirectional broadcasting, as in NumPy.
 pub fn broadcast(a: &[Size], b: &[Size]) -> Result<Vec<Size>, String> {
     let size = |shape: &[Size], back: usize| shape.len().checked_sub(back).map_or(1, |axis| shape[axis]);
     let pairs = (1..=a.len().max(b.len())).rev().map(|back| (size(a, back), size(b, back)));
@@ -124,7 +122,7 @@ pub fn broadcast(a: &[Size], b: &[Size]) -> Result<Vec<Size>, String> {
     sizes.collect::<Option<_>>().ok_or_else(|| format!("{a:?} and {b:?} do not broadcast"))
 }
 
-/// An axis that may count from the end.
+/// Normalises an axis. A negative one counts from the end.
 pub fn axis(axis: Size, rank: usize) -> Result<usize, String> {
     let wrapped = usize::try_from(if axis < 0 { axis + rank as Size } else { axis });
     wrapped.ok().filter(|axis| *axis < rank).ok_or_else(|| format!("there is no axis {axis} among {rank}"))
@@ -138,8 +136,8 @@ pub fn distinct_axes(axes: &[Size], rank: usize) -> Result<Vec<usize>, String> {
     }
 }
 
-/// The range in which a type's arithmetic is followed.
-fn integers(element: ElementType) -> Option<std::ops::Range<Size>> {
+/// The range of an integer type in which results are propagated. `None` for any other type.
+fn integer_range(element: ElementType) -> Option<std::ops::Range<Size>> {
     match element {
         ElementType::I64 => Some(1 - EXACT..EXACT),
         ElementType::I32 => Some(-1 << 31..1 << 31),
@@ -155,7 +153,7 @@ fn round(value: f64, element: ElementType) -> Option<f64> {
         ElementType::BF16 => Some(bf16::from_f64(value).into()),
         ElementType::F32 => Some((value as f32).into()),
         ElementType::F64 => Some(value),
-        _ => (value.is_finite() && integers(element)?.contains(&(value as Size))).then(|| value.trunc()),
+        _ => (value.is_finite() && integer_range(element)?.contains(&(value as Size))).then(|| value.trunc()),
     }
 }
 

@@ -73,18 +73,18 @@ const SHAPES: &[(&str, &str)] = &[
 
 /// The last node's output, or why it is not known.
 fn outcome(script: &str) -> Result<String, String> {
-    let (file, mut take) = (script::model(script), |_, _, _| Ok(()));
+    let (file, options, mut sink) = (script::model(script), Options::default(), |_, _| Ok(()));
     let model = Model::parse(&file)?;
-    let inference = Inference::run(&model, &[], &mut take)?;
+    let inference = Inference::run(&model, &options, &mut sink)?;
     Ok(match &inference.tensors[model.graph.outputs().next().unwrap().name()] {
-        Ok(Fact { shape, values: Some(values), .. }) => format!("{shape:?} {values:?}"),
-        Ok(Fact { shape, .. }) => format!("{shape:?}"),
-        Err(cause) => cause.to_string(),
+        Ok(TensorInfo { shape, values: Some(values), .. }) => format!("{shape:?} {values:?}"),
+        Ok(TensorInfo { shape, .. }) => format!("{shape:?}"),
+        Err(cause) => cause.text().to_owned(),
     })
 }
 
 #[test]
-fn shapes_and_small_values_follow_each_operator() {
+fn each_operator_infers_its_shape_and_propagates_small_values() {
     for (script, expected) in SHAPES {
         assert_eq!(outcome(script).unwrap(), *expected, "{script}");
     }
@@ -109,12 +109,12 @@ fn an_unknown_tensor_carries_the_first_cause() {
         let outcome = outcome(script).unwrap();
         assert!(outcome.contains(cause), "{script}: {outcome}");
     }
-    assert!(outcome("Relu $1; Relu <2>").unwrap_err().ends_with("reads \"$1\", which nothing before it makes"));
+    assert!(outcome("Relu $1; Relu <2>").unwrap_err().ends_with("reads \"$1\", which is not defined before it"));
 }
 
-/// Damage to a file's bytes seldom leaves a well-formed node with a huge size in it.
+/// Mutates the scripts, since mutating a file's bytes seldom gives a well-formed node with a huge size in it.
 #[test]
-fn no_size_or_attribute_upsets_a_rule() {
+fn no_size_or_attribute_makes_a_rule_panic() {
     const EXTREMES: [i64; 10] = [i64::MIN, -3, -1, 0, 1, 2, 17, 1 << 30, 1 << 52, i64::MAX];
     let mut rng = SmallRng::seed_from_u64(0);
     let mut resolved = 0;
