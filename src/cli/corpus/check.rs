@@ -1,7 +1,7 @@
-//! Runs a kernel from its source and its plan alone, and compares all that it writes with the host's answers.
+//! Runs a kernel from its source and its plan alone, and compares all that it writes with the host reference.
 
 use super::kernel::{Buffer, Kernel, Role};
-use super::reference::Example;
+use super::reference::TestCase;
 use crate::cli::cuda::Cuda;
 use crate::cli::cuda::nvrtc::Nvrtc;
 use crate::error::{Error, Result};
@@ -10,7 +10,7 @@ use crate::ops::program::OPTIONS;
 use crate::runtime::{Binding, Call, Context, Device, Executable, Program, Queue};
 use crate::types::{Arg, Launch, Layout, Plan, Source};
 
-/// Each buffer is followed by so many NaNs, which spoil a read beyond it, and which must stay as they are.
+/// Each buffer is followed by this many NaNs. They expose a read that is out of bounds, and must not be overwritten.
 const GUARD: usize = 256;
 
 /// A buffer's bits.
@@ -30,23 +30,23 @@ impl Runner {
         Queue::new(&context).map(|queue| Self::OpenCl(context, queue))
     }
 
-    pub fn check(&self, kernel: &Kernel, example: &Example) -> Result<()> {
-        let before: Vec<Words> = kernel.buffers.iter().map(|buffer| contents(buffer, example)).collect();
+    pub fn check(&self, kernel: &Kernel, case: &TestCase) -> Result<()> {
+        let before: Vec<Words> = kernel.buffers.iter().map(|buffer| initial_contents(buffer, case)).collect();
         let mut after = before.clone();
         match self {
             Self::OpenCl(context, queue) => run_opencl(context, queue, kernel, &mut after),
             Self::Cuda(cuda, nvrtc) => run_cuda(cuda, nvrtc, kernel, &mut after),
         }?;
         for (Buffer { name, .. }, (before, after)) in kernel.buffers.iter().zip(before.iter().zip(&after)) {
-            let answers = example.answers.get(name).map_or(&[][..], Vec::as_slice);
-            for (at, (&bits, (answer, bound))) in after.iter().zip(answers).enumerate() {
+            let expected = case.expected.get(name).map_or(&[][..], Vec::as_slice);
+            for (at, (&bits, (answer, bound))) in after.iter().zip(expected).enumerate() {
                 let value = f64::from(f32::from_bits(bits));
                 if value.is_nan() || (value - answer).abs() > *bound {
                     let detail = format!("{name}[{at}] is {value}, and should be within {bound:.1e} of {answer}");
                     return Err(Error::WrongResult { detail });
                 }
             }
-            if before[answers.len()..] != after[answers.len()..] {
+            if before[expected.len()..] != after[expected.len()..] {
                 return Err(Error::WrongResult { detail: format!("it wrote where it should not, in or after {name}") });
             }
         }
@@ -54,11 +54,11 @@ impl Runner {
     }
 }
 
-fn contents(Buffer { name, role, shape, below, .. }: &Buffer, example: &Example) -> Words {
+fn initial_contents(Buffer { name, role, shape, below, .. }: &Buffer, case: &TestCase) -> Words {
     let (len, nan) = (shape.iter().product(), f32::NAN.to_bits());
     let bits = |&value: &f64| if below.is_some() { value as u32 } else { (value as f32).to_bits() };
     let mut words = match role {
-        Role::Input => example.inputs[name].iter().map(bits).collect(),
+        Role::Input => case.inputs[name].iter().map(bits).collect(),
         Role::Output => vec![nan; len],
         Role::Zeroed => vec![0; len],
     };
@@ -67,11 +67,10 @@ fn contents(Buffer { name, role, shape, below, .. }: &Buffer, example: &Example)
 }
 
 fn run_opencl(context: &Context, queue: &Queue, kernel: &Kernel, memory: &mut [Words]) -> Result<()> {
-    let upload =
-        |words: &Words| context.allocate(4 * words.len()).and_then(|to| queue.write(&to, 0, words).map(|()| to));
-    let buffers = memory.iter().map(upload).collect::<Result<Vec<_>>>()?;
-    let launch =
-        Launch::new(kernel.entry, kernel.groups, kernel.group_size, (0..buffers.len()).map(Arg::Buffer).collect());
+    let buffers = memory.iter().map(|words| context.allocate(4 * words.len())).collect::<Result<Vec<_>>>()?;
+    buffers.iter().zip(&*memory).try_for_each(|(buffer, words)| queue.write(buffer, 0, words))?;
+    let args = (0..buffers.len()).map(Arg::Buffer).collect();
+    let launch = Launch::new(kernel.entry, kernel.groups, kernel.group_size, args);
     let plan = Plan { source: Source::default(), launches: vec![launch], scratch_bytes: 0, counters: 0 };
     let executable = Executable::new(&Program::from_text(context, &kernel.source, OPTIONS, false)?, &plan)?;
     let operands: Vec<_> = buffers.iter().map(|buffer| Binding { buffer, layout: Layout::lines(&[0]) }).collect();
@@ -80,10 +79,8 @@ fn run_opencl(context: &Context, queue: &Queue, kernel: &Kernel, memory: &mut [W
 }
 
 fn run_cuda(cuda: &Cuda, nvrtc: &Nvrtc, kernel: &Kernel, memory: &mut [Words]) -> Result<()> {
-    let upload = |words: &Words| {
-        cuda.allocate(4 * words.len()).and_then(|to| to.write(bytemuck::cast_slice(words)).map(|()| to))
-    };
-    let buffers = memory.iter().map(upload).collect::<Result<Vec<_>>>()?;
+    let buffers = memory.iter().map(|words| cuda.allocate(4 * words.len())).collect::<Result<Vec<_>>>()?;
+    buffers.iter().zip(&*memory).try_for_each(|(buffer, words)| buffer.write(bytemuck::cast_slice(words)))?;
     let args: Vec<Vec<u8>> = buffers.iter().map(|buffer| buffer.at(0).to_ne_bytes().to_vec()).collect();
     let cubin = nvrtc.compile(&kernel.source, &cuda.architecture()?)?.cubin;
     // SAFETY: the image is NVRTC's whole output, and the kernel's parameters are the addresses of these buffers.

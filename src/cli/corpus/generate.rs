@@ -1,8 +1,8 @@
 //! Draws definitions at random.
 //!
-//! A category has patterns. In one, `@` is a random formula in the reads that follow the `|`, which always has
-//! the first of them. `#` is a random number, and `{a;b}` is one of its choices.
-//! Every formula is finite, with finite slopes, for all inputs.
+//! Each category has patterns. In a pattern, `@` is a random formula over the reads that follow the `|`, and always
+//! uses the first of them. `#` is a random number, and `{a;b}` is a random choice.
+//! Every formula is finite, with finite derivatives, for all inputs.
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
@@ -12,14 +12,14 @@ use super::definition::{Definition, Point};
 use crate::error::Result;
 use crate::os::digest::digest;
 
-/// The bits of the table that remembers what has been drawn. It is cleared when an eighth of them are set.
-const MEMORY_BITS: usize = 1 << 23;
+/// The size of the Bloom filter, with one hash, of the definitions so far. It is cleared when an eighth of it is set.
+const FILTER_BITS: usize = 1 << 23;
 
 struct Category {
     name: &'static str,
-    /// The ways to make a formula of smaller ones, which `@` stands for. `$` is a read, and `$0` the same again.
-    /// The outermost comes from the first list.
-    forms: &'static [&'static [&'static str]],
+    /// Lists of grammar rules for a formula. In a rule, `@` is a subformula, `$` a random read, and `$0` its first
+    /// read again. The outermost rule of a formula comes from the first list.
+    rules: &'static [&'static [&'static str]],
     depth: u32,
     /// The least and the greatest length of each axis.
     lengths: [[usize; 2]; 5],
@@ -45,30 +45,24 @@ const BRANCHES: &[&str] = &[
     "{leaky_relu;elu}(@, #)",
 ];
 
-const ELEMENTWISE: &[&str] = &[
+const POINTWISE: &[&str] = &[
     "y[i] = @ | a[i] b[i] c[i]",
     "y[i] = @ | x[i]",
     "y[i,j] = @ | a[i,j] b[i,j]",
     "y[i,j] = @ | x[i,j] row[j] column[i]",
 ];
-const LINES: [[usize; 2]; 5] = [[24, 160], [2, 12], [2, 6], [2, 4], [4, 40]];
-const GRIDS: [[usize; 2]; 5] = [[6, 24], [6, 20], [3, 3], [3, 3], [4, 40]];
-const SMALL: [[usize; 2]; 5] = [[8, 48], [2, 4], [2, 4], [2, 4], [4, 4]];
+const LONG: [[usize; 2]; 5] = [[24, 160], [2, 12], [2, 6], [2, 4], [4, 40]];
+const GRID: [[usize; 2]; 5] = [[6, 24], [6, 20], [3, 3], [3, 3], [4, 40]];
+const SHORT: [[usize; 2]; 5] = [[8, 48], [2, 4], [2, 4], [2, 4], [4, 4]];
 
 const CATEGORIES: [Category; 9] = [
-    Category { name: "arithmetic", forms: &[ARITHMETIC], depth: 3, lengths: LINES, patterns: ELEMENTWISE },
-    Category {
-        name: "math_functions",
-        forms: &[FUNCTIONS, ARITHMETIC],
-        depth: 3,
-        lengths: LINES,
-        patterns: ELEMENTWISE,
-    },
+    Category { name: "arithmetic", rules: &[ARITHMETIC], depth: 3, lengths: LONG, patterns: POINTWISE },
+    Category { name: "math_functions", rules: &[FUNCTIONS, ARITHMETIC], depth: 3, lengths: LONG, patterns: POINTWISE },
     Category {
         name: "control_flow",
-        forms: &[BRANCHES, ARITHMETIC],
+        rules: &[BRANCHES, ARITHMETIC],
         depth: 2,
-        lengths: LINES,
+        lengths: LONG,
         patterns: &[
             "y[i] = @ | a[i] b[i] c[i]",
             "y[i,j] = @ | x[i,j] limit[j]",
@@ -78,9 +72,9 @@ const CATEGORIES: [Category; 9] = [
     },
     Category {
         name: "small_vectors",
-        forms: &[ARITHMETIC, FUNCTIONS],
+        rules: &[ARITHMETIC, FUNCTIONS],
         depth: 1,
-        lengths: SMALL,
+        lengths: SHORT,
         patterns: &[
             "y[i] = sum k: a[i,k] * @ | b[i,k] w[k]",
             "y[i] = sum k: d = a[i,k] - @; d * d | b[i,k] centre[k]",
@@ -93,9 +87,9 @@ const CATEGORIES: [Category; 9] = [
     },
     Category {
         name: "small_matrices",
-        forms: &[ARITHMETIC, FUNCTIONS],
+        rules: &[ARITHMETIC, FUNCTIONS],
         depth: 1,
-        lengths: SMALL,
+        lengths: SHORT,
         patterns: &[
             "y[i,j] = sum k: m[{i,j,k;i,k,j;j,k}] * @ | v[i,k] s[i]",
             "y[i,j,k] = sum l: a[{i,j,l;i,l,j}] * @ | b[i,l,k] s[i]",
@@ -108,7 +102,7 @@ const CATEGORIES: [Category; 9] = [
     },
     Category {
         name: "reductions",
-        forms: &[ARITHMETIC, FUNCTIONS],
+        rules: &[ARITHMETIC, FUNCTIONS],
         depth: 2,
         lengths: [[4, 32], [8, 24], [2, 3], [2, 2], [4, 4]],
         patterns: &[
@@ -121,9 +115,9 @@ const CATEGORIES: [Category; 9] = [
     },
     Category {
         name: "stencils",
-        forms: &[ARITHMETIC, FUNCTIONS],
+        rules: &[ARITHMETIC, FUNCTIONS],
         depth: 1,
-        lengths: GRIDS,
+        lengths: GRID,
         patterns: &[
             "y[i] = sum k: m[{k;i,k}] * @ | x[i+k-1] s[i]",
             "y[i] = @ + # * (x[i+1] - x[i-1]) | x[i-2] x[i] x[i+2]",
@@ -136,9 +130,9 @@ const CATEGORIES: [Category; 9] = [
     },
     Category {
         name: "atomics",
-        forms: &[ARITHMETIC, FUNCTIONS],
+        rules: &[ARITHMETIC, FUNCTIONS],
         depth: 2,
-        lengths: LINES,
+        lengths: LONG,
         patterns: &[
             "y[p[i]] += @ | x[i] w[i]",
             "y[p[i],j] += @ | x[i,j] w[i]",
@@ -150,9 +144,9 @@ const CATEGORIES: [Category; 9] = [
     },
     Category {
         name: "transforms",
-        forms: &[ARITHMETIC, FUNCTIONS],
+        rules: &[ARITHMETIC, FUNCTIONS],
         depth: 1,
-        lengths: GRIDS,
+        lengths: GRID,
         patterns: &[
             "y[i,j] = x[j,i] {+;*} @ | s[j] t[i] z[j,i]",
             "y[i,j,k] = x[{k,i,j;j,k,i;i,k,j;k,j,i;j,i,k}] {+;*} @ | s[k] t[j]",
@@ -165,7 +159,8 @@ const CATEGORIES: [Category; 9] = [
     },
 ];
 
-/// An endless series that takes the categories in turn. No two of a million in a row differ only in their numbers.
+/// An endless series of definitions that cycles through the categories. No two of a million in a row differ only in
+/// their constants.
 pub struct Generator {
     rng: Xoshiro256PlusPlus,
     drawn: usize,
@@ -175,14 +170,14 @@ pub struct Generator {
 
 impl Generator {
     pub fn new(seed: u64) -> Self {
-        Self { rng: Xoshiro256PlusPlus::seed_from_u64(seed), drawn: 0, seen: vec![0; MEMORY_BITS / 64] }
+        Self { rng: Xoshiro256PlusPlus::seed_from_u64(seed), drawn: 0, seen: vec![0; FILTER_BITS / 64] }
     }
 
     /// The next definition, and its category.
     pub fn draw(&mut self) -> Result<(&'static str, Definition)> {
         let category = &CATEGORIES[self.drawn % CATEGORIES.len()];
         self.drawn += 1;
-        if self.drawn.is_multiple_of(MEMORY_BITS / 8) {
+        if self.drawn.is_multiple_of(FILTER_BITS / 8) {
             self.seen.fill(0);
         }
         // The short formulas run out, so each miss allows a longer one.
@@ -191,8 +186,8 @@ impl Generator {
             let (pattern, reads) = self.pick(category.patterns).split_once(" | ").unwrap_or_default();
             let reads: Vec<&str> = reads.split(' ').collect();
             let text =
-                self.fill(pattern, &mut |this| this.form(category.forms[0], category.forms, &reads, depth, true));
-            let text = without_needless_brackets(&text);
+                self.fill(pattern, &mut |this| this.rule(category.rules[0], category.rules, &reads, depth, true));
+            let text = strip_parentheses(&text);
             if self.is_new(&text) {
                 break text;
             }
@@ -202,32 +197,33 @@ impl Generator {
         Ok((category.name, Definition::parse(&text, lengths)?))
     }
 
-    /// Its first read is the first of `reads` if it `leads`.
-    fn formula(&mut self, forms: &[&[&'static str]], reads: &[&str], depth: u32, leads: bool) -> String {
+    /// A random subformula. If `leads`, its leftmost leaf is `reads[0]`.
+    fn formula(&mut self, rules: &[&[&'static str]], reads: &[&str], depth: u32, leads: bool) -> String {
         if depth == 0 || self.rng.random_ratio(1, 6) {
             return if leads { reads[0] } else { self.pick(reads) }.to_owned();
         }
-        let list = self.pick(forms);
-        self.form(list, forms, reads, depth, leads)
+        let list = self.pick(rules);
+        self.rule(list, rules, reads, depth, leads)
     }
 
-    /// A formula whose outermost form is one of `list`.
-    fn form(&mut self, list: &[&str], forms: &[&[&'static str]], reads: &[&str], depth: u32, leads: bool) -> String {
-        let (form, first) = (self.pick(list), self.pick(reads));
-        let mut form = form.replace("$0", first).replacen('$', first, 1);
-        while form.contains('$') {
-            form = form.replacen('$', self.pick(reads), 1);
+    /// A formula whose outermost rule is one of `list`.
+    fn rule(&mut self, list: &[&str], rules: &[&[&'static str]], reads: &[&str], depth: u32, leads: bool) -> String {
+        let (rule, first) = (self.pick(list), self.pick(reads));
+        let mut rule = rule.replace("$0", first).replacen('$', first, 1);
+        while rule.contains('$') {
+            rule = rule.replacen('$', self.pick(reads), 1);
         }
         let mut last = String::new();
-        self.fill(&form, &mut |this| {
-            // A part less itself is dull, and what is left of it depends on how a device rounds.
+        self.fill(&rule, &mut |this| {
+            // Two equal operands are redrawn: `x - x` is trivial, and its residue depends on how a device rounds.
             let mut draws =
-                (0..).map(|miss| this.formula(forms, reads, depth - 1 + miss / 4, leads && last.is_empty()));
+                (0..).map(|miss| this.formula(rules, reads, depth - 1 + miss / 4, leads && last.is_empty()));
             last = draws.find(|part| *part != last).unwrap_or_default();
             last.clone()
         })
     }
 
+    /// Expands each `@`, `#` and `{a;b}` of a pattern.
     fn fill(&mut self, pattern: &str, formula: &mut dyn FnMut(&mut Self) -> String) -> String {
         let Some(at) = pattern.find(['@', '#', '{']) else { return pattern.to_owned() };
         let (filling, rest) = match (&pattern[at..=at], &pattern[at + 1..]) {
@@ -242,7 +238,7 @@ impl Generator {
         format!("{}{filling}{}", &pattern[..at], self.fill(rest, formula))
     }
 
-    /// From 0.25 to 1.5, in the form `d.dd`.
+    /// A constant from 0.25 to 1.5, in the form `d.dd`.
     fn number(&mut self) -> String {
         format!("{:.2}", f64::from(self.rng.random_range(25..=150)) / 100.0)
     }
@@ -253,7 +249,7 @@ impl Generator {
 
     fn is_new(&mut self, text: &str) -> bool {
         let skeleton = text.split('.').map(|piece| piece.trim_matches(|c: char| c.is_ascii_digit()));
-        let bit = usize::from_str_radix(&digest(skeleton)[..7], 16).unwrap_or(0) % MEMORY_BITS;
+        let bit = usize::from_str_radix(&digest(skeleton)[..7], 16).unwrap_or(0) % FILTER_BITS;
         let (word, mask) = (&mut self.seen[bit / 64], 1 << (bit % 64));
         let is_new = *word & mask == 0;
         *word |= mask;
@@ -261,8 +257,8 @@ impl Generator {
     }
 }
 
-/// Drops the brackets around a whole body or a whole argument.
-fn without_needless_brackets(text: &str) -> String {
+/// Drops the parentheses around a whole body or a whole argument.
+fn strip_parentheses(text: &str) -> String {
     let (mut kept, mut open) = (Vec::from_iter(text.chars().map(Some)), Vec::new());
     for (at, c) in text.char_indices() {
         if c == '(' {

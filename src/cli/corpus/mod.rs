@@ -1,5 +1,5 @@
 //! Small random kernels with their gradients, as examples for models that learn to write them. Only the command uses
-//! this, and it is no general compiler: it reads only the definitions that it draws.
+//! this, and it is not a general compiler: it parses only the definitions that it generates.
 
 mod check;
 mod definition;
@@ -15,7 +15,7 @@ use check::Runner;
 use definition::{AXES, Definition};
 use generate::Generator;
 use kernel::Kernel;
-use reference::Example;
+use reference::TestCase;
 use serde::Serialize;
 
 use super::inspect::{Assembly, Compiler};
@@ -35,9 +35,10 @@ pub struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     ir: Option<Ir>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub check: Option<Verdict>,
+    pub check: Option<CheckResult>,
 }
 
+/// A value for the forward kernel and, with `--backward`, one for the gradient kernel.
 #[derive(Serialize)]
 struct Passes<T> {
     forward: T,
@@ -66,7 +67,7 @@ struct Ir {
 }
 
 #[derive(Serialize)]
-pub struct Verdict {
+pub struct CheckResult {
     device: &'static str,
     passed: bool,
     pub cause: Option<String>,
@@ -105,16 +106,16 @@ impl Corpus {
             Ok(Ir { compiler: compiler.name.clone(), assembly: listings.forward.assembly, outputs })
         });
         let (ir, check) = (ir.transpose()?, self.check(&definition, &kernels));
-        let Definition { text, free, folded, lengths, .. } = definition;
+        let Definition { text, parallel, reduced, lengths, .. } = definition;
         let plan =
-            Plan { axes: free.iter().chain(&folded).map(|&axis| (AXES[axis], lengths[axis])).collect(), kernels };
+            Plan { axes: parallel.iter().chain(&reduced).map(|&axis| (AXES[axis], lengths[axis])).collect(), kernels };
         Ok(Record { category, definition: text, target: self.target.to_string(), sources, plan, ir, check })
     }
 
-    fn check(&self, definition: &Definition, kernels: &Passes<Kernel>) -> Option<Verdict> {
+    fn check(&self, definition: &Definition, kernels: &Passes<Kernel>) -> Option<CheckResult> {
         let (device, runner) = self.runner.as_ref()?;
-        let run = |example: Example| kernels.try_map(|kernel| runner.check(kernel, &example));
-        let cause = Example::new(definition, self.backward).and_then(run).err().map(|error| error.to_string());
-        Some(Verdict { device: device.name(), passed: cause.is_none(), cause })
+        let run = |case: TestCase| kernels.try_map(|kernel| runner.check(kernel, &case));
+        let cause = TestCase::new(definition, self.backward).and_then(run).err().map(|error| error.to_string());
+        Some(CheckResult { device: device.name(), passed: cause.is_none(), cause })
     }
 }
