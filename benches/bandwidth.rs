@@ -18,7 +18,7 @@ type Run<'a> = Box<dyn FnMut(u32) -> Result<f64> + 'a>;
 enum Work {
     /// An expression of the matrix `x`, another one `y`, a `row` and a `column`.
     Map(&'static str),
-    /// Over one axis of `x`, or both.
+    /// A reduction over one axis of `x`, or both.
     Reduce(Reduction, Option<isize>),
 }
 
@@ -95,7 +95,7 @@ fn measure<T: Value>(dtype: &str, convert: fn(f32) -> T) -> Result<()> {
 
     let copies = ["copy, by the driver", "copy, by a kernel"].map(|name| (name.to_owned(), 2 * BYTES as u128));
     let rows: Vec<_> = copies.into_iter().chain(problems.iter().map(|op| (op.to_string(), op.bytes()))).collect();
-    let times = take_turns(device.kind(), runs.len(), ROUNDS, |side, calls| runs[side](calls))?;
+    let times = take_turns(device.kind(), runs.len(), ROUNDS, |index, calls| runs[index](calls))?;
     let seconds: Vec<f64> = times.iter().map(|times| median(times)).collect();
     let copy = 2.0 * BYTES as f64 / seconds[0].min(seconds[1]);
     println!("{}\n{:<56} {:>10} {:>8} {:>20}", device.name(), "problem", "µs", "GB/s", "of the faster copy");

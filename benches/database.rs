@@ -19,8 +19,8 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const TRIALS: usize = 1_000_000;
 const PROBLEMS: [usize; 4] = [100, 1000, 10_000, 20_000];
 
-/// The problems take turns at so many trials, of which the last are its final round.
-const TRIALS_OF_A_CONTEST: usize = 50;
+/// The trials in one tuning of a problem. The last `FINALISTS` of them are its final round.
+const TRIALS_PER_TUNING: usize = 50;
 const FINALISTS: usize = 5;
 
 fn main() -> Result<()> {
@@ -51,14 +51,14 @@ fn fill(path: &Path, problems: usize) -> Result<()> {
     for (unit, rate) in [(Unit::Memory, 3e3), (Unit::F32, 6e4), (Unit::F64, 3e4)] {
         run.record_peak(unit, rate)?;
     }
-    for op in ops.iter().cycle().take(TRIALS / TRIALS_OF_A_CONTEST) {
-        let trials = (0..TRIALS_OF_A_CONTEST).rev().map(|left| trial(op, left, &mut rng));
+    for op in ops.iter().cycle().take(TRIALS / TRIALS_PER_TUNING) {
+        let trials = (0..TRIALS_PER_TUNING).rev().map(|left| trial(op, left, &mut rng));
         run.record(op, &trials.collect::<Result<Vec<Trial>>>()?)?;
     }
     Ok(())
 }
 
-/// A trial that has `left` more after it in its turn.
+/// A trial that is followed by `left` more in the same tuning.
 fn trial(op: &Op, left: usize, rng: &mut SmallRng) -> Result<Trial> {
     let family = op.families().choose(rng).ok_or("there is no family")?;
     let mut config = family.config("")?;

@@ -1,7 +1,7 @@
 //! What the engine adds to a call on device tensors, and the C library to a CLBlast call, over enqueuing the same
 //! kernel by hand.
 //!
-//! The hand-written side does the least that OpenCL allows: its arguments are set once, and it asks for no event.
+//! The hand-written version does the least that OpenCL allows: its arguments are set once, and it asks for no event.
 //! Run it with `cargo bench --bench dispatch -- [LIBGEMMTUNE]`. `GEMM_TUNE_DEVICE` and `GEMM_TUNE_DB` apply.
 
 use std::error::Error;
@@ -29,14 +29,14 @@ type Sgemm = unsafe extern "C" fn(
     *const Object, *mut Object,
 ) -> i32;
 
-const SIDE: usize = 256;
+const SIZE: usize = 256;
 const CALLS: u32 = 200;
 const ROUNDS: usize = 301;
 
 fn main() -> Result<()> {
     let engine = OptimizedKernelEngine::new()?;
-    let host = Array2::from_shape_simple_fn((SIDE, SIDE), || rand::rng().random_range(-1.0..1.0_f32));
-    let (a, b, mut c) = (engine.upload(&host)?, engine.upload(&host)?, engine.zeros((SIDE, SIDE))?);
+    let host = Array2::from_shape_simple_fn((SIZE, SIZE), || rand::rng().random_range(-1.0..1.0_f32));
+    let (a, b, mut c) = (engine.upload(&host)?, engine.upload(&host)?, engine.zeros((SIZE, SIZE))?);
     let choice = engine.explain(&a, &b)?;
     let device = engine.device().ok_or("there is no device")?;
     let op: Op = choice.problem().parse()?;
@@ -54,16 +54,16 @@ fn main() -> Result<()> {
         }
     }
     if c.to_array()? != by_hand.output(C)? || (sgemm.is_some() && c.to_array()? != by_hand.output(C_OF_LIBRARY)?) {
-        return Err("the sides computed different results".into());
+        return Err("the versions computed different results".into());
     }
     println!("{}\n{choice}", device.name());
     for (moment, name) in ["until it returns", "until it has run"].into_iter().enumerate() {
         let micros = |times: &[[f64; 2]]| times.iter().map(|time| time[moment] * 1e6).collect::<Vec<f64>>();
         println!("A call {name} takes {:.2} µs by hand", median(&micros(&theirs)));
-        for (side, times) in [("engine", &ours), ("C library", &in_c)].into_iter().filter(|side| !side.1.is_empty()) {
+        for (caller, times) in [("engine", &ours), ("C library", &in_c)].into_iter().filter(|it| !it.1.is_empty()) {
             let excess: Vec<f64> = micros(times).iter().zip(micros(&theirs)).map(|(own, least)| own - least).collect();
             let [low, high] = median_interval(&excess);
-            println!("  the {side} adds {:+.2} µs (95% interval {low:+.2} to {high:+.2})", median(&excess));
+            println!("  the {caller} adds {:+.2} µs (95% interval {low:+.2} to {high:+.2})", median(&excess));
         }
     }
     Ok(())
@@ -75,7 +75,7 @@ fn load(path: String) -> Result<Sgemm> {
 }
 
 /// Seconds per call in a burst: until the last call returns, and until it has run. A first burst is left out, since the
-/// sides' contexts take turns on the device.
+/// device switches between the versions' contexts.
 fn time(mut call: impl FnMut() -> Result<()>, wait: impl Fn() -> Result<()>) -> Result<[f64; 2]> {
     (0..CALLS / 10).try_for_each(|_| call()).and_then(|()| wait())?;
     let began = Instant::now();
@@ -125,7 +125,7 @@ impl ByHand {
                     Arg::Scalar(which) => kernel.set_arg(index, &[1.0_f32, 0.0][which]),
                     Arg::Buffer(operand) => kernel.set_arg(index, &buffers[operand].get()),
                     Arg::Offset(_) | Arg::BatchStride(_) => kernel.set_arg(index, &0_i64),
-                    Arg::Stride(_, axis) => kernel.set_arg(index, &[SIDE as i64, 1][axis]),
+                    Arg::Stride(_, axis) => kernel.set_arg(index, &[SIZE as i64, 1][axis]),
                     Arg::Scratch => kernel.set_arg(index, &buffers[3].get()),
                     Arg::Counters => kernel.set_arg(index, &buffers[4].get()),
                 }
@@ -137,17 +137,8 @@ impl ByHand {
     fn enqueue(&self) -> Result<()> {
         let loader = cl3::load_library().as_ref().map_err(|cause| cause.to_string())?;
         let (queue, kernel, global, local) = (self.queue.get(), self.kernel.get(), &self.global, &self.local);
-        match loader.clEnqueueNDRangeKernel(
-            queue,
-            kernel,
-            1,
-            ptr::null(),
-            global,
-            local,
-            0,
-            ptr::null(),
-            ptr::null_mut(),
-        ) {
+        let (offset, wait_list, event) = (ptr::null(), ptr::null(), ptr::null_mut());
+        match loader.clEnqueueNDRangeKernel(queue, kernel, 1, offset, global, local, 0, wait_list, event) {
             Some(0) => Ok(()),
             status => Err(format!("clEnqueueNDRangeKernel returned {status:?}").into()),
         }
@@ -160,16 +151,16 @@ impl ByHand {
         #[rustfmt::skip]
         // SAFETY: the queue and the buffers are alive, and of one context.
         let status = unsafe {
-            sgemm(ROW_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, SIDE, SIDE, SIDE, 1.0, a, 0, SIDE, b, 0, SIDE, 0.0, c, 0, SIDE,
+            sgemm(ROW_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, SIZE, SIZE, SIZE, 1.0, a, 0, SIZE, b, 0, SIZE, 0.0, c, 0, SIZE,
                   &queue, ptr::null_mut())
         };
         if status == 0 { Ok(()) } else { Err(format!("CLBlastSgemm returned {status}").into()) }
     }
 
     fn output(&self, index: usize) -> Result<Array2<f32>> {
-        let mut elements = vec![0.0; SIDE * SIDE];
+        let mut elements = vec![0.0; SIZE * SIZE];
         // SAFETY: the read blocks, and the buffer has the slice's length.
         unsafe { self.queue.enqueue_read_buffer(&self.buffers[index], CL_BLOCKING, 0, &mut elements, &[]) }?;
-        Ok(Array2::from_shape_vec((SIDE, SIDE), elements)?)
+        Ok(Array2::from_shape_vec((SIZE, SIZE), elements)?)
     }
 }

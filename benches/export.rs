@@ -1,4 +1,4 @@
-//! Exported CUDA, built by nvcc, against the same plan under OpenCL. The two take turns on the same numbers.
+//! Exported CUDA, built by nvcc, against the same plan under OpenCL. They are timed interleaved, on the same data.
 //!
 //! `cargo bench --bench export -- [PROBLEM]...`, on the NVIDIA GPU that `GEMM_TUNE_DEVICE` names.
 
@@ -38,25 +38,25 @@ fn main() -> Result<()> {
         "{}\n\n| Problem | Family | OpenCL, µs | CUDA, µs | Speed of CUDA |\n|---|---|---|---|---|",
         describe(device).name
     );
-    problems.into_iter().try_for_each(|problem| race(device, problem))
+    problems.into_iter().try_for_each(|problem| compare(device, problem))
 }
 
-fn race(device: &'static Device, problem: &str) -> Result<()> {
+fn compare(device: &'static Device, problem: &str) -> Result<()> {
     let (op, description): (Op, _) = (problem.parse()?, describe(device));
     let export = Export::new(&Exporter::new(Target::Cuda).architecture(&description.architecture), problem);
     let (routine, config) = (&export.manifest.routines[0], op.parse_config(&export.manifest.sources[0].config)?);
     let (context, cuda) = (Context::new(device, None)?, Cuda::open(device, "this benchmark")?);
     let (queue, executable) = (Queue::new(&context)?, load(&context, &op, &config, &op.plan(&config, description)?)?);
     let (nvcc, lock) = (Nvcc::build(&cuda, &export), DeviceLock::new(device));
-    let _alone = lock.turn(DeviceLock::PATIENCE, || {})?;
+    let _guard = lock.turn(DeviceLock::PATIENCE, || {})?;
     Fixture::new(&context, &queue, &op, Data::Random)?.call(|call| {
         let exported = nvcc.load(routine, &operands::read(&op, routine, &queue, call)?);
-        let burst = |side: usize, calls: u32| match side {
+        let burst = |index: usize, calls: u32| match index {
             0 => time_burst(calls, || executable.submit(&context, &queue, call), || queue.finish()),
             _ => time_burst(calls, || exported.start(), || cuda.wait()),
         };
         let times = take_turns(device.kind(), 2, ROUNDS, burst)?;
-        let ([opencl, cuda], family) = ([0, 1].map(|side| 1e6 * median(&times[side])), config.family().name);
+        let ([opencl, cuda], family) = ([0, 1].map(|index| 1e6 * median(&times[index])), config.family().name);
         println!("| `{problem}` | {family} | {opencl:.1} | {cuda:.1} | {:.3} |", opencl / cuda);
         Ok(())
     })

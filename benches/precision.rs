@@ -32,9 +32,9 @@ enum Inputs {
     Positive,
     /// Uniform, each times its own power of two from 2⁻⁴⁰ to 2⁴⁰.
     Wide,
-    /// The same from 2⁻⁵⁵ to 2⁵⁵, which is past what can be split.
+    /// Like `Wide`, from 2⁻⁵⁵ to 2⁵⁵, which is past the range of 3xTF32 (`split`).
     Wider,
-    /// Positive, but the second half of the terms takes back all but about 2⁻¹⁰ of the first.
+    /// Positive, but the second half of k cancels all but about 2⁻¹⁰ of the first.
     Cancelling,
 }
 
@@ -65,17 +65,17 @@ fn main() -> Result<()> {
     let cublas = CuBlas::load(device)?;
     for inputs in [Inputs::Uniform, Inputs::Wider] {
         let op: Op = "gemm 4096:nt precision=split".parse()?;
-        let side = RefCell::new(load(&engine, &Layer::new(&op, describe(device), false), &inputs.draw(4096))?);
-        let burst = |calls: u32| time_burst(calls, || side.borrow_mut().call(0), || side.borrow_mut().wait());
+        let gemm = RefCell::new(load(&engine, &Layer::new(&op, describe(device), false), &inputs.draw(4096))?);
+        let burst = |calls: u32| time_burst(calls, || gemm.borrow_mut().call(0), || gemm.borrow_mut().wait());
         let seconds = burst(10).and_then(|_| burst(20))? / 20.0;
         println!("{op}, {inputs:?}: {:.1} TFLOP/s", op.flops() / seconds / 1e12);
     }
-    let row = |inputs: Inputs, side: usize, k: usize, layout: &str| -> Result<()> {
+    let row = |inputs: Inputs, size: usize, k: usize, layout: &str| -> Result<()> {
         let drawn = inputs.draw(k);
         let narrowed = drawn.each_ref().map(|input| input.mapv(|element| f16::from_f32(element).to_f32()));
         let cases = [drawn, narrowed].map(|inputs| (Reference::of(&inputs), inputs));
         let cell = |(setting, is_cublas): (&str, bool)| -> Result<String> {
-            let op: Op = format!("gemm {side}x{side}x{k}:{layout} {setting}").parse()?;
+            let op: Op = format!("gemm {size}x{size}x{k}:{layout} {setting}").parse()?;
             let is_narrow = setting.contains("f16");
             if is_narrow && matches!(inputs, Inputs::Wide | Inputs::Wider) {
                 return Ok(String::new());
@@ -85,7 +85,7 @@ fn main() -> Result<()> {
             Ok(reference.errors(&multiply(peer, &Layer::new(&op, describe(device), false), inputs)?))
         };
         let cells = COLUMNS.map(cell).into_iter().collect::<Result<Vec<String>>>()?;
-        println!("| {inputs:?} | {side}x{side}x{k}:{layout} | {} |", cells.join(" | "));
+        println!("| {inputs:?} | {size}x{size}x{k}:{layout} | {} |", cells.join(" | "));
         Ok(())
     };
     let headings = COLUMNS.map(|(setting, is_cublas)| format!("{setting}{}", if is_cublas { ", cuBLAS" } else { "" }));
@@ -93,39 +93,39 @@ fn main() -> Result<()> {
     for inputs in [Inputs::Uniform, Inputs::Positive, Inputs::Wide, Inputs::Wider, Inputs::Cancelling] {
         [256, 4096, 65_536].into_iter().try_for_each(|k| row(inputs, 2048, k, "nt"))?;
     }
-    for side in [4096, 8192] {
-        ["nn", "nt"].into_iter().try_for_each(|layout| row(Inputs::Uniform, side, side, layout))?;
+    for size in [4096, 8192] {
+        ["nn", "nt"].into_iter().try_for_each(|layout| row(Inputs::Uniform, size, size, layout))?;
     }
     Ok(())
 }
 
-/// A side with its operands, from one period of A and one of B's transpose.
+/// A library's GEMM with its operands loaded, from one period of A and one of B's transpose.
 fn load<'a>(peer: &'a dyn Peer, layer: &Layer, [a, b]: &[Array2<f32>; 2]) -> Result<Box<dyn Side + 'a>> {
-    let ([m, n], mut side) = (layer.operands[2].layout.shape, peer.sides(layer)?.remove(0));
+    let ([m, n], mut gemm) = (layer.operands[2].layout.shape, peer.sides(layer)?.remove(0));
     let b: Vec<f32> = match layer.operands[1].is_by_rows() {
-        true => b.columns().into_iter().flat_map(|term| term.to_vec().repeat(n / PERIOD)).collect(),
+        true => b.columns().into_iter().flat_map(|row| row.to_vec().repeat(n / PERIOD)).collect(),
         false => b.iter().copied().collect(),
     };
     for (index, period) in [a.iter().copied().collect(), b].into_iter().enumerate() {
         let narrowed: Vec<f16> = period.iter().copied().map(f16::from_f32).collect();
         let bytes: &[u8] = if layer.op.dtype().size() == 2 { cast_slice(&narrowed) } else { cast_slice(&period) };
-        side.load(index, &bytes.repeat(layer.len(index) / period.len()))?;
+        gemm.load(index, &bytes.repeat(layer.len(index) / period.len()))?;
     }
-    side.load(2, cast_slice(&vec![0.0_f32; m * n]))?;
-    Ok(side)
+    gemm.load(2, cast_slice(&vec![0.0_f32; m * n]))?;
+    Ok(gemm)
 }
 
 /// One period of C.
 fn multiply(peer: &dyn Peer, layer: &Layer, inputs: &[Array2<f32>; 2]) -> Result<Array2<f64>> {
-    let (mut side, n) = (load(peer, layer, inputs)?, layer.operands[2].layout.shape[1]);
+    let (mut gemm, n) = (load(peer, layer, inputs)?, layer.operands[2].layout.shape[1]);
     let mut c = vec![0.0_f32; PERIOD * n];
-    side.call(0)?;
-    side.wait()?;
-    side.read(cast_slice_mut(&mut c))?;
+    gemm.call(0)?;
+    gemm.wait()?;
+    gemm.read(cast_slice_mut(&mut c))?;
     Ok(Array2::from_shape_fn((PERIOD, PERIOD), |(i, j)| c[i * n + j].into()))
 }
 
-/// One period of the product in `f64`, and of Σ|a·b|.
+/// One period of the exact C in `f64`, and of Σ|a·b|.
 struct Reference {
     exact: Array2<f64>,
     sizes: Array2<f64>,

@@ -1,7 +1,7 @@
 """Times whole processes that call LAPACK through NumPy, with and without the BLAS library preloaded.
 
 Run it with a Python whose NumPy uses the system's BLAS, such as Debian's. Every process starts with an empty database
-and empty caches. With --second, they are those that earlier processes of the same call and size have left.
+and empty caches. With --second, it starts with those that earlier processes of the same call and size have left.
 """
 
 import argparse
@@ -32,7 +32,7 @@ def process_seconds(program: str, library: str, folder: str) -> float:
 
 
 def compare(program: str, library: str, rounds: int, is_second: bool) -> tuple[float, float]:
-    """The median seconds without the library and with it. The two take turns at going first."""
+    """The median seconds without the library and with it. Each goes first in every other round."""
     times: dict[str, list[float]] = {"": [], library: []}
     with tempfile.TemporaryDirectory() as kept:
         if is_second:

@@ -1,4 +1,4 @@
-"""Holds the convolutions of `gemm-tune bench --against cudnn --json` against PyTorch, which calls cuDNN another way.
+"""Compares the convolutions of `gemm-tune bench --against cudnn --json` with PyTorch, which calls cuDNN another way.
 
 Usage: python benches/pytorch_convolutions.py RESULTS.json...
 
@@ -49,7 +49,7 @@ def seconds_per_call(burst: Callable[[], object]) -> float:
 
 
 def measure(problem: str) -> dict[str, float]:
-    """PyTorch's seconds, each way."""
+    """PyTorch's seconds per call, called directly and replayed in a CUDA graph."""
     call = convolution(problem)
 
     def burst() -> None:
@@ -64,7 +64,7 @@ def measure(problem: str) -> dict[str, float]:
 
 
 def main() -> None:
-    """Prints the mean and the worst ratio to each rival, and then each problem's seconds."""
+    """Prints the mean and the worst ratio to each peer, and then each problem's seconds."""
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
     for path in sys.argv[1:]:
@@ -72,10 +72,10 @@ def main() -> None:
         for row in rows:
             row["peers"] |= measure(row["problem"])
             row["peers"]["fastest"] = min(row["peers"].values())
-        for rival in dict.fromkeys(name for row in rows for name in row["peers"]):
-            ratios = {row["problem"]: row["peers"][rival] / row["seconds"] for row in rows if rival in row["peers"]}
+        for peer in dict.fromkeys(name for row in rows for name in row["peers"]):
+            ratios = {row["problem"]: row["peers"][peer] / row["seconds"] for row in rows if peer in row["peers"]}
             worst, problem = min((ratio, problem) for problem, ratio in ratios.items())
-            print(f"{path}: {statistics.geometric_mean(ratios.values()):.2f} of {rival}; {worst:.2f} on {problem}")
+            print(f"{path}: {statistics.geometric_mean(ratios.values()):.2f} of {peer}; {worst:.2f} on {problem}")
         for row in rows:
             print(json.dumps({"problem": row["problem"], "gemm-tune": row["seconds"], **row["peers"]}))
 

@@ -14,7 +14,7 @@ fn main() -> Result<()> {
     let engine = OptimizedKernelEngine::builder().note_wanted(false).build()?;
     maps(&engine)?;
     reductions(&engine)?;
-    products(&engine)?;
+    gemms(&engine)?;
     convolutions(&engine)
 }
 
@@ -42,10 +42,10 @@ fn reductions(engine: &OptimizedKernelEngine) -> Result<()> {
     Ok(())
 }
 
-fn products(engine: &OptimizedKernelEngine) -> Result<()> {
+fn gemms(engine: &OptimizedKernelEngine) -> Result<()> {
     const EXPRESSION: &str = "gelu(x + bias) * residual";
-    for b_items in [3, 1] {
-        let [a, b] = [[3, 20, 33], [b_items, 33, 24]].map(|shape| random(engine, &shape)?.into_dimensionality::<Ix3>());
+    for b_batch in [3, 1] {
+        let [a, b] = [[3, 20, 33], [b_batch, 33, 24]].map(|shape| random(engine, &shape)?.into_dimensionality::<Ix3>());
         let (a, b, bias, residual) = (a?, b?, random(engine, &[24])?, random(engine, &[3, 20, 24])?);
         let options = GemmOptions::new().bias(&bias).residual(&residual).expression(EXPRESSION.parse()?);
         let (mut y, dy) = (engine.zeros((3, 20, 24))?, random(engine, &[3, 20, 24])?);
@@ -92,7 +92,7 @@ fn random(engine: &OptimizedKernelEngine, shape: &[usize]) -> Result<Floats> {
     engine.upload(&Array::from_shape_simple_fn(shape, || rand::rng().random_range(-1.0..1.0)))
 }
 
-/// Few different values, which tie and lie on kinks.
+/// Multiples of 1/4, so that maxima tie and values lie on the kinks of activations.
 fn quarters(engine: &OptimizedKernelEngine, shape: &[usize]) -> Result<Floats> {
     engine.map(&"round(4 * x) / 4".parse()?, &[("x", &random(engine, shape)?)])
 }

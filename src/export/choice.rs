@@ -1,8 +1,8 @@
 //! Chooses the kernel to export: what the library would run, or else the best that the target can express.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::Target;
+use super::{Exporter, Target};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::store::select::{self, Candidate, Measurer, Origin, Selector};
@@ -11,36 +11,57 @@ use crate::types::{Config, Description, Plan};
 
 pub struct Chooser {
     pub target: Target,
-    /// What plans are made for.
+    /// The device that plans are made for.
     pub device: Description,
-    /// Whose winners are exported. It may have another architecture, or be one that the target does not run on.
+    /// The device whose winners are exported. It may have another architecture, or be unable to run the target.
     pub tuned: Description,
     selector: Selector,
     database: Option<PathBuf>,
     /// Whether kernels must build with no help from this crate.
-    stands_alone: bool,
+    is_standalone: bool,
+}
+
+impl Exporter {
+    pub(crate) fn chooser(&self) -> Result<Chooser> {
+        let tuned = if self.present.is_some() { self.present.clone() } else { self.stored_device()? };
+        let device = self.target.device(self.architecture.as_deref(), tuned.as_ref())?;
+        let tuned = tuned.unwrap_or_else(|| device.clone());
+        let read = |path: &PathBuf| db::findings(path, &tuned).map(|found| Selector::from_database(found, path));
+        let stored = self.database.as_ref().map(read).transpose()?.unwrap_or_default();
+        let selector = stored.with_shipped(shipped::winners_for(&tuned));
+        let (target, database) = (self.target, self.database.clone());
+        Ok(Chooser { target, device, tuned, selector, database, is_standalone: true })
+    }
+
+    /// The database's device that the caller has named, or else the one that suits the target, if any does.
+    fn stored_device(&self) -> Result<Option<Description>> {
+        let stored = self.database.as_deref().map(db::swept_devices).transpose()?.unwrap_or_default();
+        let all: Vec<Description> = stored.into_iter().map(Description::from).collect();
+        let text = self.device.as_deref();
+        let is_meant = |device: &&Description| match text {
+            Some(text) if all.iter().any(|device| device.name == text) => device.name == text,
+            Some(text) => device.name.to_lowercase().contains(&text.to_lowercase()),
+            None => self.target.suits(device, self.architecture.as_deref()),
+        };
+        let names = |devices: &[&Description]| devices.iter().map(|it| &*it.name).collect::<Vec<_>>().join("; ");
+        let refuse = |cause: String| Err(Error::invalid("device", text.unwrap_or_default(), cause));
+        match all.iter().filter(is_meant).collect::<Vec<_>>()[..] {
+            [] if text.is_none() => Ok(None),
+            [] if all.is_empty() => refuse("there is no database with winners".to_owned()),
+            [] => refuse(format!("the database has winners only for {}", names(&Vec::from_iter(&all)))),
+            [only] => Ok(Some(only.clone())),
+            ref several => Err(Error::Environment(format!("name one of the database's devices: {}", names(several)))),
+        }
+    }
 }
 
 impl Chooser {
-    pub fn new(
-        target: Target,
-        architecture: Option<&str>,
-        tuned: Option<Description>,
-        database: Option<&Path>,
-    ) -> Result<Self> {
-        let device = target.device(architecture, tuned.as_ref())?;
-        let tuned = tuned.unwrap_or_else(|| device.clone());
-        let stored = database.map(|path| db::findings(path, &tuned).map(|found| Selector::from_database(found, path)));
-        let selector = stored.transpose()?.unwrap_or_default().with_shipped(shipped::winners_for(&tuned));
-        Ok(Self { target, device, tuned, selector, database: database.map(Path::to_owned), stands_alone: true })
-    }
-
-    /// For OpenCL, lets it choose all that the library can run.
+    /// For OpenCL, allows every family that the library can run, even those whose PTX it must edit.
     pub fn with_every_opencl_family(self) -> Self {
-        Self { stands_alone: self.target != Target::OpenCl, ..self }
+        Self { is_standalone: self.target != Target::OpenCl, ..self }
     }
 
-    /// A config that the caller names gives way to none. The word `winner` names no config.
+    /// The config that the caller names, with no fallback. The word `winner` stands for the result of [`Self::choose`].
     pub fn pin(&self, op: &Op, config: &str) -> Result<Candidate> {
         if config == "winner" {
             return self.choose(op);
@@ -51,7 +72,7 @@ impl Chooser {
         Ok(Candidate { config, plan, origin: Origin::Pinned, reason, measurer: None, gflops: None })
     }
 
-    /// The winner, or else the fastest of those that it beat, or else a default.
+    /// The winner if the target can express it, or else the fastest runner-up that it can, or else a default.
     pub fn choose(&self, op: &Op) -> Result<Candidate> {
         self.target.check_dtypes(op)?;
         let replanned = |choice: Candidate| Some(Candidate { plan: self.plan(op, &choice.config).ok()?, ..choice });
@@ -70,7 +91,7 @@ impl Chooser {
 
     fn plan(&self, op: &Op, config: &Config) -> Result<Plan> {
         let plan = op.plan(config, &self.device)?;
-        match self.target.objection(config, &plan).filter(|_| self.stands_alone) {
+        match self.target.unsupported_reason(config, &plan).filter(|_| self.is_standalone) {
             Some(cause) => Err(Error::Unfit { problem: op.to_string(), config: config.to_string(), cause }),
             None => Ok(plan),
         }
@@ -84,31 +105,5 @@ impl Chooser {
             let measurer = Some(Measurer { device: self.tuned.name.clone(), driver });
             Some(Candidate { config, plan, origin: Origin::Tuned, reason, measurer, gflops: Some(gflops) })
         }))
-    }
-}
-
-/// Of a database's devices, the one with this text in its name. With no text it is the one that `suits`, if any does.
-pub fn stored_device(
-    database: Option<&Path>,
-    text: Option<&str>,
-    suits: impl Fn(&Description) -> bool,
-) -> Result<Option<Description>> {
-    let stored = database.map(db::swept_devices).transpose()?.unwrap_or_default();
-    let all: Vec<Description> = stored.into_iter().map(Description::from).collect();
-    let is_meant = |device: &&Description| match text {
-        Some(text) if all.iter().any(|device| device.name == text) => device.name == text,
-        Some(text) => device.name.to_lowercase().contains(&text.to_lowercase()),
-        None => suits(device),
-    };
-    let names = |devices: &[&Description]| devices.iter().map(|device| &*device.name).collect::<Vec<_>>().join("; ");
-    match (&all.iter().filter(is_meant).collect::<Vec<_>>()[..], text) {
-        ([], None) => Ok(None),
-        ([], Some(text)) if all.is_empty() => Err(Error::invalid("device", text, "there is no database with winners")),
-        ([], Some(text)) => {
-            let held = names(&all.iter().collect::<Vec<_>>());
-            Err(Error::invalid("device", text, format!("the database has winners only for {held}")))
-        }
-        ([only], _) => Ok(Some((*only).clone())),
-        (several, _) => Err(Error::Environment(format!("name one of the database's devices: {}", names(several)))),
     }
 }

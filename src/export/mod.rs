@@ -16,7 +16,6 @@
 mod choice;
 pub(crate) mod manifest;
 mod names;
-mod nominal;
 mod passes;
 mod program;
 mod recorder;
@@ -53,7 +52,7 @@ pub struct Exporter {
 }
 
 impl Exporter {
-    /// With nothing more, it writes default kernels that any device of the target can run.
+    /// With no other option, it writes default kernels that any device of the target can run.
     pub fn new(target: Target) -> Self {
         Self { target, architecture: None, database: None, device: None, present: None, config: None, backward: false }
     }
@@ -68,7 +67,7 @@ impl Exporter {
         Self { database: Some(path.into()), ..self }
     }
 
-    /// Takes those of the database's device that has this text in its name.
+    /// Takes the winners of the database's device that has this text in its name.
     pub fn device(self, name: impl Into<String>) -> Self {
         Self { device: Some(name.into()), ..self }
     }
@@ -101,16 +100,6 @@ impl Exporter {
         Self { present: Some(device.clone()), ..self }
     }
 
-    pub(crate) fn chooser(&self) -> Result<Chooser> {
-        let (architecture, database) = (self.architecture.as_deref(), self.database.as_deref());
-        let suits = |device: &Description| self.target.suits(device, architecture);
-        let tuned = match &self.present {
-            Some(device) => Some(device.clone()),
-            None => choice::stored_device(database, self.device.as_deref(), suits)?,
-        };
-        Chooser::new(self.target, architecture, tuned, database)
-    }
-
     pub(crate) fn begin(&self) -> Result<Export<'_>> {
         if self.backward && self.target == Target::Wgsl {
             return Err(Error::invalid("target", "wgsl", "it exports forward passes only"));
@@ -128,7 +117,7 @@ pub(crate) struct Export<'a> {
     exporter: &'a Exporter,
     chooser: Chooser,
     pub manifest: Manifest,
-    /// The names of the manifest's routines, and of its files.
+    /// The names of the manifest's routines and source files, to skip repeats.
     routines: HashSet<String>,
     sources: HashSet<String>,
 }

@@ -6,18 +6,22 @@ use crate::os::digest::digest;
 /// The most characters of a problem's text that a name repeats.
 const MAX_STEM: usize = 56;
 
-/// Such as `gemm_512x512x64_nt_dtype_f16`. Where that would lose part of the problem, a digest follows.
+/// A routine's name, such as `gemm_512x512x64_nt_dtype_f16`. Where that would lose part of the problem, a hash follows.
 pub fn routine(op: &Op) -> String {
     let text = op.to_string();
     let has_expression =
         matches!(op, Op::Map(_)) || op.epilogue().is_some_and(|epilogue| epilogue.expression.is_some());
-    if has_expression || text.len() > MAX_STEM { format!("{}_{}", stem(&text), short([&text])) } else { stem(&text) }
+    if has_expression || text.len() > MAX_STEM {
+        format!("{}_{}", stem(&text), short_hash([&text]))
+    } else {
+        stem(&text)
+    }
 }
 
-/// Such as `gemm_512x512x64_tiled_0a1b2c3d`. The digest is of the problem and of `details`, such as its config.
+/// A source's name, such as `gemm_512x512x64_tiled_0a1b2c3d`. The hash covers `op` and `details`, such as a config.
 pub fn source(op: &Op, family: &str, details: &str) -> String {
     let text = op.to_string();
-    format!("{}_{}_{}", stem(&text), stem(family), short([&text, details]))
+    format!("{}_{}_{}", stem(&text), stem(family), short_hash([&text, details]))
 }
 
 fn stem(text: &str) -> String {
@@ -27,6 +31,6 @@ fn stem(text: &str) -> String {
     stem.trim_end_matches('_').to_owned()
 }
 
-fn short<const N: usize>(fields: [&str; N]) -> String {
+fn short_hash<const N: usize>(fields: [&str; N]) -> String {
     digest(fields)[..8].to_owned()
 }

@@ -1,4 +1,4 @@
-//! The two passes of a problem, as calls on named buffers.
+//! The forward and backward passes of a problem, as calls on named buffers.
 
 use super::manifest::{Arg, Role};
 use super::recorder::{Call, Recorder, Tensor};
@@ -23,8 +23,7 @@ pub fn forward(op: &Op) -> Result<Recorder> {
     Ok(recorder)
 }
 
-/// From the inputs and the gradient by the output, the gradient by every input. Each has its operand's name after a
-/// `d`.
+/// Computes the gradient of every input from the inputs and the output's gradient. The gradient of `a` is named `da`.
 pub fn backward(op: &Op) -> Result<Recorder> {
     let recorder = Recorder::new(op);
     let (calls, operands, [dtype, output_dtype]) = (&recorder, op.operands(), op.dtypes());
@@ -37,38 +36,38 @@ pub fn backward(op: &Op) -> Result<Recorder> {
     calls.publish(&dy, &name(&operands[inputs.len()]), Role::Input, dtype);
 
     let epilogue = op.epilogue().cloned().unwrap_or_default();
-    let unpacked = || (epilogue.complete(), epilogue.positions().0.map(|input| input.map(|at| inputs[at].clone())));
+    let parts = || (epilogue.complete(), epilogue.positions().0.map(|input| input.map(|at| inputs[at].clone())));
     let with_epilogue = |factors: [Result<Tensor>; 2], backward: &EpilogueBackward<usize>| {
-        let by_inputs = epilogue.inputs.iter().map(|input| backward.input(calls, input.role));
-        factors.into_iter().chain(by_inputs).collect::<Result<Vec<_>>>()
+        let input_gradients = epilogue.inputs.iter().map(|input| backward.input(calls, input.role));
+        factors.into_iter().chain(input_gradients).collect::<Result<Vec<_>>>()
     };
     let gradients = match op {
         Op::Gemm(_) => {
-            let backward = gemm::Backward::new(calls, [0, 1].map(|at| inputs[at].clone()), unpacked(), dy)?;
-            // Each lies as its operand does, so that one elementwise pass can update that.
-            let by = |at: usize| {
+            let backward = gemm::Backward::new(calls, [0, 1].map(|at| inputs[at].clone()), parts(), dy)?;
+            // A gradient has its operand's layout, so that one elementwise kernel can update the operand.
+            let gradient_of = |at: usize| {
                 let gradient = calls.buffer(dtype, operands[at].end(), inputs[at].view.clone());
                 backward.input_into(calls, at, &gradient).map(|()| gradient)
             };
-            with_epilogue([0, 1].map(by), &backward.epilogue)?
+            with_epilogue([0, 1].map(gradient_of), &backward.epilogue)?
         }
         Op::Conv(problem) => {
             let factors = (*problem.geometry(), [0, 1].map(|at| inputs[at].clone()));
-            let backward = conv::Backward::new(calls, factors, unpacked(), dy)?;
+            let backward = conv::Backward::new(calls, factors, parts(), dy)?;
             with_epilogue([backward.input(calls), backward.filters(calls)], &backward.epilogue)?
         }
         Op::Map(map) => {
             let named: Vec<_> = map.expression().variables().into_iter().zip(&inputs).collect();
-            let by = |&(name, input): &(&str, &Tensor)| {
+            let gradient_of = |&(name, input): &(&str, &Tensor)| {
                 stream::of_map(calls, &map.expression().derivative(name), &named, input.shape(), &dy)
             };
-            named.iter().map(by).collect::<Result<_>>()?
+            named.iter().map(gradient_of).collect::<Result<_>>()?
         }
         Op::Reduce(reduce) => {
             vec![stream::of_reduction(calls, reduce.reduction(), (inputs[0].shape(), || Ok(inputs[0].clone())), &dy)?]
         }
     };
-    gradients.iter().zip(&operands).for_each(|(gradient, by)| calls.publish(gradient, &name(by), Role::Output, dtype));
+    gradients.iter().zip(&operands).for_each(|(gradient, of)| calls.publish(gradient, &name(of), Role::Output, dtype));
     Ok(recorder)
 }
 
@@ -77,9 +76,8 @@ fn declare(recorder: &Recorder, op: &Op) -> Result<(Vec<Tensor>, Tensor)> {
     let operands = op.operands();
     let refuse = |cause: &str| Err(Error::invalid("problem", &op.to_string(), cause));
     if matches!(op, Op::Conv(conv) if conv.keeps_filters()) {
-        return refuse(
-            "only the library transforms filters ahead of time, so write winograd in place of winograd=kept",
-        );
+        let cause = "only the library transforms filters ahead of time, so write winograd in place of winograd=kept";
+        return refuse(cause);
     }
     if operands.iter().any(|operand| operand.layout.is_empty()) {
         return refuse("one of its operands has no elements");
@@ -98,7 +96,7 @@ fn declare(recorder: &Recorder, op: &Op) -> Result<(Vec<Tensor>, Tensor)> {
     Ok((inputs, output))
 }
 
-/// A problem's operands, with the axes that a user thinks of. One that is broadcast along an axis has a length of 1.
+/// A problem's operands, with the axes that the user sees. An axis along which an operand is broadcast has length 1.
 fn views(op: &Op) -> Vec<View> {
     match op {
         Op::Gemm(_) => {

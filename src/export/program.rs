@@ -46,7 +46,7 @@ impl<'a> Program<'a> {
         format!("{title}\n{vendor}\n{no_sdk}\nnamespace {name}_source {{\n\n{dynamic}{cxx}\n{macros}\n{body}\n}}\n")
     }
 
-    /// What its compiler must be told.
+    /// The options that its compiler needs.
     pub fn options(&self, device: &Description) -> String {
         match (self.target, &device.architecture) {
             (Target::OpenCl, _) => self.plan.source.options.to_owned(),
@@ -56,7 +56,7 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// A kernel's name in the file. No two files have one in common, so they can be linked together.
+    /// A kernel's entry point in the file. No two files share one, so they can be linked together.
     pub fn entry(&self, kernel: &str) -> String {
         if self.kernels().count() == 1 { self.name.clone() } else { format!("{}_{kernel}", self.name) }
     }

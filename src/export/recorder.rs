@@ -1,4 +1,4 @@
-//! Writes down the calls that a routine makes, and the buffers that they use. It chooses no kernel.
+//! Records the calls that a routine makes, and the buffers that they use. It chooses no kernel.
 
 use std::cell::RefCell;
 
@@ -14,10 +14,10 @@ use crate::ops::map::Map;
 use crate::ops::reduce::{Reduce, Reduction};
 use crate::types::{Dtype, Expr, Layout, View, view};
 
-/// A tensor in the buffer of this number.
+/// A tensor in the buffer with this index.
 pub type Tensor = Placed<usize>;
 
-/// A problem, posed on a routine's buffers.
+/// A canonical problem, with its operands in a routine's buffers.
 pub struct Call {
     pub op: Op,
     pub operands: Vec<(usize, Layout)>,
@@ -25,7 +25,7 @@ pub struct Call {
 }
 
 pub struct Recorder {
-    /// That of the routine's own problem. The calls that it makes up have the same.
+    /// The types and precision of the routine's own problem, which all its calls share.
     math: Math,
     winograd: bool,
     pub buffers: RefCell<Vec<manifest::Buffer>>,
@@ -56,25 +56,25 @@ impl Recorder {
         buffer.tensor = Some(manifest::Tensor { dtype: dtype.to_string(), shape, strides, offset });
     }
 
-    /// Any call but that of a product, whose operands have layouts of their own.
+    /// Records a call other than a GEMM, whose operands have layouts of their own.
     fn call(&self, op: Op, operands: &[&Tensor], scalars: Vec<Arg>) {
         let layout = |tensor: &Tensor| Layout { offset: tensor.view.offset, ..Layout::lines(tensor.shape()) };
         let operands = operands.iter().map(|tensor| (tensor.buffer, layout(tensor))).collect();
         self.calls.borrow_mut().push(Call { op, operands, scalars });
     }
 
-    /// A number as a product takes it.
+    /// A constant alpha or beta, in the type that a GEMM takes.
     pub fn number(&self, value: f64) -> Arg {
         if self.math.types.a.is_double() { Arg::F64(value) } else { Arg::F32(value as f32) }
     }
 
-    /// Whether a tensor is stored by rows with no gaps, from where the widest load can start.
-    fn is_packed(&self, tensor: &Tensor) -> bool {
+    /// Whether a tensor is row-major with no gaps, and aligned for the widest load.
+    fn is_contiguous(&self, tensor: &Tensor) -> bool {
         tensor.view.is_dense() && tensor.view.offset.is_multiple_of(self.math.types.a.widest_load() as usize)
     }
 
-    fn packed(&self, tensor: &Tensor) -> Result<Tensor> {
-        match self.is_packed(tensor) {
+    fn contiguous(&self, tensor: &Tensor) -> Result<Tensor> {
+        match self.is_contiguous(tensor) {
             true => Ok(tensor.clone()),
             false => self.filled(tensor.shape(), |copy| self.copy_into(tensor, copy)),
         }
@@ -106,14 +106,16 @@ impl Calls for Recorder {
         let axes: Vec<_> =
             input.shape().iter().zip(output.shape()).map(|(&length, &left)| (length, left == 1)).collect();
         let reduce = Reduce::new(reduction, self.math.types.a, &axes).map_err(Error::Shape)?;
-        self.call(Op::Reduce(reduce), &[&self.packed(input)?, output], Vec::new());
+        self.call(Op::Reduce(reduce), &[&self.contiguous(input)?, output], Vec::new());
         Ok(())
     }
 }
 
 impl Multiplies for Recorder {
     fn multiply_into(&self, a: &Tensor, b: &Tensor, c: &Tensor) -> Result<()> {
-        let layout = |tensor: &Tensor| tensor.view.as_layout().ok_or_else(|| Error::Shape("it is no batch".to_owned()));
+        let layout = |tensor: &Tensor| {
+            tensor.view.as_layout().ok_or_else(|| Error::Shape("it is not a batch of matrices".to_owned()))
+        };
         let mut layouts = [layout(a)?, layout(b)?, layout(c)?];
         let (gemm, swapped) = canonicalize(&mut layouts, self.math);
         let buffers = if swapped { [b, a, c] } else { [a, b, c] }.map(|tensor| tensor.buffer);
@@ -126,12 +128,13 @@ impl Multiplies for Recorder {
 
 impl Convolves for Recorder {
     fn convolve_into(&self, geometry: &Geometry, winograd: bool, [x, w, y]: [&Tensor; 3]) -> Result<()> {
-        if !self.is_packed(y) {
-            let packed = self.filled(y.shape(), |packed| self.convolve_into(geometry, winograd, [x, w, packed]))?;
-            return self.copy_into(&packed, y);
+        if !self.is_contiguous(y) {
+            let result = self.filled(y.shape(), |result| self.convolve_into(geometry, winograd, [x, w, result]))?;
+            return self.copy_into(&result, y);
         }
         let conv = Conv::new(*geometry, self.math, winograd && self.winograd).map_err(Error::Shape)?;
-        self.call(Op::Conv(conv), &[&self.packed(x)?, &self.packed(w)?, y], vec![self.number(1.0), self.number(0.0)]);
+        let scalars = vec![self.number(1.0), self.number(0.0)];
+        self.call(Op::Conv(conv), &[&self.contiguous(x)?, &self.contiguous(w)?, y], scalars);
         Ok(())
     }
 }

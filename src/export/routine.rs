@@ -16,7 +16,7 @@ pub const SCRATCH: &str = "scratch";
 const COUNTERS: &str = "counters";
 
 /// A kernel that never touches a buffer must still be given one.
-const LEAST_BYTES: usize = 64;
+const MIN_BYTES: usize = 64;
 
 #[derive(Clone, Copy)]
 pub enum Pass<'a> {
@@ -26,12 +26,12 @@ pub enum Pass<'a> {
 }
 
 pub fn routine(chooser: &Chooser, op: &Op, pass: Pass<'_>) -> Result<(manifest::Routine, Vec<manifest::Source>)> {
-    let (name, word, Recorder { buffers, calls, .. }) = match pass {
+    let (name, pass_name, Recorder { buffers, calls, .. }) = match pass {
         Pass::Forward(_) => (names::routine(op), "forward", passes::forward(op)?),
         Pass::Backward => (format!("{}_backward", names::routine(op)), "backward", passes::backward(op)?),
     };
     let (mut buffers, mut launches, mut sources) = (buffers.into_inner(), Vec::new(), Vec::new());
-    let (mut scratch, mut counters) = (LEAST_BYTES, LEAST_BYTES);
+    let (mut scratch, mut counters) = (MIN_BYTES, MIN_BYTES);
     for call in calls.into_inner() {
         let choice = match pass {
             Pass::Forward(Some(config)) => chooser.pin(&call.op, config)?,
@@ -52,7 +52,7 @@ pub fn routine(chooser: &Chooser, op: &Op, pass: Pass<'_>) -> Result<(manifest::
     }
     let scalars = ["alpha", "beta"].into_iter().filter(|name| is_used(Arg::Scalar(name)));
     let scalars = scalars.map(|name| manifest::Scalar { name, dtype: op.dtype().accumulator().to_string() }).collect();
-    Ok((manifest::Routine { name, problem: op.to_string(), pass: word, buffers, scalars, launches }, sources))
+    Ok((manifest::Routine { name, problem: op.to_string(), pass: pass_name, buffers, scalars, launches }, sources))
 }
 
 fn resolve(arg: plan::Arg, Call { operands, scalars, .. }: &Call, buffers: &[Buffer]) -> Arg {
@@ -76,19 +76,17 @@ fn export(
     launch: &plan::Launch,
     args: Vec<Arg>,
 ) -> Result<(manifest::Launch, manifest::Source)> {
-    let (file, group_size) = (|name: &str| format!("{name}.{}", target.extension()), [launch.group_size, 1, 1]);
-    let (launch, text, options) = if *target == Target::Wgsl {
+    let (name, entry, groups, dynamic_local_bytes, args, text, options) = if *target == Target::Wgsl {
         let Shader { name, text, groups, args } = Shader::new(op, choice, launch, &args)?;
-        let launch =
-            manifest::Launch { file: file(&name), entry: name, groups, group_size, dynamic_local_bytes: 0, args };
-        (launch, text, String::new())
+        (name.clone(), name, groups, 0, args, text, String::new())
     } else {
-        let (program, groups) = (Program::new(*target, op, choice), [launch.groups, 1, 1]);
-        let (entry, dynamic_local_bytes) = (program.entry(launch.kernel), program.dynamic_local_bytes(launch));
-        let launch =
-            manifest::Launch { file: file(&program.name), entry, groups, group_size, dynamic_local_bytes, args };
-        (launch, program.text(), program.options(device))
+        let program = Program::new(*target, op, choice);
+        let (entry, local_bytes) = (program.entry(launch.kernel), program.dynamic_local_bytes(launch));
+        (program.name.clone(), entry, [launch.groups, 1, 1], local_bytes, args, program.text(), program.options(device))
     };
+    let (file, group_size) = (format!("{name}.{}", target.extension()), [launch.group_size, 1, 1]);
+    let launch = manifest::Launch { file, entry, groups, group_size, dynamic_local_bytes, args };
+    let tuned_under = |Measurer { device, driver }| TunedUnder { device, api: "OpenCL", driver };
     let source = manifest::Source {
         file: launch.file.clone(),
         options,
@@ -96,11 +94,7 @@ fn export(
         config: choice.config.to_string(),
         source: choice.origin.to_string(),
         reason: choice.reason.clone(),
-        tuned_under: choice.measurer.clone().map(|Measurer { device, driver }| TunedUnder {
-            device,
-            api: "OpenCL",
-            driver,
-        }),
+        tuned_under: choice.measurer.clone().map(tuned_under),
         text,
     };
     Ok((launch, source))

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::nominal::{any_gpu, typical};
 use super::wgsl;
 use crate::error::{Error, Result};
 use crate::ops::Op;
+use crate::store::db::SweptDevice;
 use crate::types::device::WEBGPU;
 use crate::types::{Config, Description, DeviceKind, Dtype, Plan};
 
@@ -36,7 +36,7 @@ impl Target {
         }
     }
 
-    /// Whether a device can run it and has the `architecture`, if one is named. Its winners are then exported.
+    /// Whether a device can run this target and has the `architecture`, if one is named. Its winners are then exported.
     pub(crate) fn suits(self, device: &Description, architecture: Option<&str>) -> bool {
         let can_run = match self {
             Self::OpenCl => true,
@@ -47,7 +47,7 @@ impl Target {
         can_run && architecture.is_none_or(|name| name == device.architecture)
     }
 
-    /// The device to plan for: one of this `architecture`, or else the `tuned` one, or else one that asks little.
+    /// The device to plan for: the `tuned` one if it suits, else a typical one of `architecture`, else a minimal one.
     pub(crate) fn device(self, architecture: Option<&str>, tuned: Option<&Description>) -> Result<Description> {
         let tuned = tuned.filter(|device| self.suits(device, architecture));
         let refuse = |cause: &str| Err(Error::invalid("architecture", architecture.unwrap_or_default(), cause));
@@ -68,7 +68,7 @@ impl Target {
         }
     }
 
-    /// Refuses a type that it lacks.
+    /// Refuses the types and conversions that this target cannot export.
     pub(super) fn check_dtypes(self, op: &Op) -> Result<()> {
         if matches!(op, Op::Map(_)) && op.dtypes()[0] != op.dtypes()[1] {
             return Err(Error::invalid("shape", &op.to_string(), "a conversion of types cannot be exported"));
@@ -81,8 +81,8 @@ impl Target {
         }
     }
 
-    /// Why it cannot express a config's plan, if it cannot.
-    pub(super) fn objection(self, config: &Config, plan: &Plan) -> Option<String> {
+    /// Why this target cannot express a config's plan, if it cannot.
+    pub(super) fn unsupported_reason(self, config: &Config, plan: &Plan) -> Option<String> {
         let family = config.family().name;
         match self {
             Self::OpenCl if plan.source.retargeted => {
@@ -111,5 +111,66 @@ impl FromStr for Target {
     fn from_str(text: &str) -> Result<Self> {
         let found = Self::ALL.into_iter().find(|target| target.to_string().eq_ignore_ascii_case(text));
         found.ok_or_else(|| Error::invalid("target", text, "it must be opencl, cuda, hip or wgsl"))
+    }
+}
+
+/// A device with the limits that every OpenCL GPU meets, to plan for where the real one is absent.
+fn any_gpu() -> Description {
+    Description {
+        platform: String::new(),
+        vendor: String::new(),
+        name: "any GPU".to_owned(),
+        compute_units: 32,
+        kind: DeviceKind::Gpu,
+        driver: String::new(),
+        max_group_size: 256,
+        local_memory: 32 << 10,
+        memory: 64 << 30,
+        max_buffer: 16 << 30,
+        vector_width: 4,
+        architecture: String::new(),
+        has_double: true,
+        cache: 0,
+        can: Default::default(),
+        costs: Default::default(),
+    }
+    .identified()
+}
+
+/// A typical device of an architecture. It names the platform whose shipped winners suit it.
+fn typical(architecture: &str) -> Option<Description> {
+    let named = |platform: &str, vendor: &str| Description {
+        platform: platform.to_owned(),
+        vendor: vendor.to_owned(),
+        name: architecture.to_owned(),
+        architecture: architecture.to_owned(),
+        ..any_gpu()
+    };
+    let is_model = |model: &str| (3..=4).contains(&model.len()) && model.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let device = if let Some(generation) = architecture.strip_prefix("sm_") {
+        let compute_units = match generation.parse().ok().filter(|generation: &u32| (50..1000).contains(generation))? {
+            80 => 108,
+            90 => 132,
+            _ => 64,
+        };
+        let (driver, device) = ("580".to_owned(), named("NVIDIA CUDA", "NVIDIA Corporation"));
+        Description { compute_units, driver, max_group_size: 1024, local_memory: 48 << 10, vector_width: 1, ..device }
+    } else if architecture.strip_prefix("gfx").is_some_and(is_model) {
+        Description { compute_units: 64, local_memory: 64 << 10, ..named("", "AMD") }
+    } else {
+        let bits = ["x86_64-", "aarch64-"].iter().find_map(|family| architecture.strip_prefix(family))?;
+        let vector_width = bits.parse::<u32>().ok().filter(|bits| [128, 256, 512].contains(bits))? / 32;
+        let device = named("Portable Computing Language", "");
+        Description { kind: DeviceKind::Cpu, compute_units: 8, vector_width, ..device }
+    };
+    Some(device.identified())
+}
+
+/// A database stores no limits, so the device gets those of its architecture.
+impl From<SweptDevice> for Description {
+    fn from(SweptDevice { platform, vendor, name, compute_units, is_cpu, architecture, driver }: SweptDevice) -> Self {
+        let kind = if is_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu };
+        let limits = typical(&architecture).unwrap_or_else(any_gpu);
+        Self { platform, vendor, name, compute_units, kind, architecture, driver, ..limits }.identified()
     }
 }

@@ -39,7 +39,7 @@ const AXIS: &str = "kept_lengths[] kept_strides[] reduced_lengths[] reduced_stri
 pub const FAMILIES: [&str; 4] = ["tiled", "direct", "packs", "tree"];
 
 pub struct Shader {
-    /// That of its file, and of its entry point.
+    /// The name of its file and entry point.
     pub name: String,
     pub text: String,
     pub groups: [usize; 3],
@@ -62,13 +62,8 @@ impl Shader {
 
         let knobs =
             config.family().knobs.iter().zip(config.values()).map(|(knob, value)| (knob.name.to_uppercase(), *value));
-        let constants = plan
-            .source
-            .constants
-            .iter()
-            .cloned()
-            .chain(knobs)
-            .chain([("GROUP_SIZE".to_owned(), launch.group_size as u32)]);
+        let group_size = ("GROUP_SIZE".to_owned(), launch.group_size as u32);
+        let constants = plan.source.constants.iter().cloned().chain(knobs).chain([group_size]);
         let constants = constants.map(|(name, value)| (name.clone(), format!("const {name}: i32 = {value};\n")));
         let library = kernel_file("wgsl/math.wgsl").split("\n\n").filter_map(|text| {
             Some((text.split_once("fn ")?.1.split('(').next()?.to_owned(), format!("\n{}\n", text.trim_end())))
@@ -138,9 +133,9 @@ fn outer_product(source: &Source) -> String {
     format!("fn add_outer_product(tile: Tile, thread: i32, first: i32, within: i32, end: i32) {{\n{body}}}\n")
 }
 
-/// The arguments that are not buffers. The low half of a divisor is its value.
+/// Declares the arguments that are not buffers. A 64-bit one is cut to its low half, which for a divisor is its value.
 fn values(named: &[(&str, &Arg)]) -> Vec<Declaration> {
-    let whole = |arg: &Arg| match *arg {
+    let integer = |arg: &Arg| match *arg {
         Arg::I32(value) => Some(value.to_string()),
         Arg::I64(value) => Some((value as i32).to_string()),
         _ => None,
@@ -150,9 +145,9 @@ fn values(named: &[(&str, &Arg)]) -> Vec<Declaration> {
         let text = match arg {
             Arg::Scalar(_) => format!("override {name}: f32 = {};\n", u8::from(name == "alpha")),
             Arg::F32(value) => format!("const {name}: f32 = {value:?};\n"),
-            _ if name == parameter => format!("const {name}: i32 = {};\n", whole(arg)?),
+            _ if name == parameter => format!("const {name}: i32 = {};\n", integer(arg)?),
             _ => {
-                let all = named.iter().filter(|(other, _)| *other == parameter).filter_map(|(_, arg)| whole(arg));
+                let all = named.iter().filter(|(other, _)| *other == parameter).filter_map(|(_, arg)| integer(arg));
                 let all: Vec<String> = all.collect();
                 format!("const {name} = array<i32, {}>({});\n", all.len(), all.join(", "))
             }
@@ -186,7 +181,7 @@ fn bind(op: &Op, named: &[(&str, &Arg)], body: &str) -> (String, Vec<Declaration
     (bindings, accessors, buffers)
 }
 
-/// Those of the declarations that `body` needs, in order. Of two with one name, the first counts.
+/// The declarations that `body` needs, in order. Of two with one name, the first counts.
 fn used(mut declarations: Vec<Declaration>, body: &str) -> String {
     let mut seen = std::collections::HashSet::new();
     declarations.retain(|(name, _)| seen.insert(name.clone()));
@@ -208,7 +203,7 @@ fn grid(launch: &Launch) -> [usize; 3] {
     [launch.groups.div_ceil(rows), rows, 1]
 }
 
-/// It touches every buffer, so that a layout which is inferred from it has them all.
+/// The entry point. It touches every buffer, so that a bind group layout which is inferred from it has them all.
 fn entry(name: &str, launch: &Launch, buffers: usize) -> String {
     let touches: String = (0..buffers).map(|binding| format!("    _ = arrayLength(&buffer_{binding});\n")).collect();
     let (Launch { groups, group_size, .. }, across) = (launch, grid(launch)[0]);
@@ -246,7 +241,7 @@ fn function(signature: &str, expression: &Expr, variable: impl Fn(&str) -> Strin
     format!("fn {signature} -> Number {{\n{statements}    return {};\n}}\n", results[0])
 }
 
-/// It holds the function that spells variables.
+/// WGSL's syntax for expressions, with the function that spells variables.
 struct Wgsl<F>(F);
 
 impl<F: Fn(&str) -> String> Syntax for Wgsl<F> {

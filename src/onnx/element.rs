@@ -10,14 +10,14 @@ use super::wire::Field;
 pub struct ElementType(pub i64);
 
 impl ElementType {
-    /// That of a tensor whose shape alone is known.
+    /// The type of a tensor of which only the shape is known.
     #[cfg(feature = "cli")]
     pub(crate) const UNDEFINED: Self = Self(0);
 }
 
 #[derive(Clone, Copy)]
 pub struct Storage {
-    /// The typed field.
+    /// The field that holds its values in the typed form, such as `float_data`.
     pub field: Field,
     /// The numbers in an element: two, if it is complex.
     pub parts: usize,

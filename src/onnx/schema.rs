@@ -1,4 +1,4 @@
-//! The fields of `onnx.proto` that are read. Any other is passed over.
+//! The fields of `onnx.proto` that are read. Any other is skipped.
 
 use super::wire::{Kind, Width};
 

@@ -1,4 +1,4 @@
-//! A tensor as it lies in a file.
+//! A `TensorProto` that has been checked, and is still in its file's bytes.
 
 use ndarray::ArrayD;
 
@@ -26,7 +26,7 @@ impl<'a> Stored<'a> {
     pub(crate) fn new(message: Message<'a>) -> Result<Self, String> {
         let (name, element) = (message.text(NAME), ElementType(message.integer(DATA_TYPE).unwrap_or(0)));
         let checked = shape(message).and_then(|shape| Self { name, element, shape, message }.checked());
-        checked.map_err(|cause| blame(name, &cause))
+        checked.map_err(|cause| with_name(name, &cause))
     }
 
     /// Copies the values.
@@ -36,7 +36,7 @@ impl<'a> Stored<'a> {
         } else {
             Values::load(self)
         };
-        values.map_err(|cause| blame(self.name, &cause))
+        values.map_err(|cause| with_name(self.name, &cause))
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -82,16 +82,24 @@ impl<'a> Stored<'a> {
             return Err("is a segment of a larger one, which is not read".to_owned());
         }
         let Some(storage) = element.storage().filter(|_| !self.is_external()) else { return Ok(self) };
-        let (home, each, unit) = match self.is_raw() && element != ElementType::STRING {
+        let (field_used, each, unit) = match self.is_raw() && element != ElementType::STRING {
             true => (RAW_DATA, storage.parts * storage.bytes, "bytes"),
             false => (storage.field, storage.parts, "values"),
         };
-        if let Some(stray) = DATA_FIELDS.iter().find(|field| field.number != home.number && self.count(**field) > 0) {
-            return Err(format!("of {element} has values in {}, where only {} may have any", stray.name, home.name));
+        if let Some(stray) =
+            DATA_FIELDS.iter().find(|field| field.number != field_used.number && self.count(**field) > 0)
+        {
+            return Err(format!(
+                "of {element} has values in {}, where only {} may have any",
+                stray.name, field_used.name
+            ));
         }
-        let (found, needed) = (self.count(home), self.len() as u128 * each as u128);
+        let (found, needed) = (self.count(field_used), self.len() as u128 * each as u128);
         if found as u128 != needed {
-            return Err(format!("has {found} {unit} in {}, but {shape:?} of {element} takes {needed}", home.name));
+            return Err(format!(
+                "has {found} {unit} in {}, but {shape:?} of {element} takes {needed}",
+                field_used.name
+            ));
         }
         Ok(self)
     }
@@ -120,6 +128,6 @@ fn shape(message: Message) -> Result<Vec<usize>, String> {
     }
 }
 
-fn blame(name: &str, cause: &str) -> String {
+fn with_name(name: &str, cause: &str) -> String {
     if name.is_empty() { format!("the tensor {cause}") } else { format!("the tensor {} {cause}", quoted(name)) }
 }

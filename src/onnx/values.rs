@@ -4,10 +4,10 @@ use half::{bf16, f16};
 use ndarray::{Array, ArrayD, Dimension};
 use num_complex::{Complex, Complex32, Complex64};
 
+use super::Form;
 use super::element::ElementType;
 use super::schema::tensor::{INT32_DATA, RAW_DATA, STRING_DATA};
 use super::stored::Stored;
-use super::tensor::Form;
 use crate::error::Error;
 
 macro_rules! values {

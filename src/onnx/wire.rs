@@ -1,11 +1,11 @@
 //! Protocol buffers, read in place.
 //!
-//! Generated decoders build a struct for each message, so two bytes of a file can claim hundreds of memory, and they
+//! Generated decoders build a struct for each message, so two bytes of a file can take hundreds in memory, and they
 //! copy typed weights. Here a message is checked once against its schema, and is then only a slice of the file.
 
 use std::iter;
 
-/// What is known of a message. No schema contains itself, which bounds the depth of a check.
+/// A message's known fields. No schema contains itself, which bounds the depth of a check.
 pub type Schema = [Field];
 
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ pub enum Width {
     Fixed32 = 5,
 }
 
-/// The wire type of all that has a length.
+/// The wire type of length-delimited fields.
 const DELIMITED: u64 = 2;
 
 /// Bytes that have passed [`Message::parse`], so that reading them cannot fail.
@@ -80,7 +80,7 @@ impl<'a> Message<'a> {
         self.all_bytes(field).map(Self)
     }
 
-    /// Of a field that should be there once, the last counts.
+    /// If a singular field is repeated, the last value counts.
     pub fn integer(self, field: Field) -> Option<i64> {
         self.numbers(field).last().map(u64::cast_signed)
     }

@@ -1,22 +1,23 @@
-//! What it costs to multiply host arrays on the host, and to move them to a device and back.
+//! The cost of a GEMM on the host, and of moving its arrays to a device and back. Calls on host arrays choose between
+//! host and device by them.
 
 use serde::{Deserialize, Serialize};
 
 use crate::ops::Op;
 use crate::types::Dtype;
 
-/// With nothing measured, each lane of each of the host's threads is taken to give this many GFLOPS in `f32`. That is
-/// two FMA units at 2.5 GHz, which few hosts sustain.
+/// With nothing measured, each SIMD lane of each host thread is taken to give this many GFLOPS in `f32`. That is two
+/// FMA units at 2.5 GHz, which few hosts sustain.
 const LANE_GFLOPS: f64 = 10.0;
 
-/// With nothing measured, the bus is taken to be an old one, and a launch slow.
+/// With nothing measured, the bus is taken to be an old one (GB/s), and a launch slow (seconds).
 const CAUTIOUS_TRANSFER: f64 = 8.0;
 const CAUTIOUS_LAUNCH: f64 = 200e-6;
 
-/// The host has no arithmetic in 16 bits, and takes these seconds to widen or narrow an element.
+/// The host has no 16-bit arithmetic, and takes these seconds to convert an element to or from `f32`.
 const CONVERSION: f64 = 0.5e-9;
 
-/// The processor that runs the program.
+/// The host's processor.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Host {
     /// Its instruction set and the bits of its vectors, such as `x86_64-256`.
@@ -28,11 +29,11 @@ pub struct Host {
 /// The speeds of one host, and of its link to one device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Costs {
-    /// The host that they hold for.
+    /// The host that was measured.
     pub host: Host,
     /// Its GFLOPS on a large GEMM of `f32`.
     pub host_f32: f64,
-    /// The same for `f64`.
+    /// Its GFLOPS on a large GEMM of `f64`.
     pub host_f64: f64,
     /// The GB/s at which arrays reach the device and come back.
     pub transfer: f64,
@@ -41,7 +42,7 @@ pub struct Costs {
 }
 
 impl Host {
-    /// This machine's.
+    /// This machine's processor.
     pub fn here() -> Self {
         let architecture = format!("{}-{}", std::env::consts::ARCH, vector_bits());
         Self { architecture, threads: crate::os::threads::count() as u32 }
@@ -66,13 +67,14 @@ impl Costs {
         Self { host, host_f32, host_f64: host_f32 / 2.0, transfer: CAUTIOUS_TRANSFER, launch: CAUTIOUS_LAUNCH }
     }
 
-    /// What sweeps, oldest first, say about `host`. A database may come from another machine, so only those of its
-    /// architecture count. A busy machine can only seem slower than it is, so the host gets its best speed.
+    /// Combines the measurements of `sweeps`, which are oldest first, into costs for `host`. A database may come from
+    /// another machine, so only sweeps on the same architecture count. A busy machine can only seem slower than it is,
+    /// so the host gets its best speed. The transfers get their latest.
     pub fn measured(sweeps: &[Self], host: Host) -> Option<Self> {
         let is_sound =
             |it: &Self| [it.host_f32, it.host_f64, it.transfer, it.launch].iter().all(|x| x.is_normal() && *x > 0.0);
         let alike = sweeps.iter().filter(|sweep| sweep.host.architecture == host.architecture && is_sound(sweep));
-        // More threads are taken to scale perfectly. Half as many may be just as fast, where two share a core.
+        // More threads are taken to scale perfectly. Half as many may be just as fast, where two share a core (SMT).
         let scale = |sweep: &Self| match f64::from(host.threads) / f64::from(sweep.host.threads.max(1)) {
             more if more >= 1.0 => more,
             fewer => (2.0 * fewer).min(1.0),
@@ -90,7 +92,7 @@ impl Costs {
         op.flops() / gflops / 1e9 + if is_narrow { (op.bytes() / 2) as f64 * CONVERSION } else { 0.0 }
     }
 
-    /// The seconds of a call that moves so many bytes in all, without its kernel.
+    /// The seconds of a call that transfers `bytes` in all, without its kernel's time.
     pub fn transfer_seconds(&self, bytes: u128) -> f64 {
         self.launch + bytes as f64 / self.transfer / 1e9
     }

@@ -1,4 +1,4 @@
-//! What sweeps have measured, and the choice of a kernel from it. Nothing here touches a device.
+//! Tuning results, and the selection of a kernel from them. Nothing here touches a device.
 
 pub mod costs;
 pub mod db;

@@ -1,17 +1,21 @@
-//! Ranks the kernels that a call could use. It reads no file and touches no device.
+//! The selector ranks the kernels that a call could use. It reads no file and touches no device.
+//!
+//! A winner is the config that a sweep found fastest for one problem. It comes from this device's tuning database, or
+//! is shipped with the crate. [`Selector::rank`] yields the winners by [`Tier`], and then the defaults. It leaves out
+//! configs that do not fit the problem on the device, and programs that a sweep caught giving a wrong answer.
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::db::{Findings, PINNED, Winner};
-use super::shipped::Shipment;
+use super::shipped::ShippedWinners;
 use crate::error::{Error, Result};
 use crate::ops::{Group, Op, TransferredConfig};
 use crate::os::logging::warn_once;
 use crate::types::{Config, Description, Plan, Source};
 
-/// Where a choice of kernel came from, from the most trusted to the least.
+/// Where a choice of kernel came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Origin {
@@ -19,11 +23,11 @@ pub enum Origin {
     Pinned,
     /// It won a sweep of this problem on this device.
     Tuned,
-    /// It won such a sweep, but the driver or the kernel's source has changed since.
+    /// It won a sweep of this problem on this device, but the driver or the kernel's source has changed since.
     Stale,
-    /// It comes with the crate, and won this problem or the most similar one on this device or a sibling.
+    /// It is shipped with the crate, and won this or a similar problem on a device of this platform and architecture.
     Shipped,
-    /// It won a sweep of the most similar problem.
+    /// It won a sweep of the most similar problem on this device.
     Nearest,
     /// Nothing that was measured fits.
     Default,
@@ -42,88 +46,95 @@ impl fmt::Display for Origin {
     }
 }
 
-/// A config that fits a problem, and why it is offered.
+/// A config that fits a problem, with its plan for that problem.
 #[derive(Clone, Debug)]
 pub struct Candidate {
-    /// The kernel.
     pub config: Config,
-    /// Its plan for this very problem.
     pub plan: Plan,
-    /// Where it came from.
     pub origin: Origin,
-    /// The same in words.
+    /// The origin in words, for the user.
     pub reason: String,
-    /// What measured it, if it is a stored winner.
+    /// `None` unless it is a stored winner.
     pub measurer: Option<Measurer>,
     /// Its speed on the problem that it won, if that has the same type and precision.
     pub gflops: Option<f64>,
 }
 
-/// A device that has timed a config, and the driver that it ran under.
+/// The device and the driver that a config was timed on.
 #[derive(Clone, Debug)]
 pub struct Measurer {
-    /// The device's name.
     pub device: String,
-    /// The driver's versions.
     pub driver: String,
 }
 
-/// What sweeps have found on a device.
+/// The winners that are known for one device.
 #[derive(Debug, Default)]
 pub struct Selector {
-    known: Vec<Known>,
+    winners: Vec<ParsedWinner>,
+    /// The source fingerprints of programs that gave a wrong answer on any problem.
     wrong: Vec<String>,
 }
 
 #[derive(Debug)]
-struct Known {
+struct ParsedWinner {
+    /// The problem that it won.
     op: Op,
     config: Config,
     gflops: f64,
     driver: Arc<str>,
+    /// The fingerprint of its source when it won.
     fingerprint: String,
-    /// The device that measured it, if it was shipped.
+    /// For a shipped winner, the device that measured it. `None` for one from the database.
     shipped_from: Option<Arc<str>>,
 }
 
-/// Winners of the problem itself come first, and then those that this very device found for one of its group, or for
-/// one that is all but the same.
+/// The ranks of winners for a problem, best first.
+///
+/// The last two are transferred configs: winners of other problems, which [`Op::config_adapter`] adapts to this one, or
+/// rejects as too distant or too slow. Within a tier the lowest score goes first. A score adds the distance between the
+/// two problems and the config's estimated time (for a GEMM, see `ops/gemm/distance.rs`).
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tier {
-    Own,
-    Shipped,
-    Neighbour,
-    Transferred,
+    /// The database's winner of this very problem, even if it is stale.
+    ExactInDatabase,
+    /// A shipped winner of this very problem.
+    ExactShipped,
+    /// The database's winner of a problem at a small distance, or in the same [`Group`] of similar sizes.
+    CloseInDatabase,
+    /// Any other transferred config. Here the database's winners and shipped ones compete on equal terms.
+    OtherTransferred,
 }
 
-impl Known {
-    fn read(winner: Winner, shipped_from: Option<Arc<str>>) -> Result<Self> {
+impl ParsedWinner {
+    fn parse(winner: Winner, shipped_from: Option<Arc<str>>) -> Result<Self> {
         let Winner { problem, config, gflops, driver, fingerprint } = winner;
         let op: Op = problem.parse()?;
         Ok(Self { config: op.parse_config(&config)?, op, gflops, driver, fingerprint, shipped_from })
     }
 
-    /// Its config for `op`, and its place in the ranking.
-    fn offer(
+    /// Its tier, its score and its config for `op`, whose group is `group`. Returns `None` if `adapt` rejects it.
+    fn rank_for(
         &self,
         op: &Op,
         group: &Group,
         adapt: impl Fn(&Op, &Config) -> Option<TransferredConfig>,
-    ) -> Option<((Tier, f64), Config)> {
-        let is_shipped = self.shipped_from.is_some();
+    ) -> Option<(Tier, f64, Config)> {
+        let in_database = self.shipped_from.is_none();
         if self.op == *op {
-            return Some(((if is_shipped { Tier::Shipped } else { Tier::Own }, 0.0), self.config.clone()));
+            let tier = if in_database { Tier::ExactInDatabase } else { Tier::ExactShipped };
+            return Some((tier, 0.0, self.config.clone()));
         }
         let TransferredConfig { config, is_close, score } = adapt(&self.op, &self.config)?;
-        let is_neighbour = !is_shipped && (is_close || self.op.group() == *group);
-        Some(((if is_neighbour { Tier::Neighbour } else { Tier::Transferred }, score), config))
+        let is_preferred = in_database && (is_close || self.op.group() == *group);
+        Some((if is_preferred { Tier::CloseInDatabase } else { Tier::OtherTransferred }, score, config))
     }
 
-    fn judge(&self, op: &Op, plan: &Plan, device: &Description) -> (Origin, String) {
+    /// The origin and the reason that are reported when it runs `op` with `plan`. They do not affect the ranking.
+    fn explain(&self, op: &Op, plan: &Plan, device: &Description) -> (Origin, String) {
         let Self { op: problem, gflops, driver, fingerprint, .. } = self;
         let speed = format!("{gflops:.*} GFLOPS", if *gflops < 1.0 { 3 } else { 1 });
-        if let Some(sibling) = &self.shipped_from {
-            (Origin::Shipped, format!("it won {problem} on {sibling} at {speed}"))
+        if let Some(measured_on) = &self.shipped_from {
+            (Origin::Shipped, format!("it won {problem} on {measured_on} at {speed}"))
         } else if self.op != *op {
             (Origin::Nearest, format!("it won {problem} at {speed}"))
         } else if **driver != *device.driver {
@@ -137,19 +148,19 @@ impl Known {
 }
 
 impl Selector {
-    /// Reads stored winners, and returns with them the errors of those that it had to skip.
-    pub fn new(Findings { winners, wrong, .. }: Findings) -> (Self, Vec<Error>) {
-        let (mut known, mut skipped) = (Vec::with_capacity(winners.len()), Vec::new());
-        for winner in winners {
-            match Known::read(winner, None) {
-                Ok(read) => known.push(read),
+    /// Parses a database's winners. It skips those that it cannot parse, and returns their errors too.
+    pub fn new(Findings { winners: rows, wrong, .. }: Findings) -> (Self, Vec<Error>) {
+        let (mut winners, mut skipped) = (Vec::with_capacity(rows.len()), Vec::new());
+        for row in rows {
+            match ParsedWinner::parse(row, None) {
+                Ok(winner) => winners.push(winner),
                 Err(error) => skipped.push(error),
             }
         }
-        (Self { known, wrong }, skipped)
+        (Self { winners, wrong }, skipped)
     }
 
-    /// The same, with one warning for all that it skips.
+    /// Like [`Self::new`], but it logs one warning for all the skipped winners.
     pub fn from_database(findings: Findings, path: &Path) -> Self {
         let (selector, skipped) = Self::new(findings);
         if let Some(first) = skipped.first() {
@@ -159,47 +170,48 @@ impl Selector {
         selector
     }
 
-    /// Adds winners that come with the crate.
-    pub fn with_shipped(mut self, shipments: Vec<Shipment>) -> Self {
-        for Shipment { device, winners } in shipments {
+    pub fn with_shipped(mut self, files: Vec<ShippedWinners>) -> Self {
+        for ShippedWinners { device, winners } in files {
             let device = Arc::<str>::from(device);
-            self.known.extend(winners.into_iter().flat_map(|winner| Known::read(winner, Some(Arc::clone(&device)))));
+            self.winners.extend(winners.into_iter().flat_map(|row| ParsedWinner::parse(row, Some(device.clone()))));
         }
         self
     }
 
-    /// Every choice that fits `op`, best first: its own winners, those of similar problems by distance, and the
-    /// defaults. A program that a sweep caught giving a wrong answer is never among them.
+    /// Every candidate that fits `op`, best first: the winners by [`Tier`] and then by score, and last the defaults.
+    /// Ties keep the order in which winners were added. Plans are made lazily, as most callers take only the first.
     pub fn rank<'a>(&'a self, op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
         let (adapt, group) = (op.config_adapter(device), op.group());
-        let mut offers: Vec<_> =
-            self.known.iter().filter_map(|known| Some((known.offer(op, &group, &adapt)?, known))).collect();
-        offers.sort_by(|((one, _), _), ((other, _), _)| one.0.cmp(&other.0).then(one.1.total_cmp(&other.1)));
-        // A winner that was caught under its old source is not trusted under a new one either.
-        let offers = offers.into_iter().filter(|(_, known)| !self.wrong.contains(&known.fingerprint));
-        let measured = offers.filter_map(move |((_, config), known)| {
-            let plan = op.plan(&config, device).ok()?;
-            let (origin, reason) = known.judge(op, &plan, device);
-            let device = known.shipped_from.as_deref().unwrap_or(&device.name).to_owned();
-            let measurer = Some(Measurer { device, driver: known.driver.to_string() });
-            let is_alike = (known.op.dtype(), known.op.precision()) == (op.dtype(), op.precision());
-            Some(Candidate { config, plan, origin, reason, measurer, gflops: is_alike.then_some(known.gflops) })
+        let mut ranked: Vec<((Tier, f64, Config), &ParsedWinner)> =
+            self.winners.iter().filter_map(|winner| Some((winner.rank_for(op, &group, &adapt)?, winner))).collect();
+        ranked.sort_by(|((tier_a, score_a, _), _), ((tier_b, score_b, _), _)| {
+            tier_a.cmp(tier_b).then(score_a.total_cmp(score_b))
         });
-        // Ranking the defaults takes longer than all the rest, and most calls never get to them.
+        // This tests the source that a config won with. If that was wrong, the config is not trusted with a new one.
+        let trusted = ranked.into_iter().filter(|(_, winner)| !self.wrong.contains(&winner.fingerprint));
+        let measured = trusted.filter_map(move |((_, _, config), winner)| {
+            // A config that does not fit has no plan.
+            let plan = op.plan(&config, device).ok()?;
+            let (origin, reason) = winner.explain(op, &plan, device);
+            let device = winner.shipped_from.as_deref().unwrap_or(&device.name).to_owned();
+            let measurer = Some(Measurer { device, driver: winner.driver.to_string() });
+            let same_types = (winner.op.dtype(), winner.op.precision()) == (op.dtype(), op.precision());
+            Some(Candidate { config, plan, origin, reason, measurer, gflops: same_types.then_some(winner.gflops) })
+        });
+        // Ranking the defaults takes longer than all the rest, so it waits until the winners have run out.
         let defaults = std::iter::once_with(|| defaults(op, device)).flatten();
-        measured.chain(defaults).filter(|choice| !self.was_wrong(&choice.plan.source))
+        // This tests the source that would run now.
+        measured.chain(defaults).filter(|candidate| !self.was_wrong(&candidate.plan.source))
     }
 
-    /// Whether a problem of the group of `op` has a winner on this device that is not stale.
+    /// Whether the database has a winner, neither stale nor wrong, for any problem in the [`Group`] of `op`.
     pub fn has_tuned_group(&self, op: &Op, device: &Description) -> bool {
         let group = op.group();
-        let is_current = |known: &Known| {
-            let plan = known.op.plan(&known.config, device);
-            plan.is_ok_and(|plan| {
-                known.judge(&known.op, &plan, device).0 == Origin::Tuned && !self.was_wrong(&plan.source)
-            })
+        let is_current = |winner: &ParsedWinner| {
+            let Ok(plan) = winner.op.plan(&winner.config, device) else { return false };
+            winner.explain(&winner.op, &plan, device).0 == Origin::Tuned && !self.was_wrong(&plan.source)
         };
-        self.known.iter().filter(|known| known.shipped_from.is_none() && known.op.group() == group).any(is_current)
+        self.winners.iter().filter(|winner| winner.shipped_from.is_none() && winner.op.group() == group).any(is_current)
     }
 
     /// Whether a sweep caught this program giving a wrong answer.
@@ -208,7 +220,7 @@ impl Selector {
     }
 }
 
-/// The choices that fit `op` when nothing has been measured, best first.
+/// The default configs that fit `op`, in the order of [`Op::defaults`]. They need no measurements.
 pub fn defaults<'a>(op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
     op.defaults(device).into_iter().filter_map(|config| {
         let (plan, reason) = (op.plan(&config, device).ok()?, "no tuned kernel fits; run `gemm-tune sweep`".to_owned());
@@ -225,22 +237,13 @@ mod tests {
         let op: Op = problem.parse().unwrap();
         let plan = op.parse_config(config).and_then(|config| op.plan(&config, &polaris()));
         let fingerprint = plan.map(|plan| plan.source.fingerprint()).unwrap_or_default();
-        Winner {
-            problem: problem.into(),
-            config: config.into(),
-            gflops: 1.0,
-            driver: polaris().driver.into(),
-            fingerprint,
-        }
+        let driver = polaris().driver.into();
+        Winner { problem: problem.into(), config: config.into(), gflops: 1.0, driver, fingerprint }
     }
 
     fn choose(winners: &[Winner], problem: &str) -> (Origin, Option<&'static str>) {
-        let (selector, op, device) = (
-            Selector::new(Findings { winners: winners.to_vec(), ..Findings::default() }).0,
-            problem.parse().unwrap(),
-            polaris(),
-        );
-        let choice = selector.rank(&op, &device).next().unwrap();
+        let (selector, _) = Selector::new(Findings { winners: winners.to_vec(), ..Findings::default() });
+        let choice = selector.rank(&problem.parse().unwrap(), &polaris()).next().unwrap();
         (choice.origin, choice.config.preset())
     }
 
@@ -280,7 +283,7 @@ mod tests {
     }
 
     #[test]
-    fn unfit_and_unreadable_winners_give_way() {
+    fn unfit_and_unreadable_winners_are_skipped() {
         let winners = [
             winner("gemm 128x128x128", "tiled:tile_m=128,tile_n=128"),
             winner("gemm 128x128x129", "quantum:qubits=9"),

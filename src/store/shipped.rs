@@ -23,7 +23,7 @@ pub struct Header {
     pub driver: String,
 }
 
-/// Each later line.
+/// Each later line of a file.
 #[derive(Serialize, Deserialize)]
 pub struct Row {
     pub problem: String,
@@ -31,23 +31,22 @@ pub struct Row {
     pub gflops: f64,
 }
 
-/// The winners of one device.
+/// The winners of one file, and the name of the device that they were measured on.
 #[derive(Debug)]
-pub struct Shipment {
-    /// That device's name.
+pub struct ShippedWinners {
     pub device: String,
-    /// They have no fingerprints, since they are never held to be current.
+    /// Their fingerprints are empty, since shipped winners are never checked for staleness.
     pub winners: Vec<Winner>,
 }
 
-/// What was measured on `device` or on a sibling: one with its platform and its architecture. Where the
-/// driver names no architecture, it must have its name.
-pub fn winners_for(device: &Description) -> Vec<Shipment> {
+/// The winners that were measured on a sibling of `device`: one of the same type, platform and architecture. Where the
+/// driver names no architecture, the device's name must match too.
+pub fn winners_for(device: &Description) -> Vec<ShippedWinners> {
     read(|header| header.is_sibling_of(device))
 }
 
-/// What was measured on other devices of its type. It is only a place for a search to start.
-pub fn winners_elsewhere(device: &Description) -> Vec<Shipment> {
+/// The winners of the other devices of the same type. They serve only as starting configs of a search.
+pub fn winners_elsewhere(device: &Description) -> Vec<ShippedWinners> {
     read(|header| header.is_a(device.kind) && !header.is_sibling_of(device))
 }
 
@@ -63,19 +62,18 @@ impl Header {
     }
 }
 
-fn read(wanted: impl Fn(&Header) -> bool) -> Vec<Shipment> {
-    let shipment =
-        |file: &&str| {
-            let mut lines = file.lines();
-            let header = serde_json::from_str(lines.next()?).ok().filter(&wanted)?;
-            let driver = Arc::<str>::from(header.driver);
-            let winners =
-                lines.filter_map(|line| serde_json::from_str(line).ok()).map(|Row { problem, config, gflops }| {
-                    Winner { problem, config, gflops, driver: Arc::clone(&driver), fingerprint: String::new() }
-                });
-            Some(Shipment { winners: winners.collect(), device: header.device })
-        };
-    FILES.iter().filter_map(shipment).collect()
+fn read(wanted: impl Fn(&Header) -> bool) -> Vec<ShippedWinners> {
+    FILES.iter().filter_map(|file| parse(file, &wanted)).collect()
+}
+
+fn parse(file: &str, wanted: impl Fn(&Header) -> bool) -> Option<ShippedWinners> {
+    let mut lines = file.lines();
+    let header = serde_json::from_str(lines.next()?).ok().filter(wanted)?;
+    let (driver, mut winners) = (Arc::<str>::from(header.driver), Vec::new());
+    for Row { problem, config, gflops } in lines.filter_map(|line| serde_json::from_str(line).ok()) {
+        winners.push(Winner { problem, config, gflops, driver: Arc::clone(&driver), fingerprint: String::new() });
+    }
+    Some(ShippedWinners { winners, device: header.device })
 }
 
 #[cfg(test)]
@@ -93,9 +91,9 @@ mod tests {
 
     #[test]
     fn every_line_of_every_file_is_a_winner() {
-        let shipments = read(|_| true);
-        assert_eq!(shipments.len(), FILES.len());
-        for (file, Shipment { winners, .. }) in FILES.iter().zip(shipments) {
+        let parsed = read(|_| true);
+        assert_eq!(parsed.len(), FILES.len());
+        for (file, ShippedWinners { winners, .. }) in FILES.iter().zip(parsed) {
             assert_eq!(winners.len(), file.lines().count() - 1);
             assert_eq!(Selector::new(Findings { winners, ..Findings::default() }).1.len(), 0);
         }
@@ -104,8 +102,8 @@ mod tests {
     #[test]
     fn winners_fit_their_devices() {
         for device in [hopper(), pocl(8), pocl(16)] {
-            let [shipment] = &winners_for(&device)[..] else { panic!("{} has not one file", device.architecture) };
-            for Winner { problem, config, .. } in &shipment.winners {
+            let [file] = &winners_for(&device)[..] else { panic!("{} has not one file", device.architecture) };
+            for Winner { problem, config, .. } in &file.winners {
                 let op: Op = problem.parse().unwrap();
                 op.plan(&op.parse_config(config).unwrap(), &device).unwrap();
             }
@@ -117,14 +115,12 @@ mod tests {
         let line = r#"{"platform":"Clover","architecture":"","type":"gpu","device":"Radeon RX 590 Series (polaris10)",
                        "vendor":"AMD","compute_units":36,"driver":"22.3.6"}"#;
         let (header, other): (Header, _) = (serde_json::from_str(line).unwrap(), "Radeon HD 6450".to_owned());
-        assert!(
-            header.is_sibling_of(&polaris())
-                && !header.is_sibling_of(&Description { name: other, ..polaris() }.identified())
-        );
+        assert!(header.is_sibling_of(&polaris()));
+        assert!(!header.is_sibling_of(&Description { name: other, ..polaris() }.identified()));
     }
 
     #[test]
-    fn hopper_runs_large_products_on_the_matrix_units_wherever_they_are_permitted() {
+    fn hopper_runs_large_gemms_on_tensor_cores_wherever_they_are_permitted() {
         let selector = Selector::default().with_shipped(winners_for(&hopper()));
         let kinds = ["dtype=bf16", "dtype=f16 out=f32", "precision=tf32", "precision=split", "dtype=f64", ""];
         for shape in ["4096", "3000x5000x1000:nt", "2047x2049x3001:tt"] {

@@ -1,4 +1,4 @@
-//! A sweep's clock, and its division among problems. Times are seconds since the command began.
+//! A sweep's time budget, and its division among problems. Times are seconds since the command began.
 
 use std::time::{Duration, Instant};
 
@@ -6,13 +6,12 @@ use crate::error::Error;
 use crate::ops::Op;
 use crate::types::DeviceKind;
 
-/// The command's advice in every error that comes of too little time.
+/// The advice that ends the command's errors about too little time.
 pub const MORE_TIME: &str = "Raise --budget, or choose smaller --shapes";
 
-/// A longer budget is as good as none, and sums with it could overflow.
-const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+/// Longer budgets are clamped to this, so that adding to them cannot overflow.
+const MAX_BUDGET: Duration = Duration::from_secs(365 * 24 * 3600);
 
-/// The time that a sweep may take.
 #[derive(Debug)]
 pub struct Budget {
     start: Instant,
@@ -24,7 +23,7 @@ pub struct Budget {
 pub struct Share {
     pub seconds: f64,
     pub start: f64,
-    /// Starting points may run on until this. Their builds serve the later problems too.
+    /// Starting configs may be tried until this later time, because the next problems reuse their builds.
     pub starts_end: f64,
 }
 
@@ -33,7 +32,7 @@ impl Share {
         self.start + self.seconds
     }
 
-    /// Lets it go on for `seconds` more, within the budget.
+    /// Extends the share by `seconds`, but not past the end of the budget.
     pub fn extend(&mut self, seconds: f64, budget: &Budget) {
         let end = self.end().max(budget.now()) + seconds.max(1.0);
         (self.seconds, self.starts_end) = (end.min(budget.end()) - self.start, end.min(budget.end()));
@@ -42,7 +41,7 @@ impl Share {
 
 impl Budget {
     pub fn new(start: Instant, total: Duration) -> Self {
-        Self { start, total: total.min(LONGEST).as_secs_f64() }
+        Self { start, total: total.min(MAX_BUDGET).as_secs_f64() }
     }
 
     pub fn now(&self) -> f64 {
@@ -57,29 +56,33 @@ impl Budget {
         hard_stop(Duration::from_secs_f64(self.total)).as_secs_f64()
     }
 
-    /// The time from now until `end`, or none if that has passed.
+    pub fn left(&self) -> Duration {
+        self.until(self.total)
+    }
+
+    /// The time from now until `end`, or zero if that has passed.
     pub fn until(&self, end: f64) -> Duration {
         Duration::try_from_secs_f64(end - self.now()).unwrap_or_default()
     }
 
-    /// How long a worker may be silent, beyond the time that its task was allowed, before it counts as hung.
-    pub fn patience(&self) -> f64 {
+    /// The seconds that a worker may exceed its task's allowance before it counts as hung.
+    pub fn grace_period(&self) -> f64 {
         (self.total / 4.0).clamp(5.0, 60.0)
     }
 
-    /// Gives back time that was lost through no fault of the sweep's.
+    /// Extends the budget by time that was spent waiting for another process.
     pub fn refund(&mut self, lost: Duration) {
         self.start += lost;
     }
 
-    /// The next problem's share, which is this fraction of the time that is left.
+    /// The next problem's share: `fraction` of the time that is left.
     pub fn share(&self, fraction: f64) -> Share {
-        let (now, left) = (self.now(), self.until(self.total).as_secs_f64());
+        let (now, left) = (self.now(), self.left().as_secs_f64());
         Share { seconds: left * fraction, start: now, starts_end: now + left * 2.0 * fraction / (1.0 + fraction) }
     }
 }
 
-/// When even the work that a result depends on is abandoned.
+/// The time after which even work that a result depends on is abandoned.
 pub fn hard_stop(budget: Duration) -> Duration {
     budget.mul_f64(1.05) + Duration::from_secs(3)
 }
@@ -89,13 +92,13 @@ pub fn out_of_time(advice: &str) -> Error {
     Error::Environment(format!("the budget ended before a kernel was measured. {advice}"))
 }
 
-/// A problem's claim on a budget. It grows with the time that tuning could save the problem's callers, but far more
-/// slowly, because each second of a search gains less than the one before it.
+/// A problem's weight in the division of a budget. It is the fourth root of the time that tuning could save the
+/// problem's callers, because a search has diminishing returns.
 pub fn weight(op: &Op, calls: u64, is_tuned: bool, device: DeviceKind) -> f64 {
-    // In the operations that a device could do meanwhile: moving a byte, and a launch.
+    // The costs of moving a byte and of a launch, in the FLOPs that a device could do meanwhile.
     const BYTE: f64 = 16.0;
     let launch = if device == DeviceKind::Cpu { 4e6 } else { 2e8 };
-    // What a second sweep finds, beside what the first did.
+    // A second sweep gains about a tenth of what the first did.
     let headroom = if is_tuned { 0.1 } else { 1.0 };
     (calls.max(1) as f64 * (op.flops().max(BYTE * op.bytes() as f64) + launch) * headroom).powf(0.25)
 }

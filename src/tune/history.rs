@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::store::db::{Measurement, Trial};
+use crate::store::db::{Failure, Measurement, Trial};
 use crate::types::Config;
 use crate::types::stats::median;
 
@@ -32,20 +32,27 @@ impl History {
         self.get(config)?.outcome.as_ref().ok()
     }
 
-    /// The median seconds per call of a config that passed. A median, so that one lucky sample counts for nothing.
+    pub fn failure(&self, config: &Config) -> Option<&Failure> {
+        self.get(config)?.outcome.as_ref().err()
+    }
+
+    /// The seconds per call of a config that passed. It is the median, so that one lucky sample does not count.
     pub fn seconds(&self, config: &Config) -> Option<f64> {
         self.measurement(config).map(|measurement| median(&measurement.samples)).filter(|seconds| *seconds > 0.0)
     }
 
     /// The configs that passed, fastest first, with their seconds.
-    pub fn leaders(&self) -> Vec<(&Config, f64)> {
-        let mut leaders: Vec<_> =
-            self.latest.keys().filter_map(|config| Some((config, self.seconds(config)?))).collect();
-        leaders.sort_by(|(a, a_time), (b, b_time)| a_time.total_cmp(b_time).then_with(|| a.values().cmp(b.values())));
-        leaders
+    pub fn fastest_first(&self) -> Vec<(&Config, f64)> {
+        let mut timed: Vec<_> = self.latest.keys().filter_map(|config| Some((config, self.seconds(config)?))).collect();
+        timed.sort_by(|(a, a_time), (b, b_time)| a_time.total_cmp(b_time).then_with(|| a.values().cmp(b.values())));
+        timed
     }
 
-    /// Every config with its seconds, or none if it failed, in an order that depends on nothing else.
+    pub fn fastest(&self) -> Option<&Config> {
+        self.fastest_first().first().map(|(config, _)| *config)
+    }
+
+    /// Every config with its seconds, or `None` if it failed, in a deterministic order.
     pub fn results(&self) -> Vec<(Config, Option<f64>)> {
         let mut results: Vec<_> = self.latest.keys().map(|config| (config.clone(), self.seconds(config))).collect();
         results.sort_by(|(a, _), (b, _)| (a.family().name, a.values()).cmp(&(b.family().name, b.values())));

@@ -14,21 +14,21 @@ const POLL: Duration = Duration::from_millis(5);
 
 /// A pair of lock files in the temporary folder. The system releases them if the process dies.
 ///
-/// Whoever waits for the device holds the gate meanwhile, so the holder cannot take two turns in a row.
+/// A process holds the gate while it waits for the device, so the device's user cannot acquire it twice in a row.
 #[derive(Debug, Default)]
 pub struct DeviceLock {
     gate_and_device: Option<(ParentsFile, ParentsFile)>,
 }
 
-/// The right to use the device, until this is dropped.
+/// Exclusive use of the device, until this is dropped.
 #[derive(Debug)]
-pub struct Turn<'a>(Option<&'a File>);
+pub struct DeviceGuard<'a>(Option<&'a File>);
 
 impl DeviceLock {
     /// How long a command with no budget waits for a sweep to free the device.
     pub const PATIENCE: Duration = Duration::from_secs(120);
 
-    /// The lock of `device`. If there can be none, it warns, and every turn is granted at once.
+    /// The lock of `device`. If its files cannot be opened, this warns, and the lock never blocks.
     pub fn new(device: &Device) -> Self {
         let own = device.description();
         let key = digest([&own.platform, &own.name, &device.earlier_twins().to_string()]);
@@ -45,30 +45,29 @@ impl DeviceLock {
         Self { gate_and_device: files.inspect_err(warn).ok() }
     }
 
-    /// Takes a turn. If another process has the device, it calls `on_wait`, and waits up to `patience`.
-    pub fn turn<'a>(&'a self, patience: Duration, on_wait: impl FnOnce()) -> Result<Turn<'a>> {
-        let Some((gate, device)) = &self.gate_and_device else { return Ok(Turn(None)) };
+    /// Acquires the lock. If another process has the device, this calls `on_wait`, and waits up to `timeout`.
+    pub fn turn<'a>(&'a self, timeout: Duration, on_wait: impl FnOnce()) -> Result<DeviceGuard<'a>> {
+        let Some((gate, device)) = &self.gate_and_device else { return Ok(DeviceGuard(None)) };
         let (began, mut on_wait) = (Instant::now(), Some(on_wait));
         let mut take = |file: &'a File| {
-            // Any other error is a file system with no locks, where measuring without one beats not measuring.
+            // Any other error means a file system with no locks. Measuring unlocked is better than not measuring.
             while matches!(File::try_lock(file), Err(TryLockError::WouldBlock)) {
-                if began.elapsed() >= patience {
+                if began.elapsed() >= timeout {
                     let advice = "Is another sweep or benchmark stopped, or still running?";
-                    return Err(Error::Environment(format!(
-                        "another process has kept the device for {patience:.0?}. {advice}"
-                    )));
+                    let message = format!("another process has kept the device for {timeout:.0?}. {advice}");
+                    return Err(Error::Environment(message));
                 }
                 on_wait.take().into_iter().for_each(|notify| notify());
                 std::thread::sleep(POLL);
             }
-            Ok(Turn(Some(file)))
+            Ok(DeviceGuard(Some(file)))
         };
         let _gate = take(gate)?;
         take(device)
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for DeviceGuard<'_> {
     fn drop(&mut self) {
         let _ = self.0.map(File::unlock);
     }

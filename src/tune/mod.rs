@@ -1,8 +1,9 @@
-//! The tuner. It knows problems only as [`Op`], and devices only through a [`Bench`].
+//! The autotuner. A [`Sweep`] divides its time budget among problems. For each, a problem tuner tries the starting
+//! configs, then those that the search proposes, and picks the winner in a final round.
+//!
+//! It knows problems only as [`Op`], and devices only through a [`Bench`].
 
 mod budget;
-#[cfg(feature = "cli")]
-mod costs;
 mod history;
 mod lock;
 #[cfg(feature = "cli")]
@@ -17,7 +18,6 @@ mod starts;
 mod sweep;
 #[cfg(all(test, feature = "internals"))]
 mod tests;
-mod verdict;
 #[cfg(feature = "cli")]
 mod worker;
 
@@ -44,15 +44,15 @@ use crate::ops::Op;
 use crate::store::db::{Failure, Outcome};
 use crate::types::Config;
 
-/// Builds and measures configs. A [`Failure`] is the config's fault, and an `Err` is not.
+/// Builds and measures configs. A [`Failure`] is the config's fault. An `Err` is a fault of the environment.
 pub trait Bench {
     /// How many configs it can build at once.
     fn width(&self) -> usize;
 
-    /// Puts the test data of `op` on the device, for all that follows.
+    /// Puts the test data of `op` on the device, for the measurements that follow.
     fn prepare(&mut self, op: &Op, limit: Duration) -> Result<()>;
 
-    /// Builds up to `width` configs side by side, giving each `limit`.
+    /// Builds up to `width` configs in parallel, each with `limit` as its timeout.
     fn build(&mut self, op: &Op, configs: &[Config], limit: Duration) -> Result<Vec<Result<(), Failure>>>;
 
     /// Times a config, after checking its output if `effort` asks for that.

@@ -1,8 +1,9 @@
-//! Checks and times kernels on a device. A worker runs one runner, and so does an engine that tunes on first use.
+//! Checks and times kernels on a device, in a worker process or in an engine that tunes on first use.
 
 use std::time::Duration;
 
-use super::{Bench, Effort, sample, time_burst};
+use super::sampling::sample_or_fail;
+use super::{Bench, Effort, time_burst};
 use crate::error::{Error, Result};
 use crate::ops::{Data, Op};
 use crate::runtime::verify::{self, Fixture, Rotation};
@@ -10,14 +11,14 @@ use crate::runtime::{Call, Context, Executable, Queue};
 use crate::store::db::{Failure, Fault, Measurement, Outcome};
 use crate::types::{Config, Description, Plan};
 
-/// The sets of operands that a runner holds: whole numbers, and random ones.
+/// The sets of operands that a runner holds: small integers, and random numbers.
 pub const DATA_SETS: u32 = 2;
 
 /// The calls that check a candidate. They count towards its warm-up.
 const CHECKS: u32 = 2;
 
 /// A candidate must fit this many calls in its allowance: the checks, and one sample.
-const LEAST_CALLS: f64 = CHECKS as f64 + 1.0;
+const MIN_CALLS: f64 = CHECKS as f64 + 1.0;
 
 /// How a config becomes a plan: [`Op::plan`], except in tests that need faulty kernels.
 pub type Planner = fn(&Op, &Config, &Description) -> Result<Plan>;
@@ -42,9 +43,9 @@ pub struct Runner<'a> {
 
 struct Prepared {
     op: Op,
-    whole: Fixture,
+    integers: Fixture,
     random: Fixture,
-    /// What is timed in place of `random`, if the operands are to be cold.
+    /// Copies of the operands that are timed in place of `random`, if operands are to be in no cache.
     rotation: Option<Rotation>,
 }
 
@@ -53,7 +54,6 @@ impl<'a> Runner<'a> {
         Ok(Self { queue: Queue::new(context)?, context, planner, prepared: None })
     }
 
-    /// Frees the test data.
     pub fn clear(&mut self) {
         self.prepared = None;
     }
@@ -64,13 +64,13 @@ impl<'a> Runner<'a> {
         self.clear();
         let fixture =
             |data: Data| Fixture::new(self.context, &self.queue, op, data).map(Fixture::without_input_patterns);
-        let (whole, random) = (fixture(Data::Integers)?, fixture(Data::Random)?);
+        let (integers, random) = (fixture(Data::Integers)?, fixture(Data::Random)?);
         let rotation = cold.then(|| Rotation::new(self.context, &self.queue, op, &random)).transpose()?;
-        self.prepared = Some(Prepared { op: op.clone(), whole, random, rotation });
+        self.prepared = Some(Prepared { op: op.clone(), integers, random, rotation });
         Ok(())
     }
 
-    /// Builds a config, if need be, and tests it in smoke_test.
+    /// Builds a config, unless it is cached, and runs its smoke test.
     pub fn load(&self, op: &Op, config: &Config) -> Result<Executable> {
         verify::load(self.context, op, config, &(self.planner)(op, config, self.context.description())?)
     }
@@ -83,29 +83,26 @@ impl<'a> Runner<'a> {
         if effort.check {
             self.refuse_if_slow(prepared, config, effort.allowance)?;
             let run = |call: Call<'_>| executable.enqueue(self.context, &self.queue, call)?.wait();
-            prepared.whole.check(&self.queue, run)?;
+            prepared.integers.check(&self.queue, run)?;
             error = prepared.random.check(&self.queue, run)?;
             effort.warmup_calls = effort.warmup_calls.saturating_sub(CHECKS);
         }
-        let samples = sample(&effort, |calls| self.burst(&executable, prepared, calls))?;
-        if samples.is_empty() {
-            return Err(Failure::new(Fault::Launch, "the clock showed no time passing"));
-        }
+        let samples = sample_or_fail(&effort, |calls| self.burst(&executable, prepared, calls))?;
         Ok(Measurement { samples, error, resources: executable.resources(self.context) })
     }
 
-    /// A running kernel cannot be stopped, so a short excerpt forecasts the whole before that is started.
+    /// A running kernel cannot be stopped, so its time is first extrapolated from a small part of the problem.
     fn refuse_if_slow(&self, prepared: &Prepared, config: &Config, allowance: f64) -> Result<(), Failure> {
         let Some(excerpt) = prepared.op.excerpt() else { return Ok(()) };
         let executable = self.load(&excerpt, config)?;
-        let forecast =
+        let estimate =
             || self.burst(&executable, prepared, 1).map(|seconds| seconds * prepared.op.flops() / excerpt.flops());
-        // A first launch may include the end of the driver's compilation, so a bad forecast is made again.
-        if forecast()? * LEAST_CALLS <= allowance {
+        // A first launch may include the end of the driver's compilation, so a slow estimate is repeated.
+        if estimate()? * MIN_CALLS <= allowance {
             return Ok(());
         }
-        match forecast()? {
-            seconds if seconds * LEAST_CALLS <= allowance => Ok(()),
+        match estimate()? {
+            seconds if seconds * MIN_CALLS <= allowance => Ok(()),
             seconds => Err(Failure::new(Fault::Slow, format!("one call would take about {seconds:.2} s"))),
         }
     }
@@ -120,11 +117,11 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// A [`Bench`] in the caller's own process. It cannot stop a build or a kernel, so it keeps to no limit.
+/// A [`Bench`] in the caller's own process, with its own queue and buffers. It cannot stop a build or a kernel, so it
+/// ignores timeouts.
 pub struct InProcess<'a>(Runner<'a>);
 
 impl<'a> InProcess<'a> {
-    /// It has a queue and buffers of its own.
     pub fn new(context: &'a Context) -> Result<Self> {
         Runner::new(context, Op::plan).map(Self)
     }
@@ -136,11 +133,8 @@ impl Bench for InProcess<'_> {
     }
 
     fn prepare(&mut self, op: &Op, _: Duration) -> Result<()> {
-        if self.0.prepared.as_ref().is_some_and(|prepared| prepared.op == *op) {
-            Ok(())
-        } else {
-            self.0.prepare(op, false)
-        }
+        let is_prepared = self.0.prepared.as_ref().is_some_and(|prepared| prepared.op == *op);
+        if is_prepared { Ok(()) } else { self.0.prepare(op, false) }
     }
 
     fn build(&mut self, op: &Op, configs: &[Config], _: Duration) -> Result<Vec<Result<(), Failure>>> {

@@ -7,24 +7,24 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::types::DeviceKind;
 
-/// Calls in one burst, whatever the clock says.
+/// The most calls in one burst, whatever the clock says.
 const MAX_BURST: u32 = 1 << 14;
 
-/// How much measuring a kernel gets. Times are in seconds.
+/// How a kernel is warmed up and sampled. Times are in seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Effort {
-    /// Whether its whole output is checked first.
+    /// Whether the kernel's whole output is checked first.
     pub check: bool,
-    /// The least calls before the first sample.
+    /// The minimum number of calls before the first sample.
     pub warmup_calls: u32,
-    /// The least time before the first sample, in which clocks rise and threads spread over the cores.
+    /// The minimum time before the first sample, in which clocks rise and threads spread over the cores.
     pub warmup_time: f64,
     /// The length of a burst. A longer call is a burst of its own.
     pub burst_time: f64,
-    /// The samples wanted.
+    /// The number of samples.
     pub samples: u32,
     /// Sampling stops early if no call has been faster than this.
     pub hopeless_above: Option<f64>,
@@ -33,7 +33,7 @@ pub struct Effort {
 }
 
 impl Effort {
-    /// One timed call, with no check, no warm-up and no limit. Other efforts say how they differ from it.
+    /// One timed call, with no check, no warm-up and no limit. It is the base of struct updates.
     pub const LEAST: Self = Self {
         check: false,
         warmup_calls: 0,
@@ -44,9 +44,9 @@ impl Effort {
         allowance: f64::MAX,
     };
 
-    /// One side's turn in a race: a warm-up, and one sample.
+    /// A warm-up and one sample, for one of several implementations that are timed interleaved.
     pub fn turn(kind: DeviceKind) -> Self {
-        // On a CPU the last side's threads must stop spinning, which takes OpenBLAS over 0.1 s, and this side's spread.
+        // On a CPU the last library's threads must stop spinning (OpenBLAS takes over 0.1 s), and the next's spread.
         let (warmup_time, burst_time) = if kind == DeviceKind::Cpu { (0.3, 0.1) } else { (0.03, 0.02) };
         Self { warmup_calls: 1, warmup_time, burst_time, allowance: 4.0, ..Self::LEAST }
     }
@@ -64,25 +64,25 @@ pub fn time_burst<E>(
     Ok(began.elapsed().as_secs_f64())
 }
 
-/// Returns seconds per call, for each sample. `burst` makes that many calls, and says how long they took in all.
+/// Returns the seconds per call of each sample. `burst(n)` makes n calls, and returns their total seconds.
 ///
 /// A burst that took no time is a fault of the clock, and is left out. So the result can be empty.
 pub fn sample(effort: &Effort, mut burst: impl FnMut(u32) -> Result<f64>) -> Result<Vec<f64>> {
-    let (mut samples, mut size, mut calls, mut spent, mut blanks) = (Vec::new(), 1, 0_u32, 0.0, 0);
-    while samples.len() < effort.samples as usize && blanks < effort.samples + 16 {
+    let (mut samples, mut size, mut calls, mut spent, mut discarded) = (Vec::new(), 1, 0_u32, 0.0, 0);
+    while samples.len() < effort.samples as usize && discarded < effort.samples + 16 {
         let seconds = burst(size)?;
         let per_call = seconds / f64::from(size);
-        // A call that is far longer than the warm-up warms itself.
+        // A call that takes far longer than the warm-up time needs no separate warm-up.
         let warm = calls >= effort.warmup_calls && (spent >= effort.warmup_time || per_call > 4.0 * effort.warmup_time);
         if seconds <= 0.0 || seconds.is_nan() {
-            blanks += 1;
+            discarded += 1;
         } else {
             if warm || spent >= effort.allowance / 2.0 {
                 samples.push(per_call);
             }
             spent += seconds;
         }
-        if !samples.is_empty() && (spent >= effort.allowance || is_hopeless(effort, &samples)) {
+        if !samples.is_empty() && (spent >= effort.allowance || exceeds_cutoff(effort, &samples)) {
             break;
         }
         calls = calls.saturating_add(size);
@@ -91,25 +91,31 @@ pub fn sample(effort: &Effort, mut burst: impl FnMut(u32) -> Result<f64>) -> Res
     Ok(samples)
 }
 
-/// Seconds per call, for each side in each round. The sides take turns, so that heat and other programs fall on each
-/// alike. `burst` is as [`sample`] takes it, after the number of the side.
+/// Like [`sample`], but no samples are an error.
+pub fn sample_or_fail(effort: &Effort, burst: impl FnMut(u32) -> Result<f64>) -> Result<Vec<f64>> {
+    let samples = sample(effort, burst)?;
+    if samples.is_empty() { Err(Error::Environment("the clock showed no time passing".into())) } else { Ok(samples) }
+}
+
+/// Seconds per call of `count` implementations in each round. They are interleaved, so that heat and other programs
+/// affect all alike. `burst(index, n)` makes n calls of one implementation, and returns their total seconds.
 pub fn take_turns(
     kind: DeviceKind,
-    sides: usize,
+    count: usize,
     rounds: usize,
     mut burst: impl FnMut(usize, u32) -> Result<f64>,
 ) -> Result<Vec<Vec<f64>>> {
-    let (turn, mut samples) = (Effort::turn(kind), vec![Vec::new(); sides]);
+    let (effort, mut samples) = (Effort::turn(kind), vec![Vec::new(); count]);
     for _ in 0..rounds {
-        for (side, samples) in samples.iter_mut().enumerate() {
-            samples.extend(sample(&turn, |calls| burst(side, calls))?);
+        for (index, samples) in samples.iter_mut().enumerate() {
+            samples.extend(sample(&effort, |calls| burst(index, calls))?);
         }
     }
     Ok(samples)
 }
 
-/// One slow sample may be bad luck, unless it is very slow.
-fn is_hopeless(effort: &Effort, samples: &[f64]) -> bool {
+/// Whether all samples exceed the cutoff. A single one may be bad luck, so it must exceed three times the cutoff.
+fn exceeds_cutoff(effort: &Effort, samples: &[f64]) -> bool {
     let margin = if samples.len() == 1 { 3.0 } else { 1.0 };
     effort.hopeless_above.is_some_and(|limit| samples.iter().all(|&sample| sample > limit * margin))
 }

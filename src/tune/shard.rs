@@ -1,4 +1,4 @@
-//! Divides work among machines, and among the devices of one.
+//! Divides problems among machines, and among the devices of one machine.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,20 +7,20 @@ use super::budget::weight;
 use crate::ops::Op;
 use crate::types::{Description, DeviceKind};
 
-/// One of several parts of a list of problems.
+/// Part `index` of `count` parts of a list of problems. The index counts from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
-    /// From 0.
     index: usize,
     count: usize,
 }
 
 impl Shard {
-    /// The only one.
+    /// The whole list as one shard.
     pub const WHOLE: Self = Self { index: 0, count: 1 };
 
-    /// Its problems, in the order given. They are dealt out from the heaviest down, so that the parts are about equal.
-    /// That depends on neither the device, the database nor the list's order, and so all machines agree on it.
+    /// This shard's problems, in the order given. They are assigned round-robin from the heaviest down, so that shards
+    /// are about equal. The assignment depends on neither the device, the database nor the list's order, so all
+    /// machines agree on it.
     pub fn of(self, problems: Vec<(Op, u64)>) -> Vec<(Op, u64)> {
         // Rounded, since machines may differ in the last bits of a power.
         let rank = |(op, calls): &(Op, u64)| (weight(op, *calls, false, DeviceKind::Gpu) as u64, op.to_string());
@@ -50,18 +50,19 @@ impl fmt::Display for Shard {
     }
 }
 
-/// The devices that are tuned at the same time, shift by shift, as their positions and their parts of the problems.
+/// Groups of devices that are tuned concurrently, one group after another. Each device is given by its index in
+/// `devices`, with its shard of the problems.
 ///
-/// Compilers run on the host's cores, so a CPU gets a shift of its own. Identical devices share their results, so they
-/// share out the problems too.
+/// Compilers run on the host's cores, so a CPU is a group of its own. Identical devices share their results, so they
+/// divide the problems among them.
 pub fn shifts(devices: &[&Description]) -> Vec<Vec<(usize, Shard)>> {
-    let twins = |among: &[&Description], device: &Description| among.iter().filter(|other| **other == device).count();
+    let copies = |among: &[&Description], device: &Description| among.iter().filter(|other| **other == device).count();
     let jobs = devices.iter().enumerate().map(|(position, device)| {
-        (position, Shard { index: twins(&devices[..position], device), count: twins(devices, device) })
+        (position, Shard { index: copies(&devices[..position], device), count: copies(devices, device) })
     });
     let (alone, together): (Vec<_>, Vec<_>) =
         jobs.partition(|(position, _)| devices[*position].kind == DeviceKind::Cpu);
-    [together].into_iter().chain(alone.into_iter().map(|job| vec![job])).filter(|shift| !shift.is_empty()).collect()
+    [together].into_iter().chain(alone.into_iter().map(|job| vec![job])).filter(|group| !group.is_empty()).collect()
 }
 
 #[cfg(test)]
@@ -102,7 +103,7 @@ mod tests {
     }
 
     #[test]
-    fn gpus_are_tuned_together_each_cpu_alone_and_twins_share_the_problems() {
+    fn gpus_are_tuned_together_each_cpu_alone_and_identical_devices_divide_the_problems() {
         let cpu = |name: &str| Description { name: name.into(), kind: DeviceKind::Cpu, ..polaris() };
         let (whole, halves) = (shard(0, 1), [shard(0, 2), shard(1, 2)]);
         assert_eq!(

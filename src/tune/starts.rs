@@ -9,34 +9,34 @@ use crate::store::select::{self, Candidate, Origin, Selector};
 use crate::store::shipped;
 use crate::types::{Config, Description, DeviceKind};
 
-/// The different winners that a search starts from: of this device, shipped for it, and of other devices.
-const HINTS_HERE: usize = 8;
-const HINTS_SHIPPED: usize = 6;
-const HINTS_ELSEWHERE: usize = 3;
+/// How many distinct winners a search starts from: this device's own, those shipped for it, and other devices'.
+const OWN_WINNERS: usize = 8;
+const SHIPPED_WINNERS: usize = 6;
+const OTHER_DEVICES_WINNERS: usize = 3;
 
-/// The defaults that it starts from. The rest are estimated to be far behind.
+/// How many defaults it starts from. The rest are estimated to be far slower.
 const DEFAULTS: usize = 10;
 
-/// What is known before a sweep, and does not change during it.
+/// The winners that do not change during a sweep: the shipped ones, and those of other devices.
 #[derive(Debug)]
-pub struct Priors {
+pub struct FixedWinners {
     shipped: Selector,
     elsewhere: Selector,
 }
 
-impl Priors {
+impl FixedWinners {
     pub fn new(device: &Description, run: &Run) -> Result<Self> {
         Ok(Self {
             shipped: Selector::default().with_shipped(shipped::winners_for(device)),
-            elsewhere: Selector::new(run.findings_elsewhere()?).0.with_shipped(shipped::winners_elsewhere(device)),
+            elsewhere: Selector::new(run.winners_elsewhere()?).0.with_shipped(shipped::winners_elsewhere(device)),
         })
     }
 }
 
 #[derive(Debug)]
 pub struct Starts {
-    /// The present winner.
-    pub holder: Option<Config>,
+    /// The problem's stored winner.
+    pub winner: Option<Config>,
     /// What a call would use with no database.
     pub default: Option<Config>,
     /// Those two and the rest, each once, in the order in which they are tried.
@@ -44,39 +44,39 @@ pub struct Starts {
 }
 
 impl Starts {
-    pub fn new(op: &Op, device: &Description, run: &Run, priors: &Priors, with_presets: bool) -> Result<Self> {
+    pub fn new(op: &Op, device: &Description, run: &Run, fixed: &FixedWinners, with_presets: bool) -> Result<Self> {
         let stored = Selector::from_database(run.findings()?, run.path());
-        let mut here = stored.rank(op, device).peekable();
-        let holder = here.peek().filter(|choice| matches!(choice.origin, Origin::Tuned | Origin::Stale));
-        let holder = holder.map(|choice| choice.config.clone());
-        let shipped = winners(priors.shipped.rank(op, device), HINTS_SHIPPED);
+        let mut own = stored.rank(op, device).peekable();
+        let winner = own.peek().filter(|choice| matches!(choice.origin, Origin::Tuned | Origin::Stale));
+        let winner = winner.map(|choice| choice.config.clone());
+        let shipped = winners(fixed.shipped.rank(op, device), SHIPPED_WINNERS);
 
-        let defaults = leading_defaults(op, device);
+        let defaults = best_defaults(op, device);
         let default = shipped.first().or(defaults.first()).cloned();
 
-        // The sources take turns, so that a short budget reaches the best of each.
-        let sources =
-            [winners(here, HINTS_HERE), shipped, defaults, winners(priors.elsewhere.rank(op, device), HINTS_ELSEWHERE)];
-        let turns = 0..sources.iter().map(Vec::len).max().unwrap_or(0);
-        let hints = turns.flat_map(|turn| sources.iter().filter_map(move |source| source.get(turn)));
+        // The sources are interleaved, so that a short budget reaches the best of each.
+        let elsewhere = winners(fixed.elsewhere.rank(op, device), OTHER_DEVICES_WINNERS);
+        let sources = [winners(own, OWN_WINNERS), shipped, defaults, elsewhere];
+        let ranks = 0..sources.iter().map(Vec::len).max().unwrap_or(0);
+        let interleaved = ranks.flat_map(|rank| sources.iter().filter_map(move |source| source.get(rank)));
         let presets = op.presets().filter(|_| with_presets).map(|(_, config)| config);
-        let all = distinct(holder.iter().chain(&default).chain(hints).cloned().chain(presets)).collect();
-        Ok(Self { holder, default, all })
+        let all = distinct(winner.iter().chain(&default).chain(interleaved).cloned().chain(presets)).collect();
+        Ok(Self { winner, default, all })
     }
 
-    /// The present winner, or else the default.
+    /// The config to beat: the stored winner, or else the default.
     pub fn incumbent(&self) -> Option<&Config> {
-        self.holder.as_ref().or(self.default.as_ref())
+        self.winner.as_ref().or(self.default.as_ref())
     }
 
-    pub fn is_holder_or_default(&self, config: &Config) -> bool {
-        self.holder.iter().chain(&self.default).any(|named| named == config)
+    pub fn is_winner_or_default(&self, config: &Config) -> bool {
+        self.winner.iter().chain(&self.default).any(|named| named == config)
     }
 }
 
-/// The first defaults. An estimate says least about a whole family's chances, so on a GPU the best of each go first. On
-/// a CPU, only the family that is made for it has any.
-fn leading_defaults(op: &Op, device: &Description) -> Vec<Config> {
+/// The best defaults. Cost estimates are least reliable between families, so on a GPU each family's best goes first. On
+/// a CPU only the first family, which is made for CPUs, can win.
+fn best_defaults(op: &Op, device: &Description) -> Vec<Config> {
     let all: Vec<Config> = select::defaults(op, device).map(|choice| choice.config).collect();
     let mut families = HashSet::new();
     let mut heads: Vec<&Config> = all.iter().filter(|config| families.insert(config.family().name)).collect();
@@ -87,7 +87,7 @@ fn leading_defaults(op: &Op, device: &Description) -> Vec<Config> {
     distinct(heads.iter().copied().chain(rest).cloned()).take(DEFAULTS).collect()
 }
 
-/// The first `count` different configs of a ranking, short of its defaults.
+/// The first `count` distinct configs of a ranking, without its defaults.
 fn winners(ranked: impl Iterator<Item = Candidate>, count: usize) -> Vec<Config> {
     let measured = ranked.take_while(|choice| choice.origin != Origin::Default);
     distinct(measured.map(|choice| choice.config)).take(count).collect()

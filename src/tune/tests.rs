@@ -1,4 +1,4 @@
-//! Whole sweeps against a bench that computes its times.
+//! Whole sweeps against a mock bench.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
@@ -16,14 +16,23 @@ const PROBLEM: &str = "gemm 2048x2048x2048";
 /// A budget that no sweep here comes near.
 const AMPLE: Duration = Duration::from_secs(3600);
 
-/// A sweep is stopped by its number of builds, so no test depends on the machine's speed.
-struct Model<F> {
+type Times = Result<Vec<f64>, Fault>;
+type BuildHook<'a> = &'a dyn Fn(&Op, &[Config]) -> Result<Option<Fault>>;
+
+/// It stops a sweep after a number of builds, so no test depends on the machine's speed.
+struct Mock<'a, F> {
     outcome: F,
+    /// Sees each batch before it is built. It can fail the bench, or every build of the batch.
+    on_build: BuildHook<'a>,
     builds_left: usize,
     checked: Vec<Config>,
 }
 
-impl<F: FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>> Bench for Model<F> {
+fn mock<'a, F: FnMut(&Config, &Effort) -> Times>(builds_left: usize, outcome: F) -> Mock<'a, F> {
+    Mock { outcome, on_build: &|_, _| Ok(None), builds_left, checked: Vec::new() }
+}
+
+impl<F: FnMut(&Config, &Effort) -> Times> Bench for Mock<'_, F> {
     fn width(&self) -> usize {
         4
     }
@@ -32,9 +41,12 @@ impl<F: FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>> Bench for Model<F> {
         Ok(())
     }
 
-    fn build(&mut self, _: &Op, configs: &[Config], _: Duration) -> Result<Vec<Result<(), Failure>>> {
+    fn build(&mut self, op: &Op, configs: &[Config], _: Duration) -> Result<Vec<Result<(), Failure>>> {
+        if let Some(fault) = (self.on_build)(op, configs)? {
+            return Ok(vec![Err(Failure::new(fault, "modelled")); configs.len()]);
+        }
         if self.builds_left == 0 {
-            return Err(Error::Environment("the bench is worn out".to_owned()));
+            return Err(Error::Environment("the mock has no builds left".to_owned()));
         }
         self.builds_left = self.builds_left.saturating_sub(configs.len());
         Ok(vec![Ok(()); configs.len()])
@@ -47,27 +59,29 @@ impl<F: FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>> Bench for Model<F> {
     }
 }
 
-/// Returns the result, and the configs that the search tried.
-fn sweep(
-    folder: &TempDir,
-    builds: usize,
-    outcome: impl FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>,
-) -> (Result<Standing>, Vec<Config>) {
-    sweep_up_to(None, folder, builds, outcome)
+fn ample_options() -> Options {
+    Options::new(Instant::now(), AMPLE)
 }
 
-fn sweep_up_to(
-    max_configs: Option<usize>,
-    folder: &TempDir,
-    builds: usize,
-    outcome: impl FnMut(&Config, &Effort) -> Result<Vec<f64>, Fault>,
-) -> (Result<Standing>, Vec<Config>) {
-    let (device, op) = (polaris(), PROBLEM.parse().unwrap());
-    let run = Run::begin(&folder.path().join("tuning.db"), &device, false).unwrap();
-    let mut bench = Model { outcome, builds_left: builds, checked: Vec::new() };
-    let options = Options { samples: 9, max_configs, ..Options::new(Instant::now(), AMPLE) };
-    let lock = DeviceLock::default();
-    let result = Sweep::new(&device, &run, &mut bench, &lock, options).tune(&[(op, 1)]).unwrap().remove(0);
+fn tune_into(run: &Run, bench: &mut dyn Bench, options: Options) -> Result<Standing> {
+    let (device, lock) = (polaris(), DeviceLock::default());
+    Sweep::new(&device, run, bench, &lock, options).tune(&[(PROBLEM.parse().unwrap(), 1)]).unwrap().remove(0)
+}
+
+fn tune_in_memory(bench: &mut dyn Bench, options: Options) -> Result<Standing> {
+    tune_into(&Run::in_memory(&polaris()).unwrap(), bench, options)
+}
+
+/// The result, and the configs that the search tried.
+type Searched = (Result<Standing>, Vec<Config>);
+
+fn sweep(folder: &TempDir, builds: usize, outcome: impl FnMut(&Config, &Effort) -> Times) -> Searched {
+    sweep_up_to(None, folder, mock(builds, outcome))
+}
+
+fn sweep_up_to<F: FnMut(&Config, &Effort) -> Times>(max: Option<usize>, dir: &TempDir, mut bench: Mock<F>) -> Searched {
+    let run = Run::begin(&dir.path().join("tuning.db"), &polaris(), false).unwrap();
+    let result = tune_into(&run, &mut bench, Options { samples: 9, max_configs: max, ..ample_options() });
     assert_eq!(run.findings().unwrap().winners.is_empty(), result.is_err());
     (result, bench.checked)
 }
@@ -77,7 +91,7 @@ fn knob(config: &Config, name: &str) -> f64 {
     config.values()[index].into()
 }
 
-/// Its lowest point is several steps from every start.
+/// A convex landscape whose minimum is several steps from every starting config.
 fn bowl(config: &Config) -> f64 {
     if config.family().name != "tiled" {
         return 1.0;
@@ -86,16 +100,16 @@ fn bowl(config: &Config) -> f64 {
     1e-3 * (1.0 + 0.1 * (off("band", 8.0) + off("tile_k", 16.0) + off("warp_n", 4.0)))
 }
 
-fn flat(seconds: f64, effort: &Effort) -> Result<Vec<f64>, Fault> {
+fn flat(seconds: f64, effort: &Effort) -> Times {
     Ok(vec![seconds; effort.samples as usize])
 }
 
 #[test]
 fn the_search_walks_from_the_starts_to_the_optimum() {
     let (result, _) = sweep(&tempfile::tempdir().unwrap(), 100, |config, effort| flat(bowl(config), effort));
-    let standing = result.unwrap();
-    assert_eq!(bowl(&standing.config), 1e-3, "{}", standing.config);
-    assert!(standing.presets.len() == 7 && standing.presets.iter().all(|(_, speed)| speed.is_ok()));
+    let tuned = result.unwrap();
+    assert_eq!(bowl(&tuned.config), 1e-3, "{}", tuned.config);
+    assert!(tuned.presets.len() == 7 && tuned.presets.iter().all(|(_, speed)| speed.is_ok()));
 }
 
 #[test]
@@ -115,7 +129,7 @@ fn a_second_sweep_repeats_no_trial_whether_it_passed_or_crashed() {
 fn each_sweep_tries_as_many_new_configs_as_it_may() {
     let (folder, mut all) = (tempfile::tempdir().unwrap(), HashSet::new());
     for most in [1, 3, 45, 1] {
-        let (result, tried) = sweep_up_to(Some(most), &folder, 999, |config, effort| flat(bowl(config), effort));
+        let (result, tried) = sweep_up_to(Some(most), &folder, mock(999, |config, effort| flat(bowl(config), effort)));
         assert_eq!(tried.len(), most);
         all.extend(tried);
         assert!(all.contains(&result.unwrap().config));
@@ -127,63 +141,32 @@ fn each_sweep_tries_as_many_new_configs_as_it_may() {
 fn a_search_with_no_result_goes_past_its_limit_on_configs() {
     let mut faults = [Fault::Crash, Fault::Wrong].into_iter();
     let outcome = |_: &Config, effort: &Effort| faults.next().map_or_else(|| flat(1.0, effort), Err);
-    let (result, tried) = sweep_up_to(Some(1), &tempfile::tempdir().unwrap(), 999, outcome);
+    let (result, tried) = sweep_up_to(Some(1), &tempfile::tempdir().unwrap(), mock(999, outcome));
     assert_eq!(tried[2..], [result.unwrap().config]);
-}
-
-/// It shows each batch to a function before it builds it. That can fail the bench, or every build of the batch.
-struct Watched<B, F>(B, F);
-
-impl<B: Bench, F: FnMut(&Op, &[Config]) -> Result<Option<Fault>>> Bench for Watched<B, F> {
-    fn width(&self) -> usize {
-        self.0.width()
-    }
-
-    fn prepare(&mut self, op: &Op, limit: Duration) -> Result<()> {
-        self.0.prepare(op, limit)
-    }
-
-    fn build(&mut self, op: &Op, configs: &[Config], limit: Duration) -> Result<Vec<Result<(), Failure>>> {
-        match (self.1)(op, configs)? {
-            Some(fault) => Ok(vec![Err(Failure::new(fault, "modelled")); configs.len()]),
-            None => self.0.build(op, configs, limit),
-        }
-    }
-
-    fn measure(&mut self, op: &Op, config: &Config, effort: &Effort, limit: Duration) -> Result<Outcome> {
-        self.0.measure(op, config, effort, limit)
-    }
 }
 
 #[test]
 fn on_a_gpu_no_builder_idles_in_the_first_batch_or_when_the_starts_run_out() {
-    let (device, lock) = (polaris(), DeviceLock::default());
     // With and without the presets, the starts run out at different places in a batch.
     for presets in [true, false] {
-        let outcome = |config: &Config, effort: &Effort| flat(bowl(config), effort);
-        let (model, mut sizes) = (Model { outcome, builds_left: 32, checked: Vec::new() }, Vec::new());
-        let mut bench = Watched(model, |_: &Op, configs: &[Config]| {
-            sizes.push(configs.len());
+        let sizes = RefCell::new(Vec::new());
+        let on_build: BuildHook = &|_, configs| {
+            sizes.borrow_mut().push(configs.len());
             Ok(None)
-        });
-        let (run, options) = (Run::in_memory(&device).unwrap(), Options::new(Instant::now(), AMPLE));
-        let sweep = Sweep::new(&device, &run, &mut bench, &lock, Options { presets, ..options });
-        sweep.tune(&[(PROBLEM.parse().unwrap(), 1)]).unwrap().remove(0).unwrap();
-        assert_eq!(sizes, [4; 9]);
+        };
+        let mut bench = Mock { on_build, ..mock(32, |config, effort| flat(bowl(config), effort)) };
+        tune_in_memory(&mut bench, Options { presets, ..ample_options() }).unwrap();
+        assert_eq!(sizes.take(), [4; 9]);
     }
 }
 
 #[test]
-fn the_default_is_timed_even_if_builds_fail_side_by_side() {
-    let (device, lock) = (polaris(), DeviceLock::default());
-    for in_a_crowd in [Ok(Some(Fault::Timeout)), Err(Error::Environment("no memory for builders".to_owned()))] {
-        let model = Model { outcome: |_: &Config, effort: &Effort| flat(1.0, effort), builds_left: 1, checked: vec![] };
-        let mut bench =
-            Watched(model, |_: &Op, configs: &[Config]| if configs.len() > 1 { in_a_crowd.clone() } else { Ok(None) });
-        let (run, options) = (Run::in_memory(&device).unwrap(), Options::new(Instant::now(), AMPLE));
-        let sweep = Sweep::new(&device, &run, &mut bench, &lock, Options { strategy: None, ..options });
-        let standing = sweep.tune(&[(PROBLEM.parse().unwrap(), 1)]).unwrap().remove(0).unwrap();
-        assert_eq!(standing.default_gflops, Some(standing.speed.median));
+fn the_default_is_timed_even_if_parallel_builds_fail() {
+    for in_parallel in [Ok(Some(Fault::Timeout)), Err(Error::Environment("no memory for builders".to_owned()))] {
+        let on_build: BuildHook = &|_, configs| if configs.len() > 1 { in_parallel.clone() } else { Ok(None) };
+        let mut bench = Mock { on_build, ..mock(1, |_, effort| flat(1.0, effort)) };
+        let tuned = tune_in_memory(&mut bench, Options { strategy: None, ..ample_options() }).unwrap();
+        assert_eq!(tuned.default_gflops, Some(tuned.speed.median));
     }
 }
 
@@ -192,20 +175,19 @@ fn a_default_whose_build_uses_up_the_budget_is_still_the_one_to_beat() {
     let (folder, device, budget) = (tempfile::tempdir().unwrap(), polaris(), Duration::from_secs(4));
     let run = Run::begin(&folder.path().join("tuning.db"), &device, false).unwrap();
     let problems = [PROBLEM, "gemm 512x512x512:tn"].map(|text| (text.parse::<Op>().unwrap(), 1));
-    let outcome = |_: &Config, effort: &Effort| flat(1e-3, effort);
-    let (model, start) = (Model { outcome, builds_left: 99, checked: Vec::new() }, Instant::now());
-    let dawdle = |op: &Op, _: &[Config]| {
+    let (start, lock) = (Instant::now(), DeviceLock::default());
+    let on_build: BuildHook = &|op, _| {
         if *op == problems[1].0 {
             std::thread::sleep(budget.saturating_sub(start.elapsed()));
         }
         Ok(None)
     };
-    let (mut bench, lock) = (Watched(model, dawdle), DeviceLock::default());
+    let mut bench = Mock { on_build, ..mock(99, |_, effort| flat(1e-3, effort)) };
     let options = Options { max_configs: Some(4), ..Options::new(start, budget) };
     // A machine that is too busy gets no winner at all.
     for result in Sweep::new(&device, &run, &mut bench, &lock, options).tune(&problems).unwrap() {
         match result {
-            Ok(standing) => assert_eq!(standing.default_gflops, Some(standing.speed.median)),
+            Ok(tuned) => assert_eq!(tuned.default_gflops, Some(tuned.speed.median)),
             Err(error) => assert!(error.to_string().contains("the budget ended"), "{error}"),
         }
     }
@@ -216,21 +198,20 @@ fn the_wait_for_a_first_result_is_refunded() {
     const WAIT: Duration = Duration::from_millis(300);
     let (device, folder) = (polaris(), tempfile::tempdir().unwrap());
     let [lock, other] = [(); 2].map(|()| DeviceLock::at(&folder.path().join("device")));
-    let (held, whole) = (Cell::new(other.turn(AMPLE, || {}).ok()), Cell::new(Duration::ZERO));
-    let options = Options { max_configs: Some(1), ..Options::new(Instant::now(), AMPLE) };
+    let (held, total) = (Cell::new(other.turn(AMPLE, || {}).ok()), Cell::new(Duration::ZERO));
+    let options = Options { max_configs: Some(1), ..ample_options() };
     let report = |progress: Progress<'_>| match progress {
         Progress::Waiting => {
             std::thread::sleep(WAIT);
             held.set(None);
         }
-        Progress::Finished { left, .. } => whole.set(options.start.elapsed() + left),
+        Progress::Finished { left, .. } => total.set(options.start.elapsed() + left),
         Progress::Searching { .. } | Progress::EpilogueBackward { .. } => {}
     };
-    let mut bench = Model { outcome: |_: &Config, effort: &Effort| flat(1.0, effort), builds_left: 1, checked: vec![] };
-    let run = Run::in_memory(&device).unwrap();
+    let (run, mut bench) = (Run::in_memory(&device).unwrap(), mock(1, |_, effort| flat(1.0, effort)));
     let sweep = Sweep::new(&device, &run, &mut bench, &lock, options).reporting(&report);
     sweep.tune(&[(PROBLEM.parse().unwrap(), 1)]).unwrap().remove(0).unwrap();
-    assert!(whole.get() >= AMPLE + WAIT, "{whole:?}");
+    assert!(total.get() >= AMPLE + WAIT, "{total:?}");
 }
 
 #[test]
@@ -289,9 +270,8 @@ fn the_problem_with_most_to_save_goes_first_and_gets_most() {
     let (device, mut finished) = (polaris(), Vec::new());
     let problems = [("256", 1), ("2048", 1), ("1x4096x4096:nt", 5000)];
     let problems = problems.map(|(shape, calls)| (format!("gemm {shape}").parse().unwrap(), calls));
-    let mut bench =
-        Model { outcome: |_: &Config, effort: &Effort| flat(1e-3, effort), builds_left: 999, checked: vec![] };
-    let options = Options { strategy: None, ..Options::new(Instant::now(), AMPLE) };
+    let mut bench = mock(999, |_, effort| flat(1e-3, effort));
+    let options = Options { strategy: None, ..ample_options() };
     let (run, lock, log) = (Run::in_memory(&device).unwrap(), DeviceLock::default(), RefCell::new(&mut finished));
     let report = |progress: Progress<'_>| {
         if let Progress::Finished { op, .. } = progress {
@@ -309,19 +289,14 @@ fn the_problem_with_most_to_save_goes_first_and_gets_most() {
 fn if_all_fail_there_is_no_winner() {
     let (result, tried) = sweep(&tempfile::tempdir().unwrap(), 100, |_, _| Err(Fault::Wrong));
     assert!(tried.len() > 7);
-    assert_eq!(
-        result.unwrap_err().to_string(),
-        format!("all {} kernels that were tried failed. The first: modelled", tried.len())
-    );
+    let expected = format!("all {} kernels that were tried failed. The first: modelled", tried.len());
+    assert_eq!(result.unwrap_err().to_string(), expected);
 }
 
 /// Sweeps one problem with the options of a library's caller.
 fn sweep_within(start: Instant, budget: Duration) -> Result<Standing> {
-    let (device, lock) = (polaris(), DeviceLock::default());
-    let mut bench =
-        Model { outcome: |_: &Config, effort: &Effort| flat(1.0, effort), builds_left: 99, checked: vec![] };
-    let (run, options) = (Run::in_memory(&device)?, Options { strategy: None, ..Options::new(start, budget) });
-    Sweep::new(&device, &run, &mut bench, &lock, options).tune(&[(PROBLEM.parse()?, 1)])?.remove(0)
+    let options = Options { strategy: None, ..Options::new(start, budget) };
+    tune_in_memory(&mut mock(99, |_, effort| flat(1.0, effort)), options)
 }
 
 #[test]

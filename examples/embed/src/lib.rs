@@ -30,7 +30,7 @@ pub fn layer(x: &[[f32; 64]; 8], weights: &[[f32; 64]; 96], bias: &[f32; 96]) ->
     // SAFETY: each buffer has the manifest's size, each kernel gets the manifest's arguments, and the read blocks.
     unsafe {
         let queue = CommandQueue::create(&context, device, 0)?;
-        // What is no input starts as zeros, as counters must.
+        // Buffers other than the inputs start as zeros, as counters must.
         for buffer in list(&routine["buffers"]) {
             let name = text(&buffer["name"]);
             let mut data = inputs.get(&*name).map_or(Vec::new(), |input| input.to_vec());
@@ -51,8 +51,8 @@ pub fn layer(x: &[[f32; 64]; 8], weights: &[[f32; 64]; 96], bias: &[f32; 96]) ->
                     other => return Err(format!("a layer in f32 has no argument of the kind {other}").into()),
                 };
             }
-            let items = number(&launch["groups"][0]) as usize * size;
-            call.set_global_work_size(items).set_local_work_size(size).enqueue_nd_range(&queue)?;
+            let global_size = number(&launch["groups"][0]) as usize * size;
+            call.set_global_work_size(global_size).set_local_work_size(size).enqueue_nd_range(&queue)?;
         }
         queue.enqueue_read_buffer(&buffers["c"], 1, 0, &mut output, &[])?;
     }

@@ -1,44 +1,44 @@
-//! What an export reads: results that are to be used where the device, or the winner's family, is absent.
+//! The queries of an export, which uses results where the device, or the winner's family, is unavailable.
 
 use std::path::Path;
 
-use super::{Database, READER_PATIENCE, THIS_DEVICE, Turn, identity, unusable};
+use super::{Database, ProcessLock, READER_TIMEOUT, THIS_DEVICE, identity, unusable};
 use crate::error::Result;
 use crate::types::Description;
 
 /// A device that has winners, as far as the database describes it.
 #[derive(Clone, Debug)]
-pub struct Swept {
+pub struct SweptDevice {
     pub platform: String,
     pub vendor: String,
     pub name: String,
     pub compute_units: u32,
     pub is_cpu: bool,
     pub architecture: String,
-    /// That of its latest run.
+    /// The driver of its latest run.
     pub driver: String,
 }
 
-/// The devices of a database, which must exist, by name.
-pub fn swept_devices(path: &Path) -> Result<Vec<Swept>> {
+/// The devices that have winners, sorted by name. The database must exist.
+pub fn swept_devices(path: &Path) -> Result<Vec<SweptDevice>> {
     if path.try_exists().is_ok_and(|exists| !exists) {
         return Err(unusable(path, "there is no such file"));
     }
-    let _turn = Turn::take();
-    let Some(database) = Database::existing(path, READER_PATIENCE)? else { return Ok(Vec::new()) };
+    let _lock = ProcessLock::acquire();
+    let Some(database) = Database::existing(path, READER_TIMEOUT)? else { return Ok(Vec::new()) };
     let sql = "SELECT platform, vendor, name, compute_units, type = 'cpu', architecture, driver, max(started_at)
                FROM device JOIN run ON device.id = device_id WHERE device.id IN (SELECT device_id FROM best)
                GROUP BY device.id ORDER BY name, platform, compute_units";
     database.query(sql, [], |row| {
         let (platform, vendor, name, compute_units, is_cpu, architecture, driver) = row.try_into()?;
-        Ok(Swept { platform, vendor, name, compute_units, is_cpu, architecture, driver })
+        Ok(SweptDevice { platform, vendor, name, compute_units, is_cpu, architecture, driver })
     })
 }
 
 /// Each config that a sweep has timed for a problem, with its best speed and the driver of that trial, fastest first.
 pub fn runners_up(path: &Path, device: &Description, problem: &str) -> Result<Vec<(String, f64, String)>> {
-    let _turn = Turn::take();
-    let Some(database) = Database::existing(path, READER_PATIENCE)? else { return Ok(Vec::new()) };
+    let _lock = ProcessLock::acquire();
+    let Some(database) = Database::existing(path, READER_TIMEOUT)? else { return Ok(Vec::new()) };
     let sql = format!(
         "SELECT CAST(config AS TEXT), CAST(max(gflops) AS REAL), driver
          FROM trial JOIN run ON run.id = run_id JOIN problem ON problem.id = problem_id

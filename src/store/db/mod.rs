@@ -4,7 +4,6 @@
 
 #[cfg(feature = "cli")]
 mod archive;
-mod costs;
 #[cfg(feature = "export")]
 mod export;
 mod lock;
@@ -22,18 +21,18 @@ use std::time::Duration;
 #[cfg(feature = "cli")]
 pub use archive::*;
 #[cfg(feature = "export")]
-pub use export::{Swept, runners_up, swept_devices};
-use lock::Turn;
+pub use export::{SweptDevice, runners_up, swept_devices};
+use lock::ProcessLock;
 #[cfg(feature = "cli")]
 pub use run::Entrant;
 pub use run::Run;
-use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Result as SqlResult, Row, ffi};
 pub use trial::{Failure, Fault, Measurement, Outcome, Stage, Trial, variant};
 #[cfg(feature = "cli")]
 pub use wanted::wanted;
-pub use wanted::{REAL_SEARCH, note_wanted};
+pub use wanted::{MIN_SEARCHED_CONFIGS, note_wanted};
 
-use super::costs::Costs;
+use super::costs::{Costs, Host};
 use crate::error::{Error, Result};
 use crate::types::Description;
 
@@ -49,12 +48,12 @@ pub const PINNED: &str = "pinned";
 const SMALLEST_PAGE: u64 = 512;
 const DAMAGED: &str = "it is damaged or cut short";
 
-/// A sweep holds its lock for one commit, so a program that waits longer than this would most likely wait in vain.
-const READER_PATIENCE: Duration = Duration::from_secs(2);
+/// A library call's busy timeout. A sweep holds its lock for one commit, so a longer wait would most likely be in vain.
+const READER_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// How long a command waits for another: briefly before it has done anything, and long once it has.
-const STARTING_PATIENCE: Duration = Duration::from_secs(8);
-const RUNNING_PATIENCE: Duration = Duration::from_secs(120);
+/// A command's busy timeouts: short before it has done any work, and long once it has.
+const STARTING_TIMEOUT: Duration = Duration::from_secs(8);
+const RUNNING_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The format of times, for `strftime`.
 const TIME: &str = "'%Y-%m-%dT%H:%M:%fZ'";
@@ -66,9 +65,7 @@ const THIS_DEVICE: &str =
 /// A row of the view `best`. Its texts may be from a later release, or nonsense.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Winner {
-    /// The problem's text.
     pub problem: String,
-    /// The config's text.
     pub config: String,
     /// Its speed in the final round.
     pub gflops: f64,
@@ -78,10 +75,9 @@ pub struct Winner {
     pub fingerprint: String,
 }
 
-/// What sweeps have found out about a device.
+/// The stored results for one device.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Findings {
-    /// The winner of each problem.
     pub winners: Vec<Winner>,
     /// The fingerprints of programs that gave a wrong answer under the present driver, on any problem.
     pub wrong: Vec<String>,
@@ -89,12 +85,11 @@ pub struct Findings {
     pub costs: Vec<Costs>,
 }
 
-/// Reads what is known of a device. A file that does not exist yet knows nothing, and is not created.
+/// Reads a device's results. A file that does not exist yet has none, and is not created.
 pub fn findings(path: &Path, device: &Description) -> Result<Findings> {
-    let _turn = Turn::take();
-    let Some(database) = Database::existing(path, READER_PATIENCE)? else { return Ok(Findings::default()) };
-    let ids: Vec<i64> = database.query(THIS_DEVICE, identity(device), |row| row.get(0))?;
-    ids.first().map_or(Ok(Findings::default()), |&id| database.findings(id, &device.driver))
+    let _lock = ProcessLock::acquire();
+    let Some(database) = Database::existing(path, READER_TIMEOUT)? else { return Ok(Findings::default()) };
+    database.device_id(device)?.map_or(Ok(Findings::default()), |id| database.findings(id, &device.driver))
 }
 
 fn identity(device: &Description) -> (&str, &str, &str, u32) {
@@ -109,29 +104,29 @@ struct Database {
 
 impl Database {
     /// Opens a database for reading, unless it does not exist yet.
-    fn existing(path: &Path, patience: Duration) -> Result<Option<Self>> {
+    fn existing(path: &Path, timeout: Duration) -> Result<Option<Self>> {
         if path.try_exists().is_ok_and(|exists| !exists) {
             return Ok(None);
         }
         // Opened for writing where that is allowed, so that SQLite can roll back after a sweep that was killed.
-        let database = Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, patience)?;
+        let database = Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, timeout)?;
         let version = database.version()?;
-        // A reader changes nothing, and the file may be read-only. So an empty table in memory stands for the one it
-        // lacks.
+        // A reader changes nothing, and the file may be read-only. So a temporary table stands in for `cost`.
         if version == 1 {
-            let sql = format!("PRAGMA temp_store = MEMORY; CREATE TEMP TABLE {}", costs::definition());
+            let (_, definition) = include_str!("schema_2.sql").split_once("CREATE TABLE").unwrap_or_default();
+            let sql = format!("PRAGMA temp_store = MEMORY; CREATE TEMP TABLE {definition}");
             database.connection.execute_batch(&sql).map_err(database.failed())?;
         }
         Ok((version > 0).then_some(database))
     }
 
-    fn open(path: &Path, flags: OpenFlags, patience: Duration) -> Result<Self> {
+    fn open(path: &Path, flags: OpenFlags, timeout: Duration) -> Result<Self> {
         // An absolute path is never read as `:memory:` or as a URI.
         let absolute = std::path::absolute(path).map_err(|cause| unusable(path, cause))?;
         // One thread uses a connection at a time, so SQLite need not lock it for every column that is read.
         let flags = flags | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(absolute, flags).map_err(|cause| explain(path, cause))?;
-        connection.busy_timeout(patience).map_err(|cause| explain(path, cause))?;
+        let connection = Connection::open_with_flags(absolute, flags).map_err(|cause| to_error(path, cause))?;
+        connection.busy_timeout(timeout).map_err(|cause| to_error(path, cause))?;
         Ok(Self { connection, path: path.to_owned() })
     }
 
@@ -157,8 +152,22 @@ impl Database {
 
     /// Reads the whole file, and fails unless its structure is sound.
     fn check_structure(&self) -> Result<()> {
-        let verdicts: Vec<String> = self.query("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-        if verdicts == ["ok"] { Ok(()) } else { Err(unusable(&self.path, DAMAGED)) }
+        let report: Vec<String> = self.query("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        if report == ["ok"] { Ok(()) } else { Err(unusable(&self.path, DAMAGED)) }
+    }
+
+    fn device_id(&self, device: &Description) -> Result<Option<i64>> {
+        Ok(self.query(THIS_DEVICE, identity(device), |row| row.get(0))?.pop())
+    }
+
+    fn costs(&self, device_id: i64) -> Result<Vec<Costs>> {
+        let sql = "SELECT CAST(host_architecture AS TEXT), min(max(CAST(host_threads AS INTEGER), 1), 1 << 20),
+                          CAST(host_f32 AS REAL), CAST(host_f64 AS REAL), CAST(transfer AS REAL), CAST(launch AS REAL)
+                   FROM cost JOIN run ON run.id = run_id WHERE device_id = ?1 ORDER BY started_at";
+        self.query(sql, [device_id], |row| {
+            let (architecture, threads, host_f32, host_f64, transfer, launch) = row.try_into()?;
+            Ok(Costs { host: Host { architecture, threads }, host_f32, host_f64, transfer, launch })
+        })
     }
 
     fn findings(&self, device_id: i64, driver: &str) -> Result<Findings> {
@@ -189,22 +198,17 @@ impl Database {
         })
     }
 
-    fn query<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
-    ) -> Result<Vec<T>> {
+    fn query<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row<'_>) -> SqlResult<T>) -> Result<Vec<T>> {
         let rows = self.connection.prepare_cached(sql).and_then(|mut query| query.query_map(params, read)?.collect());
         rows.map_err(self.failed())
     }
 
     fn failed(&self) -> impl Fn(rusqlite::Error) -> Error {
-        |cause| explain(&self.path, cause)
+        |cause| to_error(&self.path, cause)
     }
 }
 
-fn explain(path: &Path, cause: rusqlite::Error) -> Error {
+fn to_error(path: &Path, cause: rusqlite::Error) -> Error {
     match cause.sqlite_error_code() {
         Some(ErrorCode::NotADatabase) => unusable(path, "it is not a SQLite database"),
         Some(ErrorCode::DatabaseCorrupt) => unusable(path, DAMAGED),
@@ -215,10 +219,9 @@ fn explain(path: &Path, cause: rusqlite::Error) -> Error {
         Some(ErrorCode::SystemIoFailure) => unusable(path, "its disk is full, over a quota, or failing"),
         Some(ErrorCode::CannotOpen) => unusable(path, "it cannot be opened as a file"),
         _ => match cause {
-            // Every statement is a constant of this crate, so one that does not compile has met other tables.
-            rusqlite::Error::SqlInputError { msg, .. } | rusqlite::Error::SqliteFailure(_, Some(msg))
-                if msg.contains("no such ") || msg.contains("no column ") =>
-            {
+            // Every statement is a constant of this crate, so SQLite's generic error means that the tables differ.
+            rusqlite::Error::SqlInputError { msg, .. }
+            | rusqlite::Error::SqliteFailure(ffi::Error { code: ErrorCode::Unknown, .. }, Some(msg)) => {
                 unusable(path, format!("its tables are not those of its version ({msg}). Move it away"))
             }
             cause => unusable(path, cause),

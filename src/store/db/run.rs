@@ -5,11 +5,10 @@ use std::path::Path;
 use rusqlite::{Connection, Row, params};
 use serde_json::json;
 
-use super::costs::insert_costs;
 use super::wanted::remove_group;
 use super::write::{insert_device, insert_problem};
 use super::{
-    Database, Failure, Findings, Measurement, RUNNING_PATIENCE, STARTING_PATIENCE, TIME, Trial, Turn, variant,
+    Database, Failure, Findings, Measurement, ProcessLock, RUNNING_TIMEOUT, STARTING_TIMEOUT, TIME, Trial, variant,
 };
 use crate::error::Result;
 use crate::ops::{Op, Unit};
@@ -17,10 +16,10 @@ use crate::store::costs::Costs;
 use crate::types::Description;
 use crate::types::stats::median;
 
-/// One library's part in a race.
+/// One library's times in a benchmark.
 #[derive(Debug)]
 pub struct Entrant {
-    /// Its name.
+    /// The library's name.
     pub library: &'static str,
     /// The config that gemm-tune ran, and where that came from. Other libraries have none.
     pub kernel: Option<(String, String)>,
@@ -29,7 +28,7 @@ pub struct Entrant {
 }
 
 /// One sweep or benchmark of one device. Tuning on first use runs one in the caller's process, so each use of the file
-/// takes a [`Turn`].
+/// takes the [`ProcessLock`].
 #[derive(Debug)]
 pub struct Run {
     database: Database,
@@ -37,8 +36,8 @@ pub struct Run {
     device_id: i64,
     driver: String,
     cold: bool,
-    /// Taken as the run is dropped. It comes after `database`, so that it lasts until the file is closed.
-    last_turn: Option<Turn>,
+    /// Acquired as the run is dropped. It is declared after `database`, so that it is held until the file is closed.
+    closing_lock: Option<ProcessLock>,
 }
 
 impl Run {
@@ -47,17 +46,17 @@ impl Run {
     ///
     /// Trials with `cold` operands are never compared with others.
     pub fn begin(path: &Path, device: &Description, cold: bool) -> Result<Self> {
-        let _turn = Turn::take();
-        Self::begin_in(Database::create(path, STARTING_PATIENCE)?, "sweep", device, cold)
+        let _lock = ProcessLock::acquire();
+        Self::begin_in(Database::create(path, STARTING_TIMEOUT)?, "sweep", device, cold)
     }
 
-    /// The same for a benchmark.
+    /// Like [`Self::begin`], for a benchmark.
     pub fn begin_bench(path: &Path, device: &Description, cold: bool) -> Result<Self> {
-        let _turn = Turn::take();
-        Self::begin_in(Database::create(path, STARTING_PATIENCE)?, "bench", device, cold)
+        let _lock = ProcessLock::acquire();
+        Self::begin_in(Database::create(path, STARTING_TIMEOUT)?, "bench", device, cold)
     }
 
-    /// A sweep that stores nothing beyond its own life.
+    /// A sweep whose results are kept only in memory.
     pub fn in_memory(device: &Description) -> Result<Self> {
         Self::begin_in(Database::in_memory()?, "sweep", device, false)
     }
@@ -66,13 +65,21 @@ impl Run {
         database.check_structure()?;
         let (id, device_id) = database.write(|connection| {
             database.prepare_schema()?;
-            insert_run(connection, command, device, cold).map_err(database.failed())
+            let device_id = insert_device(connection, device).map_err(database.failed())?;
+            let now = now_or_after("SELECT max(started_at) FROM run WHERE device_id = ?1");
+            let sql = format!(
+                "INSERT INTO run (device_id, command, driver, version, cold, started_at)
+                 VALUES (?1, ?2, ?3, ?4, ?5, {now})"
+            );
+            let row = params![device_id, command, device.driver, env!("CARGO_PKG_VERSION"), cold];
+            connection.execute(&sql, row).map_err(database.failed())?;
+            Ok((connection.last_insert_rowid(), device_id))
         })?;
-        database.connection.busy_timeout(RUNNING_PATIENCE).map_err(database.failed())?;
-        Ok(Self { database, id, device_id, driver: device.driver.clone(), cold, last_turn: None })
+        database.connection.busy_timeout(RUNNING_TIMEOUT).map_err(database.failed())?;
+        Ok(Self { database, id, device_id, driver: device.driver.clone(), cold, closing_lock: None })
     }
 
-    /// The file.
+    /// The database's path.
     pub fn path(&self) -> &Path {
         &self.database.path
     }
@@ -81,29 +88,22 @@ impl Run {
     pub fn record(&self, op: &Op, trials: &[Trial]) -> Result<()> {
         self.commit(|connection| {
             let problem_id = insert_problem(connection, op)?;
-            trials.iter().try_for_each(|trial| insert_trial(connection, [self.id, problem_id], op, trial))
+            trials.iter().try_for_each(|trial| insert_trial(connection, self.id, problem_id, op, trial))
         })
     }
 
-    /// Commits a race on one problem, in place of any that this run has stored for it.
-    pub fn record_race(&self, op: &Op, entrants: &[Entrant]) -> Result<()> {
+    /// Commits a benchmark of one problem, in place of any that this run has stored for it.
+    pub fn record_race(&self, op: &Op, entries: &[Entrant]) -> Result<()> {
         self.commit(|connection| {
             let problem_id = insert_problem(connection, op)?;
             connection.execute("DELETE FROM benchmark WHERE run_id = ?1 AND problem_id = ?2", [self.id, problem_id])?;
-            for Entrant { library, kernel, samples } in entrants {
+            for Entrant { library, kernel, samples } in entries {
                 let (config, source) = kernel.clone().unzip();
+                let (gflops, samples) = (gflops(op, samples), json!(samples).to_string());
                 connection.execute(
                     "INSERT INTO benchmark (run_id, problem_id, library, config, source, gflops, samples)
                      VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-                    params![
-                        self.id,
-                        problem_id,
-                        library,
-                        config,
-                        source,
-                        gflops(op, samples),
-                        json!(samples).to_string()
-                    ],
+                    params![self.id, problem_id, library, config, source, gflops, samples],
                 )?;
             }
             Ok(())
@@ -118,36 +118,40 @@ impl Run {
 
     /// Commits what was measured of the host and of the transfers.
     pub fn record_costs(&self, costs: &Costs) -> Result<()> {
-        self.commit(|connection| insert_costs(connection, self.id, costs))
+        let Costs { host, host_f32, host_f64, transfer, launch } = costs;
+        let sql = "INSERT INTO cost (run_id, host_architecture, host_threads, host_f32, host_f64, transfer, launch)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
+        let row = params![self.id, host.architecture, host.threads, host_f32, host_f64, transfer, launch];
+        self.commit(|connection| connection.execute(sql, row).map(drop))
     }
 
-    /// Takes the group of a problem off the list of wanted ones, now that it has had a real search.
+    /// Takes a problem's group off the wanted list, now that the problem counts as searched.
     pub fn record_search(&self, op: &Op) -> Result<()> {
         self.commit(|connection| remove_group(connection, self.device_id, op))
     }
 
     fn commit(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
-        let _turn = Turn::take();
+        let _lock = ProcessLock::acquire();
         self.database.write(|connection| change(connection).map_err(self.database.failed()))
     }
 
     /// Whether the peak of a unit has been measured under the present driver.
     pub fn has_peak(&self, unit: Unit) -> Result<bool> {
-        let _turn = Turn::take();
+        let _lock = ProcessLock::acquire();
         let sql = "SELECT 1 FROM peak JOIN run ON run.id = run_id WHERE device_id = ?1 AND driver = ?2 AND unit = ?3";
         Ok(!self.database.query(sql, params![self.device_id, self.driver, unit.to_string()], |_| Ok(()))?.is_empty())
     }
 
     /// The costs that sweeps have measured for this device, oldest first.
     pub fn costs(&self) -> Result<Vec<Costs>> {
-        let _turn = Turn::take();
+        let _lock = ProcessLock::acquire();
         self.database.costs(self.device_id)
     }
 
     /// This device's trials of a problem under the present driver, as warm or cold as this run, oldest first. Rows that
     /// cannot be read are skipped.
     pub fn trials(&self, op: &Op) -> Result<Vec<Trial>> {
-        let _turn = Turn::take();
+        let _lock = ProcessLock::acquire();
         let sql = "SELECT config, is_default, fingerprint, stage, allowance, status, detail, samples, error, resources
                    FROM trial JOIN run ON run.id = run_id JOIN problem ON problem.id = problem_id
                    WHERE problem.text = ?1 AND device_id = ?2 AND driver = ?3 AND cold = ?4 ORDER BY measured_at";
@@ -155,41 +159,42 @@ impl Run {
         Ok(self.database.query(sql, params, |row| Ok(read_trial(op, row)))?.into_iter().flatten().collect())
     }
 
-    /// What is known of this device.
+    /// This device's stored results.
     pub fn findings(&self) -> Result<Findings> {
-        let _turn = Turn::take();
+        let _lock = ProcessLock::acquire();
         self.database.findings(self.device_id, &self.driver)
     }
 
-    /// The same, with no winner but that of `op`.
+    /// This device's wrong programs, and its winner of `op` alone.
     pub fn findings_on(&self, op: &Op) -> Result<Findings> {
-        let _turn = Turn::take();
+        let _lock = ProcessLock::acquire();
         let winners = self.database.winners("= ?1 AND problem = ?2", (self.device_id, op.to_string()))?;
         Ok(Findings { winners, wrong: self.database.wrong_programs(self.device_id, &self.driver)?, costs: Vec::new() })
     }
 
     /// [`Findings::wrong`] alone.
     pub fn wrong_programs(&self) -> Result<Vec<String>> {
-        let _turn = Turn::take();
+        let _lock = ProcessLock::acquire();
         self.database.wrong_programs(self.device_id, &self.driver)
     }
 
     /// The winners of other devices of the same type.
-    pub fn findings_elsewhere(&self) -> Result<Findings> {
-        let _turn = Turn::take();
+    pub fn winners_elsewhere(&self) -> Result<Findings> {
+        let _lock = ProcessLock::acquire();
         let others = "IN (SELECT id FROM device WHERE id != ?1 AND type = (SELECT type FROM device WHERE id = ?1))";
         Ok(Findings { winners: self.database.winners(others, [self.device_id])?, ..Findings::default() })
     }
 }
 
 impl Drop for Run {
-    /// To close a file ends all of the process's locks on it, whoever took them.
+    /// Closing a file releases all of the process's POSIX locks on it, whichever connection took them.
     fn drop(&mut self) {
-        self.last_turn = Some(Turn::take());
+        self.closing_lock = Some(ProcessLock::acquire());
     }
 }
 
-/// The present, or just after the time that `latest` selects. So rows keep their order, whatever the clock does.
+/// SQL for the present time, or just after the time that `latest` selects if that is later. So rows keep their order,
+/// whatever the clock does.
 fn now_or_after(latest: &str) -> String {
     format!("max(strftime({TIME}), ifnull(strftime({TIME}, ({latest}), '+0.001 seconds'), ''))")
 }
@@ -198,30 +203,7 @@ fn gflops(op: &Op, samples: &[f64]) -> f64 {
     op.flops() / median(samples) / 1e9
 }
 
-/// Returns the ids of the run and of its device.
-fn insert_run(
-    connection: &Connection,
-    command: &str,
-    device: &Description,
-    cold: bool,
-) -> rusqlite::Result<(i64, i64)> {
-    let device_id = insert_device(connection, device)?;
-    let now = now_or_after("SELECT max(started_at) FROM run WHERE device_id = ?1");
-    connection.execute(
-        &format!(
-            "INSERT INTO run (device_id, command, driver, version, cold, started_at) VALUES (?1, ?2, ?3, ?4, ?5, {now})"
-        ),
-        params![device_id, command, device.driver, env!("CARGO_PKG_VERSION"), cold],
-    )?;
-    Ok((connection.last_insert_rowid(), device_id))
-}
-
-fn insert_trial(
-    connection: &Connection,
-    [run_id, problem_id]: [i64; 2],
-    op: &Op,
-    trial: &Trial,
-) -> rusqlite::Result<()> {
+fn insert_trial(connection: &Connection, run_id: i64, problem_id: i64, op: &Op, trial: &Trial) -> rusqlite::Result<()> {
     let (measured, failed) = (trial.outcome.as_ref().ok(), trial.outcome.as_ref().err());
     let now = now_or_after(&format!(
         "SELECT max(measured_at) FROM trial CROSS JOIN run ON run.id = run_id

@@ -57,7 +57,7 @@ fn best_holds_the_latest_winner_of_each_device_and_not_the_fastest_row() {
     let speeds = |winners: Result<Vec<Winner>>| winners.unwrap().iter().map(|winner| winner.gflops).collect::<Vec<_>>();
     assert_eq!(speeds(winners(&path, &polaris())), [4.0]);
     assert_eq!(speeds(winners(&path, &hopper())), [2.0]);
-    assert_eq!(speeds(amd.findings_elsewhere().map(|found| found.winners)), [2.0]);
+    assert_eq!(speeds(amd.winners_elsewhere().map(|found| found.winners)), [2.0]);
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn device_names_stay_text() {
         Run::begin(&path, &device, false).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
         assert_eq!(winners(&path, &device).unwrap().len(), 1);
     }
-    let database = Database::open(&path, OpenFlags::SQLITE_OPEN_READ_ONLY, READER_PATIENCE).unwrap();
+    let database = Database::open(&path, OpenFlags::SQLITE_OPEN_READ_ONLY, READER_TIMEOUT).unwrap();
     let stored: Vec<String> =
         database.query("SELECT device FROM best ORDER BY device_id", [], |row| row.get(0)).unwrap();
     assert_eq!(stored, names);
@@ -128,19 +128,19 @@ fn a_file_cut_anywhere_is_refused_and_left_alone() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_run_opens_writes_reads_and_closes_only_in_its_turn() {
-    fn in_turn<T: Send>(step: impl FnOnce() -> T + Send) -> T {
+fn a_run_opens_writes_reads_and_closes_only_under_the_process_lock() {
+    fn after_lock<T: Send>(step: impl FnOnce() -> T + Send) -> T {
         std::thread::scope(|scope| {
-            let (turn, thread) = (Turn::take(), scope.spawn(step));
+            let (lock, thread) = (ProcessLock::acquire(), scope.spawn(step));
             std::thread::sleep(Duration::from_millis(100));
             assert!(!thread.is_finished());
-            drop(turn);
+            drop(lock);
             thread.join().unwrap()
         })
     }
     let (_folder, path) = scratch();
-    let run = in_turn(|| Run::begin(&path, &polaris(), false).unwrap());
-    let run = in_turn(move || run.record(&op(), &[won("gcn4-vec4", 0.1)]).map(|()| run).unwrap());
-    let run = in_turn(move || run.findings().map(|_| run).unwrap());
-    in_turn(move || drop(run));
+    let run = after_lock(|| Run::begin(&path, &polaris(), false).unwrap());
+    let run = after_lock(move || run.record(&op(), &[won("gcn4-vec4", 0.1)]).map(|()| run).unwrap());
+    let run = after_lock(move || run.findings().map(|_| run).unwrap());
+    after_lock(move || drop(run));
 }

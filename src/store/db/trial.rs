@@ -1,4 +1,4 @@
-//! What a measurement leaves behind.
+//! A trial: one stored measurement of one config.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -16,9 +16,9 @@ pub struct Trial {
     pub fingerprint: String,
     /// The part of a sweep that measured it.
     pub stage: Stage,
-    /// The seconds that it was given.
+    /// Its time limit, in seconds.
     pub allowance: f64,
-    /// What came of it.
+    /// Its times, or its failure.
     pub outcome: Outcome,
 }
 
@@ -44,7 +44,7 @@ pub struct Measurement {
     pub samples: Vec<f64>,
     /// ‖output − answer‖ / ‖answer‖ on random data.
     pub error: f64,
-    /// What it takes of the device.
+    /// The device resources that it uses.
     pub resources: Resources,
 }
 
@@ -78,7 +78,7 @@ pub enum Fault {
     Crash,
     /// It missed its deadline, and its process was killed.
     Timeout,
-    /// A short excerpt showed that it would take longer than it was given.
+    /// A small part of the problem showed that it would exceed its time limit.
     Slow,
 }
 

@@ -1,4 +1,4 @@
-//! The problems that calls have met untuned. One row stands for a whole group of near sizes.
+//! The wanted list: problems that were called with no tuned kernel. One row stands for a whole group of similar sizes.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -7,7 +7,7 @@ use std::path::Path;
 use rusqlite::{Connection, params};
 
 use super::write::insert_device;
-use super::{Database, READER_PATIENCE, THIS_DEVICE, Turn, identity};
+use super::{Database, ProcessLock, READER_TIMEOUT};
 use crate::error::Result;
 use crate::ops::{Group, Op};
 use crate::types::Description;
@@ -15,13 +15,13 @@ use crate::types::Description;
 /// A program whose shapes never repeat must not fill the disk, so only the most called are kept for each device.
 const MAX_WANTED: u32 = 10_000;
 
-/// A problem has had a real search once this many configs have been tried on it.
-pub const REAL_SEARCH: usize = 16;
+/// A problem counts as searched, and leaves the list, once this many configs have been tried on it.
+pub const MIN_SEARCHED_CONFIGS: usize = 16;
 
-/// Adds to the calls of problems. It creates the database if need be.
+/// Adds to the call counts of problems. It creates the database if need be.
 pub fn note_wanted(path: &Path, device: &Description, notes: &[(Op, u64)]) -> Result<()> {
-    let _turn = Turn::take();
-    let database = Database::create(path, READER_PATIENCE)?;
+    let _lock = ProcessLock::acquire();
+    let database = Database::create(path, READER_TIMEOUT)?;
     database.write(|connection| {
         database.create_schema()?;
         insert_notes(connection, device, notes).map_err(database.failed())
@@ -31,43 +31,33 @@ pub fn note_wanted(path: &Path, device: &Description, notes: &[(Op, u64)]) -> Re
 /// One problem of each group that was noted and has not been searched since, with the calls of the whole group. Rows
 /// that a later release has written, and this one cannot read, are left out.
 pub fn wanted(path: &Path, device: &Description) -> Result<Vec<(Op, u64)>> {
-    let _turn = Turn::take();
-    let Some(database) = Database::existing(path, READER_PATIENCE)? else { return Ok(Vec::new()) };
-    let Some(id) = database.query(THIS_DEVICE, identity(device), |row| row.get(0))?.pop() else {
-        return Ok(Vec::new());
-    };
+    let _lock = ProcessLock::acquire();
+    let Some(database) = Database::existing(path, READER_TIMEOUT)? else { return Ok(Vec::new()) };
+    let Some(id) = database.device_id(device)? else { return Ok(Vec::new()) };
     let rows = rows(&database.connection, id).map_err(database.failed())?;
-    let mut problems = by_group(rows.into_iter().map(|row| (row.op, row.calls)));
+    let mut problems = by_group(rows.into_iter().map(|(_, op, calls)| (op, calls)));
     problems.sort_by_cached_key(|(op, calls)| (Reverse(*calls), op.to_string()));
     Ok(problems)
 }
 
-/// Takes the group of `op` off the list.
 pub fn remove_group(connection: &Connection, device_id: i64, op: &Op) -> rusqlite::Result<()> {
     let group = op.group();
-    for Row { id, .. } in rows(connection, device_id)?.into_iter().filter(|row| row.op.group() == group) {
+    for (id, ..) in rows(connection, device_id)?.into_iter().filter(|(_, op, _)| op.group() == group) {
         connection.execute("DELETE FROM wanted WHERE rowid = ?1", [id])?;
     }
     Ok(())
 }
 
-struct Row {
-    id: i64,
-    op: Op,
-    calls: u64,
-}
-
-fn rows(connection: &Connection, device_id: i64) -> rusqlite::Result<Vec<Row>> {
+/// A device's rows, each as its `rowid`, its problem and its calls.
+fn rows(connection: &Connection, device_id: i64) -> rusqlite::Result<Vec<(i64, Op, u64)>> {
     let sql = "SELECT rowid, CAST(problem AS TEXT), CAST(calls AS INTEGER) FROM wanted WHERE device_id = ?1 ORDER BY 3";
     let rows: Vec<(i64, String, i64)> =
         connection.prepare_cached(sql)?.query_map([device_id], |row| row.try_into())?.collect::<Result<_, _>>()?;
-    let read =
-        |(id, text, calls): (i64, String, i64)| Some(Row { id, op: text.parse().ok()?, calls: calls.max(1) as u64 });
-    Ok(rows.into_iter().filter_map(read).collect())
+    Ok(rows.into_iter().filter_map(|(id, text, calls)| Some((id, text.parse().ok()?, calls.max(1) as u64))).collect())
 }
 
-/// The most called problem of each group, with the calls of all. Of equals it is the least aligned, since a growing
-/// size is mostly unaligned, and then the largest.
+/// The most called problem of each group, with the calls of the whole group. A tie goes to the least aligned, since a
+/// growing size is mostly unaligned, and then to the largest.
 fn by_group(problems: impl Iterator<Item = (Op, u64)>) -> Vec<(Op, u64)> {
     let mut groups: HashMap<Group, Vec<(Op, u64)>> = HashMap::new();
     problems.for_each(|problem| groups.entry(problem.0.group()).or_default().push(problem));
@@ -83,18 +73,18 @@ fn by_group(problems: impl Iterator<Item = (Op, u64)>) -> Vec<(Op, u64)> {
     groups.into_values().filter_map(merge).collect()
 }
 
-/// A group keeps its problem, and so the trials of an unfinished search, until another outweighs it in one commit.
+/// A group's row keeps its problem, and so the trials of an unfinished search, until a single commit notes more calls
+/// of another problem than the row has.
 fn insert_notes(connection: &Connection, device: &Description, notes: &[(Op, u64)]) -> rusqlite::Result<()> {
     let device_id = insert_device(connection, device)?;
-    let mut listed: HashMap<Group, Row> = HashMap::new();
-    listed.extend(rows(connection, device_id)?.into_iter().map(|row| (row.op.group(), row)));
+    let mut listed: HashMap<Group, _> = rows(connection, device_id)?.into_iter().map(|it| (it.1.group(), it)).collect();
     let own_calls: HashMap<&Op, u64> = notes.iter().map(|(op, calls)| (op, *calls)).collect();
     for (mut op, mut calls) in by_group(notes.iter().cloned()) {
-        if let Some(row) = listed.remove(&op.group()) {
-            connection.execute("DELETE FROM wanted WHERE rowid = ?1", [row.id])?;
-            calls = calls.saturating_add(row.calls);
-            if own_calls[&op] <= row.calls {
-                op = row.op;
+        if let Some((id, listed_op, listed_calls)) = listed.remove(&op.group()) {
+            connection.execute("DELETE FROM wanted WHERE rowid = ?1", [id])?;
+            calls = calls.saturating_add(listed_calls);
+            if own_calls[&op] <= listed_calls {
+                op = listed_op;
             }
         }
         connection.execute(

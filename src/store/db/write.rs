@@ -6,29 +6,29 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior, params};
 
-use super::{APPLICATION_ID, Database, THIS_DEVICE, VERSION, explain, identity, unusable};
+use super::{APPLICATION_ID, Database, THIS_DEVICE, VERSION, identity, to_error, unusable};
 use crate::error::Result;
 use crate::ops::Op;
 use crate::types::Description;
 
 impl Database {
     /// Opens the file for writing, and makes it and its folder if need be.
-    pub(super) fn create(path: &Path, patience: Duration) -> Result<Self> {
+    pub(super) fn create(path: &Path, timeout: Duration) -> Result<Self> {
         refuse_read_only(path)?;
         if let Some(folder) = path.parent() {
             fs::create_dir_all(folder)
                 .map_err(|cause| unusable(path, format!("its folder cannot be made: {cause}")))?;
         }
-        Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE, patience)
+        Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE, timeout)
     }
 
-    /// One with no file, and no tables yet.
+    /// A database with no file, and no tables yet.
     pub(super) fn in_memory() -> Result<Self> {
-        let connection = Connection::open_in_memory().map_err(|cause| explain(Path::new(""), cause))?;
+        let connection = Connection::open_in_memory().map_err(|cause| to_error(Path::new(""), cause))?;
         Ok(Self { connection, path: PathBuf::new() })
     }
 
-    /// It takes the write lock at the start, because SQLite does not wait to upgrade a read lock.
+    /// Runs `change` in a transaction, which takes the write lock at once: SQLite does not wait to upgrade a read lock.
     pub(super) fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let transaction =
             Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate).map_err(self.failed())?;
@@ -42,7 +42,7 @@ impl Database {
         if self.version()? == 0 { self.upgrade(0) } else { Ok(()) }
     }
 
-    /// The same, and brings an older file up to the present version.
+    /// Like [`Self::create_schema`], but it also upgrades an older file.
     pub(super) fn prepare_schema(&self) -> Result<()> {
         match self.version()? {
             VERSION => Ok(()),
@@ -57,7 +57,7 @@ impl Database {
     }
 }
 
-/// Root could write such a file, but its owner does not want that.
+/// Root could write a read-only file, but its owner does not want that.
 pub fn refuse_read_only(path: &Path) -> Result<()> {
     if path.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
         return Err(unusable(path, "it is read-only"));

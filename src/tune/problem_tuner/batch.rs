@@ -1,33 +1,32 @@
-//! Tries configs in batches: their programs are built side by side, and then they are timed one by one.
+//! Tries configs in batches: their programs are built in parallel, and then they are timed one by one.
 
 use std::collections::HashSet;
 
-use super::{HOPELESS, ProblemTuner, is_timeout};
+use super::{ProblemTuner, SLOW_RATIO, is_timeout};
 use crate::error::Result;
 use crate::store::db::{Failure, Fault, Outcome, Stage};
 use crate::tune::Effort;
 use crate::types::{Config, Source};
 
-/// Samples of a config in the search.
+/// The most samples of a config during the search.
 const SEARCH_SAMPLES: u32 = 5;
 
-/// A batch is as many new programs as can be built at once, and at most this many more configs, of programs that exist.
+/// A batch holds as many new programs as can be built at once, and up to this many more configs that need no build.
 const CHEAP_CONFIGS: usize = 6;
 
-/// The most of the time before the final round that goes to a batch's builds, so that those which end are timed.
+/// Builds may take this fraction of the time before the final round. The rest is for timing those that finish.
 const BUILDS_SHARE: f64 = 0.8;
 
-/// Configs to try together.
 pub(super) struct Batch {
     configs: Vec<(Config, Source)>,
     new_programs: HashSet<Source>,
-    most_configs: usize,
-    most_programs: usize,
+    max_configs: usize,
+    max_programs: usize,
 }
 
 impl Batch {
-    pub(super) fn of_at_most(most_configs: usize, most_programs: usize) -> Self {
-        Self { configs: Vec::new(), new_programs: HashSet::new(), most_configs, most_programs }
+    pub(super) fn new(max_configs: usize, max_programs: usize) -> Self {
+        Self { configs: Vec::new(), new_programs: HashSet::new(), max_configs, max_programs }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -35,7 +34,7 @@ impl Batch {
     }
 
     pub(super) fn has_room(&self) -> bool {
-        self.configs.len() < self.most_configs && self.new_programs.len() < self.most_programs
+        self.configs.len() < self.max_configs && self.new_programs.len() < self.max_programs
     }
 
     fn add(&mut self, config: Config, source: Source, built: &HashSet<Source>) {
@@ -53,64 +52,64 @@ impl ProblemTuner<'_, '_> {
     pub(super) fn new_batch(&self) -> Batch {
         let builds = self.sweep.bench.width();
         let room = self.sweep.options.max_configs.unwrap_or(usize::MAX).saturating_sub(self.trials);
-        Batch::of_at_most(room.min(builds + CHEAP_CONFIGS), builds)
+        Batch::new(room.min(builds + CHEAP_CONFIGS), builds)
     }
 
-    /// Tries the next batch of `configs`, as [`Self::try_gathered`] does. If they keep only some builders busy, the
-    /// others build proposals.
+    /// Fills a batch from `configs`, and tries it as [`Self::try_filled`] does. Builders that would be idle build the
+    /// search's proposals.
     pub(super) fn try_batch(&mut self, configs: &mut impl Iterator<Item = Config>, end: f64) -> Result<bool> {
-        if self.budget.now() >= end - self.reserve() {
+        if self.budget.now() >= end - self.final_round_time() {
             return Ok(false);
         }
         let mut batch = self.new_batch();
-        self.gather(&mut batch, configs);
+        self.fill(&mut batch, configs);
         if !batch.new_programs.is_empty() {
             self.add_proposals(&mut batch);
         }
-        self.try_gathered(batch, end)
+        self.try_filled(batch, end)
     }
 
     /// Tries a batch, if that leaves time for a final round before `end`. Returns whether it did.
-    pub(super) fn try_gathered(&mut self, batch: Batch, end: f64) -> Result<bool> {
-        let (now, last_start, cutoff) = (self.budget.now(), end - self.reserve(), self.budget.end() - self.reserve());
+    pub(super) fn try_filled(&mut self, batch: Batch, end: f64) -> Result<bool> {
+        let (now, reserved) = (self.budget.now(), self.final_round_time());
+        let (last_start, cutoff) = (end - reserved, self.budget.end() - reserved);
         let building = (cutoff - now) * BUILDS_SHARE;
         let is_too_late = match batch.new_programs.len() {
             0 => false,
             1 => building <= self.build_time(),
-            // Most take about half as long as the slowest.
+            // Most builds take about half as long as the slowest.
             _ => building <= self.build_time() / 2.0,
         };
         if batch.is_empty() || is_too_late {
             return Ok(false);
         }
-        let turn = if self.needs_a_result() {
-            Ok(self.needed_turn()?)
-        } else {
-            self.sweep.turn(self.budget.until(last_start))
+        let guard = match self.needs_a_result() {
+            true => Some(self.lock_for_result()?),
+            false => self.sweep.lock_device(self.budget.until(last_start)).ok(),
         };
-        let Ok(_turn) = turn else { return Ok(false) };
+        let Some(_guard) = guard else { return Ok(false) };
         self.try_configs(batch, now + building, last_start, cutoff)?;
         Ok(true)
     }
 
     /// Fills a batch with untried configs that fit.
-    pub(super) fn gather(&mut self, batch: &mut Batch, configs: &mut impl Iterator<Item = Config>) {
+    pub(super) fn fill(&mut self, batch: &mut Batch, configs: &mut impl Iterator<Item = Config>) {
         while batch.has_room() {
             let Some((config, source)) = configs.find_map(|config| self.claim(config)) else { break };
             batch.add(config, source, &self.sweep.built);
         }
     }
 
-    /// Results are reported for some configs by name, so those are tried even if another has had the same plan.
+    /// Marks a config's plan as tried, and returns its source. Returns `None` if it does not fit or is a repeat. The
+    /// stored winner, the default and presets are reported by name, so they are tried even if their plan is a repeat.
     fn claim(&mut self, config: Config) -> Option<(Config, Source)> {
         let plan = self.history.get(&config).is_none().then(|| self.op.plan(&config, self.sweep.device))?.ok()?;
         let source = plan.source.clone();
-        let is_named = || self.starts.is_holder_or_default(&config) || config.preset().is_some();
+        let is_named = || self.starts.is_winner_or_default(&config) || config.preset().is_some();
         (self.planned.insert(plan) || is_named()).then_some((config, source))
     }
 
-    /// Builds are abandoned at `builds_end`. Measurements start until `last_start`, or after long builds until
-    /// `cutoff`.
+    /// Builds are abandoned at `builds_end`. Measurements start until `last_start`, or `cutoff` after long builds.
     pub(super) fn try_configs(&mut self, batch: Batch, builds_end: f64, last_start: f64, cutoff: f64) -> Result<()> {
         self.prepare()?;
         // What has been built is worth timing, for as long as it took to build.
@@ -118,7 +117,7 @@ impl ProblemTuner<'_, '_> {
         let last_start = last_start.max(cutoff.min(self.budget.now() + building));
         for (config, source) in batch.configs {
             if self.sweep.built.contains(&source) && self.budget.now() < last_start {
-                // To stop a measurement sooner would lose the worker's test data just before the final round.
+                // An earlier stop would kill the worker, and lose its test data, just before the final round.
                 let stop = if self.needs_a_result() { self.budget.hard_stop() } else { self.budget.end() };
                 let outcome = self.measure(&config, stop)?;
                 self.store_search(config, outcome, stop)?;
@@ -127,10 +126,10 @@ impl ProblemTuner<'_, '_> {
         Ok(())
     }
 
-    /// Builds configs that an earlier sweep measured, side by side. They may have left the cache since.
+    /// Builds configs that an earlier sweep measured, in parallel. They may have left the binary cache since.
     pub(super) fn rebuild(&mut self, configs: &[Config]) -> Result<()> {
         for configs in configs.chunks(self.sweep.bench.width()) {
-            let mut batch = Batch::of_at_most(configs.len(), configs.len());
+            let mut batch = Batch::new(configs.len(), configs.len());
             for config in configs {
                 batch.add(config.clone(), self.op.plan(config, self.sweep.device)?.source, &self.sweep.built);
             }
@@ -150,15 +149,15 @@ impl ProblemTuner<'_, '_> {
         let began = self.budget.now();
         let results = self.sweep.bench.build(self.op, &configs, self.limit(0.0, cutoff))?;
         let seconds = self.budget.now() - began;
-        // Programs that came from the cache say nothing of what a search's builds will take.
+        // The estimate falls slowly, since cache hits say nothing of what a search's builds will take.
         self.sweep.build_time = Some(seconds.max(self.build_time() * 0.9));
-        let is_crowded = configs.len() > 1;
+        let is_parallel = configs.len() > 1;
         for ((config, source), result) in configs.into_iter().zip(sources).zip(results) {
             match result {
                 Ok(()) => self.sweep.built.extend([source]),
-                // The other builds may have slowed it, and it will get a build of its own.
+                // The other builds may have slowed the incumbent's, and it will be built again alone.
                 Err(Failure { fault: Fault::Timeout, .. })
-                    if is_crowded && self.awaits_incumbent() && self.starts.incumbent() == Some(&config) => {}
+                    if is_parallel && self.awaits_incumbent() && self.starts.incumbent() == Some(&config) => {}
                 Err(failure) => self.store_search(config, Err(failure), cutoff)?,
             }
         }
@@ -183,7 +182,7 @@ impl ProblemTuner<'_, '_> {
             check: true,
             warmup_calls: self.sweep.options.warmup,
             samples: self.sweep.options.samples.min(SEARCH_SAMPLES),
-            hopeless_above: self.history.best_seconds().map(|best| best * HOPELESS),
+            hopeless_above: self.history.best_seconds().map(|best| best * SLOW_RATIO),
             ..self.sweep.effort(self.allowance())
         };
         self.sweep.bench.measure(self.op, config, &effort, self.limit(effort.allowance, cutoff))

@@ -1,9 +1,9 @@
-//! The tuning of one problem: a search, and then a final round that alone can change the winner.
+//! Tunes one problem: a search (`explore.rs`), and then a final round (`final_round.rs`). Only the final round can
+//! change the stored winner.
 
 mod batch;
 mod explore;
 mod final_round;
-mod real_search;
 mod result;
 
 use std::collections::{HashMap, HashSet};
@@ -15,26 +15,25 @@ pub use result::Standing;
 
 use super::budget::{Budget, Share};
 use super::history::History;
-use super::lock::Turn;
-use super::starts::{Priors, Starts};
+use super::lock::DeviceGuard;
+use super::starts::{FixedWinners, Starts};
 use super::sweep::{Progress, Sweep};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ops::Op;
-use crate::os::logging::warn_once;
 use crate::store::db::{Failure, Fault, Outcome, Stage, Trial};
 use crate::types::{Config, Plan};
 
-/// A config that takes this many times as long as the best is not sampled further.
-const HOPELESS: f64 = 1.3;
+/// A config that takes this many times as long as the best is not sampled further, and is no finalist.
+const SLOW_RATIO: f64 = 1.3;
 
-/// The most of a problem's share that goes to one trial of a config that is far behind.
+/// The largest fraction of a problem's share that one trial of a slow config may take.
 const TRIAL_SHARE: f64 = 0.08;
 
 /// However short the budget, a trial may take these seconds, so that a quick kernel is warm when it is timed.
-const LEAST_ALLOWANCE: f64 = 0.25;
+const MIN_ALLOWANCE: f64 = 0.25;
 
-/// However short the budget, a result waits this long for another process to free the device.
-const LEAST_WAIT: Duration = Duration::from_secs(20);
+/// However short the budget, work that a result depends on waits this long for another process to free the device.
+const MIN_WAIT: Duration = Duration::from_secs(20);
 
 pub struct ProblemTuner<'a, 's> {
     sweep: &'a mut Sweep<'s>,
@@ -47,19 +46,20 @@ pub struct ProblemTuner<'a, 's> {
     planned: HashSet<Plan>,
     trials: usize,
     failures: usize,
-    has_lost_its_workers: bool,
+    /// Whether an error of the environment, such as workers that cannot start, ended the search.
+    ended_early: bool,
 }
 
 impl<'a, 's> ProblemTuner<'a, 's> {
-    /// Takes up the trials of earlier sweeps that still hold.
+    /// Resumes from the trials of earlier sweeps whose kernel source is unchanged.
     pub fn new(
         sweep: &'a mut Sweep<'s>,
         budget: &'a mut Budget,
         op: &'a Op,
         share: Share,
-        priors: &Priors,
+        fixed: &FixedWinners,
     ) -> Result<Self> {
-        let starts = Starts::new(op, sweep.device, sweep.run, priors, sweep.options.presets)?;
+        let starts = Starts::new(op, sweep.device, sweep.run, fixed, sweep.options.presets)?;
         let (mut history, mut plans) = (History::default(), HashMap::new());
         for trial in sweep.run.trials(op)? {
             let plan = op.plan(&trial.config, sweep.device).ok();
@@ -69,76 +69,63 @@ impl<'a, 's> ProblemTuner<'a, 's> {
             }
         }
         let planned = HashSet::new();
-        let mut contest = Self {
-            sweep,
-            budget,
-            op,
-            share,
-            starts,
-            history,
-            planned,
-            trials: 0,
-            failures: 0,
-            has_lost_its_workers: false,
-        };
-        let retries = contest.history.trials().filter(|trial| contest.deserves_another_try(trial));
-        let retries: Vec<Trial> = retries.cloned().collect();
-        contest.history.retain(|trial| !retries.contains(trial));
-        contest.planned = contest.history.trials().filter_map(|trial| plans.remove(&trial.config)).collect();
-        Ok(contest)
+        let mut tuner =
+            Self { sweep, budget, op, share, starts, history, planned, trials: 0, failures: 0, ended_early: false };
+        let retries: Vec<Trial> = tuner.history.trials().filter(|trial| tuner.should_retry(trial)).cloned().collect();
+        tuner.history.retain(|trial| !retries.contains(trial));
+        tuner.planned = tuner.history.trials().filter_map(|trial| plans.remove(&trial.config)).collect();
+        Ok(tuner)
     }
 
-    pub fn decide(mut self) -> Result<Standing> {
-        self.explore_and_keep_results()?;
-        self.conclude()
+    pub fn tune(mut self) -> Result<Standing> {
+        self.explore()?;
+        self.finish()
     }
 
-    fn explore_and_keep_results(&mut self) -> Result<()> {
-        self.report();
-        match self.explore() {
-            // What has been measured still deserves its final round.
-            Err(Error::Environment(cause)) if self.history.best_seconds().is_some() => {
-                warn_once(&cause, format!("the search of {} ended early: {cause}", self.op));
-                self.has_lost_its_workers = true;
-                Ok(())
-            }
-            other => other,
+    /// Tunes a wanted problem. Returns `None` if the budget ends before it counts as searched, and before any config
+    /// has beaten the incumbent. The trials are stored in any case, and the next sweep resumes from them.
+    pub fn tune_wanted(mut self) -> Result<Option<Standing>> {
+        match self.explore_until_searched() {
+            Err(error) if error.is_the_databases_fault() || self.budget.now() < self.budget.end() => return Err(error),
+            _ => {}
+        }
+        let is_beaten = self.history.fastest().is_some_and(|fastest| Some(fastest) != self.starts.incumbent());
+        if !(self.is_searched() || self.has_reached_max_configs() || is_beaten || self.all_kernels_are_faulty()) {
+            return Ok(None);
+        }
+        match self.finish() {
+            Err(error) if !error.is_the_databases_fault() && self.budget.now() >= self.budget.end() => Ok(None),
+            result => result.map(Some),
         }
     }
 
-    fn conclude(&mut self) -> Result<Standing> {
-        let gap = match (self.has_reached_max_configs(), self.has_lost_its_workers) {
-            (true, _) => result::Gap::MaxConfigs,
-            (false, true) => result::Gap::EndedEarly,
-            (false, false) => result::Gap::OutOfTime,
+    /// Whether nothing has passed, and the default failed for a reason that more time would not mend.
+    fn all_kernels_are_faulty(&self) -> bool {
+        let is_faulty = |config| {
+            let fault = self.history.failure(config).map(|failure| failure.fault);
+            matches!(fault, Some(Fault::Build | Fault::Launch | Fault::Wrong | Fault::Crash))
         };
-        let (is_searched, winner) = (self.is_searched(), self.final_round()?);
-        let standing =
-            winner.and_then(|config| self.standing(config, is_searched, gap)).ok_or_else(|| self.no_winner())?;
-        if is_searched {
-            self.sweep.run.record_search(self.op)?;
-        }
-        Ok(standing)
+        self.starts.default.iter().all(is_faulty) && self.history.best_seconds().is_none()
     }
 
-    fn deserves_another_try(&self, trial: &Trial) -> bool {
+    fn should_retry(&self, trial: &Trial) -> bool {
         match trial.outcome.as_ref().map_err(|failure| failure.fault) {
-            Err(Fault::Slow | Fault::Timeout) => self.time_given(&trial.outcome) > 2.0 * trial.allowance,
-            // The cause may have lain outside, as with a full disk. That is likely if nothing has passed, and to lose
-            // the winner or the default for good would cost too much.
+            Err(Fault::Slow | Fault::Timeout) => self.time_limit(&trial.outcome) > 2.0 * trial.allowance,
+            // The cause may have been external, such as a full disk. That is likely if nothing has passed. The stored
+            // winner and the default are always retried, since losing them for good would cost too much.
             Err(Fault::Build | Fault::Crash | Fault::Launch) => {
-                self.starts.is_holder_or_default(&trial.config) || self.history.trials().all(|it| it.outcome.is_err())
+                self.starts.is_winner_or_default(&trial.config) || self.history.trials().all(|it| it.outcome.is_err())
             }
             _ => false,
         }
     }
 
-    /// Whether the config that a winner must beat has yet to be tried.
+    /// Whether the incumbent has yet to be tried.
     fn awaits_incumbent(&self) -> bool {
         self.starts.incumbent().is_some_and(|config| self.history.get(config).is_none())
     }
 
-    /// Whether there could be no winner yet.
+    /// Whether the final round could not name a winner yet.
     fn needs_a_result(&self) -> bool {
         self.history.best_seconds().is_none() || self.awaits_incumbent()
     }
@@ -147,43 +134,43 @@ impl<'a, 's> ProblemTuner<'a, 's> {
         self.sweep.bench.prepare(self.op, self.budget.until(self.budget.hard_stop()))
     }
 
-    /// A turn that a result depends on. The wait is refunded, or sweeps that queue for a device could all end with
-    /// nothing.
-    fn needed_turn(&mut self) -> Result<Turn<'s>> {
+    /// Locks the device for work that a result depends on. The wait is added to the budget, or sweeps that queue for a
+    /// device could all end with no winner.
+    fn lock_for_result(&mut self) -> Result<DeviceGuard<'s>> {
         let asked = Instant::now();
-        let turn = self.sweep.turn(self.budget.until(self.budget.hard_stop()).max(LEAST_WAIT))?;
+        let guard = self.sweep.lock_device(self.budget.until(self.budget.hard_stop()).max(MIN_WAIT))?;
         self.budget.refund(asked.elapsed());
-        Ok(turn)
+        Ok(guard)
     }
 
     /// The seconds that one trial may spend on the device.
     fn allowance(&self) -> f64 {
         match self.history.best_seconds() {
-            Some(best) => (self.share.seconds * TRIAL_SHARE).max(8.0 * best).max(LEAST_ALLOWANCE),
-            // Only half, so that even a first config that hangs is stored and passed over.
+            Some(best) => (self.share.seconds * TRIAL_SHARE).max(8.0 * best).max(MIN_ALLOWANCE),
+            // Only half of the time, so that even a first config that hangs is stored as a timeout, and skipped.
             None => ((self.share.starts_end - self.share.start) / 2.0).max(1.0),
         }
     }
 
     /// The seconds after which a task that was allowed `allowance` counts as hung.
     fn timeout(&self, allowance: f64) -> f64 {
-        self.budget.patience() + 1.25 * allowance
+        self.budget.grace_period() + 1.25 * allowance
     }
 
-    /// How long to wait for such a task.
+    /// How long to wait for such a task: its timeout, but not past `cutoff`.
     fn limit(&self, allowance: f64, cutoff: f64) -> Duration {
         self.budget.until(cutoff.min(self.budget.now() + self.timeout(allowance)))
     }
 
-    /// The seconds that a trial now gets before it can end with this outcome.
-    fn time_given(&self, outcome: &Outcome) -> f64 {
+    /// The time limit of a trial with this outcome. It is stored, so that a sweep with more time can retry.
+    fn time_limit(&self, outcome: &Outcome) -> f64 {
         if is_timeout(outcome) { self.timeout(self.allowance()) } else { self.allowance() }
     }
 
     fn trial(&self, config: Config, stage: Stage, outcome: Outcome) -> Result<Trial> {
         let fingerprint = self.op.plan(&config, self.sweep.device)?.source.fingerprint();
         let is_default = self.starts.default.as_ref() == Some(&config);
-        Ok(Trial { config, is_default, fingerprint, stage, allowance: self.time_given(&outcome), outcome })
+        Ok(Trial { config, is_default, fingerprint, stage, allowance: self.time_limit(&outcome), outcome })
     }
 
     fn store(&mut self, trials: Vec<Trial>) -> Result<()> {
@@ -199,7 +186,7 @@ impl<'a, 's> ProblemTuner<'a, 's> {
 
     fn report(&self) {
         let best_gflops = self.history.best_seconds().map(|seconds| self.gflops(seconds));
-        let left = self.budget.until(self.budget.end());
+        let left = self.budget.left();
         (self.sweep.report)(Progress::Searching { op: self.op, trials: self.trials, best_gflops, left });
     }
 

@@ -1,13 +1,13 @@
-//! What a contest reports at its end.
+//! The result of tuning one problem.
 
 use super::ProblemTuner;
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::store::db::{Failure, Fault};
 use crate::tune::budget::out_of_time;
 use crate::types::Config;
 use crate::types::stats::Speed;
 
-/// How a problem stands after its final round.
+/// A problem's winner, and the speeds that it is compared with.
 #[derive(Clone, Debug)]
 pub struct Standing {
     /// The winner.
@@ -20,7 +20,7 @@ pub struct Standing {
     pub default_gflops: Option<f64>,
     /// The presets that fit, if they were to be measured. Each has its GFLOPS, or the reason that it has none.
     pub presets: Vec<(&'static str, Result<f64, Gap>)>,
-    /// Whether it has had a real search, and so has left the list of wanted problems.
+    /// Whether enough configs have been tried for the problem to leave the wanted list.
     pub is_searched: bool,
     /// The trials that this run has stored.
     pub trials: usize,
@@ -33,28 +33,37 @@ pub struct Standing {
 pub enum Gap {
     /// Its trial failed.
     Failed(Fault),
-    /// The problem's share of the budget ended before its turn.
+    /// The problem's share of the budget ended before the preset was tried.
     OutOfTime,
     /// The search had tried as many configs as the user allows.
     MaxConfigs,
-    /// The search ended with an error, of which a warning has told.
+    /// The search ended with an error, which was logged as a warning.
     EndedEarly,
 }
 
 impl ProblemTuner<'_, '_> {
-    pub(super) fn standing(&self, config: Config, is_searched: bool, gap: Gap) -> Option<Standing> {
-        let measurement = self.history.measurement(&config)?;
-        let speed = |config: &Config| self.history.seconds(config).map(|seconds| self.gflops(seconds));
-        let fault = |config: &Config| Some(self.history.get(config)?.outcome.as_ref().err()?.fault);
+    /// Runs the final round, and takes the problem off the wanted list if it counts as searched.
+    pub(super) fn finish(&mut self) -> Result<Standing> {
+        let untried = match (self.has_reached_max_configs(), self.ended_early) {
+            (true, _) => Gap::MaxConfigs,
+            (false, true) => Gap::EndedEarly,
+            (false, false) => Gap::OutOfTime,
+        };
+        let is_searched = self.is_searched();
+        let config = self.final_round()?.ok_or_else(|| self.no_winner())?;
+        let measurement = self.history.measurement(&config).ok_or_else(|| self.no_winner())?;
+        if is_searched {
+            self.sweep.run.record_search(self.op)?;
+        }
+        let gflops = |config: &Config| self.history.seconds(config).map(|seconds| self.gflops(seconds));
+        let reason = |config: &Config| self.history.failure(config).map_or(untried, |it| Gap::Failed(it.fault));
         let is_shown = |preset: &Config| self.sweep.options.presets && self.op.fits(preset, self.sweep.device);
-        let fitting = self.op.presets().filter(|(_, preset)| is_shown(preset));
-        Some(Standing {
+        let presets = self.op.presets().filter(|(_, preset)| is_shown(preset));
+        Ok(Standing {
             speed: Speed::of(self.op.flops(), &measurement.samples),
             error: measurement.error,
-            default_gflops: self.starts.default.as_ref().and_then(speed),
-            presets: fitting
-                .map(|(name, preset)| (name, speed(&preset).ok_or(fault(&preset).map_or(gap, Gap::Failed))))
-                .collect(),
+            default_gflops: self.starts.default.as_ref().and_then(gflops),
+            presets: presets.map(|(name, preset)| (name, gflops(&preset).ok_or(reason(&preset)))).collect(),
             is_searched,
             trials: self.trials,
             failures: self.failures,
@@ -62,13 +71,12 @@ impl ProblemTuner<'_, '_> {
         })
     }
 
-    pub(super) fn no_winner(&self) -> Error {
+    fn no_winner(&self) -> Error {
         if self.starts.default.is_none() {
             return self.op.no_kernel_fits(self.sweep.device);
         }
-        let failure = self.starts.all.iter().find_map(|config| self.history.get(config)?.outcome.as_ref().err());
         let advice = self.sweep.options.advice;
-        match failure {
+        match self.starts.all.iter().find_map(|config| self.history.failure(config)) {
             Some(Failure { fault: Fault::Slow | Fault::Timeout, detail }) => {
                 Error::Environment(format!("no kernel could be measured in time ({detail}). {advice}"))
             }

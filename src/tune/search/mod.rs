@@ -1,7 +1,6 @@
-//! Which configs to try next. A strategy depends on the trials alone, so a sweep resumes with no state of its own.
+//! Search strategies, which propose the configs to try next. A strategy depends only on the trials so far, so a sweep
+//! resumes with no saved state.
 
-mod candidates;
-mod forecast;
 mod gaussian_process;
 mod model;
 mod space;
@@ -28,7 +27,7 @@ pub enum Strategy {
     Exhaustive,
 }
 
-/// All that a strategy knows.
+/// A strategy's whole input.
 pub struct Search<'a> {
     /// The families to search.
     pub families: &'a [&'static Family],
@@ -36,7 +35,7 @@ pub struct Search<'a> {
     pub tried: &'a [(Config, Option<f64>)],
     /// Whether a config can run at all.
     pub fits: &'a dyn Fn(&Config) -> bool,
-    /// The only source of chance.
+    /// The only source of randomness.
     pub seed: u64,
 }
 
@@ -45,7 +44,7 @@ impl Strategy {
     pub fn propose<'a>(self, search: &'a Search<'a>) -> Box<dyn Iterator<Item = Config> + 'a> {
         let mut seen: HashSet<Config> = search.tried.iter().map(|(config, _)| config.clone()).collect();
         let is_new = move |config: &Config| seen.insert(config.clone());
-        // Each strategy ends in the next, so none stops while the space has more to offer.
+        // Each strategy falls back on the next, so none stops while untried configs are left.
         let random = space::draws(search).chain(space::all(search));
         match self {
             Self::Model => Box::new(model::proposals(search).into_iter().flatten().chain(random).filter(is_new)),
@@ -56,7 +55,7 @@ impl Strategy {
 }
 
 impl Search<'_> {
-    /// A stream that changes as trials come in, so that no call repeats the draws of the last.
+    /// A generator whose seed changes with the number of trials, so that no call repeats the draws of the last.
     fn rng(&self) -> SmallRng {
         SmallRng::seed_from_u64(self.seed.rotate_left(32) ^ self.tried.len() as u64)
     }

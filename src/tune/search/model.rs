@@ -1,79 +1,80 @@
-//! Bayesian optimisation: a Gaussian process learns from the trials, and ranks candidates by expected improvement.
+//! Bayesian optimisation: fits a Gaussian process to the trials, and ranks candidates by expected improvement.
 
 use std::iter;
 
 use ndarray::{Array1, Array2};
 
-use super::forecast::Forecast;
-use super::{Search, candidates};
+use super::gaussian_process::Posterior;
+use super::{Search, space};
 use crate::types::config::Knob;
 use crate::types::{Config, Family};
 
 /// With fewer configs that passed, there is too little to learn from.
-const LEAST_PASSED: usize = 5;
+const MIN_PASSED: usize = 5;
 
-/// The most trials that are learnt from. The cost grows with the cube of their number.
+/// The most trials that the Gaussian process is fitted to. The cost grows with the cube of their number.
 const MAX_TRIALS: usize = 160;
 
-/// The first of a batch is chosen as if the model were this many times less sure. That leads out of local optima, but
-/// a whole batch of such would be slow to refine a good start.
-const BOLDNESS: f64 = 3.0;
+/// A batch's first pick multiplies the posterior standard deviation by this. That leads out of local optima, but a
+/// whole batch of such picks would be slow to refine a good start.
+const EXPLORATION: f64 = 3.0;
 
-/// One pick in this many is a single step from the best, if one is left. A model cannot know that a knob matters before
-/// that knob has been moved.
-const STEP_TURN: usize = 2;
+/// One pick in this many is a neighbour of the best config, which differs in one knob, if any is left. The model cannot
+/// learn that a knob matters before that knob has been varied.
+const NEIGHBOUR_PERIOD: usize = 2;
 
-/// That of the fastest trial.
+/// The score of the fastest trial.
 const BEST_SCORE: f64 = 1.0;
 
-/// Distances before the trials say how much each matters: across a knob's whole range, and past one of its values.
-const RANGE: f64 = 1.0;
-const NOTCH: f64 = 0.3;
+/// Distances before the weights are learnt: across a knob's whole range, and from one of its values to the next.
+const RANGE_DISTANCE: f64 = 1.0;
+const STEP_DISTANCE: f64 = 0.3;
 
-/// So far apart that one family says little about another.
+/// The distance between families, which is so large that one says little about another.
 const FAMILY_DISTANCE: f64 = 4.0;
 
 /// A config with its seconds, which are infinite if it failed.
 type Timed<'a> = (&'a Config, f64);
 
-/// Candidates, each chosen as if those before it had been measured, so that a batch is diverse.
+/// Picks candidates one by one, each as if the earlier picks had been measured (the kriging believer heuristic), so
+/// that a batch is diverse. Returns `None` if too few configs have passed.
 pub fn proposals(search: &Search) -> Option<impl Iterator<Item = Config> + use<>> {
     let mut trials = ranked(search);
     let passed = trials.iter().take_while(|(_, seconds)| seconds.is_finite());
-    let leaders: Vec<&Config> = passed.map(|(config, _)| *config).collect();
-    if leaders.len() < LEAST_PASSED {
+    let fastest: Vec<&Config> = passed.map(|(config, _)| *config).collect();
+    if fastest.len() < MIN_PASSED {
         return None;
     }
-    keep_most_telling(&mut trials);
-    let pool = candidates::around(&leaders, search);
+    keep_most_informative(&mut trials);
+    let pool = space::candidates(&fastest, search);
     let known = points(search.families, trials.iter().map(|(config, _)| *config));
-    let mut forecast = Forecast::new(&known, &scores(&trials), points(search.families, pool.iter()));
+    let mut posterior = Posterior::new(&known, &scores(&trials), points(search.families, pool.iter()));
 
     let mut left: Vec<_> = pool.into_iter().enumerate().collect();
-    let (mut steps, mut turns) = (steps_by_novelty(&trials), 0..);
+    let (mut neighbours, mut picks) = (neighbours_by_novelty(&trials), 0..);
     Some(iter::from_fn(move || {
-        let turn = turns.next()?;
-        let likeliest = || {
-            let boldness = if turn == 0 { BOLDNESS } else { 1.0 };
-            let hopes = left.iter().map(|(candidate, _)| forecast.improvement(*candidate, BEST_SCORE, boldness));
-            hopes.enumerate().max_by(|(_, one), (_, other)| one.total_cmp(other)).map(|(place, _)| place)
+        let pick = picks.next()?;
+        let most_promising = || {
+            let exploration = if pick == 0 { EXPLORATION } else { 1.0 };
+            let gains = left.iter().map(|(index, _)| posterior.expected_improvement(*index, BEST_SCORE, exploration));
+            gains.enumerate().max_by(|(_, one), (_, other)| one.total_cmp(other)).map(|(place, _)| place)
         };
-        let step = || steps.find_map(|step| left.iter().position(|(_, config)| *config == step));
-        let place = (turn % STEP_TURN == 1).then(step).flatten().or_else(likeliest)?;
-        let (candidate, config) = left.swap_remove(place);
-        forecast.suppose(candidate);
+        let neighbour = || neighbours.find_map(|next| left.iter().position(|(_, config)| *config == next));
+        let place = (pick % NEIGHBOUR_PERIOD == 1).then(neighbour).flatten().or_else(most_promising)?;
+        let (index, config) = left.swap_remove(place);
+        posterior.add_pending(index);
         Some(config)
     }))
 }
 
-/// The single steps from the best. First come those in knobs on which the leaders agree, to values that few have had:
-/// nothing shows yet whether that agreement is wise.
-fn steps_by_novelty(ranked: &[Timed]) -> impl Iterator<Item = Config> + use<> {
-    let (leaders, best) = (&ranked[..ranked.len().div_ceil(3)], ranked[0].0);
+/// The best config's neighbours. First come those that change a knob on which the fastest third of the trials agree, to
+/// a value that few of them have, since nothing shows yet whether that agreement is right.
+fn neighbours_by_novelty(ranked: &[Timed]) -> impl Iterator<Item = Config> + use<> {
+    let (fastest, best) = (&ranked[..ranked.len().div_ceil(3)], ranked[0].0);
     let mut steps: Vec<Config> = best.neighbours().collect();
     steps.sort_by_cached_key(|step| {
         let knob = iter::zip(step.values(), best.values()).take_while(|(after, before)| after == before).count();
-        let values = || leaders.iter().filter_map(|(leader, _)| leader.values().get(knob));
+        let values = || fastest.iter().filter_map(|(config, _)| config.values().get(knob));
         values().filter(|value| **value != best.values()[knob]).count()
             + values().filter(|value| **value == step.values()[knob]).count()
     });
@@ -90,8 +91,8 @@ fn ranked<'a>(search: &Search<'a>) -> Vec<Timed<'a>> {
     trials
 }
 
-/// Keeps the fastest trials, and then those most like the best, which show the steps that do not pay.
-fn keep_most_telling(ranked: &mut Vec<Timed>) {
+/// Keeps the fastest trials, and then those most like the best, which show the changes that do not pay.
+fn keep_most_informative(ranked: &mut Vec<Timed>) {
     if let Some(([(best, _), ..], rest)) = ranked.split_at_mut_checked(MAX_TRIALS / 2) {
         rest.sort_by_cached_key(|(config, _)| {
             let changes = iter::zip(config.values(), best.values()).filter(|(one, other)| one != other).count();
@@ -101,15 +102,15 @@ fn keep_most_telling(ranked: &mut Vec<Timed>) {
     ranked.truncate(MAX_TRIALS);
 }
 
-/// The square of each trial's share of the best speed. It spreads the leaders out, and brings all that is far behind
-/// close to 0, where failures are, so that no outlier can bend the model.
+/// A trial's score is (its speed / the best speed)². The square spreads the fast configs out, and brings slow ones
+/// close to the 0 of failures, so that no outlier can distort the model.
 fn scores(trials: &[Timed]) -> Array1<f64> {
     let best = trials.iter().map(|(_, seconds)| *seconds).fold(f64::INFINITY, f64::min);
-    let shares: Array1<f64> = trials.iter().map(|(_, seconds)| (best / seconds).powi(2)).collect();
-    // The unknown is expected to score 0. If all trials are close, 0 is moved to just below the worst of them.
-    let worst = shares.iter().copied().fold(BEST_SCORE, f64::min);
+    let ratios: Array1<f64> = trials.iter().map(|(_, seconds)| (best / seconds).powi(2)).collect();
+    // The prior mean is 0. If all trials are close, 0 is moved to just below the worst of them.
+    let worst = ratios.iter().copied().fold(BEST_SCORE, f64::min);
     let floor = (worst - (BEST_SCORE - worst) / 3.0).max(0.0);
-    if floor < BEST_SCORE { (shares - floor) / (BEST_SCORE - floor) } else { shares }
+    if floor < BEST_SCORE { (ratios - floor) / (BEST_SCORE - floor) } else { ratios }
 }
 
 /// A row for each config. Each family has columns of its own, which are 0 for the configs of others.
@@ -125,12 +126,12 @@ fn points<'a>(families: &[&Family], configs: impl ExactSizeIterator<Item = &'a C
     points
 }
 
-/// As many as the knob has values. The first grows with the value's logarithm, and carries trends. Each of
-/// the others marks whether one value is reached, and carries cliffs.
+/// Encodes a knob in as many coordinates as it has values. The first is linear in the value's logarithm, and models
+/// trends. The others are a thermometer code of the value, and model cliffs.
 fn coordinates(knob: &Knob, value: u32) -> impl Iterator<Item = f64> {
     // A value of 0 lies one doubling below 1.
     let log = |value: u32| f64::from(value).max(0.5).log2();
     let [low, high] = [knob.values.first(), knob.values.last()].map(|end| log(*end.unwrap_or(&value)));
-    let notches = knob.values.iter().skip(1).map(move |&mark| if value >= mark { NOTCH } else { 0.0 });
-    iter::once(RANGE * (log(value) - low) / (high - low).max(1.0)).chain(notches)
+    let thermometer = knob.values.iter().skip(1).map(move |&mark| if value >= mark { STEP_DISTANCE } else { 0.0 });
+    iter::once(RANGE_DISTANCE * (log(value) - low) / (high - low).max(1.0)).chain(thermometer)
 }

@@ -1,19 +1,42 @@
-//! What a worker process does. Only workers run the candidates of a search.
+//! A worker process: the requests that it takes, and how it answers. Only workers run the candidates of a search.
 
 use std::io::{self, Write};
 use std::sync::mpsc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::protocol::{REPLY, Request};
 use crate::error::{Error, Result};
-use crate::ops::Op;
+use crate::ops::{Op, Unit};
 use crate::os::settings;
 use crate::runtime::{self, Context, verify};
 use crate::store::db::Failure;
 use crate::tune::runner::{Planner, Runner};
-use crate::tune::{costs, peak};
+use crate::tune::{Effort, peak};
 use crate::types::Config;
+
+/// Starts a reply, which is a `Result<T, Failure>` in JSON. Drivers print to the same stream, and their lines lack it.
+pub const REPLY: &str = "gemm-tune reply: ";
+
+/// A request to a worker, sent as one line of JSON. Problems and configs are sent as their texts.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Confirm the device's fingerprint, and hold this problem's test data, warm or cold. The reply is `()`.
+    Prepare { device: String, op: Option<String>, cold: bool },
+    /// Build a config, run its smoke test, and leave it in the binary cache. The reply is `()`.
+    Build { op: String, config: String },
+    /// Like `Build`, but with a source that no cache has seen, not even the driver's own.
+    BuildUncached { op: String, config: String },
+    /// Measure a config on the prepared problem. The reply is a `Measurement`.
+    Measure { op: String, config: String, effort: Effort },
+    /// Build a unit's probe, and leave it in the cache. The reply is `()`.
+    BuildProbe(Unit),
+    /// Measure a unit's peak. The reply is its rate.
+    Peak(Unit),
+    /// Measure the host and the transfers. The reply is a `Costs`.
+    Costs,
+    /// Time a launch by its event and by the host. The reply is a `Clocks`.
+    Clocks,
+}
 
 /// Answers a sweep's requests on standard input, and ends the process when that closes.
 pub fn serve(device: usize, planner: Planner) -> ! {
@@ -48,21 +71,21 @@ fn answer(context: &Context, runner: &mut Runner<'_>, request: Request) {
         Request::Build { op, config } => {
             reply(parse(&op, &config).and_then(|(op, config)| runner.load(&op, &config).map(drop)));
         }
-        Request::BuildAnew { op, config } => {
-            reply(parse(&op, &config).and_then(|(op, config)| build_anew(context, &op, &config)));
+        Request::BuildUncached { op, config } => {
+            reply(parse(&op, &config).and_then(|(op, config)| build_uncached(context, &op, &config)));
         }
         Request::Measure { op, config, effort } => {
             reply(parse(&op, &config).map_err(Failure::from).and_then(|(_, config)| runner.measure(&config, &effort)));
         }
-        Request::BuildProbe(unit) => reply(peak::build(context, unit).map(drop)),
-        Request::Peak(unit) => reply(peak::measure(context, unit)),
-        Request::Costs => reply(costs::measure(context)),
+        Request::BuildProbe(unit) => reply(peak::build_probe(context, unit).map(drop)),
+        Request::Peak(unit) => reply(peak::measure_peak(context, unit)),
+        Request::Costs => reply(peak::measure_costs(context)),
         Request::Clocks => reply(peak::compare_clocks(context)),
     }
 }
 
-/// PoCL's cache looks at preprocessed source, so the number must be used.
-fn build_anew(context: &Context, op: &Op, config: &Config) -> Result<()> {
+/// Defeats every cache with a random constant. PoCL hashes the preprocessed source, so the constant must be used.
+fn build_uncached(context: &Context, op: &Op, config: &Config) -> Result<()> {
     let mut plan = op.plan(config, context.description())?;
     plan.source.constants.push(("NONCE".to_owned(), rand::random()));
     plan.source.parts.push("__constant uint nonce = NONCE;\n");

@@ -2,7 +2,6 @@
 
 mod child;
 mod process;
-mod protocol;
 
 use std::process::Command;
 use std::thread;
@@ -19,28 +18,28 @@ use crate::os::threads::cores;
 use crate::store::costs::Costs;
 use crate::store::db::{Failure, Fault, Outcome};
 use crate::types::{Config, Description, DeviceKind};
+use child::Request;
 use process::Process;
-use protocol::Request;
 
-/// A search gains little from wider steps.
+/// A search gains little from larger batches.
 const MAX_BUILDERS: usize = 32;
 
-/// The device memory that there must be for each builder. Its context takes about half of this on Hopper.
+/// The device memory required for each builder. Its context takes about half of this on Hopper.
 const BUILDER_MEMORY: u64 = 1 << 30;
 
-/// NVIDIA's driver opens one context at a time. With one channel to the device in place of eight, that takes under half
-/// as long. The timer keeps the settings that a caller would have.
+/// NVIDIA's driver opens one context at a time. With one connection to the device in place of eight, that takes under
+/// half as long. The timing worker keeps the settings that a caller would have.
 const BUILDER_ENVIRONMENT: &[(&str, &str)] = &[("CUDA_DEVICE_MAX_CONNECTIONS", "1")];
 
 /// Drivers keep some memory for every program they have seen, so a process is replaced after this many tasks.
-const BUILDER_LIFE: usize = 32;
-const TIMER_LIFE: usize = 512;
+const BUILDER_TASKS: usize = 32;
+const TIMER_TASKS: usize = 512;
 
-/// Tries at starting a worker, in case something outside killed it.
+/// The attempts to start a worker, in case something external killed it.
 const START_ATTEMPTS: usize = 3;
 
-/// The passes in a fresh process that clear a candidate of a wrong answer in a used one.
-const ACQUITTALS: usize = 5;
+/// A config that gave a wrong answer in a used process is cleared only if it passes this many times in a fresh one.
+const RECHECKS: usize = 5;
 
 /// The time in which a worker must start, when its task gives it less.
 const START_LIMIT: Duration = Duration::from_secs(10);
@@ -53,7 +52,7 @@ struct Launcher<'a> {
     cold: bool,
 }
 
-/// One process that measures, and one that builds for each core. They share binaries through the disk cache.
+/// One process that times kernels, and one for each core that builds them. They share binaries through the disk cache.
 pub struct Workers<'a> {
     launcher: Launcher<'a>,
     timer: Worker,
@@ -70,7 +69,7 @@ impl<'a> Workers<'a> {
         Self { launcher, timer: Worker::default(), builders }
     }
 
-    /// Leaves the host's cores to `sweeps` in all, and one of its own part to its timer.
+    /// Shares the host's cores among `sweeps` concurrent sweeps, and leaves one of this sweep's cores to its timer.
     #[must_use]
     pub fn one_of(mut self, sweeps: usize) -> Self {
         if sweeps > 1 {
@@ -79,40 +78,39 @@ impl<'a> Workers<'a> {
         self
     }
 
-    /// The peak of a unit, in billions a second.
+    /// A unit's peak rate, in GFLOPS or GB/s.
     pub fn peak(&mut self, unit: Unit, limit: Duration) -> Result<f64> {
-        let began = Instant::now();
-        self.build_probe(unit, limit);
-        self.probe(&Request::Peak(unit), limit.saturating_sub(began.elapsed()))
+        self.run_probe(unit, &Request::Peak(unit), limit)
     }
 
     /// The speeds of the host and of the transfers.
     pub fn costs(&mut self, limit: Duration) -> Result<Costs> {
-        let began = Instant::now();
-        self.build_probe(Unit::F32, limit);
-        self.probe(&Request::Costs, limit.saturating_sub(began.elapsed()))
+        self.run_probe(Unit::F32, &Request::Costs, limit)
     }
 
-    /// On a CPU, a probe's buffer is the timer's own memory, and a compiler would add two thirds as much again.
-    fn build_probe(&mut self, unit: Unit, limit: Duration) {
+    /// On a CPU a builder compiles the probe. Its buffer is the timer's own memory, and a compiler in the same process
+    /// would add two thirds to that.
+    fn run_probe<T: DeserializeOwned>(&mut self, unit: Unit, request: &Request, limit: Duration) -> Result<T> {
+        let began = Instant::now();
         if self.launcher.device.kind == DeviceKind::Cpu {
             // If this fails, the timer tries too, and says why.
             let _ = self.builders[0].run::<()>(self.launcher, None, &Request::BuildProbe(unit), limit);
         }
+        self.ask_timer(request, limit.saturating_sub(began.elapsed()))
     }
 
     /// Times a launch by its event and by the host.
     pub fn clocks(&mut self, limit: Duration) -> Result<Clocks> {
-        self.probe(&Request::Clocks, limit)
+        self.ask_timer(&Request::Clocks, limit)
     }
 
-    /// Builds and tests a config's kernel, with a compiler that really has to run.
+    /// Builds a config's kernel with no help from any cache, and runs its smoke test.
     pub fn build_anew(&mut self, op: &Op, config: &Config, limit: Duration) -> Result<()> {
-        self.probe(&Request::BuildAnew { op: op.to_string(), config: config.to_string() }, limit)
+        self.ask_timer(&Request::BuildUncached { op: op.to_string(), config: config.to_string() }, limit)
     }
 
-    /// A compiler may go on for pages, so the error is its first line.
-    fn probe<T: DeserializeOwned>(&mut self, request: &Request, limit: Duration) -> Result<T> {
+    /// Sends a request to the timer. An error keeps only its first line, since a compiler's log may run to pages.
+    fn ask_timer<T: DeserializeOwned>(&mut self, request: &Request, limit: Duration) -> Result<T> {
         let first_line =
             |Failure { detail, .. }| Error::Environment(detail.lines().next().unwrap_or_default().to_owned());
         self.timer.run(self.launcher, None, request, limit)?.map_err(first_line)
@@ -125,13 +123,13 @@ impl Bench for Workers<'_> {
     }
 
     fn prepare(&mut self, op: &Op, limit: Duration) -> Result<()> {
-        self.timer.retire_after(TIMER_LIFE);
+        self.timer.retire_after(TIMER_TASKS);
         let (launcher, is_new) = (self.launcher, self.timer.prepared.as_ref() != Some(op));
         // Builders start while the test data are made, unless those may need the time or the memory.
-        let is_roomy = limit >= START_LIMIT && 8 * op.bytes() <= launcher.device.memory.into();
+        let has_room = limit >= START_LIMIT && 8 * op.bytes() <= launcher.device.memory.into();
         thread::scope(|scope| {
-            for builder in self.builders.iter_mut().filter(|builder| is_new && is_roomy && builder.process.is_none()) {
-                // One that cannot start is tried again by its first build.
+            for builder in self.builders.iter_mut().filter(|builder| is_new && has_room && builder.process.is_none()) {
+                // A builder that cannot start is tried again by its first build.
                 let start = move || builder.start(launcher, None, START_LIMIT).is_ok();
                 let _ = thread::Builder::new().spawn_scoped(scope, start);
             }
@@ -143,7 +141,7 @@ impl Bench for Workers<'_> {
         let launcher = self.launcher;
         thread::scope(|scope| {
             let builds = self.builders.iter_mut().zip(configs).map(|(builder, config)| {
-                builder.retire_after(BUILDER_LIFE);
+                builder.retire_after(BUILDER_TASKS);
                 let request = Request::Build { op: op.to_string(), config: config.to_string() };
                 thread::Builder::new().spawn_scoped(scope, move || builder.run(launcher, None, &request, limit))
             });
@@ -154,12 +152,8 @@ impl Bench for Workers<'_> {
     }
 
     fn measure(&mut self, op: &Op, config: &Config, effort: &Effort, limit: Duration) -> Result<Outcome> {
-        self.timer.run(
-            self.launcher,
-            Some(op),
-            &Request::Measure { op: op.to_string(), config: config.to_string(), effort: *effort },
-            limit,
-        )
+        let request = Request::Measure { op: op.to_string(), config: config.to_string(), effort: *effort };
+        self.timer.run(self.launcher, Some(op), &request, limit)
     }
 }
 
@@ -171,11 +165,11 @@ impl Drop for Workers<'_> {
     }
 }
 
-/// A place for a process, which is replaced whenever it may be damaged.
+/// A slot for a process, which is replaced whenever it may be damaged.
 #[derive(Default)]
 struct Worker {
     process: Option<Process>,
-    /// The variables that it gets besides the sweep's.
+    /// The environment variables that it gets besides the sweep's.
     environment: &'static [(&'static str, &'static str)],
     /// The problem whose test data the process holds.
     prepared: Option<Op>,
@@ -190,7 +184,7 @@ impl Worker {
         }
     }
 
-    /// A process that is ready, and holds the test data of `op`.
+    /// Returns a running process that holds the test data of `op`.
     fn start(&mut self, launcher: Launcher<'_>, op: Option<&Op>, limit: Duration) -> Result<&mut Process> {
         let mut attempts = 0;
         loop {
@@ -201,15 +195,13 @@ impl Worker {
                     self.tasks = 0;
                     let mut command = (launcher.command)();
                     command.envs(self.environment.iter().copied());
-                    Process::spawn(command)?
+                    let failed = |cause| Error::Environment(format!("cannot start a worker process: {cause}"));
+                    Process::spawn(command).map_err(failed)?
                 }
             };
             attempts += 1;
-            let request = Request::Prepare {
-                device: launcher.device.fingerprint(),
-                op: op.map(Op::to_string),
-                cold: launcher.cold,
-            };
+            let (device, cold) = (launcher.device.fingerprint(), launcher.cold);
+            let request = Request::Prepare { device, op: op.map(Op::to_string), cold };
             match process.ask(&request, limit) {
                 Ok(()) => (self.process, self.prepared) = (Some(process), op.cloned()),
                 Err(Failure { fault: Fault::Timeout, .. }) => {
@@ -223,11 +215,11 @@ impl Worker {
         }
     }
 
-    /// A failure is tried again in a fresh process, so that a candidate is blamed neither for the one before it, nor
-    /// for a kill from outside. A hang is not, since each costs so much time.
+    /// Runs a request. A crash or a failed launch is retried in a fresh process, so that a config is blamed neither for
+    /// the one before it, nor for an external kill. A timeout is not retried, since each costs so much time.
     ///
-    /// A wrong answer has no cause outside. In a fresh process it counts at once, and otherwise one pass is not enough
-    /// to clear a candidate that may be wrong only now and then. It stands unless every pass is made in time.
+    /// A wrong answer in a fresh process counts at once. In a used one, it counts unless all `RECHECKS` pass in time,
+    /// since a kernel may be wrong only now and then.
     fn run<T: DeserializeOwned>(
         &mut self,
         launcher: Launcher<'_>,
@@ -248,8 +240,8 @@ impl Worker {
         let reply = ask(self)?;
         match reply.as_ref().map_err(|failure| failure.fault) {
             Err(Fault::Wrong) if self.tasks > 1 => {
-                let passes: Vec<T> = (0..ACQUITTALS).map_while(|_| ask(self).ok()?.ok()).collect();
-                Ok(passes.into_iter().nth(ACQUITTALS - 1).map_or(reply, Ok))
+                let passes: Vec<T> = (0..RECHECKS).map_while(|_| ask(self).ok()?.ok()).collect();
+                Ok(passes.into_iter().nth(RECHECKS - 1).map_or(reply, Ok))
             }
             Err(Fault::Crash | Fault::Launch) => ask(self),
             _ => Ok(reply),

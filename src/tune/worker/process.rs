@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use super::protocol::{REPLY, Request};
-use crate::error::{Error, Result};
+use super::child::{REPLY, Request};
 use crate::os::logging::{WARNING_PREFIX, warn_once};
 use crate::store::db::{Failure, Fault};
 
@@ -20,13 +19,9 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(command: Command) -> Result<Self> {
-        Self::try_spawn(command).map_err(|cause| Error::Environment(format!("cannot start a worker process: {cause}")))
-    }
-
-    fn try_spawn(mut command: Command) -> io::Result<Self> {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
-        // In a group of its own, Ctrl-C does not reach it first and pass for a crash of the candidate.
+        // In its own process group, the child does not get Ctrl-C, which would look like a crash of the candidate.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let child = command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
@@ -46,7 +41,7 @@ impl Process {
             // If the child is dead, the end of its output says so below.
             let _ = input.write_all(format!("{}\n", serde_json::json!(request)).as_bytes());
         }
-        let mut last_words = String::new();
+        let mut last_output = String::new();
         loop {
             match self.lines.recv_timeout(limit.saturating_sub(began.elapsed())) {
                 Ok(line) => match line.split_once(REPLY) {
@@ -55,7 +50,7 @@ impl Process {
                     }
                     None if line.starts_with(WARNING_PREFIX) => warn_once("worker", &line[WARNING_PREFIX.len()..]),
                     None if line.trim().is_empty() => {}
-                    None => last_words = format!(", after printing {:?}", line.trim()),
+                    None => last_output = format!(", after printing {:?}", line.trim()),
                 },
                 Err(RecvTimeoutError::Timeout) => {
                     return Err(Failure::new(Fault::Timeout, format!("it had not finished after {limit:.1?}")));
@@ -63,7 +58,7 @@ impl Process {
                 Err(RecvTimeoutError::Disconnected) => {
                     self.kill();
                     let status = self.child.wait().map_or_else(|cause| cause.to_string(), |status| status.to_string());
-                    return Err(Failure::new(Fault::Crash, format!("its process died ({status}){last_words}")));
+                    return Err(Failure::new(Fault::Crash, format!("its process died ({status}){last_output}")));
                 }
             }
         }

@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 
 use serde::Serialize;
 
-use super::record::Use;
-use super::{Archive, Selection};
+use super::record::Support;
+use super::{Archive, Record, Selection};
 use crate::error::Result;
 use crate::store::db::unusable;
 
@@ -22,14 +22,14 @@ pub struct Finding {
 }
 
 impl Archive {
-    /// Fails if the file is damaged, or lacks a part of the schema. It is quicker than a whole check.
+    /// Fails if the file is damaged, or lacks a part of the schema. It is quicker than [`Self::check`].
     pub fn check_structure(&self) -> Result<()> {
         self.0.check_structure()?;
         self.missing_parts()?.pop().map_or(Ok(()), |cause| Err(unusable(&self.0.path, cause)))
     }
 
     fn missing_parts(&self) -> Result<Vec<String>> {
-        // A file of version 1 has a temporary table for the one that it lacks.
+        // A file of version 1 has a temporary table in place of `cost`.
         let sql =
             "SELECT type || ' ' || name FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM temp.sqlite_schema)";
         let parts = |archive: &Self| archive.0.query(sql, [], |row| row.get(0));
@@ -50,27 +50,29 @@ impl Archive {
         // A row's fault shows again in every row that refers to it, and is reported only in its own table.
         let mut first_seen_in: HashMap<String, &str> = HashMap::new();
         let mut rows = 0;
-        let ControlFlow::<Infallible>::Continue(()) =
-            self.each_record(&Selection::default(), |rowid, mut record| {
-                let problem = record.get("problem").clone();
-                let verdict = match record.check() {
-                    Ok(Use::Known) if *record.get("problem") == problem => None,
-                    Ok(Use::Known) => {
-                        Some((true, format!("its problem is {problem}, which calls know as {}", record.get("problem"))))
-                    }
-                    Ok(Use::Unknown) => {
-                        Some((false, "its operation or kernel family is unknown to this release".to_owned()))
-                    }
-                    Err(cause) => Some((true, cause)),
-                };
-                if let Some((is_fault, detail)) = verdict
-                    && (!is_fault || *first_seen_in.entry(detail.clone()).or_insert(record.table()) == record.table())
-                {
-                    found(Finding { is_fault, table: Some(record.table()), rowid: Some(rowid), detail });
-                }
-                rows += 1;
-                ControlFlow::Continue(())
-            })?;
+        let visit = |rowid, mut record: Record| {
+            if let Some((is_fault, detail)) = check_record(&mut record)
+                && (!is_fault || *first_seen_in.entry(detail.clone()).or_insert(record.table()) == record.table())
+            {
+                found(Finding { is_fault, table: Some(record.table()), rowid: Some(rowid), detail });
+            }
+            rows += 1;
+            ControlFlow::<Infallible>::Continue(())
+        };
+        let ControlFlow::Continue(()) = self.each_record(&Selection::default(), visit)?;
         Ok(rows)
+    }
+}
+
+/// The `is_fault` and the `detail` of a record's finding, if it has one.
+fn check_record(record: &mut Record) -> Option<(bool, String)> {
+    let problem = record.get("problem").clone();
+    match record.check() {
+        Ok(Support::Known) if *record.get("problem") == problem => None,
+        Ok(Support::Known) => {
+            Some((true, format!("its problem is {problem}, which calls know as {}", record.get("problem"))))
+        }
+        Ok(Support::Unknown) => Some((false, "its operation or kernel family is unknown to this release".to_owned())),
+        Err(cause) => Some((true, cause)),
     }
 }

@@ -9,24 +9,23 @@ use rusqlite::{OptionalExtension, params_from_iter};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::column::to_sql;
-use super::record::Use;
-use super::table::{TABLES, Table, WANTED};
+use super::record::Support;
+use super::table::{TABLES, Table, WANTED, to_sql};
 use super::{Archive, Record, Selection};
 use crate::error::{Error, Result};
-use crate::store::db::{Database, REAL_SEARCH, RUNNING_PATIENCE, STARTING_PATIENCE, unusable};
+use crate::store::db::{Database, MIN_SEARCHED_CONFIGS, RUNNING_TIMEOUT, STARTING_TIMEOUT, unusable};
 
-/// Whether a row of `wanted` is older than its problem's winner, and a real search has found that.
-fn is_answered() -> String {
+/// SQL for whether a row of `wanted` is older than its problem's winner, and the problem counts as searched.
+fn is_fulfilled() -> String {
     format!(
         "EXISTS (SELECT 1 FROM best WHERE best.device_id = wanted.device_id AND best.problem = wanted.problem
-                 AND tuned_at >= noted_at AND {REAL_SEARCH} <= (
+                 AND tuned_at >= noted_at AND {MIN_SEARCHED_CONFIGS} <= (
                      SELECT count(DISTINCT config) FROM trial JOIN run ON run.id = run_id
                      WHERE trial.problem_id = best.problem_id AND run.device_id = best.device_id))"
     )
 }
 
-/// What came of one source's records.
+/// The numbers of records from one source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Imported {
     pub rows: u64,
@@ -47,34 +46,33 @@ pub struct Import<'a> {
 impl Import<'_> {
     /// Opens or creates the database, and commits what `fill` adds unless it fails.
     pub fn run<T>(path: &Path, fill: impl FnOnce(&mut Import<'_>) -> Result<T>) -> Result<T> {
-        let database = &Database::create(path, STARTING_PATIENCE)?;
+        let database = &Database::create(path, STARTING_TIMEOUT)?;
         database.check_structure()?;
         database.write(|_| database.prepare_schema())?;
         // While changes fit in this many KiB, the file is not touched, and programs can go on reading it.
         database.connection.pragma_update(None, "cache_size", -(128 << 10)).map_err(database.failed())?;
-        database.connection.busy_timeout(RUNNING_PATIENCE).map_err(database.failed())?;
+        database.connection.busy_timeout(RUNNING_TIMEOUT).map_err(database.failed())?;
         database.write(|connection| {
             let statements = TABLES.iter().map(|table| (table.name, statements(table))).collect();
             let value = fill(&mut Import { database, statements, counts: Imported::default() })?;
-            connection
-                .execute(&format!("DELETE FROM wanted WHERE {}", is_answered()), [])
-                .map_err(database.failed())?;
+            let sql = format!("DELETE FROM wanted WHERE {}", is_fulfilled());
+            connection.execute(&sql, []).map_err(database.failed())?;
             Ok(value)
         })
     }
 
-    /// Checks a record, and adds it unless it is there. `blame` says where a bad one came from.
-    pub fn add(&mut self, mut record: Record, blame: impl FnOnce(String) -> Error) -> Result<()> {
-        let usable = record.check().map_err(blame)?;
+    /// Checks a record, and adds it unless it is there. `locate` adds a bad record's place to the cause.
+    pub fn add(&mut self, mut record: Record, locate: impl FnOnce(String) -> Error) -> Result<()> {
+        let support = record.check().map_err(locate)?;
         let mut values = record.fields.iter().map(|(_, value)| value);
         let (_, is_new) = self.store(record.table, &mut values).map_err(self.database.failed())?;
         self.counts.rows += 1;
         self.counts.added += u64::from(is_new);
-        self.counts.unknown += u64::from(usable == Use::Unknown);
+        self.counts.unknown += u64::from(support == Support::Unknown);
         Ok(())
     }
 
-    /// Adds every row of another database. This one, which a wildcard may well name, adds nothing.
+    /// Adds every row of another database. The target itself, which a wildcard may well name, adds nothing.
     pub fn add_database(&mut self, path: &Path) -> Result<()> {
         if path.canonicalize().is_ok_and(|path| self.database.path.canonicalize().is_ok_and(|own| own == path)) {
             return Ok(());
@@ -89,7 +87,7 @@ impl Import<'_> {
         end.break_value().map_or(Ok(()), Err)
     }
 
-    /// What has come of the records since this was last asked.
+    /// The counts since the last call.
     pub fn take_counts(&mut self) -> Imported {
         std::mem::take(&mut self.counts)
     }
@@ -128,7 +126,7 @@ fn statements(table: &Table) -> [String; 2] {
             " WHERE NOT {} ON CONFLICT DO UPDATE
               SET calls = max(calls, excluded.calls), noted_at = max(noted_at, excluded.noted_at)
               WHERE excluded.calls > calls OR excluded.noted_at > noted_at",
-            is_answered()
+            is_fulfilled()
         );
     }
     [format!("SELECT rowid FROM {name} WHERE {key}"), insert]

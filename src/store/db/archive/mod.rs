@@ -1,14 +1,12 @@
-//! A whole database, of any number of devices, as commands read and keep it.
+//! A whole database, with all its devices, for the commands that report on it and maintain it.
 //!
 //! A reader blocks every writer's commit, so no query here stays open while its caller waits for anything.
 
 mod check;
-mod column;
 mod import;
 mod prune;
 mod record;
 mod results;
-mod rows;
 mod table;
 
 use std::path::Path;
@@ -16,21 +14,19 @@ use std::path::Path;
 pub use check::Finding;
 pub use import::{Import, Imported};
 pub use prune::Pruned;
-pub use record::Record;
+pub use record::{Record, Selection};
 pub use results::{Attempt, Race, Timing, Win};
-pub use rows::Selection;
 use serde::Serialize;
 
-use super::{Database, RUNNING_PATIENCE, STARTING_PATIENCE, THIS_DEVICE, identity, variant};
+use super::{Database, RUNNING_TIMEOUT, STARTING_TIMEOUT, variant};
 use crate::error::Result;
 use crate::ops::roofline::Peaks;
 use crate::types::Description;
 
-/// An open database.
 #[derive(Debug)]
 pub struct Archive(Database);
 
-/// A row of `device`, with what its latest run saw.
+/// A row of `device`, with the driver and the time of its latest run.
 #[derive(Clone, Debug, Serialize)]
 pub struct StoredDevice {
     #[serde(skip)]
@@ -45,7 +41,7 @@ pub struct StoredDevice {
     pub last_run: Option<String>,
 }
 
-/// The rows that one device has.
+/// The numbers of one device's rows.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Counts {
     pub runs: i64,
@@ -70,8 +66,8 @@ pub struct Best {
 impl Archive {
     /// A file that does not exist yet is an empty database, and is not created.
     pub fn open(path: &Path) -> Result<Self> {
-        let Some(database) = Database::existing(path, STARTING_PATIENCE)? else { return Self::empty() };
-        database.connection.busy_timeout(RUNNING_PATIENCE).map_err(database.failed())?;
+        let Some(database) = Database::existing(path, STARTING_TIMEOUT)? else { return Self::empty() };
+        database.connection.busy_timeout(RUNNING_TIMEOUT).map_err(database.failed())?;
         Ok(Self(database))
     }
 
@@ -80,7 +76,7 @@ impl Archive {
         database.prepare_schema().map(|()| Self(database))
     }
 
-    /// The devices, from the one that was used last.
+    /// The devices, most recently used first.
     pub fn devices(&self) -> Result<Vec<StoredDevice>> {
         let sql = "SELECT device.id, name, type, platform, vendor, CAST(compute_units AS INTEGER), architecture,
                           driver, max(started_at)
@@ -93,10 +89,9 @@ impl Archive {
 
     /// The id of a device of this machine, if it has any rows.
     pub fn device_id(&self, device: &Description) -> Result<Option<i64>> {
-        Ok(self.0.query(THIS_DEVICE, identity(device), |row| row.get(0))?.pop())
+        self.0.device_id(device)
     }
 
-    /// The texts of all problems.
     pub fn problems(&self) -> Result<Vec<String>> {
         self.0.query("SELECT CAST(text AS TEXT) FROM problem", [], |row| row.get(0))
     }

@@ -6,7 +6,7 @@ use rusqlite::params;
 use serde::Serialize;
 
 use super::Archive;
-use super::rows::list;
+use super::record::list;
 use crate::error::Result;
 use crate::os::logging::warn_once;
 use crate::store::db::TIME;
@@ -23,7 +23,7 @@ impl Archive {
     /// Removes the trials of these devices that lost, if they are older than `age`, or their problem has since been won
     /// under another driver.
     ///
-    /// It keeps wrong answers, which bar their programs, and the default's part in a final round, which shows the gain.
+    /// It keeps wrong answers, which bar their programs, and the default's final rounds, which show the speedup.
     pub fn prune(&self, devices: &[i64], age: Option<Duration>, dry_run: bool) -> Result<Pruned> {
         let database = &self.0;
         let condition = format!(
@@ -57,7 +57,7 @@ impl Archive {
         Ok(pruned)
     }
 
-    /// Free pages are what an earlier prune left, if it had no room to do this.
+    /// Vacuums the file. It has free pages if an earlier prune had no disk space to do so.
     fn shrink(&self, has_lost_rows: bool) -> Result<()> {
         let free_pages: Vec<i64> = self.0.query("PRAGMA freelist_count", [], |row| row.get(0))?;
         if has_lost_rows || free_pages != [0] {

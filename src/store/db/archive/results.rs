@@ -1,4 +1,4 @@
-//! What has been measured of one problem. Rows that cannot be read are passed over.
+//! The measurements of one problem, for reports. Rows that cannot be read are skipped.
 
 use rusqlite::{Row, params};
 
@@ -25,18 +25,18 @@ pub struct Win {
     pub resources: Option<Resources>,
 }
 
-/// A race of `bench`.
+/// One benchmark of one problem by `gemm-tune bench`.
 #[derive(Clone, Debug)]
 pub struct Race {
-    /// gemm-tune's part.
+    /// gemm-tune's own timing.
     pub timing: Timing,
     /// Where its config came from.
     pub source: String,
-    /// The other libraries' parts.
+    /// The other libraries' names and speeds.
     pub peers: Vec<(String, Speed)>,
 }
 
-/// A trial, as far as summaries of millions of them need it.
+/// The columns of a trial that a report needs. They are borrowed, since there may be millions of trials.
 #[derive(Clone, Copy, Debug)]
 pub struct Attempt<'a> {
     pub device_id: i64,
@@ -77,7 +77,7 @@ impl Archive {
         Ok(self.0.query(sql, params![device_id, problem, cold, count], read)?.into_iter().flatten().collect())
     }
 
-    /// A device's warm or cold races, latest first.
+    /// A device's warm or cold benchmarks, latest first.
     pub fn races(&self, device_id: i64, problem: &str, cold: bool) -> Result<Vec<Race>> {
         let sql = "SELECT ifnull(config, library), gflops, samples, driver, started_at, run_id, source
                    FROM benchmark CROSS JOIN run ON run.id = run_id
@@ -85,16 +85,16 @@ impl Archive {
                    ORDER BY started_at DESC, run_id, source IS NULL, library";
         let read = |row: &Row<'_>| Ok((row.get::<_, i64>(5)?, timing(row), text(row, 6).map(str::to_owned)));
         let rows = self.0.query(sql, params![device_id, problem, cold], read)?;
-        let race = |rows: &[(i64, Option<Timing>, Option<String>)]| {
+        let benchmark = |rows: &[(i64, Option<Timing>, Option<String>)]| {
             let ((_, own, source), others) = rows.split_first()?;
             let others = others.iter().filter(|(.., source)| source.is_none()).filter_map(|(_, peer, _)| peer.clone());
             let peers = others.map(|peer| (peer.config, peer.speed)).collect();
             Some(Race { timing: own.clone()?, source: source.clone()?, peers })
         };
-        Ok(rows.chunk_by(|one, other| one.0 == other.0).filter_map(race).collect())
+        Ok(rows.chunk_by(|one, other| one.0 == other.0).filter_map(benchmark).collect())
     }
 
-    /// The devices that have raced a problem, each with whether that was cold.
+    /// The devices that have a benchmark of a problem, each with whether it was cold.
     pub fn raced(&self, problem: &str) -> Result<Vec<(i64, bool)>> {
         let sql = "SELECT DISTINCT device_id, cold != 0 FROM benchmark CROSS JOIN run ON run.id = run_id
                    WHERE problem_id = (SELECT id FROM problem WHERE text = ?1)";

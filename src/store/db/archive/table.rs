@@ -1,16 +1,21 @@
-//! The tables of `schema.sql` and `schema_2.sql`, as data. Export, import and check all follow it, so a new column is
-//! one line here.
+//! The tables of `schema.sql` and `schema_2.sql` as data, with what each column may hold. Export, import and check all
+//! follow it, so a new column is one line here.
 
-use super::column::{Column, Kind};
+use rusqlite::types::{Value as Sql, ValueRef};
+use serde::Deserialize;
+use serde_json::Value;
 
-/// A table. Its rows travel as records, which hold the fields of the rows that they refer to in place of ids.
+use crate::store::db::{Fault, Stage, variant};
+use crate::types::Resources;
+
+/// A table. Its rows are exported as records, which hold the fields of the rows that they refer to in place of ids.
 #[derive(Debug)]
 pub struct Table {
     pub name: &'static str,
     /// The tables that it refers to, each by a column `NAME_id`.
     pub parents: &'static [&'static Table],
     pub columns: &'static [Column],
-    /// Two rows are the same if their parents and so many of their first columns are.
+    /// Two rows are the same if they agree in their parents and in this many leading columns.
     pub key: usize,
 }
 
@@ -38,7 +43,7 @@ pub static PROBLEM: Table = Table {
     key: 1,
 };
 
-pub static RUN: Table = Table::of_facts(
+pub static RUN: Table = Table::keyed_by_all(
     "run",
     &[&DEVICE],
     &[
@@ -50,7 +55,7 @@ pub static RUN: Table = Table::of_facts(
     ],
 );
 
-pub static TRIAL: Table = Table::of_facts(
+pub static TRIAL: Table = Table::keyed_by_all(
     "trial",
     &[&PROBLEM, &RUN],
     &[
@@ -69,7 +74,7 @@ pub static TRIAL: Table = Table::of_facts(
     ],
 );
 
-pub static BENCHMARK: Table = Table::of_facts(
+pub static BENCHMARK: Table = Table::keyed_by_all(
     "benchmark",
     &[&PROBLEM, &RUN],
     &[
@@ -82,9 +87,9 @@ pub static BENCHMARK: Table = Table::of_facts(
 );
 
 pub static PEAK: Table =
-    Table::of_facts("peak", &[&RUN], &[Column::new("unit", Kind::Word), Column::new("rate", Kind::Number)]);
+    Table::keyed_by_all("peak", &[&RUN], &[Column::new("unit", Kind::Word), Column::new("rate", Kind::Number)]);
 
-pub static COST: Table = Table::of_facts(
+pub static COST: Table = Table::keyed_by_all(
     "cost",
     &[&RUN],
     &[
@@ -109,8 +114,8 @@ pub static WANTED: Table = Table {
 };
 
 impl Table {
-    /// One whose rows are the same only if all of them is.
-    const fn of_facts(name: &'static str, parents: &'static [&'static Self], columns: &'static [Column]) -> Self {
+    /// A table whose key is all of its columns.
+    const fn keyed_by_all(name: &'static str, parents: &'static [&'static Self], columns: &'static [Column]) -> Self {
         Self { name, parents, columns, key: columns.len() }
     }
 
@@ -132,4 +137,104 @@ impl Table {
     pub fn is(&self, other: &Self) -> bool {
         self.name == other.name
     }
+}
+
+#[derive(Debug)]
+pub struct Column {
+    /// Its name in SQL.
+    pub name: &'static str,
+    /// Its name in a record.
+    pub field: &'static str,
+    kind: Kind,
+    is_optional: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Text,
+    Word,
+    Stage,
+    Status,
+    Time,
+    Flag,
+    Count,
+    Number,
+    Samples,
+    Resources,
+}
+
+impl Column {
+    pub const fn new(name: &'static str, kind: Kind) -> Self {
+        Self { name, field: name, kind, is_optional: false }
+    }
+
+    pub const fn called(self, field: &'static str) -> Self {
+        Self { field, ..self }
+    }
+
+    pub const fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
+    }
+
+    /// Converts any stored value to JSON. An invalid one is left for [`check`](Self::check) to find.
+    pub fn read(&self, stored: ValueRef<'_>) -> Value {
+        match (stored, self.kind) {
+            (ValueRef::Null, _) => Value::Null,
+            (ValueRef::Integer(flag @ (0 | 1)), Kind::Flag) => (flag == 1).into(),
+            (ValueRef::Integer(number), _) => number.into(),
+            (ValueRef::Real(number), _) if number.is_finite() => number.into(),
+            (ValueRef::Real(number), _) => number.to_string().into(),
+            (ValueRef::Text(bytes) | ValueRef::Blob(bytes), kind) => {
+                let json = matches!(kind, Kind::Samples | Kind::Resources).then(|| serde_json::from_slice(bytes).ok());
+                json.flatten().unwrap_or_else(|| String::from_utf8_lossy(bytes).into())
+            }
+        }
+    }
+
+    pub fn check(&self, value: &Value) -> Result<(), String> {
+        let (text, is_amount) = (value.as_str(), |number: f64| number >= 0.0);
+        let (holds, expected) = match self.kind {
+            Kind::Text => (text.is_some_and(|text| !text.contains('\0')), "text"),
+            Kind::Word => (text.is_some_and(is_word), "a word"),
+            Kind::Stage => (text.and_then(variant::<Stage>).is_some(), "search, final or winner"),
+            Kind::Status => (text == Some("ok") || text.and_then(variant::<Fault>).is_some(), "ok or a fault"),
+            Kind::Time => (text.is_some_and(is_time), "a time such as 2026-01-31T23:59:59.000Z"),
+            Kind::Flag => (value.is_boolean(), "true or false"),
+            Kind::Count => (value.as_i64().is_some_and(|count| count >= 0), "an integer from 0 up"),
+            Kind::Number => (value.as_f64().is_some_and(is_amount), "a number from 0 up"),
+            Kind::Samples => (are_samples(value), "a list of times above 0"),
+            Kind::Resources => (value.is_object() && Resources::deserialize(value).is_ok(), "an object of counts"),
+        };
+        match value {
+            _ if holds => Ok(()),
+            Value::Null if self.is_optional => Ok(()),
+            Value::Null => Err(format!("it has no {}", self.field)),
+            _ => Err(format!("{} is {:.80}, which is not {expected}", self.field, value.to_string())),
+        }
+    }
+}
+
+pub fn to_sql(value: &Value) -> Sql {
+    match value {
+        Value::Null => Sql::Null,
+        Value::Bool(flag) => Sql::Integer((*flag).into()),
+        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().into(), Sql::Integer),
+        Value::String(text) => Sql::Text(text.clone()),
+        Value::Array(_) | Value::Object(_) => Sql::Text(value.to_string()),
+    }
+}
+
+pub fn is_word(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_lowercase())
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
+}
+
+/// Times are ordered as text, so they must all have one form. A year below 9000 leaves room for later times.
+fn is_time(text: &str) -> bool {
+    text.len() == "2026-01-31T23:59:59.000Z".len() && text < "9" && humantime::parse_rfc3339(text).is_ok()
+}
+
+fn are_samples(value: &Value) -> bool {
+    let is_time = |sample: &Value| sample.as_f64().is_some_and(|seconds| seconds > 0.0);
+    value.as_array().is_some_and(|samples| !samples.is_empty() && samples.iter().all(is_time))
 }
