@@ -7,7 +7,7 @@ mod budget;
 mod history;
 mod lock;
 #[cfg(feature = "cli")]
-mod peak;
+mod microbenchmarks;
 mod problem_tuner;
 mod runner;
 mod sampling;
@@ -31,7 +31,7 @@ pub use sweep::{Options, Sweep};
 #[cfg(feature = "cli")]
 pub use {
     budget::{MORE_TIME, hard_stop},
-    peak::Clocks,
+    microbenchmarks::Clocks,
     problem_tuner::{Gap, Standing},
     sampling::take_turns,
     shard::{Shard, shifts},

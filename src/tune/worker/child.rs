@@ -11,7 +11,7 @@ use crate::os::settings;
 use crate::runtime::{self, Context, verify};
 use crate::store::db::Failure;
 use crate::tune::runner::{Planner, Runner};
-use crate::tune::{Effort, peak};
+use crate::tune::{Effort, microbenchmarks};
 use crate::types::Config;
 
 /// Starts a reply, which is a `Result<T, Failure>` in JSON. Drivers print to the same stream, and their lines lack it.
@@ -77,10 +77,10 @@ fn answer(context: &Context, runner: &mut Runner<'_>, request: Request) {
         Request::Measure { op, config, effort } => {
             reply(parse(&op, &config).map_err(Failure::from).and_then(|(_, config)| runner.measure(&config, &effort)));
         }
-        Request::BuildProbe(unit) => reply(peak::build_probe(context, unit).map(drop)),
-        Request::Peak(unit) => reply(peak::measure_peak(context, unit)),
-        Request::Costs => reply(peak::measure_costs(context)),
-        Request::Clocks => reply(peak::compare_clocks(context)),
+        Request::BuildProbe(unit) => reply(microbenchmarks::build_probe(context, unit).map(drop)),
+        Request::Peak(unit) => reply(microbenchmarks::measure_peak(context, unit)),
+        Request::Costs => reply(microbenchmarks::measure_costs(context)),
+        Request::Clocks => reply(microbenchmarks::compare_clocks(context)),
     }
 }
 
