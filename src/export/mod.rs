@@ -140,14 +140,14 @@ impl Export<'_> {
 
     /// The manifest is written last, so that it never names a file that is absent.
     pub fn write(&self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let failed = |path: &Path, cause: std::io::Error| {
-            Error::Environment(format!("cannot write {}: {cause}", path.display()))
-        };
+        let failed = |path: &Path, cause| Error::Environment(format!("cannot write {}: {cause}", path.display()));
         if folder.is_file() {
             return Err(failed(folder, std::io::Error::other("it is a file, and must be a folder")));
         }
         std::fs::create_dir_all(folder).map_err(|cause| failed(folder, cause))?;
-        let json = serde_json::to_string_pretty(&self.manifest).map_err(|cause| failed(folder, cause.into()))? + "\n";
+        let json = serde_json::to_string_pretty(&self.manifest)
+            .map_err(|cause| failed(folder, std::io::Error::from(cause)))?
+            + "\n";
         let sources = self.manifest.sources.iter().map(|source| (folder.join(&source.file), &source.text));
         let files: Vec<_> = [(folder.join("manifest.json"), &json)].into_iter().chain(sources).collect();
         for (path, _) in &files {
@@ -160,7 +160,7 @@ impl Export<'_> {
     }
 }
 
-/// The fourth line of every source.
+/// The fourth line of every source, by which an export knows its own files.
 const SIGNATURE: &str = "// Written by gemm-tune. manifest.json says how to launch it.";
 
 /// The comment that a file starts with.

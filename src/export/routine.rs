@@ -1,7 +1,7 @@
 //! Turns a pass's calls into launches, and the files that hold their kernels.
 
 use super::choice::Chooser;
-use super::manifest::{self, Arg, Buffer, Role, TunedUnder};
+use super::manifest::{self, Arg, Buffer, Launch, Role, TunedUnder};
 use super::program::Program;
 use super::recorder::{Call, Recorder};
 use super::wgsl::Shader;
@@ -75,17 +75,18 @@ fn export(
     (op, choice): (&Op, &Candidate),
     launch: &plan::Launch,
     args: Vec<Arg>,
-) -> Result<(manifest::Launch, manifest::Source)> {
-    let (name, entry, groups, dynamic_local_bytes, args, text, options) = if *target == Target::Wgsl {
+) -> Result<(Launch, manifest::Source)> {
+    let (file, group_size) = (|name: &str| format!("{name}.{}", target.extension()), [launch.group_size, 1, 1]);
+    let (launch, text, options) = if *target == Target::Wgsl {
         let Shader { name, text, groups, args } = Shader::new(op, choice, launch, &args)?;
-        (name.clone(), name, groups, 0, args, text, String::new())
+        let launch = Launch { file: file(&name), entry: name, groups, group_size, dynamic_local_bytes: 0, args };
+        (launch, text, String::new())
     } else {
-        let program = Program::new(*target, op, choice);
-        let (entry, local_bytes) = (program.entry(launch.kernel), program.dynamic_local_bytes(launch));
-        (program.name.clone(), entry, [launch.groups, 1, 1], local_bytes, args, program.text(), program.options(device))
+        let (program, groups) = (Program::new(*target, op, choice), [launch.groups, 1, 1]);
+        let (entry, dynamic_local_bytes) = (program.entry(launch.kernel), program.dynamic_local_bytes(launch));
+        let launch = Launch { file: file(&program.name), entry, groups, group_size, dynamic_local_bytes, args };
+        (launch, program.text(), program.options(device))
     };
-    let (file, group_size) = (format!("{name}.{}", target.extension()), [launch.group_size, 1, 1]);
-    let launch = manifest::Launch { file, entry, groups, group_size, dynamic_local_bytes, args };
     let tuned_under = |Measurer { device, driver }| TunedUnder { device, api: "OpenCL", driver };
     let source = manifest::Source {
         file: launch.file.clone(),

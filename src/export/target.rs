@@ -55,8 +55,8 @@ impl Target {
             (Self::Wgsl, _, Some(_)) => refuse("WGSL is written for the limits that every WebGPU device has"),
             (Self::Wgsl, ..) => {
                 let compute_units = tuned.map_or(any_gpu().compute_units, |device| device.compute_units);
-                Ok(Description { platform: WEBGPU.to_owned(), local_memory: 16 << 10, compute_units, ..any_gpu() }
-                    .identified())
+                let platform = WEBGPU.to_owned();
+                Ok(Description { platform, local_memory: 16 << 10, compute_units, ..any_gpu() }.identified())
             }
             (_, Some(device), _) => Ok(device.clone()),
             (_, _, Some(Some(device))) if self.suits(&device, architecture) => Ok(device),

@@ -275,8 +275,8 @@ mod tests {
     fn a_program_that_was_ever_wrong_is_never_offered() {
         let winners = vec![winner("gemm 128x128x128", "float4-vec"), winner("gemm 256x256x256", "float4-small")];
         let wrong = winners.iter().map(|winner| winner.fingerprint.clone()).collect();
-        let (selector, op) =
-            (Selector::new(Findings { winners, wrong, costs: vec![] }).0, "gemm 128x128x128".parse().unwrap());
+        let (selector, _) = Selector::new(Findings { winners, wrong, costs: vec![] });
+        let op = "gemm 128x128x128".parse().unwrap();
         let offered: Vec<_> = selector.rank(&op, &polaris()).filter_map(|choice| choice.config.preset()).collect();
         assert_eq!(offered.len(), 5);
         assert!(!offered.contains(&"float4-vec") && !offered.contains(&"float4-small"));

@@ -1,7 +1,7 @@
 //! Keeps two processes from timing kernels on one device at once.
 
 use std::fs::{File, TryLockError};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
@@ -37,8 +37,9 @@ impl DeviceLock {
 
     /// The lock whose files are `stem` with two extensions.
     pub(super) fn at(stem: &Path) -> Self {
-        let open_part = |part: &str| open(&stem.with_extension(part));
-        let files = open_part("gate").and_then(|gate| Ok((gate, open_part("lock")?)));
+        // A file may be another user's, and reading is enough to lock it.
+        let open = |path: PathBuf| ParentsFile::new(|| File::create_new(&path).or_else(|_| File::open(&path)));
+        let files = open(stem.with_extension("gate")).and_then(|gate| Ok((gate, open(stem.with_extension("lock"))?)));
         let warn = |cause: &std::io::Error| {
             warn_once("lock", format!("cannot lock the device ({cause}), so other sweeps may disturb these timings"));
         };
@@ -71,9 +72,4 @@ impl Drop for DeviceGuard<'_> {
     fn drop(&mut self) {
         let _ = self.0.map(File::unlock);
     }
-}
-
-/// The file may be another user's, and reading is enough to lock it.
-fn open(path: &Path) -> std::io::Result<ParentsFile> {
-    ParentsFile::new(|| File::create_new(path).or_else(|_| File::open(path)))
 }

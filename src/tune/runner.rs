@@ -75,7 +75,7 @@ impl<'a> Runner<'a> {
         verify::load(self.context, op, config, &(self.planner)(op, config, self.context.description())?)
     }
 
-    /// Measures a config on the prepared problem.
+    /// Checks and times a config on the prepared problem.
     pub fn measure(&self, config: &Config, effort: &Effort) -> Outcome {
         let prepared = self.prepared.as_ref().ok_or_else(|| Failure::new(Fault::Launch, "no problem was prepared"))?;
         let executable = self.load(&prepared.op, config)?;
@@ -108,11 +108,10 @@ impl<'a> Runner<'a> {
     }
 
     fn burst(&self, executable: &Executable, prepared: &Prepared, calls: u32) -> Result<f64> {
-        let (submit, wait) =
-            (|call: Call<'_>| executable.submit(self.context, &self.queue, call), || self.queue.finish());
+        let submit = |call: Call<'_>| executable.submit(self.context, &self.queue, call);
         match &prepared.rotation {
-            Some(rotation) => time_burst(calls, || rotation.call(submit), wait),
-            None => prepared.random.call(|call| time_burst(calls, || submit(call), wait)),
+            Some(rotation) => time_burst(calls, || rotation.call(submit), || self.queue.finish()),
+            None => prepared.random.call(|call| time_burst(calls, || submit(call), || self.queue.finish())),
         }
     }
 }

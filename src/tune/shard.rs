@@ -106,10 +106,8 @@ mod tests {
     fn gpus_are_tuned_together_each_cpu_alone_and_identical_devices_divide_the_problems() {
         let cpu = |name: &str| Description { name: name.into(), kind: DeviceKind::Cpu, ..polaris() };
         let (whole, halves) = (shard(0, 1), [shard(0, 2), shard(1, 2)]);
-        assert_eq!(
-            shifts(&[&hopper(), &polaris(), &hopper(), &cpu("pocl"), &cpu("intel")]),
-            [vec![(0, halves[0]), (1, whole), (2, halves[1])], vec![(3, whole)], vec![(4, whole)]]
-        );
+        let expected = [vec![(0, halves[0]), (1, whole), (2, halves[1])], vec![(3, whole)], vec![(4, whole)]];
+        assert_eq!(shifts(&[&hopper(), &polaris(), &hopper(), &cpu("pocl"), &cpu("intel")]), expected);
         assert_eq!(shifts(&[&cpu("pocl")]), [[(0, whole)]]);
     }
 }

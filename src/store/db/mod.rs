@@ -142,10 +142,10 @@ impl Database {
         match header[..] {
             [(0, 0, 0)] => Ok(0),
             [(APPLICATION_ID, version @ 1..=VERSION, _)] => Ok(version),
-            [(APPLICATION_ID, version, _)] if version > VERSION => Err(unusable(
-                &self.path,
-                format!("it has version {version}, which is newer than this release's {VERSION}. Upgrade gemm-tune"),
-            )),
+            [(APPLICATION_ID, version, _)] if version > VERSION => {
+                let cause = format!("it has version {version}, which is newer than this release's {VERSION}");
+                Err(unusable(&self.path, format!("{cause}. Upgrade gemm-tune")))
+            }
             _ => Err(unusable(&self.path, "it is a SQLite database, but not one of gemm-tune's")),
         }
     }

@@ -18,12 +18,14 @@ const MAX_WANTED: u32 = 10_000;
 /// A problem counts as searched, and leaves the list, once this many configs have been tried on it.
 pub const MIN_SEARCHED_CONFIGS: usize = 16;
 
-/// Adds to the call counts of problems. It creates the database if need be.
+/// Adds to the call counts of problems. It creates the database if need be, but never upgrades an older one.
 pub fn note_wanted(path: &Path, device: &Description, notes: &[(Op, u64)]) -> Result<()> {
     let _lock = ProcessLock::acquire();
     let database = Database::create(path, READER_TIMEOUT)?;
     database.write(|connection| {
-        database.create_schema()?;
+        if database.version()? == 0 {
+            database.prepare_schema()?;
+        }
         insert_notes(connection, device, notes).map_err(database.failed())
     })
 }

@@ -15,10 +15,8 @@ impl Database {
     /// Opens the file for writing, and makes it and its folder if need be.
     pub(super) fn create(path: &Path, timeout: Duration) -> Result<Self> {
         refuse_read_only(path)?;
-        if let Some(folder) = path.parent() {
-            fs::create_dir_all(folder)
-                .map_err(|cause| unusable(path, format!("its folder cannot be made: {cause}")))?;
-        }
+        let failed = |cause| unusable(path, format!("its folder cannot be made: {cause}"));
+        path.parent().map(fs::create_dir_all).transpose().map_err(failed)?;
         Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE, timeout)
     }
 
@@ -37,23 +35,15 @@ impl Database {
         Ok(value)
     }
 
-    /// Creates the tables in a blank file, and refuses any other that is not ours.
-    pub(super) fn create_schema(&self) -> Result<()> {
-        if self.version()? == 0 { self.upgrade(0) } else { Ok(()) }
-    }
-
-    /// Like [`Self::create_schema`], but it also upgrades an older file.
+    /// Creates the tables in a blank file, or upgrades an older file. It refuses any file that is not ours.
     pub(super) fn prepare_schema(&self) -> Result<()> {
-        match self.version()? {
-            VERSION => Ok(()),
-            older => self.upgrade(older),
-        }
-    }
-
-    fn upgrade(&self, version: i32) -> Result<()> {
         const STEPS: [&str; VERSION as usize] = [include_str!("schema.sql"), include_str!("schema_2.sql")];
+        let missing = &STEPS[self.version()? as usize..];
+        if missing.is_empty() {
+            return Ok(());
+        }
         let header = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};");
-        self.connection.execute_batch(&(header + &STEPS[version as usize..].concat())).map_err(self.failed())
+        self.connection.execute_batch(&(header + &missing.concat())).map_err(self.failed())
     }
 }
 

@@ -44,7 +44,6 @@ const RECHECKS: usize = 5;
 /// The time in which a worker must start, when its task gives it less.
 const START_LIMIT: Duration = Duration::from_secs(10);
 
-/// How workers are started.
 #[derive(Clone, Copy)]
 struct Launcher<'a> {
     command: &'a (dyn Fn() -> Command + Sync),

@@ -12,7 +12,7 @@ use crate::os::logging::warn_once;
 use crate::store::db::TIME;
 use crate::store::db::write::refuse_read_only;
 
-/// What pruning did, or would do.
+/// The trials that pruning removed and kept, or would.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Pruned {
     pub removed: i64,

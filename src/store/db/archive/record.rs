@@ -16,7 +16,6 @@ use crate::store::db::VERSION;
 #[derive(Clone, Debug)]
 pub struct Record {
     pub(super) table: &'static Table,
-    /// The table's fields, in order.
     pub(super) fields: Vec<(&'static str, Value)>,
 }
 

@@ -8,7 +8,6 @@ use crate::store::db::{Fault, PINNED, variant};
 use crate::types::Resources;
 use crate::types::stats::Speed;
 
-/// The speed of one config at one time.
 #[derive(Clone, Debug)]
 pub struct Timing {
     pub config: String,
@@ -17,7 +16,6 @@ pub struct Timing {
     pub at: String,
 }
 
-/// A final round's winner.
 #[derive(Clone, Debug)]
 pub struct Win {
     pub timing: Timing,
