@@ -1,5 +1,5 @@
-//! The epilogue of a GEMM or a convolution: its inputs and its activation. The host's side of
-//! `kernels/gemm/epilogue.h` and `kernels/common/activation.h`.
+//! The epilogue of a GEMM or a convolution: its inputs and its activation. The host side of `kernels/gemm/epilogue.h`
+//! and `kernels/common/activation.h`.
 
 use std::fmt;
 
@@ -36,7 +36,7 @@ impl Role {
         Self::ALL.into_iter().find(|role| role.name() == name)
     }
 
-    /// Such an input, broadcast as NumPy would to the result's `shape`.
+    /// Broadcasts an input of this role to the result's `shape`, as NumPy would.
     pub fn broadcast(self, view: &View, shape: &[usize]) -> Result<View, Error> {
         let refusal = || format!("the {} has shape {:?}, which does not fill {shape:?}", self.name(), view.shape);
         view.broadcast(shape).ok_or_else(|| Error::Shape(refusal()))
@@ -56,12 +56,12 @@ pub struct EpilogueInput {
 const AXES: [(&str, [bool; 2]); 4] = [("1", [false; 2]), ("m", [true, false]), ("n", [false, true]), ("mn", [true; 2])];
 
 impl EpilogueInput {
-    /// One that has this layout once it is broadcast to the output.
+    /// The input that has this layout once it is broadcast to the output.
     pub fn of(role: Role, dtype: Dtype, layout: &Layout) -> Self {
         Self { role, dtype, varies: [0, 1].map(|axis| layout.shape[axis] > 1 && layout.strides[axis] != 0) }
     }
 
-    /// Its own shape, for an output of this one.
+    /// The input's shape before broadcasting, for an output of this shape.
     pub fn shape(&self, output: [usize; 2]) -> [usize; 2] {
         [0, 1].map(|axis| if self.varies[axis] { output[axis] } else { 1 })
     }
@@ -77,23 +77,22 @@ pub struct Epilogue {
 }
 
 impl Epilogue {
-    /// Whether it leaves the results as they are.
     pub fn is_empty(&self) -> bool {
         self.inputs.is_empty() && self.expression.is_none()
     }
 
-    /// The input of this role, if it is given.
     pub fn input(&self, role: Role) -> Option<EpilogueInput> {
         self.inputs.iter().copied().find(|input| input.role == role)
     }
 
-    /// Where each role's input is among a call's operands, which start with two others, and where the next operand is.
+    /// The operand index of the bias and of the residual, and the index of the operand after them. A call's first two
+    /// operands are A and B, or x and w.
     pub fn positions(&self) -> ([Option<usize>; 2], usize) {
         let position = |role| self.inputs.iter().position(|input| input.role == role).map(|index| 2 + index);
         (Role::ALL.map(position), 2 + self.inputs.len())
     }
 
-    /// The same with `change` applied to the axes along which each input varies.
+    /// A copy with `change` applied to the axes along which each input varies.
     pub(super) fn with_axes(&self, change: impl Fn([bool; 2]) -> [bool; 2]) -> Self {
         let inputs = self.inputs.iter().map(|input| EpilogueInput { varies: change(input.varies), ..*input });
         Self { inputs: inputs.collect(), expression: self.expression.clone() }
@@ -116,7 +115,7 @@ impl Epilogue {
         Ok(())
     }
 
-    /// All that it does, as one expression.
+    /// The whole epilogue as one expression, with the additions of the inputs that the activation does not name.
     pub fn complete(&self) -> Expr {
         let given = self.expression.clone().unwrap_or_else(|| Expr::variable(RESULT));
         let added = self.inputs.iter().map(|input| input.role.name()).filter(|name| !given.variables().contains(name));
@@ -125,28 +124,25 @@ impl Epilogue {
 
     /// Defines the macros that its kernel code needs. An input that is not given stands in with the type `absent`.
     pub(super) fn define(&self, source: &mut Source, absent: Dtype, device: &Description) {
-        for (role, (prefix, name)) in
-            Role::ALL.into_iter().zip([("BIAS_", "BIAS_TYPE"), ("RESIDUAL_", "RESIDUAL_TYPE")])
-        {
+        let names = [("BIAS_", "BIAS_TYPE"), ("RESIDUAL_", "RESIDUAL_TYPE")];
+        for (role, (prefix, name)) in Role::ALL.into_iter().zip(names) {
             let input = self.input(role);
             let [down, across] = input.map_or([false; 2], |input| input.varies).map(u32::from);
-            source
-                .constants
-                .extend(constants(prefix, [("GIVEN", input.is_some().into()), ("DOWN", down), ("ACROSS", across)]));
+            let flags = [("GIVEN", input.is_some().into()), ("DOWN", down), ("ACROSS", across)];
+            source.constants.extend(constants(prefix, flags));
             define_type(source, name, input.map_or(absent, |input| input.dtype), device);
         }
         // The variables have been checked, and are named as the kernel's are.
         source.definitions.push(("EXPRESSION(T)", self.complete().render(str::to_owned)));
     }
 
-    /// A power of two that scales a sum of `k` small integers to about 1, so that no activation hides an error by
-    /// saturating.
+    /// A power of two that scales a sum of `k` small integers to about 1, so that no saturation hides an error.
     pub(super) fn test_scale(&self, k: usize) -> f64 {
         let halvings = if self.expression.is_some() { (k.max(1).ilog2() / 2 + 2).min(10) } else { 0 };
         0.5_f64.powi(halvings as i32)
     }
 
-    /// Its reference: from a result and the value of each role's input to what must be stored, before that is rounded.
+    /// The host reference: a function from a result, the bias and the residual to what is stored, before rounding.
     pub(super) fn reference(&self, accumulator: Dtype) -> impl Fn(Answer, [f64; 2]) -> Answer {
         let (expression, is_empty) = (self.complete(), self.is_empty());
         move |result, inputs| {
@@ -172,7 +168,7 @@ impl Epilogue {
     ) -> Result<(String, impl FnOnce(Dtype) -> Self), String> {
         let (fields, expression) = text.split_once(" expr=").map_or((text, None), |(head, tail)| (head, Some(tail)));
         let expression = expression.map(str::parse).transpose().map_err(|error: Error| error.to_string())?;
-        let (mut rest, mut given) = (Vec::new(), [None; 2]);
+        let (mut rest, mut given) = (Vec::new(), [None::<(Role, _, Option<Dtype>)>; 2]);
         for field in fields.split_whitespace() {
             let (input, dtype) = field.split_once(':').map_or((field, None), |(input, dtype)| (input, Some(dtype)));
             let (name, axes) = input.split_once('=').unwrap_or((input, ""));
@@ -191,12 +187,9 @@ impl Epilogue {
             given[role as usize] = Some((role, varies, dtype.map(parse_dtype).transpose()?));
         }
         Ok((rest.join(" "), move |usual| {
-            let input = |(role, varies, dtype): (_, _, Option<_>)| EpilogueInput {
-                role,
-                varies,
-                dtype: dtype.unwrap_or(usual),
-            };
-            Self { inputs: given.into_iter().flatten().map(input).collect(), expression }
+            let inputs = given.into_iter().flatten();
+            let inputs = inputs.map(|(role, varies, own)| EpilogueInput { role, varies, dtype: own.unwrap_or(usual) });
+            Self { inputs: inputs.collect(), expression }
         }))
     }
 

@@ -8,15 +8,13 @@ use rand::{RngExt, SeedableRng};
 use crate::types::element::for_dtype;
 use crate::types::{Dtype, Element, Layout};
 
-/// One operand of a problem. It is a sequence of lines, its rows or its columns, that are contiguous and evenly spaced
-/// through all its entries.
+/// One operand of a problem. In memory it is a sequence of lines, its rows or its columns. Each line is contiguous, and
+/// they are evenly spaced through all batch entries.
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
     /// Its name in messages.
     pub name: &'static str,
-    /// The type of its elements.
     pub dtype: Dtype,
-    /// Where it lies.
     pub layout: Layout,
 }
 
@@ -34,7 +32,6 @@ impl Operand {
         Self { name, dtype, layout: Layout::lines(shape) }
     }
 
-    /// Whether its lines are rows.
     pub fn is_by_rows(&self) -> bool {
         self.layout.strides[1] == 1 && self.layout.strides[0] as usize >= self.layout.shape[1]
     }
@@ -51,17 +48,16 @@ impl Operand {
         self.layout.offset + count * pitch
     }
 
-    /// The size of its elements.
+    /// The bytes in all its elements, gaps excluded.
     pub fn bytes(&self) -> u128 {
         self.layout.elements() * self.dtype.size() as u128
     }
 
-    /// The distance between copies of it that keep its alignment.
+    /// The distance in elements between copies of the operand in one buffer, which keeps its alignment.
     pub fn copy_stride(&self) -> usize {
         self.end().next_multiple_of(128)
     }
 
-    /// Where one of those copies starts.
     pub fn copy_offset(&self, copy: usize) -> usize {
         copy * self.copy_stride() + self.layout.offset
     }
@@ -69,8 +65,8 @@ impl Operand {
     /// The line at this position in memory.
     pub fn line(&self, number: usize) -> Line {
         let is_row = self.is_by_rows();
-        let per_item = self.layout.shape[usize::from(!is_row)];
-        Line { is_row, entry: number / per_item, index: number % per_item }
+        let per_entry = self.layout.shape[usize::from(!is_row)];
+        Line { is_row, entry: number / per_entry, index: number % per_entry }
     }
 
     /// An element's name, such as `C[3, 5]`.
@@ -81,22 +77,22 @@ impl Operand {
     }
 }
 
-/// What an example is made of, and so what it can find.
+/// The kind of test data, which decides the faults that it can reveal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Data {
-    /// Small whole numbers, none 0, over an output of NaN. The answer is exact, which shows one dropped term.
+    /// Small integers, none 0, over an output of NaN. The answer is exact, so one dropped product shows.
     Integers,
-    /// The same, but scaled and added to an output that holds numbers.
+    /// Small integers, with an alpha and a beta that are not 1 and 0, over an output that holds numbers.
     Blended,
     /// Uniform numbers around 0, over an output of NaN. The answer shows lost precision.
     Random,
-    /// Whole numbers, but a few terms are a huge factor times a tiny one. Only for `f32`, where it takes a kernel that
-    /// splits its inputs off its usual path.
+    /// Integers, but a few products are a huge factor times a tiny one. Only for `f32`, where it forces a 3xTF32 kernel
+    /// onto its FMA fallback.
     Extreme,
 }
 
 impl Data {
-    /// A source of its real numbers, which is the same each time.
+    /// A generator of this kind's real numbers, with a fixed seed.
     pub(super) fn numbers(self) -> impl FnMut() -> f64 {
         let mut rng = SmallRng::seed_from_u64(self as u64);
         move || match self {
@@ -107,8 +103,9 @@ impl Data {
     }
 }
 
-/// The nearest `T` that `dtype` holds too. An example's inputs are all patterns of `T`, whatever their operands' types.
-pub(super) fn held_by<T: Element>(dtype: Dtype, value: Complex64) -> T {
+/// The nearest `T` that `dtype` also represents exactly. An example's inputs are all patterns of `T`, whatever their
+/// operands' types.
+pub(super) fn rounded<T: Element>(dtype: Dtype, value: Complex64) -> T {
     fn round<V: Element>(value: Complex64) -> Complex64 {
         V::nearest(value).to_exact()
     }
@@ -121,19 +118,19 @@ pub(super) fn held_by<T: Element>(dtype: Dtype, value: Complex64) -> T {
 pub struct Pattern<T> {
     /// One period.
     values: Array2<T>,
-    /// Whether it moves on by a row, and by a column, from each entry of a batch to the next.
+    /// Whether the pattern shifts by a row, and by a column, from each batch entry to the next.
     slides: [bool; 2],
     /// Where an operand's rows stand for several axes: the length and the period of each, from the last to the first.
     axes: Vec<(usize, usize)>,
 }
 
 impl<T: Copy> Pattern<T> {
-    /// For a batch of matrices. `slides` says whether it moves on by a row, and by a column, with each entry.
     pub fn sliding(values: Array2<T>, slides: [bool; 2]) -> Self {
         Self { values, slides, axes: Vec::new() }
     }
 
-    /// For an [`Operand::dense`] of this shape, along each of whose axes `tile` repeats. It has as many, none empty.
+    /// The pattern of an [`Operand::dense`] of this shape, in which `tile` repeats along every axis. `tile` has the
+    /// same rank, and no empty axis.
     pub fn tiled(tile: &ArrayD<T>, shape: &[usize]) -> Self {
         let (elements, length): (Vec<T>, _) = (tile.iter().copied().collect(), *tile.shape().last().unwrap_or(&1));
         let values = Array2::from_shape_fn((elements.len() / length, length), |(row, at)| elements[row * length + at]);
@@ -141,7 +138,6 @@ impl<T: Copy> Pattern<T> {
         Self { values, slides: [false; 2], axes }
     }
 
-    /// The same pattern of other values.
     pub fn map<V>(&self, change: impl Fn(T) -> V) -> Pattern<V> {
         Pattern { values: self.values.mapv(change), slides: self.slides, axes: self.axes.clone() }
     }
@@ -162,7 +158,6 @@ impl<T: Copy> Pattern<T> {
         (self.values.index_axis(ndarray::Axis(usize::from(!line.is_row)), index), start)
     }
 
-    /// Fills a line.
     pub fn write(&self, line: Line, target: &mut [T]) {
         let (period, start) = self.period(line);
         let mut filled = period.len().min(target.len());
@@ -179,7 +174,7 @@ impl<T: Copy> Pattern<T> {
 }
 
 impl Pattern<Answer> {
-    /// The same with each tolerance wider by a `share` of the largest value.
+    /// Widens each tolerance by a `share` of the largest value.
     pub fn loosened(&self, share: f64) -> Self {
         let slack = share * self.values.fold(0.0, |largest: f64, answer| largest.max(answer.value.norm()));
         self.map(|answer| Answer { tolerance: answer.tolerance + slack, ..answer })
@@ -196,7 +191,7 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// What becomes of a sum when it is rounded to a `U`. That loss stops shrinking at the subnormals.
+    /// Adds the error of rounding an accumulator to a `U`. That error stops shrinking at the subnormals.
     pub(super) fn stored_as<U: Element>(self) -> Self {
         let (nearest, size) = (|value: Complex64| U::nearest(value).to_exact(), self.value.norm() + self.tolerance);
         let loss = match U::DTYPE {
@@ -212,12 +207,10 @@ impl Answer {
 /// Values for a problem's operands, and the answer.
 #[derive(Debug)]
 pub struct Example<T, U> {
-    /// A pattern for each input.
     pub inputs: Vec<Pattern<T>>,
     /// What the output holds before the call.
     pub output: Pattern<U>,
-    /// The call's scalars.
     pub scalars: Vec<U>,
-    /// What the output holds after it.
+    /// What the output must hold after the call.
     pub answer: Pattern<Answer>,
 }

@@ -1,8 +1,9 @@
-//! Groups of near sizes. A decoder's attention has a new size at every token, and tuning one of each group is enough.
+//! Groups of problems with similar sizes. A decoder's attention has a new size at every token, and tuning one problem
+//! of each group is enough.
 
 use super::Op;
 
-/// Problems that differ only in near sizes, and in the alignments that follow from those.
+/// Problems that differ only in similar sizes, and in the alignments that follow from those.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Group(pub(super) Op);
 

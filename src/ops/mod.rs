@@ -19,6 +19,7 @@ mod text;
 mod vendors;
 
 use std::fmt;
+use std::ops::Deref;
 use std::str::FromStr;
 
 use conv::Conv;
@@ -39,7 +40,8 @@ use crate::types::{Config, Description, Dtype, Element, Family, Plain, Plan, Pre
 
 /// A problem: all that changes an answer, or which kernels fit. Its text is the database's key.
 ///
-/// The tuner, the database and the selector know problems only through these methods.
+/// The tuner, the database and the selector know problems only through these methods and those of the trait `Problem`,
+/// to which an `Op` dereferences.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// A GEMM, with its epilogue.
@@ -52,25 +54,23 @@ pub enum Op {
     Reduce(Reduce),
 }
 
-/// A winner of one problem, offered to another.
+/// A config that was tuned for one problem, adapted for a similar one.
 #[derive(Clone, Debug)]
 pub struct TransferredConfig {
-    /// The config, as the config_adapter would run it.
     pub config: Config,
-    /// Whether the two problems are all but the same.
+    /// Whether the two problems are nearly the same.
     pub is_close: bool,
-    /// How poorly it is likely to suit, beside other loans to the same problem.
+    /// Ranks the configs that are transferred to one problem. Lower is better.
     pub score: f64,
 }
 
-/// One program that stands for a kind. A driver that cannot build and run it is given none of them.
+/// A test of a feature that OpenCL does not promise. A driver that fails it is given no config that needs the feature.
 #[derive(Clone, Debug)]
 pub struct SelfTest {
-    /// The kind, in words.
+    /// The feature's name, for messages.
     pub feature: &'static str,
-    /// The problem whose smoke_test is run.
+    /// The problem whose smoke test is run.
     pub op: Op,
-    /// The config that runs it.
     pub config: Config,
 }
 
@@ -83,7 +83,6 @@ impl Op {
         [&conv::FAMILIES[..], &map::FAMILIES, &reduce::FAMILIES].concat()
     }
 
-    /// Reads a problem's text.
     pub(crate) fn parse(text: &str, defaults: TextDefaults) -> Result<Self> {
         match text.split_once(' ') {
             Some(("gemm", rest)) => Gemm::parse(rest, defaults).map(Self::Gemm),
@@ -99,26 +98,12 @@ impl Op {
         self.to_string().split(' ').next().unwrap_or_default().to_owned()
     }
 
-    fn problem(&self) -> &dyn Problem {
-        match self {
-            Self::Gemm(gemm) => gemm,
-            Self::Conv(conv) => conv,
-            Self::Map(map) => map,
-            Self::Reduce(reduce) => reduce,
-        }
-    }
-
-    /// The families that compete for this problem.
-    pub fn families(&self) -> &'static [&'static Family] {
-        self.problem().families()
-    }
-
-    /// The presets of those families, with their names. Some may not fit.
+    /// The presets of the families that compete for it, with their names. Some may not fit.
     pub fn presets(&self) -> impl Iterator<Item = (&'static str, Config)> {
         self.families().iter().flat_map(|family| family.preset_configs())
     }
 
-    /// Reads a config or preset of one of those families.
+    /// Reads a config or preset of a family that competes for it.
     pub fn parse_config(&self, text: &str) -> Result<Config> {
         Config::parse(text, self.families())
     }
@@ -126,12 +111,12 @@ impl Op {
     /// Plans a config. This is the only check of whether it fits the problem and the device.
     pub fn plan(&self, config: &Config, device: &Description) -> Result<Plan> {
         device.check_dtype(self.dtype())?;
-        self.problem().plan(config, device).map_err(|cause| self.unfit(config, cause))
+        Problem::plan(&**self, config, device).map_err(|cause| self.unfit(config, cause))
     }
 
     /// Whether [`plan`](Self::plan) succeeds, without the cost of wording an error.
     pub fn fits(&self, config: &Config, device: &Description) -> bool {
-        device.check_dtype(self.dtype()).is_ok() && self.problem().plan(config, device).is_ok()
+        device.check_dtype(self.dtype()).is_ok() && Problem::plan(&**self, config, device).is_ok()
     }
 
     fn unfit(&self, config: &Config, cause: String) -> Error {
@@ -143,24 +128,9 @@ impl Op {
         self.dtypes()[0]
     }
 
-    /// That, and the type of its output.
-    pub fn dtypes(&self) -> [Dtype; 2] {
-        self.problem().dtypes()
-    }
-
     /// Whether all its inputs have one type.
     pub fn has_uniform_inputs(&self) -> bool {
         self.operands().iter().rev().skip(1).all(|input| input.dtype == self.dtype())
-    }
-
-    /// The arithmetic that it permits.
-    pub fn precision(&self) -> Precision {
-        self.problem().precision()
-    }
-
-    /// Configs that should do well with no measurement, most promising first. Some may not fit.
-    pub fn defaults(&self, device: &Description) -> Vec<Config> {
-        self.problem().defaults(device)
     }
 
     /// The error for a problem that no config fits, with the reason of the least demanding one.
@@ -169,7 +139,7 @@ impl Op {
         refusal.unwrap_or_else(|| Error::Environment(format!("no kernel fits {self}")))
     }
 
-    /// What its store makes of the results, if it is a product or a convolution that finishes them.
+    /// Its epilogue, if it is a GEMM or a convolution.
     pub fn epilogue(&self) -> Option<&Epilogue> {
         match self {
             Self::Gemm(gemm) => Some(gemm.epilogue()),
@@ -178,23 +148,13 @@ impl Op {
         }
     }
 
-    /// The GEMM that it is, if that has no epilogue, and A and B of one type.
+    /// The problem as a GEMM, if it is one that has no epilogue, and whose A and B have one type.
     pub fn as_plain_gemm(&self) -> Option<&Gemm> {
         let Self::Gemm(gemm) = self else { return None };
         (gemm.epilogue.is_empty() && gemm.math.types.input().is_ok()).then_some(gemm)
     }
 
-    /// The floating-point operations that define its speed.
-    pub fn flops(&self) -> f64 {
-        self.problem().flops()
-    }
-
-    /// m, n, k and the batch of the matrix product that it amounts to, if it is one.
-    pub fn gemm_sizes(&self) -> Option<[usize; 4]> {
-        self.problem().gemm_sizes()
-    }
-
-    /// The units that may do its arithmetic, each with the operations that it needs for one of those.
+    /// The units that may do its arithmetic, each with the operations that it spends on one useful one: 3 for 3xTF32.
     pub fn units(&self) -> &'static [(Unit, f64)] {
         match (self.dtype(), self.precision()) {
             (Dtype::F16 | Dtype::Bf16, _) => &[(Unit::F32, 1.0), (Unit::MatrixF16, 1.0)],
@@ -206,42 +166,23 @@ impl Op {
         }
     }
 
-    /// The size of its operands.
+    /// The bytes in all its operands.
     pub fn bytes(&self) -> u128 {
         self.operands().iter().map(Operand::bytes).sum()
     }
 
-    /// How many sets of its operands calls must take in turn, for each to have left the caches before it comes round
-    /// again.
+    /// The sets of operands that a cold timing must rotate through, so that each leaves the caches between uses.
     pub fn sets_to_stay_cold(&self, device: &Description) -> usize {
         (device.span_past_caches() as usize)
             .div_ceil(self.operands().iter().map(|operand| operand.copy_stride() * operand.dtype.size()).sum())
     }
 
-    /// A function that makes another problem's winner over for this one, unless it is no guide or does not fit.
-    pub fn config_adapter<'a>(
-        &'a self,
-        device: &'a Description,
-    ) -> impl Fn(&Self, &Config) -> Option<TransferredConfig> + 'a {
-        self.problem().config_adapter(device)
-    }
-
     /// The problems that share a winner with this one.
     pub fn group(&self) -> Group {
-        Group(self.problem().rounded())
+        Group(self.rounded())
     }
 
-    /// What a driver must pass before it is given `config`, if that relies on more than OpenCL promises.
-    pub fn self_test(&self, config: &Config, device: &Description) -> Option<SelfTest> {
-        self.problem().self_test(config, device)
-    }
-
-    /// Operands that pose this problem, with the output last.
-    pub fn operands(&self) -> Vec<Operand> {
-        self.problem().operands()
-    }
-
-    /// Values for those operands, and the right answer. `T` and `U` must be the problem's types.
+    /// Values for its operands, and the right answer. `T` and `U` must be the problem's types.
     pub fn example<T: Element, U: ProductOf<T>>(&self, data: Data) -> Example<T, U> {
         match self {
             Self::Gemm(gemm) => gemm::example(gemm, data),
@@ -251,29 +192,19 @@ impl Op {
         }
     }
 
-    /// The same for a map or a reduction, which may have types that no GEMM has.
+    /// Like [`example`](Self::example), for a map or a reduction, which may have types that no GEMM has.
     pub fn stream_example<T: Plain, U: Plain>(&self, data: Data) -> Example<T, U> {
         match self {
             Self::Map(map) => map.example(data),
             Self::Reduce(reduce) => reduce.example(data),
-            product => unreachable!("{product} is neither a map nor a reduction"),
+            other => unreachable!("{other} is neither a map nor a reduction"),
         }
     }
 
-    /// The strides of its [`operands`](Self::operands), if its calls give them as scalars.
-    pub fn strides(&self) -> Vec<i64> {
-        self.problem().strides()
-    }
-
-    /// A small problem, and a plan for it that has the same program as `config` has for this one, and reaches all its
-    /// edge cases.
+    /// A smoke test: a small problem and a plan for it. The plan has the program that `config` has for this problem,
+    /// and reaches all that program's edge cases.
     pub fn smoke_test(&self, config: &Config, device: &Description) -> Result<(Self, Plan)> {
-        self.problem().smoke_test(config, device).map_err(|cause| self.unfit(config, cause))
-    }
-
-    /// A short part of this problem that runs on the same operands at about the same speed, if there is one.
-    pub fn excerpt(&self) -> Option<Self> {
-        self.problem().excerpt()
+        Problem::smoke_test(&**self, config, device).map_err(|cause| self.unfit(config, cause))
     }
 
     /// Refuses a problem whose type the device lacks, or whose operands it cannot hold `copies` times over.
@@ -288,9 +219,22 @@ impl Op {
     }
 }
 
+impl Deref for Op {
+    type Target = dyn Problem;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Gemm(gemm) => gemm,
+            Self::Conv(conv) => conv,
+            Self::Map(map) => map,
+            Self::Reduce(reduce) => reduce,
+        }
+    }
+}
+
 impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.problem().fmt(f)
+        fmt::Display::fmt(&**self, f)
     }
 }
 

@@ -5,7 +5,8 @@ use super::{Unit, vendors};
 use crate::types::source::constants;
 use crate::types::{Arg, Description, Dtype, Launch, Plan, Source};
 
-/// The passes of a loop of arithmetic, and its length. Together they stay within the loops that llvmpipe will finish.
+/// The iterations of an arithmetic probe's loop, and the repeats unrolled in each. Together they stay within llvmpipe's
+/// limit on loop iterations.
 const PASSES: u32 = 256;
 pub(super) const REPEATS: u32 = 16;
 
@@ -22,12 +23,12 @@ pub struct Probe {
 }
 
 impl Probe {
-    /// It is `None` for a unit that the device lacks.
+    /// Returns `None` for a unit that the device lacks.
     pub fn new(unit: Unit, device: &Description) -> Option<Self> {
         match unit {
             Unit::Memory => Some(Self::memory(device)),
-            Unit::F32 => Some(Self::vectors(Dtype::F32, device)),
-            Unit::F64 => device.has_double.then(|| Self::vectors(Dtype::F64, device)),
+            Unit::F32 => Some(Self::fma(Dtype::F32, device)),
+            Unit::F64 => device.has_double.then(|| Self::fma(Dtype::F64, device)),
             Unit::MatrixF16 | Unit::MatrixTf32 | Unit::MatrixF64 => vendors::matrix_probe(unit, device),
         }
     }
@@ -44,7 +45,7 @@ impl Probe {
         plan
     }
 
-    /// The plan that must run once before that one, if any.
+    /// The plan that must run once before [`plan`](Self::plan), if any.
     pub fn setup(&self, groups: usize) -> Option<Plan> {
         self.span.map(|_| self.launch("fill", groups))
     }
@@ -58,35 +59,31 @@ impl Probe {
     fn memory(device: &Description) -> Self {
         const STREAMS: u32 = 4;
         let (group_size, width) = shape(Dtype::F32, device);
-        // A GPU is through its caches so soon that the start and the end of a launch would count.
+        // A GPU reads one span so quickly that the launch's start and end would distort the time, so it reads four.
         let (width, passes, spans) = if group_size == 1 { (width, 2000, 1) } else { (4, 2, 4) };
         let macros = constants("", [("WIDTH", width), ("STREAMS", STREAMS)]);
-        Self {
-            source: program("probe/memory.cl", Dtype::F32, macros, device),
-            group_size,
-            passes,
-            work: (group_size * passes * STREAMS * width) as usize * size_of::<f32>(),
-            span: Some((spans * device.span_past_caches()).min(device.max_buffer / 2).min(device.memory / 8) as usize),
-        }
+        let source = program("probe/memory.cl", Dtype::F32, macros, device);
+        let work = (group_size * passes * STREAMS * width) as usize * size_of::<f32>();
+        let span = (spans * device.span_past_caches()).min(device.max_buffer / 2).min(device.memory / 8);
+        Self { source, group_size, passes, work, span: Some(span as usize) }
     }
 
-    fn vectors(dtype: Dtype, device: &Description) -> Self {
-        // Enough to hide the latency of two units, and few enough for 16 registers.
+    fn fma(dtype: Dtype, device: &Description) -> Self {
+        // Enough independent chains to hide the latency of two FMA units, and few enough for 16 registers.
         const CHAINS: u32 = 12;
         let (group_size, width) = shape(dtype, device);
         let macros = constants("", [("WIDTH", width), ("CHAINS", CHAINS), ("REPEATS", REPEATS)]);
         Self::arithmetic(program("probe/fma.cl", dtype, macros, device), group_size, CHAINS * width)
     }
 
-    /// Each work-item makes `terms` multiply-adds in every repeat.
-    pub(super) fn arithmetic(source: Source, group_size: u32, terms: u32) -> Self {
-        let work = 2 * (group_size * terms * REPEATS) as usize * PASSES as usize;
+    /// Each work-item makes `fmas` multiply-adds in every repeat.
+    pub(super) fn arithmetic(source: Source, group_size: u32, fmas: u32) -> Self {
+        let work = 2 * (group_size * fmas * REPEATS) as usize * PASSES as usize;
         Self { source, group_size, passes: PASSES, work, span: None }
     }
 }
 
-/// The work-items of a group and the numbers that each handles at once. A CPU's vectors must be spelt out, and a GPU
-/// makes its own of work-items.
+/// The work-group size and the vector width. A CPU needs explicit vectors, and a GPU vectorizes across work-items.
 fn shape(dtype: Dtype, device: &Description) -> (u32, u32) {
     if !device.can.is_serial {
         return (device.max_group_size.min(256) as u32, 1);

@@ -1,23 +1,36 @@
-//! What every kind of problem must say of itself.
+//! The interface that every kind of problem implements.
 
 use std::fmt;
 
 use super::{Op, Operand, SelfTest, TransferredConfig};
 use crate::types::{Config, Description, Dtype, Family, Plan, Precision};
 
-/// Makes another problem's winner over for this one, unless it is no guide or does not fit.
+/// Adapts the config tuned for a similar problem. Returns `None` if it is too far away or does not fit.
 pub type Adapter<'a> = Box<dyn Fn(&Op, &Config) -> Option<TransferredConfig> + 'a>;
 
-/// [`Op`] has a method of each name, which says what it is for. Its text starts with the operation's name, and an error
-/// is the reason that a config does not fit.
+/// A problem's text starts with its operation's name. An error here is the reason that a config does not fit.
 pub trait Problem: fmt::Display {
+    /// The families that compete for this problem.
     fn families(&self) -> &'static [&'static Family];
+
+    /// The types of its first input and of its output.
     fn dtypes(&self) -> [Dtype; 2];
+
+    /// The floating-point operations that define its speed.
     fn flops(&self) -> f64;
+
+    /// Operands that canonicalize to this problem, with the output last.
     fn operands(&self) -> Vec<Operand>;
+
+    /// Callers use [`Op::plan`], which also checks the type.
     fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String>;
+
+    /// Callers use [`Op::smoke_test`].
     fn smoke_test(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String>;
+
+    /// Configs that should do well with no measurement, most promising first. Some may not fit.
     fn defaults(&self, device: &Description) -> Vec<Config>;
+
     fn config_adapter<'a>(&'a self, device: &'a Description) -> Adapter<'a>;
 
     /// What the problems of its [`Group`](super::Group) have in common. It is only a key, and need not be valid.
@@ -27,18 +40,22 @@ pub trait Problem: fmt::Display {
         Precision::default()
     }
 
+    /// m, n, k and the batch, if it is a GEMM.
     fn gemm_sizes(&self) -> Option<[usize; 4]> {
         None
     }
 
+    /// The strides of its [`operands`](Self::operands), if its calls pass them as scalars.
     fn strides(&self) -> Vec<i64> {
         Vec::new()
     }
 
+    /// The test that a driver must pass before it is given a config that relies on more than OpenCL promises.
     fn self_test(&self, _: &Config, _: &Description) -> Option<SelfTest> {
         None
     }
 
+    /// A short part of this problem that runs on the same operands at about the same speed, if there is one.
     fn excerpt(&self) -> Option<Op> {
         None
     }
@@ -49,7 +66,11 @@ pub fn require(holds: bool, reason: impl FnOnce() -> String) -> Result<(), Strin
     if holds { Ok(()) } else { Err(reason()) }
 }
 
-/// The kernels of products and convolutions number their work-items in `int`.
+pub fn check_local_memory(bytes: u64, limit: u64) -> Result<(), String> {
+    require(bytes <= limit, || format!("it needs {bytes} bytes of local memory, and the device has {limit}"))
+}
+
+/// The kernels of GEMMs and convolutions number their work-items in `int`.
 pub fn check_work_items(plan: Plan) -> Result<Plan, String> {
     let fits = plan.launches.iter().all(|launch| launch.groups.saturating_mul(launch.group_size) <= i32::MAX as usize);
     require(fits, || "it needs too many work-items".to_owned()).map(|()| plan)

@@ -4,7 +4,7 @@ use super::vendors;
 use crate::types::source::kernel_file;
 use crate::types::{Description, Dtype, Source};
 
-/// For every OpenCL compiler. Some drivers would print their warnings on the caller's standard error.
+/// Without `-w`, some drivers print their warnings on the caller's standard error.
 pub const OPTIONS: &str = "-cl-std=CL1.1 -w";
 
 /// A program that computes in the accumulator type of `dtype`, from a file of `kernels/`.
@@ -17,7 +17,7 @@ pub fn program(file: &str, dtype: Dtype, constants: Vec<(String, u32)>, device: 
     source
 }
 
-/// The same for a kernel whose operands all have that type, which it knows as `X_TYPE`.
+/// A [`program`] whose operands all have the type `dtype`, which it knows as `X_TYPE`.
 pub fn uniform_program(file: &str, dtype: Dtype, constants: Vec<(String, u32)>, device: &Description) -> Source {
     let mut source = program(file, dtype, constants, device);
     define_type(&mut source, "X_TYPE", dtype, device);

@@ -1,4 +1,4 @@
-//! The speed that a device's measured peaks allow a problem.
+//! The roofline model: the speed that a device's measured peaks allow a problem.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,15 +13,15 @@ use super::Op;
 pub enum Unit {
     /// Reads that miss the caches.
     Memory,
-    /// Plain arithmetic on floats.
+    /// The FMA units, on `f32`.
     F32,
-    /// The same on doubles.
+    /// The FMA units, on `f64`.
     F64,
     /// Matrix cores, on either 16-bit type.
     MatrixF16,
-    /// The same on floats that are rounded to tf32.
+    /// Matrix cores, on tf32.
     MatrixTf32,
-    /// The same on doubles.
+    /// Matrix cores, on `f64`.
     MatrixF64,
 }
 
@@ -39,31 +39,31 @@ pub struct Peaks(pub BTreeMap<Unit, f64>);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Roof {
     pub gflops: f64,
-    /// What sets it.
+    /// The unit that sets the limit.
     pub unit: Unit,
 }
 
 impl Peaks {
-    /// The roof that arithmetic alone sets: that of the fastest unit which may do it.
+    /// The compute roof: the peak of the fastest unit that may do the problem's arithmetic.
     pub fn arithmetic(&self, op: &Op) -> Option<Roof> {
         let roofs =
             op.units().iter().filter_map(|&(unit, cost)| Some(Roof { gflops: self.0.get(&unit)? / cost, unit }));
         roofs.max_by(|one, other| one.gflops.total_cmp(&other.gflops))
     }
 
-    /// The lower of that roof and memory's.
+    /// The lower of the compute roof and the memory roof.
     pub fn roof(&self, op: &Op) -> Option<Roof> {
         let memory = Roof { gflops: self.0.get(&Unit::Memory)? * intensity(op), unit: Unit::Memory };
         self.arithmetic(op).map(|arithmetic| if memory.gflops < arithmetic.gflops { memory } else { arithmetic })
     }
 }
 
-/// The operations for each byte, if every operand is moved once.
+/// The arithmetic intensity: the operations for each byte, if every operand is moved once.
 pub fn intensity(op: &Op) -> f64 {
     op.flops() / op.bytes() as f64
 }
 
-/// The units of `device` that the roofs of these problems rest on.
+/// The units of `device` that the roofs of these problems depend on.
 #[cfg(feature = "cli")]
 pub fn units<'a>(ops: impl IntoIterator<Item = &'a Op>, device: &crate::types::Description) -> Vec<Unit> {
     let arithmetic = ops.into_iter().flat_map(Op::units).map(|(unit, _)| *unit);

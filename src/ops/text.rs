@@ -1,4 +1,7 @@
-//! The words that the texts of several operations share.
+//! Parsing and printing that the texts of several operations share.
+
+use std::fmt::{self, Display, Formatter};
+use std::str::FromStr;
 
 use super::gemm::{Math, parse_size};
 use crate::types::{Dtype, GemmTypes, Precision};
@@ -10,7 +13,6 @@ pub struct TextDefaults {
     /// Whether the C of a GEMM has the type of the accumulator.
     pub wide_output: bool,
     pub precision: Precision,
-    /// Whether a convolution permits Winograd's algorithm.
     pub winograd: bool,
 }
 
@@ -27,12 +29,21 @@ pub fn joined(numbers: impl IntoIterator<Item = usize>) -> String {
     numbers.into_iter().map(|number| number.to_string()).collect::<Vec<_>>().join("x")
 }
 
+/// Writes ` name=value`, unless the value is the default.
+pub fn write_setting<T: Display + PartialEq>(f: &mut Formatter<'_>, name: &str, value: T, default: T) -> fmt::Result {
+    if value == default { Ok(()) } else { write!(f, " {name}={value}") }
+}
+
+pub fn parse_value<T: FromStr<Err: Display>>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|error: T::Err| error.to_string())
+}
+
 pub fn parse_shape(text: &str) -> Result<Vec<usize>, String> {
     text.split('x').map(|length| parse_size("a length", length)).collect()
 }
 
-/// Reads any type, whole ones too.
+/// Reads any type, integers included.
 pub fn parse_dtype(text: &str) -> Result<Dtype, String> {
-    let whole = [Dtype::I32, Dtype::U32, Dtype::Bool].into_iter().find(|dtype| dtype.to_string() == text);
-    whole.or_else(|| text.parse().ok()).ok_or_else(|| format!("{text:?} is not a type such as f32, f16, i32 or bool"))
+    let integer = [Dtype::I32, Dtype::U32, Dtype::Bool].into_iter().find(|dtype| dtype.to_string() == text);
+    integer.or_else(|| text.parse().ok()).ok_or_else(|| format!("{text:?} is not a type such as f32, f16, i32 or bool"))
 }

@@ -1,4 +1,4 @@
-//! The one way from portable code into the vendors' folders.
+//! The only entry from portable code into the vendors' folders.
 
 use super::gemm::Gemm;
 use super::gemm::families::GemmFamily;

@@ -1,11 +1,11 @@
-//! Kernel families, and the points in their spaces.
+//! Kernel families and their configs.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use crate::error::{Error, Result};
 
-/// A whole-number parameter of a family.
+/// An integer tuning parameter of a family.
 #[derive(Debug)]
 pub struct Knob {
     /// The name in a config's text.
@@ -16,7 +16,7 @@ pub struct Knob {
     pub absent: u32,
 }
 
-/// A kernel template.
+/// A kernel template, with its knobs.
 #[derive(Debug)]
 pub struct Family {
     /// The name that starts a config's text.
@@ -33,7 +33,7 @@ impl Family {
         Config { family: self, values: self.knobs.iter().map(|knob| knob.absent).collect() }.with_settings(settings)
     }
 
-    /// Reads a text that is exactly as [`Config`] writes it. A database holds a million, and this is the quick way.
+    /// The fast path for a text that is exactly as [`Config`] writes it. A database holds a million of those.
     fn read_canonical(&'static self, text: &str) -> Option<Config> {
         let (mut rest, mut values) = (text.strip_prefix(self.name)?, Vec::with_capacity(self.knobs.len()));
         for knob in self.knobs {
@@ -106,14 +106,14 @@ impl Config {
         &self.values
     }
 
-    /// A copy in which the family's knob number `index` has another of its values.
+    /// A copy in which knob number `index` is `value`, which must be one of that knob's values.
     pub fn with(&self, index: usize, value: u32) -> Self {
         let mut changed = self.clone();
         changed.values[index] = value;
         changed
     }
 
-    /// The same point in a family that has the same knobs.
+    /// The same knob values in another family, which must have the same knobs.
     pub(crate) fn in_family(&self, family: &'static Family) -> Self {
         Self { family, values: self.values.clone() }
     }

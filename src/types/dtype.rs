@@ -11,29 +11,26 @@ pub const WIDEST_LOAD: usize = 16;
 /// The type of a problem's elements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Dtype {
-    /// IEEE half precision, summed in `f32`.
+    /// IEEE half precision, accumulated in `f32`.
     F16,
-    /// bfloat16, summed in `f32`.
+    /// bfloat16, accumulated in `f32`.
     Bf16,
-    /// IEEE single precision.
     #[default]
     F32,
-    /// IEEE double precision.
     F64,
     /// A pair of `f32`.
     C32,
     /// A pair of `f64`.
     C64,
-    /// A whole number with a sign. It and the two that follow are never multiplied as matrices.
+    /// A signed integer. No GEMM takes this type, `U32` or `Bool`.
     I32,
-    /// One with no sign.
     U32,
     /// A byte that is 0 or 1.
     Bool,
 }
 
 impl Dtype {
-    /// Every type of a matrix product.
+    /// Every type that a GEMM takes.
     pub const ALL: [Self; 6] = [Self::F16, Self::Bf16, Self::F32, Self::F64, Self::C32, Self::C64];
 
     /// The bytes in an element.
@@ -47,7 +44,7 @@ impl Dtype {
         }
     }
 
-    /// The type in which its products are accumulated.
+    /// The type in which a GEMM of this type accumulates.
     pub const fn accumulator(self) -> Self {
         match self {
             Self::F16 | Self::Bf16 => Self::F32,
@@ -55,12 +52,10 @@ impl Dtype {
         }
     }
 
-    /// Whether an element has an imaginary part.
     pub const fn is_complex(self) -> bool {
         matches!(self, Self::C32 | Self::C64)
     }
 
-    /// Whether its arithmetic is exact.
     pub const fn is_integer(self) -> bool {
         matches!(self, Self::I32 | Self::U32 | Self::Bool)
     }
@@ -104,19 +99,19 @@ impl GemmTypes {
         Self { a: dtype, b: dtype, accumulator: dtype.accumulator(), c: dtype }
     }
 
-    /// The same with a B of any type that has this accumulator.
+    /// Changes the type of B, to any that has the same accumulator.
     pub fn with_b(self, b: Dtype) -> Result<Self, String> {
         let fits = b.accumulator() == self.accumulator;
         fits.then_some(Self { b, ..self }).ok_or_else(|| format!("a GEMM cannot multiply {} by {b}", self.a))
     }
 
-    /// The same with a C of the type of A, or of the accumulator.
+    /// Changes the type of C, to that of A or that of the accumulator.
     pub fn with_c(self, c: Dtype) -> Result<Self, String> {
         let fits = c == self.a || c == self.accumulator;
         fits.then_some(Self { c, ..self }).ok_or_else(|| format!("a GEMM of {} cannot give {c}", self.a))
     }
 
-    /// The one type of A and B, for a kernel that takes no other pair.
+    /// The common type of A and B, for a kernel that needs them to be equal.
     pub fn input(self) -> Result<Dtype, String> {
         (self.a == self.b).then_some(self.a).ok_or_else(|| "it needs A and B of one type".to_owned())
     }

@@ -1,4 +1,4 @@
-//! The number types that can be multiplied, and how exactly.
+//! The element types of a GEMM, and the precisions of `f32`.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,11 +10,11 @@ use super::{Dtype, Plain, Value};
 use crate::error::Error;
 use crate::os::settings;
 
-/// A type of matrix element: `f32`, `f64`, [`struct@f16`], [`bf16`], [`Complex32`] or [`Complex64`]. Products of the
-/// 16-bit types are summed in `f32`, and rounded once. It cannot be implemented outside this crate.
+/// A type of matrix element: `f32`, `f64`, [`struct@f16`], [`bf16`], [`Complex32`] or [`Complex64`]. The 16-bit types
+/// are accumulated in `f32`, and rounded once. It cannot be implemented outside this crate.
 pub trait Element: sealed::Sealed + Value {}
 
-/// A type that a product of `T` can be given in: `T` itself, or `f32` for the 16-bit types.
+/// An output type for a GEMM of `T`: `T` itself, or `f32` for the 16-bit types.
 pub trait ProductOf<T: Element>: Element<Accumulator = T::Accumulator> {}
 
 impl<T: Element> ProductOf<T> for T {}
@@ -27,31 +27,31 @@ pub(crate) mod sealed {
     pub trait Sealed: Plain {
         const ONE: Self;
 
-        /// The type in which products are summed, and in which kernels take alpha and beta.
+        /// The type of the accumulators, in which kernels take alpha and beta.
         type Accumulator: Element + ndarray::LinalgScalar;
 
         fn to_accumulator(self) -> Self::Accumulator;
-        fn from_accumulator(sum: Self::Accumulator) -> Self;
+        fn from_accumulator(acc: Self::Accumulator) -> Self;
     }
 }
 
 macro_rules! element {
-    ($type:ty, $dtype:ident, $zero:expr, $one:expr, $sum:ty, $from_accumulator:expr, $to_exact:expr, $nearest:expr) => {
+    ($type:ty, $dtype:ident, $zero:expr, $one:expr, $acc:ty, $from_accumulator:expr, $to_exact:expr, $nearest:expr) => {
         impl Element for $type {}
 
         impl sealed::Sealed for $type {
             const ONE: Self = $one;
 
-            type Accumulator = $sum;
+            type Accumulator = $acc;
 
             #[inline]
-            fn to_accumulator(self) -> $sum {
+            fn to_accumulator(self) -> $acc {
                 self.into()
             }
 
             #[inline]
-            fn from_accumulator(sum: $sum) -> Self {
-                $from_accumulator(sum)
+            fn from_accumulator(acc: $acc) -> Self {
+                $from_accumulator(acc)
             }
         }
 
@@ -101,13 +101,13 @@ macro_rules! for_dtype {
             $crate::types::Dtype::F64 => $function::<f64>($($argument),*),
             $crate::types::Dtype::C32 => $function::<num_complex::Complex32>($($argument),*),
             $crate::types::Dtype::C64 => $function::<num_complex::Complex64>($($argument),*),
-            whole => unreachable!("no product is of {whole}"),
+            integer => unreachable!("no GEMM is of {integer}"),
         }
     };
 }
 pub(crate) use for_dtype;
 
-/// The same for a function that is generic over the type of the inputs and that of their [`ProductOf`].
+/// Like `for_dtype!`, for a function that is generic over the input type and its output type, a [`ProductOf`].
 macro_rules! for_dtypes {
     ($dtypes:expr, $function:ident($($argument:expr),*)) => {{
         use half::{bf16, f16};
@@ -122,22 +122,23 @@ macro_rules! for_dtypes {
             [Dtype::F64, _] => $function::<f64, f64>($($argument),*),
             [Dtype::C32, _] => $function::<Complex32, Complex32>($($argument),*),
             [Dtype::C64, _] => $function::<Complex64, Complex64>($($argument),*),
-            [whole, _] => unreachable!("no product is of {whole}"),
+            [integer, _] => unreachable!("no GEMM is of {integer}"),
         }
     }};
 }
 pub(crate) use for_dtypes;
 
-/// The arithmetic that the caller permits for `f32`. A permission is no obligation: kernels in plain `f32` compete
-/// too, and are used wherever they are faster.
+/// The arithmetic that the caller permits for `f32`. Kernels in plain `f32` always compete too, and are used wherever
+/// they are faster.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Precision {
     /// Plain `f32` arithmetic.
     #[default]
     Ieee,
-    /// Inputs may be split into halves for the matrix units. That adds at most 16 · 2⁻²⁴ · Σ|a·b| to the bound on an
-    /// element's error, for any inputs, and infinities and NaNs reach the same elements.
+    /// 3xTF32: each input may be split into a high and a low tf32 part, for the tensor cores. That adds at most 16 ·
+    /// 2⁻²⁴ · Σ|a·b| to the bound on an element's error, for any inputs, and infinities and NaNs reach the same
+    /// elements.
     Split,
     /// Inputs may be rounded to the nearest tf32, which has 11 significant bits.
     Tf32,

@@ -18,7 +18,7 @@ pub struct Layout {
     pub strides: [isize; 2],
     /// The matrices in the batch.
     pub entries: usize,
-    /// The step to the next of them.
+    /// The step to the next batch entry.
     pub batch_stride: isize,
 }
 
@@ -73,7 +73,7 @@ impl Layout {
         self.entries == 0 || self.shape.contains(&0)
     }
 
-    /// The entries as one tall matrix, if each starts where another row of the last would.
+    /// The batch as one tall matrix, if each entry starts one row stride after the last row of the entry before it.
     pub fn stacked(&self) -> Option<Self> {
         let [rows, columns] = self.shape;
         let pitch = if rows == 1 { self.batch_stride } else { self.strides[0] };
@@ -81,8 +81,8 @@ impl Layout {
         fits.then_some(Self::matrix(self.offset, [rows.checked_mul(self.entries)?, columns], [pitch, self.strides[1]]))
     }
 
-    /// Whether a walk along a row stays closer in memory than a walk down a column. A single row or column runs along
-    /// its length, whatever the unused stride says.
+    /// Whether it is row-major: whether neighbours along a row are closer in memory than neighbours down a column. A
+    /// single row counts as row-major and a single column as column-major, whatever the unused stride says.
     #[inline]
     pub fn runs_along_rows(&self) -> bool {
         let [down, along] = self.strides.map(isize::unsigned_abs);
@@ -93,8 +93,8 @@ impl Layout {
         }
     }
 
-    /// The widest pack into which every row divides with each pack aligned: a power of two up to `widest`. It is 1 if
-    /// any axis runs backwards, which a copy engine cannot follow.
+    /// The widest vector into which every row divides with each vector aligned: a power of two up to `widest`. It is 1
+    /// if any stride is negative, which TMA cannot follow.
     #[inline]
     pub fn row_alignment(&self, widest: u32) -> u32 {
         let [entry, row, _] = self.axes().map(|(length, stride)| if length > 1 { stride } else { 0 });
@@ -113,7 +113,7 @@ impl Layout {
     /// False only if the two have no element in common, were they in one buffer.
     pub fn may_overlap(&self, other: &Self) -> bool {
         let [Ok(one), Ok(two)] = [self, other].map(|layout| layout.span("", usize::MAX)) else { return false };
-        // Blocks of one large matrix reach past each other, but each keeps to its own part of every line.
+        // Blocks of one large matrix have overlapping address ranges, but each keeps to its own part of every row.
         let axes = |layout: &Self| layout.axes().into_iter().filter(|&(length, _)| length > 1);
         let long_steps = axes(self).chain(axes(other)).filter(|&(_, stride)| stride != 1);
         let pitch = long_steps.fold(0, |pitch, (_, stride)| gcd(pitch, stride.unsigned_abs())) as i128;
@@ -125,7 +125,7 @@ impl Layout {
 
     /// Refuses a layout that cannot be written.
     pub fn check_writable(&self, operand: &'static str) -> Result<()> {
-        if !are_clear(&mut self.axes()) && !self.is_empty() {
+        if !are_disjoint(&mut self.axes()) && !self.is_empty() {
             let (shape, strides) = self.axes()[usize::from(self.entries == 1)..].iter().copied().unzip();
             return Err(Error::OverlappingOutput { operand, shape, strides });
         }
@@ -151,8 +151,8 @@ pub fn span(
     Ok(first as usize..last as usize + 1)
 }
 
-/// Whether each axis steps clear of all that the finer ones reach.
-pub fn are_clear(axes: &mut [(usize, isize)]) -> bool {
+/// Whether each axis's stride exceeds the extent of all axes with smaller strides, so that no two elements coincide.
+pub fn are_disjoint(axes: &mut [(usize, isize)]) -> bool {
     axes.sort_unstable_by_key(|&(_, stride)| stride.unsigned_abs());
     let mut steps =
         axes.iter().filter(|&&(length, _)| length > 1).map(|&(length, stride)| (stride.unsigned_abs(), length));
@@ -217,8 +217,8 @@ mod tests {
             }
         }
         for (one, other) in all.iter().flat_map(|one| all.iter().map(move |other| (one, other))) {
-            let meet = places(one).iter().any(|place| places(other).contains(place));
-            assert!(!meet || one.may_overlap(other), "{one:?} and {other:?}");
+            let overlaps = places(one).iter().any(|place| places(other).contains(place));
+            assert!(!overlaps || one.may_overlap(other), "{one:?} and {other:?}");
         }
         let block = |row: usize, column: usize, shape| layout(row * 10 + column, shape, [10, 1]);
         assert!(!block(2, 0, [8, 2]).may_overlap(&block(2, 2, [8, 8])));
@@ -226,7 +226,7 @@ mod tests {
     }
 
     #[test]
-    fn items_may_interleave_but_not_collide() {
+    fn batch_entries_may_interleave_but_not_collide() {
         let heads =
             |batch_stride| Layout { entries: 3, batch_stride, ..layout(0, [5, 4], [12, 1]) }.check_writable("C");
         assert!(heads(4).is_ok() && heads(52).is_ok());

@@ -17,7 +17,7 @@ pub struct Plan {
     pub counters: usize,
 }
 
-/// What a loaded plan takes of its device. The groups are those of its last launch.
+/// The device resources that a loaded plan uses. The groups are those of its last launch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Resources {
@@ -46,7 +46,7 @@ pub struct Launch {
     pub group_size: usize,
     /// The kernel's arguments, in order.
     pub args: Vec<Arg>,
-    /// Room enough for the kernel's `LOCAL_ARRAY`. OpenCL need not be told, but CUDA must if it is large.
+    /// An upper bound on the size of the kernel's `LOCAL_ARRAY`. OpenCL need not be told, but CUDA must if it is large.
     pub local_array_bytes: usize,
 }
 
@@ -72,7 +72,7 @@ pub enum Arg {
     Offset(usize),
     /// An operand's stride along an axis, as a `long`.
     Stride(usize, usize),
-    /// An operand's stride from one item of its batch to the next, as a `long`.
+    /// An operand's stride from one batch entry to the next, as a `long`.
     BatchStride(usize),
     /// The scratch buffer.
     Scratch,
@@ -81,7 +81,8 @@ pub enum Arg {
 }
 
 impl Arg {
-    /// A number from 1 to 2³¹, as `kernels/common/divide.h` takes it: below the multiplier that divides by it.
+    /// A divisor from 1 to 2³¹, as `kernels/common/divide.h` takes it: the value in the low 32 bits, and the multiplier
+    /// for fast division in the high 32.
     pub fn divisor(value: usize) -> Self {
         let value = value.max(1) as u64;
         let multiplier = ((value.next_power_of_two() - value) << 32) / value + 1;

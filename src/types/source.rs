@@ -59,7 +59,7 @@ impl Source {
     }
 }
 
-/// Names the constants of a [`Source`].
+/// Makes [`Source::constants`] from names and values, with `prefix` before each name.
 pub fn constants<const N: usize>(prefix: &str, pairs: [(&str, u32); N]) -> Vec<(String, u32)> {
     pairs.into_iter().map(|(name, value)| (format!("{prefix}{name}"), value)).collect()
 }
@@ -78,13 +78,13 @@ struct Preprocessor<'a> {
     text: String,
 }
 
-/// Where a line stands in an open conditional.
+/// The state of an open conditional.
 #[derive(Clone, Copy, PartialEq)]
 enum Branch {
     Taken,
     /// No branch has been taken yet.
     Pending,
-    /// An earlier one was.
+    /// An earlier branch was taken.
     Passed,
     /// It is an `#ifdef` or an `#ifndef`.
     ForTheCompiler,

@@ -6,10 +6,10 @@ use statrs::statistics::{Data, Median};
 /// The chance that an interval misses the true median on one given side.
 const TAIL: f64 = 0.025;
 
-/// With fewer values, even their whole range is less sure than that.
-pub const LEAST_FOR_INTERVAL: usize = 6;
+/// The fewest values that give a 95% interval. With fewer, even their full range has less confidence.
+pub const MIN_SAMPLES: usize = 6;
 
-/// The median. That of nothing is NaN.
+/// The median, or NaN if there are no values.
 pub fn median(values: &[f64]) -> f64 {
     Data::new(values.to_vec()).median()
 }
@@ -27,9 +27,9 @@ pub fn median_interval(values: &[f64]) -> [f64; 2] {
 /// Speeds in GFLOPS.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Speed {
-    /// That of the median time.
+    /// The speed at the median time.
     pub median: f64,
-    /// That of the shortest time.
+    /// The speed at the shortest time.
     pub peak: f64,
     /// The confidence interval of the median, if there are enough samples for one.
     pub interval: Option<[f64; 2]>,
@@ -41,7 +41,7 @@ impl Speed {
         let gflops = |seconds: f64| flops / seconds / 1e9;
         let [short, long] = median_interval(seconds);
         let shortest = seconds.iter().copied().fold(f64::NAN, f64::min);
-        let interval = (seconds.len() >= LEAST_FOR_INTERVAL).then(|| [gflops(long), gflops(short)]);
+        let interval = (seconds.len() >= MIN_SAMPLES).then(|| [gflops(long), gflops(short)]);
         Self { median: gflops(median(seconds)), peak: gflops(shortest), interval }
     }
 

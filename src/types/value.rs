@@ -16,7 +16,7 @@ pub trait Value: Stored + Copy + PartialEq + fmt::Debug + fmt::Display + Send + 
 impl<T: Plain> Value for T {}
 impl Value for bool {}
 
-/// A type as it lies on a device. Any bits are one of its values, so whatever a kernel writes can be read.
+/// A type as it is stored on a device. Every bit pattern is a valid value, so whatever a kernel writes can be read.
 pub trait Plain: Pod + PartialEq + fmt::Debug + fmt::Display + Send + Sync {
     const DTYPE: Dtype;
     const ZERO: Self;
@@ -83,7 +83,7 @@ impl Stored for bool {
     }
 }
 
-/// An array of zeros. A product can be larger than the host's memory, and that must be an error rather than an abort.
+/// An array of zeros. A result can be larger than the host's memory, and that must be an error rather than an abort.
 pub fn zeros_of<T: Zeroable, D: Dimension>(shape: D) -> Result<Array<T, D>> {
     let elements = view::elements(shape.slice());
     let buffer = usize::try_from(elements).ok().and_then(|len| bytemuck::try_zeroed_vec(len).ok());
@@ -107,8 +107,8 @@ impl fmt::Display for Truth {
     }
 }
 
-/// Each has no NaN, and takes for it a value that no example holds or sums to.
-macro_rules! whole {
+/// Integers have no NaN. Test data uses `$for_nan` in its place, a value that no example holds or sums to.
+macro_rules! integers {
     ($($type:ty: $dtype:ident, $new:expr, $number:expr, $for_nan:expr;)+) => {$(
         impl Plain for $type {
             const DTYPE: Dtype = Dtype::$dtype;
@@ -125,7 +125,7 @@ macro_rules! whole {
     )+};
 }
 
-whole! {
+integers! {
     i32: I32, std::convert::identity::<i32>, i32::from, 0x5A5A_5A5A;
     u32: U32, std::convert::identity::<u32>, u32::from, 0x5A5A_5A5A;
     Truth: Bool, Truth, |truth: Truth| truth.0, 0x5A;

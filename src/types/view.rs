@@ -30,7 +30,7 @@ impl View {
         Self { offset: layout.offset, shape, strides }
     }
 
-    /// The same as a matrix or a batch, if it has the axes of one.
+    /// The view as a [`Layout`], if it has the two axes of a matrix or the three of a batch.
     pub fn as_layout(&self) -> Option<Layout> {
         match (&self.shape[..], &self.strides[..]) {
             (&[rows, columns], &[down, across]) => Some(Layout::matrix(self.offset, [rows, columns], [down, across])),
@@ -41,7 +41,6 @@ impl View {
         }
     }
 
-    /// The length and the stride of each axis.
     pub fn axes(&self) -> impl Iterator<Item = (usize, isize)> + Clone + '_ {
         self.shape.iter().copied().zip(self.strides.iter().copied())
     }
@@ -68,7 +67,7 @@ impl View {
 
     /// Refuses a view whose elements may coincide.
     pub fn check_writable(&self, operand: &'static str) -> Result<()> {
-        if self.is_empty() || layout::are_clear(&mut self.axes().collect::<Vec<_>>()) {
+        if self.is_empty() || layout::are_disjoint(&mut self.axes().collect::<Vec<_>>()) {
             return Ok(());
         }
         Err(Error::OverlappingOutput { operand, shape: self.shape.clone(), strides: self.strides.clone() })
@@ -86,7 +85,7 @@ impl View {
         Ok(Self { offset: self.offset, ..Self::dense(shape) })
     }
 
-    /// The same with one axis as two, of which the first has the length `parts`. That must divide it.
+    /// Splits one axis in two, of which the first has the length `parts`. That must divide the axis's length.
     pub fn split(&self, axis: usize, parts: usize) -> Self {
         let (mut split, length, stride) = (self.clone(), self.shape[axis] / parts, self.strides[axis]);
         split.shape.splice(axis..=axis, [parts, length]);
@@ -122,7 +121,7 @@ impl View {
         Ok(part)
     }
 
-    /// The same, repeated to fill `shape` as NumPy would, if it can be.
+    /// Broadcasts the view to `shape` as NumPy would, if that is possible.
     pub fn broadcast(&self, shape: &[usize]) -> Option<Self> {
         let added = shape.len().checked_sub(self.shape.len())?;
         let own = self.axes().zip(&shape[added..]).map(|((length, stride), &wanted)| match length {
@@ -139,7 +138,7 @@ pub fn elements(shape: &[usize]) -> u128 {
     shape.iter().fold(1, |product, &length| product.saturating_mul(length as u128))
 }
 
-/// The shape to which NumPy would broadcast two, if there is one.
+/// The shape to which NumPy would broadcast two shapes, if there is one.
 pub fn common_shape(one: &[usize], other: &[usize]) -> Option<Vec<usize>> {
     let rank = one.len().max(other.len());
     let length = |shape: &[usize], axis: usize| (axis + shape.len()).checked_sub(rank).map_or(1, |own| shape[own]);
@@ -150,19 +149,19 @@ pub fn common_shape(one: &[usize], other: &[usize]) -> Option<Vec<usize>> {
     (0..rank).map(common).collect()
 }
 
-/// Views of one shape over as few axes as can be, but at least one, in the order in which the last view lies. Elements
-/// that had the same indices still do.
+/// Merges the axes of equally shaped views into as few as possible, but at least one, ordered by the strides of the
+/// last view. Elements that had the same indices still do.
 pub fn merged(views: &[View]) -> Vec<View> {
     let View { shape, strides, .. } = &views[views.len() - 1];
     let mut order: Vec<usize> = (0..shape.len()).filter(|&axis| shape[axis] > 1).collect();
     order.sort_by_key(|&axis| Reverse(strides[axis].unsigned_abs()));
-    let lie_as_one = |&outer: &usize, &inner: &usize| {
+    let can_merge = |&outer: &usize, &inner: &usize| {
         views.iter().all(|view| view.strides[inner].checked_mul(shape[inner] as isize) == Some(view.strides[outer]))
     };
     let merge = |view: &View| {
         let axis =
-            |run: &[usize]| (run.iter().map(|&at| shape[at]).product::<usize>(), view.strides[run[run.len() - 1]]);
-        let (shape, strides) = order.chunk_by(lie_as_one).map(axis).chain(order.is_empty().then_some((1, 1))).unzip();
+            |axes: &[usize]| (axes.iter().map(|&at| shape[at]).product::<usize>(), view.strides[axes[axes.len() - 1]]);
+        let (shape, strides) = order.chunk_by(can_merge).map(axis).chain(order.is_empty().then_some((1, 1))).unzip();
         View { offset: view.offset, shape, strides }
     };
     views.iter().map(merge).collect()

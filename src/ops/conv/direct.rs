@@ -1,4 +1,4 @@
-//! The family that sums each window by itself, for depthwise layers. Its kernel is `kernels/conv/direct.cl`.
+//! The `direct` family: direct convolution, for depthwise layers. Its kernel is `kernels/conv/direct.cl`.
 
 use super::{Conv, Geometry};
 use crate::ops::gemm::args::int;
@@ -10,13 +10,13 @@ use crate::types::source::constants;
 use crate::types::{Arg, Config, Description, Family, Launch, Plan};
 
 knobs! {
-    /// A work-item's filters.
+    /// The filters that one work-item computes.
     filters: [1, 2, 4, 8], absent 1;
-    /// Its rows of the output.
+    /// Rows of a work-item's tile of the output.
     rows: [1, 2, 4, 7, 8], absent 4;
-    /// Its columns.
+    /// Columns of a work-item's tile of the output.
     columns: [1, 2, 4, 8], absent 1;
-    /// The work-items in a group, as far as the device allows.
+    /// The work-group size, as far as the device allows.
     threads: [32, 64, 128, 256], absent 128;
 }
 
@@ -26,11 +26,11 @@ pub static FAMILY: Family = Family { name: "direct", knobs: KNOBS, presets: &[] 
 const MAX_UNROLLED: usize = 1024;
 const MAX_PATCH: usize = 256;
 
-/// The filters and the channels of a group, up to which this is the first choice, and up to which a sweep tries it.
+/// Up to these many filters and channels in a group, this family is the first default, and is a default at all.
 const BEST_UP_TO: usize = 4;
 const TRIED_UP_TO: usize = 16;
 
-/// llvmpipe leaves a kernel's loops after 65,535 passes. Nested ones make several for each multiply-add.
+/// llvmpipe leaves a kernel's loops after 65,535 iterations. Nested ones make several for each multiply-add.
 const LLVMPIPE_WORK: usize = 10_000;
 
 pub fn owns(config: &Config) -> bool {
@@ -42,7 +42,7 @@ pub fn plan(conv: &Conv, config: &Config, device: &Description) -> Result<Plan, 
     let Geometry { batch, groups, input, filter, stride, dilation, padding, .. } = *geometry;
     let ([filters, channels], output) = (geometry.per_group(), geometry.output());
     let [own_filters, rows, columns] = [knobs.filters, knobs.rows, knobs.columns].map(|knob| knob as usize);
-    let side = |axis: usize, outputs: usize| (outputs - 1) * stride[axis] + geometry.reach(axis);
+    let side = |axis: usize, outputs: usize| (outputs - 1) * stride[axis] + geometry.receptive_field(axis);
     let (patch, unrolled) =
         (side(0, rows).saturating_mul(side(1, columns)), own_filters * rows * columns * geometry.areas()[0]);
     require(patch <= MAX_PATCH, || format!("a work-item would hold {patch} pixels"))?;
@@ -52,24 +52,25 @@ pub fn plan(conv: &Conv, config: &Config, device: &Description) -> Result<Plan, 
 
     let blocks = [output[1].div_ceil(columns), output[0].div_ceil(rows), filters.div_ceil(own_filters), groups];
     let (([bias, residual], y), [top, left, ..]) = (epilogue.positions(), padding);
-    // A side that is not given is never read.
+    // An epilogue input that is not given is never read.
     let operands = [0, 1, bias.unwrap_or(0), residual.unwrap_or(0), y + usize::from(conv.keeps_filters())];
     let args = (operands.into_iter().flat_map(|operand| [Arg::Buffer(operand), Arg::Offset(operand)]))
         .chain(blocks.map(Arg::divisor))
         .chain([batch, filters, channels, input[0], input[1], output[0], output[1], top, left].map(int));
-    let (items, group_size) =
-        (batch * blocks.iter().product::<usize>(), device.max_group_size.min(knobs.threads as usize));
-    let launch = Launch::new("convolve", items.div_ceil(group_size), group_size, args.collect());
+    let work_items = batch * blocks.iter().product::<usize>();
+    let group_size = device.max_group_size.min(knobs.threads as usize);
+    let launch = Launch::new("convolve", work_items.div_ceil(group_size), group_size, args.collect());
 
     let pair = |name: &str, [h, w]: [usize; 2]| constants(name, [("_H", h as u32), ("_W", w as u32)]);
     let own = constants("", [("FILTERS", knobs.filters), ("ROWS", knobs.rows), ("COLUMNS", knobs.columns)]);
     let macros = [own, pair("FILTER", filter), pair("STRIDE", stride), pair("DILATION", dilation)];
     let mut source = uniform_program("conv/direct.cl", conv.math.types.a, macros.concat(), device);
     epilogue.define(&mut source, conv.math.types.a, device);
-    Ok(Plan { source, launches: (items > 0).then_some(launch).into_iter().collect(), scratch_bytes: 0, counters: 0 })
+    let launches = (work_items > 0).then_some(launch).into_iter().collect();
+    Ok(Plan { source, launches, scratch_bytes: 0, counters: 0 })
 }
 
-/// Two small images, with a whole block of filters and a ragged one.
+/// Two small images, with a full block of filters and a ragged one.
 pub fn smoke_test(conv: &Conv, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
     let geometry = Geometry { batch: 2, ..conv.geometry.shrunk([Knobs::from(config).filters as usize, 0]) };
     geometry.check()?;
@@ -77,12 +78,12 @@ pub fn smoke_test(conv: &Conv, config: &Config, device: &Description) -> Result<
     plan(&small, config, device).map(|plan| (Op::Conv(small), plan))
 }
 
-/// Whether no product is likely to be faster.
+/// Whether no GEMM is likely to be faster.
 pub fn is_best(conv: &Conv) -> bool {
     conv.geometry.per_group().iter().all(|count| *count <= BEST_UP_TO)
 }
 
-/// From the most promising. Neighbours with one column each read neighbouring pixels.
+/// The most promising come first. With one column each, neighbouring work-items read neighbouring pixels.
 pub fn defaults(conv: &Conv) -> Vec<Config> {
     let (counts @ [filters, _], [height, _]) = (conv.geometry.per_group(), conv.geometry.output());
     let (filters, rows) = (filters.next_power_of_two().min(4), if height % 7 == 0 { 7 } else { 8 });
@@ -93,7 +94,8 @@ pub fn defaults(conv: &Conv) -> Vec<Config> {
         .collect()
 }
 
-/// A winner suits another layer that has its windows, and the nearer in size the better.
+/// A config transfers between layers with the same filter size, stride, group size and type. The score is the distance
+/// between their output sizes.
 pub fn transferred(conv: &Conv, other: &Conv, winner: &Config, device: &Description) -> Option<TransferredConfig> {
     let kind =
         |Conv { geometry, math, .. }: &Conv| (geometry.filter, geometry.stride, geometry.per_group(), math.types.a);

@@ -1,4 +1,4 @@
-//! Convolutions whose every element the host knows.
+//! Test data for convolutions, whose every result the host knows.
 //!
 //! Images, groups and a group's filters repeat, so the output does too. Nothing repeats within an image or a filter.
 
@@ -7,7 +7,7 @@ use num_complex::Complex64;
 
 use super::{Conv, Geometry, winograd};
 use crate::ops::epilogue::Role;
-use crate::ops::gemm::example::{stretches, summing_loss};
+use crate::ops::gemm::example::{accumulation_error, extreme_scales};
 use crate::ops::{Answer, Data, Example, Pattern};
 use crate::types::{Element, ProductOf};
 
@@ -16,6 +16,9 @@ const PERIODS: [usize; 3] = [3, 5, 11];
 const SHORT_PERIODS: [usize; 3] = [2, 2, 3];
 const VERY_LARGE: usize = 1 << 17;
 
+/// The channels of one image or of one filter.
+type Planes<'a> = ArrayView3<'a, f64>;
+
 impl Conv {
     pub(in crate::ops) fn example<T: Element, U: ProductOf<T>>(&self, data: Data) -> Example<T, U> {
         let Geometry { batch, groups, input: [height, width], filter: [rows, columns], .. } = self.geometry;
@@ -23,11 +26,11 @@ impl Conv {
         let periods = if outputs < VERY_LARGE { PERIODS } else { SHORT_PERIODS };
         let [images, groups, filters] = [0, 1, 2].map(|axis| [batch, groups, filters][axis].clamp(1, periods[axis]));
 
-        let (mut number, scale) = (data.numbers(), self.epilogue.test_scale(self.geometry.terms()));
+        let (mut number, scale) = (data.numbers(), self.epilogue.test_scale(self.geometry.gemm_k()));
         let mut draw = |scale: f64| T::nearest((number() * scale).into()).to_exact().re;
         let mut x = Array5::from_shape_simple_fn((images, groups, channels, height, width), || draw(1.0));
         let mut w = Array5::from_shape_simple_fn((groups, filters, channels, rows, columns), || draw(scale));
-        for (channel, factor) in stretches(if data == Data::Extreme { channels } else { 0 }) {
+        for (channel, factor) in extreme_scales(if data == Data::Extreme { channels } else { 0 }) {
             x.index_axis_mut(Axis(2), channel).mapv_inplace(|value| value * factor);
             w.index_axis_mut(Axis(2), channel).mapv_inplace(|value| value / factor);
         }
@@ -40,7 +43,8 @@ impl Conv {
         let reference = self.epilogue.reference(self.math.types.accumulator);
         let mut answer = Array4::from_elem(y_shape, Answer { value: Complex64::ZERO, tolerance: 0.0 });
         for (image, group, filter) in ndarray::indices((images, groups, filters)) {
-            let sums = self.sums(x.slice(s![image, group, .., .., ..]), w.slice(s![group, filter, .., .., ..]), data);
+            let sums =
+                self.convolve(x.slice(s![image, group, .., .., ..]), w.slice(s![group, filter, .., .., ..]), data);
             let bias = bias.as_ref().map_or(0.0, |bias| bias[[group, filter]]);
             for (pixel, sum) in sums.into_iter().enumerate() {
                 let residual = residual.as_ref().map_or(0.0, |residual| residual[[image, group, filter, pixel]]);
@@ -59,45 +63,39 @@ impl Conv {
             .chain([bias.map(|bias| bias.map(narrow).into_dyn()), residual.map(|tile| tile.map(narrow).into_dyn())])
             .chain([kept.flatten().map(Array4::into_dyn)]);
         let tensors = self.tensors();
-        let y_shape = &tensors[tensors.len() - 1].1;
+        let y_shape = &tensors[tensors.len() - 1].2;
         Example {
-            inputs: tiles.flatten().zip(&tensors).map(|(tile, (_, shape))| Pattern::tiled(&tile, shape)).collect(),
+            inputs: tiles.flatten().zip(&tensors).map(|(tile, (.., shape))| Pattern::tiled(&tile, shape)).collect(),
             output: Pattern::tiled(&ArrayD::from_elem(vec![1; 4], U::nearest(f64::NAN.into())), y_shape),
             scalars: vec![U::ONE, U::ZERO],
             answer: Pattern::tiled(&answer.into_dyn(), y_shape),
         }
     }
 
-    /// What one filter makes of its channels of one image.
-    fn sums(&self, x: ArrayView3<'_, f64>, w: ArrayView3<'_, f64>, data: Data) -> Array2<Answer> {
-        let largest = |planes: ArrayView3<'_, f64>, channel: usize| {
+    /// The output of one filter on its channels of one image, before the epilogue.
+    fn convolve(&self, x: Planes<'_>, w: Planes<'_>, data: Data) -> Array2<Answer> {
+        let largest = |planes: Planes<'_>, channel: usize| {
             planes.index_axis(Axis(0), channel).fold(0.0, |most: f64, value| most.max(value.abs()))
         };
-        let transforming = match self.permits_winograd() {
+        let winograd_error = match self.permits_winograd() {
             true => (0..x.dim().0).map(|channel| largest(x, channel) * largest(w, channel)).sum::<f64>(),
             false => 0.0,
         } * (winograd::ROUNDINGS * self.math.types.a.unit_roundoff());
-        let sums = correlate(&self.geometry, x, w, |term| term);
+        let sums = correlate(&self.geometry, x, w, |product| product);
         let sizes = match data {
             Data::Random => correlate(&self.geometry, x, w, f64::abs),
             _ => Array2::zeros(sums.dim()),
         };
-        let loss = summing_loss(self.math);
-        Zip::from(&sums)
-            .and(&sizes)
-            .map_collect(|sum, size| Answer { value: sum.into(), tolerance: loss * size + transforming })
+        let share = accumulation_error(self.math);
+        let answer = |sum: &f64, size: &f64| Answer { value: sum.into(), tolerance: share * size + winograd_error };
+        Zip::from(&sums).and(&sizes).map_collect(answer)
     }
 }
 
-/// For each window, the sum of a function of its terms.
-fn correlate(
-    geometry: &Geometry,
-    x: ArrayView3<'_, f64>,
-    w: ArrayView3<'_, f64>,
-    of: impl Fn(f64) -> f64,
-) -> Array2<f64> {
+/// For each output pixel, the sum of `of(weight * pixel)` over its taps.
+fn correlate(geometry: &Geometry, x: Planes<'_>, w: Planes<'_>, of: impl Fn(f64) -> f64) -> Array2<f64> {
     let (Geometry { input, stride, dilation, padding, .. }, output) = (geometry, geometry.output());
-    // The windows whose tap lies in the image, and the pixel of the first.
+    // The output pixels for which this tap lies in the image, and the input pixel that the first of them reads.
     let inside = |axis: usize, tap: usize| {
         let first = padding[axis].saturating_sub(tap * dilation[axis]).div_ceil(stride[axis]);
         let end = (padding[axis] + input[axis]).saturating_sub(tap * dilation[axis]).div_ceil(stride[axis]);
@@ -115,7 +113,7 @@ fn correlate(
     sums
 }
 
-/// A tile of planes with its last three axes made one. A tile cannot be empty, so that one has an element at least.
+/// A tile of planes with its last three axes made one. A tile cannot be empty, so that axis has at least one element.
 fn flattened<T: Element>(tile: Array5<T>) -> ArrayD<T> {
     let (outer, inner, channels, rows, columns) = tile.dim();
     let (length, mut elements) = (channels * rows * columns, tile.into_iter());

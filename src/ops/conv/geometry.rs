@@ -3,7 +3,7 @@
 use crate::ops::gemm::MAX_SIZE;
 use crate::ops::problem::require;
 
-/// Kernels find their way within a tensor in 32 bits.
+/// Kernels index a tensor in 32 bits.
 const MAX_ELEMENTS: u128 = i32::MAX as u128;
 
 /// Every aligned load divides this many elements.
@@ -19,11 +19,11 @@ pub struct Geometry {
     pub channels: usize,
     /// The size of an image.
     pub input: [usize; 2],
-    /// The channels of the output, likewise.
+    /// The channels of the output, in all groups together.
     pub filters: usize,
     /// The taps of a filter.
     pub filter: [usize; 2],
-    /// The step from one window to the next.
+    /// The step in the input from one output pixel to the next.
     pub stride: [usize; 2],
     /// The zeros above, to the left, below and to the right, in the order of ONNX.
     pub padding: [usize; 4],
@@ -34,7 +34,7 @@ pub struct Geometry {
 }
 
 impl Geometry {
-    /// One group, with no padding and steps of 1.
+    /// One group, with no padding and a stride and a dilation of 1.
     pub fn plain([batch, channels, height, width]: [usize; 4], [filters, rows, columns]: [usize; 3]) -> Self {
         let (input, filter) = ([height, width], [rows, columns]);
         Self { batch, channels, input, filters, filter, stride: [1; 2], padding: [0; 4], dilation: [1; 2], groups: 1 }
@@ -52,7 +52,8 @@ impl Geometry {
         for (count, things) in [(channels, "channels"), (filters, "filters")] {
             require(count % groups == 0, || format!("{groups} groups do not divide {count} {things}"))?;
         }
-        let ([rows, columns], [height, width]) = ([0, 1].map(|axis| self.reach(axis)), [0, 1].map(|i| self.padded(i)));
+        let ([rows, columns], [height, width]) =
+            ([0, 1].map(|axis| self.receptive_field(axis)), [0, 1].map(|i| self.padded(i)));
         require(rows <= height && columns <= width, || {
             format!("a window of {rows}x{columns} does not fit in an image of {height}x{width}, padding included")
         })?;
@@ -71,14 +72,14 @@ impl Geometry {
         self.padding[axis] + self.input[axis] + self.padding[axis + 2]
     }
 
-    /// The pixels from a window's first tap to its last.
-    pub(super) fn reach(&self, axis: usize) -> usize {
+    /// The input pixels from a filter's first tap to its last.
+    pub(super) fn receptive_field(&self, axis: usize) -> usize {
         (self.filter[axis] - 1) * self.dilation[axis] + 1
     }
 
     /// The size of an image of the output.
     pub fn output(&self) -> [usize; 2] {
-        [0, 1].map(|axis| (self.padded(axis) - self.reach(axis)) / self.stride[axis] + 1)
+        [0, 1].map(|axis| (self.padded(axis) - self.receptive_field(axis)) / self.stride[axis] + 1)
     }
 
     /// The shape of the input.
@@ -97,8 +98,8 @@ impl Geometry {
         [self.batch, self.filters, height, width]
     }
 
-    /// The terms in each element of the output.
-    pub fn terms(&self) -> usize {
+    /// The k of the implicit GEMM: a group's channels times a filter's taps.
+    pub fn gemm_k(&self) -> usize {
         self.w_shape()[1..].iter().product()
     }
 
@@ -112,19 +113,19 @@ impl Geometry {
         [self.filter, self.input, self.output()].map(|[rows, columns]| rows * columns)
     }
 
-    /// Whether the windows are the pixels of the input as they lie.
+    /// Whether it has 1x1 filters with no stride or padding, so that the im2col matrix is the input itself.
     pub fn is_pointwise(&self) -> bool {
         (self.filter, self.stride, self.padding) == ([1; 2], [1; 2], [0; 4])
     }
 
-    /// Whether any window reaches into the padding.
+    /// Whether any tap falls in the padding.
     pub fn has_border(&self) -> bool {
-        let end = |axis: usize| (self.output()[axis] - 1) * self.stride[axis] + self.reach(axis);
+        let end = |axis: usize| (self.output()[axis] - 1) * self.stride[axis] + self.receptive_field(axis);
         (0..2).any(|axis| self.padding[axis] > 0 || end(axis) > self.input[axis])
     }
 
-    /// The same output from a filter whose sides are at most a little over `least`, and from images that are smaller by
-    /// as much. What divides a side still does.
+    /// For a smoke test: shortens the filter's sides to a little over `least`, and the image by as much, so that the
+    /// output keeps its size. Each side keeps its alignment.
     pub fn with_short_filter(mut self, least: usize) -> Self {
         for axis in 0..2 {
             let spare = self.filter[axis].saturating_sub(least + 1);
@@ -135,8 +136,8 @@ impl Geometry {
         self
     }
 
-    /// The same windows on small images, with a little more than so many filters and channels in each of a few groups.
-    /// What divides a side or the channels still does, so the same kernel serves both.
+    /// For a smoke test: the same filter on small images, with a little more than this many filters and channels in
+    /// each of a few groups. The sides and the channels keep their alignments, so the same kernel serves both.
     pub fn shrunk(&self, [filters, channels]: [usize; 2]) -> Self {
         let input = [0, 1].map(|axis| {
             let (side, period) = (self.input[axis], WIDEST * self.stride[axis]);

@@ -1,4 +1,4 @@
-//! The convolution of images with filters, as networks use it. All its kernels but one are those of a product.
+//! The convolution of images with filters, as networks use it. Every family but `direct` lowers it to a GEMM.
 
 mod direct;
 mod example;
@@ -27,7 +27,7 @@ use crate::types::{Config, Description, Dtype, Family, Plan, Precision};
 /// residual is shaped as the output is.
 pub const EPILOGUE_AXES: [[bool; 2]; 2] = [[true, false], [true, true]];
 
-/// Those of a product, and then its own. Winograd's are last.
+/// The GEMM families, then `direct`, and last Winograd's.
 pub static FAMILIES: LazyLock<Vec<&Family>> =
     LazyLock::new(|| [&gemm::FAMILIES[..], &[&direct::FAMILY], &winograd::OUTER].concat());
 
@@ -36,11 +36,11 @@ pub static FAMILIES: LazyLock<Vec<&Family>> =
 enum Winograd {
     Forbidden,
     Permitted,
-    /// It does, and the caller has its transform of the filters.
+    /// It competes, and the caller has kept its transform of the filters.
     Kept,
 }
 
-/// A convolution of dense tensors. Its operands are x, w, the sides that are given, the transformed filters if they are
+/// A convolution of dense tensors. Its operands are x, w, the epilogue inputs, the transformed filters if they are
 /// kept, and y. Its scalars must be 1 and 0.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Conv {
@@ -64,29 +64,27 @@ impl Conv {
         Ok(Self { geometry, math, winograd, epilogue: Epilogue::default(), is_aligned: true })
     }
 
-    /// The same with an epilogue, whose inputs have the [`EPILOGUE_AXES`].
+    /// Adds an epilogue, whose inputs have the [`EPILOGUE_AXES`].
     pub fn with_epilogue(self, epilogue: Epilogue) -> Result<Self, String> {
         epilogue.check(self.math.types.a)?;
         Ok(Self { epilogue, ..self })
     }
 
-    /// The same with the result of [`transform_filters`] for an operand, if Winograd's algorithm competes.
+    /// Adds the result of [`transform_filters`] as an operand, if Winograd's algorithm competes.
     pub fn with_kept_filters(self) -> Self {
         Self { winograd: if self.permits_winograd() { Winograd::Kept } else { self.winograd }, ..self }
     }
 
-    /// The same in buffers that start anywhere.
+    /// The same convolution in buffers that may start at any element.
     #[cfg(feature = "bindings")]
     pub fn unaligned(self) -> Self {
         Self { is_aligned: false, ..self }
     }
 
-    /// Its sizes.
     pub fn geometry(&self) -> &Geometry {
         &self.geometry
     }
 
-    /// Its finish.
     pub fn epilogue(&self) -> &Epilogue {
         &self.epilogue
     }
@@ -96,7 +94,6 @@ impl Conv {
         self.is_aligned
     }
 
-    /// Whether Winograd's algorithm competes for it.
     pub fn permits_winograd(&self) -> bool {
         self.winograd != Winograd::Forbidden
     }
@@ -111,22 +108,22 @@ impl Conv {
         if self.is_aligned { 1 << (length | self.math.types.a.widest_load() as usize).trailing_zeros() } else { 1 }
     }
 
-    /// Its operands' names and shapes. Each shape has an axis for the groups, and one for all that follows the last
-    /// axis along which an example repeats.
-    fn tensors(&self) -> Vec<(&'static str, Vec<usize>)> {
+    /// Its operands' names, types and shapes. Each shape has an axis for the groups, and one for all that follows the
+    /// last axis along which an example repeats.
+    fn tensors(&self) -> Vec<(&'static str, Dtype, Vec<usize>)> {
         let (Geometry { batch, groups, .. }, [filters, channels]) = (self.geometry, self.geometry.per_group());
-        let [taps, pixels, outputs] = self.geometry.areas();
-        let y = vec![batch, groups, filters, outputs];
-        let of_role = |role: Role| (role.name(), if role == Role::Bias { vec![groups, filters] } else { y.clone() });
-        [("x", vec![batch, groups, channels * pixels]), ("w", vec![groups, filters, channels * taps])]
-            .into_iter()
-            .chain(self.epilogue.inputs.iter().map(|input| of_role(input.role)))
-            .chain(
-                self.keeps_filters()
-                    .then(|| ("the transformed filters", winograd::filters_shape(&self.geometry).into())),
-            )
-            .chain([("y", y.clone())])
-            .collect()
+        let ([taps, pixels, outputs], dtype) = (self.geometry.areas(), self.math.types.a);
+        let (x, w) = (vec![batch, groups, channels * pixels], vec![groups, filters, channels * taps]);
+        let (y, mut tensors) = (vec![batch, groups, filters, outputs], vec![("x", dtype, x), ("w", dtype, w)]);
+        for input in &self.epilogue.inputs {
+            let shape = if input.role == Role::Bias { vec![groups, filters] } else { y.clone() };
+            tensors.push((input.role.name(), input.dtype, shape));
+        }
+        if self.keeps_filters() {
+            tensors.push(("the transformed filters", dtype, winograd::filters_shape(&self.geometry).into()));
+        }
+        tensors.push(("y", dtype, y));
+        tensors
     }
 }
 
@@ -139,20 +136,16 @@ impl Problem for Conv {
         [self.math.types.a; 2]
     }
 
-    /// Those of the direct sum, whatever the algorithm. An empty image has none, and so is never tuned.
+    /// The operations of a direct convolution, whatever the algorithm. An empty image has none, and so is never tuned.
     fn flops(&self) -> f64 {
         if self.geometry.input.contains(&0) {
             return 0.0;
         }
-        2.0 * self.geometry.y_shape().iter().product::<usize>() as f64 * self.geometry.terms() as f64
+        2.0 * self.geometry.y_shape().iter().product::<usize>() as f64 * self.geometry.gemm_k() as f64
     }
 
     fn operands(&self) -> Vec<Operand> {
-        let dtype =
-            |name: &str| self.epilogue.inputs.iter().find(|input| input.role.name() == name).map(|input| input.dtype);
-        let operand =
-            |(name, shape): (_, Vec<_>)| Operand::dense(name, dtype(name).unwrap_or(self.math.types.a), &shape);
-        self.tensors().into_iter().map(operand).collect()
+        self.tensors().into_iter().map(|(name, dtype, shape)| Operand::dense(name, dtype, &shape)).collect()
     }
 
     fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {

@@ -61,7 +61,7 @@ fn bad_texts_name_their_cause() {
 }
 
 #[test]
-fn a_default_fits_everywhere_and_its_miniature_has_its_program() {
+fn a_default_fits_everywhere_and_its_smoke_test_has_its_program() {
     for (op, device) in problems().iter().flat_map(|op| devices().map(|device| (op, device))) {
         let fitting: Vec<Config> = op.defaults(&device).into_iter().filter(|config| op.fits(config, &device)).collect();
         assert!(!fitting.is_empty(), "{op} on {}", device.name);
@@ -73,28 +73,28 @@ fn a_default_fits_everywhere_and_its_miniature_has_its_program() {
 }
 
 #[test]
-fn only_a_family_that_gathers_windows_is_given_them() {
-    let (windows, plain) = (op("2x8x8x8:8x3x3 dtype=f16"), op("2x8x8x8:8x1x1 dtype=f16"));
+fn only_a_family_with_an_im2col_loader_is_given_an_implicit_gemm() {
+    let (implicit, plain) = (op("2x8x8x8:8x3x3 dtype=f16"), op("2x8x8x8:8x1x1 dtype=f16"));
     for family in gemm::FAMILIES.iter() {
         let config = family.config("").unwrap();
         let is_refused = |op: &Op| {
-            op.plan(&config, &hopper()).is_err_and(|error| error.to_string().contains("cannot gather windows"))
+            op.plan(&config, &hopper()).is_err_and(|error| error.to_string().contains("has no im2col loader"))
         };
-        assert_eq!(is_refused(&windows), !gemm::GemmFamily::of(&config).unwrap().supports_im2col, "{config}");
+        assert_eq!(is_refused(&implicit), !gemm::GemmFamily::of(&config).unwrap().supports_im2col, "{config}");
         assert!(!is_refused(&plain), "{config}");
     }
-    assert!(!windows.fits(&windows.parse_config("wgmma").unwrap(), &hopper()));
+    assert!(!implicit.fits(&implicit.parse_config("wgmma").unwrap(), &hopper()));
 }
 
 #[test]
-fn the_miniature_of_a_filter_as_large_as_an_image_is_small() {
+fn the_smoke_test_of_a_filter_as_large_as_an_image_is_small() {
     let op = op("16x8x1024x1024:32x1024x1024");
     let (small, _) = op.smoke_test(&op.parse_config("tiled").unwrap(), &polaris()).unwrap();
     assert!(small.bytes() < 4 << 20, "{small}");
 }
 
 #[test]
-fn an_empty_image_is_not_tuned_and_has_a_miniature_with_pixels() {
+fn an_empty_image_is_not_tuned_and_has_a_smoke_test_with_pixels() {
     let geometry = Geometry { padding: [1; 4], ..Geometry::plain([2, 2, 0, 4], [2, 1, 3]) };
     let op = Op::Conv(Conv::new(geometry, Math::default(), false).unwrap());
     let (small, _) = op.smoke_test(&op.parse_config("tiled").unwrap(), &polaris()).unwrap();
@@ -115,12 +115,12 @@ fn the_first_default_follows_the_estimates() {
 }
 
 #[test]
-fn a_winner_is_lent_only_where_its_algorithm_is_permitted() {
+fn a_winner_is_transferred_only_where_its_algorithm_is_permitted() {
     let (device, won) = (hopper(), op("32x256x28x28:256x3x3 pad=1 winograd"));
     let winner = won.defaults(&device).into_iter().find(|config| won.fits(config, &device)).unwrap();
-    let lent = |text: &str| op(text).config_adapter(&device)(&won, &winner).map(|transferred| transferred.config);
-    assert_eq!(lent("30x256x28x28:256x3x3 pad=1 winograd bias"), Some(winner.clone()));
-    assert_eq!(lent("30x256x28x28:256x3x3 pad=1"), None);
+    let adapt = |text: &str| op(text).config_adapter(&device)(&won, &winner).map(|transferred| transferred.config);
+    assert_eq!(adapt("30x256x28x28:256x3x3 pad=1 winograd bias"), Some(winner.clone()));
+    assert_eq!(adapt("30x256x28x28:256x3x3 pad=1"), None);
 }
 
 #[test]
@@ -130,7 +130,7 @@ fn an_example_is_exact_unless_winograd_competes() {
         example.answer.period(y.line(0)).0[0].tolerance
     };
     assert_eq!(tolerance("2x512x6x6:4x3x3"), 0.0);
-    // It still shows one dropped term, which is 1 at least.
+    // It still shows one dropped product, which is 1 at least.
     assert!((0.01..0.5).contains(&tolerance("2x512x6x6:4x3x3 winograd")));
 }
 
@@ -151,8 +151,7 @@ fn only_pocls_tiled_kernels_go_without_masks() {
     let op = op("2x8x9x9:8x3x3 pad=1");
     let has_masks = |family: &str, device: &Description| {
         let source = op.plan(&op.parse_config(family).unwrap(), device).unwrap().source;
-        let value = |name: &str| source.constants.iter().find(|(known, _)| known == name).unwrap().1;
-        value("BORDER") == value("BY_MASKS")
+        source.constant("BORDER") == source.constant("BY_MASKS")
     };
     assert!([hopper, polaris, cpu].iter().all(|device| has_masks("tiled", device)));
     assert!(has_masks("packed", &pocl) && !has_masks("tiled", &pocl));

@@ -6,7 +6,7 @@ use super::{Conv, EPILOGUE_AXES, Geometry, Winograd};
 use crate::error::{Error, Result};
 use crate::ops::epilogue::Epilogue;
 use crate::ops::gemm::parse_size;
-use crate::ops::text::{TextDefaults, joined};
+use crate::ops::text::{TextDefaults, joined, parse_value, write_setting};
 use crate::types::{Dtype, Precision};
 
 const FIELDS: &str = "stride, pad, dilation, groups, dtype, precision, unaligned, winograd, bias, residual and expr";
@@ -21,12 +21,8 @@ impl fmt::Display for Conv {
                 write!(f, " {name}={}", joined(shortest(values).iter().copied()))?;
             }
         }
-        if self.math.types.a != Dtype::default() {
-            write!(f, " dtype={}", self.math.types.a)?;
-        }
-        if self.math.precision != Precision::default() {
-            write!(f, " precision={}", self.math.precision)?;
-        }
+        write_setting(f, "dtype", self.math.types.a, Dtype::default())?;
+        write_setting(f, "precision", self.math.precision, Precision::default())?;
         if !self.is_aligned {
             write!(f, " unaligned")?;
         }
@@ -62,8 +58,8 @@ impl Conv {
                 ("pad", value) => geometry.padding = repeated("pad", value)?,
                 ("dilation", value) => geometry.dilation = repeated("dilation", value)?,
                 ("groups", value) => geometry.groups = parse_size("groups", value)?,
-                ("dtype", value) => defaults.dtype = value.parse().map_err(|e: Error| e.to_string())?,
-                ("precision", value) => defaults.precision = value.parse().map_err(|e: Error| e.to_string())?,
+                ("dtype", value) => defaults.dtype = parse_value(value)?,
+                ("precision", value) => defaults.precision = parse_value(value)?,
                 ("winograd", "") => defaults.winograd = true,
                 ("winograd", "kept") => (defaults.winograd, is_kept) = (true, true),
                 ("unaligned", "") => is_aligned = false,
@@ -93,6 +89,6 @@ fn parse_shapes(text: &str) -> Result<Geometry, String> {
 fn repeated<const N: usize>(name: &str, text: &str) -> Result<[usize; N], String> {
     let values = text.split('x').map(str::parse).collect::<Result<Vec<usize>, _>>().ok();
     let values = values.filter(|values| N.is_multiple_of(values.len()));
-    let values = values.ok_or_else(|| format!("{name} is {text:?}, but must be whole numbers, as in 2 or 2x1"))?;
+    let values = values.ok_or_else(|| format!("{name} is {text:?}, but must be integers, as in 2 or 2x1"))?;
     Ok(std::array::from_fn(|index| values[index % values.len()]))
 }

@@ -1,15 +1,15 @@
-//! Winograd's F(4x4, 3x3): two transforms around a batched product. The host's side of `kernels/conv/winograd.cl`.
+//! Winograd's F(4x4, 3x3): two transforms around a batched GEMM. The host side of `kernels/conv/winograd.cl`.
 
 use ndarray::{Array2, Array4, ArrayView4, s};
 
-use super::lowering::{mover, reserve};
+use super::lowering::{copy_launch, reserve};
 use super::{Conv, Geometry};
 use crate::ops::gemm::args::{in_scratch, int, long, rebind, strided};
 use crate::ops::gemm::{Gemm, Math, packed, tiled};
 use crate::types::source::{constants, kernel_file};
 use crate::types::{Arg, Config, Description, Element, Family, Plan, Precision};
 
-/// Their knobs are those of the product in the middle.
+/// Each Winograd family has the knobs of the inner family that runs the GEMM between the transforms.
 static TILED: Family = Family { name: "winograd", knobs: tiled::KNOBS, presets: &[] };
 static PACKED: Family = Family { name: "winograd-packed", knobs: packed::KNOBS, presets: &[] };
 
@@ -20,22 +20,22 @@ static INNER: [&Family; 2] = [&tiled::FAMILY, &packed::FAMILY];
 const TILE: usize = 4;
 const POINTS: usize = 36;
 
-/// The two pairs of points, in eighths. They lose under half of what the usual ±1 and ±2 do.
+/// The two pairs of points, in eighths. Their rounding error is under half that of the usual ±1 and ±2.
 const NEAR_EIGHTHS: u32 = 5;
 const FAR_EIGHTHS: u32 = 12;
 
-/// Rows between the transforms are padded to a multiple of this, so that the product can make its widest loads.
+/// Rows between the transforms are padded to a multiple of this, so that the GEMM can make its widest loads.
 const PITCH: usize = 4;
 
 /// The error allowed on zero-mean data, in roundings of Σ max|w| · max|x| over the channels.
 pub const ROUNDINGS: f64 = 512.0;
 
-/// The config of the product, if `config` is of one of these families.
+/// The config of the inner GEMM, if `config` is of a Winograd family.
 pub fn inner_config(config: &Config) -> Option<Config> {
     moved_between(config, OUTER, INNER)
 }
 
-/// The inverse.
+/// The inverse of [`inner_config`].
 pub fn outer_config(config: &Config) -> Option<Config> {
     moved_between(config, INNER, OUTER)
 }
@@ -60,7 +60,7 @@ pub fn filters_shape(geometry: &Geometry) -> [usize; 4] {
     [POINTS, geometry.groups, geometry.per_group()[1], pitches(geometry)[0]]
 }
 
-/// The elements of the transformed filters, the transformed patches and their products.
+/// The elements of the transformed filters, the transformed patches and the GEMM's results.
 fn lengths(geometry: &Geometry) -> [usize; 3] {
     let [filters, tiles] = pitches(geometry);
     [geometry.channels * filters, geometry.channels * tiles, geometry.groups * filters * tiles]
@@ -69,33 +69,31 @@ fn lengths(geometry: &Geometry) -> [usize; 3] {
 
 /// The elements that the transforms read and write.
 pub fn moved(conv: &Conv) -> usize {
-    let (geometry, [filters, patches, products]) = (&conv.geometry, lengths(&conv.geometry));
-    let [x, w, y] =
-        [geometry.x_shape(), geometry.w_shape(), geometry.y_shape()].map(|shape| shape.iter().product::<usize>());
-    x + patches + products + y + if conv.keeps_filters() { 0 } else { w + filters }
+    let (geometry, [filters, patches, results]) = (&conv.geometry, lengths(&conv.geometry));
+    let shapes = [geometry.x_shape(), geometry.w_shape(), geometry.y_shape()];
+    let [x, w, y] = shapes.map(|shape| shape.iter().product::<usize>());
+    x + patches + results + y + if conv.keeps_filters() { 0 } else { w + filters }
 }
 
-pub fn product(conv: &Conv) -> Gemm {
+pub fn gemm(conv: &Conv) -> Gemm {
     let (geometry, [filters, tiles]) = (&conv.geometry, pitches(&conv.geometry));
     let math = Math::new(conv.math.types.a, Precision::Ieee);
     Gemm::dense([filters, tiles, geometry.per_group()[1]], [true, false], POINTS * geometry.groups, math)
 }
 
-/// Puts the transforms before and after the product's launches.
-pub fn surround(conv: &Conv, plan: &mut Plan, device: &Description) {
+/// Puts the transforms before and after the GEMM's launches.
+pub fn add_transforms(conv: &Conv, plan: &mut Plan, device: &Description) {
     let Conv { geometry, epilogue, .. } = conv;
     let ([filters, channels], [w_pitch, pitch]) = (geometry.per_group(), pitches(geometry));
     let (([bias, residual], kept), mut lengths) = (epilogue.positions(), lengths(geometry));
     let (y, w_count) = if conv.keeps_filters() { (kept + 1, 0) } else { (kept, geometry.channels * filters) };
     lengths[0] *= usize::from(w_count > 0);
-    let [w_start, patches, products] = lengths.map(|length| reserve(conv, plan, length));
+    let [w_start, patches, results] = lengths.map(|length| reserve(conv, plan, length));
 
     let like_w = [channels * w_pitch, 1, w_pitch];
     let a = if conv.keeps_filters() { strided(kept, like_w) } else { in_scratch(w_start, like_w) };
-    rebind(
-        plan,
-        &[a, in_scratch(patches, [channels * pitch, pitch, 1]), in_scratch(products, [w_pitch * pitch, pitch, 1])],
-    );
+    let b = in_scratch(patches, [channels * pitch, pitch, 1]);
+    rebind(plan, &[a, b, in_scratch(results, [w_pitch * pitch, pitch, 1])]);
 
     let [down, across] = tiles(geometry);
     let count = geometry.batch * down * across;
@@ -112,13 +110,13 @@ pub fn surround(conv: &Conv, plan: &mut Plan, device: &Description) {
         &[long(w_start), int(w_count), int(w_pitch), Arg::divisor(filters), Arg::divisor(channels)],
     ];
     let from_points = [
-        &tile_args(products, geometry.filters, geometry.output())[..],
+        &tile_args(results, geometry.filters, geometry.output())[..],
         &[Arg::divisor(filters), int(w_pitch), long(geometry.groups * w_pitch * pitch)],
-        // A side that is not given is never read.
+        // An epilogue input that is not given is never read.
         &[y, bias.unwrap_or(0), residual.unwrap_or(0)].map(tensor).concat(),
     ];
-    plan.launches.insert(0, mover("to_points", w_count + geometry.channels * count, to_points.concat(), device));
-    plan.launches.push(mover("from_points", geometry.filters * count, from_points.concat(), device));
+    plan.launches.insert(0, copy_launch("to_points", w_count + geometry.channels * count, to_points.concat(), device));
+    plan.launches.push(copy_launch("from_points", geometry.filters * count, from_points.concat(), device));
 
     let y_width = conv.alignment(geometry.output()[1]).min(TILE as u32);
     let own = [("NEAR_EIGHTHS", NEAR_EIGHTHS), ("FAR_EIGHTHS", FAR_EIGHTHS), ("Y_WIDTH", y_width)];
@@ -127,7 +125,7 @@ pub fn surround(conv: &Conv, plan: &mut Plan, device: &Description) {
     epilogue.define(&mut plan.source, conv.math.types.a, device);
 }
 
-/// What `to_points` makes of 3x3 filters in so many groups, with one rounding. The padding holds zeros.
+/// Transforms grouped 3x3 filters as the kernel `to_points` does, but with one rounding. The padding holds zeros.
 pub fn transform_filters<T: Element>(w: ArrayView4<'_, T>, groups: usize) -> Array4<T> {
     let (filters, channels) = (w.dim().0 / groups, w.dim().1);
     let [near, far] = [NEAR_EIGHTHS, FAR_EIGHTHS].map(|eighths| f64::from(eighths) / 8.0);

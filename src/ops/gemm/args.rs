@@ -1,4 +1,4 @@
-//! The host's side of `kernels/gemm/operands.h`.
+//! The host side of `kernels/gemm/operands.h`.
 
 use super::Gemm;
 use crate::ops::program::{define_type, program};
@@ -8,7 +8,7 @@ use crate::types::{Arg, Description, GemmTypes, Plan, Source};
 /// An operand as a kernel takes it: a buffer, an offset, and the strides of entries, rows and columns.
 pub type OperandArgs = [Arg; 5];
 
-/// What stands for an epilogue input that is not given, and so is never read.
+/// The placeholder for an epilogue input that is not given, and so is never read.
 pub const ABSENT_INPUT: OperandArgs = [Arg::Buffer(0), Arg::Long(0), Arg::Long(0), Arg::Long(0), Arg::Long(0)];
 
 /// The program of a family's `file` of `kernels/`, for this GEMM.
@@ -27,12 +27,12 @@ pub fn gemm_program(file: &str, gemm: &Gemm, macros: Vec<(String, u32)>, device:
     source
 }
 
-/// The values of `GEMM_PARAMETERS`, but for those of im2col. The operands are A, B, C, the bias and the residual.
+/// The values of `GEMM_PARAMETERS`, except those of im2col. The operands are A, B, C, the bias and the residual.
 pub fn gemm_args(gemm: &Gemm) -> Vec<Arg> {
     gemm_args_with(gemm, [0, 1].map(operand_args))
 }
 
-/// The same, with these arguments for A and B.
+/// Like [`gemm_args`], with other arguments for A and B.
 pub fn gemm_args_with(gemm: &Gemm, [a, b]: [OperandArgs; 2]) -> Vec<Arg> {
     let mut args = [&a[..], &b, &operand_args(2), &[Arg::Scalar(0), Arg::Scalar(1)], &gemm.sizes().map(int)].concat();
     if !gemm.epilogue.is_empty() {
@@ -41,7 +41,7 @@ pub fn gemm_args_with(gemm: &Gemm, [a, b]: [OperandArgs; 2]) -> Vec<Arg> {
     args
 }
 
-/// One of the call's operands, as it lies.
+/// One of the call's operands, with its own strides.
 pub fn operand_args(i: usize) -> OperandArgs {
     [Arg::Buffer(i), Arg::Offset(i), Arg::BatchStride(i), Arg::Stride(i, 0), Arg::Stride(i, 1)]
 }
@@ -51,7 +51,6 @@ pub fn strided(i: usize, [entry, row, column]: [usize; 3]) -> OperandArgs {
     [Arg::Buffer(i), Arg::Offset(i), long(entry), long(row), long(column)]
 }
 
-/// An operand that lies in scratch.
 pub fn in_scratch(offset: usize, [entry, row, column]: [usize; 3]) -> OperandArgs {
     [Arg::Scratch, long(offset), long(entry), long(row), long(column)]
 }
@@ -60,7 +59,7 @@ pub fn transposed([buffer, offset, entry, row, column]: OperandArgs) -> OperandA
     [buffer, offset, entry, column, row]
 }
 
-/// Puts these in the place of a plan's operands.
+/// Replaces the arguments of a plan's operand `i` with `operands[i]`.
 pub fn rebind(plan: &mut Plan, operands: &[OperandArgs]) {
     for arg in plan.launches.iter_mut().flat_map(|launch| &mut launch.args) {
         *arg = match *arg {
@@ -78,7 +77,6 @@ pub fn int(size: usize) -> Arg {
     Arg::Int(size as i32)
 }
 
-/// A position in scratch as an argument.
 pub fn long(position: usize) -> Arg {
     Arg::Long(position as i64)
 }

@@ -1,10 +1,10 @@
-//! From the layouts of a call to the problem that they pose.
+//! Canonicalizes the layouts of a call into a GEMM problem.
 
 use super::{Gemm, MAX_SIZE, Math};
 use crate::types::Layout;
 
-/// Brings the layouts of A, B, C and any more that are indexed as C is into the form that kernels take. Returns the
-/// problem, and whether A and B have changed places.
+/// Brings the layouts of A, B, C and the epilogue inputs into the form that kernels take. Returns the problem, and
+/// whether A and B have changed places.
 #[inline]
 pub fn canonicalize(layouts: &mut [Layout], math: Math) -> (Gemm, bool) {
     // Kernels write along rows, so a C that is stored by columns is computed as its transpose, Bᵀ · Aᵀ.
@@ -14,17 +14,18 @@ pub fn canonicalize(layouts: &mut [Layout], math: Math) -> (Gemm, bool) {
         layouts.iter_mut().for_each(|layout| *layout = layout.t());
     }
     if layouts[2].entries != 1 {
-        spread_over_batch(layouts);
+        broadcast_over_batch(layouts);
     }
     (Gemm::of([layouts[0], layouts[1], layouts[2]], if swapped { math.swapped() } else { math }), swapped)
 }
 
-fn spread_over_batch(layouts: &mut [Layout]) {
+/// Repeats single matrices for every batch entry, and folds the batch into m where that is possible.
+fn broadcast_over_batch(layouts: &mut [Layout]) {
     let c = layouts[2];
     for input in layouts.iter_mut().filter(|input| input.entries == 1) {
         *input = Layout { entries: c.entries, batch_stride: 0, ..*input };
     }
-    // Entries that share their B are rows of one taller product, which reads B far less often.
+    // Entries that share their B are rows of one taller GEMM, which reads B far less often.
     let b = layouts[1];
     let tall = |(at, layout): (usize, &Layout)| {
         if at == 1 { (b.batch_stride == 0).then_some(Layout { entries: 1, ..b }) } else { layout.stacked() }
@@ -40,11 +41,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn items_are_stacked_only_while_their_rows_can_be_counted() {
-        let posed = |entries: usize| {
+    fn entries_are_stacked_only_while_their_rows_can_be_counted() {
+        let canonical = |entries: usize| {
             let batch = Layout::dense(entries, [1 << 20, 1], false);
             canonicalize(&mut [batch, Layout::dense(1, [1, 1], false), batch], Math::default()).0.to_string()
         };
-        assert_eq!([1024, 1025].map(posed), ["gemm 1073741824x1x1", "gemm 1048576x1x1:b1025"]);
+        assert_eq!([1024, 1025].map(canonical), ["gemm 1073741824x1x1", "gemm 1048576x1x1:b1025"]);
     }
 }

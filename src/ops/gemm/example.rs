@@ -1,4 +1,4 @@
-//! Products whose every element the host knows.
+//! Test data for GEMMs, whose every result the host knows.
 //!
 //! A's rows and B's columns repeat, so C repeats too. Nothing repeats along k.
 
@@ -7,7 +7,7 @@ use num_complex::Complex64;
 
 use super::{Gemm, Math};
 use crate::ops::epilogue::Role;
-use crate::ops::example::held_by;
+use crate::ops::example::rounded;
 use crate::ops::{Answer, Data, Example, Pattern};
 use crate::types::{Element, Precision, ProductOf};
 
@@ -18,19 +18,19 @@ const COLUMN_PERIOD: usize = 67;
 /// The error allowed on zero-mean data, in roundings of Σ|a·b|. Inputs rounded to tf32 miss it many times over.
 const ROUNDINGS: f64 = 16.0;
 
-/// Patterns for A, B, the inputs and C, with alpha and beta, and what they come to in `f64`.
+/// Patterns for A, B, the epilogue inputs and C, with alpha and beta, and the answer in `f64`.
 pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data) -> Example<T, U> {
     let Gemm { epilogue, math: Math { types, .. }, .. } = gemm;
     let (rows, columns) = ((gemm.m + gemm.batch - 1).min(ROW_PERIOD), (gemm.n + gemm.batch - 1).min(COLUMN_PERIOD));
     let (mut part, scale) = (data.numbers(), epilogue.test_scale(gemm.k));
     let mut draw = || Complex64::new(part(), if T::DTYPE.is_complex() { part() } else { 0.0 });
-    // Each lies in the order of its operand, which is then filled by plain copies.
+    // Each pattern has the memory order of its operand, which can then be filled by plain copies.
     let mut a = Array2::from_shape_simple_fn((rows, gemm.k).set_f(!gemm.a.along_k), || T::nearest(draw() * scale));
-    let mut b = Array2::from_shape_simple_fn((gemm.k, columns).set_f(gemm.b.along_k), || held_by::<T>(types.b, draw()));
+    let mut b = Array2::from_shape_simple_fn((gemm.k, columns).set_f(gemm.b.along_k), || rounded::<T>(types.b, draw()));
     if data == Data::Extreme {
-        for (term, factor) in stretches(gemm.k) {
-            a.column_mut(term).mapv_inplace(|element| T::nearest(element.to_exact() * factor));
-            b.row_mut(term).mapv_inplace(|element| T::nearest(element.to_exact() / factor));
+        for (k, factor) in extreme_scales(gemm.k) {
+            a.column_mut(k).mapv_inplace(|element| T::nearest(element.to_exact() * factor));
+            b.row_mut(k).mapv_inplace(|element| T::nearest(element.to_exact() / factor));
         }
     }
     let (c, [alpha, beta]) = match data {
@@ -42,39 +42,37 @@ pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data) -> Example<
     };
     let inputs = Role::ALL.map(|role| {
         let input = epilogue.input(role)?;
-        Some(Array2::from_shape_simple_fn(input.shape([rows, columns]), || held_by::<T>(input.dtype, draw())))
+        Some(Array2::from_shape_simple_fn(input.shape([rows, columns]), || rounded::<T>(input.dtype, draw())))
     });
 
-    let (sums, reference) = (product(&a, &b, gemm.math.conjugates), epilogue.reference(types.accumulator));
-    let magnitudes = (data == Data::Random).then(|| plane_product(&a, &b, magnitude::<T>, magnitude::<T>));
-    let answer = Zip::indexed(&sums).and(&c).map_collect(|(row, column), sum, c| {
+    let (acc, reference) = (multiply(&a, &b, gemm.math.conjugates), epilogue.reference(types.accumulator));
+    let magnitudes = (data == Data::Random).then(|| multiply_planes(&a, &b, magnitude::<T>, magnitude::<T>));
+    let answer = Zip::indexed(&acc).and(&c).map_collect(|(row, column), sum, c| {
         let kept = if beta == U::ZERO { Complex64::ZERO } else { beta.to_exact() * c.to_exact() };
-        let tolerance = magnitudes.as_ref().map_or(0.0, |sizes| summing_loss(gemm.math) * sizes[[row, column]]);
+        let tolerance = magnitudes.as_ref().map_or(0.0, |sizes| accumulation_error(gemm.math) * sizes[[row, column]]);
         let value_of = |input: &Array2<T>| input[[row % input.nrows(), column % input.ncols()]].to_exact().re;
         let inputs = inputs.each_ref().map(|input| input.as_ref().map_or(0.0, value_of));
         reference(Answer { value: alpha.to_exact() * sum + kept, tolerance }, inputs).stored_as::<U>()
     });
+    let a_and_b = [Pattern::sliding(a, [true, false]), Pattern::sliding(b, [false, true])];
     let inputs = inputs.into_iter().flatten().map(|input| Pattern::sliding(input, [true; 2]));
     Example {
-        inputs: [Pattern::sliding(a, [true, false]), Pattern::sliding(b, [false, true])]
-            .into_iter()
-            .chain(inputs)
-            .collect(),
+        inputs: a_and_b.into_iter().chain(inputs).collect(),
         output: Pattern::sliding(c, [true; 2]),
         scalars: vec![alpha, beta],
         answer: Pattern::sliding(answer, [true; 2]),
     }
 }
 
-/// A few terms, each with a large power of two to move from one of its factors to the other, each way in turn. The
-/// last term is one of them, since its step is not whole.
-pub fn stretches(terms: usize) -> impl Iterator<Item = (usize, f64)> {
+/// For [`Data::Extreme`]: a few values of k, each with a large power of two that multiplies one input there and divides
+/// the other. The last k is among them, since it is in the main loop's partial iteration.
+pub fn extreme_scales(size_k: usize) -> impl Iterator<Item = (usize, f64)> {
     const APART: usize = 83;
-    (0..terms).rev().step_by(APART).zip([2_f64.powi(100), 2_f64.powi(-100)].into_iter().cycle())
+    (0..size_k).rev().step_by(APART).zip([2_f64.powi(100), 2_f64.powi(-100)].into_iter().cycle())
 }
 
-/// The share of Σ|a·b| that a sum of zero-mean terms may lose, to its own roundings and to those of its factors.
-pub fn summing_loss(math: Math) -> f64 {
+/// The share of Σ|a·b| that a sum of zero-mean products may lose, to its own roundings and to those of its factors.
+pub fn accumulation_error(math: Math) -> f64 {
     let factors = if math.precision == Precision::Tf32 { (1.0 + 2_f64.powi(-11)).powi(2) - 1.0 } else { 0.0 };
     ROUNDINGS * math.types.accumulator.unit_roundoff() + factors
 }
@@ -83,20 +81,20 @@ fn magnitude<T: Element>(value: Complex64) -> f64 {
     if T::DTYPE.is_complex() { value.norm_sqr().sqrt() } else { value.re.abs() }
 }
 
-fn product<T: Element>(a: &Array2<T>, b: &Array2<T>, conjugates: [bool; 2]) -> Array2<Complex64> {
+fn multiply<T: Element>(a: &Array2<T>, b: &Array2<T>, conjugates: [bool; 2]) -> Array2<Complex64> {
     let (re, im) = (|z: Complex64| z.re, |z: Complex64| z.im);
-    let mut sums = plane_product(a, b, re, re).mapv(Complex64::from);
+    let mut acc = multiply_planes(a, b, re, re).mapv(Complex64::from);
     if T::DTYPE.is_complex() {
         let [a_unit, b_unit] = conjugates.map(|conjugated| if conjugated { -Complex64::I } else { Complex64::I });
-        sums += &plane_product(a, b, im, re).mapv(|sum| a_unit * sum);
-        sums += &plane_product(a, b, re, im).mapv(|sum| b_unit * sum);
-        sums += &plane_product(a, b, im, im).mapv(|sum| a_unit * b_unit * sum);
+        acc += &multiply_planes(a, b, im, re).mapv(|sum| a_unit * sum);
+        acc += &multiply_planes(a, b, re, im).mapv(|sum| b_unit * sum);
+        acc += &multiply_planes(a, b, im, im).mapv(|sum| a_unit * b_unit * sum);
     }
-    sums
+    acc
 }
 
-/// The product of a real function of A and one of B, widened a slab of k at a time to keep memory small.
-fn plane_product<T: Element>(
+/// Multiplies a real function of A by one of B. It widens them to `f64` a slab of k at a time, to keep memory small.
+fn multiply_planes<T: Element>(
     a: &Array2<T>,
     b: &Array2<T>,
     of_a: impl Fn(Complex64) -> f64,
@@ -104,7 +102,7 @@ fn plane_product<T: Element>(
 ) -> Array2<f64> {
     const SLAB: usize = 512;
     let slabs = a.axis_chunks_iter(Axis(1), SLAB).zip(b.axis_chunks_iter(Axis(0), SLAB));
-    slabs.fold(Array2::zeros((a.nrows(), b.ncols())), |sums, (a, b)| sums + plane(a, &of_a).dot(&plane(b, &of_b)))
+    slabs.fold(Array2::zeros((a.nrows(), b.ncols())), |acc, (a, b)| acc + plane(a, &of_a).dot(&plane(b, &of_b)))
 }
 
 fn plane<T: Element>(slab: ArrayView2<'_, T>, of: impl Fn(Complex64) -> f64) -> Array2<f64> {

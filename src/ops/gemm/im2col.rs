@@ -1,4 +1,4 @@
-//! A product whose B is the windows of a convolution. The host's side of the macros of `kernels/conv/im2col.h`.
+//! Implicit GEMM, whose B is the im2col matrix of a convolution. The host side of `kernels/conv/im2col.h`.
 
 use super::{Access, Gemm};
 use crate::types::source::constants;
@@ -9,13 +9,13 @@ pub const MASK_BITS: usize = 16;
 /// How the taps that fall in the padding are found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Border {
-    /// None does.
+    /// No tap falls in the padding.
     Absent = 0,
     Masks = 1,
     Coordinates = 2,
 }
 
-/// What a kernel may assume about the windows.
+/// What a kernel may assume about the im2col matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Im2col {
     /// Whether a filter is larger than 1x1.
@@ -23,12 +23,12 @@ pub struct Im2col {
     pub border: Border,
 }
 
-/// What one load of B brings.
+/// The vector that one load of B reads.
 #[derive(Clone, Copy, Debug)]
-pub enum Pack {
-    /// So many neighbouring windows. Above 1, they must be the pixels of the input as they lie.
+pub enum Im2colVector {
+    /// This many neighbouring output pixels. Only a pointwise convolution can have more than 1.
     Pixels(u32),
-    /// So many channels of one pixel.
+    /// This many channels of one pixel.
     Channels(u32),
 }
 
@@ -47,16 +47,17 @@ impl Im2col {
 }
 
 impl Gemm {
-    /// The same with `windows` for B, and with these alignments of the filters' terms and of the output's pixels.
-    pub(in crate::ops) fn over(self, im2col: Im2col, pack: Pack, [terms, pixels]: [u32; 2]) -> Self {
-        let b = match pack {
-            Pack::Pixels(alignment) => Access { along_k: false, alignment },
-            Pack::Channels(alignment) => Access { along_k: true, alignment },
+    /// Makes this an implicit GEMM, with the given alignments of A along k and of C along n.
+    pub(in crate::ops) fn with_im2col(self, im2col: Im2col, vector: Im2colVector, alignments: [u32; 2]) -> Self {
+        let [alignment, c_alignment] = alignments;
+        let b = match vector {
+            Im2colVector::Pixels(alignment) => Access { along_k: false, alignment },
+            Im2colVector::Channels(alignment) => Access { along_k: true, alignment },
         };
-        Self { a: Access { along_k: true, alignment: terms }, b, c_alignment: pixels, im2col: Some(im2col), ..self }
+        Self { a: Access { along_k: true, alignment }, b, c_alignment, im2col: Some(im2col), ..self }
     }
 
-    /// The same, with any padding found by coordinates, which serve every filter.
+    /// Finds any padding by coordinates instead of masks. Coordinates serve every filter.
     pub(super) fn without_masks(mut self) -> Self {
         if let Some(Im2col { border: border @ Border::Masks, .. }) = &mut self.im2col {
             *border = Border::Coordinates;

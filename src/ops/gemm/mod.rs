@@ -24,7 +24,6 @@ use im2col::Im2col;
 pub use text::parse_size;
 
 use super::epilogue::{Epilogue, EpilogueInput};
-use super::group::round_up;
 use super::problem::require;
 use crate::types::{Description, Dtype, GemmTypes, Layout, Precision};
 
@@ -34,11 +33,8 @@ pub const MAX_SIZE: usize = 1 << 30;
 /// How a GEMM's elements are multiplied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Math {
-    /// The types of A, B, the accumulator and C.
     pub types: GemmTypes,
-    /// The arithmetic that is permitted.
     pub precision: Precision,
-    /// Whether A and B are conjugated.
     pub conjugates: [bool; 2],
 }
 
@@ -60,7 +56,7 @@ impl Math {
         }
     }
 
-    /// That of the transposed GEMM, in which A and B have changed places.
+    /// The math of the transposed GEMM, in which A and B have changed places.
     #[inline]
     pub fn swapped(self) -> Self {
         let types = GemmTypes { a: self.types.b, b: self.types.a, ..self.types };
@@ -68,10 +64,10 @@ impl Math {
     }
 }
 
-/// What a kernel may assume about an input, whose axes are x (m for A, n for B) and k.
+/// The layout class of an input: what a kernel may assume about it. Its axes are x (m for A, n for B) and k.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Access {
-    /// Whether neighbours in memory differ in k, rather than in x.
+    /// Whether it is K-major: neighbours in memory differ in k, rather than in x.
     pub(super) along_k: bool,
     /// The widest aligned load along that axis, in elements. At 1, nothing is assumed about the strides.
     pub(super) alignment: u32,
@@ -85,7 +81,7 @@ impl Access {
     }
 }
 
-/// A product's sizes, and the class of its operands' layouts. A is m × k, B is k × n, and C is m × n.
+/// A GEMM's sizes, and the class of its operands' layouts. A is m × k, B is k × n, and C is m × n.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Gemm {
     pub(super) m: usize,
@@ -95,7 +91,7 @@ pub struct Gemm {
     pub(super) a: Access,
     pub(super) b: Access,
     pub(super) c_alignment: u32,
-    /// The same down its columns. It is 1 but in a swapped product, whose columns are the caller's rows.
+    /// The alignment down C's columns. It is above 1 only in a swapped GEMM, whose columns are the caller's rows.
     pub(super) c_column_alignment: u32,
     pub(super) math: Math,
     pub(super) epilogue: Epilogue,
@@ -114,18 +110,15 @@ impl Gemm {
         Self { m, n, k, batch, a, b, c_alignment, c_column_alignment: 1, math, epilogue, im2col: None }
     }
 
-    /// The same with an epilogue.
     pub fn with_epilogue(self, epilogue: &Epilogue) -> Result<Self, String> {
         epilogue.check(self.math.types.a)?;
         Ok(Self { epilogue: epilogue.with_axes(|[down, across]| [down && self.m > 1, across && self.n > 1]), ..self })
     }
 
-    /// The same for a store whose vectors must also suit an epilogue input with this layout.
+    /// Lowers the alignment of C, so that the store's vectors also suit an epilogue input with this layout.
     pub fn aligned_with(self, input: &EpilogueInput, layout: &Layout) -> Self {
-        Self {
-            c_alignment: if input.varies[1] { layout.row_alignment(self.c_alignment) } else { self.c_alignment },
-            ..self
-        }
+        let c_alignment = if input.varies[1] { layout.row_alignment(self.c_alignment) } else { self.c_alignment };
+        Self { c_alignment, ..self }
     }
 
     /// The problem for operands with no gaps. A transposed input is stored by columns, and all else by rows.
@@ -133,9 +126,8 @@ impl Gemm {
         Self::pitched(sizes, transposes, batch, Default::default(), math)
     }
 
-    /// The same, with the leading dimensions of BLAS where they are given.
-    ///
-    /// `batch_strides` are the steps between the matrices of a batch. It is the problem that such a call would pose.
+    /// Like [`dense`](Self::dense), with BLAS's leading dimensions and the batch strides where they are given. It is
+    /// the problem to which such a call would canonicalize.
     pub fn pitched(
         [m, n, k]: [usize; 3],
         [trans_a, trans_b]: [bool; 2],
@@ -144,50 +136,35 @@ impl Gemm {
         math: Math,
     ) -> Self {
         let layout = |at: usize, [rows, columns]: [usize; 2], transposed: bool| {
-            let packed = match transposed {
+            let pitched = match transposed {
                 true => Layout::pitched(batch, [columns, rows], leading[at].unwrap_or(rows)).t(),
                 false => Layout::pitched(batch, [rows, columns], leading[at].unwrap_or(columns)),
             };
             let batch_stride = batch_strides[at].filter(|_| batch > 1).and_then(|stride| stride.try_into().ok());
-            Layout { batch_stride: batch_stride.unwrap_or(packed.batch_stride), ..packed }
+            Layout { batch_stride: batch_stride.unwrap_or(pitched.batch_stride), ..pitched }
         };
         let mut layouts = [layout(0, [m, k], trans_a), layout(1, [k, n], trans_b), layout(2, [m, n], false)];
         if layouts[1].batch_stride == 0 { canonicalize(&mut layouts, math).0 } else { Self::of(layouts, math) }
     }
 
-    /// The same in buffers that start anywhere.
+    /// The same GEMM in buffers that may start at any element.
     pub fn unaligned(self) -> Self {
         let [a, b] = [self.a, self.b].map(|input| Access { alignment: 1, ..input });
         Self { a, b, c_alignment: 1, ..self }
     }
 
-    /// Its [group](super::Group). Where the operands are so small that the launch takes most of the time, the sizes
-    /// from 2 to 16 count as one.
-    fn with_rounded_sizes(self) -> Self {
-        const FEW_ELEMENTS: f64 = (1 << 18) as f64;
-        let sizes = [self.m, self.n, self.k, self.batch].map(round_up);
-        let coarse = sizes.map(|size| if size > 1 { size.max(16) } else { size });
-        let [m, n, k, batch] = coarse.map(|size| size as f64);
-        let [m, n, k, batch] = if ((m + n) * k + m * n) * batch <= FEW_ELEMENTS { coarse } else { sizes };
-        Self { m, n, k, batch, ..self.unaligned() }
-    }
-
-    /// What is done to each result before it is stored.
     pub fn epilogue(&self) -> &Epilogue {
         &self.epilogue
     }
 
-    /// m, n and k.
     pub fn sizes(&self) -> [usize; 3] {
         [self.m, self.n, self.k]
     }
 
-    /// The number of products.
     pub fn batch(&self) -> usize {
         self.batch
     }
 
-    /// How its elements are multiplied.
     pub fn math(&self) -> Math {
         self.math
     }
@@ -208,14 +185,13 @@ impl Gemm {
         Self { m: self.n, n: self.m, a: self.b, b: self.a, c_alignment, c_column_alignment, math, epilogue, ..*self }
     }
 
-    /// Whether it may be best seen as its transpose, which has few rows. A swap writes C across its rows, and that can
-    /// pay only here.
+    /// Whether it may run best as its transpose, which has few rows. A swap scatters the writes to C, and can pay only
+    /// for such a GEMM.
     fn has_few_columns(&self) -> bool {
         self.n < self.m && self.n <= 64 && self.im2col.is_none()
     }
 
-    /// The most scratch that a plan for a GPU may use: 2.5 times the operands if that fits beside them, or a little
-    /// if they are tiny.
+    /// The most scratch for a GPU's plan: 2.5 times the operands if that fits beside them, and at least 64 KiB.
     pub(super) fn scratch_limit(&self, device: &Description) -> usize {
         const LEAST: f64 = (64 << 10) as f64;
         let [m, n, k, batch] = [self.m, self.n, self.k, self.batch].map(|size| size as f64);
@@ -231,14 +207,16 @@ impl Gemm {
         })
     }
 
-    /// A batch that is stored by rows. They are moved and padded only if they would be better aligned than is asked.
+    /// A row-major test operand with exactly this `alignment`. Its rows are offset and padded only if they would
+    /// otherwise be better aligned.
     fn rows(&self, shape: [usize; 2], alignment: u32, dtype: Dtype) -> Layout {
         let natural = Layout::dense(self.batch, shape, false).row_alignment(dtype.widest_load());
         let skew = if natural == alignment { 0 } else { alignment as usize };
         Layout { offset: skew, ..Layout::pitched(self.batch, shape, shape[1] + skew) }
     }
 
-    /// Two entries of the same class, each a little larger than these sizes: by the least that the alignments allow.
+    /// The GEMM of a smoke test: a batch of two with the same layout classes, and sizes that exceed these by the least
+    /// that the alignments allow.
     fn just_over(&self, [m, n, k]: [u32; 3]) -> Self {
         let rest = |input: Access, along_k: bool| if input.along_k == along_k { input.alignment } else { 1 };
         let size = |whole: u32, rest: u32| (whole.next_multiple_of(rest) + rest) as usize;
@@ -249,11 +227,5 @@ impl Gemm {
             batch: 2,
             ..self.clone()
         }
-    }
-
-    /// The first sixteenth of k. It keeps m and n, so it fills the device as the whole does.
-    pub(super) fn excerpt(&self) -> Option<Self> {
-        let k = self.k / 16 / 8 * 8;
-        (k >= 16).then_some(Self { k, ..self.clone() })
     }
 }

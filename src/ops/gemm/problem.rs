@@ -1,10 +1,10 @@
-//! A product as the tuner sees it.
+//! The implementation of [`Problem`] for a GEMM.
 
 use super::args::{ABSENT_INPUT, operand_args, rebind};
-use super::distance::ConfigAdapter;
 use super::families::{bind, interleaved};
-use super::{Access, FAMILIES, Gemm};
+use super::{Access, FAMILIES, Gemm, distance};
 use crate::ops::epilogue::EpilogueInput;
+use crate::ops::group::round_up;
 use crate::ops::problem::{Adapter, Problem, check_work_items};
 use crate::ops::{Op, Operand, SelfTest};
 use crate::types::{Config, Description, Dtype, Family, GemmTypes, Layout, Plan, Precision};
@@ -13,15 +13,15 @@ impl Gemm {
     /// The plan, with its operands numbered as the kernel takes them: A, B, C, the bias and the residual.
     pub(in crate::ops) fn plan_kernel(&self, config: &Config, device: &Description) -> Result<Plan, String> {
         self.check_sizes()?;
-        let (methods, seen) = self.hand_to(config)?;
+        let (family, gemm) = self.resolve(config)?;
         if self.m == 0 || self.n == 0 || self.batch == 0 {
             let smallest = Self { m: self.m.max(1), n: self.n.max(1), batch: 1, ..self.clone() };
             return Ok(Plan { launches: Vec::new(), ..smallest.plan_kernel(config, device)? });
         }
-        check_work_items(bind((methods.plan)(&seen, config, device)?, config))
+        check_work_items(bind((family.plan)(&gemm, config, device)?, config))
     }
 
-    /// Renumbers such a plan's operands as a call gives them: A, B, the epilogue inputs, and C.
+    /// Renumbers a plan's operands from the kernel's order to a call's: A, B, the epilogue inputs, and C.
     fn in_call_order(&self, mut plan: Plan) -> Plan {
         let (inputs, c) = self.epilogue.positions();
         let [bias, residual] = inputs.map(|position| position.map_or(ABSENT_INPUT, operand_args));
@@ -50,8 +50,8 @@ impl Problem for Gemm {
     }
 
     fn flops(&self) -> f64 {
-        let per_term = if self.math.types.a.is_complex() { 8.0 } else { 2.0 };
-        per_term * self.m as f64 * self.n as f64 * self.k as f64 * self.batch as f64
+        let flops_per_fma = if self.math.types.a.is_complex() { 8.0 } else { 2.0 };
+        flops_per_fma * self.m as f64 * self.n as f64 * self.k as f64 * self.batch as f64
     }
 
     fn operands(&self) -> Vec<Operand> {
@@ -74,7 +74,10 @@ impl Problem for Gemm {
     }
 
     fn smoke_test(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
-        self.smoke_test(config, device).map(|(small, plan)| (Op::Gemm(small), self.in_call_order(plan)))
+        let (family, gemm) = self.resolve(config)?;
+        let small = gemm.just_over((family.smoke_test_size)(&gemm, config, device)?);
+        let plan = bind((family.plan_smoke_test)(&small, config, device)?, config);
+        Ok((Op::Gemm(small.swapped_for(config)), self.in_call_order(plan)))
     }
 
     fn defaults(&self, device: &Description) -> Vec<Config> {
@@ -82,15 +85,17 @@ impl Problem for Gemm {
     }
 
     fn config_adapter<'a>(&'a self, device: &'a Description) -> Adapter<'a> {
-        let config_adapter = ConfigAdapter::new(self, device);
-        Box::new(move |other, winner| match other {
-            Op::Gemm(other) => config_adapter.adapt(other, winner),
-            _ => None,
-        })
+        distance::config_adapter(self, device)
     }
 
+    /// Where the operands are so small that the launch takes most of the time, the sizes from 2 to 16 count as one.
     fn rounded(&self) -> Op {
-        Op::Gemm(self.clone().with_rounded_sizes())
+        const FEW_ELEMENTS: f64 = (1 << 18) as f64;
+        let sizes = [self.m, self.n, self.k, self.batch].map(round_up);
+        let coarse = sizes.map(|size| if size > 1 { size.max(16) } else { size });
+        let [m, n, k, batch] = coarse.map(|size| size as f64);
+        let [m, n, k, batch] = if ((m + n) * k + m * n) * batch <= FEW_ELEMENTS { coarse } else { sizes };
+        Op::Gemm(Self { m, n, k, batch, ..self.clone().unaligned() })
     }
 
     fn precision(&self) -> Precision {
@@ -102,11 +107,13 @@ impl Problem for Gemm {
     }
 
     fn self_test(&self, config: &Config, device: &Description) -> Option<SelfTest> {
-        let (methods, seen) = self.hand_to(config).ok()?;
-        (methods.self_test)(&seen, config, device)
+        let (family, gemm) = self.resolve(config).ok()?;
+        (family.self_test)(&gemm, config, device)
     }
 
+    /// The first sixteenth of k. It keeps m and n, so it fills the device as the full GEMM does.
     fn excerpt(&self) -> Option<Op> {
-        self.excerpt().map(Op::Gemm)
+        let k = self.k / 16 / 8 * 8;
+        (k >= 16).then(|| Op::Gemm(Self { k, ..self.clone() }))
     }
 }

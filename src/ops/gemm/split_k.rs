@@ -1,4 +1,4 @@
-//! Split-K: which tiles are split, and how finely. The host's side of `kernels/gemm/split_k.h`.
+//! Split-K: which tiles are split, and how finely. The host side of `kernels/gemm/split_k.h`.
 
 use std::iter::successors;
 
@@ -24,8 +24,7 @@ pub struct Tiling {
     slot_bytes: usize,
 }
 
-/// The first `whole_tiles` are a job each. The other `split_tiles` are `splits` jobs each, of up to `split_size` values
-/// of k.
+/// The first `whole_tiles` are a job each. Each of the `split_tiles` is `splits` jobs, with a k of up to `split_size`.
 #[derive(Clone, Copy, Debug)]
 pub struct SplitK {
     pub whole_tiles: usize,
@@ -50,8 +49,7 @@ impl Tiling {
         SplitK { whole_tiles: self.tiles - split_tiles, split_tiles, splits, split_size }
     }
 
-    /// The tiles of the last wave, if they fill only part of it. A wave is the work-groups that the device holds at
-    /// once.
+    /// The tiles of a partial last wave. A wave is the work-groups that the device holds at once.
     pub fn left_over(&self, wave: usize) -> usize {
         self.tiles.checked_rem(wave).unwrap_or(0)
     }
@@ -66,14 +64,13 @@ impl Tiling {
         [1].into_iter().chain(fewer).chain(filling).map(move |splits| self.split(tiles, splits))
     }
 
-    /// The scratch that holds the partial accumulators.
     pub fn partial_bytes(&self, split: &SplitK) -> usize {
         split.slots().saturating_mul(self.slot_bytes)
     }
 }
 
 impl SplitK {
-    /// One for each job of a split tile.
+    /// The slots for partial accumulators: one for each job of a split tile.
     pub fn slots(&self) -> usize {
         self.split_tiles.saturating_mul(self.splits)
     }
@@ -93,8 +90,8 @@ pub fn reduction_levels(splits: usize) -> impl Iterator<Item = usize> {
     successors(Some(splits), |left| Some(left.div_ceil(FAN_IN))).take_while(|n| *n > 1).map(|left| left.min(FAN_IN))
 }
 
-/// Gives a program split-K, for a work-item that makes so many `loads` from each slot. With a fence between
-/// work-groups, the reduction runs within the launch.
+/// Gives a program split-K, for a work-item that makes `loads` loads from each slot. With a fence between work-groups,
+/// the reduction runs within the launch.
 pub fn define(source: &mut Source, loads: u32, device: &Description) {
     const LOADS_IN_FLIGHT: u32 = 16;
     source.flag("SPLIT_K", true);

@@ -1,4 +1,3 @@
-use super::distance::ConfigAdapter;
 use super::*;
 use crate::error::Error;
 use crate::ops::problem::Problem;
@@ -11,7 +10,7 @@ fn gemm(text: &str) -> Gemm {
 }
 
 fn adapt(gemm: &Gemm, other: &Gemm, winner: &Config, device: &Description) -> Option<TransferredConfig> {
-    ConfigAdapter::new(gemm, device).adapt(other, winner)
+    gemm.config_adapter(device)(&Op::Gemm(other.clone()), winner)
 }
 
 fn cpu(vector_width: u32) -> Description {
@@ -55,12 +54,12 @@ fn texts_are_canonical_and_omit_defaults() {
 #[test]
 fn bad_shapes_name_their_cause() {
     for (text, cause) in [
-        ("8x8x4o96", "k is \"4o96\", which is not a whole number"),
+        ("8x8x4o96", "k is \"4o96\", which is not an integer"),
         ("8x8", "MxNxK"),
         ("0", "must be from 1"),
         ("-4x4x4", "m is \"-4\""),
         ("4x99999999999999999999x4", "n is 99999999999999999999"),
-        ("", "not a whole number"),
+        ("", "not an integer"),
         ("8:nx", "\"nx\" is not one of"),
         ("8:nt:b0", "the batch is 0"),
         ("8:b2:b3", "twice"),
@@ -77,7 +76,7 @@ fn bad_shapes_name_their_cause() {
 }
 
 #[test]
-fn test_operands_pose_the_problem_that_they_were_made_for() {
+fn test_operands_canonicalize_to_the_problem_that_they_were_made_for() {
     for gemm in problems() {
         let operands = gemm.operands();
         assert_eq!(Gemm::of([0, 1, 2].map(|index| operands[index].layout), gemm.math), gemm);
@@ -85,19 +84,18 @@ fn test_operands_pose_the_problem_that_they_were_made_for() {
 }
 
 #[test]
-fn a_miniature_and_an_excerpt_run_the_same_program() {
+fn a_smoke_test_and_an_excerpt_run_the_same_program() {
     for device in [hopper(), cpu(8), cpu(16)] {
-        for (gemm, config) in
-            problems().iter().flat_map(|gemm| gemm.defaults(&device).into_iter().map(|c| (gemm.clone(), c)))
-        {
+        let with_defaults = |gemm: Gemm| gemm.defaults(&device).into_iter().map(move |config| (gemm.clone(), config));
+        for (gemm, config) in problems().into_iter().flat_map(with_defaults) {
             let Ok(plan) = gemm.plan(&config, &device) else { continue };
-            let (smoke_test, small_plan) = gemm.smoke_test(&config, &device).unwrap();
+            let (small, small_plan) = gemm.smoke_test(&config, &device).unwrap();
             let excerpt_plan = gemm.excerpt().map(|excerpt| excerpt.plan(&config, &device).unwrap());
             for other in [small_plan].into_iter().chain(excerpt_plan) {
                 assert_eq!(other.source, plan.source, "{gemm} under {config}");
             }
-            let operands = smoke_test.operands();
-            assert_eq!(Gemm::of([0, 1, 2].map(|index| operands[index].layout), gemm.math), smoke_test);
+            let operands = small.operands();
+            assert_eq!(Op::Gemm(Gemm::of([0, 1, 2].map(|index| operands[index].layout), gemm.math)), small);
         }
     }
 }
@@ -113,7 +111,7 @@ fn every_family_has_its_own_name_and_swap_for_its_first_knob() {
 
 /// The tests on devices find the families that they are to check in this way.
 #[test]
-fn every_family_fits_a_small_product_with_no_knob_set() {
+fn every_family_fits_a_small_gemm_with_no_knob_set() {
     let problems = ["f32", "f16", "bf16", "f64"].map(|dtype| gemm(&format!("64 dtype={dtype}")));
     for family in FAMILIES.iter() {
         let config = family.config("").unwrap();
@@ -173,7 +171,7 @@ fn a_device_with_no_double_precision_says_so() {
 }
 
 #[test]
-fn a_split_is_one_launch_only_where_groups_can_meet() {
+fn split_k_is_one_launch_only_with_a_fence_between_work_groups() {
     let config = Config::parse("float4-small:wave=4", &FAMILIES).unwrap();
     let launches = |text: &str, device: Description| -> Vec<usize> {
         gemm(text).plan(&config, &device).unwrap().launches.iter().map(|launch| launch.groups).collect()
@@ -189,7 +187,7 @@ fn a_split_gives_each_compute_unit_the_groups_that_its_registers_hold() {
         let config = Config::parse(&format!("tiled:stages=2,thread_m=8,{config}"), &FAMILIES).unwrap();
         gemm(text).plan(&config, &hopper()).unwrap().launches[0].groups
     };
-    // Both have 128 tiles for 132 units. Four pieces of the first would need two waves, and one of the second would
+    // Both have 128 tiles for 132 units. Four splits of the first would need two waves. With no split, the second would
     // leave each unit idle while it waits for memory.
     assert_eq!(groups("8192x64x2048", "tile_m=64,tile_n=64,thread_n=8,slices=2,wave=2"), 2 * 128);
     assert_eq!(groups("32x4096x4096", "tile_m=16,tile_n=64,thread_n=4,slices=8,wave=2"), 2 * 128);
@@ -199,8 +197,7 @@ fn a_split_gives_each_compute_unit_the_groups_that_its_registers_hold() {
 fn a_winner_for_few_rows_serves_few_columns() {
     let (rows, config) =
         (gemm("8x4096x4096:nt"), Config::parse("tiled:tile_m=8,tile_n=128,wave=2", &FAMILIES).unwrap());
-    let TransferredConfig { config: borrowed, .. } = adapt(&gemm("4096x7x4096:nt"), &rows, &config, &hopper()).unwrap();
-    assert_eq!(borrowed, families::mirrored(&config));
+    assert_eq!(adapt(&gemm("4096x7x4096:nt"), &rows, &config, &hopper()).unwrap().config, families::mirrored(&config));
     assert_eq!(adapt(&gemm("7x5000x4096:nt"), &rows, &config, &hopper()).unwrap().config, config);
     assert!(adapt(&gemm("4096"), &rows, &config, &hopper()).is_none());
 }
@@ -217,31 +214,29 @@ fn few_columns_are_swapped_only_where_k_is_deep_enough_to_pay_for_it() {
 }
 
 #[test]
-fn a_borrowed_winner_is_judged_by_how_its_tiles_fit_and_learns_to_split() {
-    let borrowed = |to: &str, from: &str, config: &str| {
+fn a_transferred_config_is_scored_by_how_its_tiles_fit_and_gains_split_k() {
+    let adapted = |to: &str, from: &str, config: &str| {
         adapt(&gemm(to), &gemm(from), &Config::parse(config, &FAMILIES).unwrap(), &hopper()).unwrap()
     };
     let tiles = |side: u32| format!("tiled:tile_m=128,tile_n={side},thread_m=8,thread_n=16");
-    let score = |from: &str, side: u32| borrowed("4096x528x4096", from, &tiles(side)).score;
+    let score = |from: &str, side: u32| adapted("4096x528x4096", from, &tiles(side)).score;
     assert!(score("4096x512x4096", 128) < score("4096x512x4096", 256));
-    let rows = |m: u32| borrowed("3x4096x4096", &format!("{m}x4096x4096"), &format!("tiled:tile_m={m},thread_m={m}"));
+    let rows = |m: u32| adapted("3x4096x4096", &format!("{m}x4096x4096"), &format!("tiled:tile_m={m},thread_m={m}"));
     assert!(rows(4).score < rows(2).score && rows(2).score < rows(1).score);
-    let is_split = |to: &str| borrowed(to, "2048", &tiles(256)).config.to_string().contains("wave=1");
+    let is_split = |to: &str| adapted(to, "2048", &tiles(256)).config.to_string().contains("wave=1");
     assert!(!is_split("2040x2040x2000") && is_split("2304x2048x2000"));
 }
 
 #[test]
 fn loops_are_unrolled_only_by_powers_of_two() {
     let sides = [1, 2, 4, 8, 12, 16];
-    for (rows, columns, vector) in
-        sides.iter().flat_map(|m| sides.iter().flat_map(move |n| [1, 2, 4].map(|v| (m, n, v))))
-    {
+    let tiles = sides.iter().flat_map(|m| sides.iter().flat_map(move |n| [1, 2, 4].map(|v| (m, n, v))));
+    for (rows, columns, vector) in tiles {
         let text = format!("tiled:tile_m=48,tile_n=48,thread_m={rows},thread_n={columns},vector={vector},wave=1");
         let Ok(plan) = gemm("64").plan(&Config::parse(&text, &FAMILIES).unwrap(), &hopper()) else { continue };
         let source = plan.source.render();
         let factors = source.split("UNROLL_BY(").skip(2).filter_map(|rest| rest.split_once(')'));
-        let value = |name: &str| plan.source.constants.iter().find(|(known, _)| known == name).unwrap().1;
-        assert_eq!(factors.filter(|(name, _)| value(name).is_power_of_two()).count(), 2, "{text}");
+        assert_eq!(factors.filter(|(name, _)| plan.source.constant(name).is_power_of_two()).count(), 2, "{text}");
     }
 }
 

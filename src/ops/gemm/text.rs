@@ -6,9 +6,9 @@ use std::str::FromStr;
 
 use super::{Gemm, MAX_SIZE, Math};
 use crate::error::{Error, Result};
-use crate::ops::TextDefaults;
 use crate::ops::epilogue::Epilogue;
 use crate::ops::problem::require;
+use crate::ops::text::{TextDefaults, parse_value, write_setting};
 use crate::types::{Dtype, GemmTypes, Precision};
 
 impl fmt::Display for Gemm {
@@ -22,15 +22,9 @@ impl fmt::Display for Gemm {
         if self.batch != 1 {
             write!(f, ":b{}", self.batch)?;
         }
-        if dtype != Dtype::default() {
-            write!(f, " dtype={dtype}")?;
-        }
-        if b != dtype {
-            write!(f, " b={b}")?;
-        }
-        if c != dtype {
-            write!(f, " out={c}")?;
-        }
+        write_setting(f, "dtype", dtype, Dtype::default())?;
+        write_setting(f, "b", b, dtype)?;
+        write_setting(f, "out", c, dtype)?;
         if let Some((name, _)) = CONJUGATES.iter().find(|(_, which)| *which == conjugates) {
             write!(f, " conj={name}")?;
         }
@@ -38,9 +32,7 @@ impl fmt::Display for Gemm {
             let [a, b, c] = self.alignments();
             write!(f, " align={a}/{b}/{c}")?;
         }
-        if precision != Precision::default() {
-            write!(f, " precision={precision}")?;
-        }
+        write_setting(f, "precision", precision, Precision::default())?;
         self.epilogue.write(f, dtype, true)
     }
 }
@@ -69,16 +61,14 @@ impl Gemm {
         let mut fields = text.split([':', ' ']).filter(|field| !field.is_empty());
         let sizes = parse_sizes(fields.next().unwrap_or_default())?;
         let (mut transposes, mut batch, mut alignments, mut b, mut c) = (None, None, None, None, None);
-        let (dtype, mut conjugates) = (|text: &str| text.parse().map_err(|error: Error| error.to_string()), [false; 2]);
+        let mut conjugates = [false; 2];
         for field in fields {
             match (field.split_once('='), field.strip_prefix('b')) {
                 (Some(("align", value)), _) => alignments = Some(value),
-                (Some(("dtype", value)), _) => defaults.dtype = dtype(value)?,
-                (Some(("b", value)), _) => b = Some(dtype(value)?),
-                (Some(("out", value)), _) => c = Some(dtype(value)?),
-                (Some(("precision", value)), _) => {
-                    defaults.precision = value.parse().map_err(|e: Error| e.to_string())?
-                }
+                (Some(("dtype", value)), _) => defaults.dtype = parse_value(value)?,
+                (Some(("b", value)), _) => b = Some(parse_value(value)?),
+                (Some(("out", value)), _) => c = Some(parse_value(value)?),
+                (Some(("precision", value)), _) => defaults.precision = parse_value(value)?,
                 (Some(("conj", value)), _) => conjugates = parse_conjugates(value)?,
                 (Some((name, _)), _) => {
                     return Err(format!("{name:?} is not one of dtype, out, conj, align and precision"));
@@ -91,10 +81,7 @@ impl Gemm {
         let types = math.types.with_b(b.unwrap_or(math.types.b))?.with_c(c.unwrap_or(math.types.c))?;
         let dense =
             Self::dense(sizes, transposes.unwrap_or_default(), batch.unwrap_or(1), Math { types, conjugates, ..math });
-        match alignments {
-            Some(text) => dense.with_alignments(text),
-            None => Ok(dense),
-        }
+        if let Some(text) = alignments { dense.with_alignments(text) } else { Ok(dense) }
     }
 
     /// A view can be less aligned than its sizes allow, but never more.
@@ -114,12 +101,12 @@ fn set_once<T>(place: &mut Option<T>, value: T, name: &str) -> Result<(), String
     require(place.replace(value).is_none(), || format!("it gives the {name} twice"))
 }
 
-/// A whole number from 1 to [`MAX_SIZE`].
+/// An integer from 1 to [`MAX_SIZE`].
 pub fn parse_size(name: &str, text: &str) -> Result<usize, String> {
     match text.parse::<u128>() {
         Ok(size) if (1..=MAX_SIZE as u128).contains(&size) => Ok(size as usize),
         Ok(size) => Err(format!("{name} is {size}, but must be from 1 to {MAX_SIZE}")),
-        Err(_) => Err(format!("{name} is {text:?}, which is not a whole number")),
+        Err(_) => Err(format!("{name} is {text:?}, which is not an integer")),
     }
 }
 

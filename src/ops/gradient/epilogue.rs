@@ -1,4 +1,4 @@
-//! The way back through a epilogue: its bias, its residual and its expression.
+//! The backward pass of an epilogue: its bias, its residual and its activation.
 
 use super::stream::times_slope;
 use super::{Calls, Placed};
@@ -11,17 +11,18 @@ pub struct EpilogueBackward<B> {
     /// The gradient by the results as they were before the epilogue.
     pub dz: Placed<B>,
     dy: Placed<B>,
-    /// All that the store computes, of `variables`.
+    /// The complete epilogue, as an expression of `variables`.
     formula: Expr,
-    /// The inputs as they fill the output, and the results if any slope depends on them.
+    /// The epilogue inputs, broadcast to the output, and the results before the epilogue if a derivative needs them.
     variables: Vec<(&'static str, Placed<B>)>,
     /// The shape in which each input was given, and the one from which it is broadcast.
     shapes: [Option<[Vec<usize>; 2]>; 2],
 }
 
 impl<B: Clone> EpilogueBackward<B> {
-    /// `formula` is a [complete](crate::ops::epilogue::Epilogue::complete) one. The output has `trailing` axes after
-    /// those of the bias. `results` computes them again, and is called only if the store is not linear in them.
+    /// `formula` is a [complete](crate::ops::epilogue::Epilogue::complete) epilogue. The output has `trailing` axes
+    /// after those of the bias. `results` recomputes the results before the epilogue, and is called only if a
+    /// derivative depends on them.
     pub fn new(
         calls: &impl Calls<Buffer = B>,
         (formula, inputs): (Expr, [Option<Placed<B>>; 2]),

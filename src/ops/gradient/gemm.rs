@@ -1,16 +1,16 @@
-//! The gradients of a product.
+//! The gradients of a GEMM.
 
 use super::{Calls, EpilogueBackward, Placed, Tensor};
 use crate::error::Result;
 use crate::types::{Expr, View};
 
 pub trait Multiplies: Calls {
-    /// Multiplies batches, with the alpha and the precision of the forward product and nothing in the store. An input
-    /// of one entry serves every entry of the other.
+    /// Multiplies batches, with the alpha and the precision of the forward GEMM and no epilogue. An input of one entry
+    /// serves every entry of the other.
     fn multiply_into(&self, a: &Tensor<Self>, b: &Tensor<Self>, c: &Tensor<Self>) -> Result<()>;
 }
 
-/// The backward pass of a product of matrices, or of batches.
+/// The backward pass of a GEMM of matrices, or of batches.
 #[derive(Debug)]
 pub struct Backward<B> {
     /// A and B.
@@ -31,8 +31,8 @@ impl<B: Clone> Backward<B> {
         Ok(Self { epilogue: EpilogueBackward::new(calls, epilogue, 0, dy, results)?, inputs })
     }
 
-    /// Sets `target` to the gradient by one of the inputs, which is some Pᵀ · Q. If that input has served every entry,
-    /// their sum is one product of the entries stacked.
+    /// Sets `target` to the gradient by one of the inputs, which is some Pᵀ · Q. If that input is shared by the whole
+    /// batch, the sum over the batch is one GEMM of the stacked entries.
     pub fn input_into(&self, calls: &impl Multiplies<Buffer = B>, input: usize, target: &Placed<B>) -> Result<()> {
         let [a, b, dz, target] = [&self.inputs[0], &self.inputs[1], &self.epilogue.dz, target].map(as_batch);
         let factors = if input == 0 { [transposed(&dz)?, transposed(&b)?] } else { [a, dz] };

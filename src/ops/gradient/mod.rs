@@ -1,6 +1,6 @@
 //! Backward passes. Each is made of forward calls, so it needs no kernel of its own and is tuned as they are.
 //!
-//! Nothing here knows who takes the [`Calls`]. The engine runs them, and an export writes them down.
+//! The passes are generic over [`Calls`]: the engine runs those calls, and an export records them.
 
 pub mod conv;
 mod epilogue;

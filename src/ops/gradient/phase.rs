@@ -1,6 +1,6 @@
 //! The sizes, along one axis, of the convolutions that give a convolution's gradients.
 //!
-//! The forward one pairs output `o` and tap `t` with pixel `o · stride + t · dilation − padding`.
+//! The forward convolution pairs output `o` and tap `t` with pixel `o · stride + t · dilation − padding`.
 
 use std::ops::Range;
 
@@ -9,27 +9,28 @@ use num_integer::gcd;
 
 use crate::ops::conv::Geometry;
 
-/// The part of an axis that some windows reach, and the zeros around it.
+/// The part of an axis that a convolution reads, and the padding around it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reach {
+pub struct Footprint {
     pub inside: Range<usize>,
     pub padding: [usize; 2],
 }
 
-/// Pixels a stride apart, which all meet the same taps. Their gradient is a convolution of the output's gradient with
-/// those taps, in steps of 1, so no product with an inserted zero is ever made.
+/// One phase of a polyphase decomposition: input pixels a stride apart, which are all multiplied by the same taps.
+/// Their gradient is a convolution of the output's gradient with those taps, at a stride of 1, so no inserted zero is
+/// ever multiplied.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Phase {
     pub pixels: Slice,
-    /// From the last to the first.
+    /// The phase's taps, from the last to the first.
     pub taps: Slice,
     pub dilation: usize,
-    /// Of the output.
-    pub reach: Reach,
+    /// The part of the output's gradient that the phase reads.
+    pub footprint: Footprint,
 }
 
-impl Reach {
-    /// That of `extent` places from `start` on an axis of this length, unless they all lie outside.
+impl Footprint {
+    /// The footprint of `extent` pixels from `start` on an axis of this length, unless they all lie outside.
     fn new(start: isize, extent: usize, length: usize) -> Option<Self> {
         let end = start + extent as isize;
         let [first, last] = [start, end].map(|place| place.clamp(0, length as isize));
@@ -37,21 +38,21 @@ impl Reach {
         (first < last).then_some(Self { inside: first as usize..last as usize, padding })
     }
 
-    /// That of the forward convolution's windows on its input.
-    pub fn of_windows(geometry: &Geometry, axis: usize) -> Option<Self> {
+    /// The footprint of the forward convolution on its input.
+    pub fn of_forward(geometry: &Geometry, axis: usize) -> Option<Self> {
         let (outputs, taps) = (geometry.output()[axis], geometry.filter[axis]);
         let extent = (outputs - 1) * geometry.stride[axis] + (taps - 1) * geometry.dilation[axis] + 1;
         Self::new(-(geometry.padding[axis] as isize), extent, geometry.input[axis])
     }
 }
 
-/// The phases that meet any output. The gradient of all other pixels is 0.
+/// The phases that contribute to any output. The gradient of all other pixels is 0.
 pub fn phases(geometry: &Geometry, axis: usize) -> Vec<Phase> {
     let (stride, taps, length) = (geometry.stride[axis], geometry.filter[axis], geometry.input[axis]);
     let shared = gcd(stride, geometry.dilation[axis]);
     let (apart, dilation) = (stride / shared, geometry.dilation[axis] / shared);
     let phase = |last_tap: usize| {
-        // Through its last tap, the phase's first pixel meets the output `-ahead`.
+        // Through its last tap, the phase's first pixel contributes to the output `-ahead`.
         let place = (last_tap * geometry.dilation[axis]) as isize - geometry.padding[axis] as isize;
         let (ahead, first) = (place.div_euclid(stride as isize), place.rem_euclid(stride as isize));
         let pixels = length.checked_sub(first as usize).filter(|&rest| rest > 0)?.div_ceil(stride);
@@ -59,7 +60,7 @@ pub fn phases(geometry: &Geometry, axis: usize) -> Vec<Phase> {
             pixels: Slice::new(first, None, stride as isize),
             taps: Slice::new(0, Some(last_tap as isize + 1), -(apart as isize)),
             dilation,
-            reach: Reach::new(-ahead, pixels + last_tap / apart * dilation, geometry.output()[axis])?,
+            footprint: Footprint::new(-ahead, pixels + last_tap / apart * dilation, geometry.output()[axis])?,
         })
     };
     (taps.saturating_sub(apart)..taps).filter_map(phase).collect()
@@ -72,10 +73,10 @@ mod tests {
     use super::*;
 
     /// Each pixel, tap and output that the convolutions of the phases bring together.
-    fn meetings(geometry: &Geometry) -> Vec<[usize; 3]> {
+    fn pairings(geometry: &Geometry) -> Vec<[usize; 3]> {
         let pick = |length: usize, slice| Array1::from_iter(0..length).slice_axis(Axis(0), slice).to_vec();
         let mut found = Vec::new();
-        for Phase { pixels, taps, dilation, reach: Reach { inside, padding } } in phases(geometry, 0) {
+        for Phase { pixels, taps, dilation, footprint: Footprint { inside, padding } } in phases(geometry, 0) {
             let (pixels, taps) = (pick(geometry.input[0], pixels), pick(geometry.filter[0], taps));
             let outputs = [vec![None; padding[0]], inside.map(Some).collect(), vec![None; padding[1]]].concat();
             assert_eq!(outputs.len(), pixels.len() + (taps.len() - 1) * dilation);
@@ -98,7 +99,7 @@ mod tests {
             if geometry.check().is_ok() {
                 let all = ndarray::indices((length, taps, geometry.output()[0])).into_iter().map(<[usize; 3]>::from);
                 let forward = all.filter(|&[pixel, tap, output]| pixel + before == output * stride + tap * dilation);
-                assert_eq!(meetings(&geometry), forward.collect::<Vec<_>>(), "{geometry:?}");
+                assert_eq!(pairings(&geometry), forward.collect::<Vec<_>>(), "{geometry:?}");
                 checked += 1;
             }
         }

@@ -8,7 +8,7 @@ use crate::types::{Expr, view};
 /// The variable for the gradient of the result. No text parses to it, so no input of a caller's can be meant.
 const UPSTREAM: &str = "∂y";
 
-/// The gradient by one of a map's inputs, which has this shape, and by which the map has this slope. It is new.
+/// The gradient by the map's input that has this `shape`, as a new tensor. `slope` is the map's derivative by it.
 pub fn of_map<C: Calls>(
     calls: &C,
     slope: &Expr,
@@ -38,8 +38,8 @@ pub(super) fn times_slope<C: Calls>(
     calls.map(&product, &[inputs, &[(UPSTREAM, dy)]].concat(), dy.shape()).map(Some)
 }
 
-/// The gradient by a reduction's input, which has this shape, and which `x` gives if it matters. `dy` has the same
-/// axes, with a length of 1 for those that were reduced.
+/// The gradient by a reduction's input, which has this shape. `x` gives that input, and is called only if it is needed.
+/// `dy` has the same axes, with a length of 1 for those that were reduced.
 pub fn of_reduction<C: Calls>(
     calls: &C,
     reduction: Reduction,
@@ -64,13 +64,12 @@ pub fn of_reduction<C: Calls>(
     }
 }
 
-/// Splits a factor `x` into `m` · 2^`e`, with |`m`| near 1. One that is 0, infinite or NaN is `special`, and counts as
-/// 1.
+/// Splits a factor `x` into `m` · 2^`e`, with |`m`| near 1. A 0, an infinity or a NaN is `special`, and counts as 1.
 const FACTOR: &str = "special = not (x != 0 and abs(x) < inf); r = special ? 1 : x;
     e = round(log(abs(r)) * 1.4426950408889634); h = floor(e / 2); m = r * pow(2, -h) * pow(2, h - e);";
 
 /// `dy` times the product of the other factors. The whole product may overflow where this does not, so mantissas and
-/// exponents are combined apart. Where thousands of mantissas leave the range, the plain product serves.
+/// exponents are combined separately. Where thousands of mantissas leave the range, the plain product serves.
 const OTHERS: &str = "k = exponents - e; t = round(k / 3); p = pow(2, t);
     in_range = abs(mantissas) > 1e-30 and abs(mantissas) < 1e30;
     regular = in_range ? dy * p * (mantissas / m) * p * pow(2, k - 2 * t) : dy * (plain / r);

@@ -1,4 +1,4 @@
-//! Maps whose every element the host knows, since all inputs repeat along each axis together.
+//! Test data for maps. All inputs repeat along each axis together, so the host knows every result.
 
 use ndarray::{ArrayD, Dimension};
 use num_complex::Complex64;
@@ -16,7 +16,7 @@ impl Map {
         let mut part = || match data {
             _ if T::DTYPE.is_integer() => f64::from(rng.random_range(0..64)),
             Data::Random => rng.random_range(-1.0..1.0),
-            // Here logarithms and roots are numbers.
+            // Positive values, so that logarithms and roots are not NaN.
             Data::Blended => rng.random_range(0.125..4.0),
             Data::Integers | Data::Extreme => f64::from(rng.random_range(-8..=8)),
         };

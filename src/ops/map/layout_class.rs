@@ -1,4 +1,4 @@
-//! How an operand of a map layouts in memory, as far as that decides which kernel suits it.
+//! The layout class of a map's operand: its memory layout, as far as that decides which kernel suits it.
 
 use std::cmp::Reverse;
 
@@ -8,16 +8,17 @@ use crate::types::{Dtype, View};
 pub struct LayoutClass {
     /// The axes that it has, from the longest stride to the shortest. It is broadcast over the others.
     pub axes: Vec<usize>,
-    pub fit: AlignmentClass,
+    pub alignment: AlignmentClass,
 }
 
-/// How well it suits loads of 16 bytes, from best to worst.
+/// How well an operand suits loads of 16 bytes, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum AlignmentClass {
     /// It has every axis, in order and with no gaps, and starts where a load can.
     Flat,
-    /// Each line along the last axis is a whole number of loads.
+    /// Each line along the last axis is a multiple of 16 bytes, and is aligned.
     Rows,
+    /// It has any other offset or strides.
     Loose,
 }
 
@@ -31,21 +32,21 @@ impl LayoutClass {
             && axes.last() == Some(&last)
             && is_aligned(view.shape[last])
             && view.strides[..last].iter().all(|stride| is_aligned(stride.unsigned_abs()));
-        let fit = match is_aligned(view.offset) {
+        let alignment = match is_aligned(view.offset) {
             true if view.is_dense() => AlignmentClass::Flat,
             true if has_rows => AlignmentClass::Rows,
             _ => AlignmentClass::Loose,
         };
-        Self { axes, fit }
+        Self { axes, alignment }
     }
 
-    /// That of a tensor with no gaps which has these axes of `shape`.
+    /// The class of a tensor with no gaps which has these axes of `shape`.
     pub fn dense(axes: Vec<usize>, shape: &[usize], dtype: Dtype) -> Self {
-        let layout = Self { axes, fit: AlignmentClass::Loose };
-        match Self::of(&layout.dense_view(shape), dtype).fit {
+        let layout = Self { axes, alignment: AlignmentClass::Loose };
+        match Self::of(&layout.dense_view(shape), dtype).alignment {
             // A single element is flat, even if it is said to be broadcast.
-            AlignmentClass::Flat => Self { axes: (0..shape.len()).collect(), fit: AlignmentClass::Flat },
-            fit => Self { fit, ..layout },
+            AlignmentClass::Flat => Self { axes: (0..shape.len()).collect(), alignment: AlignmentClass::Flat },
+            alignment => Self { alignment, ..layout },
         }
     }
 
@@ -53,12 +54,12 @@ impl LayoutClass {
         self.axes.contains(&axis)
     }
 
-    /// Its own of some values, one for each axis of the map, in its own order.
+    /// Takes a value for each axis of the map, and returns those of this operand's axes, in its memory order.
     pub fn arrange(&self, values: &[usize]) -> Vec<usize> {
         self.axes.iter().map(|&axis| values[axis]).collect()
     }
 
-    /// A tensor with no gaps that layouts so, over the map's `shape`.
+    /// A tensor of this class with no gaps, broadcast to the map's `shape`.
     pub fn dense_view(&self, shape: &[usize]) -> View {
         let mut strides = vec![0; shape.len()];
         for (&axis, stride) in self.axes.iter().zip(View::dense(&self.arrange(shape)).strides) {

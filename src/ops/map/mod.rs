@@ -1,4 +1,4 @@
-//! An expression of each element of some tensors, as one kernel.
+//! A map: an elementwise expression of some tensors, fused into one kernel.
 
 mod example;
 mod layout_class;
@@ -20,7 +20,7 @@ pub static FAMILIES: [&Family; 1] = [&packs::FAMILY];
 /// The most elements of one problem, which kernels count in 32 bits.
 pub const MAX_ELEMENTS: usize = 1 << 30;
 
-/// What a problem calls its inputs. With more, their strides could pass OpenCL's limit on a kernel's arguments.
+/// The names of a problem's inputs. With more inputs, their strides could pass OpenCL's limit on a kernel's arguments.
 const INPUTS: [&str; 10] = ["x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9"];
 
 /// A map over axes that are in the order of the output's memory. Strides are no part of it: they are the scalars of a
@@ -38,8 +38,8 @@ pub struct Map {
 }
 
 impl Map {
-    /// The problem that some views pose, with its scalars. There is one for each variable and then the output's, and
-    /// all have one shape, which is not empty.
+    /// The problem for some views, and its scalars. There is a view for each variable and then one for the output. All
+    /// have one shape, which is not empty.
     pub fn canonicalize(expression: &Expr, dtype: Dtype, views: &[View]) -> Result<(Self, Vec<i64>), String> {
         let views = view::merged(views);
         let layouts = views.iter().map(|view| LayoutClass::of(view, dtype)).collect();
@@ -52,7 +52,7 @@ impl Map {
         let [dtype, output] = dtypes;
         let is_known = dtype != output && dtypes.contains(&Dtype::F32) && dtype.accumulator() == output.accumulator();
         require(is_known, || format!("it converts between f32 and f16 or bf16, not from {dtype} to {output}"))?;
-        let layouts = vec![LayoutClass { axes: vec![0], fit: AlignmentClass::Flat }; 2];
+        let layouts = vec![LayoutClass { axes: vec![0], alignment: AlignmentClass::Flat }; 2];
         Ok(Self { output, ..Self::new(&Expr::variable(INPUTS[0]), dtype, vec![elements], layouts)? })
     }
 
@@ -76,7 +76,7 @@ impl Map {
         &self.expression
     }
 
-    /// Its [operands](Problem::operands) as they layout over its axes, with the output last.
+    /// Its [operands](Problem::operands) as views over its axes, with the output last.
     pub fn views(&self) -> Vec<View> {
         self.layouts.iter().map(|layout| layout.dense_view(&self.shape)).collect()
     }
@@ -98,14 +98,12 @@ impl Map {
             return stream::distance(self.elements(), other.elements()).min(1.0);
         }
         let has_loose = |map: &Self| {
-            map.layouts.iter().any(|layout| layout.fit == AlignmentClass::Loose && layout.has(map.shape.len() - 1))
+            let is_loose = |layout: &&LayoutClass| layout.alignment == AlignmentClass::Loose;
+            map.layouts.iter().filter(is_loose).any(|layout| layout.has(map.shape.len() - 1))
         };
+        let sizes_differ = self.dtypes().map(Dtype::size) != other.dtypes().map(Dtype::size);
         let differences = [
-            (
-                self.dtypes().map(Dtype::size) != other.dtypes().map(Dtype::size)
-                    || has_loose(self) != has_loose(other),
-                f64::INFINITY,
-            ),
+            (sizes_differ || has_loose(self) != has_loose(other), f64::INFINITY),
             (self.layouts != other.layouts, 1.0),
             (self.expression != other.expression, 0.5),
         ];
@@ -130,10 +128,8 @@ impl Problem for Map {
 
     fn operands(&self) -> Vec<Operand> {
         let names = INPUTS[..self.inputs().len()].iter().map(|name| (*name, self.dtype)).chain([("y", self.output)]);
-        names
-            .zip(&self.layouts)
-            .map(|((name, dtype), layout)| Operand::dense(name, dtype, &layout.arrange(&self.shape)))
-            .collect()
+        let shapes = self.layouts.iter().map(|layout| layout.arrange(&self.shape));
+        names.zip(shapes).map(|((name, dtype), shape)| Operand::dense(name, dtype, &shape)).collect()
     }
 
     fn strides(&self) -> Vec<i64> {
@@ -163,7 +159,7 @@ impl Problem for Map {
         let mut map = Self { shape: self.shape.iter().copied().map(round_up).collect(), ..self.clone() };
         if stream::is_launch_bound(self.flops()) {
             map.shape.fill(0);
-            map.layouts.iter_mut().for_each(|layout| layout.fit = AlignmentClass::Loose);
+            map.layouts.iter_mut().for_each(|layout| layout.alignment = AlignmentClass::Loose);
         }
         Op::Map(map)
     }

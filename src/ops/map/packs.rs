@@ -1,21 +1,21 @@
-//! The family `packs`, which is `kernels/stream/map.cl`, or `convert.cl` for a change of type.
+//! The `packs` family of vectorized maps. Its kernel is `kernels/stream/map.cl`, or `convert.cl` for a change of type.
 
 use super::{AlignmentClass, INPUTS, LayoutClass, Map};
 use crate::ops::problem::require;
 use crate::ops::program::uniform_program;
-use crate::ops::stream::{self, LLVMPIPE_PASSES, MAX_WIDTH};
+use crate::ops::stream::{self, LLVMPIPE_ITERATIONS, MAX_WIDTH};
 use crate::types::config::knobs;
 use crate::types::source::constants;
 use crate::types::{Arg, Config, Description, Dtype, Family, Launch, Plan, Source};
 
 knobs! {
-    /// The work-items in a group.
+    /// The work-group size.
     group: [1, 32, 64, 128, 256, 512, 1024], absent 128;
-    /// The elements in a pack, or as many as a vector of the type can hold.
+    /// The vector width, in elements. A `c64` is a vector by itself.
     width: [1, 2, 4, 8, 16], absent 4;
-    /// The packs that a work-item has in flight.
+    /// The unroll factor: the vectors of each input that a work-item has in flight.
     unroll: [1, 2, 4, 8], absent 1;
-    /// How often it goes on to as many more.
+    /// The iterations of a work-item's loop, each of which covers `unroll` vectors.
     passes: [1, 2, 4, 16, 64, 256, 1024], absent 1;
 }
 
@@ -29,11 +29,10 @@ pub static FAMILY: Family = Family {
 const MAX_HELD: u32 = 256;
 
 pub fn plan(map: &Map, config: &Config, device: &Description) -> Result<Plan, String> {
-    let knobs = fitted(map, config, device)?;
-    Ok(assemble(map, knobs, device))
+    Ok(assemble(map, fitted(map, config, device)?, device))
 }
 
-/// It takes two groups of two passes, the last of which is not whole, nor its last pack where that can be.
+/// Two work-groups of two passes. The last pass is partial, and so is its last vector where the layouts allow.
 pub fn smoke_test(map: &Map, config: &Config, device: &Description) -> Result<(Map, Plan), String> {
     let knobs = Knobs { passes: 2, ..fitted(map, config, device)? };
     let (rank, pass) = (map.shape.len(), (knobs.group * knobs.width * knobs.unroll) as usize);
@@ -47,7 +46,7 @@ pub fn smoke_test(map: &Map, config: &Config, device: &Description) -> Result<(M
 
 pub fn defaults(map: &Map, device: &Description) -> Vec<Config> {
     let (load, row) = (map.dtype.widest_load(), map.shape[map.shape.len() - 1]);
-    // Packs that reach into the next row cost divisions for each element.
+    // Vectors that reach into the next row cost divisions for each element.
     let within_rows =
         |width: u32| if map.shape.len() > 1 && row % 4 == 0 { width.min(1 << row.trailing_zeros()) } else { width };
     let settings = if device.can.is_serial {
@@ -68,11 +67,10 @@ fn fitted(map: &Map, config: &Config, device: &Description) -> Result<Knobs, Str
     // A complex number of 16 bytes is a vector already.
     let knobs = Knobs { width: if size == 16 { 1 } else { knobs.width }, ..knobs };
     stream::check_group(knobs.group, device)?;
-    require(knobs.width * knobs.unroll * size <= MAX_HELD, || format!("its packs take over {MAX_HELD} bytes"))?;
-    let loop_passes = knobs.passes * knobs.unroll * knobs.width * (map.layouts.len() * (map.shape.len() + 2)) as u32;
-    require(!device.limits_loops() || loop_passes <= LLVMPIPE_PASSES, || {
-        "llvmpipe would abandon its loops".to_owned()
-    })?;
+    require(knobs.width * knobs.unroll * size <= MAX_HELD, || format!("its vectors take over {MAX_HELD} bytes"))?;
+    let iterations = knobs.passes * knobs.unroll * knobs.width * (map.layouts.len() * (map.shape.len() + 2)) as u32;
+    let can_finish = !device.limits_loops() || iterations <= LLVMPIPE_ITERATIONS;
+    require(can_finish, || "llvmpipe would abandon its loops".to_owned())?;
     Ok(knobs)
 }
 
@@ -100,13 +98,13 @@ fn source(map: &Map, knobs: Knobs, device: &Description) -> Source {
         return uniform_program("stream/convert.cl", narrow, constants("", macros), device);
     }
     let (rank, inputs, whole_rows) = (map.shape.len(), map.inputs().len(), has_whole_rows(map, knobs));
-    let walk = |layout: &LayoutClass| match layout.fit {
+    let pattern = |layout: &LayoutClass| match layout.alignment {
         AlignmentClass::Flat => "FLAT",
         AlignmentClass::Rows if whole_rows => "ROWS",
         _ if layout.axes.is_empty() || (whole_rows && !layout.has(rank - 1)) => "BROADCAST",
         _ => "STRIDED",
     };
-    let operand = |number: usize| format!("X({number}, {}) ", walk(&map.layouts[number]));
+    let operand = |number: usize| format!("X({number}, {}) ", pattern(&map.layouts[number]));
     let macros = [
         ("GROUP", knobs.group),
         ("UNROLL", knobs.unroll),

@@ -3,26 +3,29 @@ use ndarray::Slice;
 use super::*;
 use crate::types::device::samples;
 
-fn posed(expression: &str, views: &[View]) -> String {
+fn text_of(expression: &str, views: &[View]) -> String {
     let text = Map::canonicalize(&expression.parse().unwrap(), Dtype::F32, views).unwrap().0.to_string();
     assert_eq!(text.parse::<Op>().unwrap().to_string(), text);
     text
 }
 
 #[test]
-fn views_pose_a_problem_of_as_few_axes_as_they_can() {
+fn views_canonicalize_to_as_few_axes_as_they_can() {
     let shape = [8, 3, 4, 5];
     let (dense, broadcast) = (View::dense(&shape), |own: &[usize]| View::dense(own).broadcast(&shape).unwrap());
-    assert_eq!(posed("b * a", &[dense.clone(), dense.clone(), dense.clone()]), "map 480 x0*x1");
-    assert_eq!(posed("x + bias", &[dense.clone(), broadcast(&[3, 1, 1]), dense.clone()]), "map 8x3x20 x0+x1 in=ijk/j");
-    assert_eq!(posed("x", &[broadcast(&[]), dense.clone()]), "map 480 x0 in=-");
+    assert_eq!(text_of("b * a", &[dense.clone(), dense.clone(), dense.clone()]), "map 480 x0*x1");
+    assert_eq!(
+        text_of("x + bias", &[dense.clone(), broadcast(&[3, 1, 1]), dense.clone()]),
+        "map 8x3x20 x0+x1 in=ijk/j"
+    );
+    assert_eq!(text_of("x", &[broadcast(&[]), dense.clone()]), "map 480 x0 in=-");
 
     let turned = View::dense(&[5, 4, 3, 8]).permuted(&[3, 2, 1, 0]).unwrap();
-    assert_eq!(posed("x", &[turned.clone(), turned.clone()]), "map 480 x0");
-    assert_eq!(posed("x", &[turned, dense]), "map 8x3x4x5 x0 in=lkji");
+    assert_eq!(text_of("x", &[turned.clone(), turned.clone()]), "map 480 x0");
+    assert_eq!(text_of("x", &[turned, dense]), "map 8x3x4x5 x0 in=lkji");
 
     let block = |start: usize| View::dense(&[6, 16]).sliced(1, Slice::from(start..start + 8)).unwrap();
-    assert_eq!(posed("x", &[block(4), block(1)]), "map 6x8 x0 in=ij:rows out=ij:loose");
+    assert_eq!(text_of("x", &[block(4), block(1)]), "map 6x8 x0 in=ij:rows out=ij:loose");
 }
 
 #[test]
@@ -55,7 +58,7 @@ fn mistakes_in_a_text_are_named() {
 }
 
 #[test]
-fn a_miniature_has_the_program_of_its_problem() {
+fn a_smoke_test_has_the_program_of_its_problem() {
     let device = samples::polaris();
     for text in [
         "map 1 a",

@@ -10,7 +10,7 @@ use super::{AlignmentClass, LayoutClass, Map};
 use crate::error::{Error, Result};
 use crate::ops::problem::require;
 use crate::ops::stream::MAX_RANK;
-use crate::ops::text::{joined, parse_dtype, parse_shape};
+use crate::ops::text::{joined, parse_dtype, parse_shape, write_setting};
 use crate::types::{Dtype, Expr, view};
 
 const LETTERS: [char; MAX_RANK] = ['i', 'j', 'k', 'l', 'm', 'n', 'o', 'p'];
@@ -21,17 +21,12 @@ impl fmt::Display for Map {
         write!(f, "map {} {}", joined(self.shape.iter().copied()), self.expression)?;
         let (inputs, output) = self.layouts.split_at(self.inputs().len());
         for (name, layouts) in [("in", inputs), ("out", output)] {
-            if layouts.iter().any(|layout| layout.fit != AlignmentClass::Flat) {
+            if layouts.iter().any(|layout| layout.alignment != AlignmentClass::Flat) {
                 write!(f, " {name}={}", layouts.iter().map(|layout| self.word(layout)).collect::<Vec<_>>().join("/"))?;
             }
         }
-        if self.dtype != Dtype::default() {
-            write!(f, " dtype={}", self.dtype)?;
-        }
-        if self.output != self.dtype {
-            write!(f, " to={}", self.output)?;
-        }
-        Ok(())
+        write_setting(f, "dtype", self.dtype, Dtype::default())?;
+        write_setting(f, "to", self.output, self.dtype)
     }
 }
 
@@ -62,7 +57,7 @@ impl Map {
         }
         // Along such an axis, an input that is broadcast cannot be told from one that is not.
         require(shape.len() == 1 || !shape.contains(&1), || "leave out its axes of length 1".to_owned())?;
-        let flat = LayoutClass { axes: (0..shape.len()).collect(), fit: AlignmentClass::Flat };
+        let flat = LayoutClass { axes: (0..shape.len()).collect(), alignment: AlignmentClass::Flat };
         let mut map = Self::new(expression, dtype, shape, vec![flat.clone(); count + 1])?;
         if let Some(to) = to {
             require(map.is_copy() && inputs.or(output).is_none(), || "only a contiguous copy takes to".to_owned())?;
@@ -80,8 +75,8 @@ impl Map {
             map.layouts[count] = map.read_layout(word)?;
             require(map.layouts[count].axes == flat.axes, || "out must have every axis, in order".to_owned())?;
         }
-        if map.layouts.iter().all(|layout| layout.fit == AlignmentClass::Flat) {
-            let line = LayoutClass { axes: vec![0], fit: AlignmentClass::Flat };
+        if map.layouts.iter().all(|layout| layout.alignment == AlignmentClass::Flat) {
+            let line = LayoutClass { axes: vec![0], alignment: AlignmentClass::Flat };
             return Ok(Self { shape: vec![map.elements()], layouts: vec![line; count + 1], ..map });
         }
         Ok(map)
@@ -90,8 +85,8 @@ impl Map {
     fn word(&self, layout: &LayoutClass) -> String {
         let letters =
             if layout.axes.is_empty() { "-".to_owned() } else { layout.axes.iter().map(|&at| LETTERS[at]).collect() };
-        let best = LayoutClass::dense(layout.axes.clone(), &self.shape, self.dtype).fit;
-        match SUFFIXES.iter().find(|(fit, _)| *fit == layout.fit && *fit > best) {
+        let best = LayoutClass::dense(layout.axes.clone(), &self.shape, self.dtype).alignment;
+        match SUFFIXES.iter().find(|(alignment, _)| *alignment == layout.alignment && *alignment > best) {
             Some((_, suffix)) => format!("{letters}:{suffix}"),
             None => letters,
         }
@@ -108,7 +103,7 @@ impl Map {
             Some((AlignmentClass::Rows, _)) if !has_rows => {
                 Err(format!("the rows of {word:?} are not multiples of 16 bytes"))
             }
-            Some(&(fit, _)) => Ok(LayoutClass { fit: fit.max(layout.fit), ..layout }),
+            Some(&(alignment, _)) => Ok(LayoutClass { alignment: alignment.max(layout.alignment), ..layout }),
             None if suffix.is_empty() => Ok(layout),
             None => Err(refusal()),
         }

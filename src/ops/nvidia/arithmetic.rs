@@ -1,4 +1,4 @@
-//! What the matrix units make of a product's type and precision.
+//! The tensor-core arithmetic for a GEMM's type and precision.
 
 use crate::ops::gemm::Math;
 use crate::types::{Dtype, Precision};
@@ -7,12 +7,12 @@ use crate::types::{Dtype, Precision};
 pub enum Arithmetic {
     F16,
     Bf16,
-    /// Floats, rounded.
+    /// `f32`, rounded to tf32.
     Tf32,
-    /// Floats, as three products of their halves: see `tensor_core.h`.
+    /// 3xTF32: `f32` as three products of high and low parts. See `kernels/nvidia/tensor_core.h`.
     Tf32x3,
     F64,
-    /// Pairs of doubles, as products of their parts: see `mma.cl`.
+    /// Complex doubles, as products of their real and imaginary parts. See `kernels/nvidia/mma.cl`.
     C64,
 }
 
@@ -23,11 +23,11 @@ impl Arithmetic {
             (Dtype::Bf16, _) => Ok(Self::Bf16),
             (Dtype::F32, Precision::Tf32) => Ok(Self::Tf32),
             (Dtype::F32, Precision::Split) => Ok(Self::Tf32x3),
-            (Dtype::F32, Precision::Ieee) => Err("matrix units need the precision split or tf32 for f32".to_owned()),
+            (Dtype::F32, Precision::Ieee) => Err("tensor cores need the precision split or tf32 for f32".to_owned()),
             (Dtype::F64, _) => Ok(Self::F64),
             (Dtype::C64, _) => Ok(Self::C64),
-            (Dtype::C32, _) => Err("matrix units take no complex floats".to_owned()),
-            (Dtype::I32 | Dtype::U32 | Dtype::Bool, _) => Err("matrix units take no whole numbers".to_owned()),
+            (Dtype::C32, _) => Err("tensor cores take no complex floats".to_owned()),
+            (Dtype::I32 | Dtype::U32 | Dtype::Bool, _) => Err("tensor cores take no integers".to_owned()),
         }
     }
 
@@ -41,8 +41,8 @@ impl Arithmetic {
         }
     }
 
-    /// A split needs about as many again, for the halves or for one step's sums.
-    pub fn registers_per_sum(self) -> u32 {
+    /// 3xTF32 needs about twice the registers, for the high and low parts or for one stage's partial accumulators.
+    pub fn registers_per_accumulator(self) -> u32 {
         match self {
             Self::F16 | Self::Bf16 | Self::Tf32 => 1,
             Self::Tf32x3 | Self::F64 => 2,
@@ -50,9 +50,9 @@ impl Arithmetic {
         }
     }
 
-    /// The most terms that one job may sum. The units cut off what they add where `f32` rounds it, so their error grows
-    /// faster with k. Within these, it stays as small as a sweep demands of any kernel for this output.
-    pub fn longest_sum(self, math: Math) -> usize {
+    /// The largest k of one job. Tensor cores truncate what they accumulate where `f32` would round, so their error
+    /// grows faster with k. Within these limits, it stays as small as a sweep demands for this output type.
+    pub fn max_job_k(self, math: Math) -> usize {
         match self {
             Self::F16 | Self::Bf16 if math.types.c == Dtype::F32 => 1 << 13,
             Self::F16 | Self::Bf16 | Self::Tf32 => 1 << 15,

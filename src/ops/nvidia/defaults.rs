@@ -1,4 +1,4 @@
-//! Points of the two families that are worth trying before anything is measured.
+//! The default configs of `mma` and `wgmma`, which are tried before anything is measured.
 
 use super::{can_compete, mma, time, wgmma};
 use crate::ops::gemm::Gemm;
@@ -46,7 +46,7 @@ const MMA: &[&str] = &[
     "tile_m=64,tile_n=64,stages=2,wave=4",
 ];
 
-/// All of them, each way round, if the matrix units compete at all.
+/// Every listed config with and without `swap`, if the tensor cores can compete.
 pub fn candidates(gemm: &Gemm, device: &Description) -> impl Iterator<Item = Config> + use<> {
     let listed = can_compete(gemm, device).then_some([(&wgmma::FAMILY, WGMMA), (&mma::FAMILY, MMA)]);
     (listed.into_iter().flatten())
@@ -54,9 +54,9 @@ pub fn candidates(gemm: &Gemm, device: &Description) -> impl Iterator<Item = Con
         .flat_map(|config| [config.clone(), mirrored(&config)])
 }
 
-/// Another product's winner keeps its split, unless that is estimated to lose a tenth of the time here.
+/// Another GEMM's winner keeps its `split_k`, unless that is estimated to lose a tenth of the time here.
 pub fn adapt(gemm: &Gemm, winner: Config, device: &Description) -> Config {
-    let free = winner.clone().with_settings("split_k=0").ok().filter(|free| *free != winner);
-    let gains = |free: &Config| time(gemm, free, device) < time(gemm, &winner, device).map(|time| 0.9 * time);
-    free.filter(gains).unwrap_or(winner)
+    let automatic = winner.clone().with_settings("split_k=0").ok().filter(|automatic| *automatic != winner);
+    let gains = |automatic: &Config| time(gemm, automatic, device) < time(gemm, &winner, device).map(|time| 0.9 * time);
+    automatic.filter(gains).unwrap_or(winner)
 }

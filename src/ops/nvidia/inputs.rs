@@ -1,5 +1,5 @@
-//! How the inputs reach local memory: from where they lie, or by way of a copy in scratch. The host's side of
-//! `tensor_core.h` and `repack.cl`.
+//! How A and B reach local memory: directly, or from a repacked copy in scratch. The host side of `tensor_core.h` and
+//! `repack.cl` in `kernels/nvidia/`.
 
 use super::LINE;
 use crate::ops::gemm::args::{OperandArgs, gemm_args, in_scratch, int, long, operand_args};
@@ -13,14 +13,14 @@ const REPACKERS: usize = 256;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Input {
-    /// How the caller's operand lies.
+    /// The layout class of the caller's operand.
     source: Access,
     pub is_repacked: bool,
-    /// How it lies for the loaders.
+    /// The layout class that the loaders see, after any repacking.
     pub access: Access,
     /// The lines of its tile.
     pub lines: u32,
-    /// Whether its tiles start in the middle of lines of the cache, so that each of its lines takes two.
+    /// Whether its tiles start in the middle of cache lines, so that each of its lines takes two.
     straddles: bool,
     /// Its m or n.
     pub size: usize,
@@ -36,7 +36,7 @@ impl Input {
 pub struct Inputs<'a> {
     gemm: &'a Gemm,
     pub each: [Input; 2],
-    /// 2 if the copies hold high and low halves.
+    /// 2 if the copies hold the high and low parts of 3xTF32.
     pub planes: u32,
 }
 
@@ -58,12 +58,12 @@ impl<'a> Inputs<'a> {
         self.planes * (self.each[0].lines + self.each[1].lines)
     }
 
-    /// About how many of them do not lie past an edge in every tile.
+    /// About how many lines of a stage hold data. The others lie past the input's edge in every tile.
     pub fn filled_lines(&self) -> u32 {
         self.planes * self.each.iter().map(Input::filled_lines).sum::<u32>()
     }
 
-    /// How many of those straddle.
+    /// How many of the filled lines straddle two cache lines.
     pub fn straddling_lines(&self) -> u32 {
         self.planes * self.each.iter().filter(|input| input.straddles).map(Input::filled_lines).sum::<u32>()
     }
@@ -72,7 +72,6 @@ impl<'a> Inputs<'a> {
         self.each.iter().any(|input| input.is_repacked)
     }
 
-    /// The scratch that the copies take.
     pub fn copy_bytes(&self) -> usize {
         self.copy_len(0).saturating_add(self.copy_len(1)).saturating_mul(self.gemm.math.types.a.size())
     }
@@ -83,12 +82,11 @@ impl<'a> Inputs<'a> {
         k.next_multiple_of(if k >= 8 * line { line } else { self.gemm.math.types.a.widest_load() as usize })
     }
 
-    /// The elements in a line.
     fn line_len(&self) -> usize {
         LINE as usize / self.gemm.math.types.a.size()
     }
 
-    /// In elements, and whole lines of them.
+    /// The elements in the copy of input `index`, rounded up to a multiple of a line.
     fn copy_len(&self, index: usize) -> usize {
         let Input { is_repacked, size, .. } = self.each[index];
         let rows = (size * self.gemm.batch * self.planes as usize) * usize::from(is_repacked);
@@ -101,7 +99,7 @@ impl<'a> Inputs<'a> {
         [first, first + self.copy_len(0)]
     }
 
-    /// What the product takes for A and B.
+    /// The GEMM kernel's arguments for A and B.
     pub fn args(&self, start: usize) -> [OperandArgs; 2] {
         [0, 1].map(|index| match self.each[index] {
             Input { is_repacked: false, .. } => operand_args(index),

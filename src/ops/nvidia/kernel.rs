@@ -1,4 +1,4 @@
-//! What a config of either family comes to, and the plan that follows from it.
+//! The sizes that follow from a config of `mma` or `wgmma`, and its plan.
 
 use num_integer::gcd;
 
@@ -10,20 +10,28 @@ use super::{LINE, WARP};
 use crate::ops::gemm::Gemm;
 use crate::ops::gemm::args::{gemm_args_with, gemm_program, int, long};
 use crate::ops::gemm::split_k::{self, SplitK, Tiling};
-use crate::ops::problem::require;
+use crate::ops::problem::{check_local_memory, require};
 use crate::types::source::constants;
 use crate::types::{Arg, Description, Launch, Plan, Source};
 
-/// The size of a map for the copy engine.
+/// The size of a tensor map.
 const MAP_BYTES: u32 = 128;
 
 /// How a kernel's stages are filled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pipeline {
-    /// By all its work-items, as in `mma`. There is a work-group for each job.
+    /// By every thread with `cp.async`, as in `mma`. There is a work-group for each job.
     CpAsync,
-    /// By the copy engine, as in `wgmma`. Work-groups take jobs in turn. If it `stores`, it writes C too.
+    /// By TMA, as in `wgmma`, whose work-groups are persistent. With `stores`, TMA writes C too.
     Tma { stores: bool },
+}
+
+/// The knobs that mean the same in both families.
+pub struct CommonKnobs {
+    pub swap: u32,
+    pub band: u32,
+    pub wave: u32,
+    pub split_k: u32,
 }
 
 pub struct Kernel<'a> {
@@ -33,28 +41,24 @@ pub struct Kernel<'a> {
     pub pipeline: Pipeline,
     pub tile: [u32; 2],
     pub tiling: Tiling,
-    /// The rows and columns of the tile that a warp sums.
+    /// The rows and columns of the tile that a warp accumulates.
     pub warp_tile: [u32; 2],
     pub stages: u32,
     pub local_bytes: u32,
-    /// The knobs of these names.
-    pub swap: u32,
-    pub band: u32,
-    pub wave: u32,
-    pub split_k: u32,
+    pub knobs: CommonKnobs,
     /// The family's own macros.
     pub constants: Vec<(String, u32)>,
 }
 
 impl Kernel<'_> {
-    /// The warps that hold sums.
+    /// The warps that hold accumulators.
     pub fn warps(&self) -> u32 {
         self.tile[0] * self.tile[1] / (self.warp_tile[0] * self.warp_tile[1])
     }
 
-    /// The registers that a work-item needs for its sums.
-    pub fn sum_registers(&self) -> u32 {
-        self.warp_tile[0] * self.warp_tile[1] / WARP * self.arithmetic.registers_per_sum()
+    /// The registers that a work-item needs for its accumulators.
+    pub fn accumulator_registers(&self) -> u32 {
+        self.warp_tile[0] * self.warp_tile[1] / WARP * self.arithmetic.registers_per_accumulator()
     }
 
     fn threads(&self) -> u32 {
@@ -64,33 +68,33 @@ impl Kernel<'_> {
     fn groups(&self, split: &SplitK, compute_units: usize) -> usize {
         match self.pipeline {
             Pipeline::CpAsync => split.jobs(),
-            Pipeline::Tma { .. } => split.jobs().min(self.wave as usize * compute_units),
+            Pipeline::Tma { .. } => split.jobs().min(self.knobs.wave as usize * compute_units),
         }
     }
 
-    /// Scratch holds the pieces' sums, then the maps, and then the copies of the inputs. These are their ends.
+    /// The ends of the three parts of scratch: the split-K partials, the tensor maps and the copies of the inputs.
     fn scratch(&self, split: &SplitK, compute_units: usize) -> [usize; 3] {
         let maps = if let Pipeline::Tma { stores } = self.pipeline { (2 + u32::from(stores)) * MAP_BYTES } else { 0 };
-        let sums = self.tiling.partial_bytes(split);
-        let maps = sums.saturating_add(maps as usize * self.groups(split, compute_units));
-        [sums, maps, maps.saturating_add(self.inputs.copy_bytes())]
+        let partials = self.tiling.partial_bytes(split);
+        let maps = partials.saturating_add(maps as usize * self.groups(split, compute_units));
+        [partials, maps, maps.saturating_add(self.inputs.copy_bytes())]
     }
 
     /// The split that `split_k` asks for, or if that is 0 or cannot be had, the one that is estimated to end soonest.
     pub fn choose_split(&self, device: &Description) -> Result<SplitK, String> {
         let (tiling, units) = (&self.tiling, device.compute_units as usize);
-        let (wave, longest) = (self.wave as usize * units, self.arithmetic.longest_sum(self.gemm.math));
+        let (wave, max_k) = (self.knobs.wave as usize * units, self.arithmetic.max_job_k(self.gemm.math));
         let (bytes, limit) = (|split: &SplitK| self.scratch(split, units)[2], self.gemm.scratch_limit(device));
         let is_allowed = |split: &SplitK| {
-            bytes(split) <= limit
-                && if split.whole_tiles > 0 { tiling.k <= longest } else { split.split_size <= longest }
+            let job_k = if split.whole_tiles > 0 { tiling.k } else { split.split_size };
+            bytes(split) <= limit && job_k <= max_k
         };
-        let asked = (self.split_k > 0).then(|| tiling.split(tiling.left_over(wave), self.split_k as usize));
-        let least = tiling.split(tiling.tiles, tiling.k.div_ceil(longest).max(1));
+        let asked = (self.knobs.split_k > 0).then(|| tiling.split(tiling.left_over(wave), self.knobs.split_k as usize));
+        let fewest = tiling.split(tiling.tiles, tiling.k.div_ceil(max_k).max(1));
         let time = |split: &SplitK| estimate(self, split, device);
         let best =
-            || tiling.candidates(wave).chain([least]).filter(is_allowed).min_by(|a, b| time(a).total_cmp(&time(b)));
-        let refusal = || format!("its copies and partial sums need {} bytes of scratch, of {limit}", bytes(&least));
+            || tiling.candidates(wave).chain([fewest]).filter(is_allowed).min_by(|a, b| time(a).total_cmp(&time(b)));
+        let refusal = || format!("its copies and partials need {} bytes of scratch, of {limit}", bytes(&fewest));
         asked.filter(is_allowed).or_else(best).ok_or_else(refusal)
     }
 
@@ -102,15 +106,15 @@ impl Kernel<'_> {
             args.extend([Arg::Scratch, long(maps_start / MAP_BYTES as usize), int(self.gemm.batch)]);
         }
         let (groups, group_size) = (self.groups(split, compute_units), self.threads() as usize);
-        let product = Launch { kernel: "gemm", groups, group_size, args, local_array_bytes: self.local_bytes as usize };
-        let launches: Vec<Launch> = self.inputs.launch(copies_start).into_iter().chain([product]).collect();
+        let main = Launch { kernel: "gemm", groups, group_size, args, local_array_bytes: self.local_bytes as usize };
+        let launches: Vec<Launch> = self.inputs.launch(copies_start).into_iter().chain([main]).collect();
         require(split.jobs() <= i32::MAX as usize, || "it needs too many jobs".to_owned())?;
         Ok(Plan { source: self.source(device), launches, scratch_bytes, counters: split.slots() })
     }
 
     fn source(&self, device: &Description) -> Source {
         let [rows, columns] = [self.warp_tile[0] / 8, self.warp_tile[1] / 4];
-        let sum = self.gemm.math.types.accumulator;
+        let accumulator = self.gemm.math.types.accumulator;
         let common = [
             ("TILE_M", self.tile[0]),
             ("TILE_N", self.tile[1]),
@@ -119,17 +123,17 @@ impl Kernel<'_> {
             ("THREAD_N", columns),
             ("VECTOR_N", 2),
             ("VECTOR_PITCH_N", 8),
-            ("C_WIDTH", self.gemm.c_alignment.min(sum.widest_load())),
-            ("C_BY_COLUMNS", self.swap),
-            ("BOX_N", gcd(self.warp_tile[1], LINE / sum.size() as u32)),
+            ("C_WIDTH", self.gemm.c_alignment.min(accumulator.widest_load())),
+            ("C_BY_COLUMNS", self.knobs.swap),
+            ("BOX_N", gcd(self.warp_tile[1], LINE / accumulator.size() as u32)),
             ("STAGES", self.stages),
-            ("BAND", self.band),
+            ("BAND", self.knobs.band),
             ("ROUNDS_TO_TF32", (self.arithmetic == Arithmetic::Tf32).into()),
         ];
         let macros = [constants("", common), self.inputs.constants(), self.constants.clone()].concat();
         let is_wgmma = self.pipeline != Pipeline::CpAsync;
-        let mut source =
-            gemm_program(if is_wgmma { "nvidia/wgmma.cl" } else { "nvidia/mma.cl" }, self.gemm, macros, device);
+        let file = if is_wgmma { "nvidia/wgmma.cl" } else { "nvidia/mma.cl" };
+        let mut source = gemm_program(file, self.gemm, macros, device);
         source.flag("TF32X3", self.arithmetic == Arithmetic::Tf32x3);
         source.definitions.push(("MMA_TYPE", self.arithmetic.mma_type().to_owned()));
         split_k::define(&mut source, rows * columns / 2, device);
@@ -141,17 +145,11 @@ impl Kernel<'_> {
     }
 }
 
-/// As many stages as are `wanted` and fit beside the `rest` of a kernel's local memory, and the bytes of it all.
-pub fn fit_stages(
-    wanted: u32,
-    least: u32,
-    inputs: &Inputs,
-    rest: u32,
-    device: &Description,
-) -> Result<[u32; 2], String> {
+/// The stages, from `least` to `most`, that fit beside the `rest` of a kernel's local memory, and the total bytes.
+pub fn fit_stages(most: u32, least: u32, inputs: &Inputs, rest: u32, device: &Description) -> Result<[u32; 2], String> {
     let (limit, stage) = (device.declarable_local_memory() as u32, inputs.lines() * LINE);
-    let stages = wanted.min(limit.saturating_sub(rest) / stage).max(least);
+    let stages = most.min(limit.saturating_sub(rest) / stage).max(least);
     let bytes = stages * stage + rest;
-    require(bytes <= limit, || format!("it needs {bytes} bytes of local memory, and the device has {limit}"))?;
+    check_local_memory(bytes.into(), limit.into())?;
     Ok([stages, bytes])
 }

@@ -28,32 +28,32 @@ use crate::types::{Config, Description, Family, Plan};
 /// The first compute capability with `cp.async`, and with tensor cores for every real type.
 const AMPERE: u32 = 80;
 
-/// The only one with `wgmma`.
+/// The only compute capability with `wgmma`.
 const HOPPER: u32 = 90;
 
 const WARP: u32 = 32;
 
 pub static MMA: GemmFamily = GemmFamily {
     supports_im2col: true,
-    narrowest_load: mma::LEAST_COPY,
-    ..methods(&mma::FAMILY, |gemm, device| candidates(gemm, device).filter(|config| !is_wgmma(config)).collect())
+    narrowest_load: mma::MIN_COPY_BYTES,
+    ..gemm_family(&mma::FAMILY, |gemm, device| candidates(gemm, device).filter(|config| !is_wgmma(config)).collect())
 };
 
-/// It has no im2col loader.
+/// `wgmma` has no im2col loader.
 pub static WGMMA: GemmFamily =
-    methods(&wgmma::FAMILY, |gemm, device| candidates(gemm, device).filter(is_wgmma).collect());
+    gemm_family(&wgmma::FAMILY, |gemm, device| candidates(gemm, device).filter(is_wgmma).collect());
 
-const fn methods(family: &'static Family, defaults: fn(&Gemm, &Description) -> Vec<Config>) -> GemmFamily {
+const fn gemm_family(family: &'static Family, defaults: fn(&Gemm, &Description) -> Vec<Config>) -> GemmFamily {
     GemmFamily { plan_smoke_test, adapt, self_test, ..GemmFamily::new(family, plan, smoke_test_size, time, defaults) }
 }
 
-/// The bytes in a line of a tile, and so in a step of the main loop.
+/// The bytes in a line of a tile, which is also `BLOCK_K` elements.
 const LINE: u32 = 128;
 
-/// Enough to meet in two rounds.
-const TEST_PIECES: usize = FAN_IN + 2;
+/// Enough splits for two levels of the reduction's tree.
+const TEST_SPLITS: usize = FAN_IN + 2;
 
-/// Whether the device has matrix units that may multiply this product's elements.
+/// Whether the device has tensor cores that may multiply this GEMM's elements.
 pub fn can_compete(gemm: &Gemm, device: &Description) -> bool {
     device.compute_capability() >= Some(AMPERE) && Arithmetic::of(gemm.math).is_ok()
 }
@@ -72,26 +72,25 @@ fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, Stri
     kernel.plan(&kernel.choose_split(device)?, device.compute_units as usize, device)
 }
 
-/// A whole tile each way, and all but one of the pieces of a test.
+/// A full tile each way, and one `BLOCK_K` for each split of the smoke test but the last.
 fn smoke_test_size(gemm: &Gemm, config: &Config, device: &Description) -> Result<[u32; 3], String> {
     let Kernel { tile: [m, n], tiling, .. } = kernel(gemm, config, device)?;
-    Ok([m, n, ((TEST_PIECES - 1) * tiling.block_k) as u32])
+    Ok([m, n, ((TEST_SPLITS - 1) * tiling.block_k) as u32])
 }
 
-/// All tiles but one are cut, and work-groups that take several jobs are few.
+/// All tiles but one are split. It plans for 3 compute units, so that a persistent work-group takes several jobs.
 fn plan_smoke_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     let kernel = kernel(gemm, config, device)?;
-    kernel.plan(&kernel.tiling.split(kernel.tiling.tiles - 1, TEST_PIECES), 3, device)
+    kernel.plan(&kernel.tiling.split(kernel.tiling.tiles - 1, TEST_SPLITS), 3, device)
 }
 
-/// The estimate for a config, if it fits.
 fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     let kernel = kernel(gemm, config, device).ok()?;
     Some(cost::estimate(&kernel, &kernel.choose_split(device).ok()?, device))
 }
 
-/// A test declares about as much local memory as any config that it stands for. `mma` has two, since it can do with
-/// what the driver admits to.
+/// A self-test declares about as much local memory as any config that it stands for. `mma` has two, since its smaller
+/// configs need no more than the driver reports.
 fn self_test(gemm: &Gemm, config: &Config, device: &Description) -> Option<SelfTest> {
     let (feature, settings) = match kernel(gemm, config, device).ok()?.local_bytes {
         _ if is_wgmma(config) => ("wgmma", "tile_m=128,tile_n=256,stages=4,outboxes=2"),

@@ -1,4 +1,4 @@
-//! Measures the peak of the tensor cores. The host's side of `kernels/nvidia/probe.cl`.
+//! Measures the peak of the tensor cores. The host side of `kernels/nvidia/probe.cl`.
 
 use super::wgmma::wgmma_operands;
 use super::{AMPERE, HOPPER, WARP};

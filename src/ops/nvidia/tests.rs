@@ -3,7 +3,6 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::ops::gemm::distance::ConfigAdapter;
 use crate::ops::gemm::families::ranked;
 use crate::ops::gemm::{FAMILIES, MAX_SIZE};
 use crate::ops::problem::Problem;
@@ -13,8 +12,13 @@ use crate::types::device::samples::{hopper, polaris};
 const KINDS: [&str; 7] =
     ["dtype=f16", "dtype=bf16", "dtype=f16 out=f32", "precision=tf32", "precision=split", "dtype=f64", "dtype=c64"];
 
-fn nvidia(generation: u32) -> Description {
-    Description { architecture: format!("sm_{generation}"), ..hopper() }.identified()
+fn nvidia(capability: u32) -> Description {
+    Description { architecture: format!("sm_{capability}"), ..hopper() }.identified()
+}
+
+fn adapts(to: &str, from: &str, winner: &str) -> bool {
+    let [to, from] = [to, from].map(|text| Op::Gemm(text.parse().unwrap()));
+    to.config_adapter(&hopper())(&from, &config(winner)).is_some()
 }
 
 fn config(text: &str) -> Config {
@@ -30,7 +34,7 @@ fn first_default(problem: &str, device: &Description) -> &'static str {
     gemm.defaults(device).iter().find(|config| gemm.plan(config, device).is_ok()).unwrap().family().name
 }
 
-/// Random problems of every kind, each with a random config that fits it on a random generation.
+/// Random problems of every kind, each with a random config that fits it on a random compute capability.
 fn random_cases() -> impl Iterator<Item = (Gemm, Config, Description, Plan)> {
     let mut rng = SmallRng::seed_from_u64(0);
     let cases = std::iter::repeat_with(move || {
@@ -83,8 +87,8 @@ fn only_inputs_that_the_loaders_cannot_take_are_repacked() {
         ("511:tt precision=split", "mma", [0, 0]),
     ] {
         let plan = planned(problem, text, &hopper()).unwrap();
-        let product = plan.launches.last().unwrap();
-        assert_eq!([0, 5].map(|buffer| usize::from(product.args[buffer] == Arg::Scratch)), expected, "{problem}");
+        let main = plan.launches.last().unwrap();
+        assert_eq!([0, 5].map(|buffer| usize::from(main.args[buffer] == Arg::Scratch)), expected, "{problem}");
         assert_eq!(plan.launches.len(), 1 + expected[0].max(expected[1]));
     }
 }
@@ -92,17 +96,17 @@ fn only_inputs_that_the_loaders_cannot_take_are_repacked() {
 #[test]
 fn every_plan_keeps_to_the_limits() {
     for (gemm, config, device, plan) in random_cases() {
-        let seen = gemm.as_seen_by(&config);
-        let kernel = kernel(&seen, &config, &device).unwrap();
+        let swapped = gemm.swapped_for(&config);
+        let kernel = kernel(&swapped, &config, &device).unwrap();
         let (split, context) = (kernel.choose_split(&device).unwrap(), format!("{gemm} under {config}"));
         assert!(plan.scratch_bytes as u128 <= (Op::Gemm(gemm.clone()).bytes() * 5 / 2).max(64 << 10), "{context}");
         assert!(u64::from(kernel.local_bytes) <= device.declarable_local_memory(), "{context}");
         assert!(plan.launches.iter().all(|launch| launch.groups > 0 && launch.group_size <= 1024), "{context}");
-        let longest = if split.whole_tiles > 0 { gemm.k } else { split.split_size };
-        assert!(longest <= kernel.arithmetic.longest_sum(gemm.math), "{context}");
-        // The copy engine and the copies need aligned scratch.
-        let product = plan.launches.last().unwrap();
-        for input in product.args.chunks(5).take(2) {
+        let job_k = if split.whole_tiles > 0 { gemm.k } else { split.split_size };
+        assert!(job_k <= kernel.arithmetic.max_job_k(gemm.math), "{context}");
+        // TMA and `cp.async` need aligned scratch.
+        let main = plan.launches.last().unwrap();
+        for input in main.args.chunks(5).take(2) {
             let is_aligned = |offset: i64| (offset as usize * gemm.math.types.a.size()).is_multiple_of(128);
             assert!(!matches!(input, [Arg::Scratch, Arg::Long(offset), ..] if !is_aligned(*offset)), "{context}");
         }
@@ -110,7 +114,7 @@ fn every_plan_keeps_to_the_limits() {
 }
 
 #[test]
-fn a_miniature_and_an_excerpt_run_the_same_program() {
+fn a_smoke_test_and_an_excerpt_run_the_same_program() {
     for (gemm, config, device, plan) in random_cases() {
         assert_eq!(gemm.smoke_test(&config, &device).unwrap().1.source, plan.source, "{gemm} under {config}");
         if let Some(excerpt) = gemm.excerpt() {
@@ -123,9 +127,9 @@ fn a_miniature_and_an_excerpt_run_the_same_program() {
 fn a_self_test_fits_and_declares_about_as_much_local_memory_as_what_it_stands_for() {
     for (gemm, config, device, _) in random_cases() {
         let SelfTest { op: Op::Gemm(tested), config: its, .. } = gemm.self_test(&config, &device).unwrap() else {
-            panic!("a self-test is a product")
+            panic!("a self-test is a GEMM")
         };
-        let bytes = |gemm: &Gemm, config| kernel(&gemm.as_seen_by(config), config, &device).unwrap().local_bytes;
+        let bytes = |gemm: &Gemm, config| kernel(&gemm.swapped_for(config), config, &device).unwrap().local_bytes;
         assert_eq!(its.family().name, config.family().name);
         assert!(bytes(&gemm, &config) <= (bytes(&tested, &its) + (4 << 10)).max(48 << 10), "{gemm} under {config}");
     }
@@ -133,7 +137,7 @@ fn a_self_test_fits_and_declares_about_as_much_local_memory_as_what_it_stands_fo
 }
 
 #[test]
-fn the_matrix_units_are_the_default_where_they_are_permitted_and_pay() {
+fn tensor_cores_are_the_default_where_they_are_permitted_and_pay() {
     for (problem, families) in [
         ("4096 dtype=f16", ["tiled", "mma", "wgmma"]),
         ("4097:nt dtype=bf16", ["tiled", "mma", "wgmma"]),
@@ -143,12 +147,10 @@ fn the_matrix_units_are_the_default_where_they_are_permitted_and_pay() {
         ("4096", ["tiled"; 3]),
         ("4096 dtype=c32", ["tiled"; 3]),
     ] {
-        assert_eq!([75, 80, 90].map(|generation| first_default(problem, &nvidia(generation))), families, "{problem}");
+        assert_eq!([75, 80, 90].map(|capability| first_default(problem, &nvidia(capability))), families, "{problem}");
     }
-    assert_eq!(
-        [89, 90].map(|generation| first_default("4096 precision=split", &nvidia(generation))),
-        ["tiled", "wgmma"]
-    );
+    let split = [89, 90].map(|capability| first_default("4096 precision=split", &nvidia(capability)));
+    assert_eq!(split, ["tiled", "wgmma"]);
     assert_eq!(first_default("1x4096x4096:nt precision=split", &hopper()), "tiled");
 }
 
@@ -176,23 +178,17 @@ fn the_largest_sizes_and_those_past_them_are_planned_or_refused() {
 }
 
 #[test]
-fn a_near_winner_is_not_borrowed_where_its_tiles_would_leave_units_idle() {
-    let (won, winner) = ("2048x2048x2048:nt dtype=f16".parse().unwrap(), config("wgmma:tile_n=256"));
-    let is_borrowed = |text: &str| ConfigAdapter::new(&text.parse().unwrap(), &hopper()).adapt(&won, &winner).is_some();
-    assert!(is_borrowed("2048x2048x2048:nt dtype=bf16") && is_borrowed("2000x2040x3000:nt dtype=f16"));
-    assert!(!is_borrowed("2048x1536x2048:nt dtype=f16"));
+fn a_near_winner_is_not_transferred_where_its_tiles_would_leave_units_idle() {
+    let is_transferred = |text: &str| adapts(text, "2048x2048x2048:nt dtype=f16", "wgmma:tile_n=256");
+    assert!(is_transferred("2048x2048x2048:nt dtype=bf16") && is_transferred("2000x2040x3000:nt dtype=f16"));
+    assert!(!is_transferred("2048x1536x2048:nt dtype=f16"));
 }
 
 #[test]
-fn a_plain_winner_is_borrowed_only_where_the_matrix_units_would_gain_little() {
-    let is_borrowed = |size: &str, kind: &str, winner: &str| {
-        let (gemm, other) = (format!("{size} {kind}").parse().unwrap(), size.parse().unwrap());
-        ConfigAdapter::new(&gemm, &hopper()).adapt(&other, &config(winner)).is_some()
-    };
-    let (wide, narrow) = (
-        "tiled:tile_m=128,tile_n=256,thread_m=8,thread_n=16,stages=2",
-        "tiled:tile_m=1,thread_m=1,tile_n=4,tile_k=4,slices=128,stages=0",
-    );
-    assert!(!is_borrowed("4096", "precision=split", wide) && !is_borrowed("4096", "dtype=f16", wide));
-    assert!(is_borrowed("1x4096x4096:nt", "precision=split", narrow));
+fn a_portable_winner_is_transferred_only_where_tensor_cores_would_gain_little() {
+    let is_transferred = |size: &str, kind: &str, winner: &str| adapts(&format!("{size} {kind}"), size, winner);
+    let wide = "tiled:tile_m=128,tile_n=256,thread_m=8,thread_n=16,stages=2";
+    let narrow = "tiled:tile_m=1,thread_m=1,tile_n=4,tile_k=4,slices=128,stages=0";
+    assert!(!is_transferred("4096", "precision=split", wide) && !is_transferred("4096", "dtype=f16", wide));
+    assert!(is_transferred("1x4096x4096:nt", "precision=split", narrow));
 }

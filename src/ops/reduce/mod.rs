@@ -18,10 +18,10 @@ use crate::types::{Config, Description, Dtype, Family, Plan, view};
 
 pub static FAMILIES: [&Family; 1] = [&tree::FAMILY];
 
-/// The most outputs, and the most terms of each. Kernels count both in 31 bits.
+/// The most outputs, and the most inputs of each. Kernels count both in 31 bits.
 const MAX_COUNT: u128 = i32::MAX as u128;
 
-/// A reduction whose operands start on multiples of 16 bytes. Its axes are kept and reduced by turns.
+/// A reduction whose operands start on multiples of 16 bytes. Its axes alternate between kept and reduced.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Reduce {
     reduction: Reduction,
@@ -35,20 +35,19 @@ impl Reduce {
     /// Each of `axes` is a length, which is not 0, and whether it is reduced.
     pub fn new(reduction: Reduction, dtype: Dtype, axes: &[(usize, bool)]) -> Result<Self, String> {
         let axes: Vec<_> = axes.iter().filter(|&&(length, _)| length > 1).collect();
-        let [outputs, terms] = [false, true].map(|side| {
-            view::elements(&axes.iter().filter(|axis| axis.1 == side).map(|axis| axis.0).collect::<Vec<_>>())
+        let [outputs, inputs] = [false, true].map(|reduced| {
+            view::elements(&axes.iter().filter(|axis| axis.1 == reduced).map(|axis| axis.0).collect::<Vec<_>>())
         });
-        require(terms > 1, || "it must reduce an axis that is longer than 1".to_owned())?;
-        require(outputs.max(terms) <= MAX_COUNT, || {
-            format!("a reduction has at most {MAX_COUNT} results, and as many terms in each")
+        require(inputs > 1, || "it must reduce an axis that is longer than 1".to_owned())?;
+        require(outputs.max(inputs) <= MAX_COUNT, || {
+            format!("a reduction has at most {MAX_COUNT} results, and as many inputs in each")
         })?;
-        let runs = axes.chunk_by(|one, next| one.1 == next.1);
-        let shape: Vec<usize> = runs.map(|run| run.iter().map(|axis| axis.0).product()).collect();
-        require(shape.len() <= MAX_RANK, || format!("kept and reduced axes may take at most {MAX_RANK} turns"))?;
+        let merged = axes.chunk_by(|one, next| one.1 == next.1);
+        let shape: Vec<usize> = merged.map(|axes| axes.iter().map(|axis| axis.0).product()).collect();
+        require(shape.len() <= MAX_RANK, || format!("kept and reduced axes may form at most {MAX_RANK} runs"))?;
         Ok(Self { reduction: reduction.on(dtype)?, dtype, shape, is_along: axes[axes.len() - 1].1 })
     }
 
-    /// How it combines elements.
     pub fn reduction(&self) -> Reduction {
         self.reduction
     }
@@ -63,18 +62,18 @@ impl Reduce {
         (self.shape.len() - 1 - axis).is_multiple_of(2) == self.is_along
     }
 
-    /// Of some values, one for each axis, those of the reduced axes or those of the kept.
-    fn side<V: Copy>(&self, values: &[V], reduced: bool) -> Vec<V> {
+    /// Takes a value for each axis, and returns those of the reduced axes or those of the kept ones.
+    fn filter_axes<V: Copy>(&self, values: &[V], reduced: bool) -> Vec<V> {
         (0..values.len()).filter(|&axis| self.is_reduced(axis) == reduced).map(|axis| values[axis]).collect()
     }
 
     fn outputs(&self) -> usize {
-        self.side(&self.shape, false).iter().product()
+        self.filter_axes(&self.shape, false).iter().product()
     }
 
-    /// The elements that make one output.
-    fn terms(&self) -> usize {
-        self.side(&self.shape, true).iter().product()
+    /// The input elements that are reduced into one output.
+    fn inputs(&self) -> usize {
+        self.filter_axes(&self.shape, true).iter().product()
     }
 
     fn last_length(&self) -> usize {
@@ -88,7 +87,7 @@ impl Reduce {
 
     fn distance(&self, other: &Self) -> f64 {
         let kind = |reduce: &Self| (reduce.is_along, reduce.dtype.widest_load(), reduce.alignment());
-        let sizes = stream::distance(self.outputs(), other.outputs()) + stream::distance(self.terms(), other.terms());
+        let sizes = stream::distance(self.outputs(), other.outputs()) + stream::distance(self.inputs(), other.inputs());
         let unlike =
             f64::from(self.shape.len() != other.shape.len()) + f64::from(self.reduction != other.reduction) / 4.0;
         if stream::is_launch_bound(self.flops()) && self.rounded() == other.rounded() {
@@ -108,14 +107,12 @@ impl Problem for Reduce {
     }
 
     fn flops(&self) -> f64 {
-        self.outputs() as f64 * self.terms() as f64
+        self.outputs() as f64 * self.inputs() as f64
     }
 
     fn operands(&self) -> Vec<Operand> {
-        vec![
-            Operand::dense("x", self.dtype, &self.shape),
-            Operand::dense("y", self.dtype, &self.side(&self.shape, false)),
-        ]
+        let kept = self.filter_axes(&self.shape, false);
+        vec![Operand::dense("x", self.dtype, &self.shape), Operand::dense("y", self.dtype, &kept)]
     }
 
     fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {

@@ -7,43 +7,43 @@ use crate::error::Error;
 use crate::types::Dtype;
 
 /// How elements are combined. A NaN among them gives NaN. The 16-bit types are combined in `f32` and rounded once, and
-/// whole numbers wrap around.
+/// integers wrap around.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduction {
-    /// Of real or whole numbers. That of none is 0.
+    /// Takes real numbers or integers. With no elements, the result is 0.
     Sum,
-    /// Of real or whole numbers. That of none is 1.
+    /// Takes real numbers or integers. With no elements, the result is 1.
     Product,
-    /// Of real or whole numbers, or `bool`. That of none is −∞, or the type's least value.
+    /// Takes real numbers, integers or `bool`. With no elements, the result is −∞, or the type's least value.
     Max,
-    /// Of real or whole numbers, or `bool`. That of none is ∞, or the type's greatest value.
+    /// Takes real numbers, integers or `bool`. With no elements, the result is ∞, or the type's greatest value.
     Min,
-    /// Of real numbers. That of none is NaN.
+    /// Takes real numbers. With no elements, the result is NaN.
     Mean,
-    /// Of `bool`. That of none is true.
+    /// Takes `bool`. With no elements, the result is true.
     All,
-    /// Of `bool`. That of none is false.
+    /// Takes `bool`. With no elements, the result is false.
     Any,
 }
 
 impl Reduction {
     const ALL: [Self; 7] = [Self::Sum, Self::Product, Self::Max, Self::Min, Self::Mean, Self::All, Self::Any];
 
-    /// The one that computes it for this type, or the reason that none does.
+    /// The equivalent reduction for `dtype`, such as `Any` for the `Max` of `bool`, or the reason that none exists.
     pub(crate) fn on(self, dtype: Dtype) -> Result<Self, String> {
         let needed = match (self, dtype) {
             (Self::Max | Self::Any, Dtype::Bool) => return Ok(Self::Any),
             (Self::Min | Self::All, Dtype::Bool) => return Ok(Self::All),
             (Self::All | Self::Any, _) => "bool",
             (Self::Mean, _) if dtype.is_integer() || dtype.is_complex() => "f32, f64, f16 or bf16",
-            (_, Dtype::Bool | Dtype::C32 | Dtype::C64) => "real or whole numbers",
+            (_, Dtype::Bool | Dtype::C32 | Dtype::C64) => "real numbers or integers",
             _ => return Ok(self),
         };
         Err(format!("{self} takes {needed}, not {dtype}"))
     }
 
-    /// The value that changes nothing, and the same in OpenCL C.
+    /// The identity element, as a number and in OpenCL C.
     pub(crate) fn identity(self, dtype: Dtype) -> (f64, &'static str) {
         match (self, dtype) {
             (Self::Sum | Self::Mean | Self::Any, _) | (Self::Max, Dtype::U32) => (0.0, "0"),
@@ -65,7 +65,7 @@ impl Reduction {
             Self::Any => "((a) | (b))",
             Self::Max if dtype.is_integer() => "max(a, b)",
             Self::Min if dtype.is_integer() => "min(a, b)",
-            // OpenCL's own drop a NaN.
+            // OpenCL's `fmax` and `fmin` drop a NaN.
             Self::Max => "SELECT((a) > (b) || (a) != (a), a, b)",
             Self::Min => "SELECT((a) < (b) || (a) != (a), a, b)",
         }

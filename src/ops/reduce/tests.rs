@@ -23,7 +23,7 @@ fn mistakes_in_a_text_are_named() {
         ("reduce 4x1 sum axes=1", "longer than 1"),
         ("reduce 4x4 mean dtype=i32", "not i32"),
         ("reduce 4x4 all", "takes bool"),
-        ("reduce 65536x65536 sum", "as many terms"),
+        ("reduce 65536x65536 sum", "as many inputs"),
     ];
     for (text, cause) in mistakes {
         let error = text.parse::<Op>().unwrap_err().to_string();
@@ -32,7 +32,7 @@ fn mistakes_in_a_text_are_named() {
 }
 
 #[test]
-fn a_miniature_has_the_program_of_its_problem() {
+fn a_smoke_test_has_the_program_of_its_problem() {
     let device = samples::polaris();
     for shape in ["2", "1000000000", "8192x8192 axes=0", "8192x8192 axes=1", "3x4 axes=1", "7x90x6x50000 axes=1x3"] {
         let (shape, axes) = shape.split_once(' ').unwrap_or((shape, ""));

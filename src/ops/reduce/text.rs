@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Reduce;
 use crate::error::{Error, Result};
-use crate::ops::text::{joined, parse_dtype, parse_shape};
+use crate::ops::text::{joined, parse_dtype, parse_shape, parse_value, write_setting};
 use crate::types::Dtype;
 
 impl fmt::Display for Reduce {
@@ -13,10 +13,7 @@ impl fmt::Display for Reduce {
         if self.shape.len() > 1 {
             write!(f, " axes={}", joined((0..self.shape.len()).filter(|&axis| self.is_reduced(axis))))?;
         }
-        if self.dtype != Dtype::default() {
-            write!(f, " dtype={}", self.dtype)?;
-        }
-        Ok(())
+        write_setting(f, "dtype", self.dtype, Dtype::default())
     }
 }
 
@@ -44,6 +41,6 @@ impl Reduce {
             }
         }
         let axes: Vec<_> = shape.iter().enumerate().map(|(axis, &length)| (length, reduced.contains(&axis))).collect();
-        Self::new(reduction.parse().map_err(|error: Error| error.to_string())?, dtype, &axes)
+        Self::new(parse_value(reduction)?, dtype, &axes)
     }
 }

@@ -1,4 +1,4 @@
-//! What planning asks of a device, in terms that name no vendor.
+//! A device's capabilities and cost constants, in terms that name no vendor.
 
 /// What a device can do, and the faults of its driver that kernels must avoid.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -7,22 +7,22 @@ pub struct Capabilities {
     pub warp_size: u32,
     /// The 32-bit registers of a compute unit.
     pub registers: u32,
-    /// The most that one work-item can have.
+    /// The most registers that one work-item can have.
     pub thread_registers: u32,
     /// The local memory that a kernel may declare, where that is more than the driver reports.
     pub static_local_memory: Option<u64>,
-    /// Whether a group's work-items run one after another, so that each needs vectors and a stretch of memory of its
-    /// own.
+    /// Whether a group's work-items run one after another, as on a CPU. Each then needs explicit vectors and a
+    /// contiguous range of memory of its own.
     pub is_serial: bool,
-    /// The register tiles that suit it.
+    /// The size of register tile that suits the device.
     pub register_tiles: RegisterTiles,
     /// Whether `fma` is as fast as `mad`.
     pub fast_fma: bool,
-    /// Whether its vendor's intrinsics convert `f16`.
+    /// Whether the vendor's intrinsics convert `f16`.
     pub native_f16: bool,
-    /// Whether they convert `bf16`.
+    /// Whether the vendor's intrinsics convert `bf16`.
     pub native_bf16: bool,
-    /// Whether it needs them to load 16 bytes of narrow elements at once.
+    /// Whether a load of 16 bytes of narrow elements needs the vendor's intrinsics.
     pub native_wide_access: bool,
     /// How one work-group's writes reach another within a launch. OpenCL 1.1 promises no way.
     pub fence: Option<Fence>,
@@ -32,7 +32,7 @@ pub struct Capabilities {
     pub builds_loops_slowly: bool,
     /// Whether its driver builds a kernel by running the system's linker as a child process.
     pub runs_a_linker: bool,
-    /// The GFLOPS of `f32` that any kernel of ours is likely to reach on each compute unit.
+    /// A conservative estimate of each compute unit's GFLOPS in `f32`, which any of our kernels is likely to reach.
     pub cautious_gflops_per_unit: f64,
 }
 
@@ -60,9 +60,9 @@ pub enum Fence {
 /// A compiler that silently leaves a kernel's loops once they have made 65,535 iterations in all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LoopLimit {
-    /// One of OpenCL C, which may unroll nothing.
+    /// An OpenCL C compiler, which may leave every loop rolled.
     OpenCl,
-    /// One of WGSL, whose kernels have fewer loops.
+    /// A WGSL compiler. The WGSL kernels have fewer loops.
     Wgsl,
 }
 
@@ -71,9 +71,9 @@ pub enum LoopLimit {
 pub struct FittedCosts {
     /// Reading one number from local memory.
     pub local_read: f64,
-    /// From the nearest cache.
+    /// Reading one number from the L1 cache.
     pub cached_read: f64,
-    /// From beyond it.
+    /// Reading one number from beyond the L1 cache.
     pub global_read: f64,
     /// Finding the address of one element of an im2col matrix.
     pub im2col_address: f64,

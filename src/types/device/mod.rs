@@ -42,7 +42,7 @@ impl fmt::Display for DeviceKind {
 pub struct Description {
     /// The OpenCL platform's name.
     pub platform: String,
-    /// The maker's name.
+    /// The vendor's name.
     pub vendor: String,
     /// The name, with no software versions in it.
     pub name: String,
@@ -62,25 +62,25 @@ pub struct Description {
     pub max_buffer: u64,
     /// The floats in a vector register.
     pub vector_width: u32,
-    /// What it shares with its siblings, such as `sm_90` or `x86_64-256`. It is empty where the driver does not say.
+    /// The architecture, such as `sm_90` or `x86_64-256`. It is empty where the driver does not say.
     pub architecture: String,
     /// Whether it computes in `f64`.
     pub has_double: bool,
     /// The cache of global memory, in bytes. Some drivers count only its first level.
     pub cache: u64,
-    /// What it can do beyond what its driver reports. [`identified`](Self::identified) fills this in, and the next.
+    /// What it can do beyond what its driver reports. [`identified`](Self::identified) fills in this and `costs`.
     pub can: Capabilities,
     /// The constants of the families' cost models.
     pub costs: FittedCosts,
 }
 
 impl Description {
-    /// A name for the device and its driver together.
+    /// A hash that identifies the device and its driver together.
     pub fn fingerprint(&self) -> String {
         digest([&self.platform, &self.vendor, &self.name, &self.driver])
     }
 
-    /// GFLOPS that any kernel of ours is likely to reach on a large GEMM, for want of a measurement.
+    /// A conservative estimate of the GFLOPS of a large GEMM, for use where nothing has been measured.
     pub fn cautious_gflops(&self, dtype: Dtype) -> f64 {
         let slowdown = match (dtype.is_double(), self.kind) {
             (false, _) => 1.0,
@@ -100,7 +100,7 @@ impl Description {
         self.can.loop_limit.is_some()
     }
 
-    /// The bytes that must be read in turn, for each to have left the caches before it is read again.
+    /// The size of a working set that defeats the caches: cycling through it evicts each byte before its next use.
     pub fn span_past_caches(&self) -> u64 {
         // Some drivers report only the first level of cache, and the last of a large GPU holds up to half of this.
         const LEAST: u64 = 256 << 20;

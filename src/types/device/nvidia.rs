@@ -6,8 +6,8 @@ pub const WARP: u32 = 32;
 pub const REGISTERS: u32 = 1 << 16;
 pub const THREAD_REGISTERS: u32 = 255;
 
-/// Fitted to the trials of Hopper's grid, whose times they give to about 5%. `scattered_write` is not fitted: it is
-/// what one config loses by a swap at a k of 64.
+/// Fitted to the trials of Hopper's grid, whose times they give to about 5%. `scattered_write` is not fitted: it is the
+/// time that `swap=1` costs one config when k is 64.
 pub const HOPPER_COSTS: FittedCosts = FittedCosts {
     local_read: 0.85,
     cached_read: 3.5,

@@ -6,7 +6,7 @@ use super::{Capabilities, Description, DeviceKind, Fence, LoopLimit, RegisterTil
 pub const WEBGPU: &str = "WebGPU";
 
 impl Description {
-    /// The same, with the capabilities and the cost constants that its identity implies.
+    /// Fills in the capabilities and the cost constants that the device's identity implies.
     #[must_use]
     pub fn identified(self) -> Self {
         // Only Hopper has been fitted, so its registers and its costs stand in for those of every other device.
@@ -28,7 +28,7 @@ impl Description {
             can.fence = self.architecture.starts_with("x86").then_some(Fence::Atomics);
         }
         if self.is_llvmpipe() {
-            // It is a CPU that runs work-items side by side, as a GPU does.
+            // llvmpipe is a CPU device, but runs work-items side by side, as a GPU does.
             (can.is_serial, can.loop_limit) = (false, Some(LoopLimit::OpenCl));
         } else if self.platform == WEBGPU {
             can.loop_limit = Some(LoopLimit::Wgsl);

@@ -1,10 +1,10 @@
-//! How far a device may be off, by interval arithmetic with OpenCL's limits for each function.
+//! Error bounds for an expression on a device, by interval arithmetic with OpenCL's accuracy limit for each function.
 
 use super::function::Function;
 use super::graph::Node;
 use crate::types::Expr;
 
-/// What a device may hold for a part.
+/// The values that a device may compute for a subexpression.
 #[derive(Clone, Copy, Debug)]
 enum Range {
     /// A number from the first to the second, where −0 is less than +0.
@@ -72,8 +72,9 @@ impl Range {
         if let Self::Between(low, high) = self { (low == high).then_some(low) } else { None }
     }
 
-    /// Its ends, and the zeros between them. A function that is monotonic on each side of 0 has its extremes there.
-    fn landmarks(self) -> Vec<f64> {
+    /// The ends of the range, and any zeros between them. A function that is monotonic on each side of 0 has its
+    /// extremes there.
+    fn critical_points(self) -> Vec<f64> {
         match self {
             Self::Between(low, high) if low.to_bits() == high.to_bits() => vec![low],
             Self::Between(low, high) if low.is_sign_negative() == high.is_sign_negative() => vec![low, high],
@@ -105,12 +106,12 @@ impl Format {
 
     fn call(self, function: Function, [a, b, c]: [Range; 3]) -> Range {
         let primitive = function.primitive();
-        let second = if function.arity() == 2 { b.landmarks() } else { vec![0.0] };
-        let pairs = a.landmarks().into_iter().flat_map(|a| second.iter().map(move |&b| [a, b, 0.0]));
+        let second = if function.arity() == 2 { b.critical_points() } else { vec![0.0] };
+        let pairs = a.critical_points().into_iter().flat_map(|a| second.iter().map(move |&b| [a, b, 0.0]));
         let sampled = pairs.map(|pair| Range::of(primitive.apply(pair))).reduce(Range::or).unwrap_or(Range::Anything);
         let range = match (function, a, b) {
             (Function::Select, ..) => {
-                let branches = a.landmarks().into_iter().map(|condition| if condition == 0.0 { c } else { b });
+                let branches = a.critical_points().into_iter().map(|condition| if condition == 0.0 { c } else { b });
                 branches.reduce(Range::or).unwrap_or(Range::Anything)
             }
             (Function::Equal, Range::Anything, _) | (Function::Equal, _, Range::Anything) => Range::Between(0.0, 1.0),
@@ -122,7 +123,7 @@ impl Format {
                 Range::Between(low, high) => Range::Between((low - (to - from)).max(-1.0), (high + to - from).min(1.0)),
                 _ => Range::Anything,
             },
-            // A negative number has powers only at whole exponents.
+            // A negative number has powers only at integer exponents.
             (Function::Pow, Range::Between(low, _), _) if low.is_sign_positive() => sampled,
             (Function::Pow, ..) if b.only_value().is_none() => Range::Anything,
             (Function::Pow, Range::Between(f64::NEG_INFINITY, _), _) if a.only_value().is_none() => Range::Anything,

@@ -71,7 +71,7 @@ fn logarithm(builder: &mut Builder, id: Id, depth: usize) -> Option<Id> {
     }
 }
 
-/// The change of a call's result, when the argument at a position changes by `slope`.
+/// The chain rule for one argument: the differential of a call's result, when argument `at` has the derivative `slope`.
 ///
 /// A factor of 0 wins over an infinite one. So `sqrt(relu(x))` has the slope 0 at -4, and `sigmoid(exp(x))` at 1000.
 fn chained(builder: &mut Builder, (function, arguments, result): (Function, &[Id], Id), at: usize, slope: Id) -> Id {
@@ -80,18 +80,19 @@ fn chained(builder: &mut Builder, (function, arguments, result): (Function, &[Id
         text.parse().expect("the tests take derivatives")
     });
     let change = |builder: &mut Builder, d: Id| {
-        builder.import(function.change(at), |_, name| *arguments.get(parameter(name)).unwrap_or(&d), simplified_call)
+        let bind = |_: &mut Builder, name: &str| *arguments.get(parameter(name)).unwrap_or(&d);
+        builder.import(function.differential(at), bind, simplified_call)
     };
     let one = builder.number(1.0);
     let (term, local) = (change(builder, slope), change(builder, one));
-    if !function.scales_changes() || builder.value(slope).is_some() || builder.value(local).is_some() {
+    if !function.scales_differentials() || builder.value(slope).is_some() || builder.value(local).is_some() {
         return term;
     }
     let parts = HashMap::from([("d", slope), ("local", local), ("term", term), ("result", result)]);
     builder.import(GUARD.nodes(), |_, name| parts[name], Builder::call)
 }
 
-/// A call, or something shorter that is the same for finite values.
+/// Builds a call, or a shorter expression that is equal to it for finite values.
 fn simplified_call(builder: &mut Builder, function: Function, arguments: &[Id]) -> Id {
     if let Some(value) = constant(builder, function, arguments) {
         return builder.number(value);

@@ -11,8 +11,8 @@ use crate::types::Expr;
 #[derive(Debug)]
 pub struct Primitive {
     host: fn(f64, f64, f64) -> f64,
-    /// In C, with holes for the arguments and for the numbers 0 and 1. Languages differ in what a comparison gives, so
-    /// one occurs only in a code of the form `c ? a : b`.
+    /// In C, with placeholders for the arguments and for the numbers 0 and 1. Languages differ in what a comparison
+    /// gives, so one occurs only in a code of the form `c ? a : b`.
     pub code: &'static str,
     /// The error that OpenCL permits, in units in the last place.
     pub ulps: f64,
@@ -33,15 +33,15 @@ enum Meaning {
 struct Entry {
     name: &'static str,
     meaning: Meaning,
-    /// For each argument, the change of the result when that argument changes by `d`. Where the result does not depend
-    /// on it, these select 0, since `0*d` could be NaN.
-    changes: &'static [&'static str],
+    /// For each argument, the differential of the result when that argument's is `d`. Where the result does not depend
+    /// on the argument, these select 0, since `0*d` could be NaN.
+    differentials: &'static [&'static str],
 }
 
 /// The texts of an [`Entry`], parsed.
 struct Parsed {
     definition: Option<Expr>,
-    changes: Vec<Expr>,
+    differentials: Vec<Expr>,
 }
 
 const fn native(code: &'static str, ulps: f64, host: fn(f64, f64, f64) -> f64) -> Meaning {
@@ -49,13 +49,13 @@ const fn native(code: &'static str, ulps: f64, host: fn(f64, f64, f64) -> f64) -
 }
 
 macro_rules! functions {
-    ($($variant:ident $name:literal = $meaning:expr, $changes:expr;)+) => {
+    ($($variant:ident $name:literal = $meaning:expr, $differentials:expr;)+) => {
         /// An operator or a named function.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Function { $($variant),+ }
 
         pub const ALL: &[Function] = &[$(Function::$variant),+];
-        static ENTRIES: &[Entry] = &[$(Entry { name: $name, meaning: $meaning, changes: &$changes }),+];
+        static ENTRIES: &[Entry] = &[$(Entry { name: $name, meaning: $meaning, differentials: &$differentials }),+];
     };
 }
 
@@ -127,7 +127,7 @@ functions! {
           d*(sigmoid(u)*(1+sigmoid(-u)*t*(1.5957691216057308+0.21406444881780073*t*t)))"];
 }
 
-/// How tightly an operator holds its operands.
+/// How tightly an operator binds its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Precedence {
     Or,
@@ -145,7 +145,7 @@ impl Function {
     }
 
     pub fn arity(self) -> usize {
-        ENTRIES[self as usize].changes.len()
+        ENTRIES[self as usize].differentials.len()
     }
 
     pub fn precedence(self) -> Precedence {
@@ -162,8 +162,8 @@ impl Function {
         }
     }
 
-    /// Whether it multiplies a change of an argument, and does not just pass it on or drop it.
-    pub fn scales_changes(self) -> bool {
+    /// Whether it multiplies an argument's differential, and does not just pass it on or drop it.
+    pub fn scales_differentials(self) -> bool {
         !matches!(self, Self::Select | Self::Min | Self::Max | Self::Clamp | Self::Relu | Self::HardSigmoid)
     }
 
@@ -179,23 +179,23 @@ impl Function {
         self.parsed().definition.as_ref().map(Expr::nodes)
     }
 
-    /// The change of the result when one argument changes by `d`.
-    pub fn change(self, argument: usize) -> &'static [Node] {
-        self.parsed().changes[argument].nodes()
+    /// The differential of the result when that of one argument is `d`.
+    pub fn differential(self, argument: usize) -> &'static [Node] {
+        self.parsed().differentials[argument].nodes()
     }
 
     fn parsed(self) -> &'static Parsed {
         static PARSED: [OnceLock<Parsed>; ALL.len()] = [const { OnceLock::new() }; ALL.len()];
         PARSED[self as usize].get_or_init(|| {
-            let Entry { meaning, changes, .. } = &ENTRIES[self as usize];
+            let Entry { meaning, differentials, .. } = &ENTRIES[self as usize];
             let parse = |text: &&str| text.parse().expect("the tests parse the whole table");
             let definition = if let Defined(text) = meaning { Some(parse(text)) } else { None };
-            Parsed { definition, changes: changes.iter().map(parse).collect() }
+            Parsed { definition, differentials: differentials.iter().map(parse).collect() }
         })
     }
 }
 
-/// The place among the arguments of a variable in these texts. That of `d` is 3.
+/// The argument index of `a`, `b` or `c` in these texts. The index of `d` is 3.
 pub fn parameter(name: &str) -> usize {
     usize::from(name.as_bytes()[0] - b'a')
 }

@@ -1,21 +1,21 @@
-//! An expression as a flat list, in which each distinct part occurs once. So no pass recurses on what a user wrote, and
-//! none repeats the work for a part that is used twice.
+//! An expression as a DAG in a flat list, in which each distinct subexpression occurs once. So no pass recurses on what
+//! a user wrote, and none repeats the work for a subexpression that is used twice.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::function::{Function, parameter};
 
-/// A place in a list of nodes.
+/// An index into a list of nodes.
 pub type Id = usize;
 
-/// One part of an expression. It follows its arguments in the list, and the whole is last.
+/// One subexpression. It follows its arguments in the list, and the root is last.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
     /// The bits of an `f64` that is not NaN.
     Number(u64),
     Variable(Arc<str>),
-    /// Places past the function's arity repeat the first.
+    /// Entries past the function's arity repeat the first.
     Call(Function, [Id; 3]),
 }
 
@@ -29,16 +29,16 @@ impl Node {
     }
 }
 
-/// A list that grows.
+/// Builds a list of nodes, and merges equal ones.
 #[derive(Default)]
 pub struct Builder {
     nodes: Vec<Node>,
-    places: HashMap<Node, Id>,
+    indices: HashMap<Node, Id>,
 }
 
 impl Builder {
     fn add(&mut self, node: Node) -> Id {
-        *self.places.entry(node).or_insert_with_key(|node| {
+        *self.indices.entry(node).or_insert_with_key(|node| {
             self.nodes.push(node.clone());
             self.nodes.len() - 1
         })
@@ -79,18 +79,18 @@ impl Builder {
         mut variable: impl FnMut(&mut Self, &str) -> Id,
         mut call: impl FnMut(&mut Self, Function, &[Id]) -> Id,
     ) -> Id {
-        let mut places: Vec<Id> = Vec::with_capacity(nodes.len());
+        let mut indices: Vec<Id> = Vec::with_capacity(nodes.len());
         for node in nodes {
-            places.push(match node {
+            indices.push(match node {
                 Node::Number(_) => self.add(node.clone()),
                 Node::Variable(name) => variable(self, name),
-                Node::Call(function, ids) => call(self, *function, &ids.map(|at| places[at])[..function.arity()]),
+                Node::Call(function, ids) => call(self, *function, &ids.map(|at| indices[at])[..function.arity()]),
             });
         }
-        places[nodes.len() - 1]
+        indices[nodes.len() - 1]
     }
 
-    /// A call, in primitive functions alone.
+    /// Builds a call from primitive functions alone.
     fn expanded_call(&mut self, function: Function, arguments: &[Id]) -> Id {
         match function.definition() {
             Some(body) => self.import(body, |_, name| arguments[parameter(name)], Self::expanded_call),
@@ -104,16 +104,16 @@ impl Builder {
 
     /// The nodes that `root` needs, depth first and from the left.
     pub fn finish(self, root: Id) -> Vec<Node> {
-        let mut places: Vec<Option<Id>> = vec![None; self.nodes.len()];
+        let mut indices: Vec<Option<Id>> = vec![None; self.nodes.len()];
         let (mut ordered, mut path) = (Vec::new(), vec![root]);
         while let Some(&id) = path.last() {
-            if let Some(&argument) = self.nodes[id].arguments().iter().find(|&&at| places[at].is_none()) {
+            if let Some(&argument) = self.nodes[id].arguments().iter().find(|&&at| indices[at].is_none()) {
                 path.push(argument);
                 continue;
             }
-            places[id] = Some(ordered.len());
+            indices[id] = Some(ordered.len());
             ordered.push(match &self.nodes[id] {
-                Node::Call(function, ids) => Node::Call(*function, ids.map(|at| places[at].expect("it came first"))),
+                Node::Call(function, ids) => Node::Call(*function, ids.map(|at| indices[at].expect("it came first"))),
                 leaf => leaf.clone(),
             });
             path.pop();
@@ -122,7 +122,7 @@ impl Builder {
     }
 }
 
-/// The same expression in primitive functions alone.
+/// Rewrites an expression in primitive functions alone.
 pub fn expand(nodes: &[Node]) -> Vec<Node> {
     let mut builder = Builder::default();
     let root = builder.import(nodes, Builder::variable, Builder::expanded_call);

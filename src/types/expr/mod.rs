@@ -1,4 +1,4 @@
-//! Scalar expressions: what `map` computes, and what a product's store can apply.
+//! Scalar expressions: what `map` computes, and the activation of an epilogue.
 
 mod bound;
 mod derivative;
@@ -9,7 +9,6 @@ mod print;
 mod render;
 #[cfg(test)]
 mod tests;
-mod token;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -24,8 +23,7 @@ use crate::error::{Error, Result};
 /// A formula in named variables, such as `relu(x + bias)`, or `t = x + bias; t * sigmoid(t)` in steps.
 ///
 /// It has numbers, `+ - * /`, comparisons, `and`, `or`, `not`, `c ? a : b`, and the usual functions and activations,
-/// which `docs/expressions.md` lists. It prints with no spaces, as text that parses to an equal value. Clones are
-/// cheap.
+/// which `docs/expressions.md` lists. It prints with no spaces, and parses back to an equal value. Clones are cheap.
 ///
 /// ```
 /// let square: gemm_tune::Expr = "t = x + 1; t * t".parse()?;
@@ -39,7 +37,7 @@ pub struct Expr(Arc<Forms>);
 struct Forms {
     /// In the one order that [`Builder::finish`] gives, so that equal formulas are equal lists.
     written: Vec<Node>,
-    /// The same, with each function that has a definition replaced by it.
+    /// `written`, with each function that has a definition replaced by it.
     primitive: OnceLock<Vec<Node>>,
 }
 
@@ -92,13 +90,13 @@ impl Expr {
         Ok(results[results.len() - 1])
     }
 
-    /// Where one of its variables is among a caller's values.
+    /// The index of a variable among a caller's values.
     pub(crate) fn position<V>(&self, variable: &str, values: &[(&str, V)]) -> Result<usize> {
         let missing = || Error::invalid("expression", &self.to_string(), format!("{variable} is given no value"));
         values.iter().position(|(name, _)| *name == variable).ok_or_else(missing)
     }
 
-    /// The same with `replacement` wherever the variable `name` stood.
+    /// A copy with `replacement` wherever the variable `name` stood.
     #[must_use]
     pub fn substitute(&self, name: &str, replacement: &Self) -> Self {
         self.substitute_all(|variable| (variable == name).then(|| replacement.clone()))

@@ -5,20 +5,20 @@ use std::fmt;
 
 use super::function::{Function, Precedence};
 use super::graph::Node;
-use super::parse::DEEPEST;
+use super::parse::MAX_DEPTH;
 use crate::types::Expr;
 
-/// The text of a part.
+/// The text of a subexpression.
 #[derive(Clone)]
-struct Phrase {
+struct Printed {
     text: String,
     precedence: Precedence,
-    /// As the parser counts it.
+    /// The nesting depth, as the parser counts it.
     depth: usize,
 }
 
-impl Phrase {
-    fn word(text: String) -> Self {
+impl Printed {
+    fn leaf(text: String) -> Self {
         let is_negative = text.starts_with('-');
         let precedence = if is_negative { Precedence::Prefix } else { Precedence::Atom };
         Self { text, precedence, depth: usize::from(is_negative) }
@@ -49,7 +49,7 @@ impl Phrase {
 }
 
 impl fmt::Display for Expr {
-    /// A part that is used twice, or that would nest too deeply, becomes a step.
+    /// A subexpression that is used twice, or that would nest too deeply, becomes a named step.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let nodes = self.nodes();
         let mut uses = vec![0_usize; nodes.len()];
@@ -57,29 +57,29 @@ impl fmt::Display for Expr {
         let variables: HashSet<&str> = self.variables().into_iter().collect();
         let mut free_names = (0..).map(|number| format!("t{number}")).filter(|name| !variables.contains(&**name));
 
-        let mut phrases: Vec<Phrase> = Vec::with_capacity(nodes.len());
+        let mut texts: Vec<Printed> = Vec::with_capacity(nodes.len());
         for (id, node) in nodes.iter().enumerate() {
-            let mut argument = |&at: &usize| match &mut phrases[at] {
-                phrase if uses[at] > 1 => phrase.clone(),
-                phrase => Phrase { text: std::mem::take(&mut phrase.text), ..*phrase },
+            let mut argument = |&at: &usize| match &mut texts[at] {
+                printed if uses[at] > 1 => printed.clone(),
+                printed => Printed { text: std::mem::take(&mut printed.text), ..*printed },
             };
-            let mut phrase = match node {
+            let mut printed = match node {
                 Node::Number(bits) => {
-                    Phrase::word(format!("{:?}", f64::from_bits(*bits)).trim_end_matches(".0").into())
+                    Printed::leaf(format!("{:?}", f64::from_bits(*bits)).trim_end_matches(".0").into())
                 }
-                Node::Variable(name) => Phrase::word(name.to_string()),
+                Node::Variable(name) => Printed::leaf(name.to_string()),
                 Node::Call(function, _) => {
-                    Phrase::call(*function, node.arguments().iter().map(&mut argument).collect())
+                    Printed::call(*function, node.arguments().iter().map(&mut argument).collect())
                 }
             };
             // A prefix and its brackets add two levels.
-            if matches!(node, Node::Call(..)) && (uses[id] > 1 || (uses[id] == 1 && phrase.depth + 2 > DEEPEST)) {
+            if matches!(node, Node::Call(..)) && (uses[id] > 1 || (uses[id] == 1 && printed.depth + 2 > MAX_DEPTH)) {
                 let name = free_names.next().expect("they are endless");
-                write!(f, "{name}={};", phrase.text)?;
-                phrase = Phrase::word(name);
+                write!(f, "{name}={};", printed.text)?;
+                printed = Printed::leaf(name);
             }
-            phrases.push(phrase);
+            texts.push(printed);
         }
-        f.write_str(&phrases[nodes.len() - 1].text)
+        f.write_str(&texts[nodes.len() - 1].text)
     }
 }

@@ -3,7 +3,7 @@
 use super::graph::{Builder, Node};
 use crate::types::Expr;
 
-/// How a kernel's language spells what is not the same in all.
+/// The constructs that kernel languages spell differently.
 pub trait Syntax {
     /// Whether numbers and variables are written where they are used, and so get no step of their own.
     const INLINES_LEAVES: bool = false;
@@ -34,9 +34,10 @@ impl Steps {
                 Node::Number(bits) => syntax.number(f64::from_bits(*bits)),
                 Node::Variable(name) => syntax.variable(name),
                 Node::Call(function, ids) => {
-                    let fillings = ids.iter().map(|&id| &values[id]).chain(&constants);
-                    let holes = ["{a}", "{b}", "{c}", "{0}", "{1}"].into_iter().zip(fillings);
-                    holes.fold(spelt(function.primitive().code, syntax), |code, (hole, text)| code.replace(hole, text))
+                    let texts = ids.iter().map(|&id| &values[id]).chain(&constants);
+                    let placeholders = ["{a}", "{b}", "{c}", "{0}", "{1}"].into_iter().zip(texts);
+                    placeholders
+                        .fold(spelt(function.primitive().code, syntax), |code, (name, text)| code.replace(name, text))
                 }
             };
             if S::INLINES_LEAVES && !matches!(node, Node::Call(..)) {
@@ -58,7 +59,7 @@ fn spelt(code: &str, syntax: &impl Syntax) -> String {
     }
 }
 
-/// The language of `kernels/`, on a type `T`. It holds the function that spells variables.
+/// The language of `kernels/`, on a type `T`. The field is the function that spells variables.
 struct Vectors<F>(F);
 
 impl<F: Fn(&str) -> String> Syntax for Vectors<F> {

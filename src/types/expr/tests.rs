@@ -5,19 +5,21 @@ use super::function::{ALL, Function, Precedence};
 use crate::types::Expr;
 
 const SINGLE: f64 = f32::EPSILON as f64 / 2.0;
-const ACTIVATIONS: [&str; 12] = [
-    "relu(x)",
-    "leaky_relu(x,0.5)",
-    "elu(x,1)",
-    "silu(x)",
-    "softplus(x)",
-    "mish(x)",
-    "hardswish(x)",
-    "gelu(x)",
-    "gelu_tanh(x)",
-    "sigmoid(x)",
-    "hardsigmoid(x)",
-    "tanh(x)",
+
+/// Each with its published value at -1. The last three saturate.
+const ACTIVATIONS: [(&str, f64); 12] = [
+    ("relu(x)", 0.0),
+    ("leaky_relu(x,0.5)", -0.5),
+    ("elu(x,1)", -0.632120559),
+    ("silu(x)", -0.268941421),
+    ("softplus(x)", 0.313261688),
+    ("mish(x)", -0.303401461),
+    ("hardswish(x)", -0.333333333),
+    ("gelu(x)", -0.158655254),
+    ("gelu_tanh(x)", -0.158808009),
+    ("sigmoid(x)", 0.268941421),
+    ("hardsigmoid(x)", 0.333333333),
+    ("tanh(x)", -0.761594156),
 ];
 
 fn parse(text: &str) -> Expr {
@@ -43,7 +45,7 @@ fn random_text(rng: &mut SmallRng, depth: usize) -> String {
     call(function, &(0..function.arity()).map(|_| random_text(rng, depth - 1)).collect::<Vec<_>>())
 }
 
-/// As a device would compute it whose every function is correctly rounded to `f32`.
+/// Evaluates as a device would whose every function is correctly rounded to `f32`.
 fn in_single(expr: &Expr, values: [f64; 3]) -> f64 {
     let mut results: Vec<f64> = Vec::new();
     for node in expr.primitive_nodes() {
@@ -75,28 +77,14 @@ fn operators_bind_as_usual() {
 
 #[test]
 fn activations_have_their_published_values() {
-    let at_minus_one = [
-        0.0,
-        -0.5,
-        -0.632120559,
-        -0.268941421,
-        0.313261688,
-        -0.303401461,
-        -0.333333333,
-        -0.158655254,
-        -0.158808009,
-        0.268941421,
-        0.333333333,
-        -0.761594156,
-    ];
-    for (text, value) in ACTIVATIONS.into_iter().zip(at_minus_one) {
+    for (text, value) in ACTIVATIONS {
         assert!((at(&parse(text), [-1.0; 3]) - value).abs() < 1e-9, "{text}");
     }
 }
 
 #[test]
 fn activations_keep_nan_and_survive_huge_inputs() {
-    for (index, text) in ACTIVATIONS.into_iter().enumerate() {
+    for (index, (text, _)) in ACTIVATIONS.into_iter().enumerate() {
         let (expr, saturates) = (parse(text), index >= 9);
         assert!(at(&expr, [f64::NAN; 3]).is_nan(), "{text}");
         for x in [200.0, 1e30, f32::MAX.into()].map(|x: f64| f64::from(x as f32)) {

@@ -1,13 +1,13 @@
-//! Points of the packed family that are worth trying before anything is measured.
+//! The `packed` family's default configs, which are tried before anything is measured.
 
-use super::FAMILY;
+use super::{FAMILY, Knobs};
 use crate::ops::gemm::Gemm;
 use crate::types::{Config, Description};
 
 /// With no more rows or columns than these, an element of the other input is used too seldom to be worth packing.
 const FEW: usize = 32;
 
-/// A product is deep when k is this many times m + n. A split of k then shares the packing as well as the sums.
+/// A GEMM is deep when k is this many times m + n. Split-K then divides the packing among the cores too.
 const DEEP: usize = 16;
 
 /// Micro-kernels that fill the register file, for AVX-512's 32 registers and for 16.
@@ -32,9 +32,10 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     let vector = 1 << device.vector_width.clamp(4, 16).ilog2();
     let (registers, general) = if vector == 16 { (32, GENERAL_32) } else { (16, GENERAL_16) };
     let mut general: Vec<String> = general.iter().map(|&settings| settings.to_owned()).collect();
-    // Rows of a transposed A lie far apart, and panels bring them together.
-    general.sort_by_key(|settings| !gemm.a.along_k && settings.contains("pack_a=0"));
-    // B times i takes registers too, which only the smallest micro-kernel has to spare.
+    let reads_a_in_place = |settings: &str| FAMILY.config(settings).is_ok_and(|it| Knobs::from(&it).pack_a == 0);
+    // Configs that pack A come first if it is transposed, since its values of k are then far apart in memory.
+    general.sort_by_key(|settings| !gemm.a.along_k && reads_a_in_place(settings));
+    // A complex GEMM also holds B times i in registers, which only the smallest micro-kernel has to spare.
     if gemm.math.types.a.is_complex() && registers == 16 {
         general.rotate_right(1);
     }
@@ -50,7 +51,8 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     settings.iter().flatten().filter_map(config).collect()
 }
 
-/// These read the large input once, where it lies: as B if it runs along its side of C, and otherwise as A.
+/// Configs for a small m or n. They read the large input once and in place: as B if it is contiguous along its axis of
+/// C, and as A if it is K-major.
 fn narrow(gemm: &Gemm, registers: usize) -> Vec<String> {
     let (few, large, is_a) = if gemm.m <= gemm.n { (gemm.m, gemm.b, false) } else { (gemm.n, gemm.a, true) };
     let swap = u32::from(large.along_k != is_a);
@@ -65,7 +67,7 @@ fn narrow(gemm: &Gemm, registers: usize) -> Vec<String> {
         format!("swap={swap},dots=1,micro_m={rows},micro_vectors={columns},unroll=2,{blocks}"),
         format!("swap={swap},micro_m={},micro_vectors=2,{blocks}", registers * 3 / 8),
     ];
-    // With enough columns to fill two vectors, the outer product loads less.
+    // With enough columns to fill two vectors, the outer-product micro-kernel loads less.
     both.rotate_left(usize::from(few >= registers));
     both
 }

@@ -1,4 +1,4 @@
-//! Points of the tiled family that are worth trying before anything is measured.
+//! The `tiled` family's default configs, which are tried before anything is measured.
 
 use super::cost::{estimate, swap_penalty};
 use super::geometry::Geometry;
@@ -19,8 +19,7 @@ pub const PRESETS: &[(&str, &str)] = &[
     ("gcn4-ultra", "tile_m=128,tile_n=128,tile_k=8,thread_m=8,thread_n=8,unroll=2"),
 ];
 
-/// For GPUs with a fast `fma` and 255 registers a work-item. Of two that are estimated alike, the earlier is tried
-/// first.
+/// For GPUs with a fast `fma` and 255 registers a work-item. Of two with equal estimates, the earlier is first.
 const WIDE: &[&str] = &[
     "tile_m=128,tile_n=256,thread_m=8,thread_n=16,wave=1,lead=2,warp_n=32",
     "tile_m=128,tile_n=128,thread_m=8,thread_n=16,wave=2,lead=3,warp_n=4",
@@ -50,9 +49,8 @@ const WIDE: &[&str] = &[
     "tile_m=16,tile_n=16,thread_m=2,thread_n=2,slices=4",
 ];
 
-/// More of those for a convolution, whose tiles are many, shallow and often short. One team takes all of a tile's
-/// terms.
-const WINDOWS: &[&str] = &[
+/// More for such GPUs, with no sliced-K. An implicit GEMM has many tiles, a small k and often few rows.
+const IM2COL: &[&str] = &[
     "tile_m=96,tile_n=128,thread_m=12,thread_n=8,wave=2,warp_n=16",
     "tile_m=64,tile_n=256,thread_m=8,thread_n=16,wave=2",
     "tile_m=64,tile_n=128,thread_m=8,thread_n=8,wave=4,lead=3",
@@ -62,10 +60,10 @@ const WINDOWS: &[&str] = &[
     "tile_m=16,tile_n=256,tile_k=4,thread_m=16,thread_n=4,wave=8,warp_n=32",
 ];
 
-/// For groups of very few filters, on any GPU. `tile_m` and `thread_m` follow the filters.
+/// For convolutions with very few filters in a group, on any GPU. `tile_m` and `thread_m` follow the filters.
 const DEPTHWISE: &str = "tile_n=256,thread_n=2,tile_k=4,warp_n=32";
 
-/// For few rows, on any GPU: with B along k, and with B along n. `tile_m` and `thread_m` follow the rows.
+/// For a GEMV or few rows, on any GPU: with B along k, and with B along n. `tile_m` and `thread_m` follow the rows.
 const NARROW: [&[&str]; 2] = [
     &[
         "tile_n=16,thread_n=4,tile_k=4,slices=32,wave=4",
@@ -78,26 +76,28 @@ const NARROW: [&[&str]; 2] = [
     ],
 ];
 
-/// The most rows that a work-item of those holds.
+/// The most rows that a work-item holds in a [`NARROW`] config.
 const NARROW_ROWS: usize = 8;
 
 /// One work-item a group and no local memory: it fits every device.
 const LAST_RESORT: &str = "tile_m=4,tile_n=4,tile_k=4,thread_m=4,thread_n=4,stages=0";
 
-/// The configs that suit the device's registers come first, and within each kind those that are estimated fastest.
+/// The configs that suit the device's registers, and then the others. Both parts are sorted by estimated time.
 pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     let tiles = device.can.register_tiles;
     let mut all: Vec<(bool, Config)> = Vec::new();
-    for (name, preset) in FAMILY.preset_configs() {
-        let suits = tiles == RegisterTiles::Medium || (tiles == RegisterTiles::Small && name.starts_with("float4"));
-        let splitting = with_split(&gemm.as_seen_by(&preset), &preset, device);
+    for (_, preset) in FAMILY.preset_configs() {
+        let Knobs { thread_m, thread_n, vector, .. } = Knobs::from(&preset);
+        let is_float4 = [thread_m, thread_n, vector] == [4; 3];
+        let suits = tiles == RegisterTiles::Medium || (tiles == RegisterTiles::Small && is_float4);
+        let splitting = with_split(&gemm.swapped_for(&preset), &preset, device);
         all.extend([preset].into_iter().chain(splitting).map(|config| (suits, config)));
     }
-    // The other configs are made for products that are no taller than they are wide. A tall one gets their mirror
-    // images, and the wide tiles as they are too, for where a swap costs more than it saves.
+    // The other configs are made for GEMMs that are no taller than they are wide. A tall GEMM gets them with `swap=1`.
+    // It also gets the wide tiles unswapped, in case a swap costs more than it saves.
     let is_tall = gemm.has_few_columns();
     let wide = if is_tall { gemm.swapped() } else { gemm.clone() };
-    let listed = WIDE.iter().chain(gemm.im2col.iter().flat_map(|_| WINDOWS));
+    let listed = WIDE.iter().chain(gemm.im2col.iter().flat_map(|_| IM2COL));
     for config in listed.flat_map(|settings| FAMILY.config(&format!("tile_k=8,stages=2,walk=2,fma=1,{settings}"))) {
         let mirror = is_tall.then(|| mirrored(&config));
         all.extend([config].into_iter().chain(mirror).map(|config| (tiles == RegisterTiles::Large, config)));
@@ -110,32 +110,33 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
         let configs = narrow.flat_map(|settings| FAMILY.config(&format!("{common},{settings}")));
         all.extend(configs.map(|config| (true, if is_tall { mirrored(&config) } else { config })));
     }
-    let rank = |config: &Config| time(&gemm.as_seen_by(config), config, device).map_or(u64::MAX, |time| time as u64);
+    let rank = |config: &Config| time(&gemm.swapped_for(config), config, device).map_or(u64::MAX, |time| time as u64);
     all.sort_by_cached_key(|(suits, config)| (!suits, rank(config)));
     all.into_iter().map(|(_, config)| config).chain(FAMILY.config(LAST_RESORT)).collect()
 }
 
-/// Another product's winner, which may have won where its tiles happened to fill the device.
+/// Adds split-K to another GEMM's winner if that pays. It may have won where its tiles happened to fill the device.
 pub fn adapt(gemm: &Gemm, winner: Config, device: &Description) -> Config {
     with_split(gemm, &winner, device).unwrap_or(winner)
 }
 
 /// A config that never splits k, changed so that it does, if that is estimated to save a tenth of the time.
 fn with_split(gemm: &Gemm, config: &Config, device: &Description) -> Option<Config> {
-    // About the sums that fill a compute unit.
-    const SUMS: u32 = 128 * 128;
+    // About the accumulators that fill a compute unit.
+    const ACCUMULATORS: u32 = 128 * 128;
     let knobs = Some(Knobs::from(config)).filter(|knobs| knobs.wave == 0)?;
-    let wave = (SUMS / (knobs.tile_m * knobs.tile_n * knobs.slices)).clamp(1, 4);
+    let wave = (ACCUMULATORS / (knobs.tile_m * knobs.tile_n * knobs.slices)).clamp(1, 4);
     let splitting = config.clone().with_settings(&format!("wave={wave}")).ok()?;
     (time(gemm, &splitting, device)? < 0.9 * time(gemm, config, device)?).then_some(splitting)
 }
 
-/// The estimate for a config, if it fits, on the product that its kernel sees.
+/// The estimated time of a config, if it fits. `gemm` has the config's swap applied.
 pub fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     let geometry = Geometry::new(gemm, config.into(), device).ok()?;
     let split = choose_split(gemm, &geometry, device).ok()?;
     let penalty = if swaps(config) { swap_penalty(gemm, device) } else { 0.0 };
-    // The model is of `f32`. This changes no order within the family, but puts other families in their place.
+    // The model is of `f32`. Scaling it changes no order within the family, but keeps it comparable with other
+    // families' models.
     let words = (gemm.math.types.accumulator.size() / size_of::<f32>()) as f64;
     Some(words * (estimate(&geometry, &split, gemm.k, device) + penalty))
 }

@@ -1,37 +1,37 @@
-//! What a config's knobs come to, for one class of operands on one device.
+//! The sizes that follow from a `tiled` config's knobs, for one layout class on one device.
 
 use num_integer::gcd;
 
 use super::Knobs;
-use super::loader::Loads;
+use super::loader::Loader;
 use crate::ops::gemm::Gemm;
 use crate::ops::gemm::split_k::Tiling;
-use crate::ops::problem::require;
+use crate::ops::problem::{check_local_memory, require};
 use crate::types::Description;
 
-/// Sums of more bytes than these spill on every GPU: for one work-item, and for one group.
-const MAX_THREAD_SUMS: u32 = 512;
-const MAX_GROUP_SUMS: u32 = 128 << 10;
+/// Accumulators of more bytes than these spill on every GPU: for one work-item, and for one work-group.
+const MAX_THREAD_BYTES: u32 = 512;
+const MAX_GROUP_BYTES: u32 = 128 << 10;
 
-/// A longer unrolled step outgrows the instruction cache, and takes many seconds to build.
+/// More unrolled multiply-adds outgrow the instruction cache, and take many seconds to build.
 const MAX_UNROLLED: u32 = 1024;
 
 impl Knobs {
-    /// A team's members, down and across.
-    pub(super) fn team(&self) -> [u32; 2] {
+    /// The threads of one slice, down and across the tile.
+    pub(super) fn thread_grid(&self) -> [u32; 2] {
         [self.tile_m / self.thread_m, self.tile_n / self.thread_n]
     }
 
     pub(super) fn threads(&self) -> u32 {
-        self.team()[0] * self.team()[1] * self.slices
+        self.thread_grid()[0] * self.thread_grid()[1] * self.slices
     }
 
-    /// The terms that a work-group sums in one step of the main loop.
+    /// `BLOCK_K`: the values of k in one iteration of the main loop.
     pub(super) fn block_k(&self) -> u32 {
         self.tile_k * self.slices
     }
 
-    fn check(&self, sum_bytes: u32, device: &Description) -> Result<(), String> {
+    fn check(&self, accumulator_bytes: u32, device: &Description) -> Result<(), String> {
         let Self { tile_m, tile_n, thread_m, thread_n, .. } = *self;
         require(tile_m % thread_m == 0 && tile_n % thread_n == 0, || {
             format!("a {thread_m}x{thread_n} register tile does not divide a {tile_m}x{tile_n} group tile")
@@ -41,24 +41,23 @@ impl Knobs {
         })?;
         let unrolled = thread_m * thread_n * if self.stages == 0 { self.tile_k } else { self.unroll.min(self.tile_k) };
         require(unrolled <= MAX_UNROLLED, || format!("it would unroll {unrolled} multiply-adds"))?;
-        require(sum_bytes <= MAX_THREAD_SUMS && sum_bytes * self.threads() <= MAX_GROUP_SUMS, || {
-            "its sums do not fit in registers".to_owned()
-        })
+        let fits = accumulator_bytes <= MAX_THREAD_BYTES && accumulator_bytes * self.threads() <= MAX_GROUP_BYTES;
+        require(fits, || "its accumulators do not fit in registers".to_owned())
     }
 }
 
 pub struct Geometry {
-    /// With `vector` cut to the widest that the type has.
+    /// The knobs, with `vector` cut to the widest that the type has.
     pub knobs: Knobs,
-    /// The numbers in a run of a work-item's rows, and of its columns.
-    pub runs: [u32; 2],
-    /// The size of a work-item's sums.
-    pub sum_bytes: u32,
-    pub a: Loads,
-    pub b: Loads,
-    /// Whether B is windows, and each of its elements is found and fetched by itself.
+    /// `VECTOR_M` and `VECTOR_N`: the vector widths of a thread's rows and of its columns.
+    pub vectors: [u32; 2],
+    /// The size of one thread's accumulators.
+    pub accumulator_bytes: u32,
+    pub a: Loader,
+    pub b: Loader,
+    /// Whether B is an im2col matrix whose elements are addressed and loaded one at a time.
     pub gathers: bool,
-    /// Whether neighbouring work-items are in different teams.
+    /// Whether neighbouring work-items are in different slices.
     pub slices_first: bool,
     /// The local memory that it needs, in numbers.
     pub shared: u32,
@@ -71,37 +70,27 @@ impl Geometry {
     pub fn new(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Self, String> {
         let (types, number) = (gemm.math.types, gemm.math.types.accumulator);
         let knobs = Knobs { vector: knobs.vector.min(number.widest_load()), ..knobs };
-        let sum_bytes = knobs.thread_m * knobs.thread_n * number.size() as u32;
-        knobs.check(sum_bytes, device)?;
+        let accumulator_bytes = knobs.thread_m * knobs.thread_n * number.size() as u32;
+        knobs.check(accumulator_bytes, device)?;
         let gathers = gemm.im2col.is_some() && gemm.b.alignment == 1;
-        let a = Loads::arrange(&knobs, types.a, gemm.a, false, [knobs.tile_m, knobs.thread_m])?;
-        let b = Loads::arrange(&knobs, types.b, gemm.b, gathers, [knobs.tile_n, knobs.thread_n])?;
+        let a = Loader::new(&knobs, types.a, gemm.a, false, [knobs.tile_m, knobs.thread_m])?;
+        let b = Loader::new(&knobs, types.b, gemm.b, gathers, [knobs.tile_n, knobs.thread_n])?;
 
         let stages = knobs.stages * (a.shared + b.shared);
-        let handed_over = knobs.tile_m * knobs.tile_n * (knobs.slices / 2);
-        let shared = stages.max(handed_over);
-        // One more word says which piece of a split came last.
+        let slice_reduction = knobs.tile_m * knobs.tile_n * (knobs.slices / 2);
+        let shared = stages.max(slice_reduction);
+        // Split-K needs one more word, which says whether this work-group arrived last.
         let local_bytes = u64::from(shared) * number.size() as u64 + if knobs.wave > 0 { 16 } else { 0 };
-        let limit = device.declarable_local_memory();
-        require(local_bytes <= limit, || {
-            format!("it needs {local_bytes} bytes of local memory, and the device has {limit}")
-        })?;
+        check_local_memory(local_bytes, device.declarable_local_memory())?;
 
-        // With no stages, loads coalesce only if neighbours follow the order of the input that they share least.
-        let [down, across] = knobs.team();
+        // With no stages, loads coalesce only if threads follow the memory order of the input that they share least.
+        let [down, across] = knobs.thread_grid();
         let streamed = if (down, knobs.tile_m) > (across, knobs.tile_n) { gemm.a } else { gemm.b };
-        Ok(Self {
-            knobs,
-            runs: [knobs.thread_m, knobs.thread_n].map(|side| gcd(side, knobs.vector)),
-            sum_bytes,
-            a,
-            b,
-            gathers,
-            slices_first: knobs.stages == 0 && knobs.slices > 1 && streamed.along_k,
-            shared,
-            can_split: knobs.wave > 0 || device.limits_loops(),
-            tiling: Tiling::new(gemm, [knobs.tile_m, knobs.tile_n], knobs.block_k()),
-        })
+        let slices_first = knobs.stages == 0 && knobs.slices > 1 && streamed.along_k;
+        let vectors = [knobs.thread_m, knobs.thread_n].map(|side| gcd(side, knobs.vector));
+        let can_split = knobs.wave > 0 || device.limits_loops();
+        let tiling = Tiling::new(gemm, [knobs.tile_m, knobs.tile_n], knobs.block_k());
+        Ok(Self { knobs, vectors, accumulator_bytes, a, b, gathers, slices_first, shared, can_split, tiling })
     }
 
     /// The length of the kernel's array in local memory, which C does not allow to be 0.

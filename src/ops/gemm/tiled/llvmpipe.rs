@@ -1,48 +1,49 @@
-//! Keeps a deep product within what llvmpipe can sum.
+//! Splits a large k, to stay within llvmpipe's limit on loop iterations.
 
 use super::geometry::Geometry;
 use crate::ops::gemm::im2col::MASK_BITS;
 use crate::ops::gemm::require;
 use crate::ops::gemm::split_k::SplitK;
 
-/// llvmpipe silently abandons a kernel's loops once they have made this many passes in all.
-const PASSES: u32 = 65_535;
+/// llvmpipe silently abandons a kernel's loops once they have made this many iterations in all.
+const MAX_ITERATIONS: u32 = 65_535;
 
-/// Nested loops make at most this many passes for each element that they handle.
+/// Nested loops make at most this many iterations for each element that they handle.
 const NESTING: u32 = 6;
 
-/// Every tile, in pieces that llvmpipe can finish.
+/// Splits every tile into jobs that llvmpipe can finish.
 pub fn split(geometry: &Geometry) -> Result<SplitK, String> {
-    let (Geometry { knobs, tiling, .. }, depth) = (geometry, depth(geometry));
-    let sums = knobs.thread_m * knobs.thread_n;
-    let most = ((PASSES - NESTING * sums) / (2 * sums / geometry.runs[1] + 2 * knobs.thread_m + 2)) as usize;
-    require(tiling.k <= most * depth, || format!("llvmpipe can sum only {} terms with it", most * depth))?;
-    Ok(tiling.split(tiling.tiles, tiling.k.div_ceil(depth)))
+    let (Geometry { knobs, tiling, .. }, max_k) = (geometry, max_k(geometry));
+    let accumulators = knobs.thread_m * knobs.thread_n;
+    let per_split = 2 * accumulators / geometry.vectors[1] + 2 * knobs.thread_m + 2;
+    let max_splits = ((MAX_ITERATIONS - NESTING * accumulators) / per_split) as usize;
+    require(tiling.k <= max_splits * max_k, || format!("llvmpipe limits its k to {}", max_splits * max_k))?;
+    Ok(tiling.split(tiling.tiles, tiling.k.div_ceil(max_k)))
 }
 
-/// The terms that one work-group can sum within llvmpipe's limit, even if no loop is unrolled.
-pub fn depth(Geometry { knobs, a, b, gathers, .. }: &Geometry) -> usize {
-    let sums = knobs.thread_m * knobs.thread_n;
-    let step = knobs.tile_k * (sums + knobs.thread_m + knobs.thread_n) + 2 * (a.elements() + b.elements());
-    let ending = (3 + 2 * knobs.slices.ilog2()) * sums;
+/// The largest k that one work-group can cover within llvmpipe's limit, even if no loop is unrolled.
+pub fn max_k(Geometry { knobs, a, b, gathers, .. }: &Geometry) -> usize {
+    let accumulators = knobs.thread_m * knobs.thread_n;
+    let per_block = knobs.tile_k * (accumulators + knobs.thread_m + knobs.thread_n) + 2 * (a.elements() + b.elements());
+    let epilogue = (3 + 2 * knobs.slices.ilog2()) * accumulators;
     let masks = u32::from(*gathers) * b.elements() * 2 * MASK_BITS as u32 / NESTING;
-    (((PASSES / NESTING - ending - masks) / step).max(1) * knobs.block_k()) as usize
+    (((MAX_ITERATIONS / NESTING - epilogue - masks) / per_block).max(1) * knobs.block_k()) as usize
 }
 
 /// The split for `kernels/wgsl/`, which may run on lavapipe: `best` if that can finish it, and otherwise every tile in
-/// the fewest pieces that it can. These kernels have no loop within a term, so they go much deeper.
+/// the fewest splits that it can. These kernels have no loop within one value of k, so their limit on k is much higher.
 pub fn split_in_wgsl(Geometry { knobs, tiling, .. }: &Geometry, best: SplitK) -> Result<SplitK, String> {
-    /// For the series in an epilogue's functions.
+    /// The iterations kept for the series that an epilogue's functions evaluate.
     const SPARE: u32 = 8_000;
     let accumulators = knobs.thread_m * knobs.thread_n;
     let staging = [knobs.tile_m, knobs.tile_n].map(|side| (side * knobs.block_k()).div_ceil(knobs.threads()) + 1);
-    let step = 2 + knobs.tile_k + knobs.stages.min(1) * (staging[0] + staging[1]);
-    let left = PASSES - SPARE - (1 + 2 * knobs.slices.ilog2()) * (accumulators + 2);
-    let (depth, most) = ((left / step * knobs.block_k()) as usize, (left / (accumulators + 2)) as usize);
-    let deepest = if best.whole_tiles > 0 { tiling.k } else { best.split_size };
-    if deepest <= depth && best.splits <= most {
+    let per_block = 2 + knobs.tile_k + knobs.stages.min(1) * (staging[0] + staging[1]);
+    let left = MAX_ITERATIONS - SPARE - (1 + 2 * knobs.slices.ilog2()) * (accumulators + 2);
+    let (max_k, max_splits) = ((left / per_block * knobs.block_k()) as usize, (left / (accumulators + 2)) as usize);
+    let job_k = if best.whole_tiles > 0 { tiling.k } else { best.split_size };
+    if job_k <= max_k && best.splits <= max_splits {
         return Ok(best);
     }
-    require(tiling.k <= most * depth, || format!("lavapipe can sum only {} terms with it", most * depth))?;
-    Ok(tiling.split(tiling.tiles, tiling.k.div_ceil(depth)))
+    require(tiling.k <= max_splits * max_k, || format!("lavapipe limits its k to {}", max_splits * max_k))?;
+    Ok(tiling.split(tiling.tiles, tiling.k.div_ceil(max_k)))
 }
