@@ -19,12 +19,12 @@ pub enum Error {
     #[non_exhaustive]
     InnerMismatch { a: (usize, usize), b: (usize, usize) },
 
-    /// C does not have the shape of the product.
+    /// C does not have the shape of A · B.
     #[error("C is {}x{}, but the product of A and B is {}x{}", c.0, c.1, product.0, product.1)]
     #[non_exhaustive]
     OutputMismatch { c: (usize, usize), product: (usize, usize) },
 
-    /// Two batches differ in length, and the input's is not 1.
+    /// Two batches differ in length, and neither is an input of one matrix, which would be broadcast.
     #[error("{} holds {} matrices, but {} holds {}", operands.0, items.0, operands.1, items.1)]
     #[non_exhaustive]
     BatchMismatch { operands: (&'static str, &'static str), items: (usize, usize) },
@@ -38,7 +38,7 @@ pub enum Error {
     #[non_exhaustive]
     OutOfBounds { operand: &'static str, first: i128, last: i128, len: usize },
 
-    /// An output's rows or columns are not clear of each other in memory.
+    /// An output's rows or columns overlap or interleave in memory.
     #[error("{operand} has shape {shape:?} and strides {strides:?}, so its rows or columns overlap or interleave")]
     #[non_exhaustive]
     OverlappingOutput { operand: &'static str, shape: Vec<usize>, strides: Vec<isize> },
@@ -100,12 +100,12 @@ pub enum Error {
     #[non_exhaustive]
     Build { log: String },
 
-    /// A kernel failed its test, and was not used.
+    /// A kernel failed its test against known results, and was not used.
     #[error("the kernel gave a wrong result: {detail}")]
     #[non_exhaustive]
     WrongResult { detail: String },
 
-    /// The driver cannot run a kind of kernel that needs more than OpenCL promises.
+    /// The driver failed the self-test of a feature beyond standard OpenCL, such as inline PTX.
     #[error("the driver failed the self-test for {feature}: {cause}")]
     #[non_exhaustive]
     SelfTest { feature: &'static str, cause: String },
@@ -140,7 +140,7 @@ impl Error {
     }
 }
 
-/// A file's text, fit for a message: escaped, and short.
+/// Quotes text from a file for a message, escaped and cut to 200 characters.
 pub fn quoted(text: &str) -> String {
     match text.char_indices().nth(200) {
         Some((end, _)) => format!("{:?}...", &text[..end]),
@@ -148,7 +148,7 @@ pub fn quoted(text: &str) -> String {
     }
 }
 
-/// A cause that repeats a long name or number keeps only its ends.
+/// Keeps only the two ends of a cause that quotes a very long name or number.
 fn shortened(cause: &str) -> String {
     const END: usize = 500;
     match (cause.char_indices().nth(END), cause.char_indices().nth_back(END)) {

@@ -1,5 +1,5 @@
-//! The engine. A call goes one way: `api` checks it and stages its operands, and `dispatch` makes the canonical problem
-//! of it, selects a config, and launches that config's plan.
+//! The engine. Its folders import one way: `interop` (for the bindings), `api` (checks a call and stages its operands),
+//! `dispatch` (canonicalizes the problem, selects a config and launches its plan), and `memory`.
 
 mod api;
 mod dispatch;
@@ -9,21 +9,18 @@ mod memory;
 
 use std::sync::OnceLock;
 
-pub use api::axes::Axes;
 pub use api::builder::EngineBuilder;
 pub use api::conv::KeptFilters;
 pub use api::gradient::{ConvBackward, GemmBackward};
 pub use api::map::Named;
 pub use api::options::{ConvOptions, GemmOptions, OutputType};
-pub use dispatch::choice::{Backend, Choice};
-use dispatch::executor::Executor;
+pub use api::reduce::Axes;
+use dispatch::Executor;
 #[cfg(feature = "cli")]
 pub(crate) use dispatch::placement::HostProblem;
 use dispatch::placement::Placement;
-pub use memory::matrix::{Matrix, MatrixMut};
-pub use memory::operand::{Tensor, TensorMut};
-pub use memory::rank::Rank;
-pub use memory::tensor::DeviceTensor;
+pub use dispatch::{Backend, Choice};
+pub use memory::{DeviceTensor, Matrix, MatrixMut, Rank, Tensor, TensorMut};
 use ndarray::{ArrayRef, Dimension, IntoDimension};
 
 use crate::error::{Error, Result};
@@ -32,13 +29,13 @@ use crate::os::fork;
 use crate::runtime::{self, Device, Statistics};
 use crate::types::{Precision, Value};
 
-/// Multiplies matrices with the kernels that were found best for one OpenCL device, or on the host where that is
-/// faster.
+/// Multiplies matrices with the fastest known kernels for one OpenCL device, or on the host where that is faster.
 ///
-/// It reads the database once, when it is made, and tunes only if its builder asked for that. It can be shared between
-/// threads. Calls run in the order in which they were made.
+/// The engine reads the tuning database once, when it is built, and tunes only if
+/// [`tune_on_first_use`](EngineBuilder::tune_on_first_use) is set. Threads can share it. Calls run in the order in
+/// which they were made.
 ///
-/// Operands are matrices, or with three dimensions batches of them. An input batch of one matrix serves every entry.
+/// A GEMM's operands are matrices, or 3-dimensional batches of them. An input batch of one matrix is broadcast.
 #[derive(Debug)]
 pub struct OptimizedKernelEngine {
     settings: EngineBuilder,
@@ -63,7 +60,7 @@ impl OptimizedKernelEngine {
         Self::builder().build()
     }
 
-    /// Starts an engine with other settings.
+    /// A builder, for an engine with other settings.
     pub fn builder() -> EngineBuilder {
         EngineBuilder::default()
     }
@@ -71,21 +68,21 @@ impl OptimizedKernelEngine {
     /// The device's kernel for a problem. It is built if need be.
     pub(crate) fn explain_op(&self, op: &Op) -> Result<Choice> {
         let executor = self.executor()?;
-        Ok(executor.dispatcher.route(&executor.memory.context, op)?.choice.clone())
+        Ok(executor.dispatcher.kernel_for(&executor.memory.context, op)?.choice.clone())
     }
 
-    /// Whether a product of host arrays may stay on the host.
+    /// Whether a GEMM of host arrays may run on the host.
     #[inline]
     pub(crate) fn may_use_host(&self) -> bool {
         !self.settings.names_a_device()
     }
 
-    /// Copies an array of any rank to the device, where it is stored by rows with no gaps.
+    /// Copies an array of any rank to the device, where it is row-major with no gaps.
     pub fn upload<T: Value, D: Dimension>(&self, array: &ArrayRef<T, D>) -> Result<DeviceTensor<T, D>> {
         DeviceTensor::upload(&self.executor()?.memory, "the tensor", array.view().into_dyn())
     }
 
-    /// A tensor of zeros on the device, stored by rows with no gaps.
+    /// A row-major tensor of zeros on the device.
     pub fn zeros<T: Value, D: Dimension>(&self, dim: impl IntoDimension<Dim = D>) -> Result<DeviceTensor<T, D>> {
         let tensor = DeviceTensor::allocate(&self.executor()?.memory, "the tensor", dim.into_dimension().slice())?;
         tensor.resident.clear().map(|()| tensor)
@@ -101,7 +98,7 @@ impl OptimizedKernelEngine {
         self.executor_if_started().map(|executor| executor.memory.context.device())
     }
 
-    /// How many kernels and buffers the engine has had to make so far, and its device memory now and at its peak.
+    /// Counts of the engine's kernel builds and allocations so far, and its device memory now and at its peak.
     pub fn statistics(&self) -> Statistics {
         self.executor_if_started().map(|executor| executor.memory.context.statistics()).unwrap_or_default()
     }

@@ -1,4 +1,4 @@
-//! Names for content, which stay the same across processes and releases.
+//! Content hashes, which stay the same across processes and releases.
 
 use sha2::{Digest, Sha256};
 

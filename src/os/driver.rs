@@ -1,8 +1,8 @@
 //! Calls into an OpenCL driver that may change the process: its start, new contexts and queues, and its compiler.
 //!
 //! They run on a thread of ours. So the caller's stack may be small, its signal stack and floating-point mode stay as
-//! they are, and the threads that the driver starts inherit our blocked signals. The caller meanwhile puts back the
-//! signal handlers that the driver replaces.
+//! they are, and the threads that the driver starts inherit our blocked signals. The calling thread meanwhile restores
+//! the signal handlers that the driver replaces.
 
 #[cfg(not(unix))]
 pub use elsewhere::*;
@@ -18,10 +18,11 @@ mod unix {
 
     use crate::error::{Error, Result};
     use crate::os::environment::{Locale, Variables};
+    pub use crate::os::linker::needs_guard as needs_linker_guard;
     use crate::os::signals::Handlers;
     use crate::os::{limits, linker, threads};
 
-    /// The address space that PoCL takes to start, and for each core, and then to build a kernel, with half to spare.
+    /// The address space that PoCL takes to start, for each core, and to build a kernel, each with a margin of a half.
     const START_BYTES: usize = 768 << 20;
     const CORE_BYTES: usize = 32 << 20;
     const BUILD_BYTES: usize = 384 << 20;
@@ -38,7 +39,7 @@ mod unix {
         let cores = threads::cores();
         limits::check_memory(START_BYTES + cores * CORE_BYTES)?;
         limits::check_threads(cores + 2)?;
-        // Only here, since it would also undo a change that another thread makes meanwhile.
+        // Other calls do not restore the environment, since that would also undo another thread's concurrent change.
         let _variables = Variables::save();
         call(work)
     }
@@ -46,16 +47,11 @@ mod unix {
     /// Builds or loads a program. `links` says whether the driver does that by running the linker.
     pub fn build<T: Send>(links: bool, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         limits::check_memory(BUILD_BYTES)?;
-        let _linker = (links && !IS_ISOLATED.get()).then(linker::Access::open);
+        let _linker = (links && !IS_ISOLATED.get()).then(linker::Guard::open);
         call(work)
     }
 
-    /// Whether a driver that runs the linker can only do so within [`build`].
-    pub fn is_linker_obstructed() -> bool {
-        linker::is_obstructed()
-    }
-
-    /// Any other call.
+    /// Runs any other call that may change the process.
     pub fn call<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         if IS_ISOLATED.get() {
             return work();
@@ -90,7 +86,7 @@ mod elsewhere {
         call(work)
     }
 
-    pub fn is_linker_obstructed() -> bool {
+    pub fn needs_linker_guard() -> bool {
         false
     }
 

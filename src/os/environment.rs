@@ -1,4 +1,4 @@
-//! The environment variables and the locale of the process, which come back when their record is dropped.
+//! Guards that restore the process's environment variables and locale when they are dropped.
 
 use std::collections::HashMap;
 use std::env;
@@ -32,7 +32,7 @@ impl Variables {
 impl Drop for Variables {
     fn drop(&mut self) {
         // A child would wait for ever for the standard library's lock on the environment.
-        fork::uninterrupted(|| self.restore());
+        fork::without_fork(|| self.restore());
     }
 }
 

@@ -5,14 +5,15 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
-/// Joins `parts` in a draft beside `path`, and renames that. The draft has the same extension, so that whatever tidies
-/// the folder also finds one that a killed process has left.
+/// Writes `parts` to a temporary file beside `path`, and renames it. The temporary has the same extension, so that
+/// whatever cleans the folder also finds one that a killed process has left.
 pub fn replace(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
     let mut suffix = OsString::from(".");
     suffix.push(path.extension().unwrap_or_default());
     let folder = path.parent().unwrap_or(path);
-    let mut draft = tempfile::Builder::new().suffix(&suffix).make_in(folder, |path: &Path| File::create_new(path))?;
-    parts.iter().try_for_each(|part| draft.write_all(part))?;
-    draft.persist(path)?;
+    let mut temporary =
+        tempfile::Builder::new().suffix(&suffix).make_in(folder, |path: &Path| File::create_new(path))?;
+    parts.iter().try_for_each(|part| temporary.write_all(part))?;
+    temporary.persist(path)?;
     Ok(())
 }

@@ -3,6 +3,8 @@
 //! A caller may have changed any of them. Our error bounds assume the default, and SIMD padding raises exceptions that
 //! the true result does not, such as ∞ · 0 in a lane that is thrown away.
 
+use registers::Saved;
+
 /// Runs `work` in the default mode, and then gives the thread its own mode and flags back.
 #[inline]
 pub fn with_default<T>(work: impl FnOnce() -> T) -> T {
@@ -14,8 +16,6 @@ pub fn with_default<T>(work: impl FnOnce() -> T) -> T {
     }
     run(work)
 }
-
-use registers::Saved;
 
 #[cfg(target_arch = "x86_64")]
 mod registers {
@@ -57,7 +57,8 @@ mod registers {
             let (control, status);
             // SAFETY: it touches no memory, and sets the mode that Rust assumes.
             unsafe {
-                asm!("mrs {}, fpcr", "mrs {}, fpsr", "msr fpcr, xzr", out(reg) control, out(reg) status, options(nostack));
+                asm!("mrs {}, fpcr", "mrs {}, fpsr", out(reg) control, out(reg) status, options(nostack));
+                asm!("msr fpcr, xzr", options(nostack));
             }
             Self(control, status)
         }
@@ -83,7 +84,7 @@ mod registers {
     }
 }
 
-/// Gives a new thread the default mode for good. It has inherited that of the thread which started it.
+/// Puts a new thread in the default mode for good. It starts with the mode of the thread that spawned it.
 pub fn reset() {
     std::mem::forget(Saved::replace_by_default());
     // A driver's compiler does use the x87 unit.

@@ -9,10 +9,10 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::error::{Error, Result};
 
-/// Those of the OpenCL drivers.
+/// The threads of the OpenCL drivers.
 pub static DRIVERS: Threads = Threads(AtomicU8::new(UNUSED));
 
-/// Those of the host backend.
+/// The threads of the host backend.
 pub static POOL: Threads = Threads(AtomicU8::new(UNUSED));
 
 const UNUSED: u8 = 0;
@@ -25,16 +25,16 @@ static IS_CHILD: AtomicBool = AtomicBool::new(false);
 pub struct Threads(AtomicU8);
 
 impl Threads {
-    /// Whether this process can use them. If so, it is taken to.
+    /// Whether this process can use the threads. If so, they count as running from now on.
     #[inline]
     pub fn claim(&self) -> bool {
         if self.0.load(Relaxed) == UNUSED {
-            uninterrupted(|| self.0.store(RUNNING, Relaxed));
+            without_fork(|| self.0.store(RUNNING, Relaxed));
         }
         !self.are_lost()
     }
 
-    /// Whether they stayed behind in a parent process.
+    /// Whether the threads were started before a `fork`, and so do not exist in this process.
     #[inline]
     pub fn are_lost(&self) -> bool {
         self.0.load(Relaxed) == LOST
@@ -58,13 +58,13 @@ pub fn is_child() -> bool {
 
 /// Runs `work` while no thread can fork, so that a child inherits none of the locks that it takes. It must be brief,
 /// and must not call this function again.
-pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
+pub fn without_fork<T>(work: impl FnOnce() -> T) -> T {
     watch();
     let _held = ForkLock::take();
     work()
 }
 
-/// Held by [`uninterrupted`] and by `fork` itself. It spins, because a child cannot release a lock that has sleepers.
+/// Held by [`without_fork`] and by `fork` itself. It spins, because a child cannot release a lock that has sleepers.
 struct ForkLock;
 
 static IS_LOCKED: AtomicBool = AtomicBool::new(false);
@@ -91,9 +91,9 @@ pub struct ParentsFile(File);
 static PARENTS_FILES: Mutex<Vec<i32>> = Mutex::new(Vec::new());
 
 impl ParentsFile {
-    /// The file that `open` gives.
+    /// Opens and registers the file while no thread can fork.
     pub fn new(open: impl FnOnce() -> std::io::Result<File>) -> std::io::Result<Self> {
-        uninterrupted(|| {
+        without_fork(|| {
             let file = Self(open()?);
             PARENTS_FILES.lock().unwrap_or_else(PoisonError::into_inner).push(file.descriptor());
             Ok(file)
@@ -119,11 +119,11 @@ impl Deref for ParentsFile {
 impl Drop for ParentsFile {
     fn drop(&mut self) {
         let own = self.descriptor();
-        uninterrupted(|| PARENTS_FILES.lock().unwrap_or_else(PoisonError::into_inner).retain(|other| *other != own));
+        without_fork(|| PARENTS_FILES.lock().unwrap_or_else(PoisonError::into_inner).retain(|other| *other != own));
     }
 }
 
-/// Asks to be told of every `fork` from now on.
+/// Installs the `fork` handlers, once.
 #[inline]
 pub fn watch() {
     #[cfg(unix)]

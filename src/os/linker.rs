@@ -12,21 +12,21 @@ use super::signals::{action, set_action};
 /// Where the system keeps `ld`.
 const SYSTEM_PATH: &str = "/usr/bin:/bin";
 
-/// While it lives, SIGCHLD has its default action, and `ld` is on the PATH.
-pub struct Access {
+/// While a guard lives, SIGCHLD has its default action, and `ld` is on the PATH.
+pub struct Guard {
     /// The program's action, if it had to be replaced.
     action: Option<sigaction>,
-    /// The program's PATH, likewise.
+    /// The program's PATH, if it had to be extended.
     path: Option<Option<OsString>>,
     _alone: MutexGuard<'static, ()>,
 }
 
-/// Whether a driver would fail to link without an [`Access`].
-pub fn is_obstructed() -> bool {
+/// Whether a driver would fail to link without an [`Guard`].
+pub fn needs_guard() -> bool {
     programs_action().is_some() || !is_on_path()
 }
 
-impl Access {
+impl Guard {
     pub fn open() -> Self {
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let (_alone, action) = (ONE_AT_A_TIME.lock(), programs_action());
@@ -44,7 +44,7 @@ impl Access {
     }
 }
 
-impl Drop for Access {
+impl Drop for Guard {
     fn drop(&mut self) {
         // SAFETY: as in `open`, whose change this undoes.
         unsafe {
@@ -75,7 +75,7 @@ fn is_on_path() -> bool {
     env::var_os("PATH").is_some_and(|path| env::split_paths(&path).any(|folder| folder.join("ld").exists()))
 }
 
-/// Does for the program's own children that have ended meanwhile what its action would have done.
+/// Reaps or signals the program's own children that ended under the guard, as its `action` would have.
 fn catch_up(action: &sigaction) {
     // SAFETY: the record is plain data, which `waitid` fills. The signal is one that the program expects.
     unsafe {

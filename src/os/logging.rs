@@ -44,7 +44,7 @@ pub fn debug(message: impl Display) {
     }
 }
 
-/// The `log` crate's stand-in for a missing logger has no state, and lets no level pass.
+/// Without a logger, the `log` crate uses a zero-sized one, with every level off.
 #[inline]
 fn has_logger() -> bool {
     log::max_level() != LevelFilter::Off || size_of_val(log::logger()) > 0
@@ -72,7 +72,7 @@ fn is_new(subject: impl Hash) -> bool {
     static SUBJECTS: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
     let mut hasher = DefaultHasher::new();
     subject.hash(&mut hasher);
-    fork::uninterrupted(|| SUBJECTS.lock().unwrap_or_else(PoisonError::into_inner).insert(hasher.finish()))
+    fork::without_fork(|| SUBJECTS.lock().unwrap_or_else(PoisonError::into_inner).insert(hasher.finish()))
 }
 
 fn emit(level: Level, message: impl Display) {
@@ -83,7 +83,7 @@ fn emit(level: Level, message: impl Display) {
         Level::Warn => format!("{WARNING_PREFIX}{message}\n"),
         other => format!("gemm-tune: {}: {message}\n", other.as_str().to_lowercase()),
     };
-    // A duplicate has no lock, which a forked child could find taken.
+    // A duplicate descriptor avoids the lock of `stderr`, which a forked child could find taken.
     #[cfg(unix)]
     let stream = std::os::fd::AsFd::as_fd(&std::io::stderr()).try_clone_to_owned().map(std::fs::File::from);
     #[cfg(not(unix))]

@@ -8,10 +8,10 @@ type Address = NonNull<c_void>;
 /// Which of the definitions to take.
 #[derive(Clone, Copy, Debug)]
 pub enum Lookup {
-    /// The one that the program's own calls reach.
+    /// The definition that the program's own calls reach (`RTLD_DEFAULT`).
     First,
-    /// The one that they would reach without this library.
-    Behind,
+    /// The definition that they would reach without this library (`RTLD_NEXT`).
+    Next,
 }
 
 impl Lookup {
@@ -20,18 +20,18 @@ impl Lookup {
     /// # Safety
     /// `F` must be its type.
     pub unsafe fn function<F: Copy>(self, name: &CStr) -> Option<F> {
-        // SAFETY: the caller vouches for the type.
+        // SAFETY: the caller guarantees the type.
         self.address(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
     }
 
-    /// The same, with the name of its library's file.
+    /// The function, and the name of its library's file.
     ///
     /// # Safety
     /// `F` must be its type.
     pub unsafe fn function_and_file<F: Copy>(self, name: &CStr) -> Option<(F, String)> {
         let address = self.address(name)?;
         let file = file_of(address.as_ptr()).unwrap_or_default();
-        // SAFETY: the caller vouches for the type.
+        // SAFETY: the caller guarantees the type.
         Some((unsafe { std::mem::transmute_copy(&address) }, file.to_string_lossy().into_owned()))
     }
 
@@ -42,9 +42,9 @@ impl Lookup {
         match self {
             Self::First => find(libc::RTLD_DEFAULT),
             #[cfg(target_os = "linux")]
-            Self::Behind => find(libc::RTLD_NEXT).or_else(|| in_private_library(name)),
+            Self::Next => find(libc::RTLD_NEXT).or_else(|| in_private_library(name)),
             #[cfg(not(target_os = "linux"))]
-            Self::Behind => find(libc::RTLD_NEXT),
+            Self::Next => find(libc::RTLD_NEXT),
         }
     }
 
@@ -66,7 +66,7 @@ fn file_of(_: *const c_void) -> Option<CString> {
     None
 }
 
-/// Python's extensions, and the libraries that they bring, are outside the common order.
+/// Searches libraries loaded with `RTLD_LOCAL`, such as those of Python's extensions, which `RTLD_NEXT` skips.
 #[cfg(target_os = "linux")]
 fn in_private_library(name: &CStr) -> Option<Address> {
     use std::ffi::c_int;

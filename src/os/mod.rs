@@ -1,4 +1,4 @@
-//! Files, threads, messages and settings, and what it takes to leave the calling process as it was found.
+//! Files, threads, logging and settings, and the guards that keep an OpenCL driver from changing the calling process.
 
 pub mod digest;
 pub mod driver;

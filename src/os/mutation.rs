@@ -1,4 +1,4 @@
-//! Seeded damage to files, for the tests of their readers.
+//! Seeded mutation fuzzing, for the tests of file readers.
 
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;

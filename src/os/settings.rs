@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use etcetera::BaseStrategy;
 use log::LevelFilter;
@@ -10,17 +11,12 @@ use crate::error::{Error, Result};
 
 /// The index of the device that every call must use, if one is named. The best device has index 0.
 pub fn device() -> Result<Option<usize>> {
-    let Some(text) = variable("GEMM_TUNE_DEVICE") else { return Ok(None) };
-    let text = text.to_string_lossy();
-    text.trim()
-        .parse()
-        .map(Some)
-        .map_err(|_| Error::invalid("GEMM_TUNE_DEVICE", &text, "it must be a device's index, such as 0"))
+    parsed("GEMM_TUNE_DEVICE", "it must be a device's index, such as 0")
 }
 
-/// The name of the arithmetic that calls permit, if one is given.
+/// The name of the precision that calls permit, if one is given.
 pub fn precision() -> Option<String> {
-    variable("GEMM_TUNE_PRECISION").map(|text| text.to_string_lossy().into_owned())
+    text("GEMM_TUNE_PRECISION")
 }
 
 /// The tuning database's file.
@@ -40,9 +36,7 @@ pub fn cache() -> Option<PathBuf> {
 
 /// The messages that reach standard error in a program with no logger.
 pub fn log_level() -> Result<LevelFilter> {
-    let Some(text) = variable("GEMM_TUNE_LOG") else { return Ok(LevelFilter::Warn) };
-    let text = text.to_string_lossy();
-    text.trim().parse().map_err(|_| Error::invalid("GEMM_TUNE_LOG", &text, "it must be error, warn, info or debug"))
+    Ok(parsed("GEMM_TUNE_LOG", "it must be error, warn, info or debug")?.unwrap_or(LevelFilter::Warn))
 }
 
 /// The most threads that a GEMM on the host may use, if there is a limit. OpenMP's may be a list, for nested regions.
@@ -52,15 +46,23 @@ pub fn thread_limit() -> Option<usize> {
     ["OMP_NUM_THREADS", "RAYON_NUM_THREADS"].into_iter().filter_map(limit).min()
 }
 
-/// The clang that shows a compiler's output, if one is named.
+/// The clang that `gemm-tune inspect` runs, if one is named.
 pub fn clang() -> Option<String> {
-    variable("GEMM_TUNE_CLANG").map(|command| command.to_string_lossy().into_owned())
+    text("GEMM_TUNE_CLANG")
 }
 
 /// A service started with no HOME should not write to whatever folder the password file names.
 fn user_folders(xdg_variable: &str) -> Option<impl BaseStrategy> {
     let known = !cfg!(unix) || variable("HOME").or_else(|| variable(xdg_variable)).is_some();
     etcetera::choose_base_strategy().ok().filter(|_| known)
+}
+
+fn parsed<T: FromStr>(name: &'static str, rule: &str) -> Result<Option<T>> {
+    text(name).map(|text| text.trim().parse().map_err(|_| Error::invalid(name, &text, rule))).transpose()
+}
+
+fn text(name: &str) -> Option<String> {
+    variable(name).map(|value| value.to_string_lossy().into_owned())
 }
 
 fn variable(name: &str) -> Option<OsString> {

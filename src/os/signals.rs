@@ -13,7 +13,7 @@ const LAST_SIGNAL: c_int = 64;
 pub struct Blocked(libc::sigset_t);
 
 impl Blocked {
-    /// All but those that a thread causes itself. To block one of those would turn it into a kill.
+    /// Blocks all signals but faults such as SIGSEGV. A blocked fault would kill the process.
     pub fn all() -> Self {
         // SAFETY: the sets are plain data, which these functions fill.
         unsafe {
@@ -47,14 +47,15 @@ pub fn action(signal: c_int) -> Option<sigaction> {
 /// # Safety
 /// `action` must be the default, or one that the program has set for this signal.
 pub unsafe fn set_action(signal: c_int, action: &sigaction) {
-    // SAFETY: the caller vouches for the handler.
+    // SAFETY: the caller guarantees that the handler is valid.
     unsafe { sigaction(signal, action, ptr::null_mut()) };
 }
 
-/// The program's handlers, which come back when this is dropped. LLVM and PoCL replace 15 of them as they start.
+/// Restores the program's signal handlers when dropped. LLVM and PoCL replace 15 of them as they start.
 pub struct Handlers(());
 
-/// The number of live [`Handlers`], and the actions that they share: a later one could find a driver's in place.
+/// The number of live [`Handlers`], and the actions that they share. Only the first saves, since a later one could find
+/// a driver's handler in place.
 static SAVED: Mutex<(usize, Vec<(c_int, sigaction)>)> = Mutex::new((0, Vec::new()));
 
 impl Handlers {
@@ -69,7 +70,7 @@ impl Handlers {
         Self(())
     }
 
-    /// Puts back those that a driver has replaced so far.
+    /// Restores the handlers that a driver has replaced so far.
     pub fn restore(&self) {
         let actions = &mut SAVED.lock().1;
         for index in 0..actions.len() {
@@ -91,8 +92,8 @@ impl Drop for Handlers {
     }
 }
 
-/// Another thread of the program may set a handler meanwhile. That one lies in the executable, or in a library that had
-/// a handler before, such as Python's.
+/// Whether a new handler was set by another thread of the program, and not by a driver. If so, it lies in the
+/// executable, or in a library that had a handler before, such as Python's.
 fn is_the_programs(new: &sigaction, saved: &[(c_int, sigaction)]) -> bool {
     let known = saved.iter().map(|(_, action)| action.sa_sigaction).chain(address_in_executable());
     let base = |address: usize| library_of(address).map(|library| library.dli_fbase);

@@ -37,7 +37,7 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>>
     start(|builder| builder.spawn(in_default_mode(work)))
 }
 
-/// The same within a scope.
+/// Starts a thread within a scope.
 pub fn spawn_in<'scope, T: Send + 'scope>(
     scope: &'scope Scope<'scope, '_>,
     work: impl FnOnce() -> T + Send + 'scope,
@@ -45,7 +45,7 @@ pub fn spawn_in<'scope, T: Send + 'scope>(
     start(|builder| builder.spawn_scoped(scope, in_default_mode(work)))
 }
 
-/// A thread inherits its signal mask, so it is never open to a signal, even at its start.
+/// A new thread inherits the signal mask, so blocking signals here covers it from its first instruction.
 fn start<T>(spawn: impl FnOnce(Builder) -> T) -> T {
     #[cfg(unix)]
     let _blocked = super::signals::Blocked::all();

@@ -1,5 +1,5 @@
-//! Compiled programs on disk, and the verdicts of self-tests. The folder is disposable: a missing or damaged file
-//! costs one build.
+//! Compiled programs on disk, and the outcomes of self-tests. The folder is disposable: a missing or damaged file costs
+//! one build.
 
 use std::fs::{self, File};
 use std::io;
@@ -40,14 +40,13 @@ impl BinaryCache {
         self.keep(&self.key(source), binary);
     }
 
-    /// If a verdict on the program was kept, its fault, or `None` for a pass.
-    pub fn load_verdict(&self, source: &Source) -> Option<Option<String>> {
-        serde_json::from_slice(&self.read(&self.verdict_key(source))?).ok()
+    /// The cached outcome of a self-test, if any: the reason that it failed, or `None` for a pass.
+    pub fn load_self_test(&self, source: &Source) -> Option<Option<String>> {
+        serde_json::from_slice(&self.read(&self.self_test_key(source))?).ok()
     }
 
-    /// Keeps such a verdict.
-    pub fn store_verdict(&self, source: &Source, fault: Option<&str>) {
-        self.keep(&self.verdict_key(source), serde_json::json!(fault).to_string().as_bytes());
+    pub fn store_self_test(&self, source: &Source, failure: Option<&str>) {
+        self.keep(&self.self_test_key(source), serde_json::json!(failure).to_string().as_bytes());
     }
 
     fn read(&self, key: &str) -> Option<Vec<u8>> {
@@ -59,22 +58,19 @@ impl BinaryCache {
     }
 
     fn keep(&self, key: &str, contents: &[u8]) {
-        if let Err(cause) = self.write(key, contents).and_then(|()| evict(&self.folder, MAX_BYTES)) {
+        let write = || file::replace(&self.path(key), &[checksum(key, contents).as_bytes(), contents]);
+        let written = fs::create_dir_all(&self.folder).and_then(|()| write());
+        if let Err(cause) = written.and_then(|()| evict(&self.folder, MAX_BYTES)) {
             let folder = self.folder.display();
             warn_once("cache", format!("cannot keep compiled kernels in {folder}: {cause}. Set GEMM_TUNE_CACHE"));
         }
-    }
-
-    fn write(&self, key: &str, binary: &[u8]) -> io::Result<()> {
-        fs::create_dir_all(&self.folder)?;
-        file::replace(&self.path(key), &[checksum(key, binary).as_bytes(), binary])
     }
 
     fn key(&self, source: &Source) -> String {
         digest([&self.compiler, &source.fingerprint()])
     }
 
-    fn verdict_key(&self, source: &Source) -> String {
+    fn self_test_key(&self, source: &Source) -> String {
         digest([&self.key(source), "verdict"])
     }
 
@@ -83,7 +79,7 @@ impl BinaryCache {
     }
 }
 
-/// It covers the key, so that one program's file cannot pass for another's.
+/// The checksum covers the key, so that one program's file cannot pass for another's.
 fn checksum(key: &str, binary: &[u8]) -> String {
     digest([key.as_bytes(), binary])
 }
@@ -114,13 +110,7 @@ mod tests {
     use crate::types::device::samples::polaris;
 
     fn source(part: &'static str) -> Source {
-        Source {
-            constants: vec![("TILE".to_owned(), 8)],
-            definitions: vec![],
-            parts: vec![part],
-            options: "",
-            retargeted: false,
-        }
+        Source { constants: vec![("TILE".to_owned(), 8)], parts: vec![part], ..Source::default() }
     }
 
     #[test]

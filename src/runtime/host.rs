@@ -12,50 +12,43 @@ use crate::types::element::sealed::Sealed;
 use crate::types::value::zeros_of;
 use crate::types::{Element, Plain, ProductOf};
 
-/// The name by which messages know it.
+/// The backend's name in messages.
 pub const NAME: &str = "the gemm crate";
 
-/// A matrix with fewer multiply-adds of real numbers than this is not worth waking the pool for.
-const PARALLEL: usize = 1 << 20;
+/// A GEMM with fewer real multiply-adds than this is not worth waking the thread pool for.
+const MIN_PARALLEL: usize = 1 << 20;
 
-/// Sets each entry of C to alpha · A · B + beta · C. The shapes must agree, but an input of one entry serves all.
+/// Sets C to alpha · A · B + beta · C. The shapes must agree, but an input with one batch entry is broadcast.
 ///
 /// C is not read when beta is 0, and A and B are not read when alpha is 0.
 pub fn multiply<T: Element, U: ProductOf<T>>(
-    factors: [T::Accumulator; 2],
-    inputs: [ArrayView3<'_, T>; 2],
-    conjugates: [bool; 2],
-    c: ArrayViewMut3<'_, U>,
-) -> Result<()> {
-    float_mode::with_default(|| multiply_in_default_mode(factors, inputs, conjugates, c))
-}
-
-fn multiply_in_default_mode<T: Element, U: ProductOf<T>>(
     [alpha, beta]: [T::Accumulator; 2],
     [a, b]: [ArrayView3<'_, T>; 2],
     conjugates: [bool; 2],
     mut c: ArrayViewMut3<'_, U>,
 ) -> Result<()> {
-    if c.is_empty() {
-        return Ok(());
-    }
-    if alpha == T::Accumulator::ZERO || a.is_empty() {
-        if beta != T::Accumulator::ONE {
-            c.mapv_inplace(|c| {
-                if beta == T::Accumulator::ZERO { U::ZERO } else { U::from_accumulator(beta * c.to_accumulator()) }
-            });
+    float_mode::with_default(move || {
+        if c.is_empty() {
+            return Ok(());
         }
-        return Ok(());
-    }
-    if let (Some(a), Some(b), Some(c)) = (as_sums(a), as_sums(b), as_sums_mut(c.view_mut())) {
-        multiply_items([alpha, beta], [a, b], conjugates, c);
-        return Ok(());
-    }
-    // Narrow elements are widened first, so that no partial sum is rounded to their type.
-    let (a, b, mut sums) = (widened(a)?, widened(b)?, widened(c.view())?);
-    multiply_items([alpha, beta], [a.view(), b.view()], conjugates, sums.view_mut());
-    Zip::from(c).and(&sums).for_each(|c, sum| *c = U::from_accumulator(*sum));
-    Ok(())
+        if alpha == T::Accumulator::ZERO || a.is_empty() {
+            if beta != T::Accumulator::ONE {
+                c.mapv_inplace(|c| {
+                    if beta == T::Accumulator::ZERO { U::ZERO } else { U::from_accumulator(beta * c.to_accumulator()) }
+                });
+            }
+            return Ok(());
+        }
+        if let (Some(a), Some(b), Some(c)) = (as_wide(a), as_wide(b), as_wide_mut(c.view_mut())) {
+            multiply_batch([alpha, beta], [a, b], conjugates, c);
+            return Ok(());
+        }
+        // Narrow elements are widened first, so that no partial sum is rounded to their type.
+        let (a, b, mut accumulators) = (widened(a)?, widened(b)?, widened(c.view())?);
+        multiply_batch([alpha, beta], [a.view(), b.view()], conjugates, accumulators.view_mut());
+        Zip::from(c).and(&accumulators).for_each(|c, sum| *c = U::from_accumulator(*sum));
+        Ok(())
+    })
 }
 
 /// A batch of zeros.
@@ -73,18 +66,18 @@ fn widened<T: Element>(mut array: ArrayView3<'_, T>) -> Result<Array3<T::Accumul
     Ok(wide)
 }
 
-/// The same array, if its elements are of the type in which they are summed.
-fn as_sums<T: Element>(array: ArrayView3<'_, T>) -> Option<ArrayView3<'_, T::Accumulator>> {
+/// The array itself, if its elements already have the accumulator's type.
+fn as_wide<T: Element>(array: ArrayView3<'_, T>) -> Option<ArrayView3<'_, T::Accumulator>> {
     // SAFETY: the two types are one, and the view keeps its lifetime.
     (T::DTYPE == T::Accumulator::DTYPE).then(|| unsafe { array.raw_view().cast().deref_into_view() })
 }
 
-fn as_sums_mut<T: Element>(mut array: ArrayViewMut3<'_, T>) -> Option<ArrayViewMut3<'_, T::Accumulator>> {
+fn as_wide_mut<T: Element>(mut array: ArrayViewMut3<'_, T>) -> Option<ArrayViewMut3<'_, T::Accumulator>> {
     // SAFETY: the two types are one, and the new view takes the place of the old.
     (T::DTYPE == T::Accumulator::DTYPE).then(|| unsafe { array.raw_view_mut().cast().deref_into_view_mut() })
 }
 
-fn multiply_items<S: Element + LinalgScalar>(
+fn multiply_batch<S: Element + LinalgScalar>(
     scalars: [S; 2],
     inputs: [ArrayView3<'_, S>; 2],
     conjugates: [bool; 2],
@@ -100,19 +93,19 @@ fn multiply_items<S: Element + LinalgScalar>(
     };
     let work = (m * n).saturating_mul(k).saturating_mul(if S::DTYPE.is_complex() { 4 } else { 1 });
     // The crate runs a GEMV on one thread in any case.
-    match (work >= PARALLEL && m.min(n) > 1).then(threads::pool).flatten() {
+    match (work >= MIN_PARALLEL && m.min(n) > 1).then(threads::pool).flatten() {
         Some(pool) => pool.install(|| run(Parallelism::Rayon(0))),
         None => run(Parallelism::None),
     }
 }
 
-/// The crate does that in its first GEMM, under a lock that a child of `fork` must not inherit.
+/// The `gemm` crate reads the cache sizes in its first GEMM, under a lock that a child of `fork` must not inherit.
 fn read_cache_sizes() {
     static READ: Once = Once::new();
     if !READ.is_completed() {
         let (a, mut c) = (Array2::<f32>::zeros((32, 32)), Array2::zeros((32, 32)));
         let first = || multiply_matrices([1.0, 0.0], [a.view(); 2], [false; 2], c.view_mut(), Parallelism::None);
-        fork::uninterrupted(|| READ.call_once(first));
+        fork::without_fork(|| READ.call_once(first));
     }
 }
 
@@ -127,8 +120,8 @@ fn multiply_matrices<S: Element>(
     let [[a_down, a_across], [b_down, b_across], [c_down, c_across]] =
         [a.strides(), b.strides(), c.strides()].map(|strides| [strides[0], strides[1]]);
     #[rustfmt::skip]
-    // SAFETY: each pointer and its strides are a live view of these sizes, C is borrowed alone, and every type that
-    // products are summed in is one that the crate knows. Its alpha is the factor of C, and its beta that of A · B.
+    // SAFETY: each pointer and its strides are a live view of these sizes, C is borrowed exclusively, and the crate
+    // supports every accumulator type. Its alpha scales C and its beta scales A · B, the reverse of BLAS.
     unsafe {
         gemm::gemm(
             m, n, k,

@@ -1,4 +1,4 @@
-//! Runs plans on devices, and products on the host.
+//! Runs plans on OpenCL devices, and GEMMs on the host.
 
 mod cache;
 pub mod host;

@@ -1,11 +1,12 @@
-//! Gets Hopper's own instructions past NVIDIA's OpenCL compiler. The kernels' side is `kernels/nvidia/ptx/sm_90a.h`.
+//! Gets `sm_90a` instructions past NVIDIA's OpenCL compiler, which targets only `sm_90`. Kernels emit them as marked
+//! PTX comments: see `kernels/nvidia/ptx/sm_90a.h`.
 
 /// What starts each line that is to become an instruction.
 pub const MARK: &str = "//sm_90a ";
 
-/// The compiler's output for sm_90 as a program for sm_90a, with the marked lines brought to life.
+/// Turns the compiler's PTX for sm_90 into PTX for sm_90a, with the marked lines uncommented.
 ///
-/// A kernel that ran without those lines would be wrong or wait in vain, so anything unexpected is an error.
+/// A kernel that ran without those lines would be wrong or hang, so anything unexpected is an error.
 pub fn retarget(binary: &[u8]) -> Result<String, String> {
     let ptx = str::from_utf8(binary).ok().filter(|text| text.contains(MARK));
     let ptx = ptx.ok_or("its binary is not PTX that has kept its comments")?;

@@ -1,7 +1,7 @@
-//! Copies between host arrays and dense stretches of device buffers.
+//! Copies between host arrays and contiguous ranges of device buffers.
 //!
-//! A driver copies ordinary memory on one thread, which takes far longer than a card's product. So large arrays go
-//! through two pinned buffers: all cores work on one while the other is on the bus.
+//! A driver copies pageable memory on one thread, which takes far longer than the GEMM on a GPU. So large arrays are
+//! double-buffered through pinned memory: all cores copy one buffer while the other is on the bus.
 
 use ndarray::{ArrayView3, ArrayViewMut3, Axis, Ix3, SliceInfo, SliceInfoElem, s};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
@@ -12,9 +12,9 @@ use crate::os::threads;
 use crate::types::Plain;
 
 /// The bytes in each pinned buffer, in the smallest array that uses them, and in one thread's task.
-const PIECE: usize = 8 << 20;
-const LEAST: usize = 1 << 20;
-const GRAIN: usize = 256 << 10;
+const CHUNK: usize = 8 << 20;
+const MIN_PINNED: usize = 1 << 20;
+const TASK_BYTES: usize = 256 << 10;
 
 /// The pinned buffers, which are made when they are first needed. The first is the next to be used.
 #[derive(Debug, Default)]
@@ -38,9 +38,9 @@ impl Staging {
             return queue.write(buffer, 0, dense.as_slice().unwrap_or_default());
         };
         let mut at = 0;
-        for piece in pieces(array.dim().into(), PIECE / size_of::<T>()).map(|piece| array.slice(piece)) {
-            let bytes = piece.len() * size_of::<T>();
-            copy(piece, shaped(&mut pair[0], piece.dim())?);
+        for chunk in chunks(array.dim().into(), CHUNK / size_of::<T>()).map(|chunk| array.slice(chunk)) {
+            let bytes = chunk.len() * size_of::<T>();
+            copy(chunk, shaped(&mut pair[0], chunk.dim())?);
             pair[0].send(queue, bytes, buffer, at)?;
             pair.reverse();
             at += bytes;
@@ -65,30 +65,31 @@ impl Staging {
             return queue.read(buffer, start, dense.as_slice_mut().unwrap_or_default()).map(|()| array.assign(&dense));
         };
         let (mut at, mut arriving) = (start * size_of::<T>(), None);
-        for piece in pieces(array.dim().into(), PIECE / size_of::<T>()).map(Some).chain([None]) {
-            if let Some(bytes) = piece.map(|piece| array.slice(piece).len() * size_of::<T>()) {
+        for chunk in chunks(array.dim().into(), CHUNK / size_of::<T>()).map(Some).chain([None]) {
+            if let Some(bytes) = chunk.map(|chunk| array.slice(chunk).len() * size_of::<T>()) {
                 pair[0].fetch(queue, bytes, buffer, at)?;
                 at += bytes;
             }
             pair.reverse();
-            if let Some(target) = std::mem::replace(&mut arriving, piece).map(|piece| array.slice_mut(piece)) {
+            if let Some(target) = std::mem::replace(&mut arriving, chunk).map(|chunk| array.slice_mut(chunk)) {
                 copy(shaped(&mut pair[0], target.dim())?.view(), target);
             }
         }
         Ok(())
     }
 
-    /// It never waits for them: a thread that holds them may start another caller's task while its copy is shared out.
+    /// The pinned buffers, if they would help and are free. Waiting for them could deadlock: while its copy runs on the
+    /// pool, the thread that holds them may pick up another caller's task.
     fn pinned<T>(
         &self,
         context: &Context,
         queue: &Queue,
         elements: usize,
     ) -> Option<MappedMutexGuard<'_, [Pinned; 2]>> {
-        if elements < LEAST / size_of::<T>() || context.device().shares_host_memory() {
+        if elements < MIN_PINNED / size_of::<T>() || context.device().shares_host_memory() {
             return None;
         }
-        let new = || Pinned::new(context, queue, PIECE);
+        let new = || Pinned::new(context, queue, CHUNK);
         MutexGuard::try_map(self.0.try_lock()?, |slot| slot.get_or_insert_with(|| Ok([new()?, new()?])).as_mut().ok())
             .ok()
     }
@@ -98,22 +99,22 @@ fn shaped<T: Plain>(pinned: &mut Pinned, dim: (usize, usize, usize)) -> Result<A
     ArrayViewMut3::from_shape(dim, pinned.elements()?).map_err(|cause| Error::Environment(cause.to_string()))
 }
 
-/// Cuts an array into blocks of at most `room` elements, which follow each other in the order of its axes.
-fn pieces(shape: [usize; 3], room: usize) -> impl Iterator<Item = SliceInfo<[SliceInfoElem; 3], Ix3, Ix3>> {
+/// Cuts an array into chunks of at most `room` elements, which follow each other in the order of its axes.
+fn chunks(shape: [usize; 3], room: usize) -> impl Iterator<Item = SliceInfo<[SliceInfoElem; 3], Ix3, Ix3>> {
     let steps = [room / (shape[1] * shape[2]), room / shape[2], room].map(|step| step.max(1));
     let cuts =
         move |axis: usize| (0..shape[axis]).step_by(steps[axis]).map(move |at| at..shape[axis].min(at + steps[axis]));
-    cuts(0).flat_map(move |items| {
+    cuts(0).flat_map(move |entries| {
         cuts(1).flat_map(move |rows| {
-            let items = items.clone();
-            cuts(2).map(move |columns| s![items.clone(), rows.clone(), columns])
+            let entries = entries.clone();
+            cuts(2).map(move |columns| s![entries.clone(), rows.clone(), columns])
         })
     })
 }
 
 /// Copies an array to another of its shape, on all cores if it is large.
 pub fn copy<T: Copy + Send + Sync>(source: ArrayView3<'_, T>, mut target: ArrayViewMut3<'_, T>) {
-    match (source.len() * size_of::<T>() > GRAIN).then(threads::pool).flatten() {
+    match (source.len() * size_of::<T>() > TASK_BYTES).then(threads::pool).flatten() {
         Some(pool) => pool.install(|| copy_in_halves(source, target)),
         None => target.assign(&source),
     }
@@ -121,7 +122,9 @@ pub fn copy<T: Copy + Send + Sync>(source: ArrayView3<'_, T>, mut target: ArrayV
 
 fn copy_in_halves<T: Copy + Send + Sync>(source: ArrayView3<'_, T>, mut target: ArrayViewMut3<'_, T>) {
     let outermost = (0..3).map(Axis).find(|&axis| source.len_of(axis) > 1);
-    let Some(axis) = outermost.filter(|_| source.len() * size_of::<T>() > GRAIN) else { return target.assign(&source) };
+    let Some(axis) = outermost.filter(|_| source.len() * size_of::<T>() > TASK_BYTES) else {
+        return target.assign(&source);
+    };
     let middle = source.len_of(axis) / 2;
     let ((source_1, source_2), (target_1, target_2)) = (source.split_at(axis, middle), target.split_at(axis, middle));
     rayon::join(|| copy_in_halves(source_1, target_1), || copy_in_halves(source_2, target_2));

@@ -1,8 +1,10 @@
 /* libgemmtune_blas: the GEMM routines of CBLAS and of Fortran's BLAS, on host memory, with 32-bit integers.
  *
- * Each sets C = alpha * op(A) * op(B) + beta * C, where op(A) is m x k and op(B) is k x n. Any size may be 0. A call that
- * stays on the host goes to the program's other BLAS. If there is none, an illegal argument goes to xerbla_ or
- * cblas_xerbla, which a program may define, and C stays as it was.
+ * Each sets C = alpha * op(A) * op(B) + beta * C, where op(A) is m x k and op(B) is k x n. Any size may be 0.
+ *
+ * A call runs on an OpenCL device where that is expected to be faster. Any other call, and one with an illegal
+ * argument, is passed to the program's other BLAS. If there is none, this library computes on the host itself, and
+ * reports an illegal argument to xerbla_ or cblas_xerbla, which a program may define. C is then left unchanged.
  *
  * To use other routines as well, include <cblas.h> before this file, and link -lgemmtune_blas before -lblas.
  */
@@ -29,7 +31,8 @@ void cblas_zgemm(CBLAS_LAYOUT layout, CBLAS_TRANSPOSE trans_a, CBLAS_TRANSPOSE t
                  const void* alpha, const void* a, int lda, const void* b, int ldb, const void* beta, void* c, int ldc);
 #endif
 
-/* Column-major, with every argument by its address. A transpose is 'N', 'T' or 'C', in either case. */
+/* Fortran's routines: column-major, with every argument passed by address. A transpose is 'N', 'T' or 'C', in upper or
+ * lower case. */
 void sgemm_(const char* trans_a, const char* trans_b, const int* m, const int* n, const int* k, const float* alpha,
             const float* a, const int* lda, const float* b, const int* ldb, const float* beta, float* c,
             const int* ldc);

@@ -51,7 +51,7 @@ pub struct Input<T> {
 }
 
 impl<T> Input<T> {
-    /// The rows and columns that are stored, if the product sees these.
+    /// The stored rows and columns, given those after the transpose.
     fn stored(&self, [rows, columns]: [c_int; 2]) -> [c_int; 2] {
         if self.transpose == Transpose::No { [rows, columns] } else { [columns, rows] }
     }
@@ -72,7 +72,7 @@ impl<T> Input<T> {
 }
 
 /// C = alpha · op(A) · op(B) + beta · C.
-pub struct Product<T> {
+pub struct Gemm<T> {
     /// m, n and k.
     pub sizes: [c_int; 3],
     pub inputs: [Input<T>; 2],
@@ -82,9 +82,9 @@ pub struct Product<T> {
     pub ldc: c_int,
 }
 
-impl<T: Element + Default> Product<T> {
-    /// The product, or `None` if C is empty, or the position of the first illegal argument in Fortran's list. `scalars`
-    /// are read only for a product.
+impl<T: Element + Default> Gemm<T> {
+    /// The GEMM, or `None` if C is empty, or the position of the first illegal argument in Fortran's list. `scalars`
+    /// are read only if there is a GEMM.
     pub fn checked(
         [m, n, k]: [c_int; 3],
         [a, b]: [Input<T>; 2],
@@ -113,7 +113,7 @@ impl<T: Element + Default> Product<T> {
         let k = if scalars[0] == T::default() { 0 } else { k };
         let conjugates = [a, b].map(|input| input.transpose == Transpose::Conjugate);
         let c_shape = (m as usize, n as usize).strides((1, ldc as usize));
-        // SAFETY: the sizes are legal, and the caller vouches for the memory.
+        // SAFETY: the sizes are legal, and the caller guarantees the memory.
         let (a, b, c) = unsafe { (a.view([m, k]), b.view([k, n]), ArrayViewMut2::from_shape_ptr(c_shape, c)) };
         let inputs = [a, b].map(|input| input.insert_axis(Axis(0)));
         work(&HostCall::new(engine, scalars, inputs, conjugates, m > 1)?, c.insert_axis(Axis(0)))

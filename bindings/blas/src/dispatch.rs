@@ -1,4 +1,4 @@
-//! Where a legal call runs. BLAS has no way to say that one failed, so the host answers whatever the device cannot.
+//! Sends a legal call to the device or the host. BLAS cannot report a failure, so the host runs what the device cannot.
 
 use std::cell::Cell;
 use std::io::Write;
@@ -7,16 +7,16 @@ use std::time::Instant;
 use std::{panic, process, thread};
 
 use gemm_tune::bindings::{
-    HOST_BACKEND, HostCall, SMALL, Verdict, contain, float_mode, fork, host_engine, is_device_named, lazy_engine,
+    Decision, HOST_BACKEND, HostCall, SMALL, catch_panic, float_mode, fork, host_engine, lazy_engine, named_device,
     skipping_cpus, threads, wants_info, warn_once,
 };
 use gemm_tune::ndarray::ArrayViewMut3;
-use gemm_tune::{Element, Error, OptimizedKernelEngine, Result};
+use gemm_tune::{Element, Error, OptimizedKernelEngine, Precision, Result};
 
-use crate::call::Product;
-use crate::payback::Account;
+use crate::call::Gemm;
+use crate::payback::Payback;
 
-/// The call as it was made, to the BLAS that the program had.
+/// The unchanged call to the program's original BLAS.
 pub struct Original<'a> {
     /// The file of that library.
     pub library: &'static str,
@@ -28,7 +28,7 @@ struct Settings {
     is_named: bool,
 }
 
-static ACCOUNT: Mutex<Account> = Mutex::new(Account::NEW);
+static PAYBACK: Mutex<Payback> = Mutex::new(Payback::NEW);
 
 #[cfg(target_os = "linux")]
 #[used]
@@ -45,27 +45,27 @@ thread_local! {
     static IS_IN_ORIGINAL: Cell<bool> = const { Cell::new(false) };
 
     /// It has a destructor, so it is gone by the time that exit handlers run.
-    static WITNESS: Vec<u8> = const { Vec::new() };
+    static EXIT_SENTINEL: Vec<u8> = const { Vec::new() };
 }
 
 /// Whether a call of these sizes can go straight to the original, with no look at its other arguments.
 #[inline]
-pub fn is_plainly_the_hosts(sizes: [i32; 3]) -> bool {
+pub fn goes_straight_to_original(sizes: [i32; 3]) -> bool {
     let is_small = sizes.map(|size| u128::from(size.unsigned_abs())).into_iter().product::<u128>() <= SMALL;
     (is_small && !settings().is_named && !wants_info()) || IS_IN_ORIGINAL.get()
 }
 
 /// # Safety
 /// The arguments must be legal, the matrices that BLAS would touch must be there, and C must not be empty.
-pub unsafe fn run<T: Element + Default>(product: &Product<T>, original: Option<Original<'_>>) {
+pub unsafe fn run<T: Element + Default>(gemm: &Gemm<T>, original: Option<Original<'_>>) {
     let kernel = original.as_ref().map_or(HOST_BACKEND, |original| original.library);
-    // SAFETY: the caller vouches for the matrices, and only one closure at a time has C.
+    // SAFETY: the caller guarantees the matrices, and only one closure at a time has C.
     let with_call = |work: &mut Work<'_, T>| unsafe {
-        float_mode::with_default(|| contain(|| product.with_call(&settings().engine, work)).and_then(|next| next))
+        float_mode::with_default(|| catch_panic(|| gemm.with_call(&settings().engine, work)).and_then(|next| next))
     };
-    let verdict = match with_call(&mut |call, c| Ok(try_device(call, c, kernel))) {
+    let decision = match with_call(&mut |call, c| Ok(try_device(call, c, kernel))) {
         Ok(Next::Nothing) => return,
-        Ok(Next::Host(verdict)) => verdict,
+        Ok(Next::Host(decision)) => decision,
         Err(_) => None,
     };
     let began = Instant::now();
@@ -77,9 +77,9 @@ pub unsafe fn run<T: Element + Default>(product: &Product<T>, original: Option<O
         let _ = writeln!(std::io::stderr(), "gemm-tune: error: {error}");
         process::exit(1);
     }
-    if let Some((verdict, scale)) = verdict {
+    if let Some((decision, scale)) = decision {
         float_mode::with_default(|| {
-            account(|account| account.add_host_call(product.sizes, &verdict, scale, began.elapsed().as_secs_f64()))
+            payback(|payback| payback.add_host_call(gemm.sizes, &decision, scale, began.elapsed().as_secs_f64()))
         });
     }
 }
@@ -90,15 +90,15 @@ type Work<'a, T> = dyn FnMut(&HostCall<'_, T>, ArrayViewMut3<'_, T>) -> Result<N
 /// What is left to do.
 enum Next {
     Nothing,
-    /// To run the call on the host, and to time it if it has a verdict. That was reached with this scale of the host.
-    Host(Option<(Verdict, f64)>),
+    /// To run the call on the host. It is timed if there is a decision, which comes with the host scale that it used.
+    Host(Option<(Decision, f64)>),
 }
 
-/// Runs the call on the device, if that is its place and the device works.
+/// Runs the call on the device, if it is expected to be faster there and the device works.
 fn try_device<T: Element>(call: &HostCall<'_, T>, c: ArrayViewMut3<'_, T>, kernel: &str) -> Next {
-    let stay = |reason: &dyn std::fmt::Display, verdict: Option<(Verdict, f64)>| {
+    let stay = |reason: &dyn std::fmt::Display, decision: Option<(Decision, f64)>| {
         call.report_host(kernel, reason);
-        Next::Host(verdict)
+        Next::Host(decision)
     };
     if is_exiting() {
         return stay(&"the process is ending", None);
@@ -109,33 +109,33 @@ fn try_device<T: Element>(call: &HostCall<'_, T>, c: ArrayViewMut3<'_, T>, kerne
         if fork::is_child() {
             return stay(&"the process is a forked child", None);
         }
-        let scale = account(|account| account.host_scale());
+        let scale = payback(|payback| payback.host_scale());
         // The first step does not start OpenCL, and the second does.
-        for step in [HostCall::preliminary_verdict, HostCall::verdict] {
+        for step in [HostCall::preliminary_decision, HostCall::decision] {
             match step(call, scale) {
-                Some(Verdict::Device(it)) if account(|account| account.can_afford(it)) => estimates = Some(it),
-                Some(verdict @ Verdict::Device(_)) => {
-                    return stay(&"a GPU may be faster, but would not yet repay its start", Some((verdict, scale)));
+                Some(Decision::Device(it)) if payback(|payback| payback.can_afford(it)) => estimates = Some(it),
+                Some(decision @ Decision::Device(_)) => {
+                    return stay(&"a GPU may be faster, but would not yet repay its start", Some((decision, scale)));
                 }
-                Some(verdict) => return stay(&verdict.clone(), Some((verdict, scale))),
+                Some(decision) => return stay(&decision.clone(), Some((decision, scale))),
                 None => {}
             }
         }
     }
     let (began, result) = (Instant::now(), call.on_device(c));
     if let Some(estimates) = estimates {
-        account(|account| account.add_device_call(estimates, began.elapsed().as_secs_f64(), result.is_ok()));
+        payback(|payback| payback.add_device_call(estimates, began.elapsed().as_secs_f64(), result.is_ok()));
     }
     let Err(error) = result else { return Next::Nothing };
     warn_once("blas", format!("a call will run on the host's processor, because {error}"));
-    stay(&Verdict::Refused(error), None)
+    stay(&Decision::Refused(error), None)
 }
 
 fn on_host_backend<T: Element>(call: &HostCall<'_, T>, c: ArrayViewMut3<'_, T>) -> Result<()> {
     if !is_exiting() {
         return call.on_host(c);
     }
-    // The backend's memory for this thread is gone.
+    // The backend's thread-local memory is gone, so a new thread runs the call.
     thread::scope(|scope| {
         let thread =
             threads::spawn_in(scope, || call.on_host(c)).map_err(|cause| Error::Environment(cause.to_string()))?;
@@ -145,11 +145,11 @@ fn on_host_backend<T: Element>(call: &HostCall<'_, T>, c: ArrayViewMut3<'_, T>) 
 
 /// Whether this thread's locals have been destroyed. A driver's compiler may be gone too.
 fn is_exiting() -> bool {
-    WITNESS.try_with(|_| ()).is_err()
+    EXIT_SENTINEL.try_with(|_| ()).is_err()
 }
 
-fn account<T>(change: impl FnOnce(&mut Account) -> T) -> T {
-    change(&mut ACCOUNT.lock().unwrap_or_else(PoisonError::into_inner))
+fn payback<T>(change: impl FnOnce(&mut Payback) -> T) -> T {
+    change(&mut PAYBACK.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 #[inline]
@@ -157,16 +157,16 @@ fn settings() -> &'static Settings {
     static SETTINGS: OnceLock<Settings> = OnceLock::new();
     SETTINGS.get().unwrap_or_else(|| {
         let read = read_settings();
-        fork::uninterrupted(|| SETTINGS.get_or_init(|| read))
+        fork::without_fork(|| SETTINGS.get_or_init(|| read))
     })
 }
 
 /// A variable that cannot be read leaves every call on the host.
 #[cold]
 fn read_settings() -> Settings {
-    let read = || Ok(Settings { engine: lazy_engine(skipping_cpus())?, is_named: is_device_named()? });
+    let read = || Ok(Settings { engine: lazy_engine(skipping_cpus())?, is_named: named_device()?.is_some() });
     read().unwrap_or_else(|error: Error| {
         warn_once("blas", format!("calls will run on the host's processor, because of an {error}"));
-        Settings { engine: host_engine(), is_named: false }
+        Settings { engine: host_engine(Precision::default()), is_named: false }
     })
 }

@@ -1,8 +1,8 @@
 //! `libgemmtune_blas`: GEMM on host memory, for CBLAS and for Fortran. `include/gemmtune_blas.h` declares and describes
 //! the functions.
 //!
-//! A call that does not go to the device goes to the BLAS that the program had, as it came. That library also judges
-//! whatever seems illegal here, since it may know more, as OpenBLAS knows `CblasConjNoTrans`.
+//! A call that does not go to the device is passed unchanged to the program's original BLAS. So is a call that seems
+//! illegal here, since that library may accept more, as OpenBLAS accepts `CblasConjNoTrans`.
 
 mod call;
 mod dispatch;
@@ -12,7 +12,7 @@ mod xerbla;
 
 use std::ffi::c_int;
 
-use call::{Input, Product, Transpose};
+use call::{Gemm, Input, Transpose};
 use dispatch::Original;
 use gemm_tune::{Complex32, Complex64};
 use original::Function;
@@ -35,21 +35,21 @@ type Fortran<T> = unsafe extern "C-unwind" fn(
     *const T, *const c_int, *const T, *const c_int, *const T, *mut T, *const c_int, usize, usize,
 );
 
-/// CBLAS's routine, whose factors have the type `F`.
+/// CBLAS's routine, whose alpha and beta have the type `F`.
 type Cblas<T, F> =
     unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word, F, *const T, Word, *const T, Word, F, *mut T, Word);
 
-/// Both functions of one type. CBLAS passes a real factor as it is, and a complex one by its address, so `$read` makes
-/// a `$type` of a `$factor`. A program's handler of errors may throw an exception through them.
+/// Exports the Fortran and the CBLAS function of one type. CBLAS passes a real scalar by value and a complex one by
+/// address, so `$read` makes a `$type` of a `$scalar`. A program's error handler may throw an exception through them.
 #[rustfmt::skip]
 macro_rules! export {
-    ($letter:literal, $names:expr, $type:ty, $factor:ty, $read:expr) => {
+    ($letter:literal, $names:expr, $type:ty, $scalar:ty, $read:expr) => {
         const _: () = {
             const ROUTINE: Routine = Routine { fortran: $names.0, cblas: $names.2 };
             // SAFETY: these are the functions' types in every BLAS.
             static FORTRAN: Function<Fortran<$type>> = unsafe { Function::named($names.1) };
             // SAFETY: as above.
-            static CBLAS: Function<Cblas<$type, $factor>> = unsafe { Function::named($names.2) };
+            static CBLAS: Function<Cblas<$type, $scalar>> = unsafe { Function::named($names.2) };
 
             #[unsafe(export_name = concat!($letter, "gemm_"))]
             unsafe extern "C-unwind" fn fortran(
@@ -59,30 +59,31 @@ macro_rules! export {
             ) {
                 // SAFETY: the caller keeps to BLAS's conditions, and the original gets the very same arguments.
                 unsafe {
-                    let original = FORTRAN.get().map(|(function, library)| {
-                        (library, move || function(trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, 1, 1))
+                    let original = FORTRAN.get().map(|(gemm, library)| {
+                        (library, move || gemm(trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, 1, 1))
                     });
                     let input = |position: c_int, letter: u8, start, leading| {
-                        Transpose::from_letter(letter).map(|transpose| Input { start, leading, transpose }).ok_or(position)
+                        let input = Transpose::from_letter(letter).map(|transpose| Input { start, leading, transpose });
+                        input.ok_or(position)
                     };
                     let sizes = [*m, *n, *k];
                     let read = || {
                         let inputs = [input(1, *trans_a, a, *lda)?, input(2, *trans_b, b, *ldb)?];
-                        Product::checked(sizes, inputs, c, *ldc, || [alpha, beta].map(|at| at.read_unaligned()))
+                        Gemm::checked(sizes, inputs, c, *ldc, || [alpha, beta].map(|at| at.read_unaligned()))
                     };
-                    serve(sizes, original, read, |product| dispatch::run(product, None), |at| ROUTINE.refuse(at));
+                    serve(sizes, original, read, |gemm| dispatch::run(gemm, None), |at| ROUTINE.refuse(at));
                 }
             }
 
             #[unsafe(export_name = concat!("cblas_", $letter, "gemm"))]
             unsafe extern "C-unwind" fn cblas(
-                order: Word, trans_a: Word, trans_b: Word, m: Word, n: Word, k: Word, alpha: $factor,
-                a: *const $type, lda: Word, b: *const $type, ldb: Word, beta: $factor, c: *mut $type, ldc: Word,
+                order: Word, trans_a: Word, trans_b: Word, m: Word, n: Word, k: Word, alpha: $scalar,
+                a: *const $type, lda: Word, b: *const $type, ldb: Word, beta: $scalar, c: *mut $type, ldc: Word,
             ) {
                 // SAFETY: the caller keeps to CBLAS's conditions, and the original gets the very same arguments.
                 unsafe {
-                    let original = CBLAS.get().map(|(function, library)| {
-                        (library, move || function(order, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc))
+                    let original = CBLAS.get().map(|(gemm, library)| {
+                        (library, move || gemm(order, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc))
                     });
                     let [order, trans_a, trans_b, m, n, k, lda, ldb, ldc] =
                         [order, trans_a, trans_b, m, n, k, lda, ldb, ldc].map(|word| word as c_int);
@@ -91,15 +92,15 @@ macro_rules! export {
                         input.ok_or((position, None))
                     };
                     let read = || {
-                        let by_rows = is_row_major(order).ok_or((1, None))?;
+                        let row_major = is_row_major(order).ok_or((1, None))?;
                         let [a, b] = [input(2, trans_a, a, lda)?, input(3, trans_b, b, ldb)?];
                         // By columns, a row-major call is Cᵀ = Bᵀ · Aᵀ.
-                        let (sizes, inputs) = if by_rows { ([n, m, k], [b, a]) } else { ([m, n, k], [a, b]) };
-                        let product = Product::checked(sizes, inputs, c, ldc, || [alpha, beta].map($read));
-                        product.map_err(|position| (cblas_position(position, by_rows), Some(position)))
+                        let (sizes, inputs) = if row_major { ([n, m, k], [b, a]) } else { ([m, n, k], [a, b]) };
+                        let gemm = Gemm::checked(sizes, inputs, c, ldc, || [alpha, beta].map($read));
+                        gemm.map_err(|position| (cblas_position(position, row_major), Some(position)))
                     };
                     let refuse = |(position, in_fortran)| ROUTINE.refuse_cblas(position, in_fortran);
-                    serve([m, n, k], original, read, |product| run_as_fortran(product, &FORTRAN), refuse);
+                    serve([m, n, k], original, read, |gemm| run_as_fortran(gemm, &FORTRAN), refuse);
                 }
             }
         };
@@ -111,8 +112,8 @@ export!("d", (c"DGEMM ", c"dgemm_", c"cblas_dgemm"), f64, f64, f64::from);
 export!("c", (c"CGEMM ", c"cgemm_", c"cblas_cgemm"), Complex32, *const Complex32, |at| at.read_unaligned());
 export!("z", (c"ZGEMM ", c"zgemm_", c"cblas_zgemm"), Complex64, *const Complex64, |at| at.read_unaligned());
 
-/// Serves a call of either interface. `read` gives its product, which is `None` if C is empty, or the illegal argument.
-/// Only with no `original` does it get to `alone` or to `refuse`.
+/// Serves a call of either interface. `read` parses it into a GEMM, `None` if C is empty, or the illegal argument's
+/// position. `without_original` and `refuse` are used only if there is no `original`.
 ///
 /// # Safety
 /// The caller must have kept to BLAS's conditions.
@@ -120,18 +121,18 @@ export!("z", (c"ZGEMM ", c"zgemm_", c"cblas_zgemm"), Complex64, *const Complex64
 unsafe fn serve<T: gemm_tune::Element + Default, E>(
     sizes: [c_int; 3],
     original: Option<(&'static str, impl Fn())>,
-    read: impl FnOnce() -> Result<Option<Product<T>>, E>,
-    alone: impl FnOnce(&Product<T>),
+    read: impl FnOnce() -> Result<Option<Gemm<T>>, E>,
+    without_original: impl FnOnce(&Gemm<T>),
     refuse: impl FnOnce(E),
 ) {
     match original {
-        Some((_, call)) if dispatch::is_plainly_the_hosts(sizes) => call(),
+        Some((_, call)) if dispatch::goes_straight_to_original(sizes) => call(),
         Some((library, call)) => match read() {
-            // SAFETY: the arguments are legal, and the caller vouches for the memory.
-            Ok(Some(product)) => unsafe { dispatch::run(&product, Some(Original { library, call: &call })) },
+            // SAFETY: the arguments are legal, and the caller guarantees the memory.
+            Ok(Some(gemm)) => unsafe { dispatch::run(&gemm, Some(Original { library, call: &call })) },
             Ok(None) | Err(_) => call(),
         },
-        None => read().map_or_else(refuse, |product| product.as_ref().map_or((), alone)),
+        None => read().map_or_else(refuse, |gemm| gemm.as_ref().map_or((), without_original)),
     }
 }
 
@@ -139,19 +140,16 @@ unsafe fn serve<T: gemm_tune::Element + Default, E>(
 ///
 /// # Safety
 /// As for [`dispatch::run`].
-unsafe fn run_as_fortran<T: gemm_tune::Element + Default>(
-    product: &Product<T>,
-    fortran: &'static Function<Fortran<T>>,
-) {
-    let Product { sizes: [m, n, k], inputs: [a, b], scalars: [alpha, beta], c, ldc } = product;
+unsafe fn run_as_fortran<T: gemm_tune::Element + Default>(gemm: &Gemm<T>, fortran: &'static Function<Fortran<T>>) {
+    let Gemm { sizes: [m, n, k], inputs: [a, b], scalars: [alpha, beta], c, ldc } = gemm;
     let [trans_a, trans_b] = [a, b].map(|input| input.transpose.letter());
-    // SAFETY: the caller vouches for the product, and the original gets the same one.
+    // SAFETY: the caller guarantees the GEMM's memory, and the original gets the same arguments.
     unsafe {
-        let Some((function, library)) = fortran.get() else { return dispatch::run(product, None) };
+        let Some((function, library)) = fortran.get() else { return dispatch::run(gemm, None) };
         let call = &|| {
             function(&trans_a, &trans_b, m, n, k, alpha, a.start, &a.leading, b.start, &b.leading, beta, *c, ldc, 1, 1)
         };
-        dispatch::run(product, Some(Original { library, call }));
+        dispatch::run(gemm, Some(Original { library, call }));
     }
 }
 
@@ -159,9 +157,10 @@ fn is_row_major(order: c_int) -> Option<bool> {
     [ROW_MAJOR, COLUMN_MAJOR].contains(&order).then_some(order == ROW_MAJOR)
 }
 
-/// CBLAS's list starts with the layout, and by rows, m has changed places with n, and lda with ldb.
-fn cblas_position(in_fortran: c_int, by_rows: bool) -> c_int {
-    match (by_rows, in_fortran + 1) {
+/// An argument's position in CBLAS's list, which starts with the layout. A row-major call swaps m and n, and lda and
+/// ldb.
+fn cblas_position(in_fortran: c_int, row_major: bool) -> c_int {
+    match (row_major, in_fortran + 1) {
         (true, 4) => 5,
         (true, 5) => 4,
         (true, 9) => 11,

@@ -1,4 +1,4 @@
-//! The functions of the BLAS that the program had.
+//! The functions of the program's original BLAS, which this library stands in front of.
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
@@ -22,9 +22,9 @@ impl<F: Copy> Function<F> {
     #[inline]
     pub fn get(&self) -> Option<(F, &str)> {
         let found = self.found.get().unwrap_or_else(|| {
-            // SAFETY: `named` has vouched for the type.
-            let found = unsafe { Lookup::Behind.function_and_file(self.name) };
-            fork::uninterrupted(|| self.found.get_or_init(|| found))
+            // SAFETY: the caller of `named` guarantees the type.
+            let found = unsafe { Lookup::Next.function_and_file(self.name) };
+            fork::without_fork(|| self.found.get_or_init(|| found))
         });
         found.as_ref().map(|(function, file)| (*function, file.as_str()))
     }

@@ -1,8 +1,8 @@
 //! Where there is no other BLAS, illegal arguments are reported as in the reference BLAS, through handlers that a
 //! program may replace.
 //!
-//! The defaults are exported because a linker only shows a program's handler to libraries that name it. Being
-//! preloaded, they also get the complaints of routines that this library lacks, and pass those on.
+//! The default handlers are exported because a linker only shows a program's handler to libraries that name it. When
+//! preloaded, they also get the errors of routines that this library lacks, and pass those on.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
@@ -21,12 +21,12 @@ pub struct Routine {
 }
 
 thread_local! {
-    /// The CBLAS routine that is complaining, and the position of its argument.
-    static COMPLAINT: Cell<Option<(&'static CStr, c_int)>> = const { Cell::new(None) };
+    /// The CBLAS routine whose error is being reported, and the position of its argument.
+    static CBLAS_ERROR: Cell<Option<(&'static CStr, c_int)>> = const { Cell::new(None) };
 }
 
 impl Routine {
-    /// Reports a position in Fortran's list.
+    /// Reports the illegal argument at this position in Fortran's list.
     #[cold]
     pub fn refuse(self, position: c_int) {
         // SAFETY: this is the handler's type in every BLAS, and the name has the given length.
@@ -36,26 +36,26 @@ impl Routine {
         }
     }
 
-    /// Reports a position in CBLAS's list. Sizes are checked by the Fortran routine that a call stands for, whose
-    /// handler hears of them first, and in its own terms.
+    /// Reports the illegal argument at this position in CBLAS's list. The reference CBLAS leaves the check of sizes to
+    /// the Fortran routine, so for those Fortran's handler is called first, with the position `in_fortran`.
     #[cold]
     pub fn refuse_cblas(self, position: c_int, in_fortran: Option<c_int>) {
-        COMPLAINT.set(Some((self.cblas, position)));
-        in_fortran.map_or_else(|| tell_cblas(self.cblas, position), |position| self.refuse(position));
-        COMPLAINT.set(None);
+        CBLAS_ERROR.set(Some((self.cblas, position)));
+        in_fortran.map_or_else(|| call_cblas_handler(self.cblas, position), |position| self.refuse(position));
+        CBLAS_ERROR.set(None);
     }
 }
 
-fn tell_cblas(name: &CStr, position: c_int) {
+fn call_cblas_handler(name: &CStr, position: c_int) {
     // SAFETY: this is the handler's type in every CBLAS, and an empty format takes no arguments.
     match unsafe { Lookup::First.function::<CblasXerbla>(c"cblas_xerbla") } {
         // SAFETY: as above.
         Some(handler) => unsafe { handler(position, name.as_ptr(), c"".as_ptr()) },
-        None => complain(name.to_bytes(), position),
+        None => print_error(name.to_bytes(), position),
     }
 }
 
-fn complain(name: &[u8], position: c_int) {
+fn print_error(name: &[u8], position: c_int) {
     let name = String::from_utf8_lossy(name);
     let _ =
         writeln!(std::io::stderr(), "gemm-tune: error: argument {position} of {} has an illegal value", name.trim());
@@ -67,16 +67,16 @@ fn complain(name: &[u8], position: c_int) {
 unsafe extern "C-unwind" fn xerbla_(name: *const c_char, position: *const c_int, length: usize) {
     /// C callers often give no length.
     const LONGEST: usize = 32;
-    if let Some((name, position)) = COMPLAINT.get() {
-        return tell_cblas(name, position);
+    if let Some((name, position)) = CBLAS_ERROR.get() {
+        return call_cblas_handler(name, position);
     }
-    // SAFETY: the other library's handler has this very type, and the caller vouches for the pointers.
+    // SAFETY: the other library's handler has this very type, and the caller guarantees the pointers.
     unsafe {
-        if let Some(original) = Lookup::Behind.function::<Xerbla>(c"xerbla_") {
+        if let Some(original) = Lookup::Next.function::<Xerbla>(c"xerbla_") {
             return original(name, position, length);
         }
         let letters = (0..length.min(LONGEST)).map(|at| name.cast::<u8>().add(at).read());
-        complain(&letters.take_while(|&letter| letter != 0).collect::<Vec<u8>>(), *position);
+        print_error(&letters.take_while(|&letter| letter != 0).collect::<Vec<u8>>(), *position);
     }
 }
 
@@ -92,11 +92,11 @@ unsafe extern "C-unwind" fn cblas_xerbla(
     first: usize,
     second: usize,
 ) {
-    // SAFETY: this is the handler's type in every CBLAS, and the caller vouches for the name.
+    // SAFETY: this is the handler's type in every CBLAS, and the caller guarantees the name.
     unsafe {
-        match Lookup::Behind.function::<CblasXerbla>(c"cblas_xerbla").filter(|_| COMPLAINT.get().is_none()) {
+        match Lookup::Next.function::<CblasXerbla>(c"cblas_xerbla").filter(|_| CBLAS_ERROR.get().is_none()) {
             Some(original) => original(position, name, format, first, second),
-            None => complain(CStr::from_ptr(name).to_bytes(), position),
+            None => print_error(CStr::from_ptr(name).to_bytes(), position),
         }
     }
 }

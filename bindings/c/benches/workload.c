@@ -2,7 +2,7 @@
  *
  * It reads lines of `name,m,n,k,trans_a,trans_b,batch` from standard input, and prints the seconds per call of each:
  * the median of its bursts, on the host's clock. With the argument `listed`, batches go through gemmBatched, with their
- * items in a random order and an alpha for each. */
+ * entries in a random order and an alpha for each. */
 #include "../tests/harness.h"
 
 #include <math.h>
@@ -53,17 +53,17 @@ static void fill(Row* r, cl_context context, unsigned* seed) {
     const size_t lengths[3] = {r->m * r->k, r->k * r->n, r->m * r->n};
     r->alphas = malloc(r->batch * sizeof(float));
     r->betas = calloc(r->batch, sizeof(float));
-    for (size_t item = 0; item < r->batch; item++) r->alphas[item] = is_listed ? 1 + item % 3 : 1;
+    for (size_t entry = 0; entry < r->batch; entry++) r->alphas[entry] = is_listed ? 1 + entry % 3 : 1;
     for (int i = 0; i < 3; i++) {
         const size_t count = (r->lengths[i] = lengths[i]) * r->batch;
         REQUIRE(r->data[i] = malloc(count * sizeof(float)));
         for (size_t at = 0; at < count; at++) r->data[i][at] = i == 2 ? NAN : rand_r(seed) / (RAND_MAX / 2.0f) - 1;
         r->buffers[i] = upload(context, r->data[i], count * sizeof(float));
         r->offsets[i] = malloc(r->batch * sizeof(size_t));
-        for (size_t item = 0; item < r->batch; item++) {
-            const size_t other = is_listed ? draw(seed, item + 1) : item;
-            r->offsets[i][item] = other < item ? r->offsets[i][other] : 0;
-            r->offsets[i][other] = item * lengths[i];
+        for (size_t entry = 0; entry < r->batch; entry++) {
+            const size_t other = is_listed ? draw(seed, entry + 1) : entry;
+            r->offsets[i][entry] = other < entry ? r->offsets[i][other] : 0;
+            r->offsets[i][other] = entry * lengths[i];
         }
     }
 }
@@ -74,8 +74,8 @@ static void check(Row* r, unsigned* seed) {
     OK(clEnqueueReadBuffer(queue, r->buffers[2], CL_TRUE, 0, count * sizeof(float), r->data[2], 0, NULL, NULL));
     for (size_t at = 0; at < count; at++) REQUIRE(isfinite(r->data[2][at]));
     for (int sample = 0; sample < CHECKED; sample++) {
-        const size_t item = draw(seed, r->batch), i = draw(seed, r->m), j = draw(seed, r->n);
-        const float *a = r->data[0] + r->offsets[0][item], *b = r->data[1] + r->offsets[1][item];
+        const size_t entry = draw(seed, r->batch), i = draw(seed, r->m), j = draw(seed, r->n);
+        const float *a = r->data[0] + r->offsets[0][entry], *b = r->data[1] + r->offsets[1][entry];
         double sum = 0, size = 0;
         for (size_t k = 0; k < r->k; k++) {
             const double term = (double)a[r->trans_a == 'T' ? k * r->m + i : i * r->k + k] *
@@ -83,7 +83,7 @@ static void check(Row* r, unsigned* seed) {
             sum += term;
             size += fabs(term);
         }
-        REQUIRE(fabs(r->data[2][r->offsets[2][item] + i * r->n + j] / r->alphas[item] - sum) <= 16 * 0x1p-24 * size);
+        REQUIRE(fabs(r->data[2][r->offsets[2][entry] + i * r->n + j] / r->alphas[entry] - sum) <= 16 * 0x1p-24 * size);
     }
 }
 

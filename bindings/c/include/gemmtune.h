@@ -38,17 +38,17 @@ typedef enum {
     CLBlastOpenCLOutOfResources = -5,
     CLBlastOpenCLOutOfHostMemory = -6,
     CLBlastOpenCLBuildProgramFailure = -11, /* The driver could build no kernel */
-    CLBlastInvalidValue = -30,              /* An array or a result's place is NULL */
+    CLBlastInvalidValue = -30,              /* An array or an output pointer is NULL */
     CLBlastInvalidCommandQueue = -36,
     CLBlastInvalidMemObject = -38,
     CLBlastInsufficientMemoryC = -1009,     /* The matrix reaches past the end of its buffer */
     CLBlastInsufficientMemoryB = -1010,
     CLBlastInsufficientMemoryA = -1011,
-    CLBlastInvalidLeadDimC = -1014,         /* It is less than the length of a stored row or column */
+    CLBlastInvalidLeadDimC = -1014,         /* The leading dimension is less than a stored row or column */
     CLBlastInvalidLeadDimB = -1015,
     CLBlastInvalidLeadDimA = -1016,
-    CLBlastInvalidDimension = -1017,        /* A size, or a step of a convolution, is 0 */
-    CLBlastInvalidMatrixC = -1020,          /* It is not a buffer */
+    CLBlastInvalidDimension = -1017,        /* A size, or a convolution's stride or dilation, is 0 */
+    CLBlastInvalidMatrixC = -1020,          /* The matrix is not a valid buffer */
     CLBlastInvalidMatrixB = -1021,
     CLBlastInvalidMatrixA = -1022,
     CLBlastNotImplemented = -1024,          /* No kernel fits, as when a size exceeds 2^30 */
@@ -56,7 +56,7 @@ typedef enum {
     CLBlastUnknownError = -2040,            /* Standard error has the cause */
     CLBlastNoDoublePrecision = -2044,
     CLBlastNoHalfPrecision = -2045,         /* Never returned: half precision works on every device */
-    CLBlastInvalidBatchCount = -2049,       /* It is 0 */
+    CLBlastInvalidBatchCount = -2049,       /* batch_count is 0 */
     CLBlastInsufficientMemoryTemp = -2050   /* The temporary buffer is smaller than was asked for */
 } CLBlastStatusCode;
 #endif
@@ -70,14 +70,15 @@ typedef enum {
         GEMMTUNE_SHAPE, Number alpha, cl_mem a, size_t a_offset, size_t a_ld, cl_mem b, size_t b_offset, size_t b_ld, \
         Number beta, cl_mem c, size_t c_offset, size_t c_ld, cl_command_queue* queue, cl_event* event); \
     \
-    /* Item i of an operand starts at offset + i * stride. */ \
+    /* Batch entry i of an operand starts at offset + i * stride. */ \
     CLBlastStatusCode CLBlast##X##gemmStridedBatched( \
         GEMMTUNE_SHAPE, Number alpha, cl_mem a, size_t a_offset, size_t a_ld, size_t a_stride, \
         cl_mem b, size_t b_offset, size_t b_ld, size_t b_stride, \
         Number beta, cl_mem c, size_t c_offset, size_t c_ld, size_t c_stride, \
         size_t batch_count, cl_command_queue* queue, cl_event* event); \
     \
-    /* Each item has its own factors and offsets. No item's C may overlap another item. It may wait for the queue. */ \
+    /* Each batch entry has its own alpha, beta and offsets. Its C must not overlap another entry's operands. */ \
+    /* The call may wait for earlier commands on the queue. */ \
     CLBlastStatusCode CLBlast##X##gemmBatched( \
         GEMMTUNE_SHAPE, const Number* alphas, cl_mem a, const size_t* a_offsets, size_t a_ld, \
         cl_mem b, const size_t* b_offsets, size_t b_ld, \
@@ -89,7 +90,7 @@ typedef enum {
         GEMMTUNE_SHAPE, Number alpha, cl_mem a, size_t a_offset, size_t a_ld, cl_mem b, size_t b_offset, size_t b_ld, \
         Number beta, cl_mem c, size_t c_offset, size_t c_ld, cl_command_queue* queue, cl_event* event, cl_mem temp); \
     \
-    /* The bytes that `temp` must have: none for a small product, and otherwise a few. */ \
+    /* The bytes that `temp` must have: 0 for a small GEMM, and otherwise a few. */ \
     CLBlastStatusCode CLBlast##X##GemmTempBufferSize( \
         GEMMTUNE_SHAPE, size_t a_offset, size_t a_ld, size_t b_offset, size_t b_ld, size_t c_offset, size_t c_ld, \
         cl_command_queue* queue, size_t* temp_size);
@@ -102,7 +103,7 @@ GEMMTUNE_ROUTINES(H, cl_half)
 
 /* Convolves images (batch_count x channels x height x width) with filters (num_kernels x channels x kernel_h x
  * kernel_w), into batch_count x num_kernels images. All are stored with no gaps, and status codes call them A, B and C.
- * Networks use CLBlastKernelModeCrossCorrelation. CLBlastKernelModeConvolution flips the filters. */
+ * Neural networks use CLBlastKernelModeCrossCorrelation. CLBlastKernelModeConvolution flips the filters. */
 #define GEMMTUNE_CONVOLUTION \
     CLBlastKernelMode kernel_mode, size_t channels, size_t height, size_t width, size_t kernel_h, size_t kernel_w, \
     size_t pad_h, size_t pad_w, size_t stride_h, size_t stride_w, size_t dilation_h, size_t dilation_w, \
@@ -116,7 +117,7 @@ CLBlastStatusCode CLBlastHconvgemm(GEMMTUNE_CONVOLUTION);
 #undef GEMMTUNE_ROUTINES
 #undef GEMMTUNE_SHAPE
 
-/* Lets go of every queue, context, kernel and scratch buffer. Later calls read the tuning database again. */
+/* Releases every queue, context, kernel and scratch buffer. Later calls read the tuning database again. */
 CLBlastStatusCode CLBlastClearCache(void);
 
 #ifdef __cplusplus

@@ -1,11 +1,11 @@
-//! `convgemm`, for any element type. It finds mistakes in the order in which CLBlast does.
+//! `convgemm`, for any element type. It checks arguments in the same order as CLBlast.
 
 use std::ffi::c_int;
 
 use gemm_tune::Element;
 use gemm_tune::bindings::{Geometry, Layout, warn_once};
 
-use crate::routines::{Handle, Target, holding};
+use crate::routines::{Handle, Target, checked_buffer};
 use crate::status::Status;
 
 const CROSS_CORRELATION: c_int = 151;
@@ -21,7 +21,7 @@ pub unsafe fn convgemm<T: Element>(
     operands: [(Handle, usize); 3],
     target: Target,
 ) -> Result<(), Status> {
-    // SAFETY: here and below, the caller vouches for its handles and pointers.
+    // SAFETY: here and below, the caller guarantees its handles and pointers.
     let queue = unsafe { target.open::<T>() }?;
     if ![CROSS_CORRELATION, CONVOLUTION].contains(&mode) {
         warn_once("enumerator", format!("kernel mode {mode} is not a valid CLBlast call"));
@@ -32,16 +32,16 @@ pub unsafe fn convgemm<T: Element>(
         let (buffer, offset) = operands[index];
         let line = Layout::matrix(offset, [1, shapes[index].iter().product()], [0, 1]);
         // SAFETY: as above.
-        unsafe { holding::<T>(&queue, index, buffer, line) }.map(|buffer| (buffer, offset))
+        unsafe { checked_buffer::<T>(&queue, index, buffer, line) }.map(|buffer| (buffer, offset))
     };
-    // CLBlast never checks the images, so their mistakes come last.
+    // CLBlast never checks the images, so they are checked last.
     let (w, y, x) = (open(1)?, open(2)?, open(0)?);
     let operands = [&x, &w, &y].map(|(buffer, offset)| (buffer, *offset));
     // SAFETY: as above.
-    unsafe { target.conclude(|wants_event| queue.conv2d::<T>(geometry, mode == CONVOLUTION, operands, wants_event)) }
+    unsafe { target.enqueue(|wants_event| queue.conv2d::<T>(geometry, mode == CONVOLUTION, operands, wants_event)) }
 }
 
-/// A window that is larger than its padded image gives one result in CLBlast, as if the padding went on.
+/// A filter that is larger than its padded image gives one output pixel in CLBlast, as if the padding went on.
 fn checked(mut geometry: Geometry) -> Result<Geometry, Status> {
     let Geometry { batch, channels, input, filters, filter, stride, padding, dilation, .. } = geometry;
     Status::INVALID_BATCH_COUNT.unless(batch > 0)?;

@@ -11,11 +11,11 @@ use std::ptr::null_mut;
 use convolution::convgemm;
 use gemm_tune::bindings::{BorrowedQueue, Geometry, Lookup};
 use gemm_tune::{Complex32, Complex64, f16};
-use routines::{Handle, Operand, Strided, Target, listed, strided, temp_size};
+use routines::{Handle, Operand, Strided, Target, batched, strided, temp_size};
 use shape::Shape;
 use status::Status;
 
-/// The five functions of one type. Its numbers are laid out and passed as OpenCL's are.
+/// Exports the five functions of one type, which has the layout and the calling convention of OpenCL's type.
 #[rustfmt::skip]
 macro_rules! export {
     ($letter:literal, $type:ty) => {
@@ -71,9 +71,9 @@ macro_rules! export {
             ) -> Status {
                 let shape = Shape { order, transposes: [trans_a, trans_b], sizes: [m, n, k] };
                 let operands = [(a, a_offsets, lda), (b, b_offsets, ldb), (c, c_offsets, ldc)]
-                    .map(|(buffer, places, leading)| Operand { buffer, leading, places });
+                    .map(|(buffer, offsets, leading)| Operand { buffer, leading, offsets });
                 // SAFETY: the caller keeps to CLBlast's conditions.
-                Status::of(|| unsafe { listed(shape, [alphas, betas], operands, batch, Target { queue, event }) })
+                Status::of(|| unsafe { batched(shape, [alphas, betas], operands, batch, Target { queue, event }) })
             }
 
             #[unsafe(export_name = concat!("CLBlast", $letter, "GemmTempBufferSize"))]
@@ -125,16 +125,16 @@ export_convgemm!("H", f16);
 
 #[inline]
 fn operand((buffer, offset, leading, stride): (Handle, usize, usize, usize)) -> Operand<Strided> {
-    Operand { buffer, leading, places: Strided { offset, stride } }
+    Operand { buffer, leading, offsets: Strided { offset, stride } }
 }
 
-/// Where this library stands in front of CLBlast, the routines that it lacks have a cache there too.
+/// Also clears CLBlast's own cache if it is loaded, since it serves the routines that this library lacks.
 #[unsafe(export_name = "CLBlastClearCache")]
 extern "C" fn clear_cache() -> Status {
     Status::of(|| {
         BorrowedQueue::forget_all();
         // SAFETY: this is the function's type in CLBlast's header.
-        let original = unsafe { Lookup::Behind.function::<extern "C" fn() -> Status>(c"CLBlastClearCache") };
+        let original = unsafe { Lookup::Next.function::<extern "C" fn() -> Status>(c"CLBlastClearCache") };
         original.map(|clear| clear()).map_or(Ok(()), |status| status.unless(status == Status::SUCCESS))
     })
 }

@@ -1,6 +1,6 @@
-//! The routines of GEMM, for any element type. They find mistakes in the order in which CLBlast does.
+//! The GEMM routines, for any element type. They check arguments in the same order as CLBlast.
 //!
-//! Each needs what CLBlast's does: every handle must be null or live, and every pointer null or valid.
+//! Their safety conditions are CLBlast's: every handle must be null or live, and every pointer null or valid.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ pub type Handle = *mut c_void;
 pub struct Operand<P> {
     pub buffer: Handle,
     pub leading: usize,
-    pub places: P,
+    pub offsets: P,
 }
 
 #[derive(Clone, Copy)]
@@ -28,7 +28,7 @@ pub struct Strided {
     pub stride: usize,
 }
 
-/// A call's last arguments.
+/// A call's last two arguments.
 #[derive(Clone, Copy)]
 pub struct Target {
     pub queue: *const Handle,
@@ -45,10 +45,7 @@ impl Target {
     }
 
     #[inline]
-    pub unsafe fn conclude(
-        &self,
-        enqueue: impl FnOnce(bool) -> gemm_tune::Result<Option<Event>>,
-    ) -> Result<(), Status> {
+    pub unsafe fn enqueue(&self, enqueue: impl FnOnce(bool) -> gemm_tune::Result<Option<Event>>) -> Result<(), Status> {
         if let Some(event) = enqueue(!self.event.is_null())? {
             // SAFETY: there is an event only if the caller gave a place for one.
             unsafe { self.event.write(event.into_raw()) };
@@ -67,17 +64,17 @@ pub unsafe fn strided<T: Element>(
     temp: Handle,
     target: Target,
 ) -> Result<(), Status> {
-    // SAFETY: here and below, the caller vouches for its handles and pointers.
+    // SAFETY: here and below, the caller guarantees its handles and pointers.
     let queue = unsafe { target.open::<T>() }?;
     Status::INVALID_BATCH_COUNT.unless(entries > 0)?;
     shape.check()?;
     let open = |index: usize| {
-        let Operand { buffer, leading, places: Strided { offset, stride } } = operands[index];
-        let (matrix, is_apart) = shape.matrix(index, leading);
-        Status::INVALID_LEADING[index].unless(is_apart)?;
+        let Operand { buffer, leading, offsets: Strided { offset, stride } } = operands[index];
+        let (matrix, is_valid) = shape.matrix(index, leading);
+        Status::INVALID_LEADING[index].unless(is_valid)?;
         let layout = Layout { offset, entries, batch_stride: if entries > 1 { stride as isize } else { 0 }, ..matrix };
         // SAFETY: as above.
-        unsafe { holding::<T>(&queue, index, buffer, layout) }.map(|buffer| (buffer, layout))
+        unsafe { checked_buffer::<T>(&queue, index, buffer, layout) }.map(|buffer| (buffer, layout))
     };
     let opened = [open(0)?, open(1)?, open(2)?];
     if !temp.is_null() {
@@ -86,19 +83,19 @@ pub unsafe fn strided<T: Element>(
     }
     let operands = opened.each_ref().map(|(buffer, layout)| Binding { buffer, layout: *layout });
     // SAFETY: as above.
-    unsafe { target.conclude(|wants_event| queue.gemm(scalars, shape.conjugates(), operands, wants_event)) }
+    unsafe { target.enqueue(|wants_event| queue.gemm(scalars, shape.conjugates(), operands, wants_event)) }
 }
 
 /// `gemmBatched`. Each array has `batch` elements.
-pub unsafe fn listed<T: Element>(
+pub unsafe fn batched<T: Element>(
     shape: Shape,
     scalars: [*const T; 2],
     operands: [Operand<*const usize>; 3],
     batch: usize,
     target: Target,
 ) -> Result<(), Status> {
-    // SAFETY: here and below, the caller vouches for its handles and pointers.
-    let (queue, offsets) = (unsafe { target.open::<T>() }?, operands.map(|operand| operand.places));
+    // SAFETY: here and below, the caller guarantees its handles and pointers.
+    let (queue, offsets) = (unsafe { target.open::<T>() }?, operands.map(|operand| operand.offsets));
     Status::INVALID_BATCH_COUNT.unless(batch > 0)?;
     shape.check()?;
     Status::INVALID_VALUE.unless(!scalars.iter().any(|at| at.is_null()) && !offsets.iter().any(|at| at.is_null()))?;
@@ -108,22 +105,22 @@ pub unsafe fn listed<T: Element>(
     };
     let entries: Vec<BatchEntry<T>> = (0..batch).map(entry).collect();
     let open = |index: usize| {
-        let (matrix, is_apart) = shape.matrix(index, operands[index].leading);
+        let (matrix, is_valid) = shape.matrix(index, operands[index].leading);
         // The lines of an input may overlap here.
-        Status::INVALID_LEADING[index].unless(is_apart || index < 2)?;
+        Status::INVALID_LEADING[index].unless(is_valid || index < 2)?;
         let last = Layout { offset: entries.iter().map(|entry| entry.offsets[index]).max().unwrap_or(0), ..matrix };
         // SAFETY: as above.
-        unsafe { holding::<T>(&queue, index, operands[index].buffer, last) }.map(|buffer| (buffer, matrix))
+        unsafe { checked_buffer::<T>(&queue, index, operands[index].buffer, last) }.map(|buffer| (buffer, matrix))
     };
     let opened = [open(0)?, open(1)?, open(2)?];
     let operands = opened.each_ref().map(|(buffer, layout)| Binding { buffer, layout: *layout });
     // SAFETY: as above.
-    unsafe { target.conclude(|wants_event| queue.gemm_each(&entries, shape.conjugates(), operands, wants_event)) }
+    unsafe { target.enqueue(|wants_event| queue.gemm_batched(&entries, shape.conjugates(), operands, wants_event)) }
 }
 
-/// `GemmTempBufferSize`, which in CLBlast too finds no fault with any shape.
+/// `GemmTempBufferSize`, which accepts any shape, as CLBlast's does.
 pub unsafe fn temp_size(sizes: [usize; 3], queue: *const Handle, size: *mut usize) -> Result<(), Status> {
-    // SAFETY: the caller vouches for both pointers, and for the queue.
+    // SAFETY: the caller guarantees both pointers, and for the queue.
     unsafe {
         engine_on(queue)?;
         *size.as_mut().ok_or(Status::INVALID_VALUE)? = temp_bytes(sizes);
@@ -131,8 +128,8 @@ pub unsafe fn temp_size(sizes: [usize; 3], queue: *const Handle, size: *mut usiz
     Ok(())
 }
 
-/// Scratch stays with the queue, so a caller's temporary buffer is never used. But programs count on what CLBlast asks
-/// for: nothing for a small product, and for a large one a size that OpenCL can allocate, which 0 is not.
+/// Scratch stays with the queue, so a caller's temporary buffer is never used. But programs rely on what CLBlast asks
+/// for: 0 bytes for a small GEMM, and for a large one a size above 0, since OpenCL cannot allocate an empty buffer.
 fn temp_bytes(sizes: [usize; 3]) -> usize {
     const SMALL: usize = 1 << 21;
     if sizes.into_iter().fold(1, usize::saturating_mul) <= SMALL { 0 } else { 64 }
@@ -146,7 +143,12 @@ unsafe fn engine_on(queue: *const Handle) -> Result<Arc<BorrowedQueue>, Status> 
 
 /// An operand's buffer, if `layout` lies inside it.
 #[inline]
-pub unsafe fn holding<T>(queue: &BorrowedQueue, operand: usize, raw: Handle, layout: Layout) -> Result<Buffer, Status> {
+pub unsafe fn checked_buffer<T>(
+    queue: &BorrowedQueue,
+    operand: usize,
+    raw: Handle,
+    layout: Layout,
+) -> Result<Buffer, Status> {
     // SAFETY: the buffer is null or live, and is used only within the call that named it.
     let buffer = unsafe { queue.buffer(raw) }.map_err(|_| Status::INVALID_MATRIX[operand])?;
     Status::INSUFFICIENT_MEMORY[operand].unless(layout.span("", buffer.bytes() / size_of::<T>()).is_ok())?;

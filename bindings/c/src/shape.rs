@@ -21,7 +21,7 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// CLBlast has no status for an unknown enumerator, and goes on as these methods do.
+    /// An unknown enumerator is only a warning: CLBlast has no status for it, and reads it as these methods do.
     #[inline]
     pub fn check(&self) -> Result<(), Status> {
         let is_known = |transpose| (NO_TRANSPOSE..=CONJUGATE_TRANSPOSE).contains(transpose);
@@ -37,15 +37,15 @@ impl Shape {
         self.transposes.map(|transpose| transpose == CONJUGATE_TRANSPOSE)
     }
 
-    /// One item of an operand at offset 0, and whether `leading` keeps its lines apart.
+    /// One matrix of an operand at offset 0, and whether `leading` is at least the length of a stored row or column.
     #[inline]
     pub fn matrix(&self, operand: usize, leading: usize) -> (Layout, bool) {
         let ([m, n, k], [a, b]) = (self.sizes, self.transposes);
         let (shape, transpose) = [([m, k], a), ([k, n], b), ([m, n], NO_TRANSPOSE)][operand];
-        let by_rows = self.order == if transpose == NO_TRANSPOSE { ROW_MAJOR } else { COLUMN_MAJOR };
+        let row_major = self.order == if transpose == NO_TRANSPOSE { ROW_MAJOR } else { COLUMN_MAJOR };
         // No buffer reaches as far as the largest pitch.
         let pitch = isize::try_from(leading).unwrap_or(isize::MAX);
-        let strides = if by_rows { [pitch, 1] } else { [1, pitch] };
-        (Layout::matrix(0, shape, strides), leading >= shape[usize::from(by_rows)])
+        let strides = if row_major { [pitch, 1] } else { [1, pitch] };
+        (Layout::matrix(0, shape, strides), leading >= shape[usize::from(row_major)])
     }
 }

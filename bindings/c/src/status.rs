@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use gemm_tune::Error;
-use gemm_tune::bindings::{contain, warn_once};
+use gemm_tune::bindings::{catch_panic, warn_once};
 
 /// A `CLBlastStatusCode`. OpenCL's own codes are among them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,10 +30,10 @@ impl Status {
     pub const INVALID_LEADING: [Self; 3] = [Self(-1016), Self(-1015), Self(-1014)];
     pub const INSUFFICIENT_MEMORY: [Self; 3] = [Self(-1011), Self(-1010), Self(-1009)];
 
-    /// What comes of an entry point's whole body.
+    /// Runs an entry point's whole body, and turns its result or its panic into a status.
     #[inline]
     pub fn of(body: impl FnOnce() -> Result<(), Self>) -> Self {
-        contain(body).map_or(Self::UNEXPECTED, |result| result.err().unwrap_or(Self::SUCCESS))
+        catch_panic(body).map_or(Self::UNEXPECTED, |result| result.err().unwrap_or(Self::SUCCESS))
     }
 
     /// Fails with this status unless `holds`.
@@ -43,7 +43,7 @@ impl Status {
     }
 }
 
-/// A code cannot hold the cause, so the first of each kind is also told on standard error.
+/// A code cannot hold the cause, so the first error with each code is also logged as a warning.
 impl From<Error> for Status {
     #[cold]
     fn from(error: Error) -> Self {

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 Matrix = NDArray[np.float32]
 
-SIDES = [16, 64, 128, 256, 512, 768, 1024, 2048, 4096]
+SIZES = [16, 64, 128, 256, 512, 768, 1024, 2048, 4096]
 ROUNDS = 5
-# The threads of the side before must stop spinning.
+# The warm-up lets the threads of the previous library stop spinning.
 WARM_UP, BURST = 0.3, 0.1
 
 
@@ -27,16 +27,16 @@ def seconds_per_call(call: Callable[[], object], duration: float) -> float:
 
 
 def main() -> None:
-    sides: dict[str, Callable[[Matrix, Matrix], Matrix]] = {"numpy": np.matmul, "gemm_tune": gemm_tune.matmul}
-    print("side", *(f"{name:>14}" for name in sides), " (µs)")
-    for n in SIDES:
+    libraries: dict[str, Callable[[Matrix, Matrix], Matrix]] = {"numpy": np.matmul, "gemm_tune": gemm_tune.matmul}
+    print("size", *(f"{name:>14}" for name in libraries), " (µs)")
+    for n in SIZES:
         a, b = np.random.default_rng(n).uniform(-1, 1, (2, n, n)).astype(np.float32)
         exact, bound = a.astype(float) @ b.astype(float), 16 * 2**-24 * (abs(a) @ abs(b))
-        if not all((abs(multiply(a, b) - exact) <= bound).all() for multiply in sides.values()):
-            sys.exit(f"a product of side {n} is wrong")
-        times: dict[str, list[float]] = {name: [] for name in sides}
+        if not all((abs(multiply(a, b) - exact) <= bound).all() for multiply in libraries.values()):
+            sys.exit(f"the GEMM of size {n} is wrong")
+        times: dict[str, list[float]] = {name: [] for name in libraries}
         for _ in range(ROUNDS):
-            for name, multiply in sides.items():
+            for name, multiply in libraries.items():
                 seconds_per_call(partial(multiply, a, b), WARM_UP)
                 times[name].append(seconds_per_call(partial(multiply, a, b), BURST))
         print(f"{n:4}", *(f"{statistics.median(each) * 1e6:14.1f}" for each in times.values()))

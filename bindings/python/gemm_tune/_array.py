@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class _Resident:
-    """What an engine holds in device memory."""
+    """The base of the objects that hold device memory."""
 
     __slots__ = ("_dtype", "_engine", "_shape", "_tensor")
 
@@ -81,21 +81,21 @@ class DeviceArray(_Resident):
 
     @property
     def mT(self) -> DeviceArray:
-        """The transpose of each matrix, in the same memory."""
+        """A view with each matrix transposed."""
         if self.ndim < 2:
             raise ValueError(f"an array of shape {self._shape} holds no matrix to transpose")
-        *items, rows, columns = self._shape
-        return DeviceArray(self._engine, self._tensor, self._dtype, (*items, columns, rows), not self._by_columns)
+        *batch, rows, columns = self._shape
+        return DeviceArray(self._engine, self._tensor, self._dtype, (*batch, columns, rows), not self._by_columns)
 
     @property
     def T(self) -> DeviceArray:
-        """The transpose, in the same memory. A batch has only `mT`."""
+        """A transposed view. For a batch of matrices, use `mT`."""
         if self.ndim > 2:
             raise ValueError("the axes of a batch cannot be reversed on the device: `mT` transposes each matrix")
         return self.mT if self.ndim == 2 else self
 
     def reshape(self, *shape: int | Shape) -> DeviceArray:
-        """The same memory in another shape, in which one size may be -1."""
+        """A view with another shape, in which one size may be -1. A transposed array cannot be reshaped."""
         if self._by_columns:
             raise ValueError('a transposed device array cannot be reshaped: copy it first, with `map("x", x=array)`')
         like: NDArray[Any] = np.broadcast_to(np.False_, self._shape)
@@ -125,7 +125,7 @@ class DeviceArray(_Resident):
     def __ne__(self, other: object) -> Any:
         return self.numpy() != (other.numpy() if isinstance(other, DeviceArray) else other)
 
-    # Programs keep gradients and the like in dictionaries, by their arrays.
+    # Programs use arrays as dictionary keys, for example to store their gradients.
     __hash__ = object.__hash__
 
     def __matmul__(self, other: ArrayLike | DeviceArray) -> DeviceArray:
@@ -138,12 +138,12 @@ class DeviceArray(_Resident):
         return self._tensor.view(type_name(self._dtype, "store"), shape or self._shape, self._by_columns)
 
     def _operand(self, name: str, engine: Engine, dtype: np.dtype[Any], shape: Shape, batch: Shape) -> _native.Tensor:
-        """As `host_batch` has it, but nothing is ever copied here."""
+        """The array as a GEMM operand, under the rules of `host_batch`, except that it is never copied."""
         self._check(name, engine, dtype)
         if math.prod(shape[:-2]) not in (1, math.prod(batch)):
-            raise ValueError(f"{name} is a device array of shape {shape}, so it cannot be broadcast to {batch} items")
+            raise ValueError(f"{name} is a device array of shape {shape}, so it cannot be broadcast to batch {batch}")
         if self._by_columns and shape[-2:] != self._shape[-2:]:
-            raise ValueError(f"{name} is a transposed device array, which cannot take a product with a vector")
+            raise ValueError(f"{name} is a transposed device array, which cannot be used in a matmul with a vector")
         return self._view(as_batch(shape))
 
 

@@ -1,4 +1,4 @@
-"""The way of a call's operands to the device, and that of its results back."""
+"""Moves a call's operands to the device, and its results back."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Call:
         return given._view()
 
     def batch(self, name: str, given: ArrayLike, shape: Shape, batch: Shape) -> _native.Tensor:
-        """An operand of a product, seen with `shape`, as one matrix or as one for each item of `batch`."""
+        """A GEMM operand, seen with `shape`, as one matrix or as one for each entry of `batch`."""
         if not isinstance(given, DeviceArray):
             array = _converted(name, given, self.dtype).reshape(shape)
             return self._engine._native.upload(self.type_name, host_batch(array, self.dtype, shape, batch))
@@ -44,7 +44,7 @@ class Call:
         return given._operand(name, self._engine, self.dtype, shape, batch)
 
     def formula(self, expression: str, inputs: Mapping[str, ArrayLike]) -> Formula:
-        """A map of named inputs. Python's numbers keep the precision in which it is computed."""
+        """A map of named inputs. Python scalars keep the precision in which the map is computed."""
         given, definitions = in_parts(inputs, self.dtype)
         return Formula(expression, [(name, self.input(name, each)) for name, each in given.items()], definitions)
 
@@ -72,7 +72,7 @@ class Call:
         return self.input("out", out) if isinstance(out, DeviceArray) else None
 
     def result(self, tensor: _native.Tensor, out: Out = None) -> Any:
-        """It is in `out`, or else on the device if an input was."""
+        """The result: `out` if given, or else a device array if any input was one, or else a NumPy array."""
         if isinstance(out, DeviceArray):
             return out
         array = DeviceArray(self._engine, tensor, self.dtype, tuple(tensor.shape(self.type_name)))
@@ -84,7 +84,7 @@ class Call:
 
 
 def _promoted(inputs: Sequence[ArrayLike | KeptFilters]) -> np.dtype[Any]:
-    """As in NumPy 2, Python's own numbers take the type of the arrays beside them, unless a float meets whole ones."""
+    """As in NumPy 2, Python scalars take the type of the arrays, except that a float with integers gives float64."""
     arrays = [each for each in inputs if type(each) not in (bool, int, float)] or inputs or [0.0]
     types = [(each if isinstance(each, DeviceArray | KeptFilters) else np.asarray(each)).dtype for each in arrays]
     dtype = np.result_type(*types).newbyteorder("=")

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _host, _native
 from ._array import DeviceArray, Out, check_output, shape_of
-from ._batches import Product, Shape, as_batch, host_batch, product
+from ._batches import MatmulShapes, Shape, as_batch, host_batch, matmul_shapes
 from ._call import Call
 from ._fork import no_fork
 from ._gradients import Gradients
@@ -53,18 +53,18 @@ def devices() -> list[Device]:
 
 
 class Engine(Gradients):
-    """Runs the kernels that were found best for one device. A plain product runs on the host where that is faster.
+    """Runs the fastest known kernels for one device. A `matmul` of host arrays runs on the host if that is faster.
 
     Threads may share it, and its calls release the GIL. Each setting overrides its `GEMM_TUNE_*` variable.
 
     Args:
-        device: The index of the device for every call.
+        device: The index in `devices()` of the device that runs every call.
         database: The tuning database.
         cache: The folder of compiled kernels.
-        precision: The arithmetic that is permitted for float32.
+        precision: The arithmetic that float32 calls may use: "ieee", "split" (3xTF32) or "tf32".
         pin: One preset or config for every call, or "host".
         tune_on_first_use: The seconds that the first call of an untuned problem may spend on timing known kernels.
-        note_wanted: Whether untuned problems are noted, for `tune()` and `gemm-tune sweep --wanted`.
+        note_wanted: Whether untuned problems are recorded, for `tune()` and `gemm-tune sweep --wanted`.
     """
 
     _is_lazy = False
@@ -85,7 +85,7 @@ class Engine(Gradients):
         budget = None if tune_on_first_use is None else duration("tune_on_first_use", tune_on_first_use)
         self._settings = Settings(device, absolute(database), absolute(cache), precision, pin, budget, note_wanted)
         self._native = _native.Engine(self._settings, self._is_lazy)
-        # The layouts of the plain calls that have gone to NumPy. Another such call goes there at once.
+        # The layouts of the plain calls that were left to NumPy. A repeated call goes there at once.
         self._for_numpy: set[tuple[object, ...]] = set()
 
     @property
@@ -162,9 +162,10 @@ class Engine(Gradients):
         The result goes into `out`, which must have its shape and type, and may share memory with an input. With no
         `out` it is a new array, on the device if an input is. A call that leaves its result there does not wait for it.
 
-        `bias` and `residual` are broadcast to the result and added as it is stored. `expression` is a function of that
-        sum, `x`, such as "relu(x)". One that names them places them itself: "relu(x) + residual". With any of the
-        three, the product runs on the device, and its type must be real.
+        `bias`, `residual` and `expression` are the epilogue, which is fused into the kernel. The first two are
+        broadcast to the result and added to it. `expression` is an activation of that sum, `x`, such as "relu(x)". An
+        input that it names is left out of `x`: "relu(x) + residual" adds the residual after the ReLU. A call with an
+        epilogue always runs on the device, and its type must be real.
         """
         is_fused = bias is not None or residual is not None or expression is not None
         layouts: tuple[object, ...] | None = None
@@ -177,9 +178,9 @@ class Engine(Gradients):
                 return np.matmul(a, b, out)  # type: ignore[arg-type]  # Only NumPy's own arrays have layouts.
         a, b = _operand("a", a), _operand("b", b)
         dtype, shapes, left, right = self._inputs(a, b)
-        name, factors = type_name(dtype), (alpha, beta)
+        name, scalars = type_name(dtype), (alpha, beta)
         if dtype.kind != "c" and (complex(alpha).imag or complex(beta).imag):
-            raise TypeError(f"alpha is {alpha} and beta is {beta}, but the product has the real type {dtype}")
+            raise TypeError(f"alpha is {alpha} and beta is {beta}, but the result has the real type {dtype}")
         if out is not None:
             check_output(out, dtype, shapes.result)
         elif beta != 0:
@@ -187,32 +188,32 @@ class Engine(Gradients):
         epilogue = None
         if is_fused:
             call = self._call("multiply", a, b)
-            sides = self._side(call, "bias", bias, shapes), self._side(call, "residual", residual, shapes)
-            epilogue = Epilogue(*sides, expression)
+            bias_input = self._epilogue_input(call, "bias", bias, shapes)
+            epilogue = Epilogue(bias_input, self._epilogue_input(call, "residual", residual, shapes), expression)
         elif (
             name in _host.TYPES
             and not (isinstance(a, DeviceArray) or isinstance(b, DeviceArray) or isinstance(out, DeviceArray))
-            and self._native.leaves_to_numpy(name, factors, left, right)
+            and self._native.leaves_to_numpy(name, scalars, left, right)
         ):
-            if layouts is not None and all(side is None or _host.suits_blas(side) for side in (a, b, out)):
+            if layouts is not None and all(each is None or _host.suits_blas(each) for each in (a, b, out)):
                 self._remember(layouts)
-            result = _host.gemm(a, b, None if out is None else np.asarray(out), factors, shapes.c[1:])
+            result = _host.gemm(a, b, None if out is None else np.asarray(out), scalars, shapes.c[1:])
             return result if out is None else out
         if out is None:
             if not any(isinstance(given, DeviceArray) for given in (a, b, bias, residual)):
                 result = np.empty(shapes.result, dtype)
-                self._native.gemm(name, factors, left, right, result.reshape(shapes.c), epilogue)
+                self._native.gemm(name, scalars, left, right, result.reshape(shapes.c), epilogue)
                 return result if result.ndim else result[()]
             out = DeviceArray(self, self._native.empty(name, shapes.c), dtype, shapes.result)
         if isinstance(out, DeviceArray):
             self._native.gemm(
-                name, factors, left, right, out._operand("out", self, dtype, shapes.c, shapes.batch), epilogue
+                name, scalars, left, right, out._operand("out", self, dtype, shapes.c, shapes.batch), epilogue
             )
             return out
-        is_clear = not any(isinstance(side, np.ndarray) and np.may_share_memory(side, out) for side in (left, right))
+        is_aliased = any(isinstance(each, np.ndarray) and np.may_share_memory(each, out) for each in (left, right))
         plain = np.asarray(out)
-        target = plain if is_clear and out.flags.carray else plain.copy()
-        self._native.gemm(name, factors, left, right, target.reshape(shapes.c), epilogue)
+        target = plain if not is_aliased and out.flags.carray else plain.copy()
+        self._native.gemm(name, scalars, left, right, target.reshape(shapes.c), epilogue)
         if target is not plain:
             plain[...] = target
         return out
@@ -237,10 +238,19 @@ class Engine(Gradients):
     ) -> list[dict[str, Any]]:
         """Searches for faster kernels for about `budget` seconds, stores the winners, and uses them from then on.
 
-        It tunes the product of `a` and `b`, or `shapes` such as "512x11008x4096:nt", or those of a `workload` file such
-        as an ONNX model, whose open sizes `dims` gives. `dtype` and `winograd` apply to the last two. With none, it
-        tunes the problems that calls have met untuned. A problem's search ends early once it has tried `max_configs`.
-        It returns the rows of `gemm-tune sweep --json`.
+        Name the problems in one of three ways, or in none to tune the untuned problems that calls have run so far.
+
+        Args:
+            a: With `b`, the inputs of the `matmul` to tune.
+            shapes: Problems such as "512x11008x4096:nt".
+            workload: A file of problems, such as an ONNX model.
+            dims: The values of a workload's symbolic dimensions, such as `{"batch": 8}`.
+            dtype: The element type for `shapes` or `workload`.
+            winograd: Whether the convolutions of `shapes` or `workload` may use Winograd's algorithm.
+            max_configs: Ends a problem's search early, once it has tried this many configs.
+
+        Returns:
+            The rows of `gemm-tune sweep --json`.
         """
         limits = [f"--budget={duration('budget', budget).total_seconds()}"]
         limits += [] if max_configs is None else [f"--max-configs={max_configs}"]
@@ -303,26 +313,28 @@ class Engine(Gradients):
 
     def _inputs(
         self, a: NDArray[Any] | DeviceArray, b: NDArray[Any] | DeviceArray
-    ) -> tuple[np.dtype[Any], Product, NDArray[Any] | _native.Tensor, NDArray[Any] | _native.Tensor]:
-        """The product's type and shapes, and its inputs as the compiled engine takes them."""
-        dtype, shapes = np.promote_types(a.dtype, b.dtype), product(a.shape, b.shape)
+    ) -> tuple[np.dtype[Any], MatmulShapes, NDArray[Any] | _native.Tensor, NDArray[Any] | _native.Tensor]:
+        """The matmul's type and shapes, and its inputs as the compiled engine takes them."""
+        dtype, shapes = np.promote_types(a.dtype, b.dtype), matmul_shapes(a.shape, b.shape)
         type_name(dtype)
         first = self._input("a", a, dtype, shapes.a, shapes.batch)
         return dtype, shapes, first, self._input("b", b, dtype, shapes.b, shapes.batch)
 
     def _input(
-        self, name: str, side: NDArray[Any] | DeviceArray, dtype: np.dtype[Any], shape: Shape, batch: Shape
+        self, name: str, given: NDArray[Any] | DeviceArray, dtype: np.dtype[Any], shape: Shape, batch: Shape
     ) -> NDArray[Any] | _native.Tensor:
-        if isinstance(side, DeviceArray):
-            return side._operand(name, self, dtype, shape, batch)
-        return host_batch(side, dtype, shape, batch)
+        if isinstance(given, DeviceArray):
+            return given._operand(name, self, dtype, shape, batch)
+        return host_batch(given, dtype, shape, batch)
 
-    def _side(self, call: Call, name: str, given: ArrayLike | None, shapes: Product) -> _native.Tensor | None:
+    def _epilogue_input(
+        self, call: Call, name: str, given: ArrayLike | None, shapes: MatmulShapes
+    ) -> _native.Tensor | None:
         """A bias or a residual, as a batch on the device."""
         if given is None:
             return None
         return call.wide_scalar(name, given) or call.batch(
-            name, given, shapes.side(name, shape_of(given)), shapes.batch
+            name, given, shapes.epilogue_input(name, shape_of(given)), shapes.batch
         )
 
 
@@ -331,7 +343,7 @@ def _operand(name: str, given: ArrayLike) -> NDArray[Any] | DeviceArray:
 
 
 class _DefaultEngine(Engine):
-    """It starts OpenCL only for a call that is large enough to gain from a device."""
+    """The engine of `gemm_tune.matmul`. It starts OpenCL only for a call that could gain from a device."""
 
     _is_lazy = True
 

@@ -11,15 +11,16 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._array import KeptFilters, shape_of
-from ._batches import Shape, as_batch, product
+from ._batches import Shape, as_batch, matmul_shapes
 from ._call import Call
 from ._layers import Layers, Reduction
-from ._options import Epilogue, Sizes, axes, window
+from ._options import Epilogue, Sizes, axes, conv_params
 
 
 class Gradients(Layers):
-    """A part of `Engine`. Each takes a forward call's arguments, and `dy`, the gradient of a loss by its result.
+    """The backward passes of `Engine`.
 
+    Each takes a forward call's arguments, and `dy`, the gradient of the loss with respect to that call's result.
     A gradient has the shape of its operand, and is on the device if any argument is.
     """
 
@@ -35,24 +36,24 @@ class Gradients(Layers):
         residual: ArrayLike | None = None,
         expression: str | None = None,
     ) -> dict[str, Any]:
-        """The gradients of `matmul` by "a", "b", "bias" and "residual", or only those that `by` names."""
+        """The gradients of `matmul` with respect to "a", "b", "bias" and "residual", or only to those in `by`."""
         call, operands = self._call("differentiate", a, b), {"a": a, "b": b, "bias": bias, "residual": residual}
-        wanted, shapes = _positions(by, operands), product(shape_of(a), shape_of(b))
+        wanted, shapes = _positions(by, operands), matmul_shapes(shape_of(a), shape_of(b))
         if shape_of(dy) != shapes.result:
             raise ValueError(f"dy has the shape {shape_of(dy)}, but the result has {shapes.result}")
         given = {name: operand for name, operand in (operands | {"dy": dy}).items() if operand is not None}
-        posed = {"a": shapes.a, "b": shapes.b, "dy": shapes.c}
-        posed |= {name: shapes.side(name, shape_of(side)) for name, side in given.items() if name not in posed}
-        wide = {name: call.wide_scalar(name, given[name]) for name in ("bias", "residual") if name in given}
+        padded = {"a": shapes.a, "b": shapes.b, "dy": shapes.c}
+        padded |= {name: shapes.epilogue_input(name, shape_of(it)) for name, it in given.items() if name not in padded}
+        wide = {name: call.wide_scalar(name, it) for name, it in given.items() if name in ("bias", "residual")}
         batches = {
-            name: wide.get(name) or call.batch(name, it, posed[name], shapes.batch) for name, it in given.items()
+            name: wide.get(name) or call.batch(name, it, padded[name], shapes.batch) for name, it in given.items()
         }
         inputs = batches["a"], batches["b"], batches["dy"]
         epilogue = Epilogue(batches.get("bias"), batches.get("residual"), expression)
         tensors = _native.gemm_gradients(self._native, call.type_name, inputs, alpha, epilogue, list(wanted.values()))
         gradients = {}
         for name, tensor in zip(wanted, tensors, strict=True):
-            summed = self._summed(call, tensor, posed[name], shapes.batch)
+            summed = self._summed(call, tensor, padded[name], shapes.batch)
             gradients[name] = call.result(summed.view(call.type_name, shape_of(given[name]), False))
         return gradients
 
@@ -72,16 +73,16 @@ class Gradients(Layers):
         residual: ArrayLike | None = None,
         expression: str | None = None,
     ) -> dict[str, Any]:
-        """The gradients of `conv2d` by "x", "w", "bias" and "residual", or only those that `by` names."""
-        call, steps = self._call("differentiate", x, w), window(stride, padding, dilation, groups, winograd)
+        """The gradients of `conv2d` with respect to "x", "w", "bias" and "residual", or only to those in `by`."""
+        call, conv = self._call("differentiate", x, w), conv_params(stride, padding, dilation, groups, winograd)
         wanted = _positions(by, {"x": x, "w": w, "bias": bias, "residual": residual})
         inputs = call.input("x", x), call.filters(w), call.input("dy", dy)
         epilogue = call.epilogue(bias, residual, expression)
-        tensors = _native.conv2d_gradients(self._native, call.type_name, inputs, steps, epilogue, list(wanted.values()))
+        tensors = _native.conv2d_gradients(self._native, call.type_name, inputs, conv, epilogue, list(wanted.values()))
         return {name: call.result(tensor) for name, tensor in zip(wanted, tensors, strict=True)}
 
     def map_gradient(self, expression: str, by: str, dy: ArrayLike, /, **inputs: ArrayLike) -> Any:
-        """The gradient of `map` by the input which `by` names."""
+        """The gradient of `map` with respect to the input that `by` names."""
         call = self._call("differentiate", *inputs.values())
         formula, upstream = call.formula(expression, inputs), self._upstream(call, dy)
         return call.result(_native.map_gradient(self._native, call.type_name, formula, by, upstream))
@@ -89,13 +90,13 @@ class Gradients(Layers):
     def reduce_gradient(
         self, reduction: Reduction, x: ArrayLike, dy: ArrayLike, axis: Sizes | None = None, *, keepdims: bool = False
     ) -> Any:
-        """The gradient of `reduce` by `x`. Elements that tie for a maximum or a minimum share alike."""
+        """The gradient of `reduce` with respect to `x`. Elements that tie for a maximum or minimum share it equally."""
         call, over = self._call("differentiate", x), axes(axis, keepdims)
         source, upstream = call.input("x", x), self._upstream(call, dy)
         return call.result(_native.reduce_gradient(self._native, call.type_name, reduction, source, over, upstream))
 
     def _upstream(self, call: Call, dy: ArrayLike) -> _native.Tensor:
-        """A number of Python's, such as a loss scale of 65536, is not rounded to a 16-bit type."""
+        """Uploads `dy`. A Python scalar, such as a loss scale of 65536, is not rounded to a 16-bit type."""
         is_kept = call.dtype.itemsize == 2 and isinstance(dy, int | float)
         return (self._call("differentiate", np.float32(0)) if is_kept else call).input("dy", dy)
 
@@ -105,12 +106,12 @@ class Gradients(Layers):
             return gradient
         full = (1,) * (len(batch) + 2 - len(shape)) + shape
         copied = [axis for axis, size in enumerate(batch) if full[axis] != size]
-        items = gradient.view(call.type_name, batch + as_batch(shape)[1:], False)
-        return _native.reduce(self._native, call.type_name, "sum", items, (copied, False), None)
+        entries = gradient.view(call.type_name, batch + as_batch(shape)[1:], False)
+        return _native.reduce(self._native, call.type_name, "sum", entries, (copied, False), None)
 
 
 def _positions(by: str | Iterable[str] | None, operands: Mapping[str, object]) -> dict[str, int]:
-    """Where each operand that is wanted stands among them all."""
+    """The position among `operands` of each one whose gradient is wanted."""
     given = {name: position for position, (name, operand) in enumerate(operands.items()) if operand is not None}
     names = list(given if by is None else [by] if isinstance(by, str) else by)
     if strays := [name for name in names if name not in given]:

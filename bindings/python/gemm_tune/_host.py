@@ -12,15 +12,15 @@ _LEAST_TO_COPY = 16
 
 
 def gemm(
-    a: NDArray[Any], b: NDArray[Any], out: NDArray[Any] | None, factors: tuple[complex, complex], sizes: tuple[int, int]
+    a: NDArray[Any], b: NDArray[Any], out: NDArray[Any] | None, scalars: tuple[complex, complex], sizes: tuple[int, int]
 ) -> Any:
-    """`alpha * (a @ b) + beta * out`, whose matrices have the `sizes`. A factor of 1 is not multiplied out."""
+    """`alpha * (a @ b) + beta * out`, where `sizes` are m and n. A factor of 1 costs no multiplication."""
     if min(sizes) >= _LEAST_TO_COPY:
-        a, b = (side if suits_blas(side) else side.copy() for side in (a, b))
-    if factors == (1, 0) and (out is None or suits_blas(out)):
+        a, b = (each if suits_blas(each) else each.copy() for each in (a, b))
+    if scalars == (1, 0) and (out is None or suits_blas(out)):
         return np.matmul(a, b, out)
     result = np.asarray(np.matmul(a, b))
-    alpha, beta = (result.dtype.type(factor if np.iscomplexobj(result) else factor.real) for factor in factors)
+    alpha, beta = (result.dtype.type(factor if np.iscomplexobj(result) else factor.real) for factor in scalars)
     if alpha != 1:
         result *= alpha
     if out is None:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._array import KeptFilters, Out
 from ._call import Call
-from ._options import Sizes, axes, window
+from ._options import Sizes, axes, conv_params
 from ._types import Verb
 
 if TYPE_CHECKING:
@@ -19,7 +19,10 @@ Reduction: TypeAlias = Literal["sum", "product", "max", "min", "mean", "all", "a
 
 
 class Layers:
-    """A part of `Engine`. These calls always run on the device, and treat `out` and their result as `matmul` does."""
+    """The convolutions, maps and reductions of `Engine`.
+
+    They always run on the device, and treat `out` and their result as `matmul` does.
+    """
 
     _native: _native.Engine
 
@@ -41,28 +44,28 @@ class Layers:
         """Convolves images of shape (N, C, H, W) with filters of shape (K, C / groups, R, S), which are not flipped.
 
         Args:
-            stride: One number, or those for the height and the width. So is `dilation`.
-            padding: The same, or the zeros above, to the left, below and to the right.
+            stride: One integer, or one for the height and one for the width. So is `dilation`.
+            padding: One or two integers as for `stride`, or four: top, left, bottom and right.
             groups: Each group of filters sees only its own group of channels.
             winograd: Whether Winograd's algorithm may be used for 3x3 filters. Its error bound is looser.
-            bias: A number for each filter. It, `residual` and `expression` are applied as in `matmul`.
+            bias: One value for each filter. With `residual` and `expression`, it is the epilogue, as in `matmul`.
         """
-        call, steps = self._call("convolve", x, w), window(stride, padding, dilation, groups, winograd)
+        call, conv = self._call("convolve", x, w), conv_params(stride, padding, dilation, groups, winograd)
         inputs, epilogue = (call.input("x", x), call.filters(w)), call.epilogue(bias, residual, expression)
-        return call.result(_native.conv2d(self._native, call.type_name, inputs, steps, epilogue, call.output(out)), out)
+        return call.result(_native.conv2d(self._native, call.type_name, inputs, conv, epilogue, call.output(out)), out)
 
     def keep_filters(self, w: ArrayLike, *, groups: int = 1) -> KeptFilters:
         """Copies filters to the device, with the transform that `conv2d(..., winograd=True)` would make on each call.
 
-        Only 3x3 filters of float32 and float64 have one. It takes four times their memory again.
+        Only 3x3 filters of float32 and float64 have a transform. It takes four times the memory of the filters.
         """
         call = self._call("convolve", w)
         tensor = call.input("w", w)
-        kept = _native.keep_filters(self._native, call.type_name, tensor, window(1, 0, 1, groups, winograd=True))
+        kept = _native.keep_filters(self._native, call.type_name, tensor, conv_params(1, 0, 1, groups, winograd=True))
         return KeptFilters(cast("Engine", self), kept, call.dtype, tuple(tensor.shape(call.type_name)))
 
     def map(self, expression: str, /, *, out: Out = None, **inputs: ArrayLike) -> Any:
-        """Computes an expression of named inputs, which broadcast, as one kernel: `map("relu(x + b)", x=x, b=b)`."""
+        """Evaluates an elementwise expression of broadcast inputs in one kernel: `map("relu(x + b)", x=x, b=b)`."""
         call = self._call("map", *inputs.values())
         formula = call.formula(expression, inputs)
         return call.result(_native.map(self._native, call.type_name, formula, call.output(out)), out)
@@ -70,7 +73,7 @@ class Layers:
     def reduce(
         self, reduction: Reduction, x: ArrayLike, axis: Sizes | None = None, *, keepdims: bool = False, out: Out = None
     ) -> Any:
-        """Combines the elements along some axes, or by default all of them. The result has the type of `x`."""
+        """Reduces `x` over some axes, or by default over all of them. The result has the type of `x`."""
         call, over = self._call("reduce", x), axes(axis, keepdims)
         tensor = _native.reduce(self._native, call.type_name, reduction, call.input("x", x), over, call.output(out))
         return call.result(tensor, out)

@@ -1,6 +1,6 @@
 """The compiled engine. A call's operands have one type, which `dtype` names as problems do.
 
-Host arrays, and the operands of a product, have three dimensions.
+Host arrays, and the operands of a GEMM, have three dimensions.
 """
 
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
-from ._options import Epilogue, Formula, Window
+from ._options import ConvParams, Epilogue, Formula
 from ._settings import Settings
 
 _Operand: TypeAlias = NDArray[Any] | Tensor
@@ -45,7 +45,7 @@ class Tensor:
 class Engine:
     def __new__(cls, settings: Settings, is_lazy: bool) -> Engine: ...
     def reloaded(self) -> Engine:
-        """One that has read the database again, and takes the same tensors."""
+        """A new engine that has read the database again, and accepts the same tensors."""
     def gemm(
         self,
         dtype: str,
@@ -66,9 +66,14 @@ class Engine:
     def device(self) -> tuple[int, str, str] | None: ...
 
 def conv2d(
-    engine: Engine, dtype: str, inputs: tuple[Tensor, Tensor], window: Window, epilogue: Epilogue, out: Tensor | None
+    engine: Engine,
+    dtype: str,
+    inputs: tuple[Tensor, Tensor],
+    window: ConvParams,
+    epilogue: Epilogue,
+    out: Tensor | None,
 ) -> Tensor: ...
-def keep_filters(engine: Engine, dtype: str, w: Tensor, window: Window) -> Tensor: ...
+def keep_filters(engine: Engine, dtype: str, w: Tensor, window: ConvParams) -> Tensor: ...
 def map(engine: Engine, dtype: str, formula: Formula, out: Tensor | None) -> Tensor: ...
 def reduce(engine: Engine, dtype: str, reduction: str, x: Tensor, axes: _Axes, out: Tensor | None) -> Tensor: ...
 def gemm_gradients(
@@ -77,9 +82,14 @@ def gemm_gradients(
     """`inputs` are A, B and dy. `by` holds positions among A, B, the bias and the residual."""
 
 def conv2d_gradients(
-    engine: Engine, dtype: str, inputs: tuple[Tensor, Tensor, Tensor], window: Window, epilogue: Epilogue, by: list[int]
+    engine: Engine,
+    dtype: str,
+    inputs: tuple[Tensor, Tensor, Tensor],
+    window: ConvParams,
+    epilogue: Epilogue,
+    by: list[int],
 ) -> list[Tensor]:
-    """The same, with x and w."""
+    """`inputs` are x, w and dy. `by` holds positions among x, w, the bias and the residual."""
 
 def map_gradient(engine: Engine, dtype: str, formula: Formula, by: str, dy: Tensor) -> Tensor:
     """For a 16-bit type, `dy` may be of f32, here and in `reduce_gradient`."""
@@ -87,6 +97,6 @@ def map_gradient(engine: Engine, dtype: str, formula: Formula, by: str, dy: Tens
 def reduce_gradient(engine: Engine, dtype: str, reduction: str, x: Tensor, axes: _Axes, dy: Tensor) -> Tensor: ...
 def devices() -> list[tuple[int, str, str]]: ...
 def flush_wanted() -> None:
-    """Waits until the problems that calls have met untuned are in the database."""
+    """Waits until the untuned problems that calls have run are in the database."""
 
 def run_command(launcher: Sequence[str], arguments: Sequence[str]) -> int: ...

@@ -12,7 +12,7 @@ _MAX_SIZE = 1 << 30
 
 
 class Epilogue(NamedTuple):
-    """What is done to each result before it is stored."""
+    """The epilogue's inputs and its activation."""
 
     bias: _native.Tensor | None
     residual: _native.Tensor | None
@@ -28,8 +28,8 @@ class Formula(NamedTuple):
     """Variables, each with the expression that takes its place."""
 
 
-class Window(NamedTuple):
-    """How filters move over images, and whether Winograd's algorithm may compute that."""
+class ConvParams(NamedTuple):
+    """A convolution's geometry, and whether it may use Winograd's algorithm."""
 
     stride: list[int]
     padding: list[int]
@@ -38,8 +38,8 @@ class Window(NamedTuple):
     winograd: bool
 
 
-def window(stride: Sizes, padding: Sizes, dilation: Sizes, groups: int, winograd: bool) -> Window:
-    return Window(
+def conv_params(stride: Sizes, padding: Sizes, dilation: Sizes, groups: int, winograd: bool) -> ConvParams:
+    return ConvParams(
         _sizes("stride", stride, 2),
         _sizes("padding", padding, 4),
         _sizes("dilation", dilation, 2),
@@ -49,23 +49,23 @@ def window(stride: Sizes, padding: Sizes, dilation: Sizes, groups: int, winograd
 
 
 def axes(axis: Sizes | None, keepdims: bool) -> tuple[list[int] | None, bool]:
-    return None if axis is None else _whole_numbers("axis", axis, -_MAX_SIZE), bool(keepdims)
+    return None if axis is None else _integers("axis", axis, -_MAX_SIZE), bool(keepdims)
 
 
 def _sizes(name: str, given: Sizes, count: int) -> list[int]:
     """A short list is repeated: one number serves both axes, and two paddings serve both ends."""
-    sizes = _whole_numbers(name, given, 0)
+    sizes = _integers(name, given, 0)
     if not sizes or count % len(sizes):
         lengths = " or ".join(str(length) for length in (1, 2, 4) if length <= count)
         raise ValueError(f"{name} has {len(sizes)} numbers, but must have {lengths}")
     return sizes * (count // len(sizes))
 
 
-def _whole_numbers(name: str, given: Any, least: int) -> list[int]:
+def _integers(name: str, given: Any, least: int) -> list[int]:
     try:
         numbers = [operator.index(number) for number in (given if isinstance(given, Iterable) else [given])]
     except TypeError:
-        raise TypeError(f"{name} is {given!r}, but must be whole numbers") from None
+        raise TypeError(f"{name} is {given!r}, but must be integers") from None
     if not all(least <= number <= _MAX_SIZE for number in numbers):
         raise ValueError(f"{name} is {given}, but must be from {least} to {_MAX_SIZE}")
     return numbers

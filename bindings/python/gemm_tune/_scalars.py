@@ -1,4 +1,4 @@
-"""Python's numbers in a map of 16-bit arrays.
+"""Python scalars in a map of 16-bit arrays.
 
 The map computes in float32, but all its inputs have one type. As a float16, 1e-8 would be 0. Written into the kernel,
 each new value would need a build. So a number is passed as a sum of inputs, each times a power of two.
@@ -22,7 +22,7 @@ def in_parts(
 ) -> tuple[dict[str, ArrayLike], list[tuple[str, str]]]:
     """The inputs with all such parts, and for each number that has several, their sum as an expression.
 
-    The first part keeps the number's name and has no scale, so a gradient by it is that by the number.
+    The first part keeps the number's name and has no scale, so its gradient is the gradient of the number.
     """
     parts = dict(inputs)
     definitions: list[tuple[str, str]] = []

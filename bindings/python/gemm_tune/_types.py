@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 # NumPy has bfloat16 once the package ml_dtypes is imported.
 _REALS = {"float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64"}
 _COMPLEX = {"complex64": "c32", "complex128": "c64"}
-_WHOLE = {"int32": "i32", "uint32": "u32", "bool": "bool"}
+_INTEGERS = {"int32": "i32", "uint32": "u32", "bool": "bool"}
 _NAMES = {
-    "store": _REALS | _COMPLEX | _WHOLE,
+    "store": _REALS | _COMPLEX | _INTEGERS,
     "multiply": _REALS | _COMPLEX,
     "convolve": _REALS,
     "map": _REALS,
-    "reduce": _REALS | _WHOLE,
+    "reduce": _REALS | _INTEGERS,
     "differentiate": _REALS,
 }
 
@@ -25,7 +25,7 @@ Verb = Literal["store", "multiply", "convolve", "map", "reduce", "differentiate"
 
 @functools.lru_cache(maxsize=64)
 def type_name(dtype: np.dtype[Any], verb: Verb = "multiply") -> str:
-    """The engine's name for a type, if it can do that with it."""
+    """The engine's name for a type, or a `TypeError` if it cannot `verb` that type."""
     names = _NAMES[verb]
     if dtype.name not in names:
         raise TypeError(f"cannot {verb} {dtype}: convert it with `astype` to one of {', '.join(names)}")

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use gemm_tune::bindings::{HostCall, Verdict, empty, lazy_engine, multiply, nearest, reloaded};
+use gemm_tune::bindings::{Decision, HostCall, empty, lazy_engine, multiply, nearest, reloaded};
 use gemm_tune::ndarray::Ix3;
 use gemm_tune::{Backend, Complex64, EngineBuilder, OptimizedKernelEngine};
 use pyo3::prelude::*;
@@ -49,7 +49,8 @@ impl Settings {
 impl Engine {
     #[new]
     fn new(py: Python<'_>, settings: Settings, is_lazy: bool) -> PyResult<Self> {
-        // The first use of NumPy's C interface takes a lock, which must not be left for a call that a fork could cut.
+        // The first use of NumPy's C interface takes a lock. Take it now, and not in a call that a fork could
+        // interrupt.
         numpy::dtype::<f32>(py);
         let settings = settings.builder().map_err(raise)?;
         let engine = if is_lazy { lazy_engine(settings.clone()) } else { py.detach(|| settings.clone().build()) };
@@ -82,8 +83,8 @@ impl Engine {
             let (py, inputs, factors) = (a.py(), [view::<T>(a)?, view::<T>(b)?], factors.map(nearest::<T>));
             let decide = || {
                 let call = HostCall::new(&self.engine, factors, inputs, [false; 2], false)?;
-                let stays = |verdict: &Verdict| verdict.backend() == Backend::Host && !matches!(verdict, Verdict::Empty);
-                Ok(call.verdict(1.0).filter(stays).inspect(|verdict| call.report_host("NumPy", verdict)).is_some())
+                let stays = |it: &Decision| it.backend() == Backend::Host && !matches!(it, Decision::Empty);
+                Ok(call.decision(1.0).filter(stays).inspect(|reason| call.report_host("NumPy", reason)).is_some())
             };
             py.detach(decide).map_err(raise)
         })

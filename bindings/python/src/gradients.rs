@@ -8,7 +8,7 @@ use crate::engine::Engine;
 use crate::error::raise;
 use crate::layers::named;
 use crate::operand::{Tensor, with_type};
-use crate::options::{self, Epilogue, Formula, Window};
+use crate::options::{self, ConvParams, Epilogue, Formula};
 
 /// `by` holds positions among A, B, the bias and the residual.
 #[pyfunction]
@@ -24,7 +24,7 @@ pub fn gemm_gradients(
     with_type!(dtype, T in reals => {
         let (a, b, dy, options) = (a.batch::<T>()?, b.batch::<T>()?, dy.of::<T>()?, epilogue.of_gemm::<T>()?);
         let gradients = || {
-            let pass = gemm_backward(engine, alpha, &a, &b, &options, dy)?;
+            let pass = gemm_backward(engine, alpha.into(), &a, &b, &options, dy)?;
             let gradient = |position| match position {
                 0 => pass.a().map(Tensor::new),
                 1 => pass.b().map(Tensor::new),
@@ -43,7 +43,7 @@ pub fn conv2d_gradients(
     engine: &Bound<'_, Engine>,
     dtype: &str,
     inputs: [Py<Tensor>; 3],
-    window: Window,
+    window: ConvParams,
     epilogue: Epilogue,
     by: Vec<usize>,
 ) -> PyResult<Vec<Tensor>> {

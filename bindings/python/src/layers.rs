@@ -7,14 +7,14 @@ use pyo3::prelude::*;
 use crate::engine::Engine;
 use crate::error::raise;
 use crate::operand::{OnDevice, Tensor, with_type};
-use crate::options::{self, Epilogue, Formula, Window};
+use crate::options::{self, ConvParams, Epilogue, Formula};
 
 #[pyfunction]
 pub fn conv2d(
     engine: &Bound<'_, Engine>,
     dtype: &str,
     inputs: [Py<Tensor>; 2],
-    window: Window,
+    window: ConvParams,
     epilogue: Epilogue,
     out: Option<&Tensor>,
 ) -> PyResult<Tensor> {
@@ -27,7 +27,7 @@ pub fn conv2d(
 }
 
 #[pyfunction]
-pub fn keep_filters(engine: &Bound<'_, Engine>, dtype: &str, w: &Tensor, window: Window) -> PyResult<Tensor> {
+pub fn keep_filters(engine: &Bound<'_, Engine>, dtype: &str, w: &Tensor, window: ConvParams) -> PyResult<Tensor> {
     let (py, engine) = (engine.py(), &engine.get().engine);
     with_type!(dtype, T in reals => {
         let w = w.of::<T>()?;
@@ -63,7 +63,7 @@ pub fn reduce(
     })
 }
 
-/// What `make` returns, or `out` once `fill` has started on it.
+/// Returns a new result from `make`, or `out` once `fill` has enqueued its kernels.
 fn result<T: Value, D: Dimension>(
     py: Python<'_>,
     out: Option<&Tensor>,
@@ -78,7 +78,7 @@ fn result<T: Value, D: Dimension>(
     py.detach(start).map_err(raise)
 }
 
-/// In the engine's form, which cannot pass between threads.
+/// The inputs as the engine takes them. The result is not `Send`, so it is made after the GIL is released.
 pub fn named<'a, T: Value>(inputs: &[(&'a str, &'a OnDevice<T>)]) -> Vec<(&'a str, &'a dyn gemm_tune::Tensor<T>)> {
     inputs.iter().map(|&(name, tensor)| (name, tensor as _)).collect()
 }

@@ -1,5 +1,5 @@
-//! `gemm_tune._native`: the engine, on operands of one element type. The Python package brings NumPy's rules for shapes
-//! and types to that, and `_native.pyi` describes this module.
+//! `gemm_tune._native`: the engine, on operands of one element type. The Python package adds NumPy's rules for shapes
+//! and types, and `_native.pyi` describes this module.
 
 mod engine;
 mod error;

@@ -10,13 +10,13 @@ use pyo3::prelude::*;
 
 use crate::error::raise;
 
-/// An element type of both the engine's products and NumPy.
+/// An element type of both the engine's GEMM and NumPy.
 pub trait Number: Element + numpy::Element {}
 
 impl<T: Element + numpy::Element> Number for T {}
 
-/// Evaluates `$body` with `$alias` as the type that `$name` stands for in problems. It may be one of the `reals`, of
-/// the `numbers` that products take, or of all the `values` that a tensor can hold.
+/// Evaluates `$body` with `$alias` as the type whose name is `$name`, such as "f32". It may be one of the `reals`, of
+/// the `numbers` that GEMM takes, or of all the `values` that a tensor can hold.
 macro_rules! with_type {
     ($name:expr, $alias:ident in values => $body:expr) => {
         $crate::operand::with_type!($name, $alias in numbers, "i32" i32, "u32" u32, "bool" bool => $body)
@@ -105,7 +105,7 @@ pub fn input<'a, T: Number>(object: &'a Bound<'_, PyAny>) -> PyResult<Box<dyn Ma
     })
 }
 
-/// An empty one is made anew, since NumPy lets it have any address and any strides, and `ndarray` does not.
+/// A view of a NumPy array. An empty array gets a new view, since its address and strides may be invalid in `ndarray`.
 pub fn view<'a, T: numpy::Element>(object: &'a Bound<'_, PyAny>) -> PyResult<ArrayView3<'a, T>> {
     let array = object.cast::<PyArray3<T>>()?;
     // SAFETY: the object keeps its memory alive, and the package has seen to its alignment. As with NumPy's own
@@ -118,6 +118,6 @@ pub fn output<'a, T: Number>(object: &'a Bound<'_, PyAny>) -> PyResult<Box<dyn M
         return Ok(Box::new(tensor.get().batch::<T>()?));
     }
     let array = object.cast::<PyArray3<T>>()?;
-    // SAFETY: as for an input. The package passes only a contiguous, writable array that is clear of the inputs.
+    // SAFETY: as for an input. The package passes only a contiguous, writable array that overlaps no input.
     Ok(Box::new(ArrayViewMut3::from_shape(array.dims(), &mut []).unwrap_or_else(|_| unsafe { array.as_array_mut() })))
 }

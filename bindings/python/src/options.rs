@@ -41,7 +41,7 @@ impl Epilogue {
         with_epilogue!(self, GemmOptions::new())
     }
 
-    pub fn of_conv<T: Element>(&self, window: &Window) -> PyResult<ConvOptions> {
+    pub fn of_conv<T: Element>(&self, window: &ConvParams) -> PyResult<ConvOptions> {
         with_epilogue!(self, window.options())
     }
 }
@@ -55,9 +55,9 @@ pub struct Formula {
 
 impl Formula {
     pub fn expression(&self) -> PyResult<Expr> {
-        let whole = parse(&self.expression)?;
-        let mut used = self.definitions.iter().filter(|(name, _)| whole.variables().contains(&name.as_str()));
-        used.try_fold(whole.clone(), |whole, (name, text)| Ok(whole.substitute(name, &parse(text)?)))
+        let expression = parse(&self.expression)?;
+        let mut used = self.definitions.iter().filter(|(name, _)| expression.variables().contains(&name.as_str()));
+        used.try_fold(expression.clone(), |expression, (name, text)| Ok(expression.substitute(name, &parse(text)?)))
     }
 
     pub fn inputs<T: Value>(&self) -> PyResult<Vec<(&str, &OnDevice<T>)>> {
@@ -66,7 +66,7 @@ impl Formula {
 }
 
 #[derive(FromPyObject)]
-pub struct Window {
+pub struct ConvParams {
     stride: [usize; 2],
     padding: [usize; 4],
     dilation: [usize; 2],
@@ -74,7 +74,7 @@ pub struct Window {
     winograd: bool,
 }
 
-impl Window {
+impl ConvParams {
     pub fn options(&self) -> ConvOptions {
         let Self { stride, padding, dilation, groups, winograd } = *self;
         ConvOptions::new().stride(stride).padding(padding).dilation(dilation).groups(groups).winograd(winograd)
@@ -85,7 +85,7 @@ fn parse(expression: &str) -> PyResult<Expr> {
     expression.parse().map_err(raise)
 }
 
-/// `None` lists them all.
+/// `None` means every axis.
 pub fn axes((listed, keep_dims): (Option<Vec<isize>>, bool)) -> Axes {
     listed.map_or(Axes::ALL, Axes::from).keep_dims(keep_dims)
 }

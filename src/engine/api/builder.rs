@@ -4,11 +4,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use crate::engine::dispatch::executor::Executor;
-use crate::engine::dispatch::first_use::FirstUse;
 use crate::engine::dispatch::placement::Placement;
 use crate::engine::dispatch::wanted::Wanted;
-use crate::engine::dispatch::{Dispatcher, Policy};
+use crate::engine::dispatch::{Dispatcher, Executor, FirstUse, Policy};
 use crate::engine::memory::Memory;
 use crate::engine::{Backend, OptimizedKernelEngine, Started};
 use crate::error::{Error, Result};
@@ -34,60 +32,48 @@ pub struct EngineBuilder {
     note_wanted: Option<bool>,
     /// Whether a CPU's driver counts as no device, unless it is named.
     skips_cpus: bool,
-    /// That of another engine, whose tensors this one then takes.
+    /// The memory of an earlier engine, so that its tensors stay usable.
     memory: Option<Arc<Memory>>,
 }
 
 impl EngineBuilder {
-    /// The device for every call, by its position in [`devices`](crate::devices). Otherwise `GEMM_TUNE_DEVICE`, or else
-    /// the best device wherever it is faster than the host.
+    /// Runs every call on the device at this index in [`devices`](crate::devices). The default is `GEMM_TUNE_DEVICE`.
+    /// If neither is set, the engine uses the best device, and the host for GEMMs that are faster there.
     pub fn device(self, index: usize) -> Self {
         Self { device: Some(index), ..self }
     }
 
-    /// The tuning database. Otherwise `GEMM_TUNE_DB`, or a file in the user's data folder.
+    /// The tuning database. The default is `GEMM_TUNE_DB`, or else a file in the user's data folder.
     pub fn database(self, path: impl Into<PathBuf>) -> Self {
         Self { database: Some(path.into()), ..self }
     }
 
-    /// The folder of compiled kernels. Otherwise `GEMM_TUNE_CACHE`, or one in the user's cache folder.
+    /// The folder of compiled kernels. The default is `GEMM_TUNE_CACHE`, or else one in the user's cache folder.
     pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
         Self { cache: Some(folder.into()), ..self }
     }
 
-    /// The arithmetic that calls permit. Otherwise `GEMM_TUNE_PRECISION`, or [`Precision::Ieee`].
+    /// The arithmetic that `f32` calls may use. The default is `GEMM_TUNE_PRECISION`, or else [`Precision::Ieee`].
     pub fn precision(self, precision: Precision) -> Self {
         Self { precision: Some(precision), ..self }
     }
 
     /// Runs every call with one kernel: a preset such as `gcn4-ultra`, or a config as [`Choice`](crate::Choice) shows
-    /// it. A call that the kernel does not fit is an error, but operations that lack its family use their defaults.
-    /// With `host`, the engine leaves OpenCL alone.
+    /// it. A call that the kernel does not fit is an error. Operations that do not have the kernel's family use their
+    /// default kernels. With `host`, the engine never starts OpenCL.
     pub fn pin(self, kernel: impl Into<String>) -> Self {
         Self { pin: Some(kernel.into()), ..self }
     }
 
-    /// Lets the first call of each untuned problem take about `budget` more, to time the defaults and the winners of
-    /// similar problems on buffers of its own. The fastest is used, and stored in the database.
+    /// Lets the first call of each untuned problem take about `budget` longer, to time the default configs and those
+    /// tuned for similar problems on separate buffers. The fastest is used, and stored in the database.
     pub fn tune_on_first_use(self, budget: Duration) -> Self {
         Self { first_use: Some(budget), ..self }
     }
 
-    /// Whether untuned problems are noted in the database, for `gemm-tune sweep --wanted`. By default they are.
+    /// Whether untuned problems are recorded in the database, for `gemm-tune sweep --wanted`. By default they are.
     pub fn note_wanted(self, note: bool) -> Self {
         Self { note_wanted: Some(note), ..self }
-    }
-
-    /// For an engine that succeeds `other`, which had the same settings.
-    #[cfg(feature = "bindings")]
-    pub(crate) fn succeeding(self, other: &OptimizedKernelEngine) -> Self {
-        Self { memory: other.executor_if_started().map(|executor| Arc::clone(&executor.memory)), ..self }
-    }
-
-    /// For a caller whose own BLAS is at least as good as a CPU's driver.
-    #[cfg(feature = "bindings")]
-    pub(crate) fn skipping_cpus(self) -> Self {
-        Self { skips_cpus: true, ..self }
     }
 
     /// Makes the engine.
@@ -100,27 +86,11 @@ impl EngineBuilder {
 
     /// `find` gives the device at an index.
     pub(crate) fn build_with(self, find: impl Fn(usize) -> Result<&'static Device>) -> Result<OptimizedKernelEngine> {
-        let engine = self.build_lazily()?;
+        let engine = lazy_engine(self)?;
         match engine.started.get_or_init(|| engine.settings.start(find)) {
             Err(error) if !engine.may_use_host() => Err(error.clone()),
             _ => Ok(engine),
         }
-    }
-
-    /// An engine that starts OpenCL only when a call needs it.
-    pub(crate) fn build_lazily(self) -> Result<OptimizedKernelEngine> {
-        let (precision, started) = (self.precision.map_or_else(Precision::from_environment, Ok)?, OnceLock::new());
-        if self.pin.as_ref().is_some_and(|kernel| kernel.trim() == Backend::Host.to_string()) {
-            return Ok(Self::on_host(precision));
-        }
-        let device = self.device.map_or_else(settings::device, |index| Ok(Some(index)))?;
-        Ok(OptimizedKernelEngine { settings: Self { device, ..self }, started, precision })
-    }
-
-    /// An engine that leaves OpenCL alone.
-    pub(crate) fn on_host(precision: Precision) -> OptimizedKernelEngine {
-        let cause = Error::Environment("the engine is pinned to the host, and has no device".to_owned());
-        OptimizedKernelEngine { settings: Self::default(), started: Err(cause).into(), precision }
     }
 
     /// Whether a device or a kernel is named.
@@ -152,15 +122,15 @@ impl EngineBuilder {
         let memory = self.memory.clone().map_or_else(fresh, Ok)?;
         let device = memory.context.description();
         let (policy, costs) =
-            pinned.map_or_else(|| self.ranking(device), |config| (Policy::Pinned(config), Vec::new()));
+            pinned.map_or_else(|| self.ranked_policy(device), |config| (Policy::Pinned(config), Vec::new()));
         let dispatcher = Arc::new(Dispatcher::new(policy));
         let placement = Placement::new(device, Arc::clone(&dispatcher), &costs);
         Ok(Started { executor: Executor::new(dispatcher, memory), placement })
     }
 
-    /// The policy that follows the database, and the costs that it holds. Results are right without a database, so
-    /// trouble with it is a warning, and the file is then left alone.
-    pub(crate) fn ranking(&self, device: &'static Description) -> (Policy, Vec<Costs>) {
+    /// Reads the database, for a policy that ranks its winners and for the transfer costs that it holds. Results are
+    /// right without a database, so a bad one is only a warning, and is then never written to.
+    pub(crate) fn ranked_policy(&self, device: &'static Description) -> (Policy, Vec<Costs>) {
         let read = |path: PathBuf| {
             let mut findings = db::findings(&path, device)?;
             Ok((std::mem::take(&mut findings.costs), Selector::from_database(findings, &path), Some(path)))
@@ -177,4 +147,32 @@ impl EngineBuilder {
         };
         (policy, costs)
     }
+}
+
+/// An engine that starts OpenCL only when a call needs it. Making it takes no lock and no time.
+pub fn lazy_engine(builder: EngineBuilder) -> Result<OptimizedKernelEngine> {
+    let precision = builder.precision.map_or_else(Precision::from_environment, Ok)?;
+    if builder.pin.as_ref().is_some_and(|kernel| kernel.trim() == Backend::Host.to_string()) {
+        return Ok(host_engine(precision));
+    }
+    let device = builder.device.map_or_else(settings::device, |index| Ok(Some(index)))?;
+    Ok(OptimizedKernelEngine { settings: EngineBuilder { device, ..builder }, started: OnceLock::new(), precision })
+}
+
+/// An engine that never starts OpenCL, whatever the environment says.
+pub fn host_engine(precision: Precision) -> OptimizedKernelEngine {
+    let cause = Error::Environment("the engine is pinned to the host, and has no device".to_owned());
+    OptimizedKernelEngine { settings: EngineBuilder::default(), started: Err(cause).into(), precision }
+}
+
+/// Settings that use a CPU's OpenCL driver only if it is named, for a caller whose own BLAS is at least as good.
+#[cfg(feature = "bindings")]
+pub fn skipping_cpus() -> EngineBuilder {
+    EngineBuilder { skips_cpus: true, ..Default::default() }
+}
+
+/// A new engine that reads the database again, and accepts the tensors of `old`. `builder` must be what built `old`.
+#[cfg(feature = "bindings")]
+pub fn reloaded(old: &OptimizedKernelEngine, builder: EngineBuilder) -> Result<OptimizedKernelEngine> {
+    EngineBuilder { memory: old.executor_if_started().map(|executor| Arc::clone(&executor.memory)), ..builder }.build()
 }

@@ -1,11 +1,10 @@
-//! Convolutions: the engine's methods, and their way to the device.
+//! The convolution calls.
 
 use ndarray::{Array4, Ix4};
 
 use super::epilogue::EpilogueOptions;
-use crate::engine::dispatch::executor::Executor;
-use crate::engine::memory::operand::{OnDevice, Source, Target};
-use crate::engine::memory::resident::Untyped;
+use crate::engine::dispatch::Executor;
+use crate::engine::memory::{OnDevice, OwnedBinding, Source, Target};
 use crate::engine::{Choice, ConvOptions, DeviceTensor, OptimizedKernelEngine, Tensor, TensorMut};
 use crate::error::{Error, Result};
 use crate::ops::Op;
@@ -16,12 +15,12 @@ use crate::runtime::{Binding, Scalar};
 use crate::types::element::sealed::Sealed;
 use crate::types::{Element, Plain};
 
-/// Filters on the device that will not change, with their transform for Winograd's algorithm where that applies. It
-/// stands wherever a tensor of filters can. See [`keep_filters`](OptimizedKernelEngine::keep_filters).
+/// Constant filters on the device, with their Winograd transform if they have one. Calls accept them in place of a
+/// tensor of filters. [`keep_filters`](OptimizedKernelEngine::keep_filters) makes them.
 #[derive(Clone, Debug)]
 pub struct KeptFilters<T> {
     filters: OnDevice<T>,
-    /// For so many groups.
+    /// The number of groups that the transform was made for, and the transform.
     transformed: Option<(usize, OnDevice<T>)>,
 }
 
@@ -50,7 +49,7 @@ impl OptimizedKernelEngine {
         self.conv2d_resident(x, w, options)?.to_array()
     }
 
-    /// Starts [`conv2d`](Self::conv2d), and leaves the result on the device for later calls.
+    /// Enqueues [`conv2d`](Self::conv2d), and leaves the result on the device for later calls.
     pub fn conv2d_resident<T: Element>(
         &self,
         x: &(impl Tensor<T> + ?Sized),
@@ -84,8 +83,8 @@ impl OptimizedKernelEngine {
         self.explain_op(&Op::Conv(self.conv_call(x, w, options)?.conv))
     }
 
-    /// Copies filters to the device for many convolutions with these options. If those permit Winograd's algorithm and
-    /// it applies, the filters are also transformed, once, which takes four times their memory again.
+    /// Copies filters to the device, for many convolutions with these options. If the options permit Winograd's
+    /// algorithm and it applies, the filters are also transformed once. The transform takes four times their memory.
     pub fn keep_filters<T: Element>(
         &self,
         w: &(impl Tensor<T> + ?Sized),
@@ -93,9 +92,9 @@ impl OptimizedKernelEngine {
     ) -> Result<KeptFilters<T>> {
         let (executor, source) = (self.executor()?, w.as_source());
         let [_, channels, rows, columns] = four_axes("w", source.shape())?;
-        // The least image that the filters fit stands for all.
-        let reach = |axis: usize, taps: usize| taps.saturating_mul(options.dilation[axis]);
-        let image = [1, channels.saturating_mul(options.groups), reach(0, rows), reach(1, columns)];
+        // Whether Winograd applies does not depend on the image, so any image that the filters fit will do.
+        let extent = |axis: usize, taps: usize| taps.saturating_mul(options.dilation[axis]);
+        let image = [1, channels.saturating_mul(options.groups), extent(0, rows), extent(1, columns)];
         let conv = self.conv_problem::<T>(&image, source.shape(), options)?;
         let w = match source {
             Source::Host(array) => array.to_owned(),
@@ -132,7 +131,7 @@ impl OptimizedKernelEngine {
 }
 
 impl ConvOptions {
-    /// The sizes that they make of tensors of these shapes.
+    /// The geometry of the convolution of an x and a w of these shapes.
     pub(crate) fn geometry(&self, x: &[usize], w: &[usize]) -> Result<Geometry> {
         let (x, [filters, channels, rows, columns]) = (four_axes("x", x)?, four_axes("w", w)?);
         let Self { stride, padding, dilation, groups, .. } = *self;
@@ -165,20 +164,16 @@ impl<T: Element> ConvCall<'_, T> {
         let (x, w) = (executor.dense_input("x", x)?, executor.dense_input("w", w)?);
         let shape_of = |role: Role| if role == Role::Bias { &shape[1..2] } else { &shape };
         let bound = epilogue.inputs().map(|(role, input)| input.bind(executor, role, shape_of(role), true));
-        let bound = bound.collect::<Result<Vec<Untyped>>>()?;
+        let bound = bound.collect::<Result<Vec<OwnedBinding>>>()?;
         let mut inputs = vec![x.binding(), w.binding()];
-        inputs.extend(bound.iter().map(Untyped::binding).chain(transformed.map(OnDevice::binding)));
+        inputs.extend(bound.iter().map(OwnedBinding::binding).chain(transformed.map(OnDevice::binding)));
         executor.dense_output(("y", &shape), y, &inputs, |y| {
             if shape.contains(&0) {
                 return Ok(());
             }
             let operands: Vec<Binding<'_>> = [&inputs[..], &[y.binding()]].concat();
-            executor.run(
-                &Op::Conv(conv),
-                &operands,
-                &[T::Accumulator::ONE, T::Accumulator::ZERO].map(Scalar::new),
-                None,
-            )
+            let scalars = [T::Accumulator::ONE, T::Accumulator::ZERO].map(Scalar::new);
+            executor.run(&Op::Conv(conv), &operands, &scalars, None)
         })
     }
 }

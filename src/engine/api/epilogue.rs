@@ -1,13 +1,12 @@
-//! The bias, the residual and the expression that a call's options hold.
+//! The epilogue in a call's options: the bias, the residual and the activation.
 
 use std::any::Any;
 use std::fmt::Debug;
 use std::sync::Arc;
 
 use crate::engine::OptimizedKernelEngine;
-use crate::engine::dispatch::executor::{BoundEpilogue, Executor};
-use crate::engine::memory::operand::{OnDevice, Source};
-use crate::engine::memory::resident::Untyped;
+use crate::engine::dispatch::{BoundEpilogue, Executor};
+use crate::engine::memory::{OnDevice, OwnedBinding, Source};
 use crate::error::Result;
 use crate::ops::conv::EPILOGUE_AXES;
 use crate::ops::epilogue::{Epilogue, EpilogueInput, Role};
@@ -15,7 +14,7 @@ use crate::types::{Dtype, Element, Expr};
 
 #[derive(Clone, Debug, Default)]
 pub struct EpilogueOptions {
-    /// For each [`Role`]. Options have no element type, so each tensor keeps its own.
+    /// Indexed by [`Role`]. Options have no element type, so each tensor keeps its own.
     inputs: [Option<Arc<dyn AnyTensor>>; 2],
     pub expression: Option<Expr>,
 }
@@ -24,10 +23,10 @@ pub struct EpilogueOptions {
 pub trait AnyTensor: Any + Debug + Send + Sync {
     fn dtype(&self) -> Dtype;
 
-    /// It as an operand, broadcast to `shape`. With `dense`, it is copied unless it is stored by rows with no gaps.
-    fn bind(&self, executor: &Executor, role: Role, shape: &[usize], dense: bool) -> Result<Untyped>;
+    /// The tensor as an operand, broadcast to `shape`. With `dense`, it is copied unless it is row-major with no gaps.
+    fn bind(&self, executor: &Executor, role: Role, shape: &[usize], dense: bool) -> Result<OwnedBinding>;
 
-    /// It in `f32`, if it has that type or one of 16 bits.
+    /// The tensor as `f32`. It must be of `f32` or of a 16-bit type.
     fn to_f32(&self, engine: &OptimizedKernelEngine) -> Result<OnDevice<f32>>;
 }
 
@@ -36,13 +35,15 @@ impl<T: Element> AnyTensor for OnDevice<T> {
         T::DTYPE
     }
 
-    fn bind(&self, executor: &Executor, role: Role, shape: &[usize], dense: bool) -> Result<Untyped> {
+    fn bind(&self, executor: &Executor, role: Role, shape: &[usize], dense: bool) -> Result<OwnedBinding> {
         let checked = executor.input(role.name(), Source::Device(self.clone()))?;
-        let whole: Self = checked.viewed(role.broadcast(&checked.view, shape)?);
+        let broadcast: Self = checked.viewed(role.broadcast(&checked.view, shape)?);
         if !dense {
-            return Ok(whole.resident.untyped(whole.resident.layout()));
+            return Ok(broadcast.resident.with_layout(broadcast.resident.layout()));
         }
-        executor.dense_input(role.name(), Source::Device(whole)).map(|it| it.resident.untyped(it.binding().layout))
+        executor
+            .dense_input(role.name(), Source::Device(broadcast))
+            .map(|it| it.resident.with_layout(it.binding().layout))
     }
 
     fn to_f32(&self, engine: &OptimizedKernelEngine) -> Result<OnDevice<f32>> {
@@ -60,7 +61,6 @@ impl EpilogueOptions {
         self.inputs[role as usize] = Some(Arc::new(tensor));
     }
 
-    /// The inputs that are given.
     pub fn inputs(&self) -> impl Iterator<Item = (Role, &dyn AnyTensor)> {
         Role::ALL.into_iter().zip(&self.inputs).filter_map(|(role, input)| Some((role, input.as_deref()?)))
     }
@@ -70,24 +70,19 @@ impl EpilogueOptions {
         (self.inputs[role as usize].as_deref()? as &dyn Any).downcast_ref()
     }
 
-    /// What a convolution's problem knows of it.
+    /// The epilogue as a convolution's problem describes it.
     pub fn of_convolution(&self) -> Epilogue {
-        let input = |(role, input): (Role, &dyn AnyTensor)| EpilogueInput {
-            role,
-            dtype: input.dtype(),
-            varies: EPILOGUE_AXES[role as usize],
-        };
-        Epilogue { inputs: self.inputs().map(input).collect(), expression: self.expression.clone() }
+        let describe = |role: Role, dtype| EpilogueInput { role, dtype, varies: EPILOGUE_AXES[role as usize] };
+        let inputs = self.inputs().map(|(role, input)| describe(role, input.dtype())).collect();
+        Epilogue { inputs, expression: self.expression.clone() }
     }
 
-    /// For a C of these batch entries, rows and columns.
+    /// Broadcasts the inputs to the shape of C: batch entries, rows and columns.
     pub fn bind_to_gemm(&self, executor: &Executor, shape: [usize; 3]) -> Result<BoundEpilogue> {
         let bind = |(role, input): (Role, &dyn AnyTensor)| {
             Ok((role, input.dtype(), input.bind(executor, role, &shape, false)?))
         };
-        Ok(BoundEpilogue {
-            inputs: self.inputs().map(bind).collect::<Result<_>>()?,
-            expression: self.expression.clone(),
-        })
+        let inputs = self.inputs().map(bind).collect::<Result<_>>()?;
+        Ok(BoundEpilogue { inputs, expression: self.expression.clone() })
     }
 }

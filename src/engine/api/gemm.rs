@@ -3,11 +3,9 @@
 use ndarray::{Array, ArrayViewMut3};
 
 use super::gemm_call::GemmCall;
-use crate::engine::dispatch::placement::{HostProblem, Verdict, report_host};
-use crate::engine::memory::matrix::{Output, staged_layout};
-use crate::engine::{
-    Backend, Choice, DeviceTensor, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine, OutputType, Rank,
-};
+use crate::engine::dispatch::placement::{Decision, HostProblem, report_host};
+use crate::engine::memory::{DeviceTensor, Matrix, MatrixMut, Output, Rank, staged_layout};
+use crate::engine::{Backend, Choice, GemmOptions, OptimizedKernelEngine, OutputType};
 use crate::error::Result;
 use crate::os::float_mode;
 use crate::os::logging::{self, warn_once};
@@ -31,7 +29,7 @@ impl OptimizedKernelEngine {
         Ok(D::from_batch(c))
     }
 
-    /// Starts A · B on the device, and leaves it there for later calls.
+    /// Enqueues A · B, and leaves the result on the device for later calls.
     pub fn gemm_resident<T: Element, D: Rank>(
         &self,
         a: &(impl Matrix<T, D> + ?Sized),
@@ -98,9 +96,9 @@ impl OptimizedKernelEngine {
         options: &GemmOptions<O>,
     ) -> Result<()> {
         let mut call = GemmCall::new(a.as_input(), b.as_input(), options.precision.unwrap_or(self.precision))?;
-        let math = &mut call.formula.math;
+        let math = &mut call.params.math;
         (math.conjugates, math.types.c) = (options.conjugates, O::Element::DTYPE);
-        call.formula.scalars = scalars;
+        call.params.scalars = scalars;
         call.epilogue = Some(&options.epilogue).filter(|epilogue| !epilogue.is_empty());
         call.check_output(c.as_input().shape())?;
         match c.as_output() {
@@ -109,7 +107,7 @@ impl OptimizedKernelEngine {
         }
     }
 
-    /// Unless a device was named, the host answers where the device fails.
+    /// Runs a GEMM whose C is a host array. If the device fails and was not named, the host computes it instead.
     #[inline]
     fn multiply_into_host<T: Element, U: ProductOf<T>>(
         &self,
@@ -117,17 +115,17 @@ impl OptimizedKernelEngine {
         mut c: ArrayViewMut3<'_, U>,
     ) -> Result<()> {
         let is_column_major = !staged_layout(&c).runs_along_rows();
-        let Some((inputs, mut verdict)) = call.host_inputs().zip(self.verdict(call, is_column_major, 1.0)) else {
+        let Some((inputs, mut decision)) = call.host_inputs().zip(self.decision(call, is_column_major, 1.0)) else {
             return call.on_device(self.executor()?, Output::Host(c));
         };
-        if verdict.backend() == Backend::OpenCl {
+        if decision.backend() == Backend::OpenCl {
             let result = self.executor().and_then(|executor| call.on_device(executor, Output::Host(c.view_mut())));
             let Err(error) = result else { return Ok(()) };
             warn_once("fallback", format!("a call will run on the host's processor, because {error}"));
-            verdict = Verdict::Refused(error);
+            decision = Decision::Refused(error);
         }
         if logging::wants_info() {
-            float_mode::with_default(|| report_host(&call.host_problem(is_column_major).op, host::NAME, &verdict));
+            float_mode::with_default(|| report_host(&call.host_problem(is_column_major).op, host::NAME, &decision));
         }
         call.on_host(inputs, c)
     }
@@ -140,35 +138,35 @@ impl OptimizedKernelEngine {
 
     /// Where a call with a C on the host runs, or `None` if the device is the only choice.
     #[inline]
-    pub(in crate::engine) fn verdict<T: Element>(
+    pub(in crate::engine) fn decision<T: Element>(
         &self,
         call: &GemmCall<'_, T>,
         is_column_major: bool,
         host_scale: f64,
-    ) -> Option<Verdict> {
+    ) -> Option<Decision> {
         if !self.may_run_on_host(call) {
             return None;
         }
         if call.ignores_inputs() {
-            return Some(Verdict::Empty);
+            return Some(Decision::Empty);
         }
         if call.is_small() {
-            return Some(Verdict::Small);
+            return Some(Decision::Small);
         }
         Some(float_mode::with_default(|| match self.started() {
             Ok(started) => started.placement.decide(&call.host_problem(is_column_major), host_scale),
-            Err(cause) => Verdict::Refused(cause),
+            Err(cause) => Decision::Refused(cause),
         }))
     }
 
     /// What runs a problem on host arrays, with both estimates.
     pub(crate) fn explain_host_problem(&self, problem: &HostProblem) -> Choice {
-        let on_host = |verdict: &Verdict| Choice::host(problem.op.clone(), verdict);
+        let on_host = |decision: &Decision| Choice::host(problem.op.clone(), decision);
         float_mode::with_default(|| match self.started().map(|started| started.placement.explain(problem)) {
-            Ok(verdict) if verdict.backend() == Backend::Host => on_host(&verdict),
-            verdict => verdict
-                .and_then(|verdict| Ok(self.explain_op(&problem.op)?.because(&verdict)))
-                .unwrap_or_else(|error| on_host(&Verdict::Refused(error))),
+            Ok(decision) if decision.backend() == Backend::Host => on_host(&decision),
+            decision => decision
+                .and_then(|decision| Ok(self.explain_op(&problem.op)?.because(&decision)))
+                .unwrap_or_else(|error| on_host(&Decision::Refused(error))),
         })
     }
 }

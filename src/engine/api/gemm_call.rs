@@ -3,30 +3,29 @@
 use ndarray::{ArrayView3, ArrayViewMut3};
 
 use super::epilogue::EpilogueOptions;
-use crate::engine::dispatch::executor::{Executor, Formula};
 use crate::engine::dispatch::placement::{HostProblem, SMALL};
-use crate::engine::memory::matrix::{Input, Output, staged_layout};
-use crate::engine::memory::resident::Resident;
+use crate::engine::dispatch::{Executor, GemmParams};
+use crate::engine::memory::{Input, Output, Resident, staged_layout};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::gemm::{Math, canonicalize};
 use crate::runtime::{copy, host};
 use crate::types::element::sealed::Sealed;
-use crate::types::{Element, Layout, Plain, Precision, ProductOf};
+use crate::types::{Element, Layout, Plain, Precision, ProductOf, view};
 
 /// alpha · A · B + beta · C, for a C that is yet to be given.
 #[derive(Clone, Copy)]
 pub struct GemmCall<'a, T: Element> {
     pub inputs: [Input<'a, T>; 2],
-    pub formula: Formula<T::Accumulator>,
+    pub params: GemmParams<T::Accumulator>,
     /// The epilogue, unless it is empty.
     pub(super) epilogue: Option<&'a EpilogueOptions>,
-    /// The entries, rows and columns of C.
+    /// The batch entries, rows and columns of C.
     pub shape: [usize; 3],
 }
 
 impl<'a, T: Element> GemmCall<'a, T> {
-    /// A · B. An input of one entry serves every entry of the other.
+    /// A · B. An input with one batch entry is broadcast over the other's batch.
     #[inline]
     pub fn new(a: Input<'a, T>, b: Input<'a, T>, precision: Precision) -> Result<Self> {
         let ([a_entries, m, k], [b_entries, b_rows, n]) = (a.shape(), b.shape());
@@ -38,8 +37,8 @@ impl<'a, T: Element> GemmCall<'a, T> {
         }
         let math = Math::new(T::DTYPE, precision);
         let shape = [if a_entries == 1 { b_entries } else { a_entries }, m, n];
-        let formula = Formula { scalars: [T::Accumulator::ONE, T::Accumulator::ZERO], math };
-        Ok(Self { inputs: [a, b], formula, epilogue: None, shape })
+        let params = GemmParams { scalars: [T::Accumulator::ONE, T::Accumulator::ZERO], math };
+        Ok(Self { inputs: [a, b], params, epilogue: None, shape })
     }
 
     #[inline]
@@ -54,7 +53,7 @@ impl<'a, T: Element> GemmCall<'a, T> {
         Ok(())
     }
 
-    /// The inputs, if both are on the host, and the host could multiply them.
+    /// The inputs, if the host could run the call: both are host arrays, and there is no epilogue.
     #[inline]
     pub fn host_inputs(&self) -> Option<[ArrayView3<'a, T>; 2]> {
         match self.inputs {
@@ -63,20 +62,21 @@ impl<'a, T: Element> GemmCall<'a, T> {
         }
     }
 
-    /// Multiplies on the host, with `inputs` in place of its own.
+    /// `inputs` are those of [`host_inputs`](Self::host_inputs).
     #[inline]
     pub fn on_host<U: ProductOf<T>>(&self, inputs: [ArrayView3<'_, T>; 2], c: ArrayViewMut3<'_, U>) -> Result<()> {
-        host::multiply(self.formula.scalars, inputs, self.formula.math.conjugates, c)
+        host::multiply(self.params.scalars, inputs, self.params.math.conjugates, c)
     }
 
-    /// Starts it on the device, into a new C.
+    /// Enqueues the GEMM into a new C.
     pub fn start(&self, executor: &Executor) -> Result<Resident<T>> {
         self.check_inputs(executor)?;
         let c = Resident::<T>::allocate(&executor.memory, "C", self.dense_output())?;
         self.enqueue(executor, &c).map(|()| c)
     }
 
-    /// Runs it on the device, and waits only if C is on the host. If it then fails, and beta is not 0, C is as it was.
+    /// Runs the GEMM on the device, and waits only if C is on the host. If it fails and beta is not 0, a host C is
+    /// intact.
     #[inline]
     pub fn on_device<U: ProductOf<T>>(&self, executor: &Executor, c: Output<'_, U>) -> Result<()> {
         self.check_inputs(executor)?;
@@ -96,39 +96,37 @@ impl<'a, T: Element> GemmCall<'a, T> {
 
     fn round_trip<U: ProductOf<T>>(&self, executor: &Executor, mut c: ArrayViewMut3<'_, U>) -> Result<()> {
         let layout = staged_layout(&c);
-        if self.formula.scalars[1] == T::Accumulator::ZERO {
+        if self.params.scalars[1] == T::Accumulator::ZERO {
             let staged = Resident::allocate(&executor.memory, "C", layout)?;
             return self.enqueue(executor, &staged).and_then(|()| staged.read_into(c));
         }
         let staged = Resident::upload(&executor.memory, "C", c.view(), layout)?;
         self.enqueue(executor, &staged)?;
-        // A download can fail halfway, and the host would then need the old C.
+        // A download can fail halfway, and the host would then need the old C, so the result goes to a copy first.
         if !layout.runs_along_rows() {
             c.swap_axes(1, 2);
         }
-        let (mut result, rows) =
-            (host::zeros(c.dim().into())?, if layout.runs_along_rows() { layout } else { layout.t() });
-        staged.view(rows).read_into(result.view_mut()).map(|()| copy(result.view(), c))
+        let row_major = if layout.runs_along_rows() { layout } else { layout.t() };
+        let mut result = host::zeros(c.dim().into())?;
+        staged.view(row_major).read_into(result.view_mut()).map(|()| copy(result.view(), c))
     }
 
     #[inline]
     fn enqueue<U: ProductOf<T>>(&self, executor: &Executor, c: &Resident<U>) -> Result<()> {
         let epilogue = self.epilogue.map(|options| options.bind_to_gemm(executor, self.shape)).transpose()?;
         let (c, mut uploads) = (c.binding(), [None, None]);
-        let [a, b] = &mut uploads;
+        let ([a, b], [a_upload, b_upload], memory) = (&self.inputs, &mut uploads, &executor.memory);
         let inputs = match self.ignores_inputs() {
             true => None,
-            false => {
-                Some([self.inputs[0].stage("A", &executor.memory, a)?, self.inputs[1].stage("B", &executor.memory, b)?])
-            }
+            false => Some([a.stage("A", memory, a_upload)?, b.stage("B", memory, b_upload)?]),
         };
-        executor.gemm(self.formula, inputs, epilogue.as_ref(), c, None)
+        executor.gemm(self.params, inputs, epilogue.as_ref(), c, None)
     }
 
     /// Whether the inputs play no part in the result.
     #[inline]
     pub fn ignores_inputs(&self) -> bool {
-        self.formula.scalars[0] == T::Accumulator::ZERO || self.inputs[0].shape()[2] == 0 || self.shape.contains(&0)
+        self.params.scalars[0] == T::Accumulator::ZERO || self.inputs[0].shape()[2] == 0 || self.shape.contains(&0)
     }
 
     /// The layout of a C that the engine makes.
@@ -136,22 +134,22 @@ impl<'a, T: Element> GemmCall<'a, T> {
         Layout::dense(self.shape[0], [self.shape[1], self.shape[2]], false)
     }
 
-    /// The problem that it poses with a C on the host, and what has to be copied for it.
+    /// The canonical problem for a C on the host, and the bytes that would be transferred for it.
     pub fn host_problem(&self, is_column_major: bool) -> HostProblem {
-        let ([entries, m, n], math) = (self.shape, self.formula.math);
+        let ([entries, m, n], math) = (self.shape, self.params.math);
         let mut layouts =
             [self.inputs[0].layout(), self.inputs[1].layout(), Layout::dense(entries, [m, n], is_column_major)];
         // A C that is read travels both ways, and is then copied once more on the host.
-        let copies = [1, 1, if self.formula.scalars[1] == T::Accumulator::ZERO { 1 } else { 3 }];
+        let copies = [1, 1, if self.params.scalars[1] == T::Accumulator::ZERO { 1 } else { 3 }];
         let sizes = [math.types.a, math.types.b, math.types.c].map(|dtype| dtype.size() as u128);
         let bytes = (0..3).map(|at| layouts[at].elements().saturating_mul(copies[at] * sizes[at]));
         HostProblem { bytes: bytes.fold(0, u128::saturating_add), op: Op::Gemm(canonicalize(&mut layouts, math).0) }
     }
 
-    /// Whether it is too small for any device to gain on it.
+    /// Whether the GEMM is too small to gain from any device.
     #[inline]
     pub fn is_small(&self) -> bool {
         let [entries, m, n] = self.shape;
-        crate::types::view::elements(&[entries, m, n, self.inputs[0].shape()[2]]) <= SMALL
+        view::elements(&[entries, m, n, self.inputs[0].shape()[2]]) <= SMALL
     }
 }

@@ -2,20 +2,19 @@
 
 use ndarray::{IxDyn, Slice};
 
-use crate::engine::dispatch::executor::Executor;
-use crate::engine::memory::operand::{OnDevice, Source};
+use crate::engine::memory::{OnDevice, Source};
 use crate::engine::{DeviceTensor, OptimizedKernelEngine, Tensor, TensorMut};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::map::{MAX_ELEMENTS, Map};
-use crate::runtime::{Binding, Scalar};
+use crate::runtime::Scalar;
 use crate::types::{Expr, Plain, Value, View, view};
 
-/// Tensors, each with the variable that stands for it.
+/// The inputs of a [`map`](OptimizedKernelEngine::map): each tensor with its variable in the expression.
 pub type Named<'a, T> = [(&'a str, &'a dyn Tensor<T>)];
 
 impl OptimizedKernelEngine {
-    /// Starts `expression` on each element of some named inputs, as one kernel, and leaves the result on the device.
+    /// Enqueues one kernel that evaluates `expression` elementwise, and leaves the result on the device.
     ///
     /// The inputs are broadcast against each other as in NumPy, and may have any strides. Their type is `f32`, `f64`,
     /// `f16` or `bf16`, of which the last two are computed in `f32` and rounded once.
@@ -34,8 +33,8 @@ impl OptimizedKernelEngine {
         self.map_into(expression, inputs, &mut output).map(|()| output)
     }
 
-    /// The same into an array or a tensor with any strides, to whose shape the inputs are broadcast. It may share
-    /// memory with them. If it is a [`DeviceTensor`], this returns without waiting for the result.
+    /// [`map`](Self::map) into an array or a tensor with any strides. The inputs are broadcast to its shape, and may
+    /// share memory with it. If it is a [`DeviceTensor`], this returns without waiting for the result.
     pub fn map_into<T: Value>(
         &self,
         expression: &Expr,
@@ -48,21 +47,22 @@ impl OptimizedKernelEngine {
             if inputs[..at].iter().any(|(earlier, _)| earlier == name) {
                 return Err(Error::invalid("input", name, "it is given twice"));
             }
-            spread(name, &View::dense(input.as_source().shape()), &shape)?;
+            broadcast(name, &View::dense(input.as_source().shape()), &shape)?;
         }
         let stage = |name: &str| {
             let tensor = executor.input("an input", inputs[expression.position(name, inputs)?].1.as_source())?;
-            Ok(tensor.viewed(spread(name, &tensor.view, &shape)?))
+            Ok(tensor.viewed(broadcast(name, &tensor.view, &shape)?))
         };
         let inputs = expression.variables().into_iter().map(stage).collect::<Result<Vec<OnDevice<T>>>>()?;
-        // An element is read before it is written, so only an input that lies otherwise is in the way.
-        let is_clear = |output: &OnDevice<T>| {
+        // Each element is read before it is written, so an input may be the output's very view, but no other overlap.
+        let is_unaliased = |output: &OnDevice<T>| {
             inputs.iter().all(|input| input.view.is_same(&output.view) || !input.resident.may_overlap(&output.resident))
         };
-        executor.output(("the output", &shape), target, is_clear, |output| executor.map(expression, &inputs, output))
+        executor
+            .output(("the output", &shape), target, is_unaliased, |output| executor.map(expression, &inputs, output))
     }
 
-    /// Starts a copy of a tensor of any type and strides, which is stored by rows with no gaps.
+    /// Enqueues a copy of a tensor of any type and strides. The copy is row-major with no gaps.
     pub fn copy<T: Value>(&self, input: &(impl Tensor<T> + ?Sized)) -> Result<DeviceTensor<T, IxDyn>> {
         match input.as_source() {
             Source::Host(array) => self.upload(&array),
@@ -70,7 +70,7 @@ impl OptimizedKernelEngine {
         }
     }
 
-    /// The same into an output that [`map_into`](Self::map_into) would take.
+    /// Copies a tensor into any output that [`map_into`](Self::map_into) would take.
     pub fn copy_into<T: Value>(
         &self,
         input: &(impl Tensor<T> + ?Sized),
@@ -79,7 +79,7 @@ impl OptimizedKernelEngine {
         self.map_into(&Expr::variable("input"), &[("input", &input)], output)
     }
 
-    /// Starts a copy from a 16-bit type to `f32`, or back.
+    /// Enqueues a conversion from a 16-bit type to `f32`, or back.
     pub(crate) fn convert<T: Value, U: Value>(&self, input: &(impl Tensor<T> + ?Sized)) -> Result<OnDevice<U>> {
         let (executor, mut input) = (self.executor()?, self.executor()?.input("an input", input.as_source())?);
         if !input.view.is_dense() {
@@ -99,39 +99,6 @@ impl OptimizedKernelEngine {
     }
 }
 
-impl Executor {
-    /// Copies between tensors of one shape that have been checked, and are clear of each other.
-    pub fn copy<T: Value>(&self, from: &OnDevice<T>, to: &OnDevice<T>) -> Result<()> {
-        self.map(&Expr::variable("input"), std::slice::from_ref(from), to)
-    }
-
-    /// The same for an expression, with an input for each of its variables.
-    fn map<T: Value>(&self, expression: &Expr, inputs: &[OnDevice<T>], output: &OnDevice<T>) -> Result<()> {
-        if output.view.is_empty() {
-            return Ok(());
-        }
-        if view::elements(output.shape()) > MAX_ELEMENTS as u128 {
-            return self.map_in_halves(expression, inputs, output);
-        }
-        let operands = || inputs.iter().chain([output]);
-        let views: Vec<View> = operands().map(|tensor| tensor.view.clone()).collect();
-        let (map, strides) = Map::canonicalize(expression, T::Plain::DTYPE, &views)
-            .map_err(|cause| Error::invalid("map", &expression.to_string(), cause))?;
-        let bindings: Vec<Binding<'_>> = operands().map(OnDevice::binding).collect();
-        self.run(&Op::Map(map), &bindings, &strides.into_iter().map(Scalar::long).collect::<Vec<_>>(), None)
-    }
-
-    fn map_in_halves<T: Value>(&self, expression: &Expr, inputs: &[OnDevice<T>], output: &OnDevice<T>) -> Result<()> {
-        let (axis, length) = output.shape().iter().enumerate().find(|&(_, &length)| length > 1).unwrap_or((0, &0));
-        // A cut at a power of two leaves both parts aligned.
-        let cut = length.next_power_of_two() / 2;
-        [Slice::from(..cut), Slice::from(cut..)].into_iter().try_for_each(|half| {
-            let inputs = inputs.iter().map(|input| input.slice_axis(axis, half)).collect::<Result<Vec<_>>>()?;
-            self.map(expression, &inputs, &output.slice_axis(axis, half)?)
-        })
-    }
-}
-
 /// The shape to which NumPy would broadcast some inputs.
 pub(crate) fn common_shape<T: Value>(inputs: &Named<'_, T>) -> Result<Vec<usize>> {
     inputs.iter().try_fold(Vec::new(), |shape, (name, input)| {
@@ -142,7 +109,7 @@ pub(crate) fn common_shape<T: Value>(inputs: &Named<'_, T>) -> Result<Vec<usize>
     })
 }
 
-fn spread(name: &str, view: &View, shape: &[usize]) -> Result<View> {
+fn broadcast(name: &str, view: &View, shape: &[usize]) -> Result<View> {
     let refusal = || format!("{name} has shape {:?}, which cannot be broadcast to the output's {shape:?}", view.shape);
     view.broadcast(shape).ok_or_else(|| Error::Shape(refusal()))
 }

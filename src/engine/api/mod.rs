@@ -1,6 +1,5 @@
 //! The engine's public calls, and their options.
 
-pub mod axes;
 pub mod builder;
 pub mod conv;
 mod epilogue;
@@ -9,4 +8,4 @@ pub mod gemm_call;
 pub mod gradient;
 pub mod map;
 pub mod options;
-mod reduce;
+pub mod reduce;

@@ -1,4 +1,4 @@
-//! What a call can ask for beyond its operands.
+//! The options of a GEMM and of a convolution.
 
 use std::marker::PhantomData;
 
@@ -45,52 +45,48 @@ impl<O> GemmOptions<O> {
         self
     }
 
-    /// The same for B.
+    /// Whether B's elements are conjugated. With a transposed view, that gives Bᴴ. It has no effect on real types.
     pub fn conjugate_b(mut self, conjugate: bool) -> Self {
         self.conjugates[1] = conjugate;
         self
     }
 
-    /// The type of C, alpha and beta. Inputs of 16 bits can give `f32`, in which they are summed anyway.
+    /// The type of C, alpha and beta. Inputs of 16 bits can give `f32`, which is the type of their accumulators.
     pub fn output<U: Element>(self) -> GemmOptions<U> {
-        GemmOptions {
-            conjugates: self.conjugates,
-            precision: self.precision,
-            epilogue: self.epilogue,
-            output: PhantomData,
-        }
+        let Self { conjugates, precision, epilogue, .. } = self;
+        GemmOptions { conjugates, precision, epilogue, output: PhantomData }
     }
 
-    /// Adds `bias` to the results before they are stored. It has the type of the inputs or of the accumulator, and is
-    /// broadcast to C as in NumPy: a vector has a number for each column.
+    /// Adds `bias` in the epilogue, before C is stored. It has the type of the inputs or of the accumulator, and is
+    /// broadcast to C as in NumPy: a vector has one value for each column.
     pub fn bias<T: Element, D: Dimension>(mut self, bias: &DeviceTensor<T, D>) -> Self {
         self.epilogue.set(Role::Bias, bias.clone().into_dyn());
         self
     }
 
-    /// The same for a second tensor, which usually has the shape of C.
+    /// Adds a second tensor in the epilogue, under the rules of [`bias`](Self::bias). It usually has the shape of C.
     pub fn residual<T: Element, D: Dimension>(mut self, residual: &DeviceTensor<T, D>) -> Self {
         self.epilogue.set(Role::Residual, residual.clone().into_dyn());
         self
     }
 
-    /// Stores a function of each result, such as `relu(x)`. Its `x` is alpha · A · B + beta · C, plus the bias and the
-    /// residual unless it names them: `relu(x) + residual` adds the bias before, and the residual after.
+    /// The epilogue's activation, such as `relu(x)`. Its `x` is alpha · A · B + beta · C, plus whichever of the bias
+    /// and the residual it does not name: `relu(x) + residual` adds the bias before the ReLU, and the residual after.
     ///
-    /// With any of these three, the product runs on the device, and its type must be real.
+    /// A GEMM with a bias, a residual or an expression always runs on the device, and its type must be real.
     pub fn expression(mut self, expression: Expr) -> Self {
         self.epilogue.expression = Some(expression);
         self
     }
 
-    /// In place of the engine's, since each problem of a benchmark may name its own.
+    /// Overrides the engine's precision, since each problem of a benchmark may name its own.
     pub(crate) fn precision(self, precision: Precision) -> Self {
         Self { precision: Some(precision), ..self }
     }
 }
 
-/// Options for [`conv2d`](crate::OptimizedKernelEngine::conv2d). The default has one group, no padding and steps of 1.
-/// Pairs are for the height and the width.
+/// Options for [`conv2d`](crate::OptimizedKernelEngine::conv2d). The default has one group, no padding, and a stride
+/// and a dilation of 1. Pairs are for the height and the width.
 #[derive(Clone, Debug)]
 #[must_use]
 #[non_exhaustive]
@@ -106,16 +102,8 @@ pub struct ConvOptions {
 
 impl Default for ConvOptions {
     fn default() -> Self {
-        let epilogue = EpilogueOptions::default();
-        Self {
-            stride: [1; 2],
-            padding: [0; 4],
-            dilation: [1; 2],
-            groups: 1,
-            winograd: false,
-            precision: None,
-            epilogue,
-        }
+        let (stride, padding, dilation, epilogue) = ([1; 2], [0; 4], [1; 2], EpilogueOptions::default());
+        Self { stride, padding, dilation, groups: 1, winograd: false, precision: None, epilogue }
     }
 }
 
@@ -125,12 +113,12 @@ impl ConvOptions {
         Self::default()
     }
 
-    /// The step from one window to the next.
+    /// The step in the image from one output pixel to the next.
     pub fn stride(self, stride: [usize; 2]) -> Self {
         Self { stride, ..self }
     }
 
-    /// The zeros above, to the left, below and to the right, in the order of ONNX.
+    /// The zero padding at the top, left, bottom and right, in the order of ONNX.
     pub fn padding(self, padding: [usize; 4]) -> Self {
         Self { padding, ..self }
     }
@@ -145,31 +133,31 @@ impl ConvOptions {
         Self { groups, ..self }
     }
 
-    /// Lets Winograd's algorithm compete, for 3x3 filters of `f32` or `f64` with steps of 1. It needs a quarter of the
-    /// multiplications, and has a looser error bound, which the manual states.
+    /// Permits Winograd's algorithm, for 3x3 filters of `f32` or `f64` with a stride and a dilation of 1. It needs a
+    /// quarter of the multiplications, and has a looser error bound, which the manual states.
     pub fn winograd(self, winograd: bool) -> Self {
         Self { winograd, ..self }
     }
 
-    /// Adds a number to all that each filter makes. It is a vector, with the type of the inputs or of the accumulator.
+    /// Adds a vector with one value for each output channel. It has the type of the inputs or of the accumulator.
     pub fn bias<T: Element, D: Dimension>(mut self, bias: &DeviceTensor<T, D>) -> Self {
         self.epilogue.set(Role::Bias, bias.clone().into_dyn());
         self
     }
 
-    /// Adds a tensor of either type, with the shape of the output or one that NumPy would repeat to fill it.
+    /// Adds a tensor that is broadcast to the output as in NumPy. It has the type of the inputs or of the accumulator.
     pub fn residual<T: Element, D: Dimension>(mut self, residual: &DeviceTensor<T, D>) -> Self {
         self.epilogue.set(Role::Residual, residual.clone().into_dyn());
         self
     }
 
-    /// Stores a function of each result, as [`GemmOptions::expression`] does.
+    /// The epilogue's activation, as in [`GemmOptions::expression`].
     pub fn expression(mut self, expression: Expr) -> Self {
         self.epilogue.expression = Some(expression);
         self
     }
 
-    /// In place of the engine's, since each problem of a benchmark may name its own.
+    /// Overrides the engine's precision, since each problem of a benchmark may name its own.
     pub(crate) fn precision(self, precision: Precision) -> Self {
         Self { precision: Some(precision), ..self }
     }
@@ -177,7 +165,7 @@ impl ConvOptions {
 
 /// What [`GemmOptions::output`] may name for inputs of type `T`: `T` itself, or `f32` for the 16-bit types. It cannot
 /// be implemented outside this crate.
-#[diagnostic::on_unimplemented(message = "a product of `{T}` cannot give `{Self}`")]
+#[diagnostic::on_unimplemented(message = "a GEMM of `{T}` cannot give `{Self}`")]
 pub trait OutputType<T: Element>: sealed::Sealed {
     /// The type of C's elements.
     type Element: ProductOf<T>;

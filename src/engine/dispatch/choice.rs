@@ -1,8 +1,8 @@
-//! An engine's account of a kernel that it chose.
+//! Which kernel an engine chose, and why.
 
 use std::fmt;
 
-use super::placement::{Estimates, Verdict};
+use super::placement::{Decision, Estimates};
 use crate::ops::Op;
 use crate::store::select::{Candidate, Origin};
 use crate::types::Config;
@@ -30,11 +30,11 @@ impl fmt::Display for Backend {
 #[derive(Clone, Debug)]
 pub struct Choice {
     pub(crate) op: Op,
-    /// The host has none.
+    /// `None` on the host.
     config: Option<Config>,
     origin: Origin,
     reason: String,
-    /// Those by which the backend was chosen.
+    /// The estimates that decided between the host and the device.
     pub(crate) estimates: Option<Estimates>,
 }
 
@@ -43,17 +43,23 @@ impl Choice {
         Self { op, config: Some(config), origin, reason, estimates: None }
     }
 
-    pub(crate) fn host(op: Op, verdict: &Verdict) -> Self {
-        Self { op, config: None, origin: Origin::Default, reason: verdict.to_string(), estimates: verdict.estimates() }
+    pub(crate) fn host(op: Op, decision: &Decision) -> Self {
+        Self {
+            op,
+            config: None,
+            origin: Origin::Default,
+            reason: decision.to_string(),
+            estimates: decision.estimates(),
+        }
     }
 
-    /// The same, with the reason that the device runs it.
-    pub(crate) fn because(self, verdict: &Verdict) -> Self {
-        Self { reason: format!("{}; {verdict}", self.reason), estimates: verdict.estimates(), ..self }
+    /// Adds the reason that the device runs the call, and not the host.
+    pub(crate) fn because(self, decision: &Decision) -> Self {
+        Self { reason: format!("{}; {decision}", self.reason), estimates: decision.estimates(), ..self }
     }
 
     /// The kernel, where it came from, and why.
-    pub(crate) fn kernel(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         let preset = self.preset().map(|name| format!("{name} = ")).unwrap_or_default();
         format!("{preset}{} ({}: {})", self.config(), self.origin, self.reason)
     }
@@ -68,7 +74,7 @@ impl Choice {
         if self.config.is_some() { Backend::OpenCl } else { Backend::Host }
     }
 
-    /// The kernel, as [`pin`](crate::EngineBuilder::pin) takes it. That of the host is `host`.
+    /// The kernel, as [`pin`](crate::EngineBuilder::pin) takes it. For a call that runs on the host, it is `host`.
     pub fn config(&self) -> String {
         self.config.as_ref().map_or_else(|| Backend::Host.to_string(), Config::to_string)
     }
@@ -78,12 +84,12 @@ impl Choice {
         self.config.as_ref()?.preset()
     }
 
-    /// Where the choice came from. The host's one kernel is its default.
+    /// Where the choice came from. For a call that runs on the host, it is [`Origin::Default`].
     pub fn source(&self) -> Origin {
         self.origin
     }
 
-    /// Why it was made, in words.
+    /// Why this kernel was chosen, in words.
     pub fn reason(&self) -> &str {
         &self.reason
     }
@@ -91,6 +97,6 @@ impl Choice {
 
 impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.op, self.kernel())
+        write!(f, "{}: {}", self.op, self.summary())
     }
 }

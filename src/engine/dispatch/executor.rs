@@ -4,27 +4,26 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{Dispatcher, Route};
-use crate::engine::memory::Memory;
-use crate::engine::memory::resident::Untyped;
+use super::{Dispatcher, LoadedKernel};
+use crate::engine::memory::{Memory, OwnedBinding};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::epilogue::{Epilogue, EpilogueInput, Role};
 use crate::ops::gemm::{Math, canonicalize};
-use crate::runtime::{Binding, Call, End, Scalar};
+use crate::runtime::{Binding, Call, EventOut, Scalar};
 use crate::types::{Dtype, Element, Expr, Layout};
 
 #[derive(Debug)]
 pub struct Executor {
     pub dispatcher: Arc<Dispatcher>,
-    /// Loops repeat one GEMM, which then need not be canonicalized and looked up again.
+    /// The last GEMM. Programs often repeat one, which then need not be canonicalized and looked up again.
     latest: Mutex<Option<Canonical>>,
     pub memory: Arc<Memory>,
 }
 
-/// What a GEMM does with its operands. `S` is the type of the accumulator.
+/// All of a GEMM but its operands and its epilogue. `S` is the type of the accumulator.
 #[derive(Clone, Copy)]
-pub struct Formula<S> {
+pub struct GemmParams<S> {
     /// alpha and beta.
     pub scalars: [S; 2],
     pub math: Math,
@@ -32,7 +31,7 @@ pub struct Formula<S> {
 
 /// An epilogue whose inputs are on the device, and have been broadcast to the shape of C.
 pub struct BoundEpilogue {
-    pub inputs: Vec<(Role, Dtype, Untyped)>,
+    pub inputs: Vec<(Role, Dtype, OwnedBinding)>,
     pub expression: Option<Expr>,
 }
 
@@ -44,7 +43,7 @@ struct Canonical {
     is_aligned: bool,
     layouts: [Layout; 3],
     swapped: bool,
-    route: Arc<Route>,
+    kernel: Arc<LoadedKernel>,
 }
 
 impl Executor {
@@ -52,10 +51,10 @@ impl Executor {
         Self { dispatcher, latest: Mutex::new(None), memory }
     }
 
-    /// Enqueues any problem, on operands that have been checked and are in its order.
-    pub fn run(&self, op: &Op, operands: &[Binding<'_>], scalars: &[Scalar], end: End<'_>) -> Result<()> {
-        let route = self.dispatcher.route(&self.memory.context, op)?;
-        route.launch(&self.memory, Call { operands, scalars }, end)
+    /// Enqueues any problem. Its operands must have been checked, and be in the order that `op` lists them.
+    pub fn run(&self, op: &Op, operands: &[Binding<'_>], scalars: &[Scalar], end: EventOut<'_>) -> Result<()> {
+        let kernel = self.dispatcher.kernel_for(&self.memory.context, op)?;
+        kernel.launch(&self.memory, Call { operands, scalars }, end)
     }
 
     /// Enqueues a GEMM whose operands have been checked. Any that may share memory with C is copied first.
@@ -65,53 +64,53 @@ impl Executor {
     #[inline]
     pub fn gemm<S: Element>(
         &self,
-        mut formula: Formula<S>,
+        mut params: GemmParams<S>,
         inputs: Option<[Binding<'_>; 2]>,
         epilogue: Option<&BoundEpilogue>,
         c: Binding<'_>,
-        end: End<'_>,
+        end: EventOut<'_>,
     ) -> Result<()> {
-        let (types, mut copies) = (formula.math.types, [None, None]);
+        let (types, mut copies) = (params.math.types, [None, None]);
         let [a_copy, b_copy] = &mut copies;
         let [a, b] = match inputs {
             Some([a, b]) => {
-                [self.clear_of(c, ("A", types.a, a), a_copy)?, self.clear_of(c, ("B", types.b, b), b_copy)?]
+                [self.unaliased(c, ("A", types.a, a), a_copy)?, self.unaliased(c, ("B", types.b, b), b_copy)?]
             }
-            None if epilogue.is_none() && (c.layout.is_empty() || formula.scalars[1] == S::ONE) => return Ok(()),
+            None if epilogue.is_none() && (c.layout.is_empty() || params.scalars[1] == S::ONE) => return Ok(()),
             None => {
                 // It becomes a GEMM whose k is 0. An infinite alpha would turn that 0 into NaN.
                 let [m, n] = c.layout.shape;
-                formula.scalars[0] = S::ZERO;
+                params.scalars[0] = S::ZERO;
                 [Layout::matrix(0, [m, 0], [0, 1]), Layout::matrix(0, [0, n], [1, 0])]
                     .map(|layout| Binding { layout, ..c })
             }
         };
         match epilogue {
-            Some(epilogue) => self.launch_with_epilogue(formula, [a, b, c], epilogue, end),
-            None => self.launch(formula, [a, b, c], end),
+            Some(epilogue) => self.launch_with_epilogue(params, [a, b, c], epilogue, end),
+            None => self.launch(params, [a, b, c], end),
         }
     }
 
-    /// A named input, or if it may share an element with `output`, a copy of it that `copy` then holds.
+    /// Returns `input`, unless it may overlap `output`. It is then copied, and `copy` keeps the copy alive.
     #[inline]
-    pub fn clear_of<'a>(
+    pub fn unaliased<'a>(
         &self,
         output: Binding<'_>,
         (name, dtype, input): (&'static str, Dtype, Binding<'a>),
-        copy: &'a mut Option<Untyped>,
+        copy: &'a mut Option<OwnedBinding>,
     ) -> Result<Binding<'a>> {
         if !input.may_overlap(&output, dtype.size()) {
             return Ok(input);
         }
-        Ok(copy.insert(Untyped::copy_of(&self.memory, name, input, dtype.size())?).binding())
+        Ok(copy.insert(OwnedBinding::copy_of(&self.memory, name, input, dtype.size())?).binding())
     }
 
     #[inline]
-    fn launch<S: Element>(&self, formula: Formula<S>, [a, b, c]: [Binding<'_>; 3], end: End<'_>) -> Result<()> {
-        let (given, math) = (|| [a.layout, b.layout, c.layout], formula.math);
+    fn launch<S: Element>(&self, params: GemmParams<S>, [a, b, c]: [Binding<'_>; 3], end: EventOut<'_>) -> Result<()> {
+        let (given, math) = (|| [a.layout, b.layout, c.layout], params.math);
         let is_aligned = a.buffer.is_aligned() && b.buffer.is_aligned() && c.buffer.is_aligned();
         let mut latest = self.latest.lock();
-        let Canonical { layouts, swapped, route, .. } = match &*latest {
+        let Canonical { layouts, swapped, kernel, .. } = match &*latest {
             Some(known) if known.given == given() && known.math == math && known.is_aligned == is_aligned => known,
             // A build must not hold up other threads' calls.
             _ => MutexGuard::unlocked(&mut latest, || self.look_up(given(), math, is_aligned))
@@ -119,30 +118,30 @@ impl Executor {
         };
         let buffers = if *swapped { [b.buffer, a.buffer, c.buffer] } else { [a.buffer, b.buffer, c.buffer] };
         let operands = [0, 1, 2].map(|operand| Binding { buffer: buffers[operand], layout: layouts[operand] });
-        route.launch(&self.memory, Call { operands: &operands, scalars: &formula.scalars.map(Scalar::new) }, end)
+        kernel.launch(&self.memory, Call { operands: &operands, scalars: &params.scalars.map(Scalar::new) }, end)
     }
 
     fn look_up(&self, given: [Layout; 3], math: Math, is_aligned: bool) -> Result<Canonical> {
         let mut layouts = given;
         let (gemm, swapped) = canonicalize(&mut layouts, math);
         let op = Op::Gemm(if is_aligned { gemm } else { gemm.unaligned() });
-        let route = self.dispatcher.route(&self.memory.context, &op)?;
-        Ok(Canonical { given, math, is_aligned, layouts, swapped, route })
+        let kernel = self.dispatcher.kernel_for(&self.memory.context, &op)?;
+        Ok(Canonical { given, math, is_aligned, layouts, swapped, kernel })
     }
 
     fn launch_with_epilogue<S: Element>(
         &self,
-        formula: Formula<S>,
+        params: GemmParams<S>,
         [a, b, c]: [Binding<'_>; 3],
         BoundEpilogue { inputs, expression }: &BoundEpilogue,
-        end: End<'_>,
+        end: EventOut<'_>,
     ) -> Result<()> {
         let (mut copies, mut operands) = (Role::ALL.map(|_| None), vec![a, b, c]);
         for ((role, dtype, input), copy) in inputs.iter().zip(&mut copies) {
-            operands.push(self.clear_of(c, (role.name(), *dtype, input.binding()), copy)?);
+            operands.push(self.unaliased(c, (role.name(), *dtype, input.binding()), copy)?);
         }
         let mut layouts: Vec<Layout> = operands.iter().map(|operand| operand.layout).collect();
-        let (mut gemm, swapped) = canonicalize(&mut layouts, formula.math);
+        let (mut gemm, swapped) = canonicalize(&mut layouts, params.math);
         operands.swap(0, usize::from(swapped));
         operands.iter_mut().zip(&layouts).for_each(|(operand, layout)| operand.layout = *layout);
 
@@ -155,6 +154,6 @@ impl Executor {
         let op = Op::Gemm(gemm.with_epilogue(&epilogue).map_err(Error::Shape)?);
         // A problem takes its output last.
         operands[2..].rotate_left(1);
-        if c.layout.is_empty() { Ok(()) } else { self.run(&op, &operands, &formula.scalars.map(Scalar::new), end) }
+        if c.layout.is_empty() { Ok(()) } else { self.run(&op, &operands, &params.scalars.map(Scalar::new), end) }
     }
 }

@@ -17,7 +17,7 @@ use crate::tune::{DATA_SETS, DeviceLock, InProcess, Options, Sweep};
 pub struct FirstUse {
     budget: Duration,
     database: Option<PathBuf>,
-    /// Begun by the first problem. Its lock lets one thread tune at a time.
+    /// The database's record of this tuning, begun by the first problem. Its lock lets one thread tune at a time.
     run: Mutex<Option<Run>>,
 }
 
@@ -26,7 +26,8 @@ impl FirstUse {
         Self { budget, database, run: Mutex::new(None) }
     }
 
-    /// There is no worker to lose here, so there is no search: only known configs compete, on buffers of their own.
+    /// A kernel that crashed here would end the caller's process, so there is no search. Only known configs are timed,
+    /// on separate buffers.
     pub fn tune(&self, context: &Context, op: &Op) -> Result<Candidate> {
         let device = context.description();
         op.check_fits(device, DATA_SETS)?;
@@ -35,25 +36,18 @@ impl FirstUse {
             Some(run) => slot.insert(run),
             None => slot.insert(self.begin(context)?),
         };
-        // The engine read the database before this problem was won: by another thread or process, or by a call whose
-        // route has been forgotten.
+        // The problem may have been tuned since the engine read the database: by another thread or process, or by a
+        // call whose kernel has since been evicted.
         let stored = Selector::new(run.findings_on(op)?).0;
         if let Some(winner) = stored.rank(op, device).next().filter(|choice| choice.origin == Origin::Tuned) {
             return Ok(winner);
         }
         let options = Options { strategy: None, presets: false, ..Options::new(Instant::now(), self.budget) };
         let (bench, lock) = (&mut InProcess::new(context)?, &DeviceLock::new(context.device()));
-        let standing = Sweep::new(device, run, bench, lock, options).tune(&[(op.clone(), 1)])?.remove(0)?;
-        let reason = format!("it won on first use, at {:.1} GFLOPS", standing.speed.median);
-        let (plan, config) = (op.plan(&standing.config, device)?, standing.config);
-        Ok(Candidate {
-            config,
-            plan,
-            origin: Origin::Tuned,
-            reason,
-            measurer: None,
-            gflops: Some(standing.speed.median),
-        })
+        let winner = Sweep::new(device, run, bench, lock, options).tune(&[(op.clone(), 1)])?.remove(0)?;
+        let (config, gflops) = (winner.config, winner.speed.median);
+        let (plan, reason) = (op.plan(&config, device)?, format!("it won on first use, at {gflops:.1} GFLOPS"));
+        Ok(Candidate { config, plan, origin: Origin::Tuned, reason, measurer: None, gflops: Some(gflops) })
     }
 
     /// With no database to keep them, the winners last as long as the engine.

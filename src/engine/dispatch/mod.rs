@@ -1,9 +1,10 @@
-//! Finds the kernel for a problem, and remembers it.
+//! Selects and loads the kernel for a problem, and caches it.
 
-pub mod choice;
-pub mod executor;
-pub mod first_use;
+mod choice;
+mod executor;
+mod first_use;
 pub mod placement;
+mod tensors;
 pub mod wanted;
 
 use std::num::NonZeroUsize;
@@ -14,41 +15,42 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::memory::Memory;
-use super::{Backend, Choice};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::os::logging::{self, warn_once};
 use crate::os::{driver, float_mode};
-use crate::runtime::{Call, Context, End, Executable, verify};
+use crate::runtime::{Call, Context, EventOut, Executable, verify};
 use crate::store::select::{Candidate, Origin, Selector};
 use crate::types::{Config, Description};
-use first_use::FirstUse;
-use wanted::{Tally, Wanted};
+pub use choice::{Backend, Choice};
+pub use executor::{BoundEpilogue, Executor, GemmParams};
+pub use first_use::FirstUse;
+use wanted::{CallCounter, Wanted};
 
-/// Problems remembered. One that was forgotten is ranked again, and needs no new build.
-const MAX_ROUTES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+/// Problems whose kernel is cached. An evicted problem is ranked again, but needs no new build.
+const MAX_KERNELS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
-/// Programs remembered to be faulty.
+/// Programs that are remembered to have failed their build or their smoke test.
 const MAX_REJECTED: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
-/// The share of its speed that a winner is expected to keep on a problem of another group, or on a sibling device.
+/// The share of its speed that a transferred config is expected to keep, in another group or on a sibling device.
 const TRANSFERRED_SPEED: f64 = 0.7;
 
-/// A choice that is ready to run.
+/// A problem's chosen kernel, ready to launch.
 #[derive(Debug)]
-pub struct Route {
+pub struct LoadedKernel {
     pub choice: Choice,
     executable: Executable,
     has_run: AtomicBool,
-    /// For a problem that a sweep could speed up.
-    tally: Option<Tally>,
+    /// Counts calls, if a sweep could speed the problem up.
+    counter: Option<CallCounter>,
 }
 
-impl Route {
+impl LoadedKernel {
     /// Enqueues a call, and counts it.
     #[inline]
-    pub fn launch(&self, memory: &Memory, call: Call<'_>, end: End<'_>) -> Result<()> {
-        self.tally.iter().for_each(Tally::count);
+    pub fn launch(&self, memory: &Memory, call: Call<'_>, end: EventOut<'_>) -> Result<()> {
+        self.counter.iter().for_each(CallCounter::count);
         if !self.has_run.load(Relaxed) {
             return self.launch_first(memory, call, end);
         }
@@ -57,93 +59,88 @@ impl Route {
 
     /// PoCL links a kernel again at its first launch on a large grid, and only a wait shows when that is over.
     #[cold]
-    fn launch_first(&self, Memory { context, queue, .. }: &Memory, call: Call<'_>, end: End<'_>) -> Result<()> {
+    fn launch_first(&self, Memory { context, queue, .. }: &Memory, call: Call<'_>, end: EventOut<'_>) -> Result<()> {
         let (launch, device) = (|| self.executable.launch(context, queue, call, end), context.description());
-        if device.can.runs_a_linker && !queue.is_borrowed() && driver::is_linker_obstructed() {
+        if device.can.runs_a_linker && !queue.is_borrowed() && driver::needs_linker_guard() {
             driver::build(true, || launch().and_then(|()| queue.finish()))?;
         } else {
             launch()?;
         }
         self.has_run.store(true, Relaxed);
         if logging::wants_info() {
-            let (op, name, kernel) = (&self.choice.op, &device.name, self.choice.kernel());
+            let (op, name, kernel) = (&self.choice.op, &device.name, self.choice.summary());
             logging::info_once((op, Backend::OpenCl, name), format_args!("{op} runs on {name}, with {kernel}"));
         }
         Ok(())
     }
 }
 
-/// The speed that a problem's kernel is expected to have. It takes no build.
+/// The speed that a problem's kernel is expected to have, which is found without a build.
 #[derive(Debug)]
-pub struct Forecast {
+pub struct ExpectedSpeed {
     pub gflops: f64,
     /// Whether a sweep has measured it on this device, for a problem of the same group.
     pub is_measured: bool,
-    /// For a problem that a sweep could speed up.
-    tally: Option<Tally>,
+    /// Counts calls, if a sweep could speed the problem up.
+    counter: Option<CallCounter>,
 }
 
-impl Forecast {
-    pub fn count_call(&self) {
-        self.tally.iter().for_each(Tally::count);
-    }
-}
-
-/// Where kernels come from.
+/// How a problem's config is chosen.
 #[derive(Debug)]
 pub enum Policy {
-    /// The caller has named one, for the operations that have its family.
+    /// The caller has named a config. It applies to the operations that have its family.
     Pinned(Config),
-    /// The selector ranks them. A problem that is not tuned may be tuned at once, and is otherwise noted.
+    /// The selector ranks configs. An untuned problem may be tuned on first use, and is otherwise noted as wanted.
     Ranked { selector: Selector, first_use: Option<Box<FirstUse>>, wanted: Option<Arc<Wanted>> },
 }
 
 #[derive(Debug)]
 pub struct Dispatcher {
     policy: Policy,
-    routes: Mutex<LruCache<Op, Arc<Route>>>,
-    /// By fingerprint, so that each new shape does not build them again.
+    kernels: Mutex<LruCache<Op, Arc<LoadedKernel>>>,
+    /// Faulty programs by their fingerprint, so that each new shape does not build them again.
     rejected: Mutex<LruCache<String, Error>>,
 }
 
 impl Dispatcher {
     pub fn new(policy: Policy) -> Self {
-        let (routes, rejected) = (Mutex::new(LruCache::new(MAX_ROUTES)), Mutex::new(LruCache::new(MAX_REJECTED)));
-        Self { policy, routes, rejected }
+        let (kernels, rejected) = (Mutex::new(LruCache::new(MAX_KERNELS)), Mutex::new(LruCache::new(MAX_REJECTED)));
+        Self { policy, kernels, rejected }
     }
 
-    pub fn route(&self, context: &Context, op: &Op) -> Result<Arc<Route>> {
-        let known = self.routes.lock().get(op).cloned();
-        known.map_or_else(|| self.add_route(context, op), Ok)
+    pub fn kernel_for(&self, context: &Context, op: &Op) -> Result<Arc<LoadedKernel>> {
+        let known = self.kernels.lock().get(op).cloned();
+        known.map_or_else(|| self.load_kernel(context, op), Ok)
     }
 
-    /// What is expected of the kernel that [`route`](Self::route) would try first.
-    pub fn forecast(&self, device: &Description, op: &Op) -> Result<Forecast> {
+    /// What is expected of the kernel that [`kernel_for`](Self::kernel_for) would try first.
+    pub fn expected_speed(&self, device: &Description, op: &Op) -> Result<ExpectedSpeed> {
         op.check_fits(device, 1)?;
+        let cautious = device.cautious_gflops(op.dtype());
         let Policy::Ranked { selector, wanted, .. } = &self.policy else {
-            return Ok(Forecast { gflops: device.cautious_gflops(op.dtype()), is_measured: false, tally: None });
+            return Ok(ExpectedSpeed { gflops: cautious, is_measured: false, counter: None });
         };
         let first = selector.rank(op, device).next().ok_or_else(|| op.no_kernel_fits(device))?;
         let is_tuned = is_tuned(selector, device, op, &first);
         let gflops = first.gflops.filter(|gflops| *gflops > 0.0);
         let gflops = gflops.map(|gflops| if is_tuned { gflops } else { gflops * TRANSFERRED_SPEED });
-        Ok(Forecast {
+        Ok(ExpectedSpeed {
             is_measured: is_tuned && gflops.is_some() && first.origin != Origin::Shipped,
-            gflops: gflops.unwrap_or_else(|| device.cautious_gflops(op.dtype())),
-            tally: wanted.as_ref().filter(|_| !is_tuned).map(|wanted| wanted.tally(op.clone())),
+            gflops: gflops.unwrap_or(cautious),
+            counter: wanted.as_ref().filter(|_| !is_tuned).map(|wanted| wanted.counter(op)),
         })
     }
 
     /// The lock is not held during a build, so other threads' known problems go on running.
     #[cold]
-    fn add_route(&self, context: &Context, op: &Op) -> Result<Arc<Route>> {
-        let route = Arc::new(float_mode::with_default(|| self.choose(context, op))?);
-        self.routes.lock().put(op.clone(), Arc::clone(&route));
-        Ok(route)
+    fn load_kernel(&self, context: &Context, op: &Op) -> Result<Arc<LoadedKernel>> {
+        let kernel = Arc::new(float_mode::with_default(|| self.choose(context, op))?);
+        self.kernels.lock().put(op.clone(), Arc::clone(&kernel));
+        Ok(kernel)
     }
 
-    /// The first choice that plans, builds and passes its test.
-    fn choose(&self, context: &Context, op: &Op) -> Result<Route> {
+    /// The best-ranked candidate that plans, builds and passes its smoke test.
+    fn choose(&self, context: &Context, op: &Op) -> Result<LoadedKernel> {
         let device = context.description();
         let defaults = Selector::default();
         let (selector, first_use, wanted) = match &self.policy {
@@ -153,30 +150,21 @@ impl Dispatcher {
             }
             Policy::Pinned(config) => {
                 let (plan, reason) = (op.plan(config, device)?, "the caller named it".to_owned());
-                return self.load(
-                    context,
-                    op,
-                    Candidate {
-                        config: config.clone(),
-                        plan,
-                        origin: Origin::Pinned,
-                        reason,
-                        measurer: None,
-                        gflops: None,
-                    },
-                );
+                let (config, origin) = (config.clone(), Origin::Pinned);
+                let candidate = Candidate { config, plan, origin, reason, measurer: None, gflops: None };
+                return self.load(context, op, candidate);
             }
         };
-        let could_gain = |candidate: &Candidate| !is_tuned(selector, device, op, candidate) && op.flops() > 0.0;
+        let needs_tuning = |candidate: &Candidate| !is_tuned(selector, device, op, candidate) && op.flops() > 0.0;
         let mut ranked = selector.rank(op, device).peekable();
-        let fresh = first_use.as_ref().filter(|_| ranked.peek().is_some_and(could_gain)).and_then(|tuner| {
+        let fresh = first_use.as_ref().filter(|_| ranked.peek().is_some_and(needs_tuning)).and_then(|tuner| {
             tuner.tune(context, op).inspect_err(|error| warn_once("tuning", format!("cannot tune {op}: {error}"))).ok()
         });
         let mut first_error = None;
         for candidate in fresh.into_iter().chain(ranked) {
-            let (config, wanted) = (candidate.config.to_string(), wanted.as_ref().filter(|_| could_gain(&candidate)));
+            let (config, wanted) = (candidate.config.to_string(), wanted.as_ref().filter(|_| needs_tuning(&candidate)));
             match self.load(context, op, candidate) {
-                Ok(route) => return Ok(Route { tally: wanted.map(|wanted| wanted.tally(op.clone())), ..route }),
+                Ok(kernel) => return Ok(LoadedKernel { counter: wanted.map(|wanted| wanted.counter(op)), ..kernel }),
                 Err(error) => {
                     warn_once("kernel", format!("passing over {config}: {error}"));
                     first_error.get_or_insert(error);
@@ -186,7 +174,7 @@ impl Dispatcher {
         Err(first_error.unwrap_or_else(|| op.no_kernel_fits(device)))
     }
 
-    fn load(&self, context: &Context, op: &Op, candidate: Candidate) -> Result<Route> {
+    fn load(&self, context: &Context, op: &Op, candidate: Candidate) -> Result<LoadedKernel> {
         let fingerprint = candidate.plan.source.fingerprint();
         if let Some(error) = self.rejected.lock().get(&fingerprint) {
             return Err(error.clone());
@@ -196,12 +184,8 @@ impl Dispatcher {
                 self.rejected.lock().put(fingerprint, error.clone());
             }
         })?;
-        Ok(Route {
-            choice: Choice::new(op.clone(), candidate),
-            executable,
-            has_run: AtomicBool::new(false),
-            tally: None,
-        })
+        let choice = Choice::new(op.clone(), candidate);
+        Ok(LoadedKernel { choice, executable, has_run: AtomicBool::new(false), counter: None })
     }
 }
 

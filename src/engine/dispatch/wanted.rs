@@ -1,4 +1,4 @@
-//! Notes the problems that calls meet untuned, for `gemm-tune sweep --wanted`. A thread of its own does the writing.
+//! Notes the untuned problems that calls run, for `gemm-tune sweep --wanted`. A background thread writes the notes.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -22,15 +22,15 @@ use crate::types::Description;
 const BACKLOG: usize = 4096;
 
 /// How long notes are gathered for one commit, so that a program of many shapes does not keep the database locked.
-const GATHERING: Duration = Duration::from_secs(1);
+const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Problems that may wait for a commit. Those that were noted longest ago give way.
+/// Problems that may wait for a commit. Past this, the oldest are dropped.
 const MAX_UNWRITTEN: NonZeroUsize = NonZeroUsize::new(8192).unwrap();
 
-/// A problem, and calls of it that have not been noted before.
+/// A problem, and the number of its calls since its last note.
 type Note = (Op, u64);
 
-/// Those that have a writer. A C program, or one that keeps its engine in a static, never drops them.
+/// Each [`Wanted`] with a writer, to flush at exit: a C program, or one whose engine is in a static, never drops it.
 static WRITING: Mutex<Vec<Weak<Wanted>>> = Mutex::new(Vec::new());
 
 /// Dropping it waits for the last notes to be written, and so does the end of the process.
@@ -44,7 +44,7 @@ pub struct Wanted {
 
 /// Counts the calls of one problem.
 #[derive(Debug)]
-pub struct Tally {
+pub struct CallCounter {
     wanted: Arc<Wanted>,
     op: Op,
     calls: AtomicU64,
@@ -55,8 +55,8 @@ impl Wanted {
         Arc::new(Self { path, device, writer: Mutex::new(None) })
     }
 
-    pub fn tally(self: &Arc<Self>, op: Op) -> Tally {
-        Tally { wanted: Arc::clone(self), op, calls: AtomicU64::new(0) }
+    pub fn counter(self: &Arc<Self>, op: &Op) -> CallCounter {
+        CallCounter { wanted: Arc::clone(self), op: op.clone(), calls: AtomicU64::new(0) }
     }
 
     #[cold]
@@ -65,7 +65,8 @@ impl Wanted {
         if writer.is_none() {
             let ((sender, notes), path, device) = (mpsc::sync_channel(BACKLOG), self.path.clone(), self.device);
             let commit = move |batch: &[Note]| db::note_wanted(&path, device, batch);
-            *writer = threads::spawn(move || write(&notes, GATHERING, commit)).ok().map(|thread| (sender, thread));
+            *writer =
+                threads::spawn(move || write(&notes, COMMIT_INTERVAL, commit)).ok().map(|thread| (sender, thread));
             self.flush_at_exit();
         }
         if let Some((sender, _)) = &*writer {
@@ -110,8 +111,8 @@ pub fn flush_all() {
     writing.iter().filter_map(Weak::upgrade).for_each(|wanted| wanted.flush());
 }
 
-impl Tally {
-    /// Calls are noted whenever their number has doubled, which is exact enough to share out a budget.
+impl CallCounter {
+    /// Notes the problem each time its calls have doubled, which is exact enough to divide a sweep's budget.
     #[inline]
     pub fn count(&self) {
         let calls = self.calls.fetch_add(1, Relaxed) + 1;
@@ -122,10 +123,10 @@ impl Tally {
 }
 
 /// A database may be locked or full only for a while, so notes that it refuses go with the next ones, or at the end.
-fn write(notes: &Receiver<Note>, gathering: Duration, mut commit: impl FnMut(&[Note]) -> Result<()>) {
+fn write(notes: &Receiver<Note>, interval: Duration, mut commit: impl FnMut(&[Note]) -> Result<()>) {
     let (mut unwritten, mut is_open) = (LruCache::new(MAX_UNWRITTEN), true);
     while is_open {
-        is_open = gather(notes, gathering, |(op, calls)| *unwritten.get_or_insert_mut(op, || 0) += calls);
+        is_open = gather(notes, interval, |(op, calls)| *unwritten.get_or_insert_mut(op, || 0) += calls);
         let batch: Vec<Note> = unwritten.iter().rev().map(|(op, calls)| (op.clone(), *calls)).collect();
         match if batch.is_empty() { Ok(()) } else { commit(&batch) } {
             Ok(()) => unwritten.clear(),

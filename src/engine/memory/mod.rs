@@ -1,23 +1,24 @@
-//! An engine's context and queue, and the buffers that it keeps for reuse.
+//! An engine's context and queue, its pool of buffers, and the tensors in them.
 
-pub mod matrix;
-pub mod operand;
-pub mod rank;
-pub mod resident;
-pub mod tensor;
+mod operand;
+mod resident;
+mod tensor;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use ndarray::{ArrayView3, ArrayViewMut3};
+pub use operand::*;
 use parking_lot::Mutex;
+pub use resident::{OwnedBinding, Resident};
+pub use tensor::{DeviceTensor, OnDevice, Rank};
 
 use crate::error::Result;
 use crate::os::fork;
 use crate::runtime::{Buffer, Context, Queue, Staging};
 use crate::types::{Layout, Plain, view};
 
-/// Idle buffers are at most this many, and take at most this share of the device's memory and this many bytes.
+/// The pool holds at most 32 idle buffers, which take at most an eighth of the device's memory and at most 1 GiB.
 const MAX_IDLE: usize = 32;
 const MAX_IDLE_SHARE: u64 = 8;
 const MAX_IDLE_BYTES: u64 = 1 << 30;
@@ -27,15 +28,15 @@ const MAX_IDLE_BYTES: u64 = 1 << 30;
 pub struct Memory {
     /// First, so that it is drained before anything else is released.
     pub queue: Queue,
-    /// Oldest first. All commands run in the queue's order, so a buffer can be reused while its last is pending.
+    /// The pool, oldest first. The queue runs in order, so a buffer can be reused while its last command is pending.
     idle: Mutex<VecDeque<Arc<Buffer>>>,
     staging: Staging,
     pub context: Arc<Context>,
 }
 
-/// A buffer that becomes idle when dropped, unless it is too large to keep.
+/// A buffer that returns to the pool when dropped, unless it is too large to keep.
 #[derive(Debug)]
-pub struct Lease {
+pub struct PooledBuffer {
     pub buffer: Arc<Buffer>,
     pub memory: Arc<Memory>,
 }
@@ -55,19 +56,19 @@ impl Memory {
         self.staging.read(&self.context, &self.queue, buffer, start, array)
     }
 
-    /// Gives up the buffers that it only keeps for reuse.
+    /// Frees the pool and the queue's scratch.
     #[cfg(feature = "bindings")]
     pub fn shrink(&self) {
         self.idle.lock().clear();
         self.queue.shrink();
     }
 
-    /// The elements of a layout, or an error if the device has no buffer for so many.
+    /// The number of elements in a layout, or an error if they exceed the device's largest buffer.
     pub fn check_fits<T>(&self, name: &str, layout: &Layout) -> Result<usize> {
         self.check_shape::<T>(name, &layout.axes().map(|(length, _)| length)[usize::from(layout.entries == 1)..])
     }
 
-    /// The same for a shape.
+    /// The number of elements in a shape, or an error if they exceed the device's largest buffer.
     pub fn check_shape<T>(&self, name: &str, shape: &[usize]) -> Result<usize> {
         let what = || format!("{name}, which is {},", shape.iter().map(usize::to_string).collect::<Vec<_>>().join("x"));
         let elements = view::elements(shape);
@@ -76,7 +77,7 @@ impl Memory {
     }
 
     /// A buffer of at least `bytes`, and at most twice that, with undefined contents.
-    pub fn lease(self: &Arc<Self>, bytes: usize) -> Result<Lease> {
+    pub fn acquire(self: &Arc<Self>, bytes: usize) -> Result<PooledBuffer> {
         fork::claim_drivers()?;
         let mut idle = self.idle.lock();
         let fitting = idle.iter().enumerate().filter(|(_, buffer)| (bytes..=2 * bytes).contains(&buffer.bytes()));
@@ -88,11 +89,11 @@ impl Memory {
                 self.context.allocate(bytes)
             })?),
         };
-        Ok(Lease { buffer, memory: Arc::clone(self) })
+        Ok(PooledBuffer { buffer, memory: Arc::clone(self) })
     }
 }
 
-impl Drop for Lease {
+impl Drop for PooledBuffer {
     fn drop(&mut self) {
         let limit = (self.memory.context.description().memory / MAX_IDLE_SHARE).min(MAX_IDLE_BYTES);
         if self.buffer.bytes() as u64 > limit || fork::DRIVERS.are_lost() {

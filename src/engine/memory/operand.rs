@@ -1,22 +1,37 @@
-//! Operands of any rank, on the host or on the device, and their way to and from a kernel.
+//! What a call accepts as an operand, on the host or on the device. GEMM takes a [`Matrix`], which needs no allocation.
+//! The other calls take a [`Tensor`] of any rank.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
-use ndarray::{ArrayBase, ArrayRef, ArrayViewD, ArrayViewMutD, Data, DataMut, Dimension, IxDyn, Slice};
+use ndarray::{ArrayBase, ArrayRef, ArrayView3, ArrayViewD, ArrayViewMut3, ArrayViewMutD};
+use ndarray::{Data, DataMut, Dimension, Ix2, IxDyn};
 
-use crate::engine::DeviceTensor;
-use crate::engine::dispatch::executor::Executor;
-use crate::error::{Error, Result};
+use super::resident::Resident;
+use super::{DeviceTensor, Memory, OnDevice, Rank};
+use crate::error::Result;
 use crate::runtime::Binding;
-use crate::types::Value;
-use crate::types::dtype::WIDEST_LOAD;
+use crate::types::{Element, Layout, Value};
+
+/// An input of a GEMM: any `ndarray` array or view, or a [`DeviceTensor`]. With [`Ix3`](type@ndarray::Ix3), it is a
+/// batch of matrices. It cannot be implemented outside this crate.
+pub trait Matrix<T: Element, D: Rank = Ix2> {
+    #[doc(hidden)]
+    fn as_input(&self) -> Input<'_, T>;
+}
+
+/// The output of a GEMM: an `ndarray` array or mutable view, or a [`DeviceTensor`].
+pub trait MatrixMut<T: Element, D: Rank = Ix2>: Matrix<T, D> {
+    #[doc(hidden)]
+    fn as_output(&mut self) -> Output<'_, T>;
+}
 
 /// An input of any rank: an `ndarray` array or view, or a [`DeviceTensor`]. It cannot be implemented elsewhere.
 pub trait Tensor<T: Value> {
     #[doc(hidden)]
     fn as_source(&self) -> Source<'_, T>;
 
-    /// What Winograd's algorithm makes of it as the filters of so many groups, if it keeps that.
+    /// The Winograd transform of these filters for this number of groups, if it has been kept.
     #[doc(hidden)]
     fn transformed(&self, _groups: usize) -> Option<&OnDevice<T>> {
         None
@@ -29,20 +44,83 @@ pub trait TensorMut<T: Value>: Tensor<T> {
     fn as_target(&mut self) -> Target<'_, T>;
 }
 
-/// A tensor on the device, of any rank.
-pub type OnDevice<T> = DeviceTensor<T, IxDyn>;
+#[derive(Clone, Copy)]
+pub enum Input<'a, T> {
+    Host(ArrayView3<'a, T>),
+    Device(&'a Resident<T>),
+}
 
-pub enum Source<'a, T> {
-    Host(ArrayViewD<'a, T>),
+pub enum Output<'a, T> {
+    Host(ArrayViewMut3<'a, T>),
+    Device(&'a Resident<T>),
+}
+
+impl<'a, T: Element> Input<'a, T> {
+    /// Entries, rows and columns.
+    #[inline]
+    pub(crate) fn shape(&self) -> [usize; 3] {
+        match self {
+            Self::Host(array) => array.dim().into(),
+            Self::Device(tensor) => tensor.shape(),
+        }
+    }
+
+    /// The layout that a kernel will see.
+    pub(crate) fn layout(&self) -> Layout {
+        match self {
+            Self::Host(array) => staged_layout(array),
+            Self::Device(tensor) => tensor.layout(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn check(&self, name: &'static str, memory: &Arc<Memory>) -> Result<()> {
+        match self {
+            Self::Host(_) => memory.check_fits::<T>(name, &self.layout()).map(drop),
+            Self::Device(tensor) => tensor.check_input(name, memory),
+        }
+    }
+
+    /// The input on the device. A host array is copied there, and `upload` then holds it.
+    #[inline]
+    pub(crate) fn stage<'b>(
+        self,
+        name: &'static str,
+        memory: &Arc<Memory>,
+        upload: &'b mut Option<Resident<T>>,
+    ) -> Result<Binding<'b>>
+    where
+        'a: 'b,
+    {
+        match self {
+            Self::Host(mut array) => {
+                let layout = self.layout();
+                array.slice_axis_inplace(ndarray::Axis(0), (..layout.entries).into());
+                Ok(upload.insert(Resident::upload(memory, name, array, layout)?).binding())
+            }
+            Self::Device(tensor) => Ok(tensor.binding()),
+        }
+    }
+}
+
+/// The layout of a host array on the device. Its gaps are closed but its order is kept, so a transposed view needs no
+/// transposition. A matrix that is broadcast over a batch is uploaded once.
+pub(crate) fn staged_layout<T>(array: &ndarray::ArrayRef3<T>) -> Layout {
+    let ((entries, rows, columns), strides) = (array.dim(), array.strides());
+    let by_rows = Layout::matrix(0, [rows, columns], [strides[1], strides[2]]).runs_along_rows() || columns <= 1;
+    let is_broadcast = strides[0] == 0 && !array.is_empty();
+    Layout::dense(if is_broadcast { 1 } else { entries }, [rows, columns], !by_rows)
+}
+
+pub enum HostOrDevice<A, T> {
+    Host(A),
     Device(OnDevice<T>),
 }
 
-pub enum Target<'a, T> {
-    Host(ArrayViewMutD<'a, T>),
-    Device(OnDevice<T>),
-}
+pub type Source<'a, T> = HostOrDevice<ArrayViewD<'a, T>, T>;
+pub type Target<'a, T> = HostOrDevice<ArrayViewMutD<'a, T>, T>;
 
-impl<T: Value> Source<'_, T> {
+impl<T: Value, A: Deref<Target = ArrayRef<T, IxDyn>>> HostOrDevice<A, T> {
     pub(crate) fn shape(&self) -> &[usize] {
         match self {
             Self::Host(array) => array.shape(),
@@ -51,116 +129,45 @@ impl<T: Value> Source<'_, T> {
     }
 }
 
-impl<T: Value> Target<'_, T> {
-    pub(crate) fn shape(&self) -> &[usize] {
-        match self {
-            Self::Host(array) => array.shape(),
-            Self::Device(tensor) => tensor.shape(),
-        }
-    }
-}
-
-impl<T: Value> OnDevice<T> {
-    /// Whether it is stored by rows with no gaps, from where the widest load can start.
-    fn is_packed(&self) -> bool {
-        self.view.is_dense() && self.view.offset.is_multiple_of(WIDEST_LOAD / size_of::<T>())
-    }
-}
-
-impl Executor {
-    /// An input on the device, with any strides. What a host array repeats travels once.
-    pub fn input<T: Value>(&self, name: &'static str, source: Source<'_, T>) -> Result<OnDevice<T>> {
-        match source {
-            Source::Host(array) => {
-                let once = array
-                    .slice_each_axis(|axis| Slice::from(..if axis.stride == 0 { axis.len.min(1) } else { axis.len }));
-                let tensor = OnDevice::upload(&self.memory, name, once)?;
-                Ok(tensor.view.broadcast(array.shape()).map_or(tensor.clone(), |view| tensor.viewed(view)))
-            }
-            Source::Device(tensor) => self.check_tensor(name, &tensor).map(|()| tensor),
-        }
-    }
-
-    /// An input as an [`Operand::dense`](crate::ops::Operand::dense) that starts on a multiple of 16 bytes. It is
-    /// copied unless it is one.
-    pub fn dense_input<T: Value>(&self, name: &'static str, source: Source<'_, T>) -> Result<OnDevice<T>> {
-        let tensor = self.input(name, source)?;
-        if tensor.is_packed() {
-            return Ok(tensor);
-        }
-        let copy = OnDevice::allocate(&self.memory, name, tensor.shape())?;
-        self.copy(&tensor, &copy).map(|()| copy)
-    }
-
-    /// Sets `target`, which must have this shape, to what `fill` writes to a tensor of that same kind. That one has
-    /// undefined contents, and is clear of `inputs`. Waits only if the target is on the host.
-    pub fn dense_output<T: Value>(
-        &self,
-        (name, shape): (&'static str, &[usize]),
-        target: Target<'_, T>,
-        inputs: &[Binding<'_>],
-        fill: impl FnOnce(&OnDevice<T>) -> Result<()>,
-    ) -> Result<()> {
-        let is_clear =
-            |tensor: &OnDevice<T>| !inputs.iter().any(|input| input.may_overlap(&tensor.binding(), size_of::<T>()));
-        self.output((name, shape), target, |tensor| tensor.is_packed() && is_clear(tensor), fill)
-    }
-
-    /// The same, but `fill` is given the target itself wherever that is on the device and `suits`.
-    pub fn output<T: Value>(
-        &self,
-        (name, shape): (&'static str, &[usize]),
-        target: Target<'_, T>,
-        suits: impl FnOnce(&OnDevice<T>) -> bool,
-        fill: impl FnOnce(&OnDevice<T>) -> Result<()>,
-    ) -> Result<()> {
-        if target.shape() != shape {
-            return Err(Error::Shape(format!("{name} has shape {:?}, but the result has {shape:?}", target.shape())));
-        }
-        if let Target::Device(tensor) = &target {
-            self.check_tensor(name, tensor)?;
-            tensor.view.check_writable(name)?;
-            if suits(tensor) {
-                return fill(tensor);
+macro_rules! impl_for_host_array {
+    ($array:ty $(, $storage:ident)?) => {
+        impl<T: Element, D: Rank $(, $storage: Data<Elem = T>)?> Matrix<T, D> for $array {
+            fn as_input(&self) -> Input<'_, T> {
+                Input::Host(D::to_batch(self.view()))
             }
         }
-        let staged = OnDevice::allocate(&self.memory, name, shape)?;
-        fill(&staged)?;
-        match target {
-            Target::Host(array) => staged.resident.read_view(&staged.view, array),
-            Target::Device(tensor) => self.copy(&staged, &tensor),
+
+        impl<T: Element, D: Rank $(, $storage: DataMut<Elem = T>)?> MatrixMut<T, D> for $array {
+            fn as_output(&mut self) -> Output<'_, T> {
+                Output::Host(D::to_batch(self.view_mut()))
+            }
         }
-    }
 
-    fn check_tensor<T: Value>(&self, name: &'static str, tensor: &OnDevice<T>) -> Result<()> {
-        if !Arc::ptr_eq(tensor.resident.memory(), &self.memory) {
-            return Err(Error::ForeignTensor { operand: name });
+        impl<T: Value, D: Dimension $(, $storage: Data<Elem = T>)?> Tensor<T> for $array {
+            fn as_source(&self) -> Source<'_, T> {
+                Source::Host(self.view().into_dyn())
+            }
         }
-        tensor.resident.check_readable(name, &tensor.view)
+
+        impl<T: Value, D: Dimension $(, $storage: DataMut<Elem = T>)?> TensorMut<T> for $array {
+            fn as_target(&mut self) -> Target<'_, T> {
+                Target::Host(self.view_mut().into_dyn())
+            }
+        }
+    };
+}
+impl_for_host_array!(ArrayBase<S, D>, S);
+impl_for_host_array!(ArrayRef<T, D>);
+
+impl<T: Element, D: Rank> Matrix<T, D> for DeviceTensor<T, D> {
+    fn as_input(&self) -> Input<'_, T> {
+        Input::Device(&self.resident)
     }
 }
 
-impl<T: Value, D: Dimension, S: Data<Elem = T>> Tensor<T> for ArrayBase<S, D> {
-    fn as_source(&self) -> Source<'_, T> {
-        Source::Host(self.view().into_dyn())
-    }
-}
-
-impl<T: Value, D: Dimension, S: DataMut<Elem = T>> TensorMut<T> for ArrayBase<S, D> {
-    fn as_target(&mut self) -> Target<'_, T> {
-        Target::Host(self.view_mut().into_dyn())
-    }
-}
-
-impl<T: Value, D: Dimension> Tensor<T> for ArrayRef<T, D> {
-    fn as_source(&self) -> Source<'_, T> {
-        Source::Host(self.view().into_dyn())
-    }
-}
-
-impl<T: Value, D: Dimension> TensorMut<T> for ArrayRef<T, D> {
-    fn as_target(&mut self) -> Target<'_, T> {
-        Target::Host(self.view_mut().into_dyn())
+impl<T: Element, D: Rank> MatrixMut<T, D> for DeviceTensor<T, D> {
+    fn as_output(&mut self) -> Output<'_, T> {
+        Output::Device(&self.resident)
     }
 }
 
@@ -176,9 +183,15 @@ impl<T: Value, D: Dimension> TensorMut<T> for DeviceTensor<T, D> {
     }
 }
 
-/// The traits take the place of deref coercion, so they see through the usual pointers.
-macro_rules! forward {
+/// Generic arguments get no deref coercion, so the usual pointers implement the traits too.
+macro_rules! impl_for_pointers {
     ($($pointer:ty),+) => {$(
+        impl<T: Element, D: Rank, M: Matrix<T, D> + ?Sized> Matrix<T, D> for $pointer {
+            fn as_input(&self) -> Input<'_, T> {
+                (**self).as_input()
+            }
+        }
+
         impl<T: Value, M: Tensor<T> + ?Sized> Tensor<T> for $pointer {
             fn as_source(&self) -> Source<'_, T> {
                 (**self).as_source()
@@ -190,7 +203,13 @@ macro_rules! forward {
         }
     )+};
 }
-forward!(&M, &mut M, Box<M>, std::rc::Rc<M>, Arc<M>);
+impl_for_pointers!(&M, &mut M, Box<M>, std::rc::Rc<M>, Arc<M>);
+
+impl<T: Element, D: Rank, M: MatrixMut<T, D> + ?Sized> MatrixMut<T, D> for &mut M {
+    fn as_output(&mut self) -> Output<'_, T> {
+        (**self).as_output()
+    }
+}
 
 impl<T: Value, M: TensorMut<T> + ?Sized> TensorMut<T> for &mut M {
     fn as_target(&mut self) -> Target<'_, T> {

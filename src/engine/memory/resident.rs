@@ -1,83 +1,71 @@
 //! A batch in device memory, and its transfers.
 
 use std::marker::PhantomData;
-use std::ops::Range;
 use std::sync::Arc;
 
-use ndarray::{
-    Array3, ArrayBase, ArrayView3, ArrayViewD, ArrayViewMut3, ArrayViewMutD, Axis, Ix3, IxDyn, RawData, ShapeBuilder,
-    ShapeError, aview_mut1,
-};
+use ndarray::{Array3, ArrayBase, ArrayView3, ArrayViewD, ArrayViewMut3, ArrayViewMutD};
+use ndarray::{Axis, Ix3, IxDyn, RawData, ShapeBuilder, ShapeError, aview_mut1};
 
-use super::{Lease, Memory};
+use super::{Memory, PooledBuffer};
 use crate::error::{Error, Result};
 use crate::runtime::{Binding, host};
 use crate::types::{Layout, Plain, Value, View};
 
-/// A view of a buffer that it shares with its clones.
+/// A batch of matrices in a buffer that it shares with its clones.
 #[derive(Clone)]
 pub struct Resident<T> {
-    lease: Arc<Lease>,
+    pooled: Arc<PooledBuffer>,
     /// The elements that the buffer was made for. A reused buffer may have room for more.
     len: usize,
     layout: Layout,
     /// Whether the layout is known to stay inside the buffer and to be writable, so that calls need not ask again.
-    sound: bool,
+    is_valid: bool,
     element: PhantomData<T>,
 }
 
-/// An operand that keeps its buffer alive, where its type need not be known.
-pub struct Untyped {
-    lease: Arc<Lease>,
+/// A [`Binding`] that keeps its buffer alive. It has no element type.
+pub struct OwnedBinding {
+    pooled: Arc<PooledBuffer>,
     layout: Layout,
 }
 
-impl Untyped {
+impl OwnedBinding {
     /// A copy of an operand whose elements have `size` bytes, in the context of `memory`.
-    pub fn copy_of(
-        memory: &Arc<Memory>,
-        name: &'static str,
-        Binding { buffer, layout }: Binding<'_>,
-        size: usize,
-    ) -> Result<Self> {
+    pub fn copy_of(memory: &Arc<Memory>, name: &'static str, operand: Binding<'_>, size: usize) -> Result<Self> {
+        let Binding { buffer, layout } = operand;
         let span = layout.span(name, buffer.bytes() / size)?;
-        let lease = Arc::new(memory.lease(span.len() * size)?);
-        memory.queue.copy(buffer, span.start * size..span.end * size, &lease.buffer, 0)?;
-        Ok(Self { lease, layout: Layout { offset: layout.offset - span.start, ..layout } })
+        let pooled = Arc::new(memory.acquire(span.len() * size)?);
+        memory.queue.copy(buffer, span.start * size..span.end * size, &pooled.buffer, 0)?;
+        Ok(Self { pooled, layout: Layout { offset: layout.offset - span.start, ..layout } })
     }
 
     #[inline]
     pub fn binding(&self) -> Binding<'_> {
-        Binding { buffer: &self.lease.buffer, layout: self.layout }
+        Binding { buffer: &self.pooled.buffer, layout: self.layout }
     }
 }
 
 impl<T: Value> Resident<T> {
-    /// One with undefined contents and a dense `layout`.
+    /// `layout` must be dense. The contents are undefined.
     pub fn allocate(memory: &Arc<Memory>, name: &str, layout: Layout) -> Result<Self> {
         let len = memory.check_fits::<T>(name, &layout)?;
-        let lease = Arc::new(memory.lease(len * size_of::<T>())?);
-        Ok(Self { lease, len, layout, sound: true, element: PhantomData })
-    }
-
-    pub fn zeros(memory: &Arc<Memory>, layout: Layout) -> Result<Self> {
-        let tensor = Self::allocate(memory, "the tensor", layout)?;
-        tensor.clear().map(|()| tensor)
+        let pooled = Arc::new(memory.acquire(len * size_of::<T>())?);
+        Ok(Self { pooled, len, layout, is_valid: true, element: PhantomData })
     }
 
     /// Sets its whole buffer to zero.
     pub fn clear(&self) -> Result<()> {
         // OpenCL 1.1 cannot fill a buffer, so zeros are sent, this many at a time.
-        const PIECE: usize = 1 << 20;
-        let zeros = vec![T::Plain::ZERO; self.len.min(PIECE)];
-        let send = |start| self.memory().queue.write(&self.lease.buffer, start, &zeros[..PIECE.min(self.len - start)]);
-        (0..self.len).step_by(PIECE).try_for_each(send)
+        const CHUNK: usize = 1 << 20;
+        let zeros = vec![T::Plain::ZERO; self.len.min(CHUNK)];
+        let send = |start| self.memory().queue.write(&self.pooled.buffer, start, &zeros[..CHUNK.min(self.len - start)]);
+        (0..self.len).step_by(CHUNK).try_for_each(send)
     }
 
     /// Copies `array` into a dense `layout`.
     pub fn upload(memory: &Arc<Memory>, name: &str, array: ArrayView3<'_, T>, layout: Layout) -> Result<Self> {
         let tensor = Self::allocate(memory, name, layout)?;
-        memory.write(&tensor.lease.buffer, T::to_plain(tensor.in_own_order(array)).view())?;
+        memory.write(&tensor.pooled.buffer, T::to_plain(tensor.in_storage_order(array)).view())?;
         Ok(tensor)
     }
 
@@ -85,12 +73,12 @@ impl<T: Value> Resident<T> {
     pub fn write(&self, array: ArrayViewD<'_, T>) -> Result<()> {
         let plain = T::to_plain(array);
         let array = if plain.ndim() > 3 { plain.flatten().into_dyn() } else { plain.view().into() };
-        self.memory().write(&self.lease.buffer, as_batch(array.view())?)
+        self.memory().write(&self.pooled.buffer, as_batch(array.view())?)
     }
 
     /// Copies a dense batch into an array of its shape.
     pub fn read_into(&self, array: ArrayViewMut3<'_, T>) -> Result<()> {
-        self.read(0, self.in_own_order(array))
+        self.read(0, self.in_storage_order(array))
     }
 
     pub fn to_array(&self) -> Result<Array3<T>> {
@@ -134,18 +122,22 @@ impl<T: Value> Resident<T> {
     /// A copy of any operand in the context of `memory`.
     #[cfg(feature = "bindings")]
     pub fn copy_of(memory: &Arc<Memory>, name: &'static str, operand: Binding<'_>) -> Result<Self> {
-        let Untyped { lease, layout } = Untyped::copy_of(memory, name, operand, size_of::<T>())?;
-        Ok(Self { len: lease.buffer.bytes() / size_of::<T>(), lease, layout, sound: false, element: PhantomData })
+        let OwnedBinding { pooled, layout } = OwnedBinding::copy_of(memory, name, operand, size_of::<T>())?;
+        Ok(Self { len: pooled.buffer.bytes() / size_of::<T>(), pooled, layout, is_valid: false, element: PhantomData })
     }
 
-    /// Its buffer, with any layout.
-    pub fn untyped(&self, layout: Layout) -> Untyped {
-        Untyped { lease: Arc::clone(&self.lease), layout }
+    /// The same buffer with any layout.
+    pub fn with_layout(&self, layout: Layout) -> OwnedBinding {
+        OwnedBinding { pooled: Arc::clone(&self.pooled), layout }
     }
 
     /// Another batch in the same buffer.
     pub fn view(&self, layout: Layout) -> Self {
-        Self { layout, sound: layout.span("", self.len).is_ok() && layout.check_writable("").is_ok(), ..self.clone() }
+        Self {
+            layout,
+            is_valid: layout.span("", self.len).is_ok() && layout.check_writable("").is_ok(),
+            ..self.clone()
+        }
     }
 
     #[inline]
@@ -160,45 +152,40 @@ impl<T: Value> Resident<T> {
     }
 
     pub fn memory(&self) -> &Arc<Memory> {
-        &self.lease.memory
+        &self.pooled.memory
     }
 
     #[inline]
     pub fn binding(&self) -> Binding<'_> {
-        Binding { buffer: &self.lease.buffer, layout: self.layout }
+        Binding { buffer: &self.pooled.buffer, layout: self.layout }
     }
 
     #[inline]
     pub fn check_input(&self, operand: &'static str, memory: &Arc<Memory>) -> Result<()> {
-        if !Arc::ptr_eq(&self.lease.memory, memory) {
+        if !Arc::ptr_eq(&self.pooled.memory, memory) {
             return Err(Error::ForeignTensor { operand });
         }
-        if self.sound { Ok(()) } else { self.span(operand).map(drop) }
+        if self.is_valid { Ok(()) } else { self.layout.span(operand, self.len).map(drop) }
     }
 
     #[inline]
     pub fn check_output(&self, operand: &'static str, memory: &Arc<Memory>) -> Result<()> {
         self.check_input(operand, memory)?;
-        if self.sound { Ok(()) } else { self.layout.check_writable(operand) }
+        if self.is_valid { Ok(()) } else { self.layout.check_writable(operand) }
     }
 
     /// False only if the two have no element in common.
-    #[inline]
-    pub fn may_overlap<U: Value>(&self, other: &Resident<U>) -> bool {
-        Arc::ptr_eq(&self.lease, &other.lease) && self.layout.may_overlap(&other.layout)
-    }
-
-    fn span(&self, operand: &'static str) -> Result<Range<usize>> {
-        self.layout.span(operand, self.len)
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.pooled, &other.pooled) && self.layout.may_overlap(&other.layout)
     }
 
     /// Fills `array` with the elements from `start` on.
     fn read(&self, start: usize, array: ArrayViewMut3<'_, T>) -> Result<()> {
-        T::fill_plain(array, |plain| self.memory().read(&self.lease.buffer, start, plain))
+        T::fill_plain(array, |plain| self.memory().read(&self.pooled.buffer, start, plain))
     }
 
-    /// An array of a dense batch's shape, with its axes in the order in which that batch lies.
-    fn in_own_order<S: RawData>(&self, mut array: ArrayBase<S, Ix3>) -> ArrayBase<S, Ix3> {
+    /// Orders the axes of an array of this batch's shape as the batch is stored, by rows or by columns.
+    fn in_storage_order<S: RawData>(&self, mut array: ArrayBase<S, Ix3>) -> ArrayBase<S, Ix3> {
         if self.layout != Layout::dense(self.layout.entries, self.layout.shape, false) {
             array.swap_axes(1, 2);
         }
@@ -206,7 +193,7 @@ impl<T: Value> Resident<T> {
     }
 }
 
-/// An array of up to three axes, with as many more in front as make three.
+/// Pads an array of up to three axes to three, with leading axes of length 1.
 fn as_batch<S: RawData>(array: ArrayBase<S, IxDyn>) -> Result<ArrayBase<S, Ix3>> {
     (array.ndim()..3).fold(array, |array, _| array.insert_axis(Axis(0))).into_dimensionality().map_err(shape_error)
 }

@@ -4,11 +4,10 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use ndarray::{Array, ArrayViewD, Dimension, IntoDimension, Ix2, Ix3, IxDyn, Slice};
+use ndarray::{Array, ArrayBase, ArrayViewD, Axis, Dimension, IntoDimension, Ix2, Ix3, IxDyn, RawData, Slice};
 
 use super::Memory;
 use super::resident::Resident;
-use crate::engine::Rank;
 use crate::error::{Error, Result};
 use crate::runtime::Binding;
 use crate::types::value::zeros_of;
@@ -21,11 +20,14 @@ use crate::types::{Layout, Value, View};
 /// order of the calls. It can only be used with the engine that made it.
 #[derive(Clone)]
 pub struct DeviceTensor<T, D = Ix2> {
-    /// For a matrix or a batch, its layout says the same as `view`, in the form that a product reads at no cost.
+    /// For a matrix or a batch, its layout repeats `view`, in the form that a GEMM call reads with no allocation.
     pub(crate) resident: Resident<T>,
     pub(crate) view: View,
     rank: PhantomData<D>,
 }
+
+/// A device tensor of any rank.
+pub type OnDevice<T> = DeviceTensor<T, IxDyn>;
 
 impl<T: Value, D: Dimension> DeviceTensor<T, D> {
     /// The length of each axis.
@@ -33,7 +35,7 @@ impl<T: Value, D: Dimension> DeviceTensor<T, D> {
         &self.view.shape
     }
 
-    /// The same as a tuple: a matrix's rows and columns, after the number of entries if it is a batch.
+    /// The shape as a tuple: `(rows, columns)` for a matrix, and `(entries, rows, columns)` for a batch.
     pub fn dim(&self) -> D::Pattern {
         self.raw_dim().into_pattern()
     }
@@ -44,7 +46,7 @@ impl<T: Value, D: Dimension> DeviceTensor<T, D> {
         DeviceTensor { resident: self.resident, view: self.view, rank: PhantomData }
     }
 
-    /// The same tensor as one with the axes of `E`, such as [`Ix2`](type@Ix2) for use in a product.
+    /// The same tensor with the dimension `E`, such as [`Ix2`](type@Ix2) for a GEMM. Fails if its rank is another.
     pub fn into_dimensionality<E: Dimension>(self) -> Result<DeviceTensor<T, E>> {
         match E::NDIM {
             Some(rank) if rank != self.shape().len() => {
@@ -54,7 +56,7 @@ impl<T: Value, D: Dimension> DeviceTensor<T, D> {
         }
     }
 
-    /// The same elements in another shape, with no copy. It must be stored by rows with no gaps, as every result is.
+    /// The same elements in another shape, with no copy. The tensor must be row-major with no gaps, as every result is.
     pub fn reshape<E: Dimension>(&self, shape: impl IntoDimension<Dim = E>) -> Result<DeviceTensor<T, E>> {
         Ok(self.viewed(self.view.reshaped(shape.into_dimension().slice())?))
     }
@@ -76,13 +78,13 @@ impl<T: Value, D: Dimension> DeviceTensor<T, D> {
         self.resident.read_view(&self.view, array.view_mut().into_dyn()).map(|()| array)
     }
 
-    /// One with undefined contents, stored by rows with no gaps. `shape` has the axes of `D`.
+    /// A row-major tensor with no gaps and undefined contents. `shape` has the axes of `D`.
     pub(crate) fn allocate(memory: &Arc<Memory>, name: &str, shape: &[usize]) -> Result<Self> {
         let line = Layout::dense(1, [1, memory.check_shape::<T>(name, shape)?], false);
         Ok(Self::within(&Resident::allocate(memory, name, line)?, View::dense(shape)))
     }
 
-    /// Such a one that holds `array`.
+    /// A row-major copy of `array`.
     pub(crate) fn upload(memory: &Arc<Memory>, name: &str, array: ArrayViewD<'_, T>) -> Result<Self> {
         let tensor = Self::allocate(memory, name, array.shape())?;
         tensor.resident.write(array).map(|()| tensor)
@@ -97,8 +99,7 @@ impl<T: Value, D: Dimension> DeviceTensor<T, D> {
         Self { resident: buffer.view(view.as_layout().unwrap_or_else(|| buffer.whole())), view, rank: PhantomData }
     }
 
-    /// It as a kernel's operand, were it [`Operand::dense`](crate::ops::Operand::dense). Only the offset holds
-    /// otherwise.
+    /// The tensor as an [`Operand::dense`](crate::ops::Operand::dense). If it is not dense, only the offset is right.
     pub(crate) fn binding(&self) -> Binding<'_> {
         let layout = Layout { offset: self.view.offset, ..Layout::lines(self.shape()) };
         Binding { layout, ..self.resident.binding() }
@@ -116,7 +117,7 @@ impl<T: Value, D: Rank> DeviceTensor<T, D> {
         Self { view: View::of(&resident.layout(), D::NDIM.unwrap_or(3)), resident, rank: PhantomData }
     }
 
-    /// Its transpose, or that of each entry, with no copy.
+    /// The transpose of the matrix, or of each batch entry, with no copy.
     #[must_use]
     pub fn t(&self) -> Self {
         Self::new(self.resident.view(self.resident.layout().t()))
@@ -131,7 +132,7 @@ impl<T: Value, D: Rank> DeviceTensor<T, D> {
         DeviceTensor::new(self.resident.view(Layout::matrix(offset, dim.into(), strides.into())))
     }
 
-    /// The same for a batch, whose first length and stride are those of its entries.
+    /// A batch in the same buffer, as [`strided`](Self::strided) gives a matrix. The first axis is the batch.
     #[must_use]
     pub fn strided_batch(
         &self,
@@ -147,5 +148,45 @@ impl<T: Value, D: Rank> DeviceTensor<T, D> {
 impl<T, D> fmt::Debug for DeviceTensor<T, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("DeviceTensor").field(&self.view).finish()
+    }
+}
+
+/// The dimension of a GEMM's operand: [`Ix2`](type@Ix2) for a matrix, or [`Ix3`](type@Ix3) for a batch of matrices,
+/// whose first axis counts them. It cannot be implemented outside this crate.
+pub trait Rank: Dimension + sealed::Sealed {}
+
+impl Rank for Ix2 {}
+impl Rank for Ix3 {}
+
+mod sealed {
+    use super::{ArrayBase, Ix3, RawData};
+
+    pub trait Sealed: Sized {
+        fn to_batch<S: RawData>(array: ArrayBase<S, Self>) -> ArrayBase<S, Ix3>;
+
+        /// A matrix must come from a batch of one.
+        fn from_batch<S: RawData>(batch: ArrayBase<S, Ix3>) -> ArrayBase<S, Self>;
+    }
+}
+
+impl sealed::Sealed for Ix2 {
+    #[inline]
+    fn to_batch<S: RawData>(array: ArrayBase<S, Self>) -> ArrayBase<S, Ix3> {
+        array.insert_axis(Axis(0))
+    }
+
+    #[inline]
+    fn from_batch<S: RawData>(batch: ArrayBase<S, Ix3>) -> ArrayBase<S, Self> {
+        batch.remove_axis(Axis(0))
+    }
+}
+
+impl sealed::Sealed for Ix3 {
+    fn to_batch<S: RawData>(array: ArrayBase<S, Self>) -> ArrayBase<S, Ix3> {
+        array
+    }
+
+    fn from_batch<S: RawData>(batch: ArrayBase<S, Ix3>) -> ArrayBase<S, Self> {
+        batch
     }
 }

@@ -10,21 +10,20 @@ use super::handle::Handle;
 #[derive(Debug)]
 pub struct Buffer {
     pub(super) handle: Handle,
-    /// Unique, unlike the handle's address, which a driver may give to another buffer once this one is released. So a
-    /// caller's buffer has none, and is never known to be the same as in the last call.
+    /// Never reused, unlike the handle's address, which a driver may give to another buffer after a release. A caller's
+    /// buffer has no id, so it is never assumed to be the same as in the last call.
     pub(super) id: Option<NonZeroU64>,
     pub(super) bytes: usize,
-    /// Whether it starts where the widest load can. Only one that wraps a caller's host memory may not.
+    /// Whether it is aligned for the widest load. Only a buffer that wraps a caller's host memory may not be.
     pub(super) is_aligned: bool,
-    /// Where its first byte lies.
-    pub(super) origin: Origin,
-    /// The total that it is part of.
-    pub(super) held: Option<Arc<AtomicU64>>,
+    pub(super) location: Location,
+    /// The context's count of live bytes, which this buffer is part of.
+    pub(super) live_bytes: Option<Arc<AtomicU64>>,
 }
 
-/// A place in memory. Sub-buffers, and buffers that wrap the same host memory, share an allocation.
+/// Where a buffer starts. Sub-buffers, and buffers that wrap the same host memory, share an allocation.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Origin {
+pub(super) struct Location {
     /// The address of the `cl_mem` that owns the memory, or 0 for all of the host's.
     pub allocation: usize,
     /// In bytes.
@@ -32,12 +31,12 @@ pub(super) struct Origin {
 }
 
 impl Buffer {
-    /// Its bytes must have been added to `held`.
-    pub(super) fn new(handle: Handle, bytes: usize, held: Arc<AtomicU64>) -> Self {
+    /// Its bytes must have been added to `live_bytes`.
+    pub(super) fn new(handle: Handle, bytes: usize, live_bytes: Arc<AtomicU64>) -> Self {
         static IDS: AtomicU64 = AtomicU64::new(1);
-        let (id, origin) =
-            (NonZeroU64::new(IDS.fetch_add(1, Relaxed)), Origin { allocation: handle.raw().addr(), offset: 0 });
-        Self { handle, id, bytes, is_aligned: true, origin, held: Some(held) }
+        let (id, location) =
+            (NonZeroU64::new(IDS.fetch_add(1, Relaxed)), Location { allocation: handle.raw().addr(), offset: 0 });
+        Self { handle, id, bytes, is_aligned: true, location, live_bytes: Some(live_bytes) }
     }
 
     /// Its size.
@@ -61,8 +60,8 @@ impl Buffer {
 impl Drop for Buffer {
     #[inline]
     fn drop(&mut self) {
-        if let Some(held) = &self.held {
-            held.fetch_sub(self.bytes as u64, Relaxed);
+        if let Some(live_bytes) = &self.live_bytes {
+            live_bytes.fetch_sub(self.bytes as u64, Relaxed);
         }
     }
 }

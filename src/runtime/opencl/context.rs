@@ -24,7 +24,7 @@ use crate::types::{Description, DeviceKind, Source};
 /// Programs kept loaded. Others come back from the disk cache.
 const MAX_PROGRAMS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
 
-/// Counts of the slow things that an engine has done, and the device memory that it holds.
+/// An engine's counts of kernel builds and allocations, and the device memory that it holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Statistics {
@@ -36,7 +36,7 @@ pub struct Statistics {
     pub allocations: u64,
     /// The bytes in its device buffers now: tensors, scratch, and idle buffers that are kept for reuse.
     pub memory_bytes: u64,
-    /// The most that those have ever been.
+    /// The peak of `memory_bytes`.
     pub peak_memory_bytes: u64,
 }
 
@@ -44,8 +44,8 @@ pub struct Statistics {
 #[derive(Debug)]
 pub struct Context {
     programs: Mutex<LruCache<Source, Arc<Program>>>,
-    /// Of the few programs that serve as self-tests.
-    verdicts: Mutex<HashMap<Source, Option<String>>>,
+    /// The outcome of each self-test so far: the reason that it failed, or `None`.
+    self_tests: Mutex<HashMap<Source, Option<String>>>,
     /// After the programs, so that it is released after them.
     pub(super) handle: Handle,
     device: &'static Device,
@@ -53,29 +53,29 @@ pub struct Context {
     builds: AtomicU64,
     cache_loads: AtomicU64,
     allocations: AtomicU64,
-    held: Arc<AtomicU64>,
-    most_held: AtomicU64,
+    live_bytes: Arc<AtomicU64>,
+    peak_bytes: AtomicU64,
 }
 
 impl Context {
     /// A context on `device` that keeps its binaries in `cache`.
     pub fn new(device: &'static Device, cache: Option<PathBuf>) -> Result<Self> {
-        let open = if device.kind() == DeviceKind::Cpu { lasting_context } else { new_context };
+        let open = if device.kind() == DeviceKind::Cpu { shared_context } else { new_context };
         Ok(Self::over(driver::call(|| open(device))?, device, cache))
     }
 
     pub(super) fn over(handle: Handle, device: &'static Device, cache: Option<PathBuf>) -> Self {
         Self {
             programs: Mutex::new(LruCache::new(MAX_PROGRAMS)),
-            verdicts: Mutex::default(),
+            self_tests: Mutex::default(),
             handle,
             device,
             cache: cache.map(|folder| BinaryCache::new(folder, device.description())),
             builds: AtomicU64::new(0),
             cache_loads: AtomicU64::new(0),
             allocations: AtomicU64::new(0),
-            held: Arc::default(),
-            most_held: AtomicU64::new(0),
+            live_bytes: Arc::default(),
+            peak_bytes: AtomicU64::new(0),
         }
     }
 
@@ -93,13 +93,13 @@ impl Context {
 
     /// What has been built and allocated so far.
     pub fn statistics(&self) -> Statistics {
-        let memory_bytes = self.held.load(Relaxed);
+        let memory_bytes = self.live_bytes.load(Relaxed);
         Statistics {
             builds: self.builds.load(Relaxed),
             cache_loads: self.cache_loads.load(Relaxed),
             allocations: self.allocations.load(Relaxed),
             memory_bytes,
-            peak_memory_bytes: self.most_held.load(Relaxed).max(memory_bytes),
+            peak_memory_bytes: self.peak_bytes.load(Relaxed).max(memory_bytes),
         }
     }
 
@@ -124,8 +124,8 @@ impl Context {
             Handle::adopt(raw.map_err(failed_to("allocate a buffer"))?, release_mem_object)
         };
         self.allocations.fetch_add(1, Relaxed);
-        self.most_held.fetch_max(self.held.fetch_add(bytes as u64, Relaxed) + bytes as u64, Relaxed);
-        Ok(Buffer::new(handle, bytes, Arc::clone(&self.held)))
+        self.peak_bytes.fetch_max(self.live_bytes.fetch_add(bytes as u64, Relaxed) + bytes as u64, Relaxed);
+        Ok(Buffer::new(handle, bytes, Arc::clone(&self.live_bytes)))
     }
 
     /// The program for `source`: from memory, from disk, or else from the compiler.
@@ -138,22 +138,22 @@ impl Context {
         programs.try_get_or_insert_ref(source, || driver::build(self.description().can.runs_a_linker, load)).cloned()
     }
 
-    /// Why this driver cannot build `source` or fails `test` with it, if so. It is asked only once. Later processes get
-    /// the same verdict, unless a call failed, which may have been the fault of a full device or of another kernel.
-    pub fn fault_of(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()> + Send) -> Option<String> {
-        let judge = || {
+    /// Runs a self-test once, and returns why the driver cannot build `source` or fails `test`, if so. The outcome is
+    /// cached on disk too, unless an OpenCL call failed, which a full device or another kernel may have caused.
+    pub fn self_test(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()> + Send) -> Option<String> {
+        let run = || {
             let error = self.program(source, test).err();
             // A compiler may go on for pages.
-            let fault = error.as_ref().and_then(|error| error.to_string().lines().next().map(str::to_owned));
+            let failure = error.as_ref().and_then(|error| error.to_string().lines().next().map(str::to_owned));
             if let Some(cache) = &self.cache
                 && error.as_ref().is_none_or(Error::is_the_programs_fault)
             {
-                cache.store_verdict(source, fault.as_deref());
+                cache.store_self_test(source, failure.as_deref());
             }
-            fault
+            failure
         };
-        let recall = || self.cache.as_ref()?.load_verdict(source);
-        self.verdicts.lock().entry(source.clone()).or_insert_with(|| recall().unwrap_or_else(judge)).clone()
+        let cached = || self.cache.as_ref()?.load_self_test(source);
+        self.self_tests.lock().entry(source.clone()).or_insert_with(|| cached().unwrap_or_else(run)).clone()
     }
 
     fn load(&self, source: &Source) -> Option<Program> {
@@ -186,7 +186,7 @@ fn new_context(device: &Device) -> Result<Handle> {
 
 /// A CPU has one context for the whole process, because PoCL spends most of a second on reading its library into each
 /// context that builds. On a GPU that would hold on to device memory, and to a context that a kernel has broken.
-fn lasting_context(device: &Device) -> Result<Handle> {
+fn shared_context(device: &Device) -> Result<Handle> {
     static CONTEXTS: Mutex<BTreeMap<usize, Handle>> = Mutex::new(BTreeMap::new());
     let raw = match CONTEXTS.lock().entry(device.raw().addr()) {
         Entry::Occupied(known) => known.get().raw(),

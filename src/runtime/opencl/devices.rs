@@ -18,7 +18,7 @@ use crate::types::{Description, DeviceKind};
 pub struct Device {
     handle: opencl3::device::Device,
     description: Description,
-    /// Tells an integrated GPU from a card.
+    /// Tells an integrated GPU from a discrete one.
     shares_host_memory: bool,
     index: usize,
 }
@@ -48,7 +48,7 @@ impl Device {
         self.shares_host_memory
     }
 
-    /// How many devices of its platform and name come before it. Unlike its index, that does not depend on which
+    /// The number of earlier devices with the same platform and name. Unlike the index, it does not depend on which
     /// other drivers a process sees.
     pub(crate) fn earlier_twins(&self) -> usize {
         let is_twin =

@@ -1,4 +1,4 @@
-//! Events.
+//! OpenCL events.
 
 use opencl3::event::{
     CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START,
@@ -11,9 +11,9 @@ use super::handle::Handle;
 use super::{Context, Result, failed_to};
 
 /// Where to put the event of a call's last command, if one is wanted. An event costs as much as a small launch.
-pub type End<'a> = Option<&'a mut Option<Event>>;
+pub type EventOut<'a> = Option<&'a mut Option<Event>>;
 
-/// The end of a command.
+/// Signals the end of a command.
 #[derive(Debug)]
 pub struct Event(pub(super) Handle);
 
@@ -25,7 +25,7 @@ impl Event {
         Self(unsafe { Handle::adopt(raw, release_event) })
     }
 
-    /// One that stands for no command.
+    /// An event that is already complete, and belongs to no command.
     pub(super) fn ended(context: &Context) -> Result<Self> {
         let failed = failed_to("make an event");
         // SAFETY: the event was just created, and nothing else owns it.
@@ -35,9 +35,8 @@ impl Event {
 
     pub(super) fn try_clone(&self) -> Result<Self> {
         // SAFETY: the event is alive, and the functions are those of its type.
-        unsafe { Handle::share(self.0.raw(), retain_event, release_event) }
-            .map(Self)
-            .map_err(failed_to("keep an event"))
+        let handle = unsafe { Handle::share(self.0.raw(), retain_event, release_event) };
+        handle.map(Self).map_err(failed_to("keep an event"))
     }
 
     /// Waits for the command, and fails if it did.

@@ -6,8 +6,8 @@ use opencl3::error_codes::CL_INVALID_VALUE;
 use parking_lot::Mutex;
 
 use super::kernel::Kernel;
-use super::scratch::Lent;
-use super::{Buffer, Context, End, Event, Program, Queue, Result, failed_to};
+use super::scratch::ScratchBuffers;
+use super::{Buffer, Context, Event, EventOut, Program, Queue, Result, failed_to};
 use crate::types::{Element, Launch, Layout, Plan, Resources};
 
 /// An operand in device memory.
@@ -23,17 +23,19 @@ impl Binding<'_> {
     /// False only if the two share no memory. Their elements have `size` bytes.
     #[inline]
     pub fn may_overlap(&self, other: &Self, size: usize) -> bool {
-        let [one, two] = [self.buffer.origin, other.buffer.origin];
+        let [one, two] = [self.buffer.location, other.buffer.location];
         let moved = |layout: Layout, elements: usize| Layout { offset: layout.offset + elements, ..layout };
-        // Buffers that wrap host memory may start part of an element apart, and then each element meets two.
+        // Buffers over host memory may start a fraction of an element apart, and each element then overlaps two.
         let gap = one.offset.abs_diff(two.offset);
         let (lower, upper) = if one.offset <= two.offset { (self, other) } else { (other, self) };
-        let meets = |elements: usize| lower.layout.may_overlap(&moved(upper.layout, elements));
-        one.allocation == two.allocation && gap < lower.buffer.bytes && (meets(gap / size) || meets(gap.div_ceil(size)))
+        let overlaps = |elements: usize| lower.layout.may_overlap(&moved(upper.layout, elements));
+        one.allocation == two.allocation
+            && gap < lower.buffer.bytes
+            && (overlaps(gap / size) || overlaps(gap.div_ceil(size)))
     }
 }
 
-/// A factor such as alpha, in the type in which its kernel sums.
+/// A scalar argument such as alpha, in the accumulator's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C, align(16))]
 pub struct Scalar {
@@ -42,7 +44,7 @@ pub struct Scalar {
 }
 
 impl Scalar {
-    /// The factor for operands of this type.
+    /// Converts a value to its accumulator's type.
     #[inline]
     pub fn new<T: Element>(value: T) -> Self {
         let (mut bytes, len) = ([0; 16], size_of::<T::Accumulator>());
@@ -50,7 +52,7 @@ impl Scalar {
         Self { bytes, len: len as u8 }
     }
 
-    /// A stride, for a plan that takes its strides so.
+    /// A 64-bit integer, for a plan that takes its strides as scalars.
     pub fn long(value: i64) -> Self {
         Self { bytes: bytemuck::cast([value, 0]), len: 8 }
     }
@@ -65,12 +67,12 @@ impl Scalar {
     }
 }
 
-/// What a plan's arguments refer to. The operands must pose the problem that was planned.
+/// What a plan's arguments refer to. The operands must match the problem that was planned.
 #[derive(Clone, Copy, Debug)]
 pub struct Call<'a> {
     /// The inputs, and then the output.
     pub operands: &'a [Binding<'a>],
-    /// Factors such as alpha and beta.
+    /// Scalars such as alpha and beta.
     pub scalars: &'a [Scalar],
 }
 
@@ -89,27 +91,27 @@ struct State {
     /// One for each launch.
     kernels: Vec<Kernel>,
     /// The call that the arguments are known to be set for.
-    bound: Option<Memo>,
+    bound: Option<BoundCall>,
 }
 
-/// A call, remembered without its buffers. Those of a caller all look alike here.
+/// A call, with ids in place of its buffers. A caller's buffers have no id, so `Kernel::launch` sets them every time.
 #[derive(Debug, Default)]
-struct Memo {
+struct BoundCall {
     operands: Vec<(Option<NonZeroU64>, Layout)>,
     scalars: Vec<Scalar>,
     scratch: [Option<NonZeroU64>; 2],
 }
 
-impl Memo {
+impl BoundCall {
     #[inline]
-    fn is(&self, call: Call<'_>, scratch: Lent<'_>) -> bool {
+    fn is(&self, call: Call<'_>, scratch: ScratchBuffers<'_>) -> bool {
         let same = |((id, layout), now): (&(_, Layout), &Binding<'_>)| *id == now.buffer.id && *layout == now.layout;
         self.operands.iter().zip(call.operands).all(same)
             && self.scalars == call.scalars
             && self.scratch == scratch.ids()
     }
 
-    fn set(&mut self, call: Call<'_>, scratch: Lent<'_>) {
+    fn set(&mut self, call: Call<'_>, scratch: ScratchBuffers<'_>) {
         self.operands.splice(.., call.operands.iter().map(|operand| (operand.buffer.id, operand.layout)));
         call.scalars.clone_into(&mut self.scalars);
         self.scratch = scratch.ids();
@@ -124,7 +126,7 @@ impl Executable {
         Ok(Self { launches: plan.launches.clone(), scratch_bytes: plan.scratch_bytes, counters: plan.counters, state })
     }
 
-    /// What it takes of the device.
+    /// The launches, local memory, private memory and scratch that the plan uses.
     pub fn resources(&self, context: &Context) -> Resources {
         let memory = self.state.lock().kernels.iter().map(|kernel| kernel.memory(context.device())).collect::<Vec<_>>();
         let [local_bytes, private_bytes] = [0, 1].map(|kind| memory.iter().map(|bytes| bytes[kind]).max().unwrap_or(0));
@@ -147,23 +149,23 @@ impl Executable {
         end.ok_or_else(|| failed_to("run a plan with no launch")(CL_INVALID_VALUE))
     }
 
-    /// Either of those.
+    /// Enqueues the plan, and stores the event of its last launch in `end` if that is given.
     #[inline]
-    pub(crate) fn launch(&self, context: &Context, queue: &Queue, call: Call<'_>, mut end: End<'_>) -> Result<()> {
-        queue.pace()?;
+    pub(crate) fn launch(&self, context: &Context, queue: &Queue, call: Call<'_>, mut end: EventOut<'_>) -> Result<()> {
+        queue.throttle()?;
         let mut owner = (self.scratch_bytes > 0).then(|| queue.scratch.lock());
         let scratch = match &mut owner {
-            Some(scratch) => scratch.lend(context, self.scratch_bytes, self.counters)?,
-            None => Lent::default(),
+            Some(scratch) => scratch.reserve(context, self.scratch_bytes, self.counters)?,
+            None => ScratchBuffers::default(),
         };
         let State { kernels, bound } = &mut *self.state.lock();
         if !bound.as_ref().is_some_and(|bound| bound.is(call, scratch)) {
-            let mut memo = bound.take().unwrap_or_default();
+            let mut bound_call = bound.take().unwrap_or_default();
             for (kernel, launch) in kernels.iter_mut().zip(&self.launches) {
                 kernel.bind(&launch.args, call, scratch)?;
             }
-            memo.set(call, scratch);
-            *bound = Some(memo);
+            bound_call.set(call, scratch);
+            *bound = Some(bound_call);
         }
         for (number, (kernel, launch)) in (1..).zip(kernels.iter().zip(&self.launches)) {
             kernel.launch(queue, launch, call, end.take_if(|_| number == self.launches.len()))?;

@@ -10,16 +10,15 @@ use opencl3::memory::{CL_MEM_ASSOCIATED_MEMOBJECT, CL_MEM_HOST_PTR, CL_MEM_OFFSE
 use opencl3::platform::Platform;
 use parking_lot::Mutex;
 
-use super::buffer::Origin;
+use super::buffer::Location;
 use super::handle::Handle;
-use super::queue::Backlog;
 use super::{Buffer, Context, Device, Event, Queue, Result, call_loader, failed_to};
 use crate::error::Error;
 use crate::types::dtype::WIDEST_LOAD;
 
 /// The context and the device that a queue is on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Site {
+pub struct DeviceContext {
     context: usize,
     device: usize,
 }
@@ -29,22 +28,22 @@ impl Queue {
     ///
     /// # Safety
     /// `raw` must be a live queue, or null.
-    pub unsafe fn borrow(raw: *mut c_void) -> Result<(Self, Site)> {
+    pub unsafe fn borrow(raw: *mut c_void) -> Result<(Self, DeviceContext)> {
         let failed = failed_to("use the caller's queue");
         let ask = |what| cl::get_command_queue_info(raw, what).map_err(&failed);
         let address = |what| ask(what).map(|address| isize::from(address) as usize);
-        let site = Site { context: address(cl::CL_QUEUE_CONTEXT)?, device: address(cl::CL_QUEUE_DEVICE)? };
+        let device_context =
+            DeviceContext { context: address(cl::CL_QUEUE_CONTEXT)?, device: address(cl::CL_QUEUE_DEVICE)? };
         let is_in_order = u64::from(ask(cl::CL_QUEUE_PROPERTIES)?) & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
         // SAFETY: the driver has just answered for it as a queue.
         let handle = unsafe { Handle::share(raw, cl::retain_command_queue, cl::release_command_queue) };
-        let (handle, latest) = (handle.map_err(&failed)?, (!is_in_order).then(Mutex::default));
-        Ok((Self { handle, scratch: Mutex::default(), is_borrowed: true, latest, backlog: Backlog::default() }, site))
+        Ok((Self::over(handle.map_err(&failed)?, true, (!is_in_order).then(Mutex::default)), device_context))
     }
 
-    /// Gives up its scratch, its milestone, and a latest event that has ended.
+    /// Releases the scratch, the checkpoint, and the latest event if that has ended.
     pub fn shrink(&self) {
         self.scratch.try_lock().map(|mut scratch| std::mem::take(&mut *scratch));
-        self.backlog.milestone.lock().take();
+        self.checkpoint.lock().take();
         self.latest.as_ref().and_then(|latest| latest.try_lock()?.take_if(|event| !event.is_pending()));
     }
 
@@ -56,12 +55,12 @@ impl Queue {
 
 impl Context {
     /// # Safety
-    /// `site` must be that of a live queue.
-    pub unsafe fn borrow(site: Site, cache: Option<PathBuf>) -> Result<Self> {
+    /// `device_context` must be that of a live queue.
+    pub unsafe fn borrow(device_context: DeviceContext, cache: Option<PathBuf>) -> Result<Self> {
         // SAFETY: a queue keeps its context alive.
-        let handle = unsafe { Handle::share(site.context as *mut c_void, retain_context, release_context) };
+        let handle = unsafe { Handle::share(device_context.context as *mut c_void, retain_context, release_context) };
         let handle = handle.map_err(failed_to("use the caller's context"))?;
-        Ok(Self::over(handle, describe(site.device as *mut c_void)?, cache))
+        Ok(Self::over(handle, describe(device_context.device as *mut c_void)?, cache))
     }
 
     /// A buffer that is used within one call, and is not retained: that would keep the caller's memory.
@@ -70,7 +69,7 @@ impl Context {
     /// `raw` must be null, or a buffer that outlives the result.
     #[inline]
     pub unsafe fn borrow_buffer(&self, raw: *mut c_void) -> Result<Buffer> {
-        // Each answer is a word. `opencl3` would take as long to wrap each as the driver takes to give it.
+        // Each answer is one word. Wrapping it as `opencl3` does would double the time of the query.
         let ask = |what| {
             let mut word = 0_usize;
             let place = (&raw mut word).cast();
@@ -81,16 +80,23 @@ impl Context {
         };
         let bytes = ask(CL_MEM_SIZE)?;
         let on_host = if self.device().shares_host_memory() { ask(CL_MEM_HOST_PTR)? } else { 0 };
-        let origin = match on_host {
+        let location = match on_host {
             0 => match ask(CL_MEM_ASSOCIATED_MEMOBJECT)? {
-                0 => Origin { allocation: raw.addr(), offset: 0 },
-                parent => Origin { allocation: parent, offset: ask(CL_MEM_OFFSET)? },
+                0 => Location { allocation: raw.addr(), offset: 0 },
+                parent => Location { allocation: parent, offset: ask(CL_MEM_OFFSET)? },
             },
-            address => Origin { allocation: 0, offset: address },
+            address => Location { allocation: 0, offset: address },
         };
         // SAFETY: nothing is released.
         let handle = unsafe { Handle::adopt(raw, |_| Ok(())) };
-        Ok(Buffer { handle, id: None, bytes, is_aligned: on_host.is_multiple_of(WIDEST_LOAD), origin, held: None })
+        Ok(Buffer {
+            handle,
+            id: None,
+            bytes,
+            is_aligned: on_host.is_multiple_of(WIDEST_LOAD),
+            location,
+            live_bytes: None,
+        })
     }
 }
 
@@ -101,7 +107,7 @@ impl Event {
     }
 }
 
-/// It is not looked for among the machine's devices, since that would start every driver, and miss sub-devices.
+/// Describes a caller's device directly. Listing the machine's devices would start every driver, and miss sub-devices.
 fn describe(raw: *mut c_void) -> Result<&'static Device> {
     static KNOWN: Mutex<Vec<&'static Device>> = Mutex::new(Vec::new());
     let handle = opencl3::device::Device::new(raw);

@@ -38,7 +38,7 @@ impl Handle {
     /// # Safety
     /// `raw` must be alive, and the functions must be those for its type.
     pub unsafe fn share(raw: *mut c_void, retain: Count, release: Count) -> Result<Self, cl_int> {
-        // SAFETY: the caller vouches for both.
+        // SAFETY: the caller guarantees the object and the functions.
         unsafe { retain(raw) }.map(|()| Self { raw, release })
     }
 

@@ -8,8 +8,8 @@ use opencl3::kernel::{
 
 use super::handle::Handle;
 use super::queue::Events;
-use super::scratch::Lent;
-use super::{Buffer, Call, Device, End, Program, Queue, Result, Scalar, failed_to};
+use super::scratch::ScratchBuffers;
+use super::{Buffer, Call, Device, EventOut, Program, Queue, Result, Scalar, failed_to};
 use crate::types::{Arg, Launch};
 
 #[derive(Debug)]
@@ -23,11 +23,8 @@ pub struct Kernel {
 
 impl Kernel {
     pub fn new(program: &Program, launch: &Launch) -> Result<Self> {
-        Ok(Self {
-            handle: program.kernel(launch.kernel)?,
-            arguments: vec![None; launch.args.len()],
-            borrowed: Vec::new(),
-        })
+        let handle = program.kernel(launch.kernel)?;
+        Ok(Self { handle, arguments: vec![None; launch.args.len()], borrowed: Vec::new() })
     }
 
     /// The bytes of local and of private memory that it needs, or 0 where the driver does not say.
@@ -37,7 +34,7 @@ impl Kernel {
     }
 
     /// Sets the arguments for a call.
-    pub fn bind(&mut self, args: &[Arg], call: Call<'_>, scratch: Lent<'_>) -> Result<()> {
+    pub fn bind(&mut self, args: &[Arg], call: Call<'_>, scratch: ScratchBuffers<'_>) -> Result<()> {
         self.borrowed.clear();
         for (index, (&arg, last)) in args.iter().zip(&mut self.arguments).enumerate() {
             let value = Value::of(arg, call, scratch);
@@ -53,7 +50,7 @@ impl Kernel {
     }
 
     #[inline]
-    pub fn launch(&self, queue: &Queue, launch: &Launch, call: Call<'_>, end: End<'_>) -> Result<()> {
+    pub fn launch(&self, queue: &Queue, launch: &Launch, call: Call<'_>, end: EventOut<'_>) -> Result<()> {
         for &(index, operand) in &self.borrowed {
             Value::Buffer(Some(call.operands[operand].buffer)).set(&self.handle, index)?;
         }
@@ -74,7 +71,7 @@ enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    fn of(arg: Arg, call: Call<'a>, scratch: Lent<'a>) -> Self {
+    fn of(arg: Arg, call: Call<'a>, scratch: ScratchBuffers<'a>) -> Self {
         match arg {
             Arg::Int(value) => Self::Int(value),
             Arg::Long(value) => Self::Long(value),
@@ -88,7 +85,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// Two values of one type are the same if they have the same one.
+    /// A key that is equal for equal values of one type. A caller's buffer has none.
     fn identity(self) -> Option<u128> {
         match self {
             Self::Int(value) => Some(value as u128),

@@ -19,10 +19,10 @@ pub use context::{Context, Statistics};
 #[cfg(feature = "cli")]
 pub use devices::has_loader;
 pub use devices::{Device, device, devices};
-pub use event::{End, Event};
+pub use event::{Event, EventOut};
 pub use executable::{Binding, Call, Executable, Scalar};
 #[cfg(feature = "bindings")]
-pub use foreign::Site;
+pub use foreign::DeviceContext;
 pub use pinned::Pinned;
 pub use program::Program;
 pub use queue::Queue;

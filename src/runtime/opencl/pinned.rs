@@ -1,4 +1,4 @@
-//! Host memory that a card can reach by itself, so that a transfer runs at the speed of the bus while the host goes on.
+//! Pinned host memory, which a discrete GPU reads and writes by DMA, at the speed of the bus while the host goes on.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -50,7 +50,7 @@ impl Pinned {
 
     /// Its contents, once the last transfer has ended.
     pub fn elements<T: Pod>(&mut self) -> Result<&mut [T]> {
-        self.settle()?;
+        self.wait()?;
         // SAFETY: the bytes are mapped and initialised, and the driver is done with them.
         Ok(bytemuck::cast_slice_mut(unsafe { std::slice::from_raw_parts_mut(self.start.cast::<u8>(), self.bytes) }))
     }
@@ -63,7 +63,7 @@ impl Pinned {
         })
     }
 
-    /// Starts the opposite.
+    /// Starts to copy `bytes` from byte `at` of `source` to its own start.
     pub fn fetch(&mut self, queue: &Queue, bytes: usize, source: &Buffer, at: usize) -> Result<()> {
         let (target, bytes) = (self.start, bytes.min(self.bytes));
         self.begin(queue, READING, |cl, Events { count, awaited, own }| {
@@ -77,14 +77,14 @@ impl Pinned {
         action: &'static str,
         command: impl FnOnce(&cl3::OpenClRuntime, Events) -> Option<i32>,
     ) -> Result<()> {
-        self.settle()?;
+        self.wait()?;
         let mut end = None;
         queue.enqueue(action, Some(&mut end), command)?;
         self.pending = end.map(|event| (event, action));
         cl::flush(queue.raw()).map_err(failed_to(action))
     }
 
-    fn settle(&mut self) -> Result<()> {
+    fn wait(&mut self) -> Result<()> {
         fork::claim_drivers()?;
         self.pending.take().map_or(Ok(()), |(event, action)| event.wait_to(action))
     }
@@ -92,7 +92,7 @@ impl Pinned {
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        if self.settle().is_ok() {
+        if self.wait().is_ok() {
             // SAFETY: this is the buffer's one mapping, and the event has no other owner.
             let _ = unsafe {
                 cl::enqueue_unmap_mem_object(self.queue.raw(), self.buffer.raw(), self.start, 0, ptr::null())

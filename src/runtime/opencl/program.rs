@@ -51,13 +51,13 @@ impl Program {
         }
     }
 
-    /// What the compiler said of it.
+    /// The compiler's log.
     pub fn log(&self, context: &Context) -> String {
         let log = cl::get_program_build_info(self.0.raw(), context.device().raw(), cl::CL_PROGRAM_BUILD_LOG);
         log.map(String::from).unwrap_or_default().trim().to_owned()
     }
 
-    /// What the driver would load it from, if it offers that.
+    /// The driver's binary, if it offers one.
     pub fn binary(&self) -> Option<Vec<u8>> {
         let binaries: Vec<Vec<u8>> = cl::get_program_info(self.0.raw(), cl::CL_PROGRAM_BINARIES).ok()?.into();
         binaries.into_iter().find(|binary| !binary.is_empty())

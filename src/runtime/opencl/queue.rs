@@ -15,35 +15,29 @@ use parking_lot::Mutex;
 
 use super::handle::Handle;
 use super::scratch::Scratch;
-use super::{Buffer, Context, End, Event, Result, call_loader, failed_to};
+use super::{Buffer, Context, Event, EventOut, Result, call_loader, failed_to};
 use crate::os::{driver, fork};
 
 pub const WRITING: &str = "copy to the device";
 pub const READING: &str = "copy from the device";
 
-/// A driver holds memory for each pending command, so callers are held back after this many calls.
-const STRETCH: u32 = 1024;
+/// A driver holds memory for each pending command, so a caller waits for the device after this many calls.
+const MAX_PENDING_CALLS: u32 = 1024;
 
 /// A queue on which this crate's commands run in order. Positions in buffers are counted in elements, and the driver
 /// refuses any that lie outside.
 #[derive(Debug)]
 pub struct Queue {
-    pub(super) handle: Handle,
+    handle: Handle,
     pub(super) scratch: Mutex<Scratch>,
-    /// A caller's queue may be held up by an event that the caller will only set later, so it is never finished.
-    pub(super) is_borrowed: bool,
+    /// A caller's queue may be blocked on an event that the caller will only set later, so `clFinish` could deadlock.
+    is_borrowed: bool,
     /// On an out-of-order queue, the latest of our commands. The next waits for it.
     pub(super) latest: Option<Mutex<Option<Event>>>,
-    pub(super) backlog: Backlog,
-}
-
-/// How far callers may be ahead of the device.
-#[derive(Debug, Default)]
-pub(super) struct Backlog {
-    /// The calls of this stretch. Threads may lose one another's counts, which spares every call a locked instruction.
-    calls: AtomicU32,
-    /// On a borrowed queue, the end of the last stretch.
-    pub milestone: Mutex<Option<Event>>,
+    /// Calls since the last wait. Threads may lose each other's counts, which spares each call a locked instruction.
+    pending_calls: AtomicU32,
+    /// On a borrowed queue, the end of the previous [`MAX_PENDING_CALLS`] calls.
+    pub(super) checkpoint: Mutex<Option<Event>>,
 }
 
 /// The last three arguments of every `clEnqueue` function.
@@ -60,24 +54,23 @@ impl Queue {
         driver::call(|| Self::with(context, 0))
     }
 
-    /// A queue whose events have times.
+    /// A queue whose events have timestamps.
     pub fn profiling(context: &Context) -> Result<Self> {
         driver::call(|| Self::with(context, cl::CL_QUEUE_PROFILING_ENABLE))
     }
 
     fn with(context: &Context, properties: cl_command_queue_properties) -> Result<Self> {
         // SAFETY: the context is alive, the device is its own, and the new queue has no other owner.
-        unsafe {
+        let handle = unsafe {
             let raw = cl::create_command_queue(context.handle.raw(), context.device().raw(), properties);
-            let handle = Handle::adopt(raw.map_err(failed_to("create a queue"))?, cl::release_command_queue);
-            Ok(Self {
-                handle,
-                scratch: Mutex::default(),
-                is_borrowed: false,
-                latest: None,
-                backlog: Backlog::default(),
-            })
-        }
+            Handle::adopt(raw.map_err(failed_to("create a queue"))?, cl::release_command_queue)
+        };
+        Ok(Self::over(handle, false, None))
+    }
+
+    pub(super) fn over(handle: Handle, is_borrowed: bool, latest: Option<Mutex<Option<Event>>>) -> Self {
+        let (scratch, pending_calls, checkpoint) = Default::default();
+        Self { handle, scratch, is_borrowed, latest, pending_calls, checkpoint }
     }
 
     /// The `cl_command_queue`, for other OpenCL libraries.
@@ -117,7 +110,7 @@ impl Queue {
 
     /// Enqueues a copy of a range of bytes, to byte `at` of `target`.
     pub fn copy(&self, source: &Buffer, bytes: Range<usize>, target: &Buffer, at: usize) -> Result<()> {
-        self.pace()?;
+        self.throttle()?;
         self.enqueue("copy on the device", None, |cl, Events { count, awaited, own }| {
             let (source, target) = (source.raw(), target.raw());
             cl.clEnqueueCopyBuffer(self.raw(), source, target, bytes.start, at, bytes.len(), count, awaited, own)
@@ -129,10 +122,10 @@ impl Queue {
         self.end_of_commands()?.map_or_else(|| Event::ended(context), Ok)
     }
 
-    /// The same, or none if there is known to be nothing to wait for.
+    /// An event that ends after all of our commands, or `None` if there is known to be nothing to wait for.
     fn end_of_commands(&self) -> Result<Option<Event>> {
         const ACTION: &str = "enqueue a marker";
-        // OpenCL's own would also wait for a caller's commands, which on such a queue nothing else does.
+        // On an out-of-order queue, OpenCL's marker would also wait for the caller's commands, and nothing else does.
         if let Some(latest) = &self.latest {
             return latest.lock().as_ref().map(Event::try_clone).transpose();
         }
@@ -141,26 +134,32 @@ impl Queue {
         end.map(Some).ok_or_else(|| failed_to(ACTION)(CL_INVALID_EVENT))
     }
 
-    /// Counts a call that will not be waited for. If a stretch has gone before it, it waits for the device.
+    /// Counts an asynchronous call, and first waits for the device if too many are pending.
     #[inline]
-    pub(super) fn pace(&self) -> Result<()> {
-        let calls = &self.backlog.calls;
-        if calls.load(Relaxed) >= STRETCH {
-            self.hold_back()?;
+    pub(super) fn throttle(&self) -> Result<()> {
+        let calls = &self.pending_calls;
+        if calls.load(Relaxed) >= MAX_PENDING_CALLS {
+            self.wait_for_device()?;
         }
         calls.store(calls.load(Relaxed) + 1, Relaxed);
         Ok(())
     }
 
+    /// On a borrowed queue it waits only for the previous checkpoint, and with a timeout: see `is_borrowed`.
     #[cold]
-    fn hold_back(&self) -> Result<()> {
+    fn wait_for_device(&self) -> Result<()> {
+        const TIMEOUT: Duration = Duration::from_secs(5);
+        const POLL: Duration = Duration::from_micros(200);
         if !self.is_borrowed {
             return self.finish();
         }
-        self.backlog.calls.store(0, Relaxed);
+        self.pending_calls.store(0, Relaxed);
         let end = self.end_of_commands()?;
-        let last = std::mem::replace(&mut *self.backlog.milestone.lock(), end);
-        last.inspect(|last| self.wait_a_while(last));
+        let Some(previous) = std::mem::replace(&mut *self.checkpoint.lock(), end) else { return Ok(()) };
+        let (began, _) = (Instant::now(), cl::flush(self.raw()));
+        while previous.is_pending() && began.elapsed() < TIMEOUT {
+            std::thread::sleep(POLL);
+        }
         Ok(())
     }
 
@@ -168,26 +167,16 @@ impl Queue {
     pub fn finish(&self) -> Result<()> {
         fork::claim_drivers()?;
         cl::finish(self.raw()).map_err(failed_to("finish the queued commands"))?;
-        self.backlog.calls.store(0, Relaxed);
+        self.pending_calls.store(0, Relaxed);
         Ok(())
     }
 
-    /// Waits for one of its events, but not for ever: see `is_borrowed`.
-    pub fn wait_a_while(&self, event: &Event) {
-        const PATIENCE: Duration = Duration::from_secs(5);
-        const POLL: Duration = Duration::from_micros(200);
-        let (began, _) = (Instant::now(), cl::flush(self.raw()));
-        while event.is_pending() && began.elapsed() < PATIENCE {
-            std::thread::sleep(POLL);
-        }
-    }
-
-    /// Every command goes through here, and to the loader itself, because `opencl3` asks for an event on each.
+    /// Enqueues any command. It calls the loader directly, because `opencl3` asks for an event on each.
     #[inline]
     pub(super) fn enqueue(
         &self,
         action: &'static str,
-        end: End<'_>,
+        end: EventOut<'_>,
         command: impl FnOnce(&OpenClRuntime, Events) -> Option<cl_int>,
     ) -> Result<()> {
         fork::claim_drivers()?;

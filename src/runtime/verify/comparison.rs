@@ -1,4 +1,4 @@
-//! The judgement of an output, line by line.
+//! Compares a kernel's output with the expected values, line by line.
 
 use std::collections::HashMap;
 
@@ -11,14 +11,14 @@ use crate::types::Plain;
 pub struct Comparison<'a> {
     output: Operand,
     answer: &'a Pattern<Answer>,
-    /// For each place in the answer at which a line has started, the bits of the latest period that passed there.
+    /// The expected values are periodic. For each position at which a line has started, the last period that passed.
     passed: HashMap<[usize; 2], Vec<u8>>,
     squared_errors: f64,
     squared_answers: f64,
 }
 
 impl<'a> Comparison<'a> {
-    /// Starts on an output.
+    /// Starts to check an output against `answer`.
     pub fn new(output: Operand, answer: &'a Pattern<Answer>) -> Self {
         Self { output, answer, passed: HashMap::new(), squared_errors: 0.0, squared_answers: 0.0 }
     }

@@ -1,20 +1,21 @@
-//! An example on the device, and the comparison of a whole output with its answer.
+//! Test operands on the device, and the check of a whole output against its expected values.
 
+use std::cell::Cell;
 use std::fmt::Debug;
 
 use half::{bf16, f16};
 use num_complex::Complex64;
 
 use super::Comparison;
-use super::guarded::Guarded;
+use super::guarded::{GUARD, Guarded};
 use crate::error::{Error, Result};
-use crate::ops::{Data, Example, Op, Pattern};
-use crate::runtime::{Binding, Call, Context, Queue, Scalar};
+use crate::ops::{Data, Example, Op, Operand, Pattern};
+use crate::runtime::{Binding, Buffer, Call, Context, Queue, Scalar};
 use crate::types::element::{for_dtype, for_dtypes};
 use crate::types::value::Truth;
-use crate::types::{Dtype, Element, Plain, ProductOf};
+use crate::types::{Dtype, Element, Layout, Plain, ProductOf};
 
-/// Around the output lies a number that no kernel would write, and around inputs NaN, which spoils any sum it enters.
+/// The output's guard bands hold a number that no kernel would write. The inputs' hold NaN, which spoils any sum.
 const OUTPUT_GUARD: Complex64 = Complex64::new(-1.234_567_8e-3, 0.0);
 const INPUT_GUARD: Complex64 = Complex64::new(f64::NAN, f64::NAN);
 
@@ -22,8 +23,8 @@ const INPUT_GUARD: Complex64 = Complex64::new(f64::NAN, f64::NAN);
 #[derive(Debug)]
 pub struct Fixture {
     /// The output is last.
-    pub(super) operands: Vec<Guarded>,
-    pub(super) scalars: Vec<Scalar>,
+    operands: Vec<Guarded>,
+    scalars: Vec<Scalar>,
     example: Box<dyn AnyExample>,
 }
 
@@ -59,8 +60,8 @@ impl Fixture {
         Ok(Self { operands, scalars, example: Box::new(example) })
     }
 
-    /// Frees the host's patterns of the inputs, which only [`check_inputs`](Self::check_inputs) needs. For a deep and
-    /// narrow problem, they are as large as the inputs.
+    /// Frees the host's copy of the inputs' patterns, which only [`check_inputs`](Self::check_inputs) needs. For a
+    /// problem with a large k and a small m and n, they are as large as the inputs.
     pub fn without_input_patterns(mut self) -> Self {
         self.example.forget_inputs();
         self
@@ -139,5 +140,46 @@ impl<T: Plain, U: Plain> AnyExample for Example<T, U> {
             dtype if dtype == T::DTYPE => check_unchanged(queue, input, pattern),
             dtype => for_dtype!(dtype, check_converted(queue, input, &pattern.map(T::to_exact))),
         })
+    }
+}
+
+/// Rotating buffers for cold-cache timing: enough copies of the operands to exceed the last-level cache.
+#[derive(Debug)]
+pub struct Rotation {
+    operands: Vec<(Operand, Buffer)>,
+    scalars: Vec<Scalar>,
+    sets: usize,
+    next: Cell<usize>,
+}
+
+impl Rotation {
+    /// Copies the test operands of `op` on the device.
+    pub fn new(context: &Context, queue: &Queue, op: &Op, fixture: &Fixture) -> Result<Self> {
+        let sets = op.sets_to_stay_cold(context.description());
+        let repeat = |Guarded { operand, buffer: source }: &Guarded| {
+            let size = operand.dtype.size();
+            let mut filled = operand.copy_stride() * size;
+            let buffer = context.allocate(sets * filled)?;
+            queue.copy(source, GUARD * size..GUARD * size + filled, &buffer, 0)?;
+            while filled < buffer.bytes() {
+                queue.copy(&buffer, 0..filled.min(buffer.bytes() - filled), &buffer, filled)?;
+                filled *= 2;
+            }
+            Ok((*operand, buffer))
+        };
+        let operands = fixture.operands.iter().map(repeat).collect::<Result<_>>()?;
+        Ok(Self { operands, scalars: fixture.scalars.clone(), sets, next: Cell::new(0) })
+    }
+
+    /// Gives `run` a call on the least recently used copy.
+    pub fn call<T>(&self, run: impl FnOnce(Call<'_>) -> T) -> T {
+        let set = self.next.replace((self.next.get() + 1) % self.sets);
+        let operands: Vec<Binding<'_>> = (self.operands.iter())
+            .map(|(operand, buffer)| {
+                let offset = operand.layout.offset + set * operand.copy_stride();
+                Binding { buffer, layout: Layout { offset, ..operand.layout } }
+            })
+            .collect();
+        run(Call { operands: &operands, scalars: &self.scalars })
     }
 }

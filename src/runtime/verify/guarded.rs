@@ -1,20 +1,20 @@
-//! An operand on the device between guard bands, written and read in pieces so that the host never holds a copy.
+//! An operand on the device between guard bands, written and read in chunks so that the host never holds a copy.
 
 use crate::error::{Error, Result};
 use crate::ops::{Line, Operand, Pattern};
 use crate::runtime::{Binding, Buffer, Context, Queue};
 use crate::types::{Layout, Plain};
 
-/// Elements before and after the operand. So many keep its alignment.
+/// The elements in each guard band. This number keeps the operand's alignment.
 pub const GUARD: usize = 1024;
 
 /// Elements in one transfer, unless a single line is longer.
-const PIECE: usize = 1 << 20;
+const CHUNK: usize = 1 << 20;
 
-/// All that lies outside the operand's lines holds a filler.
+/// Everything outside the operand's lines holds a filler: the guard bands, and the gaps between lines.
 #[derive(Debug)]
 pub struct Guarded {
-    /// As if the first guard were not there.
+    /// Its offset does not count the first guard band.
     pub operand: Operand,
     pub buffer: Buffer,
 }
@@ -34,13 +34,13 @@ impl Guarded {
         for (start, len) in self.guards() {
             queue.write(&self.buffer, start, &vec![filler; len])?;
         }
-        let mut piece = vec![filler; self.lines_in_piece() * pitch];
-        for first in (0..count).step_by(self.lines_in_piece()) {
-            let piece = &mut piece[..self.lines_in_piece().min(count - first) * pitch];
-            for (number, line) in (first..).zip(piece.chunks_mut(pitch)) {
+        let mut chunk = vec![filler; self.lines_in_chunk() * pitch];
+        for first in (0..count).step_by(self.lines_in_chunk()) {
+            let chunk = &mut chunk[..self.lines_in_chunk().min(count - first) * pitch];
+            for (number, line) in (first..).zip(chunk.chunks_mut(pitch)) {
                 pattern.write(self.operand.line(number), &mut line[..length]);
             }
-            queue.write(&self.buffer, self.start() + first * pitch, piece)?;
+            queue.write(&self.buffer, self.start() + first * pitch, chunk)?;
         }
         Ok(())
     }
@@ -58,11 +58,11 @@ impl Guarded {
             queue.read(&self.buffer, start, &mut guard)?;
             self.check_untouched(&guard, filler)?;
         }
-        let mut piece = vec![T::ZERO; self.lines_in_piece() * pitch];
-        for first in (0..count).step_by(self.lines_in_piece()) {
-            let piece = &mut piece[..self.lines_in_piece().min(count - first) * pitch];
-            queue.read(&self.buffer, self.start() + first * pitch, piece)?;
-            for (number, line) in (first..).zip(piece.chunks(pitch)) {
+        let mut chunk = vec![T::ZERO; self.lines_in_chunk() * pitch];
+        for first in (0..count).step_by(self.lines_in_chunk()) {
+            let chunk = &mut chunk[..self.lines_in_chunk().min(count - first) * pitch];
+            queue.read(&self.buffer, self.start() + first * pitch, chunk)?;
+            for (number, line) in (first..).zip(chunk.chunks(pitch)) {
                 inspect(self.operand.line(number), &line[..length])?;
                 self.check_untouched(&line[length..], filler)?;
             }
@@ -81,13 +81,13 @@ impl Guarded {
         GUARD + self.operand.layout.offset
     }
 
-    /// The start and length of each.
+    /// The start and the length of each guard band.
     fn guards(&self) -> [(usize, usize); 2] {
         [(0, self.start()), (GUARD + self.operand.end(), GUARD)]
     }
 
-    fn lines_in_piece(&self) -> usize {
+    fn lines_in_chunk(&self) -> usize {
         let (count, _, pitch) = self.operand.lines();
-        (PIECE / pitch).min(count).max(1)
+        (CHUNK / pitch).min(count).max(1)
     }
 }

@@ -2,7 +2,7 @@
 
 use ndarray::{Ix4, IxDyn};
 
-use super::{By, EngineCalls, Gradients, Operands, Placed, placed, tensor, unpacked, widened};
+use super::{EngineCalls, Gradients, Operand, Operands, Placed, placed, tensor, unpacked, widened};
 use crate::engine::{ConvOptions, DeviceTensor, OptimizedKernelEngine, Tensor};
 use crate::error::Result;
 use crate::ops::conv::Geometry;
@@ -10,9 +10,9 @@ use crate::ops::epilogue::Role;
 use crate::ops::gradient::conv::{Backward, Convolves};
 use crate::types::{Element, Precision};
 
-/// The backward pass of a convolution. Each method starts one gradient, which has the shape of its operand.
+/// The backward pass of a convolution. Each method enqueues one gradient, which has the shape of its operand.
 ///
-/// It reads the operands where they lie, so take all the gradients that you need before you update any operand.
+/// The operands are not copied, so take all the gradients that you need before you update any operand.
 #[derive(Debug)]
 pub struct ConvBackward<'a, T> {
     engine: &'a OptimizedKernelEngine,
@@ -20,8 +20,8 @@ pub struct ConvBackward<'a, T> {
 }
 
 impl OptimizedKernelEngine {
-    /// The backward pass of [`conv2d`](Self::conv2d) for these arguments, given the gradient `dy` of a loss by its
-    /// result. If the options' expression is not linear, the convolution is computed again.
+    /// The backward pass of [`conv2d`](Self::conv2d) for these arguments. `dy` is the gradient of the loss with respect
+    /// to the result. If the options' expression is not linear, the forward convolution is computed again.
     pub fn conv2d_backward<T: Element>(
         &self,
         x: &(impl Tensor<T> + ?Sized),
@@ -55,33 +55,33 @@ fn gradients<T: Element>(
     Ok(Gradients(Box::new(move |engine, by| {
         let calls = &EngineCalls::new(engine, forward.clone());
         Ok(tensor(&match by {
-            By::Input(0) => backward.input(calls)?,
-            By::Input(_) => backward.filters(calls)?,
-            By::Epilogue(role) => backward.epilogue.input(calls, role)?,
+            Operand::Input(0) => backward.input(calls)?,
+            Operand::Input(_) => backward.filters(calls)?,
+            Operand::Epilogue(role) => backward.epilogue.input(calls, role)?,
         }))
     })))
 }
 
 impl<T: Element> ConvBackward<'_, T> {
-    /// By the images. It takes one convolution for each phase of the stride, and as many multiplications in all as the
-    /// forward pass, but for the borders.
+    /// The gradient with respect to the images (dgrad). It takes one convolution for each phase of the stride, such as
+    /// four for a stride of 2 × 2. Borders aside, they have as many multiplications in all as the forward pass.
     pub fn input(&self) -> Result<DeviceTensor<T, Ix4>> {
-        self.gradients.0(self.engine, By::Input(0))?.into_dimensionality()
+        self.gradients.0(self.engine, Operand::Input(0))?.into_dimensionality()
     }
 
-    /// By the filters. It takes one convolution.
+    /// The gradient with respect to the filters (wgrad). It takes one convolution.
     pub fn filters(&self) -> Result<DeviceTensor<T, Ix4>> {
-        self.gradients.0(self.engine, By::Input(1))?.into_dimensionality()
+        self.gradients.0(self.engine, Operand::Input(1))?.into_dimensionality()
     }
 
-    /// By the bias. It is an error if there is none.
+    /// The gradient with respect to the bias, or an error if there is no bias.
     pub fn bias(&self) -> Result<DeviceTensor<T, IxDyn>> {
-        self.gradients.0(self.engine, By::Epilogue(Role::Bias))
+        self.gradients.0(self.engine, Operand::Epilogue(Role::Bias))
     }
 
-    /// By the residual. It is an error if there is none.
+    /// The gradient with respect to the residual, or an error if there is no residual.
     pub fn residual(&self) -> Result<DeviceTensor<T, IxDyn>> {
-        self.gradients.0(self.engine, By::Epilogue(Role::Residual))
+        self.gradients.0(self.engine, Operand::Epilogue(Role::Residual))
     }
 }
 

@@ -1,8 +1,8 @@
-//! The public side of backward passes. It checks a caller's tensors, and runs the calls that [`gradient`] makes.
+//! The backward passes. This checks a caller's tensors, and runs the calls that [`gradient`] derives.
 
 mod conv;
-mod gemm;
-mod stream;
+pub mod gemm;
+pub mod stream;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -11,7 +11,7 @@ pub use conv::ConvBackward;
 pub use gemm::GemmBackward;
 
 use super::epilogue::{AnyTensor, EpilogueOptions};
-use crate::engine::memory::operand::OnDevice;
+use crate::engine::memory::OnDevice;
 use crate::engine::{Axes, OptimizedKernelEngine, Tensor};
 use crate::error::{Error, Result};
 use crate::ops::epilogue::Role;
@@ -19,7 +19,7 @@ use crate::ops::gradient::{self, Calls, Named};
 use crate::ops::reduce::Reduction;
 use crate::types::{Dtype, Element, Expr};
 
-/// A buffer is known by any tensor in it.
+/// A view and its buffer. Any tensor in the buffer serves as a handle to it.
 type Placed<T> = gradient::Placed<OnDevice<T>>;
 
 fn placed<T: Element>(tensor: OnDevice<T>) -> Placed<T> {
@@ -47,7 +47,7 @@ impl<'a, T: Element, F> EngineCalls<'a, T, F> {
         self.engine.executor()?.input(name, tensor.as_source()).map(placed)
     }
 
-    /// The gradient of a result of this shape.
+    /// Stages `dy`, which must have the `shape` of the forward result.
     fn upstream(&self, dy: &(impl Tensor<T> + ?Sized), shape: &[usize]) -> Result<Placed<T>> {
         gradient::check_dtype(T::DTYPE)?;
         let dy = self.input("dy", dy)?;
@@ -80,14 +80,14 @@ impl<T: Element, F> Calls for EngineCalls<'_, T, F> {
 
 /// An operand of a GEMM or a convolution.
 #[derive(Clone, Copy)]
-enum By {
+enum Operand {
     Input(usize),
     Epilogue(Role),
 }
 
-type Start<T> = dyn Fn(&OptimizedKernelEngine, By) -> Result<OnDevice<T>> + Send + Sync;
+type Start<T> = dyn Fn(&OptimizedKernelEngine, Operand) -> Result<OnDevice<T>> + Send + Sync;
 
-/// Starts the gradient by any operand.
+/// Enqueues the gradient with respect to any one operand.
 struct Gradients<T>(Box<Start<T>>);
 
 impl<T> fmt::Debug for Gradients<T> {
@@ -97,7 +97,7 @@ impl<T> fmt::Debug for Gradients<T> {
 }
 
 impl Gradients<f32> {
-    /// The same, each rounded once to a 16-bit type.
+    /// Rounds each gradient once, to a 16-bit type.
     fn narrowed<T: Element>(self) -> Gradients<T> {
         Gradients(Box::new(move |engine, by| engine.convert(&self.0(engine, by)?)))
     }
@@ -106,10 +106,10 @@ impl Gradients<f32> {
 /// The two inputs and `dy`, and the epilogue.
 type Operands<T> = ([OnDevice<T>; 3], EpilogueOptions);
 
-/// The operands in `f32`, if the pass needs that. In `f16`, `dy` times an activation's slope can overflow or vanish
-/// where the gradients do not.
+/// Converts the operands to `f32` if an epilogue input is `f32`, or if an `f16` call has an activation. In `f16`, `dy`
+/// times the activation's derivative can overflow or underflow where the gradients do not.
 ///
-/// Such a pass permits tf32, which holds every 16-bit input exactly, and rounds no more coarsely than they do.
+/// The widened pass may use tf32, which holds every 16-bit input exactly and rounds no more coarsely than they do.
 fn widened<T: Element>(
     engine: &OptimizedKernelEngine,
     (tensors, epilogue): &Operands<T>,
@@ -127,7 +127,7 @@ fn widened<T: Element>(
     Ok(Some(([a?, b?, dy?], wide)))
 }
 
-/// All that an epilogue computes, and its inputs, which are of `T`.
+/// The whole epilogue as one expression, and its inputs, which must be of `T`.
 fn unpacked<T: Element>(epilogue: &EpilogueOptions) -> (Expr, [Option<Placed<T>>; 2]) {
     (epilogue.of_convolution().complete(), Role::ALL.map(|role| epilogue.typed(role).cloned().map(placed)))
 }

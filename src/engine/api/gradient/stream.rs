@@ -12,8 +12,8 @@ use crate::ops::reduce::Reduction;
 use crate::types::{Element, Expr};
 
 impl OptimizedKernelEngine {
-    /// Starts the gradient of a loss by the input `name` of a [`map`](Self::map), given its gradient `dy` by the
-    /// result. It has the shape of that input.
+    /// Enqueues the gradient with respect to the input `name` of a [`map`](Self::map), in the shape of that input. `dy`
+    /// is the gradient of the loss with respect to the map's result.
     ///
     /// ```
     /// use gemm_tune::{OptimizedKernelEngine, ndarray::array};
@@ -37,9 +37,9 @@ impl OptimizedKernelEngine {
         };
         let calls = EngineCalls::new(self, ());
         let (dy, slope) = (calls.upstream(dy, &common_shape(inputs)?)?, expression.derivative(name));
-        // The terms of a sum may overflow or vanish in 16 bits where the sum itself does not.
+        // A broadcast input's gradient is a sum, whose terms may overflow or underflow in 16 bits where it does not.
         if T::DTYPE.accumulator() != T::DTYPE && input.as_source().shape() != dy.shape() && !slope.is_one() {
-            return self.map_gradient_in_f32(expression, inputs, name, &self.convert(&tensor(&dy))?);
+            return map_gradient_in_f32(self, expression, inputs, name, &self.convert(&tensor(&dy))?);
         }
         let needed = inputs.iter().filter(|(name, _)| slope.variables().contains(name));
         let staged = needed.map(|(name, input)| Ok((*name, calls.input("an input", *input)?)));
@@ -48,9 +48,11 @@ impl OptimizedKernelEngine {
         Ok(tensor(&of_map(&calls, &slope, &staged, input.as_source().shape(), &dy)?))
     }
 
-    /// Starts the gradient of a loss by the input of a [`reduce`](Self::reduce), given its gradient `dy` by the result.
+    /// Enqueues the gradient with respect to the input of a [`reduce`](Self::reduce). `dy` is the gradient of the loss
+    /// with respect to the result.
     ///
-    /// Elements that tie for a maximum or a minimum share alike, as in PyTorch's `amax`. Factors of a product may be 0.
+    /// Elements that tie for a maximum or a minimum share the gradient equally, as in PyTorch's `amax`. The factors of
+    /// a [`Reduction::Product`] may be 0.
     pub fn reduce_gradient<T: Element>(
         &self,
         reduction: Reduction,
@@ -61,34 +63,33 @@ impl OptimizedKernelEngine {
         let (calls, axes, shape) = (EngineCalls::new(self, ()), axes.into(), input.as_source().shape().to_vec());
         let dy = calls.upstream(dy, &axes.reduce(&shape)?)?;
         if T::DTYPE.accumulator() != T::DTYPE && reduction == Reduction::Product {
-            return self.reduce_gradient_in_f32(reduction, input, axes, &self.convert(&tensor(&dy))?);
+            return reduce_gradient_in_f32(self, reduction, input, axes, &self.convert(&tensor(&dy))?);
         }
         let dy = calls.reshaped(&dy, &axes.keep_dims(true).reduce(&shape)?)?;
         Ok(tensor(&of_reduction(&calls, reduction, (&shape, || calls.input("the input", input)), &dy)?))
     }
+}
 
-    /// The gradient of a map of 16-bit inputs, computed in `f32` and rounded once.
-    pub(crate) fn map_gradient_in_f32<T: Element>(
-        &self,
-        expression: &Expr,
-        inputs: &Named<'_, T>,
-        name: &str,
-        dy: &dyn Tensor<f32>,
-    ) -> Result<DeviceTensor<T, IxDyn>> {
-        let wide = inputs.iter().map(|(_, input)| self.convert::<T, f32>(*input)).collect::<Result<Vec<_>>>()?;
-        let wide: Vec<_> =
-            inputs.iter().zip(&wide).map(|((name, _), input)| (*name, input as &dyn Tensor<f32>)).collect();
-        self.convert(&self.map_gradient(expression, &wide, name, dy)?)
-    }
+/// The gradient of a map of 16-bit inputs, computed in `f32` and rounded once.
+pub fn map_gradient_in_f32<T: Element>(
+    engine: &OptimizedKernelEngine,
+    expression: &Expr,
+    inputs: &Named<'_, T>,
+    name: &str,
+    dy: &dyn Tensor<f32>,
+) -> Result<DeviceTensor<T, IxDyn>> {
+    let wide = inputs.iter().map(|(_, input)| engine.convert::<T, f32>(*input)).collect::<Result<Vec<_>>>()?;
+    let wide: Vec<_> = inputs.iter().zip(&wide).map(|((name, _), input)| (*name, input as &dyn Tensor<f32>)).collect();
+    engine.convert(&engine.map_gradient(expression, &wide, name, dy)?)
+}
 
-    /// The same for a reduction.
-    pub(crate) fn reduce_gradient_in_f32<T: Element>(
-        &self,
-        reduction: Reduction,
-        input: &(impl Tensor<T> + ?Sized),
-        axes: Axes,
-        dy: &dyn Tensor<f32>,
-    ) -> Result<DeviceTensor<T, IxDyn>> {
-        self.convert(&self.reduce_gradient(reduction, &self.convert::<T, f32>(input)?, axes, dy)?)
-    }
+/// The gradient of a reduction of a 16-bit input, computed in `f32` and rounded once.
+pub fn reduce_gradient_in_f32<T: Element>(
+    engine: &OptimizedKernelEngine,
+    reduction: Reduction,
+    input: &(impl Tensor<T> + ?Sized),
+    axes: Axes,
+    dy: &dyn Tensor<f32>,
+) -> Result<DeviceTensor<T, IxDyn>> {
+    engine.convert(&engine.reduce_gradient(reduction, &engine.convert::<T, f32>(input)?, axes, dy)?)
 }

@@ -1,25 +1,29 @@
-//! Products and convolutions on a caller's own queue and buffers.
+//! GEMMs and convolutions on a caller's own queue and buffers.
 
 mod batched;
-mod conv;
 mod registry;
-mod table;
 
 use std::ffi::c_void;
 
 pub use batched::BatchEntry;
+use ndarray::{Ix2, Slice};
 
-use crate::engine::dispatch::executor::{Executor, Formula};
-use crate::error::Result;
+use crate::engine::dispatch::{Executor, GemmParams};
+use crate::engine::memory::{DeviceTensor, OnDevice, Resident, Source};
+use crate::error::{Error, Result};
+use crate::ops::Op;
+use crate::ops::conv::{Conv, Geometry};
 use crate::ops::gemm::Math;
-use crate::runtime::{Binding, Buffer, End, Event, Site};
+use crate::runtime::{Binding, Buffer, DeviceContext, Event, EventOut, Scalar};
+use crate::types::element::sealed::Sealed;
 use crate::types::{Element, Layout, Plain, Precision};
 
-/// An engine on a caller's queue. It has scratch of its own, and shares kernels with the other queues of its site.
+/// An engine on a caller's queue. It has its own scratch, and shares kernels with queues of the same context and
+/// device.
 #[derive(Debug)]
 pub struct BorrowedQueue {
     executor: Executor,
-    site: Site,
+    device_context: DeviceContext,
     precision: Precision,
 }
 
@@ -30,7 +34,7 @@ impl BorrowedQueue {
         self.executor.memory.context.description().check_dtype(T::DTYPE)
     }
 
-    /// One of the caller's buffers.
+    /// Wraps one of the caller's buffers.
     ///
     /// # Safety
     /// `raw` must be null, or a `cl_mem` of the queue's context that outlives the result.
@@ -40,8 +44,8 @@ impl BorrowedQueue {
         unsafe { self.executor.memory.context.borrow_buffer(raw) }
     }
 
-    /// Enqueues C = alpha · A · B + beta · C for each entry. The operands must agree in their shapes and their number
-    /// of entries, and lie inside their buffers.
+    /// Enqueues C = alpha · A · B + beta · C for each entry of a strided batch. The operands must agree in their shapes
+    /// and their number of entries, and lie inside their buffers.
     #[inline]
     pub fn gemm<T: Element>(
         &self,
@@ -50,23 +54,56 @@ impl BorrowedQueue {
         operands: [Binding<'_>; 3],
         wants_event: bool,
     ) -> Result<Option<Event>> {
-        self.ending(wants_event, |end| self.strided::<T>(self.formula(scalars, conjugates), operands, end))
+        self.with_event(wants_event, |end| self.strided(self.params(scalars, conjugates), operands, end))
     }
 
-    /// The same for entries that each have their own factors and offsets. Each operand is one matrix at offset 0.
-    pub fn gemm_each<T: Element>(
+    /// Enqueues a batch whose entries each have their own alpha, beta and offsets. Each operand is a matrix at offset
+    /// 0.
+    pub fn gemm_batched<T: Element>(
         &self,
         entries: &[BatchEntry<T>],
         conjugates: [bool; 2],
         operands: [Binding<'_>; 3],
         wants_event: bool,
     ) -> Result<Option<Event>> {
-        self.ending(wants_event, |end| self.listed(entries, conjugates, operands, end))
+        self.with_event(wants_event, |end| self.batched(entries, conjugates, operands, end))
     }
 
-    /// Commands run in order, so the event of the last one covers all. A call that has none gets a marker.
+    /// Enqueues a convolution whose sizes are all above 0. `operands` are the buffer and the offset of x, w and y,
+    /// which have no gaps and lie inside their buffers. With `flips`, each filter is first reversed along both axes.
+    pub fn conv2d<T: Element>(
+        &self,
+        geometry: Geometry,
+        flips: bool,
+        operands: [(&Buffer, usize); 3],
+        wants_event: bool,
+    ) -> Result<Option<Event>> {
+        let math = Math::new(T::DTYPE, self.precision);
+        let conv = Conv::new(geometry, math, false).map_err(Error::Shape)?;
+        let shapes = [geometry.x_shape(), geometry.w_shape(), geometry.y_shape()];
+        let [x, w, y] = [0, 1, 2].map(|index| planes(operands[index], shapes[index]));
+
+        let flipped = (flips && geometry.filter != [1; 2]).then(|| self.flipped::<T>(w)).transpose()?;
+        let w = flipped.as_ref().map_or(w, OnDevice::binding);
+        let (mut x_copy, mut w_copy) = (None, None);
+        let x = self.executor.unaliased(y, ("x", T::DTYPE, x), &mut x_copy)?;
+        let w = self.executor.unaliased(y, ("w", T::DTYPE, w), &mut w_copy)?;
+        let widest = T::DTYPE.widest_load() as usize;
+        let is_aligned = [x, w, y].iter().all(|it| it.buffer.is_aligned() && it.layout.offset.is_multiple_of(widest));
+        let op = Op::Conv(if is_aligned { conv } else { conv.unaligned() });
+        let scalars = [T::Accumulator::ONE, T::Accumulator::ZERO].map(Scalar::new);
+        self.with_event(wants_event, |end| self.executor.run(&op, &[x, w, y], &scalars, end))
+    }
+
+    /// Copies filters, with the taps of each plane reversed.
+    fn flipped<T: Element>(&self, planes: Binding<'_>) -> Result<OnDevice<T>> {
+        let copy = DeviceTensor::<T, Ix2>::new(Resident::copy_of(&self.executor.memory, "w", planes)?);
+        self.executor.dense_input("w", Source::Device(copy.slice_axis(1, Slice::new(0, None, -1))?.into_dyn()))
+    }
+
+    /// Returns the event of the call's last command, which covers all since they run in order, or else a marker.
     #[inline]
-    fn ending(&self, wants_event: bool, enqueue: impl FnOnce(End<'_>) -> Result<()>) -> Result<Option<Event>> {
+    fn with_event(&self, wants_event: bool, enqueue: impl FnOnce(EventOut<'_>) -> Result<()>) -> Result<Option<Event>> {
         let mut event = None;
         enqueue(wants_event.then_some(&mut event))?;
         let memory = &self.executor.memory;
@@ -74,33 +111,28 @@ impl BorrowedQueue {
     }
 
     #[inline]
-    fn formula<T: Element>(&self, scalars: [T; 2], conjugates: [bool; 2]) -> Formula<T::Accumulator> {
+    fn params<T: Element>(&self, scalars: [T; 2], conjugates: [bool; 2]) -> GemmParams<T::Accumulator> {
         let math = Math { conjugates, ..Math::new(T::DTYPE, self.precision) };
-        Formula { scalars: scalars.map(T::to_accumulator), math }
+        GemmParams { scalars: scalars.map(T::to_accumulator), math }
     }
 
     #[inline]
-    fn strided<T: Element>(
-        &self,
-        formula: Formula<T::Accumulator>,
-        operands: [Binding<'_>; 3],
-        end: End<'_>,
-    ) -> Result<()> {
+    fn strided<S: Element>(&self, params: GemmParams<S>, operands: [Binding<'_>; 3], end: EventOut<'_>) -> Result<()> {
         let [a, b, c] = operands;
         if c.layout.entries > 1 && c.layout.check_writable("C").is_err() {
-            return self.in_turn::<T>(formula, operands, end);
+            return self.one_by_one(params, operands, end);
         }
-        let inputs = (formula.scalars[0] != T::Accumulator::ZERO).then_some([a, b]);
-        self.executor.gemm(formula, inputs, None, c, end)
+        let inputs = (params.scalars[0] != S::ZERO).then_some([a, b]);
+        self.executor.gemm(params, inputs, None, c, end)
     }
 
-    /// For entries of C that may meet.
+    /// For a batch whose entries of C may overlap.
     #[cold]
-    fn in_turn<T: Element>(
+    fn one_by_one<S: Element>(
         &self,
-        formula: Formula<T::Accumulator>,
+        params: GemmParams<S>,
         all: [Binding<'_>; 3],
-        mut end: End<'_>,
+        mut end: EventOut<'_>,
     ) -> Result<()> {
         let entries = all[2].layout.entries;
         (0..entries).try_for_each(|entry| {
@@ -108,7 +140,12 @@ impl BorrowedQueue {
                 let offset = layout.offset.wrapping_add_signed(layout.batch_stride.wrapping_mul(entry as isize));
                 Binding { buffer, layout: Layout::matrix(offset, layout.shape, layout.strides) }
             });
-            self.strided::<T>(formula, operands, end.take_if(|_| entry + 1 == entries))
+            self.strided(params, operands, end.take_if(|_| entry + 1 == entries))
         })
     }
+}
+
+/// A tensor as a matrix with a row for each plane.
+fn planes((buffer, offset): (&Buffer, usize), [entries, channels, height, width]: [usize; 4]) -> Binding<'_> {
+    Binding { buffer, layout: Layout { offset, ..Layout::dense(1, [entries * channels, height * width], false) } }
 }

@@ -1,7 +1,7 @@
-//! The queues that callers have shown us.
+//! The callers' queues that calls have used.
 //!
-//! OpenCL does not say when an object is released, so each queue and its context are retained while they are known, and
-//! those that nobody else holds are let go when a new one comes.
+//! OpenCL does not say when an object is released, so each registered queue and its context are retained. Those that
+//! nobody else holds are released when a new queue is registered.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -10,8 +10,7 @@ use parking_lot::Mutex;
 
 use super::BorrowedQueue;
 use crate::engine::EngineBuilder;
-use crate::engine::dispatch::Dispatcher;
-use crate::engine::dispatch::executor::Executor;
+use crate::engine::dispatch::{Dispatcher, Executor};
 use crate::engine::memory::Memory;
 use crate::error::Result;
 use crate::os::{float_mode, fork, settings};
@@ -20,7 +19,7 @@ use crate::types::Precision;
 
 const MAX_QUEUES: usize = 32;
 
-/// This many stay whole in any case, so that a program which makes a queue for each call keeps its contexts' kernels.
+/// This many recent queues are never shrunk or released, so a program that makes a queue per call keeps its kernels.
 const RECENT: usize = 3;
 
 /// The most recently used first.
@@ -43,12 +42,12 @@ impl BorrowedQueue {
         let new = Arc::new(float_mode::with_default(|| unsafe { Self::new(raw, &queues) })?);
         let retired = make_room(&mut queues);
         queues.insert(0, Arc::clone(&new));
-        // The last of a site waits for its notes to be written, and other threads' calls should not.
+        // Dropping a context's last queue waits for its notes to be written, which must not block other threads.
         drop((queues, retired));
         Ok(new)
     }
 
-    /// Lets go of every queue, context, kernel and buffer. Later calls read the database again.
+    /// Releases every queue, context, kernel and buffer. Later calls read the database again.
     pub fn forget_all() {
         if !fork::DRIVERS.are_lost() {
             let queues = std::mem::take(&mut *QUEUES.lock());
@@ -58,26 +57,23 @@ impl BorrowedQueue {
 
     #[cold]
     unsafe fn new(raw: *mut c_void, others: &[Arc<Self>]) -> Result<Self> {
-        // SAFETY: the caller vouches for the queue.
-        let (queue, site) = unsafe { Queue::borrow(raw) }?;
-        let (context, dispatcher) = match others.iter().find(|other| other.site == site) {
+        // SAFETY: the caller guarantees that the queue is live.
+        let (queue, device_context) = unsafe { Queue::borrow(raw) }?;
+        let (context, dispatcher) = match others.iter().find(|other| other.device_context == device_context) {
             Some(other) => (Arc::clone(&other.executor.memory.context), Arc::clone(&other.executor.dispatcher)),
             None => {
-                // SAFETY: the site is that of `queue`.
-                let context = unsafe { Context::borrow(site, settings::cache()) }?;
-                let dispatcher = Dispatcher::new(EngineBuilder::default().ranking(context.description()).0);
+                // SAFETY: the context and the device are those of `queue`.
+                let context = unsafe { Context::borrow(device_context, settings::cache()) }?;
+                let dispatcher = Dispatcher::new(EngineBuilder::default().ranked_policy(context.description()).0);
                 (Arc::new(context), Arc::new(dispatcher))
             }
         };
-        Ok(Self {
-            executor: Executor::new(dispatcher, Memory::new(context, queue)),
-            site,
-            precision: Precision::from_environment()?,
-        })
+        let executor = Executor::new(dispatcher, Memory::new(context, queue));
+        Ok(Self { executor, device_context, precision: Precision::from_environment()? })
     }
 }
 
-/// Returns those that have had to go.
+/// Shrinks the older queues, and returns those that are evicted.
 #[cold]
 fn make_room(queues: &mut Vec<Arc<BorrowedQueue>>) -> Vec<Arc<BorrowedQueue>> {
     let older = RECENT.min(queues.len())..;
