@@ -3,7 +3,7 @@
 //! Run it with `cargo bench --bench bandwidth`. `GEMM_TUNE_DEVICE` and `GEMM_TUNE_DB` apply. With `-- --problems` it
 //! only prints its problems, as `gemm-tune sweep --shapes` takes them. With `-- --f16` the elements are `f16`.
 
-use gemm_tune::internals::{Context, Op, Queue, median, take_turns, time_burst};
+use gemm_tune::internals::{Context, Op, Queue, median, time_burst, time_interleaved};
 use gemm_tune::ndarray::{Array, IxDyn};
 use gemm_tune::{Axes, DeviceTensor, Error, Expr, OptimizedKernelEngine, Reduction, Result, Tensor, Value, f16};
 use rand::RngExt;
@@ -95,7 +95,7 @@ fn measure<T: Value>(dtype: &str, convert: fn(f32) -> T) -> Result<()> {
 
     let copies = ["copy, by the driver", "copy, by a kernel"].map(|name| (name.to_owned(), 2 * BYTES as u128));
     let rows: Vec<_> = copies.into_iter().chain(problems.iter().map(|op| (op.to_string(), op.bytes()))).collect();
-    let times = take_turns(device.kind(), runs.len(), ROUNDS, |index, calls| runs[index](calls))?;
+    let times = time_interleaved(device.kind(), runs.len(), ROUNDS, |index, calls| runs[index](calls))?;
     let seconds: Vec<f64> = times.iter().map(|times| median(times)).collect();
     let copy = 2.0 * BYTES as f64 / seconds[0].min(seconds[1]);
     println!("{}\n{:<56} {:>10} {:>8} {:>20}", device.name(), "problem", "µs", "GB/s", "of the faster copy");

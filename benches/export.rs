@@ -13,7 +13,7 @@ mod operands;
 use cuda::Nvcc;
 use gemm_tune::export::{Exporter, Target};
 use gemm_tune::internals::{
-    Context, Cuda, Data, DeviceLock, Fixture, Op, Queue, describe, load, median, take_turns, time_burst,
+    Context, Cuda, Data, DeviceLock, Op, Queue, TestOperands, describe, load, median, time_burst, time_interleaved,
 };
 use gemm_tune::{Device, Result};
 use manifest::Export;
@@ -48,14 +48,14 @@ fn compare(device: &'static Device, problem: &str) -> Result<()> {
     let (context, cuda) = (Context::new(device, None)?, Cuda::open(device, "this benchmark")?);
     let (queue, executable) = (Queue::new(&context)?, load(&context, &op, &config, &op.plan(&config, description)?)?);
     let (nvcc, lock) = (Nvcc::build(&cuda, &export), DeviceLock::new(device));
-    let _guard = lock.turn(DeviceLock::PATIENCE, || {})?;
-    Fixture::new(&context, &queue, &op, Data::Random)?.call(|call| {
+    let _guard = lock.acquire(DeviceLock::TIMEOUT, || {})?;
+    TestOperands::new(&context, &queue, &op, Data::Random)?.call(|call| {
         let exported = nvcc.load(routine, &operands::read(&op, routine, &queue, call)?);
         let burst = |index: usize, calls: u32| match index {
             0 => time_burst(calls, || executable.submit(&context, &queue, call), || queue.finish()),
             _ => time_burst(calls, || exported.start(), || cuda.wait()),
         };
-        let times = take_turns(device.kind(), 2, ROUNDS, burst)?;
+        let times = time_interleaved(device.kind(), 2, ROUNDS, burst)?;
         let ([opencl, cuda], family) = ([0, 1].map(|index| 1e6 * median(&times[index])), config.family().name);
         println!("| `{problem}` | {family} | {opencl:.1} | {cuda:.1} | {:.3} |", opencl / cuda);
         Ok(())

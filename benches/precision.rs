@@ -1,10 +1,10 @@
 //! The errors of each precision against `f64`, beside cuBLAS's, on device 0. It prints the figures of
-//! `docs/precision.md`.
+//! `docs/performance.md`.
 
 use std::cell::RefCell;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use gemm_tune::internals::{CuBlas, Layer, Op, Peer, Side, describe, time_burst};
+use gemm_tune::internals::{BufferLayout, CuBlas, Op, Peer, Variant, describe, time_burst};
 use gemm_tune::ndarray::{Array2, s};
 use gemm_tune::{OptimizedKernelEngine, Result, f16};
 use rand::rngs::SmallRng;
@@ -65,7 +65,7 @@ fn main() -> Result<()> {
     let cublas = CuBlas::load(device)?;
     for inputs in [Inputs::Uniform, Inputs::Wider] {
         let op: Op = "gemm 4096:nt precision=split".parse()?;
-        let gemm = RefCell::new(load(&engine, &Layer::new(&op, describe(device), false), &inputs.draw(4096))?);
+        let gemm = RefCell::new(load(&engine, &BufferLayout::new(&op, describe(device), false), &inputs.draw(4096))?);
         let burst = |calls: u32| time_burst(calls, || gemm.borrow_mut().call(0), || gemm.borrow_mut().wait());
         let seconds = burst(10).and_then(|_| burst(20))? / 20.0;
         println!("{op}, {inputs:?}: {:.1} TFLOP/s", op.flops() / seconds / 1e12);
@@ -82,7 +82,7 @@ fn main() -> Result<()> {
             }
             let (reference, inputs) = &cases[usize::from(is_narrow)];
             let peer: &dyn Peer = if is_cublas { &cublas } else { &engine };
-            Ok(reference.errors(&multiply(peer, &Layer::new(&op, describe(device), false), inputs)?))
+            Ok(reference.errors(&multiply(peer, &BufferLayout::new(&op, describe(device), false), inputs)?))
         };
         let cells = COLUMNS.map(cell).into_iter().collect::<Result<Vec<String>>>()?;
         println!("| {inputs:?} | {size}x{size}x{k}:{layout} | {} |", cells.join(" | "));
@@ -100,8 +100,8 @@ fn main() -> Result<()> {
 }
 
 /// A library's GEMM with its operands loaded, from one period of A and one of B's transpose.
-fn load<'a>(peer: &'a dyn Peer, layer: &Layer, [a, b]: &[Array2<f32>; 2]) -> Result<Box<dyn Side + 'a>> {
-    let ([m, n], mut gemm) = (layer.operands[2].layout.shape, peer.sides(layer)?.remove(0));
+fn load<'a>(peer: &'a dyn Peer, layer: &BufferLayout, [a, b]: &[Array2<f32>; 2]) -> Result<Box<dyn Variant + 'a>> {
+    let ([m, n], mut gemm) = (layer.operands[2].layout.shape, peer.variants(layer)?.remove(0));
     let b: Vec<f32> = match layer.operands[1].is_by_rows() {
         true => b.columns().into_iter().flat_map(|row| row.to_vec().repeat(n / PERIOD)).collect(),
         false => b.iter().copied().collect(),
@@ -116,7 +116,7 @@ fn load<'a>(peer: &'a dyn Peer, layer: &Layer, [a, b]: &[Array2<f32>; 2]) -> Res
 }
 
 /// One period of C.
-fn multiply(peer: &dyn Peer, layer: &Layer, inputs: &[Array2<f32>; 2]) -> Result<Array2<f64>> {
+fn multiply(peer: &dyn Peer, layer: &BufferLayout, inputs: &[Array2<f32>; 2]) -> Result<Array2<f64>> {
     let (mut gemm, n) = (load(peer, layer, inputs)?, layer.operands[2].layout.shape[1]);
     let mut c = vec![0.0_f32; PERIOD * n];
     gemm.call(0)?;

@@ -58,32 +58,27 @@ pub use runtime::{Device, Statistics, devices};
 
 /// Runs the manual's examples as tests.
 #[cfg(doctest)]
-#[doc = include_str!("../docs/library.md")]
+#[doc = include_str!("../docs/guides/rust.md")]
+#[doc = include_str!("../docs/reference/library.md")]
+#[doc = include_str!("../docs/reference/operations.md")]
 struct Manual;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/expressions.md")]
-#[doc = include_str!("../docs/tensors.md")]
-#[doc = include_str!("../docs/gradients.md")]
-#[doc = include_str!("../docs/layers.md")]
-struct ManualOfTensors;
 
 /// The inner layers, for this crate's own tests and benchmarks. Nothing here is stable.
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::cli::bench::{CuBlas, Layer, Peer, Side};
+    pub use crate::cli::bench::{BufferLayout, CuBlas, Peer, Variant};
     pub use crate::cli::cuda::{Buffer as CudaBuffer, Cuda, Kernel as CudaKernel};
     pub use crate::cli::inspect::Clang;
-    pub use crate::cli::workload::onnx::model::{Declared, Graph, Model, Node};
+    pub use crate::cli::workload::onnx::model::{Graph, Model, Node, ValueInfo};
     pub use crate::onnx::stored::Stored;
     pub use crate::ops::{Data, Op, Probe, Unit};
     pub use crate::runtime::ptx::retarget;
-    pub use crate::runtime::verify::{Fixture, load};
+    pub use crate::runtime::verify::{TestOperands, load};
     pub use crate::runtime::{Binding, Call, Context, Queue, Scalar};
-    pub use crate::store::db::{Entrant, Failure, Fault, Measurement, Run, Stage, Trial};
+    pub use crate::store::db::{Failure, Fault, LibraryTimes, Measurement, Run, Stage, Trial};
     pub use crate::tune::{
-        Bench, DeviceLock, Effort, Options, Search, Strategy, Sweep, Workers, serve, take_turns, time_burst,
+        Bench, DeviceLock, Effort, Options, Search, Strategy, Sweep, Workers, serve, time_burst, time_interleaved,
     };
     pub use crate::types::Description;
     pub use crate::types::Layout;

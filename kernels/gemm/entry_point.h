@@ -16,7 +16,7 @@ void gemm(GEMM_PARAMETERS, SPLIT_K_PARAMETERS COUNTER_PARAMETERS) {
     const Output output = OUTPUT_C(tile.entry);
     Accumulators acc;
     main_loop(&acc, &input_a, &input_b, tile.corner, shared);
-    if (COMPLETE_JOB(job, &acc, &is_last)) store(&output, &acc, tile.corner, (__local char*)shared);
+    if (FIXUP(job, &acc, &is_last)) store(&output, &acc, tile.corner, (__local char*)shared);
 }
 #else
 

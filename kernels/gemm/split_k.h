@@ -1,10 +1,11 @@
-// Split-K, for the tiles of a last wave that would leave part of the device idle.
+// Split-K, for the tiles of a last wave that would leave part of the device idle. Where k is too long for tensor cores
+// to accumulate accurately, it is for all tiles.
 //
 // A job is what a work-group computes at one time. The first `whole_tiles` tiles are one job each. Each of the other
 // `split_tiles` is `splits` jobs, which cover `split_size` values of k each, or what is left for the last.
 //
-// Such a job yields partial accumulators, and has a slot for them in `partials`. The reduction adds the slots in a
-// fixed order, whichever was filled first, so every run gives the same bits.
+// Such a job yields partial accumulators, and has a slot for them in `partials`. The reduction adds the slots in the
+// order of their indices, regardless of which job finished first. So every run gives the same bits.
 #define SPLIT_K_PARAMETERS uint whole_tiles, uint split_tiles, uint splits, int split_size, __global Vector* partials
 
 typedef struct {
@@ -26,10 +27,10 @@ INLINE Job job_at(uint number, int k, uint whole_tiles, uint split_tiles, int sp
 
 #define JOB_AT(number) job_at(number, k, whole_tiles, split_tiles, split_size)
 
-// Hands in a job's accumulators. It is true if `acc` then holds the complete tile, which this work-group must store.
-// `is_last` points to a word of local memory.
-#define COMPLETE_JOB(job, acc, is_last) \
-    ((job).is_whole || HAND_IN(acc, ((job).tile - whole_tiles) * splits, (job).split, is_last))
+// The split-K fixup, which every math thread must call after a job. It is true if `acc` then holds the complete tile,
+// which this work-group must store. `is_last` points to a word of local memory.
+#define FIXUP(job, acc, is_last) \
+    ((job).is_whole || REDUCE_PARTIALS(acc, ((job).tile - whole_tiles) * splits, (job).split, is_last))
 
 // The vectors in a slot.
 #define SLOT (THREAD_M * VECTORS_N * MATH_THREADS)
@@ -52,14 +53,14 @@ INLINE void add_partials(Accumulators* acc, __global const Vector* slot, uint co
     }
 }
 
-#if FAN_IN
+#if HAS_DEVICE_FENCE
 // The reduction runs within the launch, as a tree with FAN_IN children to a node. A work-group saves its partials and
 // increments its node's counter. The one that arrives last adds up the node's slots and goes on to the parent. The
 // others are done, so no work-group ever waits for another.
 //
 // `counters` holds a zero for each slot, and does again when the launch ends.
 #define COUNTER_PARAMETERS , __global uint* counters
-#define HAND_IN(acc, first_slot, split, is_last) \
+#define REDUCE_PARTIALS(acc, first_slot, split, is_last) \
     reduce_partials(acc, partials, counters, first_slot, split, splits, is_last)
 #if !NATIVE_FENCE
 
@@ -93,9 +94,9 @@ INLINE bool reduce_partials(Accumulators* acc, __global Vector* partials, __glob
 }
 #else
 // The device has no fence between work-groups, so the reduction is a second launch, with a work-group for each split
-// tile. The family's store must need no local memory.
+// tile. The family's store must need no local memory. Exports show the kernel's name, `gather`.
 #define COUNTER_PARAMETERS
-#define HAND_IN(acc, first_slot, split, is_last) (save_partials(slot_at(partials, (first_slot) + (split)), acc), false)
+#define REDUCE_PARTIALS(acc, first_slot, split, is_last) (save_partials(slot_at(partials, (first_slot) + (split)), acc), false)
 
 KERNEL_OF(THREADS)
 void gather(GEMM_PARAMETERS, SPLIT_K_PARAMETERS) {

@@ -76,19 +76,19 @@ INLINE void set_block(Accumulators* acc, int i, int j, NUMBERS(4) block) {
 }
 
 #if TF32X3
-// Returns whether the word could be split.
-INLINE bool split_word(Word word, Word* high, Word* low) {
+// Returns whether 3xTF32 can take the word.
+INLINE bool high_and_low(Word word, Word* high, Word* low) {
     *high = high_part(word);
     *low = low_part(word);
-    return can_split(word);
+    return fits_tf32x3(word);
 }
 
 INLINE void multiply(Accumulators* acc, Fragments* fragments, __local const char* stage, int step) {
     Fragments high, low;
-    bool could = true;
-    EACH(i, WARP_M / 8) EACH(e, 2) could &= split_word(fragments->a[i][e], &high.a[i][e], &low.a[i][e]);
-    EACH(j, WARP_N / 8) EACH(e, 2) could &= split_word(fragments->b[j][e], &high.b[j][e], &low.b[j][e]);
-    if (any_lane(!could)) {
+    bool fits = true;
+    EACH(i, WARP_M / 8) EACH(e, 2) fits &= high_and_low(fragments->a[i][e], &high.a[i][e], &low.a[i][e]);
+    EACH(j, WARP_N / 8) EACH(e, 2) fits &= high_and_low(fragments->b[j][e], &high.b[j][e], &low.b[j][e]);
+    if (any_lane(!fits)) {
         accumulate_with_fma(acc, stage, thread_corner(), step * MMA_K, MMA_K);
         return;
     }

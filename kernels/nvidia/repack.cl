@@ -1,9 +1,9 @@
 // A launch before the GEMM, for inputs that its loaders cannot take as they lie. It copies them to scratch, K-major,
 // in rows of `pitch` elements that are padded with zeros. Any strides work.
 //
-// With two PLANES, the copy holds the high parts of every batch entry, and then the low parts. A float that cannot be
-// split is its own high part, and gets a low part of NaN, which marks every accumulator that it enters. The bits that
-// tensor cores ignore are zeros: those take less power to move, and power is what limits a long GEMM.
+// With two PLANES, the copy holds the high parts of every batch entry, and then the low parts. A float outside
+// `fits_tf32x3` is its own high part, and gets a low part of NaN, which marks every accumulator that it enters. The
+// bits that tensor cores ignore are zeros: those take less power to move, and power is what limits a long GEMM.
 
 // A work-group copies a patch of PATCH values of x by PATCH chunks of 16 bytes.
 #define PATCH 32
@@ -36,8 +36,8 @@ INLINE uint4 gather_chunk(const Input* input, int x, int k, bool is_aligned) {
 
 INLINE void put_chunk(__global Element* target, long plane_stride, uint4 chunk) {
 #if PLANES == 2
-#define HIGH(bits) (can_split(bits) ? exact_high_part(bits) : bits)
-#define LOW(bits) (can_split(bits) ? low_part(bits) : as_uint(NAN))
+#define HIGH(bits) (fits_tf32x3(bits) ? exact_high_part(bits) : bits)
+#define LOW(bits) (fits_tf32x3(bits) ? low_part(bits) : as_uint(NAN))
     *(__global uint4*)(target + plane_stride) = LITERAL(uint4)(LOW(chunk.x), LOW(chunk.y), LOW(chunk.z), LOW(chunk.w));
     chunk = LITERAL(uint4)(HIGH(chunk.x), HIGH(chunk.y), HIGH(chunk.z), HIGH(chunk.w));
 #endif

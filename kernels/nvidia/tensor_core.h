@@ -5,11 +5,15 @@
 
 // ---- The layout of local memory
 //
-// A stage holds BLOCK_K values of k, which is 128 bytes: A's tile, then B's. One instruction consumes MMA_K of them.
+// A stage holds one k-tile of A, and then one of B. A k-tile is BLOCK_K values of k, and so many elements span 128
+// bytes. One instruction consumes MMA_K of them. As in gemm/operands.h, x is m for A and n for B.
 //
-// A tile is made of lines of 128 bytes, which run as they do in global memory. If the input is ALONG_K (K-major), line
-// x holds the stage's values of k for that x. Otherwise the tile comes in slabs of BLOCK_K values of x, each with a
-// line for every k. What lies past the input's edges is zero.
+// A tile is stored in lines: swizzled rows of 128 bytes, which run along the axis that is contiguous in global memory.
+//
+//   K-major (ALONG_K)  line x holds the BLOCK_K values of k for that x
+//   MN-major           the tile is a sequence of square slabs, BLOCK_K x BLOCK_K, and each has a line for every k
+//
+// What lies past the input's edges is zero.
 
 typedef A_Element Element;
 
@@ -92,7 +96,7 @@ INLINE uint low_part(uint bits) {
 
 // In this range no product of parts underflows, and no sum of 2^30 products overflows. Any other float, infinities and
 // NaNs among them, is multiplied on the FMA units.
-INLINE bool can_split(uint bits) {
+INLINE bool fits_tf32x3(uint bits) {
     const float size = fabs(as_float(bits));
     return (size >= 0x1p-48f | size == 0) & size <= 0x1p48f;
 }

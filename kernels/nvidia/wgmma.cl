@@ -6,11 +6,11 @@
 
 // ---- Which thread computes what
 //
-// The consumers come first, and the producer is the last warp. A warp group owns BLOCKS blocks of 64 rows across the
-// whole tile, and each of its four warps 16 rows of every block.
+// The consumers come first, and the producer is the last warp. A warp group owns M64_BLOCKS blocks of 64 rows across
+// the whole tile, and each of its four warps 16 rows of every block.
 
 #define MATH_THREADS (THREADS - WARP)
-#define BLOCKS (THREAD_M / 2)
+#define M64_BLOCKS (THREAD_M / 2)
 #define ROW_OF(i) ((i) / 2 * 64 + (i) % 2 * 8)
 #define MATH_BARRIER() NAMED_BARRIER(MATH_THREADS)
 
@@ -22,7 +22,7 @@
 
 INLINE Position warp_corner(void) {
     const uint number = math_thread() / WARP;
-    const Position corner = {number / 4 * BLOCKS * 64 + number % 4 * 16, 0};
+    const Position corner = {number / 4 * M64_BLOCKS * 64 + number % 4 * 16, 0};
     return corner;
 }
 
@@ -91,7 +91,8 @@ INLINE ulong stride_in_bytes(uint length, long stride, uint element_bytes) {
     return length > 1 ? stride * element_bytes : 0;
 }
 
-// A box is a whole tile if the input runs along k, and otherwise a slab. The planes count as further batch entries.
+// A box is a whole tile if the input is K-major, and otherwise one square slab of it. The planes count as further batch
+// entries.
 INLINE Tensor input_tensor(const Input* input, uint batch, long stride_batch, bool along_k, uint tile_lines) {
     const uint length = along_k ? input->size_k : input->size_x, lines = along_k ? input->size_x : input->size_k;
     const Tensor tensor = {
@@ -160,24 +161,25 @@ INLINE void fence_accumulators(Accumulators* acc) {
 
 // Issues the `wgmma` instructions for one stage. They add to `acc` if `accumulates`, and otherwise overwrite it.
 INLINE void multiply_stage(Accumulators* acc, __local const char* a, __local const char* b, bool accumulates) {
-    EACH(step, MMA_STEPS) EACH(block, BLOCKS) {
+    EACH(step, MMA_STEPS) EACH(block, M64_BLOCKS) {
         WGMMA(acc->at[2 * block], acc->at[2 * block + 1], accumulates || step > 0,
               a + A_OFFSET(block * 64, step * MMA_K), b + B_OFFSET(0, step * MMA_K), !A_ALONG_K, !B_ALONG_K);
     }
 }
 
 #if TF32X3
-// repack.cl gives a float that cannot be split a low part of NaN. That spoils a whole row or column of the result, so
+// repack.cl gives a float outside `fits_tf32x3` a low part of NaN. That spoils a whole row or column of the result, so
 // it is enough to look at one row and one column.
-INLINE bool met_unsplittable(const Accumulators* partial) {
-    bool met = false;
-    EACH(j, VECTORS_N) met |= isunordered(partial->at[0][j].each[0], partial->at[0][j].each[1]);
-    EACH(i, THREAD_M) met |= isnan(partial->at[i][0].each[0]);
-    return any_lane(met);
+INLINE bool needs_fma_fallback(const Accumulators* partial) {
+    bool needs = false;
+    EACH(j, VECTORS_N) needs |= isunordered(partial->at[0][j].each[0], partial->at[0][j].each[1]);
+    EACH(i, THREAD_M) needs |= isnan(partial->at[i][0].each[0]);
+    return any_lane(needs);
 }
 
 // Tensor cores truncate what they accumulate. So they sum only one stage, with the small products first, and the FMA
-// units add that to `acc`. Meanwhile another warp group has the tensor cores.
+// units add that to `acc`. Any other warp group on the compute unit can use the tensor cores meanwhile. Nothing
+// orders them.
 INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* state, int size_k, uint rows) {
     UNROLL_BY(1) for (int k = 0; k < size_k; k += BLOCK_K) {
         const uint stage = consumer_wait(shared, state);
@@ -190,7 +192,7 @@ INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* 
         wgmma_commit();
         WGMMA_WAIT(0);
         fence_accumulators(&partial);
-        if (met_unsplittable(&partial)) {
+        if (needs_fma_fallback(&partial)) {
             accumulate_with_fma(acc, high, thread_corner(), 0, min(BLOCK_K, size_k - k));
             warp_barrier();
             consumer_release(shared, stage);
@@ -202,7 +204,8 @@ INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* 
 }
 #else
 // To keep the tensor cores busy, each iteration issues its own instructions and then waits only for those of the
-// iteration before. So the stage that it releases is the previous one.
+// iteration before. `wgmma` reads its stage asynchronously, and TMA must not refill it until then. So the stage that
+// an iteration releases is the previous one.
 INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* state, int size_k, uint rows) {
     uint previous = 0;
     fence_accumulators(acc);
@@ -224,19 +227,20 @@ INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* 
 // ---- The epilogue with a TMA store
 //
 // A warp leaves its results in a store buffer, a box at a time. TMA writes them to C and clips them at its edges, while
-// the consumers begin the next tile. C is not read, so beta must be 0.
+// the consumers begin the next tile. It cannot read C, so the kernel uses it only when beta is 0, and `store`
+// otherwise.
 
 #define BOX_VECTORS_N (BOX_COLUMNS / VECTOR_PITCH_N)
 
-// A lane's pair of results is written as one only if it lies along a line.
+// The results in one write to the buffer. A lane's pair goes together only if it is contiguous in C.
 #if C_BY_COLUMNS
-#define TOGETHER 1
-#define PART_OF(vector, e) (vector).each[e]
+#define BUFFER_WIDTH 1
+#define WRITTEN(vector, e) (vector).each[e]
 #else
-#define TOGETHER VECTOR_N
-#define PART_OF(vector, e) (vector).all
+#define BUFFER_WIDTH VECTOR_N
+#define WRITTEN(vector, e) (vector).all
 #endif
-#define EACH_PART(i, j, e) EACH(i, 2) EACH(j, BOX_VECTORS_N) EACH(e, VECTOR_N / TOGETHER)
+#define EACH_WRITE(i, j, e) EACH(i, 2) EACH(j, BOX_VECTORS_N) EACH(e, VECTOR_N / BUFFER_WIDTH)
 
 // In the swizzle of C's tensor map.
 INLINE uint store_buffer_offset(uint row, uint column) {
@@ -247,24 +251,25 @@ INLINE uint store_buffer_offset(uint row, uint column) {
 // `boxes` counts those that the warp has stored, which take turns at its store buffers.
 INLINE void store_with_tma(__local Shared* shared, __global const TensorMap* map, const Output* c,
                            const Accumulators* acc, Tile tile, uint warp, uint* boxes) {
-    typedef ELEMENTS(C_TYPE, TOGETHER) Results;
+    typedef ELEMENTS(C_TYPE, BUFFER_WIDTH) Results;
     const uint offset = store_buffer_offset(lane() / 4, lane() % 4 * VECTOR_N);
-    EACH(block, BLOCKS) EACH(box, (VECTORS_N + BOX_VECTORS_N - 1) / BOX_VECTORS_N) {
+    EACH(block, M64_BLOCKS) EACH(box, (VECTORS_N + BOX_VECTORS_N - 1) / BOX_VECTORS_N) {
         // A box that would pass the tile's edge moves back, and writes some results a second time.
         const int first = min(box * BOX_VECTORS_N, VECTORS_N - BOX_VECTORS_N);
         const int top = tile.corner.m + warp_corner().m + block * 64, left = tile.corner.n + first * VECTOR_PITCH_N;
-        Results results[2][BOX_VECTORS_N][VECTOR_N / TOGETHER];
-        EACH_PART(i, j, e) {
+        Results results[2][BOX_VECTORS_N][VECTOR_N / BUFFER_WIDTH];
+        EACH_WRITE(i, j, e) {
             // Past an edge of C, the epilogue inputs are read at that edge.
             const int row = min(top + (int)lane() / 4 + ROW_OF(i), c->size_m - 1);
-            const int column = min(left + (int)lane() % 4 * VECTOR_N + j * VECTOR_PITCH_N + e, c->size_n - TOGETHER);
-            const NUMBERS(TOGETHER) part = PART_OF(acc->at[2 * block + i][first + j], e);
-            results[i][j][e] = EPILOGUE_WITHOUT_C(TOGETHER, ELEMENTS, c, row, column, part);
+            const int column =
+                min(left + (int)lane() % 4 * VECTOR_N + j * VECTOR_PITCH_N + e, c->size_n - BUFFER_WIDTH);
+            const NUMBERS(BUFFER_WIDTH) value = WRITTEN(acc->at[2 * block + i][first + j], e);
+            results[i][j][e] = EPILOGUE_WITHOUT_C(BUFFER_WIDTH, ELEMENTS, c, row, column, value);
         }
         __local char* buffer = shared->store_buffers[warp][(*boxes)++ % STORE_BUFFERS];
         TMA_STORE_WAIT(STORE_BUFFERS - 1);
         warp_barrier();
-        EACH_PART(i, j, e) {
+        EACH_WRITE(i, j, e) {
             const uint shift = store_buffer_offset(ROW_OF(i), j * VECTOR_PITCH_N + e);
             *(__local Results*)(buffer + shifted(offset, shift)) = results[i][j][e];
         }
@@ -318,8 +323,8 @@ void gemm(GEMM_PARAMETERS, SPLIT_K_PARAMETERS COUNTER_PARAMETERS, __global Tenso
         const Output output = OUTPUT_C(tile.entry);
         Accumulators acc;
         clear(&acc);
-        main_loop(&acc, shared, &state, job.size_k, A_OFFSET(own_warp / 4 * BLOCKS * 64, 0));
-        if (!COMPLETE_JOB(job, &acc, &shared->is_last)) continue;
+        main_loop(&acc, shared, &state, job.size_k, A_OFFSET(own_warp / 4 * M64_BLOCKS * 64, 0));
+        if (!FIXUP(job, &acc, &shared->is_last)) continue;
         if (TMA_STORE && IS_ZERO(beta)) store_with_tma(shared, &maps[2], &output, &acc, tile, own_warp, &boxes);
         else store(&output, &acc, tile.corner, shared->store_buffers[0][0]);
     }

@@ -12,4 +12,4 @@ mod report;
 mod significance;
 pub(crate) mod workload;
 
-pub use commands::run;
+pub use commands::{Outcome, run};

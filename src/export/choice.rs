@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Exporter, Target};
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::store::select::{self, Candidate, Measurer, Origin, Selector};
+use crate::store::select::{self, Candidate, MeasuredOn, Origin, Selector};
 use crate::store::{db, shipped};
 use crate::types::{Config, Description, Plan};
 
@@ -26,7 +26,7 @@ impl Exporter {
         let tuned = if self.present.is_some() { self.present.clone() } else { self.stored_device()? };
         let device = self.target.device(self.architecture.as_deref(), tuned.as_ref())?;
         let tuned = tuned.unwrap_or_else(|| device.clone());
-        let read = |path: &PathBuf| db::findings(path, &tuned).map(|found| Selector::from_database(found, path));
+        let read = |path: &PathBuf| db::stored_results(path, &tuned).map(|found| Selector::from_database(found, path));
         let stored = self.database.as_ref().map(read).transpose()?.unwrap_or_default();
         let selector = stored.with_shipped(shipped::winners_for(&tuned));
         let (target, database) = (self.target, self.database.clone());
@@ -69,7 +69,7 @@ impl Chooser {
         let config = op.parse_config(config)?;
         self.target.check_dtypes(op)?;
         let (plan, reason) = (self.plan(op, &config)?, "the caller named it".to_owned());
-        Ok(Candidate { config, plan, origin: Origin::Pinned, reason, measurer: None, gflops: None })
+        Ok(Candidate { config, plan, origin: Origin::Pinned, reason, measured_on: None, gflops: None })
     }
 
     /// The winner if the target can express it, or else the fastest runner-up that it can, or else a default.
@@ -102,8 +102,8 @@ impl Chooser {
         Ok(trials.transpose()?.into_iter().flatten().filter_map(|(config, gflops, driver)| {
             let config = op.parse_config(&config).ok()?;
             let (plan, reason) = (op.plan(&config, &self.tuned).ok()?, format!("it ran at {gflops:.1} GFLOPS"));
-            let measurer = Some(Measurer { device: self.tuned.name.clone(), driver });
-            Some(Candidate { config, plan, origin: Origin::Tuned, reason, measurer, gflops: Some(gflops) })
+            let measured_on = Some(MeasuredOn { device: self.tuned.name.clone(), driver });
+            Some(Candidate { config, plan, origin: Origin::Tuned, reason, measured_on, gflops: Some(gflops) })
         }))
     }
 }

@@ -1,4 +1,5 @@
-//! `manifest.json`. Programs read it, so a field keeps its name and its meaning. `docs/export.md` describes each.
+//! `manifest.json`. Programs read it, so a field keeps its name and its meaning. `docs/reference/export.md` describes
+//! each.
 
 use serde::Serialize;
 

@@ -1,7 +1,7 @@
 //! Writes tuned kernels as source that needs nothing of this crate, with a manifest that says how to launch them.
 //!
 //! It opens no device and reads no environment variable, so a build script can call it, and the same arguments give the
-//! same bytes. `docs/export.md` describes the files.
+//! same bytes. `docs/reference/export.md` describes the files.
 //!
 //! ```
 //! use gemm_tune::export::{Exporter, Target};

@@ -8,7 +8,7 @@ use super::wgsl::Shader;
 use super::{Target, names, passes};
 use crate::error::Result;
 use crate::ops::Op;
-use crate::store::select::{Candidate, Measurer};
+use crate::store::select::{Candidate, MeasuredOn};
 use crate::types::plan;
 
 /// The buffers that all of a routine's plans share, since they run one after another.
@@ -87,7 +87,7 @@ fn export(
         let launch = Launch { file: file(&program.name), entry, groups, group_size, dynamic_local_bytes, args };
         (launch, program.text(), program.options(device))
     };
-    let tuned_under = |Measurer { device, driver }| TunedUnder { device, api: "OpenCL", driver };
+    let tuned_under = |MeasuredOn { device, driver }| TunedUnder { device, api: "OpenCL", driver };
     let source = manifest::Source {
         file: launch.file.clone(),
         options,
@@ -95,7 +95,7 @@ fn export(
         config: choice.config.to_string(),
         source: choice.origin.to_string(),
         reason: choice.reason.clone(),
-        tuned_under: choice.measurer.clone().map(tuned_under),
+        tuned_under: choice.measured_on.clone().map(tuned_under),
         text,
     };
     Ok((launch, source))

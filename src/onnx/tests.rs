@@ -126,7 +126,7 @@ fn a_model_is_refused_if_a_weight_lacks_values() {
 #[test]
 fn a_mutated_tensor_is_refused_or_reads_back_as_written() {
     let files = Vec::from_iter(samples().into_iter().flat_map(|(_, raw, typed)| [bytes(raw), bytes(typed)]));
-    mutation::withstands(&files, 20_000, 4 << 10, |file| {
+    mutation::fuzz(&files, 20_000, 4 << 10, |file| {
         let Ok(tensor) = Tensor::from_bytes(file) else { return false };
         // Bytes are compared, since a value may be NaN.
         let again = Tensor::from_bytes(&tensor.to_bytes(Form::Typed)).unwrap();

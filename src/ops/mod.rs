@@ -172,12 +172,12 @@ impl Op {
     }
 
     /// The sets of operands that a cold timing must rotate through, so that each leaves the caches between uses.
-    pub fn sets_to_stay_cold(&self, device: &Description) -> usize {
-        (device.span_past_caches() as usize)
+    pub fn cold_operand_sets(&self, device: &Description) -> usize {
+        (device.cold_working_set() as usize)
             .div_ceil(self.operands().iter().map(|operand| operand.copy_stride() * operand.dtype.size()).sum())
     }
 
-    /// The problems that share a winner with this one.
+    /// Its group of near sizes. A winner of any problem in the group is preferred to others, if the adapter accepts it.
     pub fn group(&self) -> Group {
         Group(self.rounded())
     }

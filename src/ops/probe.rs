@@ -64,7 +64,7 @@ impl Probe {
         let macros = constants("", [("WIDTH", width), ("STREAMS", STREAMS)]);
         let source = program("probe/memory.cl", Dtype::F32, macros, device);
         let work = (group_size * passes * STREAMS * width) as usize * size_of::<f32>();
-        let span = (spans * device.span_past_caches()).min(device.max_buffer / 2).min(device.memory / 8);
+        let span = (spans * device.cold_working_set()).min(device.max_buffer / 2).min(device.memory / 8);
         Self { source, group_size, passes, work, span: Some(span as usize) }
     }
 

@@ -19,7 +19,7 @@ const EXTREMES: [&[u8]; 6] = [
 
 /// Requires that `accepts` never panics on a damaged file, and never holds more than `overhead` bytes beyond what the
 /// file's length justifies. It must accept some, or the damage would be too coarse to reach past the first checks.
-pub fn withstands(files: &[Vec<u8>], rounds: u64, overhead: usize, accepts: impl Fn(&[u8]) -> bool) {
+pub fn fuzz(files: &[Vec<u8>], rounds: u64, overhead: usize, accepts: impl Fn(&[u8]) -> bool) {
     assert!(files.iter().all(|file| accepts(file)));
     let mut accepted = 0;
     for seed in 0..rounds {

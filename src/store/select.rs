@@ -8,14 +8,14 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::db::{Findings, PINNED, Winner};
+use super::db::{PINNED, StoredResults, Winner};
 use super::shipped::ShippedWinners;
 use crate::error::{Error, Result};
 use crate::ops::{Group, Op, TransferredConfig};
 use crate::os::logging::warn_once;
 use crate::types::{Config, Description, Plan, Source};
 
-/// Where a choice of kernel came from.
+/// Where a choice of kernel came from. The order of these is not a ranking.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Origin {
@@ -27,9 +27,9 @@ pub enum Origin {
     Stale,
     /// It is shipped with the crate, and won this or a similar problem on a device of this platform and architecture.
     Shipped,
-    /// It won a sweep of the most similar problem on this device.
+    /// It won a sweep of a similar problem on this device, and was adapted to this one.
     Nearest,
-    /// Nothing that was measured fits.
+    /// No stored winner fits this problem, or suits it well enough.
     Default,
 }
 
@@ -55,14 +55,14 @@ pub struct Candidate {
     /// The origin in words, for the user.
     pub reason: String,
     /// `None` unless it is a stored winner.
-    pub measurer: Option<Measurer>,
+    pub measured_on: Option<MeasuredOn>,
     /// Its speed on the problem that it won, if that has the same type and precision.
     pub gflops: Option<f64>,
 }
 
 /// The device and the driver that a config was timed on.
 #[derive(Clone, Debug)]
-pub struct Measurer {
+pub struct MeasuredOn {
     pub device: String,
     pub driver: String,
 }
@@ -71,7 +71,7 @@ pub struct Measurer {
 #[derive(Debug, Default)]
 pub struct Selector {
     winners: Vec<ParsedWinner>,
-    /// The source fingerprints of programs that gave a wrong answer on any problem.
+    /// The source fingerprints of programs that gave a wrong answer on any problem, under this device's driver.
     wrong: Vec<String>,
 }
 
@@ -149,7 +149,7 @@ impl ParsedWinner {
 
 impl Selector {
     /// Parses a database's winners. It skips those that it cannot parse, and returns their errors too.
-    pub fn new(Findings { winners: rows, wrong, .. }: Findings) -> (Self, Vec<Error>) {
+    pub fn new(StoredResults { winners: rows, wrong, .. }: StoredResults) -> (Self, Vec<Error>) {
         let (mut winners, mut skipped) = (Vec::with_capacity(rows.len()), Vec::new());
         for row in rows {
             match ParsedWinner::parse(row, None) {
@@ -161,8 +161,8 @@ impl Selector {
     }
 
     /// Like [`Self::new`], but it logs one warning for all the skipped winners.
-    pub fn from_database(findings: Findings, path: &Path) -> Self {
-        let (selector, skipped) = Self::new(findings);
+    pub fn from_database(stored_results: StoredResults, path: &Path) -> Self {
+        let (selector, skipped) = Self::new(stored_results);
         if let Some(first) = skipped.first() {
             let (path, count) = (path.display().to_string(), skipped.len());
             warn_once(&path, format!("skipping {count} of the winners in the database {path}: {first}"));
@@ -187,20 +187,21 @@ impl Selector {
         ranked.sort_by(|((tier_a, score_a, _), _), ((tier_b, score_b, _), _)| {
             tier_a.cmp(tier_b).then(score_a.total_cmp(score_b))
         });
-        // This tests the source that a config won with. If that was wrong, the config is not trusted with a new one.
+        // Drops a winner whose recorded program gave a wrong answer, even if its config renders other code now.
         let trusted = ranked.into_iter().filter(|(_, winner)| !self.wrong.contains(&winner.fingerprint));
         let measured = trusted.filter_map(move |((_, _, config), winner)| {
             // A config that does not fit has no plan.
             let plan = op.plan(&config, device).ok()?;
             let (origin, reason) = winner.explain(op, &plan, device);
             let device = winner.shipped_from.as_deref().unwrap_or(&device.name).to_owned();
-            let measurer = Some(Measurer { device, driver: winner.driver.to_string() });
+            let measured_on = Some(MeasuredOn { device, driver: winner.driver.to_string() });
             let same_types = (winner.op.dtype(), winner.op.precision()) == (op.dtype(), op.precision());
-            Some(Candidate { config, plan, origin, reason, measurer, gflops: same_types.then_some(winner.gflops) })
+            Some(Candidate { config, plan, origin, reason, measured_on, gflops: same_types.then_some(winner.gflops) })
         });
-        // Ranking the defaults takes longer than all the rest, so it waits until the winners have run out.
+        // Ranking all the defaults is slow, so it waits until the winners have run out. The adapter needed only the
+        // best.
         let defaults = std::iter::once_with(|| defaults(op, device)).flatten();
-        // This tests the source that would run now.
+        // Drops a candidate whose present program gave a wrong answer.
         measured.chain(defaults).filter(|candidate| !self.was_wrong(&candidate.plan.source))
     }
 
@@ -223,8 +224,9 @@ impl Selector {
 /// The default configs that fit `op`, in the order of [`Op::defaults`]. They need no measurements.
 pub fn defaults<'a>(op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
     op.defaults(device).into_iter().filter_map(|config| {
-        let (plan, reason) = (op.plan(&config, device).ok()?, "no tuned kernel fits; run `gemm-tune sweep`".to_owned());
-        Some(Candidate { config, plan, origin: Origin::Default, reason, measurer: None, gflops: None })
+        let (plan, reason) =
+            (op.plan(&config, device).ok()?, "no tuned kernel suits it; run `gemm-tune sweep`".to_owned());
+        Some(Candidate { config, plan, origin: Origin::Default, reason, measured_on: None, gflops: None })
     })
 }
 
@@ -242,7 +244,7 @@ mod tests {
     }
 
     fn choose(winners: &[Winner], problem: &str) -> (Origin, Option<&'static str>) {
-        let (selector, _) = Selector::new(Findings { winners: winners.to_vec(), ..Findings::default() });
+        let (selector, _) = Selector::new(StoredResults { winners: winners.to_vec(), ..StoredResults::default() });
         let choice = selector.rank(&problem.parse().unwrap(), &polaris()).next().unwrap();
         (choice.origin, choice.config.preset())
     }
@@ -275,7 +277,7 @@ mod tests {
     fn a_program_that_was_ever_wrong_is_never_offered() {
         let winners = vec![winner("gemm 128x128x128", "float4-vec"), winner("gemm 256x256x256", "float4-small")];
         let wrong = winners.iter().map(|winner| winner.fingerprint.clone()).collect();
-        let (selector, _) = Selector::new(Findings { winners, wrong, costs: vec![] });
+        let (selector, _) = Selector::new(StoredResults { winners, wrong, costs: vec![] });
         let op = "gemm 128x128x128".parse().unwrap();
         let offered: Vec<_> = selector.rank(&op, &polaris()).filter_map(|choice| choice.config.preset()).collect();
         assert_eq!(offered.len(), 5);
@@ -290,6 +292,6 @@ mod tests {
             winner("gemm 512x512x512", "gcn4-vec4"),
         ];
         assert_eq!(choose(&winners, "gemm 128x128x128"), (Origin::Nearest, Some("gcn4-vec4")));
-        assert_eq!(Selector::new(Findings { winners: winners.to_vec(), ..Findings::default() }).1.len(), 1);
+        assert_eq!(Selector::new(StoredResults { winners: winners.to_vec(), ..StoredResults::default() }).1.len(), 1);
     }
 }

@@ -80,7 +80,7 @@ fn parse(file: &str, wanted: impl Fn(&Header) -> bool) -> Option<ShippedWinners>
 mod tests {
     use super::*;
     use crate::ops::Op;
-    use crate::store::db::Findings;
+    use crate::store::db::StoredResults;
     use crate::store::select::{Origin, Selector};
     use crate::types::device::samples::{hopper, polaris};
 
@@ -95,7 +95,7 @@ mod tests {
         assert_eq!(parsed.len(), FILES.len());
         for (file, ShippedWinners { winners, .. }) in FILES.iter().zip(parsed) {
             assert_eq!(winners.len(), file.lines().count() - 1);
-            assert_eq!(Selector::new(Findings { winners, ..Findings::default() }).1.len(), 0);
+            assert_eq!(Selector::new(StoredResults { winners, ..StoredResults::default() }).1.len(), 0);
         }
     }
 

@@ -26,12 +26,12 @@ pub struct DeviceGuard<'a>(Option<&'a File>);
 
 impl DeviceLock {
     /// How long a command with no budget waits for a sweep to free the device.
-    pub const PATIENCE: Duration = Duration::from_secs(120);
+    pub const TIMEOUT: Duration = Duration::from_secs(120);
 
     /// The lock of `device`. If its files cannot be opened, this warns, and the lock never blocks.
     pub fn new(device: &Device) -> Self {
         let own = device.description();
-        let key = digest([&own.platform, &own.name, &device.earlier_twins().to_string()]);
+        let key = digest([&own.platform, &own.name, &device.index_among_identical().to_string()]);
         Self::at(&std::env::temp_dir().join(format!("gemm-tune-{key}")))
     }
 
@@ -47,7 +47,7 @@ impl DeviceLock {
     }
 
     /// Acquires the lock. If another process has the device, this calls `on_wait`, and waits up to `timeout`.
-    pub fn turn<'a>(&'a self, timeout: Duration, on_wait: impl FnOnce()) -> Result<DeviceGuard<'a>> {
+    pub fn acquire<'a>(&'a self, timeout: Duration, on_wait: impl FnOnce()) -> Result<DeviceGuard<'a>> {
         let Some((gate, device)) = &self.gate_and_device else { return Ok(DeviceGuard(None)) };
         let (began, mut on_wait) = (Instant::now(), Some(on_wait));
         let mut take = |file: &'a File| {

@@ -32,9 +32,9 @@ pub use sweep::{Options, Sweep};
 pub use {
     budget::{MORE_TIME, hard_stop},
     microbenchmarks::Clocks,
-    problem_tuner::{Gap, Standing},
-    sampling::take_turns,
-    shard::{Shard, shifts},
+    problem_tuner::{NoSpeed, TuningResult},
+    sampling::time_interleaved,
+    shard::{Shard, concurrent_groups},
     sweep::Progress,
     worker::{Workers, serve},
 };

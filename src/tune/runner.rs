@@ -6,7 +6,7 @@ use super::sampling::sample_or_fail;
 use super::{Bench, Effort, time_burst};
 use crate::error::{Error, Result};
 use crate::ops::{Data, Op};
-use crate::runtime::verify::{self, Fixture, Rotation};
+use crate::runtime::verify::{self, RotatingOperands, TestOperands};
 use crate::runtime::{Call, Context, Executable, Queue};
 use crate::store::db::{Failure, Fault, Measurement, Outcome};
 use crate::types::{Config, Description, Plan};
@@ -43,10 +43,10 @@ pub struct Runner<'a> {
 
 struct Prepared {
     op: Op,
-    integers: Fixture,
-    random: Fixture,
+    integers: TestOperands,
+    random: TestOperands,
     /// Copies of the operands that are timed in place of `random`, if operands are to be in no cache.
-    rotation: Option<Rotation>,
+    rotation: Option<RotatingOperands>,
 }
 
 impl<'a> Runner<'a> {
@@ -62,10 +62,11 @@ impl<'a> Runner<'a> {
     pub fn prepare(&mut self, op: &Op, cold: bool) -> Result<()> {
         // The last problem's memory is freed before this one's is taken.
         self.clear();
-        let fixture =
-            |data: Data| Fixture::new(self.context, &self.queue, op, data).map(Fixture::without_input_patterns);
+        let fixture = |data: Data| {
+            TestOperands::new(self.context, &self.queue, op, data).map(TestOperands::without_input_patterns)
+        };
         let (integers, random) = (fixture(Data::Integers)?, fixture(Data::Random)?);
-        let rotation = cold.then(|| Rotation::new(self.context, &self.queue, op, &random)).transpose()?;
+        let rotation = cold.then(|| RotatingOperands::new(self.context, &self.queue, op, &random)).transpose()?;
         self.prepared = Some(Prepared { op: op.clone(), integers, random, rotation });
         Ok(())
     }

@@ -27,7 +27,7 @@ pub struct Effort {
     /// The number of samples.
     pub samples: u32,
     /// Sampling stops early if no call has been faster than this.
-    pub hopeless_above: Option<f64>,
+    pub cutoff: Option<f64>,
     /// Sampling stops once it has taken this long.
     pub allowance: f64,
 }
@@ -40,12 +40,12 @@ impl Effort {
         warmup_time: 0.0,
         burst_time: 0.0,
         samples: 1,
-        hopeless_above: None,
+        cutoff: None,
         allowance: f64::MAX,
     };
 
     /// A warm-up and one sample, for one of several implementations that are timed interleaved.
-    pub fn turn(kind: DeviceKind) -> Self {
+    pub fn interleaved(kind: DeviceKind) -> Self {
         // On a CPU the last library's threads must stop spinning (OpenBLAS takes over 0.1 s), and the next's spread.
         let (warmup_time, burst_time) = if kind == DeviceKind::Cpu { (0.3, 0.1) } else { (0.03, 0.02) };
         Self { warmup_calls: 1, warmup_time, burst_time, allowance: 4.0, ..Self::LEAST }
@@ -99,13 +99,13 @@ pub fn sample_or_fail(effort: &Effort, burst: impl FnMut(u32) -> Result<f64>) ->
 
 /// Seconds per call of `count` implementations in each round. They are interleaved, so that heat and other programs
 /// affect all alike. `burst(index, n)` makes n calls of one implementation, and returns their total seconds.
-pub fn take_turns(
+pub fn time_interleaved(
     kind: DeviceKind,
     count: usize,
     rounds: usize,
     mut burst: impl FnMut(usize, u32) -> Result<f64>,
 ) -> Result<Vec<Vec<f64>>> {
-    let (effort, mut samples) = (Effort::turn(kind), vec![Vec::new(); count]);
+    let (effort, mut samples) = (Effort::interleaved(kind), vec![Vec::new(); count]);
     for _ in 0..rounds {
         for (index, samples) in samples.iter_mut().enumerate() {
             samples.extend(sample(&effort, |calls| burst(index, calls))?);
@@ -117,7 +117,7 @@ pub fn take_turns(
 /// Whether all samples exceed the cutoff. A single one may be bad luck, so it must exceed three times the cutoff.
 fn exceeds_cutoff(effort: &Effort, samples: &[f64]) -> bool {
     let margin = if samples.len() == 1 { 3.0 } else { 1.0 };
-    effort.hopeless_above.is_some_and(|limit| samples.iter().all(|&sample| sample > limit * margin))
+    effort.cutoff.is_some_and(|limit| samples.iter().all(|&sample| sample > limit * margin))
 }
 
 #[cfg(test)]
@@ -157,8 +157,8 @@ mod tests {
 
     #[test]
     fn a_kernel_far_behind_or_out_of_time_stops_early() {
-        assert_eq!(run(Effort { hopeless_above: Some(0.4), ..EFFORT }, |_| 0.5).1, 2);
-        assert_eq!(run(Effort { hopeless_above: Some(0.1), ..EFFORT }, |_| 0.5).1, 1);
+        assert_eq!(run(Effort { cutoff: Some(0.4), ..EFFORT }, |_| 0.5).1, 2);
+        assert_eq!(run(Effort { cutoff: Some(0.1), ..EFFORT }, |_| 0.5).1, 1);
         assert_eq!(run(Effort { warmup_calls: 999, allowance: 2.0, ..EFFORT }, |_| 0.5), (vec![0.5; 2], 4));
     }
 }

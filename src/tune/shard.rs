@@ -55,7 +55,7 @@ impl fmt::Display for Shard {
 ///
 /// Compilers run on the host's cores, so a CPU is a group of its own. Identical devices share their results, so they
 /// divide the problems among them.
-pub fn shifts(devices: &[&Description]) -> Vec<Vec<(usize, Shard)>> {
+pub fn concurrent_groups(devices: &[&Description]) -> Vec<Vec<(usize, Shard)>> {
     let copies = |among: &[&Description], device: &Description| among.iter().filter(|other| **other == device).count();
     let jobs = devices.iter().enumerate().map(|(position, device)| {
         (position, Shard { index: copies(&devices[..position], device), count: copies(devices, device) })
@@ -107,7 +107,7 @@ mod tests {
         let cpu = |name: &str| Description { name: name.into(), kind: DeviceKind::Cpu, ..polaris() };
         let (whole, halves) = (shard(0, 1), [shard(0, 2), shard(1, 2)]);
         let expected = [vec![(0, halves[0]), (1, whole), (2, halves[1])], vec![(3, whole)], vec![(4, whole)]];
-        assert_eq!(shifts(&[&hopper(), &polaris(), &hopper(), &cpu("pocl"), &cpu("intel")]), expected);
-        assert_eq!(shifts(&[&cpu("pocl")]), [[(0, whole)]]);
+        assert_eq!(concurrent_groups(&[&hopper(), &polaris(), &hopper(), &cpu("pocl"), &cpu("intel")]), expected);
+        assert_eq!(concurrent_groups(&[&cpu("pocl")]), [[(0, whole)]]);
     }
 }

@@ -45,7 +45,7 @@ pub struct Starts {
 
 impl Starts {
     pub fn new(op: &Op, device: &Description, run: &Run, fixed: &FixedWinners, with_presets: bool) -> Result<Self> {
-        let stored = Selector::from_database(run.findings()?, run.path());
+        let stored = Selector::from_database(run.stored_results()?, run.path());
         let mut own = stored.rank(op, device).peekable();
         let winner = own.peek().filter(|choice| matches!(choice.origin, Origin::Tuned | Origin::Stale));
         let winner = winner.map(|choice| choice.config.clone());

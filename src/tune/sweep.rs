@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::budget::{Budget, out_of_time, weight};
 use super::lock::DeviceGuard;
-use super::problem_tuner::{ProblemTuner, Standing};
+use super::problem_tuner::{ProblemTuner, TuningResult};
 use super::starts::FixedWinners;
 use super::{Bench, DeviceLock, Effort, Strategy};
 use crate::error::Result;
@@ -58,9 +58,9 @@ pub enum Progress<'a> {
     /// Another process has the device.
     Waiting,
     /// The budget ended during a wanted problem's search, which the next sweep will resume.
-    EpilogueBackward { op: &'a Op },
+    Unfinished { op: &'a Op },
     /// A problem is done.
-    Finished { op: &'a Op, result: &'a Result<Standing>, left: Duration },
+    Finished { op: &'a Op, result: &'a Result<TuningResult>, left: Duration },
 }
 
 /// A sweep of one device.
@@ -98,19 +98,19 @@ impl<'a> Sweep<'a> {
 
     /// Tunes problems, each given with its number of calls, and returns their results in the same order. One problem's
     /// failure does not stop the others. A database error does, and is then the result of all that are left.
-    pub fn tune(self, problems: &[(Op, u64)]) -> Result<Vec<Result<Standing>>> {
+    pub fn tune(self, problems: &[(Op, u64)]) -> Result<Vec<Result<TuningResult>>> {
         Ok(self.tune_each(problems, false)?.into_iter().map(|(_, result)| result).collect())
     }
 
     /// Tunes as many wanted problems as the budget allows, each until it counts as searched. Returns the indices and
     /// the results of those that got a winner or failed. The others stay wanted.
-    pub fn tune_wanted(self, problems: &[(Op, u64)]) -> Result<Vec<(usize, Result<Standing>)>> {
+    pub fn tune_wanted(self, problems: &[(Op, u64)]) -> Result<Vec<(usize, Result<TuningResult>)>> {
         self.tune_each(problems, true)
     }
 
-    fn tune_each(mut self, problems: &[(Op, u64)], are_wanted: bool) -> Result<Vec<(usize, Result<Standing>)>> {
+    fn tune_each(mut self, problems: &[(Op, u64)], are_wanted: bool) -> Result<Vec<(usize, Result<TuningResult>)>> {
         let mut budget = Budget::new(self.options.start, self.options.budget);
-        let winners = if are_wanted { Vec::new() } else { self.run.findings()?.winners };
+        let winners = if are_wanted { Vec::new() } else { self.run.stored_results()?.winners };
         let tuned: HashSet<String> = winners.into_iter().map(|winner| winner.problem).collect();
         let mut queue = Vec::new();
         for (index, (op, calls)) in problems.iter().enumerate() {
@@ -140,7 +140,7 @@ impl<'a> Sweep<'a> {
                     .and_then(|tuner| if are_wanted { tuner.tune_wanted() } else { tuner.tune().map(Some) }),
             };
             let Some(result) = result.transpose() else {
-                (self.report)(Progress::EpilogueBackward { op });
+                (self.report)(Progress::Unfinished { op });
                 continue;
             };
             database_error = result.as_ref().err().filter(|error| error.is_the_databases_fault()).cloned();
@@ -159,10 +159,10 @@ impl<'a> Sweep<'a> {
     }
 
     pub(super) fn is_device_free(&self) -> bool {
-        self.lock.turn(Duration::ZERO, || {}).is_ok()
+        self.lock.acquire(Duration::ZERO, || {}).is_ok()
     }
 
     pub(super) fn lock_device(&self, timeout: Duration) -> Result<DeviceGuard<'a>> {
-        self.lock.turn(timeout, || (self.report)(Progress::Waiting))
+        self.lock.acquire(timeout, || (self.report)(Progress::Waiting))
     }
 }

@@ -63,17 +63,17 @@ fn ample_options() -> Options {
     Options::new(Instant::now(), AMPLE)
 }
 
-fn tune_into(run: &Run, bench: &mut dyn Bench, options: Options) -> Result<Standing> {
+fn tune_into(run: &Run, bench: &mut dyn Bench, options: Options) -> Result<TuningResult> {
     let (device, lock) = (polaris(), DeviceLock::default());
     Sweep::new(&device, run, bench, &lock, options).tune(&[(PROBLEM.parse().unwrap(), 1)]).unwrap().remove(0)
 }
 
-fn tune_in_memory(bench: &mut dyn Bench, options: Options) -> Result<Standing> {
+fn tune_in_memory(bench: &mut dyn Bench, options: Options) -> Result<TuningResult> {
     tune_into(&Run::in_memory(&polaris()).unwrap(), bench, options)
 }
 
 /// The result, and the configs that the search tried.
-type Searched = (Result<Standing>, Vec<Config>);
+type Searched = (Result<TuningResult>, Vec<Config>);
 
 fn sweep(folder: &TempDir, builds: usize, outcome: impl FnMut(&Config, &Effort) -> Times) -> Searched {
     sweep_up_to(None, folder, mock(builds, outcome))
@@ -82,7 +82,7 @@ fn sweep(folder: &TempDir, builds: usize, outcome: impl FnMut(&Config, &Effort) 
 fn sweep_up_to<F: FnMut(&Config, &Effort) -> Times>(max: Option<usize>, dir: &TempDir, mut bench: Mock<F>) -> Searched {
     let run = Run::begin(&dir.path().join("tuning.db"), &polaris(), false).unwrap();
     let result = tune_into(&run, &mut bench, Options { samples: 9, max_configs: max, ..ample_options() });
-    assert_eq!(run.findings().unwrap().winners.is_empty(), result.is_err());
+    assert_eq!(run.stored_results().unwrap().winners.is_empty(), result.is_err());
     (result, bench.checked)
 }
 
@@ -198,7 +198,7 @@ fn the_wait_for_a_first_result_is_refunded() {
     const WAIT: Duration = Duration::from_millis(300);
     let (device, folder) = (polaris(), tempfile::tempdir().unwrap());
     let [lock, other] = [(); 2].map(|()| DeviceLock::at(&folder.path().join("device")));
-    let (held, total) = (Cell::new(other.turn(AMPLE, || {}).ok()), Cell::new(Duration::ZERO));
+    let (held, total) = (Cell::new(other.acquire(AMPLE, || {}).ok()), Cell::new(Duration::ZERO));
     let options = Options { max_configs: Some(1), ..ample_options() };
     let report = |progress: Progress<'_>| match progress {
         Progress::Waiting => {
@@ -206,7 +206,7 @@ fn the_wait_for_a_first_result_is_refunded() {
             held.set(None);
         }
         Progress::Finished { left, .. } => total.set(options.start.elapsed() + left),
-        Progress::Searching { .. } | Progress::EpilogueBackward { .. } => {}
+        Progress::Searching { .. } | Progress::Unfinished { .. } => {}
     };
     let (run, mut bench) = (Run::in_memory(&device).unwrap(), mock(1, |_, effort| flat(1.0, effort)));
     let sweep = Sweep::new(&device, &run, &mut bench, &lock, options).reporting(&report);
@@ -294,7 +294,7 @@ fn if_all_fail_there_is_no_winner() {
 }
 
 /// Sweeps one problem with the options of a library's caller.
-fn sweep_within(start: Instant, budget: Duration) -> Result<Standing> {
+fn sweep_within(start: Instant, budget: Duration) -> Result<TuningResult> {
     let options = Options { strategy: None, ..Options::new(start, budget) };
     tune_in_memory(&mut mock(99, |_, effort| flat(1.0, effort)), options)
 }

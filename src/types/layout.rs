@@ -84,7 +84,7 @@ impl Layout {
     /// Whether it is row-major: whether neighbours along a row are closer in memory than neighbours down a column. A
     /// single row counts as row-major and a single column as column-major, whatever the unused stride says.
     #[inline]
-    pub fn runs_along_rows(&self) -> bool {
+    pub fn is_row_major(&self) -> bool {
         let [down, along] = self.strides.map(isize::unsigned_abs);
         match self.shape {
             [0 | 1, _] => true,

@@ -64,19 +64,19 @@ impl<T: Plain> Stored for T {
 }
 
 impl Stored for bool {
-    type Plain = Truth;
+    type Plain = BoolByte;
 
-    fn from_plain(Truth(byte): Truth) -> bool {
+    fn from_plain(BoolByte(byte): BoolByte) -> bool {
         byte != 0
     }
 
-    fn to_plain<D: Dimension>(array: ArrayView<'_, bool, D>) -> CowArray<'_, Truth, D> {
-        array.mapv(|value| Truth(value.into())).into()
+    fn to_plain<D: Dimension>(array: ArrayView<'_, bool, D>) -> CowArray<'_, BoolByte, D> {
+        array.mapv(|value| BoolByte(value.into())).into()
     }
 
     fn fill_plain<D: Dimension>(
         mut array: ArrayViewMut<'_, bool, D>,
-        fill: impl FnOnce(ArrayViewMut<'_, Truth, D>) -> Result<()>,
+        fill: impl FnOnce(ArrayViewMut<'_, BoolByte, D>) -> Result<()>,
     ) -> Result<()> {
         let mut bytes = zeros_of(array.raw_dim())?;
         fill(bytes.view_mut()).map(|()| array.zip_mut_with(&bytes, |value, &byte| *value = Self::from_plain(byte)))
@@ -94,14 +94,14 @@ pub fn zeros_of<T: Zeroable, D: Dimension>(shape: D) -> Result<Array<T, D>> {
 /// A `bool` on a device: a byte that is 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct Truth(u8);
+pub struct BoolByte(u8);
 
 // SAFETY: it is a byte, whose bits may be any.
-unsafe impl Zeroable for Truth {}
+unsafe impl Zeroable for BoolByte {}
 // SAFETY: likewise.
-unsafe impl Pod for Truth {}
+unsafe impl Pod for BoolByte {}
 
-impl fmt::Display for Truth {
+impl fmt::Display for BoolByte {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
@@ -128,5 +128,5 @@ macro_rules! integers {
 integers! {
     i32: I32, std::convert::identity::<i32>, i32::from, 0x5A5A_5A5A;
     u32: U32, std::convert::identity::<u32>, u32::from, 0x5A5A_5A5A;
-    Truth: Bool, Truth, |truth: Truth| truth.0, 0x5A;
+    BoolByte: Bool, BoolByte, |truth: BoolByte| truth.0, 0x5A;
 }

@@ -31,11 +31,11 @@ fn the_host_is_exact_in_every_layout_and_at_every_size() {
     {
         (0..32).for_each(|variant| for_every_type!(check_product(&engine, sizes, variant)));
     }
-    let (a, row, mut c) = (whole((60, 50), 1), whole((1, 25), 2), whole((40, 30), 3));
+    let (a, row, mut c) = (integers((60, 50), 1), integers((1, 25), 2), integers((40, 30), 3));
     let (a, b) = (a.slice(s![..;-3, ..;2]), row.t().broadcast((25, 15)).unwrap().to_owned());
     for b in [b.view(), row.t().broadcast((25, 15)).unwrap(), b.slice(s![..;-1, ..;-1])] {
         let mut expected = c.clone();
-        expected.slice_mut(s![..;-2, ..;-2]).assign(&(product(&a, &b) - c.slice(s![..;-2, ..;-2])));
+        expected.slice_mut(s![..;-2, ..;-2]).assign(&(host_gemm(&a, &b) - c.slice(s![..;-2, ..;-2])));
         engine.gemm_into(1.0, &a, &b, -1.0, &mut c.slice_mut(s![..;-2, ..;-2])).unwrap();
         assert_eq!(c, expected);
     }
@@ -44,22 +44,22 @@ fn the_host_is_exact_in_every_layout_and_at_every_size() {
 #[test]
 fn special_values_behave_on_the_host_as_in_blas() {
     for (m, n, k) in [(37, 45, 21), (1, 45, 21), (37, 1, 21), (3, 3, 1), (3, 3, 2)] {
-        let (a, b, c) = (whole((m, k), 1), whole((k, n), 2), whole((m, n), 3));
+        let (a, b, c) = (integers((m, k), 1), integers((k, n), 2), integers((m, n), 3));
         let run = |alpha: f32, a: &Array2<f32>, b: &Array2<f32>, beta: f32, mut c: Array2<f32>| {
             host().gemm_into(alpha, a, b, beta, &mut c).map(|()| c).unwrap()
         };
-        assert_eq!(run(2.0, &a, &b, 0.0, &c * f32::NAN), product(&a, &b) * 2.0);
+        assert_eq!(run(2.0, &a, &b, 0.0, &c * f32::NAN), host_gemm(&a, &b) * 2.0);
         assert_eq!(run(0.0, &(&a * f32::NAN), &b, 3.0, c.clone()), &c * 3.0);
         assert_eq!(run(0.0, &a, &b, 0.0, &c * f32::NAN), &c * 0.0);
-        assert_eq!(run(f32::INFINITY, &whole((m, 0), 0), &whole((0, n), 0), -2.0, c.clone()), &c * -2.0);
+        assert_eq!(run(f32::INFINITY, &integers((m, 0), 0), &integers((0, n), 0), -2.0, c.clone()), &c * -2.0);
     }
 }
 
 #[test]
 fn with_no_opencl_the_host_takes_over_and_says_so() {
     when_isolated(|_| {
-        let (engine, a) = (OptimizedKernelEngine::new().unwrap(), whole((300, 300), 1));
-        assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a));
+        let (engine, a) = (OptimizedKernelEngine::new().unwrap(), integers((300, 300), 1));
+        assert_eq!(engine.gemm(&a, &a).unwrap(), host_gemm(&a, &a));
         let choice = engine.explain(&a, &a).unwrap();
         assert!(choice.backend() == Backend::Host && choice.reason().contains("no OpenCL platform"), "{choice}");
         assert!(engine.device().is_none() && matches!(engine.upload(&a), Err(Error::NoOpenCl { .. })));
@@ -84,17 +84,17 @@ fn with_no_sweep_a_cpus_driver_gets_no_host_arrays() {
     when_isolated(|_| {
         let engine = OptimizedKernelEngine::new().unwrap();
         // The host backend shares its threads with the caller, who may be multiplying on them too.
-        let large = whole((500, 500), 1);
+        let large = integers((500, 500), 1);
         rayon::scope(|scope| {
-            scope.spawn(|_| assert_eq!(engine.gemm(&large, &large).unwrap(), product(&large, &large)));
-            for a in (10..18).map(|side| whole((side, side), 1)) {
+            scope.spawn(|_| assert_eq!(engine.gemm(&large, &large).unwrap(), host_gemm(&large, &large)));
+            for a in (10..18).map(|side| integers((side, side), 1)) {
                 let engine = &engine;
-                scope.spawn(move |_| assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a)));
+                scope.spawn(move |_| assert_eq!(engine.gemm(&a, &a).unwrap(), host_gemm(&a, &a)));
             }
         });
         for side in [2, 200, 400] {
-            let a = whole((side, side), 1);
-            assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a));
+            let a = integers((side, side), 1);
+            assert_eq!(engine.gemm(&a, &a).unwrap(), host_gemm(&a, &a));
             let choice = engine.explain(&a, &a).unwrap();
             assert!(choice.backend() == Backend::Host && choice.reason().contains("the host takes"), "{choice}");
         }
@@ -108,7 +108,7 @@ fn with_no_sweep_a_cpus_driver_gets_no_host_arrays() {
     assert!(huge["backend"] == "host" && huge["reason"].as_str().unwrap().contains("largest buffer"), "{huge}");
     let row = json(sandbox.command("select --shapes 2").env_remove("GEMM_TUNE_DEVICE")).remove(0);
     assert!(row["backend"] == "host" && row["on_device"]["backend"] == "opencl", "{row}");
-    let tiny = whole((2, 2), 1);
+    let tiny = integers((2, 2), 1);
     assert_eq!(untuned(pocl()).build().unwrap().explain(&tiny, &tiny).unwrap().backend(), Backend::OpenCl);
 }
 

@@ -12,10 +12,10 @@ use crate::support::*;
 fn multiply_when_isolated() {
     when_isolated(|source| {
         for engine in [(); 2].map(|()| OptimizedKernelEngine::new().unwrap()) {
-            for a in [whole((32, 32), 1), whole((16, 16), 2)] {
-                assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a));
+            for a in [integers((32, 32), 1), integers((16, 16), 2)] {
+                assert_eq!(engine.gemm(&a, &a).unwrap(), host_gemm(&a, &a));
             }
-            let a = whole((32, 32), 1);
+            let a = integers((32, 32), 1);
             assert_eq!(tuned_or_not(&engine.explain(&a, &a).unwrap().source().to_string()), source);
         }
     });

@@ -56,7 +56,7 @@ fn a_winner_that_does_not_build_gives_way_with_one_warning() {
 }
 
 #[test]
-fn bench_checks_and_times_every_side() {
+fn bench_checks_and_times_every_library() {
     let sandbox = Sandbox::new();
     let shapes = ["--shapes", "33x20x17:tn,16x24x8:nt align=1/2/1,9x1x5:tt,1x7x1"];
     let rows = json(sandbox.command("bench --against openblas --config float4-vec --rounds 1").args(shapes));
@@ -76,7 +76,7 @@ fn a_peer_sits_out_the_problems_that_it_does_not_take() {
     };
     let output = bench("8 dtype=f16,8,conv2d 1x4x4x4:4x1x1,16").output().unwrap();
     let (table, notes) = (stdout(&output), stderr(&output));
-    assert!(output.status.success() && notes.contains("openblas sits out 2 of the problems"), "{notes}");
+    assert!(output.status.success() && notes.contains("openblas does not support 2 of the problems"), "{notes}");
     let raced: Vec<bool> = table.lines().skip(1).take(4).map(|line| !line.ends_with('-')).collect();
     assert_eq!(raced, [false, true, false, true], "{table}");
     assert!(table.contains("vs openblas: geometric mean"), "{table}");
@@ -84,7 +84,7 @@ fn a_peer_sits_out_the_problems_that_it_does_not_take() {
 
     let rows = json(&mut bench("8,8 dtype=f16"));
     assert!(rows[0]["peers"]["openblas"].is_f64() && rows[1]["peers"] == serde_json::json!({}), "{rows:?}");
-    refuses(&mut bench("8 dtype=f16,conv2d 1x4x4x4:4x1x1"), "openblas takes none of the problems");
+    refuses(&mut bench("8 dtype=f16,conv2d 1x4x4x4:4x1x1"), "openblas supports none of the problems");
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn a_real_cublaslt_log_gives_pytorchs_own_shapes() {
 }
 
 #[test]
-fn bench_races_clblast_with_and_without_parameters() {
+fn bench_times_clblast_with_and_without_parameters() {
     let sandbox = Sandbox::new();
     let direct =
         r#"{"KWID":2,"MDIMAD":8,"MDIMCD":8,"NDIMBD":8,"NDIMCD":8,"PADA":1,"PADB":1,"VWMD":1,"VWND":1,"WGD":8}"#;
@@ -157,7 +157,7 @@ fn bad_input_is_refused_with_its_cause_and_stores_nothing() {
     let sandbox = Sandbox::new();
     for (line, cause) in [
         ("sweep --device 99", "there is no device 99"),
-        ("sweep --shapes 64,8x8x4o96", "k is \"4o96\", which is not a whole number"),
+        ("sweep --shapes 64,8x8x4o96", "k is \"4o96\", which is not an integer"),
         ("sweep --shapes 64,", "invalid shape"),
         ("sweep --budget soon", "such as 90s"),
         ("sweep --budget 0s", "above 0"),
@@ -173,7 +173,7 @@ fn bad_input_is_refused_with_its_cause_and_stores_nothing() {
         ("sweep --shard 3/2", "such as 3/8"),
         ("sweep --shard 1/2 --wanted", "cannot be used with"),
         ("sweep --shapes 8 --wanted", "cannot be used with"),
-        ("bench --shapes 8 --dtype f16 --against openblas", "no product of f16"),
+        ("bench --shapes 8 --dtype f16 --against openblas", "no GEMM of f16"),
         ("select --precision exact", "ieee, split or tf32"),
         ("sweep --shapes 64,1000000", "A of gemm 1000000x1000000x1000000 needs 4000000000000 bytes"),
         ("bench --shapes 1073741824", "but the device's largest buffer is"),
@@ -252,7 +252,7 @@ fn a_benchmark_runs_the_output_type_and_the_precision_that_each_problem_names() 
 }
 
 #[test]
-fn bench_stores_its_races_and_a_check_fails_only_on_a_regression() {
+fn bench_stores_its_results_and_a_check_fails_only_on_a_regression() {
     let sandbox = Sandbox::new();
     refuses(&mut sandbox.command("bench --shapes 128 --check"), "no warm result is stored");
     let row = sandbox.json("bench --shapes 128 --against openblas --rounds 1").remove(0);
@@ -281,12 +281,13 @@ fn with_no_benchmark_a_check_holds_a_call_to_its_winners_speed() {
 }
 
 #[test]
-fn bench_refuses_what_it_cannot_race_and_skips_it_among_the_wanted() {
+fn bench_refuses_what_it_cannot_time_and_skips_it_among_the_wanted() {
     let sandbox = Sandbox::new();
     for problem in ["reduce 1024 sum dtype=i32", "map 64 relu(x)", "conv2d 1x4x4x4:4x1x1 unaligned"] {
-        refuses(sandbox.command("bench --shapes").arg(format!("16,{problem}")), "cannot be raced");
+        refuses(sandbox.command("bench --shapes").arg(format!("16,{problem}")), "cannot be benchmarked");
     }
-    let (engine, a) = (untuned(pocl()).database(sandbox.db()).note_wanted(true).build().unwrap(), whole((20, 20), 1));
+    let (engine, a) =
+        (untuned(pocl()).database(sandbox.db()).note_wanted(true).build().unwrap(), integers((20, 20), 1));
     engine.reduce(gemm_tune::Reduction::Sum, &engine.gemm(&a, &a).unwrap(), 0).unwrap();
     drop(engine);
     assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM wanted"), 2);

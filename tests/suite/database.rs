@@ -169,7 +169,7 @@ fn a_later_releases_rows_are_kept_and_skipped() {
     assert_eq!(json(target.command("db import").arg(source.db()))[0]["unknown"], 3);
     assert_eq!(sorted(&target.output("db export")), sorted(&source.output("db export")));
     assert_eq!(target.output("db check").matches("skipped: ").count(), 3);
-    let (engine, a) = (untuned(pocl()).database(target.db()).build().unwrap(), whole((64, 64), 1));
+    let (engine, a) = (untuned(pocl()).database(target.db()).build().unwrap(), integers((64, 64), 1));
     assert_ne!(engine.explain(&a, &a).unwrap().source(), Origin::Tuned);
 }
 

@@ -88,7 +88,7 @@ fn a_kernel_that_has_become_slower_is_pointed_out() {
 }
 
 #[test]
-fn what_is_no_plain_product_is_refused_by_name_and_skipped_among_the_wanted() {
+fn what_is_no_plain_gemm_is_refused_by_name_and_skipped_among_the_wanted() {
     let sandbox = Sandbox::new();
     let others = ["conv2d 1x4x4x4:4x1x1", "gemm 16x16x16 bias=n"];
     for problem in others {

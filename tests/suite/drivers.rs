@@ -4,7 +4,7 @@ use gemm_tune::internals::{Op, samples};
 use gemm_tune::{Error, Precision};
 
 use crate::device::convolution::{check_random_convolutions, check_small_layers, check_winograd_on};
-use crate::device::epilogue::check_random_epiloguees;
+use crate::device::epilogue::check_random_epilogues;
 use crate::device::random::check_random_config;
 use crate::device::types::{check_conversions, check_product, check_random_config_of, check_sums_are_wide};
 use crate::for_every_type;
@@ -20,10 +20,10 @@ fn every_preset_is_exact_on_clover() {
     when_isolated(|_| {
         for preset in PRESETS {
             let engine = untuned(device_on("Clover")).pin(preset).build().unwrap();
-            let (a, b) = (whole((132, 40), 1), whole((40, 136), 2));
-            assert_eq!(engine.gemm(&a, &b).unwrap(), product(&a, &b), "{preset}");
-            let (a, b, mut c) = (whole((35, 67), 3), whole((69, 35), 4), whole((67, 69), 5));
-            let expected = product(&a.t(), &b.t()) * 2.0 - &c;
+            let (a, b) = (integers((132, 40), 1), integers((40, 136), 2));
+            assert_eq!(engine.gemm(&a, &b).unwrap(), host_gemm(&a, &b), "{preset}");
+            let (a, b, mut c) = (integers((35, 67), 3), integers((69, 35), 4), integers((67, 69), 5));
+            let expected = host_gemm(&a.t(), &b.t()) * 2.0 - &c;
             engine.gemm_into(2.0, &a.t(), &b.t(), -1.0, &mut c).unwrap();
             assert_eq!(c, expected, "{preset}");
         }
@@ -32,16 +32,16 @@ fn every_preset_is_exact_on_clover() {
 }
 
 #[test]
-fn clover_sums_every_term_of_a_deep_product() {
+fn clover_covers_all_of_a_long_k() {
     when_isolated(|_| {
         let clover = || untuned(device_on("Clover"));
-        let (a, b, c) = (whole((4, 65_536), 1), whole((65_536, 4), 2), whole((4, 4), 3));
+        let (a, b, c) = (integers((4, 65_536), 1), integers((65_536, 4), 2), integers((4, 4), 3));
         for builder in
             [clover(), clover().pin("float4-vec"), clover().pin("float4-small:stages=2,unroll=1,walk=1,slices=2")]
         {
             let mut result = c.clone();
             builder.build().unwrap().gemm_into(2.0, &a, &b, 3.0, &mut result).unwrap();
-            assert_eq!(result, product(&a, &b) * 2.0 + &c * 3.0);
+            assert_eq!(result, host_gemm(&a, &b) * 2.0 + &c * 3.0);
         }
         assert!(matches!(clover().pin("packed").build().unwrap().gemm(&a, &b), Err(Error::Unfit { .. })));
     });
@@ -74,7 +74,7 @@ fn layers_are_right_on_clover() {
         let clover = device_on("Clover");
         check_small_layers(&untuned(clover).build().unwrap());
         check_random_convolutions::<f32>(clover, "tiled", Precision::Ieee, 100, 40);
-        check_random_epiloguees::<f32>(clover, "tiled", Precision::Ieee, 101, 40);
+        check_random_epilogues::<f32>(clover, "tiled", Precision::Ieee, 101, 40);
         check_winograd_on(clover, "winograd:tile_m=16,tile_n=16");
     });
     run_on_clover();
@@ -104,10 +104,10 @@ fn oclgrind_finds_no_stray_access_or_race() {
             for (m, n, k) in [(20, 24, 12), (19, 17, 9), (1, 5, 70), (3, 3, 0)] {
                 // A new engine has no larger buffers to reuse, in which a stray access could hide.
                 let engine = untuned(device_on("Oclgrind")).pin(&kernel).build().unwrap();
-                let (a, b) = (whole((m, k), 1), whole((k, n), 2));
-                assert_eq!(engine.gemm(&a, &b).unwrap(), product(&a, &b), "{kernel}");
-                let (a, b) = (whole((k, m), 1), whole((n, k), 2));
-                assert_eq!(engine.gemm(&a.t(), &b.t()).unwrap(), product(&a.t(), &b.t()), "{kernel}");
+                let (a, b) = (integers((m, k), 1), integers((k, n), 2));
+                assert_eq!(engine.gemm(&a, &b).unwrap(), host_gemm(&a, &b), "{kernel}");
+                let (a, b) = (integers((k, m), 1), integers((n, k), 2));
+                assert_eq!(engine.gemm(&a.t(), &b.t()).unwrap(), host_gemm(&a.t(), &b.t()), "{kernel}");
             }
         }
     });
@@ -145,10 +145,10 @@ fn oclgrind_finds_no_fault_in_layers() {
 #[test]
 fn a_very_small_device_runs_what_fits_and_refuses_the_rest() {
     when_isolated(|_| {
-        let (a, b) = (whole((21, 10), 1), whole((10, 13), 2));
+        let (a, b) = (integers((21, 10), 1), integers((10, 13), 2));
         let small = || untuned(device_on("Oclgrind"));
         for builder in [small(), small().pin("tiled:tile_m=8,tile_n=8,tile_k=4,pad=0")] {
-            assert_eq!(builder.build().unwrap().gemm(&a, &b).unwrap(), product(&a, &b));
+            assert_eq!(builder.build().unwrap().gemm(&a, &b).unwrap(), host_gemm(&a, &b));
         }
         for (kernel, cause) in [("float4-small", "work-items"), ("tiled:tile_m=8,tile_n=8", "local memory")] {
             assert!(small().pin(kernel).build().unwrap().gemm(&a, &b).unwrap_err().to_string().contains(cause));

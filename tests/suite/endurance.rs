@@ -51,7 +51,7 @@ fn a_hundred_thousand_calls_over_five_thousand_shapes_stay_bounded() {
     when_isolated(|_| {
         let (sandbox, mut rng) = (Sandbox::new(), SmallRng::seed_from_u64(0));
         let builder = untuned(device()).database(sandbox.db()).note_wanted(true).cache(sandbox.path("cache"));
-        let (engine, all) = (builder.build().unwrap(), whole((400, 400), 1));
+        let (engine, all) = (builder.build().unwrap(), integers((400, 400), 1));
         let mut shapes = std::collections::BTreeSet::new();
         while shapes.len() < 5000 {
             shapes.insert([(); 3].map(|()| f64::powf(400.0, rng.random()) as usize));
@@ -61,7 +61,7 @@ fn a_hundred_thousand_calls_over_five_thousand_shapes_stay_bounded() {
             shapes.shuffle(&mut rng);
             for &[m, n, k] in &shapes {
                 let (a, b) = (all.slice(s![..m, ..k]), all.slice(s![..k, ..n]));
-                assert_eq!(engine.gemm(&a, &b).unwrap(), product(&a, &b));
+                assert_eq!(engine.gemm(&a, &b).unwrap(), host_gemm(&a, &b));
             }
             let files = std::fs::read_dir(sandbox.path("cache")).unwrap();
             let cache_bytes: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();

@@ -1,4 +1,4 @@
-// A plain product on one work-item for each item, with the fault numbered FAULT. See `faulty_kernels.rs`.
+// A plain GEMM on one work-item for each batch entry, with the fault numbered FAULT. See `faulty_kernels.rs`.
 enum { NONE, ABORTS, HANGS, WRITES_NOTHING, WRITES_HALF, WRITES_NAN, WRITES_PAST_C, DROPS_A_TERM, ROUNDS_TO_TF32,
        SPOILS_A, IGNORES_BETA, WRONG_AT_TIMES };
 

@@ -32,7 +32,7 @@ const EFFORT: Effort = Effort {
     warmup_time: 0.0,
     burst_time: 0.0,
     samples: 3,
-    hopeless_above: None,
+    cutoff: None,
     allowance: 60.0,
 };
 

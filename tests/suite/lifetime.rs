@@ -4,15 +4,17 @@ use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use gemm_tune::internals::{Call, Context, Data, Description, Fixture, Op, Queue, describe, engine_on, load, pretend};
+use gemm_tune::internals::{
+    Call, Context, Data, Description, Op, Queue, TestOperands, describe, engine_on, load, pretend,
+};
 
 use crate::support::*;
 
 #[test]
 fn a_second_process_builds_nothing_unless_its_binary_is_damaged() {
     when_isolated(|builds| {
-        let (engine, a) = (gemm_tune::OptimizedKernelEngine::new().unwrap(), whole((48, 48), 1));
-        assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a));
+        let (engine, a) = (gemm_tune::OptimizedKernelEngine::new().unwrap(), integers((48, 48), 1));
+        assert_eq!(engine.gemm(&a, &a).unwrap(), host_gemm(&a, &a));
         assert_eq!(engine.statistics().builds.to_string(), builds);
     });
     let sandbox = Sandbox::new();
@@ -41,7 +43,7 @@ fn unwaited_calls_on_two_queues_share_scratch_in_flat_memory() {
             assert!(plan.scratch_bytes > 0);
             (
                 load(&context, &op, &config, &plan).unwrap(),
-                Fixture::new(&context, &queue, &op, Data::Integers).unwrap(),
+                TestOperands::new(&context, &queue, &op, Data::Integers).unwrap(),
                 queue,
             )
         });
@@ -82,7 +84,7 @@ fn calls_that_need_no_scratch_are_held_back_too() {
     let plan = op.plan(&config, context.description()).unwrap();
     assert_eq!(plan.scratch_bytes, 0);
     let (executable, made) = (load(&context, &op, &config, &plan).unwrap(), AtomicUsize::new(0));
-    let data = Fixture::new(&context, &queue, &op, Data::Integers).unwrap();
+    let data = TestOperands::new(&context, &queue, &op, Data::Integers).unwrap();
     queue.finish().unwrap();
     let made_while_held = data.call(|call| {
         let submit = |_| {
@@ -108,7 +110,7 @@ fn a_buffer_too_large_to_keep_leaves_the_idle_ones_alone() {
     let small = pretend(pocl(), Description { memory: 8 << 20, ..describe(pocl()).clone() });
     let engine = engine_on(small, untuned(pocl())).unwrap();
     let held_after = |side: usize| {
-        drop(engine.upload(&whole((side, side), 1)).unwrap());
+        drop(engine.upload(&integers((side, side), 1)).unwrap());
         engine.statistics().memory_bytes
     };
     let kept = held_after(16);
@@ -126,8 +128,8 @@ fn thousands_of_shapes_take_bounded_memory_and_few_programs() {
         assert!(shapes.len() > 5000);
         let resident_after = |shapes: &[(usize, usize, usize)]| {
             for &(m, n, k) in shapes {
-                let (a, b) = (whole((m, k), 1), whole((k, n), 2));
-                assert_eq!(engine.gemm(&a, &b).unwrap(), product(&a, &b));
+                let (a, b) = (integers((m, k), 1), integers((k, n), 2));
+                assert_eq!(engine.gemm(&a, &b).unwrap(), host_gemm(&a, &b));
             }
             resident_kib()
         };
@@ -145,7 +147,7 @@ fn thousands_of_shapes_take_bounded_memory_and_few_programs() {
 fn a_process_may_end_with_calls_in_flight() {
     when_isolated(|_| {
         let engine = untuned(pocl()).build().unwrap();
-        let a = engine.upload(&whole((400, 400), 1)).unwrap();
+        let a = engine.upload(&integers((400, 400), 1)).unwrap();
         let products: Vec<_> = (0..20).map(|_| engine.gemm_resident(&a, &a).unwrap()).collect();
         drop(engine);
         drop(products);

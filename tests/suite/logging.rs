@@ -9,7 +9,7 @@ use crate::support::*;
 /// Two problems on the host and one on the device, each twice, with a database that is none.
 fn make_calls() {
     let engine = OptimizedKernelEngine::new().unwrap();
-    for (small, large) in [(whole((8, 8), 1), whole((200, 200), 1))].iter().cycle().take(2) {
+    for (small, large) in [(integers((8, 8), 1), integers((200, 200), 1))].iter().cycle().take(2) {
         engine.gemm(small, small).unwrap();
         engine.gemm(large, large).unwrap();
         engine.gemm(&engine.upload(small).unwrap(), &small.t()).unwrap();

@@ -21,16 +21,16 @@ fn resolved(path: &Path, dims: &[(String, usize)]) -> Vec<(Item, u64)> {
 }
 
 #[test]
-fn resnet50_has_23_distinct_convolutions_and_one_product() {
+fn resnet50_has_23_distinct_convolutions_and_one_gemm() {
     let Some(path) = outside_data("onnx/light_resnet50.onnx") else { return };
     let (products, convolutions): (Vec<_>, Vec<_>) =
-        resolved(&path, &[]).into_iter().partition(|(item, _)| matches!(item, Item::Product(_)));
+        resolved(&path, &[]).into_iter().partition(|(item, _)| matches!(item, Item::Gemm(_)));
     assert_eq!((convolutions.len(), convolutions.iter().map(|(_, nodes)| nodes).sum::<u64>()), (23, 53));
-    assert!(matches!(products[..], [(Item::Product(entry), 1)] if entry.sizes == [1, 1000, 2048]), "{products:?}");
+    assert!(matches!(products[..], [(Item::Gemm(entry), 1)] if entry.sizes == [1, 1000, 2048]), "{products:?}");
 }
 
 #[test]
-fn minilm_has_48_products_whose_sizes_follow_from_dim() {
+fn minilm_has_48_gemms_whose_sizes_follow_from_dim() {
     let dims = [("batch_size".to_owned(), 2), ("sequence_length".to_owned(), 24)];
     let nodes = Vec::from_iter(resolved(minilm(), &dims).into_iter().map(|(_, nodes)| nodes));
     assert_eq!(nodes, [24, 6, 6, 6, 6]);

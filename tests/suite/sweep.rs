@@ -22,9 +22,9 @@ fn search_trials(sandbox: &Sandbox) -> i64 {
 
 #[test]
 fn a_sweep_measures_the_presets_and_the_engine_runs_its_winner() {
-    let (sandbox, a) = (Sandbox::new(), whole((128, 128), 1));
+    let (sandbox, a) = (Sandbox::new(), integers((128, 128), 1));
     for preset in PRESETS {
-        assert_eq!(untuned(pocl()).pin(preset).build().unwrap().gemm(&a, &a).unwrap(), product(&a, &a));
+        assert_eq!(untuned(pocl()).pin(preset).build().unwrap().gemm(&a, &a).unwrap(), host_gemm(&a, &a));
     }
     // Enough for all the starting points, of which the presets are the last.
     let row = sandbox.json(&sweep_of(26, "--shapes 128")).remove(0);
@@ -43,7 +43,7 @@ fn a_sweep_measures_the_presets_and_the_engine_runs_its_winner() {
     let engine = untuned(pocl()).database(sandbox.db()).build().unwrap();
     let choice = engine.explain(&a, &a).unwrap();
     assert!(choice.source() == Origin::Tuned && row["config"] == choice.config());
-    assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a));
+    assert_eq!(engine.gemm(&a, &a).unwrap(), host_gemm(&a, &a));
     assert_eq!(engine.statistics().builds, 0);
 }
 
@@ -54,7 +54,7 @@ fn no_worker_holds_both_a_compiler_and_the_buffer_that_measures_memory() {
         let mut sweep = sandbox.command(&sweep_of(1, "--shapes 16"));
         json(sweep.env("GEMM_TUNE_CACHE", sandbox.path("ours")).env("POCL_CACHE_DIR", sandbox.path("pocls")));
         assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM peak WHERE unit = 'memory'"), 1);
-        let (held, buffer) = (most_held_by_a_child(), describe(pocl()).span_past_caches());
+        let (held, buffer) = (most_held_by_a_child(), describe(pocl()).cold_working_set());
         assert!(held < buffer + 200_000_000, "{held} bytes, with a buffer of {buffer}");
     });
     passes(&mut this_test(&[], "parent")());
@@ -71,13 +71,13 @@ fn winners_of_every_family_are_exact_next_door_and_an_unfit_one_gives_way() {
         let sandbox = Sandbox::new();
         sandbox.crown("gemm 128x128x128", winner);
         let engine = untuned(pocl()).database(sandbox.db()).build().unwrap();
-        let (a, b) = (whole((127, 126), 1), whole((126, 129), 2));
-        assert_eq!(engine.gemm(&a, &b).unwrap(), product(&a, &b));
+        let (a, b) = (integers((127, 126), 1), integers((126, 129), 2));
+        assert_eq!(engine.gemm(&a, &b).unwrap(), host_gemm(&a, &b));
         assert_eq!(tuned_or_not(&engine.explain(&a, &b).unwrap().source().to_string()), source);
 
-        let wide = whole((128, 129), 3);
+        let wide = integers((128, 129), 3);
         let (view, host) = (engine.upload(&wide).unwrap().strided(1, (128, 128), (129, 1)), wide.slice(s![.., 1..]));
-        assert_eq!(engine.gemm(&view, &view).unwrap(), product(&host, &host));
+        assert_eq!(engine.gemm(&view, &view).unwrap(), host_gemm(&host, &host));
         assert_eq!(engine.explain(&view, &view).unwrap().problem(), "gemm 128x128x128 align=1/1/4");
     }
 }
@@ -189,12 +189,12 @@ fn a_cold_sweep_keeps_its_trials_apart_from_warm_ones() {
 #[test]
 fn the_device_lock_admits_one_at_a_time() {
     let (first, (sender, events)) = (DeviceLock::new(pocl()), mpsc::channel());
-    let turn = first.turn(AMPLE, || {}).unwrap();
-    let refusal = DeviceLock::new(pocl()).turn(Duration::from_millis(50), || {}).map(drop).unwrap_err();
+    let turn = first.acquire(AMPLE, || {}).unwrap();
+    let refusal = DeviceLock::new(pocl()).acquire(Duration::from_millis(50), || {}).map(drop).unwrap_err();
     assert!(refusal.to_string().contains("another process has kept the device"));
     let second = std::thread::spawn(move || {
         let lock = DeviceLock::new(pocl());
-        let _turn = lock.turn(AMPLE, || sender.send("waiting").unwrap()).unwrap();
+        let _guard = lock.acquire(AMPLE, || sender.send("waiting").unwrap()).unwrap();
         sender.send("running").unwrap();
     });
     assert_eq!(events.recv(), Ok("waiting"));
@@ -258,7 +258,7 @@ fn all_devices_are_tuned_and_no_cpu_while_another_is_at_work() {
 }
 
 #[test]
-fn every_operation_is_swept_chosen_raced_and_reported_alike() {
+fn every_operation_is_swept_chosen_benchmarked_and_reported_alike() {
     let sandbox = Sandbox::new();
     let layers = ["gemm 24x32x16 bias=n expr=max(x,0)", "conv2d 2x8x8x8:8x3x3 pad=1 winograd=kept bias residual"];
     let problems = [&layers[..], &["reduce 64x32 sum axes=1"]].concat();

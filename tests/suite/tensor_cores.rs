@@ -1,4 +1,4 @@
-//! What can be checked of the families for NVIDIA's matrix units with no such device.
+//! What can be checked of the families for NVIDIA's tensor cores with no such device.
 
 use gemm_tune::internals::{Arg, Description, Op, Plan, Probe, Unit, describe, engine_on, pretend, retarget, samples};
 use gemm_tune::{Error, Precision};
@@ -67,14 +67,14 @@ fn a_driver_that_fails_the_self_tests_gets_the_next_family_and_is_not_asked_agai
     let claimed = Description { architecture, kind, driver, ..describe(pocl()).clone() }.identified();
     let (device, sandbox) = (pretend(pocl(), claimed), Sandbox::new());
     let builder = || untuned(pocl()).precision(Precision::Tf32).cache(sandbox.path("cache"));
-    let (a, b) = (whole((512, 512), 1), whole((512, 512), 2));
+    let (a, b) = (integers((512, 512), 1), integers((512, 512), 2));
     let op: Op = "gemm 512 precision=tf32".parse().unwrap();
     assert_eq!(op.defaults(describe(device))[0].family().name, "wgmma");
 
     // At first, a self-test or two for each family, and the kernel that runs.
     for builds in [3..=4, 0..=0] {
         let engine = engine_on(device, builder()).unwrap();
-        assert_eq!(engine.gemm(&a, &b).unwrap(), product(&a, &b));
+        assert_eq!(engine.gemm(&a, &b).unwrap(), host_gemm(&a, &b));
         assert!(engine.explain(&a, &b).unwrap().config().starts_with("tiled:"));
         assert!(builds.contains(&engine.statistics().builds), "{:?}", engine.statistics());
     }

@@ -7,20 +7,20 @@ use crate::support::*;
 
 #[test]
 fn threads_that_meet_one_problem_together_tune_it_once() {
-    let (sandbox, a) = (Sandbox::new(), whole((8, 8), 1));
+    let (sandbox, a) = (Sandbox::new(), integers((8, 8), 1));
     let engine = untuned(pocl()).database(sandbox.db()).tune_on_first_use(AMPLE).build().unwrap();
     std::thread::scope(|scope| {
-        (0..4).for_each(|_| drop(scope.spawn(|| assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a)))));
+        (0..4).for_each(|_| drop(scope.spawn(|| assert_eq!(engine.gemm(&a, &a).unwrap(), host_gemm(&a, &a)))));
     });
     assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM trial WHERE stage = 'winner'"), 1);
 }
 
 #[test]
 fn a_problem_that_was_won_since_an_engine_began_is_not_tuned_again() {
-    let (sandbox, a) = (Sandbox::new(), whole((8, 8), 1));
+    let (sandbox, a) = (Sandbox::new(), integers((8, 8), 1));
     let engine = untuned(pocl()).database(sandbox.db()).tune_on_first_use(std::time::Duration::MAX).build().unwrap();
     sandbox.crown("gemm 8", "float4-vec");
-    assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a));
+    assert_eq!(engine.gemm(&a, &a).unwrap(), host_gemm(&a, &a));
     assert_eq!(engine.explain(&a, &a).unwrap().source(), Origin::Tuned);
     assert_eq!(sandbox.value::<i64>("SELECT count(*) FROM trial"), 1);
 }
@@ -31,9 +31,9 @@ fn untuned_calls_are_wanted_until_a_sweep_tunes_them() {
     sandbox.crown("gemm 16x16x16", "float4-vec");
     let engine = untuned(pocl()).database(sandbox.db()).note_wanted(true).build().unwrap();
     for (side, calls) in [(16, 3), (24, 16), (40, 1), (56, 0)] {
-        let a = whole((side, side), 1);
+        let a = integers((side, side), 1);
         engine.explain(&a, &a).unwrap();
-        (0..calls).for_each(|_| assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a)));
+        (0..calls).for_each(|_| assert_eq!(engine.gemm(&a, &a).unwrap(), host_gemm(&a, &a)));
     }
     drop(engine);
     let wanted = "SELECT ifnull(group_concat(problem || ' ' || calls, ', ' ORDER BY problem), '') FROM wanted";

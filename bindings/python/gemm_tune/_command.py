@@ -9,6 +9,9 @@ from typing import NoReturn
 
 from . import _native
 
+# The exit status for a wrong flag. A command that is started `as_child` gives it for any invalid input.
+INVALID_INPUT = 2
+
 
 def launcher(*, as_child: bool = False) -> list[str]:
     """The words that start this very package as the command, whatever lies in the working folder.
@@ -26,7 +29,8 @@ def main(parent: int | None = None) -> NoReturn:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     if parent is not None:
         threading.Thread(target=_end_with, args=(parent, os.getppid()), daemon=True).start()
-    sys.exit(_native.run_command(launcher(), sys.argv[1:]))
+    status, is_invalid = _native.run_command(launcher(), sys.argv[1:])
+    sys.exit(INVALID_INPUT if is_invalid and parent is not None else status)
 
 
 def _end_with(parent: int, starter: int) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from ._command import launcher
+from ._command import INVALID_INPUT, launcher
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Settings:
         )
         if ended.returncode != 0:
             cause = ended.stderr.partition("error: ")[2].partition("\n\n")[0].strip()
-            kind = ValueError if cause.startswith("invalid") else RuntimeError
+            kind = ValueError if ended.returncode == INVALID_INPUT else RuntimeError
             raise kind(cause or f"the sweep ended with status {ended.returncode}: {ended.stderr.strip()}")
         rows: list[dict[str, Any]] = json.loads(ended.stdout)
         return rows

@@ -25,9 +25,11 @@ fn devices(py: Python<'_>) -> PyResult<Vec<Device>> {
     Ok(py.detach(gemm_tune::devices).map_err(raise)?.iter().map(describe).collect())
 }
 
+/// Returns the exit status, and whether the input was invalid.
 #[pyfunction]
-fn run_command(py: Python<'_>, launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| gemm_tune::cli::run(Some(launcher), arguments))
+fn run_command(py: Python<'_>, launcher: Vec<OsString>, arguments: Vec<OsString>) -> (u8, bool) {
+    let outcome = py.detach(|| gemm_tune::cli::run(Some(launcher), arguments));
+    (outcome.status(), matches!(outcome, gemm_tune::cli::Outcome::InvalidInput))
 }
 
 #[pymodule(name = "_native")]

@@ -153,6 +153,6 @@ def test_the_stubs_match_the_module_and_reach_users(sandbox):
 
 
 def test_the_manuals_examples_run(sandbox):
-    blocks = (Path(__file__).parents[3] / "docs/python.md").read_text().split("```python\n")[1:]
+    blocks = (Path(__file__).parents[3] / "docs/guides/python.md").read_text().split("```python\n")[1:]
     assert blocks
     sandbox.run(sys.executable, "-c", "\n".join(block.split("```")[0] for block in blocks))

@@ -63,7 +63,8 @@ INLINE void release_tensor_map(__global TensorMap* target, __local const TensorM
                  "[%0], [%1], 128;" :: "l"((ulong)target), "r"(SHARED(draft)) : "memory");
 }
 
-// Makes TMA drop what it has cached of a map at this address. The empty group waits until it has.
+// Makes TMA drop what it has cached of a map at this address. Committing and waiting on a bulk async-group with no
+// copies waits until it has.
 INLINE void acquire_tensor_map(__global const TensorMap* map) {
     asm volatile(SM_90A "fence.proxy.tensormap::generic.acquire.gpu [%0], 128; "
                  "cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" :: "l"((ulong)map) : "memory");

@@ -31,8 +31,8 @@
 #define WGMMA_LAYOUTS_bf16(text) text
 #define WGMMA_LAYOUTS_tf32(text)
 
-// The matrix descriptor: where an input starts, in units of 16 bytes. Every eight of its lines are 1024 bytes on, and
-// if it is transposed, every 64 values of x are 8192 bytes on. The top bits say that lines are swizzled.
+// The matrix descriptor, in units of 16 bytes: the start address, a leading byte offset of 8192 (64 values of x of a
+// transposed input), a stride byte offset of 1024 (eight lines), and the 128-byte swizzle.
 INLINE ulong descriptor(__local const char* block) {
     return as_ulong(LITERAL(uint2)(SHARED(block) / 16 + (8192 / 16 << 16), 1024 / 16 | 1 << 30));
 }

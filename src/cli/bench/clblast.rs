@@ -6,7 +6,7 @@ use std::path::Path;
 use std::ptr;
 
 use super::blas::{BlasGemm, CBLAS_ROW_MAJOR, Transpose, blas_letter};
-use super::{Layer, Peer, Side};
+use super::{BufferLayout, Peer, Variant};
 use crate::cli::library::{Library, check, functions};
 use crate::error::{Error, Result};
 use crate::ops::Op;
@@ -95,13 +95,17 @@ impl Peer for ClBlast {
         BlasGemm::new(op).and(blas_letter(op.dtype())).map(drop)
     }
 
-    fn sides(&self, layout: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+    fn variants(&self, layout: &BufferLayout) -> Result<Vec<Box<dyn Variant + '_>>> {
         let kernels = [ALWAYS_DIRECT, ALWAYS_INDIRECT].into_iter();
         kernels.map(|threshold| for_dtype!(layout.op.dtype(), variant(self, layout, threshold))).collect()
     }
 }
 
-fn variant<'a, T: Element>(clblast: &'a ClBlast, layout: &Layer, threshold: usize) -> Result<Box<dyn Side + 'a>> {
+fn variant<'a, T: Element>(
+    clblast: &'a ClBlast,
+    layout: &BufferLayout,
+    threshold: usize,
+) -> Result<Box<dyn Variant + 'a>> {
     let (args, letter) = (BlasGemm::new(&layout.op)?, blas_letter(T::DTYPE)?.to_ascii_uppercase());
     let (name, batched) = (format!("CLBlast{letter}gemm"), format!("CLBlast{letter}gemmStridedBatched"));
     // SAFETY: these are the types of CLBlast's header, whose complex numbers are laid out and passed as ours are.
@@ -113,13 +117,13 @@ fn variant<'a, T: Element>(clblast: &'a ClBlast, layout: &Layer, threshold: usiz
 struct ClVariant<'a, T> {
     clblast: &'a ClBlast,
     functions: (Gemm<T>, BatchedGemm<T>),
-    layout: Layer,
+    layout: BufferLayout,
     args: BlasGemm,
     threshold: usize,
     buffers: [Buffer; 3],
 }
 
-impl<T: Element> Side for ClVariant<'_, T> {
+impl<T: Element> Variant for ClVariant<'_, T> {
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
         self.clblast.queue.write(&self.buffers[operand], 0, bytes)
     }

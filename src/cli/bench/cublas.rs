@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use super::blas::BlasGemm;
-use super::{Layer, Peer, Side};
+use super::{BufferLayout, Peer, Variant};
 use crate::cli::cuda::{Address, Buffer, Cuda};
 use crate::cli::library::{Library, check, functions};
 use crate::error::Result;
@@ -59,7 +59,7 @@ impl Peer for CuBlas {
         BlasGemm::new(op).map(drop)
     }
 
-    fn sides(&self, layout: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+    fn variants(&self, layout: &BufferLayout) -> Result<Vec<Box<dyn Variant + '_>>> {
         let (args, scalars) = (BlasGemm::new(&layout.op)?, for_dtype!(layout.op.dtype(), one_and_zero()));
         let (types, compute) = (layout.op.dtypes().map(data_type), compute_type(&layout.op));
         let [a, b, c] = [0, 1, 2].map(|i| self.cuda.allocate(layout.len(i) * layout.operands[i].dtype.size()));
@@ -104,7 +104,7 @@ const GEMM_DEFAULT: i32 = -1;
 
 struct CublasVariant<'a> {
     library: &'a CuBlas,
-    layout: Layer,
+    layout: BufferLayout,
     args: BlasGemm,
     /// The data types of the inputs and of C.
     types: [i32; 2],
@@ -113,7 +113,7 @@ struct CublasVariant<'a> {
     buffers: [Buffer<'a>; 3],
 }
 
-impl Side for CublasVariant<'_> {
+impl Variant for CublasVariant<'_> {
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
         self.buffers[operand].write(bytes)
     }
@@ -130,8 +130,8 @@ impl Side for CublasVariant<'_> {
         let [one, zero] = self.scalars.each_ref().map(|scalar| scalar.bytes().as_ptr());
         let CuBlas { blas, handle, .. } = self.library;
         #[rustfmt::skip]
-        // SAFETY: each buffer has the length that `Layer` computed from these sizes, and the scalars have the type
-        // of the accumulators.
+        // SAFETY: each buffer has the length that `BufferLayout` computed from these sizes, and the scalars have the
+        // type of the accumulators.
         let status = unsafe {
             match batch {
                 1 => (blas.cublasGemmEx)(*handle, trans_b, trans_a, n, m, k, one, b, data, ldb, a, data, lda, zero,

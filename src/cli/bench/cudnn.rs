@@ -4,7 +4,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::{Layer, Peer, Side};
+use super::{BufferLayout, Peer, Variant};
 use crate::cli::cuda::{Address, Buffer, Cuda};
 use crate::cli::library::{Library, check, functions};
 use crate::error::{Error, Result};
@@ -153,11 +153,11 @@ impl Peer for CuDnn {
         supported_geometry(op).map(drop)
     }
 
-    fn sides(&self, layout: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+    fn variants(&self, layout: &BufferLayout) -> Result<Vec<Box<dyn Variant + '_>>> {
         let (dtype, is_tf32) = (layout.op.dtype(), layout.op.precision() == Precision::Tf32);
         self.describe(supported_geometry(&layout.op)?, dtype)?;
         let scalars = if dtype.is_double() { [1_f64, 0.0].map(Scalar::new) } else { [1_f32, 0.0].map(Scalar::new) };
-        let variant = |found: AlgoPerf| -> Result<Box<dyn Side + '_>> {
+        let variant = |found: AlgoPerf| -> Result<Box<dyn Variant + '_>> {
             let buffers = (0..layout.operands.len()).map(|i| self.cuda.allocate(layout.len(i) * dtype.size()));
             let (buffers, workspace) = (buffers.collect::<Result<_>>()?, self.cuda.allocate(found.workspace)?);
             Ok(Box::new(CudnnVariant { library: self, layout: layout.clone(), found, scalars, buffers, workspace }))
@@ -177,14 +177,14 @@ impl Peer for CuDnn {
 
 struct CudnnVariant<'a> {
     library: &'a CuDnn,
-    layout: Layer,
+    layout: BufferLayout,
     found: AlgoPerf,
     scalars: [Scalar; 2],
     buffers: Vec<Buffer<'a>>,
     workspace: Buffer<'a>,
 }
 
-impl Side for CudnnVariant<'_> {
+impl Variant for CudnnVariant<'_> {
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
         self.buffers[operand].write(bytes)
     }

@@ -2,7 +2,7 @@
 
 use ndarray::{Axis, Ix3, aview1};
 
-use super::{Layer, Peer, Side, check_can_bench};
+use super::{BufferLayout, Peer, Variant, check_can_bench};
 use crate::engine::{ConvOptions, DeviceTensor, GemmOptions, OptimizedKernelEngine, OutputType, Rank, Tensor};
 use crate::error::{Error, Result};
 use crate::ops::conv::{Conv, Geometry};
@@ -25,7 +25,7 @@ impl Peer for OptimizedKernelEngine {
         check_can_bench(op)
     }
 
-    fn sides(&self, layout: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+    fn variants(&self, layout: &BufferLayout) -> Result<Vec<Box<dyn Variant + '_>>> {
         Ok(vec![for_dtypes!(layout.op.dtypes(), variant(self, layout))])
     }
 }
@@ -44,15 +44,15 @@ pub fn view<T: Element, D: Rank>(operand: &Operand, set: usize, whole: &DeviceTe
 
 fn variant<'a, T: Element, U: Element + OutputType<T, Element = U>>(
     engine: &'a OptimizedKernelEngine,
-    layout: &Layer,
-) -> Box<dyn Side + 'a> {
+    layout: &BufferLayout,
+) -> Box<dyn Variant + 'a> {
     let inputs = vec![Vec::new(); layout.operands.len() - 1];
     Box::new(EngineVariant::<T, U> { engine, layout: layout.clone(), inputs, output: Vec::new(), calls: Vec::new() })
 }
 
 struct EngineVariant<'a, T, U> {
     engine: &'a OptimizedKernelEngine,
-    layout: Layer,
+    layout: BufferLayout,
     /// For each operand, a view of each set.
     inputs: Vec<Vec<Batch<T>>>,
     output: Vec<Batch<U>>,
@@ -108,7 +108,7 @@ impl<'a, T: Element, U: Element + OutputType<T, Element = U>> EngineVariant<'a, 
     }
 }
 
-impl<T: Element, U: Element + OutputType<T, Element = U>> Side for EngineVariant<'_, T, U> {
+impl<T: Element, U: Element + OutputType<T, Element = U>> Variant for EngineVariant<'_, T, U> {
     /// The old buffer is freed first, so that the new one can take its place.
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
         self.calls.clear();

@@ -29,7 +29,7 @@ pub trait Peer {
     fn check_supports(&self, op: &Op) -> Result<()>;
 
     /// The ways in which the library can run a problem that it supports. The fastest counts.
-    fn sides(&self, layout: &Layer) -> Result<Vec<Box<dyn Side + '_>>>;
+    fn variants(&self, layout: &BufferLayout) -> Result<Vec<Box<dyn Variant + '_>>>;
 
     /// The error that any element may have on top of gemm-tune's own bound, as a fraction of the largest element.
     fn extra_tolerance(&self, _: &Op) -> f64 {
@@ -38,7 +38,7 @@ pub trait Peer {
 }
 
 /// One way in which a library runs one problem, such as CLBlast's direct kernel, with buffers of its own.
-pub trait Side {
+pub trait Variant {
     /// Fills the whole buffer of an operand. Operands are numbered from 0, and the output is last.
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()>;
 
@@ -59,7 +59,7 @@ pub trait Side {
 
 /// The layout of a benchmark's buffers. Each operand has one buffer, which holds `sets` copies of it.
 #[derive(Clone, Debug)]
-pub struct Layer {
+pub struct BufferLayout {
     /// The problem.
     pub op: Op,
     /// The operands of the first set. The output is last.
@@ -68,10 +68,10 @@ pub struct Layer {
     pub sets: usize,
 }
 
-impl Layer {
+impl BufferLayout {
     /// With `cold`, the sets together are too large for the device's caches.
     pub fn new(op: &Op, device: &Description, cold: bool) -> Self {
-        Self { op: op.clone(), operands: op.operands(), sets: if cold { op.sets_to_stay_cold(device) } else { 1 } }
+        Self { op: op.clone(), operands: op.operands(), sets: if cold { op.cold_operand_sets(device) } else { 1 } }
     }
 
     /// The number of elements in an operand's buffer.

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char};
 
 use super::blas::{BlasGemm, CBLAS_ROW_MAJOR, Transpose, blas_letter};
-use super::{Layer, Peer, Side};
+use super::{BufferLayout, Peer, Variant};
 use crate::cli::library::{Library, functions};
 use crate::error::Result;
 use crate::ops::Op;
@@ -65,12 +65,12 @@ impl Peer for OpenBlas {
         BlasGemm::new(op).and(blas_letter(op.dtype())).map(drop)
     }
 
-    fn sides(&self, layout: &Layer) -> Result<Vec<Box<dyn Side + '_>>> {
+    fn variants(&self, layout: &BufferLayout) -> Result<Vec<Box<dyn Variant + '_>>> {
         Ok(vec![for_dtype!(layout.op.dtype(), variant(self.1, layout))?])
     }
 }
 
-fn variant<T: Element>(library: Library, layout: &Layer) -> Result<Box<dyn Side>> {
+fn variant<T: Element>(library: Library, layout: &BufferLayout) -> Result<Box<dyn Variant>> {
     if T::DTYPE.is_complex() {
         HostVariant::<T, *const T>::boxed(library, layout, |scalar| scalar)
     } else {
@@ -81,13 +81,13 @@ fn variant<T: Element>(library: Library, layout: &Layer) -> Result<Box<dyn Side>
 struct HostVariant<T, S> {
     gemm: Gemm<T, S>,
     pass: fn(&T) -> S,
-    layout: Layer,
+    layout: BufferLayout,
     args: BlasGemm,
     buffers: [Vec<T>; 3],
 }
 
 impl<T: Element, S: 'static> HostVariant<T, S> {
-    fn boxed(library: Library, layout: &Layer, pass: fn(&T) -> S) -> Result<Box<dyn Side>> {
+    fn boxed(library: Library, layout: &BufferLayout, pass: fn(&T) -> S) -> Result<Box<dyn Variant>> {
         let args = BlasGemm::new(&layout.op)?;
         // SAFETY: the type is that in CBLAS's header.
         let gemm = unsafe { library.function(&format!("cblas_{}gemm", blas_letter(T::DTYPE)?))? };
@@ -96,7 +96,7 @@ impl<T: Element, S: 'static> HostVariant<T, S> {
     }
 }
 
-impl<T: Element, S> Side for HostVariant<T, S> {
+impl<T: Element, S> Variant for HostVariant<T, S> {
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
         bytemuck::cast_slice_mut(&mut self.buffers[operand]).copy_from_slice(bytes);
         Ok(())
@@ -111,7 +111,7 @@ impl<T: Element, S> Side for HostVariant<T, S> {
         for entry in 0..batch {
             let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i][offsets[i] + entry * steps[i]..].as_mut_ptr());
             let [one, zero] = scalars.each_ref().map(self.pass);
-            // SAFETY: each buffer has the length that `Layer` computed from these sizes.
+            // SAFETY: each buffer has the length that `BufferLayout` computed from these sizes.
             unsafe { (self.gemm)(CBLAS_ROW_MAJOR, trans_a, trans_b, m, n, k, one, a, lda, b, ldb, zero, c, ldc) };
         }
         Ok(())

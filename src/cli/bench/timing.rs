@@ -6,7 +6,7 @@ use num_complex::Complex64;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{Layer, Peer, Side};
+use super::{BufferLayout, Peer, Variant};
 use crate::error::{Error, Result};
 use crate::ops::{Answer, Data, Op, Operand, Pattern};
 use crate::runtime::verify::Comparison;
@@ -44,15 +44,15 @@ pub fn time_peers(
     cold: bool,
 ) -> Result<Vec<Vec<f64>>> {
     check_can_bench(op)?;
-    let layout = Layer::new(op, device, cold);
+    let layout = BufferLayout::new(op, device, cold);
     let mut timers = Vec::new();
     for (index, peer) in peers.iter().enumerate() {
         let (name, tolerance) = (peer.name(), peer.extra_tolerance(op));
         let timer = |variant| Timer { peer: index, name, tolerance, variant, set: 0, times: Vec::new() };
-        timers.extend(peer.sides(&layout).map_err(failure_of(name, op))?.into_iter().map(timer));
+        timers.extend(peer.variants(&layout).map_err(failure_of(name, op))?.into_iter().map(timer));
     }
     for_dtypes!(op.dtypes(), check_and_fill(&layout, &mut timers))?;
-    let effort = Effort::turn(device.kind);
+    let effort = Effort::interleaved(device.kind);
     for _ in 0..rounds {
         timers.iter_mut().try_for_each(|timer| timer.take_sample(&effort, layout.sets))?;
     }
@@ -72,7 +72,7 @@ struct Timer<'a> {
     peer: usize,
     name: &'static str,
     tolerance: f64,
-    variant: Box<dyn Side + 'a>,
+    variant: Box<dyn Variant + 'a>,
     /// The set of operands that the last call used.
     set: usize,
     times: Vec<f64>,
@@ -108,7 +108,7 @@ impl Timer<'_> {
 }
 
 /// Checks every variant on two examples, and then gives it random inputs.
-fn check_and_fill<T: Element, U: ProductOf<T>>(layout: &Layer, timers: &mut [Timer<'_>]) -> Result<()> {
+fn check_and_fill<T: Element, U: ProductOf<T>>(layout: &BufferLayout, timers: &mut [Timer<'_>]) -> Result<()> {
     let (op, last) = (&layout.op, layout.operands.len() - 1);
     let (c, longest) = (layout.operands[last], (0..last).map(|index| layout.len(index)).max().unwrap_or(0));
     let (mut input, mut output) = (vec![T::ZERO; longest], vec![U::ZERO; layout.len(last)]);

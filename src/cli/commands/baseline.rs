@@ -26,7 +26,8 @@ impl Baseline {
     /// A winner replaces the selected kernel's benchmark if it is newer, has another config and is clearly faster.
     pub fn find(db: &Archive, device: &Description, op: &Op, cold: bool, pinned: Option<&str>) -> Result<Option<Self>> {
         let Some(id) = db.device_id(device)? else { return Ok(None) };
-        let (benchmarks, noise) = (db.races(id, &op.to_string(), cold)?, Noise::of(device.kind == DeviceKind::Cpu));
+        let (benchmarks, noise) =
+            (db.benchmarks(id, &op.to_string(), cold)?, Noise::of(device.kind == DeviceKind::Cpu));
         if let Some(benchmark) = benchmarks.iter().find(|it| Some(it.timing.config.as_str()) == pinned) {
             return Ok(Some(Self::new("bench", &benchmark.timing, noise)));
         }

@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::os::logging::warn_once;
 use crate::runtime::Device;
-use crate::store::db::{Entrant, Run};
+use crate::store::db::{LibraryTimes, Run};
 use crate::tune::DeviceLock;
 use crate::types::Dtype;
 use crate::types::stats::{Speed, median};
@@ -162,7 +162,7 @@ struct Session<'a> {
 }
 
 impl Session<'_> {
-    fn measure(&self, op: &Op, baseline: Option<&Baseline>) -> Result<(Row, Vec<Entrant>)> {
+    fn measure(&self, op: &Op, baseline: Option<&Baseline>) -> Result<(Row, Vec<LibraryTimes>)> {
         let mut result = self.measure_once(op, baseline)?;
         for _ in 0..RETRIES {
             if result.0.change == Some(Change::Slower) {
@@ -175,26 +175,26 @@ impl Session<'_> {
         Ok(result)
     }
 
-    fn measure_once(&self, op: &Op, baseline: Option<&Baseline>) -> Result<(Row, Vec<Entrant>)> {
-        let _turn = self.lock.turn(DeviceLock::PATIENCE, note_waiting)?;
+    fn measure_once(&self, op: &Op, baseline: Option<&Baseline>) -> Result<(Row, Vec<LibraryTimes>)> {
+        let _guard = self.lock.acquire(DeviceLock::TIMEOUT, note_waiting)?;
         let choice = self.engine.explain_op(op)?;
         let peers: Vec<&dyn Peer> = self.peers.iter().copied().filter(|peer| peer.check_supports(op).is_ok()).collect();
         let times = time_peers(op, &peers, self.device.description(), self.args.rounds, self.args.cold)?;
         let mut kernel = Some((choice.config(), choice.source().to_string()));
         let timing =
-            |(peer, samples): (&&dyn Peer, _)| Entrant { library: peer.name(), kernel: kernel.take(), samples };
-        let timings: Vec<Entrant> = peers.iter().zip(times).map(timing).collect();
+            |(peer, samples): (&&dyn Peer, _)| LibraryTimes { library: peer.name(), kernel: kernel.take(), samples };
+        let timings: Vec<LibraryTimes> = peers.iter().zip(times).map(timing).collect();
         Ok((Row::new(&choice, op, &timings, baseline), timings))
     }
 
     /// The results are printed even if they cannot be stored, so a database error is only a warning.
-    fn store(&mut self, op: &Op, timings: &[Entrant]) {
+    fn store(&mut self, op: &Op, timings: &[LibraryTimes]) {
         if self.args.check {
             return;
         }
         let begin = || Run::begin_bench(&self.args.target.database.path()?, self.device.description(), self.args.cold);
         let run = self.run.get_or_insert_with(begin).as_ref().map_err(Error::clone);
-        if let Err(error) = run.and_then(|run| run.record_race(op, timings)) {
+        if let Err(error) = run.and_then(|run| run.record_benchmark(op, timings)) {
             warn_once("bench", format!("{error}. These results will not be kept"));
         }
     }
@@ -217,7 +217,7 @@ struct Row {
 
 impl Row {
     /// The first of `timings` is the engine.
-    fn new(choice: &Choice, op: &Op, timings: &[Entrant], baseline: Option<&Baseline>) -> Self {
+    fn new(choice: &Choice, op: &Op, timings: &[LibraryTimes], baseline: Option<&Baseline>) -> Self {
         let speed = Speed::of(op.flops(), &timings[0].samples);
         Self {
             problem: choice.problem(),

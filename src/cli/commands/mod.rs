@@ -95,16 +95,15 @@ impl Command {
     }
 }
 
-/// Runs the command line, and returns the exit code. It must be called before the process starts a thread.
+/// Runs the command line. It must be called before the process starts a thread.
 ///
 /// If the running program is an interpreter such as Python, `launcher` is the command line that starts this command.
-pub fn run(launcher: Option<Vec<OsString>>, arguments: impl IntoIterator<Item = OsString>) -> u8 {
+pub fn run(launcher: Option<Vec<OsString>>, arguments: impl IntoIterator<Item = OsString>) -> Outcome {
     let (start, launcher) = (Instant::now(), || Launcher::new(launcher));
     let command = Cli::parse_from(["gemm-tune".into()].into_iter().chain(arguments)).command;
     let print_error = |error: &Error| output::note(format!("error: {error}"));
     if command.check_flags().inspect_err(print_error).is_err() {
-        // The status that clap gives for a wrong flag.
-        return 2;
+        return Outcome::WrongFlag;
     }
     let result = match command {
         Command::Devices(args) => devices::run(&args),
@@ -121,7 +120,35 @@ pub fn run(launcher: Option<Vec<OsString>>, arguments: impl IntoIterator<Item = 
         Command::Man { out } => manual::pages(out.as_deref()),
         Command::Worker { device } => crate::tune::serve(device, Op::plan),
     };
-    u8::from(result.inspect_err(print_error).is_err())
+    match result.inspect_err(print_error) {
+        Ok(()) => Outcome::Done,
+        Err(Error::Invalid { .. }) => Outcome::InvalidInput,
+        Err(_) => Outcome::Failed,
+    }
+}
+
+/// How the command ended.
+#[derive(Clone, Copy, Debug)]
+pub enum Outcome {
+    /// With no error.
+    Done,
+    /// A flag was wrong.
+    WrongFlag,
+    /// A shape, a config or a setting could not be read.
+    InvalidInput,
+    /// With any other error.
+    Failed,
+}
+
+impl Outcome {
+    /// The exit status. That of a wrong flag is clap's.
+    pub fn status(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::InvalidInput | Self::Failed => 1,
+            Self::WrongFlag => 2,
+        }
+    }
 }
 
 /// The program and the arguments that start this command again, as a worker process.

@@ -218,8 +218,8 @@ fn problem_of(item: Item, given: TextDefaults) -> Result<Op, String> {
         ..given
     };
     match item {
-        Item::Product(entry) => {
-            let wide_output = entry.widens || given.wide_output;
+        Item::Gemm(entry) => {
+            let wide_output = entry.wide_output || given.wide_output;
             let own = TextDefaults { wide_output, ..with(entry.dtype, entry.precision) }.math();
             let (math, strides) = (Math { conjugates: entry.conjugates, ..own }, (entry.leading, entry.batch_strides));
             Ok(Op::Gemm(Gemm::pitched(entry.sizes, entry.transposes, entry.batch, strides, math)))

@@ -23,7 +23,7 @@ use crate::error::Result;
 use crate::export::Target;
 use crate::runtime::Device;
 
-/// One line of the corpus. `docs/corpus.md` describes each field.
+/// One line of the corpus. `docs/reference/export.md` describes each field.
 #[derive(Serialize)]
 pub struct Record {
     category: &'static str,

@@ -41,7 +41,7 @@ pub struct Cuda {
 impl Cuda {
     /// Opens the GPU behind an OpenCL device. `user` says in error messages what needs it, such as "cuBLAS".
     pub fn open(device: &Device, user: &str) -> Result<Self> {
-        let (name, earlier_twins) = (device.name(), device.earlier_twins());
+        let (name, index_among_identical) = (device.name(), device.index_among_identical());
         let remedy = format!("Install NVIDIA's driver, which {user} needs");
         let driver = Driver::load(Library::open(&["libcuda.so.1", "nvcuda.dll"], &remedy)?)?;
         let refusal = || Error::Environment(format!("{user} cannot run on {name}. Choose an NVIDIA --device"));
@@ -49,7 +49,7 @@ impl Cuda {
         // SAFETY: the one pointer is to a live local of the type that the function writes.
         let device = unsafe {
             check("cuInit", (driver.cuInit)(0))?;
-            let device = find_card(cards(&driver), name, earlier_twins).ok_or_else(refusal)?;
+            let device = find_card(cards(&driver), name, index_among_identical).ok_or_else(refusal)?;
             check("cuDevicePrimaryCtxRetain", (driver.cuDevicePrimaryCtxRetain)(&mut context, device))?;
             check("cuCtxSetCurrent", (driver.cuCtxSetCurrent)(context))?;
             device
@@ -117,8 +117,8 @@ fn cards(driver: &Driver) -> impl Iterator<Item = (i32, String)> {
 }
 
 /// NVIDIA's driver lists identical cards in the same order to CUDA and to OpenCL.
-fn find_card(cards: impl Iterator<Item = (i32, String)>, wanted: &str, earlier_twins: usize) -> Option<i32> {
-    cards.filter(|(_, name)| name == wanted).nth(earlier_twins).map(|(card, _)| card)
+fn find_card(cards: impl Iterator<Item = (i32, String)>, wanted: &str, index_among_identical: usize) -> Option<i32> {
+    cards.filter(|(_, name)| name == wanted).nth(index_among_identical).map(|(card, _)| card)
 }
 
 /// Memory on the GPU.

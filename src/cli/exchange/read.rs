@@ -78,7 +78,7 @@ fn parse(line: &[u8], header: &mut Option<Header>) -> Result<Option<Record>, Str
         let cause = cause.to_string().replace(" at line 1 column ", " at column ");
         format!("it is not a JSON object ({cause:.120}). Import takes a database, or the JSON lines of an export")
     })?;
-    if !Record::is_one(&object) {
+    if !Record::is_record(&object) {
         if let Ok(first) = Header::deserialize(&object) {
             *header = Some(first);
             return Ok(None);

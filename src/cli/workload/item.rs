@@ -8,7 +8,7 @@ use crate::types::{Dtype, Precision};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Item {
     /// A GEMM, which may be batched.
-    Product(GemmArgs),
+    Gemm(GemmArgs),
     /// A convolution of NCHW images.
     Convolution {
         /// Its sizes, which have yet to be checked against each other.
@@ -34,7 +34,7 @@ pub struct GemmArgs {
     /// The type of A and B, if the file gives one.
     pub dtype: Option<Dtype>,
     /// Whether the file says that 16-bit inputs give a C of `f32`.
-    pub widens: bool,
+    pub wide_output: bool,
     /// The precision of `f32` arithmetic, such as TF32, if the file gives one.
     pub precision: Option<Precision>,
     /// lda, ldb and ldc, if the file gives them. Each is at least the length of a stored row.
@@ -92,7 +92,7 @@ impl Call {
         for (leading, length) in gemm.leading.iter_mut().zip(lengths) {
             leading.take_if(|leading| *leading < length);
         }
-        Self::Problem(Item::Product(gemm))
+        Self::Problem(Item::Gemm(gemm))
     }
 
     /// A GEMM whose A, B and C have the types in `names`. `dtype` parses the library's name for a type.
@@ -102,7 +102,7 @@ impl Call {
                 // What has no effect with this type is cleared, so that equal GEMMs are merged.
                 let precision = (tf32 && matches!(a, Dtype::F32 | Dtype::C32)).then_some(Precision::Tf32);
                 let conjugates = gemm.conjugates.map(|conjugate| conjugate && a.is_complex());
-                Self::new(GemmArgs { dtype: Some(a), widens: c != a, precision, conjugates, ..gemm })
+                Self::new(GemmArgs { dtype: Some(a), wide_output: c != a, precision, conjugates, ..gemm })
             }
             ([Some(a), Some(b), _], [input, _, c]) if a == b => {
                 Self::Unsupported(format!("{} to {}", quoted(input), quoted(c)))

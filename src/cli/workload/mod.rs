@@ -128,7 +128,7 @@ fn with_dims(mut item: Item, dims: &[(String, usize)]) -> Result<Item, String> {
             Item::Convolution { .. } => {
                 return Err(format!("--dim names {}, but a table has only {BATCH}", quoted(name)));
             }
-            Item::Product(_) => return Err("--dim is for models and convolutions, but this is a GEMM".to_owned()),
+            Item::Gemm(_) => return Err("--dim is for models and convolutions, but this is a GEMM".to_owned()),
         }
     }
     Ok(item)

@@ -19,7 +19,7 @@ fn describe((args, count): (GemmArgs, u64)) -> String {
         Some(format!("{m}x{n}x{k}:{a}{b}")),
         (args.batch > 1).then(|| format!("b{}", args.batch)),
         args.dtype.as_ref().map(Dtype::to_string),
-        args.widens.then(|| "to f32".to_owned()),
+        args.wide_output.then(|| "to f32".to_owned()),
         args.precision.map(|precision| precision.to_string()),
         (args.leading != [None; 3]).then(|| format!("ld={lda}/{ldb}/{ldc}")),
         (count > 1).then(|| format!("*{count}")),
@@ -32,7 +32,7 @@ fn workload(source: impl Read) -> Result<Workload<GemmArgs>, ReadError> {
 }
 
 fn gemm(item: Item) -> Result<GemmArgs, String> {
-    if let Item::Product(args) = item { Ok(args) } else { Err("it is not a GEMM".to_owned()) }
+    if let Item::Gemm(args) = item { Ok(args) } else { Err("it is not a GEMM".to_owned()) }
 }
 
 #[track_caller]
@@ -319,7 +319,7 @@ fn skipped_gemms_are_summarised() {
 /// The problems of any file, and then its notes.
 fn listing(file: impl AsRef<[u8]>, dims: &[(&str, usize)]) -> Result<Vec<String>, String> {
     let text = |item| match item {
-        Item::Product(args) => Ok(describe((args, 1))),
+        Item::Gemm(args) => Ok(describe((args, 1))),
         Item::Convolution { geometry, dtype, .. } => {
             let math = Math::new(dtype.unwrap_or_default(), Default::default());
             Conv::new(geometry, math, false).map(|conv| conv.to_string())
@@ -391,7 +391,7 @@ fn a_model_names_each_node_that_is_left_out() {
 
 #[test]
 fn mutated_models_are_read_or_refused() {
-    mutation::withstands(&[script::model(NETWORK)], 10_000, 32 << 10, |file| listing(file, &[("batch", 8)]).is_ok());
+    mutation::fuzz(&[script::model(NETWORK)], 10_000, 32 << 10, |file| listing(file, &[("batch", 8)]).is_ok());
 }
 
 #[test]
@@ -403,7 +403,7 @@ fn mutated_tables_and_logs_are_read_or_refused() {
         "rocblas-bench -f gemm -r f32_r --transposeA T --transposeB N -m 8 -n 16 -k 32 --lda 32 --ldb 32 --ldc 8\n",
         &include_str!("../../../tests/data/cublaslt-13.log").split_inclusive('\n').take(4).collect::<String>(),
     ];
-    mutation::withstands(&files.map(Vec::from), 10_000, 32 << 10, |file| listing(file, &[]).is_ok());
+    mutation::fuzz(&files.map(Vec::from), 10_000, 32 << 10, |file| listing(file, &[]).is_ok());
 }
 
 #[test]

@@ -132,8 +132,8 @@ impl EngineBuilder {
     /// right without a database, so a bad one is only a warning, and is then never written to.
     pub(crate) fn ranked_policy(&self, device: &'static Description) -> (Policy, Vec<Costs>) {
         let read = |path: PathBuf| {
-            let mut findings = db::findings(&path, device)?;
-            Ok((std::mem::take(&mut findings.costs), Selector::from_database(findings, &path), Some(path)))
+            let mut stored_results = db::stored_results(&path, device)?;
+            Ok((std::mem::take(&mut stored_results.costs), Selector::from_database(stored_results, &path), Some(path)))
         };
         let (costs, selector, path) =
             self.database.clone().map_or_else(settings::database, Ok).and_then(read).unwrap_or_else(|error: Error| {

@@ -114,7 +114,7 @@ impl OptimizedKernelEngine {
         call: &GemmCall<'_, T>,
         mut c: ArrayViewMut3<'_, U>,
     ) -> Result<()> {
-        let is_column_major = !staged_layout(&c).runs_along_rows();
+        let is_column_major = !staged_layout(&c).is_row_major();
         let Some((inputs, mut decision)) = call.host_inputs().zip(self.decision(call, is_column_major, 1.0)) else {
             return call.on_device(self.executor()?, Output::Host(c));
         };

@@ -103,10 +103,10 @@ impl<'a, T: Element> GemmCall<'a, T> {
         let staged = Resident::upload(&executor.memory, "C", c.view(), layout)?;
         self.enqueue(executor, &staged)?;
         // A download can fail halfway, and the host would then need the old C, so the result goes to a copy first.
-        if !layout.runs_along_rows() {
+        if !layout.is_row_major() {
             c.swap_axes(1, 2);
         }
-        let row_major = if layout.runs_along_rows() { layout } else { layout.t() };
+        let row_major = if layout.is_row_major() { layout } else { layout.t() };
         let mut result = host::zeros(c.dim().into())?;
         staged.view(row_major).read_into(result.view_mut()).map(|()| copy(result.view(), c))
     }

@@ -38,7 +38,7 @@ impl FirstUse {
         };
         // The problem may have been tuned since the engine read the database: by another thread or process, or by a
         // call whose kernel has since been evicted.
-        let stored = Selector::new(run.findings_on(op)?).0;
+        let stored = Selector::new(run.results_for(op)?).0;
         if let Some(winner) = stored.rank(op, device).next().filter(|choice| choice.origin == Origin::Tuned) {
             return Ok(winner);
         }
@@ -47,7 +47,7 @@ impl FirstUse {
         let winner = Sweep::new(device, run, bench, lock, options).tune(&[(op.clone(), 1)])?.remove(0)?;
         let (config, gflops) = (winner.config, winner.speed.median);
         let (plan, reason) = (op.plan(&config, device)?, format!("it won on first use, at {gflops:.1} GFLOPS"));
-        Ok(Candidate { config, plan, origin: Origin::Tuned, reason, measurer: None, gflops: Some(gflops) })
+        Ok(Candidate { config, plan, origin: Origin::Tuned, reason, measured_on: None, gflops: Some(gflops) })
     }
 
     /// With no database to keep them, the winners last as long as the engine.

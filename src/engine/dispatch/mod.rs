@@ -116,7 +116,7 @@ impl Dispatcher {
     /// What is expected of the kernel that [`kernel_for`](Self::kernel_for) would try first.
     pub fn expected_speed(&self, device: &Description, op: &Op) -> Result<ExpectedSpeed> {
         op.check_fits(device, 1)?;
-        let cautious = device.cautious_gflops(op.dtype());
+        let cautious = device.conservative_gflops(op.dtype());
         let Policy::Ranked { selector, wanted, .. } = &self.policy else {
             return Ok(ExpectedSpeed { gflops: cautious, is_measured: false, counter: None });
         };
@@ -151,7 +151,7 @@ impl Dispatcher {
             Policy::Pinned(config) => {
                 let (plan, reason) = (op.plan(config, device)?, "the caller named it".to_owned());
                 let (config, origin) = (config.clone(), Origin::Pinned);
-                let candidate = Candidate { config, plan, origin, reason, measurer: None, gflops: None };
+                let candidate = Candidate { config, plan, origin, reason, measured_on: None, gflops: None };
                 return self.load(context, op, candidate);
             }
         };

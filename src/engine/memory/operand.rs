@@ -107,7 +107,7 @@ impl<'a, T: Element> Input<'a, T> {
 /// transposition. A matrix that is broadcast over a batch is uploaded once.
 pub(crate) fn staged_layout<T>(array: &ndarray::ArrayRef3<T>) -> Layout {
     let ((entries, rows, columns), strides) = (array.dim(), array.strides());
-    let by_rows = Layout::matrix(0, [rows, columns], [strides[1], strides[2]]).runs_along_rows() || columns <= 1;
+    let by_rows = Layout::matrix(0, [rows, columns], [strides[1], strides[2]]).is_row_major() || columns <= 1;
     let is_broadcast = strides[0] == 0 && !array.is_empty();
     Layout::dense(if is_broadcast { 1 } else { entries }, [rows, columns], !by_rows)
 }

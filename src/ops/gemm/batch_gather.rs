@@ -16,7 +16,7 @@ pub enum Move {
 }
 
 /// The bytes that cost as much to move as a launch costs. Larger entries are better multiplied one by one.
-pub fn worth_moving(device: &Description) -> usize {
+pub fn max_gathered_bytes(device: &Description) -> usize {
     const PER_COMPUTE_UNIT: usize = 32 << 10;
     PER_COMPUTE_UNIT * device.compute_units as usize
 }

@@ -8,7 +8,7 @@ use crate::types::Layout;
 #[inline]
 pub fn canonicalize(layouts: &mut [Layout], math: Math) -> (Gemm, bool) {
     // Kernels write along rows, so a C that is stored by columns is computed as its transpose, Bᵀ · Aᵀ.
-    let swapped = !layouts[2].runs_along_rows() && layouts[2].shape[1] > 1;
+    let swapped = !layouts[2].is_row_major() && layouts[2].shape[1] > 1;
     if swapped {
         layouts.swap(0, 1);
         layouts.iter_mut().for_each(|layout| *layout = layout.t());
@@ -30,7 +30,7 @@ fn broadcast_over_batch(layouts: &mut [Layout]) {
     let tall = |(at, layout): (usize, &Layout)| {
         if at == 1 { (b.batch_stride == 0).then_some(Layout { entries: 1, ..b }) } else { layout.stacked() }
     };
-    let suits = |tall: Layout| tall.shape[0] <= MAX_SIZE && tall.runs_along_rows() == c.runs_along_rows();
+    let suits = |tall: Layout| tall.shape[0] <= MAX_SIZE && tall.is_row_major() == c.is_row_major();
     if layouts.iter().enumerate().all(|operand| tall(operand).is_some()) && c.stacked().is_some_and(suits) {
         layouts.iter_mut().enumerate().for_each(|(at, layout)| *layout = tall((at, layout)).unwrap_or(c));
     }

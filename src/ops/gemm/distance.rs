@@ -24,9 +24,9 @@ const SHORT_SIDE: usize = 128;
 /// With an m or n this small, the time goes to reading the other input.
 const NARROW: usize = 32;
 
-/// A config is rejected if it is estimated to take over this many times as long as the best default for matrix cores.
-/// Its tiles may have suited only its own problem. A portable config gets more leeway, since its estimate comes from
-/// another cost model.
+/// A config is rejected if it is estimated to take over this many times as long as a baseline: the best vendor default
+/// of a GEMM, if it has one, or a convolution's first default. Its tiles may have suited only its own problem. A
+/// portable config gets more leeway, since its estimate comes from another cost model.
 const MAX_SLOWDOWN: f64 = 1.05;
 const MAX_PORTABLE_SLOWDOWN: f64 = 1.25;
 

@@ -76,7 +76,7 @@ pub(super) struct Access {
 impl Access {
     #[inline]
     fn of(x_by_k: Layout, widest: u32) -> Self {
-        let along_k = x_by_k.runs_along_rows();
+        let along_k = x_by_k.is_row_major();
         Self { along_k, alignment: if along_k { x_by_k } else { x_by_k.t() }.row_alignment(widest) }
     }
 }

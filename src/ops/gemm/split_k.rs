@@ -41,7 +41,8 @@ impl Tiling {
         Self { tiles, k: gemm.k, block_k: block_k as usize, slot_bytes }
     }
 
-    /// Splits the last `tiles` into at most `splits` jobs, each a multiple of `block_k` and none empty.
+    /// Splits each of the last `tiles` tiles into at most `splits` jobs. A job is a multiple of `block_k`, and not
+    /// empty.
     pub fn split(&self, tiles: usize, splits: usize) -> SplitK {
         let split_size = self.k.div_ceil(if tiles > 0 { splits } else { 1 }).max(1).next_multiple_of(self.block_k);
         let splits = self.k.div_ceil(split_size).max(1);
@@ -50,17 +51,17 @@ impl Tiling {
     }
 
     /// The tiles of a partial last wave. A wave is the work-groups that the device holds at once.
-    pub fn left_over(&self, wave: usize) -> usize {
-        self.tiles.checked_rem(wave).unwrap_or(0)
+    pub fn left_over(&self, wave_size: usize) -> usize {
+        self.tiles.checked_rem(wave_size).unwrap_or(0)
     }
 
     /// No split, and then the ways that are worth considering to split the tiles that are left over.
-    pub fn candidates(&self, wave: usize) -> impl Iterator<Item = SplitK> {
-        let tiles = self.left_over(wave);
+    pub fn candidates(&self, wave_size: usize) -> impl Iterator<Item = SplitK> {
+        let tiles = self.left_over(wave_size);
         // Fewer jobs than would fill a wave can be faster, because their reduction is shorter.
         let fewer =
-            successors(Some(2), |splits| Some(splits * 2)).take_while(move |n| (1..wave).contains(&(n * tiles)));
-        let filling = (1..=MAX_WAVES).filter_map(move |waves| (waves * wave).checked_div(tiles));
+            successors(Some(2), |splits| Some(splits * 2)).take_while(move |n| (1..wave_size).contains(&(n * tiles)));
+        let filling = (1..=MAX_WAVES).filter_map(move |waves| (waves * wave_size).checked_div(tiles));
         [1].into_iter().chain(fewer).chain(filling).map(move |splits| self.split(tiles, splits))
     }
 
@@ -95,6 +96,7 @@ pub fn reduction_levels(splits: usize) -> impl Iterator<Item = usize> {
 pub fn define(source: &mut Source, loads: u32, device: &Description) {
     const LOADS_IN_FLIGHT: u32 = 16;
     source.flag("SPLIT_K", true);
+    source.flag("HAS_DEVICE_FENCE", device.can.fence.is_some());
     source.flag("NATIVE_FENCE", device.can.fence == Some(Fence::Native));
     source.constants.push(("SLOTS_AT_ONCE".to_owned(), LOADS_IN_FLIGHT.div_ceil(loads).next_power_of_two()));
     source.constants.extend(device.can.fence.map(|_| ("FAN_IN".to_owned(), FAN_IN as u32)));

@@ -83,17 +83,20 @@ impl Kernel<'_> {
     /// The split that `split_k` asks for, or if that is 0 or cannot be had, the one that is estimated to end soonest.
     pub fn choose_split(&self, device: &Description) -> Result<SplitK, String> {
         let (tiling, units) = (&self.tiling, device.compute_units as usize);
-        let (wave, max_k) = (self.knobs.wave as usize * units, self.arithmetic.max_job_k(self.gemm.math));
+        let (wave_size, max_k) = (self.knobs.wave as usize * units, self.arithmetic.max_job_k(self.gemm.math));
         let (bytes, limit) = (|split: &SplitK| self.scratch(split, units)[2], self.gemm.scratch_limit(device));
         let is_allowed = |split: &SplitK| {
             let job_k = if split.whole_tiles > 0 { tiling.k } else { split.split_size };
             bytes(split) <= limit && job_k <= max_k
         };
-        let asked = (self.knobs.split_k > 0).then(|| tiling.split(tiling.left_over(wave), self.knobs.split_k as usize));
+        let asked =
+            (self.knobs.split_k > 0).then(|| tiling.split(tiling.left_over(wave_size), self.knobs.split_k as usize));
+        // Where k exceeds `max_k`, accuracy needs every tile to be split, and this does so in the fewest jobs.
         let fewest = tiling.split(tiling.tiles, tiling.k.div_ceil(max_k).max(1));
         let time = |split: &SplitK| estimate(self, split, device);
-        let best =
-            || tiling.candidates(wave).chain([fewest]).filter(is_allowed).min_by(|a, b| time(a).total_cmp(&time(b)));
+        let best = || {
+            tiling.candidates(wave_size).chain([fewest]).filter(is_allowed).min_by(|a, b| time(a).total_cmp(&time(b)))
+        };
         let refusal = || format!("its copies and partials need {} bytes of scratch, of {limit}", bytes(&fewest));
         asked.filter(is_allowed).or_else(best).ok_or_else(refusal)
     }

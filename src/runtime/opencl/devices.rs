@@ -50,7 +50,7 @@ impl Device {
 
     /// The number of earlier devices with the same platform and name. Unlike the index, it does not depend on which
     /// other drivers a process sees.
-    pub(crate) fn earlier_twins(&self) -> usize {
+    pub(crate) fn index_among_identical(&self) -> usize {
         let is_twin =
             |other: &&Self| other.description.platform == self.description.platform && other.name() == self.name();
         devices().unwrap_or_default().iter().take(self.index).filter(is_twin).count()

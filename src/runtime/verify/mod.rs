@@ -1,11 +1,11 @@
 //! Runs kernels on data whose answer is known. No kernel reaches a caller or the database's winners without this.
 
 mod comparison;
-mod fixture;
 mod guarded;
+mod operands;
 
 pub use comparison::Comparison;
-pub use fixture::{Fixture, Rotation};
+pub use operands::{RotatingOperands, TestOperands};
 
 use super::{Context, Executable, Program, Queue};
 use crate::error::{Error, Result};
@@ -36,7 +36,7 @@ fn test_program(context: &Context, program: &Program, op: &Op, config: &Config) 
     // Small integers have no low half in 3xTF32, and would leave its other two multiplications untested.
     let for_3xtf32: &[Data] = if op.precision() == Precision::Split { &[Data::Random, Data::Extreme] } else { &[] };
     for &data in [Data::Integers, Data::Blended].iter().chain(for_3xtf32) {
-        let fixture = Fixture::new(context, &queue, &smoke_test, data)?;
+        let fixture = TestOperands::new(context, &queue, &smoke_test, data)?;
         fixture.check(&queue, |call| executable.enqueue(context, &queue, call)?.wait())?;
         fixture.check_inputs(&queue)?;
     }

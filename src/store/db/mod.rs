@@ -24,7 +24,7 @@ pub use archive::*;
 pub use export::{SweptDevice, runners_up, swept_devices};
 use lock::ProcessLock;
 #[cfg(feature = "cli")]
-pub use run::Entrant;
+pub use run::LibraryTimes;
 pub use run::Run;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Result as SqlResult, Row, ffi};
 pub use trial::{Failure, Fault, Measurement, Outcome, Stage, Trial, variant};
@@ -77,7 +77,7 @@ pub struct Winner {
 
 /// The stored results for one device.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Findings {
+pub struct StoredResults {
     pub winners: Vec<Winner>,
     /// The fingerprints of programs that gave a wrong answer under the present driver, on any problem.
     pub wrong: Vec<String>,
@@ -86,10 +86,10 @@ pub struct Findings {
 }
 
 /// Reads a device's results. A file that does not exist yet has none, and is not created.
-pub fn findings(path: &Path, device: &Description) -> Result<Findings> {
+pub fn stored_results(path: &Path, device: &Description) -> Result<StoredResults> {
     let _lock = ProcessLock::acquire();
-    let Some(database) = Database::existing(path, READER_TIMEOUT)? else { return Ok(Findings::default()) };
-    database.device_id(device)?.map_or(Ok(Findings::default()), |id| database.findings(id, &device.driver))
+    let Some(database) = Database::existing(path, READER_TIMEOUT)? else { return Ok(StoredResults::default()) };
+    database.device_id(device)?.map_or(Ok(StoredResults::default()), |id| database.stored_results(id, &device.driver))
 }
 
 fn identity(device: &Description) -> (&str, &str, &str, u32) {
@@ -170,9 +170,9 @@ impl Database {
         })
     }
 
-    fn findings(&self, device_id: i64, driver: &str) -> Result<Findings> {
+    fn stored_results(&self, device_id: i64, driver: &str) -> Result<StoredResults> {
         let (winners, wrong) = (self.winners("= ?1", [device_id])?, self.wrong_programs(device_id, driver)?);
-        Ok(Findings { winners, wrong, costs: self.costs(device_id)? })
+        Ok(StoredResults { winners, wrong, costs: self.costs(device_id)? })
     }
 
     fn wrong_programs(&self, device_id: i64, driver: &str) -> Result<Vec<String>> {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::wanted::remove_group;
 use super::write::{insert_device, insert_problem};
 use super::{
-    Database, Failure, Findings, Measurement, ProcessLock, RUNNING_TIMEOUT, STARTING_TIMEOUT, TIME, Trial, variant,
+    Database, Failure, Measurement, ProcessLock, RUNNING_TIMEOUT, STARTING_TIMEOUT, StoredResults, TIME, Trial, variant,
 };
 use crate::error::Result;
 use crate::ops::{Op, Unit};
@@ -18,7 +18,7 @@ use crate::types::stats::median;
 
 /// One library's times in a benchmark.
 #[derive(Debug)]
-pub struct Entrant {
+pub struct LibraryTimes {
     /// The library's name.
     pub library: &'static str,
     /// The config that gemm-tune ran, and where that came from. Other libraries have none.
@@ -93,11 +93,11 @@ impl Run {
     }
 
     /// Commits a benchmark of one problem, in place of any that this run has stored for it.
-    pub fn record_race(&self, op: &Op, entries: &[Entrant]) -> Result<()> {
+    pub fn record_benchmark(&self, op: &Op, entries: &[LibraryTimes]) -> Result<()> {
         self.commit(|connection| {
             let problem_id = insert_problem(connection, op)?;
             connection.execute("DELETE FROM benchmark WHERE run_id = ?1 AND problem_id = ?2", [self.id, problem_id])?;
-            for Entrant { library, kernel, samples } in entries {
+            for LibraryTimes { library, kernel, samples } in entries {
                 let (config, source) = kernel.clone().unzip();
                 let (gflops, samples) = (gflops(op, samples), json!(samples).to_string());
                 connection.execute(
@@ -160,29 +160,33 @@ impl Run {
     }
 
     /// This device's stored results.
-    pub fn findings(&self) -> Result<Findings> {
+    pub fn stored_results(&self) -> Result<StoredResults> {
         let _lock = ProcessLock::acquire();
-        self.database.findings(self.device_id, &self.driver)
+        self.database.stored_results(self.device_id, &self.driver)
     }
 
     /// This device's wrong programs, and its winner of `op` alone.
-    pub fn findings_on(&self, op: &Op) -> Result<Findings> {
+    pub fn results_for(&self, op: &Op) -> Result<StoredResults> {
         let _lock = ProcessLock::acquire();
         let winners = self.database.winners("= ?1 AND problem = ?2", (self.device_id, op.to_string()))?;
-        Ok(Findings { winners, wrong: self.database.wrong_programs(self.device_id, &self.driver)?, costs: Vec::new() })
+        Ok(StoredResults {
+            winners,
+            wrong: self.database.wrong_programs(self.device_id, &self.driver)?,
+            costs: Vec::new(),
+        })
     }
 
-    /// [`Findings::wrong`] alone.
+    /// [`StoredResults::wrong`] alone.
     pub fn wrong_programs(&self) -> Result<Vec<String>> {
         let _lock = ProcessLock::acquire();
         self.database.wrong_programs(self.device_id, &self.driver)
     }
 
     /// The winners of other devices of the same type.
-    pub fn winners_elsewhere(&self) -> Result<Findings> {
+    pub fn winners_elsewhere(&self) -> Result<StoredResults> {
         let _lock = ProcessLock::acquire();
         let others = "IN (SELECT id FROM device WHERE id != ?1 AND type = (SELECT type FROM device WHERE id = ?1))";
-        Ok(Findings { winners: self.database.winners(others, [self.device_id])?, ..Findings::default() })
+        Ok(StoredResults { winners: self.database.winners(others, [self.device_id])?, ..StoredResults::default() })
     }
 }
 

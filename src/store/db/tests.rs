@@ -22,7 +22,7 @@ fn won(preset: &str, seconds: f64) -> Trial {
 }
 
 fn winners(path: &Path, device: &Description) -> Result<Vec<Winner>> {
-    Ok(findings(path, device)?.winners)
+    Ok(stored_results(path, device)?.winners)
 }
 
 fn scratch() -> (TempDir, PathBuf) {
@@ -41,7 +41,7 @@ fn trials_come_back_as_they_were_stored() {
     Run::begin(&path, &polaris(), false).unwrap().record(&op(), &trials).unwrap();
     assert_eq!(Run::begin(&path, &polaris(), false).unwrap().trials(&op()).unwrap(), trials);
     assert_eq!(Run::begin(&path, &hopper(), false).unwrap().trials(&op()).unwrap(), []);
-    let wrong_on = |device: Description| findings(&path, &device).unwrap().wrong;
+    let wrong_on = |device: Description| stored_results(&path, &device).unwrap().wrong;
     assert_eq!(wrong_on(polaris()), ["f"]);
     assert!(wrong_on(hopper()).is_empty() && wrong_on(Description { driver: "23.0".into(), ..polaris() }).is_empty());
 }
@@ -65,7 +65,7 @@ fn a_new_driver_keeps_the_winners_and_measures_again() {
     let (_folder, path) = scratch();
     Run::begin(&path, &polaris(), false).unwrap().record(&op(), &[won("gcn4-vec4", 0.1)]).unwrap();
     let updated = Run::begin(&path, &Description { driver: "23.0".into(), ..polaris() }, false).unwrap();
-    assert_eq!(*updated.findings().unwrap().winners[0].driver, *polaris().driver);
+    assert_eq!(*updated.stored_results().unwrap().winners[0].driver, *polaris().driver);
     assert_eq!(updated.trials(&op()).unwrap(), []);
 }
 
@@ -91,7 +91,7 @@ fn rows_of_an_unknown_family_are_kept_and_skipped() {
     Connection::open(&path).unwrap().execute("UPDATE trial SET config = 'future:knob=1'", []).unwrap();
     let run = Run::begin(&path, &polaris(), false).unwrap();
     assert_eq!(run.trials(&op()).unwrap(), []);
-    assert_eq!(run.findings().unwrap().winners[0].config, "future:knob=1");
+    assert_eq!(run.stored_results().unwrap().winners[0].config, "future:knob=1");
 }
 
 #[test]
@@ -141,6 +141,6 @@ fn a_run_opens_writes_reads_and_closes_only_under_the_process_lock() {
     let (_folder, path) = scratch();
     let run = after_lock(|| Run::begin(&path, &polaris(), false).unwrap());
     let run = after_lock(move || run.record(&op(), &[won("gcn4-vec4", 0.1)]).map(|()| run).unwrap());
-    let run = after_lock(move || run.findings().map(|_| run).unwrap());
+    let run = after_lock(move || run.stored_results().map(|_| run).unwrap());
     after_lock(move || drop(run));
 }

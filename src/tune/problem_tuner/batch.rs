@@ -182,7 +182,7 @@ impl ProblemTuner<'_, '_> {
             check: true,
             warmup_calls: self.sweep.options.warmup,
             samples: self.sweep.options.samples.min(SEARCH_SAMPLES),
-            hopeless_above: self.history.best_seconds().map(|best| best * SLOW_RATIO),
+            cutoff: self.history.best_seconds().map(|best| best * SLOW_RATIO),
             ..self.sweep.effort(self.allowance())
         };
         self.sweep.bench.measure(self.op, config, &effort, self.limit(effort.allowance, cutoff))

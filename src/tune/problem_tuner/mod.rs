@@ -33,7 +33,7 @@ const MIN_WAIT: Duration = Duration::from_secs(20);
 
 /// A problem's winner, and the speeds that it is compared with.
 #[derive(Clone, Debug)]
-pub struct Standing {
+pub struct TuningResult {
     /// The winner.
     pub config: Config,
     /// Its speed in the final round.
@@ -43,7 +43,7 @@ pub struct Standing {
     /// The default's GFLOPS, if it passed.
     pub default_gflops: Option<f64>,
     /// The presets that fit, if they were to be measured. Each has its GFLOPS, or the reason that it has none.
-    pub presets: Vec<(&'static str, Result<f64, Gap>)>,
+    pub presets: Vec<(&'static str, Result<f64, NoSpeed>)>,
     /// Whether enough configs have been tried for the problem to leave the wanted list.
     pub is_searched: bool,
     /// The trials that this run has stored.
@@ -54,7 +54,7 @@ pub struct Standing {
 
 /// Why a preset has no speed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Gap {
+pub enum NoSpeed {
     /// Its trial failed.
     Failed(Fault),
     /// The problem's share of the budget ended before the preset was tried.
@@ -107,14 +107,14 @@ impl<'a, 's> ProblemTuner<'a, 's> {
         Ok(tuner)
     }
 
-    pub fn tune(mut self) -> Result<Standing> {
+    pub fn tune(mut self) -> Result<TuningResult> {
         self.explore()?;
         self.finish()
     }
 
     /// Tunes a wanted problem. Returns `None` if the budget ends before it counts as searched, and before any config
     /// has beaten the incumbent. The trials are stored in any case, and the next sweep resumes from them.
-    pub fn tune_wanted(mut self) -> Result<Option<Standing>> {
+    pub fn tune_wanted(mut self) -> Result<Option<TuningResult>> {
         match self.explore_until_searched() {
             Err(error) if error.is_the_databases_fault() || self.budget.now() < self.budget.end() => return Err(error),
             _ => {}
@@ -130,11 +130,11 @@ impl<'a, 's> ProblemTuner<'a, 's> {
     }
 
     /// Runs the final round, and takes the problem off the wanted list if it counts as searched.
-    fn finish(&mut self) -> Result<Standing> {
+    fn finish(&mut self) -> Result<TuningResult> {
         let untried = match (self.has_reached_max_configs(), self.ended_early) {
-            (true, _) => Gap::MaxConfigs,
-            (false, true) => Gap::EndedEarly,
-            (false, false) => Gap::OutOfTime,
+            (true, _) => NoSpeed::MaxConfigs,
+            (false, true) => NoSpeed::EndedEarly,
+            (false, false) => NoSpeed::OutOfTime,
         };
         let is_searched = self.is_searched();
         let config = self.final_round()?.ok_or_else(|| self.no_winner())?;
@@ -143,10 +143,10 @@ impl<'a, 's> ProblemTuner<'a, 's> {
             self.sweep.run.record_search(self.op)?;
         }
         let gflops = |config: &Config| self.history.seconds(config).map(|seconds| self.gflops(seconds));
-        let reason = |config: &Config| self.history.failure(config).map_or(untried, |it| Gap::Failed(it.fault));
+        let reason = |config: &Config| self.history.failure(config).map_or(untried, |it| NoSpeed::Failed(it.fault));
         let is_shown = |preset: &Config| self.sweep.options.presets && self.op.fits(preset, self.sweep.device);
         let presets = self.op.presets().filter(|(_, preset)| is_shown(preset));
-        Ok(Standing {
+        Ok(TuningResult {
             speed: Speed::of(self.op.flops(), &measurement.samples),
             error: measurement.error,
             default_gflops: self.starts.default.as_ref().and_then(gflops),

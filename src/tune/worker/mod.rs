@@ -70,7 +70,7 @@ impl<'a> Workers<'a> {
 
     /// Shares the host's cores among `sweeps` concurrent sweeps, and leaves one of this sweep's cores to its timer.
     #[must_use]
-    pub fn one_of(mut self, sweeps: usize) -> Self {
+    pub fn sharing_cores(mut self, sweeps: usize) -> Self {
         if sweeps > 1 {
             self.builders.truncate((cores() / sweeps).max(2) - 1);
         }
@@ -104,7 +104,7 @@ impl<'a> Workers<'a> {
     }
 
     /// Builds a config's kernel with no help from any cache, and runs its smoke test.
-    pub fn build_anew(&mut self, op: &Op, config: &Config, limit: Duration) -> Result<()> {
+    pub fn build_uncached(&mut self, op: &Op, config: &Config, limit: Duration) -> Result<()> {
         self.ask_timer(&Request::BuildUncached { op: op.to_string(), config: config.to_string() }, limit)
     }
 

@@ -33,7 +33,7 @@ pub struct Capabilities {
     /// Whether its driver builds a kernel by running the system's linker as a child process.
     pub runs_a_linker: bool,
     /// A conservative estimate of each compute unit's GFLOPS in `f32`, which any of our kernels is likely to reach.
-    pub cautious_gflops_per_unit: f64,
+    pub conservative_gflops_per_unit: f64,
 }
 
 /// The accumulators that a work-item has registers for, which decides the `tiled` family's first choices.

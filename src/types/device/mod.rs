@@ -81,13 +81,13 @@ impl Description {
     }
 
     /// A conservative estimate of the GFLOPS of a large GEMM, for use where nothing has been measured.
-    pub fn cautious_gflops(&self, dtype: Dtype) -> f64 {
+    pub fn conservative_gflops(&self, dtype: Dtype) -> f64 {
         let slowdown = match (dtype.is_double(), self.kind) {
             (false, _) => 1.0,
             (true, DeviceKind::Cpu) => 2.0,
             (true, _) => 32.0,
         };
-        f64::from(self.compute_units) * self.can.cautious_gflops_per_unit / slowdown
+        f64::from(self.compute_units) * self.can.conservative_gflops_per_unit / slowdown
     }
 
     /// The local memory that a kernel may declare.
@@ -101,7 +101,7 @@ impl Description {
     }
 
     /// The size of a working set that defeats the caches: cycling through it evicts each byte before its next use.
-    pub fn span_past_caches(&self) -> u64 {
+    pub fn cold_working_set(&self) -> u64 {
         // Some drivers report only the first level of cache, and the last of a large GPU holds up to half of this.
         const LEAST: u64 = 256 << 20;
         (4 * self.cache).max(LEAST).min(self.max_buffer / 2)

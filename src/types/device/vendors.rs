@@ -16,11 +16,11 @@ impl Description {
             thread_registers: nvidia::THREAD_REGISTERS,
             is_serial: self.kind == DeviceKind::Cpu,
             // Intel counts execution units, which have 8 lanes. Other compute units have at least 64.
-            cautious_gflops_per_unit: 8.0,
+            conservative_gflops_per_unit: 8.0,
             ..Capabilities::default()
         };
         if self.is_amd() {
-            (can.register_tiles, can.cautious_gflops_per_unit) = (RegisterTiles::Medium, 50.0);
+            (can.register_tiles, can.conservative_gflops_per_unit) = (RegisterTiles::Medium, 50.0);
         }
         nvidia::refine(&self, &mut can);
         if self.kind == DeviceKind::Cpu && self.platform == "Portable Computing Language" {

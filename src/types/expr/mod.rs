@@ -23,7 +23,8 @@ use crate::error::{Error, Result};
 /// A formula in named variables, such as `relu(x + bias)`, or `t = x + bias; t * sigmoid(t)` in steps.
 ///
 /// It has numbers, `+ - * /`, comparisons, `and`, `or`, `not`, `c ? a : b`, and the usual functions and activations,
-/// which `docs/expressions.md` lists. It prints with no spaces, and parses back to an equal value. Clones are cheap.
+/// which `docs/reference/operations.md` lists. It prints with no spaces, and parses back to an equal value. Clones are
+/// cheap.
 ///
 /// ```
 /// let square: gemm_tune::Expr = "t = x + 1; t * t".parse()?;

@@ -1,4 +1,4 @@
-//! Batches, and the products that are split along k.
+//! Batches, and split-K.
 
 use gemm_tune::Error;
 use gemm_tune::internals::{Op, describe};
@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use crate::support::*;
 
 fn batch(dim: (usize, usize, usize), seed: u64) -> Array3<f32> {
-    whole_batch(dim, seed)
+    integer_batch(dim, seed)
 }
 
 fn product_of(a: &gemm_tune::ndarray::ArrayRef3<f32>, b: &gemm_tune::ndarray::ArrayRef3<f32>) -> Array3<f32> {
@@ -92,7 +92,7 @@ fn a_split_of_k_is_one_launch_and_gives_the_same_bits_every_time() {
     let engine = untuned(device()).pin(CONFIG).build().unwrap();
     let resident = engine.upload(&a).unwrap();
     let first = engine.gemm(&resident, &resident.t()).unwrap();
-    assert!((&first - product(&a, &a.t())).abs().iter().all(|&error| error < 0.5));
+    assert!((&first - host_gemm(&a, &a.t())).abs().iter().all(|&error| error < 0.5));
     for _ in 0..200 {
         assert_eq!(engine.gemm(&resident, &resident.t()).unwrap(), first);
     }

@@ -52,7 +52,7 @@ impl Case {
         })
     }
 
-    /// Plain, or with every part of a finish.
+    /// Plain, or with every part of an epilogue.
     fn check<T: Number>(&self, engine: &OptimizedKernelEngine, is_fused: bool) {
         let [x, w] = self.operands::<T>();
         let (mut expected, mut options) = (self.reference(&x, &w), self.options());
@@ -75,7 +75,7 @@ impl Case {
 }
 
 fn whole_tensor<T: Number>(shape: [usize; 4], seed: u64) -> Array4<T> {
-    whole_batch((shape[0], shape[1], shape[2] * shape[3]), seed).into_shape_with_order(shape).unwrap()
+    integer_batch((shape[0], shape[1], shape[2] * shape[3]), seed).into_shape_with_order(shape).unwrap()
 }
 
 fn random_case(rng: &mut SmallRng, most: usize) -> Case {
@@ -96,7 +96,7 @@ fn random_case(rng: &mut SmallRng, most: usize) -> Case {
 }
 
 /// Checks a random config of a family, among those that can gather windows, on a few random convolutions. A family that
-/// gathers none gets convolutions that are plain products.
+/// has no im2col loader gets convolutions that are plain GEMMs.
 pub fn check_random_convolutions<T: Number>(
     device: &Device,
     family: &str,
@@ -107,11 +107,10 @@ pub fn check_random_convolutions<T: Number>(
     let mut rng = SmallRng::seed_from_u64(seed);
     let ops: [Op; 3] = ["2x8x8x8:8x3x3", "2x8x8x8:8x1x1", "2x6x3x2:8x1x1"]
         .map(|shape| format!("conv2d {shape} dtype={} precision={precision}", T::NAME).parse().unwrap());
-    let refusal = ops[0].plan(&ops[0].parse_config(family).unwrap(), describe(device)).err();
-    let gathers = !refusal.is_some_and(|error| error.to_string().contains("cannot gather windows"));
+    let gathers = ops[0].fits(&ops[0].parse_config(family).unwrap(), describe(device));
     let takes = |config: &Config| !gathers || ops.iter().all(|op| op.fits(config, describe(device)));
     let configs = std::iter::repeat_with(|| random_config::<T>(device, family, precision, &mut rng));
-    let config = configs.take(1000).find(takes).expect("no config of the family takes windows");
+    let config = configs.take(1000).find(takes).expect("no config of the family has an im2col loader");
     println!("{} {precision} seed {seed}: {config}", T::NAME);
     let engine = untuned(device).precision(precision).pin(config.to_string()).build().unwrap();
     for is_fused in [false, true] {
@@ -122,7 +121,7 @@ pub fn check_random_convolutions<T: Number>(
     }
 }
 
-/// One that gathers its windows, and one whose windows are packs of pixels.
+/// One that gathers its im2col matrix, and a pointwise one, which loads vectors of pixels.
 pub fn check_small_layers(engine: &OptimizedKernelEngine) {
     Case { stride: [2, 1], groups: 2, ..Case::new([2, 4, 5, 7], [6, 3, 2], 1) }.check::<f32>(engine, true);
     Case::new([3, 5, 2, 4], [7, 1, 1], 0).check::<f32>(engine, false);
@@ -159,7 +158,7 @@ fn random_convolutions_of_other_types_and_precisions() {
 }
 
 #[test]
-fn random_direct_sums() {
+fn random_direct_convolutions() {
     for seed in seeds().step_by(3) {
         let mut rng = SmallRng::seed_from_u64(seed);
         let [filters, rows, columns] = [(); 3].map(|()| *[1, 2, 4].choose(&mut rng).unwrap());
@@ -294,5 +293,5 @@ fn bad_arguments_name_their_cause_and_change_nothing() {
         assert!(error.contains(cause), "{error}");
     }
     assert!(y.iter().all(|value| *value == 7.0));
-    assert!(engine.conv2d(&whole((2, 2), 0), &w, &new()).unwrap_err().to_string().contains("must have 4 axes"));
+    assert!(engine.conv2d(&integers((2, 2), 0), &w, &new()).unwrap_err().to_string().contains("must have 4 axes"));
 }

@@ -18,7 +18,7 @@ fn ones_plus_ones_are_nine() {
 
 #[test]
 fn special_values_behave_as_in_blas() {
-    let (a, b, c) = (whole((37, 21), 1), whole((21, 45), 2), whole((37, 45), 3));
+    let (a, b, c) = (integers((37, 21), 1), integers((21, 45), 2), integers((37, 45), 3));
     for engine in engines() {
         let run = |alpha: f32, a: &Array2<f32>, b: &Array2<f32>, beta: f32, c: &Array2<f32>| {
             let (mut host, mut resident) = (c.clone(), engine.upload(c).unwrap());
@@ -27,20 +27,20 @@ fn special_values_behave_as_in_blas() {
             assert_eq!(resident.to_array().unwrap().mapv(f32::to_bits), host.mapv(f32::to_bits));
             host
         };
-        assert_eq!(run(2.0, &a, &b, 0.0, &(&c * f32::NAN)), product(&a, &b) * 2.0);
+        assert_eq!(run(2.0, &a, &b, 0.0, &(&c * f32::NAN)), host_gemm(&a, &b) * 2.0);
         assert_eq!(run(0.0, &(&a * f32::NAN), &b, 3.0, &c), &c * 3.0);
         assert_eq!(run(0.0, &(&a * f32::NAN), &b, 0.0, &(&c * f32::NAN)), &c * 0.0);
-        assert_eq!(run(f32::INFINITY, &whole((37, 0), 0), &whole((0, 45), 0), -2.0, &c), &c * -2.0);
-        assert_eq!(run(1.0, &whole((0, 21), 0), &b, 2.0, &whole((0, 45), 0)).dim(), (0, 45));
-        assert_eq!(engine.gemm(&whole((3, 0), 0), &whole((0, 2), 0)).unwrap(), Array2::<f32>::zeros((3, 2)));
-        assert_eq!(engine.gemm(&a, &whole((21, 0), 0)).unwrap().dim(), (37, 0));
-        assert!(engine.explain(&a, &whole((21, 0), 0)).unwrap().problem().starts_with("gemm 37x0x21"));
+        assert_eq!(run(f32::INFINITY, &integers((37, 0), 0), &integers((0, 45), 0), -2.0, &c), &c * -2.0);
+        assert_eq!(run(1.0, &integers((0, 21), 0), &b, 2.0, &integers((0, 45), 0)).dim(), (0, 45));
+        assert_eq!(engine.gemm(&integers((3, 0), 0), &integers((0, 2), 0)).unwrap(), Array2::<f32>::zeros((3, 2)));
+        assert_eq!(engine.gemm(&a, &integers((21, 0), 0)).unwrap().dim(), (37, 0));
+        assert!(engine.explain(&a, &integers((21, 0), 0)).unwrap().problem().starts_with("gemm 37x0x21"));
 
-        // The last row and the last term are the ones that edge handling repeats and pads.
+        // The last row and the last k are the ones that edge handling repeats and pads.
         let mut spiked = a.clone();
         spiked[(36, 20)] = f32::INFINITY;
         let result = run(1.0, &spiked, &b, 0.0, &c);
-        assert_eq!(result.slice(s![..36, ..]), product(&a, &b).slice(s![..36, ..]));
+        assert_eq!(result.slice(s![..36, ..]), host_gemm(&a, &b).slice(s![..36, ..]));
         assert_eq!(result.row(36), &b.row(20) * f32::INFINITY);
     }
 }
@@ -60,33 +60,33 @@ fn all_positive_inputs_stay_within_the_promised_bound() {
 #[test]
 fn resident_tensors_chain_and_mix_with_host_arrays() {
     let engine = untuned(device()).build().unwrap();
-    let (x, w) = (whole((9, 12), 1), whole((20, 12), 2));
+    let (x, w) = (integers((9, 12), 1), integers((20, 12), 2));
     let weights = engine.upload(&w).unwrap();
     let hidden = engine.gemm_resident(&x, &weights.t()).unwrap();
     let mut output = engine.zeros((9, 12)).unwrap();
     engine.gemm_into(1.0, &hidden, &weights, 1.0, &mut output).unwrap();
     engine.finish().unwrap();
-    assert_eq!(output.t().to_array().unwrap().t(), product(&product(&x, &w.t()), &w));
+    assert_eq!(output.t().to_array().unwrap().t(), host_gemm(&host_gemm(&x, &w.t()), &w));
     drop(engine);
-    assert_eq!(hidden.to_array().unwrap(), product(&x, &w.t()));
+    assert_eq!(hidden.to_array().unwrap(), host_gemm(&x, &w.t()));
 }
 
 #[test]
 fn a_repeated_call_builds_and_allocates_nothing() {
     let engine = untuned(device()).build().unwrap();
-    let (a, b) = (whole((40, 24), 1), whole((24, 32), 2));
+    let (a, b) = (integers((40, 24), 1), integers((24, 32), 2));
     engine.gemm(&a, &b).unwrap();
     let before = engine.statistics();
     for seed in 0..20 {
-        let a = whole((40, 24), seed);
-        assert_eq!(engine.gemm(&a, &b).unwrap(), product(&a, &b));
+        let a = integers((40, 24), seed);
+        assert_eq!(engine.gemm(&a, &b).unwrap(), host_gemm(&a, &b));
     }
     assert_eq!(engine.statistics(), before);
 }
 
 #[test]
 fn a_call_that_differs_from_the_last_in_one_argument_is_not_taken_for_it() {
-    let (wide, b) = (whole((8, 16), 1), whole((8, 8), 2));
+    let (wide, b) = (integers((8, 16), 1), integers((8, 8), 2));
     for engine in engines() {
         let (buffers, on_b) =
             ([1.0, -1.0].map(|sign| engine.upload(&(&wide * sign)).unwrap()), engine.upload(&b).unwrap());
@@ -96,7 +96,7 @@ fn a_call_that_differs_from_the_last_in_one_argument_is_not_taken_for_it() {
         for (alpha, buffer, offset, pitch) in calls {
             let a = buffers[buffer].strided(offset, (8, 8), (pitch, 1));
             engine.gemm_into(alpha, &a, &on_b, 0.0, &mut c).unwrap();
-            assert_eq!(c.to_array().unwrap(), product(&a.to_array().unwrap(), &b) * alpha);
+            assert_eq!(c.to_array().unwrap(), host_gemm(&a.to_array().unwrap(), &b) * alpha);
         }
     }
 }
@@ -104,15 +104,15 @@ fn a_call_that_differs_from_the_last_in_one_argument_is_not_taken_for_it() {
 #[test]
 fn errors_name_the_operand_and_the_sizes() {
     let (engine, other) = (untuned(device()).build().unwrap(), untuned(device()).build().unwrap());
-    let (a, b) = (whole((128, 64), 1), whole((64, 256), 2));
-    let error = engine.gemm(&a, &whole((32, 256), 2)).unwrap_err();
+    let (a, b) = (integers((128, 64), 1), integers((64, 256), 2));
+    let error = engine.gemm(&a, &integers((32, 256), 2)).unwrap_err();
     assert!(matches!(error, Error::InnerMismatch { a: (128, 64), b: (32, 256), .. }));
     assert_eq!(error.to_string(), "cannot multiply 128x64 by 32x256: A has 64 columns, B has 32 rows");
 
-    let mut c = whole((2, 3), 3);
+    let mut c = integers((2, 3), 3);
     let error = engine.gemm_into(1.0, &a, &b, 0.0, &mut c).unwrap_err();
     assert_eq!(error.to_string(), "C is 2x3, but the product of A and B is 128x256");
-    assert_eq!(c, whole((2, 3), 3));
+    assert_eq!(c, integers((2, 3), 3));
     assert!(matches!(engine.gemm(&a, &other.upload(&b).unwrap()), Err(Error::ForeignTensor { operand: "B", .. })));
     assert!(matches!(untuned(device()).device(99).build(), Err(Error::NoSuchDevice { index: 99, .. })));
 }
@@ -145,9 +145,9 @@ fn a_pinned_kernel_is_used_or_refused() {
 
 #[test]
 fn a_precision_is_a_permission_that_plain_kernels_meet() {
-    let (engine, a) = (untuned(device()).precision(Precision::Tf32).build().unwrap(), whole((8, 8), 1));
+    let (engine, a) = (untuned(device()).precision(Precision::Tf32).build().unwrap(), integers((8, 8), 1));
     assert_eq!(engine.explain(&a, &a).unwrap().problem(), "gemm 8x8x8 precision=tf32");
-    assert_eq!(engine.gemm(&a, &a).unwrap(), product(&a, &a));
+    assert_eq!(engine.gemm(&a, &a).unwrap(), host_gemm(&a, &a));
 }
 
 #[test]
@@ -166,9 +166,9 @@ fn eight_threads_share_two_engines_from_a_cold_cache() {
                 for call in 0..60 {
                     let (m, alpha) = (if call % 2 == 0 { 20 + 7 * thread } else { 33 }, thread as f32 + 1.0);
                     let (a, b, mut c) =
-                        (whole((m, 28), call + 100 * thread as u64), whole((28, 36), call), whole((m, 36), 0));
+                        (integers((m, 28), call + 100 * thread as u64), integers((28, 36), call), integers((m, 36), 0));
                     engines[thread % 2].gemm_into(alpha, &a, &b, 0.0, &mut c).unwrap();
-                    assert_eq!(c, product(&a, &b) * alpha);
+                    assert_eq!(c, host_gemm(&a, &b) * alpha);
                 }
             });
         }

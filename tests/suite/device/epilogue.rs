@@ -1,4 +1,4 @@
-//! Products that finish their results, in every family.
+//! GEMMs with an epilogue, in every family.
 
 use gemm_tune::internals::{Context, Op, describe, load};
 use gemm_tune::ndarray::{Array1, Array2, Array3, Array4, Zip, array, s};
@@ -14,7 +14,7 @@ fn expression(text: &str) -> Expr {
     text.parse().unwrap()
 }
 
-/// Each side is absent, or varies along some of the axes. It and C lie by rows or by columns.
+/// Each epilogue input is absent, or varies along some of the axes. It and C lie by rows or by columns.
 fn check_random_epilogue<T: Number>(engine: &OptimizedKernelEngine, rng: &mut SmallRng, most: usize) {
     let grain = *[1, 2, 8, 8].choose(rng).unwrap();
     let [m, n] = [(); 2].map(|()| rng.random_range(1..=most).next_multiple_of(grain));
@@ -23,11 +23,11 @@ fn check_random_epilogue<T: Number>(engine: &OptimizedKernelEngine, rng: &mut Sm
         true => engine.upload(&batch.view().permuted_axes([0, 2, 1])).unwrap().t(),
         false => engine.upload(batch).unwrap(),
     };
-    let (a, c) = (whole_batch::<T>((items, m, k), 1), whole_batch::<T>((items, m, n), 3));
-    let b = whole_batch::<T>((rng.random_range(1..=items), k, n), 2);
+    let (a, c) = (integer_batch::<T>((items, m, k), 1), integer_batch::<T>((items, m, n), 3));
+    let b = integer_batch::<T>((rng.random_range(1..=items), k, n), 2);
     let [bias, residual] = [4, 5].map(|seed| {
         let dim = [items, m, n].map(|length| if rng.random_ratio(2, 3) { length } else { 1 });
-        rng.random_ratio(4, 5).then(|| whole_batch::<T>(dim.into(), seed))
+        rng.random_ratio(4, 5).then(|| integer_batch::<T>(dim.into(), seed))
     });
     let mut options = GemmOptions::new();
     options = bias.iter().fold(options, |options, bias| options.bias(&upload(bias, rng.random_ratio(1, 4))));
@@ -44,7 +44,7 @@ fn check_random_epilogue<T: Number>(engine: &OptimizedKernelEngine, rng: &mut Sm
     assert!(result.to_array().unwrap() == expected, "{} {items} of {m}x{n}x{k} with {options:?}", T::NAME);
 }
 
-pub fn check_random_epiloguees<T: Number>(device: &Device, family: &str, precision: Precision, seed: u64, most: usize) {
+pub fn check_random_epilogues<T: Number>(device: &Device, family: &str, precision: Precision, seed: u64, most: usize) {
     let mut rng = SmallRng::seed_from_u64(seed);
     let config = random_config::<T>(device, family, precision, &mut rng);
     println!("{} {precision} seed {seed}: {config}", T::NAME);
@@ -54,54 +54,54 @@ pub fn check_random_epiloguees<T: Number>(device: &Device, family: &str, precisi
 
 fn check_every_family<T: Number>(precision: Precision) {
     for family in families::<T>(device(), precision) {
-        seeds_for(family).for_each(|seed| check_random_epiloguees::<T>(device(), family, precision, seed, 200));
+        seeds_for(family).for_each(|seed| check_random_epilogues::<T>(device(), family, precision, seed, 200));
     }
 }
 
 #[test]
-fn random_epiloguees_of_f32() {
+fn random_epilogues_of_f32() {
     for family in families::<f32>(device(), Precision::Split) {
         seeds()
             .step_by(4)
-            .for_each(|seed| check_random_epiloguees::<f32>(device(), family, Precision::Split, seed, 200));
+            .for_each(|seed| check_random_epilogues::<f32>(device(), family, Precision::Split, seed, 200));
     }
 }
 
 #[test]
-fn random_epiloguees_of_other_types() {
+fn random_epilogues_of_other_types() {
     check_every_family::<f16>(Precision::Ieee);
     check_every_family::<bf16>(Precision::Ieee);
     check_every_family::<f64>(Precision::Ieee);
 }
 
 #[test]
-fn a_split_of_k_finishes_once() {
-    let (a, b, bias) = (whole((5, 4000), 1), whole((4000, 12), 2), Array1::range(1.0, 13.0, 1.0));
+fn split_k_runs_the_epilogue_once() {
+    let (a, b, bias) = (integers((5, 4000), 1), integers((4000, 12), 2), Array1::range(1.0, 13.0, 1.0));
     let packed = families::<f32>(device(), Precision::Ieee).contains(&"packed").then_some("packed:split_k=8");
     for kernel in ["float4-small:slices=2,wave=16"].into_iter().chain(packed) {
         let (engine, mut c) = (untuned(device()).pin(kernel).build().unwrap(), Array2::zeros((5, 12)));
         let options = GemmOptions::new().bias(&engine.upload(&bias).unwrap()).expression(expression("relu(x) + 1"));
         engine.gemm_with(1.0, &a, &b, 0.0, &mut c, &options).unwrap();
-        assert_eq!(c, (product(&a, &b) + &bias).mapv(|x| x.max(0.0) + 1.0), "{kernel}");
+        assert_eq!(c, (host_gemm(&a, &b) + &bias).mapv(|x| x.max(0.0) + 1.0), "{kernel}");
     }
 }
 
 #[test]
-fn functions_see_the_sums_before_they_are_narrowed() {
+fn activations_see_the_accumulators_before_they_are_narrowed() {
     let engine = untuned(device()).build().unwrap();
-    let [a, b] = [whole((24, 600), 1), whole((600, 16), 2)];
+    let [a, b] = [integers((24, 600), 1), integers((600, 16), 2)];
     let [a_narrow, b_narrow] = [&a, &b].map(|input| input.mapv(f16::from_f32));
     let bias = engine.upload(&Array1::from_elem(16, f16::from_f32(0.25))).unwrap();
     let (gelu, mut c) = (expression("gelu(x / 64)"), Array2::<f32>::zeros((24, 16)));
     let options = GemmOptions::new().bias(&bias).expression(gelu.clone()).output::<f32>();
     engine.gemm_with(1.0, &a_narrow, &b_narrow, 0.0, &mut c, &options).unwrap();
-    let expected = product(&a, &b).mapv(|sum| gelu.evaluate(&[("x", f64::from(sum) + 0.25)]).unwrap());
+    let expected = host_gemm(&a, &b).mapv(|sum| gelu.evaluate(&[("x", f64::from(sum) + 0.25)]).unwrap());
     assert!(Zip::from(&c).and(&expected).all(|c, expected| (f64::from(*c) - expected).abs() < 1e-5));
 }
 
 #[test]
-fn a_product_with_no_terms_is_still_finished() {
-    let (engine, before) = (untuned(device()).build().unwrap(), whole((3, 4), 1));
+fn the_epilogue_runs_even_when_k_or_alpha_is_0() {
+    let (engine, before) = (untuned(device()).build().unwrap(), integers((3, 4), 1));
     let options = GemmOptions::new().bias(&engine.upload(&Array1::from_elem(4, 2.0_f32)).unwrap());
     let (a, b) = (Array2::from_elem((3, 2), f32::NAN), Array2::from_elem((2, 4), f32::NAN));
     for (alpha, k) in [(0.0, 2), (f32::INFINITY, 0)] {
@@ -112,17 +112,17 @@ fn a_product_with_no_terms_is_still_finished() {
 }
 
 #[test]
-fn a_side_may_lie_in_c() {
-    let (engine, [a, b, before]) = (untuned(device()).build().unwrap(), [1, 2, 3].map(|seed| whole((90, 90), seed)));
+fn an_epilogue_input_may_lie_in_c() {
+    let (engine, [a, b, before]) = (untuned(device()).build().unwrap(), [1, 2, 3].map(|seed| integers((90, 90), seed)));
     let mut c = engine.upload(&before).unwrap();
     let options = GemmOptions::new().residual(&c.t()).bias(&c.strided(0, (1, 90), (0, 1)));
     engine.gemm_with(1.0, &a, &b, 0.0, &mut c, &options).unwrap();
-    assert_eq!(c.to_array().unwrap(), product(&a, &b) + before.t() + before.row(0));
+    assert_eq!(c.to_array().unwrap(), host_gemm(&a, &b) + before.t() + before.row(0));
 }
 
 #[test]
-fn a_finish_that_makes_no_sense_is_refused() {
-    let (engine, a, mut c) = (untuned(device()).build().unwrap(), whole((4, 4), 1), Array2::from_elem((4, 4), 7.0));
+fn an_epilogue_that_makes_no_sense_is_refused() {
+    let (engine, a, mut c) = (untuned(device()).build().unwrap(), integers((4, 4), 1), Array2::from_elem((4, 4), 7.0));
     let outside = engine.zeros::<f32, _>((2, 2)).unwrap().strided(0, (4, 4), (4, 1));
     for (options, cause) in [
         (GemmOptions::new().bias(&engine.zeros::<f32, _>(3).unwrap()), "the bias has shape [3]"),

@@ -87,7 +87,7 @@ fn more_ties_than_f16_can_count_still_share() {
 }
 
 #[test]
-fn of_a_fused_product_whose_inputs_may_serve_a_whole_batch() {
+fn of_a_fused_gemm_whose_inputs_may_serve_a_whole_batch() {
     let engine = engine();
     let options = |bias: &Values, residual: &Values| {
         let options = GemmOptions::new().expression(expr("tanh(x) * residual"));
@@ -111,7 +111,7 @@ fn of_a_fused_product_whose_inputs_may_serve_a_whole_batch() {
 }
 
 #[test]
-fn of_a_plain_product() {
+fn of_a_plain_gemm() {
     let (engine, matrix) = (engine(), |values: &Values| values.clone().into_dimensionality::<Ix2>().unwrap());
     check(
         [&[5, 7], &[7, 9]],
@@ -153,7 +153,7 @@ fn an_empty_batch_leaves_gradients_of_zero() {
 
 #[test]
 fn mistakes_are_named() {
-    let (engine, x, plain) = (engine(), whole((2, 2), 1), GemmOptions::new());
+    let (engine, x, plain) = (engine(), integers((2, 2), 1), GemmOptions::new());
     let (z, needy) = (x.mapv(Complex32::from), GemmOptions::new().expression(expr("x * bias")));
     let refusals = [
         (engine.map_gradient(&expr("a * a"), &[("a", &x)], "b", &x).err(), "none of that name"),

@@ -15,12 +15,12 @@ fn engines() -> [OptimizedKernelEngine; 2] {
     [untuned(device()), untuned(device()).pin("packs:group=32,unroll=2,passes=2")].map(|it| it.build().unwrap())
 }
 
-/// Small whole numbers with no short period.
+/// Small integers with no short period.
 pub fn scattered(shape: &[usize]) -> ArrayD<f32> {
     numbered(shape, |at| (at * at % 1009 % 13) as f32 - 6.0)
 }
 
-/// Inputs that are whole, in rows, broadcast along rows, and transposed, with and without whole packs in each row.
+/// Inputs that are whole, in rows, broadcast along rows, and transposed, with and without full vectors in each row.
 pub fn check_broadcasts(engine: &OptimizedKernelEngine) {
     for length in [32, 37] {
         let (x, row, channel) = (scattered(&[3, 5, length]), scattered(&[length]), scattered(&[5, 1]));
@@ -61,7 +61,7 @@ fn every_real_type_is_rounded_once_at_any_length() {
 #[test]
 fn an_output_may_have_gaps_and_share_memory_with_an_input() {
     for engine in engines() {
-        let mut expected = whole((9, 48), 1);
+        let mut expected = integers((9, 48), 1);
         let mut tensor = engine.upload(&expected).unwrap();
         let (same, backwards) = (tensor.clone(), tensor.slice_axis(0, Slice::new(0, None, -1)).unwrap());
         engine.map_into(&expr("2 * x"), &[("x", &same)], &mut tensor).unwrap();
@@ -99,7 +99,7 @@ fn every_type_can_be_copied_from_any_view() {
 }
 
 #[test]
-fn an_engine_that_is_pinned_to_a_product_still_maps() {
+fn an_engine_that_is_pinned_to_a_gemm_kernel_still_maps() {
     let (engine, x) = (untuned(device()).pin("float4-small").build().unwrap(), array![1.0_f32, f32::NAN, -2.0]);
     let y = engine.map(&expr("2 * x"), &[("x", &x), ("unused", &Array2::zeros((2, 1)))]).unwrap().to_array().unwrap();
     assert_eq!(format!("{y}"), "[[2, NaN, -4],\n [2, NaN, -4]]");
@@ -109,7 +109,7 @@ fn an_engine_that_is_pinned_to_a_product_still_maps() {
 #[test]
 fn mistakes_are_named() {
     let [engine, other] = engines();
-    let (x, sum) = (whole((2, 3), 1), expr("a + b"));
+    let (x, sum) = (integers((2, 3), 1), expr("a + b"));
     let (own, foreign) = (engine.upload(&x).unwrap(), other.upload(&x).unwrap());
     let refusals = [
         (engine.map(&sum, &[("a", &x)]).err(), "b is given no value"),

@@ -1,4 +1,4 @@
-//! What `split` and `tf32` promise, and what the matrix units must not change for any type.
+//! What `split` and `tf32` promise, and what the tensor cores must not change for any type.
 
 use gemm_tune::ndarray::{Array2, Zip, s};
 use gemm_tune::{GemmOptions, OptimizedKernelEngine, OutputType, Precision, bf16, f16};
@@ -82,17 +82,17 @@ fn one_extreme_factor_is_multiplied_exactly_wherever_it_lies() {
         for place in 0..136 {
             // A split would round the largest float to infinity, and lose the last bit of the small one.
             let extreme = if place % 2 == 0 { f32::MAX } else { f32::MIN_POSITIVE.next_up() };
-            let (mut lone, other) = (Array2::zeros((136, 40)), whole((40, 136), 1).signum());
+            let (mut lone, other) = (Array2::zeros((136, 40)), integers((40, 136), 1).signum());
             lone[(place, place % 40)] = extreme;
-            assert_eq!(engine.gemm(&lone, &other).unwrap(), product(&lone, &other), "row {place}");
-            assert_eq!(engine.gemm(&other.t(), &lone.t()).unwrap(), product(&other.t(), &lone.t()), "column {place}");
+            assert_eq!(engine.gemm(&lone, &other).unwrap(), host_gemm(&lone, &other), "row {place}");
+            assert_eq!(engine.gemm(&other.t(), &lone.t()).unwrap(), host_gemm(&other.t(), &lone.t()), "column {place}");
         }
     }
 }
 
 #[test]
 fn infinities_and_nans_reach_the_same_elements_as_in_plain_arithmetic() {
-    let (mut a, mut b) = (whole((72, 100), 1), whole((100, 136), 2));
+    let (mut a, mut b) = (integers((72, 100), 1), integers((100, 136), 2));
     (a[(3, 5)], a[(9, 99)], a[(20, 40)], a[(71, 0)]) = (f32::INFINITY, f32::NAN, -f32::INFINITY, f32::from_bits(!0));
     (b[(5, 7)], b[(64, 135)], a[(20, 41)]) = (0.0, f32::INFINITY, f32::INFINITY);
     let kinds = |c: Array2<f32>| c.mapv(|value| if value.is_nan() { None } else { Some(value) });
@@ -174,7 +174,7 @@ fn a_subnormal_f16_counts_as_no_more_than_the_least_normal_one() {
 fn unwaited_calls_on_different_operands_share_their_scratch_and_nothing_else() {
     for engine in [Precision::Split, Precision::Tf32].into_iter().flat_map(engines_with) {
         let inputs: Vec<_> =
-            (0..6).map(|i| [whole((72 + 8 * i, 520), i as u64), whole((40, 520), 9 + i as u64)]).collect();
+            (0..6).map(|i| [integers((72 + 8 * i, 520), i as u64), integers((40, 520), 9 + i as u64)]).collect();
         let resident: Vec<_> = inputs.iter().map(|pair| pair.each_ref().map(|x| engine.upload(x).unwrap())).collect();
         let mut sums: Vec<_> = inputs.iter().map(|[a, _]| engine.zeros::<f32, _>((a.nrows(), 40)).unwrap()).collect();
         let mut round = || {
@@ -186,7 +186,7 @@ fn unwaited_calls_on_different_operands_share_their_scratch_and_nothing_else() {
         let after_first = round();
         (1..50).for_each(|_| assert_eq!(round(), after_first));
         for ([a, b], c) in inputs.iter().zip(&sums) {
-            assert_eq!(c.to_array().unwrap(), product(a, &b.t()) * 50.0);
+            assert_eq!(c.to_array().unwrap(), host_gemm(a, &b.t()) * 50.0);
         }
     }
 }

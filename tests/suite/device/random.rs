@@ -16,7 +16,7 @@ struct Style {
     alignment: usize,
 }
 
-/// Checks one random config of `family` on `shapes` random products, with sizes up to about `max_size`.
+/// Checks one random config of `family` on `shapes` random GEMMs, with sizes up to about `max_size`.
 pub fn check_random_config<T: Number>(
     device: &Device,
     family: &str,
@@ -133,8 +133,8 @@ fn every_small_shape() {
     // The tiled family's other loops would each need dozens of builds.
     for (_, engine) in engines().iter().enumerate().filter(|(index, _)| !(2..4).contains(index)) {
         for (m, n, k) in (1..=9).flat_map(|m| (1..=9).flat_map(move |n| [1, 3, 9].map(|k| (m, n, k)))) {
-            let (a, b) = (whole((m, k), 1), whole((k, n), 2));
-            assert_eq!(engine.gemm(&a, &b).unwrap(), product(&a, &b));
+            let (a, b) = (integers((m, k), 1), integers((k, n), 2));
+            assert_eq!(engine.gemm(&a, &b).unwrap(), host_gemm(&a, &b));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Seeded property tests: any valid config of a map or a reduction passes the checks of a sweep.
 
 use gemm_tune::Device;
-use gemm_tune::internals::{Context, Data, Fixture, Op, Queue, describe, load};
+use gemm_tune::internals::{Context, Data, Op, Queue, TestOperands, describe, load};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
@@ -29,7 +29,7 @@ pub fn check_random_configs(device: &'static Device, seeds: std::ops::Range<u64>
         println!("seed {seed}: {op} with {config}");
         let executable = load(&context, &op, &config, &op.plan(&config, describe(device)).unwrap()).unwrap();
         for data in [Data::Integers, Data::Random] {
-            let fixture = Fixture::new(&context, &queue, &op, data).unwrap();
+            let fixture = TestOperands::new(&context, &queue, &op, data).unwrap();
             fixture.check(&queue, |call| executable.submit(&context, &queue, call)).unwrap();
         }
     }

@@ -40,7 +40,7 @@ fn sums_are_exact_over_any_axes() {
 }
 
 #[test]
-fn whole_numbers_wrap_around_and_keep_their_sign() {
+fn integers_wrap_around_and_keep_their_sign() {
     let [engine, teams] = engines();
     let unsigned = numbered(&[19, 48], |at| (at as u32).wrapping_mul(2_654_435_761) | 1);
     let signed = unsigned.mapv(|bits| bits as i32);
@@ -95,7 +95,7 @@ fn empty_axes_give_what_onnx_says() {
 
 #[test]
 fn inputs_and_outputs_may_be_views_of_one_tensor() {
-    let (engine, mut expected) = (untuned(device()).build().unwrap(), whole((6, 9), 1));
+    let (engine, mut expected) = (untuned(device()).build().unwrap(), integers((6, 9), 1));
     let tensor = engine.upload(&expected).unwrap();
     let (rest, mut first) = (tensor.slice_axis(1, Slice::from(1..)).unwrap(), tensor.slice_axis(1, ..1).unwrap());
     engine.reduce_into(Sum, &rest, Axes::from(-1).keep_dims(true), &mut first).unwrap();
@@ -106,7 +106,7 @@ fn inputs_and_outputs_may_be_views_of_one_tensor() {
 
 #[test]
 fn mistakes_are_named() {
-    let (engine, x) = (untuned(device()).build().unwrap(), whole((2, 3), 1));
+    let (engine, x) = (untuned(device()).build().unwrap(), integers((2, 3), 1));
     let refusals = [
         (engine.reduce(Sum, &x, -3).err(), "[2, 3] has no axis -3"),
         (engine.reduce(Sum, &x, [1, -1]).err(), "named twice"),

@@ -44,11 +44,11 @@ fn views_show_what_those_of_ndarray_do() {
 #[test]
 fn a_view_of_a_larger_tensor_can_be_multiplied() {
     let engine = untuned(device()).build().unwrap();
-    let rows = whole((12, 20), 1);
+    let rows = integers((12, 20), 1);
     let tensor = engine.upload(&rows.to_shape((4, 3, 4, 5)).unwrap()).unwrap();
     let half = tensor.slice_axis(0, 2..).unwrap().reshape(IxDyn(&[6, 20])).unwrap();
     let (half, expected) = (half.into_dimensionality::<Ix2>().unwrap(), rows.slice(s![6.., ..]));
-    assert_eq!(engine.gemm(&half, &half.t()).unwrap(), product(&expected, &expected.t()));
+    assert_eq!(engine.gemm(&half, &half.t()).unwrap(), host_gemm(&expected, &expected.t()));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Large host arrays, which a card gets in pieces through pinned memory.
+//! Large host arrays, which a card gets in chunks through pinned memory.
 
 use gemm_tune::internals::{Description, describe, engine_on, pretend};
 use gemm_tune::ndarray::{Array2, Array3, s};
@@ -17,7 +17,7 @@ fn numbered(dim: (usize, usize, usize)) -> Array3<f64> {
 }
 
 #[test]
-fn pieces_may_be_items_rows_or_parts_of_a_row() {
+fn chunks_may_be_batch_entries_rows_or_parts_of_a_row() {
     let engine = engine();
     for dim in [(700, 61, 67), (2, 1500, 1001), (1, 2, 2_500_001), (1, 1024, 1024), (1, 400, 400)] {
         let array = numbered(dim);
@@ -36,9 +36,10 @@ fn threads_each_get_their_own_padded_c_back() {
     std::thread::scope(|scope| {
         for seed in 0..4 {
             scope.spawn(move || {
-                let (a, b, mut frame) = (whole((1700, 2), seed), whole((2, 1400), seed + 9), whole((1702, 1403), seed));
+                let (a, b, mut frame) =
+                    (integers((1700, 2), seed), integers((2, 1400), seed + 9), integers((1702, 1403), seed));
                 let mut expected: Array2<f32> = frame.clone();
-                expected.slice_mut(s![1..1701, 3..]).scaled_add(1.0, &product(&a, &b));
+                expected.slice_mut(s![1..1701, 3..]).scaled_add(1.0, &host_gemm(&a, &b));
                 engine.gemm_into(1.0, &a, &b, 1.0, &mut frame.slice_mut(s![1..1701, 3..])).unwrap();
                 assert!(frame == expected);
             });

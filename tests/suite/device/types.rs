@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use super::random::{random_config, seeds_for};
 use crate::support::*;
 
-/// Requires an exact product, with inputs laid out and conjugated as the bits of `variant` say.
+/// Requires an exact GEMM, with inputs laid out and conjugated as the bits of `variant` say.
 pub fn check_product<T: Number>(engine: &OptimizedKernelEngine, sizes: [usize; 4], variant: u32) {
     check_product_in::<T, T>(engine, sizes, variant);
 }
@@ -20,7 +20,7 @@ pub fn check_product_in<T: Number, U: Number + OutputType<T, Element = U>>(
     variant: u32,
 ) {
     fn operand<E: Number>(dim: (usize, usize, usize), index: u32, variant: u32) -> Array3<E> {
-        let batch = whole_batch(dim, index.into());
+        let batch = integer_batch(dim, index.into());
         if variant >> index & 1 == 1 { by_columns(&batch) } else { batch }
     }
     let bit = |place: u32| variant >> place & 1 == 1;

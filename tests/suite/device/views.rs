@@ -25,7 +25,7 @@ impl View {
 
 /// Multiplies views of one device buffer, and requires C to be exact and every other element unchanged.
 pub fn check_views<T: Number>(engine: &OptimizedKernelEngine, len: usize, [a, b, c]: [View; 3], alpha: T, beta: T) {
-    let mut expected = whole_batch::<T>((1, 1, len), len as u64).remove_axis(Axis(0));
+    let mut expected = integer_batch::<T>((1, 1, len), len as u64).remove_axis(Axis(0));
     let buffer = engine.upload(&expected).unwrap();
     let [on_a, on_b, mut on_c] = [a, b, c].map(|view| buffer.strided(view.offset, view.dim, view.strides));
     assert_eq!(on_a.to_array().unwrap(), a.read(&expected));
@@ -73,22 +73,22 @@ fn reversed_stepped_and_broadcast_device_views() {
 
 #[test]
 fn reversed_stepped_and_broadcast_host_views() {
-    let (a, row) = (whole((60, 50), 1), whole((1, 14), 2));
+    let (a, row) = (integers((60, 50), 1), integers((1, 14), 2));
     let inputs = [a.slice(s![..11;-1, ..14;-1]), a.slice(s![..33;3, ..28;2]), a.slice(s![..14, 3..14]).reversed_axes()];
     for engine in engines() {
         for a in inputs.into_iter().chain(row.broadcast((11, 14))) {
-            let b = row.t().broadcast((14, 9)).unwrap().to_owned() + whole((9, 14), 3).t();
+            let b = row.t().broadcast((14, 9)).unwrap().to_owned() + integers((9, 14), 3).t();
             for (by_columns, step) in [(false, 1), (true, 1), (false, -2), (true, 3)] {
                 let mut whole_c = Array2::from_elem((40, 12).set_f(by_columns), 7.0);
                 let (window, mut expected) = (s![..11 * isize::abs(step);step, 2..11], whole_c.clone());
                 engine.gemm_into(1.0, &a, &b, 2.0, &mut whole_c.slice_mut(window)).unwrap();
-                expected.slice_mut(window).assign(&(product(&a, &b) + 14.0));
+                expected.slice_mut(window).assign(&(host_gemm(&a, &b) + 14.0));
                 assert_eq!(whole_c, expected);
             }
         }
         let (row, column) = (a.slice(s![7..8, ..]), a.slice(s![..50, 3..4]));
-        assert_eq!(engine.gemm(&row, &column).unwrap(), product(&row, &column));
-        assert_eq!(engine.gemm(&column, &row).unwrap(), product(&column, &row));
+        assert_eq!(engine.gemm(&row, &column).unwrap(), host_gemm(&row, &column));
+        assert_eq!(engine.gemm(&column, &row).unwrap(), host_gemm(&column, &row));
     }
 }
 
@@ -104,7 +104,7 @@ fn an_output_may_overlap_its_inputs() {
 #[test]
 fn a_view_that_leaves_its_buffer_is_an_error_that_names_it() {
     let engine = untuned(device()).build().unwrap();
-    let buffer = engine.upload(&whole((1, 200), 1)).unwrap();
+    let buffer = engine.upload(&integers((1, 200), 1)).unwrap();
     let at = |offset: usize| buffer.strided(offset, (8, 8), (8, 1));
     for (name, [a, b, c]) in [("A", [137, 0, 64]), ("B", [0, 137, 64]), ("C", [0, 64, 137])] {
         let message = engine.gemm_into(1.0, &at(a), &at(b), 0.0, &mut at(c)).unwrap_err().to_string();
@@ -119,7 +119,7 @@ fn a_view_that_leaves_its_buffer_is_an_error_that_names_it() {
     }
     let error = engine.gemm_into(1.0, &at(0), &at(0), 0.0, &mut buffer.strided(100, (8, 8), (0, 1))).unwrap_err();
     assert!(matches!(error, Error::OverlappingOutput { operand: "C", .. }));
-    assert_eq!(buffer.to_array().unwrap(), whole((1, 200), 1));
+    assert_eq!(buffer.to_array().unwrap(), integers((1, 200), 1));
 }
 
 #[test]
@@ -127,14 +127,14 @@ fn a_view_that_leaves_its_buffer_is_an_error_that_names_it() {
 fn indices_past_two_to_the_31() {
     const SIDE: usize = 46_344;
     for engine in engines() {
-        let (a, b) = (whole((SIDE, 3), 1), whole((3, SIDE), 2));
+        let (a, b) = (integers((SIDE, 3), 1), integers((3, SIDE), 2));
         let c = engine.gemm_resident(&a, &b).unwrap();
         let last_rows = c.strided((SIDE - 2) * SIDE, (2, SIDE), (SIDE as isize, 1));
-        assert_eq!(last_rows.to_array().unwrap(), product(&a.slice(s![SIDE - 2.., ..]), &b));
+        assert_eq!(last_rows.to_array().unwrap(), host_gemm(&a.slice(s![SIDE - 2.., ..]), &b));
 
-        let x = whole((SIDE, 1), 3);
-        assert_eq!(engine.gemm(&last_rows, &x).unwrap(), product(&a.slice(s![SIDE - 2.., ..]), &product(&b, &x)));
-        assert_eq!(engine.gemm(&c, &x).unwrap(), product(&a, &product(&b, &x)));
-        assert_eq!(engine.gemm(&x.t(), &c).unwrap(), product(&product(&x.t(), &a), &b));
+        let x = integers((SIDE, 1), 3);
+        assert_eq!(engine.gemm(&last_rows, &x).unwrap(), host_gemm(&a.slice(s![SIDE - 2.., ..]), &host_gemm(&b, &x)));
+        assert_eq!(engine.gemm(&c, &x).unwrap(), host_gemm(&a, &host_gemm(&b, &x)));
+        assert_eq!(engine.gemm(&x.t(), &c).unwrap(), host_gemm(&host_gemm(&x.t(), &a), &b));
     }
 }

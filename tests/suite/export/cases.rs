@@ -34,7 +34,7 @@ pub const BEYOND_WGSL: &[(&str, &str)] = &[
     ("reduce 33x64 any axes=1 dtype=bool", ""),
 ];
 
-/// The matrix units, and the kernels that need much local memory.
+/// The tensor cores, and the kernels that need much local memory.
 pub const HOPPER: &[(&str, &str)] = &[
     ("gemm 520x264x328 dtype=f16", "wgmma"),
     ("gemm 257x131x3001:tn dtype=bf16 bias=n residual=mn expr=gelu(x)", "wgmma"),

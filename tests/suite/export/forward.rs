@@ -1,6 +1,6 @@
 //! Checks a forward routine against the host's reference.
 
-use gemm_tune::internals::{Context, Data, Fixture, Op, Queue};
+use gemm_tune::internals::{Context, Data, Op, Queue, TestOperands};
 
 use super::manifest::{Routine, Runtime};
 use super::operands;
@@ -11,7 +11,7 @@ pub fn check(runtime: &impl Runtime, routine: &Routine, problem: &str) {
     let (op, context): (Op, _) = (problem.parse().unwrap(), Context::new(device(), None).unwrap());
     let queue = Queue::new(&context).unwrap();
     for data in [Data::Integers, Data::Blended, Data::Random] {
-        let checked = Fixture::new(&context, &queue, &op, data).unwrap().check(&queue, |call| {
+        let checked = TestOperands::new(&context, &queue, &op, data).unwrap().check(&queue, |call| {
             let mut memory = operands::read(&op, routine, &queue, call)?;
             runtime.run(routine, &mut memory);
             assert!(memory.get("counters").is_none_or(|bytes| bytes.iter().all(|byte| *byte == 0)), "{problem}");

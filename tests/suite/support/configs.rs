@@ -19,7 +19,7 @@ pub fn draw_config(base: &Config, rng: &mut SmallRng, fits: impl Fn(&Config) -> 
     std::iter::repeat_with(draw).take(100_000).find(fits).expect("no config of the family fits")
 }
 
-/// Whether a CPU's driver builds it in seconds. PoCL's time grows with a work-item's unrolled products, and much faster
+/// Whether a CPU's driver builds it in seconds. PoCL's time grows with a work-item's unrolled FMAs, and much faster
 /// with its guarded loads, to many minutes.
 pub fn is_quick_to_build(config: &Config) -> bool {
     let knob = |name: &str| config.family().knobs.iter().position(|knob| knob.name == name).map(|i| config.values()[i]);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use gemm_tune::internals::{
-    Description, Entrant, Failure, Fault, Measurement, Op, Resources, Run, Stage, Trial, Unit, samples,
+    Description, Failure, Fault, LibraryTimes, Measurement, Op, Resources, Run, Stage, Trial, Unit, samples,
 };
 
 /// Device names that would be code somewhere, if they were not kept as text.
@@ -55,8 +55,8 @@ pub fn invent_bench(path: &Path, device: &Description, results: &[(u32, f64, f64
     for &(side, gflops, spread) in results {
         let op: Op = format!("gemm {side}").parse().unwrap();
         let kernel = Some((op.parse_config("gcn4-vec4:tile_k=32,unroll=4").unwrap().to_string(), "tuned".to_owned()));
-        let own = Entrant { library: "gemm-tune", kernel, samples: times(&op, gflops, spread) };
-        let peer = Entrant { library: "clblast", kernel: None, samples: times(&op, gflops / 1.5, spread) };
-        run.record_race(&op, &[own, peer]).unwrap();
+        let own = LibraryTimes { library: "gemm-tune", kernel, samples: times(&op, gflops, spread) };
+        let peer = LibraryTimes { library: "clblast", kernel: None, samples: times(&op, gflops / 1.5, spread) };
+        run.record_benchmark(&op, &[own, peer]).unwrap();
     }
 }

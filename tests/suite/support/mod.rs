@@ -92,7 +92,7 @@ pub fn families<T: Number>(device: &Device, precision: Precision) -> Vec<&'stati
     op.families().iter().map(|family| family.name).filter(fits).collect()
 }
 
-/// The device's own choice, and each of the tiled family's main loops. Then its families for matrix units, which split
+/// The device's own choice, and each of the tiled family's main loops. Then its families for tensor cores, which split
 /// `f32`.
 pub fn engines() -> Vec<OptimizedKernelEngine> {
     let pinned = ["float4-vec", "float4-small", SPLIT_BOTH_WAYS].map(|kernel| untuned(device()).pin(kernel));
@@ -106,13 +106,13 @@ pub fn tuned_or_not(source: &str) -> &str {
     if ["shipped", "default"].contains(&source) { "untuned" } else { source }
 }
 
-/// Small whole numbers, none 0, whose sums are exact in any order.
-pub fn whole(dim: (usize, usize), seed: u64) -> Array2<f32> {
+/// Small integers, none 0, whose sums are exact in any order.
+pub fn integers(dim: (usize, usize), seed: u64) -> Array2<f32> {
     let mut rng = SmallRng::seed_from_u64(seed);
     Array2::from_shape_simple_fn(dim, || rng.random_range(1..=4) as f32 * if rng.random() { 1.0 } else { -1.0 })
 }
 
 /// A · B on the host.
-pub fn product(a: &ArrayRef2<f32>, b: &ArrayRef2<f32>) -> Array2<f32> {
+pub fn host_gemm(a: &ArrayRef2<f32>, b: &ArrayRef2<f32>) -> Array2<f32> {
     a.mapv(f64::from).dot(&b.mapv(f64::from)).mapv(|sum| sum as f32)
 }

@@ -51,14 +51,14 @@ macro_rules! for_every_type {
     }};
 }
 
-/// A batch of small whole numbers, none 0, whose sums are exact in any order.
-pub fn whole_batch<T: Number>(dim: (usize, usize, usize), seed: u64) -> Array3<T> {
+/// A batch of small integers, none 0, whose sums are exact in any order.
+pub fn integer_batch<T: Number>(dim: (usize, usize, usize), seed: u64) -> Array3<T> {
     let mut rng = SmallRng::seed_from_u64(seed);
     let mut part = || f64::from(rng.random_range(1..=4)) * if rng.random() { 1.0 } else { -1.0 };
     Array3::from_shape_simple_fn(dim, || T::of(part(), part()))
 }
 
-/// alpha · A · B + beta · C, exact until its one rounding. An input of one item serves all.
+/// alpha · A · B + beta · C, exact until its one rounding. An input of one batch entry serves all.
 pub fn reference<T: Number>(scalars: [T; 2], [a, b, c]: [&ArrayRef3<T>; 3], conjugates: [bool; 2]) -> Array3<T> {
     reference_in(scalars, [a, b], c, conjugates)
 }
@@ -81,7 +81,7 @@ pub fn reference_in<T: Number, U: Number>(
     result.mapv(|sum| U::of(sum.re, sum.im))
 }
 
-/// The same batch, with each item stored by columns.
+/// The same batch, with each entry stored by columns.
 pub fn by_columns<T: Clone>(batch: &ArrayRef3<T>) -> Array3<T> {
     batch.view().permuted_axes([0, 2, 1]).as_standard_layout().into_owned().permuted_axes([0, 2, 1])
 }

@@ -85,7 +85,7 @@ pub fn run(args: &Args, launcher: &Launcher) -> Result<()> {
     // The engine warns of a database that cannot be used.
     let archive = args.target.database.path().and_then(|path| Archive::open(&path)).ok();
     let lock = DeviceLock::new(device);
-    let _turn = lock.turn(DeviceLock::PATIENCE, note_waiting)?;
+    let _guard = lock.acquire(DeviceLock::TIMEOUT, note_waiting)?;
 
     let (description, mut rows) = (device.description(), Vec::new());
     let stored_peaks = |archive: &Archive| archive.peaks(archive.device_id(description).ok()??).ok();
@@ -128,7 +128,7 @@ fn measure_missing_peaks(peaks: &mut Peaks, op: &Op, device: &Device, launcher: 
     let mut workers = Workers::new(device.description(), false, &command);
     for unit in roofline::units([op], device.description()) {
         if let Entry::Vacant(entry) = peaks.0.entry(unit) {
-            match workers.peak(unit, DeviceLock::PATIENCE) {
+            match workers.peak(unit, DeviceLock::TIMEOUT) {
                 Ok(rate) => drop(entry.insert(rate)),
                 Err(error) => note(format!("The peak of the {unit} unit could not be measured: {error}")),
             }

@@ -143,7 +143,7 @@ fn try_driver(device: &Device, launcher: &Launcher) -> [Diagnosis; 2] {
     let mut workers = Workers::new(device.description(), false, &command);
     let built = test_build(device, &mut workers);
     let lock = DeviceLock::new(device);
-    let events = match lock.turn(DeviceLock::PATIENCE, || {}).and_then(|_turn| workers.clocks(LIMIT)) {
+    let events = match lock.acquire(DeviceLock::TIMEOUT, || {}).and_then(|_guard| workers.clocks(LIMIT)) {
         Ok(clocks) => compare_clocks(clocks, EVENTS),
         Err(error) => warning(format!("they could not be read: {error}"), if built.is_ok() { EVENTS } else { BUILD }),
     };
@@ -155,7 +155,7 @@ fn test_build(device: &Device, workers: &mut Workers<'_>) -> Result<String> {
     let selector = Selector::default().with_shipped(shipped::winners_for(description));
     let config = selector.rank(&op, description).next().ok_or_else(|| op.no_kernel_fits(description))?.config;
     let family = config.family().name;
-    let built = workers.build_anew(&op, &config, LIMIT);
+    let built = workers.build_uncached(&op, &config, LIMIT);
     built.map_err(|error| Error::Environment(format!("a {family} kernel failed: {error}")))?;
     Ok(format!("a {family} kernel was built and gave exact answers, in {}", seconds(began.elapsed().as_secs_f64())))
 }
@@ -174,7 +174,7 @@ fn database(args: &Args, device: Option<&Device>) -> Diagnosis {
     };
     let read = || {
         Archive::open(&path)?.check_structure()?;
-        device.map(|device| db::findings(&path, device.description())).transpose()
+        device.map(|device| db::stored_results(&path, device.description())).transpose()
     };
     let (place, stored) = match read() {
         Ok(stored) => (path.display(), stored),

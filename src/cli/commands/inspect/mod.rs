@@ -11,10 +11,10 @@ use crate::cli::inspect::{Assembly, Compiler, Counts};
 use crate::error::{Error, Result};
 use crate::export::{Chooser, Program, Target};
 use crate::ops::{Data, Op};
-use crate::runtime::verify::{Fixture, load};
+use crate::runtime::verify::{TestOperands, load};
 use crate::runtime::{Context, Device, Executable, Queue};
 use crate::store::select::Candidate;
-use crate::tune::{DeviceLock, take_turns, time_burst};
+use crate::tune::{DeviceLock, time_burst, time_interleaved};
 use crate::types::stats::{median, median_interval};
 
 /// The m = n = k of the GEMM that is shown when no problem is given.
@@ -213,7 +213,7 @@ impl Inspector<'_> {
         let device = self.present.filter(|_| self.args.target == Target::OpenCl).ok_or_else(absent);
         let device = device.and_then(|device| op.check_fits(device.description(), 1).map(|()| device));
         let device = self.args.if_possible(device, &format!("{op} is not timed"))?;
-        device.map_or(Ok(Vec::new()), |device| time_interleaved(device, op, choices))
+        device.map_or(Ok(Vec::new()), |device| time_configs(device, op, choices))
     }
 }
 
@@ -227,16 +227,16 @@ struct Time {
 }
 
 /// Checks each config's result, and then times the configs interleaved, on the same inputs.
-fn time_interleaved(device: &'static Device, op: &Op, choices: &[Candidate]) -> Result<Vec<Time>> {
+fn time_configs(device: &'static Device, op: &Op, choices: &[Candidate]) -> Result<Vec<Time>> {
     let (context, lock) = (Context::new(device, None)?, DeviceLock::new(device));
     let load = |choice: &Candidate| load(&context, op, &choice.config, &choice.plan);
     let (queue, executables) = (Queue::new(&context)?, choices.iter().map(load).collect::<Result<Vec<Executable>>>()?);
-    let _turn = lock.turn(DeviceLock::PATIENCE, note_waiting)?;
-    let fixture = Fixture::new(&context, &queue, op, Data::Random)?;
+    let _guard = lock.acquire(DeviceLock::TIMEOUT, note_waiting)?;
+    let fixture = TestOperands::new(&context, &queue, op, Data::Random)?;
     for executable in &executables {
         fixture.check(&queue, |call| executable.enqueue(&context, &queue, call)?.wait())?;
     }
-    let samples = take_turns(device.kind(), choices.len(), ROUNDS, |index, calls| {
+    let samples = time_interleaved(device.kind(), choices.len(), ROUNDS, |index, calls| {
         fixture.call(|call| time_burst(calls, || executables[index].submit(&context, &queue, call), || queue.finish()))
     })?;
     let time = |samples: &Vec<f64>| {

@@ -9,7 +9,7 @@ use crate::ops::{Op, Unit, roofline};
 use crate::runtime::Device;
 use crate::store::costs::Host;
 use crate::store::db::Run;
-use crate::tune::{DeviceLock, Options, Progress, Standing, Sweep, Workers, hard_stop};
+use crate::tune::{DeviceLock, Options, Progress, Sweep, TuningResult, Workers, hard_stop};
 
 /// The time reserved to measure each peak, and the host's costs. Together they get at most `PEAKS_SHARE` of the budget.
 const PEAK_TIME: Duration = Duration::from_millis(700);
@@ -33,7 +33,7 @@ pub struct Group<'a> {
 }
 
 /// For each problem that a job reached, its index in `Job::problems` and its result.
-type Outcomes = Vec<(usize, Result<Standing>)>;
+type Outcomes = Vec<(usize, Result<TuningResult>)>;
 
 pub struct Results {
     pub outcomes: Outcomes,
@@ -56,7 +56,7 @@ impl Job {
         let kept_back = spare.min(PEAK_TIME * (units.len() as u32 + u32::from(needs_costs)));
         let options = Options { budget: budget - kept_back, ..group.options };
         let (command, lock) = (|| group.launcher.worker(self.device), DeviceLock::new(self.device));
-        let mut workers = Workers::new(device, group.cold, &command).one_of(group.size);
+        let mut workers = Workers::new(device, group.cold, &command).sharing_cores(group.size);
         let report = &|progress: Progress<'_>| display.show(progress);
         let sweep = Sweep::new(device, &self.run, &mut workers, &lock, options).reporting(report);
         *results = match group.are_wanted {
@@ -70,19 +70,19 @@ impl Job {
 
         let out_of_time = || Error::Environment("time ran out".to_owned());
         let time_left = || hard_stop(budget).checked_sub(start.elapsed()).ok_or_else(out_of_time);
-        let turn = || time_left().and_then(|left| lock.turn(left, || {}));
+        let turn = || time_left().and_then(|left| lock.acquire(left, || {}));
         if results.iter().all(|(_, result)| result.is_err()) {
             return Ok(());
         }
         if needs_costs {
-            match turn().and_then(|_turn| workers.costs(time_left()?)) {
+            match turn().and_then(|_guard| workers.costs(time_left()?)) {
                 Ok(costs) => self.run.record_costs(&costs)?,
                 Err(_) if self.has_costs()? => {}
                 Err(error) => display.line(&format!("The host and the transfers are left to the next sweep: {error}")),
             }
         }
         for unit in units {
-            match turn().and_then(|_turn| workers.peak(unit, time_left()?)) {
+            match turn().and_then(|_guard| workers.peak(unit, time_left()?)) {
                 Ok(rate) => self.run.record_peak(unit, rate)?,
                 Err(_) if self.run.has_peak(unit)? => {}
                 Err(error) => display.line(&format!("The peak of the {unit} unit is left to the next sweep: {error}")),

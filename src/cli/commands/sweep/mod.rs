@@ -21,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::runtime::{self, Device};
 use crate::store::db::Run;
-use crate::tune::{DATA_SETS, MORE_TIME, Options, Shard, Standing, Strategy, shifts};
+use crate::tune::{DATA_SETS, MORE_TIME, Options, Shard, Strategy, TuningResult, concurrent_groups};
 
 const MAX_BUDGET: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -114,7 +114,7 @@ fn plan(args: &Args) -> Result<Vec<Vec<Job>>> {
         return Err(error.clone());
     }
     let mut planned = Vec::new();
-    for group in shifts(&devices.iter().map(|device| device.description()).collect::<Vec<_>>()) {
+    for group in concurrent_groups(&devices.iter().map(|device| device.description()).collect::<Vec<_>>()) {
         let mut jobs = Vec::new();
         for (position, part) in group {
             let device = devices[position];
@@ -159,7 +159,7 @@ fn conclude(args: &Args, done: &[(Job, Results)]) -> Result<()> {
     let (mut rows, mut errors) = (Vec::new(), Vec::new());
     for (Job { device, problems, .. }, Results { outcomes, database_error }) in done {
         let name = format!("{} (device {})", device.name(), device.index());
-        let tuned: Vec<(&Op, &Standing)> =
+        let tuned: Vec<(&Op, &TuningResult)> =
             outcomes.iter().filter_map(|(at, result)| Some((&problems[*at].0, result.as_ref().ok()?))).collect();
         rows.extend(tuned.iter().map(|(op, outcome)| results::row(device, op, outcome)));
         if !args.json && !tuned.is_empty() {

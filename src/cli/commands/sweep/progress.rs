@@ -45,9 +45,7 @@ impl Display {
             Progress::Waiting => {
                 self.waited.call_once(|| self.line("taking turns with another process on this device"))
             }
-            Progress::EpilogueBackward { op } => {
-                self.line(&format!("{op}: time ran out, and its trials so far are kept"))
-            }
+            Progress::Unfinished { op } => self.line(&format!("{op}: time ran out, and its trials so far are kept")),
             Progress::Finished { op, result: Ok(outcome), left } => {
                 let (speed, trials) = (gflops(outcome.speed.median), outcome.trials);
                 self.line(&format!("{op}: {speed} GFLOPS after {trials} trials, {} s left", left.as_secs()));

@@ -9,7 +9,7 @@ use crate::cli::format::{count, gflops, seconds};
 use crate::ops::Op;
 use crate::runtime::Device;
 use crate::store::db::Fault;
-use crate::tune::{Gap, Standing};
+use crate::tune::{NoSpeed, TuningResult};
 
 #[derive(Serialize)]
 pub struct Row {
@@ -28,7 +28,7 @@ pub struct Row {
     presets: BTreeMap<&'static str, f64>,
 }
 
-pub fn row(device: &'static Device, op: &Op, outcome: &Standing) -> Row {
+pub fn row(device: &'static Device, op: &Op, outcome: &TuningResult) -> Row {
     Row {
         device: device.name(),
         device_index: device.index(),
@@ -46,7 +46,7 @@ pub fn row(device: &'static Device, op: &Op, outcome: &Standing) -> Row {
     }
 }
 
-pub fn tables(device: &'static Device, tuned: &[(&Op, &Standing)]) -> String {
+pub fn tables(device: &'static Device, tuned: &[(&Op, &TuningResult)]) -> String {
     let operations = distinct(tuned.iter().filter(|(_, it)| !it.presets.is_empty()).map(|(op, _)| op.name()));
     let of_operation =
         |name: &String| presets(&Vec::from_iter(tuned.iter().copied().filter(|(op, _)| op.name() == *name)));
@@ -61,7 +61,7 @@ fn distinct<T: Clone + Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
 }
 
 /// The total time of a workload's calls, with the winners and with the defaults, if both are known for each problem.
-pub fn total(problems: &[(Op, u64)], outcomes: &[(&Op, &Standing)]) -> Option<String> {
+pub fn total(problems: &[(Op, u64)], outcomes: &[(&Op, &TuningResult)]) -> Option<String> {
     let (mut tuned, mut untuned) = (0.0, 0.0);
     for ((op, calls), (_, outcome)) in problems.iter().zip((outcomes.len() == problems.len()).then_some(outcomes)?) {
         let work = op.flops() * *calls as f64 / 1e9;
@@ -73,7 +73,7 @@ pub fn total(problems: &[(Op, u64)], outcomes: &[(&Op, &Standing)]) -> Option<St
     Some(format!("\n\nThe workload's {calls}: {tuned} with these winners, and {untuned} with no sweep."))
 }
 
-fn speeds(device: &'static Device, tuned: &[(&Op, &Standing)]) -> String {
+fn speeds(device: &'static Device, tuned: &[(&Op, &TuningResult)]) -> String {
     let cells = tuned.iter().map(|(op, outcome)| {
         let row = row(device, op, outcome);
         let interval = row.gflops_interval.map_or("-".to_owned(), |bounds| bounds.map(gflops).join(" to "));
@@ -86,16 +86,16 @@ fn speeds(device: &'static Device, tuned: &[(&Op, &Standing)]) -> String {
 }
 
 /// A table of the presets beside the winners, for one operation, with a legend for the cells that have no speed.
-fn presets(tuned: &[(&Op, &Standing)]) -> String {
+fn presets(tuned: &[(&Op, &TuningResult)]) -> String {
     let all = || tuned.iter().flat_map(|(_, outcome)| &outcome.presets);
-    let gaps: BTreeSet<Gap> = all().filter_map(|(_, speed)| speed.err()).collect();
-    if all().all(|(_, speed)| speed.is_err_and(|gap| !matches!(gap, Gap::Failed(_)))) {
+    let gaps: BTreeSet<NoSpeed> = all().filter_map(|(_, speed)| speed.err()).collect();
+    if all().all(|(_, speed)| speed.is_err_and(|gap| !matches!(gap, NoSpeed::Failed(_)))) {
         let reasons = Vec::from_iter(gaps.into_iter().map(|gap| mark(gap).1)).join(", or ");
         return format!("No preset of {} was measured. For each, {reasons}.", tuned[0].0.name());
     }
     let names = distinct(all().map(|(name, _)| *name));
     let mut legend: BTreeSet<(String, &str)> = gaps.into_iter().map(mark).collect();
-    let mut row = |(op, outcome): &(&Op, &Standing)| {
+    let mut row = |(op, outcome): &(&Op, &TuningResult)| {
         let cell = |name: &&str| match outcome.presets.iter().find(|(preset, _)| preset == name) {
             Some((_, speed)) => speed.map_or_else(|gap| mark(gap).0, gflops),
             None => {
@@ -113,18 +113,19 @@ fn presets(tuned: &[(&Op, &Standing)]) -> String {
 }
 
 /// The cell of a preset that has no speed, and the legend's text for it.
-fn mark(gap: Gap) -> (String, &'static str) {
+fn mark(gap: NoSpeed) -> (String, &'static str) {
     match gap {
-        Gap::Failed(Fault::Slow) => (Fault::Slow.to_string(), "it would have taken too much of the budget"),
-        Gap::Failed(fault) => (fault.to_string(), "its trial failed in this way, and the database has the details"),
-        Gap::OutOfTime => ("-".to_owned(), "time ran out before its turn"),
-        Gap::MaxConfigs => ("limit".to_owned(), "--max-configs ended the search before its turn"),
-        Gap::EndedEarly => ("error".to_owned(), "an error ended the search before its turn"),
+        NoSpeed::Failed(Fault::Slow) => (Fault::Slow.to_string(), "it would have taken too much of the budget"),
+        NoSpeed::Failed(fault) => (fault.to_string(), "its trial failed in this way, and the database has the details"),
+        NoSpeed::OutOfTime => ("-".to_owned(), "time ran out before its turn"),
+        NoSpeed::MaxConfigs => ("limit".to_owned(), "--max-configs ended the search before its turn"),
+        NoSpeed::EndedEarly => ("error".to_owned(), "an error ended the search before its turn"),
     }
 }
 
-fn winners(tuned: &[(&Op, &Standing)]) -> String {
-    let name = |outcome: &Standing| outcome.config.preset().map_or_else(|| outcome.config.to_string(), str::to_owned);
+fn winners(tuned: &[(&Op, &TuningResult)]) -> String {
+    let name =
+        |outcome: &TuningResult| outcome.config.preset().map_or_else(|| outcome.config.to_string(), str::to_owned);
     table(&["problem", "winner"], tuned.iter().map(|(op, outcome)| vec![op.to_string(), name(outcome)]))
 }
 
@@ -139,7 +140,16 @@ mod tests {
         let outcome = |time: f64, default_gflops: Option<f64>| {
             let (config, speed) = (op.parse_config("tiled").unwrap(), Speed::of(op.flops(), &[time]));
             let presets = Vec::new();
-            Standing { config, speed, error: 0.0, default_gflops, presets, is_searched: true, trials: 1, failures: 0 }
+            TuningResult {
+                config,
+                speed,
+                error: 0.0,
+                default_gflops,
+                presets,
+                is_searched: true,
+                trials: 1,
+                failures: 0,
+            }
         };
         let problems = [(op.clone(), 10), (op.clone(), 2)];
         let line =

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use statrs::statistics::Statistics;
 
 use crate::ops::Op;
-use crate::store::db::{Race, Timing, Win};
+use crate::store::db::{Benchmark, Timing, Win};
 use crate::types::stats::Speed;
 use crate::types::{Dtype, Precision};
 
@@ -20,7 +20,7 @@ pub struct Entry {
     pub kind: String,
     /// The sweeps' winners and the benchmarks, each latest first.
     pub wins: Vec<Win>,
-    pub benchmarks: Vec<Race>,
+    pub benchmarks: Vec<Benchmark>,
     /// This and the fields below were measured under the latest winner's driver.
     pub default: Option<Speed>,
     pub presets: BTreeMap<&'static str, Speed>,
@@ -39,7 +39,7 @@ pub struct PeerResult {
 }
 
 impl Entry {
-    pub fn new(op: Op, cold: bool, wins: Vec<Win>, benchmarks: Vec<Race>) -> Self {
+    pub fn new(op: Op, cold: bool, wins: Vec<Win>, benchmarks: Vec<Benchmark>) -> Self {
         let ([input, output], precision) = (op.dtypes(), op.precision());
         let kind = [
             (op.gemm_sizes().is_none(), format!("{} ", op.name())),
@@ -80,12 +80,12 @@ impl Entry {
     }
 
     /// The benchmarks of the kernel that a call selects, as opposed to one that `--config` pinned.
-    pub fn unpinned_benchmarks(&self) -> impl Iterator<Item = &Race> {
+    pub fn unpinned_benchmarks(&self) -> impl Iterator<Item = &Benchmark> {
         self.benchmarks.iter().filter(|benchmark| !benchmark.is_pinned())
     }
 
     /// Whether a benchmark still describes what a call gets. A later sweep may have had another winner or driver.
-    fn is_up_to_date(&self, Race { timing, .. }: &Race) -> bool {
+    fn is_up_to_date(&self, Benchmark { timing, .. }: &Benchmark) -> bool {
         self.winner()
             .is_none_or(|won| won.at < timing.at || (won.config == timing.config && won.driver == timing.driver))
     }

@@ -41,15 +41,16 @@ pub fn gather(archive: &Archive, stored: Vec<StoredDevice>) -> Result<Vec<Device
     for text in archive.problems()? {
         let Ok(op) = text.parse::<Op>() else { continue };
         let mut all_stats: BTreeMap<(i64, bool), TrialStats> = BTreeMap::new();
-        archive.each_attempt(&text, |attempt| {
+        archive.each_trial(&text, |attempt| {
             all_stats.entry((attempt.device_id, attempt.cold)).or_default().add(&op, attempt)
         })?;
-        for key in archive.raced(&text)? {
+        for key in archive.benchmarked_devices(&text)? {
             all_stats.entry(key).or_default();
         }
         for ((id, cold), stats) in all_stats {
             let Some(results) = devices.iter_mut().find(|results| results.device.id == id) else { continue };
-            let (wins, benchmarks) = (archive.wins(id, &text, cold, HISTORY as u32)?, archive.races(id, &text, cold)?);
+            let (wins, benchmarks) =
+                (archive.wins(id, &text, cold, HISTORY as u32)?, archive.benchmarks(id, &text, cold)?);
             stats.close(Entry::new(op.clone(), cold, wins, benchmarks), results);
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::effects::Sums;
 use super::{DeviceResults, Entry};
 use crate::ops::Op;
-use crate::store::db::{Attempt, Fault};
+use crate::store::db::{Fault, TrialRow};
 use crate::types::Config;
 use crate::types::stats::Speed;
 
@@ -31,7 +31,7 @@ struct Search {
 type Presets = Vec<(&'static str, Config)>;
 
 impl TrialStats {
-    pub fn add(&mut self, op: &Op, attempt: Attempt<'_>) {
+    pub fn add(&mut self, op: &Op, attempt: TrialRow<'_>) {
         self.trials += 1;
         if let Err(fault) = attempt.outcome {
             *self.failures.entry(fault).or_default() += 1;
@@ -62,7 +62,7 @@ impl TrialStats {
 }
 
 impl Search {
-    fn add(&mut self, op: &Op, attempt: Attempt<'_>) {
+    fn add(&mut self, op: &Op, attempt: TrialRow<'_>) {
         self.trials += usize::from(attempt.is_search);
         let (Ok(gflops), Ok(config)) = (attempt.outcome, op.parse_config(attempt.config)) else { return };
         let family = config.family();

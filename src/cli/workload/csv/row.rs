@@ -70,12 +70,12 @@ impl<'a> Row<'a> {
                 return Err(format!("{name} is {leading}, but a {line} has {length} elements{advice}"));
             }
         }
-        let Types { names, widens, precision } = Types::of(self)?;
+        let Types { names, wide_output, precision } = Types::of(self)?;
         let mut call = match names {
             Some(names) => Call::typed(args, names, dtype, false),
-            None => Call::new(GemmArgs { widens, ..args }),
+            None => Call::new(GemmArgs { wide_output, ..args }),
         };
-        if let Call::Problem(Item::Product(args)) = &mut call {
+        if let Call::Problem(Item::Gemm(args)) = &mut call {
             args.precision = precision;
         }
         Ok(call)
@@ -193,7 +193,7 @@ struct Types<'a> {
     /// The names of the types of A, B and C.
     names: Option<[&'a str; 3]>,
     /// Whether C is of `f32`, whatever the inputs are.
-    widens: bool,
+    wide_output: bool,
     precision: Option<Precision>,
 }
 
@@ -217,10 +217,10 @@ impl<'a> Types<'a> {
             return Err(format!("the row gives two types, {} and {}. Remove one column", quoted(first), quoted(other)));
         }
         let (a, b, c) = (cell("a_type")?.or(common), cell("b_type")?.or(common), cell("out_type")?.or(cell("c_type")?));
-        let widens = c.and_then(dtype) == Some(Dtype::F32);
+        let wide_output = c.and_then(dtype) == Some(Dtype::F32);
         // A C of any other type has inputs of that type.
-        let input = a.or(b).or(c.filter(|_| !widens || row.header.is_from_rocm));
-        Ok(Self { names: input.map(|input| [input, b.unwrap_or(input), c.unwrap_or(input)]), widens, precision })
+        let input = a.or(b).or(c.filter(|_| !wide_output || row.header.is_from_rocm));
+        Ok(Self { names: input.map(|input| [input, b.unwrap_or(input), c.unwrap_or(input)]), wide_output, precision })
     }
 }
 

@@ -78,18 +78,18 @@ impl<'a> Graph<'a> {
     }
 
     /// The graph's inputs. Older models list their initializers here too.
-    pub fn inputs(self) -> impl Iterator<Item = Declared<'a>> {
-        self.0.messages(graph::INPUT).map(Declared)
+    pub fn inputs(self) -> impl Iterator<Item = ValueInfo<'a>> {
+        self.0.messages(graph::INPUT).map(ValueInfo)
     }
 
     /// The graph's outputs.
-    pub fn outputs(self) -> impl Iterator<Item = Declared<'a>> {
-        self.0.messages(graph::OUTPUT).map(Declared)
+    pub fn outputs(self) -> impl Iterator<Item = ValueInfo<'a>> {
+        self.0.messages(graph::OUTPUT).map(ValueInfo)
     }
 
     /// The declared types and shapes of intermediate tensors. Many models have none.
-    pub fn value_info(self) -> impl Iterator<Item = Declared<'a>> {
-        self.0.messages(graph::VALUE_INFO).map(Declared)
+    pub fn value_info(self) -> impl Iterator<Item = ValueInfo<'a>> {
+        self.0.messages(graph::VALUE_INFO).map(ValueInfo)
     }
 }
 
@@ -209,7 +209,7 @@ impl<'a> Node<'a> {
 
 /// A `ValueInfoProto`.
 #[derive(Clone, Copy)]
-pub struct Declared<'a>(Message<'a>);
+pub struct ValueInfo<'a>(Message<'a>);
 
 /// A declared dimension: a `dim_value`, a `dim_param`, or neither.
 pub(super) enum Dim<'a> {
@@ -218,7 +218,7 @@ pub(super) enum Dim<'a> {
     Unknown,
 }
 
-impl<'a> Declared<'a> {
+impl<'a> ValueInfo<'a> {
     /// The tensor's name.
     pub fn name(self) -> &'a str {
         self.0.text(value_info::NAME)

@@ -13,7 +13,7 @@ use num_complex::Complex64;
 use super::BorrowedQueue;
 use crate::engine::memory::{Memory, PooledBuffer, Resident};
 use crate::error::{Error, Result};
-use crate::ops::gemm::batch_gather::{self, Move, worth_moving};
+use crate::ops::gemm::batch_gather::{self, Move, max_gathered_bytes};
 use crate::runtime::{Binding, Call, EventOut, Executable, Program, Queue};
 use crate::types::{Element, Layout, Plan};
 
@@ -48,8 +48,8 @@ impl BorrowedQueue {
         let uneven = operands.iter().zip(even).filter(|(_, even)| even.is_none());
         let bytes =
             uneven.map(|(operand, _)| operand.layout.elements()).sum::<u128>() * size_of::<T::Accumulator>() as u128;
-        let gathers =
-            entries.len() >= MIN_TO_GATHER && bytes <= worth_moving(self.executor.memory.context.description()) as u128;
+        let gathers = entries.len() >= MIN_TO_GATHER
+            && bytes <= max_gathered_bytes(self.executor.memory.context.description()) as u128;
         let parts = entries.chunks(if gathers { MAX_GATHERED.div_ceil(bytes as usize) } else { 1 });
         let count = parts.len();
         (1..).zip(parts).try_for_each(|(number, part)| match end.take_if(|_| number == count) {

@@ -15,7 +15,7 @@ pub use check::Finding;
 pub use import::{Import, Imported};
 pub use prune::Pruned;
 pub use record::{Record, Selection};
-pub use results::{Attempt, Race, Timing, Win};
+pub use results::{Benchmark, Timing, TrialRow, Win};
 use serde::Serialize;
 
 use super::{Database, RUNNING_TIMEOUT, STARTING_TIMEOUT, variant};

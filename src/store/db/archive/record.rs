@@ -29,7 +29,7 @@ pub enum Support {
 
 impl Record {
     /// Whether a JSON object claims to be a record.
-    pub fn is_one(object: &Map<String, Value>) -> bool {
+    pub fn is_record(object: &Map<String, Value>) -> bool {
         object.contains_key("format") || object.contains_key("table")
     }
 

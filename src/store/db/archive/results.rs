@@ -25,7 +25,7 @@ pub struct Win {
 
 /// One benchmark of one problem by `gemm-tune bench`.
 #[derive(Clone, Debug)]
-pub struct Race {
+pub struct Benchmark {
     /// gemm-tune's own timing.
     pub timing: Timing,
     /// Where its config came from.
@@ -36,7 +36,7 @@ pub struct Race {
 
 /// The columns of a trial that a report needs. They are borrowed, since there may be millions of trials.
 #[derive(Clone, Copy, Debug)]
-pub struct Attempt<'a> {
+pub struct TrialRow<'a> {
     pub device_id: i64,
     pub cold: bool,
     pub driver: &'a str,
@@ -48,13 +48,13 @@ pub struct Attempt<'a> {
     samples: Option<&'a str>,
 }
 
-impl Attempt<'_> {
+impl TrialRow<'_> {
     pub fn speed(&self) -> Option<Speed> {
         self.outcome.ok().map(|gflops| speed(gflops, self.samples))
     }
 }
 
-impl Race {
+impl Benchmark {
     /// Whether the caller named the config, so that it says nothing of what calls get.
     pub fn is_pinned(&self) -> bool {
         self.source == PINNED
@@ -76,7 +76,7 @@ impl Archive {
     }
 
     /// A device's warm or cold benchmarks, latest first.
-    pub fn races(&self, device_id: i64, problem: &str, cold: bool) -> Result<Vec<Race>> {
+    pub fn benchmarks(&self, device_id: i64, problem: &str, cold: bool) -> Result<Vec<Benchmark>> {
         let sql = "SELECT ifnull(config, library), gflops, samples, driver, started_at, run_id, source
                    FROM benchmark CROSS JOIN run ON run.id = run_id
                    WHERE problem_id = (SELECT id FROM problem WHERE text = ?2) AND device_id = ?1 AND cold = ?3
@@ -87,20 +87,20 @@ impl Archive {
             let ((_, own, source), others) = rows.split_first()?;
             let others = others.iter().filter(|(.., source)| source.is_none()).filter_map(|(_, peer, _)| peer.clone());
             let peers = others.map(|peer| (peer.config, peer.speed)).collect();
-            Some(Race { timing: own.clone()?, source: source.clone()?, peers })
+            Some(Benchmark { timing: own.clone()?, source: source.clone()?, peers })
         };
         Ok(rows.chunk_by(|one, other| one.0 == other.0).filter_map(benchmark).collect())
     }
 
     /// The devices that have a benchmark of a problem, each with whether it was cold.
-    pub fn raced(&self, problem: &str) -> Result<Vec<(i64, bool)>> {
+    pub fn benchmarked_devices(&self, problem: &str) -> Result<Vec<(i64, bool)>> {
         let sql = "SELECT DISTINCT device_id, cold != 0 FROM benchmark CROSS JOIN run ON run.id = run_id
                    WHERE problem_id = (SELECT id FROM problem WHERE text = ?1)";
         self.0.query(sql, [problem], |row| row.try_into())
     }
 
     /// Visits a problem's trials on all devices, oldest first.
-    pub fn each_attempt(&self, problem: &str, mut visit: impl FnMut(Attempt<'_>)) -> Result<()> {
+    pub fn each_trial(&self, problem: &str, mut visit: impl FnMut(TrialRow<'_>)) -> Result<()> {
         let sql = "SELECT config, gflops, samples, driver, device_id, cold, stage = 'search', is_default, status
                    FROM trial CROSS JOIN run ON run.id = run_id
                    WHERE problem_id = (SELECT id FROM problem WHERE text = ?1) ORDER BY measured_at";
@@ -130,8 +130,8 @@ fn timing(row: &Row<'_>) -> Option<Timing> {
     Some(Timing { config: config?, speed: speed(gflops(row)?, text(row, 2)), driver: driver?, at: at? })
 }
 
-fn attempt<'a>(row: &'a Row<'_>) -> Option<Attempt<'a>> {
-    Some(Attempt {
+fn attempt<'a>(row: &'a Row<'_>) -> Option<TrialRow<'a>> {
+    Some(TrialRow {
         device_id: row.get(4).ok()?,
         cold: row.get(5).ok()?,
         driver: text(row, 3)?,

@@ -29,7 +29,7 @@ use std::mem;
 use context::{Cause, Domain, NodeContext};
 use tensor::{MAX_VALUES, TensorInfo};
 
-use super::model::{Declared, Function, Graph, Model, Node};
+use super::model::{Function, Graph, Model, Node, ValueInfo};
 use crate::cli::workload::counts::OrderedMap;
 use crate::cli::workload::{Options, Sink};
 use crate::error::quoted;
@@ -52,7 +52,7 @@ pub(super) struct Inference<'a, 'b> {
     tensors: HashMap<&'a str, Inferred>,
     functions: HashMap<[&'a str; 3], Function<'a>>,
     call_stack: Vec<Call<'a>>,
-    declared: HashMap<&'a str, Declared<'a>>,
+    declared: HashMap<&'a str, ValueInfo<'a>>,
     /// Each cause of failure, with the labels of the nodes whose problems are skipped because of it.
     unresolved: OrderedMap<Cause, Vec<String>>,
     parts: usize,
@@ -184,7 +184,7 @@ impl<'a, 'b> Inference<'a, 'b> {
         let name = if condition { "then_branch" } else { "else_branch" };
         let graph = node.graph(name).ok_or_else(|| format!("the node {} has no {name}", node.label()))??;
         self.graph(graph, depth)?;
-        let output = |output: Declared| look_up(output.name(), node, &self.tensors).cloned();
+        let output = |output: ValueInfo| look_up(output.name(), node, &self.tensors).cloned();
         graph.outputs().take(MAX_VALUES).map(output).collect()
     }
 

@@ -53,7 +53,7 @@ pub fn of_node(ctx: &NodeContext, model_dtype: Option<Dtype>) -> Vec<Found> {
     let gemm = |MatMul { sizes: [m, n, k], transposes, batch, elements, .. }, calls: Size| {
         let (sizes, batch) = ([size(m)?, size(n)?, size(k)?], size(batch)?);
         let args = GemmArgs { sizes, transposes, batch, dtype: dtype(elements)?, ..GemmArgs::default() };
-        Ok((Item::Product(args), calls.max(1) as u64))
+        Ok((Item::Gemm(args), calls.max(1) as u64))
     };
     let found = || match kind(ctx) {
         None => Ok(Vec::new()),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::tensor::{MAX_RANK, Size, TensorInfo};
 use crate::cli::workload::field::{quoted, quoted_list};
-use crate::cli::workload::onnx::model::{Declared, Dim, Graph};
+use crate::cli::workload::onnx::model::{Dim, Graph, ValueInfo};
 
 /// The most names that a message lists, and the longest tensor name that is used to name an unknown dimension.
 const MAX_LISTED: usize = 32;
@@ -27,14 +27,14 @@ pub fn check(graph: Graph, given: &DimValues) -> Result<(), String> {
 }
 
 /// The `--dim` flag that would give these tensors' remaining symbolic dimensions a value, if they have any.
-pub fn missing_flag<'a>(tensors: impl Iterator<Item = Declared<'a>>, given: &DimValues) -> Option<String> {
+pub fn missing_flag<'a>(tensors: impl Iterator<Item = ValueInfo<'a>>, given: &DimValues) -> Option<String> {
     let unbound = distinct(tensors.flat_map(symbols).filter(|symbol| size(symbol, given).is_none()));
     let settings = Vec::from_iter(unbound.iter().map(|name| format!("{}=SIZE", quoted(name).trim_matches('"'))));
     (!unbound.is_empty()).then(|| format!("--dim {}", settings.join(",")))
 }
 
 /// The declared type and shape, with the given values for its symbolic dimensions. `None` if the shape is incomplete.
-pub fn bind(tensor: Declared, given: &DimValues) -> Option<Result<TensorInfo, String>> {
+pub fn bind(tensor: ValueInfo, given: &DimValues) -> Option<Result<TensorInfo, String>> {
     let (element, dims) = tensor.tensor()?;
     let sizes = dims.take(MAX_RANK + 1).enumerate().map(|(axis, dim)| match dim {
         Dim::Fixed(size) => Some(size.into()),
@@ -47,13 +47,13 @@ fn size(symbol: &str, given: &DimValues) -> Option<Size> {
     given.iter().find(|(name, _)| name == symbol).map(|(_, size)| *size as Size)
 }
 
-fn symbols(tensor: Declared<'_>) -> impl Iterator<Item = Cow<'_, str>> {
+fn symbols(tensor: ValueInfo<'_>) -> impl Iterator<Item = Cow<'_, str>> {
     let dims = tensor.tensor().into_iter().flat_map(|(_, dims)| dims.take(MAX_RANK));
     dims.enumerate().filter_map(move |(axis, dim)| name(tensor, axis, dim))
 }
 
 /// A dimension with neither a value nor a name is called by its tensor and axis, as in `images:0`.
-fn name<'a>(tensor: Declared<'a>, axis: usize, dim: Dim<'a>) -> Option<Cow<'a, str>> {
+fn name<'a>(tensor: ValueInfo<'a>, axis: usize, dim: Dim<'a>) -> Option<Cow<'a, str>> {
     match dim {
         Dim::Fixed(_) => None,
         Dim::Symbolic(symbol) => Some(symbol.into()),

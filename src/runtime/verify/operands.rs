@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::ops::{Data, Example, Op, Operand, Pattern};
 use crate::runtime::{Binding, Buffer, Call, Context, Queue, Scalar};
 use crate::types::element::{for_dtype, for_dtypes};
-use crate::types::value::Truth;
+use crate::types::value::BoolByte;
 use crate::types::{Dtype, Element, Layout, Plain, ProductOf};
 
 /// The output's guard bands hold a number that no kernel would write. The inputs' hold NaN, which spoils any sum.
@@ -21,20 +21,20 @@ const INPUT_GUARD: Complex64 = Complex64::new(f64::NAN, f64::NAN);
 
 /// A problem's operands, filled with an example.
 #[derive(Debug)]
-pub struct Fixture {
+pub struct TestOperands {
     /// The output is last.
     operands: Vec<Guarded>,
     scalars: Vec<Scalar>,
     example: Box<dyn AnyExample>,
 }
 
-impl Fixture {
+impl TestOperands {
     /// Allocates the operands and fills the inputs.
     pub fn new(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Self> {
         match op.dtypes() {
             [Dtype::I32, _] => Self::of(context, queue, op, op.stream_example::<i32, i32>(data), Vec::new()),
             [Dtype::U32, _] => Self::of(context, queue, op, op.stream_example::<u32, u32>(data), Vec::new()),
-            [Dtype::Bool, _] => Self::of(context, queue, op, op.stream_example::<Truth, Truth>(data), Vec::new()),
+            [Dtype::Bool, _] => Self::of(context, queue, op, op.stream_example::<BoolByte, BoolByte>(data), Vec::new()),
             [Dtype::F32, Dtype::F16] => Self::of(context, queue, op, op.stream_example::<f32, f16>(data), Vec::new()),
             [Dtype::F32, Dtype::Bf16] => Self::of(context, queue, op, op.stream_example::<f32, bf16>(data), Vec::new()),
             dtypes => for_dtypes!(dtypes, typed(context, queue, op, data)),
@@ -87,10 +87,10 @@ impl Fixture {
     }
 }
 
-fn typed<T: Element, U: ProductOf<T>>(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Fixture> {
+fn typed<T: Element, U: ProductOf<T>>(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<TestOperands> {
     let example = op.example::<T, U>(data);
     let scalars = example.scalars.iter().copied().map(Scalar::new).collect();
-    Fixture::of(context, queue, op, example, scalars)
+    TestOperands::of(context, queue, op, example, scalars)
 }
 
 /// Fills an input whose type is not that of the problem's first.
@@ -145,17 +145,17 @@ impl<T: Plain, U: Plain> AnyExample for Example<T, U> {
 
 /// Rotating buffers for cold-cache timing: enough copies of the operands to exceed the last-level cache.
 #[derive(Debug)]
-pub struct Rotation {
+pub struct RotatingOperands {
     operands: Vec<(Operand, Buffer)>,
     scalars: Vec<Scalar>,
     sets: usize,
     next: Cell<usize>,
 }
 
-impl Rotation {
+impl RotatingOperands {
     /// Copies the test operands of `op` on the device.
-    pub fn new(context: &Context, queue: &Queue, op: &Op, fixture: &Fixture) -> Result<Self> {
-        let sets = op.sets_to_stay_cold(context.description());
+    pub fn new(context: &Context, queue: &Queue, op: &Op, fixture: &TestOperands) -> Result<Self> {
+        let sets = op.cold_operand_sets(context.description());
         let repeat = |Guarded { operand, buffer: source }: &Guarded| {
             let size = operand.dtype.size();
             let mut filled = operand.copy_stride() * size;
