@@ -96,7 +96,8 @@ INLINE bool reduce_partials(Accumulators* acc, __global Vector* partials, __glob
 // The device has no fence between work-groups, so the reduction is a second launch, with a work-group for each split
 // tile. The family's store must need no local memory. Exports show the kernel's name, `gather`.
 #define COUNTER_PARAMETERS
-#define REDUCE_PARTIALS(acc, first_slot, split, is_last) (save_partials(slot_at(partials, (first_slot) + (split)), acc), false)
+#define REDUCE_PARTIALS(acc, first_slot, split, is_last) \
+    (save_partials(slot_at(partials, (first_slot) + (split)), acc), false)
 
 KERNEL_OF(THREADS)
 void gather(GEMM_PARAMETERS, SPLIT_K_PARAMETERS) {

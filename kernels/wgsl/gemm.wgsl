@@ -98,7 +98,8 @@ var<workgroup> stage: array<Number, SHARED_VECTORS * VECTOR>;
 
 fn load_a(tile: Tile, row: i32, k_index: i32, end: i32) -> Number {
     if k_index >= end { return 0.0; }
-    return read_a(a_offset + tile.entry * a_stride_batch + min(tile.top + row, m - 1) * a_stride_m + k_index * a_stride_k);
+    let start = a_offset + tile.entry * a_stride_batch;
+    return read_a(start + min(tile.top + row, m - 1) * a_stride_m + k_index * a_stride_k);
 }
 
 fn load_b(tile: Tile, column: i32, k_index: i32, end: i32) -> Number {
@@ -166,7 +167,8 @@ fn run(group: i32, thread: i32) {
     let number = select(whole_tiles + (group - whole_tiles) % max(split_tiles, 1), group, is_whole);
     let split = select((group - whole_tiles) / max(split_tiles, 1), 0, is_whole);
     let tile = tile_at(number);
-    let math_thread = main_loop(tile, thread, split * split_size, select(min(split * split_size + split_size, k), k, is_whole));
+    let end = select(min((split + 1) * split_size, k), k, is_whole);
+    let math_thread = main_loop(tile, thread, split * split_size, end);
     if math_thread < 0 { return; }
     if is_whole {
         store(tile, math_thread);

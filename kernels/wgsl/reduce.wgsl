@@ -59,7 +59,9 @@ fn run(group: i32, thread: i32) {
         if rank / reach == 1 { for (var s = 0; s < ACCUMULATORS; s++) { tree[s * GROUP + thread] = acc[s]; } }
         workgroupBarrier();
         let other = thread + reach * select(LANES, 1, INPUTS_ARE_ADJACENT);
-        if rank < reach { for (var s = 0; s < ACCUMULATORS; s++) { acc[s] = combine(acc[s], tree[s * GROUP + other]); } }
+        if rank < reach {
+            for (var s = 0; s < ACCUMULATORS; s++) { acc[s] = combine(acc[s], tree[s * GROUP + other]); }
+        }
     }
 
     for (var s = 0; s < SPAN; s++) {
