@@ -90,7 +90,7 @@ struct ParsedWinner {
 
 /// The ranks of winners for a problem, best first.
 ///
-/// The last two are transferred configs: winners of other problems, which [`Op::config_adapter`] adapts to this one, or
+/// The last two are transferred configs: winners of other problems, which `Problem::config_adapter` adapts to this one, or
 /// rejects as too distant or too slow. Within a tier the lowest score goes first. A score adds the distance between the
 /// two problems and the config's estimated time (for a GEMM, see `ops/gemm/distance.rs`).
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -221,7 +221,7 @@ impl Selector {
     }
 }
 
-/// The default configs that fit `op`, in the order of [`Op::defaults`]. They need no measurements.
+/// The default configs that fit `op`, in the order of `Problem::defaults`. They need no measurements.
 pub fn defaults<'a>(op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
     op.defaults(device).into_iter().filter_map(|config| {
         let (plan, reason) =

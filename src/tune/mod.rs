@@ -25,7 +25,7 @@ use std::time::Duration;
 
 pub use lock::DeviceLock;
 pub use runner::{DATA_SETS, InProcess};
-pub use sampling::{Effort, sample, time_burst};
+pub use sampling::{Effort, time_burst};
 pub use search::{Search, Strategy};
 pub use sweep::{Options, Sweep};
 #[cfg(feature = "cli")]
@@ -33,6 +33,7 @@ pub use {
     budget::{MORE_TIME, hard_stop},
     microbenchmarks::Clocks,
     problem_tuner::{NoSpeed, TuningResult},
+    sampling::sample,
     sampling::time_interleaved,
     shard::{Shard, concurrent_groups},
     sweep::Progress,

@@ -15,7 +15,7 @@ pub struct Source {
     pub constants: Vec<(String, u32)>,
     /// Macros whose text the crate has generated, each with its name and parameters, and its one line.
     pub definitions: Vec<(&'static str, String)>,
-    /// The texts that follow the macros, in order. Most are a [`kernel_file`].
+    /// The texts that follow the macros, in order. Most are files of `kernels/`.
     pub parts: Vec<&'static str>,
     /// The compiler's options.
     pub options: &'static str,

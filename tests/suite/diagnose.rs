@@ -92,7 +92,7 @@ fn what_is_no_plain_gemm_is_refused_by_name_and_skipped_among_the_wanted() {
     let sandbox = Sandbox::new();
     let others = ["conv2d 1x4x4x4:4x1x1", "gemm 16x16x16 bias=n"];
     for problem in others {
-        refuses(sandbox.command("diagnose --shapes").arg(format!("16,{problem}")), "not a plain matrix product");
+        refuses(sandbox.command("diagnose --shapes").arg(format!("16,{problem}")), "not a plain GEMM");
     }
     sandbox.crown("gemm 96x64x32", "float4-vec");
     sandbox.want(&[others[0], others[1], "gemm 96x64x32"]);

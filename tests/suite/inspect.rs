@@ -100,7 +100,11 @@ fn with_no_clang_it_shows_the_rest_and_says_why() {
     assert!(output.status.success() && stdout(&output).contains("void gemm("));
     assert!(stderr(&output).contains("cannot find clang"));
     refuses(sandbox.command("inspect --arch gfx803 --show counts").envs(no_clang), "cannot find clang");
-    let unknown = sandbox.command("inspect --arch gfxfff").output().unwrap();
+}
+
+#[test]
+fn if_clang_fails_it_shows_the_rest_and_says_why() {
+    let unknown = Sandbox::new().command("inspect --arch gfxfff").output().unwrap();
     assert!(stdout(&unknown).contains("void gemm(") && stderr(&unknown).contains("for gfxfff failed"));
 }
 

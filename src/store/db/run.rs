@@ -28,7 +28,7 @@ pub struct LibraryTimes {
 }
 
 /// One sweep or benchmark of one device. Tuning on first use runs one in the caller's process, so each use of the file
-/// takes the [`ProcessLock`].
+/// takes the `ProcessLock`.
 #[derive(Debug)]
 pub struct Run {
     database: Database,
@@ -176,7 +176,7 @@ impl Run {
         })
     }
 
-    /// [`StoredResults::wrong`] alone.
+    /// `StoredResults::wrong` alone.
     pub fn wrong_programs(&self) -> Result<Vec<String>> {
         let _lock = ProcessLock::acquire();
         self.database.wrong_programs(self.device_id, &self.driver)

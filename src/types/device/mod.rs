@@ -9,7 +9,9 @@ mod vendors;
 use std::fmt;
 
 pub use capabilities::{Capabilities, Fence, FittedCosts, LoopLimit, RegisterTiles};
-pub use vendors::{WEBGPU, split_name};
+#[cfg(feature = "export")]
+pub use vendors::WEBGPU;
+pub use vendors::split_name;
 
 use super::Dtype;
 use crate::error::{Error, Result};
