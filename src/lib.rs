@@ -41,13 +41,14 @@ pub use crate::store::select::Origin;
 pub use crate::types::DeviceKind;
 pub use crate::types::Expr;
 pub use crate::types::Value;
+pub use crate::types::fp8::{e4m3, e5m2};
 pub use crate::types::{Element, Precision, ProductOf};
 #[cfg(feature = "bindings")]
 #[doc(hidden)]
 pub use engine::interop as bindings;
 pub use engine::{
     Axes, Backend, Choice, ConvBackward, ConvOptions, DeviceTensor, EngineBuilder, GemmBackward, GemmOptions,
-    KeptFilters, Matrix, MatrixMut, Named, OptimizedKernelEngine, OutputType, Rank, Tensor, TensorMut,
+    KeptFilters, Matrix, MatrixMut, Named, OptimizedKernelEngine, OutputType, QuantizedTensor, Rank, Tensor, TensorMut,
 };
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
@@ -59,6 +60,7 @@ pub use runtime::{Device, Statistics, devices};
 /// Runs the manual's examples as tests.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/guides/rust.md")]
+#[doc = include_str!("../docs/guides/quantized.md")]
 #[doc = include_str!("../docs/reference/library.md")]
 #[doc = include_str!("../docs/reference/operations.md")]
 struct Manual;
@@ -86,7 +88,7 @@ pub mod internals {
     pub use crate::types::device::samples;
     pub use crate::types::stats::{median, median_interval};
     pub use crate::types::{Arg, Plan, Resources, Source};
-    pub use crate::types::{Config, Family};
+    pub use crate::types::{BlockFormat, Config, Family};
 
     pub mod workload {
         pub use crate::cli::workload::{Item, Options, read};

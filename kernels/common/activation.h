@@ -3,8 +3,8 @@
 
 #define ACTIVATION(width) JOIN(activation, width)
 #define DEFINE_ACTIVATION(width) \
-    INLINE NUMBERS(width) ACTIVATION(width)(NUMBERS(width) x, NUMBERS(width) bias, NUMBERS(width) residual) { \
-        EXPRESSION(NUMBERS(width)) \
+    INLINE RESULTS(width) ACTIVATION(width)(RESULTS(width) x, RESULTS(width) bias, RESULTS(width) residual) { \
+        EXPRESSION(RESULTS(width)) \
     }
 
 DEFINE_ACTIVATION(1)

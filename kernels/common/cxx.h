@@ -84,7 +84,8 @@ template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16
     MEMBER Vec(Half a, Half b) { Halves<Vec> v; v.half[0] = a, v.half[1] = b, *this = v.all; }
     MEMBER Half half(int which) const { const Halves<Vec> v = {*this}; return v.half[which]; }
 
-    ARITHMETIC(+) ARITHMETIC(-) ARITHMETIC(*) ARITHMETIC(/) ARITHMETIC(&) ARITHMETIC(|) ARITHMETIC(<<) ARITHMETIC(>>)
+    ARITHMETIC(+) ARITHMETIC(-) ARITHMETIC(*) ARITHMETIC(/) ARITHMETIC(&) ARITHMETIC(|) ARITHMETIC(^)
+    ARITHMETIC(<<) ARITHMETIC(>>)
     COMPARISON(<) COMPARISON(<=) COMPARISON(>) COMPARISON(==) COMPARISON(!=) COMPARISON(||)
     FRIEND Vec operator-(Vec a) LANE_BY_LANE(Vec, -a.at(i))
     FRIEND Vec exchanged(Vec a) LANE_BY_LANE(Vec, a.at(i ^ 1))
@@ -123,6 +124,7 @@ REAL_FUNCTION(rsqrt) REAL_FUNCTION(pow) REAL_FUNCTION(exp) REAL_FUNCTION(expm1) 
 REAL_FUNCTION(sin) REAL_FUNCTION(cos) REAL_FUNCTION(tanh) REAL_FUNCTION(erf)
 
 template <class T> INLINE T mad(T a, T b, T c) { return a * b + c; }
+template <class T> INLINE T mad24(T a, T b, T c) { return a * b + c; }
 template <class T> INLINE T min(T a, T b) { return choose(b < a, b, a); }
 template <class T> INLINE T max(T a, T b) { return choose(a < b, b, a); }
 template <class T> INLINE bool isnan(T a) { return a != a; }

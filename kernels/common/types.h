@@ -1,10 +1,10 @@
 // The types that every kernel computes with.
 //
 //   Real     float, or double if DOUBLE
-//   Number   the accumulator type: a Real, or a pair of them if COMPLEX
+//   Number   the accumulator type: a Real, or a pair of them if COMPLEX, or an int if INTEGER
 //
-// Each operand has its own type in memory, named by a macro such as A_TYPE: `number`, `f16` or `bf16`. WIDEN converts
-// its elements to Numbers, and NARROW back.
+// Each operand has its own type in memory, named by a macro such as A_TYPE: `number`, `f16`, `bf16`, or one of
+// common/bytes.h. WIDEN converts its elements to Numbers, and NARROW back. Floats stay floats where Numbers are ints.
 
 // The factor must be a power of two. Under 3, NVIDIA's compiler gets a loop wrong when two iterations are left over.
 #define PRAGMA(text) _Pragma(#text)
@@ -31,7 +31,16 @@ typedef float Real;
 // A vector of Numbers. Vectors are loaded through pointer casts, because `vloadN` aborts on llvmpipe.
 #define NUMBERS(width) JOIN(Numbers, width)
 
-// The same, with lanes that can be indexed.
+// The type in which an epilogue computes.
+#if INTEGER && FLOAT_RESULTS
+#define RESULTS(width) JOIN(float, width)
+#define TO_RESULTS(width, numbers) CONVERT(float, width)(numbers)
+#else
+#define RESULTS(width) NUMBERS(width)
+#define TO_RESULTS(width, numbers) (numbers)
+#endif
+
+// A vector of Numbers, with lanes that can be indexed.
 #define INDEXABLE(width) union { NUMBERS(width) all; Number each[width]; }
 
 // Arithmetic. `factor` is one Number, and `vector` and `sum` hold `width` of them. The kernel family defines FMA.
@@ -62,12 +71,21 @@ typedef REALS(16) Numbers8;
 #define MULTIPLY_ADD(width, factor, vector, sum) \
     FMA((NUMBERS(width))((factor).y), TIMES_I(width, vector), FMA((NUMBERS(width))((factor).x), vector, sum))
 #else
+#if INTEGER
+typedef int Number;
+typedef int Numbers1;
+typedef int2 Numbers2;
+typedef int4 Numbers4;
+typedef int8 Numbers8;
+typedef int16 Numbers16;
+#else
 typedef Real Number;
 typedef Real Numbers1;
 typedef REALS(2) Numbers2;
 typedef REALS(4) Numbers4;
 typedef REALS(8) Numbers8;
 typedef REALS(16) Numbers16;
+#endif
 
 #define FACTOR_AT(address) (*(address))
 #define IS_ZERO(number) ((number) == 0)
@@ -116,4 +134,8 @@ typedef ushort ushort1;
 #include "common/convert_16_bits.cl"
 #define V(name) name##16
 #include "common/convert_16_bits.cl"
+#endif
+#if USES_BYTES
+
+#include "common/bytes.h"
 #endif

@@ -6,7 +6,11 @@
 // C is not read when beta is 0, and A and B are not read when k is 0.
 
 typedef ELEMENTS(A_TYPE, 1) A_Element;
+#if B_QUANTIZED
+typedef uchar B_Element;
+#else
 typedef ELEMENTS(B_TYPE, 1) B_Element;
+#endif
 typedef ELEMENTS(C_TYPE, 1) C_Element;
 
 #define GEMM_PARAMETERS \
@@ -18,9 +22,16 @@ typedef ELEMENTS(C_TYPE, 1) C_Element;
 
 // INPUT_A, INPUT_B and OUTPUT_C initialise the operands of one batch entry. The inputs cover `size_k` values of k, from
 // `first_k` on.
+#if PACKED_DOTS
+// Both inputs are of bytes, K-major and aligned, and the kernel sees them as words of four values of k.
+#define IN_WORDS(origin, offset, stride_x, size_x, first_k, size_k) \
+    {origin + ((offset) + (first_k)) / 4, (stride_x) / 4, 1, size_x, (size_k) / 4}
+#define INPUT_A(entry, first_k, size_k) IN_WORDS(a, a_offset + (entry) * a_stride_batch, a_stride_m, m, first_k, size_k)
+#else
 #define INPUT_A(entry, first_k, size_k) \
     {a + a_offset + (entry) * a_stride_batch + (first_k) * a_stride_k, a_stride_m, a_stride_k, m, size_k, \
      IM2COL_VALUES(first_k)}
+#endif
 #define OUTPUT_C(entry) \
     {c + c_offset + (entry) * c_stride_batch, c_stride_m, c_stride_n, m, n, alpha, beta, \
      EPILOGUE_VALUES(entry) IMAGE_GAP_VALUES}
@@ -28,8 +39,15 @@ typedef ELEMENTS(C_TYPE, 1) C_Element;
 #if B_IM2COL
 #include "conv/im2col.h"
 #else
+#if PACKED_DOTS
+#define INPUT_B(entry, first_k, size_k) IN_WORDS(b, b_offset + (entry) * b_stride_batch, b_stride_n, n, first_k, size_k)
+#elif B_QUANTIZED
+// Each x is a row of quantized/row.h. Its layout depends on all of k, so the origin stays at the start of the row.
+#define INPUT_B(entry, first_k, size_k) {b + b_offset + (entry) * b_stride_batch, b_stride_n, 0, n, size_k, first_k, k}
+#else
 #define INPUT_B(entry, first_k, size_k) \
     {b + b_offset + (entry) * b_stride_batch + (first_k) * b_stride_k, b_stride_n, b_stride_k, n, size_k}
+#endif
 
 // These are for convolutions: see conv/im2col.h.
 #define IM2COL_PARAMETERS
@@ -47,6 +65,9 @@ typedef struct {
     __global const void* origin;
     long stride_x, stride_k;
     int size_x, size_k;
+#if B_QUANTIZED
+    int first_k, row_k;
+#endif
     IM2COL_FIELDS
 } Input;
 

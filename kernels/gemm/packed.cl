@@ -1,5 +1,5 @@
 // The `packed` family, for CPU devices: BLIS's loop nest, with packed panels and a register micro-kernel. Each
-// work-item is a work-group of its own. A and B have one type.
+// work-item is a work-group of its own. A and B have one type, unless B is quantized.
 
 #include "gemm/operands.h"
 
@@ -16,6 +16,11 @@ typedef UnalignedVector Unaligned_number;
 #if USES_F16 || USES_BF16
 typedef JOIN(ushort, VECTOR) Unaligned_f16 __attribute__((aligned(1)));
 typedef Unaligned_f16 Unaligned_bf16;
+#endif
+#if USES_BYTES
+typedef JOIN(uchar, VECTOR) Unaligned_i8 __attribute__((aligned(1)));
+typedef JOIN(float, VECTOR) Unaligned_f32 __attribute__((aligned(1)));
+typedef Unaligned_i8 Unaligned_e4m3, Unaligned_e5m2;
 #endif
 typedef UNALIGNED(A_TYPE, VECTOR) UnalignedElements;
 
@@ -209,6 +214,30 @@ INLINE Input pack_b(__global Number* panels, const Input* b, int x, int size_x, 
     for (int first = 0; first < block.size_x; first += MICRO_N) {
         UNROLL_BY(1) for (int within = 0; within < MICRO_N; within += VECTOR) {
             pack_pixels(panels + first * block.size_k + within, b, x + first + within, k, block.size_k);
+        }
+    }
+    return block;
+}
+#elif B_QUANTIZED
+#include "quantized/row.h"
+
+// Decodes the weights into their panels. The plan keeps `k` and `size_k` to multiples of BLOCK.
+INLINE Input pack_b(__global Number* panels, const Input* b, int x, int size_x, int k, int size_k) {
+    const Input block = {0, 0, 0, min(size_x, b->size_x - x), min(size_k, b->size_k - k)};
+    for (int column = 0; column < (block.size_x + MICRO_N - 1) / MICRO_N * MICRO_N; column++) {
+        __global const uchar* row = row_at(b, x + column);
+        __global Number* panel = panels + column / MICRO_N * MICRO_N * block.size_k + column % MICRO_N;
+        for (int done = 0; done < block.size_k; done += BLOCK) {
+            Quarter quarters[4];
+            EACH(t, 4) {
+                const Quarter quarter = QUARTER_AT(__global, row, b->row_k, (uint)(b->first_k + k + done) / BLOCK, t);
+                quarters[t] = quarter;
+            }
+            EACH(p, 4) EACH(t, 4) {
+                const float2 pair = weight_pair(&quarters[t], t, p, 1);
+                panel[(done + 8 * p + 2 * t) * MICRO_N] = pair.x;
+                panel[(done + 8 * p + 2 * t + 1) * MICRO_N] = pair.y;
+            }
         }
     }
     return block;

@@ -37,6 +37,11 @@ typedef struct {
 // those which run together share more of A and B in the cache. A band of 1 is row-major order.
 INLINE Tile tile_at(uint number, int m, int n) {
     const uint tiles_m = (uint)(m - 1) / TILE_M + 1, tiles_n = (uint)(n - 1) / TILE_N + 1;
+#if B_QUANTIZED
+    // A GEMV by quantized weights is so short that the divisions would show.
+    const Tile first_row = {0, {0, number * TILE_N}};
+    if (tiles_m == 1 && number < tiles_n) return first_row;
+#endif
     const uint place = number % (tiles_m * tiles_n), band = min((uint)BAND, tiles_m) * tiles_n;
     const uint within = place % band, top = place / band * BAND, height = min((uint)BAND, tiles_m - top);
     const Tile tile = {number / (tiles_m * tiles_n), {(top + within % height) * TILE_M, within / height * TILE_N}};

@@ -47,7 +47,12 @@ INLINE Position thread_corner(void) {
 // ---- The outer product for one k
 
 // `fma` rounds once, but is emulated or slow on devices that are built around `mad`.
-#if USE_FMA
+#if PACKED_DOTS
+#include "gemm/integer_dot.h"
+#define FMA dot_of_bytes
+#elif INTEGER
+#define FMA mad24
+#elif USE_FMA
 #define FMA fma
 #else
 #define FMA mad
@@ -92,8 +97,12 @@ INLINE void add_outer_product(Accumulators* acc, const Fragments* fragments) {
 
 #define OWN(name) A_##name
 #include "gemm/tiled_loader.cl"
+#if B_QUANTIZED
+#include "quantized/tiled_loader.h"
+#else
 #define OWN(name) B_##name
 #include "gemm/tiled_loader.cl"
+#endif
 
 // ---- The main loop. Its first iteration covers `residue` values of k, and all others BLOCK_K.
 

@@ -64,3 +64,19 @@ INLINE void store_access(__global uint4* address, uint4 words) {
                  : : "l"((ulong)address), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w) : "memory");
 }
 #endif
+#if NATIVE_DOT
+
+INLINE int native_dot_of_bytes(int a, int b, int sum) {
+    asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
+}
+#endif
+#if NATIVE_PERMUTE
+
+// Each of the four low nibbles of `selector` picks one of the eight bytes of two words.
+INLINE uint permute_bytes(uint low, uint high, uint selector) {
+    uint bytes;
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"(low), "r"(high), "r"(selector));
+    return bytes;
+}
+#endif

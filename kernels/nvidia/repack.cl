@@ -20,7 +20,14 @@ typedef struct {
 INLINE uint bits_at(const Input* input, __global const Element* first, int k, int e) {
     if (k + e >= input->size_k) return 0;
     __global const Element* element = first + e * input->stride_k;
+    if (ELEMENT_BYTES == 1) return *(__global const uchar*)element;
     return ELEMENT_BYTES == 2 ? *(__global const ushort*)element : *(__global const uint*)element;
+}
+
+INLINE uint gather_word(const Input* input, __global const Element* first, int k, int word) {
+    uint bits = 0;
+    EACH(e, CHUNK / 4) bits |= bits_at(input, first, k, word * CHUNK / 4 + e) << 8 * ELEMENT_BYTES * e;
+    return bits;
 }
 
 // The chunk that starts at element (x, k).
@@ -28,9 +35,7 @@ INLINE uint4 gather_chunk(const Input* input, int x, int k, bool is_aligned) {
     __global const Element* first = ELEMENTS_OF(Element, input) + x * input->stride_x + k * input->stride_k;
     if (x >= input->size_x || k >= input->size_k) return 0;
     if (is_aligned) return *(__global const uint4*)first;
-#define WORD(i) \
-    (ELEMENT_BYTES == 2 ? bits_at(input, first, k, 2 * i) | bits_at(input, first, k, 2 * i + 1) << 16 \
-                        : bits_at(input, first, k, i))
+#define WORD(i) gather_word(input, first, k, i)
     return LITERAL(uint4)(WORD(0), WORD(1), WORD(2), WORD(3));
 }
 

@@ -1,7 +1,8 @@
-// What the tensor-core families, `mma` and `wgmma`, have in common. A and B have one type.
+// What the tensor-core families, `mma` and `wgmma`, have in common. The elements of A and B have one size.
 
 #include "gemm/tile.h"
 #include "nvidia/ptx/warp.h"
+#include "nvidia/swizzle.h"
 
 // ---- The layout of local memory
 //
@@ -17,10 +18,9 @@
 
 typedef A_Element Element;
 
-#define LINE 128
 #define ELEMENT_BYTES ((int)sizeof(Element))
 #define BLOCK_K (LINE / ELEMENT_BYTES)
-#define MMA_K (ELEMENT_BYTES == 2 ? 16 : ELEMENT_BYTES == 16 ? 4 : 8)
+#define MMA_K (ELEMENT_BYTES <= 4 ? 32 / ELEMENT_BYTES : 64 / ELEMENT_BYTES)
 #define MMA_STEPS (BLOCK_K / MMA_K)
 
 // For 3xTF32 in `wgmma` there are two PLANES: the high parts of both tiles, and then their low parts.
@@ -28,24 +28,12 @@ typedef A_Element Element;
 #define B_BYTES (B_LINES * LINE)
 #define STAGE_BYTES (PLANES * (A_BYTES + B_BYTES))
 
-// The 128-byte swizzle, which avoids bank conflicts among lanes that read down a tile. It permutes a line's chunks of
-// 16 bytes by the line's number modulo 8. For lanes that read `by_words`, it permutes pairs of chunks, modulo 4.
-INLINE uint swizzled(uint line, uint byte, bool by_words) {
-    return line * LINE + (byte ^ (by_words ? line % 4 * 32 : line % 8 * 16));
-}
-
 // The byte offset of element (x, k) in an input's tile.
 #define A_OFFSET(x, k) tile_offset(x, k, A_ALONG_K, A_BY_WORDS)
 #define B_OFFSET(x, k) tile_offset(x, k, B_ALONG_K, B_BY_WORDS)
 
 INLINE uint tile_offset(uint x, uint k, bool along_k, bool by_words) {
     return swizzled(along_k ? x : x / BLOCK_K * BLOCK_K + k, (along_k ? k : x % BLOCK_K) * ELEMENT_BYTES, by_words);
-}
-
-// The offset of (x + dx, k + dk), from that of (x, k) and that of (dx, dk), if the additions carry no bit. With a
-// constant `shift`, most of it folds into the instruction's immediate.
-INLINE uint shifted(uint offset, uint shift) {
-    return (offset ^ shift % LINE) + shift / LINE * LINE;
 }
 
 // ---- Which thread computes what

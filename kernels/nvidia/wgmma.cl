@@ -6,10 +6,14 @@
 
 // ---- Which thread computes what
 //
-// The consumers come first, and the producer is the last warp. A warp group owns M64_BLOCKS blocks of 64 rows across
+// The consumers come first, and the producer is the next warp. A warp group owns M64_BLOCKS blocks of 64 rows across
 // the whole tile, and each of its four warps 16 rows of every block.
+//
+// Where the consumers need CONSUMER_REGISTERS, the producer has three idle warps beside it, since only a whole warp
+// group can give up its registers.
 
-#define MATH_THREADS (THREADS - WARP)
+#define MATH_THREADS (THREADS - (CONSUMER_REGISTERS ? 4 : 1) * WARP)
+#define PRODUCER_REGISTERS 40
 #define M64_BLOCKS (THREAD_M / 2)
 #define ROW_OF(i) ((i) / 2 * 64 + (i) % 2 * 8)
 #define MATH_BARRIER() NAMED_BARRIER(MATH_THREADS)
@@ -17,6 +21,7 @@
 #include "nvidia/tensor_core.h"
 #include "nvidia/ptx/tma.h"
 #include "nvidia/ptx/wgmma.h"
+#include "nvidia/pipeline.h"
 #include "gemm/store.h"
 #include "gemm/split_k.h"
 
@@ -26,10 +31,7 @@ INLINE Position warp_corner(void) {
     return corner;
 }
 
-// ---- The pipeline
-//
-// Each stage has two mbarriers. `full` completes a phase when the stage's bytes have arrived, and `empty` when every
-// consumer warp has released it. The producer runs as far ahead as there are empty stages.
+// ---- Local memory
 
 #define TENSOR_MAPS (TMA_STORE ? 3 : 2)
 
@@ -38,53 +40,19 @@ typedef struct {
     char stages[STAGES][STAGE_BYTES];
     char store_buffers[MATH_THREADS / WARP][STORE_BUFFERS][BOX_BYTES];
     TensorMap draft_maps[TENSOR_MAPS];
-    Mbarrier full[STAGES], empty[STAGES];
+    Pipeline pipeline;
     uint is_last;
 } Shared;
-
-// The stage that a thread uses next. `phase` flips whenever it wraps around to stage 0. Both last from job to job.
-typedef struct {
-    uint stage, phase;
-} PipelineState;
-
-INLINE void init_pipeline(__local Shared* shared) {
-    EACH(stage, STAGES) {
-        mbarrier_init(&shared->full[stage], 1);
-        mbarrier_init(&shared->empty[stage], MATH_THREADS / WARP);
-    }
-    fence_async_proxy();
-}
-
-// Moves on to the next stage, and returns the one before.
-INLINE uint advance(PipelineState* state) {
-    const uint stage = state->stage;
-    state->stage = stage == STAGES - 1 ? 0 : stage + 1;
-    state->phase ^= stage == STAGES - 1;
-    return stage;
-}
-
-// Waits for the release in the previous round. In the first round that passes at once.
-INLINE uint producer_acquire(__local Shared* shared, PipelineState* state) {
-    mbarrier_wait(&shared->empty[state->stage], state->phase ^ 1);
-    return advance(state);
-}
-
-INLINE uint consumer_wait(__local Shared* shared, PipelineState* state) {
-    mbarrier_wait(&shared->full[state->stage], state->phase);
-    return advance(state);
-}
-
-INLINE void consumer_release(__local Shared* shared, uint stage) {
-    if (lane() == 0) mbarrier_arrive(&shared->empty[stage]);
-}
 
 // ---- Tensor maps, for A and B, and for C if TMA stores it
 //
 // Every work-group writes its own to scratch at the start of every launch. That spares a launch, and no map outlives
 // its operands.
 
-#define INPUT_MAP_TYPE (ROUNDS_TO_TF32 ? MAP_TYPE_TF32 : ELEMENT_BYTES == 2 ? MAP_TYPE_16_BITS : MAP_TYPE_32_BITS)
-#define OUTPUT_MAP_TYPE (sizeof(C_Element) == 2 ? MAP_TYPE_16_BITS : MAP_TYPE_32_BITS)
+#define MAP_TYPE_OF(Type) \
+    (sizeof(Type) == 1 ? MAP_TYPE_8_BITS : sizeof(Type) == 2 ? MAP_TYPE_16_BITS : MAP_TYPE_32_BITS)
+#define INPUT_MAP_TYPE (ROUNDS_TO_TF32 ? MAP_TYPE_TF32 : MAP_TYPE_OF(Element))
+#define OUTPUT_MAP_TYPE MAP_TYPE_OF(C_Element)
 
 // An axis of one element may have any stride, which TMA would refuse.
 INLINE ulong stride_in_bytes(uint length, long stride, uint element_bytes) {
@@ -141,8 +109,8 @@ INLINE void load_tile(__local char* tile, __global const TensorMap* map, int x, 
 INLINE void produce(__local Shared* shared, PipelineState* state, __global const TensorMap* maps, Job job, Tile tile,
                     uint batch) {
     UNROLL_BY(1) for (int k = job.first_k; k < job.first_k + job.size_k; k += BLOCK_K) {
-        const uint stage = producer_acquire(shared, state);
-        __local Mbarrier* full = &shared->full[stage];
+        const uint stage = producer_acquire(&shared->pipeline, state);
+        __local Mbarrier* full = &shared->pipeline.full[stage];
         mbarrier_arrive_expect_tx(full, STAGE_BYTES);
         EACH(plane, PLANES) {
             __local char* a = shared->stages[stage] + plane * (A_BYTES + B_BYTES);
@@ -182,7 +150,7 @@ INLINE bool needs_fma_fallback(const Accumulators* partial) {
 // orders them.
 INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* state, int size_k, uint rows) {
     UNROLL_BY(1) for (int k = 0; k < size_k; k += BLOCK_K) {
-        const uint stage = consumer_wait(shared, state);
+        const uint stage = consumer_wait(&shared->pipeline, state);
         __local const char *high = shared->stages[stage], *low = high + A_BYTES + B_BYTES;
         Accumulators partial;
         wgmma_fence();
@@ -195,10 +163,32 @@ INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* 
         if (needs_fma_fallback(&partial)) {
             accumulate_with_fma(acc, high, thread_corner(), 0, min(BLOCK_K, size_k - k));
             warp_barrier();
-            consumer_release(shared, stage);
+            consumer_release(&shared->pipeline, stage);
         } else {
-            consumer_release(shared, stage);
+            consumer_release(&shared->pipeline, stage);
             EACH_VECTOR(i, j) acc->at[i][j].all += partial.at[i][j].all;
+        }
+    }
+}
+#elif PROMOTES
+// Tensor cores keep only 14 bits of a sum of 8-bit floats. So they sum one stage of one block of 64 rows, and the FMA
+// units add that to `acc`, while the other warp groups use the tensor cores.
+INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* state, int size_k, uint rows) {
+    UNROLL_BY(1) for (int k = 0; k < size_k; k += BLOCK_K) {
+        const uint stage = consumer_wait(&shared->pipeline, state);
+        __local const char *a = shared->stages[stage] + rows, *b = shared->stages[stage] + A_BYTES;
+        EACH(block, M64_BLOCKS) {
+            VectorN partial[2][VECTORS_N];
+            wgmma_fence();
+            EACH(step, MMA_STEPS) {
+                WGMMA(partial[0], partial[1], step > 0, a + A_OFFSET(block * 64, step * MMA_K),
+                      b + B_OFFSET(0, step * MMA_K), false, false);
+            }
+            wgmma_commit();
+            WGMMA_WAIT(0);
+            if (block == M64_BLOCKS - 1) consumer_release(&shared->pipeline, stage);
+            EACH(i, 2) EACH(j, VECTORS_N) EACH(e, VECTOR_N) FENCE_OPERAND(partial[i][j].each[e]);
+            EACH(i, 2) EACH(j, VECTORS_N) acc->at[2 * block + i][j].all += partial[i][j].all;
         }
     }
 }
@@ -210,17 +200,17 @@ INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* 
     uint previous = 0;
     fence_accumulators(acc);
     UNROLL_BY(1) for (int k = 0; k < size_k; k += BLOCK_K) {
-        const uint stage = consumer_wait(shared, state);
+        const uint stage = consumer_wait(&shared->pipeline, state);
         wgmma_fence();
         multiply_stage(acc, shared->stages[stage] + rows, shared->stages[stage] + A_BYTES, true);
         wgmma_commit();
         WGMMA_WAIT(1);
-        if (k > 0) consumer_release(shared, previous);
+        if (k > 0) consumer_release(&shared->pipeline, previous);
         previous = stage;
     }
     WGMMA_WAIT(0);
     fence_accumulators(acc);
-    if (size_k > 0) consumer_release(shared, previous);
+    if (size_k > 0) consumer_release(&shared->pipeline, previous);
 }
 #endif
 
@@ -304,17 +294,23 @@ void gemm(GEMM_PARAMETERS, SPLIT_K_PARAMETERS COUNTER_PARAMETERS, __global Tenso
         const Tensor tensor = output_tensor(&output, batch, c_stride_batch);
         WRITE_TENSOR_MAP(&maps[own_warp], &shared->draft_maps[own_warp], OUTPUT_MAP_TYPE, OUTPUT_LINE, &tensor);
     } else if (math_thread() == MATH_THREADS) {
-        init_pipeline(shared);
+        init_pipeline(&shared->pipeline, 1, MATH_THREADS / WARP);
     }
     barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
 
-    if (own_warp == MATH_THREADS / WARP) {
-        if (lane() == 0) EACH_JOB(number) {
+    if (own_warp >= MATH_THREADS / WARP) {
+#if CONSUMER_REGISTERS
+        SHRINK_REGISTERS(PRODUCER_REGISTERS);
+#endif
+        if (math_thread() == MATH_THREADS) EACH_JOB(number) {
             const Job job = JOB_AT(number);
             produce(shared, &state, maps, job, tile_at(job.tile, m, n), batch);
         }
         return;
     }
+#if CONSUMER_REGISTERS
+    GROW_REGISTERS(CONSUMER_REGISTERS);
+#endif
 
     uint boxes = 0;
     EACH_JOB(number) {

@@ -20,13 +20,14 @@ use dispatch::Executor;
 pub(crate) use dispatch::placement::HostProblem;
 use dispatch::placement::Placement;
 pub use dispatch::{Backend, Choice};
-pub use memory::{DeviceTensor, Matrix, MatrixMut, Rank, Tensor, TensorMut};
+pub use memory::{DeviceTensor, Matrix, MatrixMut, QuantizedTensor, Rank, Tensor, TensorMut};
 use ndarray::{ArrayRef, Dimension, IntoDimension};
 
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::os::fork;
 use crate::runtime::{self, Device, Statistics};
+use crate::types::quantized::GgufRows;
 use crate::types::{Precision, Value};
 
 /// Multiplies matrices with the fastest known kernels for one OpenCL device, or on the host where that is faster.
@@ -80,6 +81,22 @@ impl OptimizedKernelEngine {
     /// Copies an array of any rank to the device, where it is row-major with no gaps.
     pub fn upload<T: Value, D: Dimension>(&self, array: &ArrayRef<T, D>) -> Result<DeviceTensor<T, D>> {
         DeviceTensor::upload(&self.executor()?.memory, "the tensor", array.view().into_dyn())
+    }
+
+    /// Copies quantized weights to the device. `bytes` is a GGUF tensor's data: n rows of k weights for a `dim` of
+    /// `(n, k)`, or a batch of such matrices, such as a layer's experts, for `(entries, n, k)`. `format` is GGUF's name
+    /// for their type, such as `"q4_k"`.
+    ///
+    /// The blocks are repacked, but never expanded. Multiply by them with `engine.gemm(&x, &weights.t())`.
+    pub fn upload_quantized<D: Rank>(
+        &self,
+        bytes: &[u8],
+        format: &str,
+        dim: impl IntoDimension<Dim = D>,
+    ) -> Result<QuantizedTensor<D>> {
+        let dim = dim.into_dimension();
+        let given = GgufRows::new(bytes, format, dim.slice())?;
+        QuantizedTensor::upload(&self.executor()?.memory, &given, if dim.ndim() == 3 { dim[0] } else { 1 })
     }
 
     /// A row-major tensor of zeros on the device.

@@ -36,6 +36,8 @@ pub use target::Target;
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::os::file;
+use crate::types::quantized::GgufRows;
+use crate::types::value::zeros_of;
 use crate::types::{Config, Description};
 
 /// What to export for, and whose winners.
@@ -110,6 +112,16 @@ impl Exporter {
         let manifest = Manifest { format: 1, target, planned_for, routines: Vec::new(), sources: Vec::new() };
         Ok(Export { exporter: self, chooser, manifest, routines: HashSet::new(), sources: HashSet::new() })
     }
+}
+
+/// Repacks a GGUF tensor's data into the buffer that an exported kernel takes as its quantized B. The arguments are
+/// those of [`upload_quantized`](crate::OptimizedKernelEngine::upload_quantized). Each row is repacked by itself, so a
+/// batch is just more rows.
+pub fn repack_quantized(bytes: &[u8], format: &str, (n, k): (usize, usize)) -> Result<Vec<u8>> {
+    let given = GgufRows::new(bytes, format, &[n, k])?;
+    let mut repacked = zeros_of(ndarray::Ix1(n * given.layout.bytes()))?.into_raw_vec_and_offset().0;
+    given.repack(0, &mut repacked);
+    Ok(repacked)
 }
 
 /// An export that is still in memory.

@@ -75,7 +75,7 @@ impl Target {
         }
         let lacks =
             |dtype: &Dtype| self == Self::Wgsl && !matches!(dtype, Dtype::F32 | Dtype::F16 | Dtype::I32 | Dtype::U32);
-        match op.dtypes().into_iter().find(lacks) {
+        match op.dtypes().into_iter().chain([op.b_dtype()]).find(lacks) {
             Some(dtype) => Err(Error::invalid("type", &dtype.to_string(), "WGSL has only f32, f16, i32 and u32")),
             None => Ok(()),
         }

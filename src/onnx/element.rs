@@ -13,6 +13,12 @@ impl ElementType {
     /// The type of a tensor of which only the shape is known.
     #[cfg(feature = "cli")]
     pub(crate) const UNDEFINED: Self = Self(0);
+
+    /// The 8-bit floats, whose values are never read.
+    #[cfg(feature = "cli")]
+    pub(crate) const E4M3: Self = Self(17);
+    #[cfg(feature = "cli")]
+    pub(crate) const E5M2: Self = Self(19);
 }
 
 #[derive(Clone, Copy)]

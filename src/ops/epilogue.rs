@@ -11,7 +11,7 @@ use super::program::define_type;
 use super::text::parse_dtype;
 use crate::error::Error;
 use crate::types::source::constants;
-use crate::types::{Description, Dtype, Expr, Layout, Source, View};
+use crate::types::{Description, Dtype, Expr, GemmTypes, Layout, Source, View};
 
 /// The variable that holds alpha · A · B + beta · C.
 pub const RESULT: &str = "x";
@@ -21,15 +21,69 @@ pub const RESULT: &str = "x";
 pub enum Role {
     Bias,
     Residual,
+    /// For an 8-bit GEMM, the factor of each row of A, and of each column of B.
+    ScaleA,
+    ScaleB,
+    /// For a GEMM of `i8`, what is subtracted from each row of A, and from each column of B.
+    ZeroPointA,
+    ZeroPointB,
 }
 
 impl Role {
     /// In the order of a call's operands.
-    pub const ALL: [Self; 2] = [Self::Bias, Self::Residual];
+    pub const ALL: [Self; 6] =
+        [Self::Bias, Self::Residual, Self::ScaleA, Self::ScaleB, Self::ZeroPointA, Self::ZeroPointB];
 
-    /// Its variable in an expression, and its name in a problem's text.
+    /// Those that an expression can name, and that any GEMM or convolution can have.
+    pub const VARIABLES: [Self; 2] = [Self::Bias, Self::Residual];
+
+    /// Its name in a problem's text, and in an expression.
     pub fn name(self) -> &'static str {
-        ["bias", "residual"][self as usize]
+        ["bias", "residual", "scale_a", "scale_b", "zero_point_a", "zero_point_b"][self as usize]
+    }
+
+    /// The axis of C along which a scale or a zero point may vary.
+    pub fn axis(self) -> Option<usize> {
+        (!Self::VARIABLES.contains(&self)).then_some(self as usize % 2)
+    }
+
+    /// Its role when A and B change places.
+    pub fn swapped(self) -> Self {
+        Self::ALL[self as usize ^ usize::from(self.axis().is_some())]
+    }
+
+    pub fn is_zero_point(self) -> bool {
+        matches!(self, Self::ZeroPointA | Self::ZeroPointB)
+    }
+
+    /// Its type where a problem's text names none.
+    fn usual_dtype(self, types: GemmTypes) -> Dtype {
+        match self {
+            Self::Bias | Self::Residual if types.a.is_8_bit() => types.c,
+            Self::Bias | Self::Residual => types.a,
+            Self::ScaleA | Self::ScaleB => Dtype::F32,
+            Self::ZeroPointA | Self::ZeroPointB => Dtype::I8,
+        }
+    }
+
+    /// Whether a GEMM of these types can have an input of this role and `dtype`.
+    fn check(self, dtype: Dtype, types: GemmTypes) -> Result<(), String> {
+        let (name, usual, GemmTypes { a, c, .. }) = (self.name(), self.usual_dtype(types), types);
+        let wide = if a.is_8_bit() { Dtype::F32 } else { types.accumulator };
+        match self.axis() {
+            _ if self.is_zero_point() && a != Dtype::I8 => Err(format!("{name} is for inputs of i8, not {a}")),
+            Some(_) if !a.is_8_bit() => Err(format!("{name} is for 8-bit inputs, not {a}")),
+            _ if c.is_integer() && !self.is_zero_point() => {
+                Err(format!("{name} needs a C of f32, f16 or bf16, not {c}"))
+            }
+            Some(_) => require(dtype == usual, || format!("{name} is of {dtype}, but must be of {usual}")),
+            None => require([usual, wide].contains(&dtype), || {
+                format!(
+                    "the {name} is of {dtype}, and the {} of {usual}",
+                    if a.is_8_bit() { "results" } else { "inputs" }
+                )
+            }),
+        }
     }
 
     fn named(name: &str) -> Option<Self> {
@@ -85,11 +139,28 @@ impl Epilogue {
         self.inputs.iter().copied().find(|input| input.role == role)
     }
 
-    /// The operand index of the bias and of the residual, and the index of the operand after them. A call's first two
-    /// operands are A and B, or x and w.
+    /// The operand index of the bias and of the residual, and the index of the operand after all inputs.
     pub fn positions(&self) -> ([Option<usize>; 2], usize) {
-        let position = |role| self.inputs.iter().position(|input| input.role == role).map(|index| 2 + index);
-        (Role::ALL.map(position), 2 + self.inputs.len())
+        (Role::VARIABLES.map(|role| self.position(role)), 2 + self.inputs.len())
+    }
+
+    /// An input's operand index. A call's first two operands are A and B, or x and w.
+    pub fn position(&self, role: Role) -> Option<usize> {
+        self.inputs.iter().position(|input| input.role == role).map(|index| 2 + index)
+    }
+
+    /// The roles that its kernel has parameters for, given or not.
+    pub(super) fn parameters(&self) -> &'static [Role] {
+        let needed = self.inputs.last().map_or(0, |input| input.role as usize + 1).max((!self.is_empty()).into());
+        &Role::ALL[..needed.next_multiple_of(2)]
+    }
+
+    /// The epilogue of the transposed GEMM.
+    pub(super) fn swapped(&self) -> Self {
+        let mut swapped = self.with_axes(|[down, across]| [across, down]);
+        swapped.inputs.iter_mut().for_each(|input| input.role = input.role.swapped());
+        swapped.inputs.sort_by_key(|input| input.role as usize);
+        swapped
     }
 
     /// A copy with `change` applied to the axes along which each input varies.
@@ -98,17 +169,22 @@ impl Epilogue {
         Self { inputs: inputs.collect(), expression: self.expression.clone() }
     }
 
-    /// Refuses a variable that has no value, and types that do not suit a problem whose first input is of `dtype`.
-    pub fn check(&self, dtype: Dtype) -> Result<(), String> {
-        require(self.is_empty() || !dtype.is_complex(), || {
-            format!("a bias, a residual and an expression cannot be of {dtype}")
+    /// Refuses a variable that has no value, and inputs that do not suit a problem of these types.
+    pub fn check(&self, types: GemmTypes) -> Result<(), String> {
+        let GemmTypes { a, c, .. } = types;
+        require(self.is_empty() || !a.is_complex(), || {
+            format!("a bias, a residual and an expression cannot be of {a}")
         })?;
-        for EpilogueInput { role, dtype: own, .. } in &self.inputs {
-            let fits = [dtype, dtype.accumulator()].contains(own);
-            require(fits, || format!("the {} is of {own}, and the inputs of {dtype}", role.name()))?;
+        require(self.expression.is_none() || !c.is_integer(), || {
+            format!("an expression needs a C of f32, f16 or bf16, not {c}")
+        })?;
+        for &EpilogueInput { role, dtype, varies } in &self.inputs {
+            role.check(dtype, types)?;
+            let other = role.axis().map(|axis| 1 - axis).filter(|&other| varies[other]);
+            other.map_or(Ok(()), |other| Err(format!("{} cannot vary with {}", role.name(), ["m", "n"][other])))?;
         }
         for name in self.expression.iter().flat_map(Expr::variables).filter(|name| *name != RESULT) {
-            let role = Role::named(name);
+            let role = Role::named(name).filter(|role| Role::VARIABLES.contains(role));
             let role = role.ok_or_else(|| format!("the expression names {name}, which is not x, bias or residual"))?;
             require(self.input(role).is_some(), || format!("the expression names {name}, and there is none"))?;
         }
@@ -118,14 +194,21 @@ impl Epilogue {
     /// The whole epilogue as one expression, with the additions of the inputs that the activation does not name.
     pub fn complete(&self) -> Expr {
         let given = self.expression.clone().unwrap_or_else(|| Expr::variable(RESULT));
-        let added = self.inputs.iter().map(|input| input.role.name()).filter(|name| !given.variables().contains(name));
+        let present = Role::VARIABLES.into_iter().filter(|role| self.input(*role).is_some());
+        let added = present.map(Role::name).filter(|name| !given.variables().contains(name));
         given.substitute(RESULT, &added.fold(Expr::variable(RESULT), |sum, name| sum.plus(name)))
     }
 
-    /// Defines the macros that its kernel code needs. An input that is not given stands in with the type `absent`.
-    pub(super) fn define(&self, source: &mut Source, absent: Dtype, device: &Description) {
-        let names = [("BIAS_", "BIAS_TYPE"), ("RESIDUAL_", "RESIDUAL_TYPE")];
-        for (role, (prefix, name)) in Role::ALL.into_iter().zip(names) {
+    /// Defines the macros that its kernel code needs. An input that is not given stands in with a type that is at hand.
+    pub(super) fn define(&self, source: &mut Source, types: GemmTypes, device: &Description) {
+        const TYPES: [&str; 6] =
+            ["BIAS_TYPE", "RESIDUAL_TYPE", "SCALE_A_TYPE", "SCALE_B_TYPE", "ZERO_POINT_A_TYPE", "ZERO_POINT_B_TYPE"];
+        let roles = if self.is_empty() { &Role::VARIABLES } else { self.parameters() };
+        source.flag("SCALING", roles.contains(&Role::ScaleA));
+        source.flag("ZERO_POINTS", roles.contains(&Role::ZeroPointA));
+        for (&role, name) in roles.iter().zip(TYPES) {
+            let absent = if types.c.is_integer() && !role.is_zero_point() { types.c } else { role.usual_dtype(types) };
+            let prefix = name.trim_end_matches("TYPE");
             let input = self.input(role);
             let [down, across] = input.map_or([false; 2], |input| input.varies).map(u32::from);
             let flags = [("GIVEN", input.is_some().into()), ("DOWN", down), ("ACROSS", across)];
@@ -158,21 +241,22 @@ impl Epilogue {
         }
     }
 
-    /// Splits a problem's text into its other fields, and a function that makes its epilogue from the problem's type.
+    /// Splits a problem's text into its other fields, and a function that makes its epilogue from the problem's types.
     ///
     /// An input is written `bias=n`, or just `bias` where each role's axes are `fixed`. `:f32` follows for a type of
     /// its own. The expression comes last, since it may hold spaces.
     pub(super) fn split_off(
         text: &str,
         fixed: Option<[[bool; 2]; 2]>,
-    ) -> Result<(String, impl FnOnce(Dtype) -> Self), String> {
+    ) -> Result<(String, impl FnOnce(GemmTypes) -> Self), String> {
         let (fields, expression) = text.split_once(" expr=").map_or((text, None), |(head, tail)| (head, Some(tail)));
         let expression = expression.map(str::parse).transpose().map_err(|error: Error| error.to_string())?;
-        let (mut rest, mut given) = (Vec::new(), [None::<(Role, _, Option<Dtype>)>; 2]);
+        let (mut rest, mut given) = (Vec::new(), [None::<(Role, _, Option<Dtype>)>; Role::ALL.len()]);
         for field in fields.split_whitespace() {
             let (input, dtype) = field.split_once(':').map_or((field, None), |(input, dtype)| (input, Some(dtype)));
             let (name, axes) = input.split_once('=').unwrap_or((input, ""));
-            let Some(role) = Role::named(&name.to_lowercase()) else {
+            let role = Role::named(&name.to_lowercase()).filter(|role| fixed.is_none() || role.axis().is_none());
+            let Some(role) = role else {
                 rest.push(field);
                 continue;
             };
@@ -186,21 +270,25 @@ impl Epilogue {
             };
             given[role as usize] = Some((role, varies, dtype.map(parse_dtype).transpose()?));
         }
-        Ok((rest.join(" "), move |usual| {
+        Ok((rest.join(" "), move |types| {
             let inputs = given.into_iter().flatten();
-            let inputs = inputs.map(|(role, varies, own)| EpilogueInput { role, varies, dtype: own.unwrap_or(usual) });
+            let inputs = inputs.map(|(role, varies, own)| EpilogueInput {
+                role,
+                varies,
+                dtype: own.unwrap_or(role.usual_dtype(types)),
+            });
             Self { inputs: inputs.collect(), expression }
         }))
     }
 
-    /// Writes what [`split_off`](Self::split_off) reads, for a problem of the type `usual`.
-    pub(super) fn write(&self, f: &mut fmt::Formatter<'_>, usual: Dtype, with_axes: bool) -> fmt::Result {
+    /// Writes what [`split_off`](Self::split_off) reads, for a problem of these types.
+    pub(super) fn write(&self, f: &mut fmt::Formatter<'_>, types: GemmTypes, with_axes: bool) -> fmt::Result {
         for EpilogueInput { role, dtype, varies } in &self.inputs {
             write!(f, " {}", role.name())?;
             if let Some((axes, _)) = AXES.iter().find(|(_, own)| with_axes && own == varies) {
                 write!(f, "={axes}")?;
             }
-            if *dtype != usual {
+            if *dtype != role.usual_dtype(types) {
                 write!(f, ":{dtype}")?;
             }
         }

@@ -5,8 +5,8 @@ use num_complex::Complex64;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::types::element::for_dtype;
-use crate::types::{Dtype, Element, Layout};
+use crate::types::value::for_plain;
+use crate::types::{Dtype, Element, Layout, Plain};
 
 /// One operand of a problem. In memory it is a sequence of lines, its rows or its columns. Each line is contiguous, and
 /// they are evenly spaced through all batch entries.
@@ -106,10 +106,14 @@ impl Data {
 /// The nearest `T` that `dtype` also represents exactly. An example's inputs are all patterns of `T`, whatever their
 /// operands' types.
 pub(super) fn rounded<T: Element>(dtype: Dtype, value: Complex64) -> T {
-    fn round<V: Element>(value: Complex64) -> Complex64 {
+    T::nearest(if dtype == T::DTYPE { value } else { nearest(dtype, value) })
+}
+
+fn nearest(dtype: Dtype, value: Complex64) -> Complex64 {
+    fn round<V: Plain>(value: Complex64) -> Complex64 {
         V::nearest(value).to_exact()
     }
-    T::nearest(if dtype == T::DTYPE { value } else { for_dtype!(dtype, round(value)) })
+    for_plain!(dtype, round(value))
 }
 
 /// Values that repeat down and across an operand. Repetition is what lets the host know every element of a large answer
@@ -191,10 +195,10 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// Adds the error of rounding an accumulator to a `U`. That error stops shrinking at the subnormals.
-    pub(super) fn stored_as<U: Element>(self) -> Self {
-        let (nearest, size) = (|value: Complex64| U::nearest(value).to_exact(), self.value.norm() + self.tolerance);
-        let loss = match U::DTYPE {
+    /// Adds the error of rounding an accumulator to `dtype`. That error stops shrinking at the subnormals.
+    pub(super) fn stored_as(self, dtype: Dtype) -> Self {
+        let (nearest, size) = (|value: Complex64| nearest(dtype, value), self.value.norm() + self.tolerance);
+        let loss = match dtype {
             _ if self.tolerance == 0.0 => return Self { value: nearest(self.value), ..self },
             dtype if dtype == dtype.accumulator() => 0.0,
             _ if nearest(size.into()).is_infinite() => f64::INFINITY,
@@ -213,4 +217,12 @@ pub struct Example<T, U> {
     pub scalars: Vec<U>,
     /// What the output must hold after the call.
     pub answer: Pattern<Answer>,
+}
+
+impl<T> Example<T, f64> {
+    /// The same example for an output of another type. It has no scalars, whose type is the accumulator's.
+    pub fn with_output<U: Plain>(self) -> Example<T, U> {
+        let output = self.output.map(|value| U::nearest(value.into()));
+        Example { inputs: self.inputs, output, scalars: Vec::new(), answer: self.answer }
+    }
 }

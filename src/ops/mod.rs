@@ -28,6 +28,7 @@ pub use example::{Answer, Data, Example, Line, Operand, Pattern};
 use gemm::Gemm;
 pub use group::Group;
 use map::Map;
+use num_complex::Complex64;
 #[cfg(feature = "cli")]
 pub use probe::Probe;
 use problem::Problem;
@@ -36,6 +37,7 @@ pub use roofline::Unit;
 pub use text::TextDefaults;
 
 use crate::error::{Error, Result};
+use crate::types::element::for_dtypes;
 use crate::types::{Config, Description, Dtype, Element, Family, Plain, Plan, Precision, ProductOf};
 
 /// A problem: all that changes an answer, or which kernels fit. Its text is the database's key.
@@ -148,10 +150,10 @@ impl Op {
         }
     }
 
-    /// The problem as a GEMM, if it is one that has no epilogue, and whose A and B have one type.
+    /// The problem as a GEMM, if it is one that has no epilogue, and whose A and B are of one `Element`.
     pub fn as_plain_gemm(&self) -> Option<&Gemm> {
         let Self::Gemm(gemm) = self else { return None };
-        (gemm.epilogue.is_empty() && gemm.math.types.input().is_ok()).then_some(gemm)
+        (gemm.epilogue.is_empty() && gemm.math.types.input().is_ok_and(|dtype| !dtype.is_8_bit())).then_some(gemm)
     }
 
     /// The units that may do its arithmetic, each with the operations that it spends on one useful one: 3 for 3xTF32.
@@ -162,7 +164,10 @@ impl Op {
             (Dtype::F32, Precision::Split) => &[(Unit::F32, 1.0), (Unit::MatrixTf32, 3.0)],
             (Dtype::F32 | Dtype::C32, _) => &[(Unit::F32, 1.0)],
             (Dtype::F64 | Dtype::C64, _) => &[(Unit::F64, 1.0), (Unit::MatrixF64, 1.0)],
-            (Dtype::I32 | Dtype::U32 | Dtype::Bool, _) => &[(Unit::F32, 1.0)],
+            // A dot product of four bytes takes the time of one or two FMAs. Matrix cores are twice as fast on bytes.
+            (Dtype::I8, _) => &[(Unit::F32, 0.25), (Unit::MatrixF16, 0.5)],
+            (Dtype::E4m3 | Dtype::E5m2, _) => &[(Unit::F32, 1.0), (Unit::MatrixF16, 0.5)],
+            (Dtype::Quantized(_) | Dtype::I32 | Dtype::U32 | Dtype::Bool, _) => &[(Unit::F32, 1.0)],
         }
     }
 
@@ -182,7 +187,8 @@ impl Op {
         Group(self.rounded())
     }
 
-    /// Values for its operands, and the right answer. `T` and `U` must be the problem's types.
+    /// Values for its operands, and the right answer. `T` and `U` must be the problem's types, or `f64`
+    /// for an 8-bit GEMM.
     pub fn example<T: Element, U: ProductOf<T>>(&self, data: Data) -> Example<T, U> {
         match self {
             Self::Gemm(gemm) => gemm::example(gemm, data),
@@ -190,6 +196,21 @@ impl Op {
             Self::Map(map) => map.example(data),
             Self::Reduce(reduce) => reduce.example(data),
         }
+    }
+
+    /// The [`example`](Self::example) of the problem's types, with every value in a type that holds any exactly.
+    pub fn exact_example(&self, data: Data) -> Example<Complex64, Complex64> {
+        fn widened<T: Element, U: ProductOf<T>>(op: &Op, data: Data) -> Example<Complex64, Complex64> {
+            let Example { inputs, output, scalars, answer } = op.example::<T, U>(data);
+            let inputs = inputs.iter().map(|input| input.map(T::to_exact)).collect();
+            Example {
+                inputs,
+                output: output.map(U::to_exact),
+                scalars: scalars.into_iter().map(U::to_exact).collect(),
+                answer,
+            }
+        }
+        for_dtypes!(if self.dtype().is_8_bit() { [Dtype::F64; 2] } else { self.dtypes() }, widened(self, data))
     }
 
     /// Like [`example`](Self::example), for a map or a reduction, which may have types that no GEMM has.

@@ -36,6 +36,11 @@ pub trait Problem: fmt::Display {
     /// What the problems of its [`Group`](super::Group) have in common. It is only a key, and need not be valid.
     fn rounded(&self) -> Op;
 
+    /// The type of its second input.
+    fn b_dtype(&self) -> Dtype {
+        self.dtypes()[0]
+    }
+
     fn precision(&self) -> Precision {
         Precision::default()
     }

@@ -14,6 +14,7 @@ pub fn program(file: &str, dtype: Dtype, constants: Vec<(String, u32)>, device: 
     let mut source = Source { constants, parts, options: OPTIONS, ..Source::default() };
     source.flag("DOUBLE", dtype.is_double());
     source.flag("COMPLEX", dtype.is_complex());
+    source.flag("INTEGER", dtype.is_integer());
     source
 }
 
@@ -26,8 +27,11 @@ pub fn uniform_program(file: &str, dtype: Dtype, constants: Vec<(String, u32)>, 
 
 /// Defines the macro that names an operand's type, and brings in its conversions: see `kernels/common/types.h`.
 pub fn define_type(source: &mut Source, name: &'static str, dtype: Dtype, device: &Description) {
-    let (is_f16, is_bf16) = (dtype == Dtype::F16, dtype == Dtype::Bf16);
-    source.definitions.push((name, if is_f16 || is_bf16 { dtype.to_string() } else { "number".to_owned() }));
+    let is_own = dtype.size() <= 2 || (dtype == Dtype::F32 && source.constant("INTEGER") == 1);
+    source.definitions.push((name, if is_own { dtype.to_string() } else { "number".to_owned() }));
+    source.flag("USES_BYTES", dtype.is_8_bit());
+    // The 8-bit floats are converted through `f16`.
+    let (is_f16, is_bf16) = (matches!(dtype, Dtype::F16 | Dtype::E4m3 | Dtype::E5m2), dtype == Dtype::Bf16);
     source.flag("USES_F16", is_f16);
     source.flag("USES_BF16", is_bf16);
     source.flag("NATIVE_F16", is_f16 && device.can.native_f16);

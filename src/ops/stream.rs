@@ -50,7 +50,7 @@ pub fn vector_type(dtype: Dtype, width: u32) -> String {
         Dtype::C64 => ("ulong", 2 * width),
         Dtype::I32 => ("int", width),
         Dtype::U32 => ("uint", width),
-        Dtype::Bool => ("uchar", width),
+        Dtype::Bool | Dtype::I8 | Dtype::E4m3 | Dtype::E5m2 | Dtype::Quantized(_) => ("uchar", width),
     };
     if count == 1 { scalar.to_owned() } else { format!("{scalar}{count}") }
 }

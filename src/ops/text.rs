@@ -10,17 +10,19 @@ use crate::types::{Dtype, GemmTypes, Precision};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TextDefaults {
     pub dtype: Dtype,
-    /// Whether the C of a GEMM has the type of the accumulator.
-    pub wide_output: bool,
+    /// The type of a GEMM's B, if it is not `dtype`.
+    pub b: Option<Dtype>,
+    /// The type of C, for the GEMMs that can give it.
+    pub output: Option<Dtype>,
     pub precision: Precision,
     pub winograd: bool,
 }
 
 impl TextDefaults {
-    pub fn math(self) -> Math {
-        let types = GemmTypes::uniform(self.dtype);
-        let c = if self.wide_output { types.accumulator } else { types.c };
-        Math { types: GemmTypes { c, ..types }, precision: self.precision, conjugates: [false; 2] }
+    pub fn math(self) -> Result<Math, String> {
+        let with = |c| GemmTypes::new(self.dtype, self.b, c);
+        let types = with(self.output).or_else(|_| with(None))?;
+        Ok(Math { types, precision: self.precision, conjugates: [false; 2] })
     }
 }
 
@@ -44,6 +46,6 @@ pub fn parse_shape(text: &str) -> Result<Vec<usize>, String> {
 
 /// Reads any type, integers included.
 pub fn parse_dtype(text: &str) -> Result<Dtype, String> {
-    let integer = [Dtype::I32, Dtype::U32, Dtype::Bool].into_iter().find(|dtype| dtype.to_string() == text);
+    let integer = [Dtype::U32, Dtype::Bool].into_iter().find(|dtype| dtype.to_string() == text);
     integer.or_else(|| text.parse().ok()).ok_or_else(|| format!("{text:?} is not a type such as f32, f16, i32 or bool"))
 }

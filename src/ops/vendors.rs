@@ -8,7 +8,7 @@ use super::{Probe, Unit};
 use crate::types::Description;
 
 /// The GEMM families for matrix cores.
-pub static GEMM_FAMILIES: [&GemmFamily; 2] = [&nvidia::MMA, &nvidia::WGMMA];
+pub static GEMM_FAMILIES: [&GemmFamily; 4] = [&nvidia::MMA, &nvidia::WGMMA, &nvidia::QMMA, &nvidia::QWGMMA];
 
 /// The file of `kernels/` that has the instructions behind the device's `native_` capabilities.
 pub fn intrinsics(device: &Description) -> Option<&'static str> {

@@ -16,7 +16,9 @@ pub fn retarget(binary: &[u8]) -> Result<String, String> {
         other => return Err(format!("its PTX is for {}, not sm_90", other.unwrap_or_default())),
     }
     let retargeted = target.replace("sm_90a", "sm_90").replace("sm_90", "sm_90a");
-    Ok(ptx.replacen(target, &retargeted, 1).replace(MARK, ""))
+    let ptx = ptx.replacen(target, &retargeted, 1).replace(MARK, "");
+    // The assembler ignores `setmaxnreg` unless it knows how many work-groups share the registers.
+    Ok(if ptx.contains("setmaxnreg") { ptx.replace("\n.reqntid", "\n.minnctapersm 1\n.reqntid") } else { ptx })
 }
 
 #[cfg(test)]

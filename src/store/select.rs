@@ -90,9 +90,9 @@ struct ParsedWinner {
 
 /// The ranks of winners for a problem, best first.
 ///
-/// The last two are transferred configs: winners of other problems, which `Problem::config_adapter` adapts to this one, or
-/// rejects as too distant or too slow. Within a tier the lowest score goes first. A score adds the distance between the
-/// two problems and the config's estimated time (for a GEMM, see `ops/gemm/distance.rs`).
+/// The last two are transferred configs: winners of other problems, which `Problem::config_adapter` adapts to this one,
+/// or rejects as too distant or too slow. Within a tier the lowest score goes first. A score adds the distance between
+/// the two problems and the config's estimated time (for a GEMM, see `ops/gemm/distance.rs`).
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tier {
     /// The database's winner of this very problem, even if it is stale.
@@ -189,13 +189,14 @@ impl Selector {
         });
         // Drops a winner whose recorded program gave a wrong answer, even if its config renders other code now.
         let trusted = ranked.into_iter().filter(|(_, winner)| !self.wrong.contains(&winner.fingerprint));
+        let arithmetic = |op: &Op| (op.dtype(), op.b_dtype(), op.precision());
         let measured = trusted.filter_map(move |((_, _, config), winner)| {
             // A config that does not fit has no plan.
             let plan = op.plan(&config, device).ok()?;
             let (origin, reason) = winner.explain(op, &plan, device);
             let device = winner.shipped_from.as_deref().unwrap_or(&device.name).to_owned();
             let measured_on = Some(MeasuredOn { device, driver: winner.driver.to_string() });
-            let same_types = (winner.op.dtype(), winner.op.precision()) == (op.dtype(), op.precision());
+            let same_types = arithmetic(&winner.op) == arithmetic(op);
             Some(Candidate { config, plan, origin, reason, measured_on, gflops: same_types.then_some(winner.gflops) })
         });
         // Ranking all the defaults is slow, so it waits until the winners have run out. The adapter needed only the

@@ -101,7 +101,7 @@ macro_rules! for_dtype {
             $crate::types::Dtype::F64 => $function::<f64>($($argument),*),
             $crate::types::Dtype::C32 => $function::<num_complex::Complex32>($($argument),*),
             $crate::types::Dtype::C64 => $function::<num_complex::Complex64>($($argument),*),
-            integer => unreachable!("no GEMM is of {integer}"),
+            other => unreachable!("{other} is not an `Element`"),
         }
     };
 }
@@ -122,7 +122,7 @@ macro_rules! for_dtypes {
             [Dtype::F64, _] => $function::<f64, f64>($($argument),*),
             [Dtype::C32, _] => $function::<Complex32, Complex32>($($argument),*),
             [Dtype::C64, _] => $function::<Complex64, Complex64>($($argument),*),
-            [integer, _] => unreachable!("no GEMM is of {integer}"),
+            [other, _] => unreachable!("{other} is not an `Element`"),
         }
     }};
 }

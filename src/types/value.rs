@@ -9,8 +9,9 @@ use num_complex::Complex64;
 use super::{Dtype, view};
 use crate::error::{Error, Result};
 
-/// A type that a tensor can hold: any [`Element`](crate::Element), `i32`, `u32` or `bool`. It cannot be implemented
-/// outside this crate.
+/// A type that a tensor can hold: any [`Element`](crate::Element), `i32`, `u32` or `bool`, or for
+/// [`gemm_scaled`](crate::OptimizedKernelEngine::gemm_scaled) `i8`, [`e4m3`](crate::e4m3) or [`e5m2`](crate::e5m2). It
+/// cannot be implemented outside this crate.
 pub trait Value: Stored + Copy + PartialEq + fmt::Debug + fmt::Display + Send + Sync + 'static {}
 
 impl<T: Plain> Value for T {}
@@ -126,7 +127,25 @@ macro_rules! integers {
 }
 
 integers! {
+    i8: I8, std::convert::identity::<i8>, i8::from, 0x5A;
     i32: I32, std::convert::identity::<i32>, i32::from, 0x5A5A_5A5A;
     u32: U32, std::convert::identity::<u32>, u32::from, 0x5A5A_5A5A;
     BoolByte: Bool, BoolByte, |truth: BoolByte| truth.0, 0x5A;
 }
+
+/// Calls a function that is generic over [`Plain`] with the type that a [`Dtype`] names. Quantized blocks are bytes.
+macro_rules! for_plain {
+    ($dtype:expr, $function:ident($($argument:expr),*)) => {{
+        use $crate::types::{Dtype, fp8, value::BoolByte};
+        match $dtype {
+            Dtype::I8 | Dtype::Quantized(_) => $function::<i8>($($argument),*),
+            Dtype::E4m3 => $function::<fp8::e4m3>($($argument),*),
+            Dtype::E5m2 => $function::<fp8::e5m2>($($argument),*),
+            Dtype::I32 => $function::<i32>($($argument),*),
+            Dtype::U32 => $function::<u32>($($argument),*),
+            Dtype::Bool => $function::<BoolByte>($($argument),*),
+            element => $crate::types::element::for_dtype!(element, $function($($argument),*)),
+        }
+    }};
+}
+pub(crate) use for_plain;

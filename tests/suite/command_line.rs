@@ -164,7 +164,9 @@ fn bad_input_is_refused_with_its_cause_and_stores_nothing() {
         ("sweep --max-configs 0", "--max-configs"),
         ("sweep --samples 0", "--samples"),
         ("sweep --dtype f16 --out-dtype f64", "a GEMM of f16 cannot give f64"),
-        ("sweep --dtype i8", "f32, f64, f16, bf16, c32 or c64"),
+        ("sweep --dtype i4", "f32, f64, f16, bf16, c32 or c64"),
+        ("sweep --shapes 1x64x100 --b-dtype q4_k", "q4_k needs a multiple of 256"),
+        ("sweep --shapes 8x8x200000 --dtype i8", "overflow"),
         ("sweep --strategy annealing", "exhaustive"),
         ("sweep --workload absent.csv", "absent.csv"),
         ("sweep --workload absent.onnx --dim batch", "it must be like batch=8"),
@@ -192,8 +194,9 @@ fn bad_input_is_refused_with_its_cause_and_stores_nothing() {
 fn a_flag_that_is_wrong_or_would_do_nothing_exits_with_2() {
     let sandbox = Sandbox::new();
     for (line, cause) in [
-        ("select --dtype i8", "f32, f64, f16, bf16, c32 or c64"),
-        ("select --out-dtype i8", "f32, f64, f16, bf16, c32 or c64"),
+        ("select --dtype i4", "f32, f64, f16, bf16, c32 or c64"),
+        ("select --dtype q4_k", "can only be the type of B"),
+        ("select --out-dtype i8", "a GEMM of f32 cannot give i8"),
         ("select --dtype f16 --out-dtype f64", "a GEMM of f16 cannot give f64"),
         ("select --precision exact", "ieee, split or tf32"),
         ("select --workload absent.onnx --dim batch", "it must be like batch=8"),

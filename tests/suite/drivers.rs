@@ -7,6 +7,7 @@ use crate::device::convolution::{check_random_convolutions, check_small_layers, 
 use crate::device::epilogue::check_random_epilogues;
 use crate::device::random::check_random_config;
 use crate::device::types::{check_conversions, check_product, check_random_config_of, check_sums_are_wide};
+use crate::device::{bytes, quantized};
 use crate::for_every_type;
 use crate::support::*;
 
@@ -80,6 +81,17 @@ fn layers_are_right_on_clover() {
     run_on_clover();
 }
 
+#[test]
+fn quantized_weights_and_bytes_are_right_on_clover() {
+    when_isolated(|_| {
+        let engine = untuned(device_on("Clover")).build().unwrap();
+        quantized::check_product::<f32>(&engine, "q4_k", [1, 1, 70, 8192]);
+        quantized::check_product::<gemm_tune::f16>(&engine, "iq4_nl", [2, 40, 33, 96]);
+        bytes::check_integers(&engine, [1, 33, 20, 70], 0b010, 1);
+    });
+    run_on_clover();
+}
+
 /// Oclgrind exits with 0 whatever it finds, so its log must be empty. Buffers here end at their last element.
 pub fn run_under_oclgrind(limits: &[&str]) {
     let sandbox = Sandbox::new();
@@ -143,6 +155,23 @@ fn oclgrind_finds_no_fault_in_layers() {
 }
 
 #[test]
+fn oclgrind_finds_no_fault_with_quantized_weights_or_bytes() {
+    when_isolated(|_| {
+        let pinned = |kernel: &str| untuned(device_on("Oclgrind")).pin(kernel).build().unwrap();
+        let general = ["tiled:tile_m=8,tile_n=16,tile_k=32,stages=2,wave=2", "packed:micro_m=2,vector=4,unroll=1"];
+        for kernel in
+            general.into_iter().chain(["qgemv:tile_m=2,stages=0", "qgemv:tile_m=4,slices=8,stages=1", "qdots"])
+        {
+            for (format, k) in [("q5_1", 96), ("q6_k", 256), ("mxfp4", 32)] {
+                quantized::check_product::<f32>(&pinned(kernel), format, [2, 3, 11, k]);
+            }
+        }
+        general.iter().for_each(|kernel| bytes::check_integers(&pinned(kernel), [2, 9, 11, 37], 0b010, 1));
+    });
+    run_under_oclgrind(&[]);
+}
+
+#[test]
 fn a_very_small_device_runs_what_fits_and_refuses_the_rest() {
     when_isolated(|_| {
         let (a, b) = (integers((21, 10), 1), integers((10, 13), 2));
@@ -181,6 +210,11 @@ fn the_default_for_a_layer_compiles_for_gfx803_with_no_spill_or_call() {
         "conv2d 32x64x56x56:64x3x3 pad=1 bias expr=relu(x)",
         "conv2d 32x256x14x14:256x3x3 pad=1 winograd",
         "gemm 1024 bias=n residual=mn expr=relu(x)",
+        "gemm 1x4096x4096:nt b=q4_k",
+        "gemm 4x4096x4096:nt dtype=f16 b=iq4_xs",
+        "gemm 512x4096x4096:nt b=q6_k",
+        "gemm 1024:nt dtype=i8 out=f16 scale_a=m scale_b=n zero_point_a=1",
+        "gemm 1024:nt dtype=e4m3",
     ] {
         let (op, device): (Op, _) = (text.parse().unwrap(), samples::polaris());
         let plan = op.defaults(&device).iter().find_map(|config| op.plan(config, &device).ok()).unwrap();

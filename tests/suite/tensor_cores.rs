@@ -37,6 +37,7 @@ fn mma_compiles_to_the_instructions_of_each_generation() {
         ("conv2d 8x32x8x8:32x1x1 dtype=bf16 residual", "sm_90", ["m8n8.x4.trans", "cp.async.cg"]),
         ("511 dtype=f64", "sm_90", ["m16n8k8.row.col.f64", "cp.async.ca"]),
         ("511:cn dtype=c64", "sm_90", ["m16n8k8.row.col.f64", "cp.async.cg"]),
+        ("512:nt dtype=i8", "sm_80", ["m16n8k32.row.col.s32.s8.s8.s32", "cp.async.cg"]),
     ] {
         let ptx = ptx(problem, "mma", architecture);
         instructions.iter().for_each(|text| assert!(has(&ptx, text), "{problem} on {architecture} has no {text}"));
@@ -52,12 +53,22 @@ fn the_rewrite_brings_every_instruction_of_wgmma_to_life() {
         ("512 dtype=f16 bias=n residual=mn expr=relu(x)", "wgmma", "m64n128k16.f32.f16.f16"),
         ("512 dtype=f16 bias=n residual=mn", "wgmma:swap=1,tile_n=80", "m64n80k16.f32.f16.f16"),
         ("512 precision=split", "wgmma:tile_n=96", "m64n96k8.f32.tf32.tf32"),
+        ("512:nt dtype=i8", "wgmma", "m64n128k32.s32.s8.s8"),
+        ("512:nt dtype=e4m3 b=e5m2", "wgmma", "m64n128k32.f32.e4m3.e5m2"),
     ] {
         let ptx = ptx(problem, config, "sm_90");
         let always = [".target sm_90a", "wgmma.fence", "wgmma.commit_group", "wgmma.wait_group", "tensormap.replace"];
         always.iter().chain([&product]).for_each(|text| assert!(has(&ptx, text), "{problem} has no {text}"));
         assert!(!ptx.contains("//sm_90a"));
     }
+}
+
+#[test]
+fn mma_compiles_with_quantized_weights_that_are_decoded_in_registers() {
+    let few = ptx("8x4096x4096:nt dtype=f16 b=q4_k", "qmma", "sm_80");
+    assert!(has(&few, "m16n8k16.row.col.f32.f16.f16.f32") && has(&few, "cp.async.cg"));
+    let many = ptx("512x4096x4096:nt dtype=bf16 b=q6_k", "qwgmma", "sm_90");
+    assert!(has(&many, "k16.f32.bf16.bf16") && !many.contains("//sm_90a"));
 }
 
 /// PoCL, described as a Hopper GPU, is a driver that rejects all PTX.

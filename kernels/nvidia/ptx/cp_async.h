@@ -15,6 +15,16 @@
                  "cp.async." cache ".shared.global.L2::128B [%0], [%1], " bytes ", p; }" \
                  :: "r"(SHARED(target)), "l"((ulong)(source)), "r"((uint)(inside)) : "memory")
 
+// These two do nothing unless `wanted`, and need no branch for that. Their target is a SHARED address. The first
+// copies 16 bytes. The second reads only the first `present` of its bytes, and writes zeros for the rest.
+#define CP_ASYNC_IF(wanted, target, source, inside) \
+    asm volatile("{ .reg .pred p, w; setp.eq.b32 p, %2, 0; setp.ne.b32 w, %3, 0; " \
+                 "@w cp.async.cg.shared.global.L2::128B [%0], [%1], 16, p; }" \
+                 :: "r"(target), "l"((ulong)(source)), "r"((uint)(inside)), "r"((uint)(wanted)) : "memory")
+#define CP_ASYNC_PART_IF(wanted, bytes, target, source, present) \
+    asm volatile("{ .reg .pred w; setp.ne.b32 w, %4, 0; @w cp.async.ca.shared.global.L2::128B [%0], [%1], %2, %3; }" \
+                 :: "r"(target), "l"((ulong)(source)), "n"(bytes), "r"((uint)(present)), "r"((uint)(wanted)) : "memory")
+
 INLINE void cp_async_commit(void) {
     asm volatile("cp.async.commit_group;" ::: "memory");
 }

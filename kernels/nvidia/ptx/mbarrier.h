@@ -14,6 +14,17 @@ INLINE void mbarrier_arrive(__local Mbarrier* barrier) {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(SHARED(barrier)) : "memory");
 }
 
+// The same with no branch. After a branch that some lanes take, the assembler waits for every `wgmma` from registers.
+INLINE void mbarrier_arrive_if(__local Mbarrier* barrier, bool wanted) {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p mbarrier.arrive.shared::cta.b64 _, [%0]; }"
+                 :: "r"(SHARED(barrier)), "r"((uint)wanted) : "memory");
+}
+
+// Arrives once all of this thread's `cp.async` so far have completed.
+INLINE void mbarrier_arrive_after_copies(__local Mbarrier* barrier) {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" :: "r"(SHARED(barrier)) : "memory");
+}
+
 // The phase then also waits for TMA to deliver so many bytes.
 INLINE void mbarrier_arrive_expect_tx(__local Mbarrier* barrier, uint bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"

@@ -37,6 +37,15 @@ INLINE double4 mma(double4 a, double2 b, double4 c) {
 typedef uint Word;
 #define WORDS(count) JOIN(uint, count)
 
+#if INTEGER
+INLINE int4 mma(uint4 a, uint2 b, int4 c) {
+    int c0 = c.x, c1 = c.y, c2 = c.z, c3 = c.w;
+    asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "
+                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+r"(c0), "+r"(c1), "+r"(c2), "+r"(c3) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+    return LITERAL(int4)(c0, c1, c2, c3);
+}
+#else
 #define MMA_SHAPE_f16 "m16n8k16"
 #define MMA_SHAPE_bf16 "m16n8k16"
 #define MMA_SHAPE_tf32 "m16n8k8"
@@ -48,6 +57,7 @@ INLINE float4 mma(uint4 a, uint2 b, float4 c) {
                  : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
     return LITERAL(float4)(c0, c1, c2, c3);
 }
+#endif
 
 // Reads four blocks of eight lines of 16 bytes. Lanes 8i to 8i + 7 name the lines of block i, and each lane gets word t
 // of line g from every block. If `transposed`, a block's 16-bit elements are transposed first.

@@ -6,3 +6,8 @@
 #else
 #define SM_90A "//sm_90a "
 #endif
+
+// Lets TMA and the tensor cores see what this thread has written to local memory.
+INLINE void fence_async_proxy(void) {
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}

@@ -14,6 +14,7 @@ typedef struct {
 } TensorMap;
 
 // How TMA treats an element. It rounds floats to the nearest tf32 on their way in, if asked.
+#define MAP_TYPE_8_BITS 0
 #define MAP_TYPE_16_BITS 1
 #define MAP_TYPE_32_BITS 2
 #define MAP_TYPE_TF32 11
@@ -68,11 +69,6 @@ INLINE void release_tensor_map(__global TensorMap* target, __local const TensorM
 INLINE void acquire_tensor_map(__global const TensorMap* map) {
     asm volatile(SM_90A "fence.proxy.tensormap::generic.acquire.gpu [%0], 128; "
                  "cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" :: "l"((ulong)map) : "memory");
-}
-
-// Lets TMA and the tensor cores see what this thread has written to local memory.
-INLINE void fence_async_proxy(void) {
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
 // Starts to load the box whose first element is at (along, line, entry). Its bytes arrive at `barrier`.

@@ -37,8 +37,9 @@ pub struct BlasGemm {
 impl BlasGemm {
     /// Fails for a problem that BLAS cannot express.
     pub fn new(op: &Op) -> Result<Self> {
-        let gemm =
-            op.as_plain_gemm().ok_or_else(|| Error::Environment("it runs only GEMMs with no epilogue".to_owned()))?;
+        let gemm = op.as_plain_gemm().ok_or_else(|| {
+            Error::Environment("it runs only GEMMs with no epilogue, and no quantized or 8-bit input".to_owned())
+        })?;
         let (operands, transposed @ [trans_a, trans_b]) = (op.operands(), gemm.transposes());
         let transpose = |input: usize| match (transposed[input], gemm.math().conjugates[input]) {
             (false, false) => Ok(Transpose::No),

@@ -81,7 +81,10 @@ fn data_type(dtype: Dtype) -> i32 {
         Dtype::C32 => 4,
         Dtype::C64 => 5,
         Dtype::Bf16 => 14,
-        Dtype::Bool => 8,
+        Dtype::I8 => 3,
+        Dtype::E4m3 => 28,
+        Dtype::E5m2 => 29,
+        Dtype::Bool | Dtype::Quantized(_) => 8,
         Dtype::I32 => 10,
         Dtype::U32 => 12,
     }

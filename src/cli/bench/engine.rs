@@ -1,15 +1,22 @@
 //! gemm-tune's own part in a benchmark: the public call, on device tensors.
 
+use std::any::Any;
+
+use half::{bf16, f16};
 use ndarray::{Axis, Ix3, aview1};
 
 use super::{BufferLayout, Peer, Variant, check_can_bench};
-use crate::engine::{ConvOptions, DeviceTensor, GemmOptions, OptimizedKernelEngine, OutputType, Rank, Tensor};
+use crate::engine::{ConvOptions, DeviceTensor, GemmOptions, Matrix, OptimizedKernelEngine, OutputType};
+use crate::engine::{QuantizedTensor, Rank, Tensor};
 use crate::error::{Error, Result};
 use crate::ops::conv::{Conv, Geometry};
+use crate::ops::epilogue::{EpilogueInput, Role};
 use crate::ops::gemm::{Gemm, Math};
 use crate::ops::{Op, Operand};
-use crate::types::Element;
-use crate::types::element::for_dtypes;
+use crate::types::element::{for_dtype, for_dtypes};
+use crate::types::quantized::RowLayout;
+use crate::types::value::for_plain;
+use crate::types::{Dtype, Element, Plain, Value};
 
 type Batch<T> = DeviceTensor<T, Ix3>;
 
@@ -26,7 +33,8 @@ impl Peer for OptimizedKernelEngine {
     }
 
     fn variants(&self, layout: &BufferLayout) -> Result<Vec<Box<dyn Variant + '_>>> {
-        Ok(vec![for_dtypes!(layout.op.dtypes(), variant(self, layout))])
+        let buffers = layout.operands.iter().map(|_| Box::new(()) as Box<dyn Any>).collect();
+        Ok(vec![Box::new(EngineVariant { engine: self, layout: layout.clone(), buffers, calls: Vec::new() })])
     }
 }
 
@@ -36,95 +44,132 @@ pub fn gemm_options(Math { conjugates: [a, b], precision, .. }: Math) -> GemmOpt
 }
 
 /// A view of one set's operand, within the tensor that holds its whole buffer.
-pub fn view<T: Element, D: Rank>(operand: &Operand, set: usize, whole: &DeviceTensor<T, D>) -> DeviceTensor<T, Ix3> {
+pub fn view<T: Value, D: Rank>(operand: &Operand, set: usize, whole: &DeviceTensor<T, D>) -> DeviceTensor<T, Ix3> {
     let axes = operand.layout.axes();
     let (dim, strides) = (axes.map(|(length, _)| length).into(), axes.map(|(_, stride)| stride).into());
     whole.strided_batch(operand.copy_offset(set), dim, strides)
 }
 
-fn variant<'a, T: Element, U: Element + OutputType<T, Element = U>>(
-    engine: &'a OptimizedKernelEngine,
-    layout: &BufferLayout,
-) -> Box<dyn Variant + 'a> {
-    let inputs = vec![Vec::new(); layout.operands.len() - 1];
-    Box::new(EngineVariant::<T, U> { engine, layout: layout.clone(), inputs, output: Vec::new(), calls: Vec::new() })
-}
-
-struct EngineVariant<'a, T, U> {
+struct EngineVariant<'a> {
     engine: &'a OptimizedKernelEngine,
     layout: BufferLayout,
-    /// For each operand, a view of each set.
-    inputs: Vec<Vec<Batch<T>>>,
-    output: Vec<Batch<U>>,
+    /// For each operand, the `DeviceTensor` that holds all its sets. Any type of one byte is held as `i8`.
+    buffers: Vec<Box<dyn Any>>,
     /// One for each set, prepared by the first call after a `load`.
     calls: Vec<Call<'a>>,
 }
 
-impl<'a, T: Element, U: Element + OutputType<T, Element = U>> EngineVariant<'a, T, U> {
-    fn upload<E: Element>(&self, operand: usize, bytes: &[u8]) -> Result<Vec<Batch<E>>> {
-        let whole = self.engine.upload(&aview1(bytemuck::cast_slice::<u8, E>(bytes)).insert_axis(Axis(0)))?;
-        Ok((0..self.layout.sets).map(|set| view(&self.layout.operands[operand], set, &whole)).collect())
+impl EngineVariant<'_> {
+    fn operand<T: Value>(&self, index: usize, set: usize) -> Result<Batch<T>> {
+        let missing = || Error::Environment(format!("{} has another type", self.layout.operands[index].name));
+        Ok(view(
+            &self.layout.operands[index],
+            set,
+            self.buffers[index].downcast_ref::<DeviceTensor<T>>().ok_or_else(missing)?,
+        ))
     }
 
-    fn prepare(&self, set: usize) -> Result<Call<'a>> {
-        let inputs: Vec<&Batch<T>> = self.inputs.iter().map(|sets| &sets[set]).collect();
-        match &self.layout.op {
-            Op::Gemm(gemm) => Ok(self.gemm(gemm, &inputs, set)),
-            Op::Conv(conv) => self.convolution(conv, &inputs, set),
-            _ => Err(Error::Environment("only GEMMs and convolutions can be benchmarked".to_owned())),
-        }
+    fn output<T: Value>(&self, set: usize) -> Result<Batch<T>> {
+        self.operand(self.buffers.len() - 1, set)
     }
 
-    fn gemm(&self, gemm: &Gemm, inputs: &[&Batch<T>], set: usize) -> Call<'a> {
-        let ([bias, residual], _) = gemm.epilogue().positions();
-        let options = gemm_options(gemm.math()).output::<U>();
-        let options = bias.map(|at| inputs[at]).into_iter().fold(options, GemmOptions::bias);
-        let options = residual.map(|at| inputs[at]).into_iter().fold(options, GemmOptions::residual);
-        let options = gemm.epilogue().expression.clone().into_iter().fold(options, GemmOptions::expression);
-        let (engine, a, b, mut c) = (self.engine, inputs[0].clone(), inputs[1].clone(), self.output[set].clone());
-        Box::new(move || engine.gemm_with(U::ONE, &a, &b, U::ZERO, &mut c, &options))
-    }
-
-    /// The output of a convolution has the type of its inputs.
-    fn convolution(&self, conv: &Conv, inputs: &[&Batch<T>], set: usize) -> Result<Call<'a>> {
-        let geometry @ Geometry { stride, padding, dilation, groups, filters, .. } = *conv.geometry();
-        let mut options = ConvOptions::new().stride(stride).padding(padding).dilation(dilation).groups(groups);
-        options = options.winograd(conv.permits_winograd()).precision(self.layout.op.precision());
-        let ([bias, residual], _) = conv.epilogue().positions();
-        if let Some(at) = bias {
-            options = options.bias(&inputs[at].reshape(filters)?);
+    /// The options of one set's GEMM, with its epilogue.
+    fn options(&self, gemm: &Gemm, set: usize) -> Result<GemmOptions> {
+        fn added<T: Element>(
+            own: &EngineVariant,
+            options: GemmOptions,
+            role: Role,
+            at: [usize; 2],
+        ) -> Result<GemmOptions> {
+            let input = own.operand::<T>(at[0], at[1])?;
+            Ok(if role == Role::Bias { options.bias(&input) } else { options.residual(&input) })
         }
-        if let Some(at) = residual {
-            options = options.residual(&inputs[at].reshape(geometry.y_shape())?);
-        }
-        options = conv.epilogue().expression.clone().into_iter().fold(options, ConvOptions::expression);
-        let (x, w) = (inputs[0].reshape(geometry.x_shape())?, inputs[1].reshape(geometry.w_shape())?);
-        let w: Box<dyn Tensor<T>> =
-            if conv.keeps_filters() { Box::new(self.engine.keep_filters(&w, &options)?) } else { Box::new(w) };
-        let y = (&self.output[set] as &dyn std::any::Any).downcast_ref::<Batch<T>>();
-        let y = y.ok_or_else(|| Error::Environment("a convolution cannot widen its output".to_owned()))?;
-        let (engine, mut y) = (self.engine, y.reshape(geometry.y_shape())?);
-        Ok(Box::new(move || engine.conv2d_into(&x, &w, &mut y, &options)))
+        let options =
+            gemm.epilogue().expression.clone().into_iter().fold(gemm_options(gemm.math()), GemmOptions::expression);
+        (2..).zip(&gemm.epilogue().inputs).try_fold(options, |options, (index, &EpilogueInput { role, dtype, .. })| {
+            match role {
+                Role::Bias | Role::Residual => for_dtype!(dtype, added(self, options, role, [index, set])),
+                Role::ScaleA => Ok(options.scale_a(&self.operand(index, set)?)),
+                Role::ScaleB => Ok(options.scale_b(&self.operand(index, set)?)),
+                Role::ZeroPointA => Ok(options.zero_point_a(&self.operand(index, set)?)),
+                Role::ZeroPointB => Ok(options.zero_point_b(&self.operand(index, set)?)),
+            }
+        })
     }
 }
 
-impl<T: Element, U: Element + OutputType<T, Element = U>> Variant for EngineVariant<'_, T, U> {
+fn prepare<'a>(own: &EngineVariant<'a>, set: usize) -> Result<Call<'a>> {
+    match (&own.layout.op, own.layout.op.dtypes()) {
+        (Op::Gemm(problem), [a, c]) if a.is_8_bit() => match c {
+            Dtype::I32 => scaled_gemm::<i32>(own, problem, set),
+            Dtype::F16 => scaled_gemm::<f16>(own, problem, set),
+            Dtype::Bf16 => scaled_gemm::<bf16>(own, problem, set),
+            _ => scaled_gemm::<f32>(own, problem, set),
+        },
+        (Op::Gemm(problem), dtypes) => for_dtypes!(dtypes, gemm(own, problem, set)),
+        (Op::Conv(conv), [dtype, _]) => for_dtype!(dtype, convolution(own, conv, set)),
+        _ => Err(Error::Environment("only GEMMs and convolutions can be benchmarked".to_owned())),
+    }
+}
+
+fn gemm<'a, T: Element, U: Element + OutputType<T, Element = U>>(
+    own: &EngineVariant<'a>,
+    gemm: &Gemm,
+    set: usize,
+) -> Result<Call<'a>> {
+    let (engine, options) = (own.engine, own.options(gemm, set)?.output::<U>());
+    let (a, mut c) = (own.operand::<T>(0, set)?, own.output::<U>(set)?);
+    let b: Box<dyn Matrix<T, Ix3>> = match gemm.math().types.b.block_format() {
+        Some(format) => {
+            let row = RowLayout { format, k: gemm.sizes()[2] };
+            Box::new(QuantizedTensor::<Ix3>::repacked(own.operand::<i8>(1, set)?.t().resident, row).t())
+        }
+        None => Box::new(own.operand::<T>(1, set)?),
+    };
+    Ok(Box::new(move || engine.gemm_with(U::ONE, &a, &b, U::ZERO, &mut c, &options)))
+}
+
+fn scaled_gemm<'a, C: Value>(own: &EngineVariant<'a>, gemm: &Gemm, set: usize) -> Result<Call<'a>> {
+    let (engine, options, types) = (own.engine, own.options(gemm, set)?, gemm.math().types);
+    let (a, b, mut c) = (own.operand::<i8>(0, set)?, own.operand::<i8>(1, set)?, own.output::<C>(set)?);
+    Ok(Box::new(move || engine.multiply_bytes([types.a, types.b], a.as_input(), b.as_input(), &mut c, &options)))
+}
+
+fn convolution<'a, T: Element>(own: &EngineVariant<'a>, conv: &Conv, set: usize) -> Result<Call<'a>> {
+    let geometry @ Geometry { stride, padding, dilation, groups, filters, .. } = *conv.geometry();
+    let mut options = ConvOptions::new().stride(stride).padding(padding).dilation(dilation).groups(groups);
+    options = options.winograd(conv.permits_winograd()).precision(own.layout.op.precision());
+    let (([bias, residual], _), input) = (conv.epilogue().positions(), |index| own.operand::<T>(index, set));
+    if let Some(at) = bias {
+        options = options.bias(&input(at)?.reshape(filters)?);
+    }
+    if let Some(at) = residual {
+        options = options.residual(&input(at)?.reshape(geometry.y_shape())?);
+    }
+    options = conv.epilogue().expression.clone().into_iter().fold(options, ConvOptions::expression);
+    let (x, w) = (input(0)?.reshape(geometry.x_shape())?, input(1)?.reshape(geometry.w_shape())?);
+    let w: Box<dyn Tensor<T>> =
+        if conv.keeps_filters() { Box::new(own.engine.keep_filters(&w, &options)?) } else { Box::new(w) };
+    let (engine, mut y) = (own.engine, own.output::<T>(set)?.reshape(geometry.y_shape())?);
+    Ok(Box::new(move || engine.conv2d_into(&x, &w, &mut y, &options)))
+}
+
+impl Variant for EngineVariant<'_> {
     /// The old buffer is freed first, so that the new one can take its place.
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()> {
-        self.calls.clear();
-        if let Some(input) = self.inputs.get_mut(operand) {
-            input.clear();
-            self.inputs[operand] = self.upload(operand, bytes)?;
-        } else {
-            self.output.clear();
-            self.output = self.upload(operand, bytes)?;
+        fn upload<T: Plain>(engine: &OptimizedKernelEngine, bytes: &[u8]) -> Result<Box<dyn Any>> {
+            Ok(Box::new(engine.upload(&aview1(bytemuck::cast_slice::<u8, T>(bytes)).insert_axis(Axis(0)))?))
         }
+        self.calls.clear();
+        self.buffers[operand] = Box::new(());
+        let dtype = Some(self.layout.operands[operand].dtype).filter(|dtype| dtype.size() > 1).unwrap_or(Dtype::I8);
+        self.buffers[operand] = for_plain!(dtype, upload(self.engine, bytes))?;
         Ok(())
     }
 
     fn call(&mut self, set: usize) -> Result<()> {
         if self.calls.is_empty() {
-            self.calls = (0..self.layout.sets).map(|set| self.prepare(set)).collect::<Result<_>>()?;
+            self.calls = (0..self.layout.sets).map(|set| prepare(self, set)).collect::<Result<_>>()?;
         }
         self.calls[set]()
     }
@@ -134,9 +179,12 @@ impl<T: Element, U: Element + OutputType<T, Element = U>> Variant for EngineVari
     }
 
     fn read(&mut self, c: &mut [u8]) -> Result<()> {
-        let len = c.len() / size_of::<U>();
-        let start = self.output[0].strided(0, (1, len), (len as isize, 1)).to_array()?;
-        c.copy_from_slice(bytemuck::cast_slice(start.as_slice().unwrap_or_default()));
-        Ok(())
+        fn read<T: Plain>(own: &EngineVariant, c: &mut [u8]) -> Result<()> {
+            let len = c.len() / size_of::<T>();
+            let start = own.output::<T>(0)?.strided(0, (1, len), (len as isize, 1)).to_array()?;
+            c.copy_from_slice(bytemuck::cast_slice(start.as_slice().unwrap_or_default()));
+            Ok(())
+        }
+        for_plain!(self.layout.op.dtypes()[1], read(self, c))
     }
 }

@@ -8,12 +8,12 @@ use rand::{RngExt, SeedableRng};
 
 use super::{BufferLayout, Peer, Variant};
 use crate::error::{Error, Result};
-use crate::ops::{Answer, Data, Op, Operand, Pattern};
+use crate::ops::{Answer, Data, Example, Op, Operand, Pattern};
 use crate::runtime::verify::Comparison;
 use crate::tune::{Effort, sample, time_burst};
-use crate::types::element::for_dtypes;
 use crate::types::stats::median;
-use crate::types::{Description, Element, ProductOf};
+use crate::types::value::for_plain;
+use crate::types::{Description, Dtype, Plain};
 
 /// A variant skips the remaining rounds once its samples exceed this many seconds and it has had this many rounds.
 const ENOUGH_TIME: f64 = 5.0;
@@ -25,11 +25,11 @@ const RANDOM_PERIOD: usize = 1_000_003;
 /// Refuses a problem that no public call can express on a benchmark's buffers.
 pub fn check_can_bench(op: &Op) -> Result<()> {
     let cause = match op {
+        Op::Gemm(gemm) if gemm.is_quantized() || op.dtype().is_8_bit() || op.dtype() == op.b_dtype() => return Ok(()),
         _ if !op.has_uniform_inputs() => "its inputs differ in type",
-        Op::Gemm(_) => return Ok(()),
         Op::Conv(conv) if conv.is_aligned() => return Ok(()),
         Op::Conv(_) => "only the C library runs an unaligned convolution",
-        Op::Map(_) | Op::Reduce(_) => "it is neither a GEMM nor a convolution",
+        _ => "it is neither a GEMM nor a convolution",
     };
     Err(Error::Environment(format!("{op} cannot be benchmarked: {cause}")))
 }
@@ -51,7 +51,7 @@ pub fn time_peers(
         let timer = |variant| Timer { peer: index, name, tolerance, variant, set: 0, times: Vec::new() };
         timers.extend(peer.variants(&layout).map_err(failure_of(name, op))?.into_iter().map(timer));
     }
-    for_dtypes!(op.dtypes(), check_and_fill(&layout, &mut timers))?;
+    check_and_fill(&layout, &mut timers)?;
     let effort = Effort::interleaved(device.kind);
     for _ in 0..rounds {
         timers.iter_mut().try_for_each(|timer| timer.take_sample(&effort, layout.sets))?;
@@ -94,7 +94,7 @@ impl Timer<'_> {
     }
 
     /// Runs the first set, and compares the whole of `output` with the answer.
-    fn check<T: Element>(&mut self, c: Operand, output: &mut [T], answer: &Pattern<Answer>) -> Result<()> {
+    fn check<T: Plain>(&mut self, c: Operand, output: &mut [T], answer: &Pattern<Answer>) -> Result<()> {
         self.variant.activate()?;
         self.variant.call(0)?;
         self.variant.wait()?;
@@ -108,41 +108,69 @@ impl Timer<'_> {
 }
 
 /// Checks every variant on two examples, and then gives it random inputs.
-fn check_and_fill<T: Element, U: ProductOf<T>>(layout: &BufferLayout, timers: &mut [Timer<'_>]) -> Result<()> {
-    let (op, last) = (&layout.op, layout.operands.len() - 1);
-    let (c, longest) = (layout.operands[last], (0..last).map(|index| layout.len(index)).max().unwrap_or(0));
-    let (mut input, mut output) = (vec![T::ZERO; longest], vec![U::ZERO; layout.len(last)]);
+fn check_and_fill(layout: &BufferLayout, timers: &mut [Timer<'_>]) -> Result<()> {
     for data in [Data::Integers, Data::Random] {
-        let example = op.example::<T, U>(data);
+        let example = &layout.op.exact_example(data);
         for (index, pattern) in example.inputs.iter().enumerate() {
-            write_pattern(pattern, layout.operands[index], &mut input);
-            load(timers, index, &input[..layout.len(index)])?;
+            for_plain!(layout.operands[index].dtype, load_pattern(layout, index, pattern, timers))?;
         }
-        write_pattern(&example.output, c, &mut output);
-        load(timers, last, &output)?;
-        for timer in timers.iter_mut() {
-            timer.check(c, &mut output[..c.end()], &example.answer).map_err(failure_of(timer.name, op))?;
-        }
+        for_plain!(layout.op.dtypes()[1], check_output(layout, example, timers))?;
     }
-    let period: Vec<T> = uniform().take(RANDOM_PERIOD.min(input.len())).collect();
-    input.chunks_mut(RANDOM_PERIOD).for_each(|part| part.copy_from_slice(&period[..part.len()]));
-    (0..last).try_for_each(|index| load(timers, index, &input[..layout.len(index)]))
+    // Only an example has valid quantized blocks, so those stay.
+    let mut dense =
+        (0..layout.operands.len() - 1).filter(|&index| layout.operands[index].dtype.block_format().is_none());
+    dense.try_for_each(|index| for_plain!(layout.operands[index].dtype, load_random(layout, index, timers)))
 }
 
-/// The inputs that calls are timed on: random values in [−1, 1), the same every time.
-pub fn uniform<T: Element>() -> impl Iterator<Item = T> {
-    let mut rng = SmallRng::seed_from_u64(0);
-    std::iter::repeat_with(move || T::nearest(Complex64::new(rng.random_range(-1.0..1.0), rng.random_range(-1.0..1.0))))
-}
-
-/// Writes a pattern over the first set's operand.
-fn write_pattern<T: Element>(pattern: &Pattern<T>, operand: Operand, buffer: &mut [T]) {
-    let (_, length, pitch) = operand.lines();
-    for (number, line) in buffer[operand.layout.offset..operand.end()].chunks_mut(pitch).enumerate() {
+/// An operand's buffer, with a pattern in every set.
+fn repeated<T: Plain>(layout: &BufferLayout, index: usize, pattern: &Pattern<Complex64>) -> Vec<T> {
+    let (operand, pattern) = (layout.operands[index], pattern.map(T::nearest));
+    let (mut first, (_, length, pitch)) = (vec![T::ZERO; operand.copy_stride()], operand.lines());
+    for (number, line) in first[operand.layout.offset..operand.end()].chunks_mut(pitch).enumerate() {
         pattern.write(operand.line(number), &mut line[..length]);
     }
+    first.repeat(layout.sets)
 }
 
-fn load<T: Element>(timers: &mut [Timer<'_>], operand: usize, buffer: &[T]) -> Result<()> {
+fn load_pattern<T: Plain>(
+    layout: &BufferLayout,
+    index: usize,
+    pattern: &Pattern<Complex64>,
+    timers: &mut [Timer<'_>],
+) -> Result<()> {
+    load(timers, index, &repeated::<T>(layout, index, pattern))
+}
+
+fn check_output<T: Plain>(
+    layout: &BufferLayout,
+    example: &Example<Complex64, Complex64>,
+    timers: &mut [Timer<'_>],
+) -> Result<()> {
+    let last = layout.operands.len() - 1;
+    let (c, mut output) = (layout.operands[last], repeated::<T>(layout, last, &example.output));
+    load(timers, last, &output)?;
+    timers.iter_mut().try_for_each(|timer| {
+        timer.check(c, &mut output[..c.end()], &example.answer).map_err(failure_of(timer.name, &layout.op))
+    })
+}
+
+fn load_random<T: Plain>(layout: &BufferLayout, index: usize, timers: &mut [Timer<'_>]) -> Result<()> {
+    let mut input = vec![T::ZERO; layout.len(index)];
+    let period: Vec<T> = uniform().take(RANDOM_PERIOD.min(input.len())).collect();
+    input.chunks_mut(RANDOM_PERIOD).for_each(|part| part.copy_from_slice(&period[..part.len()]));
+    load(timers, index, &input)
+}
+
+/// The inputs that calls are timed on: random values in [−1, 1), or any `i8`, the same every time.
+pub fn uniform<T: Plain>() -> impl Iterator<Item = T> {
+    let mut rng = SmallRng::seed_from_u64(0);
+    let mut draw = move || match rng.random_range(-1.0..1.0_f64) {
+        value if T::DTYPE == Dtype::I8 => (128.0 * value).floor(),
+        value => value,
+    };
+    std::iter::repeat_with(move || T::nearest(Complex64::new(draw(), draw())))
+}
+
+fn load<T: Plain>(timers: &mut [Timer<'_>], operand: usize, buffer: &[T]) -> Result<()> {
     timers.iter_mut().try_for_each(|timer| timer.variant.load(operand, bytemuck::cast_slice(buffer)))
 }

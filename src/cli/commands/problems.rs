@@ -7,7 +7,7 @@ use super::target::Target;
 use crate::cli::workload::{self, Item};
 use crate::error::{Error, Result};
 use crate::ops::conv::Conv;
-use crate::ops::gemm::{Gemm, Math, parse_size};
+use crate::ops::gemm::{Gemm, Math};
 use crate::ops::{Op, TextDefaults};
 use crate::runtime::Device;
 use crate::store::db;
@@ -16,6 +16,9 @@ use crate::types::{Description, DeviceKind, Dtype, GemmTypes, Precision};
 
 /// The sizes of the square GEMMs that are used when no shapes are given. The last is for GPUs only.
 const DEFAULT_SIZES: [usize; 6] = [128, 256, 512, 1024, 2048, 4096];
+
+/// A model is read once for each combination of the sizes that `--dim` gives.
+const MAX_COMBINATIONS: usize = 1024;
 
 /// Distinct problems, each with its number of calls.
 type CallCounts = Vec<(Op, u64)>;
@@ -26,21 +29,27 @@ pub struct Problems {
     /// 1024,8x11008x4096:nt,512x512x128:nt:b32 [default: squares from 128 to 2048, and 4096 on a GPU]
     #[arg(long, value_name = "LIST", group = "source")]
     shapes: Vec<String>,
-    /// An ONNX model, a CSV file of GEMMs or convolutions, a PyTorch TunableOp file, or a log of rocBLAS,
+    /// An ONNX or GGUF model, a CSV file of GEMMs or convolutions, a PyTorch TunableOp file, or a log of rocBLAS,
     /// hipBLASLt or cuBLASLt
     #[arg(long, value_name = "FILE", group = "source")]
     workload: Option<PathBuf>,
-    /// The sizes that a model leaves open, as in batch=8,sequence=128. In a table of convolutions, batch replaces n
+    /// The sizes that a model leaves open, as in batch=8,sequence=128. A range such as tokens=1..512 means both ends
+    /// and the powers of two between them. In a table of convolutions, batch replaces n
     #[arg(long, value_name = "NAME=SIZE", requires = "workload", conflicts_with_all = ["shapes", "wanted"])]
     dim: Vec<String>,
     /// The problems that programs have run on this device without a tuned kernel
     #[arg(long, group = "source", conflicts_with_all = Self::SETTINGS)]
     pub wanted: bool,
-    /// The element type of problems that name none, and of a model: f32, f64, f16, bf16, c32 or c64 [default: f32, or
-    /// the model's]
+    /// The element type of problems that name none, and of a model: f32, f64, f16, bf16, c32, c64, i8, e4m3 or e5m2
+    /// [default: f32, or the model's]
     #[arg(long, value_name = "TYPE")]
     dtype: Option<Dtype>,
-    /// The type of C, unless a shape names its own: that of the inputs, or f32 for f16 and bf16 [default: the inputs']
+    /// The type of B, unless a shape names its own: a GGUF block format such as q4_k, or the other 8-bit float
+    /// [default: that of A]
+    #[arg(long, value_name = "TYPE")]
+    b_dtype: Option<Dtype>,
+    /// The type of C, unless a shape names its own: f32 for 16-bit inputs, and f32, f16 or bf16 for 8-bit ones
+    /// [default: that of A, but i32 for i8, and f32 for e4m3 and e5m2]
     #[arg(long, value_name = "TYPE")]
     out_dtype: Option<Dtype>,
     /// The arithmetic permitted: ieee, split or tf32 [default: GEMM_TUNE_PRECISION, or ieee]
@@ -53,25 +62,32 @@ pub struct Problems {
 
 impl Problems {
     /// The flags that fill in what a problem's text omits. `--wanted` problems are stored with all of these.
-    pub const SETTINGS: [&str; 4] = ["dtype", "out_dtype", "precision", "winograd"];
+    pub const SETTINGS: [&str; 5] = ["dtype", "b_dtype", "out_dtype", "precision", "winograd"];
 
     pub fn precision(&self) -> Result<Precision> {
         self.precision.map_or_else(Precision::from_environment, Ok)
     }
 
     pub fn check_flags(&self) -> Result<()> {
-        if let Some(c) = self.out_dtype {
-            let types = GemmTypes::uniform(self.dtype.unwrap_or_default()).with_c(c);
-            types.map_err(|cause| Error::invalid("--out-dtype", &c.to_string(), cause))?;
+        let (a, b, c) = (self.dtype.unwrap_or_default(), self.b_dtype, self.out_dtype);
+        for (flag, given, [b, c]) in
+            [("--dtype", self.dtype, [None; 2]), ("--b-dtype", b, [b, None]), ("--out-dtype", c, [b, c])]
+        {
+            if let (Some(given), Err(cause)) = (given, GemmTypes::new(a, b, c)) {
+                return Err(Error::invalid(flag, &given.to_string(), cause));
+            }
         }
         parse_dims(&self.dim).map(drop)
     }
 
     /// The settings for problems that do not give their own.
     fn defaults(&self) -> Result<TextDefaults> {
-        // A workload's 16-bit rows get a wide C too, whatever `--dtype` is.
-        let (dtype, wide_output) = (self.dtype.unwrap_or_default(), self.out_dtype == Some(Dtype::F32));
-        Ok(TextDefaults { dtype, wide_output, precision: self.precision()?, winograd: self.winograd })
+        let (dtype, b, output) = (self.dtype.unwrap_or_default(), self.b_dtype, self.out_dtype);
+        Ok(TextDefaults { dtype, b, output, precision: self.precision()?, winograd: self.winograd })
+    }
+
+    fn math(&self) -> Result<Math> {
+        self.defaults()?.math().map_err(Error::Shape)
     }
 
     /// Whether the problems come from a program, rather than being a few that the user chose.
@@ -86,7 +102,7 @@ impl Problems {
 
     /// A square GEMM with the type and precision that the flags give.
     pub fn square(&self, size: usize) -> Result<Op> {
-        self.defaults().map(|defaults| square(size, defaults.math()))
+        square(size, self.math()?).map_err(Error::Shape)
     }
 
     /// Reads the problems, as far as that needs no device. A workload may be a pipe, which can be read only once.
@@ -95,7 +111,7 @@ impl Problems {
         Ok(match &self.workload {
             Some(path) => List::Workload(self.read_workload(path, defaults)?),
             None if self.wanted => List::Wanted,
-            None if self.shapes.is_empty() => List::Squares(defaults.math()),
+            None if self.shapes.is_empty() => List::Squares(self.math()?),
             None => List::Named(parse_shapes(&self.shapes, defaults)?),
         })
     }
@@ -166,11 +182,11 @@ pub fn check_each(results: impl ExactSizeIterator<Item = Result<()>>, are_named:
 fn squares(device: Option<&Device>, math: Math) -> CallCounts {
     let is_gpu = device.is_some_and(|device| device.kind() == DeviceKind::Gpu);
     let sizes = &DEFAULT_SIZES[..DEFAULT_SIZES.len() - usize::from(!is_gpu)];
-    sizes.iter().map(|&size| (square(size, math), 1)).collect()
+    sizes.iter().flat_map(|&size| square(size, math)).map(|op| (op, 1)).collect()
 }
 
-fn square(size: usize, math: Math) -> Op {
-    Op::Gemm(Gemm::dense([size; 3], [false; 2], 1, math))
+fn square(size: usize, math: Math) -> Result<Op, String> {
+    Gemm::dense([size; 3], [false; 2], 1, math).checked().map(Op::Gemm)
 }
 
 fn parse_shapes(texts: &[String], defaults: TextDefaults) -> Result<CallCounts> {
@@ -186,15 +202,18 @@ fn parse_shapes(texts: &[String], defaults: TextDefaults) -> Result<CallCounts> 
     Ok(problems)
 }
 
-fn parse_dims(texts: &[String]) -> Result<Vec<(String, usize)>> {
-    let mut dims = Vec::<(String, usize)>::new();
+fn parse_dims(texts: &[String]) -> Result<Vec<(String, Vec<usize>)>> {
+    let mut dims = Vec::<(String, Vec<usize>)>::new();
     for text in entries(texts) {
         let invalid = |cause: String| Error::invalid("--dim", text, cause);
         let (name, size) = text.rsplit_once('=').ok_or_else(|| invalid("it must be like batch=8".to_owned()))?;
         if dims.iter().any(|(earlier, _)| earlier == name.trim()) {
             return Err(invalid(format!("{name} is given twice")));
         }
-        dims.push((name.trim().to_owned(), parse_size(name, size.trim()).map_err(invalid)?));
+        dims.push((name.trim().to_owned(), workload::parse_range(name, size).map_err(invalid)?));
+        if dims.iter().map(|(_, sizes)| sizes.len()).product::<usize>() > MAX_COMBINATIONS {
+            return Err(invalid(format!("the ranges together have more than {MAX_COMBINATIONS} combinations")));
+        }
     }
     Ok(dims)
 }
@@ -219,13 +238,14 @@ fn problem_of(item: Item, given: TextDefaults) -> Result<Op, String> {
     };
     match item {
         Item::Gemm(entry) => {
-            let wide_output = entry.wide_output || given.wide_output;
-            let own = TextDefaults { wide_output, ..with(entry.dtype, entry.precision) }.math();
+            let (b, output) = (entry.b_dtype.or(given.b), entry.output.or(given.output));
+            let own = TextDefaults { b, output, ..with(entry.dtype, entry.precision) }.math()?;
             let (math, strides) = (Math { conjugates: entry.conjugates, ..own }, (entry.leading, entry.batch_strides));
-            Ok(Op::Gemm(Gemm::pitched(entry.sizes, entry.transposes, entry.batch, strides, math)))
+            Gemm::pitched(entry.sizes, entry.transposes, entry.batch, strides, math).checked().map(Op::Gemm)
         }
         Item::Convolution { geometry, dtype, precision } => {
-            Conv::new(geometry, with(dtype, precision).math(), given.winograd).map(Op::Conv)
+            Conv::new(geometry, TextDefaults { b: None, ..with(dtype, precision) }.math()?, given.winograd)
+                .map(Op::Conv)
         }
     }
 }

@@ -31,7 +31,7 @@ fn call(arguments: &str) -> Result<Call, String> {
     gemm.leading = [a.leading, b.leading, output.leading];
     gemm.transposes[0] ^= a.is_row_major != output.is_row_major;
     gemm.transposes[1] ^= b.is_row_major != output.is_row_major;
-    let gemm = if output.is_row_major { gemm } else { gemm.into_row_major() };
+    let (gemm, [a, b]) = if output.is_row_major { (gemm, [a, b]) } else { (gemm.into_row_major(), [b, a]) };
     let tf32 = compute.get("computeType") == Some("COMPUTE_32F_FAST_TF32");
     Ok(Call::typed(gemm, [a.type_name, b.type_name, output.type_name], dtype, tf32))
 }
@@ -54,8 +54,8 @@ impl<'a> Matrix<'a> {
         let is_row_major = match descriptor.get("order") {
             None | Some("ORDER_COL") => false,
             Some("ORDER_ROW") => true,
-            // Tiled orders serve integer types, whose GEMMs are skipped.
-            Some(_) if dtype(type_name).is_none() => false,
+            // Tiled orders serve integer types, and count as by columns.
+            Some(_) if dtype(type_name).is_none_or(Dtype::is_integer) => false,
             Some(order) => return Err(format!("{name}'s order is {}, which is not by row or column", quoted(order))),
         };
         let (shape, batch) = ([dim("rows")?, dim("cols")?], descriptor.size("batchCount")?.unwrap_or(1));
@@ -102,6 +102,10 @@ fn dtype(name: &str) -> Option<Dtype> {
         "R_64F" => Some(Dtype::F64),
         "C_32F" => Some(Dtype::C32),
         "C_64F" => Some(Dtype::C64),
+        "R_8I" => Some(Dtype::I8),
+        "R_32I" => Some(Dtype::I32),
+        "R_8F_E4M3" => Some(Dtype::E4m3),
+        "R_8F_E5M2" => Some(Dtype::E5m2),
         _ => None,
     }
 }

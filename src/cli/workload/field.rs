@@ -49,11 +49,15 @@ pub fn dtype(name: &str) -> Option<Dtype> {
         "f64_r" | "d" => Some(Dtype::F64),
         "f32_c" | "c" => Some(Dtype::C32),
         "f64_c" | "z" => Some(Dtype::C64),
+        "i8_r" | "s8" => Some(Dtype::I8),
+        "i32_r" | "s32" => Some(Dtype::I32),
+        "f8_r" | "fp8" | "f8" | "fp8_e4m3" | "float8_e4m3" | "e4m3fn" => Some(Dtype::E4m3),
+        "bf8_r" | "bf8" | "fp8_e5m2" => Some(Dtype::E5m2),
         other => other.parse().ok(),
     }
 }
 
-/// Whether `name` is an integer type, a float of 8 bits or fewer, or a block format, such as `int8`, `e4m3` or `q4_0`.
+/// Whether `name` is an integer type, a float of 8 bits or fewer, or a block format, tuned or not.
 pub fn is_quantized(name: &str) -> bool {
     const STARTS: &str = "int uint qint quint i4 i8 i32 u4 u8 s4 s8 fp4 fp6 fp8 f4 f6 f8 bf8 float4 float8 e4m3 e5m2 \
                           mxfp nvfp nf4 q2 q3 q4 q5 q6 q8 iq w4a w8a";

@@ -16,7 +16,6 @@ const FILE_TYPES: &[FileType] = &[
     ("zip", 0, ZIP, "a ZIP archive or an Excel workbook. Unpack it, or save the sheet as CSV"),
     ("xls", 0, b"\xD0\xCF\x11\xE0", "an Excel workbook. Save the sheet as CSV"),
     ("safetensors", 5, b"\0\0\0{", "a safetensors file, which holds weights but no graph. Export the model to ONNX"),
-    ("gguf", 0, b"GGUF", "a GGUF model, which is not read. List the shapes of its GEMMs in a CSV file"),
     ("ort", 4, b"ORTM", "a model in ONNX Runtime's own format. Give the .onnx file that it was made from"),
     ("tflite", 4, b"TFL3", "a TensorFlow Lite model. Convert it to ONNX"),
     ("h5 hdf5", 0, b"\x89HDF", "an HDF5 file. If it is a Keras model, export that to ONNX"),

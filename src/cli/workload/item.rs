@@ -2,7 +2,7 @@
 
 use super::field::{Transform, quoted};
 use crate::ops::conv::Geometry;
-use crate::types::{Dtype, Precision};
+use crate::types::{Dtype, GemmTypes, Precision};
 
 /// A problem before the user's flags fill in what the file leaves out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,8 +33,10 @@ pub struct GemmArgs {
     pub batch: usize,
     /// The type of A and B, if the file gives one.
     pub dtype: Option<Dtype>,
-    /// Whether the file says that 16-bit inputs give a C of `f32`.
-    pub wide_output: bool,
+    /// The type of B, if the file gives another.
+    pub b_dtype: Option<Dtype>,
+    /// The type of C, likewise.
+    pub output: Option<Dtype>,
     /// The precision of `f32` arithmetic, such as TF32, if the file gives one.
     pub precision: Option<Precision>,
     /// lda, ldb and ldc, if the file gives them. Each is at least the length of a stored row.
@@ -98,11 +100,16 @@ impl Call {
     /// A GEMM whose A, B and C have the types in `names`. `dtype` parses the library's name for a type.
     pub fn typed(gemm: GemmArgs, names: [&str; 3], dtype: fn(&str) -> Option<Dtype>, tf32: bool) -> Self {
         match (names.map(dtype), names) {
-            ([Some(a), Some(b), Some(c)], _) if a == b && (c == a || c == a.accumulator()) => {
+            // Only the weights' format is given.
+            ([Some(a @ Dtype::Quantized(_)), Some(b), c], _) if a == b => {
+                Self::new(GemmArgs { b_dtype: Some(b), output: c.filter(|c| *c != b), ..gemm })
+            }
+            ([Some(a), Some(b), Some(c)], _) if is_tuned([a, b, c]) => {
                 // What has no effect with this type is cleared, so that equal GEMMs are merged.
                 let precision = (tf32 && matches!(a, Dtype::F32 | Dtype::C32)).then_some(Precision::Tf32);
                 let conjugates = gemm.conjugates.map(|conjugate| conjugate && a.is_complex());
-                Self::new(GemmArgs { dtype: Some(a), wide_output: c != a, precision, conjugates, ..gemm })
+                let [b_dtype, output] = [(b != a).then_some(b), (c != a && !c.is_8_bit()).then_some(c)];
+                Self::new(GemmArgs { dtype: Some(a), b_dtype, output, precision, conjugates, ..gemm })
             }
             ([Some(a), Some(b), _], [input, _, c]) if a == b => {
                 Self::Unsupported(format!("{} to {}", quoted(input), quoted(c)))
@@ -111,4 +118,10 @@ impl Call {
             (_, [a, b, _]) => Self::Unsupported(format!("{} by {}", quoted(a), quoted(b))),
         }
     }
+}
+
+/// Whether a call can multiply these types. An 8-bit result is tuned as the wider one that it is rounded from.
+fn is_tuned([a, b, c]: [Dtype; 3]) -> bool {
+    let is_callable = a == b || a.is_8_bit() || b.block_format().is_some();
+    is_callable && GemmTypes::new(a, Some(b), Some(c).filter(|c| !(a.is_8_bit() && c.is_8_bit()))).is_ok()
 }

@@ -26,7 +26,9 @@ fn call(command: &Command, type_name: &str) -> Result<Call, String> {
     if let Some((_, reason)) = reasons.into_iter().find(|(applies, _)| *applies) {
         return Ok(Call::Skipped(reason));
     }
-    let Some(dtype) = (if type_name.is_empty() { Some(Dtype::F32) } else { dtype(type_name) }) else {
+    let Some(dtype) =
+        (if type_name.is_empty() { Some(Dtype::F32) } else { dtype(type_name).filter(|it| Dtype::ALL.contains(it)) })
+    else {
         return Ok(Call::Unsupported(quoted(type_name)));
     };
     let read = |short, long, default| size(&format!("-{short}"), command.value(&[short, long]).unwrap_or(default));

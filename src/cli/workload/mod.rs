@@ -1,4 +1,4 @@
-//! Lists of problems: CSV, ONNX models, and the logs of PyTorch, rocBLAS, hipBLASLt, MIOpen and cuBLASLt.
+//! Lists of problems: CSV, ONNX and GGUF models, and the logs of PyTorch, rocBLAS, hipBLASLt, MIOpen and cuBLASLt.
 //!
 //! A file is read once, so it may be a pipe. Text is read a line at a time, and the first problem in it decides whether
 //! it is a table or a log.
@@ -7,8 +7,10 @@ mod command;
 mod counts;
 mod csv;
 mod cublaslt;
+mod dims;
 mod field;
 mod file_types;
+mod gguf;
 mod item;
 mod lines;
 mod miopen;
@@ -25,6 +27,8 @@ use std::path::Path;
 
 use counts::{OrderedMap, Skipped};
 use csv::Table;
+pub use dims::parse_range;
+use dims::{Dims, combinations};
 use item::{Call, Counted};
 pub use item::{GemmArgs, Item};
 use lines::{Line, Lines};
@@ -35,8 +39,9 @@ use crate::types::Dtype;
 const MAX_BYTES: u64 = 256 << 20;
 
 const EXPECTED: &str = "A workload is a CSV file of GEMMs whose header names m, n and k, \
-                        one of convolutions whose header names n, c, h, w, k, filter_h and filter_w, an ONNX model, \
-                        a PyTorch TunableOp file, or a log of rocBLAS, hipBLASLt, MIOpen or cuBLASLt";
+                        one of convolutions whose header names n, c, h, w, k, filter_h and filter_w, \
+                        an ONNX or GGUF model, a PyTorch TunableOp file, \
+                        or a log of rocBLAS, hipBLASLt, MIOpen or cuBLASLt";
 
 /// The name by which `--dim` replaces the n of a table of convolutions.
 const BATCH: &str = "batch";
@@ -45,7 +50,7 @@ const BATCH: &str = "batch";
 #[derive(Default)]
 pub struct Options<'a> {
     /// The values that `--dim` gives to symbolic dimensions.
-    pub dims: &'a [(String, usize)],
+    pub dims: &'a [(String, Vec<usize>)],
     /// The type that replaces a model's own.
     pub model_dtype: Option<Dtype>,
 }
@@ -68,8 +73,7 @@ pub fn read<P: Clone + Eq + Hash>(
     options: &Options,
     problem: impl Fn(Item) -> Result<P, String>,
 ) -> Result<Workload<P>> {
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let workload = open(path).and_then(|(file, length)| read_from(file, length, &extension, options, problem));
+    let workload = open(path).and_then(|(file, length)| read_from(file, length, path, options, problem));
     workload.map_err(|ReadError { line, cause }| Error::Workload { path: path.to_owned(), line, cause })
 }
 
@@ -83,14 +87,16 @@ fn open(path: &Path) -> Result<(File, u64), ReadError> {
 fn read_from<P: Clone + Eq + Hash>(
     source: impl Read,
     length: u64,
-    extension: &str,
+    path: &Path,
     options: &Options,
     problem: impl Fn(Item) -> Result<P, String>,
 ) -> Result<Workload<P>, ReadError> {
-    let mut source = BufReader::new(source);
+    let (mut source, extension) =
+        (BufReader::new(source), &path.extension().unwrap_or_default().to_string_lossy().to_lowercase());
     if let Some(cause) = file_types::by_content(source.fill_buf()?, extension) {
         return Err(ReadError::in_file(cause));
     }
+    let is_gguf = extension == "gguf" || source.fill_buf()?.starts_with(gguf::MAGIC);
     let is_model = extension == "onnx" || source.fill_buf()?.first() == Some(&onnx::FIRST_BYTE);
     let mut counts = OrderedMap::<P, u64>::new();
     let sink: Sink = &mut |item, calls| {
@@ -99,13 +105,19 @@ fn read_from<P: Clone + Eq + Hash>(
         Ok(())
     };
     let notes = match if is_model { onnx::MAX_BYTES } else { MAX_BYTES } {
+        _ if is_gguf => gguf::read(source, length, path, options, sink).map_err(ReadError::in_file),
         limit if length > limit => Err(ReadError::too_large(limit)),
         _ if is_model => onnx::read(source, length, options, sink),
-        limit => scan_at_most(limit, source, &mut |item, calls| sink(with_dims(item, options.dims)?, calls)),
+        limit => {
+            let all_dims = combinations(options.dims);
+            let each = &mut |item, calls| all_dims.iter().try_for_each(|dims| sink(with_dims(item, dims)?, calls));
+            scan_at_most(limit, source, each)
+        }
     };
     let error = match notes {
         Ok(notes) if !counts.entries.is_empty() => return Ok(Workload { problems: counts.entries, notes }),
         Ok(notes) if !notes.is_empty() => ReadError::in_file(format!("no problem is left: {}", notes.join("; "))),
+        Ok(_) if is_gguf => ReadError::in_file("the model has no matrix of weights"),
         Ok(_) if is_model => ReadError::in_file("the model has no Gemm, MatMul or Conv node"),
         Ok(_) => ReadError::in_file(format!("it lists no GEMM or convolution. {EXPECTED}")),
         Err(error) => error,
@@ -121,7 +133,7 @@ fn scan_at_most(bytes: u64, source: impl Read, sink: Sink) -> Result<Vec<String>
 }
 
 /// Applies `--dim` to a problem of a table or a log.
-fn with_dims(mut item: Item, dims: &[(String, usize)]) -> Result<Item, String> {
+fn with_dims(mut item: Item, dims: &Dims) -> Result<Item, String> {
     for (name, size) in dims {
         match &mut item {
             Item::Convolution { geometry, .. } if name == BATCH => geometry.batch = *size,

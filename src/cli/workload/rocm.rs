@@ -78,5 +78,6 @@ fn call(command: &Command) -> Result<Call, String> {
         [Some(a), Some(b)] => [a, b],
         [Some(name), None] | [None, Some(name)] => [name; 2],
     };
-    Ok(Call::typed(gemm, [a, b, first(&["d_type", "c_type"]).map_or(a, |(_, name)| name)], dtype, tf32))
+    // In the row-major GEMM, A and B have changed places.
+    Ok(Call::typed(gemm, [b, a, first(&["d_type", "c_type"]).map_or(a, |(_, name)| name)], dtype, tf32))
 }

@@ -19,7 +19,8 @@ fn describe((args, count): (GemmArgs, u64)) -> String {
         Some(format!("{m}x{n}x{k}:{a}{b}")),
         (args.batch > 1).then(|| format!("b{}", args.batch)),
         args.dtype.as_ref().map(Dtype::to_string),
-        args.wide_output.then(|| "to f32".to_owned()),
+        args.b_dtype.filter(|b| Some(*b) != args.dtype).map(|b| format!("by {b}")),
+        args.output.map(|output| format!("to {output}")),
         args.precision.map(|precision| precision.to_string()),
         (args.leading != [None; 3]).then(|| format!("ld={lda}/{ldb}/{ldc}")),
         (count > 1).then(|| format!("*{count}")),
@@ -28,7 +29,7 @@ fn describe((args, count): (GemmArgs, u64)) -> String {
 }
 
 fn workload(source: impl Read) -> Result<Workload<GemmArgs>, ReadError> {
-    read_from(source, 0, "", &Options::default(), gemm)
+    read_from(source, 0, Path::new(""), &Options::default(), gemm)
 }
 
 fn gemm(item: Item) -> Result<GemmArgs, String> {
@@ -103,7 +104,7 @@ fn no_column_and_no_row_is_dropped_in_silence() {
     assert_error("m,n,k,layout,trans_b\n1,2,3,NN,T", 2, "layout is NN, but trans_a and trans_b differ");
     assert_error("4,5,6\nm,n,k\n1,2,3", 1, "the row is above the header");
     assert_error("name,m,n,k\nup,1,2,3\nsum,4,5,6", 3, "the row is labelled \"sum\", but is not the sum");
-    assert_error("m,n,k,dtype\n1,2,3,int8", None, "no problem is left: skipped 1 problem of an unsupported type");
+    assert_error("m,n,k,dtype\n1,2,3,int4", None, "no problem is left: skipped 1 problem of an unsupported type");
 }
 
 #[test]
@@ -135,10 +136,10 @@ fn a_file_of_another_kind_is_told_what_to_do() {
         ("pt", b"PK\x03\x04\x14\0", "a PyTorch checkpoint"),
         ("safetensors", b"\x08\x01\0\0\0\0\0\0{\"a\":", "a safetensors file"),
         ("csv", b"\x1F\x8B\x08\0", "compressed with gzip"),
-        ("", b"GGUF\x03\0", "a GGUF model"),
         ("json", b"{\"hidden_size\": 768}", "JSON"),
     ] {
-        let error = read_from(start, 0, extension, &Options::default(), Ok).unwrap_err();
+        let error =
+            read_from(start, 0, &Path::new("file").with_extension(extension), &Options::default(), Ok).unwrap_err();
         assert!(error.cause.starts_with(&format!("it is {advice}")), "{error:?}");
     }
 }
@@ -153,7 +154,8 @@ fn fused_attention_gives_the_gemms_of_the_plain_graph() {
 #[test]
 fn repeats_merge_by_the_callers_key_in_order() {
     let file = "m,n,k,count\n9,1,1,2\n5,1,1,1\nk,n,m\n2,2,9\n";
-    let workload = read_from(file.as_bytes(), 0, "", &Options::default(), |item| Ok(gemm(item)?.sizes[0])).unwrap();
+    let workload =
+        read_from(file.as_bytes(), 0, Path::new(""), &Options::default(), |item| Ok(gemm(item)?.sizes[0])).unwrap();
     assert_eq!(workload.problems, [(9, 3), (5, 1)]);
     assert_eq!(problems(format!("m,n,k,count\n1,1,1,{}\n1,1,1,1", u64::MAX)), [format!("1x1x1:nn *{}", u64::MAX)]);
 }
@@ -304,16 +306,34 @@ fn cublaslt_says_where_16_bit_inputs_give_f32() {
 #[test]
 fn skipped_gemms_are_summarised() {
     let skipped = "ScaledGemmTunableOp_Float8_TN,tn_1_2_3_ld_3_3_1_rw_1_bias_None\n\
-                   hipblaslt-bench -m 1 -n 2 -k 3 --a_type i8_r --b_type i8_r\n\
+                   hipblaslt-bench -m 1 -n 2 -k 3 --a_type i4_r --b_type i4_r\n\
                    hipblaslt-bench -m 1 -n 2 -k 3 --a_type f16_r --b_type f8_r\n\
                    hipblaslt-bench -m 1 -n 0 -k 3\n";
     let notes = [
-        r#"skipped 3 problems of an unsupported type ("Float8", "f16_r" by "f8_r", "i8_r"), the first on line 1"#,
+        r#"skipped 3 problems of an unsupported type ("Float8", "f8_r" by "f16_r", "i4_r"), the first on line 1"#,
         "skipped 1 problem with a size of 0, on line 4",
     ];
     let workload = workload(format!("{skipped}hipblaslt-bench -m 1 -n 2 -k 3").as_bytes()).unwrap();
     assert_eq!((workload.problems.len(), workload.notes), (1, notes.map(String::from).to_vec()));
     assert_error(skipped, None, "no problem is left: skipped 3 problems");
+}
+
+#[test]
+fn gemms_of_8_bits_and_of_quantized_weights_keep_their_types() {
+    for (file, expected) in [
+        ("m,n,k,dtype\n1,2,3,int8", "1x2x3:nn i8"),
+        ("m,n,k,dtype\n1,2,256,Q4_K", "1x2x256:nn by q4_k"),
+        ("hipblaslt-bench -m 1 -n 2 -k 3 --a_type i8_r --b_type i8_r --d_type i32_r", "2x1x3:nn i8 to i32"),
+        ("hipblaslt-bench -m 1 -n 2 -k 3 --a_type f8_r --b_type bf8_r --d_type f16_r", "2x1x3:nn e5m2 by e4m3 to f16"),
+        (
+            "ScaledGemmTunableOp_Float8_e4m3fn_Float8_e5m2_BFloat16_TN,tn_1_2_3_ld_3_3_1_rw_1_bias_None",
+            "2x1x3:nt e5m2 by e4m3 to bf16 ld=3/3/1",
+        ),
+    ] {
+        assert_eq!(problems(file), [expected]);
+    }
+    let model = script::model("MatMulInteger <2:rows,16> <3:16,5>");
+    assert_eq!(listing(model, &[("rows", 4)]).unwrap(), ["4x5x16:nn i8 to i32 *1"]);
 }
 
 /// The problems of any file, and then its notes.
@@ -325,9 +345,9 @@ fn listing(file: impl AsRef<[u8]>, dims: &[(&str, usize)]) -> Result<Vec<String>
             Conv::new(geometry, math, false).map(|conv| conv.to_string())
         }
     };
-    let dims = Vec::from_iter(dims.iter().map(|&(name, size)| (name.to_owned(), size)));
+    let dims = Vec::from_iter(dims.iter().map(|&(name, size)| (name.to_owned(), vec![size])));
     let options = Options { dims: &dims, model_dtype: None };
-    let workload = read_from(file.as_ref(), 0, "", &options, text).map_err(|error| error.cause)?;
+    let workload = read_from(file.as_ref(), 0, Path::new(""), &options, text).map_err(|error| error.cause)?;
     Ok(workload.problems.into_iter().map(|(text, count)| format!("{text} *{count}")).chain(workload.notes).collect())
 }
 

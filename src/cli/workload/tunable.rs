@@ -31,7 +31,18 @@ fn call(routine: &str, signature: &str, shape: &str) -> Result<Call, String> {
     let transforms = [transform("transa", a)?, transform("transb", b)?];
     let gemm = GemmArgs::new([size("m", m)?, size("n", n)?, size("k", k)?], transforms, size("the batch", batch)?);
     let name = signature.rsplit_once('_').map_or(signature, |(name, _letters)| name);
-    Ok(Call::typed(GemmArgs { leading, ..gemm }.into_row_major(), [name; 3], dtype, name == "tf32"))
+    Ok(Call::typed(GemmArgs { leading, ..gemm }.into_row_major(), type_names(name), dtype, name == "tf32"))
+}
+
+/// The types of the row-major A, B and C. A scaled GEMM names all three, as in `Float8_e4m3fn_Float8_e5m2_Half`.
+fn type_names(signature: &str) -> [&str; 3] {
+    let three = signature.rsplit_once('_').and_then(|(inputs, c)| {
+        let (inputs, c) =
+            inputs.strip_suffix("_Float8").map_or((inputs, c), |rest| (rest, &signature[rest.len() + 1..]));
+        let (a, b) = inputs.split_at(inputs.find("_Float8")?);
+        Some([&b[1..], a, c])
+    });
+    three.unwrap_or([signature; 3])
 }
 
 fn dtype(name: &str) -> Option<Dtype> {
@@ -42,6 +53,8 @@ fn dtype(name: &str) -> Option<Dtype> {
         "double" => Some(Dtype::F64),
         "c10::complex<float>" => Some(Dtype::C32),
         "c10::complex<double>" => Some(Dtype::C64),
+        "Float8_e4m3fn" => Some(Dtype::E4m3),
+        "Float8_e5m2" => Some(Dtype::E5m2),
         _ => None,
     }
 }

@@ -1,21 +1,23 @@
-//! The epilogue in a call's options: the bias, the residual and the activation.
+//! The epilogue in a call's options: its inputs and its activation.
 
 use std::any::Any;
 use std::fmt::Debug;
 use std::sync::Arc;
 
+use half::{bf16, f16};
+
 use crate::engine::OptimizedKernelEngine;
 use crate::engine::dispatch::{BoundEpilogue, Executor};
 use crate::engine::memory::{OnDevice, OwnedBinding, Source};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ops::conv::EPILOGUE_AXES;
 use crate::ops::epilogue::{Epilogue, EpilogueInput, Role};
-use crate::types::{Dtype, Element, Expr};
+use crate::types::{Dtype, Element, Expr, Plain, Value};
 
 #[derive(Clone, Debug, Default)]
 pub struct EpilogueOptions {
     /// Indexed by [`Role`]. Options have no element type, so each tensor keeps its own.
-    inputs: [Option<Arc<dyn AnyTensor>>; 2],
+    inputs: [Option<Arc<dyn AnyTensor>>; Role::ALL.len()],
     pub expression: Option<Expr>,
 }
 
@@ -30,14 +32,20 @@ pub trait AnyTensor: Any + Debug + Send + Sync {
     fn to_f32(&self, engine: &OptimizedKernelEngine) -> Result<OnDevice<f32>>;
 }
 
-impl<T: Element> AnyTensor for OnDevice<T> {
+impl<T: Value> AnyTensor for OnDevice<T> {
     fn dtype(&self) -> Dtype {
-        T::DTYPE
+        T::Plain::DTYPE
     }
 
     fn bind(&self, executor: &Executor, role: Role, shape: &[usize], dense: bool) -> Result<OwnedBinding> {
         let checked = executor.input(role.name(), Source::Device(self.clone()))?;
-        let broadcast: Self = checked.viewed(role.broadcast(&checked.view, shape)?);
+        let mut view = checked.view.clone();
+        // A vector for the rows of A stands upright.
+        if role.axis() == Some(0) && view.shape.len() == 1 {
+            view.shape.push(1);
+            view.strides.push(0);
+        }
+        let broadcast: Self = checked.viewed(role.broadcast(&view, shape)?);
         if !dense {
             return Ok(broadcast.resident.with_layout(broadcast.resident.layout()));
         }
@@ -47,17 +55,22 @@ impl<T: Element> AnyTensor for OnDevice<T> {
     }
 
     fn to_f32(&self, engine: &OptimizedKernelEngine) -> Result<OnDevice<f32>> {
-        (self as &dyn Any).downcast_ref().cloned().map_or_else(|| engine.convert::<T, f32>(self), Ok)
+        let any: &dyn Any = self;
+        let converted = any.downcast_ref::<OnDevice<f16>>().map(|half| engine.convert::<f16, f32>(half));
+        let converted =
+            converted.or_else(|| any.downcast_ref::<OnDevice<bf16>>().map(|half| engine.convert::<bf16, f32>(half)));
+        let refusal = || Err(Error::Shape(format!("{} cannot be widened to f32", T::Plain::DTYPE)));
+        any.downcast_ref().cloned().map(Ok).or(converted).unwrap_or_else(refusal)
     }
 }
 
 impl EpilogueOptions {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        matches!(self, Self { inputs: [None, None], expression: None })
+        self.inputs.iter().all(Option::is_none) && self.expression.is_none()
     }
 
-    pub fn set<T: Element>(&mut self, role: Role, tensor: OnDevice<T>) {
+    pub fn set<T: Value>(&mut self, role: Role, tensor: OnDevice<T>) {
         self.inputs[role as usize] = Some(Arc::new(tensor));
     }
 
@@ -72,7 +85,8 @@ impl EpilogueOptions {
 
     /// The epilogue as a convolution's problem describes it.
     pub fn of_convolution(&self) -> Epilogue {
-        let describe = |role: Role, dtype| EpilogueInput { role, dtype, varies: EPILOGUE_AXES[role as usize] };
+        let axes = |role: Role| EPILOGUE_AXES.get(role as usize).copied().unwrap_or_default();
+        let describe = |role: Role, dtype| EpilogueInput { role, dtype, varies: axes(role) };
         let inputs = self.inputs().map(|(role, input)| describe(role, input.dtype())).collect();
         Epilogue { inputs, expression: self.expression.clone() }
     }

@@ -2,7 +2,7 @@
 
 use ndarray::{Array, ArrayViewMut3};
 
-use super::gemm_call::GemmCall;
+use super::gemm_call::{GemmCall, check_output};
 use crate::engine::dispatch::placement::{Decision, HostProblem, report_host};
 use crate::engine::memory::{DeviceTensor, Matrix, MatrixMut, Output, Rank, staged_layout};
 use crate::engine::{Backend, Choice, GemmOptions, OptimizedKernelEngine, OutputType};
@@ -14,7 +14,8 @@ use crate::types::element::sealed::Sealed;
 use crate::types::{Element, Plain, ProductOf};
 
 impl OptimizedKernelEngine {
-    /// Returns A · B on the host. Each input may be an array, a view with any strides, or a [`DeviceTensor`].
+    /// Returns A · B on the host. Each input may be an array, a view with any strides, or a [`DeviceTensor`]. One may
+    /// be a [`QuantizedTensor`](crate::QuantizedTensor).
     pub fn gemm<T: Element, D: Rank>(
         &self,
         a: &(impl Matrix<T, D> + ?Sized),
@@ -100,7 +101,7 @@ impl OptimizedKernelEngine {
         (math.conjugates, math.types.c) = (options.conjugates, O::Element::DTYPE);
         call.params.scalars = scalars;
         call.epilogue = Some(&options.epilogue).filter(|epilogue| !epilogue.is_empty());
-        call.check_output(c.as_input().shape())?;
+        check_output(c.as_input().shape(), call.shape)?;
         match c.as_output() {
             Output::Host(c) => self.multiply_into_host(&call, c),
             resident => call.on_device(self.executor()?, resident),

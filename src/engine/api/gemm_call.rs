@@ -11,7 +11,7 @@ use crate::ops::Op;
 use crate::ops::gemm::{Math, canonicalize};
 use crate::runtime::{copy, host};
 use crate::types::element::sealed::Sealed;
-use crate::types::{Element, Layout, Plain, Precision, ProductOf, view};
+use crate::types::{Element, GemmTypes, Layout, Plain, Precision, ProductOf, view};
 
 /// alpha · A · B + beta · C, for a C that is yet to be given.
 #[derive(Clone, Copy)]
@@ -28,29 +28,12 @@ impl<'a, T: Element> GemmCall<'a, T> {
     /// A · B. An input with one batch entry is broadcast over the other's batch.
     #[inline]
     pub fn new(a: Input<'a, T>, b: Input<'a, T>, precision: Precision) -> Result<Self> {
-        let ([a_entries, m, k], [b_entries, b_rows, n]) = (a.shape(), b.shape());
-        if k != b_rows {
-            return Err(Error::InnerMismatch { a: (m, k), b: (b_rows, n) });
+        let (shape, mut math) = (product_shape(a.shape(), b.shape())?, Math::new(T::DTYPE, precision));
+        if matches!(a, Input::Quantized(_)) || matches!(b, Input::Quantized(_)) {
+            math.types = quantized_types(&a, &b)?;
         }
-        if a_entries != b_entries && a_entries != 1 && b_entries != 1 {
-            return Err(Error::BatchMismatch { operands: ("A", "B"), items: (a_entries, b_entries) });
-        }
-        let math = Math::new(T::DTYPE, precision);
-        let shape = [if a_entries == 1 { b_entries } else { a_entries }, m, n];
         let params = GemmParams { scalars: [T::Accumulator::ONE, T::Accumulator::ZERO], math };
         Ok(Self { inputs: [a, b], params, epilogue: None, shape })
-    }
-
-    #[inline]
-    pub fn check_output(&self, [entries, rows, columns]: [usize; 3]) -> Result<()> {
-        let [own_entries, m, n] = self.shape;
-        if (rows, columns) != (m, n) {
-            return Err(Error::OutputMismatch { c: (rows, columns), product: (m, n) });
-        }
-        if entries != own_entries {
-            return Err(Error::BatchMismatch { operands: ("C", "the product"), items: (entries, own_entries) });
-        }
-        Ok(())
     }
 
     /// The inputs, if the host could run the call: both are host arrays, and there is no epilogue.
@@ -152,4 +135,44 @@ impl<'a, T: Element> GemmCall<'a, T> {
         let [entries, m, n] = self.shape;
         view::elements(&[entries, m, n, self.inputs[0].shape()[2]]) <= SMALL
     }
+}
+
+/// The batch entries, rows and columns of A · B.
+#[inline]
+pub fn product_shape([a_entries, m, k]: [usize; 3], [b_entries, b_rows, n]: [usize; 3]) -> Result<[usize; 3]> {
+    if k != b_rows {
+        return Err(Error::InnerMismatch { a: (m, k), b: (b_rows, n) });
+    }
+    if a_entries != b_entries && a_entries != 1 && b_entries != 1 {
+        return Err(Error::BatchMismatch { operands: ("A", "B"), items: (a_entries, b_entries) });
+    }
+    Ok([if a_entries == 1 { b_entries } else { a_entries }, m, n])
+}
+
+#[inline]
+pub fn check_output([entries, rows, columns]: [usize; 3], [own_entries, m, n]: [usize; 3]) -> Result<()> {
+    if (rows, columns) != (m, n) {
+        return Err(Error::OutputMismatch { c: (rows, columns), product: (m, n) });
+    }
+    if entries != own_entries {
+        return Err(Error::BatchMismatch { operands: ("C", "the product"), items: (entries, own_entries) });
+    }
+    Ok(())
+}
+
+/// The types of a GEMM with quantized weights, whose rows must run along k.
+fn quantized_types<'a, T: Element>(a: &Input<'a, T>, b: &Input<'a, T>) -> Result<GemmTypes> {
+    let (weights, is_along_k) = match (a, b) {
+        (Input::Quantized(_), Input::Quantized(_)) => {
+            return Err(Error::Shape("only one of A and B can be quantized".to_owned()));
+        }
+        (Input::Quantized(weights), _) => (a, !weights.is_transposed),
+        _ => (b, matches!(b, Input::Quantized(weights) if weights.is_transposed)),
+    };
+    if !is_along_k {
+        let advice = "Multiply x by their transpose, or them by x";
+        return Err(Error::Shape(format!("a GEMM can sum only along the rows of quantized weights. {advice}")));
+    }
+    let types = GemmTypes::new(T::DTYPE, Some(weights.dtype()), None).map_err(Error::Shape)?;
+    Ok(GemmTypes { a: a.dtype(), b: b.dtype(), ..types })
 }

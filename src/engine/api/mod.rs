@@ -9,3 +9,4 @@ pub mod gradient;
 pub mod map;
 pub mod options;
 pub mod reduce;
+mod scaled;

@@ -10,7 +10,8 @@ use crate::engine::DeviceTensor;
 use crate::ops::epilogue::Role;
 use crate::types::{Element, Expr, Precision, ProductOf};
 
-/// Options for [`gemm_with`](crate::OptimizedKernelEngine::gemm_with). The default changes nothing.
+/// Options for [`gemm_with`](crate::OptimizedKernelEngine::gemm_with) and
+/// [`gemm_scaled`](crate::OptimizedKernelEngine::gemm_scaled). The default changes nothing.
 ///
 /// `O` is the type that [`output`](Self::output) has named, or `()` for that of the inputs.
 #[derive(Clone, Debug)]
@@ -76,6 +77,32 @@ impl<O> GemmOptions<O> {
     /// A GEMM with a bias, a residual or an expression always runs on the device, and its type must be real.
     pub fn expression(mut self, expression: Expr) -> Self {
         self.epilogue.expression = Some(expression);
+        self
+    }
+
+    /// For [`gemm_scaled`](crate::OptimizedKernelEngine::gemm_scaled), what A is multiplied by: one number, or a vector
+    /// with one for each row. A batch may have its own for each entry, in the shape `(entries, m, 1)`.
+    pub fn scale_a<D: Dimension>(mut self, scale: &DeviceTensor<f32, D>) -> Self {
+        self.epilogue.set(Role::ScaleA, scale.clone().into_dyn());
+        self
+    }
+
+    /// Likewise for B: one number, a vector with one for each column, or the shape `(entries, 1, n)`.
+    pub fn scale_b<D: Dimension>(mut self, scale: &DeviceTensor<f32, D>) -> Self {
+        self.epilogue.set(Role::ScaleB, scale.clone().into_dyn());
+        self
+    }
+
+    /// For inputs of `i8`, what is subtracted from A before it is scaled. It has a shape that
+    /// [`scale_a`](Self::scale_a) could have.
+    pub fn zero_point_a<D: Dimension>(mut self, zero_point: &DeviceTensor<i8, D>) -> Self {
+        self.epilogue.set(Role::ZeroPointA, zero_point.clone().into_dyn());
+        self
+    }
+
+    /// Likewise for B, in a shape that [`scale_b`](Self::scale_b) could have.
+    pub fn zero_point_b<D: Dimension>(mut self, zero_point: &DeviceTensor<i8, D>) -> Self {
+        self.epilogue.set(Role::ZeroPointB, zero_point.clone().into_dyn());
         self
     }
 

@@ -11,7 +11,7 @@ use crate::ops::Op;
 use crate::ops::epilogue::{Epilogue, EpilogueInput, Role};
 use crate::ops::gemm::{Math, canonicalize};
 use crate::runtime::{Binding, Call, EventOut, Scalar};
-use crate::types::{Dtype, Element, Expr, Layout};
+use crate::types::{Dtype, Expr, Layout, Plain};
 
 #[derive(Debug)]
 pub struct Executor {
@@ -62,7 +62,7 @@ impl Executor {
     /// With no `inputs`, A · B counts as 0 and is not read. The epilogue still runs, but if that would leave C as it
     /// is, nothing is enqueued.
     #[inline]
-    pub fn gemm<S: Element>(
+    pub fn gemm<S: Plain>(
         &self,
         mut params: GemmParams<S>,
         inputs: Option<[Binding<'_>; 2]>,
@@ -76,11 +76,20 @@ impl Executor {
             Some([a, b]) => {
                 [self.unaliased(c, ("A", types.a, a), a_copy)?, self.unaliased(c, ("B", types.b, b), b_copy)?]
             }
-            None if epilogue.is_none() && (c.layout.is_empty() || params.scalars[1] == S::ONE) => return Ok(()),
+            None if epilogue.is_none() && (c.layout.is_empty() || params.scalars[1].to_exact() == 1.0.into()) => {
+                return Ok(());
+            }
             None => {
-                // It becomes a GEMM whose k is 0. An infinite alpha would turn that 0 into NaN.
+                // It becomes a GEMM whose k is 0. An infinite alpha would turn that 0 into NaN, and no
+                // quantized row is empty.
                 let [m, n] = c.layout.shape;
                 params.scalars[0] = S::ZERO;
+                match (types.a, types.b) {
+                    (Dtype::Quantized(_), dense) | (dense, Dtype::Quantized(_)) => {
+                        (params.math.types.a, params.math.types.b) = (dense, dense);
+                    }
+                    _ => {}
+                }
                 [Layout::matrix(0, [m, 0], [0, 1]), Layout::matrix(0, [0, n], [1, 0])]
                     .map(|layout| Binding { layout, ..c })
             }
@@ -106,7 +115,7 @@ impl Executor {
     }
 
     #[inline]
-    fn launch<S: Element>(&self, params: GemmParams<S>, [a, b, c]: [Binding<'_>; 3], end: EventOut<'_>) -> Result<()> {
+    fn launch<S: Plain>(&self, params: GemmParams<S>, [a, b, c]: [Binding<'_>; 3], end: EventOut<'_>) -> Result<()> {
         let (given, math) = (|| [a.layout, b.layout, c.layout], params.math);
         let is_aligned = a.buffer.is_aligned() && b.buffer.is_aligned() && c.buffer.is_aligned();
         let mut latest = self.latest.lock();
@@ -118,18 +127,18 @@ impl Executor {
         };
         let buffers = if *swapped { [b.buffer, a.buffer, c.buffer] } else { [a.buffer, b.buffer, c.buffer] };
         let operands = [0, 1, 2].map(|operand| Binding { buffer: buffers[operand], layout: layouts[operand] });
-        kernel.launch(&self.memory, Call { operands: &operands, scalars: &params.scalars.map(Scalar::new) }, end)
+        kernel.launch(&self.memory, Call { operands: &operands, scalars: &params.scalars.map(Scalar::plain) }, end)
     }
 
     fn look_up(&self, given: [Layout; 3], math: Math, is_aligned: bool) -> Result<Canonical> {
         let mut layouts = given;
         let (gemm, swapped) = canonicalize(&mut layouts, math);
-        let op = Op::Gemm(if is_aligned { gemm } else { gemm.unaligned() });
+        let op = Op::Gemm(if is_aligned { gemm } else { gemm.unaligned() }.checked().map_err(Error::Shape)?);
         let kernel = self.dispatcher.kernel_for(&self.memory.context, &op)?;
         Ok(Canonical { given, math, is_aligned, layouts, swapped, kernel })
     }
 
-    fn launch_with_epilogue<S: Element>(
+    fn launch_with_epilogue<S: Plain>(
         &self,
         params: GemmParams<S>,
         [a, b, c]: [Binding<'_>; 3],
@@ -145,15 +154,18 @@ impl Executor {
         operands.swap(0, usize::from(swapped));
         operands.iter_mut().zip(&layouts).for_each(|(operand, layout)| operand.layout = *layout);
 
-        let mut epilogue = Epilogue { inputs: Vec::new(), expression: expression.clone() };
-        for ((role, dtype, _), layout) in inputs.iter().zip(&layouts[3..]) {
-            let input = EpilogueInput::of(*role, *dtype, layout);
-            gemm = gemm.aligned_with(&input, layout);
-            epilogue.inputs.push(input);
+        let mut described = Vec::new();
+        for ((role, dtype, _), operand) in inputs.iter().zip(operands.split_off(3)) {
+            let input = EpilogueInput::of(if swapped { role.swapped() } else { *role }, *dtype, &operand.layout);
+            gemm = gemm.aligned_with(&input, &operand.layout);
+            described.push((input, operand));
         }
-        let op = Op::Gemm(gemm.with_epilogue(&epilogue).map_err(Error::Shape)?);
-        // A problem takes its output last.
-        operands[2..].rotate_left(1);
-        if c.layout.is_empty() { Ok(()) } else { self.run(&op, &operands, &params.scalars.map(Scalar::new), end) }
+        // A problem takes its epilogue inputs in the order of their roles, and its output last.
+        described.sort_by_key(|(input, _)| input.role as usize);
+        let (inputs, bindings): (Vec<_>, Vec<_>) = described.into_iter().unzip();
+        operands.splice(2..2, bindings);
+        let op =
+            Op::Gemm(gemm.with_epilogue(&Epilogue { inputs, expression: expression.clone() }).map_err(Error::Shape)?);
+        if c.layout.is_empty() { Ok(()) } else { self.run(&op, &operands, &params.scalars.map(Scalar::plain), end) }
     }
 }

@@ -10,11 +10,14 @@ pub use host_call::HostCall;
 use ndarray::Ix3;
 
 pub use super::api::builder::{host_engine, lazy_engine, reloaded, skipping_cpus};
+use super::api::gemm_call::product_shape;
 pub use super::api::gradient::gemm::gemm_backward;
 pub use super::api::gradient::stream::{map_gradient_in_f32, reduce_gradient_in_f32};
 pub use super::dispatch::placement::{Decision, Estimates, SMALL};
 pub use super::dispatch::wanted::flush_all as flush_wanted;
+use crate::ops::Op;
 pub use crate::ops::conv::Geometry;
+use crate::ops::gemm::{Math, canonicalize};
 pub use crate::os::logging::{wants_info, warn_once};
 pub use crate::os::lookup::Lookup;
 pub use crate::os::settings::device as named_device;
@@ -22,11 +25,13 @@ pub use crate::os::{float_mode, fork, threads};
 pub use crate::runtime::host::NAME as HOST_BACKEND;
 pub use crate::runtime::{Binding, Buffer, Event};
 pub use crate::types::Layout;
-use crate::types::Plain;
-use crate::{Complex64, DeviceTensor, Element, Error, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine, Result};
+use crate::types::{GemmTypes, Plain, Value};
+use crate::{
+    Choice, Complex64, DeviceTensor, Element, Error, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine, Result,
+};
 
 /// A batch on the device whose contents are undefined.
-pub fn empty<T: Element>(engine: &OptimizedKernelEngine, shape: [usize; 3]) -> Result<DeviceTensor<T, Ix3>> {
+pub fn empty<T: Value>(engine: &OptimizedKernelEngine, shape: [usize; 3]) -> Result<DeviceTensor<T, Ix3>> {
     DeviceTensor::allocate(&engine.executor()?.memory, "C", &shape)
 }
 
@@ -40,6 +45,30 @@ pub fn multiply<T: Element>(
     options: &GemmOptions,
 ) -> Result<()> {
     engine.multiply(scalars.map(T::Accumulator::nearest), a, b, c, options)
+}
+
+/// `gemm_scaled` on tensors of bytes, whose types are named.
+pub fn multiply_bytes<C: Value>(
+    engine: &OptimizedKernelEngine,
+    [a_type, b_type]: [&str; 2],
+    [a, b]: [&dyn Matrix<i8, Ix3>; 2],
+    c: &mut dyn MatrixMut<C, Ix3>,
+    options: &GemmOptions,
+) -> Result<()> {
+    engine.multiply_bytes([a_type.parse()?, b_type.parse()?], a.as_input(), b.as_input(), c, options)
+}
+
+/// `explain` for such tensors, and a C of their accumulator's type.
+pub fn explain_bytes(
+    engine: &OptimizedKernelEngine,
+    [a_type, b_type]: [&str; 2],
+    inputs: [&dyn Matrix<i8, Ix3>; 2],
+) -> Result<Choice> {
+    let types = GemmTypes::new(a_type.parse()?, Some(b_type.parse()?), None).map_err(Error::Shape)?;
+    let [a, b] = inputs.map(Matrix::as_input);
+    let [entries, m, n] = product_shape(a.shape(), b.shape())?;
+    let mut layouts = [a.layout(), b.layout(), Layout::dense(entries, [m, n], false)];
+    engine.explain_op(&Op::Gemm(canonicalize(&mut layouts, Math { types, ..Math::default() }).0))
 }
 
 /// The value of a type that is nearest to a number.

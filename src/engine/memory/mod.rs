@@ -1,6 +1,7 @@
 //! An engine's context and queue, its pool of buffers, and the tensors in them.
 
 mod operand;
+mod quantized;
 mod resident;
 mod tensor;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use ndarray::{ArrayView3, ArrayViewMut3};
 pub use operand::*;
 use parking_lot::Mutex;
+pub use quantized::{QuantizedTensor, QuantizedWeights};
 pub use resident::{OwnedBinding, Resident};
 pub use tensor::{DeviceTensor, OnDevice, Rank};
 

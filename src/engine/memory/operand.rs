@@ -8,20 +8,21 @@ use ndarray::{ArrayBase, ArrayRef, ArrayView3, ArrayViewD, ArrayViewMut3, ArrayV
 use ndarray::{Data, DataMut, Dimension, Ix2, IxDyn};
 
 use super::resident::Resident;
-use super::{DeviceTensor, Memory, OnDevice, Rank};
+use super::{DeviceTensor, Memory, OnDevice, QuantizedWeights, Rank};
 use crate::error::Result;
 use crate::runtime::Binding;
-use crate::types::{Element, Layout, Value};
+use crate::types::{Dtype, Layout, Plain, Value};
 
-/// An input of a GEMM: any `ndarray` array or view, or a [`DeviceTensor`]. With [`Ix3`](type@ndarray::Ix3), it is a
-/// batch of matrices. It cannot be implemented outside this crate.
-pub trait Matrix<T: Element, D: Rank = Ix2> {
+/// An input of a GEMM: any `ndarray` array or view, a [`DeviceTensor`], or a
+/// [`QuantizedTensor`](super::QuantizedTensor). With [`Ix3`](type@ndarray::Ix3), it is a batch of matrices. It cannot
+/// be implemented outside this crate.
+pub trait Matrix<T: Value, D: Rank = Ix2> {
     #[doc(hidden)]
     fn as_input(&self) -> Input<'_, T>;
 }
 
 /// The output of a GEMM: an `ndarray` array or mutable view, or a [`DeviceTensor`].
-pub trait MatrixMut<T: Element, D: Rank = Ix2>: Matrix<T, D> {
+pub trait MatrixMut<T: Value, D: Rank = Ix2>: Matrix<T, D> {
     #[doc(hidden)]
     fn as_output(&mut self) -> Output<'_, T>;
 }
@@ -48,6 +49,7 @@ pub trait TensorMut<T: Value>: Tensor<T> {
 pub enum Input<'a, T> {
     Host(ArrayView3<'a, T>),
     Device(&'a Resident<T>),
+    Quantized(&'a QuantizedWeights),
 }
 
 pub enum Output<'a, T> {
@@ -55,14 +57,19 @@ pub enum Output<'a, T> {
     Device(&'a Resident<T>),
 }
 
-impl<'a, T: Element> Input<'a, T> {
+impl<'a, T: Value> Input<'a, T> {
     /// Entries, rows and columns.
     #[inline]
     pub(crate) fn shape(&self) -> [usize; 3] {
         match self {
             Self::Host(array) => array.dim().into(),
             Self::Device(tensor) => tensor.shape(),
+            Self::Quantized(weights) => weights.shape(),
         }
+    }
+
+    pub(crate) fn dtype(&self) -> Dtype {
+        if let Self::Quantized(weights) = self { Dtype::Quantized(weights.row.format) } else { T::Plain::DTYPE }
     }
 
     /// The layout that a kernel will see.
@@ -70,6 +77,7 @@ impl<'a, T: Element> Input<'a, T> {
         match self {
             Self::Host(array) => staged_layout(array),
             Self::Device(tensor) => tensor.layout(),
+            Self::Quantized(weights) => weights.bytes.layout(),
         }
     }
 
@@ -78,6 +86,7 @@ impl<'a, T: Element> Input<'a, T> {
         match self {
             Self::Host(_) => memory.check_fits::<T>(name, &self.layout()).map(drop),
             Self::Device(tensor) => tensor.check_input(name, memory),
+            Self::Quantized(weights) => weights.bytes.check_input(name, memory),
         }
     }
 
@@ -99,6 +108,7 @@ impl<'a, T: Element> Input<'a, T> {
                 Ok(upload.insert(Resident::upload(memory, name, array, layout)?).binding())
             }
             Self::Device(tensor) => Ok(tensor.binding()),
+            Self::Quantized(weights) => Ok(weights.bytes.binding()),
         }
     }
 }
@@ -131,13 +141,13 @@ impl<T: Value, A: Deref<Target = ArrayRef<T, IxDyn>>> HostOrDevice<A, T> {
 
 macro_rules! impl_for_host_array {
     ($array:ty $(, $storage:ident)?) => {
-        impl<T: Element, D: Rank $(, $storage: Data<Elem = T>)?> Matrix<T, D> for $array {
+        impl<T: Value, D: Rank $(, $storage: Data<Elem = T>)?> Matrix<T, D> for $array {
             fn as_input(&self) -> Input<'_, T> {
                 Input::Host(D::to_batch(self.view()))
             }
         }
 
-        impl<T: Element, D: Rank $(, $storage: DataMut<Elem = T>)?> MatrixMut<T, D> for $array {
+        impl<T: Value, D: Rank $(, $storage: DataMut<Elem = T>)?> MatrixMut<T, D> for $array {
             fn as_output(&mut self) -> Output<'_, T> {
                 Output::Host(D::to_batch(self.view_mut()))
             }
@@ -159,13 +169,13 @@ macro_rules! impl_for_host_array {
 impl_for_host_array!(ArrayBase<S, D>, S);
 impl_for_host_array!(ArrayRef<T, D>);
 
-impl<T: Element, D: Rank> Matrix<T, D> for DeviceTensor<T, D> {
+impl<T: Value, D: Rank> Matrix<T, D> for DeviceTensor<T, D> {
     fn as_input(&self) -> Input<'_, T> {
         Input::Device(&self.resident)
     }
 }
 
-impl<T: Element, D: Rank> MatrixMut<T, D> for DeviceTensor<T, D> {
+impl<T: Value, D: Rank> MatrixMut<T, D> for DeviceTensor<T, D> {
     fn as_output(&mut self) -> Output<'_, T> {
         Output::Device(&self.resident)
     }
@@ -186,7 +196,7 @@ impl<T: Value, D: Dimension> TensorMut<T> for DeviceTensor<T, D> {
 /// Generic arguments get no deref coercion, so the usual pointers implement the traits too.
 macro_rules! impl_for_pointers {
     ($($pointer:ty),+) => {$(
-        impl<T: Element, D: Rank, M: Matrix<T, D> + ?Sized> Matrix<T, D> for $pointer {
+        impl<T: Value, D: Rank, M: Matrix<T, D> + ?Sized> Matrix<T, D> for $pointer {
             fn as_input(&self) -> Input<'_, T> {
                 (**self).as_input()
             }
@@ -205,7 +215,7 @@ macro_rules! impl_for_pointers {
 }
 impl_for_pointers!(&M, &mut M, Box<M>, std::rc::Rc<M>, Arc<M>);
 
-impl<T: Element, D: Rank, M: MatrixMut<T, D> + ?Sized> MatrixMut<T, D> for &mut M {
+impl<T: Value, D: Rank, M: MatrixMut<T, D> + ?Sized> MatrixMut<T, D> for &mut M {
     fn as_output(&mut self) -> Output<'_, T> {
         (**self).as_output()
     }

@@ -65,7 +65,7 @@ pub fn plan(conv: &Conv, config: &Config, device: &Description) -> Result<Plan, 
     let own = constants("", [("FILTERS", knobs.filters), ("ROWS", knobs.rows), ("COLUMNS", knobs.columns)]);
     let macros = [own, pair("FILTER", filter), pair("STRIDE", stride), pair("DILATION", dilation)];
     let mut source = uniform_program("conv/direct.cl", conv.math.types.a, macros.concat(), device);
-    epilogue.define(&mut source, conv.math.types.a, device);
+    epilogue.define(&mut source, conv.math.types, device);
     let launches = (work_items > 0).then_some(launch).into_iter().collect();
     Ok(Plan { source, launches, scratch_bytes: 0, counters: 0 })
 }

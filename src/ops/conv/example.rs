@@ -35,7 +35,7 @@ impl Conv {
             w.index_axis_mut(Axis(2), channel).mapv_inplace(|value| value / factor);
         }
         // An epilogue input's type holds every `T`.
-        let [has_bias, has_residual] = Role::ALL.map(|role| self.epilogue.input(role).is_some());
+        let [has_bias, has_residual] = Role::VARIABLES.map(|role| self.epilogue.input(role).is_some());
         let bias = has_bias.then(|| Array2::from_shape_simple_fn((groups, filters), || draw(1.0)));
         let y_shape = (images, groups, filters, outputs);
         let residual = has_residual.then(|| Array4::from_shape_simple_fn(y_shape, || draw(1.0)));
@@ -48,7 +48,7 @@ impl Conv {
             let bias = bias.as_ref().map_or(0.0, |bias| bias[[group, filter]]);
             for (pixel, sum) in sums.into_iter().enumerate() {
                 let residual = residual.as_ref().map_or(0.0, |residual| residual[[image, group, filter, pixel]]);
-                answer[[image, group, filter, pixel]] = reference(sum, [bias, residual]).stored_as::<U>();
+                answer[[image, group, filter, pixel]] = reference(sum, [bias, residual]).stored_as(U::DTYPE);
             }
         }
 

@@ -55,6 +55,10 @@ impl Conv {
     /// With `winograd`, the caller permits that algorithm. It competes for plain 3x3 filters of `f32` and `f64`.
     pub fn new(geometry: Geometry, math: Math, winograd: bool) -> Result<Self, String> {
         geometry.check()?;
+        math.types
+            .input()
+            .map_err(|_| format!("a convolution cannot have filters of {}", math.types.b))?
+            .check_is_general()?;
         require(!math.types.a.is_complex(), || format!("a convolution cannot be of {}", math.types.a))?;
         let suits = (geometry.filter, geometry.stride, geometry.dilation) == ([3; 2], [1; 2], [1; 2])
             && math.types.a == math.types.accumulator
@@ -66,7 +70,7 @@ impl Conv {
 
     /// Adds an epilogue, whose inputs have the [`EPILOGUE_AXES`].
     pub fn with_epilogue(self, epilogue: Epilogue) -> Result<Self, String> {
-        epilogue.check(self.math.types.a)?;
+        epilogue.check(self.math.types)?;
         Ok(Self { epilogue, ..self })
     }
 

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::ops::epilogue::Epilogue;
 use crate::ops::gemm::parse_size;
 use crate::ops::text::{TextDefaults, joined, parse_value, write_setting};
-use crate::types::{Dtype, Precision};
+use crate::types::{Dtype, GemmTypes, Precision};
 
 const FIELDS: &str = "stride, pad, dilation, groups, dtype, precision, unaligned, winograd, bias, residual and expr";
 
@@ -31,7 +31,7 @@ impl fmt::Display for Conv {
             Winograd::Permitted => write!(f, " winograd")?,
             Winograd::Kept => write!(f, " winograd=kept")?,
         }
-        self.epilogue.write(f, self.math.types.a, false)
+        self.epilogue.write(f, self.math.types, false)
     }
 }
 
@@ -66,7 +66,8 @@ impl Conv {
                 _ => return Err(format!("{field:?} is not one of {FIELDS}")),
             }
         }
-        let conv = Self::new(geometry, defaults.math(), defaults.winograd)?.with_epilogue(epilogue(defaults.dtype))?;
+        let conv = Self::new(geometry, defaults.math()?, defaults.winograd)?
+            .with_epilogue(epilogue(GemmTypes::uniform(defaults.dtype)))?;
         let conv = Self { is_aligned, ..conv };
         Ok(if is_kept { conv.with_kept_filters() } else { conv })
     }

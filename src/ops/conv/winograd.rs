@@ -122,7 +122,7 @@ pub fn add_transforms(conv: &Conv, plan: &mut Plan, device: &Description) {
     let own = [("NEAR_EIGHTHS", NEAR_EIGHTHS), ("FAR_EIGHTHS", FAR_EIGHTHS), ("Y_WIDTH", y_width)];
     plan.source.constants.extend(constants("", own));
     plan.source.parts.push(kernel_file("conv/winograd.cl"));
-    epilogue.define(&mut plan.source, conv.math.types.a, device);
+    epilogue.define(&mut plan.source, conv.math.types, device);
 }
 
 /// Transforms grouped 3x3 filters as the kernel `to_points` does, but with one rounding. The padding holds zeros.

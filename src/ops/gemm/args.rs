@@ -1,6 +1,6 @@
 //! The host side of `kernels/gemm/operands.h`.
 
-use super::Gemm;
+use super::{Gemm, quantized};
 use crate::ops::program::{define_type, program};
 use crate::types::source::constants;
 use crate::types::{Arg, Description, GemmTypes, Plan, Source};
@@ -11,23 +11,34 @@ pub type OperandArgs = [Arg; 5];
 /// The placeholder for an epilogue input that is not given, and so is never read.
 pub const ABSENT_INPUT: OperandArgs = [Arg::Buffer(0), Arg::Long(0), Arg::Long(0), Arg::Long(0), Arg::Long(0)];
 
+/// The number of the first epilogue input among a kernel's operands.
+pub const FIRST_INPUT: usize = 3;
+
 /// The program of a family's `file` of `kernels/`, for this GEMM.
 pub fn gemm_program(file: &str, gemm: &Gemm, macros: Vec<(String, u32)>, device: &Description) -> Source {
     let (GemmTypes { a, b, accumulator, c }, conjugates) = (gemm.math.types, gemm.math.conjugates.map(u32::from));
     let mut source = program(file, accumulator, macros, device);
     source.constants.extend(constants("", [("A_CONJUGATED", conjugates[0]), ("B_CONJUGATED", conjugates[1])]));
     source.constants.extend(gemm.im2col.into_iter().flat_map(|im2col| im2col.constants()));
+    source.flag("FLOAT_RESULTS", accumulator.is_integer() && !c.is_integer());
+    source.flag("USES_BYTES", a.is_8_bit());
+    // With packed dot products, the kernel reads its inputs as words.
+    let [a, b] = if source.constant("PACKED_DOTS") == 1 { [accumulator; 2] } else { [a, b] };
     for (name, dtype) in [("A_TYPE", a), ("B_TYPE", b), ("C_TYPE", c)] {
-        define_type(&mut source, name, dtype, device);
+        match dtype.block_format() {
+            Some(format) => quantized::define(&mut source, format, device),
+            None => define_type(&mut source, name, dtype, device),
+        }
     }
     if !gemm.epilogue.is_empty() {
         source.flag("FUSED_EPILOGUE", true);
-        gemm.epilogue.define(&mut source, a, device);
+        gemm.epilogue.define(&mut source, gemm.math.types, device);
     }
     source
 }
 
-/// The values of `GEMM_PARAMETERS`, except those of im2col. The operands are A, B, C, the bias and the residual.
+/// The values of `GEMM_PARAMETERS`, except those of im2col. The operands are A, B, C, an epilogue input of each role,
+/// and the sums that go with zero points.
 pub fn gemm_args(gemm: &Gemm) -> Vec<Arg> {
     gemm_args_with(gemm, [0, 1].map(operand_args))
 }
@@ -35,9 +46,9 @@ pub fn gemm_args(gemm: &Gemm) -> Vec<Arg> {
 /// Like [`gemm_args`], with other arguments for A and B.
 pub fn gemm_args_with(gemm: &Gemm, [a, b]: [OperandArgs; 2]) -> Vec<Arg> {
     let mut args = [&a[..], &b, &operand_args(2), &[Arg::Scalar(0), Arg::Scalar(1)], &gemm.sizes().map(int)].concat();
-    if !gemm.epilogue.is_empty() {
-        args.extend([3, 4].into_iter().flat_map(operand_args));
-    }
+    let roles = gemm.epilogue.parameters();
+    let sums = roles.iter().filter(|role| role.is_zero_point()).count();
+    args.extend((FIRST_INPUT..FIRST_INPUT + roles.len() + sums).flat_map(operand_args));
     args
 }
 

@@ -1,14 +1,19 @@
 //! Canonicalizes the layouts of a call into a GEMM problem.
 
 use super::{Gemm, MAX_SIZE, Math};
-use crate::types::Layout;
+use crate::types::{Dtype, Layout};
 
 /// Brings the layouts of A, B, C and the epilogue inputs into the form that kernels take. Returns the problem, and
 /// whether A and B have changed places.
 #[inline]
 pub fn canonicalize(layouts: &mut [Layout], math: Math) -> (Gemm, bool) {
     // Kernels write along rows, so a C that is stored by columns is computed as its transpose, Bᵀ · Aᵀ.
-    let swapped = !layouts[2].is_row_major() && layouts[2].shape[1] > 1;
+    // Quantized weights must be B, however C is stored.
+    let swapped = match (math.types.a, math.types.b) {
+        (Dtype::Quantized(_), _) => true,
+        (_, Dtype::Quantized(_)) => false,
+        _ => !layouts[2].is_row_major() && layouts[2].shape[1] > 1,
+    };
     if swapped {
         layouts.swap(0, 1);
         layouts.iter_mut().for_each(|layout| *layout = layout.t());

@@ -5,11 +5,11 @@
 use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder, Zip};
 use num_complex::Complex64;
 
-use super::{Gemm, Math};
+use super::{Gemm, Math, quantized};
 use crate::ops::epilogue::Role;
 use crate::ops::example::rounded;
 use crate::ops::{Answer, Data, Example, Pattern};
-use crate::types::{Element, Precision, ProductOf};
+use crate::types::{Dtype, Element, Precision, ProductOf};
 
 /// Primes that divide no tile, so a kernel that reads the wrong row or column does not meet a copy of the right one.
 const ROW_PERIOD: usize = 61;
@@ -18,15 +18,29 @@ const COLUMN_PERIOD: usize = 67;
 /// The error allowed on zero-mean data, in roundings of Σ|a·b|. Inputs rounded to tf32 miss it many times over.
 const ROUNDINGS: f64 = 16.0;
 
-/// Patterns for A, B, the epilogue inputs and C, with alpha and beta, and the answer in `f64`.
+/// The error allowed to 8-bit floats on zero-mean data, as a share of Σ|a·b|. Tensor cores keep 14 bits of their sums.
+const FP8_ACCUMULATION: f64 = 1.0 / 512.0;
+
+/// Patterns for A, B, the epilogue inputs and C, with alpha and beta, and the answer in `f64`. For an 8-bit GEMM, `T`
+/// and `U` are `f64`, and hold only values of the operands' own types.
 pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data) -> Example<T, U> {
     let Gemm { epilogue, math: Math { types, .. }, .. } = gemm;
     let (rows, columns) = ((gemm.m + gemm.batch - 1).min(ROW_PERIOD), (gemm.n + gemm.batch - 1).min(COLUMN_PERIOD));
     let (mut part, scale) = (data.numbers(), epilogue.test_scale(gemm.k));
     let mut draw = || Complex64::new(part(), if T::DTYPE.is_complex() { part() } else { 0.0 });
+    let factor = |dtype: Dtype, value: Complex64, scale: f64| match dtype {
+        Dtype::I8 if data == Data::Random => T::nearest((128.0 * value.re).floor().into()),
+        Dtype::I8 => T::nearest(value),
+        Dtype::E4m3 => rounded(dtype, value * scale.max(1.0 / 512.0)),
+        _ => rounded(dtype, value * scale),
+    };
     // Each pattern has the memory order of its operand, which can then be filled by plain copies.
-    let mut a = Array2::from_shape_simple_fn((rows, gemm.k).set_f(!gemm.a.along_k), || T::nearest(draw() * scale));
-    let mut b = Array2::from_shape_simple_fn((gemm.k, columns).set_f(gemm.b.along_k), || rounded::<T>(types.b, draw()));
+    let mut a = Array2::from_shape_simple_fn((rows, gemm.k).set_f(!gemm.a.along_k), || factor(types.a, draw(), scale));
+    let quantized = types.b.block_format().map(|format| quantized::example(format, [gemm.k, columns], data));
+    let mut dense =
+        || Array2::from_shape_simple_fn((gemm.k, columns).set_f(gemm.b.along_k), || factor(types.b, draw(), 1.0));
+    let mut b =
+        quantized.as_ref().map_or_else(&mut dense, |(_, bytes)| bytes.mapv(|byte| T::nearest(f64::from(byte).into())));
     if data == Data::Extreme {
         for (k, factor) in extreme_scales(gemm.k) {
             a.column_mut(k).mapv_inplace(|element| T::nearest(element.to_exact() * factor));
@@ -42,17 +56,33 @@ pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data) -> Example<
     };
     let inputs = Role::ALL.map(|role| {
         let input = epilogue.input(role)?;
-        Some(Array2::from_shape_simple_fn(input.shape([rows, columns]), || rounded::<T>(input.dtype, draw())))
+        // An `i8` cannot take the test's scale, so the scale of A does.
+        let scale = if role == Role::ScaleA && types.a == Dtype::I8 { scale } else { 1.0 };
+        Some(Array2::from_shape_simple_fn(input.shape([rows, columns]), || factor(input.dtype, draw(), scale)))
     });
+    let input_at = |role: Role, [row, column]: [usize; 2], absent: f64| {
+        let value_of = |input: &Array2<T>| input[[row % input.nrows(), column % input.ncols()]].to_exact().re;
+        inputs[role as usize].as_ref().map_or(absent, value_of)
+    };
+    let centred = |input: &Array2<T>, role: Role| {
+        let zero = |at: (usize, usize)| input_at(role, at.into(), 0.0);
+        Zip::indexed(input).map_collect(|at, element| element.to_exact().re - zero(at))
+    };
 
-    let (acc, reference) = (multiply(&a, &b, gemm.math.conjugates), epilogue.reference(types.accumulator));
-    let magnitudes = (data == Data::Random).then(|| multiply_planes(&a, &b, magnitude::<T>, magnitude::<T>));
+    let (acc, magnitudes) = match &quantized {
+        Some((weights, _)) => products(&a, weights, gemm.math, data),
+        None if types.a == Dtype::I8 => {
+            products(&centred(&a, Role::ZeroPointA), &centred(&b, Role::ZeroPointB), gemm.math, data)
+        }
+        None => products(&a, &b, gemm.math, data),
+    };
+    let reference = epilogue.reference(if types.a.is_8_bit() { Dtype::F32 } else { types.accumulator });
     let answer = Zip::indexed(&acc).and(&c).map_collect(|(row, column), sum, c| {
         let kept = if beta == U::ZERO { Complex64::ZERO } else { beta.to_exact() * c.to_exact() };
+        let scales = input_at(Role::ScaleA, [row, column], 1.0) * input_at(Role::ScaleB, [row, column], 1.0);
         let tolerance = magnitudes.as_ref().map_or(0.0, |sizes| accumulation_error(gemm.math) * sizes[[row, column]]);
-        let value_of = |input: &Array2<T>| input[[row % input.nrows(), column % input.ncols()]].to_exact().re;
-        let inputs = inputs.each_ref().map(|input| input.as_ref().map_or(0.0, value_of));
-        reference(Answer { value: alpha.to_exact() * sum + kept, tolerance }, inputs).stored_as::<U>()
+        let result = Answer { value: alpha.to_exact() * scales * sum + kept, tolerance: tolerance * scales.abs() };
+        reference(result, Role::VARIABLES.map(|role| input_at(role, [row, column], 0.0))).stored_as(types.c)
     });
     let a_and_b = [Pattern::sliding(a, [true, false]), Pattern::sliding(b, [false, true])];
     let inputs = inputs.into_iter().flatten().map(|input| Pattern::sliding(input, [true; 2]));
@@ -72,16 +102,34 @@ pub fn extreme_scales(size_k: usize) -> impl Iterator<Item = (usize, f64)> {
 }
 
 /// The share of Σ|a·b| that a sum of zero-mean products may lose, to its own roundings and to those of its factors.
-pub fn accumulation_error(math: Math) -> f64 {
-    let factors = if math.precision == Precision::Tf32 { (1.0 + 2_f64.powi(-11)).powi(2) - 1.0 } else { 0.0 };
-    ROUNDINGS * math.types.accumulator.unit_roundoff() + factors
+pub fn accumulation_error(Math { types, precision, .. }: Math) -> f64 {
+    let factors = match (types.a, types.b) {
+        _ if precision == Precision::Tf32 => (1.0 + 2_f64.powi(-11)).powi(2) - 1.0,
+        (Dtype::F16 | Dtype::Bf16, Dtype::Quantized(_)) => types.a.unit_roundoff(),
+        (Dtype::E4m3 | Dtype::E5m2, _) => FP8_ACCUMULATION,
+        // An integer's conversion to a float, and its two scales.
+        (Dtype::I8, _) if !types.c.is_integer() => 3.0 * Dtype::F32.unit_roundoff(),
+        _ => 0.0,
+    };
+    ROUNDINGS * types.accumulator.unit_roundoff() + factors
+}
+
+/// A · B, and Σ|a·b| if the data leaves room for rounding.
+fn products<T: Element, V: Element>(
+    a: &Array2<T>,
+    b: &Array2<V>,
+    math: Math,
+    data: Data,
+) -> (Array2<Complex64>, Option<Array2<f64>>) {
+    let magnitudes = (data == Data::Random).then(|| multiply_planes(a, b, magnitude::<T>, magnitude::<T>));
+    (multiply(a, b, math.conjugates), magnitudes)
 }
 
 fn magnitude<T: Element>(value: Complex64) -> f64 {
     if T::DTYPE.is_complex() { value.norm_sqr().sqrt() } else { value.re.abs() }
 }
 
-fn multiply<T: Element>(a: &Array2<T>, b: &Array2<T>, conjugates: [bool; 2]) -> Array2<Complex64> {
+fn multiply<T: Element, V: Element>(a: &Array2<T>, b: &Array2<V>, conjugates: [bool; 2]) -> Array2<Complex64> {
     let (re, im) = (|z: Complex64| z.re, |z: Complex64| z.im);
     let mut acc = multiply_planes(a, b, re, re).mapv(Complex64::from);
     if T::DTYPE.is_complex() {
@@ -94,9 +142,9 @@ fn multiply<T: Element>(a: &Array2<T>, b: &Array2<T>, conjugates: [bool; 2]) -> 
 }
 
 /// Multiplies a real function of A by one of B. It widens them to `f64` a slab of k at a time, to keep memory small.
-fn multiply_planes<T: Element>(
+fn multiply_planes<T: Element, V: Element>(
     a: &Array2<T>,
-    b: &Array2<T>,
+    b: &Array2<V>,
     of_a: impl Fn(Complex64) -> f64,
     of_b: impl Fn(Complex64) -> f64,
 ) -> Array2<f64> {

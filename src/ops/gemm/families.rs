@@ -5,14 +5,22 @@
 
 use std::sync::LazyLock;
 
-use super::{Gemm, args, packed, tiled};
+use super::args::{FIRST_INPUT, operand_args, rebind, transposed};
+use super::{Gemm, packed, qdots, qgemv, tiled, zero_points};
+use crate::ops::epilogue::Role;
 use crate::ops::problem::require;
 use crate::ops::{SelfTest, vendors};
+use crate::types::dtype::WIDEST_LOAD;
 use crate::types::{Config, Description, Family, Plan};
 
 /// Every GEMM family. Where all else is equal, the defaults of a later one come first.
-static ALL: LazyLock<Vec<&GemmFamily>> =
-    LazyLock::new(|| [&[&tiled::GEMM_FAMILY, &packed::GEMM_FAMILY][..], &vendors::GEMM_FAMILIES].concat());
+static ALL: LazyLock<Vec<&GemmFamily>> = LazyLock::new(|| {
+    [
+        &[&tiled::GEMM_FAMILY, &packed::GEMM_FAMILY, &qgemv::GEMM_FAMILY, &qdots::GEMM_FAMILY][..],
+        &vendors::GEMM_FAMILIES,
+    ]
+    .concat()
+});
 
 /// The names and knobs of the GEMM families.
 pub static FAMILIES: LazyLock<Vec<&Family>> = LazyLock::new(|| ALL.iter().map(|entry| entry.family).collect());
@@ -47,6 +55,8 @@ pub struct GemmFamily {
     pub self_test: FamilyFn<Option<SelfTest>>,
     /// Whether it has a loader for `kernels/conv/im2col.h`. If not, it gets only convolutions that are plain GEMMs.
     pub supports_im2col: bool,
+    /// Whether it can read `kernels/quantized/row.h`.
+    pub supports_quantized: bool,
     /// The bytes in its narrowest load. A convolution that has no such vectors is first copied to channel blocks.
     pub narrowest_load: u32,
     /// Whether it is a portable family, whose defaults keep their order. A vendor family's go among them by `time`.
@@ -71,6 +81,7 @@ impl GemmFamily {
             adapt: |_, winner, _| winner,
             self_test: |_, _, _| None,
             supports_im2col: false,
+            supports_quantized: false,
             narrowest_load: 1,
             is_portable: false,
         }
@@ -90,6 +101,11 @@ impl Gemm {
             require(family.supports_im2col, || "it has no im2col loader".to_owned())?;
             require(!swaps(config), || "an implicit GEMM cannot be swapped".to_owned())?;
         }
+        if self.is_quantized() {
+            require(family.supports_quantized, || "it takes no quantized weights".to_owned())?;
+            require(!swaps(config), || "quantized weights cannot be swapped".to_owned())?;
+            require(self.b.alignment == WIDEST_LOAD as u32, || "quantized weights must be aligned".to_owned())?;
+        }
         Ok((family, self.swapped_for(config)))
     }
 
@@ -107,7 +123,7 @@ impl Gemm {
     /// The plan that takes a GEMM of just over that size through those edge cases.
     pub(in crate::ops) fn plan_smoke_test(&self, config: &Config, device: &Description) -> Result<Plan, String> {
         let (family, gemm) = self.resolve(config)?;
-        Ok(bind((family.plan_smoke_test)(&gemm, config, device)?, config))
+        Ok(bind((family.plan_smoke_test)(&gemm, config, device)?, &gemm, config, device))
     }
 
     /// The defaults of the portable families, most promising first.
@@ -168,10 +184,13 @@ pub fn swaps(config: &Config) -> bool {
     config.values()[SWAP] == 1
 }
 
-/// Binds a family's plan to the caller's operands, which a swap exchanges and transposes.
-pub fn bind(mut plan: Plan, config: &Config) -> Plan {
+/// Binds a family's plan of `gemm` to the caller's operands, which a swap exchanges and transposes. It first adds the
+/// launches that zero points need.
+pub fn bind(mut plan: Plan, gemm: &Gemm, config: &Config, device: &Description) -> Plan {
+    zero_points::add_sums(&mut plan, gemm, device);
     if swaps(config) {
-        args::rebind(&mut plan, &[1, 0, 2, 3, 4].map(|operand| args::transposed(args::operand_args(operand))));
+        let operands = [1, 0, 2].into_iter().chain(Role::ALL.map(|role| FIRST_INPUT + role.swapped() as usize));
+        rebind(&mut plan, &Vec::from_iter(operands.map(|operand| transposed(operand_args(operand)))));
     }
     plan
 }

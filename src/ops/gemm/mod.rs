@@ -10,11 +10,15 @@ pub(super) mod families;
 pub(super) mod im2col;
 pub(super) mod packed;
 mod problem;
+mod qdots;
+mod qgemv;
+pub(super) mod quantized;
 pub(super) mod split_k;
 #[cfg(test)]
 mod tests;
 mod text;
 pub(super) mod tiled;
+mod zero_points;
 
 pub use canonical::canonicalize;
 pub use example::example;
@@ -25,6 +29,7 @@ pub use text::parse_size;
 
 use super::epilogue::{Epilogue, EpilogueInput};
 use super::problem::require;
+use crate::types::quantized::RowLayout;
 use crate::types::{Description, Dtype, GemmTypes, Layout, Precision};
 
 /// The largest m, n, k or batch. Kernels count in `int`, and step a tile past the end. Addresses have 64 bits.
@@ -111,8 +116,26 @@ impl Gemm {
     }
 
     pub fn with_epilogue(self, epilogue: &Epilogue) -> Result<Self, String> {
-        epilogue.check(self.math.types.a)?;
-        Ok(Self { epilogue: epilogue.with_axes(|[down, across]| [down && self.m > 1, across && self.n > 1]), ..self })
+        epilogue.check(self.math.types)?;
+        let epilogue = epilogue.with_axes(|[down, across]| [down && self.m > 1, across && self.n > 1]);
+        Self { epilogue, ..self }.checked()
+    }
+
+    /// The same GEMM, unless its k does not suit its types.
+    pub fn checked(self) -> Result<Self, String> {
+        self.check_k().map(|()| self)
+    }
+
+    fn check_k(&self) -> Result<(), String> {
+        match self.math.types.b {
+            Dtype::Quantized(format) => format.check_k(self.k),
+            Dtype::I8 => zero_points::check_k(self),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn is_quantized(&self) -> bool {
+        self.math.types.b.block_format().is_some()
     }
 
     /// Lowers the alignment of C, so that the store's vectors also suit an epilogue input with this layout.
@@ -121,7 +144,8 @@ impl Gemm {
         Self { c_alignment, ..self }
     }
 
-    /// The problem for operands with no gaps. A transposed input is stored by columns, and all else by rows.
+    /// The problem for operands with no gaps. A transposed input is stored by columns, and all else by rows. A
+    /// quantized B is always transposed.
     pub fn dense(sizes: [usize; 3], transposes: [bool; 2], batch: usize, math: Math) -> Self {
         Self::pitched(sizes, transposes, batch, Default::default(), math)
     }
@@ -144,6 +168,10 @@ impl Gemm {
             Layout { batch_stride: batch_stride.unwrap_or(pitched.batch_stride), ..pitched }
         };
         let mut layouts = [layout(0, [m, k], trans_a), layout(1, [k, n], trans_b), layout(2, [m, n], false)];
+        if let Some(format) = math.types.b.block_format() {
+            let is_shared = layouts[1].batch_stride == 0;
+            layouts[1] = Layout::dense(if is_shared { 1 } else { batch }, [RowLayout { format, k }.bytes(), n], true);
+        }
         if layouts[1].batch_stride == 0 { canonicalize(&mut layouts, math).0 } else { Self::of(layouts, math) }
     }
 
@@ -180,7 +208,7 @@ impl Gemm {
 
     /// Cᵀ = Bᵀ · Aᵀ on the same operands, which leaves C stored by columns.
     fn swapped(&self) -> Self {
-        let (math, epilogue) = (self.math.swapped(), self.epilogue.with_axes(|[down, across]| [across, down]));
+        let (math, epilogue) = (self.math.swapped(), self.epilogue.swapped());
         let (c_alignment, c_column_alignment) = (self.c_column_alignment, self.c_alignment);
         Self { m: self.n, n: self.m, a: self.b, b: self.a, c_alignment, c_column_alignment, math, epilogue, ..*self }
     }
@@ -188,7 +216,7 @@ impl Gemm {
     /// Whether it may run best as its transpose, which has few rows. A swap scatters the writes to C, and can pay only
     /// for such a GEMM.
     fn has_few_columns(&self) -> bool {
-        self.n < self.m && self.n <= 64 && self.im2col.is_none()
+        self.n < self.m && self.n <= 64 && self.im2col.is_none() && !self.is_quantized()
     }
 
     /// The most scratch for a GPU's plan: 2.5 times the operands if that fits beside them, and at least 64 KiB.
@@ -204,7 +232,8 @@ impl Gemm {
     pub(super) fn check_sizes(&self) -> Result<(), String> {
         require([self.m, self.n, self.k, self.batch].iter().all(|&size| size <= MAX_SIZE), || {
             format!("m, n, k and the batch must be at most {MAX_SIZE}")
-        })
+        })?;
+        self.check_k()
     }
 
     /// A row-major test operand with exactly this `alignment`. Its rows are offset and padded only if they would
@@ -219,11 +248,12 @@ impl Gemm {
     /// that the alignments allow.
     fn just_over(&self, [m, n, k]: [u32; 3]) -> Self {
         let rest = |input: Access, along_k: bool| if input.along_k == along_k { input.alignment } else { 1 };
+        let block = self.math.types.b.block_format().map_or(1, |format| format.block_size() as u32);
         let size = |whole: u32, rest: u32| (whole.next_multiple_of(rest) + rest) as usize;
         Self {
             m: size(m, rest(self.a, false).max(self.c_column_alignment)),
             n: size(n, rest(self.b, false).max(self.c_alignment)),
-            k: size(k, rest(self.a, true).max(rest(self.b, true))),
+            k: size(k, rest(self.a, true).max(rest(self.b, true)).max(block)),
             batch: 2,
             ..self.clone()
         }

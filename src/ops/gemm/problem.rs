@@ -3,14 +3,15 @@
 use super::args::{ABSENT_INPUT, operand_args, rebind};
 use super::families::{bind, interleaved};
 use super::{Access, FAMILIES, Gemm, distance};
-use crate::ops::epilogue::EpilogueInput;
+use crate::ops::epilogue::{EpilogueInput, Role};
 use crate::ops::group::round_up;
 use crate::ops::problem::{Adapter, Problem, check_work_items};
 use crate::ops::{Op, Operand, SelfTest};
+use crate::types::quantized::RowLayout;
 use crate::types::{Config, Description, Dtype, Family, GemmTypes, Layout, Plan, Precision};
 
 impl Gemm {
-    /// The plan, with its operands numbered as the kernel takes them: A, B, C, the bias and the residual.
+    /// The plan, with its operands numbered as the kernel takes them: A, B, C, and an epilogue input of each role.
     pub(in crate::ops) fn plan_kernel(&self, config: &Config, device: &Description) -> Result<Plan, String> {
         self.check_sizes()?;
         let (family, gemm) = self.resolve(config)?;
@@ -18,14 +19,13 @@ impl Gemm {
             let smallest = Self { m: self.m.max(1), n: self.n.max(1), batch: 1, ..self.clone() };
             return Ok(Plan { launches: Vec::new(), ..smallest.plan_kernel(config, device)? });
         }
-        check_work_items(bind((family.plan)(&gemm, config, device)?, config))
+        check_work_items(bind((family.plan)(&gemm, config, device)?, &gemm, config, device))
     }
 
     /// Renumbers a plan's operands from the kernel's order to a call's: A, B, the epilogue inputs, and C.
     fn in_call_order(&self, mut plan: Plan) -> Plan {
-        let (inputs, c) = self.epilogue.positions();
-        let [bias, residual] = inputs.map(|position| position.map_or(ABSENT_INPUT, operand_args));
-        rebind(&mut plan, &[operand_args(0), operand_args(1), operand_args(c), bias, residual]);
+        let inputs = Role::ALL.map(|role| self.epilogue.position(role).map_or(ABSENT_INPUT, operand_args));
+        rebind(&mut plan, &[&[0, 1, self.epilogue.positions().1].map(operand_args)[..], &inputs].concat());
         plan
     }
 
@@ -57,7 +57,10 @@ impl Problem for Gemm {
     fn operands(&self) -> Vec<Operand> {
         let GemmTypes { a, b, c, .. } = self.math.types;
         let input = |x: usize, Access { along_k, alignment }: Access, dtype: Dtype| match along_k {
-            true => self.rows([x, self.k], alignment, dtype),
+            true => {
+                let length = dtype.block_format().map_or(self.k, |format| RowLayout { format, k: self.k }.bytes());
+                self.rows([x, length], alignment, dtype)
+            }
             false => self.rows([self.k, x], alignment, dtype).t(),
         };
         let mut operands = vec![
@@ -76,7 +79,7 @@ impl Problem for Gemm {
     fn smoke_test(&self, config: &Config, device: &Description) -> Result<(Op, Plan), String> {
         let (family, gemm) = self.resolve(config)?;
         let small = gemm.just_over((family.smoke_test_size)(&gemm, config, device)?);
-        let plan = bind((family.plan_smoke_test)(&small, config, device)?, config);
+        let plan = bind((family.plan_smoke_test)(&small, config, device)?, &small, config, device);
         Ok((Op::Gemm(small.swapped_for(config)), self.in_call_order(plan)))
     }
 
@@ -98,6 +101,10 @@ impl Problem for Gemm {
         Op::Gemm(Self { m, n, k, batch, ..self.clone().unaligned() })
     }
 
+    fn b_dtype(&self) -> Dtype {
+        self.math.types.b
+    }
+
     fn precision(&self) -> Precision {
         self.math.precision
     }
@@ -111,9 +118,11 @@ impl Problem for Gemm {
         (family.self_test)(&gemm, config, device)
     }
 
-    /// The first sixteenth of k. It keeps m and n, so it fills the device as the full GEMM does.
+    /// The first sixteenth of k. It keeps m and n, so it fills the device as the full GEMM does. A quantized
+    /// row has none, since its layout depends on all of k.
     fn excerpt(&self) -> Option<Op> {
-        let k = self.k / 16 / 8 * 8;
-        (k >= 16).then(|| Op::Gemm(Self { k, ..self.clone() }))
+        let step = if self.math.types.a.is_8_bit() { 16 } else { 8 };
+        let k = self.k / 16 / step * step;
+        (k >= 16 && !self.is_quantized()).then(|| Op::Gemm(Self { k, ..self.clone() }))
     }
 }

@@ -63,7 +63,7 @@ fn bad_shapes_name_their_cause() {
         ("8:nx", "\"nx\" is not one of"),
         ("8:nt:b0", "the batch is 0"),
         ("8:b2:b3", "twice"),
-        ("8 dtype=i8", "f32, f64, f16"),
+        ("8 dtype=i4", "f32, f64, f16"),
         ("8 dtype=f16 out=bf16", "a GEMM of f16 cannot give bf16"),
         ("8 conj=c", "a, b or ab"),
         ("8 size=3", "not one of dtype"),
@@ -104,15 +104,22 @@ fn a_smoke_test_and_an_excerpt_run_the_same_program() {
 fn every_family_has_its_own_name_and_swap_for_its_first_knob() {
     for family in FAMILIES.iter() {
         let first = &family.knobs[0];
-        assert_eq!((first.name, first.values, first.absent), ("swap", &[0, 1][..], 0), "{}", family.name);
+        assert!(matches!((first.name, first.values, first.absent), ("swap", [0] | [0, 1], 0)), "{}", family.name);
         assert_eq!(Op::all_families().iter().filter(|other| other.name == family.name).count(), 1, "{}", family.name);
     }
+}
+
+#[test]
+fn qwgmma_never_decodes_into_registers_that_the_tensor_cores_still_read() {
+    let op: Op = "gemm 8x256x2048 dtype=f16 b=q8_0".parse().unwrap();
+    let fits = |config: &str| op.fits(&op.parse_config(config).unwrap(), &hopper());
+    assert!(fits("qwgmma:block_k=128,slices=2") && !fits("qwgmma:block_k=128,slices=4"));
 }
 
 /// The tests on devices find the families that they are to check in this way.
 #[test]
 fn every_family_fits_a_small_gemm_with_no_knob_set() {
-    let problems = ["f32", "f16", "bf16", "f64"].map(|dtype| gemm(&format!("64 dtype={dtype}")));
+    let problems = ["f32", "f16", "bf16", "f64", "f16 b=q4_0"].map(|dtype| gemm(&format!("64 dtype={dtype}")));
     for family in FAMILIES.iter() {
         let config = family.config("").unwrap();
         let fits = |device: &Description| {

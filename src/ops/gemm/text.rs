@@ -13,7 +13,7 @@ use crate::types::{Dtype, GemmTypes, Precision};
 
 impl fmt::Display for Gemm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Math { types: GemmTypes { a: dtype, b, c, .. }, precision, conjugates } = self.math;
+        let Math { types: types @ GemmTypes { a: dtype, b, c, .. }, precision, conjugates } = self.math;
         write!(f, "gemm {}x{}x{}", self.m, self.n, self.k)?;
         if self.transposes().contains(&true) {
             let [a, b] = self.transposes().map(|transposed| if transposed { 't' } else { 'n' });
@@ -24,7 +24,7 @@ impl fmt::Display for Gemm {
         }
         write_setting(f, "dtype", dtype, Dtype::default())?;
         write_setting(f, "b", b, dtype)?;
-        write_setting(f, "out", c, dtype)?;
+        write_setting(f, "out", c, GemmTypes::uniform(dtype).c)?;
         if let Some((name, _)) = CONJUGATES.iter().find(|(_, which)| *which == conjugates) {
             write!(f, " conj={name}")?;
         }
@@ -33,7 +33,7 @@ impl fmt::Display for Gemm {
             write!(f, " align={a}/{b}/{c}")?;
         }
         write_setting(f, "precision", precision, Precision::default())?;
-        self.epilogue.write(f, dtype, true)
+        self.epilogue.write(f, types, true)
     }
 }
 
@@ -53,32 +53,32 @@ impl Gemm {
         let refuse = |text: &str, cause: String| Error::invalid("shape", text, cause);
         let (fields, epilogue) = Epilogue::split_off(text, None).map_err(|cause| refuse(text, cause))?;
         let gemm = Self::from_fields(&fields.to_lowercase(), defaults).map_err(|cause| refuse(&fields, cause))?;
-        let epilogue = epilogue(gemm.math.types.a);
+        let epilogue = epilogue(gemm.math.types);
         gemm.with_epilogue(&epilogue).map_err(|cause| refuse(text, cause))
     }
 
     fn from_fields(text: &str, mut defaults: TextDefaults) -> Result<Self, String> {
         let mut fields = text.split([':', ' ']).filter(|field| !field.is_empty());
         let sizes = parse_sizes(fields.next().unwrap_or_default())?;
-        let (mut transposes, mut batch, mut alignments, mut b, mut c) = (None, None, None, None, None);
+        let (mut transposes, mut batch, mut alignments, mut c) = (None, None, None, None);
         let mut conjugates = [false; 2];
         for field in fields {
             match (field.split_once('='), field.strip_prefix('b')) {
                 (Some(("align", value)), _) => alignments = Some(value),
                 (Some(("dtype", value)), _) => defaults.dtype = parse_value(value)?,
-                (Some(("b", value)), _) => b = Some(parse_value(value)?),
+                (Some(("b", value)), _) => defaults.b = Some(parse_value(value)?),
                 (Some(("out", value)), _) => c = Some(parse_value(value)?),
                 (Some(("precision", value)), _) => defaults.precision = parse_value(value)?,
                 (Some(("conj", value)), _) => conjugates = parse_conjugates(value)?,
                 (Some((name, _)), _) => {
-                    return Err(format!("{name:?} is not one of dtype, out, conj, align and precision"));
+                    return Err(format!("{name:?} is not one of dtype, b, out, conj, align and precision"));
                 }
                 (None, Some(count)) => set_once(&mut batch, parse_size("the batch", count)?, "batch")?,
                 (None, None) => set_once(&mut transposes, parse_transposes(field, &mut conjugates)?, "transposes")?,
             }
         }
-        let math = defaults.math();
-        let types = math.types.with_b(b.unwrap_or(math.types.b))?.with_c(c.unwrap_or(math.types.c))?;
+        let math = defaults.math()?;
+        let types = GemmTypes::new(defaults.dtype, defaults.b, c.or(Some(math.types.c)))?;
         let dense =
             Self::dense(sizes, transposes.unwrap_or_default(), batch.unwrap_or(1), Math { types, conjugates, ..math });
         if let Some(text) = alignments { dense.with_alignments(text) } else { Ok(dense) }
@@ -86,9 +86,11 @@ impl Gemm {
 
     /// A view can be less aligned than its sizes allow, but never more.
     fn with_alignments(mut self, text: &str) -> Result<Self, String> {
-        let parse = |part: &str| part.parse().ok().filter(|width| [1, 2, 4, 8].contains(width));
+        let parse = |part: &str| part.parse().ok().filter(|width| [1, 2, 4, 8, 16].contains(width));
         let Some(&[a, b, c]) = text.split('/').map(parse).collect::<Option<Vec<u32>>>().as_deref() else {
-            return Err(format!("align is {text:?}, but must give 1, 2, 4 or 8 for each of A, B and C, as in 1/4/4"));
+            return Err(format!(
+                "align is {text:?}, but must give 1, 2, 4, 8 or 16 for each of A, B and C, as in 1/4/4"
+            ));
         };
         self.a.alignment = self.a.alignment.min(a);
         self.b.alignment = self.b.alignment.min(b);

@@ -31,7 +31,7 @@ impl<B: Clone> EpilogueBackward<B> {
         results: impl FnOnce() -> Result<Placed<B>>,
     ) -> Result<Self> {
         let (mut variables, mut shapes) = (Vec::new(), [None, None]);
-        for (role, trailing) in Role::ALL.into_iter().zip([trailing, 0]) {
+        for (role, trailing) in Role::VARIABLES.into_iter().zip([trailing, 0]) {
             let Some(input) = &inputs[role as usize] else { continue };
             let aligned = calls.reshaped(input, &[input.shape(), &vec![1; trailing]].concat())?;
             variables.push((role.name(), aligned.viewed(role.broadcast(&aligned.view, dy.shape())?)));

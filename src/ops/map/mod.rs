@@ -57,6 +57,7 @@ impl Map {
     }
 
     fn new(expression: &Expr, dtype: Dtype, shape: Vec<usize>, layouts: Vec<LayoutClass>) -> Result<Self, String> {
+        dtype.check_is_general()?;
         let (variables, rank) = (expression.variables(), shape.len());
         require(variables.len() <= INPUTS.len(), || {
             format!("a map takes at most {} inputs, and this has {}", INPUTS.len(), variables.len())

@@ -14,11 +14,16 @@ pub enum Arithmetic {
     F64,
     /// Complex doubles, as products of their real and imaginary parts. See `kernels/nvidia/mma.cl`.
     C64,
+    I8,
+    /// The 8-bit floats, whose sums the FMA units promote to `f32` after every stage.
+    Fp8,
 }
 
 impl Arithmetic {
     pub fn of(math: Math) -> Result<Self, String> {
-        match (math.types.input()?, math.precision) {
+        match (if math.types.a.is_8_bit() { math.types.a } else { math.types.input()? }, math.precision) {
+            (Dtype::I8, _) => Ok(Self::I8),
+            (Dtype::E4m3 | Dtype::E5m2, _) => Ok(Self::Fp8),
             (Dtype::F16, _) => Ok(Self::F16),
             (Dtype::Bf16, _) => Ok(Self::Bf16),
             (Dtype::F32, Precision::Tf32) => Ok(Self::Tf32),
@@ -27,7 +32,7 @@ impl Arithmetic {
             (Dtype::F64, _) => Ok(Self::F64),
             (Dtype::C64, _) => Ok(Self::C64),
             (Dtype::C32, _) => Err("tensor cores take no complex floats".to_owned()),
-            (Dtype::I32 | Dtype::U32 | Dtype::Bool, _) => Err("tensor cores take no integers".to_owned()),
+            (other, _) => Err(format!("tensor cores take no {other}")),
         }
     }
 
@@ -38,13 +43,15 @@ impl Arithmetic {
             Self::Bf16 => "bf16",
             Self::Tf32 | Self::Tf32x3 => "tf32",
             Self::F64 | Self::C64 => "f64",
+            Self::I8 => "s8",
+            Self::Fp8 => "e4m3",
         }
     }
 
     /// 3xTF32 needs about twice the registers, for the high and low parts or for one stage's partial accumulators.
     pub fn registers_per_accumulator(self) -> u32 {
         match self {
-            Self::F16 | Self::Bf16 | Self::Tf32 => 1,
+            Self::F16 | Self::Bf16 | Self::Tf32 | Self::I8 | Self::Fp8 => 1,
             Self::Tf32x3 | Self::F64 => 2,
             Self::C64 => 4,
         }
@@ -56,7 +63,7 @@ impl Arithmetic {
         match self {
             Self::F16 | Self::Bf16 if math.types.c == Dtype::F32 => 1 << 13,
             Self::F16 | Self::Bf16 | Self::Tf32 => 1 << 15,
-            Self::Tf32x3 | Self::F64 | Self::C64 => usize::MAX,
+            Self::Tf32x3 | Self::F64 | Self::C64 | Self::I8 | Self::Fp8 => usize::MAX,
         }
     }
 }

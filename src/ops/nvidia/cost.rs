@@ -9,7 +9,7 @@ use crate::ops::gemm::split_k::{SplitK, reduction_levels};
 use crate::types::Description;
 
 /// Converts clock cycles to the unit of the `tiled` family's estimates, with which these are compared.
-const PER_CYCLE: f64 = 150.0;
+pub const PER_CYCLE: f64 = 150.0;
 
 /// The costs that differ between `mma` and `wgmma`.
 struct Costs {
@@ -45,7 +45,8 @@ const SPILLING: f64 = 1.15;
 const GRAPHICS_MULTIPLY: f64 = 0.25;
 const LATENCY: f64 = 700.0;
 
-/// In 3xTF32, the time in which a warp group adds a stage's partial accumulators to its own, for each column.
+/// In 3xTF32 and for 8-bit floats, the time in which a warp group adds a stage's partial accumulators to its own, for
+/// each column.
 const PROMOTION: f64 = 2.5;
 
 /// Writing one accumulator to C with a TMA store, and with the warp's own stores.
@@ -77,7 +78,8 @@ pub fn estimate(kernel: &Kernel, split: &SplitK, device: &Description) -> f64 {
     let Kernel { gemm, inputs, tiling, .. } = kernel;
     let costs = if kernel.pipeline == Pipeline::CpAsync { &MMA } else { &WGMMA };
     let ([iteration, latency], occupancy) = (iteration(kernel, costs, device), occupancy(kernel, device));
-    let per_store = if kernel.pipeline == (Pipeline::Tma { stores: true }) { TMA_STORE } else { DIRECT_STORE };
+    let per_store =
+        if matches!(kernel.pipeline, Pipeline::Tma { stores: true, .. }) { TMA_STORE } else { DIRECT_STORE };
     let store = (gemm.m.min(kernel.tile[0] as usize) * gemm.n.min(kernel.tile[1] as usize)) as f64 * per_store;
     let time = |jobs: usize, k: usize| {
         let (per_unit, iterations) = (jobs.div_ceil(device.compute_units as usize), k.div_ceil(tiling.block_k) as f64);
@@ -131,7 +133,8 @@ fn iteration(kernel: &Kernel, costs: &Costs, device: &Description) -> [f64; 2] {
         (Pipeline::CpAsync, false) => (warps * (warp_rows + warp_columns) * costs.read, 0.0),
         (Pipeline::CpAsync, true) => (warps * (warp_rows + warp_columns) * TF32X3_READ, 0.0),
         (Pipeline::Tma { .. }, _) => {
-            (passes * rows / 64.0 * (64.0 + columns) * costs.read, if is_tf32x3 { columns * PROMOTION } else { 0.0 })
+            let promotes = is_tf32x3 || kernel.arithmetic == Arithmetic::Fp8;
+            (passes * rows / 64.0 * (64.0 + columns) * costs.read, if promotes { columns * PROMOTION } else { 0.0 })
         }
     };
     let (multiplying, lines) = (passes * rows * columns * multiply, kernel.inputs.lines());
@@ -150,6 +153,6 @@ fn occupancy(kernel: &Kernel, device: &Description) -> u32 {
 }
 
 /// The total of times that overlap: the longest, and a little more where others come close.
-fn overlapped<const N: usize>(times: [f64; N]) -> f64 {
+pub fn overlapped<const N: usize>(times: [f64; N]) -> f64 {
     times.iter().map(|time| time.powi(4)).sum::<f64>().sqrt().sqrt()
 }

@@ -5,14 +5,14 @@ use num_integer::gcd;
 use super::arithmetic::Arithmetic;
 use super::cost::estimate;
 use super::inputs::Inputs;
-use super::wgmma::wgmma_operands;
+use super::wgmma::wgmma_instruction;
 use super::{LINE, WARP};
 use crate::ops::gemm::Gemm;
 use crate::ops::gemm::args::{gemm_args_with, gemm_program, int, long};
 use crate::ops::gemm::split_k::{self, SplitK, Tiling};
 use crate::ops::problem::{check_local_memory, require};
 use crate::types::source::constants;
-use crate::types::{Arg, Description, Launch, Plan, Source};
+use crate::types::{Arg, Description, GemmTypes, Launch, Plan, Source};
 
 /// The size of a tensor map.
 const MAP_BYTES: u32 = 128;
@@ -22,8 +22,9 @@ const MAP_BYTES: u32 = 128;
 pub enum Pipeline {
     /// By every thread with `cp.async`, as in `mma`. There is a work-group for each job.
     CpAsync,
-    /// By TMA, as in `wgmma`, whose work-groups are persistent. With `stores`, TMA writes C too.
-    Tma { stores: bool },
+    /// By TMA, as in `wgmma`, whose work-groups are persistent. With `stores`, TMA writes C too. If the kernel
+    /// `reallocates` registers, the producer is a whole warp group.
+    Tma { stores: bool, reallocates: bool },
 }
 
 /// The knobs that mean the same in both families.
@@ -62,7 +63,11 @@ impl Kernel<'_> {
     }
 
     fn threads(&self) -> u32 {
-        (self.warps() + u32::from(self.pipeline != Pipeline::CpAsync)) * WARP
+        let producers = match self.pipeline {
+            Pipeline::CpAsync => 0,
+            Pipeline::Tma { reallocates, .. } => 1 + 3 * u32::from(reallocates),
+        };
+        (self.warps() + producers) * WARP
     }
 
     fn groups(&self, split: &SplitK, compute_units: usize) -> usize {
@@ -74,7 +79,8 @@ impl Kernel<'_> {
 
     /// The ends of the three parts of scratch: the split-K partials, the tensor maps and the copies of the inputs.
     fn scratch(&self, split: &SplitK, compute_units: usize) -> [usize; 3] {
-        let maps = if let Pipeline::Tma { stores } = self.pipeline { (2 + u32::from(stores)) * MAP_BYTES } else { 0 };
+        let maps =
+            if let Pipeline::Tma { stores, .. } = self.pipeline { (2 + u32::from(stores)) * MAP_BYTES } else { 0 };
         let partials = self.tiling.partial_bytes(split);
         let maps = partials.saturating_add(maps as usize * self.groups(split, compute_units));
         [partials, maps, maps.saturating_add(self.inputs.copy_bytes())]
@@ -117,7 +123,7 @@ impl Kernel<'_> {
 
     fn source(&self, device: &Description) -> Source {
         let [rows, columns] = [self.warp_tile[0] / 8, self.warp_tile[1] / 4];
-        let accumulator = self.gemm.math.types.accumulator;
+        let GemmTypes { a, b, accumulator, .. } = self.gemm.math.types;
         let common = [
             ("TILE_M", self.tile[0]),
             ("TILE_N", self.tile[1]),
@@ -142,7 +148,7 @@ impl Kernel<'_> {
         split_k::define(&mut source, rows * columns / 2, device);
         if is_wgmma {
             source.retargeted = true;
-            source.definitions.extend(wgmma_operands(self.tile[1]));
+            source.definitions.extend(wgmma_instruction(self.tile[1], [a, b], false));
         }
         source
     }

@@ -4,8 +4,8 @@ use super::arithmetic::Arithmetic;
 use super::inputs::{Input, Inputs};
 use super::kernel::{CommonKnobs, Kernel, Pipeline, fit_stages};
 use super::{AMPERE, LINE, WARP};
-use crate::ops::gemm::Gemm;
 use crate::ops::gemm::split_k::Tiling;
+use crate::ops::gemm::{Access, Gemm};
 use crate::ops::problem::require;
 use crate::types::config::knobs;
 use crate::types::source::constants;
@@ -55,13 +55,16 @@ pub(super) fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) 
     let (Knobs { swap, tile_m, tile_n, warp_m, warp_n, stages, band, wave, split_k }, arithmetic) =
         (Knobs::from(config), Arithmetic::of(gemm.math)?);
     let (tile, size, is_tf32x3) = ([tile_m, tile_n], gemm.math.types.a.size() as u32, arithmetic == Arithmetic::Tf32x3);
+    require(arithmetic != Arithmetic::Fp8, || "it takes no 8-bit floats".to_owned())?;
     require(warp_m <= tile_m && warp_n <= tile_n, || "a warp's tile is larger than its group's".to_owned())?;
     let threads = tile_m * tile_n / (warp_m * warp_n) * WARP;
     let registers = warp_m * warp_n / WARP * arithmetic.registers_per_accumulator();
     let fits = registers <= MAX_ACCUMULATORS && threads <= MAX_THREADS && threads * registers <= MAX_GROUP_ACCUMULATORS;
     require(fits, || "its accumulators do not fit in registers".to_owned())?;
 
-    let inputs = Inputs::new(gemm, tile, 1, |access| access.alignment * size >= MIN_COPY_BYTES);
+    // `ldmatrix` cannot transpose bytes.
+    let can_take = |input: Access| input.alignment * size >= MIN_COPY_BYTES && (input.along_k || size > 1);
+    let inputs = Inputs::new(gemm, tile, 1, can_take);
     let copies: u32 = inputs.each.iter().map(|input| input.lines * LINE / (input.access.alignment * size)).sum();
     require(copies <= MAX_COPIES * threads, || format!("a work-item would make {} copies a stage", copies / threads))?;
     // 3xTF32's FMA fallback may read a stage after its closing barrier, so the refill comes an iteration later.

@@ -1,5 +1,6 @@
 //! The families for NVIDIA's tensor cores, `mma` and `wgmma`. Each turns its knobs into a [`Kernel`], and all that
-//! follows from that is common to both. Their kernels are in `kernels/nvidia/`.
+//! follows from that is common to both. Their kernels are in `kernels/nvidia/`. `quantized/` has the two
+//! families for quantized weights.
 
 mod arithmetic;
 mod cost;
@@ -9,6 +10,7 @@ mod kernel;
 mod mma;
 #[cfg(feature = "cli")]
 mod probe;
+mod quantized;
 #[cfg(test)]
 mod tests;
 mod wgmma;
@@ -19,6 +21,7 @@ use defaults::{adapt, candidates};
 use kernel::Kernel;
 #[cfg(feature = "cli")]
 pub use probe::probe;
+pub use quantized::{QMMA, QWGMMA};
 
 use super::gemm::split_k::FAN_IN;
 use super::gemm::{Gemm, GemmFamily};
@@ -92,11 +95,15 @@ fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
 /// A self-test declares about as much local memory as any config that it stands for. `mma` has two, since its smaller
 /// configs need no more than the driver reports.
 fn self_test(gemm: &Gemm, config: &Config, device: &Description) -> Option<SelfTest> {
-    let (feature, settings) = match kernel(gemm, config, device).ok()?.local_bytes {
-        _ if is_wgmma(config) => ("wgmma", "tile_m=128,tile_n=256,stages=4,outboxes=2"),
-        bytes if u64::from(bytes) > device.local_memory => ("mma with large tiles", "tile_m=128,tile_n=128,stages=8"),
-        _ => ("mma", "tile_m=64,tile_n=64,stages=2"),
+    self_test_of(is_wgmma(config), kernel(gemm, config, device).ok()?.local_bytes, device)
+}
+
+fn self_test_of(uses_wgmma: bool, local_bytes: u32, device: &Description) -> Option<SelfTest> {
+    let (family, feature, settings) = match u64::from(local_bytes) > device.local_memory {
+        _ if uses_wgmma => (&wgmma::FAMILY, "wgmma", "tile_m=128,tile_n=256,stages=4,outboxes=2"),
+        true => (&mma::FAMILY, "mma with large tiles", "tile_m=128,tile_n=128,stages=8"),
+        false => (&mma::FAMILY, "mma", "tile_m=64,tile_n=64,stages=2"),
     };
     let op = Op::Gemm("256 dtype=f16".parse().ok()?);
-    Some(SelfTest { feature, op, config: config.family().config(settings).ok()? })
+    Some(SelfTest { feature, op, config: family.config(settings).ok()? })
 }

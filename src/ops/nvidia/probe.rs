@@ -1,6 +1,6 @@
 //! Measures the peak of the tensor cores. The host side of `kernels/nvidia/probe.cl`.
 
-use super::wgmma::wgmma_operands;
+use super::wgmma::wgmma_instruction;
 use super::{AMPERE, HOPPER, WARP};
 use crate::ops::probe::REPEATS;
 use crate::ops::program::program;
@@ -27,8 +27,9 @@ pub fn probe(unit: Unit, device: &Description) -> Option<Probe> {
     if capability != HOPPER || accumulator == Dtype::F64 {
         return Some(Probe::arithmetic(source, THREADS, CHAINS * 16 * 8 * mma_k / WARP));
     }
+    let input = if unit == Unit::MatrixF16 { Dtype::F16 } else { Dtype::F32 };
     source.constants.push(("WGMMA_COLUMNS".to_owned(), COLUMNS));
-    source.definitions.extend(wgmma_operands(COLUMNS));
+    source.definitions.extend(wgmma_instruction(COLUMNS, [input; 2], false));
     source.retargeted = true;
     Some(Probe::arithmetic(source, THREADS, 64 * COLUMNS * mma_k / (4 * WARP)))
 }

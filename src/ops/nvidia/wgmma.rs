@@ -9,7 +9,7 @@ use crate::ops::gemm::{Access, Gemm};
 use crate::ops::problem::require;
 use crate::types::config::knobs;
 use crate::types::source::constants;
-use crate::types::{Config, Description, Family};
+use crate::types::{Config, Description, Dtype, Family};
 
 knobs! {
     /// 1 computes the transposed GEMM, so that the knobs for m apply to n.
@@ -41,21 +41,31 @@ const OLDEST_DRIVER: u32 = 555;
 /// The most accumulators that a work-item has registers for, by the number of warp groups.
 const MAX_ACCUMULATORS: [u32; 4] = [192, 128, 96, 64];
 
+/// The registers of each thread in two consumer warp groups, once the producer's has given up its own.
+const REALLOCATED: u32 = 232;
+
 /// The local memory for the draft tensor maps and the mbarriers, and what is lost in aligning the stages.
 const OVERHEAD: u32 = 2 << 10;
 
-pub(super) fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) -> Result<Kernel<'a>, String> {
+pub(super) fn check_device(device: &Description) -> Result<(), String> {
     require(device.compute_capability() == Some(HOPPER), || "it is for NVIDIA Hopper".to_owned())?;
     let release = device.driver.split('.').next().and_then(|number| number.parse().ok());
-    require(release >= Some(OLDEST_DRIVER), || format!("it needs driver {OLDEST_DRIVER} or later"))?;
+    require(release >= Some(OLDEST_DRIVER), || format!("it needs driver {OLDEST_DRIVER} or later"))
+}
+
+pub(super) fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) -> Result<Kernel<'a>, String> {
+    check_device(device)?;
     let (Knobs { swap, tile_m, tile_n, blocks, stages, outboxes, band, wave, split_k }, arithmetic) =
         (Knobs::from(config), Arithmetic::of(gemm.math)?);
     require(!gemm.math.types.a.is_double(), || format!("it takes no {}", gemm.math.types.a))?;
     let (tile, dtype, is_tf32x3) = ([tile_m, tile_n], gemm.math.types.a, arithmetic == Arithmetic::Tf32x3);
     require(tile_m % (64 * blocks) == 0, || format!("{blocks} blocks of 64 rows do not divide {tile_m}"))?;
     let (warp_groups, planes) = (tile_m / (64 * blocks), 1 + u32::from(is_tf32x3));
-    let registers = arithmetic.registers_per_accumulator() * blocks * tile_n / 2;
-    let fits = registers <= MAX_ACCUMULATORS[warp_groups as usize - 1];
+    // 8-bit floats also hold the partial accumulators of one block.
+    let registers =
+        (arithmetic.registers_per_accumulator() * blocks + u32::from(arithmetic == Arithmetic::Fp8)) * tile_n / 2;
+    let reallocates = registers > MAX_ACCUMULATORS[warp_groups as usize - 1];
+    let fits = !reallocates || (arithmetic == Arithmetic::Fp8 && warp_groups == 2 && registers <= MAX_ACCUMULATORS[0]);
     require(fits, || "its accumulators do not fit in registers".to_owned())?;
 
     // TMA needs aligned rows, and the tensor cores transpose only 16-bit elements.
@@ -69,21 +79,41 @@ pub(super) fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) 
 
     let macros = [("STORE_BUFFERS", buffers), ("TMA_STORE", stores.into()), ("A_BY_WORDS", 0), ("B_BY_WORDS", 0)];
     let (tiling, warp_tile) = (Tiling::new(gemm, tile, LINE / dtype.size() as u32), [16 * blocks, tile_n]);
-    let (pipeline, knobs) = (Pipeline::Tma { stores }, CommonKnobs { swap, band, wave, split_k });
-    let constants = constants("", macros);
+    let (pipeline, knobs) = (Pipeline::Tma { stores, reallocates }, CommonKnobs { swap, band, wave, split_k });
+    let promotion = [
+        ("PROMOTES", (arithmetic == Arithmetic::Fp8).into()),
+        ("CONSUMER_REGISTERS", u32::from(reallocates) * REALLOCATED),
+    ];
+    let constants = [constants("", macros), constants("", promotion)].concat();
     Ok(Kernel { gemm, arithmetic, inputs, pipeline, tile, tiling, warp_tile, stages, local_bytes, knobs, constants })
 }
 
-/// The definitions that `ptx/wgmma.h` needs for an instruction of this many columns.
-pub(super) fn wgmma_operands(width: u32) -> Vec<(&'static str, String)> {
-    let list = |count: u32, item: fn(u32) -> String| (0..count).map(item).collect::<Vec<_>>().join(", ");
+/// The definitions that `ptx/wgmma.h` needs for an instruction of this many columns. An `f32` input is taken as tf32.
+pub(super) fn wgmma_instruction(
+    width: u32,
+    [a, b]: [Dtype; 2],
+    a_is_in_registers: bool,
+) -> Vec<(&'static str, String)> {
+    let list = |count: u32, item: &dyn Fn(u32) -> String| (0..count).map(item).collect::<Vec<_>>().join(", ");
     let registers = width / 2;
-    let [a, b, accumulates, a_transposed, b_transposed] = [0, 1, 2, 3, 4].map(|input| registers + input);
+    let [accumulates, b_descriptor, b_transposed, first_of_a] = [0, 1, 2, 3].map(|input| registers + input);
+    let (a_operand, a_transposed) = match a_is_in_registers {
+        true => (format!("{{{}}}", list(4, &|word| format!("%{}", first_of_a + word))), String::new()),
+        false => (format!("%{first_of_a}"), format!(", %{}", first_of_a + 1)),
+    };
+    let (types, signs_and_layouts) = match a {
+        Dtype::I8 => ("s32.s8.s8".to_owned(), String::new()),
+        Dtype::F32 => ("f32.tf32.tf32".to_owned(), ", 1, 1".to_owned()),
+        Dtype::F16 | Dtype::Bf16 => (format!("f32.{a}.{b}"), format!(", 1, 1{a_transposed}, %{b_transposed}")),
+        _ => (format!("f32.{a}.{b}"), ", 1, 1".to_owned()),
+    };
+    let name = format!("wgmma.mma_async.sync.aligned.m64n{width}k{}.{types}", 32 / a.size());
+    let operands =
+        format!("{{{}}}, {a_operand}, %{b_descriptor}, p", list(registers, &|register| format!("%{register}")));
+    // An export breaks a definition's line at each "; ", so the text has none.
+    let text = format!("\"{{ .reg .pred p;setp.ne.b32 p, %{accumulates}, 0;{name} {operands}{signs_and_layouts};}}\"");
     vec![
-        ("WGMMA_WIDTH", width.to_string()),
-        ("WGMMA_ACCUMULATORS(u, l)", list(width / 8, |j| format!("COLUMNS_OF_8(u, l, {j})"))),
-        ("WGMMA_OPERANDS", format!("\"{{{}}}, %{a}, %{b}\"", list(registers, |register| format!("%{register}")))),
-        ("WGMMA_ACCUMULATES", format!("\"%{accumulates}\"")),
-        ("WGMMA_TRANSPOSED", format!("\"%{a_transposed}, %{b_transposed}\"")),
+        ("WGMMA_ACCUMULATORS(u, l)", list(width / 8, &|j| format!("COLUMNS_OF_8(u, l, {j})"))),
+        ("WGMMA_INSTRUCTION", text),
     ]
 }

@@ -34,6 +34,7 @@ pub struct Reduce {
 impl Reduce {
     /// Each of `axes` is a length, which is not 0, and whether it is reduced.
     pub fn new(reduction: Reduction, dtype: Dtype, axes: &[(usize, bool)]) -> Result<Self, String> {
+        dtype.check_is_general()?;
         let axes: Vec<_> = axes.iter().filter(|&&(length, _)| length > 1).collect();
         let [outputs, inputs] = [false, true].map(|reduced| {
             view::elements(&axes.iter().filter(|axis| axis.1 == reduced).map(|axis| axis.0).collect::<Vec<_>>())

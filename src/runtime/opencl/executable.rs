@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::kernel::Kernel;
 use super::scratch::ScratchBuffers;
 use super::{Buffer, Context, Event, EventOut, Program, Queue, Result, failed_to};
-use crate::types::{Element, Launch, Layout, Plan, Resources};
+use crate::types::{Element, Launch, Layout, Plain, Plan, Resources};
 
 /// An operand in device memory.
 #[derive(Clone, Copy, Debug)]
@@ -47,8 +47,14 @@ impl Scalar {
     /// Converts a value to its accumulator's type.
     #[inline]
     pub fn new<T: Element>(value: T) -> Self {
-        let (mut bytes, len) = ([0; 16], size_of::<T::Accumulator>());
-        bytes[..len].copy_from_slice(bytemuck::bytes_of(&value.to_accumulator()));
+        Self::plain(value.to_accumulator())
+    }
+
+    /// A value that has the accumulator's type already.
+    #[inline]
+    pub fn plain<T: Plain>(value: T) -> Self {
+        let (mut bytes, len) = ([0; 16], size_of::<T>());
+        bytes[..len].copy_from_slice(bytemuck::bytes_of(&value));
         Self { bytes, len: len as u8 }
     }
 

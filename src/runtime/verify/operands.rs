@@ -11,8 +11,8 @@ use super::guarded::{GUARD, Guarded};
 use crate::error::{Error, Result};
 use crate::ops::{Data, Example, Op, Operand, Pattern};
 use crate::runtime::{Binding, Buffer, Call, Context, Queue, Scalar};
-use crate::types::element::{for_dtype, for_dtypes};
-use crate::types::value::BoolByte;
+use crate::types::element::for_dtypes;
+use crate::types::value::{BoolByte, for_plain};
 use crate::types::{Dtype, Element, Layout, Plain, ProductOf};
 
 /// The output's guard bands hold a number that no kernel would write. The inputs' hold NaN, which spoils any sum.
@@ -32,6 +32,19 @@ impl TestOperands {
     /// Allocates the operands and fills the inputs.
     pub fn new(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Self> {
         match op.dtypes() {
+            [a, c] if a.is_8_bit() => {
+                let example = op.example::<f64, f64>(data);
+                let scalar = |value: &f64| {
+                    if a == Dtype::I8 { Scalar::plain(*value as i32) } else { Scalar::new(*value as f32) }
+                };
+                let scalars = example.scalars.iter().map(scalar).collect();
+                match c {
+                    Dtype::I32 => Self::of(context, queue, op, example.with_output::<i32>(), scalars),
+                    Dtype::F16 => Self::of(context, queue, op, example.with_output::<f16>(), scalars),
+                    Dtype::Bf16 => Self::of(context, queue, op, example.with_output::<bf16>(), scalars),
+                    _ => Self::of(context, queue, op, example.with_output::<f32>(), scalars),
+                }
+            }
             [Dtype::I32, _] => Self::of(context, queue, op, op.stream_example::<i32, i32>(data), Vec::new()),
             [Dtype::U32, _] => Self::of(context, queue, op, op.stream_example::<u32, u32>(data), Vec::new()),
             [Dtype::Bool, _] => Self::of(context, queue, op, op.stream_example::<BoolByte, BoolByte>(data), Vec::new()),
@@ -53,7 +66,7 @@ impl TestOperands {
         for (input, pattern) in operands.iter().zip(&example.inputs) {
             match input.operand.dtype {
                 dtype if dtype == T::DTYPE => input.fill(queue, pattern, T::nearest(INPUT_GUARD))?,
-                dtype => for_dtype!(dtype, fill_converted(queue, input, &pattern.map(T::to_exact)))?,
+                _ => fill_as_its_type(queue, input, &pattern.map(T::to_exact))?,
             }
         }
         scalars.extend(op.strides().into_iter().map(Scalar::long));
@@ -93,13 +106,19 @@ fn typed<T: Element, U: ProductOf<T>>(context: &Context, queue: &Queue, op: &Op,
     TestOperands::of(context, queue, op, example, scalars)
 }
 
-/// Fills an input whose type is not that of the problem's first.
-fn fill_converted<V: Plain>(queue: &Queue, input: &Guarded, pattern: &Pattern<Complex64>) -> Result<()> {
-    input.fill(queue, &pattern.map(V::nearest), V::nearest(INPUT_GUARD))
+/// Fills an input whose type is not that of the example's patterns.
+fn fill_as_its_type(queue: &Queue, input: &Guarded, pattern: &Pattern<Complex64>) -> Result<()> {
+    fn fill<V: Plain>(queue: &Queue, input: &Guarded, pattern: &Pattern<Complex64>) -> Result<()> {
+        input.fill(queue, &pattern.map(V::nearest), V::nearest(INPUT_GUARD))
+    }
+    for_plain!(input.operand.dtype, fill(queue, input, pattern))
 }
 
-fn check_converted<V: Plain>(queue: &Queue, input: &Guarded, pattern: &Pattern<Complex64>) -> Result<()> {
-    check_unchanged(queue, input, &pattern.map(V::nearest))
+fn check_as_its_type(queue: &Queue, input: &Guarded, pattern: &Pattern<Complex64>) -> Result<()> {
+    fn check<V: Plain>(queue: &Queue, input: &Guarded, pattern: &Pattern<Complex64>) -> Result<()> {
+        check_unchanged(queue, input, &pattern.map(V::nearest))
+    }
+    for_plain!(input.operand.dtype, check(queue, input, pattern))
 }
 
 fn check_unchanged<V: Plain>(queue: &Queue, input: &Guarded, pattern: &Pattern<V>) -> Result<()> {
@@ -138,7 +157,7 @@ impl<T: Plain, U: Plain> AnyExample for Example<T, U> {
     fn check_inputs(&self, queue: &Queue, operands: &[Guarded]) -> Result<()> {
         operands.iter().zip(&self.inputs).try_for_each(|(input, pattern)| match input.operand.dtype {
             dtype if dtype == T::DTYPE => check_unchanged(queue, input, pattern),
-            dtype => for_dtype!(dtype, check_converted(queue, input, &pattern.map(T::to_exact))),
+            _ => check_as_its_type(queue, input, &pattern.map(T::to_exact)),
         })
     }
 }

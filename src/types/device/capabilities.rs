@@ -24,6 +24,10 @@ pub struct Capabilities {
     pub native_bf16: bool,
     /// Whether a load of 16 bytes of narrow elements needs the vendor's intrinsics.
     pub native_wide_access: bool,
+    /// Whether the vendor's intrinsics pick bytes out of two words.
+    pub native_permute: bool,
+    /// Whether the vendor's intrinsics have a dot product of four bytes.
+    pub native_dot: bool,
     /// How one work-group's writes reach another within a launch. OpenCL 1.1 promises no way.
     pub fence: Option<Fence>,
     /// Whether its compiler bounds the iterations of a kernel's loops.

@@ -2,6 +2,7 @@
 //! `GEMM_TUNE_DEVICE` names, and need no other.
 
 mod batches;
+pub mod bytes;
 pub mod convolution;
 mod engine;
 pub mod epilogue;
@@ -9,6 +10,7 @@ mod gradients;
 pub mod maps;
 mod onnx;
 mod precision;
+pub mod quantized;
 pub mod random;
 pub mod random_streams;
 pub mod reductions;

@@ -173,6 +173,6 @@ fn on_hopper_cuda_gives_the_right_answers_and_gradients() {
 #[ignore = "it needs a Hopper GPU as GEMM_TUNE_DEVICE"]
 fn on_hopper_opencl_uses_the_tensor_cores() {
     let exporter = Exporter::new(Target::OpenCl).architecture("sm_90");
-    let cases = HOPPER.par_iter().filter(|(_, config)| !config.starts_with("wgmma"));
+    let cases = HOPPER.par_iter().filter(|(_, config)| !config.contains("wgmma"));
     cases.for_each(|case| check_forward(&exporter, *case, OpenCl::build));
 }

@@ -23,6 +23,14 @@ pub fn draw_config(base: &Config, rng: &mut SmallRng, fits: impl Fn(&Config) -> 
 /// with its guarded loads, to many minutes.
 pub fn is_quick_to_build(config: &Config) -> bool {
     let knob = |name: &str| config.family().knobs.iter().position(|knob| knob.name == name).map(|i| config.values()[i]);
+    let unrolled = match config.family().name {
+        "qgemv" => Some(["tile_m", "thread_n", "blocks"]),
+        "qdots" => Some(["micro_m", "micro_n", "unroll"]),
+        _ => None,
+    };
+    if let Some(knobs) = unrolled {
+        return knobs.into_iter().filter_map(knob).product::<u32>() <= 8;
+    }
     let knobs = ["tile_m", "tile_n", "tile_k", "thread_m", "thread_n", "stages"].map(knob);
     let [Some(tile_m), Some(tile_n), Some(tile_k), Some(rows), Some(columns), Some(stages)] = knobs else {
         return true;

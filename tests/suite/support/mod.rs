@@ -17,9 +17,9 @@ pub use backlog::*;
 pub use browser::*;
 pub use clang::*;
 pub use configs::*;
-use gemm_tune::internals::{Op, describe};
+use gemm_tune::internals::{Config, Op, describe};
 use gemm_tune::ndarray::{Array2, ArrayRef2};
-use gemm_tune::{Device, EngineBuilder, OptimizedKernelEngine, Precision};
+use gemm_tune::{Device, DeviceKind, EngineBuilder, OptimizedKernelEngine, Precision};
 pub use history::*;
 pub use numbers::*;
 pub use process::*;
@@ -87,9 +87,23 @@ pub fn untuned(device: &Device) -> EngineBuilder {
 
 /// The families that can multiply `T` on a device.
 pub fn families<T: Number>(device: &Device, precision: Precision) -> Vec<&'static str> {
-    let op: Op = format!("gemm 64 dtype={} precision={precision}", T::NAME).parse().unwrap();
+    families_for(device, &format!("gemm 64 dtype={} precision={precision}", T::NAME))
+}
+
+pub fn families_for(device: &Device, problem: &str) -> Vec<&'static str> {
+    let op: Op = problem.parse().unwrap();
     let fits = |name: &&str| op.fits(&op.parse_config(name).unwrap(), describe(device));
     op.families().iter().map(|family| family.name).filter(fits).collect()
+}
+
+/// An engine that is pinned to a random config of `family`, among those that fit `problem`.
+pub fn randomly_pinned(device: &Device, problem: &str, family: &str, rng: &mut SmallRng) -> OptimizedKernelEngine {
+    let op: Op = problem.parse().unwrap();
+    let is_quick = |config: &Config| device.kind() != DeviceKind::Cpu || is_quick_to_build(config);
+    let fits = |config: &Config| is_quick(config) && op.fits(config, describe(device));
+    let config = draw_config(&op.parse_config(family).unwrap(), rng, fits);
+    println!("{problem} with {config}");
+    untuned(device).pin(config.to_string()).build().unwrap()
 }
 
 /// The device's own choice, and each of the tiled family's main loops. Then its families for tensor cores, which split

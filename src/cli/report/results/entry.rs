@@ -44,6 +44,7 @@ impl Entry {
         let kind = [
             (op.gemm_sizes().is_none(), format!("{} ", op.name())),
             (true, input.to_string()),
+            (op.b_dtype() != input, format!(" by {}", op.b_dtype())),
             (output != input, format!(" to {output}")),
             (precision != Precision::default(), format!(" as {precision}")),
             (cold, ", cold".to_owned()),
@@ -67,7 +68,8 @@ impl Entry {
 
     /// The problem's text without the operation, types and precision, which `kind` has.
     pub fn shape(&self) -> String {
-        let is_in_kind = |field: &&str| ["dtype=", "out=", "precision="].iter().any(|name| field.starts_with(name));
+        let is_in_kind =
+            |field: &&str| ["dtype=", "b=", "out=", "precision="].iter().any(|name| field.starts_with(name));
         self.op.to_string().split(' ').skip(1).filter(|field| !is_in_kind(field)).collect::<Vec<_>>().join(" ")
     }
 

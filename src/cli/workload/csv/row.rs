@@ -72,8 +72,8 @@ impl<'a> Row<'a> {
         }
         let Types { names, wide_output, precision } = Types::of(self)?;
         let mut call = match names {
-            Some(names) => Call::typed(args, names, dtype, false),
-            None => Call::new(GemmArgs { wide_output, ..args }),
+            Some([a, b, c]) => Call::typed(args, if col_major { [b, a, c] } else { [a, b, c] }, dtype, false),
+            None => Call::new(GemmArgs { output: wide_output.then_some(Dtype::F32), ..args }),
         };
         if let Call::Problem(Item::Gemm(args)) = &mut call {
             args.precision = precision;
@@ -131,7 +131,7 @@ impl<'a> Row<'a> {
         let Types { names, precision, .. } = Types::of(self)?;
         Ok(match names.map(|names| (names.map(dtype), names)) {
             None => Call::Problem(Item::Convolution { geometry, dtype: None, precision }),
-            Some(([dtype @ Some(_), b, c], _)) if b == dtype && c == dtype => {
+            Some(([dtype @ Some(own), b, c], _)) if b == dtype && c == dtype && Dtype::ALL.contains(&own) => {
                 Call::Problem(Item::Convolution { geometry, dtype, precision })
             }
             Some((_, names)) => {
@@ -202,7 +202,10 @@ impl<'a> Types<'a> {
         let cell = |column: &'static str| match row.cell(column).filter(|text| !is_label(column, text)) {
             Some(text) if !is_type(text) => {
                 let names = Dtype::ALL.map(|dtype| dtype.to_string()).join(", ");
-                Err(format!("{column} is {}, but must be one of {names}, split and tf32", quoted(text)))
+                Err(format!(
+                    "{column} is {}, but must be one of {names}, split and tf32, or a quantized type",
+                    quoted(text)
+                ))
             }
             text => Ok(text),
         };

@@ -7,7 +7,7 @@ pub mod script;
 
 use std::io::Read;
 
-use super::{Options, ReadError, Sink};
+use super::{Options, ReadError, Sink, combinations};
 use infer::Inference;
 use model::Model;
 
@@ -31,5 +31,10 @@ pub(super) fn read(source: impl Read, length: u64, options: &Options, sink: Sink
     }
     let model =
         Model::parse(&bytes).map_err(|cause| ReadError::in_file(format!("it is not a valid ONNX model: {cause}")))?;
-    Ok(Inference::run(&model, options, sink).map_err(ReadError::in_file)?.into_notes())
+    let mut notes = Vec::new();
+    for dims in combinations(options.dims) {
+        let found = Inference::run(&model, &dims, options.model_dtype, sink).map_err(ReadError::in_file)?.into_notes();
+        notes.extend(Vec::from_iter(found.into_iter().filter(|note| !notes.contains(note))));
+    }
+    Ok(notes)
 }

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::ops::epilogue::Role;
 use crate::ops::gradient::{self, Calls, Named};
 use crate::ops::reduce::Reduction;
-use crate::types::{Dtype, Element, Expr};
+use crate::types::{Dtype, Element, Expr, GemmTypes};
 
 /// A view and its buffer. Any tensor in the buffer serves as a handle to it.
 type Placed<T> = gradient::Placed<OnDevice<T>>;
@@ -114,7 +114,7 @@ fn widened<T: Element>(
     engine: &OptimizedKernelEngine,
     (tensors, epilogue): &Operands<T>,
 ) -> Result<Option<Operands<f32>>> {
-    epilogue.of_convolution().check(T::DTYPE).map_err(Error::Shape)?;
+    epilogue.of_convolution().check(GemmTypes::uniform(T::DTYPE)).map_err(Error::Shape)?;
     let has_wide_input = epilogue.inputs().any(|(_, input)| input.dtype() != T::DTYPE);
     if !(has_wide_input || (T::DTYPE == Dtype::F16 && epilogue.expression.is_some())) {
         return Ok(None);
@@ -129,5 +129,5 @@ fn widened<T: Element>(
 
 /// The whole epilogue as one expression, and its inputs, which must be of `T`.
 fn unpacked<T: Element>(epilogue: &EpilogueOptions) -> (Expr, [Option<Placed<T>>; 2]) {
-    (epilogue.of_convolution().complete(), Role::ALL.map(|role| epilogue.typed(role).cloned().map(placed)))
+    (epilogue.of_convolution().complete(), Role::VARIABLES.map(|role| epilogue.typed(role).cloned().map(placed)))
 }

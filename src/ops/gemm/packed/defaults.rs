@@ -40,6 +40,7 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
         general.rotate_right(1);
     }
     let (narrow, is_narrow) = match gemm.im2col {
+        None if gemm.is_quantized() => (Vec::new(), false),
         None => (narrow(gemm, registers), gemm.m.min(gemm.n) <= FEW),
         Some(_) => (vec![format!("micro_m={},micro_vectors=4,block_n=256", gemm.m.clamp(1, 2))], gemm.m <= 2),
     };

@@ -6,6 +6,7 @@ mod defaults;
 use super::args::{gemm_args, gemm_program, int};
 use super::{Gemm, GemmFamily, MAX_SIZE, require};
 use crate::types::config::knobs;
+use crate::types::quantized::BLOCK;
 use crate::types::source::constants;
 use crate::types::{Arg, Config, Description, Dtype, Family, Launch, Plan, Source};
 
@@ -44,6 +45,7 @@ pub static FAMILY: Family = Family { name: "packed", knobs: KNOBS, presets: &[] 
 pub static GEMM_FAMILY: GemmFamily = GemmFamily {
     plan_smoke_test,
     supports_im2col: true,
+    supports_quantized: true,
     is_portable: true,
     ..GemmFamily::new(&FAMILY, plan, smoke_test_size, time, defaults::defaults)
 };
@@ -87,7 +89,7 @@ fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, Stri
 fn smoke_test_size(gemm: &Gemm, config: &Config, _: &Description) -> Result<[u32; 3], String> {
     let knobs = test_knobs(gemm, config);
     let [m, n] = knobs.micro_tile(gemm.math.types.a);
-    Ok([m, n, 5 * knobs.block_k])
+    Ok([m, n, 5 * knobs.block_k.next_multiple_of(if gemm.is_quantized() { BLOCK as u32 } else { 1 })])
 }
 
 fn plan_smoke_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
@@ -109,12 +111,14 @@ fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     let tiles = gemm.m.div_ceil(rows) as f64 * gemm.n.div_ceil(columns) as f64 * gemm.batch as f64;
     let vectors = f64::from(knobs.micro_m * knobs.micro_vectors).max(f64::from(knobs.micro_m + knobs.micro_vectors));
     let width = f64::from(knobs.accumulators_per_vector(dtype));
-    Some(tiles * gemm.k as f64 * vectors * width / f64::from(device.compute_units))
+    let decoding = if gemm.is_quantized() { (PACKING_COST * gemm.n) as f64 * gemm.batch as f64 } else { 0.0 };
+    Some((tiles * vectors * width + decoding) * gemm.k as f64 / f64::from(device.compute_units))
 }
 
 fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, String> {
     require(device.can.is_serial, || "it is for CPU devices, but not llvmpipe, which aborts on its loads".to_owned())?;
-    let is_complex = gemm.math.types.input()?.is_complex();
+    let is_complex = !gemm.is_quantized() && gemm.math.types.input()?.is_complex();
+    require(knobs.dots == 0 || !gemm.is_quantized(), || "its dot products take no quantized weights".to_owned())?;
     require(knobs.dots == 0 || !is_complex, || "its dot products are for real types".to_owned())?;
     require(knobs.dots == 0 || gemm.im2col.is_none(), || "its dot products have no im2col loader".to_owned())?;
     // A complex GEMM holds B times i as well.
@@ -122,7 +126,8 @@ fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, S
     require(registers <= MAX_REGISTERS, || format!("it needs {registers} vector registers"))?;
 
     let (k, workers) = (gemm.k.max(1), (device.compute_units * knobs.tasks) as usize);
-    let task_k = k.div_ceil(knobs.split_k as usize).max(k.min(knobs.block_k as usize));
+    let step = if gemm.is_quantized() { BLOCK } else { 1 };
+    let task_k = k.div_ceil(knobs.split_k as usize).max(k.min(knobs.block_k as usize)).next_multiple_of(step);
     let splits = k.div_ceil(task_k);
     let [task_m, task_n] = task_size(gemm, &knobs, workers.div_ceil(splits));
     let rectangles = (gemm.m.div_ceil(task_m) * gemm.n.div_ceil(task_n)).saturating_mul(gemm.batch);
@@ -131,7 +136,7 @@ fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, S
 
     let block_m = (knobs.micro_m * knobs.strips) as usize;
     // Blocks of equal size leave no tiny one at the end.
-    let block_k = task_k.div_ceil(task_k.div_ceil(knobs.block_k as usize));
+    let block_k = task_k.div_ceil(task_k.div_ceil(knobs.block_k as usize)).next_multiple_of(step);
     let partials_size = if block_k < k { task_m * task_n } else { 0 };
     let number_bytes = gemm.math.types.accumulator.size();
     let scratch_size = (partials_size + (task_n + block_m) * block_k).next_multiple_of(PAGE / number_bytes);

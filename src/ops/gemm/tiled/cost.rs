@@ -17,7 +17,7 @@ pub fn estimate(geometry: &Geometry, split: &SplitK, k: usize, device: &Descript
     let fixed = f64::from(knobs.tile_m * knobs.tile_n * knobs.slices) * costs.accumulator;
     let time = |groups: usize, k: usize| {
         let per_unit = groups.div_ceil(device.compute_units as usize);
-        let (waves, iterations) = (per_unit.div_ceil(occupancy as usize), k.div_ceil(knobs.block_k() as usize) as f64);
+        let (waves, iterations) = (per_unit.div_ceil(occupancy as usize), k.div_ceil(geometry.tiling.block_k) as f64);
         per_unit as f64 * (iterations * iteration + fixed) + waves as f64 * iterations * costs.iteration
     };
     time(split.whole_tiles, k) + time(split.slots(), split.split_size) + reduction(geometry, split.splits, device)

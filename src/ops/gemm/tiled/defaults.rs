@@ -82,6 +82,9 @@ const NARROW_ROWS: usize = 8;
 /// One work-item a group and no local memory: it fits every device.
 const LAST_RESORT: &str = "tile_m=4,tile_n=4,tile_k=4,thread_m=4,thread_n=4,stages=0";
 
+/// The same with a stage of 384 bytes, which quantized weights need.
+const LAST_QUANTIZED: &str = "tile_m=4,tile_n=4,tile_k=8,thread_m=4,thread_n=4";
+
 /// The configs that suit the device's registers, and then the others. Both parts are sorted by estimated time.
 pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     let tiles = device.can.register_tiles;
@@ -111,8 +114,9 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
         all.extend(configs.map(|config| (true, if is_tall { mirrored(&config) } else { config })));
     }
     let rank = |config: &Config| time(&gemm.swapped_for(config), config, device).map_or(u64::MAX, |time| time as u64);
+    let last_resort = if gemm.is_quantized() { LAST_QUANTIZED } else { LAST_RESORT };
     all.sort_by_cached_key(|(suits, config)| (!suits, rank(config)));
-    all.into_iter().map(|(_, config)| config).chain(FAMILY.config(LAST_RESORT)).collect()
+    all.into_iter().map(|(_, config)| config).chain(FAMILY.config(last_resort)).collect()
 }
 
 /// Adds split-K to another GEMM's winner if that pays. It may have won where its tiles happened to fill the device.

@@ -4,10 +4,10 @@ use num_integer::gcd;
 
 use super::Knobs;
 use super::loader::Loader;
-use crate::ops::gemm::Gemm;
 use crate::ops::gemm::split_k::Tiling;
+use crate::ops::gemm::{Access, Gemm};
 use crate::ops::problem::{check_local_memory, require};
-use crate::types::Description;
+use crate::types::{Description, Dtype};
 
 /// Accumulators of more bytes than these spill on every GPU: for one work-item, and for one work-group.
 const MAX_THREAD_BYTES: u32 = 512;
@@ -46,6 +46,13 @@ impl Knobs {
     }
 }
 
+/// The values of k in each number that the kernel loads: 4 where both inputs are K-major words of `i8`, and otherwise
+/// 1. The knobs for k count numbers.
+pub fn k_per_number(gemm: &Gemm) -> u32 {
+    let has_words = |input: Access| input.along_k && input.alignment >= 4;
+    if gemm.math.types.a == Dtype::I8 && has_words(gemm.a) && has_words(gemm.b) { 4 } else { 1 }
+}
+
 pub struct Geometry {
     /// The knobs, with `vector` cut to the widest that the type has.
     pub knobs: Knobs,
@@ -69,12 +76,22 @@ pub struct Geometry {
 impl Geometry {
     pub fn new(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Self, String> {
         let (types, number) = (gemm.math.types, gemm.math.types.accumulator);
-        let knobs = Knobs { vector: knobs.vector.min(number.widest_load()), ..knobs };
+        // A dot product instruction takes no vectors, which rules out the first FMA order.
+        let per_number = k_per_number(gemm);
+        let walk = knobs.walk.max((per_number > 1).into());
+        let knobs = Knobs { vector: knobs.vector.min(number.widest_load()), walk, ..knobs };
         let accumulator_bytes = knobs.thread_m * knobs.thread_n * number.size() as u32;
         knobs.check(accumulator_bytes, device)?;
         let gathers = gemm.im2col.is_some() && gemm.b.alignment == 1;
-        let a = Loader::new(&knobs, types.a, gemm.a, false, [knobs.tile_m, knobs.thread_m])?;
-        let b = Loader::new(&knobs, types.b, gemm.b, gathers, [knobs.tile_n, knobs.thread_n])?;
+        let loader = |dtype: Dtype, input: Access, gathers: bool, sides: [u32; 2]| {
+            let input = Access { alignment: input.alignment / per_number, ..input };
+            Loader::new(&knobs, if per_number > 1 { number } else { dtype }, input, gathers, sides)
+        };
+        let a = loader(types.a, gemm.a, false, [knobs.tile_m, knobs.thread_m])?;
+        let b = match gemm.is_quantized() {
+            true => Loader::quantized(&knobs)?,
+            false => loader(types.b, gemm.b, gathers, [knobs.tile_n, knobs.thread_n])?,
+        };
 
         let stages = knobs.stages * (a.shared + b.shared);
         let slice_reduction = knobs.tile_m * knobs.tile_n * (knobs.slices / 2);
@@ -89,7 +106,7 @@ impl Geometry {
         let slices_first = knobs.stages == 0 && knobs.slices > 1 && streamed.along_k;
         let vectors = [knobs.thread_m, knobs.thread_n].map(|side| gcd(side, knobs.vector));
         let can_split = knobs.wave > 0 || device.limits_loops();
-        let tiling = Tiling::new(gemm, [knobs.tile_m, knobs.tile_n], knobs.block_k());
+        let tiling = Tiling::new(gemm, [knobs.tile_m, knobs.tile_n], knobs.block_k() * per_number);
         Ok(Self { knobs, vectors, accumulator_bytes, a, b, gathers, slices_first, shared, can_split, tiling })
     }
 

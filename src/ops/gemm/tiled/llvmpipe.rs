@@ -22,12 +22,14 @@ pub fn split(geometry: &Geometry) -> Result<SplitK, String> {
 }
 
 /// The largest k that one work-group can cover within llvmpipe's limit, even if no loop is unrolled.
-pub fn max_k(Geometry { knobs, a, b, gathers, .. }: &Geometry) -> usize {
+pub fn max_k(Geometry { knobs, a, b, gathers, tiling, .. }: &Geometry) -> usize {
     let accumulators = knobs.thread_m * knobs.thread_n;
-    let per_block = knobs.tile_k * (accumulators + knobs.thread_m + knobs.thread_n) + 2 * (a.elements() + b.elements());
+    // A dot product of packed bytes has a loop of its own.
+    let multiplies = accumulators * (tiling.block_k as u32 / knobs.block_k());
+    let per_block = knobs.tile_k * (multiplies + knobs.thread_m + knobs.thread_n) + 2 * (a.elements() + b.elements());
     let epilogue = (3 + 2 * knobs.slices.ilog2()) * accumulators;
     let masks = u32::from(*gathers) * b.elements() * 2 * MASK_BITS as u32 / NESTING;
-    (((MAX_ITERATIONS / NESTING - epilogue - masks) / per_block).max(1) * knobs.block_k()) as usize
+    ((MAX_ITERATIONS / NESTING - epilogue - masks) / per_block).max(1) as usize * tiling.block_k
 }
 
 /// The split for `kernels/wgsl/`, which may run on lavapipe: `best` if that can finish it, and otherwise every tile in

@@ -6,6 +6,7 @@ use super::Knobs;
 use crate::ops::gemm::Access;
 use crate::ops::problem::require;
 use crate::types::Dtype;
+use crate::types::quantized::BLOCK;
 use crate::types::source::constants;
 
 /// A work-item that holds more bytes of one input than this has too few registers left for its accumulators.
@@ -74,6 +75,16 @@ impl Loader {
         let loads = Self { along_k: input.along_k, width, span, passes, pad, shared };
         require(loads.elements() * size <= MAX_HELD, || format!("a work-item would hold {} inputs", loads.elements()))?;
         Ok(loads)
+    }
+
+    /// For `kernels/quantized/tiled_loader.h`, which needs only `pad` and `shared`. A pass is a quarter of a block.
+    pub fn quantized(knobs: &Knobs) -> Result<Self, String> {
+        let (block_k, pad) = (knobs.block_k(), 4 * knobs.pad);
+        require(knobs.stages > 0 && block_k >= 8, || "quantized weights need a stage with a k of 8".to_owned())?;
+        let passes = (4 * knobs.tile_n * block_k.div_ceil(BLOCK as u32)).div_ceil(knobs.threads());
+        require(16 * passes <= MAX_HELD, || format!("a work-item would hold {passes} quarters of a block"))?;
+        let shared = (block_k * (knobs.tile_n + pad)).next_multiple_of(knobs.vector);
+        Ok(Self { along_k: true, width: block_k.min(BLOCK as u32) / 4, span: [1; 2], passes: [passes, 1], pad, shared })
     }
 
     /// The elements that a work-item loads in one iteration.

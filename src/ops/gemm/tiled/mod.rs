@@ -18,7 +18,7 @@ use crate::types::config::knobs;
 use crate::types::device::LoopLimit;
 use crate::types::source::constants;
 use crate::types::{Arg, Config, Description, Family, Launch, Plan, Source};
-use geometry::Geometry;
+use geometry::{Geometry, k_per_number};
 
 knobs! {
     /// 1 computes the transposed GEMM, so that the knobs for m apply to n.
@@ -58,7 +58,7 @@ knobs! {
     warp_n: [2, 4, 8, 16, 32], absent 8;
     /// The FMA order within an outer product: 0 by vectors, 1 in a zigzag along rows, 2 in a zigzag along columns.
     walk: [0, 1, 2], absent 0;
-    /// 1 multiplies with `fma`, and 0 with `mad`.
+    /// 1 multiplies with `fma`, and 0 with `mad`. For `i8`, 1 uses the device's dot product, if it has one.
     fma: [0, 1], absent 0;
 }
 
@@ -68,6 +68,7 @@ pub static GEMM_FAMILY: GemmFamily = GemmFamily {
     plan_smoke_test,
     adapt: defaults::adapt,
     supports_im2col: true,
+    supports_quantized: true,
     is_portable: true,
     ..GemmFamily::new(&FAMILY, plan, smoke_test_size, comparable_time, defaults)
 };
@@ -82,9 +83,9 @@ fn comparable_time(gemm: &Gemm, config: &Config, device: &Description) -> Option
 }
 
 /// A full tile each way, and one `BLOCK_K` for each split of the smoke test but the last.
-fn smoke_test_size(_: &Gemm, config: &Config, device: &Description) -> Result<[u32; 3], String> {
+fn smoke_test_size(gemm: &Gemm, config: &Config, device: &Description) -> Result<[u32; 3], String> {
     let knobs = Knobs::from(config);
-    Ok([knobs.tile_m, knobs.tile_n, (test_splits(&knobs, device) as u32 - 1) * knobs.block_k()])
+    Ok([knobs.tile_m, knobs.tile_n, (test_splits(&knobs, device) as u32 - 1) * knobs.block_k() * k_per_number(gemm)])
 }
 
 /// If the program can split k, all tiles but one are split.
@@ -147,6 +148,9 @@ fn source(gemm: &Gemm, geometry: &Geometry, device: &Description) -> Source {
     let mut macros = [tile, a.constants("A_", knobs), b.constants("B_", knobs)].concat();
     macros.extend((knobs.stages > 0).then(|| ("UNROLL".to_owned(), knobs.unroll.min(knobs.tile_k))));
     macros.extend((knobs.stages > 1).then(|| ("LEAD".to_owned(), knobs.lead.min(knobs.tile_k))));
+    if k_per_number(gemm) > 1 {
+        macros.extend(constants("", [("PACKED_DOTS", 1), ("NATIVE_DOT", device.can.native_dot.into())]));
+    }
     let mut source = gemm_program("gemm/tiled.cl", gemm, macros, device);
     if geometry.can_split {
         split_k::define(&mut source, knobs.thread_m * knobs.thread_n / geometry.vectors[1], device);

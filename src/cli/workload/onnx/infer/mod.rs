@@ -31,8 +31,9 @@ use tensor::{MAX_VALUES, TensorInfo};
 
 use super::model::{Function, Graph, Model, Node, ValueInfo};
 use crate::cli::workload::counts::OrderedMap;
-use crate::cli::workload::{Options, Sink};
+use crate::cli::workload::{Dims, Sink};
 use crate::error::quoted;
+use crate::types::Dtype;
 
 /// The most nodes and tensors in a model. Each costs far more memory than the few bytes that it may take in a file.
 const MAX_PARTS: usize = 1 << 20;
@@ -46,7 +47,8 @@ type Call<'a> = (Node<'a>, Function<'a>);
 
 pub(super) struct Inference<'a, 'b> {
     opset: i64,
-    options: &'b Options<'b>,
+    dims: &'b Dims,
+    model_dtype: Option<Dtype>,
     sink: Sink<'b>,
     /// A subgraph sees the outer names and may not reuse them, so one map serves all graphs. A function gets its own.
     tensors: HashMap<&'a str, Inferred>,
@@ -61,13 +63,14 @@ pub(super) struct Inference<'a, 'b> {
 
 impl<'a, 'b> Inference<'a, 'b> {
     /// Infers all shapes, and passes each problem to `sink`. A problem that `sink` rejects becomes a note.
-    pub fn run(model: &Model<'a>, options: &'b Options<'b>, sink: Sink<'b>) -> Result<Self, String> {
-        symbols::check(model.graph, options.dims)?;
-        let flag = symbols::missing_flag(model.graph.inputs(), options.dims).unwrap_or_default();
+    pub fn run(model: &Model<'a>, dims: &'b Dims, model_dtype: Option<Dtype>, sink: Sink<'b>) -> Result<Self, String> {
+        symbols::check(model.graph, dims)?;
+        let flag = symbols::missing_flag(model.graph.inputs(), dims).unwrap_or_default();
         let unbound = Cause::UnboundDims(format!("the model has symbolic dimensions. Give them with {flag}").into());
         let mut inference = Self {
             opset: model.opset,
-            options,
+            dims,
+            model_dtype,
             sink,
             tensors: HashMap::new(),
             functions: model.functions().map(|function| (function.key(), function)).collect(),
@@ -79,7 +82,7 @@ impl<'a, 'b> Inference<'a, 'b> {
         };
         for input in model.graph.inputs() {
             let error = |cause: &str| Cause::new(format!("of the input {}, {cause}", quoted(input.name())));
-            let inferred = match symbols::bind(input, options.dims) {
+            let inferred = match symbols::bind(input, dims) {
                 Some(info) => info.map_err(|cause| error(&cause)),
                 None if input.tensor().is_some() => Err(unbound.clone()),
                 None => Err(error("the model gives no shape")),
@@ -116,7 +119,7 @@ impl<'a, 'b> Inference<'a, 'b> {
             let no_rule = || self.failure_cause(node, "there is no rule for its later outputs");
             let inferred = outputs.next().unwrap_or_else(|| Err(cause.get_or_insert_with(no_rule).clone()));
             // The model's `value_info` is only a fallback, since it is often stale after the graph was edited.
-            let declared = || symbols::bind(*self.declared.get(name)?, self.options.dims)?.ok();
+            let declared = || symbols::bind(*self.declared.get(name)?, self.dims)?.ok();
             self.define(name, inferred.or_else(|cause| declared().ok_or(cause)))?;
         }
         Ok(())
@@ -144,7 +147,7 @@ impl<'a, 'b> Inference<'a, 'b> {
             Ok(Ok(outputs)) => {
                 let offer = |found: problem::Found| found.and_then(|(item, calls)| (self.sink)(item, calls)).err();
                 // Every problem is offered, even after one has been rejected. The first cause is the one reported.
-                let causes = match ctx.apply(|ctx| problem::of_node(ctx, self.options.model_dtype)) {
+                let causes = match ctx.apply(|ctx| problem::of_node(ctx, self.model_dtype)) {
                     Ok(found) => found.into_iter().filter_map(offer).map(Cause::new).collect(),
                     Err(cause) => vec![cause],
                 };
@@ -192,7 +195,7 @@ impl<'a, 'b> Inference<'a, 'b> {
     fn failure_cause(&self, node: Node, failure: &str) -> Cause {
         let operator = quoted(&node.domain().map_or(node.operator().into(), |d| format!("{d}.{}", node.operator())));
         let declared = node.outputs().take(1).filter_map(|name| self.declared.get(name).copied());
-        let flag = symbols::missing_flag(declared, self.options.dims);
+        let flag = symbols::missing_flag(declared, self.dims);
         let advice = flag.map(|flag| format!(". Its shape can be given with {flag}")).unwrap_or_default();
         let operator = operator.trim_matches('"');
         Cause::new(format!("cannot resolve the {operator} node {}: {failure}{advice}", node.label()))

@@ -47,12 +47,16 @@ pub fn kind(ctx: &NodeContext) -> Option<Kind> {
 }
 
 /// A fused operator gives the problems of the plain nodes that it stands for. `model_dtype` replaces the node's type,
-/// which must still be one that is supported.
+/// which must still be one that is supported. An 8-bit GEMM keeps its own.
 pub fn of_node(ctx: &NodeContext, model_dtype: Option<Dtype>) -> Vec<Found> {
     let dtype = |elements| dtype(elements).map(|own| Some(model_dtype.unwrap_or(own)));
     let gemm = |MatMul { sizes: [m, n, k], transposes, batch, elements, .. }, calls: Size| {
         let (sizes, batch) = ([size(m)?, size(n)?, size(k)?], size(batch)?);
-        let args = GemmArgs { sizes, transposes, batch, dtype: dtype(elements)?, ..GemmArgs::default() };
+        let args = GemmArgs { sizes, transposes, batch, ..GemmArgs::default() };
+        let args = match byte_types(ctx, elements) {
+            Some([a, b, c]) => GemmArgs { dtype: Some(a), b_dtype: Some(b), output: Some(c), ..args },
+            None => GemmArgs { dtype: dtype(elements)?, ..args },
+        };
         Ok((Item::Gemm(args), calls.max(1) as u64))
     };
     let found = || match kind(ctx) {
@@ -67,6 +71,24 @@ pub fn of_node(ctx: &NodeContext, model_dtype: Option<Dtype>) -> Vec<Found> {
         Some(Kind::Untuned) => Err(format!("{} is not tuned", ctx.node.operator())),
     };
     found().unwrap_or_else(|cause| vec![Err(cause)])
+}
+
+/// The types of A, B and C, if the inputs have 8 bits. An unsigned byte is an `i8` with a zero point. A result that the
+/// node quantizes again is `f32` when it leaves the GEMM.
+fn byte_types(ctx: &NodeContext, [a, b]: [ElementType; 2]) -> Option<[Dtype; 3]> {
+    let dtype = |element| match element {
+        ElementType::I8 | ElementType::U8 => Some(Dtype::I8),
+        ElementType::E4M3 => Some(Dtype::E4m3),
+        ElementType::E5M2 => Some(Dtype::E5m2),
+        _ => None,
+    };
+    let c = match (ctx.node.operator(), ctx.type_attribute("dtype")) {
+        ("MatMulInteger", _) => Dtype::I32,
+        (_, Some(ElementType::F16)) => Dtype::F16,
+        (_, Some(ElementType::BF16)) => Dtype::Bf16,
+        _ => Dtype::F32,
+    };
+    Some([dtype(if ctx.node.operator() == "DynamicQuantizeMatMul" { b } else { a })?, dtype(b)?, c])
 }
 
 fn dtype(elements: [ElementType; 2]) -> Result<Dtype, String> {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::tensor::{MAX_RANK, Size, TensorInfo};
+use crate::cli::workload::Dims;
 use crate::cli::workload::field::{quoted, quoted_list};
 use crate::cli::workload::onnx::model::{Dim, Graph, ValueInfo};
 
@@ -10,11 +11,8 @@ use crate::cli::workload::onnx::model::{Dim, Graph, ValueInfo};
 const MAX_LISTED: usize = 32;
 const MAX_NAME: usize = 256;
 
-/// The value that `--dim` gives for each name.
-type DimValues = [(String, usize)];
-
 /// Checks that each given name is a symbolic dimension of the model.
-pub fn check(graph: Graph, given: &DimValues) -> Result<(), String> {
+pub fn check(graph: Graph, given: &Dims) -> Result<(), String> {
     let all = || graph.inputs().chain(graph.outputs()).chain(graph.value_info()).flat_map(symbols);
     let Some((unknown, _)) = given.iter().find(|(name, _)| !all().any(|symbol| symbol == *name)) else { return Ok(()) };
     let names = distinct(graph.inputs().flat_map(symbols));
@@ -27,14 +25,14 @@ pub fn check(graph: Graph, given: &DimValues) -> Result<(), String> {
 }
 
 /// The `--dim` flag that would give these tensors' remaining symbolic dimensions a value, if they have any.
-pub fn missing_flag<'a>(tensors: impl Iterator<Item = ValueInfo<'a>>, given: &DimValues) -> Option<String> {
+pub fn missing_flag<'a>(tensors: impl Iterator<Item = ValueInfo<'a>>, given: &Dims) -> Option<String> {
     let unbound = distinct(tensors.flat_map(symbols).filter(|symbol| size(symbol, given).is_none()));
     let settings = Vec::from_iter(unbound.iter().map(|name| format!("{}=SIZE", quoted(name).trim_matches('"'))));
     (!unbound.is_empty()).then(|| format!("--dim {}", settings.join(",")))
 }
 
 /// The declared type and shape, with the given values for its symbolic dimensions. `None` if the shape is incomplete.
-pub fn bind(tensor: ValueInfo, given: &DimValues) -> Option<Result<TensorInfo, String>> {
+pub fn bind(tensor: ValueInfo, given: &Dims) -> Option<Result<TensorInfo, String>> {
     let (element, dims) = tensor.tensor()?;
     let sizes = dims.take(MAX_RANK + 1).enumerate().map(|(axis, dim)| match dim {
         Dim::Fixed(size) => Some(size.into()),
@@ -43,7 +41,7 @@ pub fn bind(tensor: ValueInfo, given: &DimValues) -> Option<Result<TensorInfo, S
     Some(TensorInfo::new(element, sizes.collect::<Option<_>>()?))
 }
 
-fn size(symbol: &str, given: &DimValues) -> Option<Size> {
+fn size(symbol: &str, given: &Dims) -> Option<Size> {
     given.iter().find(|(name, _)| name == symbol).map(|(_, size)| *size as Size)
 }
 

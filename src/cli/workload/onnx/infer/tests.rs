@@ -73,9 +73,9 @@ const SHAPES: &[(&str, &str)] = &[
 
 /// The last node's output, or why it is not known.
 fn outcome(script: &str) -> Result<String, String> {
-    let (file, options, mut sink) = (script::model(script), Options::default(), |_, _| Ok(()));
+    let (file, mut sink) = (script::model(script), |_, _| Ok(()));
     let model = Model::parse(&file)?;
-    let inference = Inference::run(&model, &options, &mut sink)?;
+    let inference = Inference::run(&model, &[], None, &mut sink)?;
     Ok(match &inference.tensors[model.graph.outputs().next().unwrap().name()] {
         Ok(TensorInfo { shape, values: Some(values), .. }) => format!("{shape:?} {values:?}"),
         Ok(TensorInfo { shape, .. }) => format!("{shape:?}"),
