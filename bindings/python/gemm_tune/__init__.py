@@ -14,8 +14,9 @@ from ._native import VERSION
 if TYPE_CHECKING:
     from ._array import DeviceArray, KeptFilters
     from ._engine import Choice, Device, Engine, devices, matmul
+    from ._weights import QuantizedArray
 
-__all__ = ["Choice", "Device", "DeviceArray", "Engine", "KeptFilters", "devices", "matmul"]
+__all__ = ["Choice", "Device", "DeviceArray", "Engine", "KeptFilters", "QuantizedArray", "devices", "matmul"]
 __version__ = VERSION
 
 if not TYPE_CHECKING:

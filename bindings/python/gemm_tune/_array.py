@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from ._types import host_array, type_name
 
 if TYPE_CHECKING:
     from ._engine import Engine
+    from ._weights import QuantizedArray
 
 
 class _Resident:
@@ -106,7 +108,8 @@ class DeviceArray(_Resident):
         """Waits for the calls that write it, and copies it to the host."""
         if self._by_columns:
             return self.mT.numpy().swapaxes(-1, -2)
-        return self._view(as_batch(self._shape)).to_array(type_name(self._dtype, "store")).reshape(self._shape)
+        stored = self._view(as_batch(self._shape)).to_array(type_name(self._dtype, "store"))
+        return stored.view(self._dtype).reshape(self._shape)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -128,7 +131,7 @@ class DeviceArray(_Resident):
     # Programs use arrays as dictionary keys, for example to store their gradients.
     __hash__ = object.__hash__
 
-    def __matmul__(self, other: ArrayLike | DeviceArray) -> DeviceArray:
+    def __matmul__(self, other: ArrayLike | QuantizedArray) -> DeviceArray:
         return self._engine.matmul(self, other)
 
     def __rmatmul__(self, other: ArrayLike) -> DeviceArray:
@@ -140,14 +143,30 @@ class DeviceArray(_Resident):
     def _operand(self, name: str, engine: Engine, dtype: np.dtype[Any], shape: Shape, batch: Shape) -> _native.Tensor:
         """The array as a GEMM operand, under the rules of `host_batch`, except that it is never copied."""
         self._check(name, engine, dtype)
-        if math.prod(shape[:-2]) not in (1, math.prod(batch)):
-            raise ValueError(f"{name} is a device array of shape {shape}, so it cannot be broadcast to batch {batch}")
+        check_batch(name, shape, batch)
         if self._by_columns and shape[-2:] != self._shape[-2:]:
             raise ValueError(f"{name} is a transposed device array, which cannot be used in a matmul with a vector")
         return self._view(as_batch(shape))
 
 
 Out: TypeAlias = NDArray[Any] | DeviceArray | None
+
+
+def check_batch(name: str, shape: Shape, batch: Shape) -> None:
+    if math.prod(shape[:-2]) not in (1, math.prod(batch)):
+        raise ValueError(f"{name} is a device array of shape {shape}, so it cannot be broadcast to batch {batch}")
+
+
+def write_on_host(
+    out: NDArray[Any], shape: Shape, inputs: Iterable[object], run: Callable[[NDArray[Any]], None]
+) -> None:
+    """Has `run` write `out` in `shape`, through a copy if `out` has gaps or may share memory with an input."""
+    is_aliased = any(isinstance(each, np.ndarray) and np.may_share_memory(each, out) for each in inputs)
+    plain = np.asarray(out)
+    target = plain if not is_aliased and out.flags.carray else plain.copy()
+    run(target.reshape(shape))
+    if target is not plain:
+        plain[...] = target
 
 
 def check_output(out: object, dtype: np.dtype[Any], shape: Shape) -> None:

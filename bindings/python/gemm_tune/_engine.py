@@ -6,20 +6,24 @@ import operator
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, overload
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _host, _native
-from ._array import DeviceArray, Out, check_output, shape_of
+from ._array import DeviceArray, Out, check_output, shape_of, write_on_host
 from ._batches import MatmulShapes, Shape, as_batch, host_batch, matmul_shapes
 from ._call import Call
 from ._fork import no_fork
-from ._gradients import Gradients
-from ._options import Epilogue
+from ._options import Epilogue, integers
+from ._scaled import ScaledMatmul
 from ._settings import Settings, absolute, duration
-from ._types import host_array, type_name
+from ._types import as_stored, host_array, is_8_bit, type_name
+from ._weights import QuantizedArray
+
+Operand: TypeAlias = ArrayLike | QuantizedArray
+_Input: TypeAlias = NDArray[Any] | DeviceArray | QuantizedArray
 
 _MAX_REMEMBERED = 4096
 
@@ -52,7 +56,7 @@ def devices() -> list[Device]:
     return [Device(*fields) for fields in _native.devices()]
 
 
-class Engine(Gradients):
+class Engine(ScaledMatmul):
     """Runs the fastest known kernels for one device. A `matmul` of host arrays runs on the host if that is faster.
 
     Threads may share it, and its calls release the GIL. Each setting overrides its `GEMM_TUNE_*` variable.
@@ -97,8 +101,8 @@ class Engine(Gradients):
     @overload
     def matmul(
         self,
-        a: ArrayLike,
-        b: ArrayLike,
+        a: Operand,
+        b: Operand,
         out: DeviceArray,
         *,
         alpha: complex = 1,
@@ -110,8 +114,8 @@ class Engine(Gradients):
     @overload
     def matmul(
         self,
-        a: DeviceArray,
-        b: ArrayLike,
+        a: DeviceArray | QuantizedArray,
+        b: Operand,
         out: None = None,
         *,
         alpha: complex = 1,
@@ -122,8 +126,8 @@ class Engine(Gradients):
     @overload
     def matmul(
         self,
-        a: ArrayLike,
-        b: DeviceArray,
+        a: Operand,
+        b: DeviceArray | QuantizedArray,
         out: None = None,
         *,
         alpha: complex = 1,
@@ -134,8 +138,8 @@ class Engine(Gradients):
     @overload
     def matmul(
         self,
-        a: ArrayLike,
-        b: ArrayLike,
+        a: Operand,
+        b: Operand,
         out: Out = None,
         *,
         alpha: complex = 1,
@@ -147,8 +151,8 @@ class Engine(Gradients):
 
     def matmul(
         self,
-        a: ArrayLike,
-        b: ArrayLike,
+        a: Operand,
+        b: Operand,
         out: Out = None,
         *,
         alpha: complex = 1,
@@ -166,6 +170,9 @@ class Engine(Gradients):
         broadcast to the result and added to it. `expression` is an activation of that sum, `x`, such as "relu(x)". An
         input that it names is left out of `x`: "relu(x) + residual" adds the residual after the ReLU. A call with an
         epilogue always runs on the device, and its type must be real.
+
+        One input may be quantized weights. The other then gives the result its type. Two 8-bit inputs give int32 or
+        float32, as in `matmul_scaled`.
         """
         is_fused = bias is not None or residual is not None or expression is not None
         layouts: tuple[object, ...] | None = None
@@ -177,6 +184,10 @@ class Engine(Gradients):
             if layouts in self._for_numpy:
                 return np.matmul(a, b, out)  # type: ignore[arg-type]  # Only NumPy's own arrays have layouts.
         a, b = _operand("a", a), _operand("b", b)
+        if _are_8_bit(a, b):
+            if alpha != 1 or beta != 0:
+                raise TypeError("8-bit inputs take no alpha or beta: `matmul_scaled` takes scales and a residual")
+            return self.matmul_scaled(a, b, out, bias=bias, residual=residual, expression=expression)
         dtype, shapes, left, right = self._inputs(a, b)
         name, scalars = type_name(dtype), (alpha, beta)
         if dtype.kind != "c" and (complex(alpha).imag or complex(beta).imag):
@@ -187,12 +198,14 @@ class Engine(Gradients):
             raise ValueError("beta is the factor of `out`, but none was given")
         epilogue = None
         if is_fused:
-            call = self._call("multiply", a, b)
+            call = self._call("multiply", np.zeros((), dtype))
             bias_input = self._epilogue_input(call, "bias", bias, shapes)
             epilogue = Epilogue(bias_input, self._epilogue_input(call, "residual", residual, shapes), expression)
         elif (
             name in _host.TYPES
-            and not (isinstance(a, DeviceArray) or isinstance(b, DeviceArray) or isinstance(out, DeviceArray))
+            and isinstance(a, np.ndarray)
+            and isinstance(b, np.ndarray)
+            and not isinstance(out, DeviceArray)
             and self._native.leaves_to_numpy(name, scalars, left, right)
         ):
             if layouts is not None and all(each is None or _host.suits_blas(each) for each in (a, b, out)):
@@ -200,7 +213,7 @@ class Engine(Gradients):
             result = _host.gemm(a, b, None if out is None else np.asarray(out), scalars, shapes.c[1:])
             return result if out is None else out
         if out is None:
-            if not any(isinstance(given, DeviceArray) for given in (a, b, bias, residual)):
+            if not any(isinstance(given, DeviceArray | QuantizedArray) for given in (a, b, bias, residual)):
                 result = np.empty(shapes.result, dtype)
                 self._native.gemm(name, scalars, left, right, result.reshape(shapes.c), epilogue)
                 return result if result.ndim else result[()]
@@ -210,27 +223,28 @@ class Engine(Gradients):
                 name, scalars, left, right, out._operand("out", self, dtype, shapes.c, shapes.batch), epilogue
             )
             return out
-        is_aliased = any(isinstance(each, np.ndarray) and np.may_share_memory(each, out) for each in (left, right))
-        plain = np.asarray(out)
-        target = plain if not is_aliased and out.flags.carray else plain.copy()
-        self._native.gemm(name, scalars, left, right, target.reshape(shapes.c), epilogue)
-        if target is not plain:
-            plain[...] = target
+        write_on_host(
+            out, shapes.c, (left, right), lambda c: self._native.gemm(name, scalars, left, right, c, epilogue)
+        )
         return out
 
-    def explain(self, a: ArrayLike, b: ArrayLike) -> Choice:
+    def explain(self, a: Operand, b: Operand) -> Choice:
         """Says where `matmul` runs these inputs, with which kernel, and why. A device's kernel is built if need be."""
-        dtype, _, left, right = self._inputs(_operand("a", a), _operand("b", b))
+        a, b = _operand("a", a), _operand("b", b)
+        if _are_8_bit(a, b):
+            types, _, inputs = self._8_bit_inputs(a, b)
+            return Choice(*_native.explain_scaled(self._native, types, inputs))
+        dtype, _, left, right = self._inputs(a, b)
         return Choice(*self._native.explain(type_name(dtype), left, right))
 
     def tune(
         self,
-        a: ArrayLike | None = None,
-        b: ArrayLike | None = None,
+        a: Operand | None = None,
+        b: Operand | None = None,
         *,
         shapes: str | Iterable[str] | None = None,
         workload: str | os.PathLike[str] | None = None,
-        dims: Mapping[str, int] | None = None,
+        dims: Mapping[str, int | str] | None = None,
         dtype: DTypeLike | None = None,
         winograd: bool = False,
         budget: float = 60,
@@ -243,8 +257,8 @@ class Engine(Gradients):
         Args:
             a: With `b`, the inputs of the `matmul` to tune.
             shapes: Problems such as "512x11008x4096:nt".
-            workload: A file of problems, such as an ONNX model.
-            dims: The values of a workload's symbolic dimensions, such as `{"batch": 8}`.
+            workload: A file of problems, such as an ONNX or GGUF model.
+            dims: The values of a workload's symbolic dimensions, such as `{"batch": 8}` or `{"tokens": "1..512"}`.
             dtype: The element type for `shapes` or `workload`.
             winograd: Whether the convolutions of `shapes` or `workload` may use Winograd's algorithm.
             max_configs: Ends a problem's search early, once it has tried this many configs.
@@ -260,7 +274,7 @@ class Engine(Gradients):
             raise RuntimeError("the engine has no device to tune")
         if (workload is None and dims) or (workload is not None and not (a is b is shapes is None)):
             raise TypeError("tune takes `dims` only with a `workload`, and that only with no other problems")
-        settings = [] if dtype is None else [f"--dtype={type_name(np.dtype(dtype))}"]
+        settings = [] if dtype is None else [f"--dtype={type_name(np.dtype(dtype), 'tune')}"]
         settings += ["--winograd"] if winograd else []
         if workload is not None:
             sizes = [f"--dim={name}={size}" for name, size in (dims or {}).items()]
@@ -290,10 +304,27 @@ class Engine(Gradients):
             # A view of other bytes may hold any number.
             array = np.asarray(array.view(np.uint8) != 0)
         native = array.dtype.newbyteorder("=")
-        tensor = self._native.upload(
-            type_name(native, "store"), host_batch(array, native, array.shape, array.shape[:-2])
-        )
-        return DeviceArray(self, tensor, native, array.shape)
+        batch = as_stored(host_batch(array, native, array.shape, array.shape[:-2]))
+        return DeviceArray(self, self._native.upload(type_name(native, "store"), batch), native, array.shape)
+
+    def upload_quantized(
+        self, data: bytes | bytearray | memoryview | NDArray[Any], format: str, shape: Iterable[int]
+    ) -> QuantizedArray:
+        """Copies quantized weights to the device, where they stay quantized. Multiply by them with `x @ w.T`.
+
+        Args:
+            data: A GGUF tensor's data, as bytes or as an array of them.
+            format: GGUF's name for its type, such as "q4_k".
+            shape: (n, k) for n rows of k weights. Any axes before those are a batch, such as a layer's experts.
+        """
+        sizes = tuple(integers("shape", shape, 0))
+        if len(sizes) < 2:
+            raise ValueError(f"shape is {sizes}, but quantized weights need (n, k)")
+        if isinstance(data, np.ndarray) and data.itemsize != 1:
+            raise TypeError(f"data must be the bytes of quantized blocks, not {data.dtype}")
+        flat = np.frombuffer(np.ascontiguousarray(data) if isinstance(data, np.ndarray) else data, np.uint8)
+        tensor, name, device_bytes = _native.upload_quantized(self._native, flat, format, as_batch(sizes))
+        return QuantizedArray(sizes, name, device_bytes, self, tensor)
 
     def zeros(self, shape: int | Iterable[int], dtype: DTypeLike = np.float32) -> DeviceArray:
         """An array of zeros on the device."""
@@ -312,20 +343,23 @@ class Engine(Gradients):
         self._for_numpy.add(layouts)
 
     def _inputs(
-        self, a: NDArray[Any] | DeviceArray, b: NDArray[Any] | DeviceArray
+        self, a: _Input, b: _Input
     ) -> tuple[np.dtype[Any], MatmulShapes, NDArray[Any] | _native.Tensor, NDArray[Any] | _native.Tensor]:
         """The matmul's type and shapes, and its inputs as the compiled engine takes them."""
-        dtype, shapes = np.promote_types(a.dtype, b.dtype), matmul_shapes(a.shape, b.shape)
+        types = [each.dtype for each in (a, b) if not isinstance(each, QuantizedArray)]
+        if not types:
+            raise TypeError("only one of a and b can be quantized")
+        dtype, shapes = np.promote_types(types[0], types[-1]), matmul_shapes(a.shape, b.shape)
         type_name(dtype)
         first = self._input("a", a, dtype, shapes.a, shapes.batch)
         return dtype, shapes, first, self._input("b", b, dtype, shapes.b, shapes.batch)
 
     def _input(
-        self, name: str, given: NDArray[Any] | DeviceArray, dtype: np.dtype[Any], shape: Shape, batch: Shape
+        self, name: str, given: _Input, dtype: np.dtype[Any], shape: Shape, batch: Shape
     ) -> NDArray[Any] | _native.Tensor:
-        if isinstance(given, DeviceArray):
-            return given._operand(name, self, dtype, shape, batch)
-        return host_batch(given, dtype, shape, batch)
+        if isinstance(given, np.ndarray):
+            return host_batch(given, dtype, shape, batch)
+        return given._operand(name, self, dtype, shape, batch)
 
     def _epilogue_input(
         self, call: Call, name: str, given: ArrayLike | None, shapes: MatmulShapes
@@ -338,8 +372,12 @@ class Engine(Gradients):
         )
 
 
-def _operand(name: str, given: ArrayLike) -> NDArray[Any] | DeviceArray:
-    return given if isinstance(given, DeviceArray) else host_array(name, given)
+def _operand(name: str, given: Operand) -> _Input:
+    return given if isinstance(given, DeviceArray | QuantizedArray) else host_array(name, given)
+
+
+def _are_8_bit(*inputs: _Input) -> bool:
+    return all(not isinstance(each, QuantizedArray) and is_8_bit(each.dtype) for each in inputs)
 
 
 class _DefaultEngine(Engine):
@@ -351,11 +389,11 @@ class _DefaultEngine(Engine):
 _default: Engine | None = None
 
 
-def matmul(a: ArrayLike, b: ArrayLike, out: Out = None) -> Any:
+def matmul(a: Operand, b: Operand, out: Out = None) -> Any:
     """`numpy.matmul`, on the best device or on the host, whichever is faster. `Engine.matmul` has the details."""
     global _default
     for operand in (a, b, out):
-        if isinstance(operand, DeviceArray):
+        if isinstance(operand, DeviceArray | QuantizedArray):
             return operand._engine.matmul(a, b, out)
     if _default is None:
         with no_fork:

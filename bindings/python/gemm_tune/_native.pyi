@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
-from ._options import ConvParams, Epilogue, Formula
+from ._options import ConvParams, Epilogue, Formula, Scaling
 from ._settings import Settings
 
 _Operand: TypeAlias = NDArray[Any] | Tensor
@@ -22,14 +22,17 @@ __all__ = [
     "conv2d",
     "conv2d_gradients",
     "devices",
+    "explain_scaled",
     "flush_wanted",
     "gemm_gradients",
+    "gemm_scaled",
     "keep_filters",
     "map",
     "map_gradient",
     "reduce",
     "reduce_gradient",
     "run_command",
+    "upload_quantized",
 ]
 
 VERSION: str
@@ -39,6 +42,7 @@ class Tensor:
     def shape(self, dtype: str) -> list[int]: ...
     def view(self, dtype: str, shape: Sequence[int], by_columns: bool) -> Tensor:
         """The same memory in another shape with no gaps, whose matrices may be stored by columns."""
+    def transposed_weights(self) -> Tensor: ...
     def to_array(self, dtype: str) -> NDArray[Any]: ...
 
 @final
@@ -65,6 +69,15 @@ class Engine:
     def finish(self) -> None: ...
     def device(self) -> tuple[int, str, str] | None: ...
 
+def upload_quantized(engine: Engine, data: NDArray[Any], format: str, shape: Sequence[int]) -> tuple[Tensor, str, int]:
+    """The weights, their format's usual name, and their size on the device."""
+
+def gemm_scaled(
+    engine: Engine, types: Sequence[str], operands: Sequence[_Operand], scaling: Scaling, epilogue: Epilogue
+) -> None:
+    """`types` and `operands` are those of A, B and C. The inputs are given as int8, whatever their types."""
+
+def explain_scaled(engine: Engine, types: Sequence[str], inputs: Sequence[_Operand]) -> list[str]: ...
 def conv2d(
     engine: Engine,
     dtype: str,

@@ -19,6 +19,15 @@ class Epilogue(NamedTuple):
     expression: str | None
 
 
+class Scaling(NamedTuple):
+    """The scales and zero points of a GEMM of 8-bit inputs."""
+
+    scale_a: _native.Tensor | None
+    scale_b: _native.Tensor | None
+    zero_point_a: _native.Tensor | None
+    zero_point_b: _native.Tensor | None
+
+
 class Formula(NamedTuple):
     """What a map computes."""
 
@@ -49,19 +58,19 @@ def conv_params(stride: Sizes, padding: Sizes, dilation: Sizes, groups: int, win
 
 
 def axes(axis: Sizes | None, keepdims: bool) -> tuple[list[int] | None, bool]:
-    return None if axis is None else _integers("axis", axis, -_MAX_SIZE), bool(keepdims)
+    return None if axis is None else integers("axis", axis, -_MAX_SIZE), bool(keepdims)
 
 
 def _sizes(name: str, given: Sizes, count: int) -> list[int]:
     """A short list is repeated: one number serves both axes, and two paddings serve both ends."""
-    sizes = _integers(name, given, 0)
+    sizes = integers(name, given, 0)
     if not sizes or count % len(sizes):
         lengths = " or ".join(str(length) for length in (1, 2, 4) if length <= count)
         raise ValueError(f"{name} has {len(sizes)} numbers, but must have {lengths}")
     return sizes * (count // len(sizes))
 
 
-def _integers(name: str, given: Any, least: int) -> list[int]:
+def integers(name: str, given: Any, least: int) -> list[int]:
     try:
         numbers = [operator.index(number) for number in (given if isinstance(given, Iterable) else [given])]
     except TypeError:

@@ -7,12 +7,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-# NumPy has bfloat16 once the package ml_dtypes is imported.
+# NumPy has bfloat16 and the 8-bit floats once the package ml_dtypes is imported.
 _REALS = {"float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64"}
 _COMPLEX = {"complex64": "c32", "complex128": "c64"}
 _INTEGERS = {"int32": "i32", "uint32": "u32", "bool": "bool"}
+_BYTES = {"int8": "i8", "float8_e4m3fn": "e4m3", "float8_e5m2": "e5m2"}
 _NAMES = {
-    "store": _REALS | _COMPLEX | _INTEGERS,
+    "store": _REALS | _COMPLEX | _INTEGERS | dict.fromkeys(_BYTES, "i8"),
+    "scale": _BYTES,
+    "tune": _REALS | _COMPLEX | _BYTES,
     "multiply": _REALS | _COMPLEX,
     "convolve": _REALS,
     "map": _REALS,
@@ -20,7 +23,7 @@ _NAMES = {
     "differentiate": _REALS,
 }
 
-Verb = Literal["store", "multiply", "convolve", "map", "reduce", "differentiate"]
+Verb = Literal["store", "scale", "tune", "multiply", "convolve", "map", "reduce", "differentiate"]
 
 
 @functools.lru_cache(maxsize=64)
@@ -30,6 +33,16 @@ def type_name(dtype: np.dtype[Any], verb: Verb = "multiply") -> str:
     if dtype.name not in names:
         raise TypeError(f"cannot {verb} {dtype}: convert it with `astype` to one of {', '.join(names)}")
     return names[dtype.name]
+
+
+@functools.lru_cache(maxsize=64)
+def is_8_bit(dtype: np.dtype[Any]) -> bool:
+    return dtype.name in _BYTES
+
+
+def as_stored(array: NDArray[Any]) -> NDArray[Any]:
+    """The compiled engine holds all 8-bit types as int8."""
+    return array.view(np.int8) if is_8_bit(array.dtype) else array
 
 
 def host_array(name: str, given: ArrayLike, dtype: DTypeLike | None = None) -> NDArray[Any]:

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use gemm_tune::bindings::{Decision, HostCall, empty, lazy_engine, multiply, nearest, reloaded};
 use gemm_tune::ndarray::Ix3;
-use gemm_tune::{Backend, Complex64, EngineBuilder, OptimizedKernelEngine};
+use gemm_tune::{Backend, Choice, Complex64, EngineBuilder, OptimizedKernelEngine};
 use pyo3::prelude::*;
 
 use crate::error::raise;
@@ -96,8 +96,7 @@ impl Engine {
             let (a, b) = (&*a, &*b);
             py.detach(|| self.engine.explain(a, b)).map_err(raise)
         })?;
-        let (backend, source) = (choice.backend().to_string(), choice.source().to_string());
-        Ok([choice.problem(), backend, choice.config(), source, choice.reason().to_owned()])
+        Ok(fields(&choice))
     }
 
     fn upload(&self, dtype: &str, array: &Object<'_>) -> PyResult<Tensor> {
@@ -114,7 +113,7 @@ impl Engine {
     }
 
     fn empty(&self, py: Python<'_>, dtype: &str, shape: [usize; 3]) -> PyResult<Tensor> {
-        with_type!(dtype, T in numbers => py.detach(|| empty::<T>(&self.engine, shape)).map(Tensor::new).map_err(raise))
+        with_type!(dtype, T in values => py.detach(|| empty::<T>(&self.engine, shape)).map(Tensor::new).map_err(raise))
     }
 
     fn finish(&self, py: Python<'_>) -> PyResult<()> {
@@ -124,6 +123,12 @@ impl Engine {
     fn device(&self) -> Option<Device> {
         self.engine.device().map(describe)
     }
+}
+
+/// The fields of the package's `Choice`.
+pub fn fields(choice: &Choice) -> [String; 5] {
+    let (backend, source) = (choice.backend().to_string(), choice.source().to_string());
+    [choice.problem(), backend, choice.config(), source, choice.reason().to_owned()]
 }
 
 #[pyfunction]

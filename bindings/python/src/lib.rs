@@ -7,6 +7,7 @@ mod gradients;
 mod layers;
 mod operand;
 mod options;
+mod quantized;
 
 use std::ffi::OsString;
 
@@ -38,6 +39,8 @@ mod native {
     use super::gradients::{conv2d_gradients, gemm_gradients, map_gradient, reduce_gradient};
     #[pymodule_export]
     use super::layers::{conv2d, keep_filters, map, reduce};
+    #[pymodule_export]
+    use super::quantized::{explain_scaled, gemm_scaled, upload_quantized};
     #[pymodule_export]
     use super::{devices, engine::Engine, engine::flush_wanted, operand::Tensor, run_command};
 

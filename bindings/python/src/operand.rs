@@ -3,23 +3,18 @@
 use std::any::Any;
 
 use gemm_tune::ndarray::{ArrayView3, ArrayViewMut3, Dimension, Ix3, IxDyn};
-use gemm_tune::{DeviceTensor, Element, KeptFilters, Matrix, MatrixMut, Value};
+use gemm_tune::{DeviceTensor, Element, KeptFilters, Matrix, MatrixMut, QuantizedTensor, Value};
 use numpy::{PyArray3, PyArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::error::raise;
 
-/// An element type of both the engine's GEMM and NumPy.
-pub trait Number: Element + numpy::Element {}
-
-impl<T: Element + numpy::Element> Number for T {}
-
 /// Evaluates `$body` with `$alias` as the type whose name is `$name`, such as "f32". It may be one of the `reals`, of
-/// the `numbers` that GEMM takes, or of all the `values` that a tensor can hold.
+/// the `numbers` that GEMM takes, or of all the `values` that a tensor can hold. The 8-bit floats are held as "i8".
 macro_rules! with_type {
     ($name:expr, $alias:ident in values => $body:expr) => {
-        $crate::operand::with_type!($name, $alias in numbers, "i32" i32, "u32" u32, "bool" bool => $body)
+        $crate::operand::with_type!($name, $alias in numbers, "i32" i32, "u32" u32, "bool" bool, "i8" i8 => $body)
     };
     ($name:expr, $alias:ident in numbers $(, $known:literal $type:ty)* => $body:expr) => {
         $crate::operand::with_type!(
@@ -43,7 +38,7 @@ pub(crate) use with_type;
 
 pub type OnDevice<T> = DeviceTensor<T, IxDyn>;
 
-/// A tensor on the device, or kept filters. The caller keeps track of its type.
+/// A tensor on the device, kept filters or quantized weights. The caller keeps track of its type.
 #[pyclass(frozen, module = "gemm_tune._native")]
 pub struct Tensor(Box<dyn Any + Send + Sync>);
 
@@ -56,8 +51,16 @@ impl Tensor {
         Self(Box::new(filters))
     }
 
+    pub fn quantized(weights: QuantizedTensor<Ix3>) -> Self {
+        Self(Box::new(weights))
+    }
+
+    fn weights(&self) -> Option<&QuantizedTensor<Ix3>> {
+        self.0.downcast_ref()
+    }
+
     pub fn of<T: Value>(&self) -> PyResult<&OnDevice<T>> {
-        self.0.downcast_ref().ok_or_else(|| PyTypeError::new_err("the tensor has another type"))
+        self.0.downcast_ref().ok_or_else(another_type)
     }
 
     pub fn filters<T: Element>(&self) -> PyResult<&(dyn gemm_tune::Tensor<T> + Sync)> {
@@ -89,6 +92,10 @@ impl Tensor {
         })
     }
 
+    fn transposed_weights(&self) -> PyResult<Self> {
+        self.weights().map(|weights| Self::quantized(weights.t())).ok_or_else(another_type)
+    }
+
     fn to_array<'py>(&self, py: Python<'py>, dtype: &str) -> PyResult<Bound<'py, PyAny>> {
         with_type!(dtype, T in values => {
             let tensor = self.batch::<T>()?;
@@ -97,8 +104,23 @@ impl Tensor {
     }
 }
 
-/// A tensor or an array, in a form that needs no GIL.
-pub fn input<'a, T: Number>(object: &'a Bound<'_, PyAny>) -> PyResult<Box<dyn Matrix<T, Ix3> + Sync + 'a>> {
+fn another_type() -> PyErr {
+    PyTypeError::new_err("the tensor has another type")
+}
+
+/// An input of a GEMM, in a form that needs no GIL.
+pub type Input<'a, T> = Box<dyn Matrix<T, Ix3> + Sync + 'a>;
+
+/// A tensor, an array or quantized weights.
+pub fn input<'a, T: Element + numpy::Element>(object: &'a Bound<'_, PyAny>) -> PyResult<Input<'a, T>> {
+    match object.cast::<Tensor>().ok().and_then(|tensor| tensor.get().weights()) {
+        Some(weights) => Ok(Box::new(weights)),
+        None => dense_input(object),
+    }
+}
+
+/// A tensor or an array.
+pub fn dense_input<'a, T: Value + numpy::Element>(object: &'a Bound<'_, PyAny>) -> PyResult<Input<'a, T>> {
     Ok(match object.cast::<Tensor>() {
         Ok(tensor) => Box::new(tensor.get().batch::<T>()?),
         Err(_) => Box::new(view(object)?),
@@ -113,7 +135,9 @@ pub fn view<'a, T: numpy::Element>(object: &'a Bound<'_, PyAny>) -> PyResult<Arr
     Ok(ArrayView3::from_shape(array.dims(), &[]).unwrap_or_else(|_| unsafe { array.as_array() }))
 }
 
-pub fn output<'a, T: Number>(object: &'a Bound<'_, PyAny>) -> PyResult<Box<dyn MatrixMut<T, Ix3> + Send + 'a>> {
+pub fn output<'a, T: Value + numpy::Element>(
+    object: &'a Bound<'_, PyAny>,
+) -> PyResult<Box<dyn MatrixMut<T, Ix3> + Send + 'a>> {
     if let Ok(tensor) = object.cast::<Tensor>() {
         return Ok(Box::new(tensor.get().batch::<T>()?));
     }

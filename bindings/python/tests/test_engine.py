@@ -152,7 +152,8 @@ def test_the_stubs_match_the_module_and_reach_users(sandbox):
     assert '"gemm_tune._array.DeviceArray"' in sandbox.run(sys.executable, "-m", "mypy", "--strict", "-c", program)
 
 
-def test_the_manuals_examples_run(sandbox):
-    blocks = (Path(__file__).parents[3] / "docs/guides/python.md").read_text().split("```python\n")[1:]
+@pytest.mark.parametrize("guide", ["python.md", "quantized.md"])
+def test_the_manuals_examples_run(sandbox, guide):
+    blocks = (Path(__file__).parents[3] / "docs/guides" / guide).read_text().split("```python\n")[1:]
     assert blocks
     sandbox.run(sys.executable, "-c", "\n".join(block.split("```")[0] for block in blocks))
