@@ -30,13 +30,16 @@ const NARROW: usize = 32;
 const MAX_SLOWDOWN: f64 = 1.05;
 const MAX_PORTABLE_SLOWDOWN: f64 = 1.25;
 
+/// The vendor defaults for quantized weights are so near the best that a transferred config must clearly beat them.
+const QUANTIZED_MARGIN: f64 = 1.3;
+
 /// A config from this near, in the same precision, is trusted whatever its estimate.
 const TRUSTED_DISTANCE: f64 = 0.25;
 
 pub fn config_adapter<'a>(gemm: &'a Gemm, device: &'a Description) -> Adapter<'a> {
     // The best default for matrix cores is estimated once, for all the configs that are adapted.
     let times = gemm.vendor_defaults(device).into_iter().filter_map(|config| gemm.time(&config, device));
-    let default_time = times.fold(f64::INFINITY, f64::min);
+    let default_time = times.fold(f64::INFINITY, f64::min) / if gemm.is_quantized() { QUANTIZED_MARGIN } else { 1.0 };
     Box::new(move |other, winner| {
         let Op::Gemm(other) = other else { return None };
         let direct = distance(gemm, other);

@@ -133,21 +133,25 @@ fn smoke_test_size(_: &Gemm, config: &Config, _: &Description) -> Result<[u32; 3
 
 /// The instructions of the busiest compute unit, and the latency that its work-groups cannot hide from each other.
 fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
-    // The instructions that decode a weight, that bring an activation to a work-group, and that end a thread.
-    const DECODE: f64 = 4.0;
+    // The instructions that decode a weight and each bit of it, that bring an activation to a work-group, and that end a thread.
+    const DECODE: f64 = 1.6;
+    const CODE_BIT: f64 = 0.6;
     const ACTIVATION: f64 = 8.0;
     const THREAD: f64 = 200.0;
     // About the work-items that a compute unit holds at once.
     const RESIDENT: u32 = 768;
+    // The share of the peak rate at which it issues them.
+    const EFFICIENCY: f64 = 0.6;
     let knobs = Knobs::checked(gemm, config, device).ok()?;
+    let decode = DECODE + CODE_BIT * f64::from(gemm.math.types.b.block_format()?.bits);
     let [rows, columns, threads] = [knobs.tile_m, knobs.tile_n, knobs.threads()].map(f64::from);
     let per_unit = knobs.tiles(gemm).div_ceil(device.compute_units as usize);
     let iterations = gemm.k.div_ceil(knobs.block_k() as usize) as f64;
     let readers = if knobs.stages == 1 { 1.0 } else { columns / f64::from(knobs.thread_n) };
-    let per_k = columns * (DECODE + rows) + rows * readers * ACTIVATION;
+    let per_k = columns * (decode + rows) + rows * readers * ACTIVATION;
     let work = per_unit as f64 * (iterations * f64::from(knobs.block_k()) * per_k + threads * THREAD);
     let waves = per_unit.div_ceil((RESIDENT / knobs.threads()).max(1) as usize) as f64;
-    Some(work + waves * iterations * device.costs.iteration)
+    Some((work + waves * iterations * device.costs.iteration) / EFFICIENCY)
 }
 
 fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
