@@ -13,7 +13,14 @@
 // Each dot product is spread over enough accumulators to hide the latency of an FMA.
 #define CHAINS (TILE_M * ROWS >= 4 ? 1 : 4 / (TILE_M * ROWS))
 
-// The scales and the mins of a run's groups. A zero point may have become the min.
+// A row is a few short planes, which a CPU's own prefetcher finds too late. OpenCL's `prefetch` does nothing on PoCL.
+#define PREFETCH(address) prefetch(address, 1)
+#ifdef __x86_64__
+#undef PREFETCH
+#define PREFETCH __builtin_prefetch
+#endif
+
+// The scales and the mins of a run's groups.
 typedef struct {
     INDEXABLE(RUN) at[GROUPS][2];
 } RunScales;
@@ -57,13 +64,16 @@ INLINE void multiply_rows(const Output* c, const Input* b, Position corner, int 
     float8 dots[TILE_M][ROWS][CHAINS];
     EACH(j, ROWS) rows[j] = row_at(b, corner.n + j);
     EACH(i, TILE_M) EACH(j, ROWS) EACH(chain, CHAINS) dots[i][j][chain] = 0;
-    const uint k = b->row_k;
+    // While these rows are multiplied, the next ones are prefetched, an equal part with each block.
+    const uint k = b->row_k, part = (b->stride_x - 1) / (k / BLOCK) + 1;
+    long ahead = ROWS * b->stride_x;
     for (uint first = 0; first < k / BLOCK; first += RUN) {
         RunScales scales[ROWS];
         EACH(j, ROWS) decode_scales(&scales[j], rows[j], k, first);
         const long blocks = SUPER_BLOCKS ? RUN : min((uint)RUN, k / BLOCK - first);
         // Unrolled further, the loop would keep the scales in registers, and broadcast them with the vector units.
-        UNROLL_BY(UNROLL) for (long index = 0; index < blocks; index++, x += 4 * TILE_M) {
+        UNROLL_BY(UNROLL) for (long index = 0; index < blocks; index++, x += 4 * TILE_M, ahead += part) {
+            EACH(j, ROWS) PREFETCH(rows[j] + ahead);
             multiply_block(dots, rows, k, first + index, scales, index, x);
         }
     }

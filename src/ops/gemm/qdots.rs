@@ -83,7 +83,7 @@ fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
 
 fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     let settings = match gemm.m {
-        1 => "micro_m=1,micro_n=2,tasks=4",
+        1 => "micro_m=1,micro_n=4,tasks=4",
         2 => "micro_m=2,micro_n=1,tasks=4",
         3 => "micro_m=3,micro_n=2,tasks=2",
         4 => "micro_m=4,micro_n=2,tasks=2",
