@@ -35,11 +35,38 @@ INLINE uint value_pair(uint codes, uint selector) {
 }
 #endif
 
+#if HAS_TABLE
+// One byte, from bit `lowest` up, of each of four 16-bit values of the table. The compiler folds this to a constant.
+INLINE uint table_bytes(uint first, uint lowest) {
+    uint bytes = 0;
+    EACH(e, 4) {
+        const uint bits = as_uint((float)TABLE_AT(uint, first + e) - ZERO_POINT);
+        const uint as_f16 = bits == 0 ? 0 : bits >> 16 & 0x8000 | ((bits & 0x7FFFFFFF) >> 13) - (112 << 10);
+        bytes |= ((A_IS_BF16 ? bits >> 16 : as_f16) >> lowest & 255) << 8 * e;
+    }
+    return bytes;
+}
+
+// Pair p of a quarter's first or `second` half. Its nibbles are selectors as they are stored, so both halves share the
+// look-ups: one for the values' low bytes, and one for their high bytes.
+INLINE uint table_pair(uint nibbles, uint p, uint second) {
+    const uint within = (nibbles & 0x77777777) >> 16 * p, which = (0x32103210 | nibbles >> 1 & 0x44444444) >> 16 * p;
+#define EIGHT(first, lowest) permute_bytes(table_bytes(first, lowest), table_bytes(first + 4, lowest), within)
+#define SIXTEEN(lowest) permute_bytes(EIGHT(0, lowest), EIGHT(8, lowest), which)
+    return permute_bytes(SIXTEEN(0), SIXTEEN(8), 0x6240 + 0x1111 * second);
+}
+#endif
+
 // The instruction's A for the first or `second` half of a block, from a lane's two rows.
 INLINE uint4 values(const Quarter rows[2], uint second) {
+#if HAS_TABLE
+    return LITERAL(uint4)(table_pair(rows[0].low, 0, second), table_pair(rows[1].low, 0, second),
+                          table_pair(rows[0].low, 1, second), table_pair(rows[1].low, 1, second));
+#else
     const uint upper = codes_of(&rows[0], lane() % 4, second), lower = codes_of(&rows[1], lane() % 4, second);
     return LITERAL(uint4)(value_pair(upper, 0x0504), value_pair(lower, 0x0504), value_pair(upper, 0x0706),
                           value_pair(lower, 0x0706));
+#endif
 }
 
 // Adds the product of one group of a block to `sum`, in one instruction or two.

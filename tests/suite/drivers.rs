@@ -159,9 +159,11 @@ fn oclgrind_finds_no_fault_with_quantized_weights_or_bytes() {
     when_isolated(|_| {
         let pinned = |kernel: &str| untuned(device_on("Oclgrind")).pin(kernel).build().unwrap();
         let general = ["tiled:tile_m=8,tile_n=16,tile_k=32,stages=2,wave=2", "packed:micro_m=2,vector=4,unroll=1"];
-        for kernel in
-            general.into_iter().chain(["qgemv:tile_m=2,stages=0", "qgemv:tile_m=4,slices=8,stages=1", "qdots"])
-        {
+        for kernel in general.into_iter().chain([
+            "qgemv:tile_m=2,stages=0",
+            "qgemv:tile_m=4,thread_n=1,slices=2,stages=1",
+            "qdots",
+        ]) {
             for (format, k) in [("q5_1", 96), ("q6_k", 256), ("mxfp4", 32)] {
                 quantized::check_product::<f32>(&pinned(kernel), format, [2, 3, 11, k]);
             }
