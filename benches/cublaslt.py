@@ -12,6 +12,9 @@ HEURISTICS = 8
 WORKSPACE_BYTES = 64 << 20
 COLD_BYTES = 256 << 20
 
+# About as long as three rounds of `gemm-tune bench`, so that the card's power limit slows both alike.
+SUSTAINED_SECONDS = 0.15
+
 # The values of cudaDataType_t.
 TYPES = {torch.float32: 0, torch.int8: 3, torch.int32: 10, torch.bfloat16: 14, torch.float8_e4m3fn: 28}
 COMPUTE_32F, COMPUTE_32I = 68, 72
@@ -28,16 +31,17 @@ class Heuristic(ctypes.Structure):
 
 def seconds_in_graph(call: Call, weights: list[torch.Tensor], calls: int) -> float:
     """The median time of a call, which takes the weights in turn."""
-    graph, times = torch.cuda.CUDAGraph(), []
+    graph = torch.cuda.CUDAGraph()
+    times: list[float] = []
     with torch.cuda.graph(graph):
         for index in range(calls):
             call(weights[index % len(weights)])
-    for _ in range(6):
+    while len(times) < 6 or sum(times) * calls < SUSTAINED_SECONDS:
         began = time.perf_counter()
         graph.replay()
         torch.cuda.synchronize()
         times.append((time.perf_counter() - began) / calls)
-    return statistics.median(times[1:])
+    return statistics.median(times[len(times) // 3 :])
 
 
 class CublasLt:

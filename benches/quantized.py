@@ -35,7 +35,9 @@ def our_seconds(shapes: list[str], *flags: str) -> list[float]:
 def copy_speed() -> float:
     """The bytes that a large copy reads and writes in a second."""
     source = torch.rand(1 << 28, device="cuda")
-    return float(2 * source.nbytes / seconds_in_graph(torch.empty_like(source).copy_, [source], 10))
+    # In a graph, `copy_` would go to the copy engines, which are slower than a kernel.
+    copy = functools.partial(torch.neg, out=torch.empty_like(source))
+    return float(2 * source.nbytes / seconds_in_graph(copy, [source], 10))
 
 
 def weights(cases: list[tuple[str, str, int]]) -> None:
