@@ -68,7 +68,7 @@ fn bad_shapes_name_their_cause() {
         ("8 conj=c", "a, b or ab"),
         ("8 size=3", "not one of dtype"),
         ("8:nt:tn", "twice"),
-        ("8 align=3/4/4", "1, 2, 4 or 8"),
+        ("8 align=3/4/4", "1, 2, 4, 8 or 16"),
     ] {
         let error = text.parse::<Gemm>().unwrap_err().to_string();
         assert!(error.contains(cause), "{text}: {error}");
