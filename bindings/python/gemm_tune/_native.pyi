@@ -69,7 +69,7 @@ class Engine:
     def finish(self) -> None: ...
     def device(self) -> tuple[int, str, str] | None: ...
 
-def upload_quantized(engine: Engine, data: NDArray[Any], format: str, shape: Sequence[int]) -> tuple[Tensor, str, int]:
+def upload_quantized(engine: Engine, bytes: NDArray[Any], format: str, shape: Sequence[int]) -> tuple[Tensor, str, int]:
     """The weights, their format's usual name, and their size on the device."""
 
 def gemm_scaled(
