@@ -25,6 +25,7 @@ from ._weights import QuantizedArray
 Operand: TypeAlias = ArrayLike | QuantizedArray
 _Input: TypeAlias = NDArray[Any] | DeviceArray | QuantizedArray
 
+_ON_DEVICE = (DeviceArray, QuantizedArray)
 _MAX_REMEMBERED = 4096
 
 
@@ -213,7 +214,7 @@ class Engine(ScaledMatmul):
             result = _host.gemm(a, b, None if out is None else np.asarray(out), scalars, shapes.c[1:])
             return result if out is None else out
         if out is None:
-            if not any(isinstance(given, DeviceArray | QuantizedArray) for given in (a, b, bias, residual)):
+            if not any(isinstance(given, _ON_DEVICE) for given in (a, b, bias, residual)):
                 result = np.empty(shapes.result, dtype)
                 self._native.gemm(name, scalars, left, right, result.reshape(shapes.c), epilogue)
                 return result if result.ndim else result[()]
@@ -373,7 +374,7 @@ class Engine(ScaledMatmul):
 
 
 def _operand(name: str, given: Operand) -> _Input:
-    return given if isinstance(given, DeviceArray | QuantizedArray) else host_array(name, given)
+    return given if isinstance(given, _ON_DEVICE) else host_array(name, given)
 
 
 def _are_8_bit(*inputs: _Input) -> bool:
@@ -393,7 +394,7 @@ def matmul(a: Operand, b: Operand, out: Out = None) -> Any:
     """`numpy.matmul`, on the best device or on the host, whichever is faster. `Engine.matmul` has the details."""
     global _default
     for operand in (a, b, out):
-        if isinstance(operand, DeviceArray | QuantizedArray):
+        if isinstance(operand, _ON_DEVICE):
             return operand._engine.matmul(a, b, out)
     if _default is None:
         with no_fork:
