@@ -48,7 +48,8 @@ pub use crate::types::{Element, Precision, ProductOf};
 pub use engine::interop as bindings;
 pub use engine::{
     Axes, Backend, Choice, ConvBackward, ConvOptions, DeviceTensor, EngineBuilder, GemmBackward, GemmOptions,
-    KeptFilters, Matrix, MatrixMut, Named, OptimizedKernelEngine, OutputType, QuantizedTensor, Rank, Tensor, TensorMut,
+    KeptFilters, Matrix, MatrixMut, Named, OptimizedKernelEngine, OutputType, QuantizedTensor, Rank, RopePairs, Tensor,
+    TensorMut,
 };
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
@@ -63,6 +64,7 @@ pub use runtime::{Device, Statistics, devices};
 #[doc = include_str!("../docs/guides/quantized.md")]
 #[doc = include_str!("../docs/reference/library.md")]
 #[doc = include_str!("../docs/reference/operations.md")]
+#[doc = include_str!("../docs/reference/rows.md")]
 struct Manual;
 
 /// The inner layers, for this crate's own tests and benchmarks. Nothing here is stable.

@@ -15,6 +15,7 @@ pub use api::gradient::{ConvBackward, GemmBackward};
 pub use api::map::Named;
 pub use api::options::{ConvOptions, GemmOptions, OutputType};
 pub use api::reduce::Axes;
+pub use api::rows::RopePairs;
 use dispatch::Executor;
 #[cfg(feature = "cli")]
 pub(crate) use dispatch::placement::HostProblem;

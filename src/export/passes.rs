@@ -13,11 +13,14 @@ pub fn forward(op: &Op) -> Result<Recorder> {
     let (_, output) = declare(&recorder, op)?;
     let last = operands[operands.len() - 1];
     recorder.publish(&output, &last.name.to_lowercase(), Role::Output, last.dtype);
-    let scalars = match op {
+    let mut scalars = match op {
         Op::Gemm(_) => vec![Arg::Scalar("alpha"), Arg::Scalar("beta")],
         Op::Conv(_) => vec![recorder.number(1.0), recorder.number(0.0)],
-        Op::Map(_) | Op::Reduce(_) => op.strides().into_iter().map(Arg::I64).collect(),
+        Op::Map(_) | Op::Reduce(_) => Vec::new(),
+        Op::Rows(_) => vec![Arg::Scalar("alpha"), recorder.number(1.0)],
+        Op::Attention(_) => vec![Arg::Scalar("alpha")],
     };
+    scalars.extend(op.strides().into_iter().map(Arg::I64));
     let operands = operands.iter().map(|operand| operand.layout).enumerate().collect();
     recorder.calls.borrow_mut().push(Call { op: op.clone(), operands, scalars });
     Ok(recorder)
@@ -66,6 +69,7 @@ pub fn backward(op: &Op) -> Result<Recorder> {
         Op::Reduce(reduce) => {
             vec![stream::of_reduction(calls, reduce.reduction(), (inputs[0].shape(), || Ok(inputs[0].clone())), &dy)?]
         }
+        Op::Rows(_) | Op::Attention(_) => return Err(Error::invalid("problem", &op.to_string(), "it has no gradient")),
     };
     gradients.iter().zip(&operands).for_each(|(gradient, of)| calls.publish(gradient, &name(of), Role::Output, dtype));
     Ok(recorder)
@@ -114,5 +118,6 @@ fn views(op: &Op) -> Vec<View> {
             map.views().into_iter().map(|view| View { shape: view.axes().map(length).collect(), ..view }).collect()
         }
         Op::Reduce(reduce) => reduce.shapes().iter().map(|shape| View::dense(shape)).collect(),
+        Op::Rows(_) | Op::Attention(_) => op.operands().iter().map(|operand| View::of(&operand.layout, 2)).collect(),
     }
 }

@@ -73,6 +73,9 @@ impl Target {
         if matches!(op, Op::Map(_)) && op.dtypes()[0] != op.dtypes()[1] {
             return Err(Error::invalid("shape", &op.to_string(), "a conversion of types cannot be exported"));
         }
+        if matches!(op, Op::Rows(_) | Op::Attention(_)) && self != Self::OpenCl {
+            return Err(Error::invalid("shape", &op.to_string(), "row operations and attention can be exported only as OpenCL"));
+        }
         let lacks =
             |dtype: &Dtype| self == Self::Wgsl && !matches!(dtype, Dtype::F32 | Dtype::F16 | Dtype::I32 | Dtype::U32);
         match op.dtypes().into_iter().chain([op.b_dtype()]).find(lacks) {

@@ -226,3 +226,15 @@ impl<T> Example<T, f64> {
         Example { inputs: self.inputs, output, scalars: Vec::new(), answer: self.answer }
     }
 }
+
+impl<T: Plain, U: Plain> Example<T, U> {
+    /// The same values in a type that holds any exactly.
+    pub(super) fn widened(self) -> Example<Complex64, Complex64> {
+        Example {
+            inputs: self.inputs.iter().map(|input| input.map(T::to_exact)).collect(),
+            output: self.output.map(U::to_exact),
+            scalars: self.scalars.into_iter().map(U::to_exact).collect(),
+            answer: self.answer,
+        }
+    }
+}

@@ -1,5 +1,6 @@
 //! What can be computed: problems, their kernel families and their references. Nothing here does I/O.
 
+pub mod attention;
 pub mod conv;
 pub mod epilogue;
 mod example;
@@ -14,6 +15,7 @@ mod problem;
 pub(crate) mod program;
 pub mod reduce;
 pub mod roofline;
+pub mod rows;
 mod stream;
 mod text;
 mod vendors;
@@ -22,6 +24,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::str::FromStr;
 
+use attention::Attention;
 use conv::Conv;
 use epilogue::Epilogue;
 pub use example::{Answer, Data, Example, Line, Operand, Pattern};
@@ -34,6 +37,7 @@ pub use probe::Probe;
 use problem::Problem;
 use reduce::Reduce;
 pub use roofline::Unit;
+use rows::Rows;
 pub use text::TextDefaults;
 
 use crate::error::{Error, Result};
@@ -54,6 +58,10 @@ pub enum Op {
     Map(Map),
     /// A reduction over some axes.
     Reduce(Reduce),
+    /// Softmax, a normalization, RoPE, a gather or a scatter of rows, or a chain of them.
+    Rows(Rows),
+    /// Attention, fused into one kernel.
+    Attention(Attention),
 }
 
 /// A config that was tuned for one problem, adapted for a similar one.
@@ -78,11 +86,11 @@ pub struct SelfTest {
 
 impl Op {
     /// The words that a problem's text can start with.
-    pub const NAMES: &[&str] = &["gemm", "conv2d", "map", "reduce"];
+    pub const NAMES: &[&str] = &["gemm", "conv2d", "map", "reduce", "rows", "attention"];
 
     /// The families of every operation.
     pub(crate) fn all_families() -> Vec<&'static Family> {
-        [&conv::FAMILIES[..], &map::FAMILIES, &reduce::FAMILIES].concat()
+        [&conv::FAMILIES[..], &map::FAMILIES, &reduce::FAMILIES, &rows::FAMILIES, &attention::FAMILIES].concat()
     }
 
     pub(crate) fn parse(text: &str, defaults: TextDefaults) -> Result<Self> {
@@ -91,6 +99,8 @@ impl Op {
             Some(("conv2d", rest)) => Conv::parse(rest, defaults).map(Self::Conv),
             Some(("map", rest)) => Map::parse(rest, defaults.dtype).map(Self::Map),
             Some(("reduce", rest)) => Reduce::parse(rest, defaults.dtype).map(Self::Reduce),
+            Some(("rows", rest)) => Rows::parse(rest, defaults.dtype).map(Self::Rows),
+            Some(("attention", rest)) => Attention::parse(rest, defaults.dtype).map(Self::Attention),
             _ => Err(Error::invalid("problem", text, format!("it must start with one of {}", Self::NAMES.join(", ")))),
         }
     }
@@ -187,30 +197,32 @@ impl Op {
         Group(self.rounded())
     }
 
-    /// Values for its operands, and the right answer. `T` and `U` must be the problem's types, or `f64`
-    /// for an 8-bit GEMM.
+    /// Values for its operands, and the right answer. `T` and `U` must be the problem's types, and it must have no
+    /// [`mixed_example`](Self::mixed_example).
     pub fn example<T: Element, U: ProductOf<T>>(&self, data: Data) -> Example<T, U> {
         match self {
             Self::Gemm(gemm) => gemm::example(gemm, data),
             Self::Conv(conv) => conv.example(data),
-            Self::Map(map) => map.example(data),
-            Self::Reduce(reduce) => reduce.example(data),
+            _ => self.stream_example(data),
         }
     }
 
-    /// The [`example`](Self::example) of the problem's types, with every value in a type that holds any exactly.
-    pub fn exact_example(&self, data: Data) -> Example<Complex64, Complex64> {
-        fn widened<T: Element, U: ProductOf<T>>(op: &Op, data: Data) -> Example<Complex64, Complex64> {
-            let Example { inputs, output, scalars, answer } = op.example::<T, U>(data);
-            let inputs = inputs.iter().map(|input| input.map(T::to_exact)).collect();
-            Example {
-                inputs,
-                output: output.map(U::to_exact),
-                scalars: scalars.into_iter().map(U::to_exact).collect(),
-                answer,
-            }
+    /// The example of a problem whose operands have many types. Each value is exact in its operand's type.
+    pub fn mixed_example(&self, data: Data) -> Option<Example<f64, f64>> {
+        match self {
+            Self::Gemm(gemm) if self.dtype().is_8_bit() => Some(gemm::example(gemm, data)),
+            Self::Rows(rows) => Some(rows.example(data)),
+            Self::Attention(attention) => Some(attention.example(data)),
+            _ => None,
         }
-        for_dtypes!(if self.dtype().is_8_bit() { [Dtype::F64; 2] } else { self.dtypes() }, widened(self, data))
+    }
+
+    /// The example of the problem's types, with every value in a type that holds any exactly.
+    pub fn exact_example(&self, data: Data) -> Example<Complex64, Complex64> {
+        fn typed<T: Element, U: ProductOf<T>>(op: &Op, data: Data) -> Example<Complex64, Complex64> {
+            op.example::<T, U>(data).widened()
+        }
+        self.mixed_example(data).map_or_else(|| for_dtypes!(self.dtypes(), typed(self, data)), Example::widened)
     }
 
     /// Like [`example`](Self::example), for a map or a reduction, which may have types that no GEMM has.
@@ -249,6 +261,8 @@ impl Deref for Op {
             Self::Conv(conv) => conv,
             Self::Map(map) => map,
             Self::Reduce(reduce) => reduce,
+            Self::Rows(rows) => rows,
+            Self::Attention(attention) => attention,
         }
     }
 }

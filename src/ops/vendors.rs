@@ -1,5 +1,6 @@
 //! The only entry from portable code into the vendors' folders.
 
+use super::attention::kernel::AttentionFamily;
 use super::gemm::Gemm;
 use super::gemm::families::GemmFamily;
 use super::nvidia;
@@ -9,6 +10,9 @@ use crate::types::Description;
 
 /// The GEMM families for matrix cores.
 pub static GEMM_FAMILIES: [&GemmFamily; 4] = [&nvidia::MMA, &nvidia::WGMMA, &nvidia::QMMA, &nvidia::QWGMMA];
+
+/// The attention families for matrix cores.
+pub static ATTENTION_FAMILIES: [&AttentionFamily; 1] = [&nvidia::FLASH_MMA];
 
 /// The file of `kernels/` that has the instructions behind the device's `native_` capabilities.
 pub fn intrinsics(device: &Description) -> Option<&'static str> {

@@ -30,6 +30,12 @@ pub fn wants_info() -> bool {
     is_enabled(Level::Info)
 }
 
+/// Likewise for the level `debug`.
+#[cfg(feature = "bindings")]
+pub fn wants_debug() -> bool {
+    is_enabled(Level::Debug)
+}
+
 /// Reports what a call did, unless this process has reported on `subject`.
 pub fn info_once(subject: impl Hash, message: impl Display) {
     if wants_info() && is_new((Level::Info, subject)) {

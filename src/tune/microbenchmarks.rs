@@ -1,8 +1,6 @@
 //! Microbenchmarks: the peak rate of a device's unit (such as its memory or its f32 ALUs), the accuracy of the driver's
 //! event clock, and the [`Costs`] of the host and of transfers.
 
-use std::sync::Arc;
-
 use ndarray::{Array3, ArrayView3};
 use serde::{Deserialize, Serialize};
 
@@ -44,7 +42,7 @@ pub struct Clocks {
     pub event: f64,
 }
 
-pub fn build_probe(context: &Context, unit: Unit) -> Result<(Probe, Arc<Program>)> {
+pub fn build_probe(context: &Context, unit: Unit) -> Result<(Probe, Program)> {
     let lacking = || Error::Environment(format!("it has no {unit} unit"));
     let probe = Probe::new(unit, context.description()).ok_or_else(lacking)?;
     let program = context.program(&probe.plan(1).source, |_| Ok(()))?;

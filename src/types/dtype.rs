@@ -16,8 +16,10 @@ pub enum Dtype {
     F16,
     /// bfloat16, accumulated in `f32`.
     Bf16,
+    /// IEEE single precision.
     #[default]
     F32,
+    /// IEEE double precision.
     F64,
     /// A pair of `f32`.
     C32,
@@ -25,13 +27,15 @@ pub enum Dtype {
     C64,
     /// A signed byte, accumulated in `i32`.
     I8,
-    /// The 8-bit floats, accumulated in `f32`.
+    /// An 8-bit float with four bits of exponent, accumulated in `f32`.
     E4m3,
+    /// One with five.
     E5m2,
     /// Rows of quantized weights. The elements of such an operand are its bytes.
     Quantized(BlockFormat),
     /// A signed integer. No GEMM multiplies this type, `U32` or `Bool`.
     I32,
+    /// An unsigned integer.
     U32,
     /// A byte that is 0 or 1.
     Bool,
@@ -61,10 +65,12 @@ impl Dtype {
         }
     }
 
+    /// Whether an element is a pair of reals.
     pub const fn is_complex(self) -> bool {
         matches!(self, Self::C32 | Self::C64)
     }
 
+    /// Whether it is an integer or a truth value.
     pub const fn is_integer(self) -> bool {
         matches!(self, Self::I8 | Self::I32 | Self::U32 | Self::Bool)
     }
@@ -74,6 +80,7 @@ impl Dtype {
         matches!(self, Self::I8 | Self::E4m3 | Self::E5m2)
     }
 
+    /// The format, if it is quantized.
     pub const fn block_format(self) -> Option<BlockFormat> {
         if let Self::Quantized(format) = self { Some(format) } else { None }
     }

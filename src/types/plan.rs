@@ -84,8 +84,13 @@ impl Arg {
     /// A divisor from 1 to 2³¹, as `kernels/common/divide.h` takes it: the value in the low 32 bits, and the multiplier
     /// for fast division in the high 32.
     pub fn divisor(value: usize) -> Self {
+        Self::Long(Self::divisor_bits(value))
+    }
+
+    /// The same for a call's scalar.
+    pub fn divisor_bits(value: usize) -> i64 {
         let value = value.max(1) as u64;
         let multiplier = ((value.next_power_of_two() - value) << 32) / value + 1;
-        Self::Long((multiplier << 32 | value) as i64)
+        (multiplier << 32 | value) as i64
     }
 }

@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 /// An element is at `offset`, plus each of its indices times that axis's stride. All are counted in elements, and
 /// strides may be zero or negative.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "the type's own text describes each field")]
 pub struct View {
     pub offset: usize,
     pub shape: Vec<usize>,
@@ -41,10 +42,12 @@ impl View {
         }
     }
 
+    /// The length and the stride of each axis.
     pub fn axes(&self) -> impl Iterator<Item = (usize, isize)> + Clone + '_ {
         self.shape.iter().copied().zip(self.strides.iter().copied())
     }
 
+    /// Whether it has no elements.
     pub fn is_empty(&self) -> bool {
         self.shape.contains(&0)
     }
@@ -83,6 +86,44 @@ impl View {
             return Err(refusal("it is not stored by rows with no gaps, so copy it first"));
         }
         Ok(Self { offset: self.offset, ..Self::dense(shape) })
+    }
+
+    /// The same elements in the same order, in another shape, if the strides allow that. Neither shape is empty.
+    pub fn regrouped(&self, shape: &[usize]) -> Option<Self> {
+        let mut own = Vec::from_iter(self.axes().filter(|&(length, _)| length > 1));
+        // From the last axis on, `left` elements are `stride` apart and belong to no new axis yet.
+        let (mut left, mut stride, mut strides) = (1, 1, vec![0; shape.len()]);
+        for (axis, &length) in shape.iter().enumerate().rev() {
+            while left % length != 0 {
+                let (more, step) = own.pop().filter(|&(_, step)| left == 1 || step == stride * left as isize)?;
+                (stride, left) = (if left == 1 { step } else { stride }, left * more);
+            }
+            (strides[axis], stride, left) = (stride, stride * length as isize, left / length);
+        }
+        (left == 1 && own.is_empty()).then(|| Self { offset: self.offset, shape: shape.to_vec(), strides })
+    }
+
+    /// The view with a new axis at this position.
+    pub fn with_axis(mut self, axis: usize, (length, stride): (usize, isize)) -> Self {
+        self.shape.insert(axis, length);
+        self.strides.insert(axis, stride);
+        self
+    }
+
+    /// The view with a new last axis.
+    pub fn with_last_axis(self, axis: (usize, isize)) -> Self {
+        let rank = self.shape.len();
+        self.with_axis(rank, axis)
+    }
+
+    /// The first `rank` axes, at index 0 of the others.
+    pub fn leading(&self, rank: usize) -> Self {
+        Self { offset: self.offset, shape: self.shape[..rank].to_vec(), strides: self.strides[..rank].to_vec() }
+    }
+
+    /// Takes the first axis as a table's rows, and repeats each row over new axes of the shape `indices`.
+    pub fn as_table(&self, indices: &[usize]) -> Self {
+        indices.iter().rev().fold(self.clone(), |view, &length| view.with_axis(1, (length, 0)))
     }
 
     /// Splits one axis in two, of which the first has the length `parts`. That must divide the axis's length.

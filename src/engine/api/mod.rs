@@ -9,4 +9,5 @@ pub mod gradient;
 pub mod map;
 pub mod options;
 pub mod reduce;
+pub mod rows;
 mod scaled;

@@ -8,8 +8,8 @@ use super::{Dispatcher, LoadedKernel};
 use crate::engine::memory::{Memory, OwnedBinding};
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::ops::epilogue::{Epilogue, EpilogueInput, Role};
-use crate::ops::gemm::{Math, canonicalize};
+use crate::ops::epilogue::Role;
+use crate::ops::gemm::{Math, canonicalize, canonicalize_with_epilogue};
 use crate::runtime::{Binding, Call, EventOut, Scalar};
 use crate::types::{Dtype, Expr, Layout, Plain};
 
@@ -149,23 +149,12 @@ impl Executor {
         for ((role, dtype, input), copy) in inputs.iter().zip(&mut copies) {
             operands.push(self.unaliased(c, (role.name(), *dtype, input.binding()), copy)?);
         }
-        let mut layouts: Vec<Layout> = operands.iter().map(|operand| operand.layout).collect();
-        let (mut gemm, swapped) = canonicalize(&mut layouts, params.math);
-        operands.swap(0, usize::from(swapped));
-        operands.iter_mut().zip(&layouts).for_each(|(operand, layout)| operand.layout = *layout);
-
-        let mut described = Vec::new();
-        for ((role, dtype, _), operand) in inputs.iter().zip(operands.split_off(3)) {
-            let input = EpilogueInput::of(if swapped { role.swapped() } else { *role }, *dtype, &operand.layout);
-            gemm = gemm.aligned_with(&input, &operand.layout);
-            described.push((input, operand));
-        }
-        // A problem takes its epilogue inputs in the order of their roles, and its output last.
-        described.sort_by_key(|(input, _)| input.role as usize);
-        let (inputs, bindings): (Vec<_>, Vec<_>) = described.into_iter().unzip();
-        operands.splice(2..2, bindings);
-        let op =
-            Op::Gemm(gemm.with_epilogue(&Epilogue { inputs, expression: expression.clone() }).map_err(Error::Shape)?);
+        let layouts = operands.iter().map(|operand| operand.layout).collect();
+        let inputs = inputs.iter().map(|&(role, dtype, _)| (role, dtype));
+        let (gemm, placed) =
+            canonicalize_with_epilogue(layouts, params.math, inputs, expression.clone()).map_err(Error::Shape)?;
+        let operands = Vec::from_iter(placed.into_iter().map(|(place, layout)| Binding { layout, ..operands[place] }));
+        let op = Op::Gemm(gemm);
         if c.layout.is_empty() { Ok(()) } else { self.run(&op, &operands, &params.scalars.map(Scalar::plain), end) }
     }
 }

@@ -40,7 +40,7 @@ const TRANSFERRED_SPEED: f64 = 0.7;
 #[derive(Debug)]
 pub struct LoadedKernel {
     pub choice: Choice,
-    executable: Executable,
+    pub executable: Executable,
     has_run: AtomicBool,
     /// Counts calls, if a sweep could speed the problem up.
     counter: Option<CallCounter>,
@@ -50,17 +50,25 @@ impl LoadedKernel {
     /// Enqueues a call, and counts it.
     #[inline]
     pub fn launch(&self, memory: &Memory, call: Call<'_>, end: EventOut<'_>) -> Result<()> {
+        self.launch_as(&self.executable, memory, call, end)
+    }
+
+    /// The same with a [duplicate](Executable::duplicate) of its executable.
+    #[inline]
+    pub fn launch_as(&self, executable: &Executable, memory: &Memory, call: Call<'_>, end: EventOut<'_>) -> Result<()> {
         self.counter.iter().for_each(CallCounter::count);
-        if !self.has_run.load(Relaxed) {
-            return self.launch_first(memory, call, end);
-        }
-        self.executable.launch(&memory.context, &memory.queue, call, end)
+        let launch = || executable.launch(&memory.context, &memory.queue, call, end);
+        if self.has_run.load(Relaxed) { launch() } else { self.launch_first(memory, launch) }
     }
 
     /// PoCL links a kernel again at its first launch on a large grid, and only a wait shows when that is over.
     #[cold]
-    fn launch_first(&self, Memory { context, queue, .. }: &Memory, call: Call<'_>, end: EventOut<'_>) -> Result<()> {
-        let (launch, device) = (|| self.executable.launch(context, queue, call, end), context.description());
+    fn launch_first(
+        &self,
+        Memory { context, queue, .. }: &Memory,
+        launch: impl FnOnce() -> Result<()> + Send,
+    ) -> Result<()> {
+        let device = context.description();
         if device.can.runs_a_linker && !queue.is_borrowed() && driver::needs_linker_guard() {
             driver::build(true, || launch().and_then(|()| queue.finish()))?;
         } else {

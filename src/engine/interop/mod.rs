@@ -1,6 +1,7 @@
 //! What the packages in `bindings/` need beyond the public interface. Nothing here is stable.
 
 mod borrowed;
+pub mod graph;
 mod host_call;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -8,6 +8,7 @@ use ndarray::{Ix2, Ix3};
 
 use super::{Input, Matrix, Memory, Rank, Resident};
 use crate::error::Result;
+use crate::runtime::Buffer;
 use crate::types::quantized::{GgufRows, RowLayout};
 use crate::types::{Element, Layout};
 
@@ -39,23 +40,30 @@ impl QuantizedWeights {
     }
 }
 
-impl<D: Rank> QuantizedTensor<D> {
-    /// Repacks and uploads a few megabytes at a time, so that the host never holds a second copy.
-    pub(crate) fn upload(memory: &Arc<Memory>, given: &GgufRows<'_>, entries: usize) -> Result<Self> {
+impl Memory {
+    /// Repacks and uploads rows to byte `start` on, a few megabytes at a time, so that the host never holds a copy.
+    pub fn write_repacked(&self, buffer: &Buffer, start: usize, given: &GgufRows<'_>) -> Result<()> {
         const CHUNK_BYTES: usize = 8 << 20;
+        let pitch = given.layout.bytes();
+        let rows_in_chunk = (CHUNK_BYTES / pitch).clamp(1, given.rows);
+        let mut chunk = vec![0; rows_in_chunk * pitch];
+        (0..given.rows).step_by(rows_in_chunk).try_for_each(|first| {
+            let chunk = &mut chunk[..rows_in_chunk.min(given.rows - first) * pitch];
+            given.repack(first, chunk);
+            self.queue.write(buffer, start + first * pitch, chunk)
+        })
+    }
+}
+
+impl<D: Rank> QuantizedTensor<D> {
+    pub(crate) fn upload(memory: &Arc<Memory>, given: &GgufRows<'_>, entries: usize) -> Result<Self> {
         let pitch = given.layout.bytes();
         let bytes = Resident::allocate(
             memory,
             "the repacked weights",
             Layout::dense(entries, [given.rows / entries, pitch], false),
         )?;
-        let rows_in_chunk = (CHUNK_BYTES / pitch).clamp(1, given.rows);
-        let mut chunk = vec![0; rows_in_chunk * pitch];
-        for first in (0..given.rows).step_by(rows_in_chunk) {
-            let chunk = &mut chunk[..rows_in_chunk.min(given.rows - first) * pitch];
-            given.repack(first, chunk);
-            memory.queue.write::<i8>(bytes.binding().buffer, first * pitch, bytemuck::cast_slice(chunk))?;
-        }
+        memory.write_repacked(bytes.binding().buffer, 0, given)?;
         Ok(Self::repacked(bytes, given.layout))
     }
 

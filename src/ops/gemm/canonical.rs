@@ -1,7 +1,8 @@
 //! Canonicalizes the layouts of a call into a GEMM problem.
 
 use super::{Gemm, MAX_SIZE, Math};
-use crate::types::{Dtype, Layout};
+use crate::ops::epilogue::{Epilogue, EpilogueInput, Role};
+use crate::types::{Dtype, Expr, Layout};
 
 /// Brings the layouts of A, B, C and the epilogue inputs into the form that kernels take. Returns the problem, and
 /// whether A and B have changed places.
@@ -22,6 +23,28 @@ pub fn canonicalize(layouts: &mut [Layout], math: Math) -> (Gemm, bool) {
         broadcast_over_batch(layouts);
     }
     (Gemm::of([layouts[0], layouts[1], layouts[2]], if swapped { math.swapped() } else { math }), swapped)
+}
+
+/// The same with an epilogue, whose inputs' layouts follow those of A, B and C. Returns the problem and its operands, in
+/// its own order: each one's place among `layouts`, and its new layout.
+pub fn canonicalize_with_epilogue(
+    mut layouts: Vec<Layout>,
+    math: Math,
+    inputs: impl Iterator<Item = (Role, Dtype)>,
+    expression: Option<Expr>,
+) -> Result<(Gemm, Vec<(usize, Layout)>), String> {
+    let (mut gemm, swapped) = canonicalize(&mut layouts, math);
+    let mut described = Vec::new();
+    for ((role, dtype), place) in inputs.zip(3..) {
+        let input = EpilogueInput::of(if swapped { role.swapped() } else { role }, dtype, &layouts[place]);
+        gemm = gemm.aligned_with(&input, &layouts[place]);
+        described.push((input, (place, layouts[place])));
+    }
+    // A problem takes its epilogue inputs in the order of their roles, and its output last.
+    described.sort_by_key(|(input, _)| input.role as usize);
+    let (inputs, placed): (Vec<_>, Vec<_>) = described.into_iter().unzip();
+    let factors = [(usize::from(swapped), layouts[0]), (usize::from(!swapped), layouts[1])];
+    Ok((gemm.with_epilogue(&Epilogue { inputs, expression })?, [&factors[..], &placed, &[(2, layouts[2])]].concat()))
 }
 
 /// Repeats single matrices for every batch entry, and folds the batch into m where that is possible.

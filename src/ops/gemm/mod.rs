@@ -20,7 +20,7 @@ mod text;
 pub(super) mod tiled;
 mod zero_points;
 
-pub use canonical::canonicalize;
+pub use canonical::{canonicalize, canonicalize_with_epilogue};
 pub use example::example;
 pub use families::FAMILIES;
 pub(super) use families::{GemmFamily, interleaved};

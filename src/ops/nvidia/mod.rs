@@ -1,8 +1,9 @@
 //! The families for NVIDIA's tensor cores, `mma` and `wgmma`. Each turns its knobs into a [`Kernel`], and all that
 //! follows from that is common to both. Their kernels are in `kernels/nvidia/`. `quantized/` has the two
-//! families for quantized weights.
+//! families for quantized weights, and `attention.rs` the one for attention.
 
 mod arithmetic;
+mod attention;
 mod cost;
 mod defaults;
 mod inputs;
@@ -16,6 +17,7 @@ mod tests;
 mod wgmma;
 
 use arithmetic::Arithmetic;
+pub use attention::FLASH_MMA;
 pub use cost::with_memory;
 use defaults::{adapt, candidates};
 use kernel::Kernel;

@@ -43,7 +43,7 @@ pub struct Statistics {
 /// An OpenCL context.
 #[derive(Debug)]
 pub struct Context {
-    programs: Mutex<LruCache<Source, Arc<Program>>>,
+    programs: Mutex<LruCache<Source, Program>>,
     /// The outcome of each self-test so far: the reason that it failed, or `None`.
     self_tests: Mutex<HashMap<Source, Option<String>>>,
     /// After the programs, so that it is released after them.
@@ -108,9 +108,9 @@ impl Context {
         self.create_buffer(bytes, None)
     }
 
-    /// A buffer of zeros, which waits for no queue.
-    pub(super) fn zeroed(&self, bytes: usize) -> Result<Buffer> {
-        self.create_buffer(bytes, Some(&mut vec![0; bytes.max(1)]))
+    /// A buffer with these contents, which are not empty. It waits for no queue.
+    pub(crate) fn filled(&self, mut contents: Vec<u8>) -> Result<Buffer> {
+        self.create_buffer(contents.len(), Some(&mut contents))
     }
 
     fn create_buffer(&self, bytes: usize, contents: Option<&mut [u8]>) -> Result<Buffer> {
@@ -132,9 +132,9 @@ impl Context {
     ///
     /// A new build must pass `test` before it is returned or kept, so whatever is in the cache has passed under this
     /// driver. Threads that want one program wait for one build.
-    pub fn program(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()> + Send) -> Result<Arc<Program>> {
+    pub fn program(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()> + Send) -> Result<Program> {
         let mut programs = self.programs.lock();
-        let load = || self.load(source).map_or_else(|| self.build(source, test), Ok).map(Arc::new);
+        let load = || self.load(source).map_or_else(|| self.build(source, test), Ok);
         programs.try_get_or_insert_ref(source, || driver::build(self.description().can.runs_a_linker, load)).cloned()
     }
 

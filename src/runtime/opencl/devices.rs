@@ -56,6 +56,14 @@ impl Device {
         devices().unwrap_or_default().iter().take(self.index).filter(is_twin).count()
     }
 
+    /// Its PCI address, such as `0000:c1:00.0`, if the driver says.
+    #[cfg(feature = "bindings")]
+    pub(crate) fn pci_address(&self) -> Option<String> {
+        self.handle.extensions().ok()?.contains("cl_khr_pci_bus_info").then_some(())?;
+        let at = self.handle.pcibusinfokhr_intel().ok()?;
+        Some(format!("{:04x}:{:02x}:{:02x}.{:x}", at.pci_domain, at.pci_bus, at.pci_device, at.pci_function))
+    }
+
     /// The `cl_device_id`, for other OpenCL libraries.
     pub(crate) fn raw(&self) -> *mut std::ffi::c_void {
         self.handle.id()

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::kernel::Kernel;
 use super::scratch::ScratchBuffers;
 use super::{Buffer, Context, Event, EventOut, Program, Queue, Result, failed_to};
-use crate::types::{Element, Launch, Layout, Plain, Plan, Resources};
+use crate::types::{Dtype, Element, Launch, Layout, Plain, Plan, Resources};
 
 /// An operand in device memory.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +58,15 @@ impl Scalar {
         Self { bytes, len: len as u8 }
     }
 
+    /// A number in the accumulator's type of `dtype`, which is not complex.
+    pub fn real(value: f64, dtype: Dtype) -> Self {
+        match dtype.accumulator() {
+            Dtype::F64 => Self::plain(value),
+            Dtype::I32 => Self::plain(value as i32),
+            _ => Self::plain(value as f32),
+        }
+    }
+
     /// A 64-bit integer, for a plan that takes its strides as scalars.
     pub fn long(value: i64) -> Self {
         Self { bytes: bytemuck::cast([value, 0]), len: 8 }
@@ -85,6 +94,7 @@ pub struct Call<'a> {
 /// A plan that can be enqueued, from any thread, on any queue of its context.
 #[derive(Debug)]
 pub struct Executable {
+    program: Program,
     launches: Vec<Launch>,
     scratch_bytes: usize,
     counters: usize,
@@ -127,9 +137,22 @@ impl BoundCall {
 impl Executable {
     /// Loads a plan's kernels from its program.
     pub fn new(program: &Program, plan: &Plan) -> Result<Self> {
-        let kernels = plan.launches.iter().map(|launch| Kernel::new(program, launch)).collect::<Result<_>>()?;
-        let state = Mutex::new(State { kernels, bound: None });
-        Ok(Self { launches: plan.launches.clone(), scratch_bytes: plan.scratch_bytes, counters: plan.counters, state })
+        Self::load(program.clone(), plan.launches.clone(), plan.scratch_bytes, plan.counters)
+    }
+
+    /// The same plan with kernel objects of its own, which keep their own arguments.
+    pub fn duplicate(&self) -> Result<Self> {
+        Self::load(self.program.clone(), self.launches.clone(), self.scratch_bytes, self.counters)
+    }
+
+    fn load(program: Program, launches: Vec<Launch>, scratch_bytes: usize, counters: usize) -> Result<Self> {
+        let kernels = launches.iter().map(|launch| Kernel::new(&program, launch)).collect::<Result<_>>()?;
+        Ok(Self { program, launches, scratch_bytes, counters, state: Mutex::new(State { kernels, bound: None }) })
+    }
+
+    /// The kernels that one call launches.
+    pub fn launches(&self) -> usize {
+        self.launches.len()
     }
 
     /// The launches, local memory, private memory and scratch that the plan uses.

@@ -2,6 +2,7 @@
 
 use std::ffi::CString;
 use std::ptr;
+use std::sync::Arc;
 
 use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BINARY};
 use opencl3::kernel::{create_kernel, release_kernel};
@@ -15,8 +16,8 @@ use crate::runtime::ptx::retarget;
 use crate::types::Source;
 
 /// A program that is ready to run on its context's device.
-#[derive(Debug)]
-pub struct Program(Handle);
+#[derive(Clone, Debug)]
+pub struct Program(Arc<Handle>);
 
 impl Program {
     pub(super) fn from_source(context: &Context, source: &Source) -> Result<Self> {
@@ -43,7 +44,7 @@ impl Program {
 
     fn build(context: &Context, new: cl_program, options: &str) -> Result<Self> {
         // SAFETY: both callers have just created the program, and keep no reference.
-        let program = Self(unsafe { Handle::adopt(new, cl::release_program) });
+        let program = Self(Arc::new(unsafe { Handle::adopt(new, cl::release_program) }));
         match cl::build_program(new, &[context.device().raw()], &c_text(options), None, ptr::null_mut()) {
             Ok(()) => Ok(program),
             Err(CL_BUILD_PROGRAM_FAILURE | CL_INVALID_BINARY) => Err(Error::Build { log: program.log(context) }),

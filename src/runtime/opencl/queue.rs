@@ -163,6 +163,11 @@ impl Queue {
         Ok(())
     }
 
+    /// Sends the commands so far to the device. Some drivers hold them back until something waits.
+    pub fn flush(&self) -> Result<()> {
+        cl::flush(self.raw()).map_err(failed_to("start the queued commands"))
+    }
+
     /// Waits for all commands.
     pub fn finish(&self) -> Result<()> {
         fork::claim_drivers()?;

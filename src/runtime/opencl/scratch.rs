@@ -37,7 +37,8 @@ impl Scratch {
             self.memory = Some(context.allocate(bytes)?);
         }
         if size(&self.counters) < counters * size_of::<u32>() {
-            self.counters = Some(context.zeroed(counters.next_multiple_of(COUNTERS_PER_BLOCK) * size_of::<u32>())?);
+            self.counters =
+                Some(context.filled(vec![0; counters.next_multiple_of(COUNTERS_PER_BLOCK) * size_of::<u32>()])?);
         }
         Ok(ScratchBuffers { memory: self.memory.as_ref(), counters: self.counters.as_ref() })
     }

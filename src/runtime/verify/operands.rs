@@ -31,20 +31,17 @@ pub struct TestOperands {
 impl TestOperands {
     /// Allocates the operands and fills the inputs.
     pub fn new(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Self> {
+        if let Some(example) = op.mixed_example(data) {
+            let scalars = example.scalars.iter().map(|&value| Scalar::real(value, op.dtype())).collect();
+            return match op.dtypes()[1] {
+                Dtype::I32 => Self::of(context, queue, op, example.with_output::<i32>(), scalars),
+                Dtype::F16 => Self::of(context, queue, op, example.with_output::<f16>(), scalars),
+                Dtype::Bf16 => Self::of(context, queue, op, example.with_output::<bf16>(), scalars),
+                Dtype::F64 => Self::of(context, queue, op, example, scalars),
+                _ => Self::of(context, queue, op, example.with_output::<f32>(), scalars),
+            };
+        }
         match op.dtypes() {
-            [a, c] if a.is_8_bit() => {
-                let example = op.example::<f64, f64>(data);
-                let scalar = |value: &f64| {
-                    if a == Dtype::I8 { Scalar::plain(*value as i32) } else { Scalar::new(*value as f32) }
-                };
-                let scalars = example.scalars.iter().map(scalar).collect();
-                match c {
-                    Dtype::I32 => Self::of(context, queue, op, example.with_output::<i32>(), scalars),
-                    Dtype::F16 => Self::of(context, queue, op, example.with_output::<f16>(), scalars),
-                    Dtype::Bf16 => Self::of(context, queue, op, example.with_output::<bf16>(), scalars),
-                    _ => Self::of(context, queue, op, example.with_output::<f32>(), scalars),
-                }
-            }
             [Dtype::I32, _] => Self::of(context, queue, op, op.stream_example::<i32, i32>(data), Vec::new()),
             [Dtype::U32, _] => Self::of(context, queue, op, op.stream_example::<u32, u32>(data), Vec::new()),
             [Dtype::Bool, _] => Self::of(context, queue, op, op.stream_example::<BoolByte, BoolByte>(data), Vec::new()),

@@ -62,9 +62,19 @@ impl Expr {
 
     /// Its sum with a variable.
     pub(crate) fn plus(&self, name: &str) -> Self {
+        self.combined(function::Function::Add, name)
+    }
+
+    /// Its product with a variable.
+    #[cfg(feature = "bindings")]
+    pub(crate) fn times(&self, name: &str) -> Self {
+        self.combined(function::Function::Multiply, name)
+    }
+
+    fn combined(&self, function: function::Function, name: &str) -> Self {
         let mut builder = Builder::default();
         let terms = [builder.import(self.nodes(), Builder::variable, Builder::call), builder.variable(name)];
-        let root = builder.call(function::Function::Add, &terms);
+        let root = builder.call(function, &terms);
         Self::new(builder.finish(root))
     }
 

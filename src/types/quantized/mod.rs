@@ -10,6 +10,8 @@ mod row;
 mod tensor;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "bindings")]
+mod unpack;
 
 use std::fmt;
 use std::ops::Deref;

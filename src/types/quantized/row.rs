@@ -8,7 +8,9 @@ use crate::types::dtype::WIDEST_LOAD;
 /// The layout of a repacked row of `k` weights.
 #[derive(Clone, Copy, Debug)]
 pub struct RowLayout {
+    /// The format of its blocks.
     pub format: BlockFormat,
+    /// A multiple of the format's block size.
     pub k: usize,
 }
 
@@ -38,7 +40,7 @@ impl RowLayout {
     }
 
     /// Where each plane starts.
-    fn starts(&self) -> [usize; 4] {
+    pub(super) fn starts(&self) -> [usize; 4] {
         let padded = self.plane_bytes().map(|bytes| bytes.next_multiple_of(WIDEST_LOAD));
         [0, 1, 2, 3].map(|plane| padded[..plane].iter().sum())
     }

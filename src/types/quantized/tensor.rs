@@ -9,7 +9,9 @@ use crate::types::view;
 
 /// Rows of quantized weights, as GGUF stores them.
 pub struct GgufRows<'a> {
+    /// What each row becomes on the device.
     pub layout: RowLayout,
+    /// The number of rows, in all batch entries together.
     pub rows: usize,
     bytes: &'a [u8],
 }
