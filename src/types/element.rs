@@ -72,8 +72,8 @@ macro_rules! element {
     };
 }
 
-element!(f16, F16, f16::ZERO, f16::ONE, f32, f16::from_f32, real, |z: Complex64| f16::from_f64(z.re));
-element!(bf16, Bf16, bf16::ZERO, bf16::ONE, f32, bf16::from_f32, real, |z: Complex64| bf16::from_f64(z.re));
+element!(f16, F16, f16::ZERO, f16::ONE, f32, f16::from_f32, real, |z: Complex64| f16::from_f32(rounded_to_odd(z.re)));
+element!(bf16, Bf16, bf16::ZERO, bf16::ONE, f32, bf16::from_f32, real, |z: Complex64| bf16::from_f32(rounded_to_odd(z.re)));
 element!(f32, F32, 0.0, 1.0, f32, f32::from, real, |z: Complex64| z.re as f32);
 element!(f64, F64, 0.0, 1.0, f64, f64::from, real, |z: Complex64| z.re);
 element!(Complex32, C32, Complex32::ZERO, Complex32::ONE, Complex32, Complex32::from, widen, narrow);
@@ -81,6 +81,15 @@ element!(Complex64, C64, Complex64::ZERO, Complex64::ONE, Complex64, Complex64::
 
 fn real(value: impl Into<f64>) -> Complex64 {
     Complex64::new(value.into(), 0.0)
+}
+
+/// An `f32` that rounds to the same 16-bit number as `value`. The `half` crate's own `from_f64` drops the low bits
+/// first, and so takes a value just over a tie for the tie.
+fn rounded_to_odd(value: f64) -> f32 {
+    let near = value as f32;
+    let is_inexact = near.is_finite() && f64::from(near) != value;
+    let toward_zero = near.to_bits() - u32::from(is_inexact && f64::from(near).abs() > value.abs());
+    f32::from_bits(toward_zero | u32::from(is_inexact))
 }
 
 fn widen(value: Complex32) -> Complex64 {
@@ -169,5 +178,19 @@ impl FromStr for Precision {
             .into_iter()
             .find(|precision| precision.to_string().eq_ignore_ascii_case(text))
             .ok_or_else(|| Error::invalid("precision", text, "it must be ieee, split or tf32"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_beside_a_tie_rounds_to_its_own_side() {
+        for step in [2_f64.powi(-23), 2_f64.powi(-50)] {
+            let around = |tie: f64| [tie - step, tie, tie + step, -tie - step].map(Complex64::from);
+            assert_eq!(around(257.0 / 256.0).map(|it| bf16::nearest(it).to_bits()), [0x3F80, 0x3F80, 0x3F81, 0xBF81]);
+            assert_eq!(around(2051.0 / 2048.0).map(|it| f16::nearest(it).to_bits()), [0x3C01, 0x3C02, 0x3C02, 0xBC02]);
+        }
     }
 }

@@ -1,11 +1,12 @@
 //! Graphs of operations on memory that the caller manages, as an inference runtime has them.
 //!
-//! [`Runner::compile`] narrows the activations of GEMMs that are faster so, fuses nodes, and binds each launch to its
+//! [`Runner::compile`] narrows the activations of GEMMs that are faster so, fuses and merges nodes, and binds each launch to its
 //! buffers. The result can be run again and again, at the cost of the launches alone.
 
 mod compiled;
 mod fusion;
 mod lowering;
+mod merging;
 mod narrowing;
 mod runner;
 
@@ -54,7 +55,7 @@ pub enum Place {
 }
 
 /// Elements in a region. Those of quantized weights are the bytes of their repacked rows.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Tensor {
     /// Its region's index in the graph.
     pub region: usize,
@@ -90,7 +91,7 @@ pub enum Operation {
 }
 
 /// What fusion has added to a GEMM. A caller gives the default.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct GemmEpilogue {
     /// One for each input after A and B. The expression names them all.
     roles: Vec<epilogue::Role>,
@@ -131,6 +132,11 @@ impl Tensor {
     #[must_use]
     pub fn viewed(&self, view: View) -> Self {
         Self { view, ..*self }
+    }
+
+    /// Whether it is the same matrix all along its leading axes.
+    fn is_one_matrix(&self) -> bool {
+        self.view.leading(self.view.shape.len() - 2).axes().all(|(length, stride)| length == 1 || stride == 0)
     }
 
     /// The bytes that it reaches, within its region.

@@ -2,7 +2,7 @@
 //!
 //! The rounding is a node of its own, which fusion then merges into the node that makes the activations.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{GemmEpilogue, Graph, Narrowing, Node, Operation, Place, Region, Role, Steps, Tensor};
 use crate::ops::rows::SCALE_PADDING;
@@ -11,31 +11,35 @@ use crate::types::{Description, Dtype, Expr, View};
 
 impl Graph {
     pub(super) fn narrow(&mut self, device: &Description) {
-        // The roundings whose input has not been written since. GEMMs of the same activations share one.
-        let mut roundings: Vec<Node> = Vec::new();
         let mut verdicts = HashMap::new();
-        for node in std::mem::take(&mut self.nodes) {
-            let narrowed = narrow_type(&node).and_then(|dtype| {
-                let a = &node.inputs[0];
-                let known = roundings.iter().find(|it| it.inputs[0] == *a && it.output.dtype == dtype).cloned();
-                let is_new = known.is_none();
-                let rounding = known.unwrap_or_else(|| rounding(a, dtype, self.regions.len()));
-                let narrowed = with_a(&node, &rounding.output);
-                let [wide, narrow] = [&node, &narrowed].map(|node| Some(node.lower().ok()?.swap_remove(0).op));
-                let pays =
-                    *verdicts.entry((wide?, narrow?)).or_insert_with_key(|(wide, narrow)| pays(wide, narrow, device));
-                (pays && rounding.lower().is_ok()).then_some(())?;
-                if is_new {
-                    let bytes = rounding.output.span().end + SCALE_PADDING * dtype.size();
-                    self.add(Region { place: Place::Temporary, bytes, is_private: true });
-                    self.nodes.push(rounding.clone());
-                    roundings.push(rounding);
-                }
-                Some(narrowed)
-            });
-            roundings.retain(|rounding| rounding.inputs[0].region != node.output.region);
-            self.nodes.push(narrowed.unwrap_or(node));
+        let mut gain = |node: &Node| {
+            let rounding = rounding(&node.inputs[0], narrow_type(node)?, 0);
+            let first_problem = |node: &Node| Some(node.lower().ok()?.swap_remove(0).op);
+            let problems = (first_problem(node)?, first_problem(&with_a(node, &rounding.output))?);
+            let gains = verdicts.entry(problems).or_insert_with_key(|(wide, narrow)| pays(wide, narrow, device));
+            (*gains && rounding.lower().is_ok()).then(|| (node.inputs[0].clone(), rounding.output.dtype))
+        };
+        // Once one GEMM gains, the others of the same activations follow it, so that nothing needs the wide ones.
+        let wanted: HashSet<(Tensor, Dtype)> = self.nodes.iter().filter_map(&mut gain).collect();
+
+        // The roundings whose input has not been written since.
+        let mut copies: HashMap<(Tensor, Dtype), Tensor> = HashMap::new();
+        for mut node in std::mem::take(&mut self.nodes) {
+            let key = narrow_type(&node).map(|dtype| (node.inputs[0].clone(), dtype));
+            if let Some(key) = key.filter(|key| wanted.contains(key)) {
+                node = with_a(&node, copies.entry(key).or_insert_with_key(|(a, dtype)| self.add_rounding(a, *dtype)));
+            }
+            copies.retain(|(a, _), _| a.region != node.output.region);
+            self.nodes.push(node);
         }
+    }
+
+    fn add_rounding(&mut self, a: &Tensor, dtype: Dtype) -> Tensor {
+        let rounding = rounding(a, dtype, self.regions.len());
+        let (copy, bytes) = (rounding.output.clone(), rounding.output.span().end + SCALE_PADDING * dtype.size());
+        self.add(Region { place: Place::Temporary, bytes, is_private: true });
+        self.nodes.push(rounding);
+        copy
     }
 }
 
@@ -43,10 +47,8 @@ impl Graph {
 /// can be too large to copy.
 fn narrow_type(node: &Node) -> Option<Dtype> {
     let (Operation::Gemm { narrowing, .. }, [a, b]) = (&node.operation, &node.inputs[..]) else { return None };
-    let is_one_matrix =
-        b.view.leading(b.view.shape.len() - 2).axes().all(|(length, stride)| length == 1 || stride == 0);
     match (narrowing, b.dtype) {
-        _ if a.dtype != Dtype::F32 || !is_one_matrix => None,
+        _ if a.dtype != Dtype::F32 || !b.is_one_matrix() => None,
         (Narrowing::Bf16 | Narrowing::Any, Dtype::Bf16 | Dtype::Quantized(_)) => Some(Dtype::Bf16),
         (Narrowing::Any, Dtype::F16) => Some(Dtype::F16),
         _ => None,

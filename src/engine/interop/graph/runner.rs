@@ -68,6 +68,7 @@ impl Runner {
         let (executor, nodes) = (self.engine.executor()?, graph.nodes.len());
         graph.narrow(executor.memory.context.description());
         graph.fuse();
+        graph.merge_gemms();
         let compiled = Compiled::new(&graph, executor)?;
         logging::debug(format_args!("a graph of {nodes} operations runs as {} launches", compiled.launches()));
         Ok(compiled)
