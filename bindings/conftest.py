@@ -1,4 +1,4 @@
-"""What the tests of all three bindings share. `scripts/test` prepares the machine and runs them."""
+"""What the tests of all the bindings share. `scripts/test` prepares the machine and runs them."""
 
 import os
 import sqlite3

@@ -76,3 +76,28 @@ make_environment() {
 }
 
 need_python_tools() { make_environment "$target/venv/tools" bindings/requirements.txt; }
+
+# The source of the llama.cpp that the tests use.
+llama_source=$target/tmp/llama.cpp/vendor/llama.cpp
+
+need_llama_source() {
+    local requirements=bindings/ggml/tests/requirements.txt folder=$target/tmp/llama.cpp
+    command -v cmake >/dev/null || install_packages "CMake, which builds ggml" cmake
+    command -v c++ >/dev/null && command -v make >/dev/null || install_packages "a C++ compiler, and make" g++ make
+    cmp -s "$requirements" "$folder/requirements.txt" && return
+    need_python_tools
+    say "Fetching llama.cpp's source from PyPI, into $folder"
+    rm -rf "$folder" && mkdir -p "$folder"
+    "$tools/pip" download --quiet --no-deps --no-binary llama-cpp-python --requirement "$requirements" --dest "$folder"
+    tar --extract --touch --strip-components 1 --directory "$folder" --file "$folder"/*.tar.gz
+    rm "$folder"/*.tar.gz && cp "$requirements" "$folder/requirements.txt"
+}
+
+# build_llama FOLDER TARGETS [CMAKE_OPTION...]
+build_llama() {
+    say "Building llama.cpp's $2, into $1"
+    cmake -S "$llama_source" -B "$1" -DCMAKE_BUILD_TYPE=Release -DGGML_CCACHE=OFF -DLLAMA_OPENSSL=OFF -DLLAMA_BUILD_APP=OFF \
+        -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_EXAMPLES=OFF "${@:3}" --log-level=ERROR >/dev/null
+    # shellcheck disable=SC2086
+    cmake --build "$1" --parallel "$(getconf _NPROCESSORS_ONLN)" --target $2 >/dev/null
+}

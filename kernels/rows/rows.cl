@@ -11,7 +11,7 @@
 // LANES threads share a row, in vectors of WIDTH. Each statistic is one pass over the row, which the next pass finds in
 // the cache. A thread writes only what it has read itself, after the last barrier, so y may be x.
 //
-// OPERANDS(X) gives X(name, type) for each operand. Rows are numbered through four axes, and are contiguous.
+// OPERANDS(X) gives X(name, type) for each operand. Rows are contiguous, and numbered through RANK axes: 2 or 4.
 
 #include "common/divide.h"
 
@@ -156,23 +156,52 @@ INLINE float f16_scale(const Row* row, __local Real* shared) {
 
 // ---- The kernel. An index outside its table gathers NaN, or scatters nothing.
 
-#define OPERAND_PARAMETERS(name, type) \
-    , __global ELEMENTS(type, 1)* name, long name##_offset, long name##_0, long name##_1, long name##_2, long name##_3
-#define SET_ROW(name, type) \
-    row.name = name + name##_offset + index[0] * name##_0 + index[1] * name##_1 + index[2] * name##_2 + \
-               index[3] * name##_3;
+// Each argument costs the host some time at every launch, so a kernel has only those that it reads.
+#if RANK == 2
+#define AXES(X, name) X(name, 0) X(name, 1)
+#define LENGTH_PARAMETERS long length_1
+#define LENGTHS {divisor(length_1)}
+#else
+#define AXES(X, name) X(name, 0) X(name, 1) X(name, 2) X(name, 3)
+#define LENGTH_PARAMETERS long length_1, long length_2, long length_3
+#define LENGTHS {divisor(length_1), divisor(length_2), divisor(length_3)}
+#endif
+#if SOFTMAX || RMS_NORM || LAYER_NORM
+#define NORMALIZATION_PARAMETERS , Real parameter
+#else
+#define NORMALIZATION_PARAMETERS
+#define parameter 0
+#endif
+#if ROPE
+#define ROPE_PARAMETERS , uint rotated, Real magnitude
+#else
+#define ROPE_PARAMETERS
+#define rotated 0
+#endif
+#if GATHERS || SCATTERS
+#define TABLE_PARAMETERS , long table_rows, long table_pitch
+#else
+#define TABLE_PARAMETERS
+#endif
+
+#define STRIDE_PARAMETER(name, axis) , long name##_##axis
+#define OPERAND_PARAMETERS(name, type) , __global ELEMENTS(type, 1)* name, long name##_offset AXES(STRIDE_PARAMETER, name)
+#define STEP(name, axis) + index[axis] * name##_##axis
+#define SET_ROW(name, type) row.name = name + name##_offset AXES(STEP, name);
 
 KERNEL_OF(GROUP)
-void rows(uint count, uint length, uint rotated, Real parameter, Real magnitude, long length_1, long length_2,
-          long length_3, long table_rows, long table_pitch OPERANDS(OPERAND_PARAMETERS)) {
+void rows(uint count, uint length NORMALIZATION_PARAMETERS ROPE_PARAMETERS TABLE_PARAMETERS,
+          LENGTH_PARAMETERS OPERANDS(OPERAND_PARAMETERS)) {
     LOCAL Real shared[GROUP];
     // Threads past the last row must reach the barriers too, so they read that row again.
     const uint number = (uint)get_group_id(0) * (GROUP / LANES) + (uint)get_local_id(0) / LANES;
-    const Divisor lengths[3] = {divisor(length_1), divisor(length_2), divisor(length_3)};
-    uint index[4] = {0, 0, 0, min(number, count - 1)};
-    EACH(inner, 3) {
-        index[2 - inner] = quotient(index[3 - inner], lengths[2 - inner]);
-        index[3 - inner] -= index[2 - inner] * lengths[2 - inner].value;
+    const Divisor lengths[RANK - 1] = LENGTHS;
+    uint index[RANK];
+    index[RANK - 1] = min(number, count - 1);
+    EACH(inner, RANK - 1) {
+        const int axis = RANK - 1 - inner;
+        index[axis - 1] = quotient(index[axis], lengths[axis - 1]);
+        index[axis] -= index[axis - 1] * lengths[axis - 1].value;
     }
     Row row;
     OPERANDS(SET_ROW)

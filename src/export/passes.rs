@@ -14,10 +14,9 @@ pub fn forward(op: &Op) -> Result<Recorder> {
     let last = operands[operands.len() - 1];
     recorder.publish(&output, &last.name.to_lowercase(), Role::Output, last.dtype);
     let mut scalars = match op {
-        Op::Gemm(_) => vec![Arg::Scalar("alpha"), Arg::Scalar("beta")],
+        Op::Gemm(_) | Op::Rows(_) => vec![Arg::Scalar("alpha"), Arg::Scalar("beta")],
         Op::Conv(_) => vec![recorder.number(1.0), recorder.number(0.0)],
         Op::Map(_) | Op::Reduce(_) => Vec::new(),
-        Op::Rows(_) => vec![Arg::Scalar("alpha"), recorder.number(1.0)],
         Op::Attention(_) => vec![Arg::Scalar("alpha")],
     };
     scalars.extend(op.strides().into_iter().map(Arg::I64));

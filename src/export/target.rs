@@ -74,7 +74,11 @@ impl Target {
             return Err(Error::invalid("shape", &op.to_string(), "a conversion of types cannot be exported"));
         }
         if matches!(op, Op::Rows(_) | Op::Attention(_)) && self != Self::OpenCl {
-            return Err(Error::invalid("shape", &op.to_string(), "row operations and attention can be exported only as OpenCL"));
+            return Err(Error::invalid(
+                "shape",
+                &op.to_string(),
+                "row operations and attention can be exported only as OpenCL",
+            ));
         }
         let lacks =
             |dtype: &Dtype| self == Self::Wgsl && !matches!(dtype, Dtype::F32 | Dtype::F16 | Dtype::I32 | Dtype::U32);

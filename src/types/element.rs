@@ -73,7 +73,9 @@ macro_rules! element {
 }
 
 element!(f16, F16, f16::ZERO, f16::ONE, f32, f16::from_f32, real, |z: Complex64| f16::from_f32(rounded_to_odd(z.re)));
-element!(bf16, Bf16, bf16::ZERO, bf16::ONE, f32, bf16::from_f32, real, |z: Complex64| bf16::from_f32(rounded_to_odd(z.re)));
+element!(bf16, Bf16, bf16::ZERO, bf16::ONE, f32, bf16::from_f32, real, |z: Complex64| bf16::from_f32(rounded_to_odd(
+    z.re
+)));
 element!(f32, F32, 0.0, 1.0, f32, f32::from, real, |z: Complex64| z.re as f32);
 element!(f64, F64, 0.0, 1.0, f64, f64::from, real, |z: Complex64| z.re);
 element!(Complex32, C32, Complex32::ZERO, Complex32::ONE, Complex32, Complex32::from, widen, narrow);

@@ -1,11 +1,12 @@
-//! Maps and reductions under other compilers, and in sweeps.
+//! Maps, reductions, row operations and attention under other compilers, and in sweeps.
 
 use gemm_tune::Reduction;
-use gemm_tune::internals::{Op, samples};
+use gemm_tune::internals::{Context, Op, describe, samples};
 
 use crate::device::maps::{check_broadcasts, scattered};
 use crate::device::random_streams::check_random_configs;
 use crate::device::reductions::check_sums;
+use crate::device::rows;
 use crate::drivers::{run_on_clover, run_under_oclgrind};
 use crate::support::*;
 
@@ -67,4 +68,58 @@ fn what_calls_want_is_swept_selected_and_reported() {
     sandbox.output("report --out page");
     let page = std::fs::read_to_string(sandbox.path("page/index.html")).unwrap();
     assert!(page.contains("max(x0,x1)") && page.contains("64x256 sum"));
+}
+
+#[test]
+fn oclgrind_finds_no_stray_access_or_race_in_rows_and_attention() {
+    when_isolated(|_| {
+        let context = Context::new(device_on("Oclgrind"), None).unwrap();
+        for (problem, config) in [
+            ("rows 5x96 layer_norm weight bias rope=64 factors scatter to=f16", "lanes:group=32,lanes=16,width=2"),
+            ("rows 3x77 softmax mask:f16", "lanes:group=128,lanes=128,width=1"),
+            ("attention 3x70x24 heads=2/1 mask dtype=f16", "flash:thread_rows=2,row_groups=2,block=16"),
+        ] {
+            let op: Op = problem.parse().unwrap();
+            rows::check_config(&context, &op, &op.parse_config(config).unwrap());
+        }
+    });
+    run_under_oclgrind(&[]);
+}
+
+#[test]
+fn clover_runs_rows_and_refuses_attention() {
+    when_isolated(|_| {
+        rows::check_random_configs(device_on("Clover"), &rows::ROWS, 0..3);
+        let (op, device): (Op, _) = (rows::ATTENTION[0].parse().unwrap(), describe(device_on("Clover")));
+        assert!(op.defaults(device).iter().all(|config| !op.fits(config, device)));
+    });
+    run_on_clover();
+}
+
+#[test]
+fn the_defaults_of_cards_keep_a_decoders_rows_and_attention_in_registers() {
+    let problems = [
+        "rows 1x4096 rms_norm weight",
+        "rows 16384x4096 softmax mask:f16",
+        "attention 1x4096x128 heads=32/8 mask dtype=f16",
+        "attention 512x4096x128 heads=32/8 mask dtype=f16",
+    ];
+    for (problem, device) in problems.iter().flat_map(|it| [(it, samples::hopper()), (it, samples::polaris())]) {
+        let op: Op = problem.parse().unwrap();
+        let code = compile(&op.plan(&op.defaults(&device)[0], &device).unwrap().source.render(), &device);
+        assert!(!code.contains(".local") && !code.contains("s_swappc"), "{problem}");
+        assert_eq!(code.matches("; ScratchSize: ").count(), code.matches("; ScratchSize: 0\n").count(), "{problem}");
+    }
+}
+
+#[test]
+fn rows_and_attention_are_swept_selected_and_reported() {
+    let (sandbox, shapes) = (Sandbox::new(), "rows 64x256 rms_norm weight,attention 4x64x32 heads=2 mask");
+    sandbox.command(&sweep_of(2, "--shapes")).arg(shapes).output().unwrap();
+    let chosen = json(sandbox.command("select --shapes").arg(format!("{shapes},rows 80x256 rms_norm weight")));
+    assert_eq!(chosen.iter().map(|row| &row["source"]).collect::<Vec<_>>(), ["tuned", "tuned", "nearest"]);
+    sandbox.output("db check");
+    sandbox.output("report --out page");
+    let page = std::fs::read_to_string(sandbox.path("page/index.html")).unwrap();
+    assert!(page.contains("64x256 rms_norm") && page.contains("4x64x32 heads=2"));
 }

@@ -115,6 +115,24 @@ static void synchronize(ggml_backend_t backend) {
     required(gt_finish(DEVICE(backend)->engine));
 }
 
+static bool is_supported(const Device* device, const struct ggml_tensor* node) {
+    const gt_operation operation = describe_operation(node);
+    return gt_supports(device->engine, &operation);
+}
+
+static enum ggml_status failure(const Device* device, const struct ggml_cgraph* graph) {
+    reported(false, device);
+    for (int index = 0; index < graph->n_nodes; index++) {
+        const struct ggml_tensor* node = graph->nodes[index];
+        if (!node->view_src || is_supported(device, node)) continue;
+        GGML_LOG_ERROR("%s: it cannot write to %s, of type %s, with %s. If that is a KV cache, give it the type f16, or "
+                       "keep it on the host with --no-kv-offload\n",
+                       device->facts.name, node->view_src->name, ggml_type_name(node->type), ggml_op_desc(node));
+        break;
+    }
+    return GGML_STATUS_FAILED;
+}
+
 static enum ggml_status compute(ggml_backend_t backend, struct ggml_cgraph* graph) {
     const Device* device = DEVICE(backend);
     bool is_known = false, succeeded = gt_replay(device->engine, graph->uid, &is_known);
@@ -125,7 +143,7 @@ static enum ggml_status compute(ggml_backend_t backend, struct ggml_cgraph* grap
         succeeded = gt_compute(device->engine, graph->uid, nodes, graph->n_nodes);
         free(nodes);
     }
-    return reported(succeeded, device) ? GGML_STATUS_SUCCESS : GGML_STATUS_FAILED;
+    return succeeded ? GGML_STATUS_SUCCESS : failure(device, graph);
 }
 
 static const struct ggml_backend_i BACKEND = {
@@ -175,9 +193,11 @@ static ggml_backend_buffer_type_t buffer_type(ggml_backend_dev_t device) {
     return &DEVICE(device)->buffer_type;
 }
 
+// ggml aborts if a device declines a node that writes to the device's own memory. So such a node is accepted, and its
+// graph then fails with an error.
 static bool supports_operation(ggml_backend_dev_t device, const struct ggml_tensor* node) {
-    const gt_operation operation = describe_operation(node);
-    return gt_supports(DEVICE(device)->engine, &operation);
+    const ggml_backend_buffer_t target = node->view_src ? node->view_src->buffer : NULL;
+    return (target && target->buft == buffer_type(device)) || is_supported(DEVICE(device), node);
 }
 
 static bool supports_buffer_type(ggml_backend_dev_t device, ggml_backend_buffer_type_t type) {

@@ -4,9 +4,9 @@ use std::ffi::{CStr, CString};
 use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 
-use gemm_tune::DeviceKind;
 use gemm_tune::bindings::graph::{ALIGNMENT, DeviceFacts, Graph, Runner};
 use gemm_tune::bindings::{Buffer, named_device};
+use gemm_tune::{DeviceKind, OptimizedKernelEngine};
 use lru::LruCache;
 use parking_lot::Mutex;
 
@@ -77,7 +77,8 @@ impl Device {
     }
 
     pub fn runner(&self) -> Result<&Runner> {
-        self.runner.get_or_init(|| Ok(Runner::new(self.device)?)).as_ref().map_err(Clone::clone)
+        let start = || Ok(Runner::new(OptimizedKernelEngine::builder().device(self.device.index()).build()?));
+        self.runner.get_or_init(start).as_ref().map_err(Clone::clone)
     }
 
     pub fn supports(&self, operation: &Operation) -> bool {

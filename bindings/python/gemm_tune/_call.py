@@ -28,11 +28,13 @@ class Call:
         self._engine = engine
         self._stays_on_device = False
 
-    def input(self, name: str, given: ArrayLike) -> _native.Tensor:
+    def input(self, name: str, given: ArrayLike, dtype: np.dtype[Any] | None = None) -> _native.Tensor:
+        """An operand in the call's type, unless it has a `dtype` of its own."""
+        dtype = self.dtype if dtype is None else dtype
         if not isinstance(given, DeviceArray):
-            return self._engine.upload(_converted(name, given, self.dtype))._view()
+            return self._engine.upload(_converted(name, given, dtype))._view()
         self._stays_on_device = True
-        given._check(name, self._engine, self.dtype)
+        given._check(name, self._engine, dtype)
         return given._view()
 
     def batch(self, name: str, given: ArrayLike, shape: Shape, batch: Shape) -> _native.Tensor:

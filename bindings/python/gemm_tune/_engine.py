@@ -17,7 +17,7 @@ from ._batches import MatmulShapes, Shape, as_batch, host_batch, matmul_shapes
 from ._call import Call
 from ._fork import no_fork
 from ._options import Epilogue, integers
-from ._scaled import ScaledMatmul
+from ._rows import Rows
 from ._settings import Settings, absolute, duration
 from ._types import as_stored, host_array, is_8_bit, type_name
 from ._weights import QuantizedArray
@@ -57,7 +57,7 @@ def devices() -> list[Device]:
     return [Device(*fields) for fields in _native.devices()]
 
 
-class Engine(ScaledMatmul):
+class Engine(Rows):
     """Runs the fastest known kernels for one device. A `matmul` of host arrays runs on the host if that is faster.
 
     Threads may share it, and its calls release the GIL. Each setting overrides its `GEMM_TUNE_*` variable.

@@ -8,6 +8,7 @@ mod layers;
 mod operand;
 mod options;
 mod quantized;
+mod rows;
 
 use std::ffi::OsString;
 
@@ -41,6 +42,8 @@ mod native {
     use super::layers::{conv2d, keep_filters, map, reduce};
     #[pymodule_export]
     use super::quantized::{explain_scaled, gemm_scaled, upload_quantized};
+    #[pymodule_export]
+    use super::rows::{gather_rows, normalize, rope, scatter_rows};
     #[pymodule_export]
     use super::{devices, engine::Engine, engine::flush_wanted, operand::Tensor, run_command};
 

@@ -1,6 +1,6 @@
 //! The `lanes` family, in which a power of two of threads share each row. Its kernel is `kernels/rows/rows.cl`.
 
-use super::{Indexing, Normalization, OUTER_RANK, Role, Rope, Rows, Steps};
+use super::{Indexing, Normalization, Role, Rope, Rows, Steps};
 use crate::ops::problem::require;
 use crate::ops::program::{define_type, program};
 use crate::ops::stream::{self, LLVMPIPE_ITERATIONS};
@@ -36,12 +36,15 @@ pub fn plan(rows: &Rows, config: &Config, device: &Description) -> Result<Plan, 
     let can_finish = !device.limits_loops() || iterations <= LLVMPIPE_ITERATIONS as usize;
     require(can_finish, || "llvmpipe would abandon its loops".to_owned())?;
 
-    let mut args = Vec::from([rows.count, rows.length, rows.steps.rotated()].map(|size| Arg::Int(size as i32)));
-    // Two reals, the lengths of three axes, and two integers for the table.
-    let mut scalars = (0..).map(Arg::Scalar);
-    args.extend(scalars.by_ref().take(7));
+    let (Steps { indexing, normalization, rope, .. }, int) = (rows.steps, |size: usize| Arg::Int(size as i32));
+    let mut args = vec![int(rows.count), int(rows.length)];
+    args.extend(normalization.map(|_| Arg::Scalar(0)));
+    args.extend(rope.into_iter().flat_map(|rope| [int(rope.rotated), Arg::Scalar(1)]));
+    args.extend(indexing.into_iter().flat_map(|_| [2, 3].map(Arg::Scalar)));
+    let mut scalars = (4..).map(Arg::Scalar);
+    args.extend(scalars.by_ref().take(rows.rank - 1));
     for operand in 0..rows.operands.len() {
-        args.extend([Arg::Buffer(operand), Arg::Offset(operand)].into_iter().chain(scalars.by_ref().take(OUTER_RANK)));
+        args.extend([Arg::Buffer(operand), Arg::Offset(operand)].into_iter().chain(scalars.by_ref().take(rows.rank)));
     }
     let groups = rows.count.div_ceil((knobs.group / knobs.lanes) as usize);
     let launches = vec![Launch::new("rows", groups, knobs.group as usize, args)];
@@ -85,6 +88,7 @@ fn source(rows: &Rows, knobs: Knobs, device: &Description) -> Source {
     let Steps { indexing, normalization, rope, is_scaled } = rows.steps;
     let has = |role| u32::from(rows.dtype_of(role).is_some());
     let macros = [
+        ("RANK", rows.rank as u32),
         ("GROUP", knobs.group),
         ("LANES", knobs.lanes),
         ("WIDTH", knobs.width),

@@ -19,8 +19,8 @@ pub static FAMILIES: [&Family; 1] = [&lanes::FAMILY];
 /// The most rows, and the most elements in one. Kernels count both in 32 bits.
 const MAX_SIZE: usize = 1 << 30;
 
-/// The axes through which a kernel numbers its rows.
-pub const OUTER_RANK: usize = 4;
+/// The numbers of axes through which a kernel can number its rows.
+const RANKS: [usize; 2] = [2, 4];
 
 /// The elements that follow a [scaled](Steps::is_scaled) row. The first two hold its scale, as an `f32`.
 pub const SCALE_PADDING: usize = 64;
@@ -31,6 +31,8 @@ pub const SCALE_PADDING: usize = 64;
 pub struct Rows {
     count: usize,
     length: usize,
+    /// One of [`RANKS`].
+    rank: usize,
     steps: Steps,
     /// In the order of their roles, from x to y.
     operands: Vec<(Role, Dtype)>,
@@ -72,15 +74,14 @@ impl Rows {
             outers.push(View { offset: 0, shape: outer.to_vec(), strides: own });
         }
         let outers = view::merged(&outers);
-        let rank = outers[0].shape.len();
-        require(rank <= OUTER_RANK, || {
-            format!("its rows lie along {rank} separate axes, and {OUTER_RANK} are allowed")
-        })?;
+        let axes = outers[0].shape.len();
+        let rank = RANKS.into_iter().find(|&rank| rank >= axes);
+        let rank = rank.ok_or_else(|| format!("its rows lie along {axes} separate axes, and at most 4 are allowed"))?;
 
         let count = view::elements(outer).try_into().unwrap_or(usize::MAX);
         let operands = operands.iter().map(|&(role, dtype, _)| (role, dtype)).collect();
-        let rows = Self { count, length, steps, operands, alignment }.checked()?;
-        Ok((rows, integers(table, &outers)))
+        let rows = Self { count, length, rank, steps, operands, alignment }.checked()?;
+        Ok((rows, integers(table, &outers, rank)))
     }
 
     fn checked(self) -> Result<Self, String> {
@@ -117,12 +118,12 @@ impl Rows {
     }
 }
 
-/// The lengths of all outer axes but the first, the rows and the pitch of the table, and each operand's outer strides.
-fn integers(table: [i64; 2], outers: &[View]) -> Vec<i64> {
-    let missing = OUTER_RANK - outers[0].shape.len();
+/// The rows and the pitch of the table, the lengths of all outer axes but the first, and each operand's outer strides.
+fn integers(table: [i64; 2], outers: &[View], rank: usize) -> Vec<i64> {
+    let missing = rank - outers[0].shape.len();
     let lengths = std::iter::repeat_n(1, missing).chain(outers[0].shape.iter().copied()).skip(1);
     let strides = outers.iter().flat_map(|view| std::iter::repeat_n(0, missing).chain(view.strides.iter().copied()));
-    lengths.map(Arg::divisor_bits).chain(table).chain(strides.map(|stride| stride as i64)).collect()
+    table.into_iter().chain(lengths.map(Arg::divisor_bits)).chain(strides.map(|stride| stride as i64)).collect()
 }
 
 impl Problem for Rows {
@@ -143,10 +144,10 @@ impl Problem for Rows {
         self.operands.iter().map(|&(role, dtype)| Operand::dense(role.name(), dtype, &self.shape_of(role))).collect()
     }
 
-    /// The rows are divided among all four axes where their number allows it.
+    /// The rows are divided among all the axes where their number allows it.
     fn strides(&self) -> Vec<i64> {
         let mut outer = vec![self.count];
-        for length in [2, 3, 2] {
+        for length in [3, 2, 2].into_iter().take(self.rank - 1) {
             if outer[0].is_multiple_of(length) {
                 outer.splice(..1, [outer[0] / length, length]);
             }
@@ -156,7 +157,7 @@ impl Problem for Rows {
             let pitch = if rows == 1 || self.steps.table() == Some(role) { 0 } else { length as isize };
             View { strides: dense.strides.iter().map(|stride| stride * pitch).collect(), ..dense }
         };
-        integers([self.count as i64, self.length as i64], &Vec::from_iter(self.operands.iter().map(view)))
+        integers([self.count as i64, self.length as i64], &Vec::from_iter(self.operands.iter().map(view)), self.rank)
     }
 
     fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {

@@ -8,7 +8,7 @@
 
 use std::fmt;
 
-use super::{Indexing, Normalization, Role, Rope, Rows, Steps};
+use super::{Indexing, Normalization, RANKS, Role, Rope, Rows, Steps};
 use crate::error::{Error, Result};
 use crate::ops::gemm::parse_size;
 use crate::ops::problem::{Problem, require};
@@ -54,6 +54,7 @@ impl fmt::Display for Rows {
         words.iter().flatten().try_for_each(|word| write!(f, " {word}"))?;
         write_setting(f, "dtype", x, Dtype::default())?;
         write_setting(f, "to", y, x)?;
+        write_setting(f, "axes", self.rank, RANKS[0])?;
         write_setting(f, "align", self.alignment, steps.alignment(self.length))
     }
 }
@@ -69,7 +70,7 @@ impl Rows {
         let [count, length] = parse_shape(fields.next().unwrap_or_default())?[..] else {
             return Err("it must start with the rows and their length, as in 512x4096 rms_norm weight".to_owned());
         };
-        let (mut steps, mut given) = (Steps::default(), Vec::new());
+        let (mut steps, mut given, mut rank) = (Steps::default(), Vec::new(), RANKS[0]);
         let (mut y, mut alignment, mut is_interleaved) = (None, u32::MAX, false);
         for field in fields {
             let (name, value) = field.split_once(['=', ':']).map_or((field, None), |(name, value)| (name, Some(value)));
@@ -88,10 +89,13 @@ impl Rows {
                 ("scaled", None, _) => steps.is_scaled = true,
                 ("dtype", Some(value), _) => x = parse_dtype(value)?,
                 ("to", Some(value), _) => y = Some(parse_dtype(value)?),
+                ("axes", Some("4"), _) => rank = RANKS[1],
                 ("align", Some(value), _) => alignment = 1 << parse_size("align", value)?.trailing_zeros(),
                 _ => {
                     let steps = "gather, softmax, mask, rms_norm, layer_norm, weight, bias, rope, interleaved, factors";
-                    return Err(format!("{field:?} is not one of {steps}, scaled, scatter, dtype, to and align"));
+                    return Err(format!(
+                        "{field:?} is not one of {steps}, scaled, scatter, dtype, to, axes=4 and align"
+                    ));
                 }
             }
         }
@@ -103,7 +107,7 @@ impl Rows {
         given.sort_by_key(|(role, _)| *role);
         given.dedup_by_key(|(role, _)| *role);
         let operands = given.into_iter().map(|(role, own)| (role, own.unwrap_or(usual_dtype(role, x)))).collect();
-        Self { count, length, steps, operands, alignment: alignment.min(steps.alignment(length)) }.checked()
+        Self { count, length, rank, steps, operands, alignment: alignment.min(steps.alignment(length)) }.checked()
     }
 }
 
@@ -121,7 +125,7 @@ mod tests {
             "rows 512x4096 rms_norm weight to=bf16",
             "rows 7x96 gather layer_norm weight:f32 bias:f32 dtype=f16 align=2",
             "rows 4096x128 rope=64 interleaved factors scatter to=f16",
-            "rows 384x511 softmax mask:f16",
+            "rows 384x511 softmax mask:f16 axes=4",
             "rows 3x8 scaled to=f16",
         ] {
             assert_eq!(text.parse::<Op>().unwrap().to_string(), text);

@@ -38,6 +38,12 @@ pub const BEYOND_WGSL: &[(&str, &str)] = &[
     ("reduce 33x64 any axes=1 dtype=bool", ""),
 ];
 
+/// Only OpenCL has these.
+pub const ONLY_OPENCL: &[(&str, &str)] = &[
+    ("rows 9x40 rms_norm weight rope=16 scatter to=f16", ""),
+    ("attention 5x70x32 heads=4/2 mask dtype=f16", "flash"),
+];
+
 /// The tensor cores, and the kernels that need much local memory.
 pub const HOPPER: &[(&str, &str)] = &[
     ("gemm 520x264x328 dtype=f16", "wgmma"),

@@ -10,7 +10,7 @@ mod opencl;
 mod operands;
 mod webgpu;
 
-use cases::{BEYOND_WGSL, GRADIENTS, HOPPER, PORTABLE};
+use cases::{BEYOND_WGSL, GRADIENTS, HOPPER, ONLY_OPENCL, PORTABLE};
 use cuda::Nvcc;
 use gemm_tune::export::{Exporter, Target};
 use gemm_tune::internals::{Config, Cuda, Description, Op, samples};
@@ -69,7 +69,10 @@ fn check_backward<R: Runtime>(
 #[test]
 fn opencl_gives_the_right_answers() {
     let exporter = Exporter::new(Target::OpenCl);
-    [PORTABLE, BEYOND_WGSL].concat().into_iter().for_each(|case| check_forward(&exporter, case, OpenCl::build));
+    [PORTABLE, BEYOND_WGSL, ONLY_OPENCL]
+        .concat()
+        .into_iter()
+        .for_each(|case| check_forward(&exporter, case, OpenCl::build));
 }
 
 #[test]

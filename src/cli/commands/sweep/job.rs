@@ -19,13 +19,13 @@ pub struct Job {
     pub device: &'static Device,
     pub problems: Vec<(Op, u64)>,
     pub run: Run,
+    pub cold: bool,
 }
 
 /// The settings of a group of jobs that run at the same time.
 pub struct Group<'a> {
     pub launcher: &'a Launcher,
     pub options: Options,
-    pub cold: bool,
     /// Whether the problems come from `--wanted`, so that some may be left for a later sweep.
     pub are_wanted: bool,
     /// The number of jobs.
@@ -56,7 +56,7 @@ impl Job {
         let kept_back = spare.min(PEAK_TIME * (units.len() as u32 + u32::from(needs_costs)));
         let options = Options { budget: budget - kept_back, ..group.options };
         let (command, lock) = (|| group.launcher.worker(self.device), DeviceLock::new(self.device));
-        let mut workers = Workers::new(device, group.cold, &command).sharing_cores(group.size);
+        let mut workers = Workers::new(device, self.cold, &command).sharing_cores(group.size);
         let report = &|progress: Progress<'_>| display.show(progress);
         let sweep = Sweep::new(device, &self.run, &mut workers, &lock, options).reporting(report);
         *results = match group.are_wanted {

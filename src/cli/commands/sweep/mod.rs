@@ -55,7 +55,7 @@ pub struct Args {
     /// The search strategy, which takes over after the defaults and the winners of similar problems are tried
     #[arg(long, value_enum, default_value_t)]
     strategy: Strategy,
-    /// Time with cold caches, as when a model streams its weights during decoding
+    /// Time with cold caches, as when a model streams its weights during decoding. --wanted implies it for quantized weights
     #[arg(long)]
     cold: bool,
     /// Print JSON
@@ -122,8 +122,9 @@ fn plan(args: &Args) -> Result<Vec<Vec<Job>>> {
             let problems = part.of(lists[position].clone().inspect_err(skip).unwrap_or_default());
             // Even a shard with nothing to do leaves a file, for the job that imports them all.
             if !problems.is_empty() || args.shard.is_some() {
-                let run = Run::begin(&args.database.path()?, device.description(), args.cold)?;
-                jobs.extend((!problems.is_empty()).then_some(Job { device, problems, run }));
+                let cold = args.cold || (args.problems.wanted && streams_weights(&problems, device));
+                let run = Run::begin(&args.database.path()?, device.description(), cold)?;
+                jobs.extend((!problems.is_empty()).then_some(Job { device, problems, run, cold }));
             }
         }
         planned.extend((!jobs.is_empty()).then_some(jobs));
@@ -135,9 +136,15 @@ fn plan(args: &Args) -> Result<Vec<Vec<Job>>> {
     Ok(planned)
 }
 
+/// Whether a program's problems have quantized weights, which never stay in a cache, and can all be timed cold.
+fn streams_weights(problems: &[(Op, u64)], device: &Device) -> bool {
+    problems.iter().any(|(op, _)| op.b_dtype().block_format().is_some())
+        && problems.iter().all(|(op, _)| op.check_fits(device.description(), DATA_SETS + 1).is_ok())
+}
+
 /// Runs one group's jobs in parallel.
 fn work(args: &Args, jobs: &mut [Job], launcher: &Launcher, options: Options) -> Result<Vec<Results>> {
-    let group = &Group { launcher, options, cold: args.cold, are_wanted: args.problems.wanted, size: jobs.len() };
+    let group = &Group { launcher, options, are_wanted: args.problems.wanted, size: jobs.len() };
     let bars = &MultiProgress::new();
     let budget = humantime::format_duration(Duration::from_millis(options.budget.as_millis() as u64 / 100 * 100));
     jobs.iter()

@@ -12,8 +12,9 @@ use crate::os::logging;
 use crate::runtime::{Binding, Buffer, Call, Event, Executable, Queue, Scalar};
 use crate::types::Layout;
 
-/// The device starts on this many calls while the host enqueues the next.
-const CALLS_IN_A_FLUSH: usize = 32;
+/// The queue is flushed after so many calls, so that the device starts on them while the host enqueues the next. Each
+/// flush costs the device several microseconds.
+const FLUSHES: [usize; 3] = [16, 64, 256];
 
 /// The run that is profiled, if the log takes that. The device is warm by then.
 const PROFILED_RUN: u64 = 3;
@@ -80,12 +81,13 @@ impl Compiled {
         if self.runs.fetch_add(1, Relaxed) + 1 == PROFILED_RUN && logging::wants_debug() {
             return self.run_and_log_profile(memory);
         }
-        self.calls.chunks(CALLS_IN_A_FLUSH).try_for_each(|calls| {
-            for bound in calls {
-                bound.call(|call| bound.kernel.launch_as(&bound.executable, memory, call, None))?;
+        for (bound, number) in self.calls.iter().zip(1..) {
+            bound.call(|call| bound.kernel.launch_as(&bound.executable, memory, call, None))?;
+            if FLUSHES.contains(&number) {
+                memory.queue.flush()?;
             }
-            memory.queue.flush()
-        })
+        }
+        Ok(())
     }
 
     /// Logs each problem's calls, and the time that the driver gives for their last launches.

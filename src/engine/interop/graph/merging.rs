@@ -13,7 +13,8 @@ impl Graph {
     pub(super) fn merge_gemms(&mut self) {
         let mut first = 0;
         while first < self.nodes.len() {
-            let is_merged = (first + 1..self.nodes.len().min(first + REACH)).any(|second| self.merge(first, second).is_some());
+            let is_merged =
+                (first + 1..self.nodes.len().min(first + REACH)).any(|second| self.merge(first, second).is_some());
             first += usize::from(!is_merged);
         }
     }
@@ -21,8 +22,10 @@ impl Graph {
     /// Puts the merged GEMM in the first one's place, or changes nothing.
     fn merge(&mut self, first: usize, second: usize) -> Option<()> {
         let pair = [&self.nodes[first], &self.nodes[second]];
-        let [left, right] = [pair, [pair[1], pair[0]]].into_iter().find(|[left, right]| self.are_neighbours(left, right))?;
-        let is_written = |input: &Tensor| self.nodes[first..second].iter().any(|node| node.output.region == input.region);
+        let [left, right] =
+            [pair, [pair[1], pair[0]]].into_iter().find(|[left, right]| self.are_neighbours(left, right))?;
+        let is_written =
+            |input: &Tensor| self.nodes[first..second].iter().any(|node| node.output.region == input.region);
         let is_movable = |Tensor { region, view, .. }: &Tensor| {
             let writers = self.nodes.iter().filter(|node| node.output.region == *region);
             self.regions[*region].is_private && view.offset == 0 && view.is_dense() && writers.count() == 1
@@ -49,7 +52,8 @@ impl Graph {
             for input in &mut reader.inputs {
                 let parts = [(left, 0, left_n), (right, left_n, right_n)];
                 if let Some(&(_, column, n)) = parts.iter().find(|(gemm, ..)| gemm.output.region == input.region) {
-                    let view = in_wider_rows(&input.view, n, left_n + right_n, column).filter(|_| input.dtype == merged.output.dtype)?;
+                    let view = in_wider_rows(&input.view, n, left_n + right_n, column)
+                        .filter(|_| input.dtype == merged.output.dtype)?;
                     *input = Tensor { region: results, view, ..*input };
                 }
             }
@@ -69,7 +73,8 @@ impl Graph {
 
     /// Whether two nodes are GEMMs that differ only in their weights, and the right one's rows follow the left one's.
     fn are_neighbours(&self, left: &Node, right: &Node) -> bool {
-        let (Operation::Gemm { epilogue, .. }, Operation::Gemm { epilogue: other, .. }) = (&left.operation, &right.operation)
+        let (Operation::Gemm { epilogue, .. }, Operation::Gemm { epilogue: other, .. }) =
+            (&left.operation, &right.operation)
         else {
             return false;
         };
@@ -103,7 +108,8 @@ fn in_wider_rows(view: &View, n: usize, pitch: usize, column: usize) -> Option<V
     let along_row = view.axes().filter(|&(_, stride)| is_within_row(stride));
     let reach: usize = along_row.map(|(length, stride)| (length - 1) * stride.unsigned_abs()).sum();
     let widened = |&stride: &isize| if is_within_row(stride) { stride } else { stride / n as isize * pitch as isize };
-    let (offset, strides) = (view.offset / n * pitch + view.offset % n + column, view.strides.iter().map(widened).collect());
+    let (offset, strides) =
+        (view.offset / n * pitch + view.offset % n + column, view.strides.iter().map(widened).collect());
     let is_forward = view.strides.iter().all(|&stride| stride >= 0);
     (is_forward && view.offset % n + reach < n).then(|| View { offset, shape: view.shape.clone(), strides })
 }

@@ -53,9 +53,9 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// Starts the device, and reads the tuning database.
-    pub fn new(device: &Device) -> Result<Self> {
-        Ok(Self { engine: OptimizedKernelEngine::builder().device(device.index()).build()?, enqueuing: Mutex::new(()) })
+    /// Takes an engine that has a device, and that nothing else uses.
+    pub fn new(engine: OptimizedKernelEngine) -> Self {
+        Self { engine, enqueuing: Mutex::new(()) }
     }
 
     /// Refuses a node that the device cannot compute. Its regions need not exist.
