@@ -125,7 +125,7 @@ INLINE Numbers normalized(const Row* row, uint at) {
 
 INLINE void rotate_pairs(const Row* row, uint rotated, Real magnitude) {
     const Real position = *row->positions;
-    EACH_VECTOR(pair, 0, rotated / 2) {
+    UNROLL_BY(1) for (uint pair = lane() * WIDTH; pair < rotated / 2; pair += LANES * WIDTH) {
         const uint first = INTERLEAVED ? 2 * pair : pair, second = first + (INTERLEAVED ? WIDTH : rotated / 2);
         union { Numbers vectors[2]; Real each[2 * WIDTH]; } x = {{normalized(row, first), normalized(row, second)}};
         Numbers angles = position * LOAD(FREQUENCIES_TYPE, row->frequencies + pair);

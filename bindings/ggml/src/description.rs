@@ -66,7 +66,6 @@ pub struct Operation {
     pub result: Layout,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
 #[repr(C)]
 pub struct Node {
     pub operation: Operation,

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::Result;
 use crate::description::{Facts, Kind, Node, Operation};
-use crate::graphs::{Graphs, assemble};
+use crate::graphs::{Graphs, assemble, steps};
 use crate::translate::translate;
 
 /// The answers of `supports` that are kept. ggml asks several times for each node, whenever it builds a graph.
@@ -102,12 +102,13 @@ impl Device {
 
     /// `buffer_at` gives the buffer with an address.
     pub fn compute(&self, id: u64, nodes: &[Node], buffer_at: impl Fn(usize) -> Arc<Buffer>) -> Result<()> {
-        let (runner, known) = (self.runner()?, self.graphs.lock().with_nodes(nodes));
+        let (runner, steps) = (self.runner()?, steps(nodes));
+        let known = self.graphs.lock().with_steps(&steps);
         let compiled = match known {
             Some(compiled) => compiled,
-            None => Arc::new(runner.compile(assemble(nodes, buffer_at)?)?),
+            None => Arc::new(runner.compile(assemble(&steps, buffer_at)?)?),
         };
-        self.graphs.lock().keep(id, nodes, &compiled);
+        self.graphs.lock().keep(id, steps, &compiled);
         Ok(runner.run(&compiled)?)
     }
 

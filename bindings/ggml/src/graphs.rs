@@ -8,71 +8,79 @@ use gemm_tune::bindings::Buffer;
 use gemm_tune::bindings::graph::{Compiled, Graph, Place, Region};
 use lru::LruCache;
 
-use crate::description::{Kind, Node};
+use crate::description::{self, Kind, Node, OPERANDS, Operation};
 use crate::translate::translate;
 
-/// The nodes of all the graphs that are kept. A model of 32 layers has about 1,000, and a graph for each size of batch.
-const MAX_NODES: usize = 1 << 14;
+/// The steps of all the graphs that are kept. A model of 32 layers has about 600, and a graph for each size of batch.
+const MAX_STEPS: usize = 1 << 13;
 const MAX_IDS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
-/// Compiled graphs by their nodes, and by the ids that ggml's scheduler gives to graphs that it reuses.
+/// Compiled graphs by their steps, and by the ids that ggml's scheduler gives to graphs that it reuses.
 pub struct Graphs {
-    by_nodes: LruCache<Box<[Node]>, Arc<Compiled>>,
+    by_steps: LruCache<Vec<Step>, Arc<Compiled>>,
     by_id: LruCache<u64, Weak<Compiled>>,
-    nodes: usize,
 }
 
 impl Graphs {
     pub fn new() -> Self {
-        Self { by_nodes: LruCache::unbounded(), by_id: LruCache::new(MAX_IDS), nodes: 0 }
+        Self { by_steps: LruCache::unbounded(), by_id: LruCache::new(MAX_IDS) }
     }
 
     pub fn with_id(&mut self, id: u64) -> Option<Arc<Compiled>> {
         self.by_id.get(&id)?.upgrade()
     }
 
-    pub fn with_nodes(&mut self, nodes: &[Node]) -> Option<Arc<Compiled>> {
-        self.by_nodes.get(nodes).cloned()
+    pub fn with_steps(&mut self, steps: &[Step]) -> Option<Arc<Compiled>> {
+        self.by_steps.get(steps).cloned()
     }
 
-    pub fn keep(&mut self, id: u64, nodes: &[Node], compiled: &Arc<Compiled>) {
+    pub fn keep(&mut self, id: u64, steps: Vec<Step>, compiled: &Arc<Compiled>) {
         if id != 0 {
             self.by_id.put(id, Arc::downgrade(compiled));
         }
-        if self.by_nodes.contains(nodes) {
-            return;
+        self.by_steps.put(steps, Arc::clone(compiled));
+        while self.by_steps.len() > 1 && self.by_steps.iter().map(|(steps, _)| steps.len()).sum::<usize>() > MAX_STEPS {
+            self.by_steps.pop_lru();
         }
-        self.nodes += nodes.len();
-        while self.nodes > MAX_NODES
-            && let Some((oldest, _)) = self.by_nodes.pop_lru()
-        {
-            self.nodes -= oldest.len();
-        }
-        self.by_nodes.put(nodes.into(), Arc::clone(compiled));
     }
 }
 
+/// A node that computes something, with no address of ggml's structs in it. So it is equal in a graph that is built anew.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Step {
+    operation: Operation,
+    /// Of the operands, and then of the result. Their bases are numbered in the order of their first use.
+    places: [description::Place; OPERANDS + 1],
+    is_private: bool,
+}
+
+pub fn steps(nodes: &[Node]) -> Vec<Step> {
+    let (private, mut numbers) = (private_bases(nodes), HashMap::new());
+    let step = |Node { operation, operands, result, .. }: &Node| {
+        let places = std::array::from_fn(|at| {
+            let (place, next) = (*operands.get(at).unwrap_or(result), numbers.len());
+            description::Place { base: *numbers.entry(place.base).or_insert(next), ..place }
+        });
+        Step { operation: operation.clone(), places, is_private: private.contains(&result.base) }
+    };
+    nodes.iter().filter(|node| node.operation.kind != Kind::Nothing).map(step).collect()
+}
+
 /// `buffer_at` gives the buffer with an address.
-pub fn assemble(nodes: &[Node], buffer_at: impl Fn(usize) -> Arc<Buffer>) -> Result<Graph, String> {
-    let (private, mut graph, mut regions) = (private_bases(nodes), Graph::default(), HashMap::new());
-    for Node { operation, operands, result, .. } in nodes.iter().filter(|node| node.operation.kind != Kind::Nothing) {
-        let layouts = operation.operands.iter().chain([&operation.result]);
-        let mut own = [0; 5];
-        for ((region, place), layout) in own.iter_mut().zip(operands.iter().chain([result])).zip(layouts) {
-            if place.buffer != 0 {
-                *region = *regions.entry(place.base).or_insert_with(|| {
-                    let (bytes, is_private) = (layout.stored_bytes(), private.contains(&place.base));
-                    graph.add(Region {
-                        place: Place::Given(buffer_at(place.buffer), place.start as usize),
-                        bytes,
-                        is_private,
-                    })
-                });
-            }
+pub fn assemble(steps: &[Step], buffer_at: impl Fn(usize) -> Arc<Buffer>) -> Result<Graph, String> {
+    let (mut graph, mut regions) = (Graph::default(), HashMap::new());
+    for Step { operation, places, is_private } in steps {
+        let mut own = [0; OPERANDS + 1];
+        for (at, given) in places.iter().enumerate().filter(|(_, place)| place.buffer != 0) {
+            // A private base is first met as the result of the node that computes it.
+            own[at] = *regions.entry(given.base).or_insert_with(|| {
+                let place = Place::Given(buffer_at(given.buffer), given.start as usize);
+                let bytes = operation.operands.get(at).unwrap_or(&operation.result).stored_bytes();
+                graph.add(Region { place, bytes, is_private: *is_private && at == OPERANDS })
+            });
         }
-        let node =
-            translate(operation, own, &mut graph).map_err(|cause| format!("a node cannot be computed: {cause}"))?;
-        graph.nodes.push(node);
+        let node = translate(operation, own, &mut graph);
+        graph.nodes.push(node.map_err(|cause| format!("a node cannot be computed: {cause}"))?);
     }
     Ok(graph)
 }

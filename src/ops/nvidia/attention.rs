@@ -60,12 +60,13 @@ fn kernel(attention: &Attention, config: &Config, device: &Description) -> Resul
     })
 }
 
-fn defaults(attention: &Attention, _: &Description) -> Vec<Config> {
+fn defaults(attention: &Attention, device: &Description) -> Vec<Config> {
     let settings: &[&str] = match attention.rows() {
         ..=16 => &["warps=1,slices=8,warp_keys=16,stages=3", "warps=1,slices=4,warp_keys=16"],
         17..=64 => &["warps=2,slices=4,warp_keys=16,stages=3"],
         _ if attention.depth <= 128 => &["warps=8,warp_keys=64,least_blocks=4"],
         _ => &[],
     };
-    settings.iter().chain(&["warps=4,warp_keys=16,least_blocks=8"]).flat_map(|it| FAMILY.config(it)).collect()
+    let configs = settings.iter().chain(&["warps=4,warp_keys=16,least_blocks=8"]).flat_map(|it| FAMILY.config(it));
+    configs.filter(|config| kernel(attention, config, device).is_ok()).collect()
 }

@@ -35,6 +35,8 @@ pub fn plan(rows: &Rows, config: &Config, device: &Description) -> Result<Plan, 
     let iterations = MAX_PASSES * rows.length.div_ceil(knobs.lanes as usize);
     let can_finish = !device.limits_loops() || iterations <= LLVMPIPE_ITERATIONS as usize;
     require(can_finish, || "llvmpipe would abandon its loops".to_owned())?;
+    let can_build = !device.limits_loops() || rows.steps.rope.is_none() || knobs.width == 1;
+    require(can_build, || "llvmpipe would take minutes to build its sines".to_owned())?;
 
     let (Steps { indexing, normalization, rope, .. }, int) = (rows.steps, |size: usize| Arg::Int(size as i32));
     let mut args = vec![int(rows.count), int(rows.length)];

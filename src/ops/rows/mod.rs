@@ -58,12 +58,12 @@ impl Rows {
         let (&length, outer) = views[0].shape.split_last().ok_or("it needs at least one axis")?;
         let mut alignment = steps.alignment(length);
         let mut outers = Vec::new();
-        for (&(role, ..), View { offset, strides, .. }) in operands.iter().zip(&views) {
+        for (&(role, ..), View { offset, shape, strides }) in operands.iter().zip(&views) {
             let own = if role.is_per_pair() { vec![0; outer.len()] } else { strides[..outer.len()].to_vec() };
             if role.is_per_row() {
                 require(length == 1 || strides.last() == Some(&0), || format!("{} vary within a row", role.name()))?;
             } else {
-                require(length == 1 || strides.last() == Some(&1), || {
+                require(shape.last() == Some(&1) || strides.last() == Some(&1), || {
                     format!("the rows of {} are not contiguous", role.name())
                 })?;
                 let pitch = (steps.table() == Some(role)).then_some(table[1] as isize);

@@ -91,7 +91,7 @@ fn softmax_survives_large_scores_and_passes_on_nan() {
         [0.0, f32::NAN, 0.0],
         [-1e30, -1e30, f32::NEG_INFINITY]
     ];
-    let y = engine().softmax(&x, 1.0, None).unwrap().to_array().unwrap();
+    let y = engine().softmax::<f32>(&x, 1.0, None).unwrap().to_array().unwrap();
     assert_eq!(y.select(Axis(0), &[0, 3]), array![[0.5, 0.5, 0.0], [0.5, 0.5, 0.0]].into_dyn());
     assert!(y.select(Axis(0), &[1, 2]).iter().all(|value| value.is_nan()));
 }
