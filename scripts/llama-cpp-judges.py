@@ -30,7 +30,7 @@ GROWTH_MIB = 16
 
 
 def output_of(program: str, *words: object) -> str:
-    command = [PROGRAMS / program, *map(str, words)]
+    command = [str(PROGRAMS / program), *map(str, words)]
     return subprocess.run(command, check=False, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
 
 
@@ -102,7 +102,7 @@ def server() -> bool:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     words = ["-m", model("Q8_0"), "--device", DEVICE, "--port", port, "-np", CLIENTS, "-c", 4096, "--cache-ram", 0]
-    with subprocess.Popen([PROGRAMS / "llama-server", *map(str, words)], stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen([str(PROGRAMS / "llama-server"), *map(str, words)], stderr=subprocess.DEVNULL) as process:
         try:
             while process.poll() is None:
                 try:

@@ -96,8 +96,8 @@ need_llama_source() {
 # build_llama FOLDER TARGETS [CMAKE_OPTION...]
 build_llama() {
     say "Building llama.cpp's $2, into $1"
-    cmake -S "$llama_source" -B "$1" -DCMAKE_BUILD_TYPE=Release -DGGML_CCACHE=OFF -DLLAMA_OPENSSL=OFF -DLLAMA_BUILD_APP=OFF \
-        -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_EXAMPLES=OFF "${@:3}" --log-level=ERROR >/dev/null
+    cmake -S "$llama_source" -B "$1" -DCMAKE_BUILD_TYPE=Release -DGGML_CCACHE=OFF -DLLAMA_OPENSSL=OFF \
+        -DLLAMA_BUILD_{APP,UI,EXAMPLES}=OFF -DLLAMA_USE_PREBUILT_UI=OFF "${@:3}" --log-level=ERROR >/dev/null
     # shellcheck disable=SC2086
     cmake --build "$1" --parallel "$(getconf _NPROCESSORS_ONLN)" --target $2 >/dev/null
 }

@@ -46,7 +46,8 @@ typedef struct {
     int first_key, end_key;
 } Job;
 
-#define TENSOR_AT(name, head) {name + name##_offset + entry * name##_batch + (head) * name##_head, name##_head, name##_row}
+#define TENSOR_AT(name, head) \
+    {name + name##_offset + entry * name##_batch + (head) * name##_head, name##_head, name##_row}
 #if HAS_MASK
 #define MASK_AT(head) TENSOR_AT(mask, head)
 #else

@@ -185,7 +185,8 @@ INLINE float f16_scale(const Row* row, __local Real* shared) {
 #endif
 
 #define STRIDE_PARAMETER(name, axis) , long name##_##axis
-#define OPERAND_PARAMETERS(name, type) , __global ELEMENTS(type, 1)* name, long name##_offset AXES(STRIDE_PARAMETER, name)
+#define OPERAND_PARAMETERS(name, type) \
+    , __global ELEMENTS(type, 1)* name, long name##_offset AXES(STRIDE_PARAMETER, name)
 #define STEP(name, axis) + index[axis] * name##_##axis
 #define SET_ROW(name, type) row.name = name + name##_offset AXES(STEP, name);
 

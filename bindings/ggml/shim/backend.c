@@ -120,30 +120,36 @@ static bool is_supported(const Device* device, const struct ggml_tensor* node) {
     return gt_supports(device->engine, &operation);
 }
 
-static enum ggml_status failure(const Device* device, const struct ggml_cgraph* graph) {
-    reported(false, device);
-    for (int index = 0; index < graph->n_nodes; index++) {
-        const struct ggml_tensor* node = graph->nodes[index];
-        if (!node->view_src || is_supported(device, node)) continue;
-        GGML_LOG_ERROR("%s: it cannot write to %s, of type %s, with %s. If that is a KV cache, give it the type f16, or "
-                       "keep it on the host with --no-kv-offload\n",
-                       device->facts.name, node->view_src->name, ggml_type_name(node->type), ggml_op_desc(node));
-        break;
-    }
-    return GGML_STATUS_FAILED;
+static bool is_on(const Device* device, const struct ggml_tensor* tensor) {
+    return tensor->buffer && tensor->buffer->buft == &device->buffer_type;
+}
+
+// ggml's scheduler may leave a node that works in place on one backend, and its memory on another.
+static bool can_write_in_place(const Device* device, const struct ggml_tensor* node) {
+    const bool is_computed = (node->flags & GGML_TENSOR_FLAG_COMPUTE) && describe_operation(node).kind != GT_NOTHING;
+    if (!is_computed || (is_on(device, node->view_src) && is_supported(device, node))) return true;
+    GGML_LOG_ERROR(
+        "%s: it cannot write to %s, of type %s, with %s. If that is a cache, %skeep it on the host (--no-kv-offload)\n",
+        device->facts.name, node->view_src->name, ggml_type_name(node->type), ggml_op_desc(node),
+        ggml_is_quantized(node->type) ? "give it the type f16, or " : "");
+    return false;
 }
 
 static enum ggml_status compute(ggml_backend_t backend, struct ggml_cgraph* graph) {
     const Device* device = DEVICE(backend);
-    bool is_known = false, succeeded = gt_replay(device->engine, graph->uid, &is_known);
-    if (succeeded && !is_known) {
-        gt_node* nodes = calloc(graph->n_nodes + 1, sizeof *nodes);
-        if (!nodes) return GGML_STATUS_ALLOC_FAILED;
-        describe_graph(graph, nodes);
-        succeeded = gt_compute(device->engine, graph->uid, nodes, graph->n_nodes);
-        free(nodes);
+    bool is_known = false;
+    if (!reported(gt_replay(device->engine, graph->uid, &is_known), device)) return GGML_STATUS_FAILED;
+    if (is_known) return GGML_STATUS_SUCCESS;
+    for (int index = 0; index < graph->n_nodes; index++) {
+        const struct ggml_tensor* node = graph->nodes[index];
+        if (node->view_src && !can_write_in_place(device, node)) return GGML_STATUS_FAILED;
     }
-    return succeeded ? GGML_STATUS_SUCCESS : failure(device, graph);
+    gt_node* nodes = calloc(graph->n_nodes + 1, sizeof *nodes);
+    if (!nodes) return GGML_STATUS_ALLOC_FAILED;
+    describe_graph(graph, nodes);
+    const bool succeeded = reported(gt_compute(device->engine, graph->uid, nodes, graph->n_nodes), device);
+    free(nodes);
+    return succeeded ? GGML_STATUS_SUCCESS : GGML_STATUS_FAILED;
 }
 
 static const struct ggml_backend_i BACKEND = {
@@ -184,8 +190,9 @@ static void properties(ggml_backend_dev_t device, struct ggml_backend_dev_props*
 
 static ggml_backend_t new_backend(ggml_backend_dev_t device, const char* parameters) {
     static ggml_guid guid = {'g', 'e', 'm', 'm', '-', 't', 'u', 'n', 'e', 0x8c, 0x1f, 0x52, 0xd7, 0x3b, 0xa4, 0x69};
-    ggml_backend_t backend = reported(gt_start(DEVICE(device)->engine), DEVICE(device)) ? malloc(sizeof *backend) : NULL;
-    if (backend) *backend = (struct ggml_backend){.guid = &guid, .iface = BACKEND, .device = device, .context = DEVICE(device)};
+    Device* own = DEVICE(device);
+    ggml_backend_t backend = reported(gt_start(own->engine), own) ? malloc(sizeof *backend) : NULL;
+    if (backend) *backend = (struct ggml_backend){.guid = &guid, .iface = BACKEND, .device = device, .context = own};
     return backend;
 }
 
@@ -193,11 +200,14 @@ static ggml_backend_buffer_type_t buffer_type(ggml_backend_dev_t device) {
     return &DEVICE(device)->buffer_type;
 }
 
-// ggml aborts if a device declines a node that writes to the device's own memory. So such a node is accepted, and its
-// graph then fails with an error.
-static bool supports_operation(ggml_backend_dev_t device, const struct ggml_tensor* node) {
-    const ggml_backend_buffer_t target = node->view_src ? node->view_src->buffer : NULL;
-    return (target && target->buft == buffer_type(device)) || is_supported(DEVICE(device), node);
+// A node that works in place must run where its memory is. If the CPU is to compute that memory, the node is declined.
+// If the device is, or holds it already, ggml would crash on a node that is declined. So the node is accepted, and its
+// graph fails with an error if it cannot be computed.
+static bool supports_operation(ggml_backend_dev_t holder, const struct ggml_tensor* node) {
+    const Device* device = DEVICE(holder);
+    const struct ggml_tensor* target = ggml_op_is_empty(node->op) ? NULL : node->view_src;
+    if (target && !target->buffer && target->op != GGML_OP_NONE) return is_supported(device, target);
+    return (target && is_on(device, target)) || is_supported(device, node);
 }
 
 static bool supports_buffer_type(ggml_backend_dev_t device, ggml_backend_buffer_type_t type) {

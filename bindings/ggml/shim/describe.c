@@ -6,7 +6,7 @@
 
 _Static_assert(GGML_MAX_DIMS == 4 && GGML_MAX_SRC <= GT_SOURCES, "this ggml's tensors are larger than engine.h's");
 
-static const struct ggml_tensor* base_of(const struct ggml_tensor* tensor) {
+const struct ggml_tensor* base_of(const struct ggml_tensor* tensor) {
     return tensor->view_src ? tensor->view_src : tensor;
 }
 
@@ -18,7 +18,9 @@ gt_layout describe_layout(const struct ggml_tensor* tensor) {
         .base_bytes = ggml_nbytes(base),
         .base_row_length = base->ne[0],
     };
-    for (int axis = 0; axis < 4; axis++) layout.lengths[axis] = tensor->ne[axis], layout.strides[axis] = tensor->nb[axis];
+    for (int axis = 0; axis < 4; axis++) {
+        layout.lengths[axis] = tensor->ne[axis], layout.strides[axis] = tensor->nb[axis];
+    }
     return layout;
 }
 
@@ -64,6 +66,12 @@ static gt_kind gated(gt_operation* operation, const struct ggml_tensor* node) {
     return map(operation, gated_expression(ggml_get_glu_op(node)));
 }
 
+// The second source of a copy is its result, which it does not read.
+static gt_kind copy(gt_operation* operation) {
+    operation->operands[1] = (gt_layout){0};
+    return GT_COPY;
+}
+
 // Accumulators are always of f32. A caller who insists on that gets activations of f32 too.
 static gt_kind matmul(gt_operation* operation, const struct ggml_tensor* node) {
     const enum ggml_prec least = ggml_prec_get_src(node, 1);
@@ -83,7 +91,8 @@ static gt_kind rope(gt_operation* operation, const struct ggml_tensor* node) {
     parameters[GT_YARN_EXTRAPOLATION] = ggml_get_op_params_f32(node, 7);
     parameters[GT_MAGNITUDE] = ggml_get_op_params_f32(node, 8);
     ggml_rope_yarn_corr_dims(rotated, original_context, parameters[GT_FREQUENCY_BASE], ggml_get_op_params_f32(node, 9),
-                             ggml_get_op_params_f32(node, 10), ggml_rope_get_truncate(node), &parameters[GT_YARN_FIRST]);
+                             ggml_get_op_params_f32(node, 10), ggml_rope_get_truncate(node),
+                             &parameters[GT_YARN_FIRST]);
     return (mode == GGML_ROPE_TYPE_NORMAL || mode == GGML_ROPE_TYPE_NEOX) && offset == 0 ? GT_ROPE : GT_UNSUPPORTED;
 }
 
@@ -108,11 +117,12 @@ static gt_kind kind_of(gt_operation* operation, const struct ggml_tensor* node) 
         case GGML_OP_ADD: return map(operation, "a+b");
         case GGML_OP_MUL: return map(operation, "a*b");
         case GGML_OP_SCALE: return map(operation, "a*p+q");
+        case GGML_OP_FILL: return map(operation, "p");
         case GGML_OP_UNARY: return map(operation, unary_expression(ggml_get_unary_op(node)));
         case GGML_OP_GLU: return gated(operation, node);
         case GGML_OP_CPY:
         case GGML_OP_DUP:
-        case GGML_OP_CONT: return GT_COPY;
+        case GGML_OP_CONT: return copy(operation);
         case GGML_OP_MUL_MAT: return matmul(operation, node);
         case GGML_OP_GET_ROWS: return GT_GATHER;
         case GGML_OP_SET_ROWS: return ggml_is_empty(node->src[0]) ? GT_NOTHING : GT_SCATTER;
@@ -147,9 +157,10 @@ static void describe_node(const struct ggml_cgraph* graph, int index, gt_node* d
     if (described->operation.kind <= GT_UNSUPPORTED) return;
     described->result = describe_place(node);
     for (int source = 0; source < GT_OPERANDS; source++) {
-        if (node->src[source]) described->operands[source] = describe_place(node->src[source]);
+        // The two operands of a gated activation may be halves of one source.
+        const struct ggml_tensor* operand = node->src[source] ? node->src[source] : node->src[0];
+        if (described->operation.operands[source].lengths[0] > 0) described->operands[source] = describe_place(operand);
     }
-    if (node->op == GGML_OP_GLU && !node->src[1]) described->operands[1] = described->operands[0];
 }
 
 void describe_graph(const struct ggml_cgraph* graph, gt_node* nodes) {

@@ -5,7 +5,8 @@
 
 #include "shim.h"
 
-// The shorter of two hashes must start the other. ggml adds "-dirty" to its own, or says "unknown" outside a repository.
+// The shorter of two hashes must start the other. ggml adds "-dirty" to its own, or says "unknown" outside a
+// repository.
 static bool is_same_commit(const char* one, const char* other) {
     const size_t lengths[] = {strcspn(one, "-"), strcspn(other, "-")};
     const bool is_unknown = strcmp(one, "unknown") == 0 || strcmp(other, "unknown") == 0;
@@ -13,8 +14,9 @@ static bool is_same_commit(const char* one, const char* other) {
 }
 
 // Whether ggml finds a struct's `field`, which follows its table of functions, where the shim would put it.
-#define FINDS(Struct, field, getter) \
-    (getter(&((struct { struct Struct it; char beyond[1024]; }){.it.field = (void*)BUFFER_BASE}).it) == (void*)BUFFER_BASE)
+#define FINDS(Struct, field, getter) (getter(&(PADDED(Struct)){.it.field = MARK}.it) == MARK)
+#define PADDED(Struct) struct { struct Struct it; char beyond[1024]; }
+#define MARK ((void*)BUFFER_BASE)
 
 // The header that ggml puts before each tensor.
 #define OBJECT_BYTES 32
@@ -36,13 +38,17 @@ static bool has_same_operations(void) {
            IS_NAMED(GLU);
 }
 
+#define IS_THERE(function) && function != NULL
+
 bool is_the_expected_ggml(void) {
-    const bool is_same_source = strcmp(ggml_version(), GT_GGML_VERSION) == 0 && is_same_commit(ggml_commit(), GT_GGML_COMMIT);
-    if (is_same_source && has_same_structs() && has_same_operations()) return true;
+    const char *version = ggml_version ? ggml_version() : "none", *commit = ggml_commit ? ggml_commit() : "unknown";
+    const bool is_same_source = strcmp(version, GT_GGML_VERSION) == 0 && is_same_commit(commit, GT_GGML_COMMIT);
+    if (is_same_source GGML_FUNCTIONS(IS_THERE) && has_same_structs() && has_same_operations()) return true;
     // Another ggml's logger is no more to be trusted than the rest of it.
     fprintf(stderr,
-            "gemm-tune: error: libggml-gemmtune was built for ggml %s (%s), but this program has another, %s (%s). "
-            "Rebuild it with gemm-tune's scripts/build-ggml, from the source that this program was built from.\n",
-            GT_GGML_VERSION, GT_GGML_COMMIT, ggml_version(), ggml_commit());
+            "gemm-tune: error: libggml-gemmtune was built for ggml %s (%s), but this program has another: %s (%s). "
+            "Rebuild it with gemm-tune's scripts/build-ggml, from the source that this program was built from. "
+            "The program must use ggml as a shared library.\n",
+            GT_GGML_VERSION, GT_GGML_COMMIT, version, commit);
     return false;
 }

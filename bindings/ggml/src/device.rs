@@ -115,5 +115,6 @@ impl Device {
     /// Graphs keep their buffers alive, and know them by addresses that a new buffer could reuse.
     pub fn forget_graphs(&self) {
         *self.graphs.lock() = Graphs::new();
+        self.runner().iter().for_each(|runner| runner.shrink());
     }
 }

@@ -45,7 +45,8 @@ impl Graphs {
     }
 }
 
-/// A node that computes something, with no address of ggml's structs in it. So it is equal in a graph that is built anew.
+/// A node that computes something, with no address of ggml's structs in it. So it is equal in a graph that is built
+/// anew.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Step {
     operation: Operation,

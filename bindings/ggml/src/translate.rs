@@ -104,6 +104,7 @@ fn copy(x: Tensor, y: Tensor) -> Result<Node> {
 }
 
 /// Neighbouring matrices of activations share one of the weights, as the heads of grouped-query attention share K.
+/// `narrowing` is a `gt_narrowing` of `shim/engine.h`.
 fn matmul(weights: &Tensor, activations: &Tensor, y: &Tensor, narrowing: f32) -> Result<Node> {
     let (own, all) = (&weights.view.shape, &y.view.shape);
     if !(all[0].is_multiple_of(own[0]) && all[1].is_multiple_of(own[1])) {
@@ -169,7 +170,7 @@ fn softmax(x: &Tensor, mask: Option<Tensor>, y: &Tensor, scale: f32) -> Result<N
 }
 
 /// The axes are the batch, the tokens and the heads. YaRN scales only the lower frequencies, with a ramp in between,
-/// and makes up for that with the magnitude.
+/// and makes up for that with the magnitude. The parameters are in the order of `gt_rope` in `shim/engine.h`.
 fn rope(
     x: Tensor,
     positions: &Tensor,

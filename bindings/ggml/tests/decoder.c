@@ -5,7 +5,16 @@
 
 #include "harness.h"
 
-enum { LAYERS = 2, WIDTH = 256, HIDDEN = 512, HEAD = 64, HEADS = 4, KV_HEADS = 2, KV = KV_HEADS * HEAD, VOCABULARY = 96 };
+enum {
+    LAYERS = 2,
+    WIDTH = 256,
+    HIDDEN = 512,
+    HEAD = 64,
+    HEADS = 4,
+    KV_HEADS = 2,
+    KV = KV_HEADS * HEAD,
+    VOCABULARY = 96
+};
 enum { CACHE = 48, PROMPT = 21, STEPS = 4 };
 
 static bool is_qwen, is_flash;
@@ -26,8 +35,10 @@ static Model new_model(ggml_backend_t backend, enum ggml_type type) {
 #define VECTOR(length) ggml_new_tensor_1d(model.context, GGML_TYPE_F32, length)
 #define MATRIX(columns, rows) ggml_new_tensor_2d(model.context, type, columns, rows)
     for (Layer* it = model.layers; it < model.layers + LAYERS; it++) {
-        it->attention_norm = VECTOR(WIDTH), it->mlp_norm = VECTOR(WIDTH), it->q_bias = VECTOR(WIDTH), it->k_norm = VECTOR(HEAD);
-        it->q = MATRIX(WIDTH, WIDTH), it->k = MATRIX(WIDTH, KV), it->v = MATRIX(WIDTH, KV), it->o = MATRIX(WIDTH, WIDTH);
+        it->attention_norm = VECTOR(WIDTH), it->mlp_norm = VECTOR(WIDTH), it->q_bias = VECTOR(WIDTH),
+        it->k_norm = VECTOR(HEAD);
+        it->q = MATRIX(WIDTH, WIDTH), it->k = MATRIX(WIDTH, KV), it->v = MATRIX(WIDTH, KV),
+        it->o = MATRIX(WIDTH, WIDTH);
         it->gate = MATRIX(WIDTH, HIDDEN), it->down = MATRIX(HIDDEN, WIDTH), it->up = MATRIX(WIDTH, HIDDEN);
         it->keys = ggml_new_tensor_2d(model.context, GGML_TYPE_F16, KV, CACHE);
         it->values = ggml_dup_tensor(model.context, it->keys);
@@ -64,8 +75,11 @@ static Tensor* normalized(const Pass* pass, Tensor* x, Tensor* weight) {
 }
 
 static Tensor* rotated(const Pass* pass, const Model* model, Tensor* x) {
-    if (is_qwen) return ggml_rope_ext(pass->c, x, pass->positions, NULL, HEAD, GGML_ROPE_TYPE_NEOX, 32, 1e4f, 0.25f, 1, 1, 32, 1);
-    return ggml_rope_ext(pass->c, x, pass->positions, model->factors, HEAD, GGML_ROPE_TYPE_NORMAL, 0, 5e5f, 1, 0, 1, 0, 0);
+    if (is_qwen)
+        return ggml_rope_ext(pass->c, x, pass->positions, NULL, HEAD, GGML_ROPE_TYPE_NEOX, 32, 1e4f, 0.25f, 1, 1, 32,
+                             1);
+    return ggml_rope_ext(pass->c, x, pass->positions, model->factors, HEAD, GGML_ROPE_TYPE_NORMAL, 0, 5e5f, 1, 0, 1, 0,
+                         0);
 }
 
 // Without flash attention, the cache holds V transposed.
@@ -74,12 +88,17 @@ static Tensor* attention(const Pass* pass, const Model* model, const Layer* laye
     const int64_t tokens = x->ne[1];
     Tensor* q = ggml_mul_mat(c, layer->q, x);
     q = rotated(pass, model, ggml_reshape_3d(c, is_qwen ? ggml_add(c, q, layer->q_bias) : q, HEAD, HEADS, tokens));
-    Tensor *v = ggml_mul_mat(c, layer->v, x), *k = ggml_reshape_3d(c, ggml_mul_mat(c, layer->k, x), HEAD, KV_HEADS, tokens);
+    Tensor *v = ggml_mul_mat(c, layer->v, x),
+           *k = ggml_reshape_3d(c, ggml_mul_mat(c, layer->k, x), HEAD, KV_HEADS, tokens);
     k = rotated(pass, model, is_qwen ? normalized(pass, k, layer->k_norm) : k);
     Tensor* in_order[] = {
-        q, v, k, ggml_set_rows(c, layer->keys, ggml_view_2d(c, k, KV, tokens, k->nb[2], 0), pass->cells),
+        q,
+        v,
+        k,
+        ggml_set_rows(c, layer->keys, ggml_view_2d(c, k, KV, tokens, k->nb[2], 0), pass->cells),
         is_flash ? ggml_set_rows(c, layer->values, v, pass->cells)
-                 : ggml_set_rows(c, ggml_reshape_2d(c, layer->values, 1, KV * CACHE), ggml_reshape_2d(c, v, 1, KV * tokens), pass->value_cells),
+                 : ggml_set_rows(c, ggml_reshape_2d(c, layer->values, 1, KV * CACHE),
+                                 ggml_reshape_2d(c, v, 1, KV * tokens), pass->value_cells),
     };
     for (int at = 0; at < 5; at++) ggml_build_forward_expand(pass->graph, in_order[at]);
 
@@ -108,7 +127,8 @@ static Pass new_pass(const Model* model, int tokens) {
     pass.mask = input(&pass, GGML_TYPE_F16, CACHE, tokens);
     Tensor* x = pass.x = input(&pass, GGML_TYPE_F32, WIDTH, tokens);
     for (const Layer* it = model->layers; it < model->layers + LAYERS; it++) {
-        x = ggml_add(c, ggml_mul_mat(c, it->o, attention(&pass, model, it, normalized(&pass, x, it->attention_norm))), x);
+        x = ggml_add(c, ggml_mul_mat(c, it->o, attention(&pass, model, it, normalized(&pass, x, it->attention_norm))),
+                     x);
         Tensor* y = normalized(&pass, x, it->mlp_norm);
         y = ggml_swiglu_split(c, ggml_mul_mat(c, it->gate, y), ggml_mul_mat(c, it->up, y));
         x = ggml_add(c, ggml_mul_mat(c, it->down, y), x);

@@ -36,7 +36,8 @@ static inline ggml_backend_sched_t new_scheduler(ggml_backend_t first) {
 static inline void fill(Tensor* tensor, float centre, float spread) {
     float* values = malloc(ggml_nelements(tensor) * sizeof(float));
     void* bytes = malloc(ggml_nbytes(tensor));
-    for (int64_t at = 0; at < ggml_nelements(tensor); at++) values[at] = centre + spread * (2.0f * rand() / RAND_MAX - 1);
+    for (int64_t at = 0; at < ggml_nelements(tensor); at++)
+        values[at] = centre + spread * (2.0f * rand() / RAND_MAX - 1);
     ggml_quantize_chunk(tensor->type, values, bytes, 0, ggml_nrows(tensor), tensor->ne[0], NULL);
     ggml_backend_tensor_set(tensor, bytes, 0, ggml_nbytes(tensor));
     free(values), free(bytes);

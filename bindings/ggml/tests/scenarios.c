@@ -4,7 +4,8 @@
 
 static void devices(void) {
     ggml_backend_load_all();
-    for (size_t index = 0; index < ggml_backend_dev_count(); index++) puts(ggml_backend_dev_name(ggml_backend_dev_get(index)));
+    for (size_t index = 0; index < ggml_backend_dev_count(); index++)
+        puts(ggml_backend_dev_name(ggml_backend_dev_get(index)));
 }
 
 // Quantized rows are repacked on the device, but any range of their bytes reads and writes as on the host.
@@ -18,7 +19,8 @@ static void bytes(void) {
     for (size_t at = 0; at < sizeof expected; at++) expected[at] = rand();
     ggml_backend_tensor_memset(after, 7, 0, 1);
     const size_t cuts[] = {0, 1, 500, 2 * ROW_BYTES, 4 * ROW_BYTES, sizeof expected};
-    for (int part = 4; part >= 0; part--) ggml_backend_tensor_set(weights, expected + cuts[part], cuts[part], cuts[part + 1] - cuts[part]);
+    for (int part = 4; part >= 0; part--)
+        ggml_backend_tensor_set(weights, expected + cuts[part], cuts[part], cuts[part + 1] - cuts[part]);
     ggml_backend_tensor_get(weights, found, 0, sizeof found);
     CHECK(memcmp(found, expected, sizeof found) == 0);
     ggml_backend_tensor_get(last_rows, found, 11, 600);
@@ -65,7 +67,8 @@ static float activations[40 * 64], results[40 * 64];
 static void double_and_halve(enum ggml_prec precision, ggml_backend_sched_eval_callback observe) {
     ggml_backend_t backend = our_backend();
     struct ggml_context *persistent = new_context(), *c = new_context();
-    Tensor *x = ggml_new_tensor_2d(c, GGML_TYPE_F32, 64, 40), *y = ggml_mul_mat(c, halving(persistent, backend), ggml_cont(c, ggml_add(c, x, x)));
+    Tensor *x = ggml_new_tensor_2d(c, GGML_TYPE_F32, 64, 40),
+           *y = ggml_mul_mat(c, halving(persistent, backend), ggml_cont(c, ggml_add(c, x, x)));
     ggml_set_input(x), ggml_set_output(y), ggml_prec_set_src(y, precision, 1);
     struct ggml_cgraph* graph = ggml_new_graph(c);
     ggml_build_forward_expand(graph, y);
@@ -102,23 +105,42 @@ static void observed(void) {
     CHECK(observations == 1);
 }
 
+static enum ggml_status compute(ggml_backend_sched_t scheduler, struct ggml_context* c, Tensor* result) {
+    struct ggml_cgraph* graph = ggml_new_graph(c);
+    ggml_build_forward_expand(graph, result);
+    ggml_backend_sched_reset(scheduler);
+    return ggml_backend_sched_graph_compute(scheduler, graph);
+}
+
 // An operation that the backend lacks runs on the CPU, unless it writes to the device's memory.
 static void declined(void) {
     ggml_backend_t backend = our_backend();
     struct ggml_context *persistent = new_context(), *c = new_context();
     Tensor* cache = ggml_set_name(ggml_new_tensor_2d(persistent, GGML_TYPE_Q8_0, 64, 64), "cache");
     Tensor *sums = ggml_sum_rows(c, ggml_cast(c, halving(persistent, backend), GGML_TYPE_F32));
-    struct ggml_cgraph* graph = ggml_new_graph(c);
-    ggml_build_forward_expand(graph, sums);
     ggml_backend_sched_t scheduler = new_scheduler(backend);
-    CHECK(ggml_backend_sched_graph_compute(scheduler, graph) == GGML_STATUS_SUCCESS);
+    CHECK(compute(scheduler, c, sums) == GGML_STATUS_SUCCESS);
     ggml_backend_tensor_get(sums, results, 0, ggml_nbytes(sums));
     CHECK(results[0] == 0.5f && results[63] == 0.5f);
 
-    graph = ggml_new_graph(c);
-    ggml_build_forward_expand(graph, ggml_cpy(c, ggml_new_tensor_2d(c, GGML_TYPE_F32, 64, 64), cache));
-    ggml_backend_sched_reset(scheduler);
-    CHECK(ggml_backend_sched_graph_compute(scheduler, graph) == GGML_STATUS_FAILED);
+    CHECK(compute(scheduler, c, ggml_cpy(c, ggml_new_tensor_2d(c, GGML_TYPE_F32, 64, 64), cache)) ==
+          GGML_STATUS_FAILED);
+}
+
+// A node that works in place runs where its memory is, or fails. A recurrent model clears its state so.
+static void in_place(void) {
+    ggml_backend_t backend = our_backend();
+    struct ggml_context *persistent = new_context(), *c = new_context();
+    Tensor *state = ggml_new_tensor_2d(persistent, GGML_TYPE_F32, 64, 1), *weights = halving(persistent, backend);
+    ggml_backend_tensor_memset(state, 0xFF, 0, ggml_nbytes(state));
+    ggml_backend_sched_t scheduler = new_scheduler(backend);
+    CHECK(compute(scheduler, c, ggml_fill_inplace(c, state, 8)) == GGML_STATUS_SUCCESS);
+
+    Tensor* sum = ggml_add_inplace(c, ggml_sqrt(c, ggml_mul_mat(c, weights, state)), state);
+    CHECK(compute(scheduler, c, sum) == GGML_STATUS_SUCCESS);
+    ggml_backend_tensor_get(sum, results, 0, ggml_nbytes(sum));
+    CHECK(results[0] == 10 && results[63] == 10);
+    CHECK(compute(scheduler, c, ggml_sqrt_inplace(c, ggml_mul_mat(c, weights, state))) == GGML_STATUS_FAILED);
 }
 
 int main(int count, char** words) {
@@ -129,5 +151,6 @@ int main(int count, char** words) {
     SCENARIO(precision);
     SCENARIO(observed);
     SCENARIO(declined);
+    SCENARIO(in_place);
     return 2;
 }

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -59,6 +60,7 @@ def test_memory_is_counted_and_too_much_is_an_error(run):
 
 def test_a_write_that_only_the_device_could_make_is_an_error(run):
     assert "it cannot write to cache, of type q8_0" in run("scenarios", "declined").stderr
+    assert "of type f32, with SQRT" in run("scenarios", "in_place").stderr
 
 
 @pytest.mark.parametrize(
@@ -90,8 +92,10 @@ def test_another_ggml_is_refused(run, sandbox, difference):
     assert ended.stdout.split() == ["CPU"] and "Rebuild it with gemm-tune's scripts/build-ggml" in ended.stderr
 
 
-def test_the_library_exports_only_its_entry_point(programs, sandbox):
+def test_the_library_exports_only_its_entry_point_and_loads_with_no_ggml(programs, sandbox):
     assert sandbox.exports(LIBRARY) == {"ggml_backend_init"}
+    ended = sandbox.attempt(sys.executable, "-c", f"import ctypes; print(ctypes.CDLL('{LIBRARY}').ggml_backend_init())")
+    assert ended.stdout == "0\n" and "this program has another: none" in ended.stderr
 
 
 def test_a_folder_with_no_ggml_is_refused(sandbox):

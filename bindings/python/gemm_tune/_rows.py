@@ -23,11 +23,11 @@ class Rows(ScaledMatmul):
         """The softmax of `scale * x + mask` along the last axis. The mask holds numbers, such as 0 and -inf."""
         if mask is not None and not isinstance(mask, DeviceArray) and host_array("mask", mask).dtype == bool:
             raise TypeError("the mask is added to the scores, so it cannot be of bool: use where(mask, 0, -inf)")
-        return self._normalize("softmax", x, {"mask": mask, "": None}, scale)
+        return self._normalize("softmax", x, {"mask": mask}, scale)
 
     def rms_norm(self, x: ArrayLike, weight: ArrayLike | None = None, *, epsilon: float = 1e-5) -> Any:
         """`x / sqrt(mean(x**2) + epsilon) * weight`, with the mean along the last axis."""
-        return self._normalize("rms_norm", x, {"weight": weight, "": None}, epsilon)
+        return self._normalize("rms_norm", x, {"weight": weight}, epsilon)
 
     def layer_norm(
         self, x: ArrayLike, weight: ArrayLike | None = None, bias: ArrayLike | None = None, *, epsilon: float = 1e-5
@@ -71,7 +71,9 @@ class Rows(ScaledMatmul):
     def _normalize(self, kind: str, x: ArrayLike, others: dict[str, ArrayLike | None], parameter: float) -> Any:
         call = self._call("map", x)
         tensors = [None if other is None else call.input(name, other) for name, other in others.items()]
-        return call.result(_native.normalize(self._native, call.type_name, kind, call.input("x", x), tensors, parameter))
+        return call.result(
+            _native.normalize(self._native, call.type_name, kind, call.input("x", x), tensors, parameter)
+        )
 
 
 def _integers(name: str, given: ArrayLike) -> DeviceArray | NDArray[Any]:

@@ -14,7 +14,7 @@ pub fn normalize(
     dtype: &str,
     kind: &str,
     x: &Tensor,
-    others: [Option<Py<Tensor>>; 2],
+    others: Vec<Option<Py<Tensor>>>,
     parameter: f64,
 ) -> PyResult<Tensor> {
     fn erased<T: Value>(tensor: Option<&OnDevice<T>>) -> Option<&dyn gemm_tune::Tensor<T>> {
@@ -22,8 +22,8 @@ pub fn normalize(
     }
     let (py, engine) = (engine.py(), &engine.get().engine);
     with_type!(dtype, T in reals => {
-        let [first, second] = others.each_ref().map(|other| other.as_ref().map(|it| it.get().of::<T>()).transpose());
-        let (x, first, second) = (x.of::<T>()?, first?, second?);
+        let other = |at: usize| others.get(at).and_then(Option::as_ref).map(|it| it.get().of::<T>()).transpose();
+        let (x, first, second) = (x.of::<T>()?, other(0)?, other(1)?);
         let run = || match kind {
             "softmax" => engine.softmax(x, parameter, erased(first)),
             "rms_norm" => engine.rms_norm(x, erased(first), parameter),

@@ -34,7 +34,10 @@ def test_normalizations_keep_the_type_and_the_place_of_x(engine):
 def test_rope_is_a_complex_product(engine, interleaved):
     x, positions, frequencies = whole((3, 2, 12)), np.array([[0], [7], [300]]), 100.0 ** -np.linspace(0, 1, 4)
     real, imaginary = (slice(0, 8, 2), slice(1, 8, 2)) if interleaved else (slice(0, 4), slice(4, 8))
-    turned, expected = (x[..., real] + 1j * x[..., imaginary]) * np.exp(1j * positions[..., None] * frequencies), x.copy()
+    turned, expected = (
+        (x[..., real] + 1j * x[..., imaginary]) * np.exp(1j * positions[..., None] * frequencies),
+        x.copy(),
+    )
     expected[..., real], expected[..., imaginary] = turned.real, turned.imag
     assert_allclose(engine.rope(x, positions, frequencies, interleaved=interleaved), expected, atol=1e-4)
 

@@ -25,8 +25,8 @@ pub fn canonicalize(layouts: &mut [Layout], math: Math) -> (Gemm, bool) {
     (Gemm::of([layouts[0], layouts[1], layouts[2]], if swapped { math.swapped() } else { math }), swapped)
 }
 
-/// The same with an epilogue, whose inputs' layouts follow those of A, B and C. Returns the problem and its operands, in
-/// its own order: each one's place among `layouts`, and its new layout.
+/// The same with an epilogue, whose inputs' layouts follow those of A, B and C. Returns the problem and its operands,
+/// in its own order: each one's place among `layouts`, and its new layout.
 pub fn canonicalize_with_epilogue(
     mut layouts: Vec<Layout>,
     math: Math,

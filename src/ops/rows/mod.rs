@@ -1,5 +1,5 @@
-//! Row operations: softmax, RMS and layer normalization, RoPE, and gathers and scatters of rows. They are optional steps
-//! of one problem, so any chain of them in that order is one kernel.
+//! Row operations: softmax, RMS and layer normalization, RoPE, and gathers and scatters of rows. They are optional
+//! steps of one problem, so any chain of them in that order is one kernel.
 
 mod example;
 mod lanes;
@@ -43,9 +43,9 @@ pub struct Rows {
 impl Rows {
     /// The problem for some operands in the order of their roles, and the integers that describe their strides.
     ///
-    /// All views have one shape, which is not empty, and whose last axis is the row. Positions and indices are broadcast
-    /// along it. The table of a gather or a scatter has one more axis in front, which the indices select from. RoPE's
-    /// frequencies and factors are vectors.
+    /// All views have one shape, which is not empty, and whose last axis is the row. Positions and indices are
+    /// broadcast along it. The table of a gather or a scatter has one more axis in front, which the indices select
+    /// from. RoPE's frequencies and factors are vectors.
     pub fn canonicalize(steps: Steps, operands: &[(Role, Dtype, &View)]) -> Result<(Self, Vec<i64>), String> {
         let (mut table, mut views) = ([0; 2], Vec::new());
         for &(role, _, view) in operands {
@@ -55,6 +55,7 @@ impl Rows {
             }
             views.push(view);
         }
+        require(table[0] <= i32::MAX.into(), || "its table has more rows than an index can name".to_owned())?;
         let (&length, outer) = views[0].shape.split_last().ok_or("it needs at least one axis")?;
         let mut alignment = steps.alignment(length);
         let mut outers = Vec::new();

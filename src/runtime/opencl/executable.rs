@@ -178,9 +178,33 @@ impl Executable {
         end.ok_or_else(|| failed_to("run a plan with no launch")(CL_INVALID_VALUE))
     }
 
+    /// Enqueues the plan, and returns the event of each launch.
+    pub fn enqueue_each(&self, context: &Context, queue: &Queue, call: Call<'_>) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        self.for_each_launch(context, queue, call, |kernel, launch, _| {
+            let mut end = None;
+            kernel.launch(queue, launch, call, Some(&mut end)).map(|()| events.extend(end))
+        })?;
+        Ok(events)
+    }
+
     /// Enqueues the plan, and stores the event of its last launch in `end` if that is given.
     #[inline]
     pub(crate) fn launch(&self, context: &Context, queue: &Queue, call: Call<'_>, mut end: EventOut<'_>) -> Result<()> {
+        self.for_each_launch(context, queue, call, |kernel, launch, is_last| {
+            kernel.launch(queue, launch, call, end.take_if(|_| is_last))
+        })
+    }
+
+    /// Sets the arguments, and gives `enqueue` each kernel with its launch, and whether that is the last.
+    #[inline]
+    fn for_each_launch(
+        &self,
+        context: &Context,
+        queue: &Queue,
+        call: Call<'_>,
+        mut enqueue: impl FnMut(&Kernel, &Launch, bool) -> Result<()>,
+    ) -> Result<()> {
         queue.throttle()?;
         let mut owner = (self.scratch_bytes > 0).then(|| queue.scratch.lock());
         let scratch = match &mut owner {
@@ -197,7 +221,7 @@ impl Executable {
             *bound = Some(bound_call);
         }
         for (number, (kernel, launch)) in (1..).zip(kernels.iter().zip(&self.launches)) {
-            kernel.launch(queue, launch, call, end.take_if(|_| number == self.launches.len()))?;
+            enqueue(kernel, launch, number == self.launches.len())?;
         }
         Ok(())
     }

@@ -55,7 +55,8 @@ pub struct Args {
     /// The search strategy, which takes over after the defaults and the winners of similar problems are tried
     #[arg(long, value_enum, default_value_t)]
     strategy: Strategy,
-    /// Time with cold caches, as when a model streams its weights during decoding. --wanted implies it for quantized weights
+    /// Time with cold caches, as when a model streams its weights during decoding. --wanted implies it for
+    /// quantized weights
     #[arg(long)]
     cold: bool,
     /// Print JSON

@@ -90,15 +90,15 @@ impl Compiled {
         Ok(())
     }
 
-    /// Logs each problem's calls, and the time that the driver gives for their last launches.
+    /// Logs each problem's calls, and the time that the driver gives for their launches.
     fn run_and_log_profile(&self, Memory { context, queue, .. }: &Memory) -> Result<()> {
         queue.finish()?;
         let queue = Queue::profiling(context)?;
-        let enqueue = |bound: &BoundCall| bound.call(|call| bound.executable.enqueue(context, &queue, call));
-        let events = self.calls.iter().map(enqueue).collect::<Result<Vec<Event>>>()?;
+        let enqueue = |bound: &BoundCall| bound.call(|call| bound.executable.enqueue_each(context, &queue, call));
+        let events = self.calls.iter().map(enqueue).collect::<Result<Vec<Vec<Event>>>>()?;
         let mut problems: Vec<(&Arc<LoadedKernel>, usize, f64)> = Vec::new();
-        for (BoundCall { kernel, .. }, event) in self.calls.iter().zip(events) {
-            let micros = event.wait().and_then(|()| event.seconds())? * 1e6;
+        for (BoundCall { kernel, .. }, events) in self.calls.iter().zip(events) {
+            let micros = 1e6 * events.iter().map(|it| it.wait().and_then(|()| it.seconds())).sum::<Result<f64>>()?;
             match problems.iter_mut().find(|(own, ..)| Arc::ptr_eq(own, kernel)) {
                 Some((_, calls, total)) => (*calls, *total) = (*calls + 1, *total + micros),
                 None => problems.push((kernel, 1, micros)),

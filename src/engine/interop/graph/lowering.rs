@@ -58,8 +58,9 @@ impl Node {
         Ok(vec![LoweredCall { op, operands: self.tensors().map(operand).collect(), scalars }])
     }
 
-    /// A kernel has one axis of rows and one of batch entries. The rows take the longest axis over which B is broadcast,
-    /// as it is over the heads that share K. The batch takes the longest other one, and the rest become separate calls.
+    /// A kernel has one axis of rows and one of batch entries. The rows take the longest axis over which B is
+    /// broadcast, as it is over the heads that share K. The batch takes the longest other one, and the rest become
+    /// separate calls.
     fn lower_gemm(&self, epilogue: &GemmEpilogue) -> Result<Vec<LoweredCall>, String> {
         let (a, b, c, rank) = (&self.inputs[0], &self.inputs[1], &self.output, self.output.view.shape.len());
         let math = Math { types: GemmTypes::new(a.dtype, Some(b.dtype), Some(c.dtype))?, ..Math::default() };

@@ -1,7 +1,7 @@
 //! Graphs of operations on memory that the caller manages, as an inference runtime has them.
 //!
-//! [`Runner::compile`] narrows the activations of GEMMs that are faster so, fuses and merges nodes, and binds each launch to its
-//! buffers. The result can be run again and again, at the cost of the launches alone.
+//! [`Runner::compile`] narrows the activations of GEMMs that are faster so, fuses and merges nodes, and binds each
+//! launch to its buffers. The result can be run again and again, at the cost of the launches alone.
 
 mod compiled;
 mod fusion;
@@ -78,8 +78,8 @@ pub struct Node {
 #[derive(Clone, Debug)]
 #[allow(missing_docs, reason = "each variant describes its fields")]
 pub enum Operation {
-    /// C = A · Bᵀ. The shapes are `[.., m, k]`, `[.., n, k]` and `[.., m, n]`, with the same leading axes. After A and B
-    /// come the epilogue's inputs, which have the shape of C.
+    /// C = A · Bᵀ. The shapes are `[.., m, k]`, `[.., n, k]` and `[.., m, n]`, with the same leading axes. After A and
+    /// B come the epilogue's inputs, which have the shape of C.
     Gemm { narrowing: Narrowing, epilogue: GemmEpilogue },
     /// An elementwise expression, with an input of the output's shape and type for each of its variables, in order.
     Map(Expr),
@@ -113,7 +113,8 @@ impl Graph {
     /// Adds a vector of constants, unless the graph has it already.
     pub fn constant(&mut self, values: Vec<f32>) -> Tensor {
         let (view, bytes) = (View::dense(&[values.len()]), size_of_val(&values[..]));
-        let is_same = |region: &Region| matches!(&region.place, Place::Constant(own) if *own == values);
+        let bits = |values: &[f32]| Vec::from_iter(values.iter().map(|value| value.to_bits()));
+        let is_same = |region: &Region| matches!(&region.place, Place::Constant(own) if bits(own) == bits(&values));
         let known = self.regions.iter().position(is_same);
         let region =
             known.unwrap_or_else(|| self.add(Region { place: Place::Constant(values), bytes, is_private: false }));

@@ -43,8 +43,8 @@ impl Graph {
     }
 }
 
-/// The type that goes with a GEMM's weights, if it is allowed. A batch of them is attention's K or V, whose other factor
-/// can be too large to copy.
+/// The type that goes with a GEMM's weights, if it is allowed. A batch of them is attention's K or V, whose other
+/// factor can be too large to copy.
 fn narrow_type(node: &Node) -> Option<Dtype> {
     let (Operation::Gemm { narrowing, .. }, [a, b]) = (&node.operation, &node.inputs[..]) else { return None };
     match (narrowing, b.dtype) {

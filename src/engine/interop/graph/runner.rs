@@ -85,6 +85,11 @@ impl Runner {
         self.engine.finish()
     }
 
+    /// Frees the scratch, and the temporaries that no compiled graph holds.
+    pub fn shrink(&self) {
+        self.memory().iter().for_each(|memory| memory.shrink());
+    }
+
     /// The bytes in all its buffers.
     pub fn used_memory(&self) -> u64 {
         self.engine.statistics().memory_bytes
