@@ -117,6 +117,13 @@ impl Exporter {
 /// Repacks a GGUF tensor's data into the buffer that an exported kernel takes as its quantized B. The arguments are
 /// those of [`upload_quantized`](crate::OptimizedKernelEngine::upload_quantized). Each row is repacked by itself, so a
 /// batch is just more rows.
+///
+/// ```
+/// // One block of q8_0 has a scale and 32 codes. The codes come first once it is repacked, each with 128 added.
+/// let repacked = gemm_tune::export::repack_quantized(&[[0, 0x3C].as_slice(), &[5; 32]].concat(), "q8_0", (1, 32))?;
+/// assert_eq!(repacked[..34], [[133; 32].as_slice(), &[0, 0x3C]].concat());
+/// # Ok::<(), gemm_tune::Error>(())
+/// ```
 pub fn repack_quantized(bytes: &[u8], format: &str, (n, k): (usize, usize)) -> Result<Vec<u8>> {
     let given = GgufRows::new(bytes, format, &[n, k])?;
     let mut repacked = zeros_of(ndarray::Ix1(n * given.layout.bytes()))?.into_raw_vec_and_offset().0;

@@ -13,7 +13,7 @@ use crate::operand::{Tensor, input, output, view, with_type};
 use crate::options::Epilogue;
 use crate::{Device, describe};
 
-type Object<'py> = Bound<'py, PyAny>;
+pub type Object<'py> = Bound<'py, PyAny>;
 
 #[pyclass(frozen, module = "gemm_tune._native")]
 pub struct Engine {

@@ -5,12 +5,10 @@ use gemm_tune::{GemmOptions, bf16, f16};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
-use crate::engine::{Engine, fields};
+use crate::engine::{Engine, Object, fields};
 use crate::error::raise;
 use crate::operand::{Tensor, dense_input, output, with_type};
 use crate::options::Epilogue;
-
-type Object<'py> = Bound<'py, PyAny>;
 
 /// The package's `Scaling`.
 #[derive(FromPyObject)]

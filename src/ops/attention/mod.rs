@@ -46,6 +46,7 @@ pub struct Attention {
 impl Attention {
     /// The problem for the views of q, k, v, perhaps a mask, and y, and their strides. Each has the axes batch entry,
     /// head, row and element, and none is empty. A row of the mask has an element for each key.
+    #[cfg(feature = "bindings")]
     pub fn canonicalize(operands: &[(Dtype, &View)]) -> Result<(Self, Vec<i64>), String> {
         let &[(Dtype::F32, q), (dtype, k), (v_dtype, v), ref mask @ .., (output, y)] = operands else {
             return Err("it takes q of f32, k, v and y".to_owned());

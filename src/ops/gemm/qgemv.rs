@@ -133,7 +133,8 @@ fn smoke_test_size(_: &Gemm, config: &Config, _: &Description) -> Result<[u32; 3
 
 /// The instructions of the busiest compute unit, and the latency that its work-groups cannot hide from each other.
 fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
-    // The instructions that decode a weight and each bit of it, that bring an activation to a work-group, and that end a thread.
+    // The instructions that decode a weight and each bit of it, that bring an activation to a work-group, and that
+    // end a thread.
     const DECODE: f64 = 1.6;
     const CODE_BIT: f64 = 0.6;
     const ACTIVATION: f64 = 8.0;

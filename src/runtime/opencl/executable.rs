@@ -94,6 +94,7 @@ pub struct Call<'a> {
 /// A plan that can be enqueued, from any thread, on any queue of its context.
 #[derive(Debug)]
 pub struct Executable {
+    #[cfg_attr(not(feature = "bindings"), allow(dead_code, reason = "only `duplicate` reads it"))]
     program: Program,
     launches: Vec<Launch>,
     scratch_bytes: usize,
@@ -141,6 +142,7 @@ impl Executable {
     }
 
     /// The same plan with kernel objects of its own, which keep their own arguments.
+    #[cfg(feature = "bindings")]
     pub fn duplicate(&self) -> Result<Self> {
         Self::load(self.program.clone(), self.launches.clone(), self.scratch_bytes, self.counters)
     }
@@ -151,6 +153,7 @@ impl Executable {
     }
 
     /// The kernels that one call launches.
+    #[cfg(feature = "bindings")]
     pub fn launches(&self) -> usize {
         self.launches.len()
     }
@@ -179,6 +182,7 @@ impl Executable {
     }
 
     /// Enqueues the plan, and returns the event of each launch.
+    #[cfg(feature = "bindings")]
     pub fn enqueue_each(&self, context: &Context, queue: &Queue, call: Call<'_>) -> Result<Vec<Event>> {
         let mut events = Vec::new();
         self.for_each_launch(context, queue, call, |kernel, launch, _| {
