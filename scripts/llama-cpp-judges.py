@@ -54,7 +54,8 @@ def operations() -> bool:
         print(f"{name:28} {passed[name]:5} accepted and passed, of {every[name]}")
     print(f"{'All':28} {passed.total():5} accepted and passed, of {every.total()}")
     faults = [line for log in logs for line in log.splitlines() if "FAIL" in line or "gemm-tune: warning" in line]
-    print(*faults, sep="\n")
+    for fault in faults:
+        print(fault)
     return not faults and all(re.search(f"Backend {DEVICE}: .*OK", log) for log in logs)
 
 
