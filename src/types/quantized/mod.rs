@@ -27,7 +27,7 @@ pub const BLOCK: usize = 32;
 /// The weights in a super-block, which is the block of the k-quants.
 pub const SUPER_BLOCK: usize = 256;
 
-/// One of the formats. It dereferences to its [`Definition`].
+/// One of the formats. It dereferences to its `Definition`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct BlockFormat(u8);
 
