@@ -8,8 +8,8 @@
 //   SCALED    divides it by a power of two that fits it to `f16`, which follows the row as a float
 //   scatter   writes it to the row of y that an index names
 //
-// LANES threads share a row, in vectors of WIDTH. Each statistic is one pass over the row, which the next pass finds in
-// the cache. A thread writes only what it has read itself, after the last barrier, so y may be x.
+// ROW_THREADS threads share a row, in vectors of WIDTH. Each statistic is one pass over the row, which the next pass
+// finds in the cache. A thread writes only what it has read itself, after the last barrier, so y may be x.
 //
 // OPERANDS(X) gives X(name, type) for each operand. Rows are contiguous, and numbered through RANK axes: 2 or 4.
 
@@ -34,11 +34,11 @@ typedef struct {
 #define STORE(address, numbers) (VECTOR_AT(Y_TYPE, address) = NARROW(Y_TYPE, WIDTH, numbers))
 
 INLINE uint lane(void) {
-    return (uint)get_local_id(0) % LANES;
+    return (uint)get_local_id(0) % ROW_THREADS;
 }
 
 #define EACH_VECTOR(at, first, end) \
-    UNROLL_BY(UNROLL) for (uint at = (first) + lane() * WIDTH; at < (end); at += LANES * WIDTH)
+    UNROLL_BY(UNROLL) for (uint at = (first) + lane() * WIDTH; at < (end); at += ROW_THREADS * WIDTH)
 
 // ---- Statistics
 
@@ -50,13 +50,13 @@ INLINE Real over_row(Numbers numbers, bool is_maximum, __local Real* shared) {
     Vector own = {numbers};
     EACH(e, WIDTH - 1) own.each[0] = COMBINED(own.each[0], own.each[e + 1]);
     Real result = own.each[0];
-#if LANES >= 2
+#if ROW_THREADS >= 2
     __local Real* partials = shared + (get_local_id(0) - lane());
     barrier(CLK_LOCAL_MEM_FENCE);
     partials[lane()] = result;
     barrier(CLK_LOCAL_MEM_FENCE);
     EACH(level, LEVELS) {
-        const uint nodes = LANES / FAN_IN >> 3 * level;
+        const uint nodes = ROW_THREADS / FAN_IN >> 3 * level;
         if (lane() < nodes) {
             EACH(child, FAN_IN - 1) result = COMBINED(result, partials[lane() + (child + 1) * nodes]);
             partials[lane()] = result;
@@ -64,7 +64,7 @@ INLINE Real over_row(Numbers numbers, bool is_maximum, __local Real* shared) {
         barrier(CLK_LOCAL_MEM_FENCE);
     }
     result = partials[0];
-    EACH(node, (LANES >> 3 * LEVELS) - 1) result = COMBINED(result, partials[node + 1]);
+    EACH(node, (ROW_THREADS >> 3 * LEVELS) - 1) result = COMBINED(result, partials[node + 1]);
 #endif
     return result;
 }
@@ -125,7 +125,7 @@ INLINE Numbers normalized(const Row* row, uint at) {
 
 INLINE void rotate_pairs(const Row* row, uint rotated, Real magnitude) {
     const Real position = *row->positions;
-    UNROLL_BY(1) for (uint pair = lane() * WIDTH; pair < rotated / 2; pair += LANES * WIDTH) {
+    UNROLL_BY(1) for (uint pair = lane() * WIDTH; pair < rotated / 2; pair += ROW_THREADS * WIDTH) {
         const uint first = INTERLEAVED ? 2 * pair : pair, second = first + (INTERLEAVED ? WIDTH : rotated / 2);
         union { Numbers vectors[2]; Real each[2 * WIDTH]; } x = {{normalized(row, first), normalized(row, second)}};
         Numbers angles = position * LOAD(FREQUENCIES_TYPE, row->frequencies + pair);
@@ -195,7 +195,7 @@ void rows(uint count, uint length NORMALIZATION_PARAMETERS ROPE_PARAMETERS TABLE
           LENGTH_PARAMETERS OPERANDS(OPERAND_PARAMETERS)) {
     LOCAL Real shared[GROUP];
     // Threads past the last row must reach the barriers too, so they read that row again.
-    const uint number = (uint)get_group_id(0) * (GROUP / LANES) + (uint)get_local_id(0) / LANES;
+    const uint number = (uint)get_group_id(0) * (GROUP / ROW_THREADS) + (uint)get_local_id(0) / ROW_THREADS;
     const Divisor lengths[RANK - 1] = LENGTHS;
     uint index[RANK];
     index[RANK - 1] = min(number, count - 1);

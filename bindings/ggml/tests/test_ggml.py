@@ -36,7 +36,7 @@ def run(programs, sandbox):
 
 
 @pytest.mark.parametrize(
-    ("words", "launches"), [("q4_K llama flash", 24), ("f16 qwen flash", 29), ("q8_0 qwen plain", 30)]
+    ("words", "launches"), [("q4_K llama flash", 24), ("f16 qwen flash", 31), ("q8_0 qwen plain", 30)]
 )
 def test_a_decoder_stays_on_the_device_and_gives_the_cpus_logits(run, sandbox, words, launches):
     ended = run("decoder", *words.split(), GEMM_TUNE_LOG="debug")

@@ -24,14 +24,18 @@ __all__ = [
     "devices",
     "explain_scaled",
     "flush_wanted",
+    "gather_rows",
     "gemm_gradients",
     "gemm_scaled",
     "keep_filters",
     "map",
     "map_gradient",
+    "normalize",
     "reduce",
     "reduce_gradient",
+    "rope",
     "run_command",
+    "scatter_rows",
     "upload_quantized",
 ]
 

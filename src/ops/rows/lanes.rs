@@ -92,7 +92,7 @@ fn source(rows: &Rows, knobs: Knobs, device: &Description) -> Source {
     let macros = [
         ("RANK", rows.rank as u32),
         ("GROUP", knobs.group),
-        ("LANES", knobs.lanes),
+        ("ROW_THREADS", knobs.lanes),
         ("WIDTH", knobs.width),
         ("UNROLL", knobs.unroll),
         // The levels of a tree with eight children to a node, below one of at most eight.
