@@ -5,9 +5,11 @@ use std::path::PathBuf;
 /// The result of a fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The remedy for [`Error::NoOpenCl`].
-pub const INSTALL_A_DRIVER: &str = "Install your GPU's OpenCL driver, or PoCL to use the CPU (Debian and Ubuntu: \
-    pocl-opencl-icd). Mesa's rusticl shows a GPU only when RUSTICL_ENABLE names its driver, such as radeonsi";
+/// The remedies for [`Error::NoOpenCl`].
+pub const INSTALL_A_DRIVER: &str =
+    "Install your GPU's OpenCL driver, or PoCL to use the CPU (Debian and Ubuntu: pocl-opencl-icd)";
+pub const ENABLE_RUSTICL: &str = "Mesa's rusticl shows a GPU only when RUSTICL_ENABLE names its driver: radeonsi for \
+    AMD, iris for Intel, panfrost for Mali, or freedreno for Adreno";
 
 /// Why a call failed. Shapes are `(rows, columns)`, and operands are named `"A"`, `"B"` and `"C"`.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -59,7 +61,7 @@ pub enum Error {
     OutOfHostMemory { bytes: u128 },
 
     /// OpenCL is not installed, or has no device.
-    #[error("{cause}. {INSTALL_A_DRIVER}")]
+    #[error("{cause}. {INSTALL_A_DRIVER}. {ENABLE_RUSTICL}")]
     #[non_exhaustive]
     NoOpenCl { cause: &'static str },
 
@@ -100,6 +102,11 @@ pub enum Error {
     #[non_exhaustive]
     Build { log: String },
 
+    /// A kernel needs so many registers that the device cannot run a work-group of the size that it was built for.
+    #[error("the kernel has {size} work-items a group, and the driver allows it only {limit}")]
+    #[non_exhaustive]
+    GroupLimit { size: usize, limit: usize },
+
     /// A kernel failed its test against known results, and was not used.
     #[error("the kernel gave a wrong result: {detail}")]
     #[non_exhaustive]
@@ -128,7 +135,7 @@ pub enum Error {
 impl Error {
     /// Whether the same program would fail again under the same driver.
     pub(crate) fn is_the_programs_fault(&self) -> bool {
-        matches!(self, Self::Build { .. } | Self::WrongResult { .. })
+        matches!(self, Self::Build { .. } | Self::GroupLimit { .. } | Self::WrongResult { .. })
     }
 
     pub(crate) fn is_the_databases_fault(&self) -> bool {

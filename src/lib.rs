@@ -100,6 +100,11 @@ pub mod internals {
         device.description()
     }
 
+    /// The device that `--arch` plans for.
+    pub fn typical_device(architecture: &str) -> crate::Result<Description> {
+        crate::export::Target::OpenCl.device(Some(architecture), None)
+    }
+
     /// The same device under another description.
     pub fn pretend(device: &crate::Device, description: Description) -> &'static crate::Device {
         Box::leak(Box::new(device.described_as(description)))

@@ -1,11 +1,18 @@
 // Conversions of 16-bit floats in integer arithmetic, for one vector width: V(name) adds that width to a name.
 #if USES_F16 && !NATIVE_F16
 
-// `vload_half` aborts on llvmpipe, and some devices flush subnormal floats to zero, so this relies on neither.
+// `vload_half` aborts on llvmpipe, so it is used only where it is known to be an instruction. Nothing here relies on
+// subnormal floats, which some devices flush to zero.
+//
 // The difference between the two formats' exponent biases, in a float's exponent field.
 #define REBIAS 0x38000000u
 
 INLINE V(float) V(f16_to_float)(V(ushort) element) {
+#if HALF_LOADS
+#ifndef __cplusplus
+    return V(vload_half)(0, (const __private half*)&element);
+#endif
+#endif
     const V(uint) bits = V(convert_uint)(element), magnitude = bits & 0x7FFFu;
     const V(uint) subnormal = V(as_uint)(V(convert_float)(V(as_int)(magnitude)) * 0x1p-24f);
     // Twice the difference takes the highest exponent, that of infinity and NaN, to a float's highest.

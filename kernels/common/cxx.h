@@ -39,7 +39,6 @@ INLINE uint get_local_id(int) { return threadIdx.x; }
 INLINE uint get_group_id(int) { return blockIdx.x; }
 INLINE uint get_num_groups(int) { return gridDim.x; }
 INLINE ulong get_global_id(int) { return (ulong)blockIdx.x * blockDim.x + threadIdx.x; }
-INLINE ulong get_global_size(int) { return (ulong)gridDim.x * blockDim.x; }
 
 #define barrier(fences) __syncthreads()
 INLINE uint atomic_inc(uint* counter) { return atomicAdd(counter, 1u); }

@@ -48,9 +48,16 @@ INLINE void save_partials(__global Vector* slot, const Accumulators* acc) {
 INLINE void add_partials(Accumulators* acc, __global const Vector* slot, uint count, uint stride) {
     clear(acc);
     if (!holds_accumulators()) return;
+#if PARTIALS_BY_ROWS
+    // There are no registers for a whole slot beside the accumulators.
+    EACH(i, THREAD_M) for (uint added = 0; added < count; added++) {
+        EACH(j, VECTORS_N) acc->at[i][j].all += slot[(long)added * stride * SLOT + (i * VECTORS_N + j) * MATH_THREADS];
+    }
+#else
     UNROLL_BY(SLOTS_AT_ONCE) for (uint added = 0; added < count; added++, slot += (long)stride * SLOT) {
         EACH_VECTOR(i, j) acc->at[i][j].all += slot[(i * VECTORS_N + j) * MATH_THREADS];
     }
+#endif
 }
 
 #if HAS_DEVICE_FENCE

@@ -90,7 +90,8 @@ void map(uint count, uint passes AXES(LENGTH_PARAMETER, 0) INPUTS(OPERAND_PARAME
         }
     }
 
-    for (uint index = vectorized + get_global_id(0); index < count; index += get_global_size(0)) {
+    // The first work-group takes the elements that fill no vector.
+    for (uint index = vectorized + get_local_id(0); get_group_id(0) == 0 && index < count; index += GROUP) {
         Elements one[OPERANDS];
         INPUTS(READ_ONE)
         const Vector result = {apply(one)};

@@ -107,7 +107,8 @@ impl Exporter {
             return Err(Error::invalid("target", "wgsl", "it exports forward passes only"));
         }
         let chooser = self.chooser()?;
-        let Description { name: device, architecture, compute_units, .. } = chooser.device.clone();
+        let (Description { name: device, architecture, .. }, compute_units) =
+            (chooser.device.clone(), chooser.device.compute_units());
         let (target, planned_for) = (self.target.to_string(), PlannedFor { device, architecture, compute_units });
         let manifest = Manifest { format: 1, target, planned_for, routines: Vec::new(), sources: Vec::new() };
         Ok(Export { exporter: self, chooser, manifest, routines: HashSet::new(), sources: HashSet::new() })

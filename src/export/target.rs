@@ -54,13 +54,13 @@ impl Target {
         match (self, tuned, architecture.map(typical)) {
             (Self::Wgsl, _, Some(_)) => refuse("WGSL is written for the limits that every WebGPU device has"),
             (Self::Wgsl, ..) => {
-                let compute_units = tuned.map_or(any_gpu().compute_units, |device| device.compute_units);
+                let reported_units = tuned.map_or(any_gpu().reported_units, Description::compute_units);
                 let platform = WEBGPU.to_owned();
-                Ok(Description { platform, local_memory: 16 << 10, compute_units, ..any_gpu() }.identified())
+                Ok(Description { platform, local_memory: 16 << 10, reported_units, ..any_gpu() }.identified())
             }
             (_, Some(device), _) => Ok(device.clone()),
             (_, _, Some(Some(device))) if self.suits(&device, architecture) => Ok(device),
-            (Self::OpenCl, _, Some(_)) => refuse("it must be like sm_90, gfx803 or x86_64-256"),
+            (Self::OpenCl, _, Some(_)) => refuse("it must be like sm_90, gfx803, dg2, mali-g78 or x86_64-256"),
             (Self::Cuda, _, Some(_)) => refuse("for CUDA it must be like sm_90, from sm_50 on and with no suffix"),
             (Self::Hip, _, Some(_)) => refuse("for HIP it must be like gfx90a"),
             (Self::Cuda, ..) => self.device(Some("sm_75"), None),
@@ -127,7 +127,7 @@ fn any_gpu() -> Description {
         platform: String::new(),
         vendor: String::new(),
         name: "any GPU".to_owned(),
-        compute_units: 32,
+        reported_units: 32,
         kind: DeviceKind::Gpu,
         driver: String::new(),
         max_group_size: 256,
@@ -138,6 +138,7 @@ fn any_gpu() -> Description {
         architecture: String::new(),
         has_double: true,
         cache: 0,
+        may_have_watchdog: false,
         can: Default::default(),
         costs: Default::default(),
     }
@@ -153,31 +154,40 @@ fn typical(architecture: &str) -> Option<Description> {
         architecture: architecture.to_owned(),
         ..any_gpu()
     };
-    let is_model = |model: &str| (3..=4).contains(&model.len()) && model.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let model = named("", "");
     let device = if let Some(generation) = architecture.strip_prefix("sm_") {
-        let compute_units = match generation.parse().ok().filter(|generation: &u32| (50..1000).contains(generation))? {
+        let reported_units = match generation.parse().ok().filter(|generation: &u32| (50..1000).contains(generation))? {
             80 => 108,
             90 => 132,
             _ => 64,
         };
         let (driver, device) = ("580".to_owned(), named("NVIDIA CUDA", "NVIDIA Corporation"));
-        Description { compute_units, driver, max_group_size: 1024, local_memory: 48 << 10, vector_width: 1, ..device }
-    } else if architecture.strip_prefix("gfx").is_some_and(is_model) {
-        Description { compute_units: 64, local_memory: 64 << 10, ..named("", "AMD") }
+        Description { reported_units, driver, max_group_size: 1024, local_memory: 48 << 10, vector_width: 1, ..device }
+    } else if model.gfx_version().is_some() {
+        Description {
+            reported_units: 48,
+            local_memory: 64 << 10,
+            ..named("AMD Accelerated Parallel Processing", "AMD")
+        }
+    } else if let Some(execution_units) = model.execution_units() {
+        let device = named("Intel(R) OpenCL Graphics", "Intel(R) Corporation");
+        Description { reported_units: 24 * execution_units, local_memory: 64 << 10, has_double: false, ..device }
+    } else if model.is_mobile_gpu() {
+        Description { reported_units: 4, has_double: false, ..model }
     } else {
         let bits = ["x86_64-", "aarch64-"].iter().find_map(|family| architecture.strip_prefix(family))?;
         let vector_width = bits.parse::<u32>().ok().filter(|bits| [128, 256, 512].contains(bits))? / 32;
         let device = named("Portable Computing Language", "");
-        Description { kind: DeviceKind::Cpu, compute_units: 8, vector_width, ..device }
+        Description { kind: DeviceKind::Cpu, reported_units: 8, vector_width, ..device }
     };
     Some(device.identified())
 }
 
 /// A database stores no limits, so the device gets those of its architecture.
 impl From<SweptDevice> for Description {
-    fn from(SweptDevice { platform, vendor, name, compute_units, is_cpu, architecture, driver }: SweptDevice) -> Self {
+    fn from(SweptDevice { platform, vendor, name, reported_units, is_cpu, architecture, driver }: SweptDevice) -> Self {
         let kind = if is_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu };
         let limits = typical(&architecture).unwrap_or_else(any_gpu);
-        Self { platform, vendor, name, compute_units, kind, architecture, driver, ..limits }.identified()
+        Self { platform, vendor, name, reported_units, kind, architecture, driver, ..limits }.identified()
     }
 }

@@ -89,6 +89,9 @@ pub enum Data {
     /// Integers, but a few products are a huge factor times a tiny one. Only for `f32`, where it forces a 3xTF32 kernel
     /// onto its FMA fallback.
     Extreme,
+    /// Integers, but one factor of each product is a multiple of the least subnormal number. Only for a plain GEMM of
+    /// `f16`, where it shows hardware that flushes its inputs to zero.
+    Subnormal,
 }
 
 impl Data {

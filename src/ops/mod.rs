@@ -1,5 +1,6 @@
 //! What can be computed: problems, their kernel families and their references. Nothing here does I/O.
 
+mod amd;
 pub mod attention;
 pub mod conv;
 pub mod epilogue;
@@ -7,7 +8,9 @@ mod example;
 pub mod gemm;
 pub mod gradient;
 mod group;
+mod intel;
 pub mod map;
+mod matrix_cores;
 mod nvidia;
 #[cfg(feature = "cli")]
 mod probe;

@@ -36,6 +36,11 @@ pub trait Problem: fmt::Display {
     /// What the problems of its [`Group`](super::Group) have in common. It is only a key, and need not be valid.
     fn rounded(&self) -> Op;
 
+    /// Like the defaults, for families that have never run on their hardware. Only a sweep's workers may try them.
+    fn unproven(&self, _: &Description) -> Vec<Config> {
+        Vec::new()
+    }
+
     /// The type of its second input.
     fn b_dtype(&self) -> Dtype {
         self.dtypes()[0]

@@ -34,6 +34,7 @@ pub fn define_type(source: &mut Source, name: &'static str, dtype: Dtype, device
     let (is_f16, is_bf16) = (matches!(dtype, Dtype::F16 | Dtype::E4m3 | Dtype::E5m2), dtype == Dtype::Bf16);
     source.flag("USES_F16", is_f16);
     source.flag("USES_BF16", is_bf16);
+    source.flag("HALF_LOADS", is_f16 && device.can.half_loads);
     source.flag("NATIVE_F16", is_f16 && device.can.native_f16);
     source.flag("NATIVE_BF16", is_bf16 && device.can.native_bf16);
 }

@@ -3,13 +3,14 @@
 use super::attention::kernel::AttentionFamily;
 use super::gemm::Gemm;
 use super::gemm::families::GemmFamily;
-use super::nvidia;
 #[cfg(feature = "cli")]
 use super::{Probe, Unit};
+use super::{amd, intel, nvidia};
 use crate::types::Description;
 
 /// The GEMM families for matrix cores.
-pub static GEMM_FAMILIES: [&GemmFamily; 4] = [&nvidia::MMA, &nvidia::WGMMA, &nvidia::QMMA, &nvidia::QWGMMA];
+pub static GEMM_FAMILIES: [&GemmFamily; 7] =
+    [&nvidia::MMA, &nvidia::WGMMA, &nvidia::QMMA, &nvidia::QWGMMA, &amd::WMMA, &amd::MFMA, &intel::DPAS];
 
 /// The attention families for matrix cores.
 pub static ATTENTION_FAMILIES: [&AttentionFamily; 1] = [&nvidia::FLASH_MMA];

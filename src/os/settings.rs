@@ -51,6 +51,11 @@ pub fn clang() -> Option<String> {
     text("GEMM_TUNE_CLANG")
 }
 
+/// The system's folder, which Android names in every process and other systems in none.
+pub fn android_root() -> Option<String> {
+    text("ANDROID_ROOT")
+}
+
 /// A service started with no HOME should not write to whatever folder the password file names.
 fn user_folders(xdg_variable: &str) -> Option<impl BaseStrategy> {
     let known = !cfg!(unix) || variable("HOME").or_else(|| variable(xdg_variable)).is_some();

@@ -1,5 +1,5 @@
-//! Compiled programs on disk, and the outcomes of self-tests. The folder is disposable: a missing or damaged file costs
-//! one build.
+//! Compiled programs on disk, the outcomes of self-tests, and the programs that a driver cannot launch. The folder is
+//! disposable: a missing or damaged file costs one build.
 
 use std::fs::{self, File};
 use std::io;
@@ -49,6 +49,15 @@ impl BinaryCache {
         self.keep(&self.self_test_key(source), serde_json::json!(failure).to_string().as_bytes());
     }
 
+    /// A program's work-group size and the driver's lower limit for it, if it was refused for that.
+    pub fn load_group_limit(&self, source: &Source) -> Option<[usize; 2]> {
+        serde_json::from_slice(&self.read(&self.group_limit_key(source))?).ok()
+    }
+
+    pub fn store_group_limit(&self, source: &Source, size_and_limit: [usize; 2]) {
+        self.keep(&self.group_limit_key(source), serde_json::json!(size_and_limit).to_string().as_bytes());
+    }
+
     fn read(&self, key: &str) -> Option<Vec<u8>> {
         let contents = fs::read(self.path(key)).ok()?;
         let (sum, binary) = contents.split_at_checked(DIGEST_LEN)?;
@@ -72,6 +81,10 @@ impl BinaryCache {
 
     fn self_test_key(&self, source: &Source) -> String {
         digest([&self.key(source), "verdict"])
+    }
+
+    fn group_limit_key(&self, source: &Source) -> String {
+        digest([&self.key(source), "group limit"])
     }
 
     fn path(&self, key: &str) -> PathBuf {

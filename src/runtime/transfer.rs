@@ -1,9 +1,10 @@
 //! Copies between host arrays and contiguous ranges of device buffers.
 //!
 //! A driver copies pageable memory on one thread, which takes far longer than the GEMM on a GPU. So large arrays are
-//! double-buffered through pinned memory: all cores copy one buffer while the other is on the bus.
+//! double-buffered through pinned memory: all cores copy one buffer while the other is on the bus. An integrated GPU
+//! has no bus, so all cores copy straight into its mapped buffer, or out of it.
 
-use ndarray::{ArrayView3, ArrayViewMut3, Axis, Ix3, SliceInfo, SliceInfoElem, s};
+use ndarray::{ArrayView3, ArrayViewMut3, Axis, Ix3, ShapeError, SliceInfo, SliceInfoElem, s};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::{Buffer, Context, Pinned, Queue, host};
@@ -11,9 +12,9 @@ use crate::error::{Error, Result};
 use crate::os::threads;
 use crate::types::Plain;
 
-/// The bytes in each pinned buffer, in the smallest array that uses them, and in one thread's task.
+/// The bytes in each pinned buffer, in the smallest array that is pinned or mapped, and in one thread's task.
 const CHUNK: usize = 8 << 20;
-const MIN_PINNED: usize = 1 << 20;
+const MIN_LARGE: usize = 1 << 20;
 const TASK_BYTES: usize = 256 << 10;
 
 /// The pinned buffers, which are made when they are first needed. The first is the next to be used.
@@ -29,6 +30,11 @@ impl Staging {
         buffer: &Buffer,
         array: ArrayView3<'_, T>,
     ) -> Result<()> {
+        if is_mapped::<T>(context, queue, array.len()) {
+            return queue.write_mapped(buffer, 0..array.len(), |elements| {
+                ArrayViewMut3::from_shape(array.dim(), elements).map(|target| copy(array, target)).map_err(misshapen)
+            });
+        }
         let Some(mut pair) = self.pinned::<T>(context, queue, array.len()) else {
             if let Some(elements) = array.as_slice() {
                 return queue.write(buffer, 0, elements);
@@ -57,6 +63,11 @@ impl Staging {
         start: usize,
         mut array: ArrayViewMut3<'_, T>,
     ) -> Result<()> {
+        if is_mapped::<T>(context, queue, array.len()) {
+            return queue.read_mapped(buffer, start..start + array.len(), |elements| {
+                ArrayView3::from_shape(array.dim(), elements).map(|source| copy(source, array)).map_err(misshapen)
+            });
+        }
         let Some(mut pair) = self.pinned::<T>(context, queue, array.len()) else {
             if let Some(elements) = array.as_slice_mut() {
                 return queue.read(buffer, start, elements);
@@ -86,7 +97,7 @@ impl Staging {
         queue: &Queue,
         elements: usize,
     ) -> Option<MappedMutexGuard<'_, [Pinned; 2]>> {
-        if elements < MIN_PINNED / size_of::<T>() || context.device().shares_host_memory() {
+        if !is_large::<T>(elements) || context.device().shares_host_memory() {
             return None;
         }
         let new = || Pinned::new(context, queue, CHUNK);
@@ -95,8 +106,20 @@ impl Staging {
     }
 }
 
+fn is_large<T>(elements: usize) -> bool {
+    elements >= MIN_LARGE / size_of::<T>()
+}
+
+fn is_mapped<T>(context: &Context, queue: &Queue, elements: usize) -> bool {
+    is_large::<T>(elements) && context.device().maps_in_place() && !queue.is_borrowed()
+}
+
+fn misshapen(cause: ShapeError) -> Error {
+    Error::Environment(cause.to_string())
+}
+
 fn shaped<T: Plain>(pinned: &mut Pinned, dim: (usize, usize, usize)) -> Result<ArrayViewMut3<'_, T>> {
-    ArrayViewMut3::from_shape(dim, pinned.elements()?).map_err(|cause| Error::Environment(cause.to_string()))
+    ArrayViewMut3::from_shape(dim, pinned.elements()?).map_err(misshapen)
 }
 
 /// Cuts an array into chunks of at most `room` elements, which follow each other in the order of its axes.

@@ -261,7 +261,8 @@ mod tests {
 
     #[test]
     fn the_default_grows_with_the_problem() {
-        assert_eq!(choose(&[], "gemm 64x64x64"), (Origin::Default, Some("float4-small")));
+        let small = Selector::default().rank(&"gemm 64x64x64".parse().unwrap(), &polaris()).next().unwrap();
+        assert!(small.origin == Origin::Default && small.plan.launches[0].groups >= 4, "{}", small.config);
         assert_eq!(choose(&[], "gemm 4096x4096x4096"), (Origin::Default, Some("gcn4-ultra")));
     }
 

@@ -115,8 +115,9 @@ mod tests {
         let line = r#"{"platform":"Clover","architecture":"","type":"gpu","device":"Radeon RX 590 Series (polaris10)",
                        "vendor":"AMD","compute_units":36,"driver":"22.3.6"}"#;
         let (header, other): (Header, _) = (serde_json::from_str(line).unwrap(), "Radeon HD 6450".to_owned());
-        assert!(header.is_sibling_of(&polaris()));
-        assert!(!header.is_sibling_of(&Description { name: other, ..polaris() }.identified()));
+        let unknown = Description { architecture: String::new(), ..polaris() };
+        assert!(header.is_sibling_of(&unknown));
+        assert!(!header.is_sibling_of(&Description { name: other, ..unknown }));
     }
 
     #[test]

@@ -28,8 +28,9 @@ impl DeviceLock {
     /// How long a command with no budget waits for a sweep to free the device.
     pub const TIMEOUT: Duration = Duration::from_secs(120);
 
-    /// The lock of `device`. If its files cannot be opened, this warns, and the lock never blocks.
+    /// The lock of `device`'s card. If its files cannot be opened, this warns, and the lock never blocks.
     pub fn new(device: &Device) -> Self {
+        let device = device.first_listing();
         let own = device.description();
         let key = digest([&own.platform, &own.name, &device.index_among_identical().to_string()]);
         Self::at(&std::env::temp_dir().join(format!("gemm-tune-{key}")))

@@ -86,7 +86,7 @@ impl<'a> SizedProbe<'a> {
         let buffer = context.allocate(probe.span.map_or(size_of::<f64>(), |_| max_groups * probe.work))?;
         let executable = Executable::new(&program, &probe.plan(1))?;
         let mut sized = Self { context, queue, buffer, executable, work: 0 };
-        let mut groups = max_groups.min(context.description().compute_units as usize);
+        let mut groups = max_groups.min(context.description().compute_units() as usize);
         loop {
             for plan in probe.setup(groups).into_iter().chain([probe.plan(groups)]) {
                 sized.executable = Executable::new(&program, &plan)?;

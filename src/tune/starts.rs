@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::Options;
 use crate::error::Result;
 use crate::ops::Op;
 use crate::store::db::Run;
@@ -16,6 +17,7 @@ const OTHER_DEVICES_WINNERS: usize = 3;
 
 /// How many defaults it starts from. The rest are estimated to be far slower.
 const DEFAULTS: usize = 10;
+const UNPROVEN_DEFAULTS: usize = 6;
 
 /// The winners that do not change during a sweep: the shipped ones, and those of other devices.
 #[derive(Debug)]
@@ -44,7 +46,7 @@ pub struct Starts {
 }
 
 impl Starts {
-    pub fn new(op: &Op, device: &Description, run: &Run, fixed: &FixedWinners, with_presets: bool) -> Result<Self> {
+    pub fn new(op: &Op, device: &Description, run: &Run, fixed: &FixedWinners, options: &Options) -> Result<Self> {
         let stored = Selector::from_database(run.stored_results()?, run.path());
         let mut own = stored.rank(op, device).peekable();
         let winner = own.peek().filter(|choice| matches!(choice.origin, Origin::Tuned | Origin::Stale));
@@ -55,11 +57,16 @@ impl Starts {
         let default = shipped.first().or(defaults.first()).cloned();
 
         // The sources are interleaved, so that a short budget reaches the best of each.
-        let elsewhere = winners(fixed.elsewhere.rank(op, device), OTHER_DEVICES_WINNERS);
-        let sources = [winners(own, OWN_WINNERS), shipped, defaults, elsewhere];
+        let mut elsewhere = winners(fixed.elsewhere.rank(op, device), OTHER_DEVICES_WINNERS);
+        let mut unproven: Vec<Config> = op.unproven(device).into_iter().take(UNPROVEN_DEFAULTS).collect();
+        if !options.unproven {
+            elsewhere.retain(|winner| unproven.iter().all(|config| config.family().name != winner.family().name));
+            unproven.clear();
+        }
+        let sources = [winners(own, OWN_WINNERS), shipped, unproven, defaults, elsewhere];
         let ranks = 0..sources.iter().map(Vec::len).max().unwrap_or(0);
         let interleaved = ranks.flat_map(|rank| sources.iter().filter_map(move |source| source.get(rank)));
-        let presets = op.presets().filter(|_| with_presets).map(|(_, config)| config);
+        let presets = op.presets().filter(|_| options.presets).map(|(_, config)| config);
         let all = distinct(winner.iter().chain(&default).chain(interleaved).cloned().chain(presets)).collect();
         Ok(Self { winner, default, all })
     }

@@ -33,6 +33,8 @@ pub struct Options {
     pub strategy: Option<Strategy>,
     /// Whether every preset is measured, to be compared with the winner.
     pub presets: bool,
+    /// Whether families that have never run on their hardware are tried. A crash must then cost only a worker.
+    pub unproven: bool,
     /// Tells the user how to give the sweep more time. It ends the errors about too little time.
     pub advice: &'static str,
 }
@@ -46,7 +48,17 @@ impl Options {
     /// The default options.
     pub fn new(start: Instant, budget: Duration) -> Self {
         let (warmup, samples, strategy) = (Self::WARMUP, Self::SAMPLES, Some(Strategy::default()));
-        Self { start, budget, max_configs: None, warmup, samples, strategy, presets: true, advice: "Raise the budget" }
+        Self {
+            start,
+            budget,
+            max_configs: None,
+            warmup,
+            samples,
+            strategy,
+            presets: true,
+            unproven: true,
+            advice: "Raise the budget",
+        }
     }
 }
 

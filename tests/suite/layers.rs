@@ -64,11 +64,12 @@ fn a_folder_imports_only_from_the_rows_below_it() {
 fn portable_code_names_no_vendor() {
     let portable = ["ops", "engine", "tune", "store", "../kernels"].into_iter().flat_map(|name| code(src().join(name)));
     for (file, code) in portable {
-        let is_a_vendors =
-            file.iter().any(|part| ["nvidia", "vendors.rs", "no_sdk.h", "hip.h"].iter().any(|own| part == *own));
-        let code = code.replace("mod nvidia;", "").to_lowercase();
-        let named =
-            ["nvidia", "hopper", "compute_capability", "is_amd", "asm("].into_iter().find(|name| code.contains(name));
+        let is_a_vendors = file
+            .iter()
+            .any(|part| ["amd", "intel", "nvidia", "vendors.rs", "no_sdk.h", "hip.h"].iter().any(|own| part == *own));
+        let code = ["amd", "intel", "nvidia"].iter().fold(code, |code, own| code.replace(&format!("mod {own};"), ""));
+        let names = ["nvidia", "hopper", "compute_capability", "is_amd", "gfx", "intel", "amdgcn", "adreno", "asm("];
+        let named = names.into_iter().find(|name| code.to_lowercase().contains(name));
         assert!(is_a_vendors || named.is_none(), "{} names {named:?}", file.display());
     }
 }

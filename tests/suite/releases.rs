@@ -37,9 +37,9 @@ fn check_winners(sandbox: &Sandbox) {
         let is_hopper = name.contains("H100");
         if !is_hopper {
             // The sample's CPU need not be this machine's.
-            let Description { name: own, vendor, compute_units, .. } = describe(pocl());
+            let Description { name: own, vendor, reported_units, .. } = describe(pocl());
             let update = "UPDATE device SET name = ?1, vendor = ?2, compute_units = ?3 WHERE name = ?4";
-            assert_eq!(sandbox.sql().execute(update, rusqlite::params![own, vendor, compute_units, name]), Ok(1));
+            assert_eq!(sandbox.sql().execute(update, rusqlite::params![own, vendor, reported_units, name]), Ok(1));
         }
         for winner in winners {
             let line = if is_hopper { "export --target cuda --device H100 --out made" } else { "select" };

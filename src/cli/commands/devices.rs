@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::output::{print, print_json, table};
+use super::output::{note, print, print_json, table};
 use crate::error::Result;
-use crate::runtime::{Device, devices};
+use crate::runtime::{Device, devices, hidden_gpu_hint};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,12 +21,14 @@ struct Row<'a> {
     platform: &'a str,
     vendor: &'a str,
     driver: &'a str,
+    architecture: &'a str,
     compute_units: u32,
     memory_bytes: u64,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let rows: Vec<Row<'_>> = devices()?.iter().map(row).collect();
+    hidden_gpu_hint().into_iter().for_each(|hint| note(format!("No GPU is listed. {hint}.")));
     if args.json {
         return print_json(&rows);
     }
@@ -46,7 +48,8 @@ fn row(device: &Device) -> Row<'_> {
         platform: &description.platform,
         vendor: &description.vendor,
         driver: &description.driver,
-        compute_units: description.compute_units,
+        architecture: &description.architecture,
+        compute_units: description.reported_units,
         memory_bytes: description.memory,
     }
 }

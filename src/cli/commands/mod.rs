@@ -2,6 +2,7 @@
 
 mod baseline;
 mod bench;
+mod contribute;
 mod corpus;
 mod db;
 mod destination;
@@ -64,6 +65,8 @@ enum Command {
     Corpus(corpus::Args),
     /// Check the installation, or explain where a call's time goes
     Diagnose(diagnose::Args),
+    /// Check, tune and time a device, and write one file to send to the project
+    Contribute(contribute::Args),
     /// Show, export, import, prune or check the tuning database
     #[command(subcommand)]
     Db(db::Command),
@@ -115,6 +118,7 @@ pub fn run(launcher: Option<Vec<OsString>>, arguments: impl IntoIterator<Item = 
         Command::Inspect(args) => inspect::run(&args),
         Command::Corpus(args) => corpus::run(&args),
         Command::Diagnose(args) => launcher().and_then(|launcher| diagnose::run(&args, &launcher)),
+        Command::Contribute(args) => launcher().and_then(|launcher| contribute::run(&args, &launcher)),
         Command::Db(command) => db::run(command),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { out } => manual::pages(out.as_deref()),
@@ -151,7 +155,7 @@ impl Outcome {
     }
 }
 
-/// The program and the arguments that start this command again, as a worker process.
+/// The program and the arguments that start this command again, such as for a worker process.
 pub struct Launcher(Vec<OsString>);
 
 impl Launcher {
@@ -163,9 +167,15 @@ impl Launcher {
         }
     }
 
-    fn worker(&self, device: &Device) -> std::process::Command {
+    fn command(&self) -> std::process::Command {
         let mut command = std::process::Command::new(&self.0[0]);
-        command.args(&self.0[1..]).args(["worker", &device.index().to_string()]);
+        command.args(&self.0[1..]);
+        command
+    }
+
+    fn worker(&self, device: &Device) -> std::process::Command {
+        let mut command = self.command();
+        command.args(["worker", &device.index().to_string()]);
         command
     }
 }

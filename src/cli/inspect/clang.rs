@@ -9,8 +9,8 @@ use super::Assembly;
 use crate::error::{Error, Result};
 use crate::export::Target;
 use crate::os::settings;
+use crate::types::Description;
 use crate::types::source::kernel_file;
-use crate::types::{Description, DeviceKind};
 
 /// Where distributions keep OpenCL's built-in functions.
 const LIBCLC: [&str; 4] = ["/usr/lib/clc", "/usr/lib64/clc", "/usr/share/clc", "/usr/local/share/clc"];
@@ -104,9 +104,9 @@ fn processor(device: &Description) -> Result<(Assembly, String)> {
         (_, Some(("x86_64", "256"))) => known(Assembly::X86, "x86-64-v3"),
         (_, Some(("x86_64", _))) => known(Assembly::X86, "x86-64-v2"),
         (_, Some(("aarch64", _))) => known(Assembly::Aarch64, "armv8-a"),
-        _ if Target::Hip.suits(device, None) || (device.kind == DeviceKind::Gpu && device.vendor.is_empty()) => {
-            let mut words = device.name.split(|c: char| !c.is_ascii_alphanumeric());
-            known(Assembly::Gcn, words.find(|word| word.starts_with("gfx")).unwrap_or(DEFAULT_AMD))
+        _ if device.gfx_version().is_some() => known(Assembly::Gcn, &device.architecture),
+        _ if Target::Hip.suits(device, None) || (device.architecture.is_empty() && device.vendor.is_empty()) => {
+            known(Assembly::Gcn, DEFAULT_AMD)
         }
         _ => Err(Error::Environment(format!("clang cannot compile for {}. Name another --arch", device.name))),
     }

@@ -42,7 +42,8 @@ impl FirstUse {
         if let Some(winner) = stored.rank(op, device).next().filter(|choice| choice.origin == Origin::Tuned) {
             return Ok(winner);
         }
-        let options = Options { strategy: None, presets: false, ..Options::new(Instant::now(), self.budget) };
+        let options =
+            Options { strategy: None, presets: false, unproven: false, ..Options::new(Instant::now(), self.budget) };
         let (bench, lock) = (&mut InProcess::new(context)?, &DeviceLock::new(context.device()));
         let winner = Sweep::new(device, run, bench, lock, options).tune(&[(op.clone(), 1)])?.remove(0)?;
         let (config, gflops) = (winner.config, winner.speed.median);

@@ -174,7 +174,11 @@ impl Dispatcher {
             match self.load(context, op, candidate) {
                 Ok(kernel) => return Ok(LoadedKernel { counter: wanted.map(|wanted| wanted.counter(op)), ..kernel }),
                 Err(error) => {
-                    warn_once("kernel", format!("passing over {config}: {error}"));
+                    match error {
+                        // It is no fault, and on some devices it is common.
+                        Error::GroupLimit { .. } => logging::debug(format_args!("passing over {config}: {error}")),
+                        _ => warn_once("kernel", format!("passing over {config}: {error}")),
+                    }
                     first_error.get_or_insert(error);
                 }
             }

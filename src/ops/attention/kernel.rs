@@ -59,7 +59,7 @@ impl Kernel {
 
     pub(super) fn choose_splits(&self, attention: &Attention, device: &Description) -> usize {
         let tiles = attention.batch * attention.kv_heads * self.tiles(attention);
-        let wanted = (self.occupancy * device.compute_units) as usize / tiles;
+        let wanted = (self.occupancy * device.compute_units()) as usize / tiles;
         wanted.min(attention.keys / (self.least_blocks * self.block) as usize).max(1)
     }
 

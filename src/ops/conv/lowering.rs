@@ -109,7 +109,7 @@ impl Lowered<'_> {
             Form::Winograd => (2.0, winograd::moved(self.conv)),
         };
         let bytes = elements as f64 * self.conv.math.types.a.size() as f64;
-        let copying = bytes * device.costs.copied_byte / f64::from(device.compute_units);
+        let copying = bytes * device.costs.copied_byte / f64::from(device.compute_units());
         Some(self.gemm.time(&self.config, device)? + launches * device.costs.copy_launch + copying)
     }
 
@@ -139,6 +139,6 @@ pub fn reserve(conv: &Conv, plan: &mut Plan, elements: usize) -> usize {
 
 /// A launch that only moves or transforms data, with at least this many work-items.
 pub fn copy_launch(kernel: &'static str, work_items: usize, args: Vec<Arg>, device: &Description) -> Launch {
-    let group_size = COPY_THREADS.min(device.max_group_size);
+    let group_size = COPY_THREADS.min(device.safe_group_size());
     Launch::new(kernel, work_items.div_ceil(group_size).max(1), group_size, args)
 }

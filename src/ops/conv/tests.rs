@@ -10,7 +10,7 @@ fn op(text: &str) -> Op {
 }
 
 fn devices() -> [Description; 3] {
-    let cpu = Description { kind: DeviceKind::Cpu, compute_units: 6, vector_width: 8, ..polaris() }.identified();
+    let cpu = Description { kind: DeviceKind::Cpu, reported_units: 6, vector_width: 8, ..polaris() }.identified();
     [hopper(), polaris(), cpu]
 }
 

@@ -18,7 +18,7 @@ pub enum Move {
 /// The bytes that cost as much to move as a launch costs. Larger entries are better multiplied one by one.
 pub fn max_gathered_bytes(device: &Description) -> usize {
     const PER_COMPUTE_UNIT: usize = 32 << 10;
-    PER_COMPUTE_UNIT * device.compute_units as usize
+    PER_COMPUTE_UNIT * device.compute_units() as usize
 }
 
 /// Moves `entries` matrices like `entry`, whose rows have no gaps. The operands of its call are those matrices, the

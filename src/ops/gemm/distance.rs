@@ -45,7 +45,10 @@ pub fn config_adapter<'a>(gemm: &'a Gemm, device: &'a Description) -> Adapter<'a
         let direct = distance(gemm, other);
         let swapped = if gemm.has_few_columns() { distance(&gemm.swapped(), other) + 0.5 } else { MAX_DISTANCE };
         let nearer = direct.min(swapped);
-        if nearer >= MAX_DISTANCE {
+        // Another type has another instruction, which no sweep may have checked.
+        let is_unproven =
+            || GemmFamily::of(winner).is_ok_and(|it| it.needs_sweep) && gemm.math.types != other.math.types;
+        if nearer >= MAX_DISTANCE || is_unproven() {
             return None;
         }
         let config = gemm.adapt(if direct <= swapped { winner.clone() } else { mirrored(winner) }, device);

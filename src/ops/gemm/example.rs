@@ -2,7 +2,7 @@
 //!
 //! A's rows and B's columns repeat, so C repeats too. Nothing repeats along k.
 
-use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder, Zip};
+use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder, Zip, s};
 use num_complex::Complex64;
 
 use super::{Gemm, Math, quantized};
@@ -46,6 +46,11 @@ pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data) -> Example<
             a.column_mut(k).mapv_inplace(|element| T::nearest(element.to_exact() * factor));
             b.row_mut(k).mapv_inplace(|element| T::nearest(element.to_exact() / factor));
         }
+    }
+    if data == Data::Subnormal {
+        let shrink = |element: T| T::nearest(element.to_exact() * half::f16::MIN_POSITIVE_SUBNORMAL.to_f64());
+        a.slice_mut(s![.., ..;2]).mapv_inplace(shrink);
+        b.slice_mut(s![1..;2, ..]).mapv_inplace(shrink);
     }
     let (c, [alpha, beta]) = match data {
         Data::Blended => {

@@ -61,6 +61,8 @@ pub struct GemmFamily {
     pub narrowest_load: u32,
     /// Whether it is a portable family, whose defaults keep their order. A vendor family's go among them by `time`.
     pub is_portable: bool,
+    /// Whether it has never run on its hardware. A call then gets it only as a winner, and never as a default.
+    pub needs_sweep: bool,
 }
 
 impl GemmFamily {
@@ -84,6 +86,7 @@ impl GemmFamily {
             supports_quantized: false,
             narrowest_load: 1,
             is_portable: false,
+            needs_sweep: false,
         }
     }
 
@@ -133,7 +136,13 @@ impl Gemm {
 
     /// The defaults of the vendor families, unranked.
     pub(in crate::ops) fn vendor_defaults(&self, device: &Description) -> Vec<Config> {
-        self.defaults_where(|family| !family.is_portable, device)
+        self.defaults_where(|family| !family.is_portable && !family.needs_sweep, device)
+    }
+
+    /// The defaults of the families that need a sweep, most promising first.
+    pub(super) fn unproven_defaults(&self, device: &Description) -> Vec<Config> {
+        let configs = self.defaults_where(|family| family.needs_sweep, device).into_iter();
+        ranked(configs, |config| self.time(config, device)).into_iter().map(|(_, config)| config).collect()
     }
 
     fn defaults_where(&self, is_wanted: fn(&GemmFamily) -> bool, device: &Description) -> Vec<Config> {

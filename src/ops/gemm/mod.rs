@@ -4,6 +4,7 @@ pub(super) mod args;
 #[cfg(feature = "bindings")]
 pub mod batch_gather;
 mod canonical;
+pub(super) mod cost;
 pub(super) mod distance;
 pub(super) mod example;
 pub(super) mod families;
@@ -215,7 +216,7 @@ impl Gemm {
 
     /// Whether it may run best as its transpose, which has few rows. A swap scatters the writes to C, and can pay only
     /// for such a GEMM.
-    fn has_few_columns(&self) -> bool {
+    pub(super) fn has_few_columns(&self) -> bool {
         self.n < self.m && self.n <= 64 && self.im2col.is_none() && !self.is_quantized()
     }
 

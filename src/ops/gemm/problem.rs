@@ -87,6 +87,10 @@ impl Problem for Gemm {
         interleaved(self.portable_defaults(device), self.vendor_defaults(device), |config| self.time(config, device))
     }
 
+    fn unproven(&self, device: &Description) -> Vec<Config> {
+        self.unproven_defaults(device)
+    }
+
     fn config_adapter<'a>(&'a self, device: &'a Description) -> Adapter<'a> {
         distance::config_adapter(self, device)
     }

@@ -40,7 +40,7 @@ const MAX_ACCUMULATORS: u32 = 16;
 fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     let Knobs { micro_m, micro_n, unroll, convert, tasks, .. } = checked(gemm, config, device)?;
     let (workers, tiles) =
-        ((device.compute_units * tasks) as usize, gemm.m.div_ceil(micro_m as usize).saturating_mul(gemm.batch));
+        ((device.compute_units() * tasks) as usize, gemm.m.div_ceil(micro_m as usize).saturating_mul(gemm.batch));
     // The columns are cut so that the tasks are a multiple of the workers.
     let task_n = gemm.n.div_ceil(workers / num_integer::gcd(workers, tiles)).next_multiple_of(micro_n as usize);
     let tasks = tiles.saturating_mul(gemm.n.div_ceil(task_n));
@@ -78,7 +78,7 @@ fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     const DECODE: f64 = 2.0;
     let rows = checked(gemm, config, device).ok()?.micro_m;
     let weights = gemm.m.div_ceil(rows as usize) as f64 * gemm.n as f64 * gemm.k as f64 * gemm.batch as f64;
-    Some(weights * (DECODE + f64::from(rows)) / f64::from(device.compute_units))
+    Some(weights * (DECODE + f64::from(rows)) / f64::from(device.compute_units()))
 }
 
 fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {

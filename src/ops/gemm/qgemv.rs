@@ -146,7 +146,7 @@ fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     let knobs = Knobs::checked(gemm, config, device).ok()?;
     let decode = DECODE + CODE_BIT * f64::from(gemm.math.types.b.block_format()?.bits);
     let [rows, columns, threads] = [knobs.tile_m, knobs.tile_n, knobs.threads()].map(f64::from);
-    let per_unit = knobs.tiles(gemm).div_ceil(device.compute_units as usize);
+    let per_unit = knobs.tiles(gemm).div_ceil(device.compute_units() as usize);
     let iterations = gemm.k.div_ceil(knobs.block_k() as usize) as f64;
     let readers = if knobs.stages == 1 { 1.0 } else { columns / f64::from(knobs.thread_n) };
     let per_k = columns * (decode + rows) + rows * readers * ACTIVATION;

@@ -2,10 +2,10 @@
 
 use std::iter::successors;
 
-use super::Gemm;
 use super::args::int;
+use super::{Gemm, Math, require};
 use crate::types::device::Fence;
-use crate::types::{Arg, Description, Source};
+use crate::types::{Arg, Description, Dtype, Launch, Plan, Source};
 
 /// The children of a node in the reduction's tree. The last of them to arrive reads the partials of all.
 pub const FAN_IN: usize = 16;
@@ -68,6 +68,20 @@ impl Tiling {
     pub fn partial_bytes(&self, split: &SplitK) -> usize {
         split.slots().saturating_mul(self.slot_bytes)
     }
+
+    /// Completes the plan of a kernel of `entry_point.h` with split-K's arguments, its scratch, and the launch that
+    /// reduces the partials where no fence lets the kernel do that.
+    pub fn complete(&self, mut plan: Plan, split: &SplitK, device: &Description) -> Result<Plan, String> {
+        let (scratch_bytes, has_fence) = (self.partial_bytes(split), device.can.fence.is_some());
+        require(scratch_bytes as u64 <= device.max_buffer, || format!("it needs {scratch_bytes} bytes of scratch"))?;
+        let main = &mut plan.launches[0];
+        main.args.extend(split.args().into_iter().chain(has_fence.then_some(Arg::Counters)));
+        if split.split_tiles > 0 && !has_fence {
+            let gather = Launch::new("gather", split.split_tiles, main.group_size, main.args.clone());
+            plan.launches.push(gather);
+        }
+        Ok(Plan { scratch_bytes, counters: if has_fence { split.slots() } else { 0 }, ..plan })
+    }
 }
 
 impl SplitK {
@@ -84,6 +98,12 @@ impl SplitK {
     pub fn args(&self) -> [Arg; 5] {
         [int(self.whole_tiles), int(self.split_tiles), int(self.splits), int(self.split_size), Arg::Scratch]
     }
+}
+
+/// The largest k of one job, where matrix cores multiply 16-bit inputs. They may truncate what they accumulate where
+/// `f32` would round, so their error grows faster with k. Within this, it stays as small as a sweep demands.
+pub fn max_truncated_k(math: Math) -> usize {
+    if math.types.c == Dtype::F32 { 1 << 13 } else { 1 << 15 }
 }
 
 /// For each level of the reduction's tree, the slots that a node adds up.

@@ -14,7 +14,7 @@ fn adapt(gemm: &Gemm, other: &Gemm, winner: &Config, device: &Description) -> Op
 }
 
 fn cpu(vector_width: u32) -> Description {
-    Description { kind: DeviceKind::Cpu, vendor: "AuthenticAMD".into(), compute_units: 6, vector_width, ..polaris() }
+    Description { kind: DeviceKind::Cpu, vendor: "AuthenticAMD".into(), reported_units: 6, vector_width, ..polaris() }
         .identified()
 }
 
@@ -125,7 +125,13 @@ fn every_family_fits_a_small_gemm_with_no_knob_set() {
         let fits = |device: &Description| {
             problems.iter().any(|gemm| gemm.plan(&config, device).is_ok() && gemm.time(&config, device).is_some())
         };
-        assert!([hopper(), polaris(), cpu(8)].iter().any(fits), "{config}");
+        let card = |architecture: &str| {
+            Description { platform: String::new(), architecture: architecture.into(), ..polaris() }.identified()
+        };
+        assert!(
+            [hopper(), polaris(), cpu(8), card("gfx1100"), card("gfx942"), card("dg2")].iter().any(fits),
+            "{config}"
+        );
     }
 }
 

@@ -22,7 +22,7 @@ pub fn add_sums(plan: &mut Plan, gemm: &Gemm, device: &Description) {
     if !gemm.epilogue.parameters().contains(&Role::ZeroPointA) {
         return;
     }
-    let side = if device.can.is_serial { 1 } else { device.max_group_size.isqrt().min(16) };
+    let side = if device.can.is_serial { 1 } else { device.safe_group_size().isqrt().min(16) };
     plan.source.constants.push(("SUM_SIDE".to_owned(), side as u32));
     let mut operands: Vec<OperandArgs> = (0..FIRST_INPUT + Role::ALL.len()).map(operand_args).collect();
     for (input, size) in [gemm.m, gemm.n].into_iter().enumerate() {

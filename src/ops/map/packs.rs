@@ -53,7 +53,7 @@ pub fn defaults(map: &Map, device: &Description) -> Vec<Config> {
         vec![format!("group=1,width={},passes=256", within_rows(MAX_WIDTH as u32))]
     } else {
         // Only a large map has work-items to spare, and with several inputs each has loads enough in flight.
-        let is_large = map.elements() / load as usize >= device.compute_units as usize * 8192;
+        let is_large = map.elements() / load as usize >= device.compute_units() as usize * 8192;
         let streams = map.inputs().iter().filter(|layout| layout.axes.len() == map.shape.len()).count();
         let unroll = if is_large && streams <= 2 { 2 } else { 1 };
         [256, 64].map(|group| format!("group={group},width={},unroll={unroll}", within_rows(load))).into()

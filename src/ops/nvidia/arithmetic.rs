@@ -1,6 +1,7 @@
 //! The tensor-core arithmetic for a GEMM's type and precision.
 
 use crate::ops::gemm::Math;
+use crate::ops::gemm::split_k::max_truncated_k;
 use crate::types::{Dtype, Precision};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,12 +58,11 @@ impl Arithmetic {
         }
     }
 
-    /// The largest k of one job. Tensor cores truncate what they accumulate where `f32` would round, so their error
-    /// grows faster with k. Within these limits, it stays as small as a sweep demands for this output type.
+    /// The largest k of one job. Tensor cores truncate what they accumulate, so their error grows faster with k.
     pub fn max_job_k(self, math: Math) -> usize {
         match self {
-            Self::F16 | Self::Bf16 if math.types.c == Dtype::F32 => 1 << 13,
-            Self::F16 | Self::Bf16 | Self::Tf32 => 1 << 15,
+            Self::F16 | Self::Bf16 => max_truncated_k(math),
+            Self::Tf32 => 1 << 15,
             Self::Tf32x3 | Self::F64 | Self::C64 | Self::I8 | Self::Fp8 => usize::MAX,
         }
     }

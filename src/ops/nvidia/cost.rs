@@ -82,7 +82,8 @@ pub fn estimate(kernel: &Kernel, split: &SplitK, device: &Description) -> f64 {
         if matches!(kernel.pipeline, Pipeline::Tma { stores: true, .. }) { TMA_STORE } else { DIRECT_STORE };
     let store = (gemm.m.min(kernel.tile[0] as usize) * gemm.n.min(kernel.tile[1] as usize)) as f64 * per_store;
     let time = |jobs: usize, k: usize| {
-        let (per_unit, iterations) = (jobs.div_ceil(device.compute_units as usize), k.div_ceil(tiling.block_k) as f64);
+        let (per_unit, iterations) =
+            (jobs.div_ceil(device.compute_units() as usize), k.div_ceil(tiling.block_k) as f64);
         let waves = per_unit.div_ceil(occupancy as usize) as f64;
         overlapped([per_unit as f64 * (iterations * iteration + store), waves * (iterations * latency + costs.job)])
     };

@@ -88,7 +88,7 @@ impl Kernel<'_> {
 
     /// The split that `split_k` asks for, or if that is 0 or cannot be had, the one that is estimated to end soonest.
     pub fn choose_split(&self, device: &Description) -> Result<SplitK, String> {
-        let (tiling, units) = (&self.tiling, device.compute_units as usize);
+        let (tiling, units) = (&self.tiling, device.compute_units() as usize);
         let (wave_size, max_k) = (self.knobs.wave as usize * units, self.arithmetic.max_job_k(self.gemm.math));
         let (bytes, limit) = (|split: &SplitK| self.scratch(split, units)[2], self.gemm.scratch_limit(device));
         let is_allowed = |split: &SplitK| {

@@ -74,7 +74,7 @@ fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) -> Result<K
 
 fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     let kernel = kernel(gemm, config, device)?;
-    kernel.plan(&kernel.choose_split(device)?, device.compute_units as usize, device)
+    kernel.plan(&kernel.choose_split(device)?, device.compute_units() as usize, device)
 }
 
 /// A full tile each way, and one `BLOCK_K` for each split of the smoke test but the last.

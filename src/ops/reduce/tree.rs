@@ -118,7 +118,7 @@ fn schedule(knobs: Knobs, device: &Description) -> Schedule {
         sharing: knobs.team as usize,
         span: knobs.span as usize,
         unroll: knobs.unroll as usize,
-        groups: (knobs.waves * device.compute_units) as usize,
+        groups: (knobs.waves * device.compute_units()) as usize,
         // A shorter chain takes less time than the launch of another stage.
         min_chain: if device.can.is_serial { 256 } else { 16 },
         max_chain: max_chain.min(MAX_CHAIN),

@@ -69,7 +69,7 @@ pub fn defaults(rows: &Rows, device: &Description) -> Vec<Config> {
         settings.insert(0, "group=1,lanes=1,width=8".to_owned());
     } else {
         // A few rows are bound by latency, so each thread should make one load. Many are bound by memory.
-        let is_few = rows.count <= device.compute_units as usize;
+        let is_few = rows.count <= device.compute_units() as usize;
         let (width, most) = match rows.steps.rope {
             Some(_) => (if is_few { 1 } else { 2 }, 64),
             None if is_few && device.max_group_size < 1024 => (16, 256),

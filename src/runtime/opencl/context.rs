@@ -11,11 +11,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use lru::LruCache;
 use opencl3::context::context::{create_context, release_context, retain_context};
-use opencl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, create_buffer, release_mem_object};
+use opencl3::memory::{
+    CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, create_buffer, release_mem_object,
+};
 use parking_lot::Mutex;
 
 use super::handle::Handle;
-use super::{Buffer, Device, Program, Result, failed_to};
+use super::{Buffer, Device, Program, Result, failed_to, watchdog};
 use crate::error::Error;
 use crate::os::{driver, logging};
 use crate::runtime::BinaryCache;
@@ -117,10 +119,11 @@ impl Context {
         self.description().check_buffer(bytes as u128, || "a buffer".to_owned())?;
         let (copies, source): (_, *mut c_void) =
             contents.map_or((0, ptr::null_mut()), |contents| (CL_MEM_COPY_HOST_PTR, contents.as_mut_ptr().cast()));
+        let flags = CL_MEM_READ_WRITE | copies | if self.device.maps_in_place() { CL_MEM_ALLOC_HOST_PTR } else { 0 };
         // SAFETY: the context is alive, the contents have the buffer's size and are copied at once, and the new buffer
         // has no other owner.
         let handle = unsafe {
-            let raw = create_buffer(self.handle.raw(), CL_MEM_READ_WRITE | copies, bytes.max(1), source);
+            let raw = create_buffer(self.handle.raw(), flags, bytes.max(1), source);
             Handle::adopt(raw.map_err(failed_to("allocate a buffer"))?, release_mem_object)
         };
         self.allocations.fetch_add(1, Relaxed);
@@ -131,10 +134,13 @@ impl Context {
     /// The program for `source`: from memory, from disk, or else from the compiler.
     ///
     /// A new build must pass `test` before it is returned or kept, so whatever is in the cache has passed under this
-    /// driver. Threads that want one program wait for one build.
+    /// driver. A refusal for its group limit is cached too. Threads that want one program wait for one build.
     pub fn program(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()> + Send) -> Result<Program> {
         let mut programs = self.programs.lock();
-        let load = || self.load(source).map_or_else(|| self.build(source, test), Ok);
+        let load = || {
+            let source = &watchdog::source_for(source, self.description());
+            self.load(source).map_or_else(|| self.build(source, test), Ok)
+        };
         programs.try_get_or_insert_ref(source, || driver::build(self.description().can.runs_a_linker, load)).cloned()
     }
 
@@ -164,10 +170,17 @@ impl Context {
     }
 
     fn build(&self, source: &Source, test: impl FnOnce(&Program) -> Result<()>) -> Result<Program> {
+        if let Some([size, limit]) = self.cache.as_ref().and_then(|cache| cache.load_group_limit(source)) {
+            return Err(Error::GroupLimit { size, limit });
+        }
         self.builds.fetch_add(1, Relaxed);
         logging::debug(format_args!("building the program {}", source.fingerprint()));
         let program = Program::from_source(self, source)?;
-        test(&program)?;
+        test(&program).inspect_err(|error| {
+            if let (Some(cache), &Error::GroupLimit { size, limit }) = (&self.cache, error) {
+                cache.store_group_limit(source, [size, limit]);
+            }
+        })?;
         if let Some(cache) = &self.cache
             && let Some(binary) = program.binary()
         {

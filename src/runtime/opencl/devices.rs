@@ -1,16 +1,16 @@
-//! Finds and describes the machine's devices.
+//! Lists the machine's devices.
 
 use std::cmp::Reverse;
 use std::sync::OnceLock;
 
-use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
-use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
+use opencl3::device::CL_DEVICE_TYPE_ALL;
+use opencl3::error_codes::ClError;
 use opencl3::platform::{Platform, get_platforms};
 
-use super::Result;
+use super::loader::require_loader;
+use super::{Result, query};
 use crate::error::Error;
 use crate::os::{driver, fork};
-use crate::types::device::{split_name, tidy};
 use crate::types::{Description, DeviceKind};
 
 /// An OpenCL device of this machine.
@@ -48,20 +48,52 @@ impl Device {
         self.shares_host_memory
     }
 
+    /// Whether host arrays are best copied into mapped buffers.
+    #[inline]
+    pub(crate) fn maps_in_place(&self) -> bool {
+        self.shares_host_memory && self.description.can.maps_in_place
+    }
+
     /// The number of earlier devices with the same platform and name. Unlike the index, it does not depend on which
     /// other drivers a process sees.
     pub(crate) fn index_among_identical(&self) -> usize {
-        let is_twin =
-            |other: &&Self| other.description.platform == self.description.platform && other.name() == self.name();
-        devices().unwrap_or_default().iter().take(self.index).filter(is_twin).count()
+        self.count_earlier(|other| other.name() == self.name())
+    }
+
+    /// The same card as the best of the platforms that list it. Most cards have only one.
+    pub(crate) fn first_listing(&self) -> &Self {
+        self.earlier().find(|other| other.is_same_card(self)).unwrap_or(self)
+    }
+
+    /// With no PCI addresses to compare, the nth of like cards on one platform is taken to be the nth on the other.
+    fn is_same_card(&self, other: &Self) -> bool {
+        let chip = |device: &Self| (device.description.architecture.clone(), device.description.compute_units());
+        let place = |device: &Self| (chip(device), device.count_earlier(|earlier| chip(earlier) == chip(device)));
+        match (self.pci_address(), other.pci_address()) {
+            _ if self.kind() != DeviceKind::Gpu || self.description.platform == other.description.platform => false,
+            (Some(one), Some(two)) => one == two,
+            _ => !self.description.architecture.is_empty() && place(self) == place(other),
+        }
+    }
+
+    fn earlier(&self) -> impl Iterator<Item = &'static Self> {
+        devices().unwrap_or_default().iter().take(self.index)
+    }
+
+    /// The earlier devices of its platform that are `alike`.
+    fn count_earlier(&self, alike: impl Fn(&Self) -> bool) -> usize {
+        self.earlier().filter(|other| other.description.platform == self.description.platform && alike(other)).count()
     }
 
     /// Its PCI address, such as `0000:c1:00.0`, if the driver says.
-    #[cfg(feature = "bindings")]
     pub(crate) fn pci_address(&self) -> Option<String> {
-        self.handle.extensions().ok()?.contains("cl_khr_pci_bus_info").then_some(())?;
-        let at = self.handle.pcibusinfokhr_intel().ok()?;
-        Some(format!("{:04x}:{:02x}:{:02x}.{:x}", at.pci_domain, at.pci_bus, at.pci_device, at.pci_function))
+        query::pci_address(&self.handle)
+    }
+
+    /// The names of its extensions.
+    #[cfg(feature = "cli")]
+    pub(crate) fn extensions(&self) -> String {
+        self.handle.extensions().unwrap_or_default()
     }
 
     /// The `cl_device_id`, for other OpenCL libraries.
@@ -75,44 +107,8 @@ impl Device {
     }
 
     pub(super) fn query(platform: &Platform, handle: opencl3::device::Device) -> Result<Self, ClError> {
-        let (name, compiler) = split_name(&handle.name()?);
-        let versions = [Some(handle.driver_version()?), Some(platform.version()?), compiler];
-        let kind = match handle.dev_type()? {
-            // A simulator claims every type, and is a CPU.
-            bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
-            bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
-            _ => DeviceKind::Accelerator,
-        };
-        let max_items = handle.max_work_item_sizes()?.first().copied().unwrap_or(1);
-        let (vector_width, extensions) = (handle.native_vector_width_float()?, handle.extensions()?);
-        let has = |extension: &str| extensions.split_whitespace().any(|name| name == extension);
-        let architecture = if has("cl_nv_device_attribute_query") {
-            format!("sm_{}{}", handle.compute_capability_major_nv()?, handle.compute_capability_minor_nv()?)
-        } else if kind == DeviceKind::Cpu {
-            format!("{}-{}", std::env::consts::ARCH, vector_width * u32::BITS)
-        } else {
-            String::new()
-        };
-        let description = Description {
-            platform: tidy(&platform.name()?),
-            vendor: tidy(&handle.vendor()?),
-            name,
-            compute_units: handle.max_compute_units()?.max(1),
-            kind,
-            driver: tidy(&versions.into_iter().flatten().collect::<Vec<_>>().join("; ")),
-            max_group_size: handle.max_work_group_size()?.min(max_items),
-            local_memory: handle.local_mem_size()?,
-            memory: handle.global_mem_size()?,
-            max_buffer: handle.max_mem_alloc_size()?,
-            vector_width,
-            architecture,
-            has_double: has("cl_khr_fp64"),
-            cache: handle.global_mem_cache_size().unwrap_or(0),
-            can: Default::default(),
-            costs: Default::default(),
-        }
-        .identified();
-        let shares_host_memory = kind == DeviceKind::Cpu || handle.host_unified_memory().unwrap_or(false);
+        let description = query::describe(platform, &handle)?;
+        let shares_host_memory = description.kind == DeviceKind::Cpu || handle.host_unified_memory().unwrap_or(false);
         Ok(Self { handle, description, shares_host_memory, index: 0 })
     }
 }
@@ -128,9 +124,12 @@ pub fn devices() -> Result<&'static [Device]> {
     DEVICES.get_or_init(|| driver::start(enumerate)).as_deref().map_err(Error::clone)
 }
 
-/// Whether the library that finds OpenCL's drivers could be loaded.
-pub fn has_loader() -> bool {
-    cl3::load_library().is_ok()
+/// What to do, if no GPU is listed although Mesa's rusticl is installed.
+#[cfg(feature = "cli")]
+pub fn hidden_gpu_hint() -> Option<&'static str> {
+    let has_gpu = devices().ok()?.iter().any(|device| device.kind() == DeviceKind::Gpu);
+    let is_rusticl = |platform: &Platform| platform.name().is_ok_and(|name| name == crate::types::device::RUSTICL);
+    (!has_gpu && get_platforms().ok()?.iter().any(is_rusticl)).then_some(crate::error::ENABLE_RUSTICL)
 }
 
 /// The device at this position in [`devices`].
@@ -140,13 +139,9 @@ pub fn device(index: usize) -> Result<&'static Device> {
 }
 
 fn enumerate() -> Result<Vec<Device>> {
-    let platforms = match get_platforms() {
-        Ok(platforms) if !platforms.is_empty() => platforms,
-        Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => {
-            return Err(Error::NoOpenCl { cause: "no OpenCL loader was found" });
-        }
-        _ => return Err(Error::NoOpenCl { cause: "no OpenCL platform was found" }),
-    };
+    require_loader()?;
+    let platforms = get_platforms().ok().filter(|platforms| !platforms.is_empty());
+    let platforms = platforms.ok_or(Error::NoOpenCl { cause: "no OpenCL platform was found" })?;
     // One broken driver must not hide the others.
     let mut found: Vec<Device> = platforms
         .iter()
@@ -158,10 +153,11 @@ fn enumerate() -> Result<Vec<Device>> {
     if found.is_empty() {
         return Err(Error::NoOpenCl { cause: "OpenCL is installed, but no platform has a device" });
     }
-    // The loader's own order follows a directory listing, so names break ties.
+    // The loader's own order follows a directory listing, so names break ties. That puts a vendor's platform
+    // before Mesa's.
     found.sort_by_cached_key(|Device { description: device, shares_host_memory, .. }| {
         let class = (device.is_llvmpipe(), device.kind, device.kind == DeviceKind::Gpu && *shares_host_memory);
-        (class, Reverse(device.compute_units), device.platform.clone(), device.name.clone())
+        (class, Reverse(device.compute_units()), device.platform.clone(), device.name.clone())
     });
     Ok(found.into_iter().enumerate().map(|(index, device)| Device { index, ..device }).collect())
 }

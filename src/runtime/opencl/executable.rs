@@ -1,13 +1,15 @@
 //! A plan with its kernels loaded. This is the only code that launches, for the tuner and the engine alike.
 
 use std::num::NonZeroU64;
+use std::sync::Arc;
 
 use opencl3::error_codes::CL_INVALID_VALUE;
 use parking_lot::Mutex;
 
 use super::kernel::Kernel;
 use super::scratch::ScratchBuffers;
-use super::{Buffer, Context, Event, EventOut, Program, Queue, Result, failed_to};
+use super::{Buffer, Context, Event, EventOut, Parts, Program, Queue, Result, failed_to};
+use crate::error::Error;
 use crate::types::{Dtype, Element, Launch, Layout, Plain, Plan, Resources};
 
 /// An operand in device memory.
@@ -99,6 +101,8 @@ pub struct Executable {
     launches: Vec<Launch>,
     scratch_bytes: usize,
     counters: usize,
+    /// How each launch is cut, if a call may last long enough for a watchdog. Duplicates share what has been timed.
+    parts: Option<Arc<Mutex<Vec<Parts>>>>,
     /// Arguments are state of the kernel object, so the lock is held from the first argument to the last enqueue.
     state: Mutex<State>,
 }
@@ -144,12 +148,33 @@ impl Executable {
     /// The same plan with kernel objects of its own, which keep their own arguments.
     #[cfg(feature = "bindings")]
     pub fn duplicate(&self) -> Result<Self> {
-        Self::load(self.program.clone(), self.launches.clone(), self.scratch_bytes, self.counters)
+        let duplicate = Self::load(self.program.clone(), self.launches.clone(), self.scratch_bytes, self.counters)?;
+        Ok(Self { parts: self.parts.clone(), ..duplicate })
     }
 
     fn load(program: Program, launches: Vec<Launch>, scratch_bytes: usize, counters: usize) -> Result<Self> {
         let kernels = launches.iter().map(|launch| Kernel::new(&program, launch)).collect::<Result<_>>()?;
-        Ok(Self { program, launches, scratch_bytes, counters, state: Mutex::new(State { kernels, bound: None }) })
+        let state = Mutex::new(State { kernels, bound: None });
+        Ok(Self { program, launches, scratch_bytes, counters, parts: None, state })
+    }
+
+    /// Cuts its launches into these parts, if there are any.
+    #[must_use]
+    pub fn cut_into(self, parts: Option<Vec<Parts>>) -> Self {
+        Self { parts: parts.map(|parts| Arc::new(Mutex::new(parts))), ..self }
+    }
+
+    /// Refuses a plan with a kernel whose own limit on work-groups is below the size that it is launched with.
+    pub fn check_group_limits(&self, context: &Context) -> Result<()> {
+        let state = self.state.lock();
+        let refusal =
+            state.kernels.iter().zip(&self.launches).find_map(|(kernel, &Launch { group_size: size, .. })| {
+                kernel
+                    .group_limit(context.device())
+                    .filter(|&limit| limit < size)
+                    .map(|limit| Error::GroupLimit { size, limit })
+            });
+        refusal.map_or(Ok(()), Err)
     }
 
     /// The kernels that one call launches.
@@ -185,9 +210,9 @@ impl Executable {
     #[cfg(feature = "bindings")]
     pub fn enqueue_each(&self, context: &Context, queue: &Queue, call: Call<'_>) -> Result<Vec<Event>> {
         let mut events = Vec::new();
-        self.for_each_launch(context, queue, call, |kernel, launch, _| {
+        self.for_each_launch(context, queue, call, |kernel, index| {
             let mut end = None;
-            kernel.launch(queue, launch, call, Some(&mut end)).map(|()| events.extend(end))
+            self.launch_one(queue, kernel, index, call, Some(&mut end)).map(|()| events.extend(end))
         })?;
         Ok(events)
     }
@@ -195,19 +220,36 @@ impl Executable {
     /// Enqueues the plan, and stores the event of its last launch in `end` if that is given.
     #[inline]
     pub(crate) fn launch(&self, context: &Context, queue: &Queue, call: Call<'_>, mut end: EventOut<'_>) -> Result<()> {
-        self.for_each_launch(context, queue, call, |kernel, launch, is_last| {
-            kernel.launch(queue, launch, call, end.take_if(|_| is_last))
+        self.for_each_launch(context, queue, call, |kernel, index| {
+            self.launch_one(queue, kernel, index, call, end.take_if(|_| index + 1 == self.launches.len()))
         })
     }
 
-    /// Sets the arguments, and gives `enqueue` each kernel with its launch, and whether that is the last.
+    #[inline]
+    fn launch_one(
+        &self,
+        queue: &Queue,
+        kernel: &Kernel,
+        index: usize,
+        call: Call<'_>,
+        mut end: EventOut<'_>,
+    ) -> Result<()> {
+        let Launch { groups, group_size, .. } = self.launches[index];
+        let Some(parts) = &self.parts else { return kernel.launch(queue, 0..groups, group_size, call, end) };
+        parts.lock()[index].run(queue, |part| {
+            let end = end.take_if(|_| part.end == groups);
+            kernel.launch(queue, part, group_size, call, end)
+        })
+    }
+
+    /// Sets the arguments, and gives `enqueue` each kernel with the index of its launch.
     #[inline]
     fn for_each_launch(
         &self,
         context: &Context,
         queue: &Queue,
         call: Call<'_>,
-        mut enqueue: impl FnMut(&Kernel, &Launch, bool) -> Result<()>,
+        mut enqueue: impl FnMut(&Kernel, usize) -> Result<()>,
     ) -> Result<()> {
         queue.throttle()?;
         let mut owner = (self.scratch_bytes > 0).then(|| queue.scratch.lock());
@@ -224,9 +266,6 @@ impl Executable {
             bound_call.set(call, scratch);
             *bound = Some(bound_call);
         }
-        for (number, (kernel, launch)) in (1..).zip(kernels.iter().zip(&self.launches)) {
-            enqueue(kernel, launch, number == self.launches.len())?;
-        }
-        Ok(())
+        kernels.iter().enumerate().try_for_each(|(index, kernel)| enqueue(kernel, index))
     }
 }

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::buffer::Location;
 use super::handle::Handle;
+use super::loader::require_loader;
 use super::{Buffer, Context, Device, Event, Queue, Result, call_loader, failed_to};
 use crate::error::Error;
 use crate::types::dtype::WIDEST_LOAD;
@@ -29,6 +30,7 @@ impl Queue {
     /// # Safety
     /// `raw` must be a live queue, or null.
     pub unsafe fn borrow(raw: *mut c_void) -> Result<(Self, DeviceContext)> {
+        require_loader()?;
         let failed = failed_to("use the caller's queue");
         let ask = |what| cl::get_command_queue_info(raw, what).map_err(&failed);
         let address = |what| ask(what).map(|address| isize::from(address) as usize);

@@ -1,9 +1,11 @@
 //! A kernel object, and its arguments.
 
+use std::ops::Range;
 use std::ptr;
 
 use opencl3::kernel::{
-    CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_PRIVATE_MEM_SIZE, get_kernel_work_group_info, set_kernel_arg,
+    CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_PRIVATE_MEM_SIZE, CL_KERNEL_WORK_GROUP_SIZE, get_kernel_work_group_info,
+    set_kernel_arg,
 };
 
 use super::handle::Handle;
@@ -33,6 +35,12 @@ impl Kernel {
         [CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_PRIVATE_MEM_SIZE].map(ask)
     }
 
+    /// The most work-items that a group of it can have, if the driver says.
+    pub fn group_limit(&self, device: &Device) -> Option<usize> {
+        let limit = get_kernel_work_group_info(self.handle.raw(), device.raw(), CL_KERNEL_WORK_GROUP_SIZE).ok()?;
+        Some(usize::from(limit)).filter(|&limit| limit > 0 && !device.description().can.understates_group_limit)
+    }
+
     /// Sets the arguments for a call.
     pub fn bind(&mut self, args: &[Arg], call: Call<'_>, scratch: ScratchBuffers<'_>) -> Result<()> {
         self.borrowed.clear();
@@ -49,14 +57,23 @@ impl Kernel {
         Ok(())
     }
 
+    /// Enqueues a range of its work-groups, which have `local` work-items each.
     #[inline]
-    pub fn launch(&self, queue: &Queue, launch: &Launch, call: Call<'_>, end: EventOut<'_>) -> Result<()> {
+    pub fn launch(
+        &self,
+        queue: &Queue,
+        groups: Range<usize>,
+        local: usize,
+        call: Call<'_>,
+        end: EventOut<'_>,
+    ) -> Result<()> {
         for &(index, operand) in &self.borrowed {
             Value::Buffer(Some(call.operands[operand].buffer)).set(&self.handle, index)?;
         }
-        let (kernel, global, local) = (self.handle.raw(), launch.groups * launch.group_size, launch.group_size);
+        let (kernel, global, first) = (self.handle.raw(), groups.len() * local, groups.start * local);
+        let offset = if first > 0 { &raw const first } else { ptr::null() };
         queue.enqueue("launch a kernel", end, |cl, Events { count, awaited, own }| {
-            cl.clEnqueueNDRangeKernel(queue.raw(), kernel, 1, ptr::null(), &global, &local, count, awaited, own)
+            cl.clEnqueueNDRangeKernel(queue.raw(), kernel, 1, offset, &global, &local, count, awaited, own)
         })
     }
 }

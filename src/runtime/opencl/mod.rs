@@ -9,23 +9,29 @@ mod executable;
 mod foreign;
 mod handle;
 mod kernel;
+mod loader;
+mod mapping;
 mod pinned;
 mod program;
+mod query;
 mod queue;
 mod scratch;
+mod watchdog;
 
 pub use buffer::Buffer;
 pub use context::{Context, Statistics};
 #[cfg(feature = "cli")]
-pub use devices::has_loader;
+pub use devices::hidden_gpu_hint;
 pub use devices::{Device, device, devices};
 pub use event::{Event, EventOut};
 pub use executable::{Binding, Call, Executable, Scalar};
 #[cfg(feature = "bindings")]
 pub use foreign::DeviceContext;
+pub use loader::has_loader;
 pub use pinned::Pinned;
 pub use program::Program;
 pub use queue::Queue;
+pub use watchdog::Parts;
 
 use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE, error_text};
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Database, ProcessLock, READER_TIMEOUT, THIS_DEVICE, identity, unusable};
+use super::{Database, ProcessLock, READER_TIMEOUT, unusable};
 use crate::error::Result;
 use crate::types::Description;
 
@@ -12,7 +12,7 @@ pub struct SweptDevice {
     pub platform: String,
     pub vendor: String,
     pub name: String,
-    pub compute_units: u32,
+    pub reported_units: u32,
     pub is_cpu: bool,
     pub architecture: String,
     /// The driver of its latest run.
@@ -30,8 +30,8 @@ pub fn swept_devices(path: &Path) -> Result<Vec<SweptDevice>> {
                FROM device JOIN run ON device.id = device_id WHERE device.id IN (SELECT device_id FROM best)
                GROUP BY device.id ORDER BY name, platform, compute_units";
     database.query(sql, [], |row| {
-        let (platform, vendor, name, compute_units, is_cpu, architecture, driver) = row.try_into()?;
-        Ok(SweptDevice { platform, vendor, name, compute_units, is_cpu, architecture, driver })
+        let (platform, vendor, name, reported_units, is_cpu, architecture, driver) = row.try_into()?;
+        Ok(SweptDevice { platform, vendor, name, reported_units, is_cpu, architecture, driver })
     })
 }
 
@@ -39,12 +39,9 @@ pub fn swept_devices(path: &Path) -> Result<Vec<SweptDevice>> {
 pub fn runners_up(path: &Path, device: &Description, problem: &str) -> Result<Vec<(String, f64, String)>> {
     let _lock = ProcessLock::acquire();
     let Some(database) = Database::existing(path, READER_TIMEOUT)? else { return Ok(Vec::new()) };
-    let sql = format!(
-        "SELECT CAST(config AS TEXT), CAST(max(gflops) AS REAL), driver
-         FROM trial JOIN run ON run.id = run_id JOIN problem ON problem.id = problem_id
-         WHERE device_id = ({THIS_DEVICE}) AND problem.text = ?5 AND command = 'sweep' AND status = 'ok' AND gflops > 0
-         GROUP BY config ORDER BY 2 DESC, 1"
-    );
-    let (platform, vendor, name, compute_units) = identity(device);
-    database.query(&sql, (platform, vendor, name, compute_units, problem), |row| row.try_into())
+    let sql = "SELECT CAST(config AS TEXT), CAST(max(gflops) AS REAL), driver
+               FROM trial JOIN run ON run.id = run_id JOIN problem ON problem.id = problem_id
+               WHERE device_id = ?1 AND problem.text = ?2 AND command = 'sweep' AND status = 'ok' AND gflops > 0
+               GROUP BY config ORDER BY 2 DESC, 1";
+    database.query(sql, (database.device_id(device)?, problem), |row| row.try_into())
 }

@@ -4,6 +4,7 @@
 
 #[cfg(feature = "cli")]
 mod archive;
+mod device;
 #[cfg(feature = "export")]
 mod export;
 mod lock;
@@ -14,12 +15,14 @@ mod trial;
 mod wanted;
 mod write;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 #[cfg(feature = "cli")]
 pub use archive::*;
+use device::Identity;
 #[cfg(feature = "export")]
 pub use export::{SweptDevice, runners_up, swept_devices};
 use lock::ProcessLock;
@@ -58,10 +61,6 @@ const RUNNING_TIMEOUT: Duration = Duration::from_secs(120);
 /// The format of times, for `strftime`.
 const TIME: &str = "'%Y-%m-%dT%H:%M:%fZ'";
 
-/// Selects the row of `device` that [`identity`] describes.
-const THIS_DEVICE: &str =
-    "SELECT id FROM device WHERE platform = ?1 AND vendor = ?2 AND name = ?3 AND compute_units = ?4";
-
 /// A row of the view `best`. Its texts may be from a later release, or nonsense.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Winner {
@@ -86,14 +85,29 @@ pub struct StoredResults {
 }
 
 /// Reads a device's results. A file that does not exist yet has none, and is not created.
+///
+/// A problem with no winner under the device's latest name gets that of an earlier name or platform.
 pub fn stored_results(path: &Path, device: &Description) -> Result<StoredResults> {
     let _lock = ProcessLock::acquire();
     let Some(database) = Database::existing(path, READER_TIMEOUT)? else { return Ok(StoredResults::default()) };
-    database.device_id(device)?.map_or(Ok(StoredResults::default()), |id| database.stored_results(id, &device.driver))
+    let (identity, connection) = (Identity::from(device), &database.connection);
+    let ids = identity.rows(connection).and_then(|own| Ok([own, identity.former_rows(connection)?].concat()));
+    let mut each = ids.map_err(database.failed())?.into_iter().map(|id| database.stored_results(id, &device.driver));
+    let latest = each.next().transpose()?.unwrap_or_default();
+    each.try_fold(latest, |all, earlier| Ok(all.completed_by(earlier?)))
 }
 
-fn identity(device: &Description) -> (&str, &str, &str, u32) {
-    (&device.platform, &device.vendor, &device.name, device.compute_units)
+impl StoredResults {
+    fn completed_by(mut self, mut earlier: Self) -> Self {
+        let tuned: HashSet<&str> = self.winners.iter().map(|winner| winner.problem.as_str()).collect();
+        earlier.winners.retain(|winner| !tuned.contains(winner.problem.as_str()));
+        self.winners.append(&mut earlier.winners);
+        Self {
+            winners: self.winners,
+            wrong: [earlier.wrong, self.wrong].concat(),
+            costs: [earlier.costs, self.costs].concat(),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -157,7 +171,7 @@ impl Database {
     }
 
     fn device_id(&self, device: &Description) -> Result<Option<i64>> {
-        Ok(self.query(THIS_DEVICE, identity(device), |row| row.get(0))?.pop())
+        Ok(Identity::from(device).rows(&self.connection).map_err(self.failed())?.first().copied())
     }
 
     fn costs(&self, device_id: i64) -> Result<Vec<Costs>> {

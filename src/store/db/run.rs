@@ -5,8 +5,9 @@ use std::path::Path;
 use rusqlite::{Connection, Row, params};
 use serde_json::json;
 
+use super::device::insert_device;
 use super::wanted::remove_group;
-use super::write::{insert_device, insert_problem};
+use super::write::insert_problem;
 use super::{
     Database, Failure, Measurement, ProcessLock, RUNNING_TIMEOUT, STARTING_TIMEOUT, StoredResults, TIME, Trial, variant,
 };

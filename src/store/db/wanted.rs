@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rusqlite::{Connection, params};
 
-use super::write::insert_device;
+use super::device::insert_device;
 use super::{Database, ProcessLock, READER_TIMEOUT};
 use crate::error::Result;
 use crate::ops::{Group, Op};

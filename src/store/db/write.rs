@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior, params};
 
-use super::{APPLICATION_ID, Database, THIS_DEVICE, VERSION, identity, to_error, unusable};
+use super::{APPLICATION_ID, Database, VERSION, to_error, unusable};
 use crate::error::Result;
 use crate::ops::Op;
-use crate::types::Description;
 
 impl Database {
     /// Opens the file for writing, and makes it and its folder if need be.
@@ -60,15 +59,4 @@ pub fn insert_problem(connection: &Connection, op: &Op) -> rusqlite::Result<i64>
     let text = op.to_string();
     connection.execute("INSERT OR IGNORE INTO problem (text, flops) VALUES (?1, ?2)", params![text, op.flops()])?;
     connection.query_row("SELECT id FROM problem WHERE text = ?1", [text], |row| row.get(0))
-}
-
-/// Returns the id of the device's row, which it adds if need be.
-pub fn insert_device(connection: &Connection, device: &Description) -> rusqlite::Result<i64> {
-    let Description { platform, vendor, name, compute_units, kind, architecture, .. } = device;
-    connection.execute(
-        "INSERT OR IGNORE INTO device (platform, vendor, name, compute_units, type, architecture)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-        params![platform, vendor, name, compute_units, kind.to_string(), architecture],
-    )?;
-    connection.query_row(THIS_DEVICE, identity(device), |row| row.get(0))
 }

@@ -89,7 +89,7 @@ impl<'a, 's> ProblemTuner<'a, 's> {
         share: Share,
         fixed: &FixedWinners,
     ) -> Result<Self> {
-        let starts = Starts::new(op, sweep.device, sweep.run, fixed, sweep.options.presets)?;
+        let starts = Starts::new(op, sweep.device, sweep.run, fixed, &sweep.options)?;
         let (mut history, mut plans) = (History::default(), HashMap::new());
         for trial in sweep.run.trials(op)? {
             let plan = op.plan(&trial.config, sweep.device).ok();

@@ -3,6 +3,8 @@
 /// What a device can do, and the faults of its driver that kernels must avoid.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Capabilities {
+    /// The compute units in each unit that the driver counts.
+    pub compute_units_per_reported: f64,
     /// The work-items that kernels lay out as one warp.
     pub warp_size: u32,
     /// The 32-bit registers of a compute unit.
@@ -11,6 +13,10 @@ pub struct Capabilities {
     pub thread_registers: u32,
     /// The local memory that a kernel may declare, where that is more than the driver reports.
     pub static_local_memory: Option<u64>,
+    /// Whether its local memory is no faster than its cache, and its kernels may be limited to small work-groups.
+    pub is_mobile: bool,
+    /// Whether buffers that are allocated in host memory are as fast as any, and are mapped with no copy.
+    pub maps_in_place: bool,
     /// Whether a group's work-items run one after another, as on a CPU. Each then needs explicit vectors and a
     /// contiguous range of memory of its own.
     pub is_serial: bool,
@@ -18,6 +24,8 @@ pub struct Capabilities {
     pub register_tiles: RegisterTiles,
     /// Whether `fma` is as fast as `mad`.
     pub fast_fma: bool,
+    /// Whether `vload_half` is one instruction.
+    pub half_loads: bool,
     /// Whether the vendor's intrinsics convert `f16`.
     pub native_f16: bool,
     /// Whether the vendor's intrinsics convert `bf16`.
@@ -36,6 +44,10 @@ pub struct Capabilities {
     pub builds_loops_slowly: bool,
     /// Whether its driver builds a kernel by running the system's linker as a child process.
     pub runs_a_linker: bool,
+    /// Whether its driver launches larger work-groups than it reports as a kernel's limit.
+    pub understates_group_limit: bool,
+    /// The seconds of one launch after which the system may reset the device.
+    pub watchdog: Option<f64>,
     /// A conservative estimate of each compute unit's GFLOPS in `f32`, which any of our kernels is likely to reach.
     pub conservative_gflops_per_unit: f64,
 }
@@ -46,10 +58,12 @@ pub enum RegisterTiles {
     /// 4 x 4, which any GPU holds.
     #[default]
     Small,
-    /// Up to 8 x 8.
+    /// Up to 8 x 4, within 128 registers.
     Medium,
-    /// Up to 8 x 16, with double-buffered fragments.
+    /// Up to 8 x 8.
     Large,
+    /// Up to 8 x 16, with double-buffered fragments.
+    DoubleBuffered,
 }
 
 /// A memory fence between work-groups.

@@ -1,17 +1,26 @@
 //! A device as plain data: all that planning, the database and the cache know of it.
 
+mod amd;
 mod capabilities;
+mod intel;
+mod mobile;
+mod name;
 mod nvidia;
 #[cfg(feature = "internals")]
 pub mod samples;
+#[cfg(test)]
+mod tests;
 mod vendors;
 
 use std::fmt;
 
 pub use capabilities::{Capabilities, Fence, FittedCosts, LoopLimit, RegisterTiles};
+#[cfg(feature = "cli")]
+pub use name::RUSTICL;
+pub use name::{former_platform, is_same_model, split_name, tidy};
 #[cfg(feature = "export")]
 pub use vendors::WEBGPU;
-pub use vendors::split_name;
+pub use vendors::gpu_architecture;
 
 use super::Dtype;
 use crate::error::{Error, Result};
@@ -39,7 +48,7 @@ impl fmt::Display for DeviceKind {
     }
 }
 
-/// A device's identity and limits. Results belong to its platform, vendor, name and compute-unit count together.
+/// A device's identity and limits. Results belong to its platform, vendor, name and `reported_units` together.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Description {
     /// The OpenCL platform's name.
@@ -48,8 +57,9 @@ pub struct Description {
     pub vendor: String,
     /// The name, with no software versions in it.
     pub name: String,
-    /// The cores of a CPU, or the multiprocessors of a GPU.
-    pub compute_units: u32,
+    /// The driver's count of compute units. Drivers count different things, so plans use
+    /// [`compute_units`](Self::compute_units).
+    pub reported_units: u32,
     /// The sort of processor.
     pub kind: DeviceKind,
     /// Every version that can change what the compiler makes.
@@ -64,12 +74,15 @@ pub struct Description {
     pub max_buffer: u64,
     /// The floats in a vector register.
     pub vector_width: u32,
-    /// The architecture, such as `sm_90` or `x86_64-256`. It is empty where the driver does not say.
+    /// The architecture, such as `sm_90`, `gfx1100`, `dg2` or `x86_64-256`. It is empty where it is not known.
     pub architecture: String,
     /// Whether it computes in `f64`.
     pub has_double: bool,
     /// The cache of global memory, in bytes. Some drivers count only its first level.
     pub cache: u64,
+    /// Whether the system may reset it when a launch takes too long. That holds for any GPU whose driver does not say
+    /// otherwise.
+    pub may_have_watchdog: bool,
     /// What it can do beyond what its driver reports. [`identified`](Self::identified) fills in this and `costs`.
     pub can: Capabilities,
     /// The constants of the families' cost models.
@@ -82,6 +95,11 @@ impl Description {
         digest([&self.platform, &self.vendor, &self.name, &self.driver])
     }
 
+    /// The cores of a CPU. On a GPU, the units that each run whole work-groups: SMs, CUs, Xe cores or shader cores.
+    pub fn compute_units(&self) -> u32 {
+        (f64::from(self.reported_units) * self.can.compute_units_per_reported).ceil().max(1.0) as u32
+    }
+
     /// A conservative estimate of the GFLOPS of a large GEMM, for use where nothing has been measured.
     pub fn conservative_gflops(&self, dtype: Dtype) -> f64 {
         let slowdown = match (dtype.is_double(), self.kind) {
@@ -89,7 +107,12 @@ impl Description {
             (true, DeviceKind::Cpu) => 2.0,
             (true, _) => 32.0,
         };
-        f64::from(self.compute_units) * self.can.conservative_gflops_per_unit / slowdown
+        f64::from(self.compute_units()) * self.can.conservative_gflops_per_unit / slowdown
+    }
+
+    /// The largest work-group for a simple kernel that has no config, and so no fallback.
+    pub fn safe_group_size(&self) -> usize {
+        if self.can.is_mobile { self.max_group_size.min(64) } else { self.max_group_size }
     }
 
     /// The local memory that a kernel may declare.
@@ -131,10 +154,4 @@ impl Description {
 
 fn check_size(bytes: u128, what: impl FnOnce() -> String, holder: &'static str, limit: u64) -> Result<()> {
     if bytes > u128::from(limit) { Err(Error::TooLarge { what: what(), bytes, holder, limit }) } else { Ok(()) }
-}
-
-/// Trims a driver's text, and leaves one space for each run of blanks or control characters.
-pub fn tidy(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join(" ")
 }

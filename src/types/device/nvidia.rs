@@ -33,7 +33,9 @@ impl Description {
 /// Adds what an NVIDIA GPU can do.
 pub fn refine(device: &Description, can: &mut Capabilities) {
     if device.is_made_by("nvidia") {
-        (can.register_tiles, can.fast_fma, can.conservative_gflops_per_unit) = (RegisterTiles::Large, true, 50.0);
+        (can.register_tiles, can.fast_fma, can.conservative_gflops_per_unit) =
+            (RegisterTiles::DoubleBuffered, true, 50.0);
+        can.understates_group_limit = true;
     }
     let Some(capability) = device.compute_capability() else { return };
     (can.native_f16, can.native_bf16, can.native_wide_access) = (true, capability >= 80, true);

@@ -149,7 +149,7 @@ fn cuda_compiles_to_ptx() {
 #[test]
 fn hip_compiles_for_polaris_and_cdna() {
     for architecture in ["gfx803", "gfx90a"] {
-        let card = Description { name: architecture.into(), ..samples::polaris() };
+        let card = Description { architecture: architecture.into(), ..samples::polaris() };
         let exporter = Exporter::new(Target::Hip).architecture(architecture);
         check_compiles(&exporter, &[PORTABLE, BEYOND_WGSL].concat(), (Target::Hip, &card), ".amdhsa_kernel ");
     }

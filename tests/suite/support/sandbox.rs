@@ -1,10 +1,10 @@
 //! A folder with a database of its own, and the command line run in it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use gemm_tune::Device;
-use gemm_tune::internals::{Measurement, Op, Run, Stage, Trial, describe};
+use gemm_tune::internals::{Description, Measurement, Op, Run, Stage, Trial, describe};
 use rusqlite::Connection;
 use rusqlite::types::FromSql;
 use serde_json::Value;
@@ -72,13 +72,18 @@ impl Sandbox {
 
     /// Stores a winner for PoCL, as a sweep would.
     pub fn crown(&self, problem: &str, config: &str) {
-        let (op, device): (Op, _) = (problem.parse().unwrap(), describe(self.1));
-        let config = op.parse_config(config).unwrap();
-        let fingerprint = op.plan(&config, device).map(|plan| plan.source.fingerprint()).unwrap_or_default();
-        let outcome = Ok(Measurement { samples: vec![1e-3], ..Measurement::default() });
-        let trial = Trial { config, is_default: false, fingerprint, stage: Stage::Winner, allowance: 1.0, outcome };
-        Run::begin(&self.db(), device, false).unwrap().record(&op, &[trial]).unwrap();
+        crown(&self.db(), describe(self.1), problem, config);
     }
+}
+
+/// Stores a winner, as a sweep would.
+pub fn crown(path: &Path, device: &Description, problem: &str, config: &str) {
+    let op: Op = problem.parse().unwrap();
+    let config = op.parse_config(config).unwrap();
+    let fingerprint = op.plan(&config, device).map(|plan| plan.source.fingerprint()).unwrap_or_default();
+    let outcome = Ok(Measurement { samples: vec![1e-3], ..Measurement::default() });
+    let trial = Trial { config, is_default: false, fingerprint, stage: Stage::Winner, allowance: 1.0, outcome };
+    Run::begin(path, device, false).unwrap().record(&op, &[trial]).unwrap();
 }
 
 /// The rows that a command prints with `--json`.

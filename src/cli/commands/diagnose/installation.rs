@@ -9,7 +9,7 @@ use super::Args;
 use crate::cli::commands::Launcher;
 use crate::cli::commands::output::{print, print_json};
 use crate::cli::format::{count, seconds};
-use crate::error::{Error, INSTALL_A_DRIVER, Result};
+use crate::error::{ENABLE_RUSTICL, Error, INSTALL_A_DRIVER, Result};
 use crate::ops::Op;
 use crate::os::settings;
 use crate::runtime::{self, Device};
@@ -119,9 +119,10 @@ fn loader_and_devices() -> [Diagnosis; 2] {
             let list = all.iter().map(|device| format!("{} = {} ({})", device.index(), device.name(), device.kind()));
             let has_gpu = all[0].kind() != DeviceKind::Cpu;
             let hint = if has_gpu { "" } else { ". A GPU would be listed if its OpenCL driver were installed" };
-            ok(list.collect::<Vec<_>>().join("; ") + hint)
+            let mesa = runtime::hidden_gpu_hint().map(|hint| format!(". {hint}")).unwrap_or_default();
+            ok(list.collect::<Vec<_>>().join("; ") + hint + &mesa)
         }
-        Err(Error::NoOpenCl { cause }) => failed(cause, INSTALL_A_DRIVER),
+        Err(Error::NoOpenCl { cause }) => failed(cause, &format!("{INSTALL_A_DRIVER}. {ENABLE_RUSTICL}")),
         Err(other) => failed(other, INSTALL_A_DRIVER),
     };
     [loader, devices]

@@ -74,7 +74,7 @@ fn parse_devices(text: &str) -> Result<Devices, &'static str> {
     if text == "all" { Ok(Devices::All) } else { text.parse().map(Devices::One).or(Err("it must be an index, or all")) }
 }
 
-fn parse_budget(text: &str) -> Result<Duration, String> {
+pub fn parse_budget(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|seconds: f64| Duration::try_from_secs_f64(seconds).ok());
     match seconds.or_else(|| humantime::parse_duration(text).ok()) {
         Some(budget) if !budget.is_zero() && budget <= MAX_BUDGET => Ok(budget),
@@ -86,7 +86,8 @@ pub fn run(args: &Args, start: Instant, launcher: &Launcher) -> Result<()> {
     let (groups, mut done) = (plan(args)?, Vec::new());
     let &Args { budget, max_configs, warmup, samples, strategy, .. } = args;
     let (strategy, presets) = (Some(strategy), !args.problems.are_a_workload());
-    let mut options = Options { start, budget, max_configs, warmup, samples, strategy, presets, advice: MORE_TIME };
+    let mut options =
+        Options { start, budget, max_configs, warmup, samples, strategy, presets, unproven: true, advice: MORE_TIME };
     let total = groups.len() as u32;
     for (left, mut jobs) in (1..=total).rev().zip(groups) {
         // Unused time goes to the later groups. A group that overruns costs each of them at most half of its share.
@@ -103,7 +104,7 @@ pub fn run(args: &Args, start: Instant, launcher: &Launcher) -> Result<()> {
 fn plan(args: &Args) -> Result<Vec<Vec<Job>>> {
     let target = |device: Option<usize>| Target { device, database: args.database.clone() };
     let devices: Vec<&Device> = match args.device {
-        Some(Devices::All) => runtime::devices()?.iter().collect(),
+        Some(Devices::All) => runtime::devices()?.iter().filter(|device| is_first_listing(device)).collect(),
         Some(Devices::One(index)) => vec![runtime::device(index)?],
         None => vec![target(None).device()?],
     };
@@ -135,6 +136,15 @@ fn plan(args: &Args) -> Result<Vec<Vec<Job>>> {
         note(format!("Shard {shard} has {}", count(problems, "problem")));
     }
     Ok(planned)
+}
+
+/// A card that two platforms list is swept under the better one. Two sweeps at once would spoil each other's times.
+fn is_first_listing(device: &Device) -> bool {
+    let (index, first) = (device.index(), device.first_listing().index());
+    if first != index {
+        note(format!("Skipping device {index}, which is the same card as device {first}. --device {index} tunes it"));
+    }
+    first == index
 }
 
 /// Whether a program's problems have quantized weights, which never stay in a cache, and can all be timed cold.

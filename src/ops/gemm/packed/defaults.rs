@@ -47,7 +47,7 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     let settings = if is_narrow { [narrow, general] } else { [general, narrow] };
 
     let is_deep = gemm.batch == 1 && gemm.k >= DEEP * (gemm.m + gemm.n);
-    let split_k = if is_deep { 1 << device.compute_units.min(64).ilog2() } else { 1 };
+    let split_k = if is_deep { 1 << device.compute_units().min(64).ilog2() } else { 1 };
     let config = |settings: &String| FAMILY.config(&format!("vector={vector},split_k={split_k},{settings}")).ok();
     settings.iter().flatten().filter_map(config).collect()
 }

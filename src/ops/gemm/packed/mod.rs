@@ -112,7 +112,7 @@ fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     let vectors = f64::from(knobs.micro_m * knobs.micro_vectors).max(f64::from(knobs.micro_m + knobs.micro_vectors));
     let width = f64::from(knobs.accumulators_per_vector(dtype));
     let decoding = if gemm.is_quantized() { (PACKING_COST * gemm.n) as f64 * gemm.batch as f64 } else { 0.0 };
-    Some((tiles * vectors * width + decoding) * gemm.k as f64 / f64::from(device.compute_units))
+    Some((tiles * vectors * width + decoding) * gemm.k as f64 / f64::from(device.compute_units()))
 }
 
 fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, String> {
@@ -125,7 +125,7 @@ fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, S
     let registers = (knobs.micro_m + 1 + u32::from(is_complex)) * knobs.micro_vectors + 1;
     require(registers <= MAX_REGISTERS, || format!("it needs {registers} vector registers"))?;
 
-    let (k, workers) = (gemm.k.max(1), (device.compute_units * knobs.tasks) as usize);
+    let (k, workers) = (gemm.k.max(1), (device.compute_units() * knobs.tasks) as usize);
     let step = if gemm.is_quantized() { BLOCK } else { 1 };
     let task_k = k.div_ceil(knobs.split_k as usize).max(k.min(knobs.block_k as usize)).next_multiple_of(step);
     let splits = k.div_ceil(task_k);

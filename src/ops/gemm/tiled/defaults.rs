@@ -1,11 +1,12 @@
 //! The `tiled` family's default configs, which are tried before anything is measured.
 
-use super::cost::{estimate, swap_penalty};
+use super::cost::tile_cost;
 use super::geometry::Geometry;
 use super::{FAMILY, Knobs, choose_split};
 use crate::ops::gemm::Gemm;
+use crate::ops::gemm::cost::swap_penalty;
 use crate::ops::gemm::families::{mirrored, swaps};
-use crate::types::device::RegisterTiles;
+use crate::types::device::{Capabilities, RegisterTiles};
 use crate::types::{Config, Description};
 
 /// For AMD Polaris on Mesa Clover: at most 256 work-items and 32 KiB a group, `mad`, and no spills on gfx803.
@@ -19,7 +20,7 @@ pub const PRESETS: &[(&str, &str)] = &[
     ("gcn4-ultra", "tile_m=128,tile_n=128,tile_k=8,thread_m=8,thread_n=8,unroll=2"),
 ];
 
-/// For GPUs with a fast `fma` and 255 registers a work-item. Of two with equal estimates, the earlier is first.
+/// Made for GPUs with a fast `fma` and 255 registers a work-item. Of two with equal estimates, the earlier is first.
 const WIDE: &[&str] = &[
     "tile_m=128,tile_n=256,thread_m=8,thread_n=16,wave=1,lead=2,warp_n=32",
     "tile_m=128,tile_n=128,thread_m=8,thread_n=16,wave=2,lead=3,warp_n=4",
@@ -76,8 +77,12 @@ const NARROW: [&[&str]; 2] = [
     ],
 ];
 
-/// The most rows that a work-item holds in a [`NARROW`] config.
-const NARROW_ROWS: usize = 8;
+/// The same for a mobile GPU, in groups of 64.
+const NARROW_MOBILE: [&[&str]; 2] =
+    [&["tile_n=16,thread_n=4,slices=16,wave=4"], &["tile_n=64,thread_n=4,slices=4,wave=4,warp_n=16"]];
+
+/// For a mobile GPU: no local memory, and groups of 64, which any kernel may have.
+const MOBILE: &[&str] = &["tile_m=64,tile_n=32,thread_m=8", "tile_m=32,tile_n=32", "tile_m=16,tile_n=64,warp_n=16"];
 
 /// One work-item a group and no local memory: it fits every device.
 const LAST_RESORT: &str = "tile_m=4,tile_n=4,tile_k=4,thread_m=4,thread_n=4,stages=0";
@@ -85,38 +90,62 @@ const LAST_RESORT: &str = "tile_m=4,tile_n=4,tile_k=4,thread_m=4,thread_n=4,stag
 /// The same with a stage of 384 bytes, which quantized weights need.
 const LAST_QUANTIZED: &str = "tile_m=4,tile_n=4,tile_k=8,thread_m=4,thread_n=4";
 
-/// The configs that suit the device's registers, and then the others. Both parts are sorted by estimated time.
+/// The configs that suit the device, and then the others. Both parts are sorted by estimated time.
 pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
-    let tiles = device.can.register_tiles;
+    let Capabilities { register_tiles: tiles, is_mobile, .. } = device.can;
     let mut all: Vec<(bool, Config)> = Vec::new();
-    for (_, preset) in FAMILY.preset_configs() {
-        let Knobs { thread_m, thread_n, vector, .. } = Knobs::from(&preset);
-        let is_float4 = [thread_m, thread_n, vector] == [4; 3];
-        let suits = tiles == RegisterTiles::Medium || (tiles == RegisterTiles::Small && is_float4);
-        let splitting = with_split(&gemm.swapped_for(&preset), &preset, device);
-        all.extend([preset].into_iter().chain(splitting).map(|config| (suits, config)));
+    let mobile = MOBILE.iter().filter(|_| is_mobile).flat_map(|it| FAMILY.config(&format!("stages=0,tile_k=4,{it}")));
+    for config in FAMILY.preset_configs().map(|(_, preset)| preset).chain(mobile) {
+        let suits = tiles != RegisterTiles::DoubleBuffered && suits(&config, device);
+        let splitting = with_split(&gemm.swapped_for(&config), &config, device);
+        all.extend([config].into_iter().chain(splitting).map(|config| (suits, config)));
     }
     // The other configs are made for GEMMs that are no taller than they are wide. A tall GEMM gets them with `swap=1`.
     // It also gets the wide tiles unswapped, in case a swap costs more than it saves.
     let is_tall = gemm.has_few_columns();
-    let wide = if is_tall { gemm.swapped() } else { gemm.clone() };
+    let has_few_registers = is_mobile || matches!(tiles, RegisterTiles::Medium | RegisterTiles::Large);
+    let pipeline = if has_few_registers { "stages=1,unroll=4" } else { "stages=2,walk=2,fma=1" };
     let listed = WIDE.iter().chain(gemm.im2col.iter().flat_map(|_| IM2COL));
-    for config in listed.flat_map(|settings| FAMILY.config(&format!("tile_k=8,stages=2,walk=2,fma=1,{settings}"))) {
-        let mirror = is_tall.then(|| mirrored(&config));
-        all.extend([config].into_iter().chain(mirror).map(|config| (tiles == RegisterTiles::Large, config)));
+    for config in listed.flat_map(|settings| FAMILY.config(&format!("tile_k=8,{pipeline},{settings}"))) {
+        // The presets have the large tiles, but no sliced-K for small ones.
+        let is_missing = has_few_registers && Knobs::from(&config).slices > 1 && suits(&config, device);
+        let (suits, mirror) =
+            (tiles == RegisterTiles::DoubleBuffered || is_missing, is_tall.then(|| mirrored(&config)));
+        all.extend([config].into_iter().chain(mirror).map(|config| (suits, config)));
     }
-    if wide.m <= 4 * NARROW_ROWS {
-        let (rows, fma) = (wide.m.next_power_of_two().min(NARROW_ROWS), u32::from(device.can.fast_fma));
-        let common = format!("stages=0,fma={fma},tile_m={rows},thread_m={rows}");
-        let narrow = NARROW[usize::from(!wide.b.along_k)];
-        let narrow = narrow.iter().copied().chain(gemm.im2col.map(|_| DEPTHWISE));
-        let configs = narrow.flat_map(|settings| FAMILY.config(&format!("{common},{settings}")));
-        all.extend(configs.map(|config| (true, if is_tall { mirrored(&config) } else { config })));
-    }
+    let narrow = narrow(&if is_tall { gemm.swapped() } else { gemm.clone() }, has_few_registers, device);
+    all.extend(narrow.into_iter().map(|config| (true, if is_tall { mirrored(&config) } else { config })));
     let rank = |config: &Config| time(&gemm.swapped_for(config), config, device).map_or(u64::MAX, |time| time as u64);
     let last_resort = if gemm.is_quantized() { LAST_QUANTIZED } else { LAST_RESORT };
     all.sort_by_cached_key(|(suits, config)| (!suits, rank(config)));
-    all.into_iter().map(|(_, config)| config).chain(FAMILY.config(last_resort)).collect()
+    // Under a watchdog, a very long k must be split.
+    let last = ["wave=0", "wave=1"].into_iter().flat_map(|wave| FAMILY.config(&format!("{last_resort},{wave}")));
+    all.into_iter().map(|(_, config)| config).chain(last.take(1 + usize::from(device.can.watchdog.is_some()))).collect()
+}
+
+/// Whether a config has full vectors, a register tile that the device holds, and no local memory where that is slow.
+fn suits(config: &Config, Description { can, .. }: &Description) -> bool {
+    let Knobs { thread_m, thread_n, vector, stages, .. } = Knobs::from(config);
+    let accumulators = match can.register_tiles {
+        RegisterTiles::Small => 16,
+        RegisterTiles::Medium => 32,
+        RegisterTiles::Large => 64,
+        RegisterTiles::DoubleBuffered => 128,
+    };
+    vector == 4 && thread_m * thread_n <= accumulators && (stages == 0 || !can.is_mobile)
+}
+
+/// The configs that stream B, if the GEMM has few rows. A work-item holds its rows of A for all of `tile_k`.
+fn narrow(gemm: &Gemm, has_few_registers: bool, device: &Description) -> Vec<Config> {
+    let (most_rows, tile_k) = if has_few_registers { (4, "tile_k=4") } else { (8, "") };
+    if gemm.m > 4 * most_rows {
+        return Vec::new();
+    }
+    let (rows, fma) = (gemm.m.next_power_of_two().min(most_rows), u32::from(device.can.fast_fma));
+    let listed = if device.can.is_mobile { NARROW_MOBILE } else { NARROW }[usize::from(!gemm.b.along_k)];
+    let config =
+        |settings| FAMILY.config(&format!("stages=0,fma={fma},tile_m={rows},thread_m={rows},{settings},{tile_k}"));
+    listed.iter().copied().chain(gemm.im2col.map(|_| DEPTHWISE)).flat_map(config).collect()
 }
 
 /// Adds split-K to another GEMM's winner if that pays. It may have won where its tiles happened to fill the device.
@@ -124,14 +153,15 @@ pub fn adapt(gemm: &Gemm, winner: Config, device: &Description) -> Config {
     with_split(gemm, &winner, device).unwrap_or(winner)
 }
 
-/// A config that never splits k, changed so that it does, if that is estimated to save a tenth of the time.
+/// A config that never splits k, changed so that it does, if that is estimated to save a tenth of the time, or
+/// lets it fit.
 fn with_split(gemm: &Gemm, config: &Config, device: &Description) -> Option<Config> {
     // About the accumulators that fill a compute unit.
     const ACCUMULATORS: u32 = 128 * 128;
     let knobs = Some(Knobs::from(config)).filter(|knobs| knobs.wave == 0)?;
     let wave = (ACCUMULATORS / (knobs.tile_m * knobs.tile_n * knobs.slices)).clamp(1, 4);
     let splitting = config.clone().with_settings(&format!("wave={wave}")).ok()?;
-    (time(gemm, &splitting, device)? < 0.9 * time(gemm, config, device)?).then_some(splitting)
+    (time(gemm, &splitting, device)? < 0.9 * time(gemm, config, device).unwrap_or(f64::INFINITY)).then_some(splitting)
 }
 
 /// The estimated time of a config, if it fits. `gemm` has the config's swap applied.
@@ -142,5 +172,5 @@ pub fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     // The model is of `f32`. Scaling it changes no order within the family, but keeps it comparable with other
     // families' models.
     let words = (gemm.math.types.accumulator.size() / size_of::<f32>()) as f64;
-    Some(words * (estimate(&geometry, &split, gemm.k, device) + penalty))
+    Some(words * (tile_cost(&geometry, device).estimate(&split, device) + penalty))
 }

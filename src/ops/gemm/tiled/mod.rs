@@ -12,12 +12,12 @@ use num_integer::gcd;
 
 use super::args::{gemm_args, gemm_program};
 use super::split_k::{self, FAN_IN, SplitK};
-use super::{Gemm, GemmFamily, require};
+use super::{Gemm, GemmFamily};
 use crate::ops::vendors;
 use crate::types::config::knobs;
 use crate::types::device::LoopLimit;
 use crate::types::source::constants;
-use crate::types::{Arg, Config, Description, Family, Launch, Plan, Source};
+use crate::types::{Config, Description, Family, Launch, Plan, Source};
 use geometry::{Geometry, k_per_number};
 
 knobs! {
@@ -111,32 +111,19 @@ fn choose_split(gemm: &Gemm, geometry: &Geometry, device: &Description) -> Resul
     if device.can.loop_limit == Some(LoopLimit::OpenCl) && gemm.k > llvmpipe::max_k(geometry) {
         return llvmpipe::split(geometry);
     }
-    let (tiling, wave) = (&geometry.tiling, (geometry.knobs.wave * device.compute_units) as usize);
-    let splits = tiling.candidates(wave).filter(|split| tiling.partial_bytes(split) <= gemm.scratch_limit(device));
-    let time = |split: &SplitK| cost::estimate(geometry, split, gemm.k, device);
-    let best = splits.min_by(|one, other| time(one).total_cmp(&time(other))).unwrap_or(tiling.split(0, 1));
+    let best = cost::tile_cost(geometry, device).best_split(gemm, geometry.knobs.wave, usize::MAX, device)?;
     if device.can.loop_limit == Some(LoopLimit::Wgsl) { llvmpipe::split_in_wgsl(geometry, best) } else { Ok(best) }
 }
 
 fn plan_split(gemm: &Gemm, geometry: &Geometry, split: SplitK, device: &Description) -> Result<Plan, String> {
-    let (groups, group_size) = (split.jobs(), geometry.knobs.threads() as usize);
-    let scratch_bytes = geometry.tiling.partial_bytes(&split);
-    require(scratch_bytes as u64 <= device.max_buffer, || format!("it needs {scratch_bytes} bytes of scratch"))?;
-
-    let fence = device.can.fence.filter(|_| geometry.can_split);
-    let mut args = gemm_args(gemm);
-    if geometry.can_split {
-        args.extend(split.args());
-        args.extend(fence.map(|_| Arg::Counters));
-    }
-    let gather = (split.split_tiles > 0 && fence.is_none())
-        .then(|| Launch::new("gather", split.split_tiles, group_size, args.clone()));
     let local_numbers = (geometry.shared_vectors() * geometry.knobs.vector) as usize;
     let local_array_bytes = local_numbers * gemm.math.types.accumulator.size();
-    let main = Launch { kernel: "gemm", groups, group_size, args, local_array_bytes };
-    let launches = [main].into_iter().chain(gather).collect();
-    let counters = if fence.is_some() { split.slots() } else { 0 };
-    Ok(Plan { source: source(gemm, geometry, device), launches, scratch_bytes, counters })
+    let main = Launch {
+        local_array_bytes,
+        ..Launch::new("gemm", split.jobs(), geometry.knobs.threads() as usize, gemm_args(gemm))
+    };
+    let plan = Plan { source: source(gemm, geometry, device), launches: vec![main], scratch_bytes: 0, counters: 0 };
+    if geometry.can_split { geometry.tiling.complete(plan, &split, device) } else { Ok(plan) }
 }
 
 /// A knob with no effect leaves no trace in the macros, so equal kernels have equal sources.

@@ -80,7 +80,7 @@ pub fn estimate(kernel: &Kernel, split: &SplitK, device: &Description) -> f64 {
     let latency = overlapped([alone, costs.latency / f64::from(knobs.stages - 1)]);
 
     let time = |jobs: usize, k: usize| {
-        let (per_unit, iterations) = (jobs.div_ceil(device.compute_units as usize), (k as f64 / block_k).ceil());
+        let (per_unit, iterations) = (jobs.div_ceil(device.compute_units() as usize), (k as f64 / block_k).ceil());
         let waves = per_unit.div_ceil(kernel.occupancy(device)) as f64;
         let busy = per_unit as f64 * (iterations * iteration + columns * tile_n * RESULT);
         overlapped([busy, waves * (iterations * latency + costs.job)])

@@ -169,7 +169,7 @@ impl<'a> Kernel<'a> {
         let (tiling, asked) = (&self.tiling, self.knobs.split_k as usize);
         let split = match tiling.k.div_ceil(MAX_JOB_K) {
             needed @ 2.. if self.uses_wgmma => tiling.split(tiling.tiles, needed.max(asked)),
-            _ => tiling.split(tiling.left_over(self.occupancy(device) * device.compute_units as usize), asked),
+            _ => tiling.split(tiling.left_over(self.occupancy(device) * device.compute_units() as usize), asked),
         };
         let scratch = self.tiling.partial_bytes(&split);
         require(scratch <= self.gemm.scratch_limit(device), || format!("it needs {scratch} bytes of scratch"))

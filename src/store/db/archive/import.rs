@@ -10,10 +10,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::record::Support;
-use super::table::{TABLES, Table, WANTED, to_sql};
+use super::table::{DEVICE, TABLES, Table, WANTED, to_sql};
 use super::{Archive, Record, Selection};
 use crate::error::{Error, Result};
-use crate::store::db::{Database, MIN_SEARCHED_CONFIGS, RUNNING_TIMEOUT, STARTING_TIMEOUT, unusable};
+use crate::store::db::{Database, Identity, MIN_SEARCHED_CONFIGS, RUNNING_TIMEOUT, STARTING_TIMEOUT, unusable};
 
 /// SQL for whether a row of `wanted` is older than its problem's winner, and the problem counts as searched.
 fn is_fulfilled() -> String {
@@ -105,6 +105,13 @@ impl Import<'_> {
             if let Some(id) = connection.prepare_cached(find)?.query_row(key, |row| row.get(0)).optional()? {
                 return Ok((id, false));
             }
+        }
+        // The device may be here under another spelling of its name.
+        if table.is(&DEVICE)
+            && let [Sql::Text(name), Sql::Text(platform), Sql::Text(vendor), Sql::Integer(units), ..] = &row[..]
+            && let Some(&id) = (Identity { platform, vendor, name, reported_units: *units }).rows(connection)?.first()
+        {
+            return Ok((id, false));
         }
         let changed = connection.prepare_cached(insert)?.execute(params_from_iter(row))?;
         Ok((connection.last_insert_rowid(), changed > 0))

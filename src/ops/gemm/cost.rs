@@ -1,0 +1,83 @@
+//! The time of a GEMM that has a work-group for each tile or split-K job, and the split that makes it least. Its
+//! constants and its unit are those of the device's `FittedCosts`.
+
+use super::Gemm;
+use super::split_k::{SplitK, Tiling, reduction_levels};
+use crate::types::Description;
+
+/// The share of a watchdog's limit that one work-group may take. No launch can be cut finer than that.
+const WATCHDOG_SHARE: f64 = 0.5;
+
+/// The seconds that a work-group is taken to wait for memory in each iteration, on the slowest GPU.
+const LONGEST_LATENCY: f64 = 2e-6;
+
+/// What one work-group costs.
+pub struct TileCost {
+    pub tiling: Tiling,
+    /// One iteration of the main loop, without its latency.
+    pub iteration: f64,
+    /// The prologue and the epilogue.
+    pub fixed: f64,
+    /// The elements of C in a tile.
+    pub elements: u32,
+    /// The work-groups that a compute unit holds at once.
+    pub occupancy: u32,
+}
+
+impl TileCost {
+    /// The time of the busiest compute unit.
+    pub fn estimate(&self, split: &SplitK, device: &Description) -> f64 {
+        let time = |groups: usize, k: usize| {
+            let per_unit = groups.div_ceil(device.compute_units() as usize);
+            let (waves, iterations) =
+                (per_unit.div_ceil(self.occupancy as usize), k.div_ceil(self.tiling.block_k) as f64);
+            per_unit as f64 * (iterations * self.iteration + self.fixed)
+                + waves as f64 * iterations * device.costs.iteration
+        };
+        time(split.whole_tiles, self.tiling.k)
+            + time(split.slots(), split.split_size)
+            + self.reduction(split.splits, device)
+    }
+
+    fn reduction(&self, splits: usize, Description { can, costs, .. }: &Description) -> f64 {
+        let moves = |slots: usize| (slots + 1) as f64 * f64::from(self.elements) * costs.partial;
+        if splits > 1 && can.fence.is_none() {
+            return costs.reduction_launch + moves(splits);
+        }
+        reduction_levels(splits).map(|slots| costs.reduction_level + moves(slots)).sum()
+    }
+
+    /// The split that is estimated to end soonest, where `wave` work-groups fill a compute unit, or 0 never splits.
+    /// No job's k exceeds `max_k`, or what a watchdog allows.
+    pub fn best_split(&self, gemm: &Gemm, wave: u32, max_k: usize, device: &Description) -> Result<SplitK, String> {
+        let (tiling, max_k) = (&self.tiling, max_k.min(self.watchdog_k(gemm, device)));
+        // Where k is too long, every tile must be split, and this does so in the fewest jobs.
+        let fewest = (wave > 0 && tiling.k > max_k).then(|| tiling.split(tiling.tiles, tiling.k.div_ceil(max_k)));
+        let is_allowed = |split: &SplitK| {
+            let job_k = if split.whole_tiles > 0 { tiling.k } else { split.split_size };
+            job_k <= max_k && tiling.partial_bytes(split) <= gemm.scratch_limit(device)
+        };
+        let allowed = tiling.candidates((wave * device.compute_units()) as usize).chain(fewest).filter(is_allowed);
+        let best = allowed.min_by(|one, other| self.estimate(one, device).total_cmp(&self.estimate(other, device)));
+        best.ok_or_else(|| match wave {
+            0 => {
+                format!("with a k above {max_k} it could outlast the system's watchdog, unless `wave` lets it split k")
+            }
+            _ => format!("a k above {max_k} must be split, and its partials would need too much scratch"),
+        })
+    }
+
+    /// The longest k with which a work-group ends well before a watchdog would reset the device.
+    fn watchdog_k(&self, gemm: &Gemm, device: &Description) -> usize {
+        let Some(watchdog) = device.can.watchdog else { return usize::MAX };
+        let number = gemm.math.types.accumulator;
+        let flops = self.iteration * if number.is_complex() { 8.0 } else { 2.0 };
+        let seconds = flops * f64::from(device.compute_units()) / device.conservative_gflops(number) / 1e9;
+        ((watchdog * WATCHDOG_SHARE / (seconds + LONGEST_LATENCY)) as usize).max(1) * self.tiling.block_k
+    }
+}
+
+/// What a swap adds to an estimate, whatever the split. It matters where k is small.
+pub fn swap_penalty(gemm: &Gemm, device: &Description) -> f64 {
+    gemm.m as f64 * gemm.n as f64 * gemm.batch as f64 * device.costs.scattered_write / f64::from(device.compute_units())
+}
