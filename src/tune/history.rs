@@ -63,3 +63,10 @@ impl History {
         self.latest.keys().filter_map(|config| self.seconds(config)).min_by(f64::total_cmp)
     }
 }
+
+impl FromIterator<Trial> for History {
+    /// The trials must be in the order in which they were made.
+    fn from_iter<I: IntoIterator<Item = Trial>>(trials: I) -> Self {
+        Self { latest: trials.into_iter().map(|trial| (trial.config.clone(), trial)).collect() }
+    }
+}

@@ -8,7 +8,8 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::error::Error;
-use crate::store::db::{Fault, Measurement, Run};
+use crate::store::db::{Fault, Measurement, Run, Stage, Trial};
+use crate::types::Description;
 use crate::types::device::samples::polaris;
 
 const PROBLEM: &str = "gemm 2048x2048x2048";
@@ -110,6 +111,22 @@ fn the_search_walks_from_the_starts_to_the_optimum() {
     let tuned = result.unwrap();
     assert_eq!(bowl(&tuned.config), 1e-3, "{}", tuned.config);
     assert!(tuned.presets.len() == 7 && tuned.presets.iter().all(|(_, speed)| speed.is_ok()));
+}
+
+#[test]
+fn the_search_learns_from_more_than_the_winner_of_another_device() {
+    let (folder, op) = (tempfile::tempdir().unwrap(), PROBLEM.parse::<Op>().unwrap());
+    let [winner, runner_up] =
+        ["gcn4-ultra", "gcn4-vec4:band=8,tile_k=16,warp_n=4"].map(|it| op.parse_config(it).unwrap());
+    let trials = [(winner, Stage::Winner), (runner_up.clone(), Stage::Search)].map(|(config, stage)| {
+        let outcome = Ok(Measurement { samples: vec![bowl(&config)], ..Measurement::default() });
+        Trial { config, is_default: false, fingerprint: String::new(), stage, allowance: 1.0, outcome }
+    });
+    let sibling = Description { name: "sibling".into(), ..polaris() };
+    Run::begin(&folder.path().join("tuning.db"), &sibling, false).unwrap().record(&op, &trials).unwrap();
+    let is_tried =
+        |folder: &TempDir| sweep(folder, 20, |config, effort| flat(bowl(config), effort)).1.contains(&runner_up);
+    assert!(is_tried(&folder) && !is_tried(&tempfile::tempdir().unwrap()));
 }
 
 #[test]

@@ -14,8 +14,8 @@ use super::{
 use crate::error::Result;
 use crate::ops::{Op, Unit};
 use crate::store::costs::Costs;
-use crate::types::Description;
 use crate::types::stats::median;
+use crate::types::{Config, Description};
 
 /// One library's times in a benchmark.
 #[derive(Debug)]
@@ -26,6 +26,20 @@ pub struct LibraryTimes {
     pub kernel: Option<(String, String)>,
     /// Seconds per call.
     pub samples: Vec<f64>,
+}
+
+/// A device's search of a problem, which ended with a winner.
+#[derive(Debug)]
+pub struct PastSearch {
+    /// The problem.
+    pub op: Op,
+    /// Its latest winner.
+    pub winner: Config,
+    /// Whether the device is that of the present run.
+    pub is_on_this_device: bool,
+    problem_id: i64,
+    /// The run that chose the winner.
+    run_id: i64,
 }
 
 /// One sweep or benchmark of one device. Tuning on first use runs one in the caller's process, so each use of the file
@@ -160,6 +174,37 @@ impl Run {
         Ok(self.database.query(sql, params, |row| Ok(read_trial(op, row)))?.into_iter().flatten().collect())
     }
 
+    /// Searches on devices of this type, as warm or cold as this run, latest first: all those of `op`, and those that
+    /// have one of the database's `latest` winners. Rows that cannot be read are skipped.
+    pub fn past_searches(&self, op: &Op, latest: u32) -> Result<Vec<PastSearch>> {
+        let _lock = ProcessLock::acquire();
+        // With `max`, SQLite takes a group's other columns from the row that has the maximum.
+        let sql = "WITH winner AS (
+                       SELECT * FROM (SELECT id FROM trial WHERE stage = 'winner' ORDER BY id DESC LIMIT ?2)
+                       UNION SELECT id FROM trial INDEXED BY winner_by_problem
+                       WHERE stage = 'winner' AND problem_id = (SELECT id FROM problem WHERE text = ?1)
+                   )
+                   SELECT text, config, device_id = ?3, problem_id, run_id, max(measured_at) AS won_at
+                   FROM winner CROSS JOIN trial USING (id) CROSS JOIN run ON run.id = run_id
+                   CROSS JOIN problem ON problem.id = problem_id CROSS JOIN device ON device.id = device_id
+                   WHERE cold = ?4 AND type = (SELECT type FROM device WHERE id = ?3)
+                   GROUP BY device_id, problem_id ORDER BY won_at DESC, trial.id DESC";
+        let params = params![op.to_string(), latest, self.device_id, self.cold];
+        Ok(self.database.query(sql, params, |row| Ok(read_past_search(row)))?.into_iter().flatten().collect())
+    }
+
+    /// The trials of a past search under its winner's driver, oldest first. Rows that cannot be read are skipped.
+    pub fn past_trials(&self, search: &PastSearch) -> Result<Vec<Trial>> {
+        let _lock = ProcessLock::acquire();
+        let sql = "SELECT config, is_default, fingerprint, stage, allowance, status, detail, samples, error, resources
+                   FROM trial CROSS JOIN run ON run.id = run_id WHERE problem_id = ?1
+                   AND (device_id, driver, cold) = (SELECT device_id, driver, cold FROM run WHERE id = ?2)
+                   ORDER BY measured_at";
+        let trials =
+            self.database.query(sql, [search.problem_id, search.run_id], |row| Ok(read_trial(&search.op, row)));
+        Ok(trials?.into_iter().flatten().collect())
+    }
+
     /// This device's stored results.
     pub fn stored_results(&self) -> Result<StoredResults> {
         let _lock = ProcessLock::acquire();
@@ -236,6 +281,17 @@ fn insert_trial(connection: &Connection, run_id: i64, problem_id: i64, op: &Op, 
         failed.map(|failure| &failure.detail),
     ])?;
     Ok(())
+}
+
+fn read_past_search(row: &Row<'_>) -> Option<PastSearch> {
+    let op: Op = row.get::<_, String>(0).ok()?.parse().ok()?;
+    Some(PastSearch {
+        winner: op.parse_config(&row.get::<_, String>(1).ok()?).ok()?,
+        op,
+        is_on_this_device: row.get(2).ok()?,
+        problem_id: row.get(3).ok()?,
+        run_id: row.get(4).ok()?,
+    })
 }
 
 fn read_trial(op: &Op, row: &Row<'_>) -> Option<Trial> {

@@ -1,7 +1,11 @@
 //! The search phase: the starting configs, and then the strategy's proposals until time or `max_configs` is used up.
 
+use std::collections::HashSet;
+use std::rc::Rc;
+
 use super::ProblemTuner;
 use super::batch::Batch;
+use super::priors::Priors;
 use crate::error::{Error, Result};
 use crate::os::logging::warn_once;
 use crate::store::db::MIN_SEARCHED_CONFIGS;
@@ -143,8 +147,14 @@ impl ProblemTuner<'_, '_> {
         // If every starting config has failed, other knob values will not help.
         let Some(families) = self.history.fastest().map(|fastest| [fastest.family()]) else { return };
         let (op, device, tried) = (self.op, self.sweep.device, self.history.results());
-        let fits = |config: &Config| op.fits(config, device);
-        let search = Search { families: &families, tried: &tried, fits: &fits, seed: 0 };
+        // A config with the plan of an earlier one will never be tried, so the search must not wait for its trial.
+        let planned = self.planned.clone();
+        let known: HashSet<&Config> = tried.iter().map(|(config, _)| config).collect();
+        let has_new_plan = |config: &Config| op.plan(config, device).is_ok_and(|plan| !planned.contains(&plan));
+        let fits = |config: &Config| op.fits(config, device) && (known.contains(config) || has_new_plan(config));
+        let Priors { similar_problems, other_devices } = &*Rc::clone(&self.priors);
+        let search =
+            Search { families: &families, tried: &tried, similar_problems, other_devices, fits: &fits, seed: 0 };
         self.fill(batch, &mut strategy.propose(&search));
     }
 }

@@ -4,10 +4,15 @@
 mod batch;
 mod explore;
 mod final_round;
+mod priors;
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use priors::Priors;
+
+use super::Strategy;
 use super::budget::{Budget, Share, out_of_time};
 use super::history::History;
 use super::lock::DeviceGuard;
@@ -72,6 +77,8 @@ pub struct ProblemTuner<'a, 's> {
     share: Share,
     starts: Starts,
     history: History,
+    /// Shared with a search, which is borrowed while its proposals change the tuner.
+    priors: Rc<Priors>,
     /// Configs that differ only in knobs with no effect have one plan, which is tried once.
     planned: HashSet<Plan>,
     trials: usize,
@@ -98,9 +105,24 @@ impl<'a, 's> ProblemTuner<'a, 's> {
                 history.add(trial);
             }
         }
+        let priors = Rc::new(match sweep.options.strategy {
+            Some(Strategy::Model) => Priors::read(op, sweep.device, sweep.run)?,
+            _ => Priors::default(),
+        });
         let planned = HashSet::new();
-        let mut tuner =
-            Self { sweep, budget, op, share, starts, history, planned, trials: 0, failures: 0, ended_early: false };
+        let mut tuner = Self {
+            sweep,
+            budget,
+            op,
+            share,
+            starts,
+            history,
+            priors,
+            planned,
+            trials: 0,
+            failures: 0,
+            ended_early: false,
+        };
         let retries: Vec<Trial> = tuner.history.trials().filter(|trial| tuner.should_retry(trial)).cloned().collect();
         tuner.history.retain(|trial| !retries.contains(trial));
         tuner.planned = tuner.history.trials().filter_map(|trial| plans.remove(&trial.config)).collect();

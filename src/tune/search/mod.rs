@@ -1,9 +1,13 @@
-//! Search strategies, which propose the configs to try next. A strategy depends only on the trials so far, so a sweep
+//! Search strategies, which propose the configs to try next. A strategy depends only on stored trials, so a sweep
 //! resumes with no saved state.
 
+mod encoding;
 mod gaussian_process;
 mod model;
+mod prior;
+mod ranking;
 mod space;
+mod steps;
 #[cfg(test)]
 mod tests;
 
@@ -27,12 +31,19 @@ pub enum Strategy {
     Exhaustive,
 }
 
+/// The trials of one search: each config with its seconds per call, or `None` if it failed.
+pub type Trials = Vec<(Config, Option<f64>)>;
+
 /// A strategy's whole input.
 pub struct Search<'a> {
     /// The families to search.
     pub families: &'a [&'static Family],
     /// Seconds per call, or `None` for a config that failed.
     pub tried: &'a [(Config, Option<f64>)],
+    /// Priors: this device's searches of similar problems.
+    pub similar_problems: &'a [Trials],
+    /// Priors: other devices' searches of this problem or a similar one.
+    pub other_devices: &'a [Trials],
     /// Whether a config can run at all.
     pub fits: &'a dyn Fn(&Config) -> bool,
     /// The only source of randomness.
@@ -47,7 +58,7 @@ impl Strategy {
         // Each strategy falls back on the next, so none stops while untried configs are left.
         let random = space::draws(search).chain(space::all(search));
         match self {
-            Self::Model => Box::new(model::proposals(search).into_iter().flatten().chain(random).filter(is_new)),
+            Self::Model => Box::new(model::proposals(search).chain(random).filter(is_new)),
             Self::Random => Box::new(random.filter(is_new)),
             Self::Exhaustive => Box::new(space::all(search).filter(is_new)),
         }

@@ -1,137 +1,114 @@
-//! Bayesian optimisation: fits a Gaussian process to the trials, and ranks candidates by expected improvement.
+//! Bayesian optimisation: fits a Gaussian process to the trials and the priors, and ranks candidates by expected
+//! improvement. Some picks go to a local search instead.
 
-use std::iter;
+use std::{iter, mem};
 
-use ndarray::{Array1, Array2};
-
+use super::encoding::Encoding;
 use super::gaussian_process::Posterior;
+use super::prior::{self, Prior};
+use super::ranking::{BEST_SCORE, Ranking};
+use super::steps::Steps;
 use super::{Search, space};
-use crate::types::config::Knob;
-use crate::types::{Config, Family};
+use crate::types::Config;
 
-/// With fewer configs that passed, there is too little to learn from.
+/// With fewer configs that passed, here or in a prior, there is too little to learn from.
 const MIN_PASSED: usize = 5;
 
 /// The most trials that the Gaussian process is fitted to. The cost grows with the cube of their number.
 const MAX_TRIALS: usize = 160;
 
-/// A batch's first pick multiplies the posterior standard deviation by this. That leads out of local optima, but a
-/// whole batch of such picks would be slow to refine a good start.
+/// The most of those that are of priors. They give way to the search's own.
+const MAX_PRIOR_TRIALS: usize = 96;
+
+/// How many of each prior's fastest configs are candidates.
+const PRIOR_CANDIDATES: usize = 32;
+
+/// The model's first pick in a batch multiplies the posterior standard deviation by this. That leads out of local
+/// optima, but a whole batch of such picks would be slow to refine a good start.
 const EXPLORATION: f64 = 3.0;
 
-/// One pick in this many is a neighbour of the best config, which differs in one knob, if any is left. The model cannot
-/// learn that a knob matters before that knob has been varied.
-const NEIGHBOUR_PERIOD: usize = 2;
+/// One pick in this many is a step from the best config, if any is left. The model cannot learn that a knob matters
+/// before that knob has been varied.
+const STEP_PERIOD: usize = 2;
 
-/// The score of the fastest trial.
-const BEST_SCORE: f64 = 1.0;
+/// While steps from a prior's winner are left, only one trial in this many is the model's pick. The optimum is often a
+/// step or two from that winner, where the prior, and so the model, expects a loss.
+const MODEL_PERIOD: usize = 4;
 
-/// Distances before the weights are learnt: across a knob's whole range, and from one of its values to the next.
-const RANGE_DISTANCE: f64 = 1.0;
-const STEP_DISTANCE: f64 = 0.3;
+/// The exploration that orders those steps. It is large, so that the knobs that matter most go first.
+const STEP_EXPLORATION: f64 = 10.0;
 
-/// The distance between families, which is so large that one says little about another.
-const FAMILY_DISTANCE: f64 = 4.0;
-
-/// A config with its seconds, which are infinite if it failed.
-type Timed<'a> = (&'a Config, f64);
+/// The priors' winners, and then the model's picks.
+pub fn proposals(search: &Search) -> impl Iterator<Item = Config> + use<> {
+    let own = Ranking::new(search.tried, search.families);
+    let priors = prior::credible(search, &own);
+    let winners: Vec<Config> = priors.iter().map(|prior| prior.winner.clone()).collect();
+    winners.into_iter().chain(picks(search, &own, &priors).into_iter().flatten())
+}
 
 /// Picks candidates one by one, each as if the earlier picks had been measured (the kriging believer heuristic), so
 /// that a batch is diverse. Returns `None` if too few configs have passed.
-pub fn proposals(search: &Search) -> Option<impl Iterator<Item = Config> + use<>> {
-    let mut trials = ranked(search);
-    let passed = trials.iter().take_while(|(_, seconds)| seconds.is_finite());
-    let fastest: Vec<&Config> = passed.map(|(config, _)| *config).collect();
-    if fastest.len() < MIN_PASSED {
+fn picks(search: &Search, own: &Ranking, priors: &[Prior]) -> Option<impl Iterator<Item = Config> + use<>> {
+    let fastest: Vec<&Config> = own.passed().collect();
+    let best = *fastest.first()?;
+    if fastest.len() + priors.iter().map(|prior| prior.trials.passed().count()).sum::<usize>() < MIN_PASSED {
         return None;
     }
-    keep_most_informative(&mut trials);
-    let pool = space::candidates(&fastest, search);
-    let known = points(search.families, trials.iter().map(|(config, _)| *config));
-    let mut posterior = Posterior::new(&known, &scores(&trials), points(search.families, pool.iter()));
+    let steps = Steps::new(own, priors);
+    let (combined, single) = around_winner(own, priors, &steps).unwrap_or_default();
 
-    let mut left: Vec<_> = pool.into_iter().enumerate().collect();
-    let (mut neighbours, mut picks) = (neighbours_by_novelty(&trials), 0..);
+    let known = priors.iter().flat_map(|prior| prior.trials.passed().take(PRIOR_CANDIDATES));
+    let given = best.neighbours().chain(combined.iter().chain(&single).chain(known).cloned());
+    let pool = space::candidates(given, &fastest, search);
+    let mut posterior = fit(search, own, priors, best, &pool);
+
+    let indices = |configs: Vec<Config>| -> Vec<usize> {
+        configs.iter().filter_map(|config| pool.iter().position(|candidate| candidate == config)).collect()
+    };
+    let gain = |index| posterior.expected_improvement(index, BEST_SCORE, STEP_EXPLORATION);
+    let mut single = indices(single);
+    single.sort_by(|&one, &other| gain(other).total_cmp(&gain(one)));
+    let from_winner = [indices(combined), single].concat();
+    let is_transferring = !from_winner.is_empty();
+    let mut steps = from_winner.into_iter().chain(indices(steps.by_novelty(best)));
+
+    // Counting from the trials gives the winner's steps their turn even in batches of one.
+    let (mut picks, mut exploration) = if is_transferring { (search.tried.len().., 1.0) } else { (0.., EXPLORATION) };
+    let mut left: Vec<Option<Config>> = pool.into_iter().map(Some).collect();
     Some(iter::from_fn(move || {
         let pick = picks.next()?;
-        let most_promising = || {
-            let exploration = if pick == 0 { EXPLORATION } else { 1.0 };
-            let gains = left.iter().map(|(index, _)| posterior.expected_improvement(*index, BEST_SCORE, exploration));
-            gains.enumerate().max_by(|(_, one), (_, other)| one.total_cmp(other)).map(|(place, _)| place)
-        };
-        let neighbour = || neighbours.find_map(|next| left.iter().position(|(_, config)| *config == next));
-        let place = (pick % NEIGHBOUR_PERIOD == 1).then(neighbour).flatten().or_else(most_promising)?;
-        let (index, config) = left.swap_remove(place);
+        let is_step = if is_transferring { pick % MODEL_PERIOD != 0 } else { pick % STEP_PERIOD == 1 };
+        let step = is_step.then(|| steps.find(|&index| left[index].is_some())).flatten();
+        let index = step.or_else(|| {
+            let exploration = mem::replace(&mut exploration, 1.0);
+            let indices = (0..left.len()).filter(|&index| left[index].is_some());
+            let gains = indices.map(|index| (index, posterior.expected_improvement(index, BEST_SCORE, exploration)));
+            gains.max_by(|(_, one), (_, other)| one.total_cmp(other)).map(|(index, _)| index)
+        })?;
         posterior.add_pending(index);
-        Some(config)
+        left[index].take()
     }))
 }
 
-/// The best config's neighbours. First come those that change a knob on which the fastest third of the trials agree, to
-/// a value that few of them have, since nothing shows yet whether that agreement is right.
-fn neighbours_by_novelty(ranked: &[Timed]) -> impl Iterator<Item = Config> + use<> {
-    let (fastest, best) = (&ranked[..ranked.len().div_ceil(3)], ranked[0].0);
-    let mut steps: Vec<Config> = best.neighbours().collect();
-    steps.sort_by_cached_key(|step| {
-        let knob = iter::zip(step.values(), best.values()).take_while(|(after, before)| after == before).count();
-        let values = || fastest.iter().filter_map(|(config, _)| config.values().get(knob));
-        values().filter(|value| **value != best.values()[knob]).count()
-            + values().filter(|value| **value == step.values()[knob]).count()
-    });
-    steps.into_iter()
+/// The combined and the single steps from that winner of a prior which is fastest here. `None` if none has passed.
+fn around_winner(own: &Ranking, priors: &[Prior], steps: &Steps) -> Option<(Vec<Config>, Vec<Config>)> {
+    let prior = own.passed().find_map(|config| priors.iter().find(|prior| prior.winner == config))?;
+    let mut single = steps.unrefuted(prior.winner);
+    // A step that halved the speed there is unlikely to gain here.
+    single.retain(|neighbour| !prior.trials.rules_out(neighbour));
+    Some((steps.combined(prior.winner), single))
 }
 
-/// The trials of the searched families, fastest first.
-fn ranked<'a>(search: &Search<'a>) -> Vec<Timed<'a>> {
-    let is_searched = |config: &Config| search.families.iter().any(|family| family.name == config.family().name);
-    let trials = search.tried.iter().filter(|(config, _)| is_searched(config));
-    let time = |seconds: Option<f64>| seconds.filter(|seconds| *seconds > 0.0).unwrap_or(f64::INFINITY);
-    let mut trials: Vec<Timed> = trials.map(|(config, seconds)| (config, time(*seconds))).collect();
-    trials.sort_by(|(_, one), (_, other)| one.total_cmp(other));
-    trials
-}
+/// Fits one Gaussian process to all the searches (a multi-task model), and evaluates it at `pool`. Each search is
+/// scored against its own best, so a device's speed and a problem's size cancel out.
+fn fit(search: &Search, own: &Ranking, priors: &[Prior], best: &Config, pool: &[Config]) -> Posterior {
+    let own = own.fastest_and_nearest(MAX_TRIALS, best);
+    let room = (MAX_TRIALS - own.len()).min(MAX_PRIOR_TRIALS);
+    let samples = priors.iter().map(|prior| prior.trials.spread_and_nearest(room / priors.len(), best));
+    let searches: Vec<_> = iter::once((own, None)).chain(samples.zip((0..).map(Some))).collect();
 
-/// Keeps the fastest trials, and then those most like the best, which show the changes that do not pay.
-fn keep_most_informative(ranked: &mut Vec<Timed>) {
-    if let Some(([(best, _), ..], rest)) = ranked.split_at_mut_checked(MAX_TRIALS / 2) {
-        rest.sort_by_cached_key(|(config, _)| {
-            let changes = iter::zip(config.values(), best.values()).filter(|(one, other)| one != other).count();
-            (config.family().name != best.family().name, changes)
-        });
-    }
-    ranked.truncate(MAX_TRIALS);
-}
-
-/// A trial's score is (its speed / the best speed)². The square spreads the fast configs out, and brings slow ones
-/// close to the 0 of failures, so that no outlier can distort the model.
-fn scores(trials: &[Timed]) -> Array1<f64> {
-    let best = trials.iter().map(|(_, seconds)| *seconds).fold(f64::INFINITY, f64::min);
-    let ratios: Array1<f64> = trials.iter().map(|(_, seconds)| (best / seconds).powi(2)).collect();
-    // The prior mean is 0. If all trials are close, 0 is moved to just below the worst of them.
-    let worst = ratios.iter().copied().fold(BEST_SCORE, f64::min);
-    let floor = (worst - (BEST_SCORE - worst) / 3.0).max(0.0);
-    if floor < BEST_SCORE { (ratios - floor) / (BEST_SCORE - floor) } else { ratios }
-}
-
-/// A row for each config. Each family has columns of its own, which are 0 for the configs of others.
-fn points<'a>(families: &[&Family], configs: impl ExactSizeIterator<Item = &'a Config>) -> Array2<f64> {
-    let width = |family: &&Family| 1 + family.knobs.iter().map(|knob| knob.values.len()).sum::<usize>();
-    let mut points = Array2::zeros((configs.len(), families.iter().map(width).sum()));
-    for (row, config) in points.outer_iter_mut().zip(configs) {
-        let start = families.iter().take_while(|family| family.name != config.family().name).map(width).sum();
-        let own = iter::zip(config.family().knobs, config.values()).flat_map(|(knob, &value)| coordinates(knob, value));
-        let own = iter::once(FAMILY_DISTANCE).chain(own);
-        row.into_iter().skip(start).zip(own).for_each(|(cell, coordinate)| *cell = coordinate);
-    }
-    points
-}
-
-/// Encodes a knob in as many coordinates as it has values. The first is linear in the value's logarithm, and models
-/// trends. The others are a thermometer code of the value, and model cliffs.
-fn coordinates(knob: &Knob, value: u32) -> impl Iterator<Item = f64> {
-    // A value of 0 lies one doubling below 1.
-    let log = |value: u32| f64::from(value).max(0.5).log2();
-    let [low, high] = [knob.values.first(), knob.values.last()].map(|end| log(*end.unwrap_or(&value)));
-    let thermometer = knob.values.iter().skip(1).map(move |&mark| if value >= mark { STEP_DISTANCE } else { 0.0 });
-    iter::once(RANGE_DISTANCE * (log(value) - low) / (high - low).max(1.0)).chain(thermometer)
+    let encoding = Encoding { priors: priors.len(), families: search.families };
+    let configs = searches.iter().flat_map(|(trials, prior)| trials.configs().zip(iter::repeat(*prior)));
+    let scores = searches.iter().flat_map(|(trials, _)| trials.scores()).collect();
+    Posterior::new(&encoding.points(configs), &scores, encoding.points(pool.iter().zip(iter::repeat(None))))
 }

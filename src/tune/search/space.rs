@@ -90,14 +90,13 @@ fn nth(family: &'static Family, mut number: u128) -> Option<Config> {
     Some(config)
 }
 
-/// The untried configs over which expected improvement is maximised. Few random configs are any good, so most are
-/// mutations or crossovers of `parents`, which are the configs that passed, fastest first.
-pub fn candidates(parents: &[&Config], search: &Search) -> Vec<Config> {
+/// The untried configs over which expected improvement is maximised, starting with the `given` ones. Few random configs
+/// are any good, so most are mutations or crossovers of `parents`, which are the configs that passed, fastest first.
+pub fn candidates(given: impl Iterator<Item = Config>, parents: &[&Config], search: &Search) -> Vec<Config> {
     let mut rng = search.rng();
     let mut seen: HashSet<Config> = search.tried.iter().map(|(config, _)| config.clone()).collect();
     let attempts = (0..ATTEMPTS).filter_map(|_| attempt(parents, search, &mut rng));
-    let steps = parents.iter().take(1).flat_map(|best| best.neighbours());
-    steps.chain(attempts).filter(|config| seen.insert(config.clone())).filter(search.fits).take(POOL).collect()
+    given.chain(attempts).filter(|config| seen.insert(config.clone())).filter(search.fits).take(POOL).collect()
 }
 
 fn attempt(parents: &[&Config], search: &Search, rng: &mut SmallRng) -> Option<Config> {
