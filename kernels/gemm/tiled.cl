@@ -6,6 +6,7 @@
 // A thread's rows, like its columns, come in vectors. Its own are VECTOR_PITCH apart, and its neighbour's start
 // LANE_PITCH further on. WARP_M x WARP_N consecutive threads share a compact patch of the tile.
 
+#include "common/subgroup.h"
 #include "gemm/tile.h"
 
 // ---- Which thread computes what
@@ -224,9 +225,11 @@ INLINE void accumulate(Accumulators* acc, const Input* a, const Input* b, Positi
 // Local memory holds the stages first, and then the reduction of the slices. Its type is aligned for both.
 #define DECLARE_SHARED(name) LOCAL_ARRAY(NUMBERS(VECTOR), name, SHARED_VECTORS, sizeof(NUMBERS(VECTOR)))
 
-// A tree reduction: the upper half of the slices hand their accumulators to the lower half, until one is left.
+// A tree reduction: the upper half of the slices hand their accumulators to the lower half, until those that are left
+// are one slice or one subgroup.
 INLINE void reduce_slices(Accumulators* acc, __local Vector* shared) {
-    for (uint lower = SLICES / 2; lower > 0; lower /= 2) {
+    const uint lanes = summed_lanes(SLICES);
+    for (uint lower = SLICES / 2; lower >= lanes; lower /= 2) {
         const uint pair = slice() & (lower - 1);
         __local Vector* slot =
             shared + (SLICES_FIRST ? math_thread() * (SLICES / 2) + pair : pair * MATH_THREADS + math_thread());
@@ -235,6 +238,7 @@ INLINE void reduce_slices(Accumulators* acc, __local Vector* shared) {
         barrier(CLK_LOCAL_MEM_FENCE);
         if (slice() < lower) EACH_VECTOR(i, j) acc->at[i][j].all += slot[(i * VECTORS_N + j) * (THREADS / 2)];
     }
+    if (lanes > 1) EACH(i, THREAD_M) EACH(j, THREAD_N) NTH_N(acc->at[i], j) = SUBGROUP_SUM(NTH_N(acc->at[i], j));
 }
 
 INLINE void main_loop(Accumulators* acc, const Input* a, const Input* b, Position tile,

@@ -4,6 +4,7 @@
 // A thread takes ROWS rows of weights, and BLOCKS blocks of each in an iteration. SLICES neighbouring threads take
 // neighbouring blocks of the same rows, so their loads coalesce.
 
+#include "common/subgroup.h"
 #include "gemm/tile.h"
 #include "quantized/block.h"
 
@@ -155,11 +156,13 @@ INLINE void main_loop(Accumulators* acc, const Input* a, const Input* b, Positio
 #if SLICES == 1
     EACH_VECTOR(i, j) acc->at[i][j].all = dots[i][j];
 #else
+    const int lanes = summed_lanes(SLICES);
+    if (lanes > 1) EACH(i, TILE_M) EACH(j, ROWS) dots[i][j] = SUBGROUP_SUM(dots[i][j]);
     barrier(CLK_LOCAL_MEM_FENCE);
     EACH(i, TILE_M) EACH(j, ROWS) SHARE(i, first_row() + j, slice()) = dots[i][j];
     barrier(CLK_LOCAL_MEM_FENCE);
     clear(acc);
-    if (holds_accumulators()) UNROLL_BY(32) for (int other = 0; other < SLICES; other++) {
+    if (holds_accumulators()) UNROLL_BY(32) for (int other = 0; other < SLICES; other += lanes) {
         EACH_VECTOR(i, j) acc->at[i][j].all += SHARE(i, get_local_id(0) * THREAD_N + j, other);
     }
 #endif

@@ -138,6 +138,7 @@ fn any_gpu() -> Description {
         architecture: String::new(),
         has_double: true,
         cache: 0,
+        subgroup_version: None,
         may_have_watchdog: false,
         can: Default::default(),
         costs: Default::default(),
@@ -170,7 +171,8 @@ fn typical(architecture: &str) -> Option<Description> {
             ..named("AMD Accelerated Parallel Processing", "AMD")
         }
     } else if let Some(execution_units) = model.execution_units() {
-        let device = named("Intel(R) OpenCL Graphics", "Intel(R) Corporation");
+        let device =
+            Description { subgroup_version: Some(3), ..named("Intel(R) OpenCL Graphics", "Intel(R) Corporation") };
         Description { reported_units: 24 * execution_units, local_memory: 64 << 10, has_double: false, ..device }
     } else if model.is_mobile_gpu() {
         Description { reported_units: 4, has_double: false, ..model }

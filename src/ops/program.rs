@@ -25,6 +25,13 @@ pub fn uniform_program(file: &str, dtype: Dtype, constants: Vec<(String, u32)>, 
     source
 }
 
+/// Lets `kernels/common/subgroup.h` use the device's subgroups, if it has any.
+pub fn use_subgroups(source: &mut Source, device: &Description) {
+    let Some(version) = device.subgroup_version else { return };
+    source.flag("SUBGROUPS", true);
+    source.options = if version == 2 { "-cl-std=CL2.0 -w" } else { "-cl-std=CL3.0 -w" };
+}
+
 /// Defines the macro that names an operand's type, and brings in its conversions: see `kernels/common/types.h`.
 pub fn define_type(source: &mut Source, name: &'static str, dtype: Dtype, device: &Description) {
     let is_own = dtype.size() <= 2 || (dtype == Dtype::F32 && source.constant("INTEGER") == 1);

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use gemm_tune::internals::{Context, Op, describe, typical_device};
+use gemm_tune::internals::{Context, Op, describe, load, typical_device};
 use gemm_tune::ndarray::s;
 use gemm_tune::{Device, Error, OptimizedKernelEngine, f16};
 
@@ -170,12 +170,44 @@ fn an_integrated_gpu_gets_large_arrays_with_no_copy_by_the_driver() {
     run_on("mali");
 }
 
-/// The first defaults of a square, a GEMV, few rows in both layouts, and a small C with a deep k.
+#[test]
+fn a_gemv_adds_its_slices_within_subgroups_where_those_divide_them() {
+    when_isolated(|model| {
+        let context = Context::new(card(), None).unwrap();
+        let cases = [
+            ("1x9x999:nt", "tiled:stages=0,tile_m=1,thread_m=1,tile_n=4,thread_n=2,tile_k=2"),
+            ("1x9x512:nt b=q4_0", "qgemv:thread_n=1"),
+        ];
+        for ((problem, config), slices) in cases.into_iter().flat_map(|case| [8, 32].map(|slices| (case, slices))) {
+            let op: Op = format!("gemm {problem}").parse().unwrap();
+            let config = op.parse_config(&format!("{config},slices={slices}")).unwrap();
+            match model {
+                "right" => check_config(&context, &op, &config),
+                _ => assert_eq!(
+                    load(&context, &op, &config, &op.plan(&config, describe(card())).unwrap()).is_ok(),
+                    slices == 8
+                ),
+            }
+        }
+    });
+    for (role, model) in [("right", MATRIX_MODEL), ("wrong", &MATRIX_MODEL.replace("lane < 16", "lane < 15"))] {
+        passes(&mut Mock::new().with_model(model).showing("a770", this_test(&[], role)()));
+    }
+}
+
+/// The first defaults of a square, a GEMV, few rows in both layouts, a small C with a deep k, and quantized weights.
 #[test]
 fn the_portable_defaults_compile_with_no_spill_and_room_for_two_waves() {
     for architecture in ["gfx803", "gfx1030", "gfx1100", "dg2"] {
         let device = typical_device(architecture).unwrap();
-        for shape in ["4096", "1x4096x4096:nt dtype=f16", "8x4096x4096", "8x4096x4096:nt", "96x96x20000:tn"] {
+        for shape in [
+            "4096",
+            "1x4096x4096:nt dtype=f16",
+            "8x4096x4096",
+            "8x4096x4096:nt",
+            "96x96x20000:tn",
+            "4x4096x4096:nt b=q6_k",
+        ] {
             let op: Op = format!("gemm {shape}").parse().unwrap();
             let plan = op.defaults(&device).iter().find_map(|config| op.plan(config, &device).ok()).unwrap();
             let Compiled { assembly, spills } = compile_for_gpu(&plan.source, architecture);

@@ -43,10 +43,12 @@ fn kernel(attention: &Attention, config: &Config, device: &Description) -> Resul
 }
 
 /// A few rows have wide blocks, so that many loads are in flight. Many rows share each key's loads.
-fn defaults(attention: &Attention, _: &Description) -> Vec<Config> {
+fn defaults(attention: &Attention, device: &Description) -> Vec<Config> {
     let settings: &[&str] = match attention.rows() {
         1 => &["thread_rows=1,block=256"],
         2..=4 => &["thread_rows=4,block=256"],
+        // Eight rows would spill.
+        _ if device.can.thread_registers <= 128 => &["thread_rows=4,row_groups=4,block=32,least_blocks=8"],
         5..=16 => &["thread_rows=8,block=128"],
         _ => &["thread_rows=8,row_groups=4,block=32,least_blocks=8", "thread_rows=8,row_groups=2,least_blocks=4"],
     };

@@ -6,6 +6,7 @@ use super::families::ranked;
 use super::split_k::Tiling;
 use super::{Gemm, GemmFamily, quantized, require};
 use crate::ops::problem::check_local_memory;
+use crate::ops::program::use_subgroups;
 use crate::types::config::knobs;
 use crate::types::quantized::{BLOCK, Scales};
 use crate::types::source::constants;
@@ -47,6 +48,9 @@ const MAX_UNROLLED: u32 = 2048;
 
 /// The most activations that a thread holds on their way to local memory.
 const MAX_HELD: u32 = 64;
+
+/// For a GPU that may allow a kernel only 64 work-items.
+const SMALL_GROUP: &str = "tile_n=8,thread_n=1,slices=8,stages=1";
 
 /// From the most rows of weights in a work-group to the fewest. `tile_m` follows the rows of A.
 const DEFAULTS: &[&str] = &[
@@ -122,7 +126,8 @@ fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, Stri
     ];
     let launch = Launch::new("gemm", knobs.tiles(gemm), knobs.threads() as usize, gemm_args(gemm));
     let launches = vec![Launch { local_array_bytes: 16 * knobs.shared_vectors() as usize, ..launch }];
-    let source = gemm_program("quantized/gemv.cl", gemm, constants("", macros), device);
+    let mut source = gemm_program("quantized/gemv.cl", gemm, constants("", macros), device);
+    use_subgroups(&mut source, device);
     Ok(Plan { source, launches, scratch_bytes: 0, counters: 0 })
 }
 
@@ -160,6 +165,13 @@ fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
         return Vec::new();
     }
     let rows = gemm.m.next_power_of_two().min(4);
-    let configs = DEFAULTS.iter().flat_map(|settings| FAMILY.config(&format!("tile_m={rows},{settings}")));
-    ranked(configs, |config| time(gemm, config, device)).into_iter().map(|(_, config)| config).collect()
+    let config = |settings: &&str| FAMILY.config(&format!("tile_m={rows},{settings}"));
+    let has_registers =
+        |config: &Config| !device.can.has_few_registers() || rows as u32 * Knobs::from(config).thread_n <= 4;
+    let ranked = ranked(DEFAULTS.iter().flat_map(config).filter(has_registers), |config| time(gemm, config, device));
+    ranked
+        .into_iter()
+        .map(|(_, config)| config)
+        .chain(config(&SMALL_GROUP).ok().filter(|_| device.can.is_mobile))
+        .collect()
 }

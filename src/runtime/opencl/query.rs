@@ -34,6 +34,7 @@ pub fn describe(platform: &Platform, handle: &Device) -> Result<Description, ClE
         architecture: String::new(),
         has_double: has(handle, "cl_khr_fp64"),
         cache: handle.global_mem_cache_size().unwrap_or(0),
+        subgroup_version: subgroup_version(handle).filter(|_| kind == DeviceKind::Gpu),
         may_have_watchdog: kind == DeviceKind::Gpu && !has_no_timeout(),
         can: Default::default(),
         costs: Default::default(),
@@ -52,6 +53,11 @@ fn architecture(device: &Description, handle: &Device) -> Result<String, ClError
     }
     let ip_version = has(handle, "cl_intel_device_attribute_query").then(|| handle.device_ip_version_intel().ok());
     Ok(gpu_architecture(device, &handle.version()?, ip_version.flatten()).unwrap_or_default())
+}
+
+fn subgroup_version(handle: &Device) -> Option<u32> {
+    let major = handle.version().ok()?.strip_prefix("OpenCL ")?.split('.').next()?.parse().ok()?;
+    (major >= 2 && has(handle, "cl_khr_subgroups")).then_some(major)
 }
 
 /// Its PCI address, such as `0000:c1:00.0`, if the driver says.

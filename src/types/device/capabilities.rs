@@ -52,6 +52,13 @@ pub struct Capabilities {
     pub conservative_gflops_per_unit: f64,
 }
 
+impl Capabilities {
+    /// Whether a kernel is known to spill, or to leave room for only one wave, beyond about 128 registers.
+    pub fn has_few_registers(&self) -> bool {
+        self.is_mobile || matches!(self.register_tiles, RegisterTiles::Medium | RegisterTiles::Large)
+    }
+}
+
 /// The accumulators that a work-item has registers for, which decides the `tiled` family's first choices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum RegisterTiles {

@@ -29,7 +29,8 @@ pub fn refine(device: &Description, can: &mut Capabilities) {
     if device.is_mobile_gpu() {
         (can.is_mobile, can.maps_in_place, can.half_loads) = (true, true, true);
         can.watchdog = can.watchdog.map(|_| WATCHDOG);
-        // A Mali has only 64 registers for a work-item.
+        // A Mali has only half of these.
+        can.thread_registers = 128;
         if device.architecture.starts_with("adreno") {
             can.register_tiles = RegisterTiles::Medium;
         }

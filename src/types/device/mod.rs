@@ -80,6 +80,8 @@ pub struct Description {
     pub has_double: bool,
     /// The cache of global memory, in bytes. Some drivers count only its first level.
     pub cache: u64,
+    /// If it is a GPU with `cl_khr_subgroups`, the major version of the OpenCL C that has their functions.
+    pub subgroup_version: Option<u32>,
     /// Whether the system may reset it when a launch takes too long. That holds for any GPU whose driver does not say
     /// otherwise.
     pub may_have_watchdog: bool,

@@ -19,6 +19,7 @@ pub fn polaris() -> Description {
         architecture: "gfx803".to_owned(),
         has_double: true,
         cache: 0,
+        subgroup_version: None,
         may_have_watchdog: true,
         can: Capabilities::default(),
         costs: FittedCosts::default(),

@@ -96,24 +96,23 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     let mut all: Vec<(bool, Config)> = Vec::new();
     let mobile = MOBILE.iter().filter(|_| is_mobile).flat_map(|it| FAMILY.config(&format!("stages=0,tile_k=4,{it}")));
     for config in FAMILY.preset_configs().map(|(_, preset)| preset).chain(mobile) {
-        let suits = tiles != RegisterTiles::DoubleBuffered && suits(&config, device);
+        let suits = tiles != RegisterTiles::DoubleBuffered && suits(gemm, &config, device);
         let splitting = with_split(&gemm.swapped_for(&config), &config, device);
         all.extend([config].into_iter().chain(splitting).map(|config| (suits, config)));
     }
     // The other configs are made for GEMMs that are no taller than they are wide. A tall GEMM gets them with `swap=1`.
     // It also gets the wide tiles unswapped, in case a swap costs more than it saves.
-    let is_tall = gemm.has_few_columns();
-    let has_few_registers = is_mobile || matches!(tiles, RegisterTiles::Medium | RegisterTiles::Large);
+    let (is_tall, has_few_registers) = (gemm.has_few_columns(), device.can.has_few_registers());
     let pipeline = if has_few_registers { "stages=1,unroll=4" } else { "stages=2,walk=2,fma=1" };
     let listed = WIDE.iter().chain(gemm.im2col.iter().flat_map(|_| IM2COL));
     for config in listed.flat_map(|settings| FAMILY.config(&format!("tile_k=8,{pipeline},{settings}"))) {
         // The presets have the large tiles, but no sliced-K for small ones.
-        let is_missing = has_few_registers && Knobs::from(&config).slices > 1 && suits(&config, device);
+        let is_missing = has_few_registers && Knobs::from(&config).slices > 1 && suits(gemm, &config, device);
         let (suits, mirror) =
             (tiles == RegisterTiles::DoubleBuffered || is_missing, is_tall.then(|| mirrored(&config)));
         all.extend([config].into_iter().chain(mirror).map(|config| (suits, config)));
     }
-    let narrow = narrow(&if is_tall { gemm.swapped() } else { gemm.clone() }, has_few_registers, device);
+    let narrow = narrow(&if is_tall { gemm.swapped() } else { gemm.clone() }, device);
     all.extend(narrow.into_iter().map(|config| (true, if is_tall { mirrored(&config) } else { config })));
     let rank = |config: &Config| time(&gemm.swapped_for(config), config, device).map_or(u64::MAX, |time| time as u64);
     let last_resort = if gemm.is_quantized() { LAST_QUANTIZED } else { LAST_RESORT };
@@ -124,20 +123,21 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
 }
 
 /// Whether a config has full vectors, a register tile that the device holds, and no local memory where that is slow.
-fn suits(config: &Config, Description { can, .. }: &Description) -> bool {
+fn suits(gemm: &Gemm, config: &Config, Description { can, .. }: &Description) -> bool {
     let Knobs { thread_m, thread_n, vector, stages, .. } = Knobs::from(config);
-    let accumulators = match can.register_tiles {
+    let registers = match can.register_tiles {
         RegisterTiles::Small => 16,
         RegisterTiles::Medium => 32,
         RegisterTiles::Large => 64,
         RegisterTiles::DoubleBuffered => 128,
     };
+    let accumulators = (registers * size_of::<f32>() / gemm.math.types.accumulator.size()).max(16) as u32;
     vector == 4 && thread_m * thread_n <= accumulators && (stages == 0 || !can.is_mobile)
 }
 
 /// The configs that stream B, if the GEMM has few rows. A work-item holds its rows of A for all of `tile_k`.
-fn narrow(gemm: &Gemm, has_few_registers: bool, device: &Description) -> Vec<Config> {
-    let (most_rows, tile_k) = if has_few_registers { (4, "tile_k=4") } else { (8, "") };
+fn narrow(gemm: &Gemm, device: &Description) -> Vec<Config> {
+    let (most_rows, tile_k) = if device.can.has_few_registers() { (4, "tile_k=4") } else { (8, "") };
     if gemm.m > 4 * most_rows {
         return Vec::new();
     }

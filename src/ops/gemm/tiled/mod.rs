@@ -13,6 +13,7 @@ use num_integer::gcd;
 use super::args::{gemm_args, gemm_program};
 use super::split_k::{self, FAN_IN, SplitK};
 use super::{Gemm, GemmFamily};
+use crate::ops::program::use_subgroups;
 use crate::ops::vendors;
 use crate::types::config::knobs;
 use crate::types::device::LoopLimit;
@@ -139,6 +140,10 @@ fn source(gemm: &Gemm, geometry: &Geometry, device: &Description) -> Source {
         macros.extend(constants("", [("PACKED_DOTS", 1), ("NATIVE_DOT", device.can.native_dot.into())]));
     }
     let mut source = gemm_program("gemm/tiled.cl", gemm, macros, device);
+    // Subgroups add only scalars, and only those of neighbouring threads.
+    if geometry.slices_first && gemm.math.types.accumulator.size() == size_of::<f32>() {
+        use_subgroups(&mut source, device);
+    }
     if geometry.can_split {
         split_k::define(&mut source, knobs.thread_m * knobs.thread_n / geometry.vectors[1], device);
     }

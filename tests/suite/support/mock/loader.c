@@ -2,7 +2,7 @@
 //
 //   MOCK_CARDS        the keys of the cards below, each of which gets a platform of its own
 //   MOCK_GROUP_LIMIT  every kernel's own limit on its work-groups
-//   MOCK_MODEL        a file that goes before each source that uses matrix cores
+//   MOCK_MODEL        a file that goes before each source that uses matrix cores or subgroups
 //   MOCK_LOG          a file that gets a line for each build, launch and transfer
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 120
@@ -27,6 +27,7 @@ typedef struct {
 #define NEO "Intel(R) OpenCL Graphics", "Intel(R) Corporation"
 #define FP64 "cl_khr_fp64 "
 #define PCI "cl_khr_pci_bus_info "
+#define SUBGROUPS "cl_khr_subgroups "
 #define XMX "cl_intel_device_attribute_query cl_intel_subgroup_matrix_multiply_accumulate "
 
 static Card CARDS[] = {
@@ -43,7 +44,8 @@ static Card CARDS[] = {
     {"rx9070", ROCM, "gfx1201", "OpenCL 2.0", FP64, 32, 256, 64},
     {"mi210", ROCM, "gfx90a:sramecc+:xnack-", "OpenCL 2.0", FP64, 104, 256, 64},
     {"mi300", ROCM, "gfx942:sramecc+:xnack-", "OpenCL 2.0", FP64, 304, 256, 64},
-    {"a770", NEO, "Intel(R) Arc(TM) A770 Graphics", "OpenCL 3.0 NEO", XMX PCI, 512, 1024, 64, 0, 0x030DC008, 4},
+    {"a770", NEO, "Intel(R) Arc(TM) A770 Graphics", "OpenCL 3.0 NEO", XMX PCI SUBGROUPS, 512, 1024, 64, 0,
+     0x030DC008, 4},
     {"b580", NEO, "Intel(R) Graphics [0xe20b]", "OpenCL 3.0 NEO", XMX PCI FP64, 160, 1024, 128, 0, 0x05004000, 5},
     {"adreno", "QUALCOMM Snapdragon(TM)", "QUALCOMM", "QUALCOMM Adreno(TM)", "OpenCL 2.0 Adreno(TM) 640", "", 2, 1024,
      32, CL_TRUE},
@@ -152,7 +154,8 @@ __attribute__((constructor)) static void map_the_models_registers(void) {
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** texts, const size_t* lengths,
                                      cl_int* status) {
     char model[1 << 14] = "";
-    FILE* file = memmem(*texts, *lengths, "FragmentA", 9) ? fopen(getenv("MOCK_MODEL") ?: "", "r") : NULL;
+    const int needs_model = memmem(*texts, *lengths, "FragmentA", 9) || memmem(*texts, *lengths, "sub_group_", 10);
+    FILE* file = needs_model ? fopen(getenv("MOCK_MODEL") ?: "", "r") : NULL;
     if (file) fread(model, 1, sizeof model - 1, file), fclose(file);
     LOG("build\n");
     return REAL(clCreateProgramWithSource)(context, 2, (const char*[]){model, *texts}, (size_t[]){0, *lengths}, status);
@@ -160,7 +163,8 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
 
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
                       void (*notify)(cl_program, void*), void* data) {
-    const char* own = strstr(options, "-cl-intel") ? "-cl-std=CL1.2 -w" : options;
+    // PoCL has none of Intel's options, and only part of OpenCL C 2.0.
+    const char* own = strstr(options, "CL1.1") ? options : "-cl-std=CL1.2 -w";
     return REAL(clBuildProgram)(program, 1, &(cl_device_id){pocl()}, own, notify, data);
 }
 

@@ -90,3 +90,19 @@ __attribute__((noinline)) double model_sum(int layout, int type, int lanes, int 
     block; })
 #define intel_sub_group_block_read8(first) MODEL_BLOCK_READ(uint8, first)
 #define intel_sub_group_block_read_us8(first) MODEL_BLOCK_READ(ushort8, first)
+
+// Subgroups of 16, for sums of floats.
+#define cl_khr_subgroups 1
+#define get_max_sub_group_size() 16u
+#define sub_group_reduce_add(number) ({ \
+    MODEL_REGISTERS(get_global_id(0), 0)[0] = as_uint(number); \
+    barrier(CLK_GLOBAL_MEM_FENCE); \
+    const float model_total = model_subgroup_sum(get_global_id(0) / 16 * 16); \
+    barrier(CLK_GLOBAL_MEM_FENCE); \
+    model_total; })
+
+__attribute__((noinline)) float model_subgroup_sum(size_t first) {
+    float sum = 0;
+    for (int lane = 0; lane < 16; lane++) sum += as_float(MODEL_REGISTERS(first + lane, 0)[0]);
+    return sum;
+}
