@@ -28,9 +28,8 @@ INLINE Position warp_corner(void) {
     return corner;
 }
 
-// ---- The loaders of A and B, with no sliced-K
+// ---- The loaders of A and B. There is no sliced-K, so SLICES is 1.
 
-#define SLICES 1
 #define SLICE_K BLOCK_K
 
 #define OWN(name) A_##name

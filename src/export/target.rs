@@ -142,6 +142,7 @@ fn any_gpu() -> Description {
         may_have_watchdog: false,
         can: Default::default(),
         costs: Default::default(),
+        fitted_costs: None,
     }
     .identified()
 }

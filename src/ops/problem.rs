@@ -41,6 +41,12 @@ pub trait Problem: fmt::Display {
         Vec::new()
     }
 
+    /// The estimated time of a config, if its trials may serve to fit the device's cost constants. It is linear in the
+    /// device's `fitted_costs`.
+    fn time_to_fit(&self, _: &Config, _: &Description) -> Option<f64> {
+        None
+    }
+
     /// The type of its second input.
     fn b_dtype(&self) -> Dtype {
         self.dtypes()[0]

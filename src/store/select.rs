@@ -73,6 +73,7 @@ pub struct Selector {
     winners: Vec<ParsedWinner>,
     /// The source fingerprints of programs that gave a wrong answer on any problem, under this device's driver.
     wrong: Vec<String>,
+    cost_constants: Vec<(String, f64)>,
 }
 
 #[derive(Debug)]
@@ -149,7 +150,7 @@ impl ParsedWinner {
 
 impl Selector {
     /// Parses a database's winners. It skips those that it cannot parse, and returns their errors too.
-    pub fn new(StoredResults { winners: rows, wrong, .. }: StoredResults) -> (Self, Vec<Error>) {
+    pub fn new(StoredResults { winners: rows, wrong, cost_constants, .. }: StoredResults) -> (Self, Vec<Error>) {
         let (mut winners, mut skipped) = (Vec::with_capacity(rows.len()), Vec::new());
         for row in rows {
             match ParsedWinner::parse(row, None) {
@@ -157,7 +158,7 @@ impl Selector {
                 Err(error) => skipped.push(error),
             }
         }
-        (Self { winners, wrong }, skipped)
+        (Self { winners, wrong, cost_constants }, skipped)
     }
 
     /// Like [`Self::new`], but it logs one warning for all the skipped winners.
@@ -181,9 +182,12 @@ impl Selector {
     /// Every candidate that fits `op`, best first: the winners by [`Tier`] and then by score, and last the defaults.
     /// Ties keep the order in which winners were added. Plans are made lazily, as most callers take only the first.
     pub fn rank<'a>(&'a self, op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
-        let (adapt, group) = (op.config_adapter(device), op.group());
+        let fitted_costs = (!self.cost_constants.is_empty()).then(|| device.costs.with(&self.cost_constants));
+        let fitted = Description { fitted_costs, ..device.clone() };
+        let (adapt, group) = (op.config_adapter(&fitted), op.group());
         let mut ranked: Vec<((Tier, f64, Config), &ParsedWinner)> =
             self.winners.iter().filter_map(|winner| Some((winner.rank_for(op, &group, &adapt)?, winner))).collect();
+        drop(adapt);
         ranked.sort_by(|((tier_a, score_a, _), _), ((tier_b, score_b, _), _)| {
             tier_a.cmp(tier_b).then(score_a.total_cmp(score_b))
         });
@@ -201,7 +205,7 @@ impl Selector {
         });
         // Ranking all the defaults is slow, so it waits until the winners have run out. The adapter needed only the
         // best.
-        let defaults = std::iter::once_with(|| defaults(op, device)).flatten();
+        let defaults = std::iter::once_with(move || planned(op, op.defaults(&fitted), device)).flatten();
         // Drops a candidate whose present program gave a wrong answer.
         measured.chain(defaults).filter(|candidate| !self.was_wrong(&candidate.plan.source))
     }
@@ -224,7 +228,11 @@ impl Selector {
 
 /// The default configs that fit `op`, in the order of `Problem::defaults`. They need no measurements.
 pub fn defaults<'a>(op: &'a Op, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
-    op.defaults(device).into_iter().filter_map(|config| {
+    planned(op, op.defaults(device), device)
+}
+
+fn planned<'a>(op: &'a Op, defaults: Vec<Config>, device: &'a Description) -> impl Iterator<Item = Candidate> + 'a {
+    defaults.into_iter().filter_map(|config| {
         let (plan, reason) =
             (op.plan(&config, device).ok()?, "no tuned kernel suits it; run `gemm-tune sweep`".to_owned());
         Some(Candidate { config, plan, origin: Origin::Default, reason, measured_on: None, gflops: None })
@@ -279,7 +287,7 @@ mod tests {
     fn a_program_that_was_ever_wrong_is_never_offered() {
         let winners = vec![winner("gemm 128x128x128", "float4-vec"), winner("gemm 256x256x256", "float4-small")];
         let wrong = winners.iter().map(|winner| winner.fingerprint.clone()).collect();
-        let (selector, _) = Selector::new(StoredResults { winners, wrong, costs: vec![] });
+        let (selector, _) = Selector::new(StoredResults { winners, wrong, ..StoredResults::default() });
         let op = "gemm 128x128x128".parse().unwrap();
         let offered: Vec<_> = selector.rank(&op, &polaris()).filter_map(|choice| choice.config.preset()).collect();
         assert_eq!(offered.len(), 5);

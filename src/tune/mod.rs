@@ -4,6 +4,8 @@
 //! It knows problems only as [`Op`], and devices only through a [`Bench`].
 
 mod budget;
+#[cfg(feature = "cli")]
+mod fit;
 mod history;
 mod lock;
 #[cfg(feature = "cli")]
@@ -31,6 +33,7 @@ pub use sweep::{Options, Sweep};
 #[cfg(feature = "cli")]
 pub use {
     budget::{MORE_TIME, hard_stop},
+    fit::fit_costs,
     microbenchmarks::Clocks,
     problem_tuner::{NoSpeed, TuningResult},
     sampling::sample,

@@ -18,6 +18,7 @@ fn full() -> Sandbox {
     }
     sandbox.sql().execute("INSERT INTO wanted (device_id, problem, calls) VALUES (1, 'gemm 8x8x8', 5)", []).unwrap();
     sandbox.sql().execute("INSERT INTO cost VALUES (1, 1, 'x86_64-256', 2, 150.5, 75.25, 9.5, 1e-4)", []).unwrap();
+    sandbox.sql().execute("INSERT INTO cost_constant VALUES (1, 1, 'global_read', 12.5)", []).unwrap();
     sandbox
 }
 

@@ -5,6 +5,7 @@ mod bench;
 mod contribute;
 mod corpus;
 mod db;
+mod default_shapes;
 mod destination;
 mod devices;
 mod diagnose;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::default_shapes;
 use super::output::note;
 use super::target::Target;
 use crate::cli::workload::{self, Item};
@@ -12,10 +13,7 @@ use crate::ops::{Op, TextDefaults};
 use crate::runtime::Device;
 use crate::store::db;
 use crate::tune::Shard;
-use crate::types::{Description, DeviceKind, Dtype, GemmTypes, Precision};
-
-/// The sizes of the square GEMMs that are used when no shapes are given. The last is for GPUs only.
-const DEFAULT_SIZES: [usize; 6] = [128, 256, 512, 1024, 2048, 4096];
+use crate::types::{Description, Dtype, GemmTypes, Precision};
 
 /// A model is read once for each combination of the sizes that `--dim` gives.
 const MAX_COMBINATIONS: usize = 1024;
@@ -26,7 +24,8 @@ type CallCounts = Vec<(Op, u64)>;
 #[derive(clap::Args)]
 pub struct Problems {
     /// Row-major MxNxK, or N for NxNxN, with :nt, :tn or :tt for transposed inputs and :bN for a batch. For example
-    /// 1024,8x11008x4096:nt,512x512x128:nt:b32 [default: squares from 128 to 2048, and 4096 on a GPU]
+    /// 1024,8x11008x4096:nt,512x512x128:nt:b32 [default: squares from 128 to 2048, and 4096 on a GPU. `sweep` adds
+    /// GEMV, few rows, a deep k and batches]
     #[arg(long, value_name = "LIST", group = "source")]
     shapes: Vec<String>,
     /// An ONNX or GGUF model, a CSV file of GEMMs or convolutions, a PyTorch TunableOp file, or a log of rocBLAS,
@@ -102,7 +101,7 @@ impl Problems {
 
     /// A square GEMM with the type and precision that the flags give.
     pub fn square(&self, size: usize) -> Result<Op> {
-        square(size, self.math()?).map_err(Error::Shape)
+        Gemm::dense([size; 3], [false; 2], 1, self.math()?).checked().map(Op::Gemm).map_err(Error::Shape)
     }
 
     /// Reads the problems, as far as that needs no device. A workload may be a pipe, which can be read only once.
@@ -111,7 +110,7 @@ impl Problems {
         Ok(match &self.workload {
             Some(path) => List::Workload(self.read_workload(path, defaults)?),
             None if self.wanted => List::Wanted,
-            None if self.shapes.is_empty() => List::Squares(self.math()?),
+            None if self.shapes.is_empty() => List::Default(self.math()?, false),
             None => List::Named(parse_shapes(&self.shapes, defaults)?),
         })
     }
@@ -141,16 +140,25 @@ pub enum List {
     Named(CallCounts),
     Workload(CallCounts),
     Wanted,
-    Squares(Math),
+    /// No shapes were given. The default ones are of all classes if the flag is set, and otherwise only squares.
+    Default(Math, bool),
 }
 
 impl List {
-    /// The `device` decides only how large the squares get.
+    /// The list for a sweep, whose default shapes must guide the choice for any other.
+    pub fn with_all_classes(self) -> Self {
+        if let Self::Default(math, _) = self { Self::Default(math, true) } else { self }
+    }
+
+    /// The `device` decides only how large the default shapes get.
     pub fn all(&self, device: Option<&Device>, wanted: impl FnOnce() -> Result<CallCounts>) -> Result<CallCounts> {
         match self {
             Self::Named(problems) | Self::Workload(problems) => Ok(problems.clone()),
             Self::Wanted => wanted(),
-            Self::Squares(math) => Ok(squares(device, *math)),
+            Self::Default(math, has_all_classes) => {
+                let problems = default_shapes::problems(device.map(Device::description), *math, *has_all_classes);
+                Ok(problems.into_iter().map(|op| (op, 1)).collect())
+            }
         }
     }
 
@@ -177,16 +185,6 @@ pub fn check_each(results: impl ExactSizeIterator<Item = Result<()>>, are_named:
         None => {}
     }
     Ok(())
-}
-
-fn squares(device: Option<&Device>, math: Math) -> CallCounts {
-    let is_gpu = device.is_some_and(|device| device.kind() == DeviceKind::Gpu);
-    let sizes = &DEFAULT_SIZES[..DEFAULT_SIZES.len() - usize::from(!is_gpu)];
-    sizes.iter().flat_map(|&size| square(size, math)).map(|op| (op, 1)).collect()
-}
-
-fn square(size: usize, math: Math) -> Result<Op, String> {
-    Gemm::dense([size; 3], [false; 2], 1, math).checked().map(Op::Gemm)
 }
 
 fn parse_shapes(texts: &[String], defaults: TextDefaults) -> Result<CallCounts> {

@@ -4,6 +4,7 @@
 use super::Gemm;
 use super::split_k::{SplitK, Tiling, reduction_levels};
 use crate::types::Description;
+use crate::types::device::FittedCosts;
 
 /// The share of a watchdog's limit that one work-group may take. No launch can be cut finer than that.
 const WATCHDOG_SHARE: f64 = 0.5;
@@ -14,6 +15,7 @@ const LONGEST_LATENCY: f64 = 2e-6;
 /// What one work-group costs.
 pub struct TileCost {
     pub tiling: Tiling,
+    pub costs: FittedCosts,
     /// One iteration of the main loop, without its latency.
     pub iteration: f64,
     /// The prologue and the epilogue.
@@ -32,14 +34,15 @@ impl TileCost {
             let (waves, iterations) =
                 (per_unit.div_ceil(self.occupancy as usize), k.div_ceil(self.tiling.block_k) as f64);
             per_unit as f64 * (iterations * self.iteration + self.fixed)
-                + waves as f64 * iterations * device.costs.iteration
+                + waves as f64 * iterations * self.costs.iteration
         };
         time(split.whole_tiles, self.tiling.k)
             + time(split.slots(), split.split_size)
             + self.reduction(split.splits, device)
     }
 
-    fn reduction(&self, splits: usize, Description { can, costs, .. }: &Description) -> f64 {
+    fn reduction(&self, splits: usize, Description { can, .. }: &Description) -> f64 {
+        let costs = &self.costs;
         let moves = |slots: usize| (slots + 1) as f64 * f64::from(self.elements) * costs.partial;
         if splits > 1 && can.fence.is_none() {
             return costs.reduction_launch + moves(splits);
@@ -79,5 +82,6 @@ impl TileCost {
 
 /// What a swap adds to an estimate, whatever the split. It matters where k is small.
 pub fn swap_penalty(gemm: &Gemm, device: &Description) -> f64 {
-    gemm.m as f64 * gemm.n as f64 * gemm.batch as f64 * device.costs.scattered_write / f64::from(device.compute_units())
+    gemm.m as f64 * gemm.n as f64 * gemm.batch as f64 * device.ranking_costs().scattered_write
+        / f64::from(device.compute_units())
 }

@@ -24,8 +24,8 @@ const SHORT_SIDE: usize = 128;
 /// With an m or n this small, the time goes to reading the other input.
 const NARROW: usize = 32;
 
-/// A config is rejected if it is estimated to take over this many times as long as a baseline: the best vendor default
-/// of a GEMM, if it has one, or a convolution's first default. Its tiles may have suited only its own problem. A
+/// A config is rejected if it is estimated to take over this many times as long as a baseline: a GEMM's best default
+/// whose estimate can be trusted, or a convolution's first default. Its tiles may have suited only its own problem. A
 /// portable config gets more leeway, since its estimate comes from another cost model.
 const MAX_SLOWDOWN: f64 = 1.05;
 const MAX_PORTABLE_SLOWDOWN: f64 = 1.25;
@@ -37,8 +37,12 @@ const QUANTIZED_MARGIN: f64 = 1.3;
 const TRUSTED_DISTANCE: f64 = 0.25;
 
 pub fn config_adapter<'a>(gemm: &'a Gemm, device: &'a Description) -> Adapter<'a> {
-    // The best default for matrix cores is estimated once, for all the configs that are adapted.
-    let times = gemm.vendor_defaults(device).into_iter().filter_map(|config| gemm.time(&config, device));
+    // The best default is estimated once, for all the configs that are adapted. Portable defaults count only where the
+    // estimates have been fitted to the device, whose few winners may then be a worse guide.
+    let time = |config: Config| gemm.time(&config, device);
+    let portable = device.fitted_costs.and_then(|_| gemm.portable_defaults(device).into_iter().find_map(time));
+    let times =
+        gemm.vendor_defaults(device).into_iter().filter_map(time).chain(portable.filter(|_| !gemm.is_quantized()));
     let default_time = times.fold(f64::INFINITY, f64::min) / if gemm.is_quantized() { QUANTIZED_MARGIN } else { 1.0 };
     Box::new(move |other, winner| {
         let Op::Gemm(other) = other else { return None };

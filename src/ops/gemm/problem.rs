@@ -2,7 +2,7 @@
 
 use super::args::{ABSENT_INPUT, operand_args, rebind};
 use super::families::{bind, interleaved};
-use super::{Access, FAMILIES, Gemm, distance};
+use super::{Access, FAMILIES, Gemm, Math, distance, tiled};
 use crate::ops::epilogue::{EpilogueInput, Role};
 use crate::ops::group::round_up;
 use crate::ops::problem::{Adapter, Problem, check_work_items};
@@ -89,6 +89,12 @@ impl Problem for Gemm {
 
     fn unproven(&self, device: &Description) -> Vec<Config> {
         self.unproven_defaults(device)
+    }
+
+    /// The constants are those of `tiled` in `f32`.
+    fn time_to_fit(&self, config: &Config, device: &Description) -> Option<f64> {
+        let is_modelled = config.family().name == tiled::FAMILY.name && self.math == Math::default();
+        is_modelled.then(|| self.time(config, device))?
     }
 
     fn config_adapter<'a>(&'a self, device: &'a Description) -> Adapter<'a> {

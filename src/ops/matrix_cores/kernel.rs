@@ -8,6 +8,7 @@ use crate::ops::gemm::cost::TileCost;
 use crate::ops::gemm::split_k::{self, SplitK, Tiling};
 use crate::ops::problem::{check_local_memory, require};
 use crate::ops::stream::check_group;
+use crate::types::device::FittedCosts;
 use crate::types::source::constants;
 use crate::types::{Description, Dtype, GemmTypes, Launch, Plan, Source};
 
@@ -57,7 +58,7 @@ impl<'a> Kernel<'a> {
     }
 
     /// The constants are those of the portable kernels. None has been fitted to matrix cores.
-    pub fn cost(&self, Description { can, costs, .. }: &Description) -> TileCost {
+    pub fn cost(&self, costs: FittedCosts, Description { can, .. }: &Description) -> TileCost {
         let Knobs { tile_m, tile_n, warp_m, warp_n, block_bytes, .. } = self.knobs;
         let (elements, words) = (tile_m * tile_n, f64::from(block_bytes / 4));
         let multiplying = f64::from(elements) * self.tiling.block_k as f64 / self.instruction.speedup;
@@ -65,6 +66,7 @@ impl<'a> Kernel<'a> {
             f64::from(self.threads / self.instruction.lanes * (warp_m + warp_n)) * words * costs.cached_read;
         TileCost {
             tiling: self.tiling,
+            costs,
             iteration: multiplying + fragments + f64::from(tile_m + tile_n) * words * costs.global_read,
             fixed: f64::from(elements) * costs.accumulator,
             elements,
@@ -75,7 +77,7 @@ impl<'a> Kernel<'a> {
     pub fn choose_split(&self, device: &Description) -> Result<SplitK, String> {
         let max_k =
             if self.gemm.math.types.a == Dtype::I8 { usize::MAX } else { split_k::max_truncated_k(self.gemm.math) };
-        self.cost(device).best_split(self.gemm, self.knobs.wave, max_k, device)
+        self.cost(device.costs, device).best_split(self.gemm, self.knobs.wave, max_k, device)
     }
 
     pub fn plan(&self, split: &SplitK, device: &Description) -> Result<Plan, String> {
@@ -107,6 +109,7 @@ impl<'a> Kernel<'a> {
             ("THREADS", self.threads),
             ("WARP_SIZE", lanes),
             ("BLOCK_K", self.tiling.block_k as u32),
+            ("SLICES", 1),
             ("STEPS", block_bytes / step_bytes),
             ("STEP_BYTES", step_bytes),
             ("SLAB_BYTES", slab_bytes),

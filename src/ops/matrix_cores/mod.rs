@@ -122,7 +122,7 @@ fn plan_smoke_test<M: MatrixCores>(gemm: &Gemm, config: &Config, device: &Descri
 fn time<M: MatrixCores>(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     let kernel = kernel::<M>(gemm, config, device).ok()?;
     let penalty = if swaps(config) { swap_penalty(gemm, device) } else { 0.0 };
-    Some(kernel.cost(device).estimate(&kernel.choose_split(device).ok()?, device) + penalty)
+    Some(kernel.cost(device.ranking_costs(), device).estimate(&kernel.choose_split(device).ok()?, device) + penalty)
 }
 
 fn defaults<M: MatrixCores>(gemm: &Gemm, device: &Description) -> Vec<Config> {

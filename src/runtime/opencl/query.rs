@@ -38,6 +38,7 @@ pub fn describe(platform: &Platform, handle: &Device) -> Result<Description, ClE
         may_have_watchdog: kind == DeviceKind::Gpu && !has_no_timeout(),
         can: Default::default(),
         costs: Default::default(),
+        fitted_costs: None,
     };
     Ok(Description { architecture: architecture(&device, handle)?, ..device }.identified())
 }

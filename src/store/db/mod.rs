@@ -82,6 +82,8 @@ pub struct StoredResults {
     pub wrong: Vec<String>,
     /// What sweeps have measured of their hosts and of the transfers, oldest first.
     pub costs: Vec<Costs>,
+    /// The cost constants that sweeps have fitted, by name, latest first.
+    pub cost_constants: Vec<(String, f64)>,
 }
 
 /// Reads a device's results. A file that does not exist yet has none, and is not created.
@@ -106,6 +108,7 @@ impl StoredResults {
             winners: self.winners,
             wrong: [earlier.wrong, self.wrong].concat(),
             costs: [earlier.costs, self.costs].concat(),
+            cost_constants: [self.cost_constants, earlier.cost_constants].concat(),
         }
     }
 }
@@ -125,10 +128,10 @@ impl Database {
         // Opened for writing where that is allowed, so that SQLite can roll back after a sweep that was killed.
         let database = Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, timeout)?;
         let version = database.version()?;
-        // A reader changes nothing, and the file may be read-only. So a temporary table stands in for `cost`.
+        // A reader changes nothing, and the file may be read-only. So temporary tables stand in for those of version 2.
         if version == 1 {
-            let (_, definition) = include_str!("schema_2.sql").split_once("CREATE TABLE").unwrap_or_default();
-            let sql = format!("PRAGMA temp_store = MEMORY; CREATE TEMP TABLE {definition}");
+            let tables = include_str!("schema_2.sql").replace("CREATE TABLE", "CREATE TEMP TABLE");
+            let sql = format!("PRAGMA temp_store = MEMORY; {tables}");
             database.connection.execute_batch(&sql).map_err(database.failed())?;
         }
         Ok((version > 0).then_some(database))
@@ -186,7 +189,10 @@ impl Database {
 
     fn stored_results(&self, device_id: i64, driver: &str) -> Result<StoredResults> {
         let (winners, wrong) = (self.winners("= ?1", [device_id])?, self.wrong_programs(device_id, driver)?);
-        Ok(StoredResults { winners, wrong, costs: self.costs(device_id)? })
+        let sql = "SELECT CAST(constant AS TEXT), CAST(value AS REAL) FROM cost_constant JOIN run ON run.id = run_id
+                   WHERE device_id = ?1 ORDER BY started_at DESC";
+        let cost_constants = self.query(sql, [device_id], |row| row.try_into())?;
+        Ok(StoredResults { winners, wrong, costs: self.costs(device_id)?, cost_constants })
     }
 
     fn wrong_programs(&self, device_id: i64, driver: &str) -> Result<Vec<String>> {

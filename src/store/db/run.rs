@@ -14,6 +14,7 @@ use super::{
 use crate::error::Result;
 use crate::ops::{Op, Unit};
 use crate::store::costs::Costs;
+use crate::types::device::FittedCosts;
 use crate::types::stats::median;
 use crate::types::{Config, Description};
 
@@ -140,6 +141,17 @@ impl Run {
         self.commit(|connection| connection.execute(sql, row).map(drop))
     }
 
+    /// Commits the cost constants that were fitted to the device.
+    pub fn record_cost_constants(&self, mut costs: FittedCosts) -> Result<()> {
+        let sql = "INSERT INTO cost_constant (run_id, constant, value) VALUES (?1, ?2, ?3)";
+        self.commit(|connection| {
+            costs
+                .by_name()
+                .into_iter()
+                .try_for_each(|(name, value)| connection.execute(sql, params![self.id, name, *value]).map(drop))
+        })
+    }
+
     /// Takes a problem's group off the wanted list, now that the problem counts as searched.
     pub fn record_search(&self, op: &Op) -> Result<()> {
         self.commit(|connection| remove_group(connection, self.device_id, op))
@@ -218,7 +230,7 @@ impl Run {
         Ok(StoredResults {
             winners,
             wrong: self.database.wrong_programs(self.device_id, &self.driver)?,
-            costs: Vec::new(),
+            ..StoredResults::default()
         })
     }
 

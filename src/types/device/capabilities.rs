@@ -48,6 +48,8 @@ pub struct Capabilities {
     pub understates_group_limit: bool,
     /// The seconds of one launch after which the system may reset the device.
     pub watchdog: Option<f64>,
+    /// Whether it is a GPU whose cost constants are another architecture's, so that a sweep should fit them.
+    pub borrows_costs: bool,
     /// A conservative estimate of each compute unit's GFLOPS in `f32`, which any of our kernels is likely to reach.
     pub conservative_gflops_per_unit: f64,
 }
@@ -118,4 +120,30 @@ pub struct FittedCosts {
     pub copy_launch: f64,
     /// A byte that such a launch reads or writes.
     pub copied_byte: f64,
+}
+
+impl FittedCosts {
+    /// The constants that a sweep of GEMMs fits, by the names under which it stores them.
+    pub fn by_name(&mut self) -> [(&'static str, &mut f64); 9] {
+        [
+            ("local_read", &mut self.local_read),
+            ("cached_read", &mut self.cached_read),
+            ("global_read", &mut self.global_read),
+            ("iteration", &mut self.iteration),
+            ("accumulator", &mut self.accumulator),
+            ("scattered_write", &mut self.scattered_write),
+            ("reduction_level", &mut self.reduction_level),
+            ("reduction_launch", &mut self.reduction_launch),
+            ("partial", &mut self.partial),
+        ]
+    }
+
+    /// A copy with these constants. It ignores unknown names, and values that no fit would give.
+    pub fn with(mut self, constants: &[(String, f64)]) -> Self {
+        for (name, own) in self.by_name() {
+            let given = constants.iter().find(|(given, value)| given == name && (1e-9..1e15).contains(value));
+            *own = given.map_or(*own, |(_, value)| *value);
+        }
+        self
+    }
 }

@@ -89,6 +89,8 @@ pub struct Description {
     pub can: Capabilities,
     /// The constants of the families' cost models.
     pub costs: FittedCosts,
+    /// Those that a sweep has fitted to it. They only rank configs, so that a config's plan stays the one that was timed.
+    pub fitted_costs: Option<FittedCosts>,
 }
 
 impl Description {
@@ -110,6 +112,11 @@ impl Description {
             (true, _) => 32.0,
         };
         f64::from(self.compute_units()) * self.can.conservative_gflops_per_unit / slowdown
+    }
+
+    /// The constants by which configs are ranked.
+    pub fn ranking_costs(&self) -> FittedCosts {
+        self.fitted_costs.unwrap_or(self.costs)
     }
 
     /// The largest work-group for a simple kernel that has no config, and so no fallback.

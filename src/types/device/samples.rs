@@ -23,6 +23,7 @@ pub fn polaris() -> Description {
         may_have_watchdog: true,
         can: Capabilities::default(),
         costs: FittedCosts::default(),
+        fitted_costs: None,
     }
     .identified()
 }

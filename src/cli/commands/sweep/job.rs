@@ -9,7 +9,7 @@ use crate::ops::{Op, Unit, roofline};
 use crate::runtime::Device;
 use crate::store::costs::Host;
 use crate::store::db::Run;
-use crate::tune::{DeviceLock, Options, Progress, Sweep, TuningResult, Workers, hard_stop};
+use crate::tune::{DeviceLock, Options, Progress, Sweep, TuningResult, Workers, fit_costs, hard_stop};
 
 /// The time reserved to measure each peak, and the host's costs. Together they get at most `PEAKS_SHARE` of the budget.
 const PEAK_TIME: Duration = Duration::from_millis(700);
@@ -42,7 +42,8 @@ pub struct Results {
 }
 
 impl Job {
-    /// Tunes the problems. Then it measures the host's speed and the transfers, and the peaks for the rooflines.
+    /// Tunes the problems, and fits the cost constants. Then it measures the host's speed and the transfers, and the
+    /// peaks for the rooflines.
     pub fn work(&mut self, group: &Group<'_>, display: &Display) -> Results {
         let mut outcomes = Vec::new();
         let database_error = self.work_into(&mut outcomes, group, display).err();
@@ -73,6 +74,9 @@ impl Job {
         let turn = || time_left().and_then(|left| lock.acquire(left, || {}));
         if results.iter().all(|(_, result)| result.is_err()) {
             return Ok(());
+        }
+        if let Some(constants) = fit_costs(&self.run, device)? {
+            self.run.record_cost_constants(constants)?;
         }
         if needs_costs {
             match turn().and_then(|_guard| workers.costs(time_left()?)) {

@@ -108,7 +108,7 @@ fn plan(args: &Args) -> Result<Vec<Vec<Job>>> {
         Some(Devices::One(index)) => vec![runtime::device(index)?],
         None => vec![target(None).device()?],
     };
-    let (list, shard) = (args.problems.read()?, args.shard.unwrap_or(Shard::WHOLE));
+    let (list, shard) = (args.problems.read()?.with_all_classes(), args.shard.unwrap_or(Shard::WHOLE));
     let copies = DATA_SETS + u32::from(args.cold);
     let lists: Vec<_> =
         devices.iter().map(|device| list.on(&target(Some(device.index())), Some(device), copies, shard)).collect();

@@ -9,11 +9,12 @@ use crate::types::device::FittedCosts;
 /// The registers that a work-item needs for addresses.
 const ADDRESS_REGISTERS: u32 = 32;
 
-pub fn tile_cost(geometry: &Geometry, device: &Description) -> TileCost {
-    let (knobs, costs) = (&geometry.knobs, &device.costs);
+pub fn tile_cost(geometry: &Geometry, costs: FittedCosts, device: &Description) -> TileCost {
+    let knobs = &geometry.knobs;
     TileCost {
         tiling: geometry.tiling,
-        iteration: f64::from(knobs.block_k()) * outer_product(geometry, costs),
+        costs,
+        iteration: f64::from(knobs.block_k()) * outer_product(geometry, &costs),
         fixed: f64::from(knobs.tile_m * knobs.tile_n * knobs.slices) * costs.accumulator,
         elements: knobs.tile_m * knobs.tile_n,
         occupancy: occupancy(geometry, device),

@@ -172,5 +172,5 @@ pub fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     // The model is of `f32`. Scaling it changes no order within the family, but keeps it comparable with other
     // families' models.
     let words = (gemm.math.types.accumulator.size() / size_of::<f32>()) as f64;
-    Some(words * (tile_cost(&geometry, device).estimate(&split, device) + penalty))
+    Some(words * (tile_cost(&geometry, device.ranking_costs(), device).estimate(&split, device) + penalty))
 }

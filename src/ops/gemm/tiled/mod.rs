@@ -112,7 +112,8 @@ fn choose_split(gemm: &Gemm, geometry: &Geometry, device: &Description) -> Resul
     if device.can.loop_limit == Some(LoopLimit::OpenCl) && gemm.k > llvmpipe::max_k(geometry) {
         return llvmpipe::split(geometry);
     }
-    let best = cost::tile_cost(geometry, device).best_split(gemm, geometry.knobs.wave, usize::MAX, device)?;
+    let best =
+        cost::tile_cost(geometry, device.costs, device).best_split(gemm, geometry.knobs.wave, usize::MAX, device)?;
     if device.can.loop_limit == Some(LoopLimit::Wgsl) { llvmpipe::split_in_wgsl(geometry, best) } else { Ok(best) }
 }
 

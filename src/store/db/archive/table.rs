@@ -20,7 +20,7 @@ pub struct Table {
 }
 
 /// Every table, after those that it refers to.
-pub static TABLES: [&Table; 8] = [&DEVICE, &PROBLEM, &RUN, &TRIAL, &BENCHMARK, &PEAK, &COST, &WANTED];
+pub static TABLES: [&Table; 9] = [&DEVICE, &PROBLEM, &RUN, &TRIAL, &BENCHMARK, &PEAK, &COST, &COST_CONSTANT, &WANTED];
 
 pub static DEVICE: Table = Table {
     name: "device",
@@ -102,6 +102,12 @@ pub static COST: Table = Table::keyed_by_all(
     ],
 );
 
+pub static COST_CONSTANT: Table = Table::keyed_by_all(
+    "cost_constant",
+    &[&RUN],
+    &[Column::new("constant", Kind::Word), Column::new("value", Kind::Number)],
+);
+
 pub static WANTED: Table = Table {
     name: "wanted",
     parents: &[&DEVICE],
@@ -131,7 +137,7 @@ impl Table {
 
     /// The version of the database that last changed it, which is the `format` of its records.
     pub fn version(&self) -> i32 {
-        if self.is(&COST) { 2 } else { 1 }
+        if self.is(&COST) || self.is(&COST_CONSTANT) { 2 } else { 1 }
     }
 
     pub fn is(&self, other: &Self) -> bool {
