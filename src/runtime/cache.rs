@@ -61,8 +61,9 @@ impl BinaryCache {
     fn read(&self, key: &str) -> Option<Vec<u8>> {
         let contents = fs::read(self.path(key)).ok()?;
         let (sum, binary) = contents.split_at_checked(DIGEST_LEN)?;
-        // The time of last use decides what is evicted. A read-only cache works without it.
-        let _ = File::open(self.path(key)).and_then(|file| file.set_modified(SystemTime::now()));
+        // The time of last use decides what is evicted. A read-only cache works without it. Windows lets only a
+        // writer set it.
+        let _ = File::options().write(true).open(self.path(key)).and_then(|file| file.set_modified(SystemTime::now()));
         (sum == checksum(key, binary).as_bytes()).then(|| binary.to_vec())
     }
 
@@ -162,7 +163,7 @@ mod tests {
         fs::write(folder.path().join("notes.txt"), [0; 500]).unwrap();
         for (age, part) in [(30, "a"), (20, "b"), (10, "c")] {
             cache.store(&source(part), &[0; 100]);
-            let file = File::open(cache.path(&cache.key(&source(part)))).unwrap();
+            let file = File::options().write(true).open(cache.path(&cache.key(&source(part)))).unwrap();
             file.set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
         }
         cache.load(&source("a")).unwrap();
