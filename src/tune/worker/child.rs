@@ -103,6 +103,17 @@ fn reply<T: Serialize>(reply: Result<T, impl Into<Failure>>) {
 
 /// Skips the drivers' exit handlers, which wait for a kernel that may never end.
 fn exit() -> ! {
+    // On Windows, `_exit` would still run the exit handlers of DLLs.
+    #[cfg(windows)]
+    // SAFETY: these are the types of Windows's header, and a process may always end itself.
+    unsafe {
+        #[link(name = "kernel32")]
+        unsafe extern "system" {
+            fn GetCurrentProcess() -> std::os::windows::raw::HANDLE;
+            fn TerminateProcess(process: std::os::windows::raw::HANDLE, status: u32) -> i32;
+        }
+        TerminateProcess(GetCurrentProcess(), 0);
+    }
     // SAFETY: `_exit` has no preconditions, and a worker holds nothing that needs to be saved.
     unsafe { libc::_exit(0) }
 }

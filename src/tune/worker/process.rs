@@ -11,6 +11,9 @@ use super::child::{REPLY, Request};
 use crate::os::logging::{WARNING_PREFIX, warn_once};
 use crate::store::db::{Failure, Fault};
 
+#[cfg(windows)]
+const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+
 /// A child that is killed when this is dropped. If this process is killed instead, the child sees its input close.
 pub struct Process {
     child: Child,
@@ -24,6 +27,8 @@ impl Process {
         // In its own process group, the child does not get Ctrl-C, which would look like a crash of the candidate.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        #[cfg(windows)]
+        std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NEW_PROCESS_GROUP);
         let child = command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
         let (sender, lines) = mpsc::channel();
         let process = Self { child, lines };
