@@ -9,6 +9,12 @@ pub use elsewhere::*;
 #[cfg(unix)]
 pub use unix::*;
 
+use crate::error::Error;
+
+fn no_thread(cause: std::io::Error) -> Error {
+    Error::Environment(format!("this process cannot start a thread for OpenCL: {cause}"))
+}
+
 #[cfg(unix)]
 mod unix {
     use std::cell::Cell;
@@ -16,7 +22,8 @@ mod unix {
     use std::sync::mpsc::{self, RecvTimeoutError};
     use std::time::Duration;
 
-    use crate::error::{Error, Result};
+    use super::no_thread;
+    use crate::error::Result;
     use crate::os::environment::{Locale, Variables};
     pub use crate::os::linker::needs_guard as needs_linker_guard;
     use crate::os::signals::Handlers;
@@ -64,9 +71,7 @@ mod unix {
                 IS_ISOLATED.set(true);
                 work()
             };
-            let thread = threads::spawn_in(scope, isolated).map_err(|cause| {
-                Error::Environment(format!("this process cannot start a thread for OpenCL: {cause}"))
-            })?;
+            let thread = threads::spawn_in(scope, isolated).map_err(no_thread)?;
             while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
                 handlers.restore();
             }
@@ -75,14 +80,18 @@ mod unix {
     }
 }
 
-/// Windows has no signals to keep, and its drivers run no linker.
+/// Windows has no signals to keep, and its drivers run no linker. But a thread has only 1 MiB of stack by default.
 #[cfg(not(unix))]
 mod elsewhere {
+    use std::panic::resume_unwind;
+
+    use super::no_thread;
     use crate::error::Result;
+    use crate::os::threads;
 
     pub use self::call as start;
 
-    pub fn build<T>(_links: bool, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn build<T: Send>(_links: bool, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         call(work)
     }
 
@@ -90,7 +99,10 @@ mod elsewhere {
         false
     }
 
-    pub fn call<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-        crate::os::float_mode::with_default(work)
+    pub fn call<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        std::thread::scope(|scope| {
+            let thread = threads::spawn_in(scope, work).map_err(no_thread)?;
+            thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+        })
     }
 }

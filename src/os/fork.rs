@@ -19,6 +19,7 @@ const UNUSED: u8 = 0;
 const RUNNING: u8 = 1;
 const LOST: u8 = 2;
 
+#[cfg(any(unix, feature = "bindings"))]
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
 /// Threads that start on first use, and last as long as the process.
