@@ -210,6 +210,16 @@ impl Op {
         }
     }
 
+    /// The [`example`](Self::example) that kernels on `device` must pass. Where its matrix cores cannot be exact, a
+    /// 16-bit GEMM may be off by half a product, so one that is dropped still shows.
+    pub fn example_on<T: Element, U: ProductOf<T>>(&self, data: Data, device: &Description) -> Example<T, U> {
+        let is_inexact = device.can.rounds_exact_sums && matches!(self.dtype(), Dtype::F16 | Dtype::Bf16);
+        match self {
+            Self::Gemm(gemm) if is_inexact && !gemm.is_quantized() => gemm::example_within(gemm, data, 0.5),
+            _ => self.example(data),
+        }
+    }
+
     /// The example of a problem whose operands have many types. Each value is exact in its operand's type.
     pub fn mixed_example(&self, data: Data) -> Option<Example<f64, f64>> {
         match self {

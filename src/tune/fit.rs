@@ -6,7 +6,7 @@
 use super::history::History;
 use crate::error::Result;
 use crate::ops::Op;
-use crate::store::db::Run;
+use crate::store::db::{Run, Winner};
 use crate::types::Description;
 use crate::types::device::FittedCosts;
 use crate::types::stats::median;
@@ -40,7 +40,11 @@ struct Sample {
 pub fn fit_costs(run: &Run, device: &Description) -> Result<Option<FittedCosts>> {
     let mut problems = Vec::new();
     let winners = if device.can.borrows_costs { run.stored_results()?.winners } else { Vec::new() };
-    for op in winners.iter().rev().filter_map(|winner| winner.problem.parse::<Op>().ok()).take(MAX_PROBLEMS) {
+    let modelled = |winner: &Winner| {
+        let op: Op = winner.problem.parse().ok()?;
+        op.time_to_fit(&op.parse_config(&winner.config).ok()?, device).map(|_| op)
+    };
+    for op in winners.iter().rev().filter_map(modelled).take(MAX_PROBLEMS) {
         problems.push(samples(&op, &run.trials(&op)?.into_iter().collect(), device));
     }
     problems.retain(|samples| samples.len() >= MIN_TRIALS);

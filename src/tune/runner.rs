@@ -73,7 +73,7 @@ impl<'a> Runner<'a> {
 
     /// Builds a config, unless it is cached, and runs its smoke test.
     pub fn load(&self, op: &Op, config: &Config) -> Result<Executable> {
-        verify::load(self.context, op, config, &(self.planner)(op, config, self.context.description())?)
+        verify::load_candidate(self.context, op, config, &(self.planner)(op, config, self.context.description())?)
     }
 
     /// Checks and times a config on the prepared problem.

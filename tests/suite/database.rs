@@ -289,3 +289,14 @@ fn no_command_changes_a_file_that_is_not_ours() {
     assert!(output.status.success() && stderr(&output).contains("will not be kept"), "{}", stderr(&output));
     assert_eq!(fs::read_to_string(sandbox.db()).unwrap(), "my notes\n".repeat(99));
 }
+
+#[test]
+fn a_file_of_version_2_is_read_as_it_is_and_upgraded_by_an_import() {
+    let sandbox = full();
+    sandbox.sql().execute_batch("DROP TABLE cost_constant; PRAGMA user_version = 2").unwrap();
+    let export = sandbox.output("db export");
+    std::fs::write(sandbox.path("own.jsonl"), &export).unwrap();
+    assert_eq!(sandbox.value::<i64>("PRAGMA user_version"), 2);
+    sandbox.output("db import own.jsonl");
+    assert_eq!((sandbox.value::<i64>("PRAGMA user_version"), sandbox.output("db export")), (3, export));
+}

@@ -91,7 +91,7 @@ fn androids_loader_is_found_among_the_vendors_libraries() {
 fn a_long_call_is_cut_into_parts_that_cover_it_once() {
     when_isolated(|_| {
         let engine = engine();
-        let (a, b, old) = (integers((520, 400), 1), integers((400, 516), 2), integers((520, 516), 3));
+        let (a, b, old) = (integers((520, 900), 1), integers((900, 516), 2), integers((520, 516), 3));
         engine.explain(&a, &b).unwrap();
         for call in 0..3 {
             take_logged("launch");
@@ -168,6 +168,15 @@ fn an_integrated_gpu_gets_large_arrays_with_no_copy_by_the_driver() {
         assert_eq!(take_logged("copy"), [[0; 0]; 0]);
     });
     run_on("mali");
+}
+
+#[test]
+fn a_driver_whose_half_loads_flush_subnormals_gets_integer_conversions() {
+    when_isolated(|_| check_conversions(&engine()));
+    let flushing = "#undef vload_half\n\
+        #define vload_half(i, p) ((*(const ushort*)(p) & 0x7C00) == 0 ? 0.0f : _cl_vload_half(i, p))\n";
+    let warnings = passes(&mut Mock::new().with_model(flushing).showing("adreno", this_test(&[], "adreno")()));
+    assert!(!warnings.contains("warning"), "{warnings}");
 }
 
 #[test]

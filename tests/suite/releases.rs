@@ -74,7 +74,7 @@ fn a_database_and_an_export_of_version_1_are_imported_whole() {
 fn a_sweep_migrates_a_database_of_version_1_and_loses_no_row() {
     let sandbox = with_first_database();
     sandbox.json(&sweep_of(1, "--shapes 8x9x10"));
-    assert_eq!([sandbox.value::<i64>("PRAGMA user_version"), sandbox.value("SELECT count(*) FROM cost")], [2, 1]);
+    assert_eq!([sandbox.value::<i64>("PRAGMA user_version"), sandbox.value("SELECT count(*) FROM cost")], [3, 1]);
     assert!(rows(&sandbox.output("db export")).is_superset(&first_rows()));
     sandbox.output("db check");
 }

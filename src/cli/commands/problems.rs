@@ -110,7 +110,7 @@ impl Problems {
         Ok(match &self.workload {
             Some(path) => List::Workload(self.read_workload(path, defaults)?),
             None if self.wanted => List::Wanted,
-            None if self.shapes.is_empty() => List::Default(self.math()?, false),
+            None if self.shapes.is_empty() => List::Default { math: self.math()?, has_all_classes: false },
             None => List::Named(parse_shapes(&self.shapes, defaults)?),
         })
     }
@@ -140,14 +140,17 @@ pub enum List {
     Named(CallCounts),
     Workload(CallCounts),
     Wanted,
-    /// No shapes were given. The default ones are of all classes if the flag is set, and otherwise only squares.
-    Default(Math, bool),
+    /// No shapes were given. The default ones are only squares, unless it `has_all_classes`.
+    Default {
+        math: Math,
+        has_all_classes: bool,
+    },
 }
 
 impl List {
     /// The list for a sweep, whose default shapes must guide the choice for any other.
     pub fn with_all_classes(self) -> Self {
-        if let Self::Default(math, _) = self { Self::Default(math, true) } else { self }
+        if let Self::Default { math, .. } = self { Self::Default { math, has_all_classes: true } } else { self }
     }
 
     /// The `device` decides only how large the default shapes get.
@@ -155,7 +158,7 @@ impl List {
         match self {
             Self::Named(problems) | Self::Workload(problems) => Ok(problems.clone()),
             Self::Wanted => wanted(),
-            Self::Default(math, has_all_classes) => {
+            Self::Default { math, has_all_classes } => {
                 let problems = default_shapes::problems(device.map(Device::description), *math, *has_all_classes);
                 Ok(problems.into_iter().map(|op| (op, 1)).collect())
             }

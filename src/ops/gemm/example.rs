@@ -24,6 +24,11 @@ const FP8_ACCUMULATION: f64 = 1.0 / 512.0;
 /// Patterns for A, B, the epilogue inputs and C, with alpha and beta, and the answer in `f64`. For an 8-bit GEMM, `T`
 /// and `U` are `f64`, and hold only values of the operands' own types.
 pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data) -> Example<T, U> {
+    example_within(gemm, data, 0.0)
+}
+
+/// The same, where a sum of integers may be off by this share of its least product.
+pub fn example_within<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data, share: f64) -> Example<T, U> {
     let Gemm { epilogue, math: Math { types, .. }, .. } = gemm;
     let (rows, columns) = ((gemm.m + gemm.batch - 1).min(ROW_PERIOD), (gemm.n + gemm.batch - 1).min(COLUMN_PERIOD));
     let (mut part, scale) = (data.numbers(), epilogue.test_scale(gemm.k));
@@ -47,8 +52,9 @@ pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data) -> Example<
             b.row_mut(k).mapv_inplace(|element| T::nearest(element.to_exact() / factor));
         }
     }
+    let least = if data == Data::Subnormal { half::f16::MIN_POSITIVE_SUBNORMAL.to_f64() } else { 1.0 };
     if data == Data::Subnormal {
-        let shrink = |element: T| T::nearest(element.to_exact() * half::f16::MIN_POSITIVE_SUBNORMAL.to_f64());
+        let shrink = |element: T| T::nearest(element.to_exact() * least);
         a.slice_mut(s![.., ..;2]).mapv_inplace(shrink);
         b.slice_mut(s![1..;2, ..]).mapv_inplace(shrink);
     }
@@ -82,10 +88,11 @@ pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data) -> Example<
         None => products(&a, &b, gemm.math, data),
     };
     let reference = epilogue.reference(if types.a.is_8_bit() { Dtype::F32 } else { types.accumulator });
+    let slack = share * least * scale * alpha.to_exact().norm();
     let answer = Zip::indexed(&acc).and(&c).map_collect(|(row, column), sum, c| {
         let kept = if beta == U::ZERO { Complex64::ZERO } else { beta.to_exact() * c.to_exact() };
         let scales = input_at(Role::ScaleA, [row, column], 1.0) * input_at(Role::ScaleB, [row, column], 1.0);
-        let tolerance = magnitudes.as_ref().map_or(0.0, |sizes| accumulation_error(gemm.math) * sizes[[row, column]]);
+        let tolerance = magnitudes.as_ref().map_or(slack, |sizes| accumulation_error(gemm.math) * sizes[[row, column]]);
         let result = Answer { value: alpha.to_exact() * scales * sum + kept, tolerance: tolerance * scales.abs() };
         reference(result, Role::VARIABLES.map(|role| input_at(role, [row, column], 0.0))).stored_as(types.c)
     });

@@ -22,7 +22,7 @@ pub(super) mod tiled;
 mod zero_points;
 
 pub use canonical::{canonicalize, canonicalize_with_epilogue};
-pub use example::example;
+pub use example::{example, example_within};
 pub use families::FAMILIES;
 pub(super) use families::{GemmFamily, interleaved};
 use im2col::Im2col;

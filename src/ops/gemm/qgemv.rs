@@ -157,7 +157,7 @@ fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     let per_k = columns * (decode + rows) + rows * readers * ACTIVATION;
     let work = per_unit as f64 * (iterations * f64::from(knobs.block_k()) * per_k + threads * THREAD);
     let waves = per_unit.div_ceil((RESIDENT / knobs.threads()).max(1) as usize) as f64;
-    Some((work + waves * iterations * device.costs.iteration) / EFFICIENCY)
+    Some((work + waves * iterations * device.ranking_costs().iteration) / EFFICIENCY)
 }
 
 fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {

@@ -154,10 +154,11 @@ fn enumerate() -> Result<Vec<Device>> {
         return Err(Error::NoOpenCl { cause: "OpenCL is installed, but no platform has a device" });
     }
     // The loader's own order follows a directory listing, so names break ties. That puts a vendor's platform
-    // before Mesa's.
+    // before Mesa's, of which Clover goes last.
     found.sort_by_cached_key(|Device { description: device, shares_host_memory, .. }| {
         let class = (device.is_llvmpipe(), device.kind, device.kind == DeviceKind::Gpu && *shares_host_memory);
-        (class, Reverse(device.compute_units()), device.platform.clone(), device.name.clone())
+        let is_superseded = device.kind == DeviceKind::Gpu && device.is_on_clover();
+        (class, Reverse(device.compute_units()), is_superseded, device.platform.clone(), device.name.clone())
     });
     Ok(found.into_iter().enumerate().map(|(index, device)| Device { index, ..device }).collect())
 }

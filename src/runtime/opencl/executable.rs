@@ -1,6 +1,7 @@
 //! A plan with its kernels loaded. This is the only code that launches, for the tuner and the engine alike.
 
 use std::num::NonZeroU64;
+use std::ops::Range;
 use std::sync::Arc;
 
 use opencl3::error_codes::CL_INVALID_VALUE;
@@ -211,8 +212,10 @@ impl Executable {
     pub fn enqueue_each(&self, context: &Context, queue: &Queue, call: Call<'_>) -> Result<Vec<Event>> {
         let mut events = Vec::new();
         self.for_each_launch(context, queue, call, |kernel, index| {
-            let mut end = None;
-            self.launch_one(queue, kernel, index, call, Some(&mut end)).map(|()| events.extend(end))
+            self.for_each_part(queue, index, |groups, size| {
+                let mut end = None;
+                kernel.launch(queue, groups, size, call, Some(&mut end)).map(|()| events.extend(end))
+            })
         })?;
         Ok(events)
     }
@@ -221,25 +224,26 @@ impl Executable {
     #[inline]
     pub(crate) fn launch(&self, context: &Context, queue: &Queue, call: Call<'_>, mut end: EventOut<'_>) -> Result<()> {
         self.for_each_launch(context, queue, call, |kernel, index| {
-            self.launch_one(queue, kernel, index, call, end.take_if(|_| index + 1 == self.launches.len()))
+            self.for_each_part(queue, index, |groups, size| {
+                let is_last = index + 1 == self.launches.len() && groups.end == self.launches[index].groups;
+                kernel.launch(queue, groups, size, call, end.take_if(|_| is_last))
+            })
         })
     }
 
+    /// Gives `enqueue` the work-groups of each part of one launch, and their size. Most launches are one part.
     #[inline]
-    fn launch_one(
+    fn for_each_part(
         &self,
         queue: &Queue,
-        kernel: &Kernel,
         index: usize,
-        call: Call<'_>,
-        mut end: EventOut<'_>,
+        mut enqueue: impl FnMut(Range<usize>, usize) -> Result<()>,
     ) -> Result<()> {
         let Launch { groups, group_size, .. } = self.launches[index];
-        let Some(parts) = &self.parts else { return kernel.launch(queue, 0..groups, group_size, call, end) };
-        parts.lock()[index].run(queue, |part| {
-            let end = end.take_if(|_| part.end == groups);
-            kernel.launch(queue, part, group_size, call, end)
-        })
+        match &self.parts {
+            Some(parts) => parts.lock()[index].run(queue, |part| enqueue(part, group_size)),
+            None => enqueue(0..groups, group_size),
+        }
     }
 
     /// Sets the arguments, and gives `enqueue` each kernel with the index of its launch.

@@ -32,7 +32,7 @@ impl Queue {
         read: impl FnOnce(&[T]) -> Result<()>,
     ) -> Result<()> {
         let mapping = Mapping::<T>::new(self, buffer, &range, CL_MAP_READ)?;
-        // SAFETY: the driver has mapped these elements, any bits are a `T`, and nothing writes to a buffer that is read.
+        // SAFETY: the driver has mapped these elements, any bits are a `T`, and nothing writes to them meanwhile.
         read(unsafe { std::slice::from_raw_parts(mapping.start.cast(), range.len()) })?;
         mapping.unmap()
     }

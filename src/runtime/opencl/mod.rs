@@ -27,6 +27,7 @@ pub use event::{Event, EventOut};
 pub use executable::{Binding, Call, Executable, Scalar};
 #[cfg(feature = "bindings")]
 pub use foreign::DeviceContext;
+#[cfg(feature = "cli")]
 pub use loader::has_loader;
 pub use pinned::Pinned;
 pub use program::Program;

@@ -14,10 +14,7 @@ use crate::types::{Description, Plan, Source};
 /// A part may take this share of the watchdog's limit. The rest allows for a clock that drops, and for other programs.
 const SHARE: f64 = 1.0 / 8.0;
 
-/// Until a kernel is timed, it may be this many times slower than the conservative estimate, as a candidate can be.
-const PESSIMISM: f64 = 32.0;
-
-/// A part is at most this many times the one before it, since later work-groups may have more to do.
+/// A part is within this factor of the one before it. Later work-groups may have more to do, and a time may be a fluke.
 const GROWTH: f64 = 8.0;
 
 /// The calls that are timed. The first may include the end of the driver's compilation.
@@ -47,15 +44,16 @@ pub struct Parts {
 }
 
 impl Parts {
-    /// The parts of each launch of a plan that should take at most `seconds`, or `None` if it need not or cannot be cut.
-    pub fn of(plan: &Plan, seconds: f64, device: &Description) -> Option<Vec<Self>> {
+    /// The parts of each launch, or `None` if the plan need not or cannot be cut. It should take at most `seconds`, but
+    /// until it is timed, it is assumed to take `pessimism` times that.
+    pub fn of(plan: &Plan, seconds: f64, pessimism: f64, device: &Description) -> Option<Vec<Self>> {
         let (target, least_size) = (device.can.watchdog? * SHARE, device.compute_units() as usize);
         let parts = |groups: usize| {
             let size = |seconds: f64| ((groups as f64 * target / seconds) as usize).max(least_size);
-            let (size, untimed_size) = (size(seconds * PESSIMISM), size(seconds));
+            let (size, untimed_size) = (size(seconds * pessimism), size(seconds));
             Self { groups, size, untimed_size, least_size, target, calls_to_time: TIMED_CALLS }
         };
-        (seconds * PESSIMISM > target && can_cut(plan))
+        (seconds * pessimism > target && can_cut(plan))
             .then(|| plan.launches.iter().map(|it| parts(it.groups)).collect())
     }
 
@@ -63,7 +61,7 @@ impl Parts {
     pub fn halves(plan: &Plan, device: &Description) -> Option<Vec<Self>> {
         let half = |parts: Self| parts.groups.div_ceil(2).max(1);
         let halve = |parts: Self| Self { size: half(parts), calls_to_time: 0, ..parts };
-        Some(Self::of(plan, f64::INFINITY, device)?.into_iter().map(halve).collect())
+        Some(Self::of(plan, f64::INFINITY, 1.0, device)?.into_iter().map(halve).collect())
     }
 
     /// Gives `enqueue` the work-groups of each part.
@@ -82,8 +80,7 @@ impl Parts {
             match began {
                 Some(began) => queue.finish().map(|()| self.resize(size, began.elapsed().as_secs_f64()))?,
                 // A driver may submit all that it holds as one job, which the watchdog would time as one.
-                None if size < self.groups => queue.flush()?,
-                None => {}
+                None => queue.flush()?,
             }
             first += size;
         }
@@ -94,8 +91,10 @@ impl Parts {
     fn resize(&mut self, size: usize, seconds: f64) {
         let fitting = (size as f64 * (self.target / seconds).min(GROWTH)) as usize;
         // The last part is what was left over. Its short time says nothing against a larger one.
-        let kept = if seconds <= self.target { self.size } else { self.least_size };
-        self.size = fitting.max(kept);
+        let least = if seconds <= self.target { self.size } else { self.size / GROWTH as usize };
+        self.size = fitting.max(least).max(self.least_size);
+        // Another program may have held the part up, so the smaller size must not be final.
+        self.calls_to_time = self.calls_to_time.max((seconds > 2.0 * self.target).into());
     }
 }
 
@@ -114,7 +113,7 @@ mod tests {
     fn parts(problem: &str, seconds: f64, device: &Description) -> Option<Parts> {
         let op: Op = problem.parse().unwrap();
         let plan = op.defaults(device).iter().find_map(|config| op.plan(config, device).ok()).unwrap();
-        Parts::of(&plan, seconds, device).map(|launches| launches[0])
+        Parts::of(&plan, seconds, 32.0, device).map(|launches| launches[0])
     }
 
     #[test]
@@ -139,10 +138,10 @@ mod tests {
 
     #[test]
     fn a_slow_part_shrinks_the_next_and_a_short_last_one_does_not() {
-        let mut parts = Parts { size: 1000, ..parts("gemm 16384", 1.0, &polaris()).unwrap() };
+        let mut parts = Parts { size: 1000, calls_to_time: 0, ..parts("gemm 16384", 1.0, &polaris()).unwrap() };
         parts.resize(3, parts.target / 2.0);
         assert_eq!(parts.size, 1000);
         parts.resize(1000, parts.target * 4.0);
-        assert_eq!(parts.size, 250);
+        assert_eq!((parts.size, parts.calls_to_time), (250, 1));
     }
 }

@@ -4,29 +4,63 @@ mod comparison;
 mod guarded;
 mod operands;
 
+use std::borrow::Cow;
+
 pub use comparison::Comparison;
 pub use operands::{RotatingOperands, TestOperands};
 
 use super::{Context, Executable, Parts, Program, Queue};
 use crate::error::{Error, Result};
 use crate::ops::{Data, Op, SelfTest};
-use crate::types::{Config, Dtype, Plan, Precision};
+use crate::os::logging;
+use crate::types::{Config, Dtype, Plan, Precision, Source};
+
+/// How many times slower than the device's conservative speed a kernel may be, until it is timed: a winner or a default,
+/// and a search's candidate.
+const PESSIMISM: f64 = 4.0;
+const CANDIDATE_PESSIMISM: f64 = 32.0;
 
 /// Loads the plan of `config` for `op`. A new build must first pass a smoke test. A program that relies on more than
 /// standard OpenCL is built only for a driver that has passed the self-test of that feature.
 pub fn load(context: &Context, op: &Op, config: &Config, plan: &Plan) -> Result<Executable> {
-    if let Some(test) = op.self_test(config, context.description()) {
-        run_self_test(context, &test)?;
-    }
-    let program = context.program(&plan.source, |program| test_program(context, program, op, config))?;
-    let device = context.description();
-    let seconds = op.flops() / device.conservative_gflops(op.dtype()) / 1e9;
-    Ok(Executable::new(&program, plan)?.cut_into(Parts::of(plan, seconds, device)))
+    load_with(context, op, config, plan, PESSIMISM)
 }
 
-fn run_self_test(context: &Context, SelfTest { feature, op, config }: &SelfTest) -> Result<()> {
-    let source = op.plan(config, context.description())?.source;
-    let failure = context.self_test(&source, |program| test_program(context, program, op, config));
+/// The same for a config that a search has proposed, which may be very slow.
+pub fn load_candidate(context: &Context, op: &Op, config: &Config, plan: &Plan) -> Result<Executable> {
+    load_with(context, op, config, plan, CANDIDATE_PESSIMISM)
+}
+
+fn load_with(context: &Context, op: &Op, config: &Config, plan: &Plan, pessimism: f64) -> Result<Executable> {
+    let device = context.description();
+    if let Some(test) = op.self_test(config, device) {
+        run_self_test(context, &test, &*buildable(context, &test.op.plan(&test.config, device)?.source)?)?;
+    }
+    let program =
+        context.program(&*buildable(context, &plan.source)?, |program| test_program(context, program, op, config))?;
+    let seconds = op.flops() / device.conservative_gflops(op.dtype()) / 1e9;
+    Ok(Executable::new(&program, plan)?.cut_into(Parts::of(plan, seconds, pessimism, device)))
+}
+
+/// The source, with its integer conversions in place of `vload_half` if the driver fails the self-test of that.
+fn buildable<'a>(context: &Context, source: &'a Source) -> Result<Cow<'a, Source>> {
+    const FLAG: &str = "HALF_LOADS";
+    if source.constant(FLAG) == 0 {
+        return Ok(Cow::Borrowed(source));
+    }
+    let op: Op = "gemm 8 dtype=f16".parse()?;
+    let test =
+        SelfTest { feature: "vload_half", config: op.parse_config("tiled:tile_m=4,tile_n=4,tile_k=2,stages=0")?, op };
+    let Err(error) = run_self_test(context, &test, &test.op.plan(&test.config, context.description())?.source) else {
+        return Ok(Cow::Borrowed(source));
+    };
+    logging::debug(error);
+    let constants = source.constants.iter().filter(|(name, _)| name != FLAG).cloned().collect();
+    Ok(Cow::Owned(Source { constants, ..source.clone() }))
+}
+
+fn run_self_test(context: &Context, SelfTest { feature, op, config }: &SelfTest, source: &Source) -> Result<()> {
+    let failure = context.self_test(source, |program| test_program(context, program, op, config));
     failure.map_or(Ok(()), |cause| Err(Error::SelfTest { feature, cause }))
 }
 

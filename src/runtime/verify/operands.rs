@@ -98,7 +98,7 @@ impl TestOperands {
 }
 
 fn typed<T: Element, U: ProductOf<T>>(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<TestOperands> {
-    let example = op.example::<T, U>(data);
+    let example = op.example_on::<T, U>(data, context.description());
     let scalars = example.scalars.iter().copied().map(Scalar::new).collect();
     TestOperands::of(context, queue, op, example, scalars)
 }

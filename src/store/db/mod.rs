@@ -39,8 +39,11 @@ use super::costs::{Costs, Host};
 use crate::error::{Error, Result};
 use crate::types::Description;
 
-/// The `user_version` of a database that has `schema.sql` and `schema_2.sql`.
-const VERSION: i32 = 2;
+/// What each version adds to the one before it.
+const SCHEMAS: [&str; 3] = [include_str!("schema.sql"), include_str!("schema_2.sql"), include_str!("schema_3.sql")];
+
+/// The `user_version` of a database that has them all.
+const VERSION: i32 = SCHEMAS.len() as i32;
 
 /// "GEMT", which tells our files from other SQLite databases.
 const APPLICATION_ID: i32 = 0x4745_4D54;
@@ -128,9 +131,9 @@ impl Database {
         // Opened for writing where that is allowed, so that SQLite can roll back after a sweep that was killed.
         let database = Self::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, timeout)?;
         let version = database.version()?;
-        // A reader changes nothing, and the file may be read-only. So temporary tables stand in for those of version 2.
-        if version == 1 {
-            let tables = include_str!("schema_2.sql").replace("CREATE TABLE", "CREATE TEMP TABLE");
+        // A reader changes nothing, and the file may be read-only. So temporary tables stand in for the missing ones.
+        if (1..VERSION).contains(&version) {
+            let tables = SCHEMAS[version as usize..].concat().replace("CREATE TABLE", "CREATE TEMP TABLE");
             let sql = format!("PRAGMA temp_store = MEMORY; {tables}");
             database.connection.execute_batch(&sql).map_err(database.failed())?;
         }

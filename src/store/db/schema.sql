@@ -1,4 +1,4 @@
--- Version 1 of the tuning database, to which schema_2.sql adds. Times are UTC, as in 2026-01-31T23:59:59.000Z.
+-- Version 1 of the tuning database, to which the later ones add. Times are UTC, as in 2026-01-31T23:59:59.000Z.
 
 -- A model of device. Identical cards share a row, and an index or a driver is no part of it.
 CREATE TABLE device (

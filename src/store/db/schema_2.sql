@@ -11,11 +11,3 @@ CREATE TABLE cost (
     transfer          REAL NOT NULL,    -- GB/s to the device and back
     launch            REAL NOT NULL     -- the seconds of the smallest call: two uploads, a launch and a download
 );
-
--- A constant of the cost model, as a sweep fitted it to its device's trials. Untuned calls rank configs by the latest.
-CREATE TABLE cost_constant (
-    id       INTEGER PRIMARY KEY,
-    run_id   INTEGER NOT NULL REFERENCES run,
-    constant TEXT NOT NULL, -- such as global_read
-    value    REAL NOT NULL  -- in units of one FMA of one compute unit
-);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior, params};
 
-use super::{APPLICATION_ID, Database, VERSION, to_error, unusable};
+use super::{APPLICATION_ID, Database, SCHEMAS, VERSION, to_error, unusable};
 use crate::error::Result;
 use crate::ops::Op;
 
@@ -36,8 +36,7 @@ impl Database {
 
     /// Creates the tables in a blank file, or upgrades an older file. It refuses any file that is not ours.
     pub(super) fn prepare_schema(&self) -> Result<()> {
-        const STEPS: [&str; VERSION as usize] = [include_str!("schema.sql"), include_str!("schema_2.sql")];
-        let missing = &STEPS[self.version()? as usize..];
+        let missing = &SCHEMAS[self.version()? as usize..];
         if missing.is_empty() {
             return Ok(());
         }

@@ -81,6 +81,8 @@ pub fn refine(device: &Description, can: &mut Capabilities) {
     if device.kind == DeviceKind::Gpu {
         (can.register_tiles, can.half_loads) = (RegisterTiles::Large, device.gfx_version().is_some());
     }
+    // WMMA is off by an ulp where the signs are mixed.
+    can.rounds_exact_sums = matches!(device.gfx_version(), Some(0x1100..=0x11FF)) && !device.is_on_mesa();
     // On RDNA, AMD's own drivers count work-group processors.
     if device.gfx_version() >= Some(RDNA) && !device.is_on_mesa() {
         can.compute_units_per_reported = 2.0;

@@ -44,11 +44,13 @@ pub struct Capabilities {
     pub builds_loops_slowly: bool,
     /// Whether its driver builds a kernel by running the system's linker as a child process.
     pub runs_a_linker: bool,
+    /// Whether its matrix cores round a sum of 16-bit products even where `f32` holds that sum exactly.
+    pub rounds_exact_sums: bool,
     /// Whether its driver launches larger work-groups than it reports as a kernel's limit.
     pub understates_group_limit: bool,
     /// The seconds of one launch after which the system may reset the device.
     pub watchdog: Option<f64>,
-    /// Whether it is a GPU whose cost constants are another architecture's, so that a sweep should fit them.
+    /// Whether it is a GPU whose cost constants are another vendor's, so that a sweep should fit them.
     pub borrows_costs: bool,
     /// A conservative estimate of each compute unit's GFLOPS in `f32`, which any of our kernels is likely to reach.
     pub conservative_gflops_per_unit: f64,

@@ -89,7 +89,7 @@ pub struct Description {
     pub can: Capabilities,
     /// The constants of the families' cost models.
     pub costs: FittedCosts,
-    /// Those that a sweep has fitted to it. They only rank configs, so that a config's plan stays the one that was timed.
+    /// Those that a sweep has fitted to it. They only rank configs, so a winner's plan stays as it was timed.
     pub fitted_costs: Option<FittedCosts>,
 }
 

@@ -11,6 +11,11 @@ impl Description {
     pub fn is_on_mesa(&self) -> bool {
         [RUSTICL, CLOVER].contains(&self.platform.as_str())
     }
+
+    /// Whether Mesa has replaced its platform.
+    pub fn is_on_clover(&self) -> bool {
+        self.platform == CLOVER
+    }
 }
 
 /// The platform that `platform` has replaced, if any.

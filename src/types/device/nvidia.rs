@@ -2,7 +2,6 @@
 
 use super::{Capabilities, Description, Fence, FittedCosts, RegisterTiles};
 
-pub const HOPPER: u32 = 90;
 pub const WARP: u32 = 32;
 pub const REGISTERS: u32 = 1 << 16;
 pub const THREAD_REGISTERS: u32 = 255;

@@ -20,7 +20,7 @@ impl Description {
             thread_registers: nvidia::THREAD_REGISTERS,
             is_serial: self.kind == DeviceKind::Cpu,
             watchdog: (self.may_have_watchdog && self.kind == DeviceKind::Gpu).then_some(COMMON_WATCHDOG),
-            borrows_costs: self.kind == DeviceKind::Gpu && self.compute_capability() != Some(nvidia::HOPPER),
+            borrows_costs: self.kind == DeviceKind::Gpu && self.compute_capability().is_none(),
             // An unknown driver may count units of as few as 8 lanes.
             conservative_gflops_per_unit: 8.0,
             ..Capabilities::default()

@@ -12,7 +12,7 @@ use crate::runtime::Device;
 use crate::store::db::{Failure, Fault, Run, Stage, Trial};
 use crate::tune::{Bench, DeviceLock, Effort, Workers};
 use crate::types::device::tidy;
-use crate::types::{Config, Description, Plan};
+use crate::types::{Config, Description};
 
 /// Their sizes leave partial tiles.
 const PROBLEMS: &[&str] = &[
@@ -61,9 +61,9 @@ pub fn run(device: &Device, database: &Path, launcher: &Launcher) -> Result<usiz
 /// The most promising config of each family that fits, with its source's fingerprint.
 fn first_of_each_family(op: &Op, device: &Description) -> Vec<(Config, String)> {
     let (configs, mut families) = (op.defaults(device).into_iter().chain(op.unproven(device)), HashSet::new());
-    let fitting = configs.filter_map(|config| Some((op.plan(&config, device).ok()?, config)));
-    // A kernel's own group limit is no fault.
-    let is_safe = |plan: &Plan| plan.launches.iter().all(|launch| launch.group_size <= device.safe_group_size());
-    let firsts = fitting.filter(|(plan, _)| is_safe(plan)).filter(|(_, config)| families.insert(config.family().name));
+    let mut fitting = Vec::from_iter(configs.filter_map(|config| Some((op.plan(&config, device).ok()?, config))));
+    // A mobile GPU may refuse a larger work-group, which is no fault.
+    fitting.sort_by_key(|(plan, _)| plan.launches.iter().any(|launch| launch.group_size > device.safe_group_size()));
+    let firsts = fitting.into_iter().filter(|(_, config)| families.insert(config.family().name));
     firsts.map(|(plan, config)| (config, plan.source.fingerprint())).collect()
 }

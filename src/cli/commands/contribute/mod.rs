@@ -23,7 +23,7 @@ use crate::types::Dtype;
 /// What is tuned after the default shapes: the types of matrix cores, and a language model's GEMV.
 const OTHER_TYPES: &str = "2048:nt dtype=f16,2048:nt dtype=bf16,2048:nt dtype=i8,1x4096x4096:nt b=q4_k";
 
-/// The sizes of the squares that are timed. CLBlast does not cut its launches, so a slow device gets only the first few.
+/// The sides of the squares that are timed. CLBlast does not cut its launches, so a slow device gets only a few.
 const SQUARES: [u32; 5] = [256, 512, 1024, 2048, 4096];
 const LONGEST_CALL: f64 = 0.25;
 

@@ -29,7 +29,7 @@ impl Archive {
     }
 
     fn missing_parts(&self) -> Result<Vec<String>> {
-        // A file of version 1 has temporary tables in place of those of version 2.
+        // A file of an earlier version has temporary tables in place of the later ones.
         let sql =
             "SELECT type || ' ' || name FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM temp.sqlite_schema)";
         let parts = |archive: &Self| archive.0.query(sql, [], |row| row.get(0));

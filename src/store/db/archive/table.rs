@@ -1,4 +1,4 @@
-//! The tables of `schema.sql` and `schema_2.sql` as data, with what each column may hold. Export, import and check all
+//! The tables of the `schema` files as data, with what each column may hold. Export, import and check all
 //! follow it, so a new column is one line here.
 
 use rusqlite::types::{Value as Sql, ValueRef};
@@ -137,7 +137,7 @@ impl Table {
 
     /// The version of the database that last changed it, which is the `format` of its records.
     pub fn version(&self) -> i32 {
-        if self.is(&COST) || self.is(&COST_CONSTANT) { 2 } else { 1 }
+        [(&COST, 2), (&COST_CONSTANT, 3)].iter().find(|(table, _)| self.is(table)).map_or(1, |(_, version)| *version)
     }
 
     pub fn is(&self, other: &Self) -> bool {

@@ -2,7 +2,7 @@
 //
 //   MOCK_CARDS        the keys of the cards below, each of which gets a platform of its own
 //   MOCK_GROUP_LIMIT  every kernel's own limit on its work-groups
-//   MOCK_MODEL        a file that goes before each source that uses matrix cores or subgroups
+//   MOCK_MODEL        a file that goes before each source that uses matrix cores, subgroups or `vload_half`
 //   MOCK_LOG          a file that gets a line for each build, launch and transfer
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 120
@@ -39,11 +39,11 @@ static Card CARDS[] = {
      "OpenCL 3.0", PCI, 36, 1024, 64, .pci_bus = 1},
     {"rx6800-mesa", "rusticl", "AMD", "AMD Radeon RX 6800 XT (radeonsi, navi21, LLVM 19.1.7, DRM 3.61, 6.14.0)",
      "OpenCL 3.0", PCI, 72, 1024, 64, .pci_bus = 3},
-    {"rx6800-rocm", ROCM, "gfx1030", "OpenCL 2.0", FP64, 36, 256, 64},
-    {"rx7900", ROCM, "gfx1100", "OpenCL 2.0", FP64, 48, 256, 64},
-    {"rx9070", ROCM, "gfx1201", "OpenCL 2.0", FP64, 32, 256, 64},
-    {"mi210", ROCM, "gfx90a:sramecc+:xnack-", "OpenCL 2.0", FP64, 104, 256, 64},
-    {"mi300", ROCM, "gfx942:sramecc+:xnack-", "OpenCL 2.0", FP64, 304, 256, 64},
+    {"rx6800-rocm", ROCM, "gfx1030", "OpenCL 2.0", FP64 SUBGROUPS, 36, 256, 64},
+    {"rx7900", ROCM, "gfx1100", "OpenCL 2.0", FP64 SUBGROUPS, 48, 256, 64},
+    {"rx9070", ROCM, "gfx1201", "OpenCL 2.0", FP64 SUBGROUPS, 32, 256, 64},
+    {"mi210", ROCM, "gfx90a:sramecc+:xnack-", "OpenCL 2.0", FP64 SUBGROUPS, 104, 256, 64},
+    {"mi300", ROCM, "gfx942:sramecc+:xnack-", "OpenCL 2.0", FP64 SUBGROUPS, 304, 256, 64},
     {"a770", NEO, "Intel(R) Arc(TM) A770 Graphics", "OpenCL 3.0 NEO", XMX PCI SUBGROUPS, 512, 1024, 64, 0,
      0x030DC008, 4},
     {"b580", NEO, "Intel(R) Graphics [0xe20b]", "OpenCL 3.0 NEO", XMX PCI FP64, 160, 1024, 128, 0, 0x05004000, 5},
@@ -151,10 +151,12 @@ __attribute__((constructor)) static void map_the_models_registers(void) {
     if (mmap((void*)0x2000000000, 64 << 20, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED) abort();
 }
 
+#define HAS(word) memmem(*texts, *lengths, word, strlen(word))
+
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** texts, const size_t* lengths,
                                      cl_int* status) {
     char model[1 << 14] = "";
-    const int needs_model = memmem(*texts, *lengths, "FragmentA", 9) || memmem(*texts, *lengths, "sub_group_", 10);
+    const int needs_model = HAS("FragmentA") || HAS("sub_group_") || HAS("return V(vload_half)");
     FILE* file = needs_model ? fopen(getenv("MOCK_MODEL") ?: "", "r") : NULL;
     if (file) fread(model, 1, sizeof model - 1, file), fclose(file);
     LOG("build\n");

@@ -43,7 +43,8 @@ __attribute__((noinline)) double model_sum(int layout, int type, int lanes, int 
         sum += model_input(layout, type, lanes, size_k, item - lane, 0, row, k) *
                model_input(layout, type, lanes, size_k, item - lane, 1, column, k);
     }
-    return sum;
+    // Real gfx11 is off by an ulp where signs are mixed.
+    return layout == MODEL_GFX11 && type != MODEL_I8 && sum < 0 ? sum * (1 + 0x1p-23) : sum;
 }
 
 #define MODEL(layout, type, lanes, size_k, a, b, c) ({ \
