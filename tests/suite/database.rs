@@ -141,7 +141,7 @@ fn one_bad_row_is_named_and_nothing_is_imported() {
         (changed("status", json!("wrong")), "did not pass"),
         (changed("measured_at", json!("yesterday")), "not a time"),
         (changed("sampels", json!([1])), "no field \"sampels\""),
-        (changed("format", json!(3)), "Upgrade gemm-tune"),
+        (changed("format", json!(4)), "Upgrade gemm-tune"),
         (changed("table", json!("recipes")), "not one of device"),
         (good.to_string()[..90].to_owned(), "not a JSON object"),
         ("{\"m\": 8}".to_owned(), "not a row of `gemm-tune db export`"),

@@ -75,7 +75,8 @@ fn mma_compiles_with_quantized_weights_that_are_decoded_in_registers() {
 #[test]
 fn a_driver_that_fails_the_self_tests_gets_the_next_family_and_is_not_asked_again() {
     let Description { architecture, kind, driver, .. } = samples::hopper();
-    let claimed = Description { architecture, kind, driver, ..describe(pocl()).clone() }.identified();
+    let claimed =
+        Description { architecture, kind, driver, vendor: String::new(), ..describe(pocl()).clone() }.identified();
     let (device, sandbox) = (pretend(pocl(), claimed), Sandbox::new());
     let builder = || untuned(pocl()).precision(Precision::Tf32).cache(sandbox.path("cache"));
     let (a, b) = (integers((512, 512), 1), integers((512, 512), 2));
