@@ -25,6 +25,7 @@ mod unix {
     use super::no_thread;
     use crate::error::Result;
     use crate::os::environment::{Locale, Variables};
+    use crate::os::fork::DriverCall;
     pub use crate::os::linker::needs_guard as needs_linker_guard;
     use crate::os::signals::Handlers;
     use crate::os::{limits, linker, threads};
@@ -63,7 +64,7 @@ mod unix {
         if IS_ISOLATED.get() {
             return work();
         }
-        let (handlers, _locale) = (Handlers::save(), Locale::save());
+        let (handlers, _locale, _call) = (Handlers::save(), Locale::save(), DriverCall::begin());
         std::thread::scope(|scope| {
             let (running, ended) = mpsc::channel::<()>();
             let isolated = move || {

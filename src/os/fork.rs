@@ -7,6 +7,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::sync::{Mutex, PoisonError};
 
+use once_cell::race::OnceBox;
+
 use crate::error::{Error, Result};
 
 /// The threads of the OpenCL drivers.
@@ -50,7 +52,7 @@ pub fn claim_drivers() -> Result<()> {
     if DRIVERS.claim() { Ok(()) } else { Err(Error::Environment(CAUSE.to_owned())) }
 }
 
-/// Whether this process was forked after [`watch`] had been called.
+/// Whether this process was forked after the library was loaded.
 #[cfg(feature = "bindings")]
 #[inline]
 pub fn is_child() -> bool {
@@ -60,9 +62,32 @@ pub fn is_child() -> bool {
 /// Runs `work` while no thread can fork, so that a child inherits none of the locks that it takes. It must be brief,
 /// and must not call this function again.
 pub fn without_fork<T>(work: impl FnOnce() -> T) -> T {
-    watch();
     let _held = ForkLock::take();
     work()
+}
+
+/// Marks a call into a driver, which may load libraries, for as long as it lives. A child that is forked meanwhile
+/// starts no threads of ours, since glibc aborts it if it finds a library half loaded.
+#[cfg(unix)]
+pub struct DriverCall(());
+
+#[cfg(unix)]
+static DRIVER_CALLS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
+
+#[cfg(unix)]
+impl DriverCall {
+    /// Call this before the driver.
+    pub fn begin() -> Self {
+        DRIVER_CALLS.fetch_add(1, Acquire);
+        Self(())
+    }
+}
+
+#[cfg(unix)]
+impl Drop for DriverCall {
+    fn drop(&mut self) {
+        DRIVER_CALLS.fetch_sub(1, Release);
+    }
 }
 
 /// Held by [`without_fork`] and by `fork` itself. It spins, because a child cannot release a lock that has sleepers.
@@ -82,6 +107,26 @@ impl ForkLock {
 impl Drop for ForkLock {
     fn drop(&mut self) {
         IS_LOCKED.store(false, Release);
+    }
+}
+
+/// A value that is computed on first use. No thread waits for another, as it would in a `LazyLock`: each that finds no
+/// value computes one, and the first is kept.
+pub struct Lazy<T>(OnceBox<T>, fn() -> T);
+
+impl<T> Lazy<T> {
+    /// `compute` may run more than once.
+    pub const fn new(compute: fn() -> T) -> Self {
+        Self(OnceBox::new(), compute)
+    }
+}
+
+impl<T> Deref for Lazy<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        self.0.get_or_init(|| Box::new(self.1()))
     }
 }
 
@@ -124,37 +169,41 @@ impl Drop for ParentsFile {
     }
 }
 
-/// Installs the `fork` handlers, once.
-#[inline]
-pub fn watch() {
-    #[cfg(unix)]
-    {
-        static IS_WATCHING: AtomicBool = AtomicBool::new(false);
-        extern "C" fn before() {
-            std::mem::forget(ForkLock::take());
+/// Installs the `fork` handlers as the library loads. The first call would be too late: a `fork` that another thread
+/// has already begun does not run them, and its child would inherit that call's locks.
+#[cfg(unix)]
+#[used]
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn before() {
+        std::mem::forget(ForkLock::take());
+    }
+    extern "C" fn in_parent() {
+        drop(ForkLock);
+    }
+    extern "C" fn in_child() {
+        let _held = ForkLock;
+        IS_CHILD.store(true, Relaxed);
+        for threads in [&DRIVERS, &POOL] {
+            let _ = threads.0.compare_exchange(RUNNING, LOST, Relaxed, Relaxed);
         }
-        extern "C" fn in_parent() {
-            drop(ForkLock);
+        if DRIVER_CALLS.load(Relaxed) > 0 {
+            POOL.0.store(LOST, Relaxed);
         }
-        extern "C" fn in_child() {
-            let _held = ForkLock;
-            IS_CHILD.store(true, Relaxed);
-            for threads in [&DRIVERS, &POOL] {
-                let _ = threads.0.compare_exchange(RUNNING, LOST, Relaxed, Relaxed);
+        for &file in PARENTS_FILES.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+            // SAFETY: the descriptor is ours. It stays open, on another file, for its owner to close.
+            unsafe {
+                let nothing = libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY);
+                libc::dup2(nothing, file);
+                libc::fcntl(file, libc::F_SETFD, libc::FD_CLOEXEC);
+                libc::close(nothing);
             }
-            for &file in PARENTS_FILES.lock().unwrap_or_else(PoisonError::into_inner).iter() {
-                // SAFETY: the descriptor is ours. It stays open, on another file, for its owner to close.
-                unsafe {
-                    let nothing = libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY);
-                    libc::dup2(nothing, file);
-                    libc::fcntl(file, libc::F_SETFD, libc::FD_CLOEXEC);
-                    libc::close(nothing);
-                }
-            }
-        }
-        if !IS_WATCHING.load(Relaxed) && !IS_WATCHING.swap(true, Relaxed) {
-            // SAFETY: the handlers do not unwind, and the child's neither allocates nor waits.
-            unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
         }
     }
-}
+    extern "C" fn install() {
+        // SAFETY: the handlers do not unwind, and the child's neither allocates nor waits.
+        unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+    }
+    install
+};

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::io::Write;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 use std::{panic, process, thread};
 
@@ -28,17 +28,9 @@ struct Settings {
     is_named: bool,
 }
 
-static PAYBACK: Mutex<Payback> = Mutex::new(Payback::NEW);
+static SETTINGS: fork::Lazy<Settings> = fork::Lazy::new(read_settings);
 
-#[cfg(target_os = "linux")]
-#[used]
-#[unsafe(link_section = ".init_array")]
-static AT_LOAD: extern "C" fn() = {
-    extern "C" fn at_load() {
-        fork::watch();
-    }
-    at_load
-};
+static PAYBACK: Mutex<Payback> = Mutex::new(Payback::NEW);
 
 thread_local! {
     /// The reference CBLAS calls Fortran's routine, and so comes back to this library.
@@ -52,7 +44,7 @@ thread_local! {
 #[inline]
 pub fn goes_straight_to_original(sizes: [i32; 3]) -> bool {
     let is_small = sizes.map(|size| u128::from(size.unsigned_abs())).into_iter().product::<u128>() <= SMALL;
-    (is_small && !settings().is_named && !wants_info()) || IS_IN_ORIGINAL.get()
+    (is_small && !SETTINGS.is_named && !wants_info()) || IS_IN_ORIGINAL.get()
 }
 
 /// # Safety
@@ -61,7 +53,7 @@ pub unsafe fn run<T: Element + Default>(gemm: &Gemm<T>, original: Option<Origina
     let kernel = original.as_ref().map_or(HOST_BACKEND, |original| original.library);
     // SAFETY: the caller guarantees the matrices, and only one closure at a time has C.
     let with_call = |work: &mut Work<'_, T>| unsafe {
-        float_mode::with_default(|| catch_panic(|| gemm.with_call(&settings().engine, work)).and_then(|next| next))
+        float_mode::with_default(|| catch_panic(|| gemm.with_call(&SETTINGS.engine, work)).and_then(|next| next))
     };
     let decision = match with_call(&mut |call, c| Ok(try_device(call, c, kernel))) {
         Ok(Next::Nothing) => return,
@@ -104,7 +96,7 @@ fn try_device<T: Element>(call: &HostCall<'_, T>, c: ArrayViewMut3<'_, T>, kerne
         return stay(&"the process is ending", None);
     }
     let mut estimates = None;
-    if !settings().is_named {
+    if !SETTINGS.is_named {
         // A child cannot tell whether its parent had started OpenCL by itself.
         if fork::is_child() {
             return stay(&"the process is a forked child", None);
@@ -150,15 +142,6 @@ fn is_exiting() -> bool {
 
 fn payback<T>(change: impl FnOnce(&mut Payback) -> T) -> T {
     change(&mut PAYBACK.lock().unwrap_or_else(PoisonError::into_inner))
-}
-
-#[inline]
-fn settings() -> &'static Settings {
-    static SETTINGS: OnceLock<Settings> = OnceLock::new();
-    SETTINGS.get().unwrap_or_else(|| {
-        let read = read_settings();
-        fork::without_fork(|| SETTINGS.get_or_init(|| read))
-    })
 }
 
 /// A variable that cannot be read leaves every call on the host.

@@ -89,6 +89,8 @@ class Engine(Rows):
             raise ValueError(f"there is no device {device}. `gemm_tune.devices()` lists them")
         budget = None if tune_on_first_use is None else duration("tune_on_first_use", tune_on_first_use)
         self._settings = Settings(device, absolute(database), absolute(cache), precision, pin, budget, note_wanted)
+        with no_fork:
+            _native.prepare(has_bfloat16=False)
         self._native = _native.Engine(self._settings, self._is_lazy)
         # The layouts of the plain calls that were left to NumPy. A repeated call goes there at once.
         self._for_numpy: set[tuple[object, ...]] = set()

@@ -31,6 +31,7 @@ __all__ = [
     "map",
     "map_gradient",
     "normalize",
+    "prepare",
     "reduce",
     "reduce_gradient",
     "rope",
@@ -119,6 +120,9 @@ def map_gradient(engine: Engine, dtype: str, formula: Formula, by: str, dy: Tens
 
 def reduce_gradient(engine: Engine, dtype: str, reduction: str, x: Tensor, axes: _Axes, dy: Tensor) -> Tensor: ...
 def devices() -> list[tuple[int, str, str]]: ...
+def prepare(has_bfloat16: bool) -> None:
+    """Makes the look-ups that calls would make on first use, under locks that a forked child must not inherit."""
+
 def flush_wanted() -> None:
     """Waits until the untuned problems that calls have run are in the database."""
 

@@ -3,15 +3,13 @@
 import json
 import os
 import subprocess
-from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._command import INVALID_INPUT, launcher
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     """What is `None` comes from the environment."""
 
     device: int | None

@@ -7,6 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from . import _native
+from ._fork import no_fork
+
 # NumPy has bfloat16 and the 8-bit floats once the package ml_dtypes is imported.
 _REALS = {"float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64"}
 _COMPLEX = {"complex64": "c32", "complex128": "c64"}
@@ -32,6 +35,9 @@ def type_name(dtype: np.dtype[Any], verb: Verb = "multiply") -> str:
     names = _NAMES[verb]
     if dtype.name not in names:
         raise TypeError(f"cannot {verb} {dtype}: convert it with `astype` to one of {', '.join(names)}")
+    if dtype.name == "bfloat16":
+        with no_fork:
+            _native.prepare(has_bfloat16=True)
     return names[dtype.name]
 
 

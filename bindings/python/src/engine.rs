@@ -21,38 +21,26 @@ pub struct Engine {
     settings: EngineBuilder,
 }
 
-/// The fields of the package's `Settings`.
-#[derive(FromPyObject)]
-struct Settings {
-    device: Option<usize>,
-    database: Option<PathBuf>,
-    cache: Option<PathBuf>,
-    precision: Option<String>,
-    pin: Option<String>,
-    tune_on_first_use: Option<Duration>,
-    note_wanted: bool,
-}
+/// The package's `Settings`.
+type Settings =
+    (Option<usize>, Option<PathBuf>, Option<PathBuf>, Option<String>, Option<String>, Option<Duration>, bool);
 
-impl Settings {
-    fn builder(self) -> gemm_tune::Result<EngineBuilder> {
-        let builder = OptimizedKernelEngine::builder().note_wanted(self.note_wanted);
-        let builder = self.device.into_iter().fold(builder, EngineBuilder::device);
-        let builder = self.database.into_iter().fold(builder, EngineBuilder::database);
-        let builder = self.cache.into_iter().fold(builder, EngineBuilder::cache);
-        let builder = self.pin.into_iter().fold(builder, EngineBuilder::pin);
-        let builder = self.tune_on_first_use.into_iter().fold(builder, EngineBuilder::tune_on_first_use);
-        self.precision.iter().try_fold(builder, |builder, text| Ok(builder.precision(text.parse()?)))
-    }
+fn builder(settings: Settings) -> gemm_tune::Result<EngineBuilder> {
+    let (device, database, cache, precision, pin, tune_on_first_use, note_wanted) = settings;
+    let builder = OptimizedKernelEngine::builder().note_wanted(note_wanted);
+    let builder = device.into_iter().fold(builder, EngineBuilder::device);
+    let builder = database.into_iter().fold(builder, EngineBuilder::database);
+    let builder = cache.into_iter().fold(builder, EngineBuilder::cache);
+    let builder = pin.into_iter().fold(builder, EngineBuilder::pin);
+    let builder = tune_on_first_use.into_iter().fold(builder, EngineBuilder::tune_on_first_use);
+    precision.iter().try_fold(builder, |builder, text| Ok(builder.precision(text.parse()?)))
 }
 
 #[pymethods]
 impl Engine {
     #[new]
     fn new(py: Python<'_>, settings: Settings, is_lazy: bool) -> PyResult<Self> {
-        // The first use of NumPy's C interface takes a lock. Take it now, and not in a call that a fork could
-        // interrupt.
-        numpy::dtype::<f32>(py);
-        let settings = settings.builder().map_err(raise)?;
+        let settings = builder(settings).map_err(raise)?;
         let engine = if is_lazy { lazy_engine(settings.clone()) } else { py.detach(|| settings.clone().build()) };
         Ok(Self { engine: engine.map_err(raise)?, settings })
     }

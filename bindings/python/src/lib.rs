@@ -3,6 +3,7 @@
 
 mod engine;
 mod error;
+mod first_use;
 mod gradients;
 mod layers;
 mod operand;
@@ -45,7 +46,7 @@ mod native {
     #[pymodule_export]
     use super::rows::{gather_rows, normalize, rope, scatter_rows};
     #[pymodule_export]
-    use super::{devices, engine::Engine, engine::flush_wanted, operand::Tensor, run_command};
+    use super::{devices, engine::Engine, engine::flush_wanted, first_use::prepare, operand::Tensor, run_command};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -6,17 +6,14 @@ use pyo3::prelude::*;
 use crate::error::raise;
 use crate::operand::{OnDevice, Tensor};
 
+/// The bias, the residual and the activation.
 #[derive(Default, FromPyObject)]
-pub struct Epilogue {
-    bias: Option<Py<Tensor>>,
-    residual: Option<Py<Tensor>>,
-    expression: Option<String>,
-}
+pub struct Epilogue(Option<Py<Tensor>>, Option<Py<Tensor>>, Option<String>);
 
 /// Both kinds of options have these three methods. An input has the call's type, or is a scalar in `f32`.
 macro_rules! with_epilogue {
     ($epilogue:expr, $options:expr) => {{
-        let (Epilogue { bias, residual, expression }, mut options) = ($epilogue, $options);
+        let (Epilogue(bias, residual, expression), mut options) = ($epilogue, $options);
         if let Some(bias) = bias {
             options = match bias.get().of::<f32>() {
                 Ok(wide) => options.bias(wide),
@@ -46,37 +43,30 @@ impl Epilogue {
     }
 }
 
+/// An expression, its named inputs, and the expressions that take the place of its other variables.
 #[derive(FromPyObject)]
-pub struct Formula {
-    expression: String,
-    inputs: Vec<(String, Py<Tensor>)>,
-    definitions: Vec<(String, String)>,
-}
+pub struct Formula(String, Vec<(String, Py<Tensor>)>, Vec<(String, String)>);
 
 impl Formula {
     pub fn expression(&self) -> PyResult<Expr> {
-        let expression = parse(&self.expression)?;
-        let mut used = self.definitions.iter().filter(|(name, _)| expression.variables().contains(&name.as_str()));
+        let Self(text, _, definitions) = self;
+        let expression = parse(text)?;
+        let mut used = definitions.iter().filter(|(name, _)| expression.variables().contains(&name.as_str()));
         used.try_fold(expression.clone(), |expression, (name, text)| Ok(expression.substitute(name, &parse(text)?)))
     }
 
     pub fn inputs<T: Value>(&self) -> PyResult<Vec<(&str, &OnDevice<T>)>> {
-        self.inputs.iter().map(|(name, tensor)| Ok((name.as_str(), tensor.get().of()?))).collect()
+        let Self(_, inputs, _) = self;
+        inputs.iter().map(|(name, tensor)| Ok((name.as_str(), tensor.get().of()?))).collect()
     }
 }
 
 #[derive(FromPyObject)]
-pub struct ConvParams {
-    stride: [usize; 2],
-    padding: [usize; 4],
-    dilation: [usize; 2],
-    groups: usize,
-    winograd: bool,
-}
+pub struct ConvParams([usize; 2], [usize; 4], [usize; 2], usize, bool);
 
 impl ConvParams {
     pub fn options(&self) -> ConvOptions {
-        let Self { stride, padding, dilation, groups, winograd } = *self;
+        let Self(stride, padding, dilation, groups, winograd) = *self;
         ConvOptions::new().stride(stride).padding(padding).dilation(dilation).groups(groups).winograd(winograd)
     }
 }

@@ -12,25 +12,21 @@ use crate::options::Epilogue;
 
 /// The package's `Scaling`.
 #[derive(FromPyObject)]
-pub struct Scaling {
-    scale_a: Option<Py<Tensor>>,
-    scale_b: Option<Py<Tensor>>,
-    zero_point_a: Option<Py<Tensor>>,
-    zero_point_b: Option<Py<Tensor>>,
-}
+pub struct Scaling(Option<Py<Tensor>>, Option<Py<Tensor>>, Option<Py<Tensor>>, Option<Py<Tensor>>);
 
 impl Scaling {
     fn added_to(&self, mut options: GemmOptions) -> PyResult<GemmOptions> {
-        if let Some(scale) = &self.scale_a {
+        let Self(scale_a, scale_b, zero_point_a, zero_point_b) = self;
+        if let Some(scale) = scale_a {
             options = options.scale_a(scale.get().of()?);
         }
-        if let Some(scale) = &self.scale_b {
+        if let Some(scale) = scale_b {
             options = options.scale_b(scale.get().of()?);
         }
-        if let Some(zero_point) = &self.zero_point_a {
+        if let Some(zero_point) = zero_point_a {
             options = options.zero_point_a(zero_point.get().of()?);
         }
-        if let Some(zero_point) = &self.zero_point_b {
+        if let Some(zero_point) = zero_point_b {
             options = options.zero_point_b(zero_point.get().of()?);
         }
         Ok(options)

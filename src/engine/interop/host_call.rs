@@ -1,13 +1,13 @@
 //! A GEMM of host arrays, for a caller that has a BLAS of its own to run it with if it stays on the host.
 
 use std::fmt::Display;
-use std::sync::LazyLock;
 
 use ndarray::{ArrayView3, ArrayViewMut3};
 
 use crate::engine::api::gemm_call::GemmCall;
 use crate::engine::dispatch::placement::{Decision, report_host};
 use crate::engine::memory::{Input, Output};
+use crate::os::fork::Lazy;
 use crate::os::logging;
 use crate::store::costs::Costs;
 use crate::{Element, OptimizedKernelEngine, Result};
@@ -41,7 +41,7 @@ impl<'a, T: Element> HostCall<'a, T> {
 
     /// The decision for a typical GPU, which needs no OpenCL. It is `None` once OpenCL has started.
     pub fn preliminary_decision(&self, host_scale: f64) -> Option<Decision> {
-        static COSTS: LazyLock<Costs> = LazyLock::new(Costs::cautious);
+        static COSTS: Lazy<Costs> = Lazy::new(Costs::cautious);
         (self.engine.may_use_host() && self.engine.started.get().is_none())
             .then(|| Decision::for_typical_gpu(&self.call.host_problem(self.is_column_major), &COSTS, host_scale))
     }

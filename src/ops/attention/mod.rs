@@ -5,20 +5,18 @@ mod flash;
 pub(super) mod kernel;
 mod text;
 
-use std::sync::LazyLock;
-
 use kernel::{AttentionFamily, Kernel};
 
 use super::group::round_up;
 use super::problem::{Adapter, Problem, require};
 use super::{Op, Operand, SelfTest, stream, vendors};
+use crate::os::fork::Lazy;
 use crate::types::{Config, Description, Dtype, Family, Plan, View};
 
 /// The defaults of an earlier family come first.
-static ALL: LazyLock<Vec<&AttentionFamily>> =
-    LazyLock::new(|| [&vendors::ATTENTION_FAMILIES[..], &[&flash::FLASH]].concat());
+static ALL: Lazy<Vec<&AttentionFamily>> = Lazy::new(|| [&vendors::ATTENTION_FAMILIES[..], &[&flash::FLASH]].concat());
 
-pub static FAMILIES: LazyLock<Vec<&Family>> = LazyLock::new(|| ALL.iter().map(|entry| entry.family).collect());
+pub static FAMILIES: Lazy<Vec<&Family>> = Lazy::new(|| ALL.iter().map(|entry| entry.family).collect());
 
 /// The most keys, and the most rows in all. Kernels count both in 32 bits.
 const MAX_SIZE: usize = 1 << 30;

@@ -11,8 +11,6 @@ mod tests;
 mod text;
 mod winograd;
 
-use std::sync::LazyLock;
-
 pub use geometry::Geometry;
 pub use winograd::transform_filters;
 
@@ -21,6 +19,7 @@ use super::gemm::{self, Math};
 use super::group::round_up;
 use super::problem::{Adapter, Problem, check_work_items, require};
 use super::{Op, Operand, SelfTest};
+use crate::os::fork::Lazy;
 use crate::types::{Config, Description, Dtype, Family, Plan, Precision};
 
 /// The axes of the implicit GEMM along which each epilogue input varies. A bias has a number for each filter, and a
@@ -28,8 +27,8 @@ use crate::types::{Config, Description, Dtype, Family, Plan, Precision};
 pub const EPILOGUE_AXES: [[bool; 2]; 2] = [[true, false], [true, true]];
 
 /// The GEMM families, then `direct`, and last Winograd's.
-pub static FAMILIES: LazyLock<Vec<&Family>> =
-    LazyLock::new(|| [&gemm::FAMILIES[..], &[&direct::FAMILY], &winograd::OUTER].concat());
+pub static FAMILIES: Lazy<Vec<&Family>> =
+    Lazy::new(|| [&gemm::FAMILIES[..], &[&direct::FAMILY], &winograd::OUTER].concat());
 
 /// Whether Winograd's algorithm competes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

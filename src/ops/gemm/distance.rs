@@ -51,7 +51,7 @@ pub fn config_adapter<'a>(gemm: &'a Gemm, device: &'a Description) -> Adapter<'a
         let nearer = direct.min(swapped);
         // Another type has another instruction, which no sweep may have checked.
         let is_unproven =
-            || GemmFamily::of(winner).is_ok_and(|it| it.needs_sweep) && gemm.math.types != other.math.types;
+            || GemmFamily::of(winner).is_ok_and(|it| it.is_unproven) && gemm.math.types != other.math.types;
         if nearer >= MAX_DISTANCE || is_unproven() {
             return None;
         }

@@ -3,18 +3,17 @@
 //! Every family has a knob `swap`, at which it computes Cᵀ = Bᵀ · Aᵀ. So a kernel for few rows serves few columns too,
 //! and no family needs to know which it has.
 
-use std::sync::LazyLock;
-
 use super::args::{FIRST_INPUT, operand_args, rebind, transposed};
 use super::{Gemm, packed, qdots, qgemv, tiled, zero_points};
 use crate::ops::epilogue::Role;
 use crate::ops::problem::require;
 use crate::ops::{SelfTest, vendors};
+use crate::os::fork::Lazy;
 use crate::types::dtype::WIDEST_LOAD;
 use crate::types::{Config, Description, Family, Plan};
 
 /// Every GEMM family. Where all else is equal, the defaults of a later one come first.
-static ALL: LazyLock<Vec<&GemmFamily>> = LazyLock::new(|| {
+static ALL: Lazy<Vec<&GemmFamily>> = Lazy::new(|| {
     [
         &[&tiled::GEMM_FAMILY, &packed::GEMM_FAMILY, &qgemv::GEMM_FAMILY, &qdots::GEMM_FAMILY][..],
         &vendors::GEMM_FAMILIES,
@@ -23,7 +22,7 @@ static ALL: LazyLock<Vec<&GemmFamily>> = LazyLock::new(|| {
 });
 
 /// The names and knobs of the GEMM families.
-pub static FAMILIES: LazyLock<Vec<&Family>> = LazyLock::new(|| ALL.iter().map(|entry| entry.family).collect());
+pub static FAMILIES: Lazy<Vec<&Family>> = Lazy::new(|| ALL.iter().map(|entry| entry.family).collect());
 
 /// The position of `swap` among any family's knobs.
 const SWAP: usize = 0;
@@ -62,7 +61,7 @@ pub struct GemmFamily {
     /// Whether it is a portable family, whose defaults keep their order. A vendor family's go among them by `time`.
     pub is_portable: bool,
     /// Whether it has never run on its hardware. A call then gets it only as a winner, and never as a default.
-    pub needs_sweep: bool,
+    pub is_unproven: bool,
 }
 
 impl GemmFamily {
@@ -86,7 +85,7 @@ impl GemmFamily {
             supports_quantized: false,
             narrowest_load: 1,
             is_portable: false,
-            needs_sweep: false,
+            is_unproven: false,
         }
     }
 
@@ -136,12 +135,12 @@ impl Gemm {
 
     /// The defaults of the vendor families, unranked.
     pub(in crate::ops) fn vendor_defaults(&self, device: &Description) -> Vec<Config> {
-        self.defaults_where(|family| !family.is_portable && !family.needs_sweep, device)
+        self.defaults_where(|family| !family.is_portable && !family.is_unproven, device)
     }
 
     /// The defaults of the families that need a sweep, most promising first.
     pub(super) fn unproven_defaults(&self, device: &Description) -> Vec<Config> {
-        let configs = self.defaults_where(|family| family.needs_sweep, device).into_iter();
+        let configs = self.defaults_where(|family| family.is_unproven, device).into_iter();
         ranked(configs, |config| self.time(config, device)).into_iter().map(|(_, config)| config).collect()
     }
 

@@ -1,10 +1,10 @@
 //! The chain rule, and the identities that keep its results short.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
 use super::function::{Function, Precedence, parameter};
 use super::graph::{Builder, Id, Node};
+use crate::os::fork::Lazy;
 use crate::types::Expr;
 
 impl Expr {
@@ -75,7 +75,7 @@ fn logarithm(builder: &mut Builder, id: Id, depth: usize) -> Option<Id> {
 ///
 /// A factor of 0 wins over an infinite one. So `sqrt(relu(x))` has the slope 0 at -4, and `sigmoid(exp(x))` at 1000.
 fn chained(builder: &mut Builder, (function, arguments, result): (Function, &[Id], Id), at: usize, slope: Id) -> Id {
-    static GUARD: LazyLock<Expr> = LazyLock::new(|| {
+    static GUARD: Lazy<Expr> = Lazy::new(|| {
         let text = "d == 0 or (local == 0 and term != term and abs(result) < inf) ? 0 : term";
         text.parse().expect("the tests take derivatives")
     });

@@ -2,7 +2,7 @@
 //!
 //! In the texts here, the arguments are `a`, `b` and `c`.
 
-use std::sync::OnceLock;
+use once_cell::race::OnceBox;
 
 use super::graph::Node;
 use crate::types::Expr;
@@ -185,12 +185,12 @@ impl Function {
     }
 
     fn parsed(self) -> &'static Parsed {
-        static PARSED: [OnceLock<Parsed>; ALL.len()] = [const { OnceLock::new() }; ALL.len()];
+        static PARSED: [OnceBox<Parsed>; ALL.len()] = [const { OnceBox::new() }; ALL.len()];
         PARSED[self as usize].get_or_init(|| {
             let Entry { meaning, differentials, .. } = &ENTRIES[self as usize];
             let parse = |text: &&str| text.parse().expect("the tests parse the whole table");
             let definition = if let Defined(text) = meaning { Some(parse(text)) } else { None };
-            Parsed { definition, differentials: differentials.iter().map(parse).collect() }
+            Box::new(Parsed { definition, differentials: differentials.iter().map(parse).collect() })
         })
     }
 }

@@ -12,9 +12,10 @@ mod tests;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use graph::{Builder, Node};
+use once_cell::race::OnceBox;
 #[cfg(feature = "export")]
 pub use render::{Steps, Syntax};
 
@@ -39,12 +40,12 @@ struct Forms {
     /// In the one order that [`Builder::finish`] gives, so that equal formulas are equal lists.
     written: Vec<Node>,
     /// `written`, with each function that has a definition replaced by it.
-    primitive: OnceLock<Vec<Node>>,
+    primitive: OnceBox<Vec<Node>>,
 }
 
 impl Expr {
     fn new(written: Vec<Node>) -> Self {
-        Self(Arc::new(Forms { written, primitive: OnceLock::new() }))
+        Self(Arc::new(Forms { written, primitive: OnceBox::new() }))
     }
 
     fn nodes(&self) -> &[Node] {
@@ -52,7 +53,7 @@ impl Expr {
     }
 
     fn primitive_nodes(&self) -> &[Node] {
-        self.0.primitive.get_or_init(|| graph::expand(self.nodes()))
+        self.0.primitive.get_or_init(|| Box::new(graph::expand(self.nodes())))
     }
 
     /// The expression that is one variable, whose name the caller knows to be valid.
