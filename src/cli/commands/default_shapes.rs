@@ -23,8 +23,7 @@ pub fn problems(device: Option<&Description>, math: Math, has_all_classes: bool)
     let gpu = device.filter(|device| device.kind == DeviceKind::Gpu);
     let squares = SQUARES[..SQUARES.len() - usize::from(gpu.is_none())].iter().map(|&side| ([side; 3], [false; 2], 1));
     let others = has_all_classes.then(|| other_classes(if gpu.is_some() { GPU_SIDE } else { CPU_SIDE }));
-    let is_quick =
-        |op: &Op| gpu.is_none_or(|gpu| op.flops() / gpu.conservative_gflops(op.dtype()) / 1e9 <= LONGEST_CALL);
+    let is_quick = |op: &Op| gpu.is_none_or(|gpu| gpu.conservative_seconds(op.flops(), op.dtype()) <= LONGEST_CALL);
     let mut problems = Vec::new();
     for (sizes, transposes, batch) in squares.chain(others.into_iter().flatten()) {
         // Quantized weights have one layout, and need whole blocks.

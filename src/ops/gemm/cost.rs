@@ -54,14 +54,11 @@ impl TileCost {
     /// No job's k exceeds `max_k`, or what a watchdog allows.
     pub fn best_split(&self, gemm: &Gemm, wave: u32, max_k: usize, device: &Description) -> Result<SplitK, String> {
         let (tiling, max_k) = (&self.tiling, max_k.min(self.watchdog_k(gemm, device)));
-        // Where k is too long, every tile must be split, and this does so in the fewest jobs.
-        let fewest = (wave > 0 && tiling.k > max_k).then(|| tiling.split(tiling.tiles, tiling.k.div_ceil(max_k)));
-        let is_allowed = |split: &SplitK| {
-            let job_k = if split.whole_tiles > 0 { tiling.k } else { split.split_size };
-            job_k <= max_k && tiling.partial_bytes(split) <= gemm.scratch_limit(device)
+        let fits = |split: &SplitK| {
+            (wave > 0 || split.splits == 1) && tiling.partial_bytes(split) <= gemm.scratch_limit(device)
         };
-        let allowed = tiling.candidates((wave * device.compute_units()) as usize).chain(fewest).filter(is_allowed);
-        let best = allowed.min_by(|one, other| self.estimate(one, device).total_cmp(&self.estimate(other, device)));
+        let wave_size = (wave * device.compute_units()) as usize;
+        let best = tiling.best_split(wave_size, max_k, fits, |split| self.estimate(split, device));
         best.ok_or_else(|| match wave {
             0 => {
                 format!("with a k above {max_k} it could outlast the system's watchdog, unless `wave` lets it split k")
@@ -75,7 +72,7 @@ impl TileCost {
         let Some(watchdog) = device.can.watchdog else { return usize::MAX };
         let number = gemm.math.types.accumulator;
         let flops = self.iteration * if number.is_complex() { 8.0 } else { 2.0 };
-        let seconds = flops * f64::from(device.compute_units()) / device.conservative_gflops(number) / 1e9;
+        let seconds = device.conservative_seconds(flops * f64::from(device.compute_units()), number);
         ((watchdog * WATCHDOG_SHARE / (seconds + LONGEST_LATENCY)) as usize).max(1) * self.tiling.block_k
     }
 }

@@ -55,8 +55,31 @@ impl Tiling {
         self.tiles.checked_rem(wave_size).unwrap_or(0)
     }
 
+    /// The split with the least `time` among those that `fit`, and in which no job's k exceeds `max_k`.
+    pub fn best_split(
+        &self,
+        wave_size: usize,
+        max_k: usize,
+        fits: impl Fn(&SplitK) -> bool,
+        time: impl Fn(&SplitK) -> f64,
+    ) -> Option<SplitK> {
+        let all = self.candidates(wave_size).chain([self.fewest_jobs(max_k)]);
+        let allowed = all.filter(|split| self.longest_job(split) <= max_k && fits(split));
+        allowed.min_by(|one, other| time(one).total_cmp(&time(other)))
+    }
+
+    /// Splits every tile, if need be, into the fewest jobs that keep within `max_k`.
+    pub fn fewest_jobs(&self, max_k: usize) -> SplitK {
+        self.split(self.tiles, self.k.div_ceil(max_k).max(1))
+    }
+
+    /// The largest k of any job.
+    pub fn longest_job(&self, split: &SplitK) -> usize {
+        if split.whole_tiles > 0 { self.k } else { split.split_size }
+    }
+
     /// No split, and then the ways that are worth considering to split the tiles that are left over.
-    pub fn candidates(&self, wave_size: usize) -> impl Iterator<Item = SplitK> {
+    fn candidates(&self, wave_size: usize) -> impl Iterator<Item = SplitK> {
         let tiles = self.left_over(wave_size);
         // Fewer jobs than would fill a wave can be faster, because their reduction is shorter.
         let fewer =

@@ -91,20 +91,14 @@ impl Kernel<'_> {
         let (tiling, units) = (&self.tiling, device.compute_units() as usize);
         let (wave_size, max_k) = (self.knobs.wave as usize * units, self.arithmetic.max_job_k(self.gemm.math));
         let (bytes, limit) = (|split: &SplitK| self.scratch(split, units)[2], self.gemm.scratch_limit(device));
-        let is_allowed = |split: &SplitK| {
-            let job_k = if split.whole_tiles > 0 { tiling.k } else { split.split_size };
-            bytes(split) <= limit && job_k <= max_k
-        };
-        let asked =
-            (self.knobs.split_k > 0).then(|| tiling.split(tiling.left_over(wave_size), self.knobs.split_k as usize));
-        // Where k exceeds `max_k`, accuracy needs every tile to be split, and this does so in the fewest jobs.
-        let fewest = tiling.split(tiling.tiles, tiling.k.div_ceil(max_k).max(1));
-        let time = |split: &SplitK| estimate(self, split, device);
-        let best = || {
-            tiling.candidates(wave_size).chain([fewest]).filter(is_allowed).min_by(|a, b| time(a).total_cmp(&time(b)))
-        };
-        let refusal = || format!("its copies and partials need {} bytes of scratch, of {limit}", bytes(&fewest));
-        asked.filter(is_allowed).or_else(best).ok_or_else(refusal)
+        let fits = |split: &SplitK| bytes(split) <= limit;
+        let asked = (self.knobs.split_k > 0)
+            .then(|| tiling.split(tiling.left_over(wave_size), self.knobs.split_k as usize))
+            .filter(|split| tiling.longest_job(split) <= max_k && fits(split));
+        let best = || tiling.best_split(wave_size, max_k, fits, |split| estimate(self, split, device));
+        asked.or_else(best).ok_or_else(|| {
+            format!("its copies and partials need {} bytes of scratch, of {limit}", bytes(&tiling.fewest_jobs(max_k)))
+        })
     }
 
     pub fn plan(&self, split: &SplitK, compute_units: usize, device: &Description) -> Result<Plan, String> {

@@ -1,7 +1,6 @@
 //! A buffer that is mapped into the host's address space. On an integrated GPU, that takes no copy.
 
 use std::ffi::c_void;
-use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::ptr;
@@ -16,11 +15,10 @@ use super::{Buffer, Event, Queue, Result, failed_to};
 use crate::os::fork;
 
 /// A range of a buffer's elements, mapped until this is dropped.
-struct Mapping<'a, T> {
+struct Mapping<'a> {
     queue: &'a Queue,
     buffer: &'a Buffer,
     start: *mut c_void,
-    element: PhantomData<T>,
 }
 
 impl Queue {
@@ -31,7 +29,7 @@ impl Queue {
         range: Range<usize>,
         read: impl FnOnce(&[T]) -> Result<()>,
     ) -> Result<()> {
-        let mapping = Mapping::<T>::new(self, buffer, &range, CL_MAP_READ)?;
+        let mapping = Mapping::new::<T>(self, buffer, &range, CL_MAP_READ)?;
         // SAFETY: the driver has mapped these elements, any bits are a `T`, and nothing writes to them meanwhile.
         read(unsafe { std::slice::from_raw_parts(mapping.start.cast(), range.len()) })?;
         mapping.unmap()
@@ -44,15 +42,15 @@ impl Queue {
         range: Range<usize>,
         write: impl FnOnce(&mut [T]) -> Result<()>,
     ) -> Result<()> {
-        let mapping = Mapping::<T>::new(self, buffer, &range, CL_MAP_WRITE)?;
+        let mapping = Mapping::new::<T>(self, buffer, &range, CL_MAP_WRITE)?;
         // SAFETY: the driver has mapped these elements, any bits are a `T`, and the caller has the buffer to itself.
         write(unsafe { std::slice::from_raw_parts_mut(mapping.start.cast(), range.len()) })?;
         mapping.unmap()
     }
 }
 
-impl<'a, T> Mapping<'a, T> {
-    fn new(queue: &'a Queue, buffer: &'a Buffer, range: &Range<usize>, access: cl_map_flags) -> Result<Self> {
+impl<'a> Mapping<'a> {
+    fn new<T>(queue: &'a Queue, buffer: &'a Buffer, range: &Range<usize>, access: cl_map_flags) -> Result<Self> {
         fork::claim_drivers()?;
         let ([offset, bytes], mut start) =
             ([range.start, range.len()].map(|count| count * size_of::<T>()), ptr::null_mut());
@@ -63,7 +61,7 @@ impl<'a, T> Mapping<'a, T> {
                 cl::enqueue_map_buffer(queue, buffer, CL_BLOCKING, access, offset, bytes, &mut start, 0, ptr::null());
             Event::adopt(event.map_err(failed_to("map a buffer"))?);
         }
-        Ok(Self { queue, buffer, start, element: PhantomData })
+        Ok(Self { queue, buffer, start })
     }
 
     /// Unlike a drop, this reports a failure, after which the device might not see what was written.
@@ -78,7 +76,7 @@ impl<'a, T> Mapping<'a, T> {
     }
 }
 
-impl<T> Drop for Mapping<'_, T> {
+impl Drop for Mapping<'_> {
     fn drop(&mut self) {
         let _ = self.enqueue_unmap();
     }

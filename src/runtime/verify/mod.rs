@@ -38,7 +38,7 @@ fn load_with(context: &Context, op: &Op, config: &Config, plan: &Plan, pessimism
     }
     let program =
         context.program(&*buildable(context, &plan.source)?, |program| test_program(context, program, op, config))?;
-    let seconds = op.flops() / device.conservative_gflops(op.dtype()) / 1e9;
+    let seconds = device.conservative_seconds(op.flops(), op.dtype());
     Ok(Executable::new(&program, plan)?.cut_into(Parts::of(plan, seconds, pessimism, device)))
 }
 

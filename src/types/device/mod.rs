@@ -114,6 +114,11 @@ impl Description {
         f64::from(self.compute_units()) * self.can.conservative_gflops_per_unit / slowdown
     }
 
+    /// The seconds that so many FLOPs take at that speed.
+    pub fn conservative_seconds(&self, flops: f64, dtype: Dtype) -> f64 {
+        flops / self.conservative_gflops(dtype) / 1e9
+    }
+
     /// The constants by which configs are ranked.
     pub fn ranking_costs(&self) -> FittedCosts {
         self.fitted_costs.unwrap_or(self.costs)

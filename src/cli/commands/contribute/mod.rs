@@ -64,8 +64,7 @@ pub fn run(args: &Args, launcher: &Launcher) -> Result<()> {
 
 /// The command lines that tune and time the device.
 fn steps(args: &Args, device: &'static Device) -> [Vec<String>; 3] {
-    let seconds =
-        |size: u32| 2.0 * f64::from(size).powi(3) / device.description().conservative_gflops(Dtype::F32) / 1e9;
+    let seconds = |size: u32| device.description().conservative_seconds(2.0 * f64::from(size).powi(3), Dtype::F32);
     let squares = SQUARES.into_iter().filter(|&size| size == SQUARES[0] || seconds(size) < LONGEST_CALL);
     let shapes = squares.map(|size| size.to_string()).collect::<Vec<_>>().join(",");
     let (budget, against) = ((args.budget / 2).as_secs_f64().to_string(), ["--against", "clblast"]);
