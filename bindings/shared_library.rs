@@ -2,7 +2,8 @@
 
 use std::env::var;
 
-fn main() {
+/// Sets the name by which programs find the library.
+pub fn main() {
     println!("cargo::rerun-if-changed=../shared_library.rs");
     let name =
         if var("CARGO_PKG_NAME").is_ok_and(|name| name.ends_with("blas")) { "gemmtune_blas" } else { "gemmtune" };

@@ -9,6 +9,8 @@ pub mod gemm;
 pub mod gradient;
 mod group;
 mod intel;
+#[cfg(feature = "bindings")]
+pub mod level3;
 pub mod map;
 mod matrix_cores;
 mod nvidia;

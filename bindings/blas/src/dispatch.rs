@@ -11,9 +11,9 @@ use gemm_tune::bindings::{
     skipping_cpus, threads, wants_info, warn_once,
 };
 use gemm_tune::ndarray::ArrayViewMut3;
-use gemm_tune::{Element, Error, OptimizedKernelEngine, Precision, Result};
+use gemm_tune::{Error, OptimizedKernelEngine, Precision, Result};
 
-use crate::call::Gemm;
+use crate::call::{Arguments, Number};
 use crate::payback::Payback;
 
 /// The unchanged call to the program's original BLAS.
@@ -40,20 +40,22 @@ thread_local! {
     static EXIT_SENTINEL: Vec<u8> = const { Vec::new() };
 }
 
-/// Whether a call of these sizes can go straight to the original, with no look at its other arguments.
+/// Whether a call with the work of this GEMM can go straight to the original, with no look at its other arguments.
 #[inline]
-pub fn goes_straight_to_original(sizes: [i32; 3]) -> bool {
-    let is_small = sizes.map(|size| u128::from(size.unsigned_abs())).into_iter().product::<u128>() <= SMALL;
+pub fn goes_straight_to_original(sizes: [usize; 3]) -> bool {
+    let is_small = sizes.map(|size| size as u128).into_iter().product::<u128>() <= SMALL;
     (is_small && !SETTINGS.is_named && !wants_info()) || IS_IN_ORIGINAL.get()
 }
 
 /// # Safety
 /// The arguments must be legal, the matrices that BLAS would touch must be there, and C must not be empty.
-pub unsafe fn run<T: Element + Default>(gemm: &Gemm<T>, original: Option<Original<'_>>) {
+pub unsafe fn run<T: Number>(arguments: &Arguments<T>, scalars: [T; 2], original: Option<Original<'_>>) {
     let kernel = original.as_ref().map_or(HOST_BACKEND, |original| original.library);
     // SAFETY: the caller guarantees the matrices, and only one closure at a time has C.
     let with_call = |work: &mut Work<'_, T>| unsafe {
-        float_mode::with_default(|| catch_panic(|| gemm.with_call(&SETTINGS.engine, work)).and_then(|next| next))
+        float_mode::with_default(|| {
+            catch_panic(|| arguments.with_call(&SETTINGS.engine, scalars, work)).and_then(|next| next)
+        })
     };
     let decision = match with_call(&mut |call, c| Ok(try_device(call, c, kernel))) {
         Ok(Next::Nothing) => return,
@@ -71,7 +73,9 @@ pub unsafe fn run<T: Element + Default>(gemm: &Gemm<T>, original: Option<Origina
     }
     if let Some((decision, scale)) = decision {
         float_mode::with_default(|| {
-            payback(|payback| payback.add_host_call(gemm.sizes, &decision, scale, began.elapsed().as_secs_f64()))
+            payback(|payback| {
+                payback.add_host_call(arguments.gemm_sizes(), &decision, scale, began.elapsed().as_secs_f64())
+            })
         });
     }
 }
@@ -87,7 +91,7 @@ enum Next {
 }
 
 /// Runs the call on the device, if it is expected to be faster there and the device works.
-fn try_device<T: Element>(call: &HostCall<'_, T>, c: ArrayViewMut3<'_, T>, kernel: &str) -> Next {
+fn try_device<T: Number>(call: &HostCall<'_, T>, c: ArrayViewMut3<'_, T>, kernel: &str) -> Next {
     let stay = |reason: &dyn std::fmt::Display, decision: Option<(Decision, f64)>| {
         call.report_host(kernel, reason);
         Next::Host(decision)
@@ -123,7 +127,7 @@ fn try_device<T: Element>(call: &HostCall<'_, T>, c: ArrayViewMut3<'_, T>, kerne
     stay(&Decision::Refused(error), None)
 }
 
-fn on_host_backend<T: Element>(call: &HostCall<'_, T>, c: ArrayViewMut3<'_, T>) -> Result<()> {
+fn on_host_backend<T: Number>(call: &HostCall<'_, T>, c: ArrayViewMut3<'_, T>) -> Result<()> {
     if !is_exiting() {
         return call.on_host(c);
     }

@@ -1,170 +1,211 @@
-//! `libgemmtune_blas`: GEMM on host memory, for CBLAS and for Fortran. `include/gemmtune_blas.h` declares and describes
-//! the functions.
+//! `libgemmtune_blas`: the level 3 routines on host memory, for CBLAS and for Fortran. `include/gemmtune_blas.h`
+//! declares and describes them.
 //!
 //! A call that does not go to the device is passed unchanged to the program's original BLAS. So is a call that seems
 //! illegal here, since that library may accept more, as OpenBLAS accepts `CblasConjNoTrans`.
 
 mod call;
+mod cblas;
 mod dispatch;
 mod original;
 mod payback;
 mod xerbla;
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 
-use call::{Gemm, Input, Transpose};
+use call::{Arguments, Call, Flag, Number};
+use cblas::{Scalar, Word};
 use dispatch::Original;
+use gemm_tune::bindings::Routine;
 use gemm_tune::{Complex32, Complex64};
 use original::Function;
-use xerbla::Routine;
 
-const ROW_MAJOR: c_int = 101;
-const COLUMN_MAJOR: c_int = 102;
-
-/// An integer argument of CBLAS. Where the calling convention gives it a whole word, all of that is handed on, because
-/// some builds of BLAS have 64-bit integers under the same names.
-#[cfg(target_os = "linux")]
-type Word = isize;
-#[cfg(not(target_os = "linux"))]
-type Word = c_int;
-
-/// Fortran's routine. It is also given the lengths of its two strings, of which only the first letters count.
-#[rustfmt::skip]
-type Fortran<T> = unsafe extern "C-unwind" fn(
-    *const u8, *const u8, *const c_int, *const c_int, *const c_int, *const T,
-    *const T, *const c_int, *const T, *const c_int, *const T, *mut T, *const c_int, usize, usize,
-);
-
-/// CBLAS's routine, whose alpha and beta have the type `F`.
-type Cblas<T, F> =
-    unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word, F, *const T, Word, *const T, Word, F, *mut T, Word);
-
-/// Exports the Fortran and the CBLAS function of one type. CBLAS passes a real scalar by value and a complex one by
-/// address, so `$read` makes a `$type` of a `$scalar`. A program's error handler may throw an exception through them.
+/// Exports the Fortran and the CBLAS function of one routine and type. Each scalar comes with the type that CBLAS
+/// passes for it. A program's error handler may throw an exception through both functions.
 #[rustfmt::skip]
 macro_rules! export {
-    ($letter:literal, $names:expr, $type:ty, $scalar:ty, $read:expr) => {
+    ($name:expr, $routine:expr, $type:ty, [$($flag:ident: $kind:ident),*], [$($size:ident),*], $alpha_type:ty,
+     [$($input:ident $leading:ident),*] $(, $beta:ident: $beta_type:ty)?) => {
         const _: () = {
-            const ROUTINE: Routine = Routine { fortran: $names.0, cblas: $names.2 };
+            type Pointee<S> = <S as Scalar>::Value;
+            // Fortran is also given the length of each string, of which only the first letter counts.
+            type Fortran = unsafe extern "C-unwind" fn(
+                $(each!($flag, *const u8),)* $(each!($size, *const c_int),)* *const Pointee<$alpha_type>,
+                $(each!($input, *const $type), *const c_int,)* $(*const Pointee<$beta_type>,)? *mut $type, *const c_int,
+                $(each!($flag, usize)),*
+            );
+            type Cblas = unsafe extern "C-unwind" fn(
+                Word, $(each!($flag, Word),)* $(each!($size, Word),)* $alpha_type,
+                $(each!($input, *const $type), Word,)* $($beta_type,)? *mut $type, Word
+            );
+            const NAME: &CStr = c_string(concat!("cblas_", $name, "\0"));
+            const ROUTINE: (Option<Routine>, &[Flag]) = ($routine, &[$(Flag::$kind),*]);
             // SAFETY: these are the functions' types in every BLAS.
-            static FORTRAN: Function<Fortran<$type>> = unsafe { Function::named($names.1) };
+            static FORTRAN: Function<Fortran> = unsafe { Function::named(c_string(concat!($name, "_\0"))) };
             // SAFETY: as above.
-            static CBLAS: Function<Cblas<$type, $scalar>> = unsafe { Function::named($names.2) };
+            static CBLAS: Function<Cblas> = unsafe { Function::named(NAME) };
 
-            #[unsafe(export_name = concat!($letter, "gemm_"))]
-            unsafe extern "C-unwind" fn fortran(
-                trans_a: *const u8, trans_b: *const u8, m: *const c_int, n: *const c_int, k: *const c_int,
-                alpha: *const $type, a: *const $type, lda: *const c_int, b: *const $type, ldb: *const c_int,
-                beta: *const $type, c: *mut $type, ldc: *const c_int,
+            #[unsafe(export_name = concat!($name, "_"))]
+            unsafe extern "C-unwind" fn in_fortran(
+                $($flag: *const u8,)* $($size: *const c_int,)* alpha: *const Pointee<$alpha_type>,
+                $($input: *const $type, $leading: *const c_int,)* $($beta: *const Pointee<$beta_type>,)?
+                c: *mut $type, ldc: *const c_int,
             ) {
                 // SAFETY: the caller keeps to BLAS's conditions, and the original gets the very same arguments.
                 unsafe {
-                    let original = FORTRAN.get().map(|(gemm, library)| {
-                        (library, move || gemm(trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, 1, 1))
-                    });
-                    let input = |position: c_int, letter: u8, start, leading| {
-                        let input = Transpose::from_letter(letter).map(|transpose| Input { start, leading, transpose });
-                        input.ok_or(position)
+                    let original = FORTRAN.get().map(|(function, library)| (library, move || {
+                        function($($flag,)* $($size,)* alpha, $($input, $leading,)* $($beta,)? c, ldc, $(one!($flag)),*)
+                    }));
+                    let inputs = [$(($input, *$leading)),*];
+                    let given = Arguments::new(ROUTINE, &[$(*$flag),*], &[$(*$size),*], &inputs, (c, *ldc));
+                    let scalars = || scalars(&[alpha.value().into() $(, $beta.value().into())?]);
+                    let read = || match given.illegal_flag().or_else(|| given.illegal_size()) {
+                        Some(position) => Err(position),
+                        None => Ok((!given.is_empty()).then(|| (given, scalars()))),
                     };
-                    let sizes = [*m, *n, *k];
-                    let read = || {
-                        let inputs = [input(1, *trans_a, a, *lda)?, input(2, *trans_b, b, *ldb)?];
-                        Gemm::checked(sizes, inputs, c, *ldc, || [alpha, beta].map(|at| at.read_unaligned()))
-                    };
-                    serve(sizes, original, read, |gemm| dispatch::run(gemm, None), |at| ROUTINE.refuse(at));
+                    let alone = |arguments: &_, scalars| dispatch::run(arguments, scalars, None);
+                    serve(given.gemm_sizes(), original, read, alone, |position| xerbla::refuse(NAME, position));
                 }
             }
 
-            #[unsafe(export_name = concat!("cblas_", $letter, "gemm"))]
-            unsafe extern "C-unwind" fn cblas(
-                order: Word, trans_a: Word, trans_b: Word, m: Word, n: Word, k: Word, alpha: $scalar,
-                a: *const $type, lda: Word, b: *const $type, ldb: Word, beta: $scalar, c: *mut $type, ldc: Word,
+            #[unsafe(export_name = concat!("cblas_", $name))]
+            unsafe extern "C-unwind" fn in_c(
+                order: Word, $($flag: Word,)* $($size: Word,)* alpha: $alpha_type,
+                $($input: *const $type, $leading: Word,)* $($beta: $beta_type,)? c: *mut $type, ldc: Word,
             ) {
                 // SAFETY: the caller keeps to CBLAS's conditions, and the original gets the very same arguments.
                 unsafe {
-                    let original = CBLAS.get().map(|(gemm, library)| {
-                        (library, move || gemm(order, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc))
-                    });
-                    let [order, trans_a, trans_b, m, n, k, lda, ldb, ldc] =
-                        [order, trans_a, trans_b, m, n, k, lda, ldb, ldc].map(|word| word as c_int);
-                    let input = |position: c_int, value: c_int, start, leading| {
-                        let input = Transpose::from_cblas(value).map(|transpose| Input { start, leading, transpose });
-                        input.ok_or((position, None))
+                    let original = CBLAS.get().map(|(function, library)| (library, move || {
+                        function(order, $($flag,)* $($size,)* alpha, $($input, $leading,)* $($beta,)? c, ldc)
+                    }));
+                    let (letters, sizes) = ([$(Flag::$kind.letter($flag as c_int)),*], [$($size as c_int),*]);
+                    let inputs = [$(($input, $leading as c_int)),*];
+                    let given = Arguments::new(ROUTINE, &letters, &sizes, &inputs, (c, ldc as c_int));
+                    let scalars = || scalars(&[alpha.value().into() $(, $beta.value().into())?]);
+                    let read = || cblas::by_columns(order as c_int, given, scalars);
+                    let refuse = |(position, in_fortran)| xerbla::refuse_cblas(NAME, position, in_fortran);
+                    serve(given.gemm_sizes(), original, read, |call, scalars| without_cblas(call, scalars), refuse);
+                }
+            }
+
+            /// A call of CBLAS, in a program whose BLAS has at most Fortran's routine.
+            unsafe fn without_cblas(arguments: &Arguments<$type>, scalars: [$type; 2]) {
+                let Arguments { letters: [$($flag,)* ..], sizes: [$($size,)* ..], result: (c, ldc), .. } = arguments;
+                let [$(($input, $leading),)* ..] = &arguments.inputs;
+                // A complex number starts with its real part, so it can stand for a real scalar.
+                let [alpha, $($beta,)? ..] = [0, 1].map(|at| &raw const scalars[at]);
+                // SAFETY: the caller guarantees the memory, and the original gets the same arguments.
+                unsafe {
+                    let Some((function, library)) = FORTRAN.get() else {
+                        return dispatch::run(arguments, scalars, None);
                     };
-                    let read = || {
-                        let row_major = is_row_major(order).ok_or((1, None))?;
-                        let [a, b] = [input(2, trans_a, a, lda)?, input(3, trans_b, b, ldb)?];
-                        // By columns, a row-major call is Cᵀ = Bᵀ · Aᵀ.
-                        let (sizes, inputs) = if row_major { ([n, m, k], [b, a]) } else { ([m, n, k], [a, b]) };
-                        let gemm = Gemm::checked(sizes, inputs, c, ldc, || [alpha, beta].map($read));
-                        gemm.map_err(|position| (cblas_position(position, row_major), Some(position)))
-                    };
-                    let refuse = |(position, in_fortran)| ROUTINE.refuse_cblas(position, in_fortran);
-                    serve([m, n, k], original, read, |gemm| run_as_fortran(gemm, &FORTRAN), refuse);
+                    let call = &|| function(
+                        $($flag,)* $($size,)* alpha.cast(), $(*$input, $leading,)* $($beta.cast(),)? c.cast_mut(), ldc,
+                        $(one!($flag)),*
+                    );
+                    dispatch::run(arguments, scalars, Some(Original { library, call }));
                 }
             }
         };
     };
 }
 
-export!("s", (c"SGEMM ", c"sgemm_", c"cblas_sgemm"), f32, f32, f32::from);
-export!("d", (c"DGEMM ", c"dgemm_", c"cblas_dgemm"), f64, f64, f64::from);
-export!("c", (c"CGEMM ", c"cgemm_", c"cblas_cgemm"), Complex32, *const Complex32, |at| at.read_unaligned());
-export!("z", (c"ZGEMM ", c"zgemm_", c"cblas_zgemm"), Complex64, *const Complex64, |at| at.read_unaligned());
+/// These repeat a type, or the number 1, for each name of a list.
+macro_rules! each {
+    ($name:ident, $type:ty) => {
+        $type
+    };
+}
+macro_rules! one {
+    ($name:ident) => {
+        1
+    };
+}
 
-/// Serves a call of either interface. `read` parses it into a GEMM, `None` if C is empty, or the illegal argument's
-/// position. `without_original` and `refuse` are used only if there is no `original`.
+/// The argument lists. `$alpha` and `$beta` are the scalars' types in CBLAS.
+#[rustfmt::skip]
+macro_rules! routine {
+    (gemm $name:expr, $type:ty, $alpha:ty) => {
+        export!($name, None, $type, [trans_a: Transpose, trans_b: Transpose], [m, n, k], $alpha, [a lda, b ldb],
+                beta: $alpha);
+    };
+    (symmetric $name:expr, $routine:ident, $type:ty, $alpha:ty) => {
+        export!($name, Some(Routine::$routine), $type, [side: Side, uplo: Triangle], [m, n], $alpha, [a lda, b ldb],
+                beta: $alpha);
+    };
+    (rank_k $name:expr, $routine:ident, $type:ty, $alpha:ty) => {
+        export!($name, Some(Routine::$routine), $type, [uplo: Triangle, trans: Transpose], [n, k], $alpha, [a lda],
+                beta: $alpha);
+    };
+    (rank_2k $name:expr, $routine:ident, $type:ty, $alpha:ty, $beta:ty) => {
+        export!($name, Some(Routine::$routine), $type, [uplo: Triangle, trans: Transpose], [n, k], $alpha,
+                [a lda, b ldb], beta: $beta);
+    };
+    (triangular $name:expr, $routine:ident, $type:ty, $alpha:ty) => {
+        export!($name, Some(Routine::$routine), $type, [side: Side, uplo: Triangle, trans: Transpose, diag: Diagonal],
+                [m, n], $alpha, [a lda]);
+    };
+}
+
+macro_rules! routines {
+    ($letter:literal, $type:ty, $scalar:ty $(, real $real:ty)?) => {
+        routine!(gemm concat!($letter, "gemm"), $type, $scalar);
+        routine!(symmetric concat!($letter, "symm"), Symm, $type, $scalar);
+        routine!(rank_k concat!($letter, "syrk"), Syrk, $type, $scalar);
+        routine!(rank_2k concat!($letter, "syr2k"), Syr2k, $type, $scalar, $scalar);
+        routine!(triangular concat!($letter, "trmm"), Trmm, $type, $scalar);
+        routine!(triangular concat!($letter, "trsm"), Trsm, $type, $scalar);
+        $(
+            routine!(symmetric concat!($letter, "hemm"), Hemm, $type, $scalar);
+            routine!(rank_k concat!($letter, "herk"), Herk, $type, $real);
+            routine!(rank_2k concat!($letter, "her2k"), Her2k, $type, $scalar, $real);
+        )?
+    };
+}
+
+routines!("s", f32, f32);
+routines!("d", f64, f64);
+routines!("c", Complex32, *const Complex32, real f32);
+routines!("z", Complex64, *const Complex64, real f64);
+
+/// Serves a call of either interface. `read` parses it into its arguments and scalars, `None` if the result is empty,
+/// or the illegal argument's position. `without_original` and `refuse` are used only if there is no `original`.
 ///
 /// # Safety
 /// The caller must have kept to BLAS's conditions.
 #[inline]
-unsafe fn serve<T: gemm_tune::Element + Default, E>(
-    sizes: [c_int; 3],
+unsafe fn serve<T: Number, E>(
+    gemm_sizes: [usize; 3],
     original: Option<(&'static str, impl Fn())>,
-    read: impl FnOnce() -> Result<Option<Gemm<T>>, E>,
-    without_original: impl FnOnce(&Gemm<T>),
+    read: impl FnOnce() -> Result<Option<Call<T>>, E>,
+    without_original: impl FnOnce(&Arguments<T>, [T; 2]),
     refuse: impl FnOnce(E),
 ) {
     match original {
-        Some((_, call)) if dispatch::goes_straight_to_original(sizes) => call(),
+        Some((_, call)) if dispatch::goes_straight_to_original(gemm_sizes) => call(),
         Some((library, call)) => match read() {
-            // SAFETY: the arguments are legal, and the caller guarantees the memory.
-            Ok(Some(gemm)) => unsafe { dispatch::run(&gemm, Some(Original { library, call: &call })) },
+            Ok(Some((arguments, scalars))) => {
+                // SAFETY: the arguments are legal, and the caller guarantees the memory.
+                unsafe { dispatch::run(&arguments, scalars, Some(Original { library, call: &call })) }
+            }
             Ok(None) | Err(_) => call(),
         },
-        None => read().map_or_else(refuse, |gemm| gemm.as_ref().map_or((), without_original)),
+        None => match read() {
+            Ok(Some((arguments, scalars))) => without_original(&arguments, scalars),
+            Ok(None) => {}
+            Err(position) => refuse(position),
+        },
     }
 }
 
-/// A call of CBLAS, in a program whose BLAS has at most Fortran's routine.
-///
-/// # Safety
-/// As for [`dispatch::run`].
-unsafe fn run_as_fortran<T: gemm_tune::Element + Default>(gemm: &Gemm<T>, fortran: &'static Function<Fortran<T>>) {
-    let Gemm { sizes: [m, n, k], inputs: [a, b], scalars: [alpha, beta], c, ldc } = gemm;
-    let [trans_a, trans_b] = [a, b].map(|input| input.transpose.letter());
-    // SAFETY: the caller guarantees the GEMM's memory, and the original gets the same arguments.
-    unsafe {
-        let Some((function, library)) = fortran.get() else { return dispatch::run(gemm, None) };
-        let call = &|| {
-            function(&trans_a, &trans_b, m, n, k, alpha, a.start, &a.leading, b.start, &b.leading, beta, *c, ldc, 1, 1)
-        };
-        dispatch::run(gemm, Some(Original { library, call }));
-    }
+/// alpha and beta. A routine with no beta overwrites its result.
+fn scalars<T: Number>(given: &[T]) -> [T; 2] {
+    [given[0], given.get(1).copied().unwrap_or_default()]
 }
 
-fn is_row_major(order: c_int) -> Option<bool> {
-    [ROW_MAJOR, COLUMN_MAJOR].contains(&order).then_some(order == ROW_MAJOR)
-}
-
-/// An argument's position in CBLAS's list, which starts with the layout. A row-major call swaps m and n, and lda and
-/// ldb.
-fn cblas_position(in_fortran: c_int, row_major: bool) -> c_int {
-    match (row_major, in_fortran + 1) {
-        (true, 4) => 5,
-        (true, 5) => 4,
-        (true, 9) => 11,
-        (true, 11) => 9,
-        (_, position) => position,
+const fn c_string(text: &str) -> &CStr {
+    match CStr::from_bytes_with_nul(text.as_bytes()) {
+        Ok(string) => string,
+        Err(_) => panic!("a name must end with its only NUL"),
     }
 }

@@ -17,7 +17,7 @@ const MAX_CREDIT: f64 = 2.0;
 const EVIDENCE: f64 = 0.1;
 
 /// A call is compute-bound if none of m, n and k is below this.
-const MIN_SIZE: i32 = 64;
+const MIN_SIZE: usize = 64;
 
 pub struct Payback {
     /// Seconds saved by the device, or that it would have saved, less those that it has cost.
@@ -43,7 +43,7 @@ impl Payback {
     }
 
     /// Records a call of these `sizes` that took `seconds` on the host. `scale` is the host scale that decided it.
-    pub fn add_host_call(&mut self, sizes: [i32; 3], decision: &Decision, scale: f64, seconds: f64) {
+    pub fn add_host_call(&mut self, sizes: [usize; 3], decision: &Decision, scale: f64, seconds: f64) {
         let Some(Estimates { host, device }) = decision.estimates() else { return };
         self.min_ratio = self.min_ratio.min((seconds / host * scale).max(f64::MIN_POSITIVE));
         if sizes.iter().all(|size| *size >= MIN_SIZE) {

@@ -13,37 +13,29 @@ use gemm_tune::bindings::Lookup;
 type Xerbla = unsafe extern "C-unwind" fn(*const c_char, *const c_int, usize);
 type CblasXerbla = unsafe extern "C-unwind" fn(c_int, *const c_char, *const c_char, ...);
 
-/// A routine's names in Fortran and in C.
-#[derive(Clone, Copy)]
-pub struct Routine {
-    pub fortran: &'static CStr,
-    pub cblas: &'static CStr,
-}
-
 thread_local! {
     /// The CBLAS routine whose error is being reported, and the position of its argument.
     static CBLAS_ERROR: Cell<Option<(&'static CStr, c_int)>> = const { Cell::new(None) };
 }
 
-impl Routine {
-    /// Reports the illegal argument at this position in Fortran's list.
-    #[cold]
-    pub fn refuse(self, position: c_int) {
-        // SAFETY: this is the handler's type in every BLAS, and the name has the given length.
-        unsafe {
-            let handler = Lookup::First.function::<Xerbla>(c"xerbla_").unwrap_or(xerbla_);
-            handler(self.fortran.as_ptr(), &position, self.fortran.count_bytes());
-        }
+/// Reports the illegal argument at this position in Fortran's list. `routine` is the name in CBLAS.
+#[cold]
+pub fn refuse(routine: &CStr, position: c_int) {
+    let name = format!("{:6}\0", routine.to_string_lossy().trim_start_matches("cblas_").to_uppercase());
+    // SAFETY: this is the handler's type in every BLAS, and the name has the given length.
+    unsafe {
+        let handler = Lookup::First.function::<Xerbla>(c"xerbla_").unwrap_or(xerbla_);
+        handler(name.as_ptr().cast(), &position, name.len() - 1);
     }
+}
 
-    /// Reports the illegal argument at this position in CBLAS's list. The reference CBLAS leaves the check of sizes to
-    /// the Fortran routine, so for those Fortran's handler is called first, with the position `in_fortran`.
-    #[cold]
-    pub fn refuse_cblas(self, position: c_int, in_fortran: Option<c_int>) {
-        CBLAS_ERROR.set(Some((self.cblas, position)));
-        in_fortran.map_or_else(|| call_cblas_handler(self.cblas, position), |position| self.refuse(position));
-        CBLAS_ERROR.set(None);
-    }
+/// Reports the illegal argument at this position in CBLAS's list. The reference CBLAS leaves the check of sizes to the
+/// Fortran routine, so for those Fortran's handler is called first, with the position `in_fortran`.
+#[cold]
+pub fn refuse_cblas(routine: &'static CStr, position: c_int, in_fortran: Option<c_int>) {
+    CBLAS_ERROR.set(Some((routine, position)));
+    in_fortran.map_or_else(|| call_cblas_handler(routine, position), |position| refuse(routine, position));
+    CBLAS_ERROR.set(None);
 }
 
 fn call_cblas_handler(name: &CStr, position: c_int) {

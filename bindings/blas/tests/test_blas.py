@@ -1,5 +1,6 @@
 """libgemmtune_blas, as netlib's testers and Debian's NumPy see it."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -31,52 +32,73 @@ def netlib():
     return next(Path("/usr/lib").glob("*/blas/xblat3s")).parent
 
 
-def for_gemm(settings, sizes):
-    """A tester's own settings, with larger sizes and no other routine."""
+def with_sizes(settings, sizes):
+    """A tester's own settings, with larger sizes."""
     settings = re.sub(
         r"(?m)^.*(NUMBER OF VALUES OF N)\n.*$", rf"{len(sizes)} \1\n{' '.join(map(str, sizes))}", settings
     )
     assert re.search(r"(?m)^T .*TO TEST ERROR EXITS", settings)
-    return re.sub(r"(?mi)^(?!\S*gemm)(\S+ +)T( PUT F)", r"\1F\2", settings)
+    return settings
+
+
+def routines(letter):
+    hermitian = ["hemm", "herk", "her2k"] * (letter in "cz")
+    return [letter + name for name in ["gemm", "symm", "syrk", "syr2k", "trmm", "trsm", *hermitian]]
 
 
 def ran_on_the_device(sandbox, letter):
     dtype = {"s": "", "d": " dtype=f64", "c": " dtype=c32", "z": " dtype=c64"}[letter]
-    return {f"gemm 65x65x65{dtype}", f"gemm 65x65x65:tt{dtype}"} <= sandbox.wanted()
+    # The last is the part of a triangular matrix that lies outside its diagonal blocks.
+    problems = {"gemm 65x65x65", "gemm 65x65x65:tt", "gemm 1x65x64"}
+    return {problem + dtype for problem in problems} <= {re.sub(" align=.*", "", it) for it in sandbox.wanted()}
 
 
-def test_it_exports_gemm_and_the_handlers_and_nothing_else(sandbox, library):
-    routines = {name for letter in "sdcz" for name in [f"{letter}gemm_", f"cblas_{letter}gemm"]}
-    assert sandbox.exports(library) == routines | {"xerbla_", "cblas_xerbla"}
+def test_it_exports_level_3_and_the_handlers_and_nothing_else(sandbox, library):
+    names = {name for letter in "sdcz" for routine in routines(letter) for name in [f"{routine}_", f"cblas_{routine}"]}
+    assert sandbox.exports(library) == names | {"xerbla_", "cblas_xerbla"}
+    uses = "".join(f"void* of_{name} = {name};" for name in names)
+    sandbox.run("cc", "-x", "c", "-fsyntax-only", "-include", HERE.parent / "include/gemmtune_blas.h", "-", input=uses)
 
 
 @pytest.mark.parametrize("place", ["device", "host"])
 @pytest.mark.parametrize("letter", "sdcz")
 def test_netlibs_fortran_tester(sandbox, library, netlib, letter, place):
-    settings, device = for_gemm((netlib / f"{letter}blat3.in").read_text(), SIZES), "0" if place == "device" else ""
+    settings, device = with_sizes((netlib / f"{letter}blat3.in").read_text(), SIZES), "0" if place == "device" else ""
     sandbox.run(netlib / f"xblat3{letter}", input=settings, LD_PRELOAD=library, GEMM_TUNE_DEVICE=device)
     summary = (sandbox.folder / f"{letter}blat3.out").read_text()
-    assert "GEMM  PASSED THE TESTS OF ERROR-EXITS" in summary and "*****" not in summary, summary
+    for routine, part in itertools.product(routines(letter), ["TESTS OF ERROR-EXITS", "COMPUTATIONAL TESTS"]):
+        assert f"{routine.upper():6} PASSED THE {part}" in summary and "*****" not in summary, summary
     assert f"GEMM  PASSED THE COMPUTATIONAL TESTS ( {len(SIZES) ** 3 * 81} CALLS)" in summary, summary
     assert ran_on_the_device(sandbox, letter) if place == "device" else not sandbox.database.exists()
 
 
 @pytest.mark.parametrize("letter", "sdcz")
 def test_netlibs_cblas_tester(sandbox, library, netlib, letter):
-    settings = for_gemm((netlib / f"{letter}in3").read_text(), CBLAS_SIZES)
+    settings = with_sizes((netlib / f"{letter}in3").read_text(), CBLAS_SIZES)
     variables = {"LD_PRELOAD": library, "LD_LIBRARY_PATH": netlib, "GEMM_TUNE_DEVICE": 0}
     summary = sandbox.run(netlib / f"x{letter}cblat3", input=settings, **variables)
-    for part in ["TESTS OF ERROR-EXITS", "COLUMN-MAJOR COMPUTATIONAL TESTS", "ROW-MAJOR +COMPUTATIONAL TESTS"]:
-        assert re.search(f"cblas_{letter}gemm +PASSED THE {part}", summary) and "*****" not in summary, summary
+    parts = ["TESTS OF ERROR-EXITS", "COLUMN-MAJOR COMPUTATIONAL TESTS", "ROW-MAJOR +COMPUTATIONAL TESTS"]
+    for routine, part in itertools.product(routines(letter), parts):
+        assert re.search(f"cblas_{routine} +PASSED THE {part}", summary) and "*****" not in summary, summary
     assert ran_on_the_device(sandbox, letter)
 
 
-@pytest.mark.parametrize("tester", ["xblat3d", "xdcblat3"])
+@pytest.mark.parametrize("letter", "sdcz")
+def test_netlibs_fortran_tester_with_no_other_blas(sandbox, library, netlib, letter):
+    """The library then checks the arguments itself, and computes on its own host backend."""
+    (sandbox.folder / "libblas.so.3").symlink_to(library)
+    settings = with_sizes((netlib / f"{letter}blat3.in").read_text(), [0, 1, 3, 17, 65])
+    sandbox.run(netlib / f"xblat3{letter}", input=settings, LD_LIBRARY_PATH=sandbox.folder)
+    summary = (sandbox.folder / f"{letter}blat3.out").read_text()
+    assert summary.count("PASSED") == 2 * len(routines(letter)) and "*****" not in summary, summary
+
+
+@pytest.mark.parametrize("tester", ["xblat2d", "xdcblat2"])
 def test_other_routines_and_their_complaints_still_reach_the_reference_blas(sandbox, library, netlib, tester):
-    settings = (netlib / ("dblat3.in" if tester == "xblat3d" else "din3")).read_text()
+    settings = (netlib / ("dblat2.in" if tester == "xblat2d" else "din2")).read_text()
     summary = sandbox.run(netlib / tester, input=settings, LD_PRELOAD=library, LD_LIBRARY_PATH=netlib)
-    summary = summary or (sandbox.folder / "dblat3.out").read_text()
-    assert summary.count("PASSED THE TESTS OF ERROR-EXITS") == 6 and "*****" not in summary, summary
+    summary = summary or (sandbox.folder / "dblat2.out").read_text()
+    assert summary.count("PASSED THE TESTS OF ERROR-EXITS") == 16 and "*****" not in summary, summary
 
 
 @pytest.mark.parametrize("own_handlers", [False, True])
@@ -92,6 +114,35 @@ def test_a_linked_program_hears_which_argument_is_illegal(sandbox, own_handlers)
     printed = [f"{name} {position}" for position, name in re.findall(r"argument (\d+) of (\w+) has", ended.stderr)]
     heard, expected = ended.stdout.splitlines()[:-1], [f"cblas_sgemm {position}" for position in [1, 3, 4, 9, 11]]
     assert (heard, printed) == ((expected, ["SGEMM 5"]) if own_handlers else ([], [*expected, "SGEMM 5"]))
+
+
+def test_a_row_major_call_reaches_a_blas_that_has_only_fortrans_routines(sandbox):
+    blas = """
+#include <stdio.h>
+void zher2k_(char* uplo, char* trans, int* n, int* k, double* alpha, void* a, int* lda, void* b, int* ldb,
+             double* beta) {
+    printf("%c%c %d %d %g%+gi %d %d %g\\n", *uplo, *trans, *n, *k, alpha[0], alpha[1], *lda, *ldb, *beta);
+}
+void strsm_(char* side, char* uplo, char* trans, char* diag, int* m, int* n, float* alpha, void* a, int* lda) {
+    printf("%c%c%c%c %d %d %g %d\\n", *side, *uplo, *trans, *diag, *m, *n, *alpha, *lda);
+}
+"""
+    program = """
+#include <gemmtune_blas.h>
+int main(void) {
+    static double alpha[2] = {1, 2}, a[99], c[99];
+    cblas_zher2k(CblasRowMajor, CblasUpper, CblasNoTrans, 2, 3, alpha, a, 4, a, 5, 6, c, 7);
+    cblas_strsm(CblasRowMajor, CblasLeft, CblasLower, CblasTrans, CblasUnit, 2, 3, 4, (float*)a, 5, (float*)c, 6);
+    cblas_strsm(CblasRowMajor, CblasLeft, CblasLower, CblasTrans, CblasUnit, -1, 3, 4, (float*)a, 5, (float*)c, 6);
+    cblas_zherk(CblasRowMajor, CblasUpper, CblasTrans, 2, 3, 1, a, 4, 1, c, 7);
+}
+"""
+    sandbox.run("cc", "-shared", "-fPIC", "-x", "c", "-", "-o", "libfortran.so", input=blas)
+    libraries = [f"-L{sandbox.built}", "-L.", "-Wl,--no-as-needed", "-lgemmtune_blas", "-lfortran"]
+    sandbox.run("cc", f"-I{HERE.parent / 'include'}", "-x", "c", "-", *libraries, input=program)
+    ended = sandbox.attempt("./a.out", LD_LIBRARY_PATH=f"{sandbox.built}:.")
+    assert ended.stdout == "LC 2 3 1-2i 4 5 6\nRUTU 3 2 4 5\n"
+    assert re.findall(r"argument (\d+) of (\w+)", ended.stderr) == [("6", "cblas_strsm"), ("3", "cblas_zherk")]
 
 
 def test_debians_numpy_multiplies_on_the_device(sandbox, library):
@@ -115,7 +166,7 @@ print([hashlib.md5(result.copy()).hexdigest() for result in results], "libOpenCL
     ended = sandbox.attempt(sandbox.debian_python, "-c", program, LD_PRELOAD=library, GEMM_TUNE_LOG="info")
     assert ended.stdout == sandbox.run(sandbox.debian_python, "-c", program) and ended.stdout.endswith("False\n")
     lines = ended.stderr.splitlines()
-    assert all(re.match(r"gemm-tune: info: gemm .* runs on the host, with .*blas.*: ", line) for line in lines), lines
+    assert all(re.match(r"gemm-tune: info: \w+ \d.* runs on the host, with .*blas.*: ", line) for line in lines), lines
     assert len(lines) == len(set(lines)) and "300x300x300" in lines[0] and "4x4x4" in lines[1]
 
 

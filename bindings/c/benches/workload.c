@@ -1,15 +1,13 @@
 /* A plain CLBlast program that times each row of a workload, to be run with and without LD_PRELOAD by `compare`.
  *
- * It reads lines of `name,m,n,k,trans_a,trans_b,batch` from standard input, and prints the seconds per call of each:
- * the median of its bursts, on the host's clock. With the argument `listed`, batches go through gemmBatched, with their
- * entries in a random order and an alpha for each. */
-#include "../tests/harness.h"
+ * It reads lines of `name,m,n,k,trans_a,trans_b,batch` from standard input, and prints the seconds per call of each.
+ * With the argument `listed`, batches go through gemmBatched, with their entries in a random order and an alpha for
+ * each. */
+#include "timing.h"
 
 #include <math.h>
-#include <time.h>
 
-enum { BURSTS = 7, CHECKED = 256 };
-static const double WARM_UP = 0.03, BURST = 0.02;
+enum { CHECKED = 256 };
 
 typedef struct {
     size_t m, n, k, batch, lengths[3], *offsets[3];
@@ -21,13 +19,8 @@ typedef struct {
 static cl_command_queue queue;
 static int is_listed;
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + 1e-9 * time.tv_nsec;
-}
-
-static void call(const Row* r) {
+static void call(const void* row) {
+    const Row* r = row;
     const CLBlastTranspose ta = r->trans_a == 'T' ? T : N, tb = r->trans_b == 'T' ? T : N;
     const size_t lda = ta == T ? r->m : r->k, ldb = tb == T ? r->k : r->n, *length = r->lengths;
     const cl_mem a = r->buffers[0], b = r->buffers[1], c = r->buffers[2];
@@ -40,13 +33,6 @@ static void call(const Row* r) {
         OK(CLBlastSgemmStridedBatched(ROWS, ta, tb, r->m, r->n, r->k, 1, a, 0, lda, length[0], b, 0, ldb, length[1], 0,
                                       c, 0, r->n, length[2], r->batch, &queue, NULL));
     }
-}
-
-static double seconds_per_call(const Row* row, long calls) {
-    const double began = now();
-    for (long i = 0; i < calls; i++) call(row);
-    OK(clFinish(queue));
-    return (now() - began) / calls;
 }
 
 static void fill(Row* r, cl_context context, unsigned* seed) {
@@ -87,10 +73,6 @@ static void check(Row* r, unsigned* seed) {
     }
 }
 
-static int ascending(const void* one, const void* other) {
-    return (*(const double*)one > *(const double*)other) - (*(const double*)one < *(const double*)other);
-}
-
 int main(int count, char** arguments) {
     cl_device_id device = find_device(0);
     cl_context context = new_context(1, &device);
@@ -105,13 +87,8 @@ int main(int count, char** arguments) {
         fill(&r, context, &seed);
         call(&r);
         check(&r, &seed);
-        long calls = 1;
-        while (seconds_per_call(&r, calls) * calls < BURST) calls *= 2;
-        for (const double began = now(); now() < began + WARM_UP;) seconds_per_call(&r, calls);
-        double times[BURSTS];
-        for (int burst = 0; burst < BURSTS; burst++) times[burst] = seconds_per_call(&r, calls);
-        qsort(times, BURSTS, sizeof *times, ascending);
-        printf("%zux%zux%zu:%c%c:b%zu %g\n", r.m, r.n, r.k, r.trans_a | 32, r.trans_b | 32, r.batch, times[BURSTS / 2]);
+        const double seconds = seconds_per_call(queue, call, &r);
+        printf("%zux%zux%zu:%c%c:b%zu %g\n", r.m, r.n, r.k, r.trans_a | 32, r.trans_b | 32, r.batch, seconds);
         for (int i = 0; i < 3; i++) free(r.data[i]), free(r.offsets[i]), clReleaseMemObject(r.buffers[i]);
         free(r.alphas), free(r.betas);
     }

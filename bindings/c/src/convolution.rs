@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use gemm_tune::Element;
 use gemm_tune::bindings::{Geometry, Layout, warn_once};
 
-use crate::routines::{Handle, Target, checked_buffer};
+use crate::handles::{Handle, Target, checked_buffer};
 use crate::status::Status;
 
 const CROSS_CORRELATION: c_int = 151;

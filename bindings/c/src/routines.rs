@@ -1,156 +1,150 @@
-//! The GEMM routines, for any element type. They check arguments in the same order as CLBlast.
+//! The routines that are built on GEMM, for any element type. They check arguments in the same order as CLBlast.
 //!
 //! Their safety conditions are CLBlast's: every handle must be null or live, and every pointer null or valid.
 
-use std::ffi::c_void;
-use std::sync::Arc;
+use std::ffi::c_int;
+use std::ops::RangeInclusive;
 
-use gemm_tune::Element;
-use gemm_tune::bindings::{BatchEntry, Binding, BorrowedQueue, Buffer, Event, Layout};
+use gemm_tune::bindings::{Binding, BorrowedQueue, Buffer, Layout, Level3, Routine, nearest, warn_once};
+use gemm_tune::{Complex64, Element};
 
-use crate::shape::Shape;
+use crate::handles::{Handle, Target, checked_buffer};
+use crate::shape::{COLUMN_MAJOR, CONJUGATE_TRANSPOSE, NO_TRANSPOSE, ROW_MAJOR, matrix};
 use crate::status::Status;
 
-/// An OpenCL object.
-pub type Handle = *mut c_void;
+const UPPER: c_int = 121;
+const LOWER: c_int = 122;
+const NON_UNIT: c_int = 131;
+const UNIT: c_int = 132;
+const LEFT: c_int = 141;
+const RIGHT: c_int = 142;
 
-/// An operand's arguments. `P` says where its entries start.
+/// The operands, as [`Status`] numbers them.
+const A: usize = 0;
+const B: usize = 1;
+const C: usize = 2;
+const X: usize = 3;
+const Y: usize = 4;
+
+/// A buffer, an offset, and a leading dimension or an increment.
+pub type Operand = (Handle, usize, usize);
+
+/// A call's enumerators.
 #[derive(Clone, Copy)]
-pub struct Operand<P> {
-    pub buffer: Handle,
-    pub leading: usize,
-    pub offsets: P,
+pub struct Options {
+    pub layout: c_int,
+    pub side: c_int,
+    pub triangle: c_int,
+    pub transpose: c_int,
+    pub diagonal: c_int,
 }
 
-#[derive(Clone, Copy)]
-pub struct Strided {
-    pub offset: usize,
-    pub stride: usize,
-}
+impl Options {
+    /// The values for those that a routine lacks.
+    pub const PLAIN: Self =
+        Self { layout: ROW_MAJOR, side: LEFT, triangle: LOWER, transpose: NO_TRANSPOSE, diagonal: NON_UNIT };
 
-/// A call's last two arguments.
-#[derive(Clone, Copy)]
-pub struct Target {
-    pub queue: *const Handle,
-    pub event: *mut Handle,
-}
-
-impl Target {
-    #[inline]
-    pub unsafe fn open<T: Element>(&self) -> Result<Arc<BorrowedQueue>, Status> {
-        // SAFETY: the pointer is null or valid, and so is the queue.
-        let queue = unsafe { engine_on(self.queue) }?;
-        queue.check_type::<T>()?;
-        Ok(queue)
-    }
-
-    #[inline]
-    pub unsafe fn enqueue(&self, enqueue: impl FnOnce(bool) -> gemm_tune::Result<Option<Event>>) -> Result<(), Status> {
-        if let Some(event) = enqueue(!self.event.is_null())? {
-            // SAFETY: there is an event only if the caller gave a place for one.
-            unsafe { self.event.write(event.into_raw()) };
+    /// An unknown enumerator is only a warning, since CLBlast has no status for it.
+    fn check(&self, sizes: [usize; 2]) -> Result<(), Status> {
+        let all: [(&str, c_int, RangeInclusive<c_int>); 5] = [
+            ("layout", self.layout, ROW_MAJOR..=COLUMN_MAJOR),
+            ("side", self.side, LEFT..=RIGHT),
+            ("triangle", self.triangle, UPPER..=LOWER),
+            ("transpose", self.transpose, NO_TRANSPOSE..=CONJUGATE_TRANSPOSE),
+            ("diagonal", self.diagonal, NON_UNIT..=UNIT),
+        ];
+        if let Some((name, value, _)) = all.iter().find(|(_, value, known)| !known.contains(value)) {
+            warn_once("enumerator", format!("{name} {value} is not a valid CLBlast call"));
         }
-        Ok(())
+        Status::INVALID_DIMENSION.unless(!sizes.contains(&0))
+    }
+
+    /// Checks an operand. A vector is a matrix with one column, whose leading dimension is its increment.
+    unsafe fn open<T>(
+        &self,
+        queue: &BorrowedQueue,
+        which: usize,
+        shape: [usize; 2],
+        (buffer, offset, leading): Operand,
+    ) -> Result<(Buffer, Layout), Status> {
+        let (layout, is_valid) = matrix(shape, which >= X || self.layout == ROW_MAJOR, leading);
+        Status::INVALID_LEADING[which].unless(is_valid)?;
+        let layout = Layout { offset, ..layout };
+        // SAFETY: the caller guarantees the buffer.
+        unsafe { checked_buffer::<T>(queue, which, buffer, layout) }.map(|buffer| (buffer, layout))
     }
 }
 
-/// `gemm`, `gemmWithTempBuffer` and `gemmStridedBatched`.
-#[inline]
-pub unsafe fn strided<T: Element>(
-    shape: Shape,
+/// y = alpha · op(A) · x + beta · y, as a GEMM with one column.
+pub unsafe fn gemv<T: Element>(
+    options: Options,
+    sizes: [usize; 2],
     scalars: [T; 2],
-    operands: [Operand<Strided>; 3],
-    entries: usize,
-    temp: Handle,
+    [a, x, y]: [Operand; 3],
     target: Target,
 ) -> Result<(), Status> {
-    // SAFETY: here and below, the caller guarantees its handles and pointers.
-    let queue = unsafe { target.open::<T>() }?;
-    Status::INVALID_BATCH_COUNT.unless(entries > 0)?;
-    shape.check()?;
-    let open = |index: usize| {
-        let Operand { buffer, leading, offsets: Strided { offset, stride } } = operands[index];
-        let (matrix, is_valid) = shape.matrix(index, leading);
-        Status::INVALID_LEADING[index].unless(is_valid)?;
-        let layout = Layout { offset, entries, batch_stride: if entries > 1 { stride as isize } else { 0 }, ..matrix };
-        // SAFETY: as above.
-        unsafe { checked_buffer::<T>(&queue, index, buffer, layout) }.map(|buffer| (buffer, layout))
-    };
-    let opened = [open(0)?, open(1)?, open(2)?];
-    if !temp.is_null() {
-        // SAFETY: as above.
-        Status::INSUFFICIENT_TEMP.unless(unsafe { queue.buffer(temp) }?.bytes() >= temp_bytes(shape.sizes))?;
-    }
-    let operands = opened.each_ref().map(|(buffer, layout)| Binding { buffer, layout: *layout });
-    // SAFETY: as above.
-    unsafe { target.enqueue(|wants_event| queue.gemm(scalars, shape.conjugates(), operands, wants_event)) }
-}
-
-/// `gemmBatched`. Each array has `batch` elements.
-pub unsafe fn batched<T: Element>(
-    shape: Shape,
-    scalars: [*const T; 2],
-    operands: [Operand<*const usize>; 3],
-    batch: usize,
-    target: Target,
-) -> Result<(), Status> {
-    // SAFETY: here and below, the caller guarantees its handles and pointers.
-    let (queue, offsets) = (unsafe { target.open::<T>() }?, operands.map(|operand| operand.offsets));
-    Status::INVALID_BATCH_COUNT.unless(batch > 0)?;
-    shape.check()?;
-    Status::INVALID_VALUE.unless(!scalars.iter().any(|at| at.is_null()) && !offsets.iter().any(|at| at.is_null()))?;
-    // SAFETY: as above.
-    let entry = |at: usize| unsafe {
-        BatchEntry { scalars: scalars.map(|all| all.add(at).read()), offsets: offsets.map(|all| all.add(at).read()) }
-    };
-    let entries: Vec<BatchEntry<T>> = (0..batch).map(entry).collect();
-    let open = |index: usize| {
-        let (matrix, is_valid) = shape.matrix(index, operands[index].leading);
-        // The lines of an input may overlap here.
-        Status::INVALID_LEADING[index].unless(is_valid || index < 2)?;
-        let last = Layout { offset: entries.iter().map(|entry| entry.offsets[index]).max().unwrap_or(0), ..matrix };
-        // SAFETY: as above.
-        unsafe { checked_buffer::<T>(&queue, index, operands[index].buffer, last) }.map(|buffer| (buffer, matrix))
-    };
-    let opened = [open(0)?, open(1)?, open(2)?];
-    let operands = opened.each_ref().map(|(buffer, layout)| Binding { buffer, layout: *layout });
-    // SAFETY: as above.
-    unsafe { target.enqueue(|wants_event| queue.gemm_batched(&entries, shape.conjugates(), operands, wants_event)) }
-}
-
-/// `GemmTempBufferSize`, which accepts any shape, as CLBlast's does.
-pub unsafe fn temp_size(sizes: [usize; 3], queue: *const Handle, size: *mut usize) -> Result<(), Status> {
-    // SAFETY: the caller guarantees both pointers, and for the queue.
+    // SAFETY: the caller guarantees its handles and pointers.
     unsafe {
-        engine_on(queue)?;
-        *size.as_mut().ok_or(Status::INVALID_VALUE)? = temp_bytes(sizes);
+        let queue = target.open::<T>()?;
+        options.check(sizes)?;
+        let (buffer, stored) = options.open::<T>(&queue, A, sizes, a)?;
+        let a = (buffer, if options.transpose == NO_TRANSPOSE { stored } else { stored.t() });
+        let [m, n] = a.1.shape;
+        let opened = [a, options.open::<T>(&queue, X, [n, 1], x)?, options.open::<T>(&queue, Y, [m, 1], y)?];
+        let conjugates = [options.transpose == CONJUGATE_TRANSPOSE, false];
+        target.enqueue(|wants_event| queue.gemm(scalars, conjugates, opened.each_ref().map(binding), wants_event))
     }
-    Ok(())
 }
 
-/// Scratch stays with the queue, so a caller's temporary buffer is never used. But programs rely on what CLBlast asks
-/// for: 0 bytes for a small GEMM, and for a large one a size above 0, since OpenCL cannot allocate an empty buffer.
-fn temp_bytes(sizes: [usize; 3]) -> usize {
-    const SMALL: usize = 1 << 21;
-    if sizes.into_iter().fold(1, usize::saturating_mul) <= SMALL { 0 } else { 64 }
+/// A = alpha · x · yᵀ + A, or with yᴴ if it `conjugates`, as a GEMM whose k is 1.
+pub unsafe fn ger<T: Element>(
+    options: Options,
+    sizes @ [m, n]: [usize; 2],
+    (alpha, conjugates): (T, bool),
+    [x, y, a]: [Operand; 3],
+    target: Target,
+) -> Result<(), Status> {
+    // SAFETY: the caller guarantees its handles and pointers.
+    unsafe {
+        let queue = target.open::<T>()?;
+        options.check(sizes)?;
+        let a = options.open::<T>(&queue, A, sizes, a)?;
+        let (x, (y, column)) = (options.open::<T>(&queue, X, [m, 1], x)?, options.open::<T>(&queue, Y, [n, 1], y)?);
+        let (opened, scalars) = ([x, (y, column.t()), a], [alpha, nearest(Complex64::ONE)]);
+        let operands = opened.each_ref().map(binding);
+        target.enqueue(|wants_event| queue.gemm(scalars, [false, conjugates], operands, wants_event))
+    }
 }
 
-#[inline]
-unsafe fn engine_on(queue: *const Handle) -> Result<Arc<BorrowedQueue>, Status> {
-    // SAFETY: the pointer is null or valid, and so is the queue.
-    Ok(unsafe { BorrowedQueue::of(*queue.as_ref().ok_or(Status::INVALID_QUEUE)?) }?)
+/// Any other level 3 routine. `operands` are those in its argument list, of which the last is the result.
+pub unsafe fn level3<T: Element>(
+    (routine, options): (Routine, Options),
+    sizes: [usize; 2],
+    scalars: [T; 2],
+    operands: &[Operand],
+    target: Target,
+) -> Result<(), Status> {
+    let call = Level3 {
+        routine,
+        sizes,
+        is_right: options.side != LEFT,
+        is_upper: options.triangle == UPPER,
+        is_transposed: options.transpose != NO_TRANSPOSE,
+        conjugates: options.transpose == CONJUGATE_TRANSPOSE,
+        is_unit: options.diagonal == UNIT,
+    };
+    // SAFETY: the caller guarantees its handles and pointers.
+    unsafe {
+        let queue = target.open::<T>()?;
+        options.check(sizes)?;
+        let open = |which: usize, at: usize| options.open::<T>(&queue, which, call.shapes()[which], operands[at]);
+        let (a, b) = (open(A, 0)?, (routine.inputs() > 1).then(|| open(B, 1)).transpose()?);
+        let result = open(if routine.is_triangular() { B } else { C }, routine.inputs())?;
+        let operands = [&a, b.as_ref().unwrap_or(&a), &result].map(binding);
+        target.enqueue(|wants_event| queue.level3(&call, scalars, operands, wants_event))
+    }
 }
 
-/// An operand's buffer, if `layout` lies inside it.
-#[inline]
-pub unsafe fn checked_buffer<T>(
-    queue: &BorrowedQueue,
-    operand: usize,
-    raw: Handle,
-    layout: Layout,
-) -> Result<Buffer, Status> {
-    // SAFETY: the buffer is null or live, and is used only within the call that named it.
-    let buffer = unsafe { queue.buffer(raw) }.map_err(|_| Status::INVALID_MATRIX[operand])?;
-    Status::INSUFFICIENT_MEMORY[operand].unless(layout.span("", buffer.bytes() / size_of::<T>()).is_ok())?;
-    Ok(buffer)
+fn binding((buffer, layout): &(Buffer, Layout)) -> Binding<'_> {
+    Binding { buffer, layout: *layout }
 }

@@ -6,12 +6,12 @@ use gemm_tune::bindings::{Layout, warn_once};
 
 use crate::status::Status;
 
-const ROW_MAJOR: c_int = 101;
-const COLUMN_MAJOR: c_int = 102;
-const NO_TRANSPOSE: c_int = 111;
-const CONJUGATE_TRANSPOSE: c_int = 113;
+pub const ROW_MAJOR: c_int = 101;
+pub const COLUMN_MAJOR: c_int = 102;
+pub const NO_TRANSPOSE: c_int = 111;
+pub const CONJUGATE_TRANSPOSE: c_int = 113;
 
-/// The first six arguments of every routine.
+/// The first six arguments of a GEMM.
 #[derive(Clone, Copy)]
 pub struct Shape {
     pub order: c_int,
@@ -43,9 +43,15 @@ impl Shape {
         let ([m, n, k], [a, b]) = (self.sizes, self.transposes);
         let (shape, transpose) = [([m, k], a), ([k, n], b), ([m, n], NO_TRANSPOSE)][operand];
         let row_major = self.order == if transpose == NO_TRANSPOSE { ROW_MAJOR } else { COLUMN_MAJOR };
-        // No buffer reaches as far as the largest pitch.
-        let pitch = isize::try_from(leading).unwrap_or(isize::MAX);
-        let strides = if row_major { [pitch, 1] } else { [1, pitch] };
-        (Layout::matrix(0, shape, strides), leading >= shape[usize::from(row_major)])
+        matrix(shape, row_major, leading)
     }
+}
+
+/// A matrix at offset 0, and whether `leading` is at least the length of a stored row or column.
+#[inline]
+pub fn matrix(shape: [usize; 2], row_major: bool, leading: usize) -> (Layout, bool) {
+    // No buffer reaches as far as the largest pitch.
+    let pitch = isize::try_from(leading).unwrap_or(isize::MAX);
+    let strides = if row_major { [pitch, 1] } else { [1, pitch] };
+    (Layout::matrix(0, shape, strides), leading >= shape[usize::from(row_major)])
 }

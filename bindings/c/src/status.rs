@@ -25,10 +25,10 @@ impl Status {
     pub const INVALID_BATCH_COUNT: Self = Self(-2049);
     pub const INSUFFICIENT_TEMP: Self = Self(-2050);
 
-    /// For A, B and C.
-    pub const INVALID_MATRIX: [Self; 3] = [Self(-1022), Self(-1021), Self(-1020)];
-    pub const INVALID_LEADING: [Self; 3] = [Self(-1016), Self(-1015), Self(-1014)];
-    pub const INSUFFICIENT_MEMORY: [Self; 3] = [Self(-1011), Self(-1010), Self(-1009)];
+    /// For A, B, C, x and y. A vector's increment stands for a leading dimension.
+    pub const INVALID_MATRIX: [Self; 5] = [Self(-1022), Self(-1021), Self(-1020), Self(-1019), Self(-1018)];
+    pub const INVALID_LEADING: [Self; 5] = [Self(-1016), Self(-1015), Self(-1014), Self(-1013), Self(-1012)];
+    pub const INSUFFICIENT_MEMORY: [Self; 5] = [Self(-1011), Self(-1010), Self(-1009), Self(-1008), Self(-1007)];
 
     /// Runs an entry point's whole body, and turns its result or its panic into a status.
     #[inline]

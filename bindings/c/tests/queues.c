@@ -1,6 +1,7 @@
 /* What a program may do with its contexts, queues, buffers and events. Usage: queues SCENARIO */
 #include "harness.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -66,6 +67,53 @@ static cl_uint references(cl_context context) {
 static cl_device_id device;
 static cl_context context;
 static cl_command_queue queue;
+
+/* One step of a Cholesky factorization, in which all operands are blocks of one matrix. */
+static void a_factorization_in_place(void) {
+    enum { HALF = 150, SIDE = 2 * HALF };
+    static float l[SIDE][SIDE], a[SIDE][SIDE], found[SIDE][SIDE];
+    const float* numbers = whole_numbers(SIDE * SIDE, 1);
+    for (int i = 0; i < SIDE; i++) {
+        for (int j = 0; j <= i; j++) l[i][j] = j == i ? 1 : numbers[i * SIDE + j];
+    }
+    /* The first block is factorized already, and the last should become L's times its transpose. */
+    for (int i = 0; i < SIDE; i++) {
+        for (int j = 0; j < SIDE; j++) {
+            a[i][j] = j > i ? NAN : i < HALF ? l[i][j] : 0;
+            for (int k = 0; i >= HALF && k <= j; k++) a[i][j] += l[i][k] * l[j][k];
+        }
+    }
+    cl_command_queue unordered = new_queue(context, device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    cl_mem all = upload(context, a, sizeof a);
+    cl_event event;
+    OK(CLBlastStrsm(ROWS, CLBlastSideRight, CLBlastTriangleLower, T, CLBlastDiagonalNonUnit, HALF, HALF, 1, all, 0,
+                    SIDE, all, HALF * SIDE, SIDE, &unordered, &event));
+    OK(clWaitForEvents(1, &event) || clReleaseEvent(event));
+    OK(CLBlastSsyrk(ROWS, CLBlastTriangleLower, N, HALF, HALF, -1, all, HALF * SIDE, SIDE, 1, all, HALF * SIDE + HALF,
+                    SIDE, &unordered, &event));
+    OK(clEnqueueReadBuffer(unordered, all, CL_TRUE, 0, sizeof found, found, 1, &event, NULL) || clReleaseEvent(event));
+    for (int i = 0; i < SIDE; i++) {
+        for (int j = 0; j < SIDE; j++) {
+            float expected = j < HALF ? l[i][j] : 0;
+            for (int k = HALF; k <= j; k++) expected += l[i][k] * l[j][k];
+            REQUIRE(j > i ? isnan(found[i][j]) : found[i][j] == expected);
+        }
+    }
+}
+
+/* B is A's own buffer, and has an infinity above the diagonal that must reach only the rows from its own on. */
+static void a_triangle_times_its_own_matrix(void) {
+    enum { SIDE = 100, ROW = 70, COLUMN = 90 };
+    static float a[SIDE][SIDE];
+    for (int at = 0; at < SIDE * SIDE; at++) a[at / SIDE][at % SIDE] = at == ROW * SIDE + COLUMN ? INFINITY : 1;
+    cl_mem both = upload(context, a, sizeof a);
+    OK(CLBlastStrmm(ROWS, CLBlastSideLeft, CLBlastTriangleLower, N, CLBlastDiagonalNonUnit, SIDE, SIDE, 1, both, 0,
+                    SIDE, both, 0, SIDE, &queue, NULL));
+    OK(clEnqueueReadBuffer(queue, both, CL_TRUE, 0, sizeof a, a, 0, NULL, NULL));
+    for (int i = 0; i < SIDE; i++) {
+        for (int j = 0; j < SIDE; j++) REQUIRE(a[i][j] == (i >= ROW && j == COLUMN ? INFINITY : i + 1));
+    }
+}
 
 /* A new context, queue or buffer often has the address of the last. */
 static void contexts_made_anew(void) {
@@ -279,6 +327,7 @@ int main(int count, char** arguments) {
         SCENARIO(contexts_made_anew), SCENARIO(clear_cache), SCENARIO(threads), SCENARIO(two_devices),
         SCENARIO(sub_device), SCENARIO(in_order), SCENARIO(out_of_order), SCENARIO(beside_a_held_command),
         SCENARIO(unwaited_calls), SCENARIO(one_buffer), SCENARIO(sub_buffers),
+        SCENARIO(a_factorization_in_place), SCENARIO(a_triangle_times_its_own_matrix),
         SCENARIO(items_share_c), SCENARIO(unaligned_host_memory), SCENARIO(other_mistakes), SCENARIO(exit_in_flight),
     };
     REQUIRE(count == 2);

@@ -21,10 +21,47 @@ def queues(sandbox):
     return sandbox.compile(HERE / "queues.c", "-lclblast", "-lOpenCL", "-pthread")
 
 
-def test_it_exports_clblasts_gemm_functions_and_nothing_else(sandbox, library):
+def test_it_exports_clblasts_functions_of_both_languages_and_nothing_else(sandbox, library):
     theirs = sandbox.exports(sandbox.run("cc", "-print-file-name=libclblast.so").strip())
-    gemm = {name for name in theirs if re.fullmatch(r"CLBlast[SDCZH][gG]emm\w*|CLBlast([SH]convgemm|ClearCache)", name)}
-    assert len(gemm) == 28 and sandbox.exports(library) == gemm
+    routines = r"[gG](emm[A-Za-z]*?|emv|er[uc]?)|([sS]y|[hH]e)(mm|rk|r2k)|[tT]r[ms]m"
+    in_c = rf"CLBlast([SDCZH]({routines})|[SH]convgemm|ClearCache)"
+    in_cxx = rf"_ZN7clblast\d+(({routines})I|ConvgemmI[ft]|ClearCache)\w*"
+    served = {name for name in theirs if re.fullmatch(f"{in_c}|{in_cxx}", name)}
+    assert len(served) == 135 and sandbox.exports(library) == served
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++-22"])
+def test_a_cxx_program_of_clblasts_is_served_by_a_preload(sandbox, library, compiler):
+    source = (HERE.parent / "examples/solve.cpp").read_text().replace("gemmtune.hpp", "clblast.h")
+    sandbox.run(compiler, "-x", "c++", "-", "-o", "solve", "-lclblast", "-lOpenCL", input=source)
+    assert sandbox.run("./solve", LD_PRELOAD=library) == "2 4 13 18\n1 2 3 4\n"
+    assert sandbox.wanted() == {"gemm 2x2x2"}
+
+
+def test_the_cxx_header_declares_each_symbol_and_agrees_with_clblasts(sandbox, library):
+    symbols = sorted(name for name in sandbox.exports(library) if name.startswith("_Z"))
+    functions = [
+        re.search(r"clblast::\w+(<.*> ?)?(?=\()", it)[0] for it in sandbox.run("c++filt", *symbols).splitlines()
+    ]
+    enumerations = re.findall(
+        r"enum class (\w+) {(.*?)}", (HERE.parent / "include/gemmtune.hpp").read_text(), re.DOTALL
+    )
+    checks = [
+        f"static_assert(int(clblast::{name}::{member}) == {value});"
+        for name, members in enumerations
+        for member, value in re.findall(r"(\w+) = (-?\d+)", members)
+    ]
+    assert len(checks) > 40
+    uses = [f"auto function{number} = &{function};" for number, function in enumerate(functions)]
+    for headers in [["gemmtune.hpp"], ["complex", "clblast.h", "gemmtune.hpp"]]:
+        lines = [
+            "#define CL_TARGET_OPENCL_VERSION 120",
+            *(f"#include <{header}>" for header in headers),
+            *checks,
+            *uses,
+        ]
+        sandbox.run("g++", "-x", "c++", "-c", "-Wall", "-Werror", INCLUDE, "-", "-o", "all.o", input="\n".join(lines))
+        assert sandbox.run("nm", "--undefined-only", "--just-symbols", "all.o").split() == symbols
 
 
 @pytest.mark.parametrize("language", ["c", "c++"])
@@ -49,6 +86,22 @@ def test_valid_and_invalid_calls_end_as_in_clblast(sandbox, library, letter):
     assert ended.returncode == 0, ended.stdout + ended.stderr
     assert 30 < int(re.search(r"(\d+) refused, 0 differences", ended.stdout)[1]) <= 72
     assert len(sandbox.wanted()) > 50
+
+
+@pytest.mark.parametrize("letter", "SDCZH")
+@pytest.mark.parametrize("judge", ["numpy", "clblast"])
+def test_the_routines_that_are_built_on_gemm(sandbox, library, judge, letter):
+    ended = sandbox.attempt(sandbox.debian_python, HERE / "routines.py", library, letter, judge)
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    calls, refused = map(int, re.search(r"(\d+) calls, (\d+) refused, 0 differences", ended.stdout).groups())
+    assert calls >= 60 and len(sandbox.wanted()) > 20
+    assert refused == 0 if judge == "numpy" else calls / 3 < refused <= calls / 2
+
+
+def test_the_routines_kernels_for_a_gpu(sandbox, library):
+    """llvmpipe gets the kernels of a GPU, with one column for each work-item."""
+    program = [sandbox.debian_python, HERE / "routines.py", library, "H", "numpy"]
+    assert "0 differences" in sandbox.run(*program, SUITE_PLATFORM="Clover", LP_CL=1)
 
 
 @pytest.mark.parametrize("letter", "SH")

@@ -70,7 +70,7 @@ impl Engine {
         with_type!(dtype, T in numbers => {
             let (py, inputs, factors) = (a.py(), [view::<T>(a)?, view::<T>(b)?], factors.map(nearest::<T>));
             let decide = || {
-                let call = HostCall::new(&self.engine, factors, inputs, [false; 2], false)?;
+                let call = HostCall::gemm(&self.engine, factors, inputs, [false; 2], false)?;
                 let stays = |it: &Decision| it.backend() == Backend::Host && !matches!(it, Decision::Empty);
                 Ok(call.decision(1.0).filter(stays).inspect(|reason| call.report_host("NumPy", reason)).is_some())
             };

@@ -154,10 +154,15 @@ impl OptimizedKernelEngine {
         if call.is_small() {
             return Some(Decision::Small);
         }
-        Some(float_mode::with_default(|| match self.started() {
-            Ok(started) => started.placement.decide(&call.host_problem(is_column_major), host_scale),
+        Some(self.place(&call.host_problem(is_column_major), host_scale))
+    }
+
+    /// The cost model's decision, for which OpenCL is started.
+    pub(in crate::engine) fn place(&self, problem: &HostProblem, host_scale: f64) -> Decision {
+        float_mode::with_default(|| match self.started() {
+            Ok(started) => started.placement.decide(problem, host_scale),
             Err(cause) => Decision::Refused(cause),
-        }))
+        })
     }
 
     /// What runs a problem on host arrays, with both estimates.

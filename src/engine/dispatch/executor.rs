@@ -114,8 +114,14 @@ impl Executor {
         Ok(copy.insert(OwnedBinding::copy_of(&self.memory, name, input, dtype.size())?).binding())
     }
 
+    /// Enqueues a GEMM with no epilogue, whose inputs are known not to overlap C.
     #[inline]
-    fn launch<S: Plain>(&self, params: GemmParams<S>, [a, b, c]: [Binding<'_>; 3], end: EventOut<'_>) -> Result<()> {
+    pub fn launch<S: Plain>(
+        &self,
+        params: GemmParams<S>,
+        [a, b, c]: [Binding<'_>; 3],
+        end: EventOut<'_>,
+    ) -> Result<()> {
         let (given, math) = (|| [a.layout, b.layout, c.layout], params.math);
         let is_aligned = a.buffer.is_aligned() && b.buffer.is_aligned() && c.buffer.is_aligned();
         let mut latest = self.latest.lock();

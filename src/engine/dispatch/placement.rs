@@ -4,6 +4,7 @@
 //! The device's is those FLOPs over the speed of the kernel that it would run, plus the transfers and the launch.
 
 use std::fmt;
+use std::hash::Hash;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
@@ -184,6 +185,6 @@ fn transfers_alone(HostProblem { op, bytes }: &HostProblem, costs: &Costs, host_
 }
 
 /// Logs at the level `info` that a problem runs on the host, with which library, and why.
-pub fn report_host(op: &Op, kernel: impl fmt::Display, reason: impl fmt::Display) {
-    logging::info_once((op, Backend::Host), format_args!("{op} runs on the host, with {kernel}: {reason}"));
+pub fn report_host(problem: &(impl fmt::Display + Hash), kernel: impl fmt::Display, reason: impl fmt::Display) {
+    logging::info_once((problem, Backend::Host), format_args!("{problem} runs on the host, with {kernel}: {reason}"));
 }

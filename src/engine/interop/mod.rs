@@ -3,11 +3,13 @@
 mod borrowed;
 pub mod graph;
 mod host_call;
+mod level3;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use borrowed::{BatchEntry, BorrowedQueue};
 pub use host_call::HostCall;
+pub use level3::HostLevel3;
 use ndarray::Ix3;
 
 pub use super::api::builder::{host_engine, lazy_engine, reloaded, skipping_cpus};
@@ -19,11 +21,13 @@ pub use super::dispatch::wanted::flush_all as flush_wanted;
 use crate::ops::Op;
 pub use crate::ops::conv::Geometry;
 use crate::ops::gemm::{Math, canonicalize};
+pub use crate::ops::level3::{Level3, Routine};
 pub use crate::os::logging::{wants_info, warn_once};
 pub use crate::os::lookup::Lookup;
 pub use crate::os::settings::device as named_device;
 pub use crate::os::{float_mode, fork, threads};
 pub use crate::runtime::host::NAME as HOST_BACKEND;
+pub use crate::runtime::host::level3::Wide;
 pub use crate::runtime::{Binding, Buffer, Event};
 pub use crate::types::Layout;
 use crate::types::{GemmTypes, Plain, Value};

@@ -1,4 +1,4 @@
-//! GEMMs and convolutions on a caller's own queue and buffers.
+//! GEMMs, the other level 3 routines and convolutions on a caller's own queue and buffers.
 
 mod batched;
 mod registry;
@@ -8,12 +8,14 @@ use std::ffi::c_void;
 pub use batched::BatchEntry;
 use ndarray::{Ix2, Slice};
 
+use super::level3;
 use crate::engine::dispatch::{Executor, GemmParams};
 use crate::engine::memory::{DeviceTensor, OnDevice, Resident, Source};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::conv::{Conv, Geometry};
 use crate::ops::gemm::Math;
+use crate::ops::level3::Level3;
 use crate::runtime::{Binding, Buffer, DeviceContext, Event, EventOut, Scalar};
 use crate::types::element::sealed::Sealed;
 use crate::types::{Element, Layout, Plain, Precision};
@@ -67,6 +69,19 @@ impl BorrowedQueue {
         wants_event: bool,
     ) -> Result<Option<Event>> {
         self.with_event(wants_event, |end| self.batched(entries, conjugates, operands, end))
+    }
+
+    /// Enqueues another level 3 routine. The operands must have the shapes that `call` gives them, and lie inside their
+    /// buffers. A routine with one input ignores the second, and a triangular one must have a beta of 0.
+    pub fn level3<T: Element>(
+        &self,
+        call: &Level3,
+        scalars: [T; 2],
+        operands: [Binding<'_>; 3],
+        wants_event: bool,
+    ) -> Result<Option<Event>> {
+        let scalars = scalars.map(T::to_accumulator);
+        self.with_event(wants_event, |_| level3::enqueue::<T>(&self.executor, call, scalars, operands, self.precision))
     }
 
     /// Enqueues a convolution whose sizes are all above 0. `operands` are the buffer and the offset of x, w and y,

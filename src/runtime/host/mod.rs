@@ -1,5 +1,8 @@
 //! The host backend: the `gemm` crate, on our own pool of threads.
 
+#[cfg(feature = "bindings")]
+pub mod level3;
+
 use std::sync::Once;
 
 use bytemuck::Zeroable;
