@@ -69,14 +69,22 @@ INLINE Row divided(Row x, Number divisor) {
 // Columns past the last repeat it, and are not stored.
 INLINE Row load_row(MATRIX(const Element, b), int row, int columns) {
     INDEXABLE(WIDTH) x;
-    EACH(lane, WIDTH) x.each[lane] = READ(b, row, min(lane, columns - 1));
+    if (WIDTH > 1 && b_across == 1 && columns >= WIDTH) {
+        EACH(lane, WIDTH) x.each[lane] = WIDEN(X_TYPE, 1, (&AT(b, row, 0))[lane]);
+    } else {
+        EACH(lane, WIDTH) x.each[lane] = READ(b, row, min(lane, columns - 1));
+    }
     return x.all;
 }
 
 INLINE void store_row(MATRIX(Element, b), int row, int columns, Row value) {
     INDEXABLE(WIDTH) x;
     x.all = value;
-    EACH(lane, WIDTH) if (lane < columns) AT(b, row, lane) = NARROW(X_TYPE, 1, x.each[lane]);
+    if (WIDTH > 1 && b_across == 1 && columns >= WIDTH) {
+        EACH(lane, WIDTH) (&AT(b, row, 0))[lane] = NARROW(X_TYPE, 1, x.each[lane]);
+    } else {
+        EACH(lane, WIDTH) if (lane < columns) AT(b, row, lane) = NARROW(X_TYPE, 1, x.each[lane]);
+    }
 }
 
 #define TRIANGULAR_PARAMETERS \
@@ -86,8 +94,9 @@ INLINE void store_row(MATRIX(Element, b), int row, int columns, Row value) {
 
 // Multiplies B by each diagonal block of a triangular T, or solves for it by substitution. Both work in place.
 //
-// A work-item has WIDTH columns of one block of BLOCK rows, and holds ROWS of those rows in registers. The other
-// triangle is skipped, not multiplied as zeros, so an infinity in B reaches only the rows that it should.
+// A work-item has WIDTH columns of one block of BLOCK rows, and holds ROWS of those rows in registers. If it
+// PACKS, it works on a private copy of them all. The other triangle is skipped, not multiplied as zeros, so an infinity
+// in B reaches only the rows that it should.
 INLINE void apply_triangle(bool solves, TRIANGULAR_PARAMETERS) {
     const long strips = (columns + WIDTH - 1) / WIDTH, first = get_global_id(0) / strips * BLOCK;
     if (first >= order) return;
@@ -101,15 +110,24 @@ INLINE void apply_triangle(bool solves, TRIANGULAR_PARAMETERS) {
     columns -= column;
 #define T(row, column) conjugate_if(conjugates, READ(t, row, column))
 #define OWN(r) min(top + (r), size - 1)
+#if PACKS
+    Row packed[BLOCK];
+    for (int row = 0; row < size; row++) packed[row] = load_row(PASS(b), row, columns);
+#define LOAD(row) packed[row]
+#define STORE(row, value) packed[row] = (value)
+#else
+#define LOAD(row) load_row(PASS(b), row, columns)
+#define STORE(row, value) store_row(PASS(b), row, columns, value)
+#endif
 
     // A solve needs the new values of the rows above, and a multiplication their old ones.
     const int last = (size - 1) / ROWS * ROWS;
     for (int done = 0; done <= last; done += ROWS) {
         const int top = solves ? done : last - done;
         Row x[ROWS], acc[ROWS];
-        EACH(r, ROWS) x[r] = load_row(PASS(b), OWN(r), columns), acc[r] = (Row)(0);
+        EACH(r, ROWS) x[r] = LOAD(OWN(r)), acc[r] = (Row)(0);
         UNROLL_BY(UNROLL) for (int j = 0; j < top; j++) {
-            const Row above = load_row(PASS(b), j, columns);
+            const Row above = LOAD(j);
             EACH(r, ROWS) {
                 const Number factor = T(OWN(r), j);
                 acc[r] = MULTIPLY_ADD(WIDTH, factor, above, acc[r]);
@@ -129,8 +147,11 @@ INLINE void apply_triangle(bool solves, TRIANGULAR_PARAMETERS) {
                 acc[r] = MULTIPLY_ADD(WIDTH, factor, x[j], acc[r]);
             }
         }
-        EACH(r, ROWS) if (top + r < size) store_row(PASS(b), top + r, columns, solves ? x[r] : acc[r]);
+        EACH(r, ROWS) if (top + r < size) STORE(top + r, solves ? x[r] : acc[r]);
     }
+#if PACKS
+    for (int row = 0; row < size; row++) store_row(PASS(b), row, columns, packed[row]);
+#endif
 }
 
 __kernel void multiply(TRIANGULAR_PARAMETERS) {

@@ -83,12 +83,13 @@ pub fn below_diagonal(order: usize, size: usize) -> impl Iterator<Item = Blocks>
 }
 
 /// The size of a rank update's diagonal blocks, which are computed whole, into scratch. They are halved while the work
-/// and the memory traffic that this saves outweigh one more GEMM's launch.
+/// and the scratch traffic that this saves outweigh one more GEMM's launch and its pass over the inputs.
 pub fn diagonal_size([order, k]: [usize; 2], dtype: Dtype, device: &Description) -> usize {
-    let (costs, bytes) = (device.ranking_costs(), dtype.accumulator().size() as f64);
-    let saved_per_element = k as f64 / 4.0 + bytes * costs.copied_byte;
+    let costs = device.ranking_costs();
+    let (k, copied_element) = (k as f64, dtype.accumulator().size() as f64 * costs.copied_byte);
     let halved = |&size: &usize| {
-        let saved = order as f64 * size as f64 * saved_per_element / f64::from(device.compute_units());
+        let saved_per_row = size as f64 * (k / 4.0 + copied_element) - k * copied_element;
+        let saved = order as f64 * saved_per_row / f64::from(device.compute_units());
         (size > 4 * ALIGNMENT && saved > costs.reduction_launch).then(|| size.div_ceil(2).next_multiple_of(ALIGNMENT))
     };
     successors(Some(order), halved).take(MAX_HALVINGS + 1).last().unwrap_or(order)

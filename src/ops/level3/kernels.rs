@@ -23,12 +23,12 @@ pub struct Planner {
 impl Planner {
     pub fn new(dtype: Dtype, device: &Description) -> Self {
         let bytes = dtype.accumulator().size() as u32;
-        // A CPU's work-item needs vectors of its own. A GPU's has one column, and 16 registers for each of two arrays.
+        // A CPU's work-item has a cache line of each row. A GPU's has one column, and 8 registers for each of two arrays.
         let [lanes, width, rows, unroll] = match device.can.is_serial {
-            true => [1, (32 / bytes).max(4), 4, 1],
-            false => [device.can.warp_size, 1, 64 / bytes, 4],
+            true => [1, 64 / bytes, 4, 1],
+            false => [device.can.warp_size, 1, 32 / bytes, 4],
         };
-        let sizes = [("BLOCK", BLOCK as u32), ("SEGMENT", SEGMENT as u32)];
+        let sizes = [("BLOCK", BLOCK as u32), ("SEGMENT", SEGMENT as u32), ("PACKS", device.can.is_serial.into())];
         let own = [("LANES", lanes), ("WIDTH", width), ("ROWS", rows), ("UNROLL", unroll)];
         let macros = [constants("", sizes), constants("", own)].concat();
         let source = uniform_program("level3/triangle.cl", dtype, macros, device);
