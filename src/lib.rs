@@ -55,6 +55,7 @@ pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use ndarray;
 pub use num_complex::{Complex32, Complex64};
+pub use opencl3;
 pub use ops::reduce::Reduction;
 pub use runtime::{Device, Statistics, devices};
 

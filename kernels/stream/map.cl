@@ -13,6 +13,12 @@
 INLINE Elements apply(const Elements* inputs) {
     return inputs[0];
 }
+#elif OF_INTEGERS
+#define INPUT(number) inputs[number]
+
+INLINE Elements apply(const Elements* inputs) {
+    EXPRESSION(Elements)
+}
 #else
 // EXPRESSION is computed in Reals, and rounded once.
 #define INPUT(number) WIDEN(X_TYPE, WIDTH, inputs[number])

@@ -73,6 +73,9 @@ impl Target {
         if matches!(op, Op::Map(_)) && op.dtypes()[0] != op.dtypes()[1] {
             return Err(Error::invalid("shape", &op.to_string(), "a conversion of types cannot be exported"));
         }
+        if matches!(op, Op::Map(map) if !map.is_copy()) && op.dtype().is_integer() && self != Self::OpenCl {
+            return Err(Error::invalid("shape", &op.to_string(), "a map of integers can be exported only as OpenCL"));
+        }
         if matches!(op, Op::Rows(_) | Op::Attention(_)) && self != Self::OpenCl {
             return Err(Error::invalid(
                 "shape",

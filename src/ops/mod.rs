@@ -226,6 +226,7 @@ impl Op {
     pub fn mixed_example(&self, data: Data) -> Option<Example<f64, f64>> {
         match self {
             Self::Gemm(gemm) if self.dtype().is_8_bit() => Some(gemm::example(gemm, data)),
+            Self::Map(map) => map.conversion_example(data),
             Self::Rows(rows) => Some(rows.example(data)),
             Self::Attention(attention) => Some(attention.example(data)),
             _ => None,

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use ndarray::Slice;
+use ndarray::{Slice, SliceInfoElem};
 
 use super::{Layout, layout};
 use crate::error::{Error, Result};
@@ -82,10 +82,10 @@ impl View {
         if elements(shape) != elements(&self.shape) {
             return Err(refusal("they differ in their number of elements"));
         }
-        if !self.is_dense() {
-            return Err(refusal("it is not stored by rows with no gaps, so copy it first"));
+        if self.is_dense() {
+            return Ok(Self { offset: self.offset, ..Self::dense(shape) });
         }
-        Ok(Self { offset: self.offset, ..Self::dense(shape) })
+        self.regrouped(shape).ok_or_else(|| refusal("no strides give its elements in that order, so copy it first"))
     }
 
     /// The same elements in the same order, in another shape, if the strides allow that. Neither shape is empty.
@@ -160,6 +160,31 @@ impl View {
             part.strides[axis] = stride.saturating_mul(step);
         }
         Ok(part)
+    }
+
+    /// A slice or an index for each axis, with any new axes among them, by the rules of `ndarray`.
+    pub fn indexed(&self, parts: &[SliceInfoElem]) -> Result<Self> {
+        let (given, rank) = (parts.iter().filter(|part| !part.is_new_axis()).count(), self.shape.len());
+        if given != rank {
+            return Err(Error::Shape(format!("a tensor of shape {:?} needs {rank} indices, not {given}", self.shape)));
+        }
+        let (mut view, mut axis) = (self.clone(), 0);
+        for &part in parts {
+            match part {
+                SliceInfoElem::Slice { start, end, step } => view = view.sliced(axis, Slice { start, end, step })?,
+                SliceInfoElem::NewAxis => view = view.with_axis(axis, (1, 0)),
+                SliceInfoElem::Index(index) => {
+                    let length = view.shape[axis];
+                    let at = if index < 0 { length.checked_add_signed(index) } else { Some(index as usize) };
+                    let refusal = || Error::Shape(format!("there is no index {index} in an axis of length {length}"));
+                    let at = at.filter(|&at| at < length).ok_or_else(refusal)?;
+                    view = view.sliced(axis, (at..=at).into())?;
+                    let _ = (view.shape.remove(axis), view.strides.remove(axis));
+                }
+            }
+            axis += usize::from(!part.is_index());
+        }
+        Ok(view)
     }
 
     /// Broadcasts the view to `shape` as NumPy would, if that is possible.

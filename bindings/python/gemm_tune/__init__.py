@@ -12,22 +12,25 @@ from ._fork import no_fork as _no_fork
 from ._native import VERSION
 
 if TYPE_CHECKING:
-    from ._array import DeviceArray, KeptFilters
+    from ._array import DeviceArray
     from ._engine import Choice, Device, Engine, devices, matmul
+    from ._functions import *
+    from ._resident import KeptFilters
     from ._weights import QuantizedArray
 
+# The functions on device arrays are left out, so that `import *` does not hide Python's `sum`, `max` and `all`.
 __all__ = ["Choice", "Device", "DeviceArray", "Engine", "KeptFilters", "QuantizedArray", "devices", "matmul"]
 __version__ = VERSION
 
 if not TYPE_CHECKING:
     # The command and its workers live here too. They should not load NumPy, nor start its BLAS's threads.
     def __getattr__(name: str) -> object:
-        if name not in __all__:
+        if name.startswith("_") or name not in __dir__():
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        home = "._array" if name in ("DeviceArray", "KeptFilters") else "._engine"
-        with _no_fork:
-            module = importlib.import_module(home, __name__)
-        return globals().setdefault(name, getattr(module, name))
+        home = "._resident" if name == "KeptFilters" else "._engine" if name in __all__ else "._functions"
+        return globals().setdefault(name, getattr(importlib.import_module(home, __name__), name))
 
     def __dir__() -> list[str]:
-        return [*__all__, "__version__"]
+        with _no_fork:
+            importlib.import_module("._engine", __name__)
+            return [*__all__, *importlib.import_module("._functions", __name__).__all__, "__version__"]

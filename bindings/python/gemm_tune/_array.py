@@ -2,134 +2,100 @@
 
 from __future__ import annotations
 
+import importlib
 import math
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+import operator as operators
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
 from ._batches import Shape, as_batch
+from ._elementwise import apply, in_place, on_device, operator
+from ._reductions import Reductions
 from ._types import host_array, type_name
+from ._views import axis_index
 
 if TYPE_CHECKING:
     from ._engine import Engine
     from ._weights import QuantizedArray
 
-
-class _Resident:
-    """The base of the objects that hold device memory."""
-
-    __slots__ = ("_dtype", "_engine", "_shape", "_tensor")
-
-    def __init__(self, engine: Engine, tensor: _native.Tensor, dtype: np.dtype[Any], shape: Shape) -> None:
-        self._engine = engine
-        self._tensor = tensor
-        self._dtype = dtype
-        self._shape = shape
-
-    @property
-    def shape(self) -> Shape:
-        return self._shape
-
-    @property
-    def ndim(self) -> int:
-        return len(self._shape)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._dtype
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(shape={self._shape}, dtype={self._dtype})"
-
-    def _check(self, name: str, engine: Engine, dtype: np.dtype[Any]) -> None:
-        if engine is not self._engine:
-            raise ValueError(f"{name} belongs to another engine: copy it over with `upload`")
-        if dtype != self._dtype:
-            raise TypeError(f"{name} is a device array of {self._dtype}, but the call has the type {dtype}")
+_POWERS = {1: "a * 1", 2: "a * a", 3: "a * a * a", 0.5: "sqrt(a)", -1: "1 / a"}
 
 
-class KeptFilters(_Resident):
-    """Filters for `Engine.conv2d` that will not change. `Engine.keep_filters` makes them."""
-
-    __slots__ = ()
-    __array_ufunc__ = None
-
-    def _refuse(self, *_: object) -> NoReturn:
-        raise TypeError("kept filters have no values to test or to compare")
-
-    __bool__ = __eq__ = __ne__ = _refuse
-    __hash__ = object.__hash__
-
-
-class DeviceArray(_Resident):
-    """An array in device memory, so that calls can follow each other with no copies.
+class DeviceArray(Reductions):
+    """An array in device memory, which behaves like NumPy's. Nothing that it does runs on the host.
 
     `Engine.upload`, `Engine.zeros` and calls on such arrays make them, and only that engine can use them.
     """
 
-    __slots__ = ("_by_columns",)
+    __slots__ = ()
 
-    # NumPy then leaves `array @ device_array` to this class.
+    # NumPy then leaves `array + device_array` to this class.
     __array_ufunc__ = None
-
-    def __init__(
-        self, engine: Engine, tensor: _native.Tensor, dtype: np.dtype[Any], shape: Shape, by_columns: bool = False
-    ) -> None:
-        super().__init__(engine, tensor, dtype, shape)
-        self._by_columns = by_columns
-
-    @property
-    def mT(self) -> DeviceArray:
-        """A view with each matrix transposed."""
-        if self.ndim < 2:
-            raise ValueError(f"an array of shape {self._shape} holds no matrix to transpose")
-        *batch, rows, columns = self._shape
-        return DeviceArray(self._engine, self._tensor, self._dtype, (*batch, columns, rows), not self._by_columns)
-
-    @property
-    def T(self) -> DeviceArray:
-        """A transposed view. For a batch of matrices, use `mT`."""
-        if self.ndim > 2:
-            raise ValueError("the axes of a batch cannot be reversed on the device: `mT` transposes each matrix")
-        return self.mT if self.ndim == 2 else self
-
-    def reshape(self, *shape: int | Shape) -> DeviceArray:
-        """A view with another shape, in which one size may be -1. A transposed array cannot be reshaped."""
-        if self._by_columns:
-            raise ValueError('a transposed device array cannot be reshaped: copy it first, with `map("x", x=array)`')
-        like: NDArray[Any] = np.broadcast_to(np.False_, self._shape)
-        sizes: Any = shape[0] if len(shape) == 1 else shape
-        return DeviceArray(self._engine, self._tensor, self._dtype, like.reshape(sizes).shape)
-
-    def numpy(self) -> NDArray[Any]:
-        """Waits for the calls that write it, and copies it to the host."""
-        if self._by_columns:
-            return self.mT.numpy().swapaxes(-1, -2)
-        stored = self._view(as_batch(self._shape)).to_array(type_name(self._dtype, "store"))
-        return stored.view(self._dtype).reshape(self._shape)
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError("a device array cannot be used on the host without a copy")
-        return np.asarray(self.numpy(), dtype)
-
-    def __bool__(self) -> bool:
-        if math.prod(self._shape) != 1:
-            raise ValueError(f'an array of shape {self._shape} has no truth value: reduce it with "any" or "all"')
-        return bool(self.numpy())
-
-    def __eq__(self, other: object) -> Any:
-        """Compares each element, on the host."""
-        return self.numpy() == (other.numpy() if isinstance(other, DeviceArray) else other)
-
-    def __ne__(self, other: object) -> Any:
-        return self.numpy() != (other.numpy() if isinstance(other, DeviceArray) else other)
 
     # Programs use arrays as dictionary keys, for example to store their gradients.
     __hash__ = object.__hash__
+
+    def numpy(self) -> NDArray[Any]:
+        """Waits for the calls that write it, and copies it to the host."""
+        return self._tensor.to_array(self._stored).view(self._dtype).reshape(self._shape)
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> DeviceArray:
+        """A copy in another type. Both must be real, int32, uint32 or bool."""
+        target = np.dtype(dtype)
+        if target == self._dtype:
+            return self.copy() if copy else self
+        names = type_name(self._dtype, "convert"), type_name(target, "convert")
+        tensor = _native.convert(self._engine._native, names, self._tensor)
+        return DeviceArray(self._engine, tensor, target.newbyteorder("="), self._shape)
+
+    def take(self, indices: ArrayLike, axis: int | None = None) -> DeviceArray:
+        """The elements at some indices along an axis. An index on the device that is out of range gives NaN."""
+        if axis is None:
+            return self.reshape(-1).take(indices, 0)
+        if self._dtype.kind in "biu":
+            return self.astype(np.float32 if self._dtype.kind == "b" else float).take(indices, axis).astype(self._dtype)
+        axis = axis_index(axis, self.ndim)
+        length, others = self._shape[axis], [each for each in range(self.ndim) if each != axis]
+        if isinstance(indices, DeviceArray):
+            if indices.dtype != np.int32:
+                raise TypeError(f"indices on the device must be of int32, not {indices.dtype}")
+            indices = apply("a < 0 ? a + b : a", "arithmetic", indices, length)
+        elif (indices := host_array("indices", indices)).dtype.kind == "i":
+            indices = np.where((-length <= indices) & (indices < 0), indices.astype(np.int64) + length, indices)
+        rows: DeviceArray = self._engine.gather_rows(self._permuted([axis, *others]), indices)
+        new, old = range(indices.ndim), range(indices.ndim, rows.ndim)
+        return rows._permuted([*old[:axis], *new, *old[axis:]]).copy() if axis else rows
+
+    def __setitem__(self, key: Any, value: ArrayLike) -> None:
+        target, source = self._indexed(key), on_device(self._engine, value, self._dtype)
+        while source.ndim > target.ndim and source._shape[0] == 1:
+            source = source._indexed(0)
+        _native.copy(self._engine._native, type_name(self._dtype, "copy"), source._tensor, target._tensor)
+
+    def __iter__(self) -> Iterator[DeviceArray]:
+        return map(self.__getitem__, range(len(self)))
+
+    __add__, __radd__ = operator("a + b"), operator("a + b", reflected=True)
+    __sub__, __rsub__ = operator("a - b", "signed"), operator("a - b", "signed", reflected=True)
+    __mul__, __rmul__ = operator("a * b"), operator("a * b", reflected=True)
+    __truediv__, __rtruediv__ = operator("a / b", "quotient"), operator("a / b", "quotient", reflected=True)
+    __rpow__ = operator("pow(a, b)", "power", reflected=True)
+    __and__ = __rand__ = operator("a and b", "logic")
+    __or__ = __ror__ = operator("a or b", "logic")
+    __xor__ = __rxor__ = operator("a != b", "logic")
+    __lt__, __le__ = operator("a < b", "comparison"), operator("a <= b", "comparison")
+    __gt__, __ge__ = operator("a > b", "comparison"), operator("a >= b", "comparison")
+    __eq__, __ne__ = operator("a == b", "comparison"), operator("a != b", "comparison")  # type: ignore[assignment]
+
+    def __pow__(self, other: ArrayLike) -> DeviceArray:
+        if type(other) in (int, float) and other in _POWERS and self._dtype.kind not in "biu":
+            return apply(_POWERS[other], "power", self)  # type: ignore[index]
+        return apply("pow(a, b)", "power", self, other)
 
     def __matmul__(self, other: ArrayLike | QuantizedArray) -> DeviceArray:
         return self._engine.matmul(self, other)
@@ -137,24 +103,80 @@ class DeviceArray(_Resident):
     def __rmatmul__(self, other: ArrayLike) -> DeviceArray:
         return self._engine.matmul(other, self)
 
-    def _view(self, shape: Shape | None = None) -> _native.Tensor:
-        return self._tensor.view(type_name(self._dtype, "store"), shape or self._shape, self._by_columns)
+    __iadd__, __isub__, __imul__, __itruediv__ = map(in_place, [__add__, __sub__, __mul__, __truediv__])
+    __ipow__, __iand__, __ior__, __ixor__ = map(in_place, [__pow__, __and__, __or__, __xor__])
+
+    def __neg__(self) -> DeviceArray:
+        return apply("-a", "signed", self)
+
+    def __pos__(self) -> DeviceArray:
+        return self.copy()
+
+    def __abs__(self) -> DeviceArray:
+        if self._dtype.kind in "bu":
+            return self.copy()
+        return apply("max(a, -a)" if self._dtype.kind == "i" else "abs(a)", "arithmetic", self)
+
+    def __invert__(self) -> DeviceArray:
+        return apply("not a", "logic", self)
+
+    def item(self) -> Any:
+        """Its one element, on the host."""
+        if self.size != 1:
+            raise ValueError(f"an array of shape {self._shape} is not one number: reduce it first, as `any()` does")
+        return self.numpy().item()
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __index__(self) -> int:
+        if self._shape or self._dtype.kind not in "iu":
+            raise TypeError(f"an array of {self._dtype} with the shape {self._shape} is not an integer")
+        return operators.index(self.item())
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a device array cannot be used on the host without a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
+        """The package, which has part of the array API standard."""
+        return importlib.import_module(__package__)
+
+    def __array_function__(
+        self, function: Callable[..., Any], types: object, args: Iterable[Any], kwargs: Mapping[str, Any]
+    ) -> Any:
+        """NumPy's functions run on the device, or not at all."""
+        functions, name = importlib.import_module("._functions", __package__), function.__name__
+        if function.__module__ != "numpy" or name not in functions.__all__:
+            raise TypeError(f"{function.__module__}.{name} cannot run on the device: call `numpy()` on the array first")
+        return getattr(functions, name)(*args, **kwargs)
 
     def _operand(self, name: str, engine: Engine, dtype: np.dtype[Any], shape: Shape, batch: Shape) -> _native.Tensor:
-        """The array as a GEMM operand, under the rules of `host_batch`, except that it is never copied."""
+        """The array as a GEMM operand, under the rules of `host_batch`."""
         self._check(name, engine, dtype)
-        check_batch(name, shape, batch)
-        if self._by_columns and shape[-2:] != self._shape[-2:]:
-            raise ValueError(f"{name} is a transposed device array, which cannot be used in a matmul with a vector")
-        return self._view(as_batch(shape))
+        if math.prod(shape[:-2]) not in (1, math.prod(batch)):
+            full = batch + shape[-2:]
+            return self.reshape(shape)._broadcast(full).reshape(as_batch(full))._tensor
+        return self._tensor.reshaped(self._stored, as_batch(shape)) or self.reshape(as_batch(shape))._tensor
+
+    def _write(self, engine: Engine, batch: Shape, run: Callable[[_native.Tensor], None]) -> None:
+        """Has `run` write it as a batch of matrices, through a copy if its strides are not those of one."""
+        self._check("out", engine, self._dtype)
+        if (view := self._tensor.reshaped(self._stored, batch)) is not None:
+            return run(view)
+        copy = self.reshape(batch)
+        run(copy._tensor)
+        self[...] = copy.reshape(self._shape)
 
 
 Out: TypeAlias = NDArray[Any] | DeviceArray | None
-
-
-def check_batch(name: str, shape: Shape, batch: Shape) -> None:
-    if math.prod(shape[:-2]) not in (1, math.prod(batch)):
-        raise ValueError(f"{name} is a device array of shape {shape}, so it cannot be broadcast to batch {batch}")
 
 
 def write_on_host(

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._array import DeviceArray, KeptFilters, Out, check_output
+from ._array import DeviceArray, Out, check_output
 from ._batches import Shape, host_batch
 from ._options import Epilogue, Formula
+from ._resident import KeptFilters
 from ._scalars import in_parts
 from ._types import Verb, host_array, type_name
 
@@ -32,10 +33,10 @@ class Call:
         """An operand in the call's type, unless it has a `dtype` of its own."""
         dtype = self.dtype if dtype is None else dtype
         if not isinstance(given, DeviceArray):
-            return self._engine.upload(_converted(name, given, dtype))._view()
+            return self._engine.upload(_converted(name, given, dtype))._tensor
         self._stays_on_device = True
         given._check(name, self._engine, dtype)
-        return given._view()
+        return given._tensor
 
     def batch(self, name: str, given: ArrayLike, shape: Shape, batch: Shape) -> _native.Tensor:
         """A GEMM operand, seen with `shape`, as one matrix or as one for each entry of `batch`."""
@@ -64,10 +65,13 @@ class Call:
         """A scalar input of a 16-bit call's epilogue, in the float32 that the epilogue computes in."""
         if self.dtype.itemsize != 2 or isinstance(given, DeviceArray) or np.ndim(given):
             return None
-        return self._engine.upload(_converted(name, given, np.dtype(np.float32)))._view()
+        return self._engine.upload(_converted(name, given, np.dtype(np.float32)))._tensor
 
     def _epilogue_input(self, name: str, given: ArrayLike | None) -> _native.Tensor | None:
         return None if given is None else self.wide_scalar(name, given) or self.input(name, given)
+
+    def reshaped(self, tensor: _native.Tensor, shape: Shape) -> _native.Tensor:
+        return DeviceArray(self._engine, tensor, self.dtype, tensor.shape(self.type_name)).reshape(shape)._tensor
 
     def output(self, out: Out) -> _native.Tensor | None:
         """`out`, if a kernel can write it."""
@@ -77,7 +81,7 @@ class Call:
         """The result: `out` if given, or else a device array if any input was one, or else a NumPy array."""
         if isinstance(out, DeviceArray):
             return out
-        array = DeviceArray(self._engine, tensor, self.dtype, tuple(tensor.shape(self.type_name)))
+        array = DeviceArray(self._engine, tensor, self.dtype, tensor.shape(self.type_name))
         if out is None:
             return array if self._stays_on_device else array.numpy()[()]
         check_output(out, array.dtype, array.shape)

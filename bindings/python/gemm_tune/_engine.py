@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 import os
 from collections.abc import Iterable, Mapping
@@ -11,7 +12,7 @@ from typing import Any, Literal, TypeAlias, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _host, _native
+from . import _host, _native, _pyopencl
 from ._array import DeviceArray, Out, check_output, shape_of, write_on_host
 from ._batches import MatmulShapes, Shape, as_batch, host_batch, matmul_shapes
 from ._call import Call
@@ -27,6 +28,7 @@ _Input: TypeAlias = NDArray[Any] | DeviceArray | QuantizedArray
 
 _ON_DEVICE = (DeviceArray, QuantizedArray)
 _MAX_REMEMBERED = 4096
+_MAX_QUEUES = 8
 
 
 @dataclass(frozen=True)
@@ -91,9 +93,17 @@ class Engine(Rows):
         self._settings = Settings(device, absolute(database), absolute(cache), precision, pin, budget, note_wanted)
         with no_fork:
             _native.prepare(has_bfloat16=False)
-        self._native = _native.Engine(self._settings, self._is_lazy)
+        self._start(_native.Engine(self._settings, self._is_lazy))
+
+    def _start(self, native: _native.Engine) -> None:
+        self._native = native
         # The layouts of the plain calls that were left to NumPy. A repeated call goes there at once.
         self._for_numpy: set[tuple[object, ...]] = set()
+        # Numbers that operators have uploaded, and the longest run of indices.
+        self._constants: dict[tuple[np.dtype[Any], float | str], _native.Tensor] = {}
+        self._range: tuple[int, _native.Tensor] | None = None
+        # Engines with the same settings on pyopencl's queues, the most recently used last.
+        self._on_queues: dict[int, Engine] = {}
 
     @property
     def device(self) -> Device | None:
@@ -176,6 +186,8 @@ class Engine(Rows):
 
         One input may be quantized weights. The other then gives the result its type. Two 8-bit inputs give int32 or
         float32, as in `matmul_scaled`.
+
+        With any array of pyopencl's, the call runs on that array's queue, after the events of all, and returns one.
         """
         is_fused = bias is not None or residual is not None or expression is not None
         layouts: tuple[object, ...] | None = None
@@ -186,6 +198,9 @@ class Engine(Rows):
                 layouts = (a.shape, a.strides, a.dtype, b.shape, b.strides, b.dtype, out.shape, out.strides, out.dtype)
             if layouts in self._for_numpy:
                 return np.matmul(a, b, out)  # type: ignore[arg-type]  # Only NumPy's own arrays have layouts.
+        if _pyopencl.has_array(a, b, out, bias, residual):
+            operands = {"a": a, "b": b, "out": out, "bias": bias, "residual": residual}
+            return _pyopencl.matmul(self, operands, {"alpha": alpha, "beta": beta, "expression": expression})
         a, b = _operand("a", a), _operand("b", b)
         if _are_8_bit(a, b):
             if alpha != 1 or beta != 0:
@@ -220,11 +235,9 @@ class Engine(Rows):
                 result = np.empty(shapes.result, dtype)
                 self._native.gemm(name, scalars, left, right, result.reshape(shapes.c), epilogue)
                 return result if result.ndim else result[()]
-            out = DeviceArray(self, self._native.empty(name, shapes.c), dtype, shapes.result)
+            out = DeviceArray(self, self._native.empty(name, shapes.result), dtype, shapes.result)
         if isinstance(out, DeviceArray):
-            self._native.gemm(
-                name, scalars, left, right, out._operand("out", self, dtype, shapes.c, shapes.batch), epilogue
-            )
+            out._write(self, shapes.c, lambda c: self._native.gemm(name, scalars, left, right, c, epilogue))
             return out
         write_on_host(
             out, shapes.c, (left, right), lambda c: self._native.gemm(name, scalars, left, right, c, epilogue)
@@ -297,8 +310,7 @@ class Engine(Rows):
         try:
             return self._settings.sweep(device.index, [*limits, *flags])
         finally:
-            self._native = self._native.reloaded()
-            self._for_numpy = set()
+            self._start(self._native.reloaded())
 
     def upload(self, array: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
         """Copies an array to the device."""
@@ -308,7 +320,8 @@ class Engine(Rows):
             array = np.asarray(array.view(np.uint8) != 0)
         native = array.dtype.newbyteorder("=")
         batch = as_stored(host_batch(array, native, array.shape, array.shape[:-2]))
-        return DeviceArray(self, self._native.upload(type_name(native, "store"), batch), native, array.shape)
+        tensor = self._native.upload(type_name(native, "store"), batch)
+        return DeviceArray(self, tensor, native, batch.shape).reshape(array.shape)
 
     def upload_quantized(
         self, data: bytes | bytearray | memoryview | NDArray[Any], format: str, shape: Iterable[int]
@@ -332,13 +345,26 @@ class Engine(Rows):
     def zeros(self, shape: int | Iterable[int], dtype: DTypeLike = np.float32) -> DeviceArray:
         """An array of zeros on the device."""
         like = np.broadcast_to(np.zeros((), np.dtype(dtype).newbyteorder("=")), shape)
-        return DeviceArray(
-            self, self._native.zeros(type_name(like.dtype, "store"), as_batch(like.shape)), like.dtype, like.shape
-        )
+        return DeviceArray(self, self._native.zeros(type_name(like.dtype, "store"), like.shape), like.dtype, like.shape)
 
     def finish(self) -> None:
         """Waits until every call so far has ended."""
         self._native.finish()
+
+    def _indices(self, length: int) -> DeviceArray:
+        """The integers from 0 up to `length`."""
+        known = self._range
+        if known is None or known[0] < length:
+            known = self._range = length, self.upload(np.arange(length, dtype=np.int32))._tensor
+        return DeviceArray(self, known[1], np.dtype(np.int32), (known[0],))[:length]
+
+    def _on_queue(self, queue: int) -> Engine:
+        """The engine holds its queue, so the address cannot come to mean another."""
+        if (engine := self._on_queues.pop(queue, None)) is None:
+            engine = copy.copy(self)
+            engine._start(self._native.on_queue(queue))
+        self._on_queues = dict([*list(self._on_queues.items())[1 - _MAX_QUEUES :], (queue, engine)])
+        return engine
 
     def _remember(self, layouts: tuple[object, ...]) -> None:
         if len(self._for_numpy) >= _MAX_REMEMBERED:
@@ -362,6 +388,8 @@ class Engine(Rows):
     ) -> NDArray[Any] | _native.Tensor:
         if isinstance(given, np.ndarray):
             return host_batch(given, dtype, shape, batch)
+        if isinstance(given, DeviceArray) and given._dtype != dtype:
+            given = given.astype(dtype)
         return given._operand(name, self, dtype, shape, batch)
 
     def _epilogue_input(

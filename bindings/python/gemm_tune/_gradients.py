@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._array import KeptFilters, shape_of
+from ._array import shape_of
 from ._batches import Shape, as_batch, matmul_shapes
 from ._call import Call
 from ._layers import Layers, Reduction
 from ._options import Epilogue, Sizes, axes, conv_params
+from ._resident import KeptFilters
 
 
 class Gradients(Layers):
@@ -54,7 +55,7 @@ class Gradients(Layers):
         gradients = {}
         for name, tensor in zip(wanted, tensors, strict=True):
             summed = self._summed(call, tensor, padded[name], shapes.batch)
-            gradients[name] = call.result(summed.view(call.type_name, shape_of(given[name]), False))
+            gradients[name] = call.result(call.reshaped(summed, shape_of(given[name])))
         return gradients
 
     def conv2d_gradients(
@@ -106,7 +107,7 @@ class Gradients(Layers):
             return gradient
         full = (1,) * (len(batch) + 2 - len(shape)) + shape
         copied = [axis for axis, size in enumerate(batch) if full[axis] != size]
-        entries = gradient.view(call.type_name, batch + as_batch(shape)[1:], False)
+        entries = call.reshaped(gradient, batch + as_batch(shape)[1:])
         return _native.reduce(self._native, call.type_name, "sum", entries, (copied, False), None)
 
 

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._array import KeptFilters, Out
+from ._array import Out
 from ._call import Call
 from ._options import Sizes, axes, conv_params
+from ._resident import KeptFilters
 from ._types import Verb
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ class Layers:
         call = self._call("convolve", w)
         tensor = call.input("w", w)
         kept = _native.keep_filters(self._native, call.type_name, tensor, conv_params(1, 0, 1, groups, winograd=True))
-        return KeptFilters(cast("Engine", self), kept, call.dtype, tuple(tensor.shape(call.type_name)))
+        return KeptFilters(cast("Engine", self), kept, call.dtype, tensor.shape(call.type_name))
 
     def map(self, expression: str, /, *, out: Out = None, **inputs: ArrayLike) -> Any:
         """Evaluates an elementwise expression of broadcast inputs in one kernel: `map("relu(x + b)", x=x, b=b)`."""

@@ -12,15 +12,17 @@ from ._options import ConvParams, Epilogue, Formula, Scaling
 from ._settings import Settings
 
 _Operand: TypeAlias = NDArray[Any] | Tensor
-_Shape: TypeAlias = tuple[int, int, int]
 _Axes: TypeAlias = tuple[list[int] | None, bool]
 
 __all__ = [
     "VERSION",
     "Engine",
+    "Operator",
     "Tensor",
     "conv2d",
     "conv2d_gradients",
+    "convert",
+    "copy",
     "devices",
     "explain_scaled",
     "flush_wanted",
@@ -44,11 +46,22 @@ VERSION: str
 
 @final
 class Tensor:
-    def shape(self, dtype: str) -> list[int]: ...
-    def view(self, dtype: str, shape: Sequence[int], by_columns: bool) -> Tensor:
-        """The same memory in another shape with no gaps, whose matrices may be stored by columns."""
+    def shape(self, dtype: str) -> tuple[int, ...]: ...
+    def indexed(self, dtype: str, parts: Sequence[Any]) -> tuple[Tensor, tuple[int, ...]]:
+        """A view and its shape. `parts` has an integer or a slice for each axis, and `None` for each new one."""
+    def reshaped(self, dtype: str, shape: Sequence[int]) -> Tensor | None:
+        """A view, or `None` if only a copy can have that shape."""
+    def permuted(self, dtype: str, order: Sequence[int]) -> Tensor: ...
+    def broadcast(self, dtype: str, shape: Sequence[int]) -> Tensor: ...
     def transposed_weights(self) -> Tensor: ...
-    def to_array(self, dtype: str) -> NDArray[Any]: ...
+    def to_array(self, dtype: str) -> NDArray[Any]:
+        """Its elements, as a vector."""
+
+@final
+class Operator:
+    def __new__(cls, expression: str) -> Operator: ...
+    def apply(self, engine: Engine, dtype: str, inputs: Sequence[Tensor]) -> tuple[Tensor, tuple[int, ...]]:
+        """The result and its shape. The inputs are the variables a, b and c."""
 
 @final
 class Engine:
@@ -69,8 +82,15 @@ class Engine:
     def explain(self, dtype: str, a: _Operand, b: _Operand) -> list[str]:
         """The fields of a `Choice`."""
     def upload(self, dtype: str, array: NDArray[Any]) -> Tensor: ...
-    def zeros(self, dtype: str, shape: _Shape) -> Tensor: ...
-    def empty(self, dtype: str, shape: _Shape) -> Tensor: ...
+    def zeros(self, dtype: str, shape: Sequence[int]) -> Tensor: ...
+    def empty(self, dtype: str, shape: Sequence[int]) -> Tensor: ...
+    def on_queue(self, queue: int) -> Engine:
+        """An engine with the same settings. Here and below, an integer is the address of a live OpenCL object."""
+    def wrap(self, dtype: str, buffer: int, view: tuple[int, Sequence[int], Sequence[int]]) -> Tensor:
+        """`view` is the offset, the shape and the strides, in elements."""
+    def wait_for(self, events: Sequence[int]) -> None: ...
+    def event(self) -> int:
+        """An event that completes after every call so far. The caller owns its reference."""
     def finish(self) -> None: ...
     def device(self) -> tuple[int, str, str] | None: ...
 
@@ -120,6 +140,8 @@ def map_gradient(engine: Engine, dtype: str, formula: Formula, by: str, dy: Tens
 
 def reduce_gradient(engine: Engine, dtype: str, reduction: str, x: Tensor, axes: _Axes, dy: Tensor) -> Tensor: ...
 def devices() -> list[tuple[int, str, str]]: ...
+def copy(engine: Engine, dtype: str, source: Tensor, target: Tensor | None) -> Tensor: ...
+def convert(engine: Engine, dtypes: tuple[str, str], source: Tensor) -> Tensor: ...
 def prepare(has_bfloat16: bool) -> None:
     """Makes the look-ups that calls would make on first use, under locks that a forked child must not inherit."""
 

@@ -70,9 +70,9 @@ class ScaledMatmul(Gradients):
 
         engine = cast("Engine", self)
         if out is None and any(isinstance(each, DeviceArray) for each in (a, b, bias, residual, *factors.values())):
-            out = DeviceArray(engine, self._native.empty(name, shapes.c), result_type, shapes.result)
+            out = DeviceArray(engine, self._native.empty(name, shapes.result), result_type, shapes.result)
         if isinstance(out, DeviceArray):
-            run(out._operand("out", engine, result_type, shapes.c, shapes.batch))
+            out._write(engine, shapes.c, run)
             return out
         result = np.empty(shapes.result, result_type) if out is None else out
         write_on_host(result, shapes.c, inputs, run)

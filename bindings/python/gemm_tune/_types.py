@@ -22,14 +22,29 @@ _NAMES = {
     "multiply": _REALS | _COMPLEX,
     "convolve": _REALS,
     "map": _REALS,
+    "compute with": _REALS | {"int32": "i32", "uint32": "u32"},
+    "convert": _REALS | _INTEGERS,
+    "copy": _REALS | _COMPLEX | _INTEGERS,
     "reduce": _REALS | _INTEGERS,
     "differentiate": _REALS,
 }
 
-Verb = Literal["store", "scale", "tune", "multiply", "convolve", "map", "reduce", "differentiate"]
+Verb = Literal[
+    "store",
+    "scale",
+    "tune",
+    "multiply",
+    "convolve",
+    "map",
+    "compute with",
+    "convert",
+    "copy",
+    "reduce",
+    "differentiate",
+]
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=256)
 def type_name(dtype: np.dtype[Any], verb: Verb = "multiply") -> str:
     """The engine's name for a type, or a `TypeError` if it cannot `verb` that type."""
     names = _NAMES[verb]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._array import DeviceArray, check_batch
+from ._array import DeviceArray
 from ._batches import Shape
 
 if TYPE_CHECKING:
@@ -64,5 +65,6 @@ class QuantizedArray:
         if dtype.name not in _ACTIVATIONS:
             advice = f"convert it with `astype` to one of {', '.join(_ACTIVATIONS)}"
             raise TypeError(f"cannot multiply {dtype} by quantized weights: {advice}")
-        check_batch(name, shape, batch)
+        if math.prod(shape[:-2]) not in (1, math.prod(batch)):
+            raise ValueError(f"{name} has quantized weights of shape {shape}, which cannot be broadcast to {batch}")
         return self._tensor

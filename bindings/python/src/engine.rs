@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use gemm_tune::bindings::{Decision, HostCall, empty, lazy_engine, multiply, nearest, reloaded};
-use gemm_tune::ndarray::Ix3;
+use gemm_tune::bindings::{Decision, HostCall, View, empty, lazy_engine, multiply, nearest, reloaded};
+use gemm_tune::ndarray::IxDyn;
 use gemm_tune::{Backend, Choice, Complex64, EngineBuilder, OptimizedKernelEngine};
 use pyo3::prelude::*;
 
@@ -94,14 +94,37 @@ impl Engine {
         })
     }
 
-    fn zeros(&self, py: Python<'_>, dtype: &str, shape: [usize; 3]) -> PyResult<Tensor> {
+    fn zeros(&self, py: Python<'_>, dtype: &str, shape: Vec<usize>) -> PyResult<Tensor> {
+        with_type!(dtype, T in values => py.detach(|| self.engine.zeros::<T, _>(shape)).map(Tensor::new).map_err(raise))
+    }
+
+    fn empty(&self, py: Python<'_>, dtype: &str, shape: Vec<usize>) -> PyResult<Tensor> {
+        with_type!(dtype, T in values => py.detach(|| empty::<T>(&self.engine, &shape)).map(Tensor::new).map_err(raise))
+    }
+
+    /// Here and in the next three methods, an integer is the address of a live OpenCL object of pyopencl's.
+    fn on_queue(&self, py: Python<'_>, queue: usize) -> PyResult<Self> {
+        // SAFETY: the package holds the queue during the call.
+        let engine = py.detach(|| unsafe { self.settings.clone().build_on_raw(queue as _) }).map_err(raise)?;
+        Ok(Self { engine, settings: self.settings.clone() })
+    }
+
+    fn wrap(&self, dtype: &str, buffer: usize, view: (usize, Vec<usize>, Vec<isize>)) -> PyResult<Tensor> {
+        let (offset, shape, strides) = view;
         with_type!(dtype, T in values => {
-            py.detach(|| self.engine.zeros::<T, Ix3>(shape)).map(Tensor::new).map_err(raise)
+            // SAFETY: the package holds the buffer during the call.
+            let tensor = unsafe { self.engine.wrap_raw::<T, IxDyn>(buffer as _, View { offset, shape, strides }) };
+            tensor.map(Tensor::new).map_err(raise)
         })
     }
 
-    fn empty(&self, py: Python<'_>, dtype: &str, shape: [usize; 3]) -> PyResult<Tensor> {
-        with_type!(dtype, T in values => py.detach(|| empty::<T>(&self.engine, shape)).map(Tensor::new).map_err(raise))
+    fn wait_for(&self, events: Vec<usize>) -> PyResult<()> {
+        // SAFETY: the package holds the events during the call.
+        unsafe { self.engine.wait_for_raw(&Vec::from_iter(events.into_iter().map(|event| event as _))) }.map_err(raise)
+    }
+
+    fn event(&self) -> PyResult<usize> {
+        self.engine.raw_event().map(|event| event as usize).map_err(raise)
     }
 
     fn finish(&self, py: Python<'_>) -> PyResult<()> {

@@ -10,6 +10,7 @@ pub fn raise(error: Error) -> PyErr {
         Error::InnerMismatch { .. }
         | Error::OutputMismatch { .. }
         | Error::BatchMismatch { .. }
+        | Error::OverlappingOutput { .. }
         | Error::Shape(_)
         | Error::NoSuchDevice { .. }
         | Error::Invalid { .. }

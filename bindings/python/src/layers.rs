@@ -64,7 +64,7 @@ pub fn reduce(
 }
 
 /// Returns a new result from `make`, or `out` once `fill` has enqueued its kernels.
-fn result<T: Value, D: Dimension>(
+pub fn result<T: Value, D: Dimension>(
     py: Python<'_>,
     out: Option<&Tensor>,
     make: impl FnOnce() -> gemm_tune::Result<DeviceTensor<T, D>> + Send,

@@ -1,6 +1,7 @@
 //! `gemm_tune._native`: the engine, on operands of one element type. The Python package adds NumPy's rules for shapes
 //! and types, and `_native.pyi` describes this module.
 
+mod elementwise;
 mod engine;
 mod error;
 mod first_use;
@@ -10,6 +11,7 @@ mod operand;
 mod options;
 mod quantized;
 mod rows;
+mod views;
 
 use std::ffi::OsString;
 
@@ -37,6 +39,8 @@ fn run_command(py: Python<'_>, launcher: Vec<OsString>, arguments: Vec<OsString>
 
 #[pymodule(name = "_native")]
 mod native {
+    #[pymodule_export]
+    use super::elementwise::{Operator, convert, copy};
     #[pymodule_export]
     use super::gradients::{conv2d_gradients, gemm_gradients, map_gradient, reduce_gradient};
     #[pymodule_export]

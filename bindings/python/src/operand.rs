@@ -55,7 +55,7 @@ impl Tensor {
         Self(Box::new(weights))
     }
 
-    fn weights(&self) -> Option<&QuantizedTensor<Ix3>> {
+    pub fn weights(&self) -> Option<&QuantizedTensor<Ix3>> {
         self.0.downcast_ref()
     }
 
@@ -75,36 +75,7 @@ impl Tensor {
     }
 }
 
-#[pymethods]
-impl Tensor {
-    fn shape(&self, dtype: &str) -> PyResult<Vec<usize>> {
-        with_type!(dtype, T in values => Ok(self.of::<T>()?.shape().to_vec()))
-    }
-
-    fn view(&self, dtype: &str, mut shape: Vec<usize>, by_columns: bool) -> PyResult<Self> {
-        let mut order = Vec::from_iter(0..shape.len());
-        if by_columns && let [.., rows, columns] = order[..] {
-            shape.swap(rows, columns);
-            order.swap(rows, columns);
-        }
-        with_type!(dtype, T in values => {
-            self.of::<T>()?.reshape(shape).and_then(|stored| stored.permuted_axes(&order)).map(Self::new).map_err(raise)
-        })
-    }
-
-    fn transposed_weights(&self) -> PyResult<Self> {
-        self.weights().map(|weights| Self::quantized(weights.t())).ok_or_else(another_type)
-    }
-
-    fn to_array<'py>(&self, py: Python<'py>, dtype: &str) -> PyResult<Bound<'py, PyAny>> {
-        with_type!(dtype, T in values => {
-            let tensor = self.batch::<T>()?;
-            Ok(PyArray3::from_owned_array(py, py.detach(|| tensor.to_array()).map_err(raise)?).into_any())
-        })
-    }
-}
-
-fn another_type() -> PyErr {
+pub fn another_type() -> PyErr {
     PyTypeError::new_err("the tensor has another type")
 }
 

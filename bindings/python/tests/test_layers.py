@@ -126,7 +126,6 @@ def test_mistakes_are_ordinary_exceptions(engine):
         (ValueError, "has no axis 2", lambda: engine.reduce("sum", a, 2)),
         (ValueError, "all takes bool", lambda: engine.reduce("all", a)),
         (ValueError, "cannot reshape", lambda: engine.upload(a).reshape(3, -1)),
-        (ValueError, "copy it first", lambda: engine.upload(a).T.reshape(16)),
         (TypeError, "only with a `workload`", lambda: engine.tune(dims={"batch": 1})),
     ]:
         with pytest.raises(kind, match=cause):

@@ -15,7 +15,7 @@ def test_a_device_array_answers_bool_and_comparisons_as_numpy_does(engine):
     assert [bool(engine.reduce("any", engine.upload(np.array([False, last])))) for last in (False, True)] == [0, 1]
     a = np.array([1, 2, np.nan], np.float32)
     on_a = engine.upload(a)
-    with pytest.raises(ValueError, match="no truth value"):
+    with pytest.raises(ValueError, match="is not one number"):
         bool(on_a)
     for other, on_other in [(a, on_a), (a[::-1], a[::-1]), (2, 2)]:
         assert_array_equal(np.asarray(on_a == on_other), a == other)

@@ -1,5 +1,6 @@
 //! An engine's settings.
 
+use std::ffi::c_void;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -12,7 +13,7 @@ use crate::engine::{Backend, OptimizedKernelEngine, Started};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::os::logging::warn_once;
-use crate::os::{float_mode, settings};
+use crate::os::{float_mode, fork, settings};
 use crate::runtime::{self, Context, Device, Queue};
 use crate::store::costs::Costs;
 use crate::store::select::Selector;
@@ -32,7 +33,7 @@ pub struct EngineBuilder {
     note_wanted: Option<bool>,
     /// Whether a CPU's driver counts as no device, unless it is named.
     skips_cpus: bool,
-    /// The memory of an earlier engine, so that its tensors stay usable.
+    /// The memory on a caller's queue, or that of an earlier engine, so that its tensors stay usable.
     memory: Option<Arc<Memory>>,
 }
 
@@ -82,6 +83,20 @@ impl EngineBuilder {
     /// If a setting cannot be read, or a device or a kernel was named and there is no such device.
     pub fn build(self) -> Result<OptimizedKernelEngine> {
         self.build_with(runtime::device)
+    }
+
+    /// # Safety
+    /// `queue` must be a live `cl_command_queue`.
+    #[doc(hidden)]
+    pub unsafe fn build_on_raw(self, queue: *mut c_void) -> Result<OptimizedKernelEngine> {
+        fork::claim_drivers()?;
+        // SAFETY: the caller guarantees the queue, and the context and the device are its own.
+        let (context, queue) = float_mode::with_default(|| unsafe {
+            let (queue, device_context) = Queue::borrow(queue)?;
+            Ok::<_, Error>((Context::borrow(device_context, self.cache.clone().or_else(settings::cache))?, queue))
+        })?;
+        let (device, memory) = (context.device(), Memory::new(Arc::new(context), queue));
+        Self { device: Some(device.index()), memory: Some(memory), ..self }.build_with(|_| Ok(device))
     }
 
     /// `find` gives the device at an index.

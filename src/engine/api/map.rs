@@ -1,5 +1,7 @@
 //! Elementwise calls: expressions and copies.
 
+use std::any::Any;
+
 use ndarray::{IxDyn, Slice};
 
 use crate::engine::memory::{OnDevice, Source};
@@ -8,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::map::{MAX_ELEMENTS, Map};
 use crate::runtime::Scalar;
-use crate::types::{Expr, Plain, Value, View, view};
+use crate::types::{Dtype, Expr, Plain, Value, View, view};
 
 /// The inputs of a [`map`](OptimizedKernelEngine::map): each tensor with its variable in the expression.
 pub type Named<'a, T> = [(&'a str, &'a dyn Tensor<T>)];
@@ -17,7 +19,8 @@ impl OptimizedKernelEngine {
     /// Enqueues one kernel that evaluates `expression` elementwise, and leaves the result on the device.
     ///
     /// The inputs are broadcast against each other as in NumPy, and may have any strides. Their type is `f32`, `f64`,
-    /// `f16` or `bf16`, of which the last two are computed in `f32` and rounded once.
+    /// `f16` or `bf16`, of which the last two are computed in `f32` and rounded once. `i32` and `u32` have `+ - *`,
+    /// comparisons, logic, `min`, `max` and `relu`.
     ///
     /// ```
     /// use gemm_tune::{OptimizedKernelEngine, ndarray::array};
@@ -79,9 +82,21 @@ impl OptimizedKernelEngine {
         self.map_into(&Expr::variable("input"), &[("input", &input)], output)
     }
 
-    /// Enqueues a conversion from a 16-bit type to `f32`, or back.
-    pub(crate) fn convert<T: Value, U: Value>(&self, input: &(impl Tensor<T> + ?Sized)) -> Result<OnDevice<U>> {
-        let (executor, mut input) = (self.executor()?, self.executor()?.input("an input", input.as_source())?);
+    /// Enqueues a row-major copy in another type. Each of the two may be a real type, `i32`, `u32` or `bool`.
+    ///
+    /// Reals round to nearest. They become integers by dropping the fraction, and one that is out of range gives any
+    /// value. Whatever is not 0 becomes `true`.
+    pub fn convert<T: Value, U: Value>(&self, input: &(impl Tensor<T> + ?Sized)) -> Result<DeviceTensor<U, IxDyn>> {
+        let (executor, dtypes) = (self.executor()?, [T::Plain::DTYPE, U::Plain::DTYPE]);
+        let mut input = executor.input("an input", input.as_source())?;
+        if let Some(same) = (&input as &dyn Any).downcast_ref::<OnDevice<U>>() {
+            return self.copy(same);
+        }
+        if dtypes.map(Dtype::size) == [2; 2] {
+            return self.convert::<f32, U>(&self.convert::<T, f32>(&input)?);
+        }
+        let conversion = |length: usize| Map::conversion(dtypes, length).map_err(Error::Shape);
+        conversion(1).and_then(|_| executor.memory.context.description().check_dtype(dtypes[1]))?;
         if !input.view.is_dense() {
             input = self.copy(&input)?;
         }
@@ -90,10 +105,14 @@ impl OptimizedKernelEngine {
         let (from, to) = (input.reshape(vec![count])?, output.reshape(vec![count])?);
         for start in (0..count).step_by(MAX_ELEMENTS) {
             let length = MAX_ELEMENTS.min(count - start);
-            let map = Map::conversion([T::Plain::DTYPE, U::Plain::DTYPE], length).map_err(Error::Shape)?;
             let part = Slice::from(start..start + length);
             let (from, to) = (from.slice_axis(0, part)?, to.slice_axis(0, part)?);
-            executor.run(&Op::Map(map), &[from.binding(), to.binding()], &[Scalar::long(1); 2], None)?;
+            executor.run(
+                &Op::Map(conversion(length)?),
+                &[from.binding(), to.binding()],
+                &[Scalar::long(1); 2],
+                None,
+            )?;
         }
         Ok(output)
     }

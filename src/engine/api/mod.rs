@@ -8,6 +8,7 @@ pub mod gemm_call;
 pub mod gradient;
 pub mod map;
 pub mod options;
+mod queue;
 pub mod reduce;
 pub mod rows;
 mod scaled;

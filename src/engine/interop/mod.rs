@@ -10,7 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub use borrowed::{BatchEntry, BorrowedQueue};
 pub use host_call::HostCall;
 pub use level3::HostLevel3;
-use ndarray::Ix3;
+use ndarray::{Ix3, IxDyn};
 
 pub use super::api::builder::{host_engine, lazy_engine, reloaded, skipping_cpus};
 use super::api::gemm_call::product_shape;
@@ -29,15 +29,15 @@ pub use crate::os::{float_mode, fork, threads};
 pub use crate::runtime::host::NAME as HOST_BACKEND;
 pub use crate::runtime::host::level3::Wide;
 pub use crate::runtime::{Binding, Buffer, Event};
-pub use crate::types::Layout;
 use crate::types::{GemmTypes, Plain, Value};
+pub use crate::types::{Layout, View};
 use crate::{
     Choice, Complex64, DeviceTensor, Element, Error, GemmOptions, Matrix, MatrixMut, OptimizedKernelEngine, Result,
 };
 
-/// A batch on the device whose contents are undefined.
-pub fn empty<T: Value>(engine: &OptimizedKernelEngine, shape: [usize; 3]) -> Result<DeviceTensor<T, Ix3>> {
-    DeviceTensor::allocate(&engine.executor()?.memory, "C", &shape)
+/// A tensor on the device whose contents are undefined.
+pub fn empty<T: Value>(engine: &OptimizedKernelEngine, shape: &[usize]) -> Result<DeviceTensor<T, IxDyn>> {
+    DeviceTensor::allocate(&engine.executor()?.memory, "the result", shape)
 }
 
 /// `gemm_with` with an alpha and a beta that are rounded only to the accumulator's type, since `f16` is too coarse.

@@ -36,7 +36,7 @@ pub struct Memory {
     pub context: Arc<Context>,
 }
 
-/// A buffer that returns to the pool when dropped, unless it is too large to keep.
+/// A buffer that returns to the pool when dropped, unless it is too large to keep or is a caller's.
 #[derive(Debug)]
 pub struct PooledBuffer {
     pub buffer: Arc<Buffer>,
@@ -98,7 +98,7 @@ impl Memory {
 impl Drop for PooledBuffer {
     fn drop(&mut self) {
         let limit = (self.memory.context.description().memory / MAX_IDLE_SHARE).min(MAX_IDLE_BYTES);
-        if self.buffer.bytes() as u64 > limit || fork::DRIVERS.are_lost() {
+        if self.buffer.bytes() as u64 > limit || self.buffer.is_borrowed() || fork::DRIVERS.are_lost() {
             return;
         }
         let mut idle = self.memory.idle.lock();

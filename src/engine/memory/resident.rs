@@ -8,7 +8,7 @@ use ndarray::{Axis, Ix3, IxDyn, RawData, ShapeBuilder, ShapeError, aview_mut1};
 
 use super::{Memory, PooledBuffer};
 use crate::error::{Error, Result};
-use crate::runtime::{Binding, host};
+use crate::runtime::{Binding, Buffer, host};
 use crate::types::{Layout, Plain, Value, View};
 
 /// A batch of matrices in a buffer that it shares with its clones.
@@ -51,6 +51,13 @@ impl<T: Value> Resident<T> {
         let len = memory.check_fits::<T>(name, &layout)?;
         let pooled = Arc::new(memory.acquire(len * size_of::<T>())?);
         Ok(Self { pooled, len, layout, is_valid: true, element: PhantomData })
+    }
+
+    /// All of a caller's buffer, as one row.
+    pub fn wrap(memory: &Arc<Memory>, buffer: Buffer) -> Self {
+        let len = buffer.bytes() / size_of::<T>();
+        let pooled = Arc::new(PooledBuffer { buffer: Arc::new(buffer), memory: Arc::clone(memory) });
+        Self { pooled, len, layout: Layout::dense(1, [1, len], false), is_valid: true, element: PhantomData }
     }
 
     /// Sets its whole buffer to zero.
@@ -176,7 +183,7 @@ impl<T: Value> Resident<T> {
 
     /// False only if the two have no element in common.
     pub fn may_overlap(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.pooled, &other.pooled) && self.layout.may_overlap(&other.layout)
+        self.binding().may_overlap(&other.binding(), size_of::<T>())
     }
 
     /// Fills `array` with the elements from `start` on.

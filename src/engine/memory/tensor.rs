@@ -4,7 +4,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use ndarray::{Array, ArrayBase, ArrayViewD, Axis, Dimension, IntoDimension, Ix2, Ix3, IxDyn, RawData, Slice};
+use ndarray::{
+    Array, ArrayBase, ArrayViewD, Axis, Dimension, IntoDimension, Ix2, Ix3, IxDyn, RawData, Slice, SliceArg,
+};
 
 use super::Memory;
 use super::resident::Resident;
@@ -56,7 +58,8 @@ impl<T: Value, D: Dimension> DeviceTensor<T, D> {
         }
     }
 
-    /// The same elements in another shape, with no copy. The tensor must be row-major with no gaps, as every result is.
+    /// The same elements in another shape, with no copy. It fails where NumPy would copy, as for a transposed matrix
+    /// that is flattened.
     pub fn reshape<E: Dimension>(&self, shape: impl IntoDimension<Dim = E>) -> Result<DeviceTensor<T, E>> {
         Ok(self.viewed(self.view.reshaped(shape.into_dimension().slice())?))
     }
@@ -69,6 +72,28 @@ impl<T: Value, D: Dimension> DeviceTensor<T, D> {
     /// The view of a part of one axis, such as `2..5`, or `Slice::new(0, None, -1)` for all of it backwards.
     pub fn slice_axis(&self, axis: usize, slice: impl Into<Slice>) -> Result<Self> {
         Ok(self.viewed(self.view.sliced(axis, slice.into())?))
+    }
+
+    /// The view that `ndarray`'s `s![1, ..;2, NewAxis]` describes, with a slice or an index for each axis.
+    pub fn slice<I: SliceArg<D>>(&self, parts: I) -> Result<DeviceTensor<T, I::OutDim>> {
+        Ok(self.viewed(self.view.indexed(parts.as_ref())?))
+    }
+
+    /// The view with two axes exchanged.
+    pub fn swapped_axes(&self, one: usize, other: usize) -> Result<Self> {
+        let mut order = Vec::from_iter(0..self.shape().len());
+        if one.max(other) >= order.len() {
+            return Err(Error::Shape(format!("a tensor of shape {:?} has no axis {}", self.shape(), one.max(other))));
+        }
+        order.swap(one, other);
+        self.permuted_axes(&order)
+    }
+
+    /// The view that repeats it to fill `shape`, as NumPy would. It cannot be an output.
+    pub fn broadcast<E: Dimension>(&self, shape: impl IntoDimension<Dim = E>) -> Result<DeviceTensor<T, E>> {
+        let shape = shape.into_dimension();
+        let refusal = || Error::Shape(format!("cannot broadcast {:?} to {:?}", self.shape(), shape.slice()));
+        Ok(self.viewed(self.view.broadcast(shape.slice()).ok_or_else(refusal)?))
     }
 
     /// Waits for the calls that write it, and copies it to the host.
@@ -95,7 +120,8 @@ impl<T: Value, D: Dimension> DeviceTensor<T, D> {
         DeviceTensor::within(&self.resident, view)
     }
 
-    fn within(buffer: &Resident<T>, view: View) -> Self {
+    /// `view` has the axes of `D`.
+    pub(crate) fn within(buffer: &Resident<T>, view: View) -> Self {
         Self { resident: buffer.view(view.as_layout().unwrap_or_else(|| buffer.whole())), view, rank: PhantomData }
     }
 

@@ -47,11 +47,15 @@ impl Map {
         Ok((Self::new(expression, dtype, views[0].shape.clone(), layouts)?, strides))
     }
 
-    /// A copy of contiguous elements from a 16-bit type to `f32`, or back.
-    pub fn conversion(dtypes: [Dtype; 2], elements: usize) -> Result<Self, String> {
-        let [dtype, output] = dtypes;
-        let is_known = dtype != output && dtypes.contains(&Dtype::F32) && dtype.accumulator() == output.accumulator();
-        require(is_known, || format!("it converts between f32 and f16 or bf16, not from {dtype} to {output}"))?;
+    /// Whether one kernel converts the first type to the second. The two 16-bit types must go through `f32`.
+    pub fn converts(dtypes @ [dtype, output]: [Dtype; 2]) -> bool {
+        let is_real = |dtype: &Dtype| !dtype.is_complex() && dtype.check_is_general().is_ok();
+        dtype != output && dtypes.iter().all(is_real) && dtypes.map(Dtype::size) != [2; 2]
+    }
+
+    /// A copy of contiguous elements into another type.
+    pub fn conversion(dtypes @ [dtype, output]: [Dtype; 2], elements: usize) -> Result<Self, String> {
+        require(Self::converts(dtypes), || format!("no kernel converts from {dtype} to {output}"))?;
         let layouts = vec![LayoutClass { axes: vec![0], alignment: AlignmentClass::Flat }; 2];
         Ok(Self { output, ..Self::new(&Expr::variable(INPUTS[0]), dtype, vec![elements], layouts)? })
     }
@@ -66,9 +70,15 @@ impl Map {
         require(view::elements(&shape) <= MAX_ELEMENTS as u128, || format!("it has over {MAX_ELEMENTS} elements"))?;
         let numbered = |name: &str| variables.iter().position(|&own| own == name).map(|at| Expr::variable(INPUTS[at]));
         let map = Self { expression: expression.substitute_all(numbered), dtype, output: dtype, shape, layouts };
-        require(map.is_copy() || !(dtype.is_integer() || dtype.is_complex()), || {
-            format!("an expression takes f32, f64, f16 or bf16, not {dtype}")
-        })?;
+        match dtype {
+            _ if map.is_copy() => {}
+            Dtype::I32 | Dtype::U32 => require(expression.suits_integers(dtype == Dtype::I32), || {
+                format!("{dtype} has only + - *, comparisons, logic, min, max and relu, and integers up to 2^24")
+            })?,
+            _ => require(!dtype.is_integer() && !dtype.is_complex(), || {
+                format!("an expression takes f32, f64, f16, bf16, i32 or u32, not {dtype}")
+            })?,
+        }
         Ok(map)
     }
 
@@ -82,7 +92,8 @@ impl Map {
         self.layouts.iter().map(|layout| layout.dense_view(&self.shape)).collect()
     }
 
-    fn is_copy(&self) -> bool {
+    /// Whether it only moves its input, or converts it.
+    pub fn is_copy(&self) -> bool {
         self.expression == Expr::variable(INPUTS[0])
     }
 

@@ -93,9 +93,7 @@ fn assemble(map: &Map, knobs: Knobs, device: &Description) -> Plan {
 
 fn source(map: &Map, knobs: Knobs, device: &Description) -> Source {
     if map.output != map.dtype {
-        let (narrow, widens) = if map.output == Dtype::F32 { (map.dtype, 1) } else { (map.output, 0) };
-        let macros = [("GROUP", knobs.group), ("IN_FLIGHT", knobs.width * knobs.unroll), ("WIDENS", widens)];
-        return uniform_program("stream/convert.cl", narrow, constants("", macros), device);
+        return conversion_source(map, knobs, device);
     }
     let (rank, inputs, whole_rows) = (map.shape.len(), map.inputs().len(), has_whole_rows(map, knobs));
     let pattern = |layout: &LayoutClass| match layout.alignment {
@@ -114,6 +112,7 @@ fn source(map: &Map, knobs: Knobs, device: &Description) -> Source {
     ];
     let mut source = stream::source("stream/map.cl", map.dtype, knobs.width, constants("", macros), device);
     source.flag("COPY", map.is_copy());
+    source.flag("OF_INTEGERS", map.dtype.is_integer() && !map.is_copy());
     let input = |name: &str| format!("INPUT({})", INPUTS.iter().take_while(|&&input| input != name).count());
     source.definitions.extend([
         ("INPUTS(X)", (0..inputs).map(operand).collect()),
@@ -121,5 +120,18 @@ fn source(map: &Map, knobs: Knobs, device: &Description) -> Source {
         ("AXES(X, n)", (0..rank).map(|axis| format!("X(n, {axis}) ")).collect()),
         ("EXPRESSION(T)", map.expression.render(input)),
     ]);
+    source
+}
+
+fn conversion_source(&Map { dtype, output, .. }: &Map, knobs: Knobs, device: &Description) -> Source {
+    let macros = constants("", [("GROUP", knobs.group), ("IN_FLIGHT", knobs.width * knobs.unroll)]);
+    let narrow = [dtype, output].into_iter().find(|dtype| dtype.size() == 2).unwrap_or(Dtype::F32);
+    let mut source = uniform_program("stream/convert.cl", narrow, macros, device);
+    source.flag("WIDENS", dtype.size() == 2);
+    source.flag("NARROWS", output.size() == 2);
+    source.flag("TO_BOOL", output == Dtype::Bool);
+    source.flag("FROM_DOUBLE", dtype == Dtype::F64);
+    source.flag("TO_DOUBLE", output == Dtype::F64);
+    source.definitions.extend([("Input", stream::vector_type(dtype, 1)), ("Output", stream::vector_type(output, 1))]);
     source
 }

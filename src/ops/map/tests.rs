@@ -45,9 +45,11 @@ fn mistakes_in_a_text_are_named() {
         ("map 1x768 a+b in=ij/j", "axes of length 1"),
         ("map 4x4 a out=j", "every axis"),
         ("map 4x5 a in=ij:rows", "16 bytes"),
-        ("map 4 a+1 dtype=i32", "not i32"),
+        ("map 4 a/2 dtype=i32", "i32 has only"),
+        ("map 4 a+0.5 dtype=u32", "u32 has only"),
+        ("map 4 a+1 dtype=bool", "not bool"),
         ("map 4 a+1 to=f16", "only a contiguous copy"),
-        ("map 4 a to=f64", "not from f32 to f64"),
+        ("map 4 a to=c32", "from f32 to c32"),
         ("map 65536x65536 a", "elements"),
         ("map 4 a+b+c+d+e+f+g+h+i+j+k", "at most 10 inputs"),
     ];

@@ -50,6 +50,12 @@ impl Buffer {
         self.is_aligned
     }
 
+    /// Whether it is a caller's.
+    #[inline]
+    pub(crate) fn is_borrowed(&self) -> bool {
+        self.id.is_none()
+    }
+
     /// The `cl_mem`, for other OpenCL libraries.
     #[inline]
     pub fn raw(&self) -> *mut std::ffi::c_void {

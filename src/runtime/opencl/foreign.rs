@@ -6,13 +6,15 @@ use std::ptr::null_mut;
 
 use opencl3::command_queue as cl;
 use opencl3::context::context::{release_context, retain_context};
-use opencl3::memory::{CL_MEM_ASSOCIATED_MEMOBJECT, CL_MEM_HOST_PTR, CL_MEM_OFFSET, CL_MEM_SIZE};
+use opencl3::memory::{CL_MEM_ASSOCIATED_MEMOBJECT, CL_MEM_CONTEXT, CL_MEM_HOST_PTR, CL_MEM_OFFSET, CL_MEM_SIZE};
+use opencl3::memory::{get_mem_object_info, release_mem_object, retain_mem_object};
 use opencl3::platform::Platform;
 use parking_lot::Mutex;
 
 use super::buffer::Location;
 use super::handle::Handle;
 use super::loader::require_loader;
+use super::queue::Events;
 use super::{Buffer, Context, Device, Event, Queue, Result, call_loader, failed_to};
 use crate::error::Error;
 use crate::types::dtype::WIDEST_LOAD;
@@ -42,7 +44,24 @@ impl Queue {
         Ok((Self::over(handle.map_err(&failed)?, true, (!is_in_order).then(Mutex::default)), device_context))
     }
 
+    /// Makes all later commands of ours wait for these events.
+    ///
+    /// # Safety
+    /// The events must be live.
+    pub unsafe fn wait_for(&self, events: &[*mut c_void]) -> Result<()> {
+        // With an empty list, a marker would wait for all of the caller's commands.
+        if events.is_empty() {
+            return Ok(());
+        }
+        self.enqueue("wait for the caller's events", None, |cl, Events { count, awaited, own }| {
+            // SAFETY: `awaited` is one event, or null.
+            let all = Vec::from_iter(events.iter().chain(unsafe { awaited.as_ref() }).copied());
+            cl.clEnqueueMarkerWithWaitList(self.raw(), events.len() as u32 + count, all.as_ptr(), own)
+        })
+    }
+
     /// Releases the scratch, the checkpoint, and the latest event if that has ended.
+    #[cfg(feature = "bindings")]
     pub fn shrink(&self) {
         self.scratch.try_lock().map(|mut scratch| std::mem::take(&mut *scratch));
         self.checkpoint.lock().take();
@@ -50,6 +69,7 @@ impl Queue {
     }
 
     /// Whether its owner has surely released it. Some drivers also count events, and the buffers that it used last.
+    #[cfg(feature = "bindings")]
     pub fn is_abandoned(&self) -> bool {
         cl::get_command_queue_info(self.raw(), cl::CL_QUEUE_REFERENCE_COUNT).is_ok_and(|count| u32::from(count) == 1)
     }
@@ -63,6 +83,26 @@ impl Context {
         let handle = unsafe { Handle::share(device_context.context as *mut c_void, retain_context, release_context) };
         let handle = handle.map_err(failed_to("use the caller's context"))?;
         Ok(Self::over(handle, describe(device_context.device as *mut c_void)?, cache))
+    }
+
+    /// A caller's buffer, with a reference of our own. Any kernel may use it, so it must be aligned.
+    ///
+    /// # Safety
+    /// `raw` must be a live buffer, or null.
+    pub unsafe fn share_buffer(&self, raw: *mut c_void) -> Result<Buffer> {
+        let failed = failed_to("use the caller's buffer");
+        // SAFETY: the condition is the same.
+        let mut buffer = unsafe { self.borrow_buffer(raw) }?;
+        if isize::from(get_mem_object_info(raw, CL_MEM_CONTEXT).map_err(&failed)?) as usize != self.handle.raw().addr()
+        {
+            return Err(Error::Shape("the buffer belongs to another context than the engine's queue".to_owned()));
+        }
+        if !buffer.is_aligned {
+            return Err(Error::Shape(format!("the buffer's host memory must be aligned to {WIDEST_LOAD} bytes")));
+        }
+        // SAFETY: the driver has just answered for it as a buffer.
+        buffer.handle = unsafe { Handle::share(raw, retain_mem_object, release_mem_object) }.map_err(&failed)?;
+        Ok(buffer)
     }
 
     /// A buffer that is used within one call, and is not retained: that would keep the caller's memory.

@@ -1,11 +1,10 @@
-//! The OpenCL backend, and the only user of `opencl3`. It calls nothing newer than OpenCL 1.1.
+//! The OpenCL backend, on `opencl3`. Except for a caller's wait list, it calls nothing newer than OpenCL 1.1.
 
 mod buffer;
 mod context;
 mod devices;
 mod event;
 mod executable;
-#[cfg(feature = "bindings")]
 mod foreign;
 mod handle;
 mod kernel;

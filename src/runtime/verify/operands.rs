@@ -35,6 +35,8 @@ impl TestOperands {
             let scalars = example.scalars.iter().map(|&value| Scalar::real(value, op.dtype())).collect();
             return match op.dtypes()[1] {
                 Dtype::I32 => Self::of(context, queue, op, example.with_output::<i32>(), scalars),
+                Dtype::U32 => Self::of(context, queue, op, example.with_output::<u32>(), scalars),
+                Dtype::Bool => Self::of(context, queue, op, example.with_output::<BoolByte>(), scalars),
                 Dtype::F16 => Self::of(context, queue, op, example.with_output::<f16>(), scalars),
                 Dtype::Bf16 => Self::of(context, queue, op, example.with_output::<bf16>(), scalars),
                 Dtype::F64 => Self::of(context, queue, op, example, scalars),
@@ -45,8 +47,6 @@ impl TestOperands {
             [Dtype::I32, _] => Self::of(context, queue, op, op.stream_example::<i32, i32>(data), Vec::new()),
             [Dtype::U32, _] => Self::of(context, queue, op, op.stream_example::<u32, u32>(data), Vec::new()),
             [Dtype::Bool, _] => Self::of(context, queue, op, op.stream_example::<BoolByte, BoolByte>(data), Vec::new()),
-            [Dtype::F32, Dtype::F16] => Self::of(context, queue, op, op.stream_example::<f32, f16>(data), Vec::new()),
-            [Dtype::F32, Dtype::Bf16] => Self::of(context, queue, op, op.stream_example::<f32, bf16>(data), Vec::new()),
             dtypes => for_dtypes!(dtypes, typed(context, queue, op, data)),
         }
     }

@@ -4,6 +4,7 @@ mod bound;
 mod derivative;
 mod function;
 mod graph;
+mod integer;
 mod parse;
 mod print;
 mod render;

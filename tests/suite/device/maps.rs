@@ -107,6 +107,30 @@ fn an_engine_that_is_pinned_to_a_gemm_kernel_still_maps() {
 }
 
 #[test]
+fn integers_are_exact_and_unsigned_ones_wrap() {
+    let engine = untuned(device()).build().unwrap();
+    let (a, b) = (array![16_777_217, -7, 3], array![2, 5, 3]);
+    let y = engine.map(&expr("a == b ? -1 : max(a * b, -20) - 1"), &[("a", &a), ("b", &b)]).unwrap();
+    assert_eq!(y.to_array().unwrap(), array![33_554_433, -21, -1].into_dyn());
+    let y = engine.map(&expr("a - 2 + (a > 5)"), &[("a", &array![1, u32::MAX])]).unwrap();
+    assert_eq!(y.to_array().unwrap(), array![u32::MAX, u32::MAX - 1].into_dyn());
+}
+
+#[test]
+fn conversions_round_once_and_integers_drop_the_fraction() {
+    use gemm_tune::{bf16, f16};
+    let engine = untuned(device()).build().unwrap();
+    let x = array![[2_049.000_000_1_f64, -2.9], [0.0, 1e-300]];
+    let half = engine.convert::<_, f16>(&x.t()).unwrap();
+    assert_eq!(half.to_array().unwrap(), array![[2050.0, 0.0], [-2.9, 0.0]].mapv(f16::from_f32).into_dyn());
+    let other = engine.convert::<_, bf16>(&half).unwrap().to_array().unwrap();
+    assert_eq!(other, array![[2048.0, 0.0], [-2.9, 0.0]].mapv(bf16::from_f32).into_dyn());
+    assert_eq!(engine.convert::<_, i32>(&x).unwrap().to_array().unwrap(), array![[2049, -2], [0, 0]].into_dyn());
+    let truths = engine.convert::<_, bool>(&x).unwrap().to_array().unwrap();
+    assert_eq!(truths, array![[true, true], [false, true]].into_dyn());
+}
+
+#[test]
 fn mistakes_are_named() {
     let [engine, other] = engines();
     let (x, sum) = (integers((2, 3), 1), expr("a + b"));
@@ -117,7 +141,8 @@ fn mistakes_are_named() {
         (engine.map(&sum, &[("a", &x), ("b", &x.t())]).err(), "b has shape [3, 2]"),
         (engine.map(&sum, &[("a", &x), ("b", &foreign)]).err(), "another engine"),
         (engine.map(&sum, &[("a", &x), ("b", &own.strided(1, (2, 3), (3, 1)))]).err(), "holds 6 elements"),
-        (engine.map(&sum, &[("a", &array![1]), ("b", &array![2])]).err(), "not i32"),
+        (engine.map(&expr("a / b"), &[("a", &array![1]), ("b", &array![2])]).err(), "i32 has only"),
+        (engine.convert::<_, gemm_tune::Complex32>(&x).err(), "from f32 to c32"),
         (engine.copy_into(&x, &mut array![0.0, 0.0, 0.0]).err(), "broadcast to the output's [3]"),
         (engine.copy_into(&x, &mut own.strided(0, (2, 3), (0, 1))).err(), "overlap"),
     ];

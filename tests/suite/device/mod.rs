@@ -12,6 +12,7 @@ pub mod maps;
 mod onnx;
 mod precision;
 pub mod quantized;
+mod queues;
 pub mod random;
 pub mod random_streams;
 pub mod reductions;

@@ -1,6 +1,6 @@
 //! Tensors of any rank and type, and their views.
 
-use gemm_tune::ndarray::{Array, ArrayD, Axis, Ix2, Ix3, IxDyn, Slice, arr0, s};
+use gemm_tune::ndarray::{Array, ArrayD, Axis, Ix2, Ix3, IxDyn, NewAxis, Slice, arr0, s};
 use gemm_tune::{Complex64, Value, f16};
 
 use crate::support::*;
@@ -42,6 +42,19 @@ fn views_show_what_those_of_ndarray_do() {
 }
 
 #[test]
+fn indices_new_axes_and_reshapes_of_views_do_too() {
+    let engine = untuned(device()).build().unwrap();
+    let array = numbered(&[4, 3, 6], |at| at as i32).into_dimensionality::<Ix3>().unwrap();
+    let (tensor, parts) = (engine.upload(&array).unwrap(), s![-1, NewAxis, ..;-1, 1..;2]);
+    assert_eq!(tensor.slice(parts).unwrap().to_array().unwrap(), array.slice(parts));
+    let heads = tensor.slice(s![..;2, .., 2..]).unwrap().reshape((2, 3, 2, 2)).unwrap().swapped_axes(1, 2).unwrap();
+    let expected = array.slice(s![..;2, .., 2..]).to_shape((2, 3, 2, 2)).unwrap().into_owned();
+    assert_eq!(heads.to_array().unwrap(), expected.permuted_axes([0, 2, 1, 3]));
+    let repeated = tensor.slice(s![0, .., ..1]).unwrap().broadcast((2, 3, 5)).unwrap();
+    assert_eq!(repeated.to_array().unwrap(), array.slice(s![0, .., ..1]).broadcast((2, 3, 5)).unwrap());
+}
+
+#[test]
 fn a_view_of_a_larger_tensor_can_be_multiplied() {
     let engine = untuned(device()).build().unwrap();
     let rows = integers((12, 20), 1);
@@ -57,6 +70,10 @@ fn impossible_views_are_refused() {
     let refusals = [
         (tensor.reshape((4, 2)).err(), "number of elements"),
         (tensor.t().reshape(6).err(), "copy it first"),
+        (tensor.slice(s![2, ..]).err(), "no index 2 in an axis of length 2"),
+        (tensor.clone().into_dyn().slice(s![0]).err(), "needs 2 indices, not 1"),
+        (tensor.swapped_axes(0, 2).err(), "no axis 2"),
+        (tensor.broadcast((4, 3)).err(), "cannot broadcast [2, 3] to [4, 3]"),
         (tensor.permuted_axes(&[0, 0]).err(), "each axis"),
         (tensor.slice_axis(1, 0..4).err(), "of axis 1 of [2, 3]"),
         (tensor.slice_axis(2, ..).err(), "of axis 2 of [2, 3]"),
