@@ -4,13 +4,17 @@ All numbers are small integers, so the results are exact. Since chains also writ
 a copy shows, and so does the reverse.
 """
 
+import itertools
 import operator
 import random
+import runpy
+from pathlib import Path
 
 import gemm_tune
 import ml_dtypes
 import numpy as np
 import pytest
+from gemm_tune import DeviceArray
 
 TYPES = ["f4", "f4", "f4", "i4", "f8", "f2", "?"]
 OPERATORS = [operator.add, operator.sub, operator.mul, operator.lt, operator.ge, operator.eq, operator.ne]
@@ -122,7 +126,7 @@ class Chain:
             operands, function = getattr(self, step)(x)
             expected, found = (function(*[pair[side] for pair in operands]) for side in range(2))
             if expected is not None:
-                assert isinstance(found, gemm_tune.DeviceArray)
+                assert isinstance(found, DeviceArray)
                 self.pairs.append((np.asarray(expected), found))
             for host, device in self.pairs:
                 assert (device.shape, device.dtype) == (host.shape, host.dtype), step
@@ -131,7 +135,7 @@ class Chain:
 
 def fresh(result):
     """New arrays on the device are row-major, and have int32 for NumPy's int64."""
-    if isinstance(result, gemm_tune.DeviceArray):
+    if isinstance(result, DeviceArray):
         return result
     return np.array(result, "i4" if result.dtype == np.int64 else result.dtype, order="C")
 
@@ -188,6 +192,20 @@ def test_a_number_that_was_assigned_is_not_shared(engine):
     x += 5
     joined += 1
     assert (float(x * 5), joined.numpy().tolist()) == (50, [6, 6])
+
+
+def test_the_gpt2_example_gives_numpys_tokens_and_downloads_nothing_else(engine, monkeypatch):
+    model = runpy.run_path(Path(__file__).parents[1] / "examples/gpt2.py")["Gpt2"]
+    shapes = {"wte.weight": (90, 24), "wpe.weight": (16, 24), "ln_f.weight": (24,), "ln_f.bias": (24,)}
+    layers = {"attn.c_attn": (24, 72), "attn.c_proj": (24, 24), "mlp.c_fc": (24, 96), "mlp.c_proj": (96, 24)}
+    for layer, (name, shape) in itertools.product(range(2), (layers | {"ln_1": (24,), "ln_2": (24,)}).items()):
+        shapes |= {f"h.{layer}.{name}.weight": shape, f"h.{layer}.{name}.bias": shape[-1:]}
+    numbers = np.random.default_rng(3)
+    weights = {name: numbers.normal(0, 0.5, shape).astype("f4") for name, shape in shapes.items()}
+    config, downloads, download = {"n_head": 3, "n_layer": 2, "layer_norm_epsilon": 1e-5}, [], DeviceArray.numpy
+    monkeypatch.setattr(DeviceArray, "numpy", lambda array: downloads.append(array.size) or download(array))
+    expected, found = (list(model(weights, config, it).generate([5, 80, 17], 8)) for it in (np.asarray, engine.upload))
+    assert found == expected and len(set(found)) > 2 and downloads == [1] * 8
 
 
 def test_what_is_not_supported_says_so(engine):

@@ -152,8 +152,8 @@ def test_the_stubs_match_the_module_and_reach_users(sandbox):
     assert '"gemm_tune._array.DeviceArray"' in sandbox.run(sys.executable, "-m", "mypy", "--strict", "-c", program)
 
 
-@pytest.mark.parametrize("guide", ["python.md", "quantized.md"])
+@pytest.mark.parametrize("guide", ["guides/python.md", "guides/quantized.md", "reference/arrays.md"])
 def test_the_manuals_examples_run(sandbox, guide):
-    blocks = (Path(__file__).parents[3] / "docs/guides" / guide).read_text().split("```python\n")[1:]
+    blocks = (Path(__file__).parents[3] / "docs" / guide).read_text().split("```python\n")[1:]
     assert blocks
     sandbox.run(sys.executable, "-c", "\n".join(block.split("```")[0] for block in blocks))
