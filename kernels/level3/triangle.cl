@@ -60,7 +60,8 @@ INLINE Row divided(Row x, Number divisor) {
     // Without the scale, the square of the divisor's magnitude could overflow or underflow.
     const Real scale = fmax(fabs(divisor.x), fabs(divisor.y));
     const Number unit = CONJUGATE(1, divisor) / scale;
-    return TIMES(WIDTH, unit, x) / (unit.x * unit.x + unit.y * unit.y) / scale;
+    const Number inverse = unit / (unit.x * unit.x + unit.y * unit.y);
+    return TIMES(WIDTH, inverse, x) / scale;
 #else
     return x / divisor;
 #endif

@@ -145,6 +145,18 @@ static void factors_of_one(void) {
     REQUIRE(creal(sums[1]) == 3 && cimag(sums[1]) == -INFINITY && sums[2] == 2);
 }
 
+static void extremes_of_the_other_routines(void) {
+    enum { SIDE = 150 };
+    static double complex ones[SIDE], sums[SIDE * SIDE];
+    for (int i = 0; i < SIDE; i++) ones[i] = 1;
+    sums[SIDE - 1] = CMPLX(INFINITY, 1);
+    cblas_zherk(CblasColMajor, CblasLower, CblasNoTrans, SIDE, 1, 1, ones, SIDE, 0.5, sums, SIDE);
+    REQUIRE(creal(sums[SIDE - 1]) == INFINITY && cimag(sums[SIDE - 1]) == 0.5 && sums[1] == 1);
+    double complex huge = CMPLX(1e308, 1e308), x = huge;
+    cblas_ztrsm(CblasColMajor, CblasLeft, CblasLower, CblasNoTrans, CblasNonUnit, 1, 1, ones, &huge, 1, &x, 1);
+    REQUIRE(cabs(x - 1) < 1e-14);
+}
+
 /* What OpenBLAS takes, and the reference BLAS does not. */
 static void extensions(void) {
     enum { CONJ_NO_TRANS = 114 };
@@ -166,6 +178,7 @@ int main(int count, char** arguments) {
         SCENARIO(children_ignored), SCENARIO(no_path), SCENARIO(little_memory), SCENARIO(no_new_threads),
         SCENARIO(a_small_call_starts_no_thread), SCENARIO(one_thread_allowed), SCENARIO(a_mode_that_has_ended),
         SCENARIO(no_false_exception), SCENARIO(factors_of_one), SCENARIO(extensions),
+        SCENARIO(extremes_of_the_other_routines),
     };
     for (size_t i = 0; count == 2 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(scenarios[i].name, arguments[1]) != 0) continue;

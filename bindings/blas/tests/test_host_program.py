@@ -6,7 +6,7 @@ import pytest
 
 HERE = Path(__file__).parent
 STATE = ["signal_handlers", "signals_that_it_waits_for", "environment_and_locale", "children_ignored", "no_path"]
-ARITHMETIC = ["a_mode_that_has_ended", "no_false_exception", "factors_of_one"]
+ARITHMETIC = ["a_mode_that_has_ended", "no_false_exception", "factors_of_one", "extremes_of_the_other_routines"]
 LIMITS = ["little_memory", "no_new_threads"]
 
 

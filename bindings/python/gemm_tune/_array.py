@@ -72,6 +72,7 @@ class DeviceArray(Reductions):
         return rows._permuted([*old[:axis], *new, *old[axis:]]).copy() if axis else rows
 
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
+        self._check_writable("the array")
         target, source = self._indexed(key), on_device(self._engine, value, self._dtype)
         while source.ndim > target.ndim and source._shape[0] == 1:
             source = source._indexed(0)
@@ -79,6 +80,9 @@ class DeviceArray(Reductions):
 
     def __iter__(self) -> Iterator[DeviceArray]:
         return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: ArrayLike) -> bool:
+        return bool((self == value).any())
 
     __add__, __radd__ = operator("a + b"), operator("a + b", reflected=True)
     __sub__, __rsub__ = operator("a - b", "signed"), operator("a - b", "signed", reflected=True)
@@ -105,6 +109,8 @@ class DeviceArray(Reductions):
 
     __iadd__, __isub__, __imul__, __itruediv__ = map(in_place, [__add__, __sub__, __mul__, __truediv__])
     __ipow__, __iand__, __ior__, __ixor__ = map(in_place, [__pow__, __and__, __or__, __xor__])
+
+    __imatmul__ = in_place(__matmul__)
 
     def __neg__(self) -> DeviceArray:
         return apply("-a", "signed", self)
@@ -134,6 +140,9 @@ class DeviceArray(Reductions):
 
     def __float__(self) -> float:
         return float(self.item())
+
+    def __format__(self, specification: str) -> str:
+        return format(self.item(), specification) if specification else repr(self)
 
     def __index__(self) -> int:
         if self._shape or self._dtype.kind not in "iu":
@@ -169,6 +178,7 @@ class DeviceArray(Reductions):
     def _write(self, engine: Engine, batch: Shape, run: Callable[[_native.Tensor], None]) -> None:
         """Has `run` write it as a batch of matrices, through a copy if its strides are not those of one."""
         self._check("out", engine, self._dtype)
+        self._check_writable("out")
         if (view := self._tensor.reshaped(self._stored, batch)) is not None:
             return run(view)
         copy = self.reshape(batch)

@@ -75,7 +75,10 @@ class Call:
 
     def output(self, out: Out) -> _native.Tensor | None:
         """`out`, if a kernel can write it."""
-        return self.input("out", out) if isinstance(out, DeviceArray) else None
+        if not isinstance(out, DeviceArray):
+            return None
+        out._check_writable("out")
+        return self.input("out", out)
 
     def result(self, tensor: _native.Tensor, out: Out = None) -> Any:
         """The result: `out` if given, or else a device array if any input was one, or else a NumPy array."""

@@ -48,6 +48,8 @@ def apply(expression: str, kind: Kind, *operands: Any) -> DeviceArray:
 
 def _apply_promoted(engine: Engine, expression: str, kind: Kind, operands: Sequence[Any]) -> DeviceArray:
     dtype = promoted(operands)
+    if kind == "comparison" and dtype.kind in "iu":
+        dtype = _type_to_compare(operands)
     if dtype.kind in "biu" or kind == "logic":
         dtype = _type_for_integers(expression, kind, dtype)
     # There are no kernels for bool, so truths are computed as 0 and 1.
@@ -97,7 +99,9 @@ def promoted(operands: Sequence[Any]) -> np.dtype[Any]:
 
 
 def dtype_of(operand: Any) -> np.dtype[Any]:
-    return operand._dtype if isinstance(operand, _array.DeviceArray) else np.asarray(operand).dtype.newbyteorder("=")
+    if isinstance(operand, _array.DeviceArray):
+        return operand._dtype
+    return host_array("an operand", operand).dtype.newbyteorder("=")
 
 
 def on_device(engine: Engine, given: Any, dtype: np.dtype[Any]) -> DeviceArray:
@@ -119,6 +123,18 @@ def _constant(engine: Engine, number: float, dtype: np.dtype[Any]) -> _native.Te
             known.clear()
         tensor = known[key] = engine.upload(number, dtype)._tensor
     return tensor
+
+
+def _type_to_compare(integers: Sequence[Any]) -> np.dtype[Any]:
+    """The type of those on the device if it holds the others too, and otherwise float64, which orders them all."""
+    dtype = np.result_type(*[each._dtype for each in integers if isinstance(each, _array.DeviceArray)])
+    dtype = INT32 if dtype.kind == "b" else dtype
+    others, limits = (
+        [np.asarray(each) for each in integers if not isinstance(each, _array.DeviceArray)],
+        np.iinfo(dtype),
+    )
+    fits = all(int(each.min(initial=0)) >= limits.min and int(each.max(initial=0)) <= limits.max for each in others)
+    return dtype if fits and dtype.itemsize == 4 else np.dtype(float)
 
 
 def _type_for_integers(expression: str, kind: Kind, dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -102,6 +102,10 @@ def _elementwise(expression: str, kind: Kind, arity: int = 1) -> Callable[..., D
     return function
 
 
+def _rounding(name: str) -> Callable[[DeviceArray], DeviceArray]:
+    return lambda x: x.copy() if _checked(x).dtype.kind in "biu" else apply(f"{name}(a)", "real", x)
+
+
 def _checked(x: object) -> DeviceArray:
     return _first_on_device([x])
 
@@ -117,7 +121,8 @@ concatenate, transpose = concat, permute_dims
 copy, swapaxes, take, abs = map(_method, ["copy", "swapaxes", "take", "__abs__"])
 all, any, argmax, argmin = map(_method, ["all", "any", "argmax", "argmin"])
 max, mean, min, prod, sum = map(_method, ["max", "mean", "min", "prod", "sum"])
-ceil, floor, sqrt, tanh = (_elementwise(f"{name}(a)", "real") for name in ["ceil", "floor", "sqrt", "tanh"])
+ceil, floor = map(_rounding, ["ceil", "floor"])
+sqrt, tanh = (_elementwise(f"{name}(a)", "real") for name in ["sqrt", "tanh"])
 cos, sin, exp, expm1 = (_elementwise(f"{name}(a)", "real") for name in ["cos", "sin", "exp", "expm1"])
 log, log1p = (_elementwise(f"{name}(a)", "real") for name in ["log", "log1p"])
 maximum, minimum = (_elementwise(f"{name}(a, b)", "arithmetic", 2) for name in ["max", "min"])

@@ -11,7 +11,9 @@ import numpy as np
 from ._array import DeviceArray, shape_of
 from ._batches import matmul_shapes
 from ._elementwise import dtype_of
+from ._resident import Resident
 from ._types import is_8_bit, type_name
+from ._weights import QuantizedArray
 
 if TYPE_CHECKING:
     from ._engine import Engine
@@ -31,15 +33,17 @@ def matmul(engine: Engine, operands: Mapping[str, Any], options: Mapping[str, An
         raise ValueError("none of the arrays has a queue: give one a queue with `with_queue`")
     if operands["out"] is not None and "out" not in arrays:
         raise TypeError(f"out must be an array of pyopencl's, as an operand is, not {type(operands['out']).__name__}")
+    if any(isinstance(each, Resident | QuantizedArray) for each in operands.values()):
+        raise TypeError("pyopencl's arrays and an engine's are in different contexts, so one call cannot have both")
     engine = engine._on_queue(first.queue.int_ptr)
     given: dict[str, Any] = dict(operands) | {name: _wrapped(engine, name, each) for name, each in arrays.items()}
     if "out" not in arrays:
         if options["beta"] != 0:
             raise ValueError("beta is the factor of `out`, but none was given")
         shape = matmul_shapes(shape_of(given["a"]), shape_of(given["b"])).result
-        arrays["out"] = cl.array.empty(
-            first.queue, shape, _result_type(given["a"], given["b"]), allocator=first.allocator
-        )
+        has_epilogue = any(each is not None for each in (given["bias"], given["residual"], options["expression"]))
+        dtype = _result_type(given["a"], given["b"], has_epilogue)
+        arrays["out"] = cl.array.empty(first.queue, shape, dtype, allocator=first.allocator)
         given["out"] = _wrapped(engine, "out", arrays["out"])
     events = [event for each in arrays.values() for event in each.events]
     engine._native.wait_for([event.int_ptr for event in events])
@@ -48,10 +52,10 @@ def matmul(engine: Engine, operands: Mapping[str, Any], options: Mapping[str, An
     return arrays["out"]
 
 
-def _result_type(a: Any, b: Any) -> np.dtype[Any]:
+def _result_type(a: Any, b: Any, has_epilogue: bool) -> np.dtype[Any]:
     types = dtype_of(a), dtype_of(b)
     if all(map(is_8_bit, types)):
-        return np.dtype(np.int32 if types[0] == np.int8 else np.float32)
+        return np.dtype(np.int32 if types[0] == np.int8 and not has_epilogue else np.float32)
     return np.promote_types(*types)
 
 

@@ -16,13 +16,14 @@ if TYPE_CHECKING:
 class Resident:
     """The base of the objects that hold device memory. The tensor has the shape of the object."""
 
-    __slots__ = ("_dtype", "_engine", "_shape", "_tensor")
+    __slots__ = ("_dtype", "_engine", "_is_read_only", "_shape", "_tensor")
 
     def __init__(self, engine: Engine, tensor: _native.Tensor, dtype: np.dtype[Any], shape: Shape) -> None:
         self._engine = engine
         self._tensor = tensor
         self._dtype = dtype
         self._shape = shape
+        self._is_read_only = False
 
     @property
     def shape(self) -> Shape:

@@ -62,6 +62,7 @@ class Rows(ScaledMatmul):
         """`table[indices] = rows`, for distinct indices. On the device, an index outside the table writes nothing."""
         if not isinstance(table, DeviceArray):
             raise TypeError("the table must be a device array: `upload` it first")
+        table._check_writable("the table")
         call, checked = self._call("map", table), _indices(indices, table)
         if not isinstance(checked, DeviceArray) and np.unique(checked).size < checked.size:
             raise ValueError("an index is repeated, so its row would be written twice")

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
 from ._fork import no_fork
+from ._resident import Resident
 
 # NumPy has bfloat16 and the 8-bit floats once the package ml_dtypes is imported.
 _REALS = {"float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64"}
@@ -49,7 +51,8 @@ def type_name(dtype: np.dtype[Any], verb: Verb = "multiply") -> str:
     """The engine's name for a type, or a `TypeError` if it cannot `verb` that type."""
     names = _NAMES[verb]
     if dtype.name not in names:
-        raise TypeError(f"cannot {verb} {dtype}: convert it with `astype` to one of {', '.join(names)}")
+        advice = "device arrays convert only between" if verb == "convert" else "convert it with `astype` to one of"
+        raise TypeError(f"cannot {verb} {dtype}: {advice} {', '.join(names)}")
     if dtype.name == "bfloat16":
         with no_fork:
             _native.prepare(has_bfloat16=True)
@@ -67,14 +70,21 @@ def as_stored(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def host_array(name: str, given: ArrayLike, dtype: DTypeLike | None = None) -> NDArray[Any]:
-    """`numpy.asarray`, except that it never drops a mask."""
+    """`numpy.asarray`, except that it never drops a mask, nor downloads the device arrays in a list."""
+    if isinstance(given, list | tuple) and _contains(given, lambda each: isinstance(each, Resident)):
+        raise TypeError(f"{name} is a list with device arrays in it: join them with `gemm_tune.stack` first")
     # No masked array can exist before its module is loaded.
-    if type(given) is not np.ndarray and "numpy.ma" in sys.modules and _has_masked_elements(given):
+    if type(given) is not np.ndarray and "numpy.ma" in sys.modules and _contains(given, _has_masked_elements):
         raise TypeError(f"{name} has masked elements, which the engine cannot skip: use `filled` or `compressed` first")
     return np.asarray(given, dtype)
 
 
+def _contains(given: object, is_sought: Callable[[object], bool]) -> bool:
+    if not isinstance(given, list | tuple):
+        return is_sought(given)
+    is_plain = set(map(type, given)) <= {bool, int, float, complex}
+    return not is_plain and any(_contains(each, is_sought) for each in given)
+
+
 def _has_masked_elements(given: object) -> bool:
-    if isinstance(given, list | tuple):
-        return not set(map(type, given)) <= {bool, int, float, complex} and any(map(_has_masked_elements, given))
     return isinstance(given, np.ma.MaskedArray) and bool(np.any(given.mask))

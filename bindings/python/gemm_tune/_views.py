@@ -70,7 +70,14 @@ class Views(Resident):
     def copy(self) -> Self:
         """A row-major copy on the device."""
         name = type_name(self._dtype, "copy")
-        return self._with(_native.copy(self._engine._native, name, self._tensor, None), self._shape)
+        tensor = _native.copy(self._engine._native, name, self._tensor, None)
+        return type(self)(self._engine, tensor, self._dtype, self._shape)
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self.copy()
 
     def __len__(self) -> int:
         if not self._shape:
@@ -105,13 +112,21 @@ class Views(Resident):
         return self._with(*self._tensor.indexed(self._stored, parts))
 
     def _broadcast(self, shape: Shape) -> Self:
-        return self._with(self._tensor.broadcast(self._stored, shape), shape)
+        view = self._with(self._tensor.broadcast(self._stored, shape), shape)
+        view._is_read_only = True
+        return view
 
     def _permuted(self, order: list[int]) -> Self:
         return self._with(self._tensor.permuted(self._stored, order), tuple([self._shape[axis] for axis in order]))
 
     def _with(self, tensor: _native.Tensor, shape: Shape) -> Self:
-        return type(self)(self._engine, tensor, self._dtype, shape)
+        view = type(self)(self._engine, tensor, self._dtype, shape)
+        view._is_read_only = self._is_read_only
+        return view
+
+    def _check_writable(self, name: str) -> None:
+        if self._is_read_only:
+            raise ValueError(f"{name} is read-only, since it is a view of a broadcast array")
 
     @property
     def _stored(self) -> str:

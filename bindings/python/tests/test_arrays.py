@@ -4,6 +4,7 @@ All numbers are small integers, so the results are exact. Since chains also writ
 a copy shows, and so does the reverse.
 """
 
+import copy
 import itertools
 import operator
 import random
@@ -185,6 +186,22 @@ def test_the_output_of_a_matmul_may_have_any_strides(engine):
     assert np.array_equal(out.numpy(), host)
 
 
+def test_copies_are_their_own_and_matmul_in_place_is_seen_by_views(engine):
+    a = np.arange(9, dtype="f4").reshape(3, 3)
+    x = engine.upload(a)
+    view, copies = x[1:], [copy.copy(x), copy.deepcopy(x)]
+    x @= x
+    assert np.array_equal(view.numpy(), (a @ a)[1:]) and all(np.array_equal(each.numpy(), a) for each in copies)
+    assert 8 in copies[0] and 9 not in copies[0] and f"{copies[0].sum():.1f}" == "36.0"
+
+
+def test_integers_compare_with_those_of_any_type(engine):
+    signed, unsigned = np.array([-1, 0, 2**31 - 1], "i4"), np.array([2**32 - 1, 0, 2**31], "u4")
+    for a, b in itertools.product([signed, unsigned], [[-1, 0, 5], np.int64(2**31), -1, 2**40, unsigned]):
+        assert np.array_equal((engine.upload(a) >= b).numpy(), a >= b)
+    assert (engine.upload(signed) < engine.upload(unsigned)).numpy().tolist() == [True, False, True]
+
+
 def test_a_number_that_was_assigned_is_not_shared(engine):
     x = engine.zeros(())
     x[...] = 5
@@ -234,7 +251,11 @@ def test_what_is_not_supported_says_so(engine):
         (ValueError, "no elements", lambda: x[:0].max()),
         (ValueError, "cannot join", lambda: gemm_tune.concat([x, x.T])),
         (ValueError, "broadcast", lambda: operator.setitem(x, 0, np.ones(2))),
-        (ValueError, "overlap", lambda: operator.setitem(gemm_tune.broadcast_to(x, (2, 2, 3)), ..., 0)),
+        (ValueError, "read-only", lambda: operator.setitem(gemm_tune.broadcast_to(x, (2, 2, 3))[0], 0, 0)),
+        (ValueError, "read-only", lambda: engine.map("2 * x", x=x, out=gemm_tune.broadcast_to(x, (2, 3)))),
+        (TypeError, "list with device arrays", lambda: x * [x[0], x[1]]),
+        (TypeError, "list with device arrays", lambda: x.take([x.argmin()])),
+        (TypeError, "list with device arrays", lambda: gemm_tune.matmul([x[0]], np.ones(3))),
         (ValueError, "another engine", lambda: x + gemm_tune.Engine(0).zeros(3)),
     ]
     for kind, cause, call in mistakes:

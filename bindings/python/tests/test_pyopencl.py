@@ -26,6 +26,13 @@ def test_views_are_multiplied_where_they_lie(context):
     assert np.array_equal(gemm_tune.matmul(cl.array.empty(queue, (6, 0), "f4"), B[:0]).get(), np.zeros((6, 4)))
 
 
+def test_bytes_give_the_type_that_numpys_arrays_do(context):
+    engine, a = gemm_tune.Engine(0), cl.array.to_device(cl.CommandQueue(context), np.full((4, 4), 3, "i1"))
+    for options, dtype in [({}, np.int32), ({"expression": "relu(x)"}, np.float32)]:
+        product = engine.matmul(a, a, **options).get()
+        assert product.dtype == dtype and (product == 36).all()
+
+
 @pytest.mark.parametrize("properties", [0, cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE])
 def test_the_call_waits_for_its_operands_events(context, properties):
     queue, writer, gate = (
@@ -50,6 +57,7 @@ def test_mistakes_are_named(context):
         (ValueError, "another context", lambda: gemm_tune.matmul(a, foreign)),
         (ValueError, "has a queue", lambda: gemm_tune.matmul(a.with_queue(None), B)),
         (TypeError, "out must be an array of pyopencl's", lambda: gemm_tune.matmul(a, B, np.ones((6, 4), "f4"))),
+        (TypeError, "different contexts", lambda: gemm_tune.matmul(a, gemm_tune.Engine(0).upload(B))),
         (ValueError, "A has 10 columns", lambda: gemm_tune.matmul(a, a)),
     ]
     for kind, cause, call in mistakes:

@@ -78,7 +78,12 @@ impl<T: Wide> RankUpdate<'_, T> {
     }
 
     /// Updates all of the block that starts at `corner`.
-    fn dense(&self, corner: [usize; 2], beta: T, mut c: ArrayViewMut2<'_, T>) -> Result<()> {
+    fn dense(&self, corner: [usize; 2], mut beta: T, mut c: ArrayViewMut2<'_, T>) -> Result<()> {
+        // A GEMM would apply a real beta as a complex one.
+        if self.is_hermitian && beta != T::ZERO && beta != T::ONE {
+            c.mapv_inplace(|c| scaled(beta, c));
+            beta = T::ONE;
+        }
         if self.terms.is_empty() {
             return gemm([T::ZERO, beta], self.inputs, [false; 2], c);
         }
