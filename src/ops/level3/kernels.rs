@@ -23,7 +23,7 @@ pub struct Planner {
 impl Planner {
     pub fn new(dtype: Dtype, device: &Description) -> Self {
         let bytes = dtype.accumulator().size() as u32;
-        // A CPU's work-item has a cache line of each row. A GPU's has one column, and 8 registers for each of two arrays.
+        // A CPU's work-item has a cache line of each row. A GPU's has one column, and 8 registers for each array.
         let [lanes, width, rows, unroll] = match device.can.is_serial {
             true => [1, 64 / bytes, 4, 1],
             false => [device.can.warp_size, 1, 32 / bytes, 4],
