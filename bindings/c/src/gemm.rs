@@ -3,9 +3,9 @@
 //! Their safety conditions are CLBlast's: every handle must be null or live, and every pointer null or valid.
 
 use gemm_tune::Element;
-use gemm_tune::bindings::{BatchEntry, Binding, Layout};
+use gemm_tune::bindings::{BatchEntry, Layout};
 
-use crate::handles::{Handle, Target, checked_buffer, engine_on};
+use crate::handles::{Handle, Target, binding, checked_buffer, engine_on};
 use crate::shape::Shape;
 use crate::status::Status;
 
@@ -50,7 +50,7 @@ pub unsafe fn strided<T: Element>(
         // SAFETY: as above.
         Status::INSUFFICIENT_TEMP.unless(unsafe { queue.buffer(temp) }?.bytes() >= temp_bytes(shape.sizes))?;
     }
-    let operands = opened.each_ref().map(|(buffer, layout)| Binding { buffer, layout: *layout });
+    let operands = opened.each_ref().map(binding);
     // SAFETY: as above.
     unsafe { target.enqueue(|wants_event| queue.gemm(scalars, shape.conjugates(), operands, wants_event)) }
 }
@@ -82,7 +82,7 @@ pub unsafe fn batched<T: Element>(
         unsafe { checked_buffer::<T>(&queue, index, operands[index].buffer, last) }.map(|buffer| (buffer, matrix))
     };
     let opened = [open(0)?, open(1)?, open(2)?];
-    let operands = opened.each_ref().map(|(buffer, layout)| Binding { buffer, layout: *layout });
+    let operands = opened.each_ref().map(binding);
     // SAFETY: as above.
     unsafe { target.enqueue(|wants_event| queue.gemm_batched(&entries, shape.conjugates(), operands, wants_event)) }
 }

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use gemm_tune::Element;
-use gemm_tune::bindings::{BorrowedQueue, Buffer, Event, Layout};
+use gemm_tune::bindings::{Binding, BorrowedQueue, Buffer, Event, Layout};
 
 use crate::status::Status;
 
@@ -55,4 +55,9 @@ pub unsafe fn checked_buffer<T>(
     let buffer = unsafe { queue.buffer(raw) }.map_err(|_| Status::INVALID_MATRIX[operand])?;
     Status::INSUFFICIENT_MEMORY[operand].unless(layout.span("", buffer.bytes() / size_of::<T>()).is_ok())?;
     Ok(buffer)
+}
+
+#[inline]
+pub fn binding((buffer, layout): &(Buffer, Layout)) -> Binding<'_> {
+    Binding { buffer, layout: *layout }
 }

@@ -5,10 +5,10 @@
 use std::ffi::c_int;
 use std::ops::RangeInclusive;
 
-use gemm_tune::bindings::{Binding, BorrowedQueue, Buffer, Layout, Level3, Routine, nearest, warn_once};
+use gemm_tune::bindings::{BorrowedQueue, Buffer, Layout, Level3, Routine, nearest, warn_once};
 use gemm_tune::{Complex64, Element};
 
-use crate::handles::{Handle, Target, checked_buffer};
+use crate::handles::{Handle, Target, binding, checked_buffer};
 use crate::shape::{COLUMN_MAJOR, CONJUGATE_TRANSPOSE, NO_TRANSPOSE, ROW_MAJOR, matrix};
 use crate::status::Status;
 
@@ -143,8 +143,4 @@ pub unsafe fn level3<T: Element>(
         let operands = [&a, b.as_ref().unwrap_or(&a), &result].map(binding);
         target.enqueue(|wants_event| queue.level3(&call, scalars, operands, wants_event))
     }
-}
-
-fn binding((buffer, layout): &(Buffer, Layout)) -> Binding<'_> {
-    Binding { buffer, layout: *layout }
 }

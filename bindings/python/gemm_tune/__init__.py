@@ -31,6 +31,7 @@ if not TYPE_CHECKING:
         return globals().setdefault(name, getattr(importlib.import_module(home, __name__), name))
 
     def __dir__() -> list[str]:
+        # `__getattr__` calls this first, so every module is imported here, where no thread can fork.
         with _no_fork:
             importlib.import_module("._engine", __name__)
             return [*__all__, *importlib.import_module("._functions", __name__).__all__, "__version__"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import math
 import operator as operators
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import ModuleType
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
-from ._batches import Shape, as_batch
+from ._batches import Shape, as_batch, is_partly_broadcast
 from ._elementwise import apply, in_place, on_device, operator
 from ._reductions import Reductions
 from ._types import host_array, type_name
@@ -170,7 +169,7 @@ class DeviceArray(Reductions):
     def _operand(self, name: str, engine: Engine, dtype: np.dtype[Any], shape: Shape, batch: Shape) -> _native.Tensor:
         """The array as a GEMM operand, under the rules of `host_batch`."""
         self._check(name, engine, dtype)
-        if math.prod(shape[:-2]) not in (1, math.prod(batch)):
+        if is_partly_broadcast(shape, batch):
             full = batch + shape[-2:]
             return self.reshape(shape)._broadcast(full).reshape(as_batch(full))._tensor
         return self._tensor.reshaped(self._stored, as_batch(shape)) or self.reshape(as_batch(shape))._tensor

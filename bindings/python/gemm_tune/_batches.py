@@ -60,13 +60,18 @@ def matmul_shapes(a: Shape, b: Shape) -> MatmulShapes:
     return MatmulShapes(batch, left, right, c, result, (len(a) == 1, len(b) == 1))
 
 
+def is_partly_broadcast(shape: Shape, batch: Shape) -> bool:
+    """Whether an operand has more than one matrix, but not one for each entry of `batch`. No stride expresses that."""
+    return math.prod(shape[:-2]) not in (1, math.prod(batch))
+
+
 def host_batch(array: NDArray[Any], dtype: np.dtype[Any], shape: Shape, batch: Shape) -> NDArray[Any]:
     """An array of `shape` as one matrix, or as one for each entry of `batch`. It is copied only if it has to be."""
     array = array.astype(dtype, copy=False)
     flags = array.flags
     if not flags.aligned or not (flags.forc or all(stride % array.itemsize == 0 for stride in array.strides)):
         array = array.copy()
-    if math.prod(shape[:-2]) not in (1, math.prod(batch)):
+    if is_partly_broadcast(shape, batch):
         array = np.broadcast_to(array, batch + shape[-2:])
         shape = array.shape
     return array.reshape(as_batch(shape))

@@ -129,10 +129,8 @@ def _type_to_compare(integers: Sequence[Any]) -> np.dtype[Any]:
     """The type of those on the device if it holds the others too, and otherwise float64, which orders them all."""
     dtype = np.result_type(*[each._dtype for each in integers if isinstance(each, _array.DeviceArray)])
     dtype = INT32 if dtype.kind == "b" else dtype
-    others, limits = (
-        [np.asarray(each) for each in integers if not isinstance(each, _array.DeviceArray)],
-        np.iinfo(dtype),
-    )
+    others = [np.asarray(each) for each in integers if not isinstance(each, _array.DeviceArray)]
+    limits = np.iinfo(dtype)
     fits = all(int(each.min(initial=0)) >= limits.min and int(each.max(initial=0)) <= limits.max for each in others)
     return dtype if fits and dtype.itemsize == 4 else np.dtype(float)
 

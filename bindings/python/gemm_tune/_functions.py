@@ -49,7 +49,7 @@ def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike) -> DeviceArray:
     """`x1` where the condition holds, and `x2` elsewhere."""
     engine = _first_on_device([condition, x1, x2])._engine
     truths = on_device(engine, condition, BOOL)
-    # With truths as its only array, a choice between two of Python's numbers gets their own kind of type.
+    # Every type outranks bool, so the condition does not change the result's type.
     return apply("a ? b : c", "arithmetic", truths, x1, x2)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._array import DeviceArray
-from ._batches import Shape
+from ._batches import Shape, is_partly_broadcast
 
 if TYPE_CHECKING:
     from ._engine import Engine
@@ -65,6 +64,6 @@ class QuantizedArray:
         if dtype.name not in _ACTIVATIONS:
             advice = f"convert it with `astype` to one of {', '.join(_ACTIVATIONS)}"
             raise TypeError(f"cannot multiply {dtype} by quantized weights: {advice}")
-        if math.prod(shape[:-2]) not in (1, math.prod(batch)):
+        if is_partly_broadcast(shape, batch):
             raise ValueError(f"{name} has quantized weights of shape {shape}, which cannot be broadcast to {batch}")
         return self._tensor

@@ -89,7 +89,7 @@ impl<T: Value, D: Dimension> DeviceTensor<T, D> {
         self.permuted_axes(&order)
     }
 
-    /// The view that repeats it to fill `shape`, as NumPy would. It cannot be an output.
+    /// The view that repeats it to fill `shape`, as NumPy would. Repeated elements cannot be an output.
     pub fn broadcast<E: Dimension>(&self, shape: impl IntoDimension<Dim = E>) -> Result<DeviceTensor<T, E>> {
         let shape = shape.into_dimension();
         let refusal = || Error::Shape(format!("cannot broadcast {:?} to {:?}", self.shape(), shape.slice()));

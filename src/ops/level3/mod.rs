@@ -125,6 +125,11 @@ impl Level3 {
         alpha == S::ZERO || self.sizes.contains(&0)
     }
 
+    /// How many of A and B are read as inputs.
+    pub fn inputs_read<S: Plain>(&self, alpha: S) -> usize {
+        if self.ignores_inputs(alpha) { 0 } else { self.routine.inputs() }
+    }
+
     /// Whether the call leaves every bit as it is. As in BLAS, that includes the diagonal of a Hermitian C.
     pub fn changes_nothing<S: Plain>(&self, [alpha, beta]: [S; 2]) -> bool {
         self.shapes()[2].contains(&0) || (self.ignores_inputs(alpha) && beta.to_exact() == 1.0.into())

@@ -48,7 +48,7 @@ impl Map {
     }
 
     /// Whether one kernel converts the first type to the second. The two 16-bit types must go through `f32`.
-    pub fn converts(dtypes @ [dtype, output]: [Dtype; 2]) -> bool {
+    fn converts(dtypes @ [dtype, output]: [Dtype; 2]) -> bool {
         let is_real = |dtype: &Dtype| !dtype.is_complex() && dtype.check_is_general().is_ok();
         dtype != output && dtypes.iter().all(is_real) && dtypes.map(Dtype::size) != [2; 2]
     }

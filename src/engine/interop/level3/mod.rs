@@ -37,7 +37,7 @@ pub fn enqueue<T: Element>(
         return executor.gemm(GemmParams { scalars, math }, None, None, c, None);
     }
     let (mut copies, mut inputs) = ([None, None], [a, b]);
-    let read = if ignores_inputs { 0 } else { call.routine.inputs() };
+    let read = call.inputs_read(alpha);
     for ((name, input), copy) in ["A", "B"].into_iter().zip(&mut inputs).zip(&mut copies).take(read) {
         *input = executor.unaliased(c, (name, T::DTYPE, *input), copy)?;
     }

@@ -61,7 +61,7 @@ impl<T: Element> HostLevel3<'_, T> {
             true => upload("C", c.view(), is_update)?,
             false => Resident::allocate(memory, "C", by_columns(c.dim().into()))?,
         };
-        let read = if call.ignores_inputs(scalars[0]) { 0 } else { call.routine.inputs() };
+        let read = call.inputs_read(scalars[0]);
         let uploads = (0..read).map(|at| upload(["A", "B"][at], inputs[at], at == 0 && !is_update));
         let uploads = uploads.collect::<Result<Vec<_>>>()?;
         let operands = [0, 1, 2].map(|at| uploads.get(at).unwrap_or(&result).binding());
