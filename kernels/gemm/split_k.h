@@ -44,23 +44,16 @@ INLINE void save_partials(__global Vector* slot, const Accumulators* acc) {
     if (holds_accumulators()) EACH_VECTOR(i, j) slot[(i * VECTORS_N + j) * MATH_THREADS] = acc->at[i][j].all;
 }
 
+#if HAS_DEVICE_FENCE
 // Sets `acc` to the sum of `count` slots that are `stride` apart. SLOTS_AT_ONCE keeps enough loads in flight.
 INLINE void add_partials(Accumulators* acc, __global const Vector* slot, uint count, uint stride) {
     clear(acc);
     if (!holds_accumulators()) return;
-#if PARTIALS_BY_ROWS
-    // There are no registers for a whole slot beside the accumulators.
-    EACH(i, THREAD_M) for (uint added = 0; added < count; added++) {
-        EACH(j, VECTORS_N) acc->at[i][j].all += slot[(long)added * stride * SLOT + (i * VECTORS_N + j) * MATH_THREADS];
-    }
-#else
     UNROLL_BY(SLOTS_AT_ONCE) for (uint added = 0; added < count; added++, slot += (long)stride * SLOT) {
         EACH_VECTOR(i, j) acc->at[i][j].all += slot[(i * VECTORS_N + j) * MATH_THREADS];
     }
-#endif
 }
 
-#if HAS_DEVICE_FENCE
 // The reduction runs within the launch, as a tree with FAN_IN children to a node. A work-group saves its partials and
 // increments its node's counter. The one that arrives last adds up the node's slots and goes on to the parent. The
 // others are done, so no work-group ever waits for another.
@@ -100,18 +93,26 @@ INLINE bool reduce_partials(Accumulators* acc, __global Vector* partials, __glob
     return true;
 }
 #else
-// The device has no fence between work-groups, so the reduction is a second launch, with a work-group for each split
-// tile. The family's store must need no local memory. Exports show the kernel's name, `gather`.
+// The device has no fence between work-groups, so the reduction is a second launch. A thread of the family must store
+// its own accumulators. Exports show the kernel's name, `gather`.
 #define COUNTER_PARAMETERS
 #define REDUCE_PARTIALS(acc, first_slot, split, is_last) \
     (save_partials(slot_at(partials, (first_slot) + (split)), acc), false)
 
+#define THREAD_VECTORS (THREAD_M * VECTORS_N)
+
+// Where k is split most there are fewest tiles. So a tile has a work-group for each of a thread's vectors.
 KERNEL_OF(THREADS)
 void gather(GEMM_PARAMETERS, SPLIT_K_PARAMETERS) {
-    const Tile tile = tile_at(whole_tiles + get_group_id(0), m, n);
+    if (!holds_accumulators()) return;
+    const uint split_tile = get_group_id(0) / THREAD_VECTORS, vector = get_group_id(0) % THREAD_VECTORS;
+    __global const Vector* slots = slot_at(partials, split_tile * splits) + vector * MATH_THREADS;
+    VectorN sum;
+    sum.all = 0;
+    UNROLL_BY(SLOTS_AT_ONCE) for (uint split = 0; split < splits; split++) sum.all += slots[(long)split * SLOT];
+
+    const Tile tile = tile_at(whole_tiles + split_tile, m, n);
     const Output output = OUTPUT_C(tile.entry);
-    Accumulators acc;
-    add_partials(&acc, slot_at(partials, get_group_id(0) * splits), splits, 1);
-    store(&output, &acc, tile.corner, 0);
+    store_own_vector(&output, &sum, tile.corner, vector / VECTORS_N, vector % VECTORS_N);
 }
 #endif

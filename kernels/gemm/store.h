@@ -45,3 +45,21 @@ INLINE void store(const Output* c, const Accumulators* acc, Position tile, __loc
         store_groups(c, acc, corner, shared, true);
     }
 }
+#if SPLIT_K && !HAS_DEVICE_FENCE
+
+// Stores only vector (i, j) of this thread's accumulators, in a family whose threads store their own.
+INLINE void store_own_vector(const Output* c, const VectorN* acc, Position tile, int i, int j) {
+    const Position own = first_store(), corner = {tile.m + own.m, tile.n + own.n};
+    const long stride_n = C_WIDTH > 1 ? 1 : c->stride_n;
+    const bool check_edges = true;
+    __global C_Element* first = c->origin + corner.m * c->stride_m + corner.n * stride_n;
+    EACH(part, VECTOR_N / C_WIDTH) {
+        const Position offset = store_offset(i, j * (VECTOR_N / C_WIDTH) + part, 0);
+        if (!IS_INSIDE(offset)) continue;
+        StoreVector vector;
+        EACH(e, C_WIDTH) vector.each[e] = acc->each[part * C_WIDTH + e];
+        *TARGET(offset) =
+            EPILOGUE(C_WIDTH, ELEMENTS, c, corner.m + offset.m, corner.n + offset.n, *TARGET(offset), vector.all);
+    }
+}
+#endif

@@ -63,8 +63,9 @@ fn activated(result: Number, entry: i32, row: i32, column: i32) -> Number {
 fn activated(result: Number, entry: i32, row: i32, column: i32) -> Number { return result; }
 #endif
 
-fn store(tile: Tile, math_thread: i32) {
-    for (var s = 0; s < ACCUMULATORS; s++) {
+// Stores the accumulators from `first` to before `end`.
+fn store(tile: Tile, math_thread: i32, first: i32, end: i32) {
+    for (var s = first; s < end; s++) {
         let row = tile.top + math_thread / ACROSS + s / THREAD_N * DOWN;
         let column = tile.left + math_thread % ACROSS + s % THREAD_N * ACROSS;
         if row >= m || column >= n { continue; }
@@ -76,15 +77,17 @@ fn store(tile: Tile, math_thread: i32) {
 }
 
 #if SPLIT_K_REDUCTION
-// The second launch of split-K: adds up a tile's partial accumulators in order, and stores it.
+// The second launch of split-K. A work-group adds up VECTOR_N of each thread's partial accumulators, and stores them.
 fn run(group: i32, thread: i32) {
     if thread >= MATH_THREADS { return; }
-    for (var slot = group * splits; slot < (group + 1) * splits; slot++) {
-        for (var s = 0; s < ACCUMULATORS; s++) {
+    let tile = group / (ACCUMULATORS / VECTOR_N);
+    let first = group % (ACCUMULATORS / VECTOR_N) * VECTOR_N;
+    for (var slot = tile * splits; slot < (tile + 1) * splits; slot++) {
+        for (var s = first; s < first + VECTOR_N; s++) {
             acc[s] += read_partials((slot * ACCUMULATORS + s) * MATH_THREADS + thread);
         }
     }
-    store(tile_at(whole_tiles + group), thread);
+    store(tile_at(whole_tiles + tile), thread, first, first + VECTOR_N);
 }
 #else
 // ---- The main loop. With STAGES, the work-group loads BLOCK_K values of k of both inputs into `stage`, as [k][x].
@@ -171,7 +174,7 @@ fn run(group: i32, thread: i32) {
     let math_thread = main_loop(tile, thread, split * split_size, end);
     if math_thread < 0 { return; }
     if is_whole {
-        store(tile, math_thread);
+        store(tile, math_thread, 0, ACCUMULATORS);
     } else {
         let slot = (number - whole_tiles) * splits + split;
         for (var s = 0; s < ACCUMULATORS; s++) {
@@ -183,7 +186,7 @@ fn run(group: i32, thread: i32) {
 fn run(group: i32, thread: i32) {
     let tile = tile_at(group);
     let math_thread = main_loop(tile, thread, 0, k);
-    if math_thread >= 0 { store(tile, math_thread); }
+    if math_thread >= 0 { store(tile, math_thread, 0, ACCUMULATORS); }
 }
 #endif
 #endif

@@ -143,6 +143,7 @@ fn any_gpu() -> Description {
         cache: 0,
         subgroup_version: None,
         may_have_watchdog: false,
+        shares_host_memory: true,
         can: Default::default(),
         costs: Default::default(),
         fitted_costs: None,

@@ -1,12 +1,13 @@
 /* A plain CLBlast program that times the routines on square f32 matrices, to be run by `compare`.
  *
  * It reads lines such as `trsm 1024` from standard input, and prints the seconds per call of each. Matrices are
- * row-major and not transposed, triangles are the lower ones, and A is on the left. */
+ * row-major and not transposed, triangles are the lower ones, and A is on the left. Each argument sets the parameters
+ * of one of CLBlast's kernels, as in `Xgemv,WGS1=32,WPT1=1`. */
 #include "timing.h"
 
 #include <math.h>
 
-enum { GEMM, GEMV, GER, SYMM, SYRK, TRMM, TRSM, ROUTINES, CHECKED = 256 };
+enum { GEMM, GEMV, GER, SYMM, SYRK, TRMM, TRSM, ROUTINES, CHECKED = 256, MAX_PARAMETERS = 32 };
 static const char* NAMES[] = {"gemm", "gemv", "ger", "symm", "syrk", "trmm", "trsm"};
 
 /* C starts as a copy of B. A vector is the first row of its matrix. */
@@ -71,8 +72,19 @@ static void scale_triangle(Job* job, float factor) {
     OK(clEnqueueWriteBuffer(queue, job->on_a, CL_TRUE, 0, count * sizeof(float), job->a, 0, NULL, NULL));
 }
 
-int main(void) {
+static void override_parameters(cl_device_id device, char* text) {
+    const char *kernel = strtok(text, ","), *names[MAX_PARAMETERS];
+    size_t values[MAX_PARAMETERS], count = 0;
+    for (const char *name, *value; (name = strtok(NULL, "=")); count++) {
+        REQUIRE(count < MAX_PARAMETERS && (value = strtok(NULL, ",")));
+        names[count] = name, values[count] = strtoul(value, NULL, 10);
+    }
+    OK(CLBlastOverrideParameters(device, kernel, CLBlastPrecisionSingle, count, names, values));
+}
+
+int main(int argc, char** argv) {
     cl_device_id device = find_device(0);
+    for (int at = 1; at < argc; at++) override_parameters(device, argv[at]);
     cl_context context = new_context(1, &device);
     queue = new_queue(context, device, 0);
     unsigned seed = 1;

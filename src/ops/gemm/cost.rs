@@ -22,6 +22,8 @@ pub struct TileCost {
     pub fixed: f64,
     /// The elements of C in a tile.
     pub elements: u32,
+    /// The vectors of accumulators that a thread holds.
+    pub vectors: u32,
     /// The work-groups that a compute unit holds at once.
     pub occupancy: u32,
 }
@@ -38,16 +40,18 @@ impl TileCost {
         };
         time(split.whole_tiles, self.tiling.k)
             + time(split.slots(), split.split_size)
-            + self.reduction(split.splits, device)
+            + self.reduction(split, device)
     }
 
-    fn reduction(&self, splits: usize, Description { can, .. }: &Description) -> f64 {
+    fn reduction(&self, split: &SplitK, device: &Description) -> f64 {
         let costs = &self.costs;
         let moves = |slots: usize| (slots + 1) as f64 * f64::from(self.elements) * costs.partial;
-        if splits > 1 && can.fence.is_none() {
-            return costs.reduction_launch + moves(splits);
+        if split.splits > 1 && device.can.fence.is_none() {
+            let groups = split.split_tiles.saturating_mul(self.vectors as usize);
+            let tiles_per_unit = groups.div_ceil(device.compute_units() as usize) as f64 / f64::from(self.vectors);
+            return costs.reduction_launch + tiles_per_unit * moves(split.splits);
         }
-        reduction_levels(splits).map(|slots| costs.reduction_level + moves(slots)).sum()
+        reduction_levels(split.splits).map(|slots| costs.reduction_level + moves(slots)).sum()
     }
 
     /// The split that is estimated to end soonest, where `wave` work-groups fill a compute unit, or 0 never splits.

@@ -93,14 +93,15 @@ impl Tiling {
     }
 
     /// Completes the plan of a kernel of `entry_point.h` with split-K's arguments, its scratch, and the launch that
-    /// reduces the partials where no fence lets the kernel do that.
-    pub fn complete(&self, mut plan: Plan, split: &SplitK, device: &Description) -> Result<Plan, String> {
+    /// reduces the partials where no fence lets the kernel do that. A thread has `vectors` of accumulators.
+    pub fn complete(&self, mut plan: Plan, split: &SplitK, vectors: u32, device: &Description) -> Result<Plan, String> {
         let (scratch_bytes, has_fence) = (self.partial_bytes(split), device.can.fence.is_some());
         require(scratch_bytes as u64 <= device.max_buffer, || format!("it needs {scratch_bytes} bytes of scratch"))?;
         let main = &mut plan.launches[0];
         main.args.extend(split.args().into_iter().chain(has_fence.then_some(Arg::Counters)));
         if split.split_tiles > 0 && !has_fence {
-            let gather = Launch::new("gather", split.split_tiles, main.group_size, main.args.clone());
+            let groups = split.split_tiles.saturating_mul(vectors as usize);
+            let gather = Launch::new("gather", groups, main.group_size, main.args.clone());
             plan.launches.push(gather);
         }
         Ok(Plan { scratch_bytes, counters: if has_fence { split.slots() } else { 0 }, ..plan })
@@ -141,6 +142,7 @@ pub fn define(source: &mut Source, loads: u32, device: &Description) {
     source.flag("SPLIT_K", true);
     source.flag("HAS_DEVICE_FENCE", device.can.fence.is_some());
     source.flag("NATIVE_FENCE", device.can.fence == Some(Fence::Native));
-    source.constants.push(("SLOTS_AT_ONCE".to_owned(), LOADS_IN_FLIGHT.div_ceil(loads).next_power_of_two()));
+    let slots = LOADS_IN_FLIGHT.div_ceil(if device.can.fence.is_some() { loads } else { 1 }).next_power_of_two();
+    source.constants.push(("SLOTS_AT_ONCE".to_owned(), slots));
     source.constants.extend(device.can.fence.map(|_| ("FAN_IN".to_owned(), FAN_IN as u32)));
 }

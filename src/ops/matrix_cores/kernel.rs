@@ -70,6 +70,7 @@ impl<'a> Kernel<'a> {
             iteration: multiplying + fragments + f64::from(tile_m + tile_n) * words * costs.global_read,
             fixed: f64::from(elements) * costs.accumulator,
             elements,
+            vectors: self.fragments(),
             occupancy: (can.registers / (self.threads * self.registers)).max(1),
         }
     }
@@ -83,11 +84,13 @@ impl<'a> Kernel<'a> {
     pub fn plan(&self, split: &SplitK, device: &Description) -> Result<Plan, String> {
         let main = Launch::new("gemm", split.jobs(), self.threads as usize, gemm_args(self.gemm));
         let launches = vec![Launch { local_array_bytes: self.local_bytes as usize, ..main }];
-        self.tiling.complete(
-            Plan { source: self.source(device), launches, scratch_bytes: 0, counters: 0 },
-            split,
-            device,
-        )
+        let plan = Plan { source: self.source(device), launches, scratch_bytes: 0, counters: 0 };
+        self.tiling.complete(plan, split, self.fragments(), device)
+    }
+
+    /// The fragments of a warp's accumulators. A thread has one vector of each.
+    fn fragments(&self) -> u32 {
+        self.knobs.warp_m * self.knobs.warp_n / self.instruction.fragment.iter().product::<u32>()
     }
 
     fn source(&self, device: &Description) -> Source {
@@ -118,11 +121,10 @@ impl<'a> Kernel<'a> {
             ("C_WIDTH", self.gemm.c_alignment.min(vector).min(output.widest_load())),
             ("BF16_INPUTS", (input == Dtype::Bf16).into()),
             ("GENERATION", generation),
-            ("PARTIALS_BY_ROWS", 1),
         ];
         let macros = [constants("", macros), a.constants("A_"), b.constants("B_")].concat();
         let mut source = gemm_program(file, self.gemm, macros, device);
-        split_k::define(&mut source, down * across, device);
+        split_k::define(&mut source, self.fragments(), device);
         Source { options: self.options, ..source }
     }
 }

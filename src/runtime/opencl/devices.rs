@@ -18,8 +18,6 @@ use crate::types::{Description, DeviceKind};
 pub struct Device {
     handle: opencl3::device::Device,
     description: Description,
-    /// Tells an integrated GPU from a discrete one.
-    shares_host_memory: bool,
     index: usize,
 }
 
@@ -45,13 +43,13 @@ impl Device {
 
     #[inline]
     pub(crate) fn shares_host_memory(&self) -> bool {
-        self.shares_host_memory
+        self.description.shares_host_memory
     }
 
     /// Whether host arrays are best copied into mapped buffers.
     #[inline]
     pub(crate) fn maps_in_place(&self) -> bool {
-        self.shares_host_memory && self.description.can.maps_in_place
+        self.shares_host_memory() && self.description.can.maps_in_place
     }
 
     /// The number of earlier devices with the same platform and name. Unlike the index, it does not depend on which
@@ -103,13 +101,11 @@ impl Device {
 
     #[cfg(feature = "internals")]
     pub(crate) fn described_as(&self, description: Description) -> Self {
-        Self { shares_host_memory: description.kind == DeviceKind::Cpu, description, ..*self }
+        Self { description, ..*self }
     }
 
     pub(super) fn query(platform: &Platform, handle: opencl3::device::Device) -> Result<Self, ClError> {
-        let description = query::describe(platform, &handle)?;
-        let shares_host_memory = description.kind == DeviceKind::Cpu || handle.host_unified_memory().unwrap_or(false);
-        Ok(Self { handle, description, shares_host_memory, index: 0 })
+        Ok(Self { description: query::describe(platform, &handle)?, handle, index: 0 })
     }
 }
 
@@ -155,8 +151,8 @@ fn enumerate() -> Result<Vec<Device>> {
     }
     // The loader's own order follows a directory listing, so names break ties. That puts a vendor's platform
     // before Mesa's, of which Clover goes last.
-    found.sort_by_cached_key(|Device { description: device, shares_host_memory, .. }| {
-        let class = (device.is_llvmpipe(), device.kind, device.kind == DeviceKind::Gpu && *shares_host_memory);
+    found.sort_by_cached_key(|Device { description: device, .. }| {
+        let class = (device.is_llvmpipe(), device.kind, device.kind == DeviceKind::Gpu && device.shares_host_memory);
         let is_superseded = device.kind == DeviceKind::Gpu && device.is_on_clover();
         (class, Reverse(device.compute_units()), is_superseded, device.platform.clone(), device.name.clone())
     });

@@ -36,6 +36,7 @@ pub fn describe(platform: &Platform, handle: &Device) -> Result<Description, ClE
         cache: handle.global_mem_cache_size().unwrap_or(0),
         subgroup_version: subgroup_version(handle).filter(|_| kind == DeviceKind::Gpu),
         may_have_watchdog: kind == DeviceKind::Gpu && !has_no_timeout(),
+        shares_host_memory: kind == DeviceKind::Cpu || handle.host_unified_memory().unwrap_or(false),
         can: Default::default(),
         costs: Default::default(),
         fitted_costs: None,

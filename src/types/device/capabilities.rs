@@ -73,8 +73,16 @@ pub enum RegisterTiles {
     Medium,
     /// Up to 8 x 8.
     Large,
+    /// Up to 8 x 8, with double-buffered fragments.
+    LargeDoubleBuffered,
     /// Up to 8 x 16, with double-buffered fragments.
-    DoubleBuffered,
+    WideDoubleBuffered,
+}
+
+impl RegisterTiles {
+    pub fn are_double_buffered(self) -> bool {
+        matches!(self, Self::LargeDoubleBuffered | Self::WideDoubleBuffered)
+    }
 }
 
 /// A memory fence between work-groups.

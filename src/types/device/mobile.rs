@@ -31,8 +31,7 @@ pub fn refine(device: &Description, can: &mut Capabilities) {
         can.watchdog = can.watchdog.map(|_| WATCHDOG);
         // A Mali has only half of these.
         can.thread_registers = 128;
-        if device.architecture.starts_with("adreno") {
-            can.register_tiles = RegisterTiles::Medium;
-        }
+        let is_adreno = device.architecture.starts_with("adreno");
+        can.register_tiles = if is_adreno { RegisterTiles::Medium } else { RegisterTiles::Small };
     }
 }

@@ -85,6 +85,8 @@ pub struct Description {
     /// Whether the system may reset it when a launch takes too long. That holds for any GPU whose driver does not say
     /// otherwise.
     pub may_have_watchdog: bool,
+    /// Whether its memory is the host's, as that of a CPU or an integrated GPU is.
+    pub shares_host_memory: bool,
     /// What it can do beyond what its driver reports. [`identified`](Self::identified) fills in this and `costs`.
     pub can: Capabilities,
     /// The constants of the families' cost models.

@@ -34,7 +34,7 @@ impl Description {
 pub fn refine(device: &Description, can: &mut Capabilities) {
     if device.is_made_by("nvidia") {
         (can.register_tiles, can.fast_fma, can.conservative_gflops_per_unit) =
-            (RegisterTiles::DoubleBuffered, true, 50.0);
+            (RegisterTiles::WideDoubleBuffered, true, 50.0);
         can.understates_group_limit = true;
     }
     let Some(capability) = device.compute_capability() else { return };

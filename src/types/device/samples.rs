@@ -21,6 +21,7 @@ pub fn polaris() -> Description {
         cache: 0,
         subgroup_version: None,
         may_have_watchdog: true,
+        shares_host_memory: false,
         can: Capabilities::default(),
         costs: FittedCosts::default(),
         fitted_costs: None,

@@ -1,6 +1,6 @@
 //! Works out a device's architecture, capabilities and cost constants from its vendor, its driver and its name.
 
-use super::{Capabilities, Description, DeviceKind, Fence, LoopLimit, amd, intel, mobile, nvidia};
+use super::{Capabilities, Description, DeviceKind, Fence, LoopLimit, RegisterTiles, amd, intel, mobile, nvidia};
 
 /// The platform of the device that WGSL is planned for. It may be lavapipe, which is llvmpipe under Vulkan.
 pub const WEBGPU: &str = "WebGPU";
@@ -13,11 +13,13 @@ impl Description {
     #[must_use]
     pub fn identified(self) -> Self {
         // Only Hopper has been fitted, so its registers and its costs stand in for those that are not known.
+        let is_card = self.kind == DeviceKind::Gpu && !self.shares_host_memory;
         let mut can = Capabilities {
             compute_units_per_reported: 1.0,
             warp_size: nvidia::WARP,
             registers: nvidia::REGISTERS,
             thread_registers: nvidia::THREAD_REGISTERS,
+            register_tiles: if is_card { RegisterTiles::LargeDoubleBuffered } else { RegisterTiles::Small },
             is_serial: self.kind == DeviceKind::Cpu,
             watchdog: (self.may_have_watchdog && self.kind == DeviceKind::Gpu).then_some(COMMON_WATCHDOG),
             borrows_costs: self.kind == DeviceKind::Gpu && self.compute_capability().is_none(),

@@ -17,6 +17,7 @@ pub fn tile_cost(geometry: &Geometry, costs: FittedCosts, device: &Description) 
         iteration: f64::from(knobs.block_k()) * outer_product(geometry, &costs),
         fixed: f64::from(knobs.tile_m * knobs.tile_n * knobs.slices) * costs.accumulator,
         elements: knobs.tile_m * knobs.tile_n,
+        vectors: geometry.thread_vectors(),
         occupancy: occupancy(geometry, device),
     }
 }

@@ -1,5 +1,7 @@
 //! The `tiled` family's default configs, which are tried before anything is measured.
 
+use std::iter::successors;
+
 use super::cost::tile_cost;
 use super::geometry::Geometry;
 use super::{FAMILY, Knobs, choose_split};
@@ -92,24 +94,29 @@ const LAST_QUANTIZED: &str = "tile_m=4,tile_n=4,tile_k=8,thread_m=4,thread_n=4";
 
 /// The configs that suit the device, and then the others. Both parts are sorted by estimated time.
 pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
-    let Capabilities { register_tiles: tiles, is_mobile, .. } = device.can;
+    let Capabilities { register_tiles: tiles, is_mobile, fast_fma, .. } = device.can;
     let mut all: Vec<(bool, Config)> = Vec::new();
     let mobile = MOBILE.iter().filter(|_| is_mobile).flat_map(|it| FAMILY.config(&format!("stages=0,tile_k=4,{it}")));
     for config in FAMILY.preset_configs().map(|(_, preset)| preset).chain(mobile) {
-        let suits = tiles != RegisterTiles::DoubleBuffered && suits(gemm, &config, device);
+        let suits = !tiles.are_double_buffered() && suits(gemm, &config, device);
         let splitting = with_split(&gemm.swapped_for(&config), &config, device);
         all.extend([config].into_iter().chain(splitting).map(|config| (suits, config)));
     }
     // The other configs are made for GEMMs that are no taller than they are wide. A tall GEMM gets them with `swap=1`.
     // It also gets the wide tiles unswapped, in case a swap costs more than it saves.
     let (is_tall, has_few_registers) = (gemm.has_few_columns(), device.can.has_few_registers());
-    let pipeline = if has_few_registers { "stages=1,unroll=4" } else { "stages=2,walk=2,fma=1" };
+    let pipeline = if has_few_registers { "stages=1,unroll=4" } else { "stages=2,walk=2" };
+    let shared = format!("tile_k=8,{pipeline},fma={}", u32::from(fast_fma));
     let listed = WIDE.iter().chain(gemm.im2col.iter().flat_map(|_| IM2COL));
-    for config in listed.flat_map(|settings| FAMILY.config(&format!("tile_k=8,{pipeline},{settings}"))) {
-        // The presets have the large tiles, but no sliced-K for small ones.
-        let is_missing = has_few_registers && Knobs::from(&config).slices > 1 && suits(gemm, &config, device);
-        let (suits, mirror) =
-            (tiles == RegisterTiles::DoubleBuffered || is_missing, is_tall.then(|| mirrored(&config)));
+    for config in listed.flat_map(|settings| FAMILY.config(&format!("{shared},{settings}"))) {
+        let config = with_fewer_slices(gemm, config, device);
+        let suits = match tiles {
+            RegisterTiles::WideDoubleBuffered => true,
+            RegisterTiles::LargeDoubleBuffered => suits(gemm, &config, device),
+            // The presets have the large tiles, but no sliced-K for small ones.
+            _ => has_few_registers && Knobs::from(&config).slices > 1 && suits(gemm, &config, device),
+        };
+        let mirror = is_tall.then(|| mirrored(&config));
         all.extend([config].into_iter().chain(mirror).map(|config| (suits, config)));
     }
     let narrow = narrow(&if is_tall { gemm.swapped() } else { gemm.clone() }, device);
@@ -128,11 +135,21 @@ fn suits(gemm: &Gemm, config: &Config, Description { can, .. }: &Description) ->
     let registers = match can.register_tiles {
         RegisterTiles::Small => 16,
         RegisterTiles::Medium => 32,
-        RegisterTiles::Large => 64,
-        RegisterTiles::DoubleBuffered => 128,
+        RegisterTiles::Large | RegisterTiles::LargeDoubleBuffered => 64,
+        RegisterTiles::WideDoubleBuffered => 128,
     };
     let accumulators = (registers * size_of::<f32>() / gemm.math.types.accumulator.size()).max(16) as u32;
     vector == 4 && thread_m * thread_n <= accumulators && (stages == 0 || !can.is_mobile)
+}
+
+/// Halves the slices until a work-group fits the device. A compute unit then holds twice as many work-groups.
+fn with_fewer_slices(gemm: &Gemm, config: Config, device: &Description) -> Config {
+    let halved = |config: &Config| {
+        let Knobs { slices, wave, .. } = Knobs::from(config);
+        config.clone().with_settings(&format!("slices={},wave={}", slices / 2, 2 * wave)).ok()
+    };
+    let fits = |config: &Config| Geometry::new(gemm, config.into(), device).is_ok();
+    successors(Some(config.clone()), halved).find(fits).unwrap_or(config)
 }
 
 /// The configs that stream B, if the GEMM has few rows. A work-item holds its rows of A for all of `tile_k`.

@@ -110,6 +110,11 @@ impl Geometry {
         Ok(Self { knobs, vectors, accumulator_bytes, a, b, gathers, slices_first, shared, can_split, tiling })
     }
 
+    /// The vectors of accumulators that a thread holds.
+    pub fn thread_vectors(&self) -> u32 {
+        self.knobs.thread_m * self.knobs.thread_n / self.vectors[1]
+    }
+
     /// The length of the kernel's array in local memory, which C does not allow to be 0.
     pub fn shared_vectors(&self) -> u32 {
         self.shared.div_ceil(self.knobs.vector).max(1)

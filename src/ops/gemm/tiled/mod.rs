@@ -125,7 +125,7 @@ fn plan_split(gemm: &Gemm, geometry: &Geometry, split: SplitK, device: &Descript
         ..Launch::new("gemm", split.jobs(), geometry.knobs.threads() as usize, gemm_args(gemm))
     };
     let plan = Plan { source: source(gemm, geometry, device), launches: vec![main], scratch_bytes: 0, counters: 0 };
-    if geometry.can_split { geometry.tiling.complete(plan, &split, device) } else { Ok(plan) }
+    if geometry.can_split { geometry.tiling.complete(plan, &split, geometry.thread_vectors(), device) } else { Ok(plan) }
 }
 
 /// A knob with no effect leaves no trace in the macros, so equal kernels have equal sources.
@@ -146,7 +146,7 @@ fn source(gemm: &Gemm, geometry: &Geometry, device: &Description) -> Source {
         use_subgroups(&mut source, device);
     }
     if geometry.can_split {
-        split_k::define(&mut source, knobs.thread_m * knobs.thread_n / geometry.vectors[1], device);
+        split_k::define(&mut source, geometry.thread_vectors(), device);
     }
     source
 }
