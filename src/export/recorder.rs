@@ -53,7 +53,12 @@ impl Recorder {
         let (buffer, View { offset, shape, strides }) =
             (&mut self.buffers.borrow_mut()[tensor.buffer], tensor.view.clone());
         (buffer.name, buffer.role) = (name.to_owned(), role);
-        buffer.tensor = Some(manifest::Tensor { dtype: dtype.to_string(), shape, strides, offset });
+        buffer.tensor = Some(manifest::Tensor {
+            dtype: dtype.to_string(),
+            shape: shape.to_vec(),
+            strides: strides.to_vec(),
+            offset,
+        });
     }
 
     /// Records a call other than a GEMM, whose operands have layouts of their own.

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use ndarray::{Slice, SliceInfoElem};
+use smallvec::{SmallVec, smallvec};
 
 use super::{Layout, layout};
 use crate::error::{Error, Result};
@@ -14,15 +15,18 @@ use crate::error::{Error, Result};
 #[allow(missing_docs, reason = "the type's own text describes each field")]
 pub struct View {
     pub offset: usize,
-    pub shape: Vec<usize>,
-    pub strides: Vec<isize>,
+    pub shape: PerAxis<usize>,
+    pub strides: PerAxis<isize>,
 }
+
+/// A value for each axis. Up to four need no allocation, which would show in a call that lasts a few microseconds.
+pub type PerAxis<T> = SmallVec<[T; 4]>;
 
 impl View {
     /// Stored by rows with no gaps.
     pub fn dense(shape: &[usize]) -> Self {
         let strides = (1..=shape.len()).map(|next| elements(&shape[next..]) as isize).collect();
-        Self { offset: 0, shape: shape.to_vec(), strides }
+        Self { offset: 0, shape: shape.into(), strides }
     }
 
     /// The last `rank` axes of a batch.
@@ -70,10 +74,10 @@ impl View {
 
     /// Refuses a view whose elements may coincide.
     pub fn check_writable(&self, operand: &'static str) -> Result<()> {
-        if self.is_empty() || layout::are_disjoint(&mut self.axes().collect::<Vec<_>>()) {
+        if self.is_empty() || layout::are_disjoint(&mut self.axes().collect::<PerAxis<_>>()) {
             return Ok(());
         }
-        Err(Error::OverlappingOutput { operand, shape: self.shape.clone(), strides: self.strides.clone() })
+        Err(Error::OverlappingOutput { operand, shape: self.shape.to_vec(), strides: self.strides.to_vec() })
     }
 
     /// The same elements in the same order, in another shape.
@@ -90,9 +94,9 @@ impl View {
 
     /// The same elements in the same order, in another shape, if the strides allow that. Neither shape is empty.
     pub fn regrouped(&self, shape: &[usize]) -> Option<Self> {
-        let mut own = Vec::from_iter(self.axes().filter(|&(length, _)| length > 1));
+        let mut own = PerAxis::from_iter(self.axes().filter(|&(length, _)| length > 1));
         // From the last axis on, `left` elements are `stride` apart and belong to no new axis yet.
-        let (mut left, mut stride, mut strides) = (1, 1, vec![0; shape.len()]);
+        let (mut left, mut stride, mut strides) = (1, 1, smallvec![0; shape.len()]);
         for (axis, &length) in shape.iter().enumerate().rev() {
             while left % length != 0 {
                 let (more, step) = own.pop().filter(|&(_, step)| left == 1 || step == stride * left as isize)?;
@@ -100,7 +104,7 @@ impl View {
             }
             (strides[axis], stride, left) = (stride, stride * length as isize, left / length);
         }
-        (left == 1 && own.is_empty()).then(|| Self { offset: self.offset, shape: shape.to_vec(), strides })
+        (left == 1 && own.is_empty()).then(|| Self { offset: self.offset, shape: shape.into(), strides })
     }
 
     /// The view with a new axis at this position.
@@ -118,7 +122,7 @@ impl View {
 
     /// The first `rank` axes, at index 0 of the others.
     pub fn leading(&self, rank: usize) -> Self {
-        Self { offset: self.offset, shape: self.shape[..rank].to_vec(), strides: self.strides[..rank].to_vec() }
+        Self { offset: self.offset, shape: self.shape[..rank].into(), strides: self.strides[..rank].into() }
     }
 
     /// Takes the first axis as a table's rows, and repeats each row over new axes of the shape `indices`.
@@ -129,9 +133,8 @@ impl View {
     /// Splits one axis in two, of which the first has the length `parts`. That must divide the axis's length.
     pub fn split(&self, axis: usize, parts: usize) -> Self {
         let (mut split, length, stride) = (self.clone(), self.shape[axis] / parts, self.strides[axis]);
-        split.shape.splice(axis..=axis, [parts, length]);
-        split.strides.insert(axis, stride.saturating_mul(length as isize));
-        split
+        split.shape[axis] = length;
+        split.with_axis(axis, (parts, stride.saturating_mul(length as isize)))
     }
 
     /// Axis `i` of the result is axis `order[i]` of this.
@@ -195,7 +198,7 @@ impl View {
             _ => (length == wanted).then_some(stride),
         });
         let strides = std::iter::repeat_n(Some(0), added).chain(own).collect::<Option<_>>()?;
-        Some(Self { offset: self.offset, shape: shape.to_vec(), strides })
+        Some(Self { offset: self.offset, shape: shape.into(), strides })
     }
 }
 
@@ -205,7 +208,7 @@ pub fn elements(shape: &[usize]) -> u128 {
 }
 
 /// The shape to which NumPy would broadcast two shapes, if there is one.
-pub fn common_shape(one: &[usize], other: &[usize]) -> Option<Vec<usize>> {
+pub fn common_shape(one: &[usize], other: &[usize]) -> Option<PerAxis<usize>> {
     let rank = one.len().max(other.len());
     let length = |shape: &[usize], axis: usize| (axis + shape.len()).checked_sub(rank).map_or(1, |own| shape[own]);
     let common = |axis: usize| match (length(one, axis), length(other, axis)) {

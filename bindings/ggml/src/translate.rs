@@ -47,7 +47,7 @@ struct Repetition {
 impl Repetition {
     fn new(larger: &View, smaller: &View) -> Result<Self> {
         let divides = larger.shape.iter().zip(&smaller.shape).all(|(length, period)| length.is_multiple_of(*period));
-        let repetition = Self { shape: larger.shape.clone(), periods: smaller.shape.clone() };
+        let repetition = Self { shape: larger.shape.to_vec(), periods: smaller.shape.to_vec() };
         if divides { Ok(repetition) } else { Err("an operand cannot be repeated to the result's shape".to_owned()) }
     }
 
@@ -127,7 +127,7 @@ fn as_table(table: &Tensor, indices: usize) -> Tensor {
 /// A tensor of three axes, with each element repeated along a row.
 fn for_each_row(tensor: &Tensor, length: usize) -> Tensor {
     let View { offset, shape, strides } = &tensor.view;
-    let view = View { offset: *offset, shape: shape[1..].to_vec(), strides: strides[1..].to_vec() };
+    let view = View { offset: *offset, shape: shape[1..].into(), strides: strides[1..].into() };
     tensor.viewed(view.with_last_axis((length, 0)))
 }
 
@@ -188,14 +188,10 @@ fn rope(
     };
     let magnitude = if extrapolation == 0.0 { magnitude } else { magnitude * (1.0 - 0.1 * scale.ln()) };
 
-    let strides = vec![0, positions.view.strides[3], 0, 0];
+    let strides = [0, positions.view.strides[3], 0, 0].into();
     let positions = positions.viewed(View { offset: positions.view.offset, shape: x.view.shape.clone(), strides });
     let mut inputs = vec![x, positions, graph.constant((0..pairs).map(frequency).collect())];
-    inputs.extend(
-        factors.map(|it| {
-            it.viewed(View { offset: it.view.offset, shape: vec![pairs], strides: vec![it.view.strides[3]] })
-        }),
-    );
+    inputs.extend(factors.map(|it| it.viewed(it.view.leading(0).with_last_axis((pairs, it.view.strides[3])))));
     let roles = [Role::X, Role::Positions, Role::Frequencies, Role::Factors][..inputs.len()].to_vec();
     let steps = Steps {
         rope: Some(Rope { rotated: rotated as usize, is_interleaved: is_interleaved != 0.0 }),

@@ -14,11 +14,11 @@ import gemm_tune
 import numpy as np
 
 CALLS, ROUNDS = 100, 101
-OPERATIONS = ["a + b", "a * 2.0", "gemm_tune.tanh(a)", "a.sum(-1)", "a.max(-1)", "a @ b", "a[...] = b", "a.T", "a[1:]"]
 SOURCE = b"__kernel void add(__global float* a, __global float* b, __global float* c) { *c = *a + *b; }"
 PLATFORM_NAME, ALL_DEVICES, READ_WRITE = 0x0902, 0xFFFFFFFF, 1
 
-Pointer, Size = ctypes.c_void_p, ctypes.c_size_t
+Pointer = ctypes.c_void_p
+Size = ctypes.c_size_t
 Call = Callable[[], object]
 
 
@@ -66,12 +66,19 @@ def main() -> None:
     engine = gemm_tune.Engine()
     launch, refused, wait = launch_by_hand(sys.argv[1] if sys.argv[1:] else "")
     a, b = (engine.upload(array) for array in np.random.default_rng(0).random((2, 16, 16), np.float32))
+    operations: dict[str, Call] = {
+        "a + b": lambda: a + b,
+        "a * 2.0": lambda: a * 2.0,
+        "tanh(a)": lambda: gemm_tune.tanh(a),
+        "a.sum(-1)": lambda: a.sum(-1),
+        "a @ b": lambda: a @ b,
+        "a[...] = b": lambda: a.__setitem__(..., b),
+        "a[1:]": lambda: a[1:],
+    }
     print("| Operation | µs | A launch by hand, µs |\n|---|--:|--:|")
-    for operation in OPERATIONS:
-        names = {"a": a, "b": b, "gemm_tune": gemm_tune}
-        exec(f"def call(): {operation}", names)
-        sides = [(names["call"], engine.finish), (launch, wait), (refused, wait)]
-        rounds = [[microseconds(*side) for side in sides] for _ in range(ROUNDS)]  # type: ignore[arg-type]
+    for operation, call in operations.items():
+        sides = [(call, engine.finish), (launch, wait), (refused, wait)]
+        rounds = [[microseconds(*side) for side in sides] for _ in range(ROUNDS)]
         ours, by_hand, of_ctypes = map(statistics.median, zip(*rounds, strict=True))
         print(f"| `{operation}` | {ours:.1f} | {by_hand - of_ctypes:.1f} |")
 

@@ -15,7 +15,7 @@ from . import _native
 from ._batches import Shape, as_batch, is_partly_broadcast
 from ._elementwise import apply, in_place, on_device, operator
 from ._reductions import Reductions
-from ._types import host_array, type_name
+from ._types import host_array, in_native_order, type_name
 from ._views import axis_index
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class DeviceArray(Reductions):
 
     def numpy(self) -> NDArray[Any]:
         """Waits for the calls that write it, and copies it to the host."""
-        return self._tensor.to_array(self._stored).view(self._dtype).reshape(self._shape)
+        return self._tensor.to_array().view(self._dtype).reshape(self._shape)
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> DeviceArray:
         """A copy in another type. Both must be real, int32, uint32 or bool."""
@@ -50,7 +50,7 @@ class DeviceArray(Reductions):
             return self.copy() if copy else self
         names = type_name(self._dtype, "convert"), type_name(target, "convert")
         tensor = _native.convert(self._engine._native, names, self._tensor)
-        return DeviceArray(self._engine, tensor, target.newbyteorder("="), self._shape)
+        return DeviceArray(self._engine, tensor, in_native_order(target), self._shape)
 
     def take(self, indices: ArrayLike, axis: int | None = None) -> DeviceArray:
         """The elements at some indices along an axis. An index on the device that is out of range gives NaN."""
@@ -101,7 +101,14 @@ class DeviceArray(Reductions):
         return apply("pow(a, b)", "power", self, other)
 
     def __matmul__(self, other: ArrayLike | QuantizedArray) -> DeviceArray:
-        return self._engine.matmul(self, other)
+        engine, dtype, shape = self._engine, self._dtype, self._shape
+        # Most calls need no promotion and no broadcasting.
+        if type(other) is DeviceArray and other._dtype is dtype and other._engine is engine and dtype.kind in "fc":
+            rank = len(shape)
+            if rank == len(other._shape) and rank in (2, 3) and other._shape[:-1] == shape[:-2] + shape[-1:]:
+                tensor, shape = _native.product(engine._native, self._tensor, other._tensor)
+                return DeviceArray(engine, tensor, dtype, shape)
+        return engine.matmul(self, other)
 
     def __rmatmul__(self, other: ArrayLike) -> DeviceArray:
         return self._engine.matmul(other, self)
@@ -172,13 +179,13 @@ class DeviceArray(Reductions):
         if is_partly_broadcast(shape, batch):
             full = batch + shape[-2:]
             return self.reshape(shape)._broadcast(full).reshape(as_batch(full))._tensor
-        return self._tensor.reshaped(self._stored, as_batch(shape)) or self.reshape(as_batch(shape))._tensor
+        return self._tensor.reshaped(as_batch(shape)) or self.reshape(as_batch(shape))._tensor
 
     def _write(self, engine: Engine, batch: Shape, run: Callable[[_native.Tensor], None]) -> None:
         """Has `run` write it as a batch of matrices, through a copy if its strides are not those of one."""
         self._check("out", engine, self._dtype)
         self._check_writable("out")
-        if (view := self._tensor.reshaped(self._stored, batch)) is not None:
+        if (view := self._tensor.reshaped(batch)) is not None:
             return run(view)
         copy = self.reshape(batch)
         run(copy._tensor)

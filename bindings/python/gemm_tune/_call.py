@@ -14,7 +14,7 @@ from ._batches import Shape, host_batch
 from ._options import Epilogue, Formula
 from ._resident import KeptFilters
 from ._scalars import in_parts
-from ._types import Verb, host_array, type_name
+from ._types import Verb, host_array, in_native_order, type_name
 
 if TYPE_CHECKING:
     from ._engine import Engine
@@ -71,7 +71,7 @@ class Call:
         return None if given is None else self.wide_scalar(name, given) or self.input(name, given)
 
     def reshaped(self, tensor: _native.Tensor, shape: Shape) -> _native.Tensor:
-        return DeviceArray(self._engine, tensor, self.dtype, tensor.shape(self.type_name)).reshape(shape)._tensor
+        return DeviceArray(self._engine, tensor, self.dtype, tensor.shape()).reshape(shape)._tensor
 
     def output(self, out: Out) -> _native.Tensor | None:
         """`out`, if a kernel can write it."""
@@ -84,7 +84,7 @@ class Call:
         """The result: `out` if given, or else a device array if any input was one, or else a NumPy array."""
         if isinstance(out, DeviceArray):
             return out
-        array = DeviceArray(self._engine, tensor, self.dtype, tensor.shape(self.type_name))
+        array = DeviceArray(self._engine, tensor, self.dtype, tensor.shape())
         if out is None:
             return array if self._stays_on_device else array.numpy()[()]
         check_output(out, array.dtype, array.shape)
@@ -96,7 +96,7 @@ def _promoted(inputs: Sequence[ArrayLike | KeptFilters]) -> np.dtype[Any]:
     """As in NumPy 2, Python scalars take the type of the arrays, except that a float with integers gives float64."""
     arrays = [each for each in inputs if type(each) not in (bool, int, float)] or inputs or [0.0]
     types = [(each if isinstance(each, DeviceArray | KeptFilters) else np.asarray(each)).dtype for each in arrays]
-    dtype = np.result_type(*types).newbyteorder("=")
+    dtype = in_native_order(np.result_type(*types))
     return np.dtype(float) if dtype.kind in "biu" and float in map(type, inputs) else dtype
 
 

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 
 from . import _array, _native
-from ._types import host_array, type_name
+from ._types import host_array, in_native_order, type_name
 
 if TYPE_CHECKING:
     from ._array import DeviceArray
     from ._engine import Engine
 
 BOOL, INT32 = np.dtype(bool), np.dtype(np.int32)
+_REALS = frozenset(map(np.dtype, [np.float16, np.float32, np.float64]))
 _PYTHON_NUMBERS = (bool, int, float)
 _HOST_OPERANDS = (float, int, complex, np.ndarray, np.generic, list, tuple)
 _MAX_CONSTANTS = 256
@@ -28,37 +29,35 @@ _parsed = functools.cache(_native.Operator)
 
 def apply(expression: str, kind: Kind, *operands: Any) -> DeviceArray:
     """Evaluates an expression of a, b and c. At least one operand is on the device."""
+    array = _array.DeviceArray
     for first in operands:
-        if isinstance(first, _array.DeviceArray):
+        if isinstance(first, array):
             break
     engine, dtype = first._engine, first._dtype
+    computed, inputs = dtype, []
     # Most calls have arrays of one real type, and perhaps one of Python's numbers.
-    inputs = []
-    for each in operands if dtype.kind == "f" and kind != "logic" else ():
-        if type(each) is _array.DeviceArray and each._dtype is dtype and each._engine is engine:
+    for each in operands if dtype in _REALS and kind != "logic" else ():
+        if type(each) is array and each._dtype is dtype and each._engine is engine:
             inputs.append(each._tensor)
         elif type(each) in _PYTHON_NUMBERS:
             inputs.append(_constant(engine, each, dtype))
     if len(inputs) < len(operands):
-        return _apply_promoted(engine, expression, kind, operands)
-    tensor, shape = _parsed(expression).apply(engine._native, first._stored, inputs)
-    result = _array.DeviceArray(engine, tensor, dtype, shape)
-    return result.astype(BOOL) if kind == "comparison" else result
+        dtype = _result_type(expression, kind, operands)
+        # There are no kernels for bool, so truths are computed as 0 and 1.
+        computed = INT32 if dtype == BOOL else dtype
+        type_name(computed, "compute with")  # Raises for a type that has no kernel.
+        inputs = [on_device(engine, each, computed)._tensor for each in operands]
+    tensor, shape = _parsed(expression).apply(engine._native, inputs)
+    result = array(engine, tensor, computed, shape)
+    return result.astype(BOOL) if kind == "comparison" or computed is not dtype else result
 
 
-def _apply_promoted(engine: Engine, expression: str, kind: Kind, operands: Sequence[Any]) -> DeviceArray:
+def _result_type(expression: str, kind: Kind, operands: Sequence[Any]) -> np.dtype[Any]:
+    """For a comparison, it is the type in which the operands are compared."""
     dtype = promoted(operands)
     if kind == "comparison" and dtype.kind in "iu":
         dtype = _type_to_compare(operands)
-    if dtype.kind in "biu" or kind == "logic":
-        dtype = _type_for_integers(expression, kind, dtype)
-    # There are no kernels for bool, so truths are computed as 0 and 1.
-    computed = INT32 if dtype.kind == "b" else dtype
-    name = type_name(computed, "compute with")
-    inputs = [on_device(engine, each, computed)._tensor for each in operands]
-    tensor, shape = _parsed(expression).apply(engine._native, name, inputs)
-    result = _array.DeviceArray(engine, tensor, computed, shape)
-    return result.astype(BOOL) if kind == "comparison" or dtype.kind == "b" else result
+    return _type_for_integers(expression, kind, dtype) if dtype.kind in "biu" or kind == "logic" else dtype
 
 
 def operator(expression: str, kind: Kind = "arithmetic", *, reflected: bool = False) -> Callable[..., DeviceArray]:
@@ -101,7 +100,7 @@ def promoted(operands: Sequence[Any]) -> np.dtype[Any]:
 def dtype_of(operand: Any) -> np.dtype[Any]:
     if isinstance(operand, _array.DeviceArray):
         return operand._dtype
-    return host_array("an operand", operand).dtype.newbyteorder("=")
+    return in_native_order(host_array("an operand", operand).dtype)
 
 
 def on_device(engine: Engine, given: Any, dtype: np.dtype[Any]) -> DeviceArray:

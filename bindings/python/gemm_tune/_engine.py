@@ -20,7 +20,7 @@ from ._fork import no_fork
 from ._options import Epilogue, integers
 from ._rows import Rows
 from ._settings import Settings, absolute, duration
-from ._types import as_stored, host_array, is_8_bit, type_name
+from ._types import as_stored, host_array, in_native_order, is_8_bit, type_name
 from ._weights import QuantizedArray
 
 Operand: TypeAlias = ArrayLike | QuantizedArray
@@ -318,7 +318,7 @@ class Engine(Rows):
         if array.dtype == bool:
             # A view of other bytes may hold any number.
             array = np.asarray(array.view(np.uint8) != 0)
-        native = array.dtype.newbyteorder("=")
+        native = in_native_order(array.dtype)
         batch = as_stored(host_batch(array, native, array.shape, array.shape[:-2]))
         tensor = self._native.upload(type_name(native, "store"), batch)
         return DeviceArray(self, tensor, native, batch.shape).reshape(array.shape)
@@ -344,7 +344,7 @@ class Engine(Rows):
 
     def zeros(self, shape: int | Iterable[int], dtype: DTypeLike = np.float32) -> DeviceArray:
         """An array of zeros on the device."""
-        like = np.broadcast_to(np.zeros((), np.dtype(dtype).newbyteorder("=")), shape)
+        like = np.broadcast_to(np.zeros((), in_native_order(np.dtype(dtype))), shape)
         return DeviceArray(self, self._native.zeros(type_name(like.dtype, "store"), like.shape), like.dtype, like.shape)
 
     def finish(self) -> None:

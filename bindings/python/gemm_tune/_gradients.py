@@ -103,7 +103,7 @@ class Gradients(Layers):
 
     def _summed(self, call: Call, gradient: _native.Tensor, shape: Shape, batch: Shape) -> _native.Tensor:
         """An operand of `shape` that was copied to fill a batch gets the sum of its copies' gradients."""
-        if math.prod(gradient.shape(call.type_name)) == math.prod(shape):
+        if math.prod(gradient.shape()) == math.prod(shape):
             return gradient
         full = (1,) * (len(batch) + 2 - len(shape)) + shape
         copied = [axis for axis, size in enumerate(batch) if full[axis] != size]

@@ -63,7 +63,7 @@ class Layers:
         call = self._call("convolve", w)
         tensor = call.input("w", w)
         kept = _native.keep_filters(self._native, call.type_name, tensor, conv_params(1, 0, 1, groups, winograd=True))
-        return KeptFilters(cast("Engine", self), kept, call.dtype, tensor.shape(call.type_name))
+        return KeptFilters(cast("Engine", self), kept, call.dtype, tensor.shape())
 
     def map(self, expression: str, /, *, out: Out = None, **inputs: ArrayLike) -> Any:
         """Evaluates an elementwise expression of broadcast inputs in one kernel: `map("relu(x + b)", x=x, b=b)`."""

@@ -34,6 +34,7 @@ __all__ = [
     "map_gradient",
     "normalize",
     "prepare",
+    "product",
     "reduce",
     "reduce_gradient",
     "rope",
@@ -46,21 +47,21 @@ VERSION: str
 
 @final
 class Tensor:
-    def shape(self, dtype: str) -> tuple[int, ...]: ...
-    def indexed(self, dtype: str, parts: Sequence[Any]) -> tuple[Tensor, tuple[int, ...]]:
+    def shape(self) -> tuple[int, ...]: ...
+    def indexed(self, parts: Sequence[Any]) -> tuple[Tensor, tuple[int, ...]]:
         """A view and its shape. `parts` has an integer or a slice for each axis, and `None` for each new one."""
-    def reshaped(self, dtype: str, shape: Sequence[int]) -> Tensor | None:
+    def reshaped(self, shape: Sequence[int]) -> Tensor | None:
         """A view, or `None` if only a copy can have that shape."""
-    def permuted(self, dtype: str, order: Sequence[int]) -> Tensor: ...
-    def broadcast(self, dtype: str, shape: Sequence[int]) -> Tensor: ...
+    def permuted(self, order: Sequence[int]) -> Tensor: ...
+    def broadcast(self, shape: Sequence[int]) -> Tensor: ...
     def transposed_weights(self) -> Tensor: ...
-    def to_array(self, dtype: str) -> NDArray[Any]:
+    def to_array(self) -> NDArray[Any]:
         """Its elements, as a vector."""
 
 @final
 class Operator:
     def __new__(cls, expression: str) -> Operator: ...
-    def apply(self, engine: Engine, dtype: str, inputs: Sequence[Tensor]) -> tuple[Tensor, tuple[int, ...]]:
+    def apply(self, engine: Engine, inputs: Sequence[Tensor]) -> tuple[Tensor, tuple[int, ...]]:
         """The result and its shape. The inputs are the variables a, b and c."""
 
 @final
@@ -140,6 +141,9 @@ def map_gradient(engine: Engine, dtype: str, formula: Formula, by: str, dy: Tens
 
 def reduce_gradient(engine: Engine, dtype: str, reduction: str, x: Tensor, axes: _Axes, dy: Tensor) -> Tensor: ...
 def devices() -> list[tuple[int, str, str]]: ...
+def product(engine: Engine, a: Tensor, b: Tensor) -> tuple[Tensor, tuple[int, ...]]:
+    """`a @ b` and its shape, for two matrices of one type or two batches of one length."""
+
 def copy(engine: Engine, dtype: str, source: Tensor, target: Tensor | None) -> Tensor: ...
 def convert(engine: Engine, dtypes: tuple[str, str], source: Tensor) -> Tensor: ...
 def prepare(has_bfloat16: bool) -> None:

@@ -71,6 +71,8 @@ def _sizes(name: str, given: Sizes, count: int) -> list[int]:
 
 
 def integers(name: str, given: Any, least: int) -> list[int]:
+    if type(given) is int and least <= given <= _MAX_SIZE:
+        return [given]
     try:
         numbers = [operator.index(number) for number in (given if isinstance(given, Iterable) else [given])]
     except TypeError:

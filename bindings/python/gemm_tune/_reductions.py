@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _elementwise
-from ._options import Sizes, integers
+from . import _elementwise, _native
+from ._options import Sizes, axes, integers
+from ._types import type_name
 from ._views import Views, axis_index
 
 if TYPE_CHECKING:
@@ -54,13 +55,17 @@ class Reductions(Views):
         return _elementwise.INT32 if self._dtype.kind == "b" else self._dtype
 
     def _reduce(self, reduction: Reduction, axis: Sizes | None, keepdims: bool, dtype: DTypeLike) -> DeviceArray:
-        array = cast("DeviceArray", self).astype(dtype, copy=False)
-        return cast("DeviceArray", self._engine.reduce(reduction, array, axis, keepdims=keepdims))
+        array = cast("DeviceArray", self)
+        array = array if dtype is array._dtype else array.astype(dtype, copy=False)
+        engine, name = array._engine, type_name(array._dtype, "reduce")
+        tensor = _native.reduce(engine._native, name, reduction, array._tensor, axes(axis, keepdims), None)
+        return type(array)(engine, tensor, array._dtype, tensor.shape())
 
     def _extreme(self, reduction: Reduction, axis: Sizes | None, keepdims: bool) -> DeviceArray:
-        axes = range(self.ndim) if axis is None else integers("axis", axis, -self.ndim)
-        if 0 in [self._shape[axis_index(each, self.ndim)] for each in axes]:
-            raise ValueError(f"an array of shape {self._shape} has no elements to take the {reduction} of")
+        if 0 in self._shape:
+            reduced = range(self.ndim) if axis is None else integers("axis", axis, -self.ndim)
+            if 0 in [self._shape[axis_index(each, self.ndim)] for each in reduced]:
+                raise ValueError(f"an array of shape {self._shape} has no elements to take the {reduction} of")
         return self._reduce(reduction, axis, keepdims, self._dtype)
 
     def _index_of(self, reduction: Reduction, axis: int | None, keepdims: bool) -> DeviceArray:

@@ -12,7 +12,7 @@ from ._array import DeviceArray, Out, check_output, shape_of, write_on_host
 from ._batches import MatmulShapes, Shape, host_batch, matmul_shapes
 from ._gradients import Gradients
 from ._options import Epilogue, Scaling
-from ._types import as_stored, host_array, type_name
+from ._types import as_stored, host_array, in_native_order, type_name
 
 if TYPE_CHECKING:
     from ._engine import Engine
@@ -55,7 +55,7 @@ class ScaledMatmul(Gradients):
         if dtype is None:
             is_exact = types[0] == "i8" and all(each is None for each in (scale_a, scale_b, bias, residual, expression))
             dtype = getattr(out, "dtype", np.int32 if is_exact else np.float32)
-        result_type = np.dtype(dtype).newbyteorder("=")
+        result_type = in_native_order(np.dtype(dtype))
         if result_type.name not in _RESULTS:
             raise TypeError(f"8-bit inputs cannot give {result_type}, only one of {', '.join(_RESULTS)}")
         if out is not None:

@@ -64,6 +64,11 @@ def is_8_bit(dtype: np.dtype[Any]) -> bool:
     return dtype.name in _BYTES
 
 
+def in_native_order(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """NumPy has one object for each type in the host's byte order, so that types can be compared quickly with `is`."""
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
 def as_stored(array: NDArray[Any]) -> NDArray[Any]:
     """The compiled engine holds all 8-bit types as int8."""
     return array.view(np.int8) if is_8_bit(array.dtype) else array

@@ -60,7 +60,7 @@ class Views(Resident):
             sizes[sizes.index(-1)] = self.size // known
         if math.prod(sizes) != self.size or min(sizes, default=0) < 0:
             raise ValueError(f"cannot reshape an array of shape {self._shape} to {tuple(_flattened(shape))}")
-        view = None if copy else self._tensor.reshaped(self._stored, sizes)
+        view = None if copy else self._tensor.reshaped(sizes)
         if view is not None:
             return self._with(view, tuple(sizes))
         if copy is False:
@@ -69,8 +69,7 @@ class Views(Resident):
 
     def copy(self) -> Self:
         """A row-major copy on the device."""
-        name = type_name(self._dtype, "copy")
-        tensor = _native.copy(self._engine._native, name, self._tensor, None)
+        tensor = _native.copy(self._engine._native, type_name(self._dtype, "copy"), self._tensor, None)
         return type(self)(self._engine, tensor, self._dtype, self._shape)
 
     def __copy__(self) -> Self:
@@ -109,15 +108,15 @@ class Views(Resident):
             raise IndexError(f"there are too many indices for an array of shape {self._shape}")
         at = len(parts) if gap is None else gap
         parts[at:at] = [_ALL] * unnamed
-        return self._with(*self._tensor.indexed(self._stored, parts))
+        return self._with(*self._tensor.indexed(parts))
 
     def _broadcast(self, shape: Shape) -> Self:
-        view = self._with(self._tensor.broadcast(self._stored, shape), shape)
+        view = self._with(self._tensor.broadcast(shape), shape)
         view._is_read_only = True
         return view
 
     def _permuted(self, order: list[int]) -> Self:
-        return self._with(self._tensor.permuted(self._stored, order), tuple([self._shape[axis] for axis in order]))
+        return self._with(self._tensor.permuted(order), tuple([self._shape[axis] for axis in order]))
 
     def _with(self, tensor: _native.Tensor, shape: Shape) -> Self:
         view = type(self)(self._engine, tensor, self._dtype, shape)
@@ -127,10 +126,6 @@ class Views(Resident):
     def _check_writable(self, name: str) -> None:
         if self._is_read_only:
             raise ValueError(f"{name} is read-only, since it is a view of a broadcast array")
-
-    @property
-    def _stored(self) -> str:
-        return type_name(self._dtype, "store")
 
 
 def axis_index(axis: int, rank: int) -> int:

@@ -1,14 +1,14 @@
 //! What the operators of device arrays need. Each runs without the GIL.
 
-use gemm_tune::Expr;
+use gemm_tune::ndarray::{Ix2, Ix3};
+use gemm_tune::{Element, Expr, Rank};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 
 use crate::engine::Engine;
 use crate::error::raise;
 use crate::layers::named;
-use crate::operand::{Tensor, with_type};
-use crate::views::Shaped;
+use crate::operand::{OnDevice, Tensor, another_type, with_type};
+use crate::views::{Shaped, shaped};
 
 /// An expression that has been parsed once, for many calls. Its variables are the first of a, b and c.
 #[pyclass(frozen, module = "gemm_tune._native")]
@@ -21,15 +21,29 @@ impl Operator {
         expression.parse().map(Self).map_err(raise)
     }
 
-    fn apply<'py>(&self, engine: &Bound<'py, Engine>, dtype: &str, inputs: Vec<Py<Tensor>>) -> PyResult<Shaped<'py>> {
+    fn apply<'py>(&self, engine: &Bound<'py, Engine>, inputs: Vec<Py<Tensor>>) -> PyResult<Shaped<'py>> {
         let (py, engine) = (engine.py(), &engine.get().engine);
-        with_type!(dtype, T in reals, "i32" i32, "u32" u32 => {
+        with_type!(inputs.first().ok_or_else(another_type)?.get().dtype()?, T in reals, "i32" i32, "u32" u32 => {
             let named_inputs = ["a", "b", "c"].into_iter().zip(&inputs).map(|(name, it)| Ok((name, it.get().of()?)));
             let inputs = named_inputs.collect::<PyResult<Vec<_>>>()?;
-            let result = py.detach(|| engine.map::<T>(&self.0, &named(&inputs))).map_err(raise)?;
-            PyTuple::new(py, result.shape()).map(|shape| (Tensor::new(result), shape))
+            shaped(py, py.detach(|| engine.map::<T>(&self.0, &named(&inputs))).map_err(raise)?)
         })
     }
+}
+
+/// `a @ b` for two matrices of one type, or two batches of one length.
+#[pyfunction]
+pub fn product<'py>(engine: &Bound<'py, Engine>, a: &Tensor, b: &Tensor) -> PyResult<Shaped<'py>> {
+    fn of_rank<T: Element, D: Rank>(engine: &Engine, inputs: [&OnDevice<T>; 2]) -> gemm_tune::Result<OnDevice<T>> {
+        let [a, b] = inputs.map(|input| input.clone().into_dimensionality::<D>());
+        Ok(engine.engine.gemm_resident(&a?, &b?)?.into_dyn())
+    }
+    let (py, engine) = (engine.py(), engine.get());
+    with_type!(a.dtype()?, T in numbers => {
+        let inputs = [a.of::<T>()?, b.of()?];
+        let multiply = if inputs[0].shape().len() == 2 { of_rank::<T, Ix2> } else { of_rank::<T, Ix3> };
+        shaped(py, py.detach(|| multiply(engine, inputs)).map_err(raise)?)
+    })
 }
 
 /// Copies `source` into `target`, to whose shape it is broadcast, or else into a new tensor.

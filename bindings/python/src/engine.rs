@@ -110,10 +110,10 @@ impl Engine {
     }
 
     fn wrap(&self, dtype: &str, buffer: usize, view: (usize, Vec<usize>, Vec<isize>)) -> PyResult<Tensor> {
-        let (offset, shape, strides) = view;
+        let view = View { offset: view.0, shape: view.1.into(), strides: view.2.into() };
         with_type!(dtype, T in values => {
             // SAFETY: the package holds the buffer during the call.
-            let tensor = unsafe { self.engine.wrap_raw::<T, IxDyn>(buffer as _, View { offset, shape, strides }) };
+            let tensor = unsafe { self.engine.wrap_raw::<T, IxDyn>(buffer as _, view) };
             tensor.map(Tensor::new).map_err(raise)
         })
     }

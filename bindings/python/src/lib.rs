@@ -40,7 +40,7 @@ fn run_command(py: Python<'_>, launcher: Vec<OsString>, arguments: Vec<OsString>
 #[pymodule(name = "_native")]
 mod native {
     #[pymodule_export]
-    use super::elementwise::{Operator, convert, copy};
+    use super::elementwise::{Operator, convert, copy, product};
     #[pymodule_export]
     use super::gradients::{conv2d_gradients, gemm_gradients, map_gradient, reduce_gradient};
     #[pymodule_export]

@@ -38,9 +38,11 @@ pub(crate) use with_type;
 
 pub type OnDevice<T> = DeviceTensor<T, IxDyn>;
 
-/// A tensor on the device, kept filters or quantized weights. The caller keeps track of its type.
+/// A tensor on the device, kept filters or quantized weights.
 #[pyclass(frozen, module = "gemm_tune._native")]
 pub struct Tensor(Box<dyn Any + Send + Sync>);
+
+const VALUES: [&str; 10] = ["f32", "f16", "bf16", "f64", "c32", "c64", "i32", "u32", "bool", "i8"];
 
 impl Tensor {
     pub fn new<T: Value, D: Dimension>(tensor: DeviceTensor<T, D>) -> Self {
@@ -57,6 +59,12 @@ impl Tensor {
 
     pub fn weights(&self) -> Option<&QuantizedTensor<Ix3>> {
         self.0.downcast_ref()
+    }
+
+    /// The name of its type, as `with_type` takes it.
+    pub fn dtype(&self) -> PyResult<&'static str> {
+        let holds = |name: &&str| with_type!(*name, T in values => Ok(self.0.is::<OnDevice<T>>())).unwrap_or(false);
+        VALUES.into_iter().find(holds).ok_or_else(another_type)
     }
 
     pub fn of<T: Value>(&self) -> PyResult<&OnDevice<T>> {

@@ -1,5 +1,6 @@
-//! The methods of a tensor: its views, and its download. Its type is named by `dtype`.
+//! The methods of a tensor: its views, and its download.
 
+use gemm_tune::Value;
 use gemm_tune::ndarray::SliceInfoElem;
 use numpy::PyArrayDyn;
 use pyo3::exceptions::PyIndexError;
@@ -7,46 +8,49 @@ use pyo3::prelude::*;
 use pyo3::types::{PySlice, PyTuple};
 
 use crate::error::raise;
-use crate::operand::{Tensor, another_type, with_type};
+use crate::operand::{OnDevice, Tensor, another_type, with_type};
 
 /// A tensor, and its shape.
 pub type Shaped<'py> = (Tensor, Bound<'py, PyTuple>);
 
+pub fn shaped<T: Value>(py: Python<'_>, tensor: OnDevice<T>) -> PyResult<Shaped<'_>> {
+    PyTuple::new(py, tensor.shape()).map(|shape| (Tensor::new(tensor), shape))
+}
+
 #[pymethods]
 impl Tensor {
-    fn shape<'py>(&self, py: Python<'py>, dtype: &str) -> PyResult<Bound<'py, PyTuple>> {
-        with_type!(dtype, T in values => PyTuple::new(py, self.of::<T>()?.shape()))
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        with_type!(self.dtype()?, T in values => PyTuple::new(py, self.of::<T>()?.shape()))
     }
 
     /// `parts` has an integer or a slice for each axis, and `None` for each new one.
-    fn indexed<'py>(&self, dtype: &str, parts: Vec<Bound<'py, PyAny>>, py: Python<'py>) -> PyResult<Shaped<'py>> {
-        with_type!(dtype, T in values => {
+    fn indexed<'py>(&self, parts: Vec<Bound<'py, PyAny>>, py: Python<'py>) -> PyResult<Shaped<'py>> {
+        with_type!(self.dtype()?, T in values => {
             let tensor = self.of::<T>()?;
             let view = tensor.slice(&slice_info(&parts, tensor.shape())?[..]);
-            let view = view.map_err(|error| PyIndexError::new_err(error.to_string()))?;
-            PyTuple::new(py, view.shape()).map(|shape| (Self::new(view), shape))
+            shaped(py, view.map_err(|error| PyIndexError::new_err(error.to_string()))?)
         })
     }
 
     /// `None` if only a copy can have that shape.
-    fn reshaped(&self, dtype: &str, shape: Vec<usize>) -> PyResult<Option<Self>> {
-        with_type!(dtype, T in values => Ok(self.of::<T>()?.reshape(shape).ok().map(Self::new)))
+    fn reshaped(&self, shape: Vec<usize>) -> PyResult<Option<Self>> {
+        with_type!(self.dtype()?, T in values => Ok(self.of::<T>()?.reshape(shape).ok().map(Self::new)))
     }
 
-    fn permuted(&self, dtype: &str, order: Vec<usize>) -> PyResult<Self> {
-        with_type!(dtype, T in values => self.of::<T>()?.permuted_axes(&order).map(Self::new).map_err(raise))
+    fn permuted(&self, order: Vec<usize>) -> PyResult<Self> {
+        with_type!(self.dtype()?, T in values => self.of::<T>()?.permuted_axes(&order).map(Self::new).map_err(raise))
     }
 
-    fn broadcast(&self, dtype: &str, shape: Vec<usize>) -> PyResult<Self> {
-        with_type!(dtype, T in values => self.of::<T>()?.broadcast(shape).map(Self::new).map_err(raise))
+    fn broadcast(&self, shape: Vec<usize>) -> PyResult<Self> {
+        with_type!(self.dtype()?, T in values => self.of::<T>()?.broadcast(shape).map(Self::new).map_err(raise))
     }
 
     fn transposed_weights(&self) -> PyResult<Self> {
         self.weights().map(|weights| Self::quantized(weights.t())).ok_or_else(another_type)
     }
 
-    fn to_array<'py>(&self, py: Python<'py>, dtype: &str) -> PyResult<Bound<'py, PyAny>> {
-        with_type!(dtype, T in values => {
+    fn to_array<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        with_type!(self.dtype()?, T in values => {
             let tensor = self.of::<T>()?;
             let elements = py.detach(|| tensor.to_array()).map_err(raise)?;
             // The package gives it its shape, which may have more axes than this crate of NumPy's takes.

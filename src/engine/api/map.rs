@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::map::{MAX_ELEMENTS, Map};
 use crate::runtime::Scalar;
+use crate::types::view::PerAxis;
 use crate::types::{Dtype, Expr, Plain, Value, View, view};
 
 /// The inputs of a [`map`](OptimizedKernelEngine::map): each tensor with its variable in the expression.
@@ -45,7 +46,7 @@ impl OptimizedKernelEngine {
         output: &mut (impl TensorMut<T> + ?Sized),
     ) -> Result<()> {
         let (executor, target) = (self.executor()?, output.as_target());
-        let shape = target.shape().to_vec();
+        let shape = PerAxis::from_slice(target.shape());
         for (at, (name, input)) in inputs.iter().enumerate() {
             if inputs[..at].iter().any(|(earlier, _)| earlier == name) {
                 return Err(Error::invalid("input", name, "it is given twice"));
@@ -119,8 +120,8 @@ impl OptimizedKernelEngine {
 }
 
 /// The shape to which NumPy would broadcast some inputs.
-pub(crate) fn common_shape<T: Value>(inputs: &Named<'_, T>) -> Result<Vec<usize>> {
-    inputs.iter().try_fold(Vec::new(), |shape, (name, input)| {
+pub(crate) fn common_shape<T: Value>(inputs: &Named<'_, T>) -> Result<PerAxis<usize>> {
+    inputs.iter().try_fold(PerAxis::new(), |shape, (name, input)| {
         let source = input.as_source();
         view::common_shape(&shape, source.shape()).ok_or_else(|| {
             Error::Shape(format!("{name} has shape {:?}, but the inputs before it need {shape:?}", source.shape()))

@@ -7,6 +7,7 @@ use crate::engine::{DeviceTensor, OptimizedKernelEngine, Tensor, TensorMut};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::reduce::{Reduce, Reduction};
+use crate::types::view::PerAxis;
 use crate::types::{Plain, Value, view};
 
 impl OptimizedKernelEngine {
@@ -67,7 +68,7 @@ impl OptimizedKernelEngine {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Axes {
     /// `None` is all of them.
-    listed: Option<Vec<isize>>,
+    listed: Option<PerAxis<isize>>,
     keeps_dims: bool,
 }
 
@@ -82,8 +83,8 @@ impl Axes {
     }
 
     /// The length of each axis of `shape`, and whether it is reduced.
-    pub(crate) fn mark(&self, shape: &[usize]) -> Result<Vec<(usize, bool)>> {
-        let mut marked: Vec<_> = shape.iter().map(|&length| (length, self.listed.is_none())).collect();
+    pub(crate) fn mark(&self, shape: &[usize]) -> Result<PerAxis<(usize, bool)>> {
+        let mut marked: PerAxis<_> = shape.iter().map(|&length| (length, self.listed.is_none())).collect();
         for &axis in self.listed.iter().flatten() {
             let index = if axis < 0 { shape.len().checked_add_signed(axis) } else { Some(axis as usize) };
             match index.and_then(|index| marked.get_mut(index)) {
@@ -96,7 +97,7 @@ impl Axes {
     }
 
     /// The shape of the result, for an input of `shape`.
-    pub(crate) fn reduce(&self, shape: &[usize]) -> Result<Vec<usize>> {
+    pub(crate) fn reduce(&self, shape: &[usize]) -> Result<PerAxis<usize>> {
         let left = |(length, is_reduced)| if is_reduced { self.keeps_dims.then_some(1) } else { Some(length) };
         Ok(self.mark(shape)?.into_iter().filter_map(left).collect())
     }
@@ -104,7 +105,7 @@ impl Axes {
 
 impl From<Vec<isize>> for Axes {
     fn from(axes: Vec<isize>) -> Self {
-        Self { listed: Some(axes), keeps_dims: false }
+        Self { listed: Some(axes.into()), keeps_dims: false }
     }
 }
 

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use super::recent::Recent;
+use super::tensors::{CanonicalMap, MapCall};
 use super::{Dispatcher, LoadedKernel};
 use crate::engine::memory::{Memory, OwnedBinding};
 use crate::error::{Error, Result};
@@ -18,6 +20,11 @@ pub struct Executor {
     pub dispatcher: Arc<Dispatcher>,
     /// The last GEMM. Programs often repeat one, which then need not be canonicalized and looked up again.
     latest: Mutex<Option<Canonical>>,
+    /// To canonicalize a map again would take as long as its launch.
+    pub(super) maps: Recent<MapCall, CanonicalMap>,
+    /// The launches of the level 3 routines that are not GEMMs, and have no config.
+    #[cfg(feature = "bindings")]
+    pub diagonal_kernels: Recent<(Dtype, crate::types::Launch), crate::runtime::Executable>,
     pub memory: Arc<Memory>,
 }
 
@@ -48,7 +55,14 @@ struct Canonical {
 
 impl Executor {
     pub fn new(dispatcher: Arc<Dispatcher>, memory: Arc<Memory>) -> Self {
-        Self { dispatcher, latest: Mutex::new(None), memory }
+        Self {
+            dispatcher,
+            latest: Mutex::new(None),
+            maps: Recent::default(),
+            #[cfg(feature = "bindings")]
+            diagonal_kernels: Recent::default(),
+            memory,
+        }
     }
 
     /// Enqueues any problem. Its operands must have been checked, and be in the order that `op` lists them.

@@ -4,6 +4,7 @@ mod choice;
 mod executor;
 mod first_use;
 pub mod placement;
+pub mod recent;
 mod tensors;
 pub mod wanted;
 

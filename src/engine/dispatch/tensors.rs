@@ -4,14 +4,25 @@ use std::sync::Arc;
 
 use ndarray::Slice;
 
-use super::Executor;
+use super::{Executor, LoadedKernel};
 use crate::engine::memory::{OnDevice, Source, Target};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::map::{MAX_ELEMENTS, Map};
-use crate::runtime::{Binding, Scalar};
+use crate::runtime::{Binding, Call, Scalar};
 use crate::types::dtype::WIDEST_LOAD;
-use crate::types::{Expr, Plain, Value, View, view};
+use crate::types::{Dtype, Expr, Plain, Value, View, view};
+
+/// All that decides a map's problem. Of each offset, that is only its alignment.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) struct MapCall {
+    expression: Expr,
+    dtype: Dtype,
+    views: Vec<View>,
+}
+
+/// A map's kernel, and the strides that are its scalars.
+pub(super) type CanonicalMap = (Arc<LoadedKernel>, Vec<Scalar>);
 
 impl Executor {
     /// Puts an input on the device, with any strides. A host array's broadcast axes are not uploaded repeatedly.
@@ -100,11 +111,19 @@ impl Executor {
             return self.map_in_halves(expression, inputs, output);
         }
         let operands = || inputs.iter().chain([output]);
-        let views: Vec<View> = operands().map(|tensor| tensor.view.clone()).collect();
-        let (map, strides) = Map::canonicalize(expression, T::Plain::DTYPE, &views)
-            .map_err(|cause| Error::invalid("map", &expression.to_string(), cause))?;
-        let bindings: Vec<Binding<'_>> = operands().map(OnDevice::binding).collect();
-        self.run(&Op::Map(map), &bindings, &strides.into_iter().map(Scalar::long).collect::<Vec<_>>(), None)
+        let views = operands().map(|OnDevice { view, .. }| View { offset: view.offset % WIDEST_LOAD, ..view.clone() });
+        let call = MapCall { expression: expression.clone(), dtype: T::Plain::DTYPE, views: views.collect() };
+        let (kernel, strides) = &*self.maps.get_or(call, |call| self.look_up_map(call))?;
+        let operands: Vec<Binding<'_>> = operands().map(OnDevice::binding).collect();
+        kernel.launch(&self.memory, Call { operands: &operands, scalars: strides }, None)
+    }
+
+    #[cold]
+    fn look_up_map(&self, call: &MapCall) -> Result<CanonicalMap> {
+        let (map, strides) = Map::canonicalize(&call.expression, call.dtype, &call.views)
+            .map_err(|cause| Error::invalid("map", &call.expression.to_string(), cause))?;
+        let kernel = self.dispatcher.kernel_for(&self.memory.context, &Op::Map(map))?;
+        Ok((kernel, strides.into_iter().map(Scalar::long).collect()))
     }
 
     fn map_in_halves<T: Value>(&self, expression: &Expr, inputs: &[OnDevice<T>], output: &OnDevice<T>) -> Result<()> {

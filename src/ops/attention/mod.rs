@@ -52,11 +52,13 @@ impl Attention {
         let (&[batch, heads, queries, depth], &[_, kv_heads, keys, _]) = (&q.shape[..], &k.shape[..]) else {
             return Err("its operands have four axes".to_owned());
         };
-        let shapes_agree = k.shape == [batch, kv_heads, keys, depth] && v.shape == k.shape && y.shape == q.shape;
+        let shapes_agree = k.shape[..] == [batch, kv_heads, keys, depth] && v.shape == k.shape && y.shape == q.shape;
         require(shapes_agree && heads.is_multiple_of(kv_heads), || "its operands' shapes do not agree".to_owned())?;
         require(v_dtype == dtype, || "k and v must have one type".to_owned())?;
         let is_mask = |&(dtype, view): &(Dtype, &View)| {
-            dtype == Dtype::F16 && view.shape == [batch, heads, queries, keys] && (keys == 1 || view.strides[3] == 1)
+            dtype == Dtype::F16
+                && view.shape[..] == [batch, heads, queries, keys]
+                && (keys == 1 || view.strides[3] == 1)
         };
         require(mask.iter().all(is_mask), || {
             "its mask must be of f16, with a contiguous row for each query".to_owned()

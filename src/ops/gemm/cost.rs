@@ -38,9 +38,7 @@ impl TileCost {
             per_unit as f64 * (iterations * self.iteration + self.fixed)
                 + waves as f64 * iterations * self.costs.iteration
         };
-        time(split.whole_tiles, self.tiling.k)
-            + time(split.slots(), split.split_size)
-            + self.reduction(split, device)
+        time(split.whole_tiles, self.tiling.k) + time(split.slots(), split.split_size) + self.reduction(split, device)
     }
 
     fn reduction(&self, split: &SplitK, device: &Description) -> f64 {

@@ -3,8 +3,7 @@
 use super::Triangle;
 use crate::ops::gemm::args::int;
 use crate::ops::program::uniform_program;
-use crate::types::source::constants;
-use crate::types::{Arg, Description, Dtype, Launch, Plan, Source};
+use crate::types::{Arg, Description, Dtype, Launch, Source};
 
 /// The order of the diagonal blocks of a triangular matrix, each of which one work-item goes through row by row.
 pub const BLOCK: usize = 64;
@@ -12,9 +11,9 @@ pub const BLOCK: usize = 64;
 const SEGMENT: usize = 256;
 
 /// Plans the kernels for one type and device. They share one program.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Planner {
-    pub source: Source,
+    dtype: Dtype,
     group_size: usize,
     lanes: usize,
     width: usize,
@@ -22,48 +21,54 @@ pub struct Planner {
 
 impl Planner {
     pub fn new(dtype: Dtype, device: &Description) -> Self {
-        let bytes = dtype.accumulator().size() as u32;
-        // A CPU's work-item has a cache line of each row. A GPU's has one column, and 8 registers for each array.
-        let [lanes, width, rows, unroll] = match device.can.is_serial {
-            true => [1, 64 / bytes, 4, 1],
-            false => [device.can.warp_size, 1, 32 / bytes, 4],
+        // A CPU's work-item has a cache line of each row, and a GPU's has one column.
+        let [group_size, lanes, width] = match device.can.is_serial {
+            true => [4, 1, 64 / dtype.accumulator().size()],
+            false => [64, device.can.warp_size as usize, 1],
         };
-        let sizes = [("BLOCK", BLOCK as u32), ("SEGMENT", SEGMENT as u32), ("PACKS", device.can.is_serial.into())];
-        let own = [("LANES", lanes), ("WIDTH", width), ("ROWS", rows), ("UNROLL", unroll)];
-        let macros = [constants("", sizes), constants("", own)].concat();
-        let source = uniform_program("level3/triangle.cl", dtype, macros, device);
-        let group_size = if device.can.is_serial { 4 } else { 64 }.min(device.max_group_size);
-        Self { source, group_size, lanes: lanes as usize, width: width as usize }
+        Self { dtype, group_size: group_size.min(device.max_group_size), lanes, width }
+    }
+
+    pub fn source(&self, device: &Description) -> Source {
+        // A GPU's work-item has 8 registers for each array.
+        let [rows, unroll] = if device.can.is_serial { [4, 1] } else { [32 / self.dtype.accumulator().size(), 4] };
+        let sizes = [("BLOCK", BLOCK), ("SEGMENT", SEGMENT), ("PACKS", device.can.is_serial.into())];
+        let own = [("LANES", self.lanes), ("WIDTH", self.width), ("ROWS", rows), ("UNROLL", unroll)];
+        let macros = sizes.into_iter().chain(own).map(|(name, value)| (name.to_owned(), value as u32));
+        uniform_program("level3/triangle.cl", self.dtype, macros.collect(), device)
     }
 
     /// Fills the second matrix from the lower triangle of the first.
-    pub fn symmetrize(&self, order: usize, is_hermitian: bool) -> Plan {
-        self.plan("symmetrize", self.elementwise(order, order), &[int(order), int(is_hermitian.into())])
+    pub fn symmetrize(&self, order: usize, is_hermitian: bool) -> Launch {
+        self.launch("symmetrize", self.elementwise(order, order), &[int(order), int(is_hermitian.into())])
     }
 
     /// Adds the first matrix, if it `has_acc`, to beta times the diagonal blocks of the second. The scalar is beta.
-    pub fn update(&self, order: usize, block: usize, has_acc: bool, is_hermitian: bool) -> Plan {
+    pub fn update(&self, order: usize, block: usize, has_acc: bool, is_hermitian: bool) -> Launch {
         let args = [int(order), int(block), int(has_acc.into()), int(is_hermitian.into()), Arg::Scalar(0)];
-        self.plan("update", self.elementwise(order, block), &args)
+        self.launch("update", self.elementwise(order, block), &args)
     }
 
     /// Applies the diagonal blocks of the first matrix to the second, which has at most this `shape`. The scalars are
     /// the number of its rows, as a `long`, and alpha.
-    pub fn triangular(&self, solves: bool, triangle: Triangle, [rows, columns]: [usize; 2]) -> Plan {
+    pub fn triangular(&self, solves: bool, triangle: Triangle, [rows, columns]: [usize; 2]) -> Launch {
         let [is_upper, conjugates, is_unit] =
             [triangle.is_upper, triangle.conjugates, triangle.is_unit].map(|flag| int(flag.into()));
         let args = [int(columns), is_upper, conjugates, is_unit, Arg::Scalar(0), Arg::Scalar(1)];
-        self.plan(if solves { "solve" } else { "multiply" }, rows.div_ceil(BLOCK) * columns.div_ceil(self.width), &args)
+        self.launch(
+            if solves { "solve" } else { "multiply" },
+            rows.div_ceil(BLOCK) * columns.div_ceil(self.width),
+            &args,
+        )
     }
 
     fn elementwise(&self, rows: usize, length: usize) -> usize {
         rows * length.div_ceil(SEGMENT) * self.lanes
     }
 
-    fn plan(&self, kernel: &'static str, work_items: usize, own: &[Arg]) -> Plan {
+    fn launch(&self, kernel: &'static str, work_items: usize, own: &[Arg]) -> Launch {
         let matrix = |at: usize| [Arg::Buffer(at), Arg::Offset(at), Arg::Stride(at, 0), Arg::Stride(at, 1)];
         let args = [&matrix(0)[..], &matrix(1), own].concat();
-        let launch = Launch::new(kernel, work_items.div_ceil(self.group_size), self.group_size, args);
-        Plan { source: self.source.clone(), launches: vec![launch], scratch_bytes: 0, counters: 0 }
+        Launch::new(kernel, work_items.div_ceil(self.group_size), self.group_size, args)
     }
 }

@@ -65,6 +65,6 @@ impl LayoutClass {
         for (&axis, stride) in self.axes.iter().zip(View::dense(&self.arrange(shape)).strides) {
             strides[axis] = stride;
         }
-        View { offset: 0, shape: shape.to_vec(), strides }
+        View { offset: 0, shape: shape.into(), strides: strides.into() }
     }
 }

@@ -44,7 +44,7 @@ impl Map {
         let views = view::merged(views);
         let layouts = views.iter().map(|view| LayoutClass::of(view, dtype)).collect();
         let strides = views.iter().flat_map(|view| &view.strides).map(|&stride| stride as i64).collect();
-        Ok((Self::new(expression, dtype, views[0].shape.clone(), layouts)?, strides))
+        Ok((Self::new(expression, dtype, views[0].shape.to_vec(), layouts)?, strides))
     }
 
     /// Whether one kernel converts the first type to the second. The two 16-bit types must go through `f32`.

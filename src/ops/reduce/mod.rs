@@ -14,6 +14,7 @@ use super::group::round_up;
 use super::problem::{Adapter, Problem, require};
 use super::stream::{self, MAX_RANK};
 use super::{Op, Operand};
+use crate::types::view::PerAxis;
 use crate::types::{Config, Description, Dtype, Family, Plan, view};
 
 pub static FAMILIES: [&Family; 1] = [&tree::FAMILY];
@@ -35,9 +36,9 @@ impl Reduce {
     /// Each of `axes` is a length, which is not 0, and whether it is reduced.
     pub fn new(reduction: Reduction, dtype: Dtype, axes: &[(usize, bool)]) -> Result<Self, String> {
         dtype.check_is_general()?;
-        let axes: Vec<_> = axes.iter().filter(|&&(length, _)| length > 1).collect();
+        let axes: PerAxis<_> = axes.iter().filter(|&&(length, _)| length > 1).collect();
         let [outputs, inputs] = [false, true].map(|reduced| {
-            view::elements(&axes.iter().filter(|axis| axis.1 == reduced).map(|axis| axis.0).collect::<Vec<_>>())
+            view::elements(&axes.iter().filter(|axis| axis.1 == reduced).map(|axis| axis.0).collect::<PerAxis<_>>())
         });
         require(inputs > 1, || "it must reduce an axis that is longer than 1".to_owned())?;
         require(outputs.max(inputs) <= MAX_COUNT, || {

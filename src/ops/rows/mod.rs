@@ -72,7 +72,7 @@ impl Rows {
                 let bits = used.chain(pitch).fold(*offset, |bits, stride| bits | stride.unsigned_abs());
                 alignment = alignment.min(1 << bits.trailing_zeros().min(MAX_WIDTH.ilog2()));
             }
-            outers.push(View { offset: 0, shape: outer.to_vec(), strides: own });
+            outers.push(View { offset: 0, shape: outer.into(), strides: own.into() });
         }
         let outers = view::merged(&outers);
         let axes = outers[0].shape.len();

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use ndarray::{Array2, Axis};
 use num_complex::Complex64;
 
+use crate::engine::dispatch::recent::Recent;
 use crate::engine::memory::{Memory, Resident};
 use crate::error::{Error, Result};
 use crate::ops::level3::Triangle;
 use crate::ops::level3::kernels::{BLOCK, Planner};
-use crate::runtime::{Binding, Call, Executable, Parts, Program, Queue, Scalar};
-use crate::types::{Element, Layout, Plain, Plan};
+use crate::runtime::{Binding, Call, Context, Executable, Parts, Program, Queue, Scalar};
+use crate::types::{Dtype, Element, Launch, Layout, Plain, Plan};
 
 /// A watchdog is told that each element takes as long as this many of a GEMM's FLOPs.
 const FLOPS_PER_ELEMENT: f64 = 1024.0;
@@ -19,21 +20,22 @@ const FLOPS_PER_ELEMENT: f64 = 1024.0;
 pub struct Kernels<'a, T> {
     memory: &'a Memory,
     planner: Planner,
-    program: Program,
+    recent: &'a Recent<(Dtype, Launch), Executable>,
+    /// A new build, during its smoke test.
+    untested: Option<&'a Program>,
     element: PhantomData<T>,
 }
 
 impl<'a, T: Element> Kernels<'a, T> {
-    pub fn new(memory: &'a Memory) -> Result<Self> {
+    pub fn new(memory: &'a Memory, recent: &'a Recent<(Dtype, Launch), Executable>) -> Self {
         let planner = Planner::new(T::DTYPE, memory.context.description());
-        let program = memory.context.program(&planner.source, |program| smoke_test::<T>(memory, program))?;
-        Ok(Self { memory, planner, program, element: PhantomData })
+        Self { memory, planner, recent, untested: None, element: PhantomData }
     }
 
     /// Fills `whole` from the lower triangle of `a`.
     pub fn symmetrize(&self, a: Binding<'_>, whole: Binding<'_>, is_hermitian: bool) -> Result<()> {
-        let plan = self.planner.symmetrize(a.layout.shape[0], is_hermitian);
-        self.launch(&self.load(&plan, a.layout.shape)?, [a, whole], &[])
+        let launch = self.planner.symmetrize(a.layout.shape[0], is_hermitian);
+        self.launch(&*self.load(launch, a.layout.shape)?, [a, whole], &[])
     }
 
     /// Sets the lower triangles of C's diagonal blocks to `acc` + beta · C. With no `acc`, all of C is one block.
@@ -45,32 +47,38 @@ impl<'a, T: Element> Kernels<'a, T> {
         is_hermitian: bool,
     ) -> Result<()> {
         let shape @ [order, block] = acc.unwrap_or(c).layout.shape;
-        let plan = self.planner.update(order, block, acc.is_some(), is_hermitian);
-        self.launch(&self.load(&plan, shape)?, [acc.unwrap_or(c), c], &[Scalar::plain(beta)])
+        let launch = self.planner.update(order, block, acc.is_some(), is_hermitian);
+        self.launch(&*self.load(launch, shape)?, [acc.unwrap_or(c), c], &[Scalar::plain(beta)])
     }
 
     /// The kernel of [`Planner::triangular`].
-    pub fn triangular(&self, solves: bool, triangle: Triangle, shape: [usize; 2]) -> Result<Executable> {
-        self.load(&self.planner.triangular(solves, triangle, shape), shape)
+    pub fn triangular(&self, solves: bool, triangle: Triangle, shape: [usize; 2]) -> Result<Arc<Executable>> {
+        self.load(self.planner.triangular(solves, triangle, shape), shape)
     }
 
     pub fn launch(&self, kernel: &Executable, operands: [Binding<'_>; 2], scalars: &[Scalar]) -> Result<()> {
         kernel.submit(&self.memory.context, &self.memory.queue, Call { operands: &operands, scalars })
     }
 
-    fn load(&self, plan: &Plan, [rows, columns]: [usize; 2]) -> Result<Executable> {
-        let device = self.memory.context.description();
-        let seconds = device.conservative_seconds(rows as f64 * columns as f64 * FLOPS_PER_ELEMENT, T::DTYPE);
-        Ok(Executable::new(&self.program, plan)?.cut_into(Parts::of(plan, seconds, 1.0, device)))
+    fn load(&self, launch: Launch, [rows, columns]: [usize; 2]) -> Result<Arc<Executable>> {
+        self.recent.get_or((T::DTYPE, launch), |(_, launch)| {
+            let (context, launches) = (&self.memory.context, vec![launch.clone()]);
+            let (device, source) = (context.description(), self.planner.source(context.description()));
+            let tested = || context.program(&source, |program| smoke_test::<T>(context, program));
+            let program = self.untested.cloned().map_or_else(tested, Ok)?;
+            let plan = Plan { source, launches, scratch_bytes: 0, counters: 0 };
+            let seconds = device.conservative_seconds(rows as f64 * columns as f64 * FLOPS_PER_ELEMENT, T::DTYPE);
+            Ok(Executable::new(&program, &plan)?.cut_into(Parts::of(&plan, seconds, 1.0, device)))
+        })
     }
 }
 
 /// A new build must be exact on small integers, with a partial block and partial vectors. It gets a queue of its own.
-fn smoke_test<T: Element>(shared: &Memory, program: &Program) -> Result<()> {
+fn smoke_test<T: Element>(context: &Arc<Context>, program: &Program) -> Result<()> {
     const ORDER: usize = BLOCK + 7;
-    let memory = &Memory::new(Arc::clone(&shared.context), Queue::new(&shared.context)?);
-    let planner = Planner::new(T::DTYPE, memory.context.description());
-    let kernels = Kernels::<T> { memory, planner, program: program.clone(), element: PhantomData };
+    let memory = &Memory::new(Arc::clone(context), Queue::new(context)?);
+    let recent = Recent::default();
+    let kernels = Kernels::<T> { untested: Some(program), ..Kernels::new(memory, &recent) };
     let matrix =
         |element: &dyn Fn(usize, usize) -> Complex64| Array2::from_shape_fn((ORDER, ORDER), |(i, j)| element(i, j));
     let check = |what: &str, found: &Resident<T>, expected: &Array2<Complex64>| {
@@ -88,7 +96,7 @@ fn smoke_test<T: Element>(shared: &Memory, program: &Program) -> Result<()> {
     let scalars = [Scalar::long(ORDER as i64), Scalar::new(T::nearest((-1.0).into()))];
     for (solves, what, expected) in [(false, "multiply", -triangle.dot(&b)), (true, "solve", b.clone())] {
         let upper = Triangle { is_upper: true, conjugates: true, is_unit: false };
-        kernels.launch(&kernels.triangular(solves, upper, [ORDER; 2])?, operands, &scalars)?;
+        kernels.launch(&*kernels.triangular(solves, upper, [ORDER; 2])?, operands, &scalars)?;
         check(&format!("{what} with a triangular matrix"), &result, &expected)?;
     }
 

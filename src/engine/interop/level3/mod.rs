@@ -45,7 +45,7 @@ pub fn enqueue<T: Element>(
     let [a, b, c] = [0, 1, 2]
         .map(|at| ([inputs[0], inputs[1], c][at], transposes[at]))
         .map(|(operand, transposes)| if transposes { with_layout(operand, Layout::t) } else { operand });
-    let steps = Steps::<T> { executor, kernels: Kernels::new(&executor.memory)?, math };
+    let steps = Steps::<T> { executor, kernels: Kernels::new(&executor.memory, &executor.diagonal_kernels), math };
     match form {
         Form::Symmetric { is_hermitian, conjugates } => steps.symmetric(is_hermitian, conjugates, scalars, [a, b, c]),
         Form::RankUpdate { is_hermitian, .. } if ignores_inputs => steps.kernels.update(None, c, beta, is_hermitian),

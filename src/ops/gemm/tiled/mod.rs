@@ -125,7 +125,11 @@ fn plan_split(gemm: &Gemm, geometry: &Geometry, split: SplitK, device: &Descript
         ..Launch::new("gemm", split.jobs(), geometry.knobs.threads() as usize, gemm_args(gemm))
     };
     let plan = Plan { source: source(gemm, geometry, device), launches: vec![main], scratch_bytes: 0, counters: 0 };
-    if geometry.can_split { geometry.tiling.complete(plan, &split, geometry.thread_vectors(), device) } else { Ok(plan) }
+    if geometry.can_split {
+        geometry.tiling.complete(plan, &split, geometry.thread_vectors(), device)
+    } else {
+        Ok(plan)
+    }
 }
 
 /// A knob with no effect leaves no trace in the macros, so equal kernels have equal sources.
