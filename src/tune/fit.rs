@@ -36,7 +36,8 @@ struct Sample {
     seconds: f64,
 }
 
-/// The constants that fit the device's stored trials, unless they are too few, or the fit would choose slower configs.
+/// The constants that fit the device's stored trials, unless those are too few. If the fit would choose slower configs
+/// than the built-in constants do, they are the better fit.
 pub fn fit_costs(run: &Run, device: &Description) -> Result<Option<FittedCosts>> {
     let mut problems = Vec::new();
     let winners = if device.can.borrows_costs { run.stored_results()?.winners } else { Vec::new() };
@@ -88,7 +89,7 @@ fn fit(problems: &[Vec<Sample>]) -> Option<Vec<f64>> {
             + PRIOR_WEIGHT * changes.sum::<f64>()
     };
     let fitted = minimise(start.clone(), loss);
-    (regret(problems, &fitted) <= regret(problems, &start)).then_some(fitted)
+    Some(if regret(problems, &fitted) <= regret(problems, &start) { fitted } else { start })
 }
 
 impl Sample {
@@ -175,6 +176,29 @@ mod tests {
             ["400x300x500", "24x900x5000", "700x700x90", "60x200x9000", "1100"].map(time).iter().sum()
         };
         assert!(total(Selector::new(stored).0) < total(Selector::default()));
+    }
+
+    /// A sweep must not make an untuned shape slower, as a winner with a tile of twice its rows would.
+    #[test]
+    fn constants_that_a_fit_cannot_better_still_keep_a_poor_winner_from_another_shape() {
+        let sample = |terms: [f64; 2], seconds: f64| Sample { terms: terms.into(), seconds };
+        // The second term explains the slow trials, but would also put the fastest behind the next.
+        let trials = || [([1.0, 1.0], 1.0), ([2.2, 0.0], 1.1), ([1.0, 3.0], 30.0), ([1.0, 5.0], 50.0)];
+        let problems =
+            Vec::from_iter((0..MIN_PROBLEMS).map(|_| trials().map(|(terms, time)| sample(terms, time)).into()));
+        let factors = fit(&problems).unwrap();
+        assert_eq!(factors[0], factors[1]);
+
+        let (device, run) = (polaris(), swept(&["16x3000x3000:nt"], &polaris()));
+        let origin = |run: &Run| {
+            let mut stored = run.stored_results().unwrap();
+            stored.winners[0].config = "tiled:tile_m=16,tile_n=16,thread_m=2,thread_n=2,wave=1".into();
+            let op = "gemm 8x9000x3000:nt".parse().unwrap();
+            Selector::new(stored).0.rank(&op, &device).next().unwrap().origin
+        };
+        assert_eq!(origin(&run), Origin::Nearest);
+        run.record_cost_constants(device.costs).unwrap();
+        assert_eq!(origin(&run), Origin::Default);
     }
 
     #[test]

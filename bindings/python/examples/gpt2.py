@@ -19,6 +19,35 @@ import numpy as np
 
 Array = Any
 
+# Attention reads a multiple of this many keys and masks the rest, so that most tokens reuse the last one's kernels.
+KEY_BLOCK = 32
+
+
+@gemm_tune.fuse
+def normalized(x: Array, variance: Array, gain: Array, bias: Array, epsilon: float) -> Array:
+    return x / x.__array_namespace__().sqrt(variance + epsilon) * gain + bias
+
+
+@gemm_tune.fuse
+def gelu(x: Array, bias: Array) -> Array:
+    x = x + bias
+    return 0.5 * x * (1 + x.__array_namespace__().tanh(x * (0.7978845608 + 0.0356774081 * x * x)))
+
+
+@gemm_tune.fuse
+def add(x: Array, bias: Array, residual: Array) -> Array:
+    return x + bias + residual
+
+
+@gemm_tune.fuse
+def masked(scores: Array, scale: float, mask: Array) -> Array:
+    return scores * scale + mask
+
+
+@gemm_tune.fuse
+def exp_below(x: Array, top: Array) -> Array:
+    return x.__array_namespace__().exp(x - top)
+
 
 class Gpt2:
     """`upload` makes an array of NumPy's into one of the library that runs the model."""
@@ -29,41 +58,39 @@ class Gpt2:
         self.weights = {name.removeprefix("transformer."): upload(array) for name, array in weights.items()}
         self.heads, self.layers, self.epsilon = config["n_head"], config["n_layer"], config["layer_norm_epsilon"]
         self.context, self.width = self.weights["wpe.weight"].shape
-        self.xp = self.weights["wpe.weight"].__array_namespace__()
         self.upload = upload
         self.mask = upload(np.triu(np.full((self.context, self.context), -np.inf, np.float32), 1))
         self.cache = upload(np.zeros((self.layers, 2, self.heads, self.context, self.width // self.heads), np.float32))
 
-    def linear(self, name: str, x: Array) -> Array:
-        return x @ self.weights[f"{name}.weight"] + self.weights[f"{name}.bias"]
+    def linear(self, name: str, x: Array) -> tuple[Array, Array]:
+        """The product and the bias, which the caller adds in a fused function."""
+        return x @ self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
 
     def layer_norm(self, name: str, x: Array) -> Array:
         x = x - x.mean(-1, keepdims=True)
-        x = x / self.xp.sqrt((x * x).mean(-1, keepdims=True) + self.epsilon)
-        return x * self.weights[f"{name}.weight"] + self.weights[f"{name}.bias"]
+        gain, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        return normalized(x, (x * x).mean(-1, keepdims=True), gain, bias, self.epsilon)
 
     def attention(self, layer: int, x: Array, start: int) -> Array:
         end = start + len(x)
-        qkv = self.linear(f"h.{layer}.attn.c_attn", x).reshape(len(x), 3, self.heads, -1).transpose(1, 2, 0, 3)
+        padded = math.ceil(end / KEY_BLOCK) * KEY_BLOCK
+        product, bias = self.linear(f"h.{layer}.attn.c_attn", x)
+        qkv = (product + bias).reshape(len(x), 3, self.heads, -1).transpose(1, 2, 0, 3)
         self.cache[layer, :, :, start:end] = qkv[1:]
-        keys, values = self.cache[layer, :, :, :end]
-        scores = qkv[0] @ keys.mT * (1 / math.sqrt(keys.shape[-1])) + self.mask[start:end, :end]
-        scores = self.xp.exp(scores - scores.max(-1, keepdims=True))
-        heads = scores @ values / scores.sum(-1, keepdims=True)
-        return self.linear(f"h.{layer}.attn.c_proj", heads.swapaxes(0, 1).reshape(len(x), self.width))
-
-    def feed_forward(self, layer: int, x: Array) -> Array:
-        x = self.linear(f"h.{layer}.mlp.c_fc", x)
-        gelu = 0.5 * x * (1 + self.xp.tanh(x * (0.7978845608 + 0.0356774081 * x * x)))
-        return self.linear(f"h.{layer}.mlp.c_proj", gelu)
+        keys, values = self.cache[layer, :, :, :padded]
+        scores = masked(qkv[0] @ keys.mT, 1 / math.sqrt(keys.shape[-1]), self.mask[start:end, :padded])
+        scores = exp_below(scores, scores.max(-1, keepdims=True))
+        return (scores @ values / scores.sum(-1, keepdims=True)).swapaxes(0, 1).reshape(len(x), self.width)
 
     def next_token(self, tokens: Array, start: int) -> Array:
         """Runs the tokens at the positions from `start` on, and returns the likeliest next one, as an array."""
         embeddings = self.weights["wte.weight"]
         x = embeddings.take(tokens, 0) + self.weights["wpe.weight"][start : start + len(tokens)]
         for layer in range(self.layers):
-            x = x + self.attention(layer, self.layer_norm(f"h.{layer}.ln_1", x), start)
-            x = x + self.feed_forward(layer, self.layer_norm(f"h.{layer}.ln_2", x))
+            heads = self.attention(layer, self.layer_norm(f"h.{layer}.ln_1", x), start)
+            x = add(*self.linear(f"h.{layer}.attn.c_proj", heads), x)
+            hidden = gelu(*self.linear(f"h.{layer}.mlp.c_fc", self.layer_norm(f"h.{layer}.ln_2", x)))
+            x = add(*self.linear(f"h.{layer}.mlp.c_proj", hidden), x)
         return (self.layer_norm("ln_f", x[-1:]) @ embeddings.T).argmax(-1)
 
     def generate(self, prompt: list[int], count: int) -> Iterator[int]:

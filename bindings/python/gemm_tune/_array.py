@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ._engine import Engine
     from ._weights import QuantizedArray
 
-_POWERS = {1: "a * 1", 2: "a * a", 3: "a * a * a", 0.5: "sqrt(a)", -1: "1 / a"}
+POWERS = {1: "a * 1", 2: "a * a", 3: "a * a * a", 0.5: "sqrt(a)", -1: "1 / a"}
 
 
 class DeviceArray(Reductions):
@@ -96,8 +96,8 @@ class DeviceArray(Reductions):
     __eq__, __ne__ = operator("a == b", "comparison"), operator("a != b", "comparison")  # type: ignore[assignment]
 
     def __pow__(self, other: ArrayLike) -> DeviceArray:
-        if type(other) in (int, float) and other in _POWERS and self._dtype.kind not in "biu":
-            return apply(_POWERS[other], "power", self)  # type: ignore[index]
+        if type(other) in (int, float) and other in POWERS and self._dtype.kind not in "biu":
+            return apply(POWERS[other], "power", self)  # type: ignore[index]
         return apply("pow(a, b)", "power", self, other)
 
     def __matmul__(self, other: ArrayLike | QuantizedArray) -> DeviceArray:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 BOOL, INT32 = np.dtype(bool), np.dtype(np.int32)
 _REALS = frozenset(map(np.dtype, [np.float16, np.float32, np.float64]))
-_PYTHON_NUMBERS = (bool, int, float)
+PYTHON_NUMBERS = (bool, int, float)
 _HOST_OPERANDS = (float, int, complex, np.ndarray, np.generic, list, tuple)
 _MAX_CONSTANTS = 256
 
@@ -28,7 +28,7 @@ _parsed = functools.cache(_native.Operator)
 
 
 def apply(expression: str, kind: Kind, *operands: Any) -> DeviceArray:
-    """Evaluates an expression of a, b and c. At least one operand is on the device."""
+    """Evaluates an expression whose variables, in alphabetical order, are the operands. One must be on the device."""
     array = _array.DeviceArray
     for first in operands:
         if isinstance(first, array):
@@ -39,7 +39,7 @@ def apply(expression: str, kind: Kind, *operands: Any) -> DeviceArray:
     for each in operands if dtype in _REALS and kind != "logic" else ():
         if type(each) is array and each._dtype is dtype and each._engine is engine:
             inputs.append(each._tensor)
-        elif type(each) in _PYTHON_NUMBERS:
+        elif type(each) in PYTHON_NUMBERS:
             inputs.append(_constant(engine, each, dtype))
     if len(inputs) < len(operands):
         dtype = _result_type(expression, kind, operands)
@@ -90,7 +90,7 @@ def in_place(method: Callable[..., DeviceArray]) -> Callable[..., DeviceArray]:
 
 def promoted(operands: Sequence[Any]) -> np.dtype[Any]:
     """As in NumPy 2, Python's numbers take the type of the arrays if they can. The default integer is int32."""
-    types = {dtype_of(each) for each in operands if type(each) not in _PYTHON_NUMBERS}
+    types = {dtype_of(each) for each in operands if type(each) not in PYTHON_NUMBERS}
     dtype: np.dtype[Any] = types.pop() if len(types) == 1 else np.result_type(*types)
     if dtype.kind in "biu" and float in map(type, operands):
         return np.dtype(float)
@@ -108,7 +108,7 @@ def on_device(engine: Engine, given: Any, dtype: np.dtype[Any]) -> DeviceArray:
     if isinstance(given, _array.DeviceArray):
         given._check("an operand", engine, given._dtype)
         return given.astype(dtype, copy=False)
-    if type(given) in _PYTHON_NUMBERS:
+    if type(given) in PYTHON_NUMBERS:
         return _array.DeviceArray(engine, _constant(engine, given, dtype), dtype, ())
     return engine.upload(host_array("an operand", given, dtype))
 

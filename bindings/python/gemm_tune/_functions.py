@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._array import DeviceArray
 from ._elementwise import BOOL, Kind, apply, on_device, promoted
+from ._fusion import Traced, fuse, record
 from ._options import Sizes, integers
 from ._types import type_name
 from ._views import axis_index
 
 __all__ = ["astype", "broadcast_to", "concat", "concatenate", "copy", "expand_dims", "matrix_transpose", "ndim"]
-__all__ += ["permute_dims", "reshape", "shape", "stack", "swapaxes", "take", "transpose", "where"]
+__all__ += ["fuse", "permute_dims", "reshape", "shape", "stack", "swapaxes", "take", "transpose", "where"]
 __all__ += ["all", "any", "argmax", "argmin", "max", "mean", "min", "prod", "sum"]
 __all__ += ["abs", "ceil", "cos", "exp", "expm1", "floor", "log", "log1p", "maximum", "minimum", "sin", "sqrt", "tanh"]
 
@@ -47,6 +48,8 @@ def stack(arrays: Iterable[ArrayLike], axis: int = 0) -> DeviceArray:
 
 def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike) -> DeviceArray:
     """`x1` where the condition holds, and `x2` elsewhere."""
+    if _are_traced([condition, x1, x2]):
+        return _evaluate("a ? b : c", "arithmetic", condition, x1, x2)
     engine = _first_on_device([condition, x1, x2])._engine
     truths = on_device(engine, condition, BOOL)
     # Every type outranks bool, so the condition does not change the result's type.
@@ -96,14 +99,32 @@ def _elementwise(expression: str, kind: Kind, arity: int = 1) -> Callable[..., D
     def function(*operands: ArrayLike) -> DeviceArray:
         if len(operands) != arity:
             raise TypeError(f"{expression} takes {arity} operands, not {len(operands)}")
-        _first_on_device(operands)
-        return apply(expression, kind, *operands)
+        return _evaluate(expression, kind, *operands)
 
     return function
 
 
+def _evaluate(expression: str, kind: Kind, *operands: ArrayLike) -> DeviceArray:
+    if _are_traced(operands):
+        return cast(DeviceArray, record(expression, kind, *operands))
+    _first_on_device(operands)
+    return apply(expression, kind, *operands)
+
+
+def _are_traced(operands: Iterable[object]) -> bool:
+    return Traced in map(type, operands)
+
+
 def _rounding(name: str) -> Callable[[DeviceArray], DeviceArray]:
-    return lambda x: x.copy() if _checked(x).dtype.kind in "biu" else apply(f"{name}(a)", "real", x)
+    def function(x: DeviceArray) -> DeviceArray:
+        is_integer = isinstance(x, DeviceArray) and x.dtype.kind in "biu"
+        return x.copy() if is_integer else _evaluate(f"{name}(a)", "real", x)
+
+    return function
+
+
+def abs(x: DeviceArray) -> DeviceArray:
+    return builtins.abs(x if _are_traced([x]) else _checked(x))
 
 
 def _checked(x: object) -> DeviceArray:
@@ -114,11 +135,13 @@ def _first_on_device(operands: Iterable[Any]) -> DeviceArray:
     for each in operands:
         if isinstance(each, DeviceArray):
             return each
+        if isinstance(each, Traced):
+            raise TypeError("the function is not elementwise, so it cannot be fused")
     raise TypeError("the function needs a device array: `upload` an operand first, or call NumPy's")
 
 
 concatenate, transpose = concat, permute_dims
-copy, swapaxes, take, abs = map(_method, ["copy", "swapaxes", "take", "__abs__"])
+copy, swapaxes, take = map(_method, ["copy", "swapaxes", "take"])
 all, any, argmax, argmin = map(_method, ["all", "any", "argmax", "argmin"])
 max, mean, min, prod, sum = map(_method, ["max", "mean", "min", "prod", "sum"])
 ceil, floor = map(_rounding, ["ceil", "floor"])

@@ -61,8 +61,9 @@ class Tensor:
 @final
 class Operator:
     def __new__(cls, expression: str) -> Operator: ...
+    def variables(self) -> list[str]: ...
     def apply(self, engine: Engine, inputs: Sequence[Tensor]) -> tuple[Tensor, tuple[int, ...]]:
-        """The result and its shape. The inputs are the variables a, b and c."""
+        """The result and its shape. The inputs are the variables, in alphabetical order."""
 
 @final
 class Engine:

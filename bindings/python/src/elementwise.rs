@@ -10,23 +10,34 @@ use crate::layers::named;
 use crate::operand::{OnDevice, Tensor, another_type, with_type};
 use crate::views::{Shaped, shaped};
 
-/// An expression that has been parsed once, for many calls. Its variables are the first of a, b and c.
+/// An expression that has been parsed once, for many calls.
 #[pyclass(frozen, module = "gemm_tune._native")]
-pub struct Operator(Expr);
+pub struct Operator {
+    expression: Expr,
+    /// In alphabetical order, which is that of a call's inputs.
+    variables: Vec<String>,
+}
 
 #[pymethods]
 impl Operator {
     #[new]
     fn new(expression: &str) -> PyResult<Self> {
-        expression.parse().map(Self).map_err(raise)
+        let expression: Expr = expression.parse().map_err(raise)?;
+        let mut variables: Vec<String> = expression.variables().into_iter().map(str::to_owned).collect();
+        variables.sort();
+        Ok(Self { expression, variables })
+    }
+
+    fn variables(&self) -> Vec<String> {
+        self.variables.clone()
     }
 
     fn apply<'py>(&self, engine: &Bound<'py, Engine>, inputs: Vec<Py<Tensor>>) -> PyResult<Shaped<'py>> {
         let (py, engine) = (engine.py(), &engine.get().engine);
         with_type!(inputs.first().ok_or_else(another_type)?.get().dtype()?, T in reals, "i32" i32, "u32" u32 => {
-            let named_inputs = ["a", "b", "c"].into_iter().zip(&inputs).map(|(name, it)| Ok((name, it.get().of()?)));
+            let named_inputs = self.variables.iter().zip(&inputs).map(|(name, it)| Ok((&**name, it.get().of()?)));
             let inputs = named_inputs.collect::<PyResult<Vec<_>>>()?;
-            shaped(py, py.detach(|| engine.map::<T>(&self.0, &named(&inputs))).map_err(raise)?)
+            shaped(py, py.detach(|| engine.map::<T>(&self.expression, &named(&inputs))).map_err(raise)?)
         })
     }
 }

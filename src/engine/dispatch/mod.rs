@@ -22,7 +22,7 @@ use crate::os::logging::{self, warn_once};
 use crate::os::{driver, float_mode};
 use crate::runtime::{Call, Context, EventOut, Executable, verify};
 use crate::store::select::{Candidate, Origin, Selector};
-use crate::types::{Config, Description};
+use crate::types::{Config, Description, Source};
 pub use choice::{Backend, Choice};
 pub use executor::{BoundEpilogue, Executor, GemmParams};
 pub use first_use::FirstUse;
@@ -107,8 +107,8 @@ pub enum Policy {
 pub struct Dispatcher {
     policy: Policy,
     kernels: Mutex<LruCache<Op, Arc<LoadedKernel>>>,
-    /// Faulty programs by their fingerprint, so that each new shape does not build them again.
-    rejected: Mutex<LruCache<String, Error>>,
+    /// Faulty programs, so that each new shape does not build them again.
+    rejected: Mutex<LruCache<Source, Error>>,
 }
 
 impl Dispatcher {
@@ -188,13 +188,13 @@ impl Dispatcher {
     }
 
     fn load(&self, context: &Context, op: &Op, candidate: Candidate) -> Result<LoadedKernel> {
-        let fingerprint = candidate.plan.source.fingerprint();
-        if let Some(error) = self.rejected.lock().get(&fingerprint) {
+        let source = &candidate.plan.source;
+        if let Some(error) = self.rejected.lock().get(source) {
             return Err(error.clone());
         }
         let executable = verify::load(context, op, &candidate.config, &candidate.plan).inspect_err(|error| {
             if error.is_the_programs_fault() {
-                self.rejected.lock().put(fingerprint, error.clone());
+                self.rejected.lock().put(source.clone(), error.clone());
             }
         })?;
         let choice = Choice::new(op.clone(), candidate);

@@ -1,6 +1,9 @@
 //! The distance between two GEMMs, which predicts how well the config tuned for one suits the other. The unit is about
 //! what a doubling of m costs.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use super::families::{GemmFamily, mirrored};
 use super::{Access, Gemm};
 use crate::ops::epilogue::Role;
@@ -44,6 +47,8 @@ pub fn config_adapter<'a>(gemm: &'a Gemm, device: &'a Description) -> Adapter<'a
     let times =
         gemm.vendor_defaults(device).into_iter().filter_map(time).chain(portable.filter(|_| !gemm.is_quantized()));
     let default_time = times.fold(f64::INFINITY, f64::min) / if gemm.is_quantized() { QUANTIZED_MARGIN } else { 1.0 };
+    // Many winners have the same config, and estimates take most of a new shape's time on the host.
+    let estimates: RefCell<HashMap<Config, Option<f64>>> = RefCell::default();
     Box::new(move |other, winner| {
         let Op::Gemm(other) = other else { return None };
         let direct = distance(gemm, other);
@@ -57,7 +62,7 @@ pub fn config_adapter<'a>(gemm: &'a Gemm, device: &'a Description) -> Adapter<'a
         }
         let config = gemm.adapt(if direct <= swapped { winner.clone() } else { mirrored(winner) }, device);
         // The distance ignores tile and wave quantization. The estimated time covers them.
-        let time = gemm.time(&config, device)?;
+        let time = (*estimates.borrow_mut().entry(config.clone()).or_insert_with(|| gemm.time(&config, device)))?;
         transferred(config, nearer, [time, default_time], gemm.math.precision == other.math.precision)
     })
 }

@@ -191,3 +191,25 @@ pub fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     let words = (gemm.math.types.accumulator.size() / size_of::<f32>()) as f64;
     Some(words * (tile_cost(&geometry, device.ranking_costs(), device).estimate(&split, device) + penalty))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ops::Op;
+    use crate::types::device::samples::polaris;
+
+    fn first_default(problem: &str, shares_host_memory: bool) -> Knobs {
+        let (vendor, name) = ("Stranger".to_owned(), "Stranger 9000".to_owned());
+        let device =
+            Description { platform: vendor.clone(), vendor, name, shares_host_memory, ..polaris() }.identified();
+        let op: Op = problem.parse().unwrap();
+        Knobs::from(&op.defaults(&device).into_iter().find(|config| op.plan(config, &device).is_ok()).unwrap())
+    }
+
+    #[test]
+    fn an_unknown_card_gets_larger_register_tiles_than_an_unknown_integrated_gpu() {
+        let [card, integrated] = [false, true].map(|shares_host_memory| first_default("gemm 4096", shares_host_memory));
+        assert_eq!((card.thread_m, card.thread_n, card.stages), (8, 8, 2));
+        assert_eq!((integrated.thread_m, integrated.thread_n), (4, 4));
+    }
+}
