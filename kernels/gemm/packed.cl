@@ -87,15 +87,29 @@ typedef struct {
 } Accumulators;
 
 #if DOT_LANES
-// For a GEMV, vectors of DOT_LANES run along k, and each accumulator is a dot product. That wastes no lane on a B with
-// few columns, and streams A's rows from where they lie. Numbers are real, and VECTOR is 1.
+// For a GEMV or a tiny C, vectors of DOT_LANES run along k, and each accumulator is a dot product. That wastes no lane
+// on a B with few columns. A K-major A is streamed from where it lies, and any other is packed. Numbers are real, and
+// VECTOR is 1.
+#define STRIP_WIDTH 1
 #define PANEL_WIDTH 1
 
+#if PACK_A
+#define ROW_TYPE number
+#else
+#define ROW_TYPE A_TYPE
+#endif
+typedef ELEMENTS(ROW_TYPE, 1) RowElement;
+typedef ELEMENTS(ROW_TYPE, DOT_LANES) UnalignedRowLanes __attribute__((aligned(1)));
 typedef NUMBERS(DOT_LANES) UnalignedLanes __attribute__((aligned(1)));
-typedef ELEMENTS(A_TYPE, DOT_LANES) UnalignedElementLanes __attribute__((aligned(1)));
+
+// The sum of a vector's lanes, by halves. Lane by lane, it would take longer than a short dot product.
+#define SUM2(vector) (LOWER(vector) + UPPER(vector))
+#define SUM4(vector) SUM2(SUM2(vector))
+#define SUM8(vector) SUM2(SUM4(vector))
+#define SUM16(vector) SUM2(SUM8(vector))
 
 typedef struct {
-    __global const Element* row[MICRO_M];
+    __global const RowElement* row[MICRO_M];
     long stride_k;
 } Strip;
 
@@ -103,10 +117,12 @@ typedef struct {
     __global const Number* column[MICRO_N];
 } Panel;
 
-INLINE Strip strip_at(const Input* a, __global const Number* unused, int first) {
+INLINE Strip strip_at(const Input* a, __global const Number* packed, int first) {
+    __global const RowElement* origin = PACK_A ? (__global const RowElement*)packed : ELEMENTS_OF(RowElement, a);
+    const long stride_x = PACK_A ? a->size_k : a->stride_x;
     Strip strip;
-    EACH(i, MICRO_M) strip.row[i] = ELEMENTS_OF(Element, a) + min(first + i, a->size_x - 1) * a->stride_x;
-    strip.stride_k = a->stride_k;
+    EACH(i, MICRO_M) strip.row[i] = origin + min(first + i, a->size_x - 1) * stride_x;
+    strip.stride_k = PACK_A ? 1 : a->stride_k;
     return strip;
 }
 
@@ -122,23 +138,24 @@ INLINE Panel panel_at(const Input* b, __global const Number* packed, int first) 
 
 INLINE void micro_kernel(Accumulators* acc, const Strip* a, Panel b, int size_k) {
     const int vectorized = a->stride_k == 1 ? size_k / DOT_LANES * DOT_LANES : 0;
-    INDEXABLE(DOT_LANES) dots[MICRO_M][MICRO_N];
-    EACH_VECTOR(i, j) dots[i][j].all = 0;
+    NUMBERS(DOT_LANES) dots[MICRO_M][MICRO_N];
+    EACH_VECTOR(i, j) dots[i][j] = 0;
     UNROLL_BY(UNROLL) for (long k = 0; k < vectorized; k += DOT_LANES) {
         EACH_VECTOR(i, j) {
             const NUMBERS(DOT_LANES) row =
-                WIDEN(A_TYPE, DOT_LANES, *(__global const UnalignedElementLanes*)(a->row[i] + k));
-            dots[i][j].all = FMA(row, *(__global const UnalignedLanes*)(b.column[j] + k), dots[i][j].all);
+                WIDEN(ROW_TYPE, DOT_LANES, *(__global const UnalignedRowLanes*)(a->row[i] + k));
+            dots[i][j] = FMA(row, *(__global const UnalignedLanes*)(b.column[j] + k), dots[i][j]);
         }
     }
-    EACH_VECTOR(i, j) EACH(lane, DOT_LANES) acc->at[i][j] += dots[i][j].each[lane];
+    EACH_VECTOR(i, j) acc->at[i][j] += JOIN(SUM, DOT_LANES)(dots[i][j]);
     for (long k = vectorized; k < size_k; k++) {
-        EACH_VECTOR(i, j) acc->at[i][j] += WIDEN(A_TYPE, 1, a->row[i][k * a->stride_k]) * b.column[j][k];
+        EACH_VECTOR(i, j) acc->at[i][j] += WIDEN(ROW_TYPE, 1, a->row[i][k * a->stride_k]) * b.column[j][k];
     }
 }
 #else
 // Vectors run along n, and each k adds an outer product. An input is read in place unless PACK_A or PACK_B says
 // otherwise. The plan allows that only where its elements are Numbers already.
+#define STRIP_WIDTH MICRO_M
 #define PANEL_WIDTH MICRO_N
 
 typedef struct {
@@ -347,7 +364,7 @@ void gemm(GEMM_PARAMETERS, TASK_PARAMETERS) {
             const Input b_block = pack_b(pass.b_panels, &input_b, task.corner.n, task_n, done, block_k);
             for (int top = 0; top < rows; top += block_m) {
                 const Input a_block = block_of(&input_a, task.corner.m + top, min(block_m, rows - top), done, block_k);
-                if (PACK_A) pack(pass.a_panels, &a_block, 0, MICRO_M, A_CONJUGATED);
+                if (PACK_A) pack(pass.a_panels, &a_block, 0, STRIP_WIDTH, A_CONJUGATED);
                 multiply_blocks(&output, task.corner, top, &a_block, &b_block, &pass);
             }
         }

@@ -41,9 +41,10 @@ const TRUSTED_DISTANCE: f64 = 0.25;
 
 pub fn config_adapter<'a>(gemm: &'a Gemm, device: &'a Description) -> Adapter<'a> {
     // The best default is estimated once, for all the configs that are adapted. Portable defaults count only where the
-    // estimates have been fitted to the device, whose few winners may then be a worse guide.
+    // estimates can be trusted: on a CPU, and where they have been fitted to the device.
     let time = |config: Config| gemm.time(&config, device);
-    let portable = device.fitted_costs.and_then(|_| gemm.portable_defaults(device).into_iter().find_map(time));
+    let is_trusted = device.can.is_serial || device.fitted_costs.is_some();
+    let portable = is_trusted.then(|| gemm.portable_defaults(device).into_iter().find_map(time)).flatten();
     let times =
         gemm.vendor_defaults(device).into_iter().filter_map(time).chain(portable.filter(|_| !gemm.is_quantized()));
     let default_time = times.fold(f64::INFINITY, f64::min) / if gemm.is_quantized() { QUANTIZED_MARGIN } else { 1.0 };

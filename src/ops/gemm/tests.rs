@@ -166,6 +166,19 @@ fn every_device_has_a_default_for_every_problem() {
 }
 
 #[test]
+fn a_cpu_leaves_no_lane_idle_on_a_tiny_c_with_a_deep_k() {
+    let device = cpu(16);
+    for transposes in ["nn", "nt", "tn", "tt"] {
+        let tiny = gemm(&format!("3x2x700001:{transposes}"));
+        let default = tiny.defaults(&device).remove(0).to_string();
+        assert!(default.contains("dots=1") && default.contains("split_k=4"), "{default}");
+
+        let wide_panels = Config::parse("packed:vector=16,micro_m=1,micro_vectors=4", &FAMILIES).unwrap();
+        assert!(adapt(&tiny, &gemm(&format!("4x4x700001:{transposes}")), &wide_panels, &device).is_none());
+    }
+}
+
+#[test]
 fn one_program_serves_many_shapes() {
     let config = Config::parse("gcn4-ultra", &FAMILIES).unwrap();
     let source = |text: &str| gemm(text).plan(&config, &hopper()).unwrap().source;
@@ -190,7 +203,8 @@ fn split_k_is_one_launch_only_with_a_fence_between_work_groups() {
         gemm(text).plan(&config, &device).unwrap().launches.iter().map(|launch| launch.groups).collect()
     };
     assert!(matches!(launches("64x64x65536:tn", hopper())[..], [groups] if groups > 132));
-    assert!(matches!(launches("64x64x65536:tn", polaris())[..], [groups, 4] if groups > 36));
+    // The second launch has a work-group for each of a thread's 4 vectors, in each of the 4 tiles.
+    assert!(matches!(launches("64x64x65536:tn", polaris())[..], [groups, 16] if groups > 36));
     assert_eq!(launches("64x64x8:b7", polaris()), [28]);
 }
 

@@ -95,6 +95,15 @@ fn random_batches_in_other_precisions() {
 }
 
 #[test]
+fn a_tiny_c_with_a_deep_k_in_every_layout() {
+    let engine = untuned(device()).build().unwrap();
+    for layouts in 0..4 {
+        check_product::<f32>(&engine, [1, 3, 5, 20_011], layouts);
+        check_product_in::<f16, f32>(&engine, [2, 9, 2, 1_037], layouts);
+    }
+}
+
+#[test]
 fn a_c_of_f32_takes_what_16_bits_cannot_hold() {
     let host = OptimizedKernelEngine::builder().pin("host").build().unwrap();
     for engine in engines().into_iter().chain([host]) {

@@ -2,10 +2,14 @@
 
 use super::{FAMILY, Knobs};
 use crate::ops::gemm::Gemm;
+use crate::ops::gemm::families::ranked;
 use crate::types::{Config, Description};
 
 /// With no more rows or columns than these, an element of the other input is used too seldom to be worth packing.
 const FEW: usize = 32;
+
+/// Under this many rows and columns, the edge of C takes much of the time. From a k of this size, the estimates hold.
+const SMALL: usize = 256;
 
 /// A GEMM is deep when k is this many times m + n. Split-K then divides the packing among the cores too.
 const DEEP: usize = 16;
@@ -46,10 +50,37 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     };
     let settings = if is_narrow { [narrow, general] } else { [general, narrow] };
 
-    let is_deep = gemm.batch == 1 && gemm.k >= DEEP * (gemm.m + gemm.n);
-    let split_k = if is_deep { 1 << device.compute_units().min(64).ilog2() } else { 1 };
-    let config = |settings: &String| FAMILY.config(&format!("vector={vector},split_k={split_k},{settings}")).ok();
-    settings.iter().flatten().filter_map(config).collect()
+    let config = |settings: &String| {
+        Some(with_split_k(gemm, FAMILY.config(&format!("vector={vector},{settings}")).ok()?, device))
+    };
+    let mut configs: Vec<Config> = settings.iter().flatten().filter_map(config).collect();
+    if is_narrow && gemm.im2col.is_none() && gemm.m.max(gemm.n) < SMALL && gemm.k >= SMALL {
+        configs.extend(small(gemm, registers).iter().filter_map(config));
+        configs = ranked(configs.into_iter(), |it| gemm.time(it, device)).into_iter().map(|(_, it)| it).collect();
+    }
+    configs
+}
+
+/// Gives a deep GEMM a split for each core.
+pub fn with_split_k(gemm: &Gemm, config: Config, device: &Description) -> Config {
+    if gemm.batch > 1 || gemm.k < DEEP * (gemm.m + gemm.n) {
+        return config;
+    }
+    let splits = 1 << device.compute_units().min(64).ilog2();
+    config.clone().with_settings(&format!("split_k={splits}")).unwrap_or(config)
+}
+
+/// Configs for a C that is small each way: dot products, and narrow panels, which waste less at its edge.
+fn small(gemm: &Gemm, registers: usize) -> Vec<String> {
+    let orders = [(0, gemm.m, gemm.n), (1, gemm.n, gemm.m)];
+    let configs = orders.into_iter().flat_map(|(swap, m, n)| {
+        let (rows, columns) = (m.clamp(1, registers / 8), n.clamp(1, 4));
+        let dots = format!("dots=1,micro_m={rows},micro_vectors={columns},unroll=2,block_k=512");
+        let rows = m.clamp(1, 4);
+        let panels = (1..=3).map(move |vectors| format!("micro_m={rows},micro_vectors={vectors},pack_b=0,block_k=128"));
+        panels.chain([dots]).map(move |settings| format!("swap={swap},strips=8,{settings}"))
+    });
+    configs.collect()
 }
 
 /// Configs for a small m or n. They read the large input once and in place: as B if it is contiguous along its axis of

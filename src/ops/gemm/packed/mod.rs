@@ -16,7 +16,8 @@ knobs! {
     swap: [0, 1], absent 0;
     /// The SIMD width, in floats.
     vector: [4, 8, 16], absent 8;
-    /// 1 selects the GEMV micro-kernel, for real types: accumulators are dot products along k, and A is not packed.
+    /// 1 selects the GEMV micro-kernel, for real types: accumulators are dot products along k. It packs A only if that
+    /// is not K-major.
     dots: [0, 1], absent 0;
     /// Rows of the micro-tile (BLIS's MR).
     micro_m: [1, 2, 3, 4, 5, 6, 8, 12, 14], absent 6;
@@ -44,6 +45,7 @@ pub static FAMILY: Family = Family { name: "packed", knobs: KNOBS, presets: &[] 
 
 pub static GEMM_FAMILY: GemmFamily = GemmFamily {
     plan_smoke_test,
+    adapt: defaults::with_split_k,
     supports_im2col: true,
     supports_quantized: true,
     is_portable: true,
@@ -104,15 +106,25 @@ fn test_knobs(gemm: &Gemm, config: &Config) -> Knobs {
 }
 
 /// The multiply-adds that each core makes, those of unused lanes and rows included. A micro-kernel with more loads
-/// than multiply-adds is held to the pace of its loads.
+/// than multiply-adds is held to the pace of its loads. What is packed element by element counts too.
 fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
     let (knobs, dtype) = (Knobs::from(config), gemm.math.types.a);
     let [rows, columns] = knobs.micro_tile(dtype).map(|side| side as usize);
-    let tiles = gemm.m.div_ceil(rows) as f64 * gemm.n.div_ceil(columns) as f64 * gemm.batch as f64;
+    let tiles = gemm.m.div_ceil(rows) as f64 * gemm.n.div_ceil(columns) as f64;
     let vectors = f64::from(knobs.micro_m * knobs.micro_vectors).max(f64::from(knobs.micro_m + knobs.micro_vectors));
     let width = f64::from(knobs.accumulators_per_vector(dtype));
-    let decoding = if gemm.is_quantized() { (PACKING_COST * gemm.n) as f64 * gemm.batch as f64 } else { 0.0 };
-    Some((tiles * vectors * width + decoding) * gemm.k as f64 / f64::from(device.compute_units()))
+    let gathered = if knobs.dots == 1 {
+        gemm.n + if gemm.a.along_k { 0 } else { gemm.m }
+    } else if gemm.is_quantized() {
+        gemm.n
+    } else if gemm.im2col.is_some() {
+        0
+    } else {
+        // A panel that n does not fill is gathered at its full width.
+        gemm.n.next_multiple_of(columns) - if gemm.b.along_k { 0 } else { gemm.n / columns * columns }
+    };
+    let each_k = tiles * vectors * width + (PACKING_COST * gathered) as f64;
+    Some(each_k * gemm.batch as f64 * gemm.k as f64 / f64::from(device.compute_units()))
 }
 
 fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, String> {
@@ -164,7 +176,7 @@ fn source(gemm: &Gemm, knobs: Knobs, device: &Description) -> Source {
         ("UNROLL", knobs.unroll),
     ];
     let packing = if knobs.dots == 1 {
-        [("PACK_A", 0), ("DOT_LANES", knobs.lanes(dtype))]
+        [("PACK_A", (!gemm.a.along_k).into()), ("DOT_LANES", knobs.lanes(dtype))]
     } else {
         let pack_b = knobs.pack_b == 1 || convert_b || gemm.b.along_k || gemm.im2col.is_some();
         [("PACK_A", (knobs.pack_a == 1 || convert_a).into()), ("PACK_B", pack_b.into())]
