@@ -23,17 +23,19 @@ def convolution(problem: str) -> Callable[[], object]:
     """The call that a problem's text stands for, on inputs that are uniform in [-1, 1)."""
     _, shapes, *fields = problem.split()
     settings = dict(field.split("=") for field in fields if "=" in field)
-    images, (filters, rows, columns) = ([int(size) for size in shape.split("x")] for shape in shapes.split(":"))
+    images, (filters, *taps) = ([int(size) for size in shape.split("x")] for shape in shapes.split(":"))
     stride, padding, dilation = (
         [int(size) for size in settings.get(name, default).split("x")]
         for name, default in [("stride", "1"), ("pad", "0"), ("dilation", "1")]
     )
     groups, dtype = int(settings.get("groups", "1")), DTYPES[settings.get("dtype", "f32")]
+    call, last = (torch.conv2d, torch.channels_last) if len(taps) == 2 else (torch.conv3d, torch.channels_last_3d)
+    layout = last if "channels_last" in fields else torch.contiguous_format
     x, w = (
-        torch.empty(shape, dtype=dtype, device="cuda").uniform_(-1, 1)
-        for shape in (images, [filters, images[1] // groups, rows, columns])
+        torch.empty(shape, dtype=dtype, device="cuda", memory_format=layout).uniform_(-1, 1)
+        for shape in (images, [filters, images[1] // groups, *taps])
     )
-    return lambda: torch.conv2d(x, w, None, stride, padding, dilation, groups)
+    return lambda: call(x, w, None, stride, padding, dilation, groups)
 
 
 def seconds_per_call(burst: Callable[[], object]) -> float:

@@ -4,7 +4,7 @@
 
 use gemm_tune::Reduction::{Max, Mean, Min, Product, Sum};
 use gemm_tune::ndarray::{Array, Dimension, Ix3, IxDyn};
-use gemm_tune::{ConvOptions, DeviceTensor, GemmOptions, OptimizedKernelEngine, Result, Tensor};
+use gemm_tune::{ConvBackward, ConvOptions, DeviceTensor, GemmOptions, OptimizedKernelEngine, Result, Tensor};
 use rand::RngExt;
 use serde_json::{Value, json};
 
@@ -63,29 +63,74 @@ fn gemms(engine: &OptimizedKernelEngine) -> Result<()> {
 }
 
 fn convolutions(engine: &OptimizedKernelEngine) -> Result<()> {
-    const EXPRESSION: &str = "silu(x + bias)";
-    let cases = [
+    let planes = [
         ([4, 16, 14, 14], [24, 16, 3, 3], [1, 1], [1, 1, 1, 1], [1, 1], 1),
         ([2, 3, 32, 32], [8, 3, 7, 7], [2, 2], [3, 3, 3, 3], [1, 1], 1),
         ([3, 16, 12, 12], [32, 16, 1, 1], [2, 2], [0, 0, 0, 0], [1, 1], 1),
         ([3, 6, 17, 13], [10, 3, 3, 2], [3, 2], [5, 0, 1, 3], [2, 3], 2),
         ([2, 8, 10, 10], [16, 1, 3, 3], [2, 1], [0, 1, 1, 1], [1, 1], 8),
     ];
-    for (x, w, stride, padding, dilation, groups) in cases {
-        let (bias, x, w) = (random(engine, &w[..1])?, random(engine, &x)?, random(engine, &w)?);
-        let options = ConvOptions::new().stride(stride).padding(padding).dilation(dilation).groups(groups);
-        let options = options.bias(&bias).expression(EXPRESSION.parse()?);
-        let y = engine.conv2d_resident(&x, &w, &options)?.into_dyn();
-        let dy = random(engine, y.shape())?;
-        let pass = engine.conv2d_backward(&x, &w, &options, &dy)?;
-        let call = json!({
-            "call": "conv2d", "expression": EXPRESSION,
-            "stride": stride, "padding": padding, "dilation": dilation, "groups": groups,
-        });
-        let (dx, dw) = (pass.input()?.into_dyn(), pass.filters()?.into_dyn());
-        print(call, [y, dy], [("x", x, dx), ("w", w, dw), ("bias", bias, pass.bias()?)])?;
+    let volumes = [
+        ([2, 8, 6, 10, 10], [12, 8, 3, 3, 3], [1, 1, 1], [1, 1, 1, 1, 1, 1], [1, 1, 1], 1),
+        ([2, 6, 9, 8, 7], [10, 3, 2, 3, 2], [3, 2, 1], [1, 0, 2, 0, 1, 1], [2, 1, 2], 2),
+    ];
+    for (channels_last, transposed) in [(false, false), (true, false), (false, true), (true, true)] {
+        let form = Form { engine, channels_last, transposed };
+        for (x, w, stride, padding, dilation, groups) in planes {
+            let options = ConvOptions::new().padding(padding);
+            let (options, call, [x, w, bias]) = form.layer(options, [&x, &w, &padding], [stride, dilation], groups)?;
+            let y = engine.conv2d_resident(&x, &w, &options)?.into_dyn();
+            let dy = random(engine, y.shape())?;
+            print_convolution(call, &engine.conv2d_backward(&x, &w, &options, &dy)?, [x, w, bias, y, dy])?;
+        }
+        for (x, w, stride, padding, dilation, groups) in volumes {
+            let options = ConvOptions::new_3d().padding(padding);
+            let (options, call, [x, w, bias]) = form.layer(options, [&x, &w, &padding], [stride, dilation], groups)?;
+            let y = engine.conv3d_resident(&x, &w, &options)?.into_dyn();
+            let dy = random(engine, y.shape())?;
+            print_convolution(call, &engine.conv3d_backward(&x, &w, &options, &dy)?, [x, w, bias, y, dy])?;
+        }
     }
     Ok(())
+}
+
+struct Form<'a> {
+    engine: &'a OptimizedKernelEngine,
+    channels_last: bool,
+    transposed: bool,
+}
+
+impl Form<'_> {
+    /// The options of a layer, the same as JSON, and its x, w and bias. The shapes are given for a plain one in NCHW.
+    fn layer<const AXES: usize>(
+        &self,
+        padded: ConvOptions<AXES>,
+        [x, w, padding]: [&[usize]; 3],
+        [stride, dilation]: [[usize; AXES]; 2],
+        groups: usize,
+    ) -> Result<(ConvOptions<AXES>, Value, [Floats; 3])> {
+        const EXPRESSION: &str = "silu(x + bias)";
+        let (&Self { engine, channels_last, transposed }, output_padding) = (self, stride.map(|step| step - 1));
+        let (inputs, outputs) = if transposed { (w[0], x[1]) } else { (x[1], w[0]) };
+        let [x, w] = [[&[x[0], inputs], &x[2..]].concat(), w.to_vec()].map(|mut shape| {
+            shape[1..].rotate_left(channels_last.into());
+            random(engine, &shape)
+        });
+        let bias = random(engine, &[outputs])?;
+        let options = padded.stride(stride).dilation(dilation).groups(groups).channels_last(channels_last);
+        let options = if transposed { options.transposed(output_padding) } else { options };
+        let call = json!({
+            "call": "convolution", "expression": EXPRESSION, "channels_last": channels_last,
+            "stride": stride[..], "padding": padding, "dilation": dilation[..], "groups": groups,
+            "output_padding": transposed.then_some(&output_padding[..]),
+        });
+        Ok((options.bias(&bias).expression(EXPRESSION.parse()?), call, [x?, w?, bias]))
+    }
+}
+
+fn print_convolution<D: Dimension>(call: Value, pass: &ConvBackward<f32, D>, tensors: [Floats; 5]) -> Result<()> {
+    let ([x, w, bias, y, dy], dx, dw) = (tensors, pass.input()?.into_dyn(), pass.filters()?.into_dyn());
+    print(call, [y, dy], [("x", x, dx), ("w", w, dw), ("bias", bias, pass.bias()?)])
 }
 
 fn random(engine: &OptimizedKernelEngine, shape: &[usize]) -> Result<Floats> {

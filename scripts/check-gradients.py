@@ -47,17 +47,27 @@ def reduce(name: str, x: Tensor, axes: list[int]) -> Any:
     return getattr(x, {"max": "amax", "min": "amin"}.get(name, name))(axes)
 
 
+def convolve(settings: dict[str, Any], x: Tensor, w: Tensor) -> Any:
+    """PyTorch pads both ends of an axis alike, so the padding is a step of its own. A transposed one crops."""
+    if settings["channels_last"]:
+        return convolve(settings | {"channels_last": False}, x.movedim(-1, 1), w.movedim(-1, 1)).movedim(1, -1)
+    axes, steps = x.ndim - 2, {name: settings[name] for name in ("stride", "dilation", "groups")}
+    ends = [settings["padding"][end * axes + axis] for axis in reversed(range(axes)) for end in (0, 1)]
+    if settings["output_padding"] is None:
+        return getattr(functional, f"conv{axes}d")(functional.pad(x, ends), w, **steps)
+    y = getattr(functional, f"conv_transpose{axes}d")(x, w, output_padding=settings["output_padding"], **steps)
+    return functional.pad(y, [-zeros for zeros in ends])
+
+
 def forward(settings: dict[str, Any], operands: dict[str, Tensor]) -> Any:
     match settings["call"]:
         case "map":
             values = operands
         case "gemm":
             values = {**operands, "x": settings["alpha"] * operands["a"] @ operands["b"]}
-        case "conv2d":
-            above, left, below, right = settings["padding"]
-            padded = functional.pad(operands["x"], (left, right, above, below))
-            steps = {name: settings[name] for name in ("stride", "dilation", "groups")}
-            values = {"x": functional.conv2d(padded, operands["w"], **steps), "bias": operands["bias"][:, None, None]}
+        case "convolution":
+            y, bias = convolve(settings, operands["x"], operands["w"]), operands["bias"]
+            values = {"x": y, "bias": bias if settings["channels_last"] else bias.reshape(-1, *[1] * (y.ndim - 2))}
         case reduction:
             return reduce(reduction, operands["x"], settings["axes"])
     return evaluate(ast.parse(settings["expression"], mode="eval").body, values)

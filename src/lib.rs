@@ -77,6 +77,7 @@ pub mod internals {
     pub use crate::cli::inspect::Clang;
     pub use crate::cli::workload::onnx::model::{Graph, Model, Node, ValueInfo};
     pub use crate::onnx::stored::Stored;
+    pub use crate::ops::conv::Layer;
     pub use crate::ops::{Data, Op, Probe, Unit};
     pub use crate::runtime::ptx::retarget;
     pub use crate::runtime::verify::{TestOperands, load};

@@ -13,3 +13,10 @@ INLINE Divisor divisor(long argument) {
 INLINE uint quotient(uint number, Divisor by) {
     return (mul_hi(number, by.multiplier) + number) >> by.shift;
 }
+
+// Takes the last digit in this base off a number, and returns it.
+INLINE uint take_digit(uint* number, Divisor base) {
+    const uint whole = *number;
+    *number = quotient(whole, base);
+    return whole - *number * base.value;
+}

@@ -1,6 +1,7 @@
 // A launch before an implicit GEMM whose loader cannot copy single elements. It converts NCHW to a blocked layout, with
 // each pixel's channels together in blocks of 16 bytes: [image][channel][pixel] becomes [image][block][pixel][channel].
-// The last block is padded with zeros. A group counts as an image, and so does a filter.
+// The last block is padded with zeros. A group counts as an image, and so does a filter. So does each pixel of NHWC,
+// whose channels are then only padded.
 
 #define BLOCK_WIDTH B_WIDTH
 typedef ELEMENTS(B_TYPE, BLOCK_WIDTH) Block;

@@ -20,21 +20,22 @@
 #define PASS_K(j) ((j) * OWN(SPAN_K) / SLICE_K * SLICE_K * SLICES + (j) * OWN(SPAN_K) % SLICE_K)
 
 #if OWN(IM2COL)
-// Implicit GEMM. A vector is neighbouring output pixels, and is wider than 1 only for a pointwise convolution.
+// Implicit GEMM. In NHWC a vector is channels of one pixel. In NCHW it is neighbouring output pixels, and is wider than 1
+// only for a pointwise convolution.
 typedef struct {
-    __global const B_Element* origin;
+    __global const OWN(Element)* origin;
     Im2col of;
-    Im2colIndex pixels[B_PASSES_X];
+    Im2colIndex pixels[OWN(PASSES_X)];
     int next;
-    LOADED held[B_PASSES_X][B_PASSES_K];
-} B_Loader;
+    LOADED held[OWN(PASSES_X)][OWN(PASSES_K)];
+} OWN(Loader);
 
 // Loads the values of k that are less than `limit` from this thread's first, and zeros for the others.
-INLINE void load_taps(B_Loader* loader, int limit) {
-    EACH(j, B_PASSES_K) {
+INLINE void load_taps(OWN(Loader)* loader, int limit) {
+    EACH(j, OWN(PASSES_K)) {
         const Im2colIndex tap = tap_at(&loader->of, loader->next + PASS_K(j));
-        __global const B_Element* plane = loader->origin + tap.offset;
-        EACH(i, B_PASSES_X) {
+        __global const OWN(Element)* plane = loader->origin + tap.offset;
+        EACH(i, OWN(PASSES_X)) {
             loader->held[i][j] = 0;
             if (PASS_K(j) < limit & is_in_image(&loader->of, &loader->pixels[i], &tap)) {
                 loader->held[i][j] = *(__global const LOADED*)(plane + loader->pixels[i].offset);
@@ -43,16 +44,16 @@ INLINE void load_taps(B_Loader* loader, int limit) {
     }
 }
 
-INLINE void B_load_first(B_Loader* loader, const Input* input, int x, int k, int residue) {
-    loader->origin = ELEMENTS_OF(B_Element, input);
+INLINE void OWN(load_first)(OWN(Loader)* loader, const Input* input, int x, int k, int residue) {
+    loader->origin = ELEMENTS_OF(OWN(Element), input);
     loader->of = input->im2col;
-    EACH(i, B_PASSES_X) loader->pixels[i] = pixel_at(&loader->of, min(x + i * B_SPAN_X, input->size_x - B_WIDTH));
+    EACH(i, OWN(PASSES_X)) loader->pixels[i] = pixel_at(&loader->of, min(x + i * OWN(SPAN_X), input->size_x - LOAD_X));
     loader->next = input->first_k + k;
     load_taps(loader, residue - k);
     loader->next += residue;
 }
 
-INLINE void B_load_next(B_Loader* loader) {
+INLINE void OWN(load_next)(OWN(Loader)* loader) {
     load_taps(loader, BLOCK_K);
     loader->next += BLOCK_K;
 }

@@ -20,43 +20,47 @@ typedef ELEMENTS(C_TYPE, 1) C_Element;
     __global C_Element* restrict c, long c_offset, long c_stride_batch, long c_stride_m, long c_stride_n, \
     Number alpha, Number beta, int m, int n, int k EPILOGUE_PARAMETERS
 
+#if A_IM2COL || B_IM2COL
+#include "conv/im2col.h"
+#else
+#define IM2COL_PARAMETERS
+#define IM2COL_FIELDS
+#define IM2COL_VALUES(first_k)
+#endif
+#if !B_IM2COL
+#define IMAGE_GAP_FIELDS
+#define IMAGE_GAP_VALUES
+#define IMAGE_GAP(c, column) 0
+#endif
+
 // INPUT_A, INPUT_B and OUTPUT_C initialise the operands of one batch entry. The inputs cover `size_k` values of k, from
 // `first_k` on.
+#define STRIDED_INPUT(name, x, entry, first_k, size_k) \
+    {name + name##_offset + (entry) * name##_stride_batch + (first_k) * name##_stride_k, name##_stride_##x, \
+     name##_stride_k, x, size_k, IM2COL_VALUES(first_k)}
 #if PACKED_DOTS
 // Both inputs are of bytes, K-major and aligned, and the kernel sees them as words of four values of k.
 #define IN_WORDS(origin, offset, stride_x, size_x, first_k, size_k) \
     {origin + ((offset) + (first_k)) / 4, (stride_x) / 4, 1, size_x, (size_k) / 4}
 #define INPUT_A(entry, first_k, size_k) IN_WORDS(a, a_offset + (entry) * a_stride_batch, a_stride_m, m, first_k, size_k)
+#elif A_IM2COL
+#define INPUT_A(entry, first_k, size_k) IM2COL_INPUT(a, m, entry, first_k, size_k)
 #else
-#define INPUT_A(entry, first_k, size_k) \
-    {a + a_offset + (entry) * a_stride_batch + (first_k) * a_stride_k, a_stride_m, a_stride_k, m, size_k, \
-     IM2COL_VALUES(first_k)}
+#define INPUT_A(entry, first_k, size_k) STRIDED_INPUT(a, m, entry, first_k, size_k)
 #endif
-#define OUTPUT_C(entry) \
-    {c + c_offset + (entry) * c_stride_batch, c_stride_m, c_stride_n, m, n, alpha, beta, \
-     EPILOGUE_VALUES(entry) IMAGE_GAP_VALUES}
-
-#if B_IM2COL
-#include "conv/im2col.h"
-#else
 #if PACKED_DOTS
 #define INPUT_B(entry, first_k, size_k) IN_WORDS(b, b_offset + (entry) * b_stride_batch, b_stride_n, n, first_k, size_k)
+#elif B_IM2COL
+#define INPUT_B(entry, first_k, size_k) IM2COL_INPUT(b, n, entry, first_k, size_k)
 #elif B_QUANTIZED
 // Each x is a row of quantized/row.h. Its layout depends on all of k, so the origin stays at the start of the row.
 #define INPUT_B(entry, first_k, size_k) {b + b_offset + (entry) * b_stride_batch, b_stride_n, 0, n, size_k, first_k, k}
 #else
-#define INPUT_B(entry, first_k, size_k) \
-    {b + b_offset + (entry) * b_stride_batch + (first_k) * b_stride_k, b_stride_n, b_stride_k, n, size_k}
+#define INPUT_B(entry, first_k, size_k) STRIDED_INPUT(b, n, entry, first_k, size_k)
 #endif
-
-// These are for convolutions: see conv/im2col.h.
-#define IM2COL_PARAMETERS
-#define IM2COL_FIELDS
-#define IM2COL_VALUES(first_k)
-#define IMAGE_GAP_FIELDS
-#define IMAGE_GAP_VALUES
-#define IMAGE_GAP(c, column) 0
-#endif
+#define OUTPUT_C(entry) \
+    {c + c_offset + (entry) * c_stride_batch, c_stride_m, c_stride_n, m, n, alpha, beta, \
+     EPILOGUE_VALUES(entry) IMAGE_GAP_VALUES}
 
 #include "gemm/epilogue.h"
 

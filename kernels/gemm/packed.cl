@@ -170,11 +170,16 @@ typedef struct {
 
 INLINE Strip strip_at(const Input* a, __global const Number* packed, int first) {
     Strip strip;
+#if A_IM2COL
+    EACH(i, MICRO_M) strip.row[i] = packed + min(first + i, a->size_x - 1) * a->size_k;
+    strip.stride_k = 1;
+#else
     EACH(i, MICRO_M) {
         strip.row[i] = PACK_A ? packed + first * a->size_k + i
                               : ELEMENTS_OF(Number, a) + min(first + i, a->size_x - 1) * a->stride_x;
     }
     strip.stride_k = PACK_A ? MICRO_M : a->stride_k;
+#endif
     return strip;
 }
 
@@ -199,10 +204,39 @@ INLINE void micro_kernel(Accumulators* acc, const Strip* a, Panel b, int size_k)
 }
 #endif
 
-// ---- `pack_b` packs what the micro-kernel cannot read in place of a block of B, and returns the block.
+// ---- `pack_a` and `pack_b` pack what the micro-kernel cannot read in place of a block, and return the block.
+
+#if A_IM2COL
+// Implicit GEMM in NHWC: a tap's channels are contiguous, so the block is written out by rows.
+INLINE Input pack_a(__global Number* rows, const Input* a, int x, int size_x, int k, int size_k) {
+    const Input block = block_of(a, x, size_x, k, size_k);
+    const Divisor channels = a->im2col.inner_k;
+    for (int row = 0; row < block.size_x; row++) {
+        const Im2colIndex pixel = pixel_at(&a->im2col, x + row);
+        for (int done = 0, run; done < block.size_k; done += run) {
+            uint own_k = a->first_k + k + done;
+            const Im2colIndex tap = tap_at(&a->im2col, own_k);
+            run = min((int)(channels.value - take_digit(&own_k, channels)), block.size_k - done);
+            __global Number* target = rows + row * block.size_k + done;
+            __global const Element* source = ELEMENTS_OF(Element, a) + pixel.offset + tap.offset;
+            const bool is_read = is_in_image(&a->im2col, &pixel, &tap);
+            int at = 0;
+            if (is_read) for (; at + VECTOR <= run; at += VECTOR) copy_row(target + at, source + at, VECTOR, false);
+            for (; at < run; at++) target[at] = is_read ? WIDEN(A_TYPE, 1, source[at]) : 0;
+        }
+    }
+    return block;
+}
+#else
+INLINE Input pack_a(__global Number* panels, const Input* a, int x, int size_x, int k, int size_k) {
+    const Input block = block_of(a, x, size_x, k, size_k);
+    if (PACK_A) pack(panels, &block, 0, STRIP_WIDTH, A_CONJUGATED);
+    return block;
+}
+#endif
 
 #if B_IM2COL
-// Implicit GEMM: gathers VECTOR output pixels of a panel, from pixel x on.
+// Implicit GEMM in NCHW: gathers VECTOR output pixels of a panel, from pixel x on.
 INLINE void pack_pixels(__global Number* target, const Input* b, int x, int first_k, int size_k) {
     Im2colIndex pixels[VECTOR];
     bool is_contiguous = true;
@@ -363,8 +397,8 @@ void gemm(GEMM_PARAMETERS, TASK_PARAMETERS) {
             };
             const Input b_block = pack_b(pass.b_panels, &input_b, task.corner.n, task_n, done, block_k);
             for (int top = 0; top < rows; top += block_m) {
-                const Input a_block = block_of(&input_a, task.corner.m + top, min(block_m, rows - top), done, block_k);
-                if (PACK_A) pack(pass.a_panels, &a_block, 0, STRIP_WIDTH, A_CONJUGATED);
+                const int first = task.corner.m + top;
+                const Input a_block = pack_a(pass.a_panels, &input_a, first, min(block_m, rows - top), done, block_k);
                 multiply_blocks(&output, task.corner, top, &a_block, &b_block, &pass);
             }
         }

@@ -16,54 +16,56 @@
 #define K_OF(line) (OWN(ALONG_K) ? 0 : (line) % BLOCK_K)
 
 #if OWN(IM2COL)
-// Implicit GEMM. `cp.async` moves at least 4 bytes, so the input is one of two kinds:
+// Implicit GEMM. `cp.async` moves at least 4 bytes, so the input is one of three kinds:
 //
-//   B_ALONG_K  blocks of B_WIDTH channels, as conv/channel_blocks.cl leaves them. A block is one copy, and counts as
-//              one channel.
-//   otherwise  the input of a pointwise convolution. A copy is B_WIDTH pixels.
+//   NHWC        a copy is WIDTH channels of one pixel, and neighbouring threads take neighbouring channels.
+//   IN_BLOCKS   blocks of WIDTH channels, as conv/channel_blocks.cl leaves NCHW. A block is one copy, and counts as one
+//               channel. Neighbouring threads take neighbouring pixels.
+//   otherwise   the NCHW input of a pointwise convolution. A copy is WIDTH pixels.
 //
-// Either way, neighbouring threads take neighbouring pixels. Past the last pixel, the last is read again.
-#define CHANNELS (B_ALONG_K ? B_WIDTH : 1)
-#define B_PASSES ((B_LINES + SPAN - 1) / SPAN)
+// Past the last pixel, the last is read again.
+#define IN_BLOCKS (OWN(ALONG_K) && !CHANNELS_LAST)
+#define CHANNELS (IN_BLOCKS ? OWN(WIDTH) : 1)
+#define PASSES ((OWN(LINES) + SPAN - 1) / SPAN)
 
 typedef struct {
     __global const Element* origin;
     Im2col of;
-    Im2colIndex pixels[B_PASSES];
+    Im2colIndex pixels[PASSES];
     int next, k_left;
     uint line, offset;
-} B_Loader;
+} OWN(Loader);
 
-INLINE B_Loader B_loader(const Input* input, int top, int extent) {
-    const uint line = B_ALONG_K ? math_thread() % SPAN : math_thread() / LANES;
-    const uint along = (B_ALONG_K ? math_thread() / SPAN : math_thread() % LANES) * B_WIDTH;
-    const int x = X_OF(line) + (B_ALONG_K ? 0 : along), k = K_OF(line) + (B_ALONG_K ? along : 0);
-    B_Loader loader;
+INLINE OWN(Loader) OWN(loader)(const Input* input, int top, int extent) {
+    const uint line = IN_BLOCKS ? math_thread() % SPAN : math_thread() / LANES;
+    const uint along = (IN_BLOCKS ? math_thread() / SPAN : math_thread() % LANES) * OWN(WIDTH);
+    const int x = X_OF(line) + (OWN(ALONG_K) ? 0 : along), k = K_OF(line) + (OWN(ALONG_K) ? along : 0);
+    OWN(Loader) loader;
     loader.origin = ELEMENTS_OF(Element, input);
     loader.of = input->im2col;
-    EACH(pass, B_PASSES) {
-        const int last = input->size_x - B_WIDTH / CHANNELS;
+    EACH(pass, PASSES) {
+        const int last = input->size_x - (OWN(ALONG_K) ? 1 : OWN(WIDTH));
         loader.pixels[pass] = pixel_at(&loader.of, min(top + x + X_OF(pass * SPAN), last));
     }
     loader.next = (uint)(input->first_k + k) / CHANNELS;
     loader.k_left = input->size_k - k;
     loader.line = line;
-    loader.offset = B_OFFSET(x, k);
+    loader.offset = OWN(OFFSET)(x, k);
     return loader;
 }
 
-INLINE void B_copy_tile(B_Loader* loader, __local char* tile) {
-    EACH(pass, B_PASSES) {
+INLINE void OWN(copy_tile)(OWN(Loader)* loader, __local char* tile) {
+    EACH(pass, PASSES) {
         const int x = X_OF(pass * SPAN), k = K_OF(pass * SPAN);
         const Im2colIndex tap = tap_at(&loader->of, loader->next + k);
-        if ((pass + 1) * SPAN > B_LINES && pass * SPAN + loader->line >= B_LINES) continue;
-        __local char* target = tile + shifted(loader->offset, B_OFFSET(x, k));
+        if ((pass + 1) * SPAN > OWN(LINES) && pass * SPAN + loader->line >= OWN(LINES)) continue;
+        __local char* target = tile + shifted(loader->offset, OWN(OFFSET)(x, k));
         __global const Element* plane = loader->origin + (long)tap.offset * CHANNELS;
         __global const Element* source = plane + (long)loader->pixels[pass].offset * CHANNELS;
         const bool inside = k < loader->k_left & is_in_image(&loader->of, &loader->pixels[pass], &tap);
         // The next taps read the same pixels again.
-        if (HAS_TAPS) CP_ASYNC_CACHED(B_COPY_BYTES, target, source, inside);
-        else CP_ASYNC(B_COPY_BYTES, target, source, inside);
+        if (HAS_TAPS) CP_ASYNC_CACHED(OWN(COPY_BYTES), target, source, inside);
+        else CP_ASYNC(OWN(COPY_BYTES), target, source, inside);
     }
     loader->next += BLOCK_K / CHANNELS;
     loader->k_left -= BLOCK_K;

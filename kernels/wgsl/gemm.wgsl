@@ -24,23 +24,56 @@ fn tile_at(number: i32) -> Tile {
     return Tile(number / (tiles_m * tiles_n), (top + place % band % rows) * TILE_M, place % band / rows * TILE_N);
 }
 
-#if B_IM2COL
-// Implicit GEMM: see conv/im2col.h.
-fn element_of_b(entry: i32, k_index: i32, pixel: i32) -> Number {
-    let row = pixel % pixels / pixel_columns * stride_h + k_index % taps / tap_columns * dilation_h - pad_top;
-    let column = pixel % pixel_columns * stride_w + k_index % tap_columns * dilation_w - pad_left;
-    if row < 0 || row >= height || column < 0 || column >= width { return 0.0; }
-    let image = b_offset + entry * b_stride_batch + pixel / pixels * image_stride;
-    return read_b(image + (k_index / taps * height + row) * width + column);
+#if A_IM2COL || B_IM2COL
+// Implicit GEMM: see conv/im2col.h. Where an element of the im2col matrix lies in a group's input, or -1 in the padding.
+fn im2col_offset(x: i32, k_index: i32) -> i32 {
+    let tap = select(k_index % inner_k, k_index / inner_k, CHANNELS_LAST != 0);
+    let channel = select(k_index / inner_k, k_index % inner_k, CHANNELS_LAST != 0);
+    let column = x % width_outputs * width_stride + tap % width_taps * width_dilation - width_padding;
+    let row = x / width_outputs % height_outputs * height_stride + tap / width_taps % height_taps * height_dilation -
+        height_padding;
+#if IMAGE_AXES == 3
+    let layer = x % pixels / (height_outputs * width_outputs) * depth_stride +
+        tap / (height_taps * width_taps) * depth_dilation - depth_padding;
+    const layers = depth_length;
+#else
+    let layer = 0;
+    const layers = 1;
+#endif
+    if min(layer, min(row, column)) < 0 || layer >= layers || row >= height_length || column >= width_length {
+        return -1;
+    }
+    let pixel = (layer * height_length + row) * width_length + column;
+    const channel_stride = layers * height_length * width_length;
+    let within = select(channel * channel_stride + pixel, pixel * all_channels + channel, CHANNELS_LAST != 0);
+    return x / pixels * image_stride + within;
+}
+#endif
+
+fn element_of_a(entry: i32, row: i32, k_index: i32) -> Number {
+#if A_IM2COL
+    let offset = im2col_offset(row, k_index);
+    if offset < 0 { return 0.0; }
+#else
+    let offset = row * a_stride_m + k_index * a_stride_k;
+#endif
+    return read_a(a_offset + entry * a_stride_batch + offset);
 }
 
+fn element_of_b(entry: i32, k_index: i32, column: i32) -> Number {
+#if B_IM2COL
+    let offset = im2col_offset(column, k_index);
+    if offset < 0 { return 0.0; }
+#else
+    let offset = k_index * b_stride_k + column * b_stride_n;
+#endif
+    return read_b(b_offset + entry * b_stride_batch + offset);
+}
+
+#if B_IM2COL
 // A row of C is one channel of every image, so it has a gap after each image, where the other channels lie.
 fn image_gap_at(pixel: i32) -> i32 { return pixel / pixels * image_gap; }
 #else
-fn element_of_b(entry: i32, k_index: i32, column: i32) -> Number {
-    return read_b(b_offset + entry * b_stride_batch + k_index * b_stride_k + column * b_stride_n);
-}
-
 fn image_gap_at(column: i32) -> i32 { return 0; }
 #endif
 
@@ -101,8 +134,7 @@ var<workgroup> stage: array<Number, SHARED_VECTORS * VECTOR>;
 
 fn load_a(tile: Tile, row: i32, k_index: i32, end: i32) -> Number {
     if k_index >= end { return 0.0; }
-    let start = a_offset + tile.entry * a_stride_batch;
-    return read_a(start + min(tile.top + row, m - 1) * a_stride_m + k_index * a_stride_k);
+    return element_of_a(tile.entry, min(tile.top + row, m - 1), k_index);
 }
 
 fn load_b(tile: Tile, column: i32, k_index: i32, end: i32) -> Number {

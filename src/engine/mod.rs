@@ -11,9 +11,12 @@ use std::sync::OnceLock;
 
 pub use api::builder::EngineBuilder;
 pub use api::conv::KeptFilters;
+pub use api::conv_options::ConvOptions;
+#[cfg(feature = "cli")]
+pub(crate) use api::conv_options::ConvSettings;
 pub use api::gradient::{ConvBackward, GemmBackward};
 pub use api::map::Named;
-pub use api::options::{ConvOptions, GemmOptions, OutputType};
+pub use api::options::{GemmOptions, OutputType};
 pub use api::reduce::Axes;
 pub use api::rows::RopePairs;
 use dispatch::Executor;

@@ -54,7 +54,7 @@ pub fn backward(op: &Op) -> Result<Recorder> {
             with_epilogue([0, 1].map(gradient_of), &backward.epilogue)?
         }
         Op::Conv(problem) => {
-            let factors = (*problem.geometry(), [0, 1].map(|at| inputs[at].clone()));
+            let factors = ((*problem.geometry()).into(), [0, 1].map(|at| inputs[at].clone()));
             let backward = conv::Backward::new(calls, factors, parts(), dy)?;
             with_epilogue([backward.input(calls), backward.filters(calls)], &backward.epilogue)?
         }
@@ -109,7 +109,8 @@ fn views(op: &Op) -> Vec<View> {
         Op::Conv(conv) => {
             let (geometry, ([bias, residual], _)) = (conv.geometry(), conv.epilogue().positions());
             let (x, w, y) = (geometry.x_shape(), geometry.w_shape(), geometry.y_shape());
-            let shapes = [Some(&x[..]), Some(&w), bias.and(Some(&y[1..2])), residual.and(Some(&y)), Some(&y)];
+            let filters = [geometry.filters];
+            let shapes = [Some(&x[..]), Some(&w), bias.and(Some(&filters)), residual.and(Some(&y)), Some(&y)];
             shapes.into_iter().flatten().map(View::dense).collect()
         }
         Op::Map(map) => {

@@ -22,16 +22,16 @@ const MAX_GROUPS: usize = 65_535;
 const MAX_ELEMENTS: usize = 1 << 30;
 
 // The names of a kernel's arguments, in the order of its parameters in OpenCL. Those that end in `[]` make up arrays.
-const IM2COL: &str = "pixels pixel_columns taps tap_columns height width image_stride stride_h stride_w dilation_h \
-                       dilation_w pad_top pad_left filter_h image_gap ";
+const IM2COL: &str = "pixels inner_k image_stride all_channels image_gap ";
+const WINDOW: [&str; 6] = ["outputs", "taps", "length", "stride", "dilation", "padding"];
 const GEMM: &str = "a a_offset a_stride_batch a_stride_m a_stride_k b b_offset b_stride_batch b_stride_k b_stride_n \
                        c c_offset c_stride_batch c_stride_m c_stride_n alpha beta m n k ";
 const EPILOGUE: &str = "bias bias_offset bias_stride_batch bias_stride_m bias_stride_n \
                      residual residual_offset residual_stride_batch residual_stride_m residual_stride_n ";
 const SPLIT_K: &str = "whole_tiles split_tiles splits split_size partials";
 const DIRECT: &str = "x x_offset w w_offset bias bias_offset residual residual_offset y y_offset column_blocks \
-                      row_blocks filter_blocks groups batch filters channels height width y_height y_width \
-                      pad_top pad_left";
+                      row_blocks y_depth filter_blocks groups batch filters channels depth height width y_height \
+                      y_width pad_front pad_top pad_left";
 const STAGE: &str = "slots slot_length split_length sharing_shift tiles y y_offset count x x_offset ";
 const AXIS: &str = "kept_lengths[] kept_strides[] reduced_lengths[] reduced_strides[] ";
 
@@ -111,7 +111,10 @@ fn kernel(op: &Op, source: &Source, kernel: &str) -> (String, String) {
         (_, "convolve") => (DIRECT.to_owned(), [kernel_file("wgsl/direct.wgsl"), &activation()].join("\n")),
         _ => {
             let only_if = |name: &str, text| if source.constant(name) == 0 { "" } else { text };
-            let parameters = [only_if("B_IM2COL", IM2COL), GEMM, only_if("FUSED_EPILOGUE", EPILOGUE), SPLIT_K].concat();
+            let axes = &["depth", "height", "width"][3 - source.constant("IMAGE_AXES") as usize..];
+            let windows: String = axes.iter().flat_map(|axis| WINDOW.map(|size| format!("{axis}_{size} "))).collect();
+            let parameters =
+                [only_if("IMAGE_AXES", IM2COL), &windows, GEMM, only_if("FUSED_EPILOGUE", EPILOGUE), SPLIT_K].concat();
             let mut parts = vec![render("wgsl/gemm.wgsl", ("SPLIT_K_REDUCTION", kernel != "gemm"))];
             parts.extend((source.constant("FUSED_EPILOGUE") != 0).then(activation));
             parts.extend((kernel == "gemm").then(|| outer_product(source)));

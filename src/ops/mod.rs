@@ -91,7 +91,7 @@ pub struct SelfTest {
 
 impl Op {
     /// The words that a problem's text can start with.
-    pub const NAMES: &[&str] = &["gemm", "conv2d", "map", "reduce", "rows", "attention"];
+    pub const NAMES: &[&str] = &["gemm", "conv2d", "conv3d", "map", "reduce", "rows", "attention"];
 
     /// The families of every operation.
     pub(crate) fn all_families() -> Vec<&'static Family> {
@@ -101,7 +101,8 @@ impl Op {
     pub(crate) fn parse(text: &str, defaults: TextDefaults) -> Result<Self> {
         match text.split_once(' ') {
             Some(("gemm", rest)) => Gemm::parse(rest, defaults).map(Self::Gemm),
-            Some(("conv2d", rest)) => Conv::parse(rest, defaults).map(Self::Conv),
+            Some(("conv2d", rest)) => Conv::parse(rest, 2, defaults).map(Self::Conv),
+            Some(("conv3d", rest)) => Conv::parse(rest, 3, defaults).map(Self::Conv),
             Some(("map", rest)) => Map::parse(rest, defaults.dtype).map(Self::Map),
             Some(("reduce", rest)) => Reduce::parse(rest, defaults.dtype).map(Self::Reduce),
             Some(("rows", rest)) => Rows::parse(rest, defaults.dtype).map(Self::Rows),

@@ -165,6 +165,11 @@ impl View {
         Ok(part)
     }
 
+    /// A part of each axis from `first_axis` on.
+    pub fn cropped(&self, first_axis: usize, parts: &[Slice]) -> Result<Self> {
+        (first_axis..).zip(parts).try_fold(self.clone(), |view, (axis, &part)| view.sliced(axis, part))
+    }
+
     /// A slice or an index for each axis, with any new axes among them, by the rules of `ndarray`.
     pub fn indexed(&self, parts: &[SliceInfoElem]) -> Result<Self> {
         let (given, rank) = (parts.iter().filter(|part| !part.is_new_axis()).count(), self.shape.len());

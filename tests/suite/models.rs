@@ -16,7 +16,7 @@ fn minilm() -> &'static Path {
 /// The distinct problems of a model that must resolve in full, each with its number of nodes.
 fn resolved(path: &Path, dims: &[(String, usize)]) -> Vec<(Item, u64)> {
     let dims = &Vec::from_iter(dims.iter().map(|(name, size)| (name.clone(), vec![*size])));
-    let workload = workload::read(path, &Options { dims, model_dtype: None }, Ok).unwrap();
+    let workload = workload::read(path, &Options { dims, model_dtype: None }, |item| Ok(vec![item])).unwrap();
     assert!(workload.notes.is_empty(), "{:?}", workload.notes);
     workload.problems
 }

@@ -23,6 +23,7 @@ fn each_file_gives_the_problems_of_its_calls() {
         ("shared-operand.log", &["gemm 320x96x64:nt"]),
         ("rocblas-profile.yaml", &["gemm 40x96x64:nt"]),
         ("miopen.log", &["conv2d 2x8x16x16:4x3x3 pad=1 dtype=f16"]),
+        ("conv3d.csv", &["conv3d 1x8x10x16x16:4x3x3x3"]),
         ("fusedmatmul.onnx", &["gemm 8x64x64", "gemm 8x256x64", "gemm 8x16x256"]),
         ("lstm-then-matmul.onnx", &["gemm 10x256x32:nt", "gemm 1x256x64:nt", "gemm 10x20x64"]),
         ("gemm-rank3.onnx", &["gemm 16x32x64:nt"]),
@@ -38,7 +39,6 @@ fn what_may_change_the_problem_is_named() {
     for (name, message) in [
         ("outdtype.csv", "ignored the column \"bias\""),
         ("quantised.csv", "\"q_dtype_w\" may change the problems"),
-        ("conv3d.csv", "3-D convolution, which is not tuned"),
         ("convk.csv", "may be the stride or the filter's width"),
     ] {
         let (_, notes) = read(name);

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use gemm_tune::Element;
-use gemm_tune::bindings::{Geometry, Layout, warn_once};
+use gemm_tune::bindings::{Geometry, Layout, Window, warn_once};
 
 use crate::handles::{Handle, Target, checked_buffer};
 use crate::status::Status;
@@ -43,14 +43,12 @@ pub unsafe fn convgemm<T: Element>(
 
 /// A filter that is larger than its padded image gives one output pixel in CLBlast, as if the padding went on.
 fn checked(mut geometry: Geometry) -> Result<Geometry, Status> {
-    let Geometry { batch, channels, input, filters, filter, stride, padding, dilation, .. } = geometry;
-    Status::INVALID_BATCH_COUNT.unless(batch > 0)?;
-    Status::INVALID_DIMENSION
-        .unless(![[channels, filters], input, filter, stride, dilation].as_flattened().contains(&0))?;
-    for axis in 0..2 {
-        let reach = (filter[axis] - 1).saturating_mul(dilation[axis]).saturating_add(1);
-        let overhang = reach.saturating_sub(padding[axis]).saturating_sub(input[axis]);
-        geometry.padding[axis + 2] = padding[axis + 2].max(overhang);
+    Status::INVALID_BATCH_COUNT.unless(geometry.batch > 0)?;
+    Status::INVALID_DIMENSION.unless(geometry.channels > 0 && geometry.filters > 0)?;
+    for Window { input, filter, stride, dilation, padding: [before, after] } in geometry.windows.iter_mut() {
+        Status::INVALID_DIMENSION.unless(![*input, *filter, *stride, *dilation].contains(&0))?;
+        let reach = (*filter - 1).saturating_mul(*dilation).saturating_add(1);
+        *after = reach.saturating_sub(*before).saturating_sub(*input).max(*after);
     }
     geometry.check().map_err(gemm_tune::Error::Shape)?;
     Ok(geometry)

@@ -15,7 +15,7 @@ use std::ptr::null_mut;
 
 use convolution::convgemm;
 use gemm::{Operand, Strided, batched, strided, temp_size};
-use gemm_tune::bindings::{BorrowedQueue, Geometry, Lookup, Routine};
+use gemm_tune::bindings::{BorrowedQueue, Geometry, Lookup, Routine, Window, Windows};
 use gemm_tune::{Complex32, Complex64, f16};
 use handles::{Handle, Target};
 use routines::{Options, gemv, ger, level3};
@@ -191,12 +191,11 @@ macro_rules! convgemm {
             filters: usize, batch: usize, x: Handle, x_offset: usize, w: Handle, w_offset: usize,
             y: Handle, y_offset: usize, queue: *const Handle, event: *mut Handle,
         ) {
-            let geometry = Geometry {
-                stride: [stride_h, stride_w],
-                padding: [pad_h, pad_w, pad_h, pad_w],
-                dilation: [dilation_h, dilation_w],
-                ..Geometry::plain([batch, channels, height, width], [filters, rows, columns])
-            };
+            let windows = Windows::Plane([
+                Window { input: height, filter: rows, stride: stride_h, dilation: dilation_h, padding: [pad_h; 2] },
+                Window { input: width, filter: columns, stride: stride_w, dilation: dilation_w, padding: [pad_w; 2] },
+            ]);
+            let geometry = Geometry { batch, channels, filters, ..Geometry::new(windows) };
             convgemm::<$type>(mode, geometry, [(x, x_offset), (w, w_offset), (y, y_offset)], Target { queue, event })
         });
     )*};

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,9 +13,12 @@ from . import _native
 from ._array import shape_of
 from ._batches import Shape, as_batch, matmul_shapes
 from ._call import Call
-from ._layers import Layers, Reduction
-from ._options import Epilogue, Sizes, axes, conv_params
+from ._layers import GivenEpilogue, Layers, Reduction
+from ._options import ConvParams, ConvSettings, Epilogue, Sizes, axes, conv_params
 from ._resident import KeptFilters
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Gradients(Layers):
@@ -65,22 +68,28 @@ class Gradients(Layers):
         dy: ArrayLike,
         *,
         by: str | Iterable[str] | None = None,
-        stride: Sizes = 1,
-        padding: Sizes = 0,
-        dilation: Sizes = 1,
-        groups: int = 1,
-        winograd: bool = False,
         bias: ArrayLike | None = None,
         residual: ArrayLike | None = None,
         expression: str | None = None,
+        **settings: Unpack[ConvSettings],
     ) -> dict[str, Any]:
         """The gradients of `conv2d` with respect to "x", "w", "bias" and "residual", or only to those in `by`."""
-        call, conv = self._call("differentiate", x, w), conv_params(stride, padding, dilation, groups, winograd)
-        wanted = _positions(by, {"x": x, "w": w, "bias": bias, "residual": residual})
-        inputs = call.input("x", x), call.filters(w), call.input("dy", dy)
-        epilogue = call.epilogue(bias, residual, expression)
-        tensors = _native.conv2d_gradients(self._native, call.type_name, inputs, conv, epilogue, list(wanted.values()))
-        return {name: call.result(tensor) for name, tensor in zip(wanted, tensors, strict=True)}
+        return self._convolution_gradients((x, w, dy), by, conv_params(2, settings), (bias, residual, expression))
+
+    def conv3d_gradients(
+        self,
+        x: ArrayLike,
+        w: ArrayLike,
+        dy: ArrayLike,
+        *,
+        by: str | Iterable[str] | None = None,
+        bias: ArrayLike | None = None,
+        residual: ArrayLike | None = None,
+        expression: str | None = None,
+        **settings: Unpack[ConvSettings],
+    ) -> dict[str, Any]:
+        """Like `conv2d_gradients`, for `conv3d`."""
+        return self._convolution_gradients((x, w, dy), by, conv_params(3, settings), (bias, residual, expression))
 
     def map_gradient(self, expression: str, by: str, dy: ArrayLike, /, **inputs: ArrayLike) -> Any:
         """The gradient of `map` with respect to the input that `by` names."""
@@ -95,6 +104,21 @@ class Gradients(Layers):
         call, over = self._call("differentiate", x), axes(axis, keepdims)
         source, upstream = call.input("x", x), self._upstream(call, dy)
         return call.result(_native.reduce_gradient(self._native, call.type_name, reduction, source, over, upstream))
+
+    def _convolution_gradients(
+        self,
+        operands: tuple[ArrayLike, ArrayLike | KeptFilters, ArrayLike],
+        by: str | Iterable[str] | None,
+        conv: ConvParams,
+        given: GivenEpilogue,
+    ) -> dict[str, Any]:
+        (x, w, dy), (bias, residual, _) = operands, given
+        call = self._call("differentiate", x, w)
+        wanted = _positions(by, {"x": x, "w": w, "bias": bias, "residual": residual})
+        inputs, epilogue = (call.input("x", x), call.filters(w), call.input("dy", dy)), call.epilogue(*given)
+        positions = list(wanted.values())
+        tensors = _native.convolution_gradients(self._native, call.type_name, inputs, conv, epilogue, positions)
+        return {name: call.result(tensor) for name, tensor in zip(wanted, tensors, strict=True)}
 
     def _upstream(self, call: Call, dy: ArrayLike) -> _native.Tensor:
         """Uploads `dy`. A Python scalar, such as a loss scale of 65536, is not rounded to a 16-bit type."""

@@ -19,8 +19,8 @@ __all__ = [
     "Engine",
     "Operator",
     "Tensor",
-    "conv2d",
-    "conv2d_gradients",
+    "convolution_gradients",
+    "convolve",
     "convert",
     "copy",
     "devices",
@@ -105,7 +105,7 @@ def gemm_scaled(
     """`types` and `operands` are those of A, B and C. The inputs are given as int8, whatever their types."""
 
 def explain_scaled(engine: Engine, types: Sequence[str], inputs: Sequence[_Operand]) -> list[str]: ...
-def conv2d(
+def convolve(
     engine: Engine,
     dtype: str,
     inputs: tuple[Tensor, Tensor],
@@ -127,7 +127,7 @@ def gemm_gradients(
 ) -> list[Tensor]:
     """`inputs` are A, B and dy. `by` holds positions among A, B, the bias and the residual."""
 
-def conv2d_gradients(
+def convolution_gradients(
     engine: Engine,
     dtype: str,
     inputs: tuple[Tensor, Tensor, Tensor],

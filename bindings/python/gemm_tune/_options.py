@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 from . import _native
 
@@ -37,23 +37,45 @@ class Formula(NamedTuple):
     """Variables, each with the expression that takes its place."""
 
 
+class ConvSettings(TypedDict, total=False):
+    """The keyword arguments that describe a convolution. `Engine.conv2d` documents them."""
+
+    stride: Sizes
+    padding: Sizes
+    dilation: Sizes
+    groups: int
+    channels_last: bool
+    transposed: bool
+    output_padding: Sizes
+    winograd: bool
+
+
 class ConvParams(NamedTuple):
-    """A convolution's geometry, and whether it may use Winograd's algorithm."""
+    """Those settings, with a number for each axis. Only a transposed convolution has an output padding."""
 
     stride: list[int]
     padding: list[int]
     dilation: list[int]
     groups: int
+    channels_last: bool
+    output_padding: list[int] | None
     winograd: bool
 
 
-def conv_params(stride: Sizes, padding: Sizes, dilation: Sizes, groups: int, winograd: bool) -> ConvParams:
+def conv_params(rank: int, settings: ConvSettings) -> ConvParams:
+    if unknown := [name for name in settings if name not in ConvSettings.__annotations__]:
+        raise TypeError(f"a convolution got an unexpected keyword argument {unknown[0]!r}")
+    output_padding = _sizes("output_padding", settings.get("output_padding", 0), rank)
+    if any(output_padding) and not settings.get("transposed"):
+        raise ValueError("output_padding is only for a convolution with transposed=True")
     return ConvParams(
-        _sizes("stride", stride, 2),
-        _sizes("padding", padding, 4),
-        _sizes("dilation", dilation, 2),
-        _sizes("groups", groups, 1)[0],
-        bool(winograd),
+        _sizes("stride", settings.get("stride", 1), rank),
+        _sizes("padding", settings.get("padding", 0), rank, 2 * rank),
+        _sizes("dilation", settings.get("dilation", 1), rank),
+        _sizes("groups", settings.get("groups", 1))[0],
+        bool(settings.get("channels_last")),
+        output_padding if settings.get("transposed") else None,
+        bool(settings.get("winograd")),
     )
 
 
@@ -61,13 +83,12 @@ def axes(axis: Sizes | None, keepdims: bool) -> tuple[list[int] | None, bool]:
     return None if axis is None else integers("axis", axis, -_MAX_SIZE), bool(keepdims)
 
 
-def _sizes(name: str, given: Sizes, count: int) -> list[int]:
-    """A short list is repeated: one number serves both axes, and two paddings serve both ends."""
-    sizes = integers(name, given, 0)
-    if not sizes or count % len(sizes):
-        lengths = " or ".join(str(length) for length in (1, 2, 4) if length <= count)
-        raise ValueError(f"{name} has {len(sizes)} numbers, but must have {lengths}")
-    return sizes * (count // len(sizes))
+def _sizes(name: str, given: Sizes, *counts: int) -> list[int]:
+    """A short list is repeated to the last count: one number serves all axes, and an axis's padding both its ends."""
+    sizes, lengths = integers(name, given, 0), (1, *counts)
+    if len(sizes) not in lengths:
+        raise ValueError(f"{name} has {len(sizes)} numbers, but must have {' or '.join(map(str, lengths))}")
+    return sizes * (lengths[-1] // len(sizes))
 
 
 def integers(name: str, given: Any, least: int) -> list[int]:

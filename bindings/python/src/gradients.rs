@@ -1,14 +1,15 @@
 //! Backward passes, of tensors that are on the device. Each runs without the GIL.
 
-use gemm_tune::Reduction;
 use gemm_tune::bindings::{gemm_backward, map_gradient_in_f32, reduce_gradient_in_f32};
+use gemm_tune::ndarray::Dimension;
+use gemm_tune::{ConvBackward, Element, Reduction};
 use pyo3::prelude::*;
 
 use crate::engine::Engine;
 use crate::error::raise;
 use crate::layers::named;
 use crate::operand::{Tensor, with_type};
-use crate::options::{self, ConvParams, Epilogue, Formula};
+use crate::options::{self, Convolution, Epilogue, Formula};
 
 /// `by` holds positions among A, B, the bias and the residual.
 #[pyfunction]
@@ -39,29 +40,39 @@ pub fn gemm_gradients(
 
 /// `by` holds positions among x, w, the bias and the residual.
 #[pyfunction]
-pub fn conv2d_gradients(
+pub fn convolution_gradients(
     engine: &Bound<'_, Engine>,
     dtype: &str,
     inputs: [Py<Tensor>; 3],
-    window: ConvParams,
+    window: Convolution,
     epilogue: Epilogue,
     by: Vec<usize>,
 ) -> PyResult<Vec<Tensor>> {
     let (py, engine, [x, w, dy]) = (engine.py(), &engine.get().engine, inputs.each_ref().map(Py::get));
     with_type!(dtype, T in reals => {
-        let (x, w, dy, options) = (x.of::<T>()?, w.filters::<T>()?, dy.of::<T>()?, epilogue.of_conv::<T>(&window)?);
-        let gradients = || {
-            let pass = engine.conv2d_backward(x, w, &options, dy)?;
-            let gradient = |position| match position {
-                0 => pass.input().map(Tensor::new),
-                1 => pass.filters().map(Tensor::new),
-                2 => pass.bias().map(Tensor::new),
-                _ => pass.residual().map(Tensor::new),
-            };
-            by.into_iter().map(gradient).collect::<Result<_, _>>()
+        let (x, w, dy) = (x.of::<T>()?, w.filters::<T>()?, dy.of::<T>()?);
+        let gradients = match window {
+            Convolution::Plane(params) => {
+                let options = epilogue.of_conv::<T, 2>(params.options())?;
+                py.detach(|| chosen(&engine.conv2d_backward(x, w, &options, dy)?, &by))
+            }
+            Convolution::Volume(params) => {
+                let options = epilogue.of_conv::<T, 3>(params.options())?;
+                py.detach(|| chosen(&engine.conv3d_backward(x, w, &options, dy)?, &by))
+            }
         };
-        py.detach(gradients).map_err(raise)
+        gradients.map_err(raise)
     })
+}
+
+fn chosen<T: Element, D: Dimension>(pass: &ConvBackward<'_, T, D>, by: &[usize]) -> gemm_tune::Result<Vec<Tensor>> {
+    let gradient = |position: &usize| match position {
+        0 => pass.input().map(Tensor::new),
+        1 => pass.filters().map(Tensor::new),
+        2 => pass.bias().map(Tensor::new),
+        _ => pass.residual().map(Tensor::new),
+    };
+    by.iter().map(gradient).collect()
 }
 
 #[pyfunction]

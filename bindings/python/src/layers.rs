@@ -7,27 +7,36 @@ use pyo3::prelude::*;
 use crate::engine::Engine;
 use crate::error::raise;
 use crate::operand::{OnDevice, Tensor, with_type};
-use crate::options::{self, ConvParams, Epilogue, Formula};
+use crate::options::{self, ConvParams, Convolution, Epilogue, Formula};
 
 #[pyfunction]
-pub fn conv2d(
+pub fn convolve(
     engine: &Bound<'_, Engine>,
     dtype: &str,
     inputs: [Py<Tensor>; 2],
-    window: ConvParams,
+    window: Convolution,
     epilogue: Epilogue,
     out: Option<&Tensor>,
 ) -> PyResult<Tensor> {
     let (py, engine) = (engine.py(), &engine.get().engine);
     let [x, w] = inputs.each_ref().map(Py::get);
     with_type!(dtype, T in reals => {
-        let (x, w, options) = (x.of::<T>()?, w.filters()?, epilogue.of_conv::<T>(&window)?);
-        result(py, out, || engine.conv2d_resident(x, w, &options), |y| engine.conv2d_into(x, w, y, &options))
+        let (x, w) = (x.of::<T>()?, w.filters()?);
+        match window {
+            Convolution::Plane(params) => {
+                let options = epilogue.of_conv::<T, 2>(params.options())?;
+                result(py, out, || engine.conv2d_resident(x, w, &options), |y| engine.conv2d_into(x, w, y, &options))
+            }
+            Convolution::Volume(params) => {
+                let options = epilogue.of_conv::<T, 3>(params.options())?;
+                result(py, out, || engine.conv3d_resident(x, w, &options), |y| engine.conv3d_into(x, w, y, &options))
+            }
+        }
     })
 }
 
 #[pyfunction]
-pub fn keep_filters(engine: &Bound<'_, Engine>, dtype: &str, w: &Tensor, window: ConvParams) -> PyResult<Tensor> {
+pub fn keep_filters(engine: &Bound<'_, Engine>, dtype: &str, w: &Tensor, window: ConvParams<2, 4>) -> PyResult<Tensor> {
     let (py, engine) = (engine.py(), &engine.get().engine);
     with_type!(dtype, T in reals => {
         let w = w.of::<T>()?;

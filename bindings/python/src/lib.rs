@@ -42,9 +42,9 @@ mod native {
     #[pymodule_export]
     use super::elementwise::{Operator, convert, copy, product};
     #[pymodule_export]
-    use super::gradients::{conv2d_gradients, gemm_gradients, map_gradient, reduce_gradient};
+    use super::gradients::{convolution_gradients, gemm_gradients, map_gradient, reduce_gradient};
     #[pymodule_export]
-    use super::layers::{conv2d, keep_filters, map, reduce};
+    use super::layers::{convolve, keep_filters, map, reduce};
     #[pymodule_export]
     use super::quantized::{explain_scaled, gemm_scaled, upload_quantized};
     #[pymodule_export]

@@ -38,8 +38,8 @@ impl Epilogue {
         with_epilogue!(self, GemmOptions::new())
     }
 
-    pub fn of_conv<T: Element>(&self, window: &ConvParams) -> PyResult<ConvOptions> {
-        with_epilogue!(self, window.options())
+    pub fn of_conv<T: Element, const AXES: usize>(&self, plain: ConvOptions<AXES>) -> PyResult<ConvOptions<AXES>> {
+        with_epilogue!(self, plain)
     }
 }
 
@@ -61,13 +61,42 @@ impl Formula {
     }
 }
 
+/// The stride, the padding, the dilation, the groups, whether the channels are last, the output padding if it is
+/// transposed, and whether Winograd's algorithm is permitted.
 #[derive(FromPyObject)]
-pub struct ConvParams([usize; 2], [usize; 4], [usize; 2], usize, bool);
+pub struct ConvParams<const AXES: usize, const SIDES: usize>(
+    [usize; AXES],
+    [usize; SIDES],
+    [usize; AXES],
+    usize,
+    bool,
+    Option<[usize; AXES]>,
+    bool,
+);
 
-impl ConvParams {
+#[derive(FromPyObject)]
+pub enum Convolution {
+    Plane(ConvParams<2, 4>),
+    Volume(ConvParams<3, 6>),
+}
+
+impl<const AXES: usize, const SIDES: usize> ConvParams<AXES, SIDES> {
+    fn added_to(&self, padded: ConvOptions<AXES>) -> ConvOptions<AXES> {
+        let Self(stride, _, dilation, groups, channels_last, transposed, winograd) = *self;
+        let options = padded.stride(stride).dilation(dilation).groups(groups).channels_last(channels_last);
+        transposed.into_iter().fold(options.winograd(winograd), ConvOptions::transposed)
+    }
+}
+
+impl ConvParams<2, 4> {
     pub fn options(&self) -> ConvOptions {
-        let Self(stride, padding, dilation, groups, winograd) = *self;
-        ConvOptions::new().stride(stride).padding(padding).dilation(dilation).groups(groups).winograd(winograd)
+        self.added_to(ConvOptions::new().padding(self.1))
+    }
+}
+
+impl ConvParams<3, 6> {
+    pub fn options(&self) -> ConvOptions<3> {
+        self.added_to(ConvOptions::new_3d().padding(self.1))
     }
 }
 

@@ -45,6 +45,20 @@ def test_a_convolution_takes_every_setting(engine, dtype):
     same(engine.conv2d(x, w, bias=bias, **settings), convolved(x, w, **settings) + bias[:, None, None])
 
 
+def test_a_volume_in_nhwc_is_a_sum_of_planes(engine):
+    x, w = whole((2, 5, 4, 6, 5)), whole((6, 5, 2, 3, 3))
+    layers = [sum(convolved(x[:, :, 2 * at + tap], w[:, :, tap]) for tap in range(2)) for at in range(2)]
+    found = engine.conv3d(np.moveaxis(x, 1, -1), np.moveaxis(w, 1, -1), stride=(2, 1, 1), channels_last=True)
+    same(found, np.moveaxis(np.stack(layers, 2), 1, -1))
+
+
+def test_a_transposed_convolution_is_the_gradient_by_the_images(engine):
+    x, w, settings = whole((1, 5, 2, 3, 3)), whole((5, 6, 1, 3, 2)), {"stride": (1, 2, 1), "padding": (0, 1, 0)}
+    y = engine.conv3d(x, w, transposed=True, output_padding=(0, 1, 0), **settings)
+    assert y.shape == (1, 6, 2, 6, 4)
+    same(y, engine.conv3d_gradients(y, w, x, by="x", **settings)["x"])
+
+
 def test_convolutions_chain_and_fill_any_out(engine):
     x, w = whole((1, 3, 6, 6)), whole((3, 3, 3, 3))
     y = engine.conv2d(engine.upload(x), w, padding=1, residual=x, expression="relu(x)")
@@ -114,6 +128,9 @@ def test_mistakes_are_ordinary_exceptions(engine):
         (ValueError, "stride must be at least 1", lambda: engine.conv2d(x, w, stride=0)),
         (ValueError, "padding is -1", lambda: engine.conv2d(x, w, padding=-1)),
         (ValueError, "must have 1 or 2 or 4", lambda: engine.conv2d(x, w, padding=(1, 2, 3))),
+        (ValueError, "must have 1 or 3 or 6", lambda: engine.conv3d(x, w, padding=(1, 2))),
+        (ValueError, "only for a convolution with transposed", lambda: engine.conv2d(x, w, output_padding=1)),
+        (TypeError, "unexpected keyword argument 'strides'", lambda: engine.conv2d(x, w, strides=2)),
         (TypeError, "padding is 'same'", lambda: engine.conv2d(x, w, padding="same")),
         (TypeError, "cannot convolve complex64", lambda: engine.conv2d(x, 1j * w)),
         (ValueError, "out has the shape", lambda: engine.conv2d(x, w, a)),

@@ -9,7 +9,7 @@ use crate::cli::cuda::{Address, Buffer, Cuda};
 use crate::cli::library::{Library, check, functions};
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::ops::conv::Geometry;
+use crate::ops::conv::{Geometry, Window, Windows};
 use crate::runtime::{Device, Scalar};
 use crate::types::{Dtype, Precision};
 
@@ -82,17 +82,17 @@ impl CuDnn {
 
     fn describe(&self, geometry: &Geometry, dtype: Dtype) -> Result<()> {
         let (Self { dnn, descriptors: [x, w, y, convolution], .. }, data) = (self, data_type(dtype));
-        let [top, left, ..] = geometry.padding.map(|zeros| zeros as i32);
-        let [stride_h, stride_w] = geometry.stride.map(|step| step as i32);
-        let [dilate_h, dilate_w] = geometry.dilation.map(|step| step as i32);
+        let pair = |size: fn(Window) -> usize| [0, 1].map(|axis| size(geometry.windows[axis]) as i32);
+        let ([top, left], [stride_h, stride_w]) = (pair(|it| it.padding[0]), pair(|it| it.stride));
+        let [dilate_h, dilate_w] = pair(|it| it.dilation);
         let (tensor, filter) = (dnn.cudnnSetTensor4dDescriptor, dnn.cudnnSetFilter4dDescriptor);
         // SAFETY: the descriptors are live, and all else is a number.
         unsafe {
             for (descriptor, shape) in [(x, geometry.x_shape()), (y, geometry.y_shape())] {
-                let [n, c, h, w] = shape.map(|length| length as i32);
+                let [n, c, h, w] = [0, 1, 2, 3].map(|axis| shape[axis] as i32);
                 check("cudnnSetTensor4dDescriptor", tensor(*descriptor, TENSOR_NCHW, data, n, c, h, w))?;
             }
-            let [k, c, r, s] = geometry.w_shape().map(|length| length as i32);
+            let [k, c, r, s] = [0, 1, 2, 3].map(|axis| geometry.w_shape()[axis] as i32);
             check("cudnnSetFilter4dDescriptor", filter(*w, data, TENSOR_NCHW, k, c, r, s))?;
             let (set, compute) = (dnn.cudnnSetConvolution2dDescriptor, data_type(dtype.accumulator()));
             let code = set(*convolution, top, left, stride_h, stride_w, dilate_h, dilate_w, CROSS_CORRELATION, compute);
@@ -125,8 +125,11 @@ impl CuDnn {
 /// The geometry of a convolution that cuDNN supports.
 fn supported_geometry(op: &Op) -> Result<&Geometry> {
     let cause = match op {
-        Op::Conv(conv) if conv.epilogue().is_empty() => match conv.geometry().padding {
-            [top, left, bottom, right] if (top, left) == (bottom, right) => return Ok(conv.geometry()),
+        Op::Conv(conv) if conv.epilogue().is_empty() => match conv.geometry() {
+            Geometry { channels_last: true, .. } | Geometry { windows: Windows::Volume(_), .. } => {
+                "it is timed only in two dimensions and NCHW"
+            }
+            geometry if geometry.windows.iter().all(|it| it.padding[0] == it.padding[1]) => return Ok(geometry),
             _ => "it needs equal padding at both ends of an axis",
         },
         _ => "it runs only convolutions with no epilogue",

@@ -7,9 +7,9 @@ use ndarray::{Axis, Ix3, aview1};
 
 use super::{BufferLayout, Peer, Variant, check_can_bench};
 use crate::engine::{ConvOptions, DeviceTensor, GemmOptions, Matrix, OptimizedKernelEngine, OutputType};
-use crate::engine::{QuantizedTensor, Rank, Tensor};
+use crate::engine::{ConvSettings, QuantizedTensor, Rank, Tensor, TensorMut};
 use crate::error::{Error, Result};
-use crate::ops::conv::{Conv, Geometry};
+use crate::ops::conv::Conv;
 use crate::ops::epilogue::{EpilogueInput, Role};
 use crate::ops::gemm::{Gemm, Math};
 use crate::ops::{Op, Operand};
@@ -136,22 +136,24 @@ fn scaled_gemm<'a, C: Value>(own: &EngineVariant<'a>, gemm: &Gemm, set: usize) -
 }
 
 fn convolution<'a, T: Element>(own: &EngineVariant<'a>, conv: &Conv, set: usize) -> Result<Call<'a>> {
-    let geometry @ Geometry { stride, padding, dilation, groups, filters, .. } = *conv.geometry();
-    let mut options = ConvOptions::new().stride(stride).padding(padding).dilation(dilation).groups(groups);
-    options = options.winograd(conv.permits_winograd()).precision(own.layout.op.precision());
-    let (([bias, residual], _), input) = (conv.epilogue().positions(), |index| own.operand::<T>(index, set));
-    if let Some(at) = bias {
-        options = options.bias(&input(at)?.reshape(filters)?);
+    let (engine, geometry) = (own.engine, *conv.geometry());
+    let (winograd, precision) = (conv.permits_winograd(), Some(own.layout.op.precision()));
+    let mut settings = ConvSettings { winograd, precision, ..ConvSettings::new(geometry) };
+    let (([bias, residual], y), y_shape) = (conv.epilogue().positions(), geometry.y_shape());
+    let operand = |index: usize, shape: &[usize]| own.operand::<T>(index, set)?.reshape(shape);
+    for (role, index, shape) in [(Role::Bias, bias, &[geometry.filters][..]), (Role::Residual, residual, &y_shape)] {
+        if let Some(index) = index {
+            settings.epilogue.set(role, operand(index, shape)?);
+        }
     }
-    if let Some(at) = residual {
-        options = options.residual(&input(at)?.reshape(geometry.y_shape())?);
-    }
-    options = conv.epilogue().expression.clone().into_iter().fold(options, ConvOptions::expression);
-    let (x, w) = (input(0)?.reshape(geometry.x_shape())?, input(1)?.reshape(geometry.w_shape())?);
-    let w: Box<dyn Tensor<T>> =
-        if conv.keeps_filters() { Box::new(own.engine.keep_filters(&w, &options)?) } else { Box::new(w) };
-    let (engine, mut y) = (own.engine, own.output::<T>(set)?.reshape(geometry.y_shape())?);
-    Ok(Box::new(move || engine.conv2d_into(&x, &w, &mut y, &options)))
+    settings.epilogue.expression.clone_from(&conv.epilogue().expression);
+    let (x, w) = (operand(0, &geometry.x_shape())?, operand(1, &geometry.w_shape())?);
+    let w: Box<dyn Tensor<T>> = match conv.keeps_filters() {
+        true => Box::new(engine.keep_filters(&w, &ConvOptions(settings.clone()))?),
+        false => Box::new(w),
+    };
+    let mut y = operand(y + usize::from(conv.keeps_filters()), &y_shape)?;
+    Ok(Box::new(move || engine.convolve_into(&x, &w, y.as_target(), &settings)))
 }
 
 impl Variant for EngineVariant<'_> {

@@ -117,7 +117,7 @@ impl Problems {
 
     fn read_workload(&self, path: &Path, defaults: TextDefaults) -> Result<CallCounts> {
         let options = workload::Options { dims: &parse_dims(&self.dim)?, model_dtype: self.dtype };
-        let workload = workload::read(path, &options, |item| problem_of(item, defaults))?;
+        let workload = workload::read(path, &options, |item| problems_of(item, defaults))?;
         workload.notes.iter().for_each(|text| note(format!("{}: {text}", path.display())));
         Ok(workload.problems)
     }
@@ -231,7 +231,7 @@ fn entries(lists: &[String]) -> impl Iterator<Item = &str> {
 }
 
 /// `given` holds the settings for what the file omits.
-fn problem_of(item: Item, given: TextDefaults) -> Result<Op, String> {
+fn problems_of(item: Item, given: TextDefaults) -> Result<Vec<Op>, String> {
     let with = |dtype: Option<Dtype>, precision: Option<Precision>| TextDefaults {
         dtype: dtype.unwrap_or(given.dtype),
         precision: precision.unwrap_or(given.precision),
@@ -242,11 +242,11 @@ fn problem_of(item: Item, given: TextDefaults) -> Result<Op, String> {
             let (b, output) = (entry.b_dtype.or(given.b), entry.output.or(given.output));
             let own = TextDefaults { b, output, ..with(entry.dtype, entry.precision) }.math()?;
             let (math, strides) = (Math { conjugates: entry.conjugates, ..own }, (entry.leading, entry.batch_strides));
-            Gemm::pitched(entry.sizes, entry.transposes, entry.batch, strides, math).checked().map(Op::Gemm)
+            Ok(vec![Op::Gemm(Gemm::pitched(entry.sizes, entry.transposes, entry.batch, strides, math).checked()?)])
         }
-        Item::Convolution { geometry, dtype, precision } => {
-            Conv::new(geometry, TextDefaults { b: None, ..with(dtype, precision) }.math()?, given.winograd)
-                .map(Op::Conv)
+        Item::Convolution { layer, dtype, precision } => {
+            let math = TextDefaults { b: None, ..with(dtype, precision) }.math()?;
+            layer.convolutions().into_iter().map(|it| Conv::new(it, math, given.winograd).map(Op::Conv)).collect()
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A problem as a file gives it, and what a row of a table or a line of a log yields.
 
 use super::field::{Transform, quoted};
-use crate::ops::conv::Geometry;
+use crate::ops::conv::Layer;
 use crate::types::{Dtype, GemmTypes, Precision};
 
 /// A problem before the user's flags fill in what the file leaves out.
@@ -9,10 +9,10 @@ use crate::types::{Dtype, GemmTypes, Precision};
 pub enum Item {
     /// A GEMM, which may be batched.
     Gemm(GemmArgs),
-    /// A convolution of NCHW images.
+    /// A convolution, or a transposed one.
     Convolution {
-        /// Its sizes, which have yet to be checked against each other.
-        geometry: Geometry,
+        /// Its sizes, which may have yet to be checked against each other.
+        layer: Layer,
         /// The element type, if the file gives one.
         dtype: Option<Dtype>,
         /// The precision of `f32` arithmetic, such as TF32, if the file gives one.

@@ -67,11 +67,12 @@ pub struct Workload<P> {
 /// Receives each problem that a reader finds, with its number of calls. An error rejects that problem.
 type Sink<'a> = &'a mut dyn FnMut(Item, u64) -> Result<(), String>;
 
-/// Reads a workload in any format. `problem` turns an item into the caller's key, by which repeats are merged.
+/// Reads a workload in any format. `problem` turns an item into the caller's keys, by which repeats are merged. A
+/// transposed convolution makes several problems.
 pub fn read<P: Clone + Eq + Hash>(
     path: &Path,
     options: &Options,
-    problem: impl Fn(Item) -> Result<P, String>,
+    problem: impl Fn(Item) -> Result<Vec<P>, String>,
 ) -> Result<Workload<P>> {
     let workload = open(path).and_then(|(file, length)| read_from(file, length, path, options, problem));
     workload.map_err(|ReadError { line, cause }| Error::Workload { path: path.to_owned(), line, cause })
@@ -89,7 +90,7 @@ fn read_from<P: Clone + Eq + Hash>(
     length: u64,
     path: &Path,
     options: &Options,
-    problem: impl Fn(Item) -> Result<P, String>,
+    problem: impl Fn(Item) -> Result<Vec<P>, String>,
 ) -> Result<Workload<P>, ReadError> {
     let (mut source, extension) =
         (BufReader::new(source), &path.extension().unwrap_or_default().to_string_lossy().to_lowercase());
@@ -100,8 +101,10 @@ fn read_from<P: Clone + Eq + Hash>(
     let is_model = extension == "onnx" || source.fill_buf()?.first() == Some(&onnx::FIRST_BYTE);
     let mut counts = OrderedMap::<P, u64>::new();
     let sink: Sink = &mut |item, calls| {
-        let total = counts.entry(&problem(item)?);
-        *total = total.saturating_add(calls);
+        for key in problem(item)? {
+            let total = counts.entry(&key);
+            *total = total.saturating_add(calls);
+        }
         Ok(())
     };
     let notes = match if is_model { onnx::MAX_BYTES } else { MAX_BYTES } {
@@ -136,7 +139,7 @@ fn scan_at_most(bytes: u64, source: impl Read, sink: Sink) -> Result<Vec<String>
 fn with_dims(mut item: Item, dims: &Dims) -> Result<Item, String> {
     for (name, size) in dims {
         match &mut item {
-            Item::Convolution { geometry, .. } if name == BATCH => geometry.batch = *size,
+            Item::Convolution { layer, .. } if name == BATCH => layer.geometry.batch = *size,
             Item::Convolution { .. } => {
                 return Err(format!("--dim names {}, but a table has only {BATCH}", quoted(name)));
             }

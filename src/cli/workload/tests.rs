@@ -32,8 +32,8 @@ fn workload(source: impl Read) -> Result<Workload<GemmArgs>, ReadError> {
     read_from(source, 0, Path::new(""), &Options::default(), gemm)
 }
 
-fn gemm(item: Item) -> Result<GemmArgs, String> {
-    if let Item::Gemm(args) = item { Ok(args) } else { Err("it is not a GEMM".to_owned()) }
+fn gemm(item: Item) -> Result<Vec<GemmArgs>, String> {
+    if let Item::Gemm(args) = item { Ok(vec![args]) } else { Err("it is not a GEMM".to_owned()) }
 }
 
 #[track_caller]
@@ -138,8 +138,10 @@ fn a_file_of_another_kind_is_told_what_to_do() {
         ("csv", b"\x1F\x8B\x08\0", "compressed with gzip"),
         ("json", b"{\"hidden_size\": 768}", "JSON"),
     ] {
-        let error =
-            read_from(start, 0, &Path::new("file").with_extension(extension), &Options::default(), Ok).unwrap_err();
+        let error = read_from(start, 0, &Path::new("file").with_extension(extension), &Options::default(), |item| {
+            Ok(vec![item])
+        })
+        .unwrap_err();
         assert!(error.cause.starts_with(&format!("it is {advice}")), "{error:?}");
     }
 }
@@ -155,7 +157,8 @@ fn fused_attention_gives_the_gemms_of_the_plain_graph() {
 fn repeats_merge_by_the_callers_key_in_order() {
     let file = "m,n,k,count\n9,1,1,2\n5,1,1,1\nk,n,m\n2,2,9\n";
     let workload =
-        read_from(file.as_bytes(), 0, Path::new(""), &Options::default(), |item| Ok(gemm(item)?.sizes[0])).unwrap();
+        read_from(file.as_bytes(), 0, Path::new(""), &Options::default(), |item| Ok(vec![gemm(item)?[0].sizes[0]]))
+            .unwrap();
     assert_eq!(workload.problems, [(9, 3), (5, 1)]);
     assert_eq!(problems(format!("m,n,k,count\n1,1,1,{}\n1,1,1,1", u64::MAX)), [format!("1x1x1:nn *{}", u64::MAX)]);
 }
@@ -195,7 +198,7 @@ fn a_file_without_problems_says_what_is_expected() {
 fn an_error_names_the_file() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("shapes.csv");
-    let error = |path| read(path, &Options::default(), Ok).unwrap_err().to_string();
+    let error = |path| read(path, &Options::default(), |item| Ok(vec![item])).unwrap_err().to_string();
     assert!(error(folder.path()).contains(": it is a folder"));
     assert!(error(&path).contains("shapes.csv: "));
     std::fs::write(&path, "m,n,k\n1,2,4o96\n").unwrap();
@@ -339,10 +342,10 @@ fn gemms_of_8_bits_and_of_quantized_weights_keep_their_types() {
 /// The problems of any file, and then its notes.
 fn listing(file: impl AsRef<[u8]>, dims: &[(&str, usize)]) -> Result<Vec<String>, String> {
     let text = |item| match item {
-        Item::Gemm(args) => Ok(describe((args, 1))),
-        Item::Convolution { geometry, dtype, .. } => {
+        Item::Gemm(args) => Ok(vec![describe((args, 1))]),
+        Item::Convolution { layer, dtype, .. } => {
             let math = Math::new(dtype.unwrap_or_default(), Default::default());
-            Conv::new(geometry, math, false).map(|conv| conv.to_string())
+            layer.convolutions().into_iter().map(|it| Conv::new(it, math, false).map(|it| it.to_string())).collect()
         }
     };
     let dims = Vec::from_iter(dims.iter().map(|&(name, size)| (name.to_owned(), vec![size])));
@@ -368,10 +371,39 @@ fn a_table_of_convolutions_gives_every_column_and_takes_a_batch() {
 }
 
 #[test]
+fn every_format_gives_convolutions_in_nhwc_in_three_dimensions_and_transposed() {
+    let expected = [
+        "conv2d 1x4x6x5:8x3x3 channels_last *1",
+        "conv3d 1x4x7x6x5:8x3x1x3 stride=2x1x1 pad=1 *1",
+        "conv2d 1x4x6x5:8x1x1 *1",
+        "conv2d 1x4x6x5:8x2x1 pad=0x0x1x0 *1",
+    ];
+    let table = "n,c,depth,h,w,k,filter,stride,pad_h,pad,layout,transposed,output_padding\n1,4,,6,5,8,3,,,,NHWC\n\
+                 1,4,7,6,5,8,3x1x3,\"(2, 1, 1)\",,1,NCDHW\n1,4,,6,5,8,3x1,2x1,1,,,true,1x0";
+    let log = [
+        "-y 3 -x 3 --in_layout NHWC --fil_layout NHWC --out_layout NHWC",
+        "--spatial_dim 3 --in_d 7 --fil_d 3 -y 1 -x 3 --conv_stride_d 2 --pad_d 1 -p 1 -q 1",
+        "-m trans -y 3 -x 1 -u 2 -p 1 -Y 1",
+    ];
+    let log = log.map(|options| format!("MIOpenDriver conv -n 1 -c 4 -H 6 -W 5 -k 8 {options}\n")).concat();
+    let model = script::model(
+        "com.microsoft.NhwcConv <1,6,5,4> <8,3,3,4>; Conv <1,4,7,6,5> <8,4,3,1,3> strides=[2,1,1] pads=[1,1,1,1,1,1];\
+         ConvTranspose <1,4,6,5> <4,8,3,1> strides=[2,1] pads=[1,0,1,0] output_padding=[1,0]",
+    );
+    for file in [table.as_bytes(), log.as_bytes(), &model] {
+        assert_eq!(listing(file, &[]).unwrap(), expected);
+    }
+}
+
+#[test]
 fn a_bad_table_of_convolutions_gives_its_cause() {
     for (file, dims, cause) in [
         ("n,c,h,w,k\n1,3,8,8,4", &[][..], "the header has no column filter_h or filter_w"),
-        ("n,c,h,w,k,r,s,pad_front\n1,3,8,8,4,1,1,1", &[], "the column \"pad_front\" is not known"),
+        ("n,c,h,w,k,r,s,pad_mode\n1,3,8,8,4,1,1,1", &[], "the column \"pad_mode\" is not known"),
+        ("n,c,d,h,w,k,filter\n1,3,2,8,8,4,1", &[], "the column \"d\" may be the dilation or the depth"),
+        ("n,c,h,w,k,filter\n1,3,8,8,4,3x3x3", &[], "filter has 3 numbers, but the image has 2 axes"),
+        ("n,c,h,w,k,filter,filter_d\n1,3,8,8,4,3,3", &[], "depth is missing"),
+        ("n,c,h,w,k,filter,stride,output_padding\n1,3,8,8,4,3,2,1", &[], "it has an output padding"),
         ("n,c,h,w,k,r,s,g\n1,3,8,8,4,1,1,2", &[], "2 groups do not divide 3 channels"),
         (CONVOLUTIONS, &[("n", 2)], "--dim names \"n\", but a table has only batch"),
         ("m,n,k\n1,2,3", &[("batch", 2)], "--dim is for models and convolutions"),
@@ -396,14 +428,14 @@ fn a_model_gives_its_problems_once_its_symbolic_dimensions_are_given() {
 #[test]
 fn a_model_names_each_node_that_is_left_out() {
     let file = script::model(
-        "Mystery <2,3>; MatMul $0 <3,4>; Gemm $1 <4,4>; MatMul <6:2,3> <6:3,4>; Conv <1,1,2,2,2> <1,1,1,1,1>;\
+        "Mystery <2,3>; MatMul $0 <3,4>; Gemm $1 <4,4>; MatMul <6:2,3> <6:3,4>; Conv <1,1,2,2,2,2> <1,1,1,1,1,1>;\
          Conv <10:1,2,9> <10:4,2,3>",
     );
     let expected = [
         "conv2d 1x2x1x9:4x1x3 dtype=f16 *1",
         r#"skipped 2 nodes ("$1", "$2"): cannot resolve the Mystery node "$0": there is no rule for this operator"#,
         r#"skipped 1 node ("$3"): no kernel multiplies int32"#,
-        r#"skipped 1 node ("$4"): a convolution in 3 dimensions is not tuned"#,
+        r#"skipped 1 node ("$4"): a convolution in 4 dimensions is not tuned"#,
     ];
     assert_eq!(listing(file, &[]).unwrap(), expected);
     assert_eq!(listing(script::model("Relu <2>"), &[]).unwrap_err(), "the model has no Gemm, MatMul or Conv node");
@@ -433,7 +465,7 @@ fn shared_workloads() {
         return eprintln!("skipped: there is no {}", folder.display());
     }
     for name in ["convolutions.csv", "deepbench.csv", "mixed.csv", "small-devices.csv", "transformers.csv"] {
-        let workload = read(&folder.join(name), &Options::default(), Ok).unwrap();
+        let workload = read(&folder.join(name), &Options::default(), |item| Ok(vec![item])).unwrap();
         let text = std::fs::read_to_string(folder.join(name)).unwrap();
         let calls: u64 = text.lines().skip(1).map(|row| row.rsplit(',').next().unwrap().parse::<u64>().unwrap()).sum();
         assert_eq!(workload.problems.iter().map(|(_, count)| count).sum::<u64>(), calls, "{name}");

@@ -1,14 +1,15 @@
 //! The convolution calls.
 
-use ndarray::{Array4, Ix4};
+use ndarray::{Array4, Array5, Ix4, Ix5};
 
+use super::conv_options::ConvSettings;
 use super::epilogue::EpilogueOptions;
 use crate::engine::dispatch::Executor;
 use crate::engine::memory::{OnDevice, OwnedBinding, Source, Target};
 use crate::engine::{Choice, ConvOptions, DeviceTensor, OptimizedKernelEngine, Tensor, TensorMut};
 use crate::error::{Error, Result};
 use crate::ops::Op;
-use crate::ops::conv::{Conv, Geometry, transform_filters};
+use crate::ops::conv::{Conv, Geometry, Window, transform_filters};
 use crate::ops::epilogue::Role;
 use crate::ops::gemm::Math;
 use crate::runtime::{Binding, Scalar};
@@ -36,7 +37,8 @@ impl<T: Element> Tensor<T> for KeptFilters<T> {
 
 impl OptimizedKernelEngine {
     /// Returns the convolution of the images `x`, which are N × C × H × W, with the filters `w`, which are
-    /// K × (C / groups) × R × S. As in ONNX and PyTorch, the filters are not flipped.
+    /// K × (C / groups) × R × S. As in ONNX and PyTorch, the filters are not flipped. The options can put the channels
+    /// [last](ConvOptions::channels_last), and make it a [transposed](ConvOptions::transposed) convolution.
     ///
     /// It always runs on the device. Each input may be an array or a [`DeviceTensor`] with any strides; one that has
     /// gaps is copied first.
@@ -56,9 +58,7 @@ impl OptimizedKernelEngine {
         w: &(impl Tensor<T> + ?Sized),
         options: &ConvOptions,
     ) -> Result<DeviceTensor<T, Ix4>> {
-        let (executor, call) = (self.executor()?, self.conv_call(x, w, options)?);
-        let y = DeviceTensor::allocate(&executor.memory, "y", &call.conv.geometry().y_shape())?;
-        call.run(executor, Target::Device(y.clone().into_dyn())).map(|()| y)
+        self.convolve(x, w, &options.0)?.into_dimensionality()
     }
 
     /// Sets `y` to [`conv2d`](Self::conv2d). If `y` is a [`DeviceTensor`], this returns without waiting. It may share
@@ -70,17 +70,59 @@ impl OptimizedKernelEngine {
         y: &mut (impl TensorMut<T> + ?Sized),
         options: &ConvOptions,
     ) -> Result<()> {
-        self.conv_call(x, w, options)?.run(self.executor()?, y.as_target())
+        self.convolve_into(x, w, y.as_target(), &options.0)
     }
 
-    /// Says which kernel [`conv2d`](Self::conv2d) runs for these arguments, and why.
+    /// Says which kernel [`conv2d`](Self::conv2d) runs for these arguments, and why. A transposed convolution has one
+    /// for each phase of its stride, and this is of the phase with the most work.
     pub fn explain_conv2d<T: Element>(
         &self,
         x: &(impl Tensor<T> + ?Sized),
         w: &(impl Tensor<T> + ?Sized),
         options: &ConvOptions,
     ) -> Result<Choice> {
-        self.explain_op(&Op::Conv(self.conv_call(x, w, options)?.conv))
+        self.explain_convolution(x, w, &options.0)
+    }
+
+    /// Like [`conv2d`](Self::conv2d), for images of N × C × D × H × W and filters of K × (C / groups) × T × R × S.
+    pub fn conv3d<T: Element>(
+        &self,
+        x: &(impl Tensor<T> + ?Sized),
+        w: &(impl Tensor<T> + ?Sized),
+        options: &ConvOptions<3>,
+    ) -> Result<Array5<T>> {
+        self.conv3d_resident(x, w, options)?.to_array()
+    }
+
+    /// Like [`conv2d_resident`](Self::conv2d_resident), in three dimensions.
+    pub fn conv3d_resident<T: Element>(
+        &self,
+        x: &(impl Tensor<T> + ?Sized),
+        w: &(impl Tensor<T> + ?Sized),
+        options: &ConvOptions<3>,
+    ) -> Result<DeviceTensor<T, Ix5>> {
+        self.convolve(x, w, &options.0)?.into_dimensionality()
+    }
+
+    /// Like [`conv2d_into`](Self::conv2d_into), in three dimensions.
+    pub fn conv3d_into<T: Element>(
+        &self,
+        x: &(impl Tensor<T> + ?Sized),
+        w: &(impl Tensor<T> + ?Sized),
+        y: &mut (impl TensorMut<T> + ?Sized),
+        options: &ConvOptions<3>,
+    ) -> Result<()> {
+        self.convolve_into(x, w, y.as_target(), &options.0)
+    }
+
+    /// Like [`explain_conv2d`](Self::explain_conv2d), in three dimensions.
+    pub fn explain_conv3d<T: Element>(
+        &self,
+        x: &(impl Tensor<T> + ?Sized),
+        w: &(impl Tensor<T> + ?Sized),
+        options: &ConvOptions<3>,
+    ) -> Result<Choice> {
+        self.explain_convolution(x, w, &options.0)
     }
 
     /// Copies filters to the device, for many convolutions with these options. If the options permit Winograd's
@@ -90,62 +132,85 @@ impl OptimizedKernelEngine {
         w: &(impl Tensor<T> + ?Sized),
         options: &ConvOptions,
     ) -> Result<KeptFilters<T>> {
-        let (executor, source) = (self.executor()?, w.as_source());
-        let [_, channels, rows, columns] = four_axes("w", source.shape())?;
+        let (executor, source, settings) = (self.executor()?, w.as_source(), &options.0);
+        let given = settings.geometry.with_filters(source.shape()).map_err(Error::Shape)?;
         // Whether Winograd applies does not depend on the image, so any image that the filters fit will do.
-        let extent = |axis: usize, taps: usize| taps.saturating_mul(options.dilation[axis]);
-        let image = [1, channels.saturating_mul(options.groups), extent(0, rows), extent(1, columns)];
-        let conv = self.conv_problem::<T>(&image, source.shape(), options)?;
+        let windows = given.windows.changed(|_, it| Window { input: it.filter.saturating_mul(it.dilation), ..it });
+        let (groups, channels) = (given.groups, source.shape()[given.channel_axis()].saturating_mul(given.groups));
+        let conv = self.conv_problem::<T>(Geometry { channels, windows, ..given }, settings)?;
+        let has_transform = conv.permits_winograd() && settings.transposed.is_none();
         let w = match source {
             Source::Host(array) => array.to_owned(),
             device => executor.input("w", device)?.to_array()?,
         };
-        let transform = |w| transform_filters(w, options.groups).into_dyn();
-        let transformed = w.view().into_dimensionality().ok().filter(|_| conv.permits_winograd()).map(transform);
+        let transform = |w| transform_filters(w, groups).into_dyn();
+        let transformed = w.view().into_dimensionality().ok().filter(|_| has_transform).map(transform);
         let transformed = transformed.map(|array| OnDevice::upload(&executor.memory, "w", array.view())).transpose()?;
         Ok(KeptFilters {
             filters: OnDevice::upload(&executor.memory, "w", w.view())?,
-            transformed: transformed.map(|tensor| (options.groups, tensor)),
+            transformed: transformed.map(|tensor| (groups, tensor)),
         })
     }
 
-    /// The convolution of tensors of these shapes, with no epilogue.
-    fn conv_problem<T: Element>(&self, x: &[usize], w: &[usize], options: &ConvOptions) -> Result<Conv> {
-        let math = Math::new(T::DTYPE, options.precision.unwrap_or(self.precision));
-        Conv::new(options.geometry(x, w)?, math, options.winograd).map_err(Error::Shape)
+    fn convolve<T: Element>(
+        &self,
+        x: &(impl Tensor<T> + ?Sized),
+        w: &(impl Tensor<T> + ?Sized),
+        settings: &ConvSettings,
+    ) -> Result<OnDevice<T>> {
+        let shape = settings.layer(x.as_source().shape(), w.as_source().shape())?.output_shape();
+        let y = OnDevice::allocate(&self.executor()?.memory, "y", &shape)?;
+        self.convolve_into(x, w, Target::Device(y.clone()), settings).map(|()| y)
+    }
+
+    pub(crate) fn convolve_into<T: Element>(
+        &self,
+        x: &(impl Tensor<T> + ?Sized),
+        w: &(impl Tensor<T> + ?Sized),
+        y: Target<'_, T>,
+        settings: &ConvSettings,
+    ) -> Result<()> {
+        let layer = settings.layer(x.as_source().shape(), w.as_source().shape())?;
+        let call = self.conv_call(layer.geometry, x, w, settings)?;
+        match layer.is_transposed {
+            true => self.convolve_transposed(layer.geometry, call.inputs, y, settings),
+            false => call.run(self.executor()?, y),
+        }
+    }
+
+    fn explain_convolution<T: Element>(
+        &self,
+        x: &(impl Tensor<T> + ?Sized),
+        w: &(impl Tensor<T> + ?Sized),
+        settings: &ConvSettings,
+    ) -> Result<Choice> {
+        let layer = settings.layer(x.as_source().shape(), w.as_source().shape())?;
+        let work = |geometry: &Geometry| geometry.areas()[0] * geometry.areas()[2];
+        let largest = layer.convolutions().into_iter().max_by_key(work);
+        let largest = largest.ok_or_else(|| Error::Shape("no product reaches the output".to_owned()))?;
+        self.explain_op(&Op::Conv(self.conv_call(largest, x, w, settings)?.conv))
+    }
+
+    /// The problem with no epilogue.
+    fn conv_problem<T: Element>(&self, geometry: Geometry, settings: &ConvSettings) -> Result<Conv> {
+        let math = Math::new(T::DTYPE, settings.precision.unwrap_or(self.precision));
+        Conv::new(geometry, math, settings.winograd).map_err(Error::Shape)
     }
 
     fn conv_call<'a, T: Element>(
         &self,
+        geometry: Geometry,
         x: &'a (impl Tensor<T> + ?Sized),
         w: &'a (impl Tensor<T> + ?Sized),
-        options: &'a ConvOptions,
+        settings @ ConvSettings { epilogue, .. }: &'a ConvSettings,
     ) -> Result<ConvCall<'a, T>> {
-        let (inputs, epilogue) = ([x.as_source(), w.as_source()], &options.epilogue);
-        let conv = self.conv_problem::<T>(inputs[0].shape(), inputs[1].shape(), options)?;
+        let conv = self.conv_problem::<T>(geometry, settings)?;
         let conv = conv.with_epilogue(epilogue.of_convolution()).map_err(Error::Shape)?;
-        let transformed = w.transformed(options.groups).filter(|_| conv.permits_winograd());
+        let takes_transform = conv.permits_winograd() && settings.transposed.is_none();
+        let transformed = w.transformed(geometry.groups).filter(|_| takes_transform);
         let conv = if transformed.is_some() { conv.with_kept_filters() } else { conv };
-        Ok(ConvCall { conv, inputs, epilogue, transformed })
+        Ok(ConvCall { conv, inputs: [x.as_source(), w.as_source()], epilogue, transformed })
     }
-}
-
-impl ConvOptions {
-    /// The geometry of the convolution of an x and a w of these shapes.
-    pub(crate) fn geometry(&self, x: &[usize], w: &[usize]) -> Result<Geometry> {
-        let (x, [filters, channels, rows, columns]) = (four_axes("x", x)?, four_axes("w", w)?);
-        let Self { stride, padding, dilation, groups, .. } = *self;
-        let geometry = Geometry { stride, padding, dilation, groups, ..Geometry::plain(x, [filters, rows, columns]) };
-        geometry.check().map_err(Error::Shape)?;
-        match geometry.w_shape()[1] {
-            needed if needed == channels => Ok(geometry),
-            needed => Err(Error::Shape(format!("a filter has {channels} channels, but a group of x has {needed}"))),
-        }
-    }
-}
-
-fn four_axes(name: &str, shape: &[usize]) -> Result<[usize; 4]> {
-    shape.try_into().map_err(|_| Error::Shape(format!("{name} has shape {shape:?}, but must have 4 axes")))
 }
 
 /// A convolution's inputs, once x and w are known to agree.
@@ -160,9 +225,9 @@ impl<T: Element> ConvCall<'_, T> {
     fn run(self, executor: &Executor, y: Target<'_, T>) -> Result<()> {
         let Self { conv, inputs: [x, w], epilogue, transformed } = self;
         executor.memory.context.description().check_dtype(T::DTYPE)?;
-        let shape = conv.geometry().y_shape();
+        let (shape, filters) = (conv.geometry().y_shape(), [conv.geometry().filters]);
         let (x, w) = (executor.dense_input("x", x)?, executor.dense_input("w", w)?);
-        let shape_of = |role: Role| if role == Role::Bias { &shape[1..2] } else { &shape };
+        let shape_of = |role: Role| if role == Role::Bias { &filters[..] } else { &shape };
         let bound = epilogue.inputs().map(|(role, input)| input.bind(executor, role, shape_of(role), true));
         let bound = bound.collect::<Result<Vec<OwnedBinding>>>()?;
         let mut inputs = vec![x.binding(), w.binding()];

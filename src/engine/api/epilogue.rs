@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use half::{bf16, f16};
+use ndarray::{IxDyn, Slice};
 
 use crate::engine::OptimizedKernelEngine;
 use crate::engine::dispatch::{BoundEpilogue, Executor};
@@ -12,7 +13,8 @@ use crate::engine::memory::{OnDevice, OwnedBinding, Source};
 use crate::error::{Error, Result};
 use crate::ops::conv::EPILOGUE_AXES;
 use crate::ops::epilogue::{Epilogue, EpilogueInput, Role};
-use crate::types::{Dtype, Element, Expr, Plain, Value};
+use crate::runtime::Binding;
+use crate::types::{Dtype, Element, Expr, Plain, Value, View};
 
 #[derive(Clone, Debug, Default)]
 pub struct EpilogueOptions {
@@ -24,6 +26,16 @@ pub struct EpilogueOptions {
 /// A tensor on the device, of any element type.
 pub trait AnyTensor: Any + Debug + Send + Sync {
     fn dtype(&self) -> Dtype;
+
+    fn binding(&self) -> Binding<'_>;
+
+    /// The tensor's view, once it is known to be readable and to belong to this engine.
+    fn checked_view(&self, executor: &Executor, role: Role) -> Result<View>;
+
+    fn view(&self) -> &View;
+
+    /// Another view of the same buffer.
+    fn viewed(&self, view: View) -> Arc<dyn AnyTensor>;
 
     /// The tensor as an operand, broadcast to `shape`. With `dense`, it is copied unless it is row-major with no gaps.
     fn bind(&self, executor: &Executor, role: Role, shape: &[usize], dense: bool) -> Result<OwnedBinding>;
@@ -37,15 +49,30 @@ impl<T: Value> AnyTensor for OnDevice<T> {
         T::Plain::DTYPE
     }
 
+    fn binding(&self) -> Binding<'_> {
+        Self::binding(self)
+    }
+
+    fn checked_view(&self, executor: &Executor, role: Role) -> Result<View> {
+        executor.input(role.name(), Source::Device(self.clone())).map(|checked| checked.view)
+    }
+
+    fn view(&self) -> &View {
+        &self.view
+    }
+
+    fn viewed(&self, view: View) -> Arc<dyn AnyTensor> {
+        Arc::new(Self::viewed::<IxDyn>(self, view))
+    }
+
     fn bind(&self, executor: &Executor, role: Role, shape: &[usize], dense: bool) -> Result<OwnedBinding> {
-        let checked = executor.input(role.name(), Source::Device(self.clone()))?;
-        let mut view = checked.view.clone();
+        let mut view = self.checked_view(executor, role)?;
         // A vector for the rows of A stands upright.
         if role.axis() == Some(0) && view.shape.len() == 1 {
             view.shape.push(1);
             view.strides.push(0);
         }
-        let broadcast: Self = checked.viewed(role.broadcast(&view, shape)?);
+        let broadcast: Self = self.viewed(role.broadcast(&view, shape)?);
         if !dense {
             return Ok(broadcast.resident.with_layout(broadcast.resident.layout()));
         }
@@ -89,6 +116,25 @@ impl EpilogueOptions {
         let describe = |role: Role, dtype| EpilogueInput { role, dtype, varies: axes(role) };
         let inputs = self.inputs().map(|(role, input)| describe(role, input.dtype())).collect();
         Epilogue { inputs, expression: self.expression.clone() }
+    }
+
+    /// The same epilogue, with its bias and its residual checked and broadcast to these shapes.
+    pub fn broadcast(&self, executor: &Executor, shapes: [&[usize]; 2]) -> Result<Self> {
+        let mut epilogue = self.clone();
+        for ((role, shape), input) in Role::VARIABLES.into_iter().zip(shapes).zip(&mut epilogue.inputs) {
+            let Some(input) = input else { continue };
+            *input = input.viewed(role.broadcast(&input.checked_view(executor, role)?, shape)?);
+        }
+        Ok(epilogue)
+    }
+
+    /// The same epilogue, with one input [cropped](View::cropped).
+    pub fn cropped(&self, role: Role, first_axis: usize, parts: &[Slice]) -> Result<Self> {
+        let mut epilogue = self.clone();
+        if let Some(input) = &mut epilogue.inputs[role as usize] {
+            *input = input.viewed(input.view().cropped(first_axis, parts)?);
+        }
+        Ok(epilogue)
     }
 
     /// Broadcasts the inputs to the shape of C: batch entries, rows and columns.

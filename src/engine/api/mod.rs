@@ -2,6 +2,7 @@
 
 pub mod builder;
 pub mod conv;
+pub mod conv_options;
 mod epilogue;
 mod gemm;
 pub mod gemm_call;

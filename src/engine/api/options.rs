@@ -1,4 +1,4 @@
-//! The options of a GEMM and of a convolution.
+//! The options of a GEMM.
 
 use std::marker::PhantomData;
 
@@ -103,84 +103,6 @@ impl<O> GemmOptions<O> {
     /// Likewise for B, in a shape that [`scale_b`](Self::scale_b) could have.
     pub fn zero_point_b<D: Dimension>(mut self, zero_point: &DeviceTensor<i8, D>) -> Self {
         self.epilogue.set(Role::ZeroPointB, zero_point.clone().into_dyn());
-        self
-    }
-
-    /// Overrides the engine's precision, since each problem of a benchmark may name its own.
-    pub(crate) fn precision(self, precision: Precision) -> Self {
-        Self { precision: Some(precision), ..self }
-    }
-}
-
-/// Options for [`conv2d`](crate::OptimizedKernelEngine::conv2d). The default has one group, no padding, and a stride
-/// and a dilation of 1. Pairs are for the height and the width.
-#[derive(Clone, Debug)]
-#[must_use]
-#[non_exhaustive]
-pub struct ConvOptions {
-    pub(crate) stride: [usize; 2],
-    pub(crate) padding: [usize; 4],
-    pub(crate) dilation: [usize; 2],
-    pub(crate) groups: usize,
-    pub(crate) winograd: bool,
-    pub(crate) precision: Option<Precision>,
-    pub(super) epilogue: EpilogueOptions,
-}
-
-impl Default for ConvOptions {
-    fn default() -> Self {
-        let (stride, padding, dilation, epilogue) = ([1; 2], [0; 4], [1; 2], EpilogueOptions::default());
-        Self { stride, padding, dilation, groups: 1, winograd: false, precision: None, epilogue }
-    }
-}
-
-impl ConvOptions {
-    /// No options.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// The step in the image from one output pixel to the next.
-    pub fn stride(self, stride: [usize; 2]) -> Self {
-        Self { stride, ..self }
-    }
-
-    /// The zero padding at the top, left, bottom and right, in the order of ONNX.
-    pub fn padding(self, padding: [usize; 4]) -> Self {
-        Self { padding, ..self }
-    }
-
-    /// The step from one tap of a filter to the next.
-    pub fn dilation(self, dilation: [usize; 2]) -> Self {
-        Self { dilation, ..self }
-    }
-
-    /// Each group of filters sees only its own group of channels. As many groups as channels make it depthwise.
-    pub fn groups(self, groups: usize) -> Self {
-        Self { groups, ..self }
-    }
-
-    /// Permits Winograd's algorithm, for 3x3 filters of `f32` or `f64` with a stride and a dilation of 1. It needs a
-    /// quarter of the multiplications, and has a looser error bound, which the manual states.
-    pub fn winograd(self, winograd: bool) -> Self {
-        Self { winograd, ..self }
-    }
-
-    /// Adds a vector with one value for each output channel. It has the type of the inputs or of the accumulator.
-    pub fn bias<T: Element, D: Dimension>(mut self, bias: &DeviceTensor<T, D>) -> Self {
-        self.epilogue.set(Role::Bias, bias.clone().into_dyn());
-        self
-    }
-
-    /// Adds a tensor that is broadcast to the output as in NumPy. It has the type of the inputs or of the accumulator.
-    pub fn residual<T: Element, D: Dimension>(mut self, residual: &DeviceTensor<T, D>) -> Self {
-        self.epilogue.set(Role::Residual, residual.clone().into_dyn());
-        self
-    }
-
-    /// The epilogue's activation, as in [`GemmOptions::expression`].
-    pub fn expression(mut self, expression: Expr) -> Self {
-        self.epilogue.expression = Some(expression);
         self
     }
 

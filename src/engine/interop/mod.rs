@@ -19,7 +19,7 @@ pub use super::api::gradient::stream::{map_gradient_in_f32, reduce_gradient_in_f
 pub use super::dispatch::placement::{Decision, Estimates, SMALL};
 pub use super::dispatch::wanted::flush_all as flush_wanted;
 use crate::ops::Op;
-pub use crate::ops::conv::Geometry;
+pub use crate::ops::conv::{Geometry, Window, Windows};
 use crate::ops::gemm::{Math, canonicalize};
 pub use crate::ops::level3::{Level3, Routine};
 pub use crate::os::logging::{wants_info, warn_once};

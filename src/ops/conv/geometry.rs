@@ -1,7 +1,10 @@
-//! The sizes of a convolution.
+//! The sizes of a convolution, and the order of its tensors' axes.
 
+use super::{Window, Windows};
 use crate::ops::gemm::MAX_SIZE;
 use crate::ops::problem::require;
+use crate::ops::text::joined;
+use crate::types::view::{self, PerAxis};
 
 /// Kernels index a tensor in 32 bits.
 const MAX_ELEMENTS: u128 = i32::MAX as u128;
@@ -9,58 +12,70 @@ const MAX_ELEMENTS: u128 = i32::MAX as u128;
 /// Every aligned load divides this many elements.
 const WIDEST: usize = 8;
 
-/// Pairs are for the height and the width. The input is NCHW, and the filters are `filters` × (`channels` / `groups`) ×
-/// `filter`.
+/// The input is `batch` images of `channels` each. There are `filters` filters, of `channels` / `groups` each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Geometry {
     /// The number of images.
     pub batch: usize,
     /// The channels of the input, in all groups together.
     pub channels: usize,
-    /// The size of an image.
-    pub input: [usize; 2],
     /// The channels of the output, in all groups together.
     pub filters: usize,
-    /// The taps of a filter.
-    pub filter: [usize; 2],
-    /// The step in the input from one output pixel to the next.
-    pub stride: [usize; 2],
-    /// The zeros above, to the left, below and to the right, in the order of ONNX.
-    pub padding: [usize; 4],
-    /// The step from one tap to the next.
-    pub dilation: [usize; 2],
     /// Each group of filters sees only its own group of channels.
     pub groups: usize,
+    /// The sizes along each spatial axis.
+    pub windows: Windows,
+    /// Whether the channels are the last axis of every tensor, as in NHWC, and not the second, as in NCHW.
+    pub channels_last: bool,
 }
 
 impl Geometry {
-    /// One group, with no padding and a stride and a dilation of 1.
-    pub fn plain([batch, channels, height, width]: [usize; 4], [filters, rows, columns]: [usize; 3]) -> Self {
-        let (input, filter) = ([height, width], [rows, columns]);
-        Self { batch, channels, input, filters, filter, stride: [1; 2], padding: [0; 4], dilation: [1; 2], groups: 1 }
+    /// One channel and one filter on one image, in NCHW.
+    pub fn new(windows: Windows) -> Self {
+        Self { batch: 1, channels: 1, filters: 1, groups: 1, windows, channels_last: false }
     }
 
-    /// Refuses sizes that make no convolution. The other methods are for one that has passed.
+    /// The same settings for an x and a w of these shapes, which are checked.
+    pub fn sized(self, x: &[usize], w: &[usize]) -> Result<Self, String> {
+        let geometry = self.with_input(x)?.with_filters(w)?;
+        geometry.check()?;
+        let (given, needed) = (w[self.channel_axis()], geometry.per_group()[1]);
+        require(given == needed, || format!("a filter has {given} channels, but a group of x has {needed}"))?;
+        Ok(geometry)
+    }
+
+    /// Takes the batch, the channels and the size of an image from the shape of x.
+    pub fn with_input(self, x: &[usize]) -> Result<Self, String> {
+        let sides = self.spatial_part("x", x)?;
+        let windows = self.windows.changed(|axis, window| Window { input: sides[axis], ..window });
+        Ok(Self { batch: x[0], channels: x[self.channel_axis()], windows, ..self })
+    }
+
+    /// Takes the number of filters and their taps from the shape of w.
+    pub fn with_filters(self, w: &[usize]) -> Result<Self, String> {
+        let sides = self.spatial_part("w", w)?;
+        let windows = self.windows.changed(|axis, window| Window { filter: sides[axis], ..window });
+        Ok(Self { filters: w[0], windows, ..self })
+    }
+
+    fn spatial_part<'a>(&self, name: &str, shape: &'a [usize]) -> Result<&'a [usize], String> {
+        let rank = self.windows.len() + 2;
+        require(shape.len() == rank, || format!("{name} has shape {shape:?}, but must have {rank} axes"))?;
+        Ok(&shape[self.first_spatial_axis()..][..self.windows.len()])
+    }
+
+    /// Refuses sizes that make no convolution. The methods below are for one that has passed.
     pub fn check(&self) -> Result<(), String> {
-        let Self { batch, channels, input, filters, filter, stride, padding, dilation, groups } = *self;
-        let positive = [("filter's size", filter), ("stride", stride), ("dilation", dilation)];
-        for (name, pair) in positive.into_iter().chain([("number of groups", [groups; 2])]) {
-            require(!pair.contains(&0), || format!("the {name} must be at least 1"))?;
-        }
-        let sizes = [&[batch, channels, filters][..], &input, &filter, &stride, &padding, &dilation].concat();
-        require(sizes.iter().all(|&size| size <= MAX_SIZE), || format!("every size must be at most {MAX_SIZE}"))?;
-        for (count, things) in [(channels, "channels"), (filters, "filters")] {
-            require(count % groups == 0, || format!("{groups} groups do not divide {count} {things}"))?;
-        }
-        let ([rows, columns], [height, width]) =
-            ([0, 1].map(|axis| self.receptive_field(axis)), [0, 1].map(|i| self.padded(i)));
-        require(rows <= height && columns <= width, || {
-            format!("a window of {rows}x{columns} does not fit in an image of {height}x{width}, padding included")
+        self.check_each_size()?;
+        let (field, padded) = (self.windows.sizes(|it| it.receptive_field(1)), self.windows.sizes(Window::padded));
+        require(field.clone().zip(padded.clone()).all(|(field, padded)| field <= padded), || {
+            let (field, padded) = (joined(field), joined(padded.clone()));
+            format!("a window of {field} does not fit in an image of {padded}, padding included")
         })?;
-        require(height.max(width) <= MAX_SIZE, || format!("a padded side must be at most {MAX_SIZE}"))?;
-        let padded = [batch, channels, height, width];
+        require(padded.clone().all(|side| side <= MAX_SIZE), || format!("a padded side must be at most {MAX_SIZE}"))?;
+        let padded = self.shape([self.batch, self.channels], Window::padded);
         for (name, shape) in [("padded input", padded), ("filters", self.w_shape()), ("output", self.y_shape())] {
-            let elements = shape.iter().map(|&length| length.max(1) as u128).product::<u128>();
+            let elements = view::elements(&shape.iter().map(|&length| length.max(1)).collect::<PerAxis<_>>());
             require(elements <= MAX_ELEMENTS, || {
                 format!("the {name} would hold {elements} elements, and the limit is {MAX_ELEMENTS}")
             })?;
@@ -68,39 +83,61 @@ impl Geometry {
         Ok(())
     }
 
-    fn padded(&self, axis: usize) -> usize {
-        self.padding[axis] + self.input[axis] + self.padding[axis + 2]
+    /// The part of [`check`](Self::check) that does not ask whether the filters fit in the images.
+    pub(super) fn check_each_size(&self) -> Result<(), String> {
+        let Self { batch, channels, filters, groups, windows, .. } = *self;
+        let check_limit = |sizes: &[usize]| {
+            require(sizes.iter().all(|&size| size <= MAX_SIZE), || format!("every size must be at most {MAX_SIZE}"))
+        };
+        for &Window { input, filter, stride, dilation, padding: [before, after] } in windows.iter() {
+            for (name, size) in [("filter's size", filter), ("stride", stride), ("dilation", dilation)] {
+                require(size > 0, || format!("the {name} must be at least 1"))?;
+            }
+            check_limit(&[input, filter, stride, dilation, before, after])?;
+        }
+        require(groups > 0, || "the number of groups must be at least 1".to_owned())?;
+        check_limit(&[batch, channels, filters])?;
+        for (count, things) in [(channels, "channels"), (filters, "filters")] {
+            require(count % groups == 0, || format!("{groups} groups do not divide {count} {things}"))?;
+        }
+        Ok(())
     }
 
-    /// The input pixels from a filter's first tap to its last.
-    pub(super) fn receptive_field(&self, axis: usize) -> usize {
-        (self.filter[axis] - 1) * self.dilation[axis] + 1
+    /// The position of the channels among the axes of x, w and y.
+    pub fn channel_axis(&self) -> usize {
+        if self.channels_last { self.windows.len() + 1 } else { 1 }
     }
 
-    /// The size of an image of the output.
-    pub fn output(&self) -> [usize; 2] {
-        [0, 1].map(|axis| (self.padded(axis) - self.receptive_field(axis)) / self.stride[axis] + 1)
+    /// The position of the first spatial axis among them.
+    pub fn first_spatial_axis(&self) -> usize {
+        if self.channels_last { 1 } else { 2 }
+    }
+
+    /// The shape of a tensor with this many images or filters, these channels, and a `side` for each window.
+    fn shape(&self, [outer, channels]: [usize; 2], side: fn(Window) -> usize) -> PerAxis<usize> {
+        let mut shape: PerAxis<usize> = [outer].into_iter().chain(self.windows.sizes(side)).collect();
+        shape.insert(self.channel_axis(), channels);
+        shape
     }
 
     /// The shape of the input.
-    pub fn x_shape(&self) -> [usize; 4] {
-        [self.batch, self.channels, self.input[0], self.input[1]]
+    pub fn x_shape(&self) -> PerAxis<usize> {
+        self.shape([self.batch, self.channels], |it| it.input)
     }
 
     /// The shape of the filters.
-    pub fn w_shape(&self) -> [usize; 4] {
-        [self.filters, self.channels / self.groups, self.filter[0], self.filter[1]]
+    pub fn w_shape(&self) -> PerAxis<usize> {
+        self.shape([self.filters, self.per_group()[1]], |it| it.filter)
     }
 
     /// The shape of the output.
-    pub fn y_shape(&self) -> [usize; 4] {
-        let [height, width] = self.output();
-        [self.batch, self.filters, height, width]
+    pub fn y_shape(&self) -> PerAxis<usize> {
+        self.shape([self.batch, self.filters], Window::output)
     }
 
     /// The k of the implicit GEMM: a group's channels times a filter's taps.
     pub fn gemm_k(&self) -> usize {
-        self.w_shape()[1..].iter().product()
+        self.per_group()[1] * self.areas()[0]
     }
 
     /// The filters and the channels of one group.
@@ -110,42 +147,41 @@ impl Geometry {
 
     /// The taps of a filter on one channel, the pixels of one channel of the input, and those of the output.
     pub fn areas(&self) -> [usize; 3] {
-        [self.filter, self.input, self.output()].map(|[rows, columns]| rows * columns)
+        [|it: Window| it.filter, |it: Window| it.input, Window::output].map(|side| self.windows.sizes(side).product())
     }
 
-    /// Whether it has 1x1 filters with no stride or padding, so that the im2col matrix is the input itself.
+    /// Whether it has filters of one tap with no stride or padding, so that the im2col matrix is the input itself.
     pub fn is_pointwise(&self) -> bool {
-        (self.filter, self.stride, self.padding) == ([1; 2], [1; 2], [0; 4])
-    }
-
-    /// Whether any tap falls in the padding.
-    pub fn has_border(&self) -> bool {
-        let end = |axis: usize| (self.output()[axis] - 1) * self.stride[axis] + self.receptive_field(axis);
-        (0..2).any(|axis| self.padding[axis] > 0 || end(axis) > self.input[axis])
+        self.windows.iter().all(|it| (it.filter, it.stride, it.padding) == (1, 1, [0; 2]))
     }
 
     /// For a smoke test: shortens the filter's sides to a little over `least`, and the image by as much, so that the
     /// output keeps its size. Each side keeps its alignment.
-    pub fn with_short_filter(mut self, least: usize) -> Self {
-        for axis in 0..2 {
-            let spare = self.filter[axis].saturating_sub(least + 1);
-            let cut = spare.min(self.input[axis].saturating_sub(1) / self.dilation[axis]) / WIDEST * WIDEST;
-            self.filter[axis] -= cut;
-            self.input[axis] -= cut * self.dilation[axis];
-        }
-        self
+    pub(super) fn with_short_filter(self, least: usize) -> Self {
+        let windows = self.windows.changed(|_, window @ Window { input, filter, dilation, .. }| {
+            let cut = filter.saturating_sub(least + 1).min(input.saturating_sub(1) / dilation) / WIDEST * WIDEST;
+            Window { filter: filter - cut, input: input - cut * dilation, ..window }
+        });
+        Self { windows, ..self }
     }
 
     /// For a smoke test: the same filter on small images, with a little more than this many filters and channels in
-    /// each of a few groups. The sides and the channels keep their alignments, so the same kernel serves both.
-    pub fn shrunk(&self, [filters, channels]: [usize; 2]) -> Self {
-        let input = [0, 1].map(|axis| {
-            let (side, period) = (self.input[axis], WIDEST * self.stride[axis]);
-            let spare = (self.output()[axis] / WIDEST).saturating_sub(1).min(side.saturating_sub(1) / period);
-            if side == 0 { period } else { side - spare * period }
+    /// each of a few groups. Every axis along which vectors run keeps its alignment, so the same kernel serves both.
+    pub(super) fn shrunk(&self, [filters, channels]: [usize; 2]) -> Self {
+        let windows = self.windows.changed(|_, window @ Window { input, stride, .. }| {
+            let period = WIDEST * stride;
+            let spare = (window.output() / WIDEST).saturating_sub(1).min(input.saturating_sub(1) / period);
+            Window { input: if input == 0 { period } else { input - spare * period }, ..window }
         });
-        let (groups, rest) = (self.groups.min(2), (self.per_group()[1].max(1) - 1) % WIDEST + 1);
-        let channels = groups * (channels.next_multiple_of(WIDEST) + rest);
-        Self { input, groups, channels, filters: groups * (filters + 1), ..*self }
+        let just_over = |least: usize, own: usize| least.next_multiple_of(WIDEST) + (own.max(1) - 1) % WIDEST + 1;
+        let (groups, [own_filters, own_channels]) = (self.groups.min(2), self.per_group());
+        let filters = if self.channels_last { just_over(filters, own_filters) } else { filters + 1 };
+        Self {
+            windows,
+            groups,
+            channels: groups * just_over(channels, own_channels),
+            filters: groups * filters,
+            ..*self
+        }
     }
 }

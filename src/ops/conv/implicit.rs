@@ -1,11 +1,14 @@
 //! Implicit GEMM: each group's filters times its im2col matrix, which is never written out. The host side of `im2col.h`
 //! and `channel_blocks.cl` in `kernels/conv/`.
+//!
+//! The rows of C must be contiguous. So in NCHW the filters are A and the im2col matrix is B, and in NHWC it is the
+//! other way round.
 
 use super::lowering::{Form, copy_launch, reserve};
-use super::{Conv, Geometry};
-use crate::ops::gemm::Gemm;
-use crate::ops::gemm::args::{ABSENT_INPUT, OperandArgs, in_scratch, int, long, rebind, strided};
-use crate::ops::gemm::im2col::{Border, Im2col, Im2colVector, MASK_BITS};
+use super::{Conv, Geometry, Window};
+use crate::ops::gemm::args::{ABSENT_INPUT, OperandArgs, in_scratch, int, long, rebind, strided, transposed};
+use crate::ops::gemm::im2col::{Border, Im2col, mask_bits};
+use crate::ops::gemm::{Access, Gemm};
 use crate::types::source::kernel_file;
 use crate::types::{Arg, Description, Launch, Plan};
 
@@ -14,64 +17,94 @@ const W: usize = 1;
 
 pub fn gemm(conv: &Conv, form: Form) -> Gemm {
     let Conv { geometry, math, .. } = conv;
-    let ([filters, channels], [taps, _, outputs]) = (geometry.per_group(), geometry.areas());
+    let ([filters, _], [taps, _, outputs]) = (geometry.per_group(), geometry.areas());
+    let (channels, columns) = (padded_channels(conv, form), geometry.batch * outputs);
     let epilogue = conv.epilogue.clone();
     let dense = |sizes: [usize; 3], batch: usize| Gemm { epilogue, ..Gemm::dense(sizes, [false; 2], batch, *math) };
-    if form == Form::Plain {
+    if form == Form::Plain && !geometry.channels_last {
         let gemm = dense([filters, outputs, channels], geometry.batch * geometry.groups);
         return if conv.is_aligned { gemm } else { gemm.unaligned() };
     }
-    let (block, pixels) = (math.types.a.widest_load(), conv.alignment(outputs));
-    let (channels, vector, a_alignment) = match form {
-        Form::ChannelBlocks => (channels.next_multiple_of(block as usize), Im2colVector::Channels(block), block),
-        _ => {
-            let vector = Im2colVector::Pixels(if geometry.is_pointwise() { pixels } else { 1 });
-            (channels, vector, conv.alignment(channels.max(1) * taps))
-        }
+    let along_k = |length: usize| {
+        let alignment = if form == Form::ChannelBlocks { math.types.a.widest_load() } else { conv.alignment(length) };
+        Access { along_k: true, alignment }
     };
-    let border = match geometry.has_border() {
+    let (w, im2col) = (along_k(channels.max(1) * taps), (form != Form::Plain).then(|| im2col(geometry)));
+    if geometry.channels_last {
+        let gemm = dense([columns, filters, channels * taps], geometry.groups);
+        let (a, c_alignment) = (along_k(channels.max(1)), conv.alignment(filters.max(1)));
+        return Gemm { a, b: w, c_alignment, im2col, epilogue: conv.epilogue.swapped(), ..gemm };
+    }
+    let c_alignment = conv.alignment(outputs);
+    let pixels = Access { along_k: false, alignment: if geometry.is_pointwise() { c_alignment } else { 1 } };
+    let b = if form == Form::ChannelBlocks { along_k(channels) } else { pixels };
+    Gemm { a: w, b, c_alignment, im2col, ..dense([filters, columns, channels * taps], geometry.groups) }
+}
+
+fn im2col(geometry @ &Geometry { windows, channels_last, .. }: &Geometry) -> Im2col {
+    let border = match windows.iter().any(|window| window.has_border()) {
         false => Border::Absent,
-        true if geometry.filter.iter().all(|side| *side <= MASK_BITS) => Border::Masks,
+        true if windows.iter().all(|window| window.filter <= mask_bits(windows.len())) => Border::Masks,
         true => Border::Coordinates,
     };
-    let im2col = Im2col { has_taps: taps > 1, border };
-    let gemm = dense([filters, geometry.batch * outputs, channels * taps], geometry.groups);
-    gemm.with_im2col(im2col, vector, [a_alignment, pixels])
+    Im2col { axes: windows.len(), channels_last, has_taps: geometry.areas()[0] > 1, border }
+}
+
+/// The channels of a group as the GEMM sees them, with the zeros that fill the last channel block.
+fn padded_channels(conv: &Conv, form: Form) -> usize {
+    let block = if form == Form::ChannelBlocks { conv.math.types.a.widest_load() as usize } else { 1 };
+    conv.geometry.per_group()[1].next_multiple_of(block)
 }
 
 /// Binds the GEMM's plan to the convolution's operands.
 pub fn bind(conv: &Conv, form: Form, plan: &mut Plan, device: &Description) {
-    let geometry = &conv.geometry;
-    let ([filters, channels], [taps, pixels, outputs]) = (geometry.per_group(), geometry.areas());
-    // In a plain GEMM of one group, the batch entries are images, which share their filters and their bias.
-    let per_entry = if geometry.groups > 1 { filters } else { 0 };
-    let (copying, [w, x], planes) = match form {
-        Form::ChannelBlocks => {
-            let (launch, copies) = make_blocks(conv, plan, device);
-            (Some(launch), copies, blocks(conv))
-        }
-        _ => {
-            let w = strided(W, [per_entry * channels * taps, channels * taps, 1]);
-            (None, [w, strided(X, [channels * pixels, pixels, 1])], channels)
-        }
+    let geometry @ &Geometry { groups, channels_last, .. } = &conv.geometry;
+    let ([filters, _], [taps, pixels, outputs]) = (geometry.per_group(), geometry.areas());
+    let (channels, copies) = (padded_channels(conv, form), (form == Form::ChannelBlocks).then(|| copies(conv, plan)));
+    let input = |operand: usize, strides: [usize; 3]| match copies {
+        Some(starts) => in_scratch(starts[operand], strides),
+        None => strided(operand, strides),
     };
-    let (([bias, residual], y), like_y) = (conv.epilogue.positions(), [filters * outputs, outputs, 1]);
-    let y = strided(y + usize::from(conv.keeps_filters()), like_y);
-    let bias = bias.map_or(ABSENT_INPUT, |bias| strided(bias, [per_entry, 1, 0]));
-    rebind(plan, &[w, x, y, bias, residual.map_or(ABSENT_INPUT, |residual| strided(residual, like_y))]);
+    // The strides of a tensor of images, for groups, channels and pixels.
+    let images =
+        |each: usize, area: usize| if channels_last { [each, 1, groups * each] } else { [each * area, area, 1] };
+    // In a plain GEMM of one group in NCHW, the batch entries are images, which share their filters and their bias.
+    let per_entry = if groups > 1 { filters } else { 0 };
+    let (([bias, residual], y), like_y) = (conv.epilogue.positions(), images(filters, outputs));
+    let mut operands: [OperandArgs; 5] = [
+        input(W, [per_entry * channels * taps, channels * taps, 1]),
+        input(X, images(channels, pixels)),
+        strided(y + usize::from(conv.keeps_filters()), like_y),
+        bias.map_or(ABSENT_INPUT, |bias| strided(bias, [per_entry, 1, 0])),
+        residual.map_or(ABSENT_INPUT, |residual| strided(residual, like_y)),
+    ];
+    if channels_last {
+        operands = operands.map(transposed);
+        operands.swap(0, 1);
+    }
+    rebind(plan, &operands);
     if form != Form::Plain {
+        let planes = if copies.is_some() && !channels_last { blocks(conv) } else { channels };
         plan.launches.iter_mut().for_each(|launch| drop(launch.args.splice(..0, im2col_args(geometry, planes))));
     }
-    plan.launches.splice(..0, copying);
+    if let Some(starts) = copies {
+        plan.source.parts.push(kernel_file("conv/channel_blocks.cl"));
+        plan.launches.insert(0, make_blocks(conv, starts, device));
+    }
 }
 
 /// The values of `IM2COL_PARAMETERS`, where a group of the input has `planes` channels, or blocks of them.
-fn im2col_args(geometry: &Geometry, planes: usize) -> impl Iterator<Item = Arg> + use<> {
-    let Geometry { input: [height, width], filter, stride, dilation, padding: [top, left, ..], .. } = *geometry;
-    let [taps, pixels, outputs] = geometry.areas();
-    let (image, gap) = (geometry.groups * planes * pixels, geometry.filters.saturating_sub(1) * outputs);
-    let counts = [height, width, image, stride[0], stride[1], dilation[0], dilation[1], top, left, filter[0], gap];
-    [outputs, geometry.output()[1], taps, filter[1]].map(Arg::divisor).into_iter().chain(counts.map(int))
+fn im2col_args(geometry: &Geometry, planes: usize) -> Vec<Arg> {
+    let ([taps, pixels, outputs], all_planes) = (geometry.areas(), geometry.groups * planes);
+    let (inner_k, gap) =
+        (if geometry.channels_last { planes } else { taps }, geometry.filters.saturating_sub(1) * outputs);
+    let mut args =
+        [&[outputs, inner_k].map(Arg::divisor)[..], &[all_planes * pixels, all_planes, gap].map(int)].concat();
+    for &window @ Window { input, filter, stride, dilation, padding } in geometry.windows.iter() {
+        args.extend([window.output(), filter].map(Arg::divisor));
+        args.extend([input, stride, dilation, padding[0]].map(int));
+    }
+    args
 }
 
 /// The channel blocks that hold one group's channels.
@@ -79,10 +112,10 @@ fn blocks(conv: &Conv) -> usize {
     conv.geometry.per_group()[1].div_ceil(conv.math.types.a.widest_load() as usize)
 }
 
-/// The blocks in the copies of the filters and of the input.
+/// The blocks in the copies of x and w.
 fn block_counts(conv: &Conv) -> [usize; 2] {
     let (Geometry { batch, filters, groups, .. }, [taps, pixels, _]) = (conv.geometry, conv.geometry.areas());
-    [filters * taps, batch * groups * pixels].map(|places| places * blocks(conv))
+    [batch * groups * pixels, filters * taps].map(|places| places * blocks(conv))
 }
 
 /// About the elements that making those copies reads and writes.
@@ -90,18 +123,18 @@ pub fn moved_to_blocks(conv: &Conv) -> usize {
     2 * block_counts(conv).iter().sum::<usize>() * conv.math.types.a.widest_load() as usize
 }
 
-/// The launch that makes the copies, and what the GEMM then takes for A and B.
-fn make_blocks(conv: &Conv, plan: &mut Plan, device: &Description) -> (Launch, [OperandArgs; 2]) {
-    let ([filters, channels], [taps, pixels, _]) = (conv.geometry.per_group(), conv.geometry.areas());
+/// Reserves scratch for the copies of x and w, and returns where each starts.
+fn copies(conv: &Conv, plan: &mut Plan) -> [usize; 2] {
+    block_counts(conv).map(|count| reserve(conv, plan, count * conv.math.types.a.widest_load() as usize))
+}
+
+/// The launch that makes the copies. In NHWC it takes each pixel for an image, and so only pads the channels.
+fn make_blocks(conv: &Conv, starts: [usize; 2], device: &Description) -> Launch {
     let (width, counts) = (conv.math.types.a.widest_load() as usize, block_counts(conv));
-    let [w_start, x_start] = counts.map(|count| reserve(conv, plan, count * width));
-    let tensor = |operand: usize, start: usize, area: usize, count: usize| {
-        [Arg::Buffer(operand), Arg::Offset(operand), long(start / width), Arg::divisor(area), int(count)]
+    let [taps, pixels, _] = if conv.geometry.channels_last { [1; 3] } else { conv.geometry.areas() };
+    let tensor = |at: usize, area: usize| {
+        [Arg::Buffer(at), Arg::Offset(at), long(starts[at] / width), Arg::divisor(area), int(counts[at])]
     };
-    let own = [Arg::Scratch, Arg::divisor(blocks(conv)), int(channels)];
-    let args = [&tensor(W, w_start, taps, counts[0])[..], &tensor(X, x_start, pixels, counts[1]), &own].concat();
-    plan.source.parts.push(kernel_file("conv/channel_blocks.cl"));
-    let (k, image) = (blocks(conv) * width * taps, blocks(conv) * width * pixels);
-    let copies = [in_scratch(w_start, [filters * k, k, 1]), in_scratch(x_start, [image, 0, 0])];
-    (copy_launch("make_blocks", counts[0] + counts[1], args, device), copies)
+    let own = [Arg::Scratch, Arg::divisor(blocks(conv)), int(conv.geometry.per_group()[1])];
+    copy_launch("make_blocks", counts[X] + counts[W], [&tensor(W, taps)[..], &tensor(X, pixels), &own].concat(), device)
 }

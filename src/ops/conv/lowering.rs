@@ -2,7 +2,7 @@
 
 use super::{Conv, Geometry, direct, implicit, winograd};
 use crate::ops::Op;
-use crate::ops::gemm::im2col::MASK_BITS;
+use crate::ops::gemm::im2col::mask_bits;
 use crate::ops::gemm::{Gemm, GemmFamily};
 use crate::ops::problem::{Problem, require};
 use crate::types::{Arg, Config, Description, Launch, Plan};
@@ -14,9 +14,9 @@ const COPY_THREADS: usize = 128;
 pub enum Form {
     /// The input is a matrix already, for each image or each group.
     Plain,
-    /// The loader of B gathers the im2col matrix from the input.
+    /// A loader gathers the im2col matrix from the input.
     Im2col,
-    /// The loader gathers it from a copy in which each pixel's channels lie together.
+    /// The loader gathers it from a copy in which each pixel's channels lie together, in whole vectors.
     ChannelBlocks,
     /// One GEMM for each point of the transformed tiles.
     Winograd,
@@ -36,28 +36,29 @@ impl Conv {
         let inner = winograd::inner_config(config);
         let form = if inner.is_some() { Form::Winograd } else { self.implicit_form(config)? };
         require(inner.is_none() || self.permits_winograd(), || {
-            "Winograd's algorithm must be permitted, and is for 3x3 filters of f32 or f64 with no stride or dilation"
-                .to_owned()
+            let filters = "3x3 filters of f32 or f64 in NCHW, with no stride or dilation";
+            format!("Winograd's algorithm must be permitted, and is for {filters}")
         })?;
         Ok(Lowered { conv: self, form, gemm: self.gemm(form), config: inner.unwrap_or_else(|| config.clone()) })
     }
 
     /// The form that the portable families take.
     pub(super) fn portable_form(&self) -> Form {
-        if self.geometry.is_pointwise() && self.geometry.batch == 1 { Form::Plain } else { Form::Im2col }
+        let Geometry { batch, channels_last, .. } = self.geometry;
+        if self.geometry.is_pointwise() && (batch == 1 || channels_last) { Form::Plain } else { Form::Im2col }
     }
 
     fn implicit_form(&self, config: &Config) -> Result<Form, String> {
         let (geometry, family) = (&self.geometry, GemmFamily::of(config)?);
         if !family.supports_im2col {
-            // The batch entries of a plain GEMM are images or groups, and cannot be both.
+            // In NCHW, the batch entries of a plain GEMM are images or groups, and cannot be both.
             let is_plain = geometry.is_pointwise() && geometry.batch.min(geometry.groups) <= 1;
-            return Ok(if is_plain { Form::Plain } else { Form::Im2col });
+            return Ok(if is_plain { Form::Plain } else { self.portable_form() });
         }
         let can_copy =
             |length: usize| self.alignment(length) * self.math.types.a.size() as u32 >= family.narrowest_load;
-        let has_vectors =
-            geometry.is_pointwise() && can_copy(geometry.gemm_k().max(1)) && can_copy(geometry.areas()[1]);
+        let has_vectors = can_copy(geometry.per_group()[1].max(1))
+            && (geometry.channels_last || geometry.is_pointwise() && can_copy(geometry.areas()[1]));
         Ok(match self.portable_form() {
             Form::Im2col if family.narrowest_load > 1 && !has_vectors => Form::ChannelBlocks,
             form => form,
@@ -89,9 +90,10 @@ impl Lowered<'_> {
             }
             _ => {
                 // The filter of a gradient is as large as an image.
-                let short = conv.geometry.with_short_filter(MASK_BITS);
-                let small = short.shrunk([m, k / short.areas()[0]]);
-                (small, n / small.areas()[2])
+                let short = conv.geometry.with_short_filter(mask_bits(conv.geometry.windows.len()));
+                let (filters, pixels) = if short.channels_last { (n, m) } else { (m, n) };
+                let small = short.shrunk([filters, k / short.areas()[0]]);
+                (small, pixels / small.areas()[2])
             }
         };
         let small = Conv { geometry: Geometry { batch: columns + 2, ..small }, ..(*conv).clone() };

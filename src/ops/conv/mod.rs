@@ -5,13 +5,18 @@ mod example;
 mod geometry;
 mod implicit;
 mod lowering;
+pub(super) mod phase;
 mod selection;
 #[cfg(test)]
 mod tests;
 mod text;
+mod transposed;
+mod window;
 mod winograd;
 
 pub use geometry::Geometry;
+pub use transposed::{Layer, PhaseConvolution};
+pub use window::{Window, Windows};
 pub use winograd::transform_filters;
 
 use super::epilogue::{Epilogue, Role};
@@ -22,7 +27,7 @@ use super::{Op, Operand, SelfTest};
 use crate::os::fork::Lazy;
 use crate::types::{Config, Description, Dtype, Family, Plan, Precision};
 
-/// The axes of the implicit GEMM along which each epilogue input varies. A bias has a number for each filter, and a
+/// Whether each epilogue input varies with the filter, and with the pixel. A bias has a number for each filter, and a
 /// residual is shaped as the output is.
 pub const EPILOGUE_AXES: [[bool; 2]; 2] = [[true, false], [true, true]];
 
@@ -51,7 +56,7 @@ pub struct Conv {
 }
 
 impl Conv {
-    /// With `winograd`, the caller permits that algorithm. It competes for plain 3x3 filters of `f32` and `f64`.
+    /// With `winograd`, the caller permits that algorithm. It competes for plain 3x3 filters of `f32` and `f64` in NCHW.
     pub fn new(geometry: Geometry, math: Math, winograd: bool) -> Result<Self, String> {
         geometry.check()?;
         math.types
@@ -59,7 +64,8 @@ impl Conv {
             .map_err(|_| format!("a convolution cannot have filters of {}", math.types.b))?
             .check_is_general()?;
         require(!math.types.a.is_complex(), || format!("a convolution cannot be of {}", math.types.a))?;
-        let suits = (geometry.filter, geometry.stride, geometry.dilation) == ([3; 2], [1; 2], [1; 2])
+        let suits = (geometry.windows.len(), geometry.channels_last) == (2, false)
+            && geometry.windows.iter().all(|it| (it.filter, it.stride, it.dilation) == (3, 1, 1))
             && math.types.a == math.types.accumulator
             && !geometry.w_shape().contains(&0);
         let winograd = if winograd && suits { Winograd::Permitted } else { Winograd::Forbidden };
@@ -111,13 +117,15 @@ impl Conv {
         if self.is_aligned { 1 << (length | self.math.types.a.widest_load() as usize).trailing_zeros() } else { 1 }
     }
 
-    /// Its operands' names, types and shapes. Each shape has an axis for the groups, and one for all that follows the
-    /// last axis along which an example repeats.
+    /// Its operands' names, types and shapes. Axes are merged as far as the repeats of an example allow.
     fn tensors(&self) -> Vec<(&'static str, Dtype, Vec<usize>)> {
         let (Geometry { batch, groups, .. }, [filters, channels]) = (self.geometry, self.geometry.per_group());
         let ([taps, pixels, outputs], dtype) = (self.geometry.areas(), self.math.types.a);
-        let (x, w) = (vec![batch, groups, channels * pixels], vec![groups, filters, channels * taps]);
-        let (y, mut tensors) = (vec![batch, groups, filters, outputs], vec![("x", dtype, x), ("w", dtype, w)]);
+        let [x, y] = match self.geometry.channels_last {
+            true => [vec![batch, pixels, groups * channels], vec![batch, outputs, groups * filters]],
+            false => [vec![batch, groups, channels * pixels], vec![batch, groups, filters, outputs]],
+        };
+        let mut tensors = vec![("x", dtype, x), ("w", dtype, vec![groups, filters, channels * taps])];
         for input in &self.epilogue.inputs {
             let shape = if input.role == Role::Bias { vec![groups, filters] } else { y.clone() };
             tensors.push((input.role.name(), input.dtype, shape));
@@ -141,7 +149,7 @@ impl Problem for Conv {
 
     /// The operations of a direct convolution, whatever the algorithm. An empty image has none, and so is never tuned.
     fn flops(&self) -> f64 {
-        if self.geometry.input.contains(&0) {
+        if self.geometry.areas()[1] == 0 {
             return 0.0;
         }
         2.0 * self.geometry.y_shape().iter().product::<usize>() as f64 * self.geometry.gemm_k() as f64
@@ -174,8 +182,8 @@ impl Problem for Conv {
 
     /// The channels are a model's own, and only the batch and the images vary from call to call.
     fn rounded(&self) -> Op {
-        let Geometry { batch, input, .. } = self.geometry;
-        let geometry = Geometry { batch: round_up(batch), input: input.map(round_up), ..self.geometry };
+        let windows = self.geometry.windows.changed(|_, window| Window { input: round_up(window.input), ..window });
+        let geometry = Geometry { batch: round_up(self.geometry.batch), windows, ..self.geometry };
         Op::Conv(Self { geometry, is_aligned: false, ..self.clone() })
     }
 

@@ -6,7 +6,8 @@ use crate::types::DeviceKind;
 use crate::types::device::samples::{hopper, polaris};
 
 fn op(text: &str) -> Op {
-    format!("conv2d {text}").parse().unwrap()
+    let axes = text.split(':').next().unwrap().split(['x', 'X']).count() - 2;
+    format!("conv{axes}d {text}").parse().unwrap()
 }
 
 fn devices() -> [Description; 3] {
@@ -26,6 +27,12 @@ fn problems() -> Vec<Op> {
         "2x2x40x9:3x17x1 pad=2 dilation=2 stride=3x1",
         "2x1x1x1:1x1x1",
         "3x4x200x99:8x100x46 pad=1 dilation=2",
+        "32x64x56x56:64x3x3 pad=1 channels_last",
+        "1x3x224x224:62x7x7 stride=2 pad=3 channels_last",
+        "4x6x5x7:9x1x1 groups=3 channels_last",
+        "2x12x33x20:12x3x3 pad=0x1x2x0 groups=12 channels_last",
+        "2x16x9x28x28:32x3x3x3 pad=1x0x2 stride=1x2x2",
+        "2x6x30x20x19:4x27x3x1 pad=1x0x0x2x0x0 groups=2 channels_last",
     ];
     let kinds =
         ["", " winograd bias", " winograd=kept unaligned", " dtype=f16 residual expr=relu(x)", " precision=tf32"];
@@ -39,6 +46,8 @@ fn texts_are_canonical_and_omit_defaults() {
     assert_eq!(text("1x1x8x8:1x3x3 bias winograd expr=relu( x )"), "conv2d 1x1x8x8:1x3x3 winograd bias expr=relu(x)");
     assert_eq!(text("1x1x8x8:1x3x3 winograd=kept stride=2"), "conv2d 1x1x8x8:1x3x3 stride=2");
     assert_eq!(text("1x1x8x8:1x3x3 winograd dtype=f16"), "conv2d 1x1x8x8:1x3x3 dtype=f16");
+    let volume = "1x1x4x8x8:1x3x3x3 channels_last pad=1x2x1x1x2x1 dilation=1x1x1 winograd";
+    assert_eq!(text(volume), "conv3d 1x1x4x8x8:1x3x3x3 pad=1x2x1 channels_last");
     for op in problems() {
         assert_eq!(op.to_string().parse::<Op>().unwrap(), op);
     }
@@ -95,7 +104,8 @@ fn the_smoke_test_of_a_filter_as_large_as_an_image_is_small() {
 
 #[test]
 fn an_empty_image_is_not_tuned_and_has_a_smoke_test_with_pixels() {
-    let geometry = Geometry { padding: [1; 4], ..Geometry::plain([2, 2, 0, 4], [2, 1, 3]) };
+    let window = |input, filter| Window { input, filter, padding: [1; 2], ..Window::UNIT };
+    let geometry = Geometry::new(Windows::Plane([window(0, 1), window(4, 3)]));
     let op = Op::Conv(Conv::new(geometry, Math::default(), false).unwrap());
     let (small, _) = op.smoke_test(&op.parse_config("tiled").unwrap(), &polaris()).unwrap();
     assert!(op.flops() == 0.0 && small.flops() > 0.0);
@@ -112,6 +122,8 @@ fn the_first_default_follows_the_estimates() {
     assert_eq!(first("32x3x224x224:32x3x3 pad=1 winograd"), "tiled");
     assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16"), "mma");
     assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16 groups=256"), "direct");
+    assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16 channels_last"), "mma");
+    assert_eq!(first("32x256x28x28:256x1x1 dtype=f16 channels_last"), "wgmma");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use ndarray::{Array2, Array4, ArrayView4, s};
 
 use super::lowering::{copy_launch, reserve};
-use super::{Conv, Geometry};
+use super::{Conv, Geometry, Window};
 use crate::ops::gemm::args::{in_scratch, int, long, rebind, strided};
 use crate::ops::gemm::{Gemm, Math, packed, tiled};
 use crate::types::source::{constants, kernel_file};
@@ -46,7 +46,7 @@ fn moved_between(config: &Config, from: [&Family; 2], to: [&'static Family; 2]) 
 
 /// The tiles of an image, down and across.
 pub fn tiles(geometry: &Geometry) -> [usize; 2] {
-    geometry.output().map(|side| side.div_ceil(TILE))
+    [0, 1].map(|axis| geometry.windows[axis].output().div_ceil(TILE))
 }
 
 /// The padded filters of a group, and the padded tiles of all images.
@@ -95,7 +95,7 @@ pub fn add_transforms(conv: &Conv, plan: &mut Plan, device: &Description) {
     let b = in_scratch(patches, [channels * pitch, pitch, 1]);
     rebind(plan, &[a, b, in_scratch(results, [w_pitch * pitch, pitch, 1])]);
 
-    let [down, across] = tiles(geometry);
+    let ([down, across], windows) = (tiles(geometry), [0, 1].map(|axis| geometry.windows[axis]));
     let count = geometry.batch * down * across;
     let tile_args = |start: usize, channels: usize, [height, width]: [usize; 2]| {
         let divisors = [count, down * across, across].map(Arg::divisor);
@@ -103,14 +103,14 @@ pub fn add_transforms(conv: &Conv, plan: &mut Plan, device: &Description) {
     };
     let tensor = |operand: usize| [Arg::Buffer(operand), Arg::Offset(operand)];
     let to_points = [
-        &tile_args(patches, geometry.channels, geometry.input)[..],
+        &tile_args(patches, geometry.channels, windows.map(|window| window.input))[..],
         &tensor(0),
-        &[int(geometry.padding[0]), int(geometry.padding[1])],
+        &windows.map(|window| int(window.padding[0])),
         &tensor(1),
         &[long(w_start), int(w_count), int(w_pitch), Arg::divisor(filters), Arg::divisor(channels)],
     ];
     let from_points = [
-        &tile_args(results, geometry.filters, geometry.output())[..],
+        &tile_args(results, geometry.filters, windows.map(Window::output))[..],
         &[Arg::divisor(filters), int(w_pitch), long(geometry.groups * w_pitch * pitch)],
         // An epilogue input that is not given is never read.
         &[y, bias.unwrap_or(0), residual.unwrap_or(0)].map(tensor).concat(),
@@ -118,7 +118,7 @@ pub fn add_transforms(conv: &Conv, plan: &mut Plan, device: &Description) {
     plan.launches.insert(0, copy_launch("to_points", w_count + geometry.channels * count, to_points.concat(), device));
     plan.launches.push(copy_launch("from_points", geometry.filters * count, from_points.concat(), device));
 
-    let y_width = conv.alignment(geometry.output()[1]).min(TILE as u32);
+    let y_width = conv.alignment(windows[1].output()).min(TILE as u32);
     let own = [("NEAR_EIGHTHS", NEAR_EIGHTHS), ("FAR_EIGHTHS", FAR_EIGHTHS), ("Y_WIDTH", y_width)];
     plan.source.constants.extend(constants("", own));
     plan.source.parts.push(kernel_file("conv/winograd.cl"));

@@ -1,10 +1,7 @@
-//! Implicit GEMM, whose B is the im2col matrix of a convolution. The host side of `kernels/conv/im2col.h`.
+//! Implicit GEMM, of which one input is the im2col matrix of a convolution. The host side of `kernels/conv/im2col.h`.
 
-use super::{Access, Gemm};
+use super::Gemm;
 use crate::types::source::constants;
-
-/// The longest side of a filter whose padding is found by masks.
-pub const MASK_BITS: usize = 16;
 
 /// How the taps that fall in the padding are found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,43 +15,40 @@ pub enum Border {
 /// What a kernel may assume about the im2col matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Im2col {
-    /// Whether a filter is larger than 1x1.
+    /// The spatial axes: 2 or 3.
+    pub axes: usize,
+    /// In NHWC the im2col matrix is A, and in NCHW it is B.
+    pub channels_last: bool,
+    /// Whether a filter has more than one tap.
     pub has_taps: bool,
     pub border: Border,
 }
 
-/// The vector that one load of B reads.
-#[derive(Clone, Copy, Debug)]
-pub enum Im2colVector {
-    /// This many neighbouring output pixels. Only a pointwise convolution can have more than 1.
-    Pixels(u32),
-    /// This many channels of one pixel.
-    Channels(u32),
+/// The longest side of a filter whose padding is found by masks. The axes share one word.
+pub fn mask_bits(axes: usize) -> usize {
+    u32::BITS as usize / axes
 }
 
 impl Im2col {
     pub(super) fn constants(self) -> Vec<(String, u32)> {
         let macros = [
-            ("B_IM2COL", 1),
+            (if self.channels_last { "A_IM2COL" } else { "B_IM2COL" }, 1),
+            ("IMAGE_AXES", self.axes as u32),
+            ("CHANNELS_LAST", self.channels_last.into()),
             ("HAS_TAPS", self.has_taps.into()),
             ("BORDER", self.border as u32),
             ("BY_MASKS", Border::Masks as u32),
             ("BY_COORDINATES", Border::Coordinates as u32),
-            ("MASK_BITS", MASK_BITS as u32),
+            ("MASK_BITS", mask_bits(self.axes) as u32),
         ];
         constants("", macros)
     }
 }
 
 impl Gemm {
-    /// Makes this an implicit GEMM, with the given alignments of A along k and of C along n.
-    pub(in crate::ops) fn with_im2col(self, im2col: Im2col, vector: Im2colVector, alignments: [u32; 2]) -> Self {
-        let [alignment, c_alignment] = alignments;
-        let b = match vector {
-            Im2colVector::Pixels(alignment) => Access { along_k: false, alignment },
-            Im2colVector::Channels(alignment) => Access { along_k: true, alignment },
-        };
-        Self { a: Access { along_k: true, alignment }, b, c_alignment, im2col: Some(im2col), ..self }
+    /// Whether A is an im2col matrix, and whether B is.
+    pub(super) fn im2col_inputs(&self) -> [bool; 2] {
+        [true, false].map(|is_a| self.im2col.is_some_and(|im2col| im2col.channels_last == is_a))
     }
 
     /// Finds any padding by coordinates instead of masks. Coordinates serve every filter.

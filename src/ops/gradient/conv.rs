@@ -1,9 +1,11 @@
-//! The gradients of a convolution.
+//! The gradients of a convolution, and of its transpose. Each of the two is the other's gradient by the images.
 
-use super::phase::{Footprint, Phase, phases};
+use ndarray::Slice;
+
 use super::{Calls, EpilogueBackward, Placed, Tensor};
 use crate::error::{Error, Result};
-use crate::ops::conv::Geometry;
+use crate::ops::conv::phase::Footprint;
+use crate::ops::conv::{Geometry, Layer, PhaseConvolution, Window};
 use crate::types::Expr;
 
 pub trait Convolves: Calls {
@@ -15,7 +17,7 @@ pub trait Convolves: Calls {
 /// The backward pass of a convolution. Each gradient is new.
 #[derive(Debug)]
 pub struct Backward<B> {
-    geometry: Geometry,
+    layer: Layer,
     x: Placed<B>,
     w: Placed<B>,
     pub epilogue: EpilogueBackward<B>,
@@ -25,73 +27,71 @@ impl<B: Clone> Backward<B> {
     /// `epilogue` is as [`EpilogueBackward::new`] takes it.
     pub fn new(
         calls: &impl Convolves<Buffer = B>,
-        (geometry, [x, w]): (Geometry, [Placed<B>; 2]),
+        (layer, [x, w]): (Layer, [Placed<B>; 2]),
         epilogue: (Expr, [Option<Placed<B>>; 2]),
         dy: Placed<B>,
     ) -> Result<Self> {
-        let results = || calls.filled(&geometry.y_shape(), |y| calls.convolve_into(&geometry, true, [&x, &w, y]));
-        Ok(Self { epilogue: EpilogueBackward::new(calls, epilogue, 2, dy, results)?, geometry, x, w })
+        let trailing = dy.shape().len() - 1 - layer.geometry.channel_axis();
+        let epilogue = EpilogueBackward::new(calls, epilogue, trailing, dy, || convolved(calls, layer, &x, &w))?;
+        Ok(Self { layer, x, w, epilogue })
     }
 
-    /// The gradient by the images (dgrad). It takes one convolution for each phase of the stride.
+    /// The gradient by the images (dgrad).
     pub fn input(&self, calls: &impl Convolves<Buffer = B>) -> Result<Placed<B>> {
-        let geometry = &self.geometry;
-        let [rows, columns] = [0, 1].map(|axis| if self.is_empty() { Vec::new() } else { phases(geometry, axis) });
-        let dx = match [rows.len(), columns.len()] == geometry.stride {
-            true => calls.allocate(&geometry.x_shape())?,
-            false => calls.zeros(&geometry.x_shape())?,
-        };
-        for row in &rows {
-            columns.iter().try_for_each(|column| self.fill_phase(calls, &dx, [row, column]))?;
-        }
-        Ok(dx)
+        convolved(calls, Layer { is_transposed: !self.layer.is_transposed, ..self.layer }, &self.epilogue.dz, &self.w)
     }
 
     /// The gradient by the filters (wgrad). It is the convolution in which images and channels change places, and so do
     /// stride and dilation, and whose filters are the gradient of the output.
     pub fn filters(&self, calls: &impl Convolves<Buffer = B>) -> Result<Placed<B>> {
-        let Geometry { batch, groups, stride, dilation, .. } = self.geometry;
-        let [Some(rows), Some(columns)] =
-            [0, 1].map(|axis| Footprint::of_forward(&self.geometry, axis).filter(|_| !self.is_empty()))
-        else {
-            return calls.zeros(&self.geometry.w_shape());
+        let Layer { geometry, is_transposed } = self.layer;
+        let [x, dz] = if is_transposed { [&self.epilogue.dz, &self.x] } else { [&self.x, &self.epilogue.dz] };
+        let footprints: Option<Vec<Footprint>> = geometry.windows.iter().copied().map(Footprint::of).collect();
+        let Some(footprints) = footprints.filter(|_| !geometry.is_empty()) else {
+            return calls.zeros(&geometry.w_shape());
         };
-        let (x, padding) = cropped_to(&self.x, [&rows, &columns])?;
-        let (channels, height, width) = (self.geometry.per_group()[1], rows.inside.len(), columns.inside.len());
-        let x = x.viewed(x.view.split(1, groups)).permuted(&[2, 1, 0, 3, 4])?;
-        let x = calls.reshaped(&x, &[channels, groups * batch, height, width])?;
-        let dz = self.epilogue.dz.permuted(&[1, 0, 2, 3])?;
-        let geometry = sized(Geometry { stride: dilation, dilation: stride, padding, ..self.geometry }, &x, &dz)?;
-        let dw = calls.filled(&geometry.y_shape(), |dw| calls.convolve_into(&geometry, false, [&x, &dz, dw]))?;
-        calls.reshaped(&dw.permuted(&[1, 0, 2, 3])?, &self.geometry.w_shape())
-    }
+        let windows = geometry.windows.changed(|axis, window| {
+            let Footprint { inside, padding } = footprints[axis].clone();
+            let (stride, dilation) = (window.dilation, window.stride);
+            Window { input: inside.len(), filter: window.output(), stride, dilation, padding }
+        });
+        let (batch, channels) = (geometry.per_group()[1], geometry.groups * geometry.batch);
+        let (own, axis) = (Geometry { batch, channels, windows, ..geometry }, geometry.channel_axis());
+        own.check().map_err(Error::Shape)?;
 
-    fn is_empty(&self) -> bool {
-        self.x.view.is_empty() || self.w.view.is_empty()
-    }
-
-    /// Computes the pixels of `dx` that belong to one phase. Within each group, filters and channels change places.
-    fn fill_phase(&self, calls: &impl Convolves<Buffer = B>, dx: &Placed<B>, [row, column]: [&Phase; 2]) -> Result<()> {
-        let Geometry { channels, groups, .. } = self.geometry;
-        let taps = self.w.cropped([row.taps, column.taps])?;
-        let shape = [channels, self.geometry.per_group()[0], taps.shape()[2], taps.shape()[3]];
-        let w = calls.reshaped(&taps.viewed(taps.view.split(0, groups)).permuted(&[0, 2, 1, 3, 4])?, &shape)?;
-        let (dz, padding) = cropped_to(&self.epilogue.dz, [&row.footprint, &column.footprint])?;
-        let steps = Geometry { stride: [1; 2], dilation: [row.dilation, column.dilation], padding, ..self.geometry };
-        calls.convolve_into(&sized(steps, &dz, &w)?, true, [&dz, &w, &dx.cropped([row.pixels, column.pixels])?])
+        let x = cropped(&geometry, x, &Vec::from_iter(footprints.into_iter().map(|it| it.inside.into())))?;
+        let x = calls.reshaped(&x.viewed(x.view.split(axis, geometry.groups)).swapped(0, axis + 1), &own.x_shape())?;
+        let dw = calls.filled(&own.y_shape(), |dw| calls.convolve_into(&own, false, [&x, &dz.swapped(0, axis), dw]))?;
+        calls.reshaped(&dw.swapped(0, axis), &geometry.w_shape())
     }
 }
 
-/// Crops images to the part that the filters read, and returns it with its padding.
-fn cropped_to<B: Clone>(images: &Placed<B>, [rows, columns]: [&Footprint; 2]) -> Result<(Placed<B>, [usize; 4])> {
-    let ([above, below], [left, right]) = (rows.padding, columns.padding);
-    Ok((images.cropped([rows, columns].map(|footprint| footprint.inside.clone().into()))?, [above, left, below, right]))
+/// The result of a layer before its epilogue.
+fn convolved<C: Convolves>(calls: &C, layer: Layer, x: &Tensor<C>, w: &Tensor<C>) -> Result<Tensor<C>> {
+    let (geometry, shape) = (&layer.geometry, layer.output_shape());
+    if !layer.is_transposed {
+        return calls.filled(&shape, |y| calls.convolve_into(geometry, true, [x, w, y]));
+    }
+    let y = if geometry.phases_cover_input() { calls.allocate(&shape)? } else { calls.zeros(&shape)? };
+    for phase in geometry.phase_convolutions() {
+        calls.convolve_into(&phase.geometry, true, phase_operands(calls, &phase, [x, w, &y])?.each_ref())?;
+    }
+    Ok(y)
 }
 
-/// The stride, padding, dilation and groups of `steps`, with the sizes of these images and filters.
-fn sized<B: Clone>(steps: Geometry, x: &Placed<B>, w: &Placed<B>) -> Result<Geometry> {
-    let (x, w) = (x.shape(), w.shape());
-    let geometry =
-        Geometry { batch: x[0], channels: x[1], input: [x[2], x[3]], filters: w[0], filter: [w[2], w[3]], ..steps };
-    geometry.check().map(|()| geometry).map_err(Error::Shape)
+/// The x, w and y of one phase, given those of the transposed convolution.
+pub fn phase_operands<C: Calls>(
+    calls: &C,
+    phase @ PhaseConvolution { geometry, .. }: &PhaseConvolution,
+    [x, w, y]: [&Tensor<C>; 3],
+) -> Result<[Tensor<C>; 3]> {
+    let [of_x, of_w, of_y] = phase.parts();
+    let taps = cropped(geometry, w, &of_w)?;
+    let w = taps.viewed(taps.view.split(0, geometry.groups)).swapped(1, geometry.channel_axis() + 1);
+    Ok([cropped(geometry, x, &of_x)?, calls.reshaped(&w, &geometry.w_shape())?, cropped(geometry, y, &of_y)?])
+}
+
+/// The view of a part of each spatial axis.
+fn cropped<B: Clone>(geometry: &Geometry, tensor: &Placed<B>, parts: &[Slice]) -> Result<Placed<B>> {
+    Ok(tensor.viewed(tensor.view.cropped(geometry.first_spatial_axis(), parts)?))
 }

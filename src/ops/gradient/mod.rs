@@ -5,11 +5,9 @@
 pub mod conv;
 mod epilogue;
 pub mod gemm;
-mod phase;
 pub mod stream;
 
 pub use epilogue::EpilogueBackward;
-use ndarray::Slice;
 
 use super::reduce::Reduction;
 use crate::error::{Error, Result};
@@ -103,8 +101,11 @@ impl<B: Clone> Placed<B> {
         Ok(self.viewed(self.view.permuted(order)?))
     }
 
-    /// The view of some rows and columns of each image.
-    fn cropped(&self, [rows, columns]: [Slice; 2]) -> Result<Self> {
-        Ok(self.viewed(self.view.sliced(2, rows)?.sliced(3, columns)?))
+    /// The view with two axes exchanged.
+    fn swapped(&self, one: usize, other: usize) -> Self {
+        let mut view = self.view.clone();
+        view.shape.swap(one, other);
+        view.strides.swap(one, other);
+        self.viewed(view)
     }
 }

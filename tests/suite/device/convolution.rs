@@ -121,8 +121,9 @@ pub fn check_random_convolutions<T: Number>(
     }
 }
 
-/// One that gathers its im2col matrix, and a pointwise one, which loads vectors of pixels.
+/// Two that gather their im2col matrix, as A and as B, and a pointwise one, which loads vectors of pixels.
 pub fn check_small_layers(engine: &OptimizedKernelEngine) {
+    super::convolution_forms::check_small_volume(engine);
     Case { stride: [2, 1], groups: 2, ..Case::new([2, 4, 5, 7], [6, 3, 2], 1) }.check::<f32>(engine, true);
     Case::new([3, 5, 2, 4], [7, 1, 1], 0).check::<f32>(engine, false);
 }

@@ -4,6 +4,7 @@
 mod batches;
 pub mod bytes;
 pub mod convolution;
+pub mod convolution_forms;
 mod engine;
 pub mod epilogue;
 mod gradients;

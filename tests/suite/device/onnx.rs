@@ -5,8 +5,8 @@ use std::fs;
 use std::path::Path;
 
 use gemm_tune::internals::workload::{self, Item, Options};
-use gemm_tune::internals::{Model, Node};
-use gemm_tune::ndarray::{Array2, ArrayD, Ix2, Ix3, IxDyn, Zip};
+use gemm_tune::internals::{Layer, Model, Node};
+use gemm_tune::ndarray::{Array2, ArrayD, Axis, Ix2, Ix3, IxDyn, Zip};
 use gemm_tune::onnx::{Tensor, Values};
 use gemm_tune::{Axes, ConvOptions, DeviceTensor, GemmOptions, OptimizedKernelEngine, Reduction, Result, Value};
 
@@ -80,7 +80,7 @@ impl Step<'_> {
             "Transpose" => self.transpose(),
             "MatMul" => self.matmul(),
             "Gemm" => self.gemm(),
-            "Conv" => self.conv(model),
+            "Conv" | "ConvTranspose" => self.conv(model),
             operator => panic!("{operator} has no adapter"),
         }
     }
@@ -141,16 +141,36 @@ impl Step<'_> {
 
     /// The settings are those that `--workload` finds, so that they are checked too.
     fn conv(&self, model: &Path) -> Result<Values> {
-        let problems = workload::read(model, &Options::default(), Ok)?.problems;
-        let [(Item::Convolution { geometry: it, .. }, 1)] = problems[..] else {
-            panic!("{model:?} poses {problems:?}")
+        let problems = workload::read(model, &Options::default(), |item| Ok(vec![item]))?.problems;
+        let [(Item::Convolution { layer, .. }, 1)] = problems[..] else { panic!("{model:?} poses {problems:?}") };
+        let (windows, rank) = (layer.geometry.windows, self.inputs[0].shape().len());
+        // A convolution in one dimension has images of one row.
+        let [x, w] = [0, 1].map(|position| {
+            let (outer, sides) = self.inputs[position].shape().split_at(2);
+            self.input(position)?.reshape([outer, &[1][..usize::from(rank == 3)], sides].concat())
+        });
+        let y = match windows.padding().try_into() {
+            Ok(padding) => {
+                let options = self.settings(layer, ConvOptions::new().padding(padding))?;
+                self.engine.conv2d(&x?, &w?, &options)?.into_dyn()
+            }
+            Err(padding) => {
+                let options = self.settings(layer, ConvOptions::new_3d().padding(padding.try_into().unwrap()))?;
+                self.engine.conv3d(&x?, &w?, &options)?.into_dyn()
+            }
         };
-        let mut options =
-            ConvOptions::new().stride(it.stride).padding(it.padding).dilation(it.dilation).groups(it.groups);
-        if self.inputs.len() > 2 {
-            options = options.bias(&self.input(2)?);
+        Ok(if rank == 3 { y.remove_axis(Axis(2)) } else { y }.into())
+    }
+
+    fn settings<const AXES: usize>(&self, layer: Layer, padded: ConvOptions<AXES>) -> Result<ConvOptions<AXES>> {
+        let windows: [_; AXES] = layer.geometry.windows[..].try_into().unwrap();
+        let mut options = padded.stride(windows.map(|it| it.stride)).dilation(windows.map(|it| it.dilation));
+        if layer.is_transposed {
+            let spare = windows.map(|it| it.padding[0] + it.input + it.padding[1] - it.receptive_field(it.output()));
+            options = options.transposed(spare);
         }
-        self.engine.conv2d(&self.input(0)?, &self.input(1)?, &options).map(Values::from)
+        let options = options.groups(layer.geometry.groups);
+        Ok(if self.inputs.len() > 2 { options.bias(&self.input(2)?) } else { options })
     }
 }
 

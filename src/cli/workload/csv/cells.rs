@@ -35,10 +35,11 @@ fn quoted_length(text: &str) -> Option<usize> {
     Some(text.len() - rest.len())
 }
 
-/// The two parts of `3x5`, `(3, 5)` or `[3, 5]`.
-pub fn pair(text: &str) -> Option<[&str; 2]> {
-    let listed = text.strip_prefix(['(', '[']).and_then(|rest| rest.strip_suffix([')', ']'])?.split_once(','));
-    listed.or(text.split_once(['x', '×'])).map(|(height, width)| [height.trim(), width.trim()])
+/// The parts of a list such as `3x5`, `(3, 5)` or `[3, 3, 5]`.
+pub fn list(text: &str) -> Option<Vec<&str>> {
+    let bracketed = text.strip_prefix(['(', '[']).and_then(|rest| rest.strip_suffix([')', ']']));
+    let separators: &[char] = if bracketed.is_some() { &[','] } else { &['x', '×'] };
+    Some(Vec::from_iter(bracketed.unwrap_or(text).split(separators).map(str::trim))).filter(|parts| parts.len() > 1)
 }
 
 /// The digits of an integer as a spreadsheet may format it, such as `4096.0`, `4 096` or `4.096E+03`.

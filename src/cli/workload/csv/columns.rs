@@ -41,25 +41,37 @@ const GEMMS: &[Column] = &[
 const CONVOLUTIONS: &[Column] = &[
     ("n", "n b bs mb batch batchsize"),
     ("c", "c channels inchannels inputchannels cin ic"),
+    ("depth", "d depth ind indepth inputd inputdepth din"),
     ("h", "h height inh inheight inputh inputheight hin ih"),
     ("w", "w width inw inwidth inputw inputwidth win iw"),
     ("k", "k filters outchannels outputchannels cout oc"),
     ("filter", "filter filtersize filtershape kernel kernelsize kernelshape ksize ks"),
+    ("filter_d", "filterd filterdepth kerneld kerneldepth fild kd fd"),
     ("filter_h", "filterh filterheight kernelh kernelheight filh r y kh fh"),
     ("filter_w", "filterw filterwidth kernelw kernelwidth filw s x kw fw"),
     ("pad", "pad pads padding"),
+    ("pad_d", "padd paddingd paddepth dpad padz pd"),
     ("pad_h", "padh paddingh padheight hpad pady ph"),
     ("pad_w", "padw paddingw padwidth wpad padx pw"),
+    ("pad_front", "padfront paddingfront"),
+    ("pad_back", "padback paddingback"),
     ("pad_top", "padtop paddingtop"),
     ("pad_left", "padleft paddingleft"),
     ("pad_bottom", "padbottom paddingbottom"),
     ("pad_right", "padright paddingright"),
     ("stride", "stride strides"),
+    ("stride_d", "strided convstrided stridedepth dstride stridez sd"),
     ("stride_h", "strideh convstrideh strideheight hstride verticalstride stridey sh u"),
     ("stride_w", "stridew convstridew stridewidth wstride horizontalstride stridex sw v"),
     ("dilation", "dilation dilations"),
+    ("dilation_d", "dilationd dilationdepth ddilation dilationz dild dd"),
     ("dilation_h", "dilationh dilationheight hdilation dilationy dilh dh"),
     ("dilation_w", "dilationw dilationwidth wdilation dilationx dilw dw"),
+    ("transposed", "transposed transpose istransposed"),
+    ("output_padding", "outputpadding outputpad outpadding outpad"),
+    ("output_padding_d", "outputpaddingd outputpadd"),
+    ("output_padding_h", "outputpaddingh outputpadh"),
+    ("output_padding_w", "outputpaddingw outputpadw"),
     ("groups", "groups group groupcount numgroups g"),
     ("layout", "layout inlayout inputlayout format dataformat memoryformat"),
 ];
@@ -91,8 +103,6 @@ impl Kind {
 
     /// Why the column `name` is ambiguous or unsupported in a header that has `others`. All names are normalised.
     pub fn column_error(self, name: &str, is_known: bool, others: &[String]) -> Option<&'static str> {
-        const DEPTHS: &str =
-            "depth ind indepth inputd inputdepth din filterd filterdepth fild kerneld kerneldepth kd fd";
         let has = |names: &[&str]| others.iter().any(|other| names.iter().any(|name| other == name));
         let has_padding = others.iter().any(|other| other.contains("pad"));
         match (self, name) {
@@ -102,10 +112,9 @@ impl Kind {
             (_, "p" | "q") if !has_padding => {
                 Some("may be the padding or the output's size. Name it pad_h or pad_w, or remove it")
             }
-            (_, "d") => {
-                Some("may be the dilation, or the depth of a 3-D convolution, which is not tuned. Rename or remove it")
+            (_, "d") if !has(&["filterd", "filterdepth", "kerneld", "kerneldepth", "fild", "kd", "fd"]) => {
+                Some("may be the dilation or the depth. Name it dilation or depth")
             }
-            _ if DEPTHS.split(' ').any(|depth| depth == name) => Some("is for a 3-D convolution, which is not tuned"),
             _ if !is_known && ["pad", "stride", "dilat"].iter().any(|part| name.contains(part)) => {
                 Some("is not known. Name it like pad_h, stride_w or dilation, or remove it")
             }
@@ -122,9 +131,10 @@ pub fn may_matter(name: &str) -> bool {
 /// The columns that can give a value, the most specific first: `pad_top`, then `pad_h`, then `pad`.
 pub fn sources(name: &'static str) -> impl Iterator<Item = &'static str> {
     let axis = match name {
+        "pad_front" | "pad_back" => Some("pad_d"),
         "pad_top" | "pad_bottom" => Some("pad_h"),
         "pad_left" | "pad_right" => Some("pad_w"),
         _ => None,
     };
-    [name].into_iter().chain(axis).chain(name.split_once('_').map(|(both, _)| both))
+    [name].into_iter().chain(axis).chain(name.rsplit_once('_').map(|(all_axes, _)| all_axes))
 }

@@ -2,6 +2,7 @@
 
 mod cells;
 mod columns;
+mod convolution;
 mod header;
 mod row;
 mod totals;

@@ -1,12 +1,12 @@
-//! Parses a row as a GEMM or a convolution, with its layouts and types.
+//! Parses a row: its cells and its types, and a GEMM with its layouts.
 
-use super::cells::{digits, pair};
-use super::columns::{Kind, sources};
+use super::cells::digits;
+use super::columns::Kind;
+use super::convolution;
 use super::header::{Header, normalise};
 use super::totals::Totals;
 use crate::cli::workload::field::{self, Transform, dtype, is_quantized, quoted};
 use crate::cli::workload::item::{Call, Counted, GemmArgs, Item};
-use crate::ops::conv::Geometry;
 use crate::ops::gemm::MAX_SIZE;
 use crate::types::{Dtype, Precision};
 
@@ -25,7 +25,7 @@ pub fn parse(header: &Header, cells: &[&str], totals: &mut Totals) -> Result<Opt
     let row = Row { header, cells };
     let call = match header.kind {
         Kind::Gemms => row.gemm()?,
-        Kind::Convolutions => row.convolution()?,
+        Kind::Convolutions => convolution::parse(&row)?,
     };
     Ok(Some((call, row.number("count", 1, u64::MAX)?.unwrap_or(1))))
 }
@@ -48,14 +48,15 @@ fn is_column_major(text: &str) -> Option<bool> {
     }
 }
 
-struct Row<'a> {
+pub struct Row<'a> {
     header: &'a Header,
     cells: &'a [&'a str],
 }
 
 impl<'a> Row<'a> {
     fn gemm(&self) -> Result<Call, String> {
-        let (sizes, (transforms, col_major)) = (self.sizes(["m", "n", "k"], 1, None)?, self.layouts()?);
+        let (sizes, (transforms, col_major)) =
+            ([self.required("m")?, self.required("n")?, self.required("k")?], self.layouts()?);
         let mut args = GemmArgs::new(sizes, transforms, self.size("batch")?.unwrap_or(1));
         args.leading = [self.size("lda")?, self.size("ldb")?, self.size("ldc")?];
         let [a, b, c] = ["stride_a", "stride_b", "stride_c"].map(|name| self.number(name, 0, isize::MAX as u64));
@@ -112,72 +113,26 @@ impl<'a> Row<'a> {
         Ok((transforms, col_major))
     }
 
-    fn convolution(&self) -> Result<Call, String> {
-        let [batch, channels, height, width, filters] = self.sizes(["n", "c", "h", "w", "k"], 1, None)?;
-        let geometry = Geometry {
-            batch,
-            channels,
-            input: [height, width],
-            filters,
-            filter: self.sizes(["filter_h", "filter_w"], 1, None)?,
-            stride: self.sizes(["stride_h", "stride_w"], 1, Some(1))?,
-            padding: self.sizes(["pad_top", "pad_left", "pad_bottom", "pad_right"], 0, Some(0))?,
-            dilation: self.sizes(["dilation_h", "dilation_w"], 1, Some(1))?,
-            groups: self.size("groups")?.unwrap_or(1),
-        };
-        if self.cell("layout").is_some_and(|text| !["nchw", "channelsfirst"].contains(&&*normalise(text))) {
-            return Ok(Call::Skipped("in another layout than NCHW"));
-        }
-        let Types { names, precision, .. } = Types::of(self)?;
-        Ok(match names.map(|names| (names.map(dtype), names)) {
-            None => Call::Problem(Item::Convolution { geometry, dtype: None, precision }),
-            Some(([dtype @ Some(own), b, c], _)) if b == dtype && c == dtype && Dtype::ALL.contains(&own) => {
-                Call::Problem(Item::Convolution { geometry, dtype, precision })
-            }
-            Some((_, names)) => {
-                let mut names = Vec::from(names.map(quoted));
-                names.dedup();
-                Call::Unsupported(names.join(" with "))
-            }
-        })
+    /// A size that must be given.
+    pub fn required(&self, name: &str) -> Result<usize, String> {
+        self.size(name)?.ok_or_else(|| format!("{name} is missing"))
     }
 
-    /// Reads sizes, which are required unless there is a default. A column such as `stride` may give both axes, as one
-    /// number or as a pair of height and width: `3x5` or `(3, 5)`.
-    fn sizes<const N: usize>(
-        &self,
-        names: [&'static str; N],
-        least: u64,
-        default: Option<u64>,
-    ) -> Result<[usize; N], String> {
-        let mut sizes = [0; N];
-        for (at, (size, name)) in sizes.iter_mut().zip(names).enumerate() {
-            let source = sources(name).find(|source| self.cell(source).is_some()).unwrap_or(name);
-            let is_shared = name.contains('_') && !source.contains('_');
-            let number = match self.cell(source).filter(|_| is_shared).and_then(pair) {
-                Some(pair) => Some(field::number(source, pair[at % 2], least, MAX_SIZE as u64)?),
-                None => self.number(source, least, MAX_SIZE as u64)?.or(default),
-            };
-            *size = number.ok_or_else(|| format!("{name} is missing"))? as usize;
-        }
-        Ok(sizes)
-    }
-
-    fn cell(&self, name: &str) -> Option<&'a str> {
+    pub fn cell(&self, name: &str) -> Option<&'a str> {
         self.cells.get(self.header.position(name)?).copied().filter(|cell| !cell.is_empty())
     }
 
-    fn number(&self, name: &str, least: u64, most: u64) -> Result<Option<u64>, String> {
+    pub fn number(&self, name: &str, least: u64, most: u64) -> Result<Option<u64>, String> {
         let parse =
             |text| field::number(name, digits(text, self.header.separator).as_deref().unwrap_or(text), least, most);
         self.cell(name).map(parse).transpose()
     }
 
-    fn size(&self, name: &str) -> Result<Option<usize>, String> {
+    pub fn size(&self, name: &str) -> Result<Option<usize>, String> {
         Ok(self.number(name, 1, MAX_SIZE as u64)?.map(|size| size as usize))
     }
 
-    fn transform(&self, name: &str) -> Result<Transform, String> {
+    pub fn transform(&self, name: &str) -> Result<Transform, String> {
         let Some(text) = self.cell(name) else { return Ok(Transform::None) };
         match text.to_ascii_lowercase().as_str() {
             "n" | "no" | "f" | "false" | "0" | "0.0" => Ok(Transform::None),
@@ -189,16 +144,16 @@ impl<'a> Row<'a> {
 }
 
 /// The types that a row gives, from all the columns that can name one.
-struct Types<'a> {
+pub struct Types<'a> {
     /// The names of the types of A, B and C.
-    names: Option<[&'a str; 3]>,
+    pub names: Option<[&'a str; 3]>,
     /// Whether C is of `f32`, whatever the inputs are.
     wide_output: bool,
-    precision: Option<Precision>,
+    pub precision: Option<Precision>,
 }
 
 impl<'a> Types<'a> {
-    fn of(row: &Row<'a>) -> Result<Self, String> {
+    pub fn of(row: &Row<'a>) -> Result<Self, String> {
         let cell = |column: &'static str| match row.cell(column).filter(|text| !is_label(column, text)) {
             Some(text) if !is_type(text) => {
                 let names = Dtype::ALL.map(|dtype| dtype.to_string()).join(", ");

@@ -68,7 +68,7 @@ impl Folder {
 fn problems(path: &std::path::Path, tokens: &[usize]) -> Result<Vec<String>, String> {
     let describe = |item| {
         let Item::Gemm(args) = item else { unreachable!() };
-        Ok(format!("{:?} b{} {}", args.sizes, args.batch, args.b_dtype.or(args.dtype).unwrap()))
+        Ok(vec![format!("{:?} b{} {}", args.sizes, args.batch, args.b_dtype.or(args.dtype).unwrap())])
     };
     let options = Options { dims: &[("tokens".to_owned(), tokens.to_vec())], model_dtype: None };
     let workload = read(path, &options, describe).map_err(|error| error.to_string())?;

@@ -3,6 +3,7 @@
 mod conv;
 pub mod gemm;
 pub mod stream;
+mod transposed;
 
 use std::fmt;
 use std::marker::PhantomData;

@@ -84,7 +84,7 @@ impl BorrowedQueue {
         self.with_event(wants_event, |_| level3::enqueue::<T>(&self.executor, call, scalars, operands, self.precision))
     }
 
-    /// Enqueues a convolution whose sizes are all above 0. `operands` are the buffer and the offset of x, w and y,
+    /// Enqueues a convolution in NCHW whose sizes are all above 0. `operands` are the buffer and the offset of x, w and y,
     /// which have no gaps and lie inside their buffers. With `flips`, each filter is first reversed along both axes.
     pub fn conv2d<T: Element>(
         &self,
@@ -96,9 +96,9 @@ impl BorrowedQueue {
         let math = Math::new(T::DTYPE, self.precision);
         let conv = Conv::new(geometry, math, false).map_err(Error::Shape)?;
         let shapes = [geometry.x_shape(), geometry.w_shape(), geometry.y_shape()];
-        let [x, w, y] = [0, 1, 2].map(|index| planes(operands[index], shapes[index]));
+        let [x, w, y] = [0, 1, 2].map(|index| planes(operands[index], &shapes[index]));
 
-        let flipped = (flips && geometry.filter != [1; 2]).then(|| self.flipped::<T>(w)).transpose()?;
+        let flipped = (flips && geometry.areas()[0] > 1).then(|| self.flipped::<T>(w)).transpose()?;
         let w = flipped.as_ref().map_or(w, OnDevice::binding);
         let (mut x_copy, mut w_copy) = (None, None);
         let x = self.executor.unaliased(y, ("x", T::DTYPE, x), &mut x_copy)?;
@@ -161,6 +161,7 @@ impl BorrowedQueue {
 }
 
 /// A tensor as a matrix with a row for each plane.
-fn planes((buffer, offset): (&Buffer, usize), [entries, channels, height, width]: [usize; 4]) -> Binding<'_> {
-    Binding { buffer, layout: Layout { offset, ..Layout::dense(1, [entries * channels, height * width], false) } }
+fn planes<'a>((buffer, offset): (&'a Buffer, usize), shape: &[usize]) -> Binding<'a> {
+    let sides = [&shape[..2], &shape[2..]].map(|axes| axes.iter().product());
+    Binding { buffer, layout: Layout { offset, ..Layout::dense(1, sides, false) } }
 }

@@ -46,6 +46,9 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     let (narrow, is_narrow) = match gemm.im2col {
         None if gemm.is_quantized() => (Vec::new(), false),
         None => (narrow(gemm, registers), gemm.m.min(gemm.n) <= FEW),
+        Some(im2col) if im2col.channels_last => {
+            (vec![format!("micro_m={},micro_vectors=2,block_k=512", registers * 3 / 8)], gemm.n <= FEW)
+        }
         Some(_) => (vec![format!("micro_m={},micro_vectors=4,block_n=256", gemm.m.clamp(1, 2))], gemm.m <= 2),
     };
     let settings = if is_narrow { [narrow, general] } else { [general, narrow] };

@@ -117,7 +117,7 @@ fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {
         gemm.n + if gemm.a.along_k { 0 } else { gemm.m }
     } else if gemm.is_quantized() {
         gemm.n
-    } else if gemm.im2col.is_some() {
+    } else if gemm.im2col_inputs()[1] {
         0
     } else {
         // A panel that n does not fill is gathered at its full width.
@@ -178,8 +178,9 @@ fn source(gemm: &Gemm, knobs: Knobs, device: &Description) -> Source {
     let packing = if knobs.dots == 1 {
         [("PACK_A", (!gemm.a.along_k).into()), ("DOT_LANES", knobs.lanes(dtype))]
     } else {
-        let pack_b = knobs.pack_b == 1 || convert_b || gemm.b.along_k || gemm.im2col.is_some();
-        [("PACK_A", (knobs.pack_a == 1 || convert_a).into()), ("PACK_B", pack_b.into())]
+        let [gathers_a, gathers_b] = gemm.im2col_inputs();
+        let pack_b = knobs.pack_b == 1 || convert_b || gemm.b.along_k || gathers_b;
+        [("PACK_A", (knobs.pack_a == 1 || convert_a || gathers_a).into()), ("PACK_B", pack_b.into())]
     };
     let macros = [constants("", micro_kernel), constants("", packing)].concat();
     let mut source = gemm_program("gemm/packed.cl", gemm, macros, device);

@@ -32,14 +32,16 @@ fn occupancy(Geometry { knobs, accumulator_bytes, .. }: &Geometry, Description {
 }
 
 /// One work-group's time for one value of k.
-fn outer_product(Geometry { knobs, vectors, gathers, .. }: &Geometry, costs: &FittedCosts) -> f64 {
+fn outer_product(Geometry { knobs, vectors, a, gathers, .. }: &Geometry, costs: &FittedCosts) -> f64 {
     let [down, across] = knobs.thread_grid();
     let read = |side: u32, vector: u32| f64::from(down * across * side) / f64::from(vector).sqrt();
     let fragments = match knobs.stages {
         0 => f64::from(down * across * (knobs.thread_m + knobs.thread_n)) * costs.cached_read,
         _ => (read(knobs.thread_m, vectors[0]) + read(knobs.thread_n, vectors[1])) * costs.local_read,
     };
-    let gathered = u32::from(*gathers) * knobs.tile_n * if knobs.stages == 0 { down } else { 1 };
+    let [a_repeats, b_repeats] = if knobs.stages == 0 { [across, down] } else { [1; 2] };
+    let gathered = u32::from(gathers[0]) * knobs.tile_m * a_repeats / a.load_k()
+        + u32::from(gathers[1]) * knobs.tile_n * b_repeats;
     let loads = f64::from(knobs.tile_m + knobs.tile_n) * costs.global_read + f64::from(gathered) * costs.im2col_address;
     f64::from(knobs.tile_m * knobs.tile_n) + loads + fragments
 }

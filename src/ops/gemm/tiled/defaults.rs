@@ -52,7 +52,8 @@ const WIDE: &[&str] = &[
     "tile_m=16,tile_n=16,thread_m=2,thread_n=2,slices=4",
 ];
 
-/// More for such GPUs, with no sliced-K. An implicit GEMM has many tiles, a small k and often few rows.
+/// More for such GPUs, with no sliced-K. An implicit GEMM has many tiles, a small k and often few filters. These
+/// are for NCHW, where the filters are the rows.
 const IM2COL: &[&str] = &[
     "tile_m=96,tile_n=128,thread_m=12,thread_n=8,wave=2,warp_n=16",
     "tile_m=64,tile_n=256,thread_m=8,thread_n=16,wave=2",
@@ -107,8 +108,11 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     let (is_tall, has_few_registers) = (gemm.has_few_columns(), device.can.has_few_registers());
     let pipeline = if has_few_registers { "stages=1,unroll=4" } else { "stages=2,walk=2" };
     let shared = format!("tile_k=8,{pipeline},fma={}", u32::from(fast_fma));
-    let listed = WIDE.iter().chain(gemm.im2col.iter().flat_map(|_| IM2COL));
-    for config in listed.flat_map(|settings| FAMILY.config(&format!("{shared},{settings}"))) {
+    let configs = |listed: &'static [&str]| listed.iter().flat_map(|it| FAMILY.config(&format!("{shared},{it}")));
+    let implicit = gemm.im2col.into_iter().flat_map(|im2col| {
+        configs(IM2COL).filter_map(move |config| if im2col.channels_last { upright(config) } else { Some(config) })
+    });
+    for config in configs(WIDE).chain(implicit) {
         let config = with_fewer_slices(gemm, config, device);
         let suits = match tiles {
             RegisterTiles::WideDoubleBuffered => true,
@@ -127,6 +131,12 @@ pub fn defaults(gemm: &Gemm, device: &Description) -> Vec<Config> {
     // Under a watchdog, a very long k must be split.
     let last = ["wave=0", "wave=1"].into_iter().flat_map(|wave| FAMILY.config(&format!("{last_resort},{wave}")));
     all.into_iter().map(|(_, config)| config).chain(last.take(1 + usize::from(device.can.watchdog.is_some()))).collect()
+}
+
+/// The config with the sides of its tiles exchanged.
+fn upright(config: Config) -> Option<Config> {
+    let Knobs { tile_m, tile_n, thread_m, thread_n, .. } = Knobs::from(&config);
+    config.with_settings(&format!("tile_m={tile_n},tile_n={tile_m},thread_m={thread_n},thread_n={thread_m}")).ok()
 }
 
 /// Whether a config has full vectors, a register tile that the device holds, and no local memory where that is slow.
@@ -162,7 +172,7 @@ fn narrow(gemm: &Gemm, device: &Description) -> Vec<Config> {
     let listed = if device.can.is_mobile { NARROW_MOBILE } else { NARROW }[usize::from(!gemm.b.along_k)];
     let config =
         |settings| FAMILY.config(&format!("stages=0,fma={fma},tile_m={rows},thread_m={rows},{settings},{tile_k}"));
-    listed.iter().copied().chain(gemm.im2col.map(|_| DEPTHWISE)).flat_map(config).collect()
+    listed.iter().copied().chain(gemm.im2col_inputs()[1].then_some(DEPTHWISE)).flat_map(config).collect()
 }
 
 /// Adds split-K to another GEMM's winner if that pays. It may have won where its tiles happened to fill the device.

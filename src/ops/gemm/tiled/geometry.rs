@@ -62,8 +62,8 @@ pub struct Geometry {
     pub accumulator_bytes: u32,
     pub a: Loader,
     pub b: Loader,
-    /// Whether B is an im2col matrix whose elements are addressed and loaded one at a time.
-    pub gathers: bool,
+    /// Whether A, and B, is an im2col matrix for which each load finds the address of a tap.
+    pub gathers: [bool; 2],
     /// Whether neighbouring work-items are in different slices.
     pub slices_first: bool,
     /// The local memory that it needs, in numbers.
@@ -82,15 +82,16 @@ impl Geometry {
         let knobs = Knobs { vector: knobs.vector.min(number.widest_load()), walk, ..knobs };
         let accumulator_bytes = knobs.thread_m * knobs.thread_n * number.size() as u32;
         knobs.check(accumulator_bytes, device)?;
-        let gathers = gemm.im2col.is_some() && gemm.b.alignment == 1;
+        let [gathers_a, is_b_im2col] = gemm.im2col_inputs();
+        let gathers = [gathers_a, is_b_im2col && gemm.b.alignment == 1];
         let loader = |dtype: Dtype, input: Access, gathers: bool, sides: [u32; 2]| {
             let input = Access { alignment: input.alignment / per_number, ..input };
             Loader::new(&knobs, if per_number > 1 { number } else { dtype }, input, gathers, sides)
         };
-        let a = loader(types.a, gemm.a, false, [knobs.tile_m, knobs.thread_m])?;
+        let a = loader(types.a, gemm.a, gathers[0], [knobs.tile_m, knobs.thread_m])?;
         let b = match gemm.is_quantized() {
             true => Loader::quantized(&knobs)?,
-            false => loader(types.b, gemm.b, gathers, [knobs.tile_n, knobs.thread_n])?,
+            false => loader(types.b, gemm.b, gathers[1], [knobs.tile_n, knobs.thread_n])?,
         };
 
         let stages = knobs.stages * (a.shared + b.shared);

@@ -1,7 +1,6 @@
 //! Splits a large k, to stay within llvmpipe's limit on loop iterations.
 
 use super::geometry::Geometry;
-use crate::ops::gemm::im2col::MASK_BITS;
 use crate::ops::gemm::require;
 use crate::ops::gemm::split_k::SplitK;
 
@@ -26,9 +25,12 @@ pub fn max_k(Geometry { knobs, a, b, gathers, tiling, .. }: &Geometry) -> usize 
     let accumulators = knobs.thread_m * knobs.thread_n;
     // A dot product of packed bytes has a loop of its own.
     let multiplies = accumulators * (tiling.block_k as u32 / knobs.block_k());
-    let per_block = knobs.tile_k * (multiplies + knobs.thread_m + knobs.thread_n) + 2 * (a.elements() + b.elements());
+    // An element of an im2col matrix has loops over the axes of the image, and one over the bits of its mask.
+    let gathered = u32::from(gathers[0]) * a.elements() + u32::from(gathers[1]) * b.elements();
+    let loads = 2 * (a.elements() + b.elements() + gathered);
+    let per_block = knobs.tile_k * (multiplies + knobs.thread_m + knobs.thread_n) + loads;
     let epilogue = (3 + 2 * knobs.slices.ilog2()) * accumulators;
-    let masks = u32::from(*gathers) * b.elements() * 2 * MASK_BITS as u32 / NESTING;
+    let masks = gathered * u32::BITS / NESTING;
     ((MAX_ITERATIONS / NESTING - epilogue - masks) / per_block).max(1) as usize * tiling.block_k
 }
 

@@ -8,7 +8,7 @@ use super::spatial::{Convolution, Window};
 use super::tensor::Size;
 use crate::cli::workload::{GemmArgs, Item};
 use crate::onnx::element::ElementType;
-use crate::ops::conv::Geometry;
+use crate::ops::conv::{self, Geometry, Layer, Windows};
 use crate::ops::gemm::MAX_SIZE;
 use crate::types::Dtype;
 
@@ -33,15 +33,17 @@ pub fn kind(ctx: &NodeContext) -> Option<Kind> {
         | (Contrib, "DynamicQuantizeMatMul" | "MatMulIntegerToFloat" | "MatMulInteger16" | "QGemm" | "GemmFloat8") => {
             Kind::Gemm
         }
-        (Onnx | Nchwc, "Conv") | (Onnx, "ConvInteger") | (Contrib, "FusedConv") => Kind::Convolution,
+        (Onnx | Nchwc, "Conv")
+        | (Onnx, "ConvInteger" | "ConvTranspose")
+        | (Contrib, "FusedConv" | "NhwcConv" | "NhwcFusedConv") => Kind::Convolution,
         (Onnx | Contrib, "Attention") | (Contrib, "QAttention" | "MultiHeadAttention" | "GroupQueryAttention") => {
             Kind::Attention
         }
         (Onnx, "LSTM" | "GRU" | "RNN") => Kind::Recurrent,
         (Onnx | Contrib, "QLinearConv" | "CausalConvWithState" | "LinearAttention")
-        | (Onnx, "ConvTranspose" | "DeformConv" | "Einsum" | "GroupedMatMul")
+        | (Onnx, "DeformConv" | "Einsum" | "GroupedMatMul")
         | (Contrib, "MatMulNBits" | "MatMulNBitsMlp" | "MatMulNBitsQkv" | "MatMulBnb4" | "MoE" | "QMoE")
-        | (Contrib, "NhwcConv" | "NhwcFusedConv" | "DynamicQuantizeLSTM") => Kind::Untuned,
+        | (Contrib, "DynamicQuantizeLSTM") => Kind::Untuned,
         _ => return None,
     })
 }
@@ -63,8 +65,8 @@ pub fn of_node(ctx: &NodeContext, model_dtype: Option<Dtype>) -> Vec<Found> {
         None => Ok(Vec::new()),
         Some(Kind::Gemm) => Ok(vec![gemm(MatMul::of(ctx)?, 1)]),
         Some(Kind::Convolution) => {
-            let (geometry, elements) = (geometry(Convolution::of(ctx)?)?, [ctx.element(0)?, ctx.element(1)?]);
-            Ok(vec![Ok((Item::Convolution { geometry, dtype: dtype(elements)?, precision: None }, 1))])
+            let (layer, elements) = (layer(Convolution::of(ctx)?)?, [ctx.element(0)?, ctx.element(1)?]);
+            Ok(vec![Ok((Item::Convolution { layer, dtype: dtype(elements)?, precision: None }, 1))])
         }
         Some(Kind::Attention) => Ok(Attention::of(ctx)?.gemms().into_iter().map(|it| gemm(it, 1)).collect()),
         Some(Kind::Recurrent) => Ok(Recurrent::of(ctx)?.gemms().map(|(it, calls)| gemm(it, calls)).into()),
@@ -106,23 +108,28 @@ fn dtype(elements: [ElementType; 2]) -> Result<Dtype, String> {
     }
 }
 
-fn geometry(Convolution { batch, channels, filters, groups, windows, .. }: Convolution) -> Result<Geometry, String> {
-    let [y, x] = match windows[..] {
-        [x] => [Window::UNIT, x],
-        [y, x] => [y, x],
-        _ => return Err(format!("a convolution in {} dimensions is not tuned", windows.len())),
+fn layer(node: Convolution) -> Result<Layer, String> {
+    let window = |&Window { input, filter, stride, dilation, padding }: &Window| {
+        let (stride, dilation, padding) = (size(stride)?, size(dilation)?, padding.map(zeros));
+        Ok(conv::Window { input: size(input)?, filter: size(filter)?, stride, dilation, padding })
     };
-    Ok(Geometry {
-        batch: size(batch)?,
-        channels: size(channels)?,
-        input: [size(y.input)?, size(x.input)?],
-        filters: size(filters)?,
-        filter: [size(y.filter)?, size(x.filter)?],
-        stride: [size(y.stride)?, size(x.stride)?],
-        padding: [y.padding[0], x.padding[0], y.padding[1], x.padding[1]].map(|padding| padding as usize),
-        dilation: [size(y.dilation)?, size(x.dilation)?],
-        groups: size(groups)?,
-    })
+    let windows = node.windows.iter().map(window).collect::<Result<Vec<_>, String>>()?;
+    let geometry = Geometry {
+        batch: size(node.batch)?,
+        channels: size(node.channels)?,
+        filters: size(node.filters)?,
+        groups: size(node.groups)?,
+        windows: Windows::new(&windows).ok_or(format!("a convolution in {} dimensions is not tuned", windows.len()))?,
+        channels_last: node.channels_last,
+    };
+    let Some(output_padding) = node.output_padding else { return Ok(geometry.into()) };
+    let added_axis = (windows.len() == 1).then_some(0);
+    Layer::transposed(geometry, &Vec::from_iter(added_axis.into_iter().chain(output_padding.into_iter().map(zeros))))
+}
+
+/// A padding, which is never negative. One that is too large stays so.
+fn zeros(count: Size) -> usize {
+    count.try_into().unwrap_or(usize::MAX)
 }
 
 fn size(size: Size) -> Result<usize, String> {

@@ -112,10 +112,9 @@ fn output(ctx: &NodeContext) -> Result<TensorInfo, String> {
         "GlobalAveragePool" | "GlobalLpPool" | "GlobalMaxPool" => reduce::global_pool(ctx),
 
         "AveragePool" | "LpPool" => spatial::pool(ctx),
-        "Conv" | "DeformConv" => spatial::Convolution::of(ctx)?.output(ctx.element(1)?),
+        "Conv" | "ConvTranspose" | "DeformConv" => spatial::Convolution::of(ctx)?.output(ctx.element(1)?),
         "QLinearConv" => spatial::Convolution::of(ctx)?.output(ctx.element(7)?),
         "ConvInteger" => spatial::Convolution::of(ctx)?.output(ElementType::I32),
-        "ConvTranspose" => spatial::conv_transpose(ctx),
         "Resize" | "Upsample" => spatial::resize(ctx),
 
         "Gemm" | "MatMul" => MatMul::of(ctx)?.output(None),

@@ -22,9 +22,6 @@ pub struct Window {
 }
 
 impl Window {
-    /// The extra axis that turns a 1-D convolution into a 2-D one.
-    pub const UNIT: Self = Self { input: 1, filter: 1, stride: 1, dilation: 1, padding: [0; 2] };
-
     fn all(ctx: &NodeContext, filter: &[Size]) -> Result<Vec<Self>, String> {
         let (shape, axes) = (channels_first(ctx, 0)?, filter.len());
         if axes == 0 || shape.len() != axes + 2 || !filter.iter().all(|size| (1..=MAX_ATTRIBUTE).contains(size)) {
@@ -109,11 +106,17 @@ pub struct Convolution {
     pub filters: Size,
     pub groups: Size,
     pub windows: Vec<Window>,
+    pub channels_last: bool,
+    /// What lengthens each axis of the output, if it is transposed.
+    pub output_padding: Option<Vec<Size>>,
     output: Vec<Size>,
 }
 
 impl Convolution {
     pub fn of(ctx: &NodeContext) -> Result<Self, String> {
+        if ctx.node.operator() == "ConvTranspose" {
+            return Self::transposed(ctx);
+        }
         let weights = channels_first(ctx, if ctx.node.operator() == "QLinearConv" { 3 } else { 1 })?;
         let (mut input, windows, groups) =
             (channels_first(ctx, 0)?, filter_windows(ctx, &weights)?, ctx.int("group", 1));
@@ -125,7 +128,35 @@ impl Convolution {
             return Err(format!("filters of {weights:?} with group={groups} do not suit an input of {input:?}"));
         }
         let output = output_shape(ctx, &[input[0], weights[0]], &windows)?;
-        Ok(Self { batch: input[0], channels: input[1], filters: weights[0], groups, windows, output })
+        let (batch, channels, filters, channels_last) = (input[0], input[1], weights[0], is_channels_last(ctx));
+        Ok(Self { batch, channels, filters, groups, windows, channels_last, output_padding: None, output })
+    }
+
+    /// Where the node states the size of its output, the padding follows from that.
+    fn transposed(ctx: &NodeContext) -> Result<Self, String> {
+        let (input, weights, groups) = (&ctx.input(0)?.shape, &ctx.input(1)?.shape, ctx.int("group", 1));
+        let mut windows = filter_windows(ctx, weights)?;
+        if input[1] != weights[0] {
+            return Err(format!("filters of {weights:?} do not suit an input of {input:?}"));
+        }
+        let (axes, auto_pad) = (windows.len(), ctx.node.text("auto_pad").unwrap_or_default());
+        let stated = ctx.ints("output_shape")?.map(|sides| with_length("output_shape", sides, axes)).transpose()?;
+        let mut output_padding = per_axis(ctx, "output_padding", axes, 0)?;
+        let mut output = vec![input[0], weights[1] * groups];
+        for (axis, (window, extra)) in windows.iter_mut().zip(&mut output_padding).enumerate() {
+            let whole = (window.input - 1) * window.stride + window.span() + *extra;
+            let same = auto_pad.starts_with("SAME").then_some(window.input * window.stride);
+            if let Some(side) = stated.as_ref().map(|sides| sides[axis]).or(same) {
+                let (half, cropped) = ((whole - side).max(0) / 2, (whole - side).max(0));
+                window.padding = if auto_pad == "SAME_UPPER" { [half, cropped - half] } else { [cropped - half, half] };
+                *extra += (side - whole).max(0);
+                output.push(side);
+            } else {
+                output.push(whole - window.padding[0] - window.padding[1]);
+            }
+        }
+        let (batch, channels, filters, output_padding) = (input[0], input[1], output[1], Some(output_padding));
+        Ok(Self { batch, channels, filters, groups, windows, channels_last: false, output_padding, output })
     }
 
     pub fn output(self, element: ElementType) -> Result<TensorInfo, String> {
@@ -140,24 +171,6 @@ fn filter_windows(ctx: &NodeContext, weights: &[Size]) -> Result<Vec<Window>, St
         Some(stated) if stated != filter => Err(format!("kernel_shape is {stated:?}, but the filters are {filter:?}")),
         _ => Window::all(ctx, filter),
     }
-}
-
-pub fn conv_transpose(ctx: &NodeContext) -> Result<TensorInfo, String> {
-    let (input, weights) = (ctx.input(0)?, &ctx.input(1)?.shape);
-    let windows = filter_windows(ctx, weights)?;
-    if input.shape[1] != weights[0] {
-        return Err(format!("filters of {weights:?} do not suit an input of {:?}", input.shape));
-    }
-    let is_same = ctx.node.text("auto_pad").is_some_and(|mode| mode.starts_with("SAME"));
-    let dim = |(window, extra): (&Window, Size)| match is_same {
-        true => window.input * window.stride,
-        false => (window.input - 1) * window.stride + window.span() + extra - window.padding[0] - window.padding[1],
-    };
-    let dims = match ctx.ints("output_shape")? {
-        Some(stated) => with_length("output_shape", stated, windows.len())?,
-        None => windows.iter().zip(per_axis(ctx, "output_padding", windows.len(), 0)?).map(dim).collect(),
-    };
-    input.shaped([vec![input.shape[0], weights[1] * ctx.int("group", 1)], dims].concat())
 }
 
 pub fn resize(ctx: &NodeContext) -> Result<TensorInfo, String> {
