@@ -10,9 +10,9 @@ void gemm(GEMM_PARAMETERS, SPLIT_K_PARAMETERS COUNTER_PARAMETERS) {
     DECLARE_SHARED(shared);
     LOCAL uint is_last;
     const Job job = JOB_AT(get_group_id(0));
-    const Tile tile = tile_at(job.tile, m, n);
-    const Input input_a = INPUT_A(tile.entry, job.first_k, job.size_k);
-    const Input input_b = INPUT_B(tile.entry, job.first_k, job.size_k);
+    FIND_TILE(job.tile);
+    const Input input_a = INPUT_A(tile.entry, job.first_k, K_OF_TILE(job.size_k));
+    const Input input_b = INPUT_B(tile.entry, job.first_k, K_OF_TILE(job.size_k));
     const Output output = OUTPUT_C(tile.entry);
     Accumulators acc;
     main_loop(&acc, &input_a, &input_b, tile.corner, shared);
@@ -23,8 +23,8 @@ void gemm(GEMM_PARAMETERS, SPLIT_K_PARAMETERS COUNTER_PARAMETERS) {
 KERNEL_OF(THREADS)
 void gemm(GEMM_PARAMETERS) {
     DECLARE_SHARED(shared);
-    const Tile tile = tile_at(get_group_id(0), m, n);
-    const Input input_a = INPUT_A(tile.entry, 0, k), input_b = INPUT_B(tile.entry, 0, k);
+    FIND_TILE(get_group_id(0));
+    const Input input_a = INPUT_A(tile.entry, 0, K_OF_TILE(k)), input_b = INPUT_B(tile.entry, 0, K_OF_TILE(k));
     const Output output = OUTPUT_C(tile.entry);
     Accumulators acc;
     main_loop(&acc, &input_a, &input_b, tile.corner, shared);

@@ -18,7 +18,7 @@ typedef ELEMENTS(C_TYPE, 1) C_Element;
     __global const A_Element* restrict a, long a_offset, long a_stride_batch, long a_stride_m, long a_stride_k, \
     __global const B_Element* restrict b, long b_offset, long b_stride_batch, long b_stride_k, long b_stride_n, \
     __global C_Element* restrict c, long c_offset, long c_stride_batch, long c_stride_m, long c_stride_n, \
-    Number alpha, Number beta, int m, int n, int k EPILOGUE_PARAMETERS
+    Number alpha, Number beta, int m, int n, int k GROUP_PARAMETERS EPILOGUE_PARAMETERS
 
 #if A_IM2COL || B_IM2COL
 #include "conv/im2col.h"
@@ -90,6 +90,12 @@ typedef struct {
 typedef struct {
     int m, n;
 } Position;
+
+#if GROUPED
+#include "gemm/groups.h"
+#else
+#define GROUP_PARAMETERS
+#endif
 
 // Converts `width` elements of an input to Numbers.
 #define READ(type, width, conjugated, elements) \

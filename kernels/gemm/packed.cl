@@ -349,6 +349,16 @@ INLINE Task task_at(int number, int m, int n, int task_m, int task_n, int task_k
     return task;
 }
 
+// Declares `task`, which has this number in a launch whose C is of the size `whole`.
+#if GROUPED
+#define FIND_TASK(number, whole) \
+    FIND_IN_GROUP(Task, task, (number) / splits, task_m, task_n, whole, \
+        task_at(group.tile * splits + (number) % splits, group.size.m, group.size.n, task_m, task_n, task_k, splits)); \
+    if (is_surplus) return
+#else
+#define FIND_TASK(number, whole) const Task task = task_at(number, whole.m, whole.n, task_m, task_n, task_k, splits)
+#endif
+
 // The partial accumulators of the micro-tile at (i, j) within the task.
 INLINE __global Accumulators* partials_at(__global Number* partials, int task_n, int i, int j) {
     return (__global Accumulators*)partials + i / MICRO_M * (task_n / MICRO_N) + j / MICRO_N;
@@ -383,8 +393,9 @@ INLINE void multiply_blocks(const Output* c, Position corner, int top, const Inp
 KERNEL_OF(1)
 void gemm(GEMM_PARAMETERS, TASK_PARAMETERS) {
     __global Number* own = scratch + (long)get_group_id(0) * scratch_size;
+    const Position whole = {m, n};
     for (long number = get_group_id(0); number < tasks; number += get_num_groups(0)) {
-        const Task task = task_at(number, m, n, task_m, task_n, task_k, splits);
+        FIND_TASK(number, whole);
         const int size_k = min(task_k, k - task.first_k), rows = min(task_m, m - task.corner.m);
         const Input input_a = INPUT_A(task.entry, task.first_k, size_k);
         const Input input_b = INPUT_B(task.entry, task.first_k, size_k);
@@ -411,7 +422,8 @@ void gemm(GEMM_PARAMETERS, TASK_PARAMETERS) {
 KERNEL_OF(1)
 void gather(GEMM_PARAMETERS, TASK_PARAMETERS) {
     const int first = get_group_id(0) * splits;
-    const Task task = task_at(first, m, n, task_m, task_n, task_k, splits);
+    const Position whole = {m, n};
+    FIND_TASK(first, whole);
     const Output output = OUTPUT_C(task.entry);
     for (int i = 0; i < min(task_m, m - task.corner.m); i += MICRO_M) {
         for (int j = 0; j < min(task_n, n - task.corner.n); j += MICRO_N) {

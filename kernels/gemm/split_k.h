@@ -106,12 +106,12 @@ KERNEL_OF(THREADS)
 void gather(GEMM_PARAMETERS, SPLIT_K_PARAMETERS) {
     if (!holds_accumulators()) return;
     const uint split_tile = get_group_id(0) / THREAD_VECTORS, vector = get_group_id(0) % THREAD_VECTORS;
+    FIND_TILE(whole_tiles + split_tile);
     __global const Vector* slots = slot_at(partials, split_tile * splits) + vector * MATH_THREADS;
     VectorN sum;
     sum.all = 0;
     UNROLL_BY(SLOTS_AT_ONCE) for (uint split = 0; split < splits; split++) sum.all += slots[(long)split * SLOT];
 
-    const Tile tile = tile_at(whole_tiles + split_tile, m, n);
     const Output output = OUTPUT_C(tile.entry);
     store_own_vector(&output, &sum, tile.corner, vector / VECTORS_N, vector % VECTORS_N);
 }

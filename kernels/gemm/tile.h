@@ -47,3 +47,22 @@ INLINE Tile tile_at(uint number, int m, int n) {
     const Tile tile = {number / (tiles_m * tiles_n), {(top + within % height) * TILE_M, within / height * TILE_N}};
     return tile;
 }
+
+// FIND_TILE declares `tile`, which has this number in the launch, and K_OF_TILE is its share of some values of k.
+#if GROUPED
+// A surplus tile returns only where the family asks for that, since PoCL miscompiles a return before barriers.
+// Elsewhere it goes on with a k of 0, and stores nothing.
+#define FIND_TILE(number) \
+    const Position whole = {m, n}; \
+    FIND_IN_GROUP(Tile, tile, number, TILE_M, TILE_N, whole, tile_at(group.tile, group.size.m, group.size.n)); \
+    SKIP_SURPLUS_TILE
+#if SURPLUS_TILES_RETURN
+#define SKIP_SURPLUS_TILE if (is_surplus) return
+#else
+#define SKIP_SURPLUS_TILE
+#endif
+#define K_OF_TILE(size_k) (is_surplus ? 0 : (size_k))
+#else
+#define K_OF_TILE(size_k) (size_k)
+#define FIND_TILE(number) const Tile tile = tile_at(number, m, n)
+#endif

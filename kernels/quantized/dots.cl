@@ -88,12 +88,29 @@ INLINE void multiply_rows(const Output* c, const Input* b, Position corner, int 
 }
 
 // A task is TILE_M rows by `task_n` columns of one batch entry of C.
+typedef struct {
+    int entry;
+    Position corner;
+} Task;
+
+INLINE Task task_at(int number, Position size, int task_n) {
+    const int down = (size.m - 1) / TILE_M + 1, across = (size.n - 1) / task_n + 1;
+    const Task task = {number / down / across, {number % down * TILE_M, number / down % across * task_n}};
+    return task;
+}
+
 KERNEL_OF(1)
 void gemm(GEMM_PARAMETERS, int tasks, int task_n, __global float8* restrict scratch) {
     __global float8* x = scratch + (long)get_group_id(0) * TILE_M * (k / 8);
-    const int down = (m - 1) / TILE_M + 1, across = (n - 1) / task_n + 1;
-    for (long task = get_group_id(0); task < tasks; task += get_num_groups(0)) {
-        const int entry = task / down / across, top = task % down * TILE_M, left = task / down % across * task_n;
+    const Position whole = {m, n};
+    for (long number = get_group_id(0); number < tasks; number += get_num_groups(0)) {
+#if GROUPED
+        FIND_IN_GROUP(Task, task, number, TILE_M, task_n, whole, task_at(group.tile, group.size, task_n));
+        if (is_surplus) return;
+#else
+        const Task task = task_at(number, whole, task_n);
+#endif
+        const int entry = task.entry, top = task.corner.m, left = task.corner.n;
         const Input input_a = INPUT_A(entry, 0, k), input_b = INPUT_B(entry, 0, k);
         const Output output = OUTPUT_C(entry);
         for (int done = 0; done < k; done += BLOCK) EACH(i, TILE_M) EACH(e, 4) {

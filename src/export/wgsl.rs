@@ -56,6 +56,9 @@ impl Shader {
             let cause = format!("in WGSL, a buffer holds at most {MAX_ELEMENTS} elements");
             return Err(Error::invalid("problem", &op.to_string(), cause));
         }
+        if matches!(op, Op::Gemm(gemm) if gemm.groups().is_some()) {
+            return Err(Error::invalid("problem", &op.to_string(), "WGSL has no grouped GEMM"));
+        }
         let name = names::source(op, config.family().name, &format!("{config} {} {args:?}", launch.kernel));
         let (parameters, body) = kernel(op, &plan.source, launch.kernel);
         let named: Vec<(&str, &Arg)> = parameters.split_whitespace().zip(args).collect();

@@ -129,11 +129,19 @@ pub struct Pattern<T> {
     slides: [bool; 2],
     /// Where an operand's rows stand for several axes: the length and the period of each, from the last to the first.
     axes: Vec<(usize, usize)>,
+    /// In a grouped GEMM, the row after the last of each group. The pattern shifts by a column from each to the next.
+    group_ends: Vec<usize>,
 }
 
 impl<T: Copy> Pattern<T> {
     pub fn sliding(values: Array2<T>, slides: [bool; 2]) -> Self {
-        Self { values, slides, axes: Vec::new() }
+        Self { values, slides, axes: Vec::new(), group_ends: Vec::new() }
+    }
+
+    /// The pattern of a GEMM's C, whose A shifts by a row for each batch entry, and whose B by a column for each entry
+    /// or group.
+    pub fn like_c(values: Array2<T>, group_ends: &[usize]) -> Self {
+        Self { group_ends: group_ends.into(), ..Self::sliding(values, [true; 2]) }
     }
 
     /// The pattern of an [`Operand::dense`] of this shape, in which `tile` repeats along every axis. `tile` has the
@@ -142,11 +150,12 @@ impl<T: Copy> Pattern<T> {
         let (elements, length): (Vec<T>, _) = (tile.iter().copied().collect(), *tile.shape().last().unwrap_or(&1));
         let values = Array2::from_shape_fn((elements.len() / length, length), |(row, at)| elements[row * length + at]);
         let axes = shape.iter().copied().zip(tile.shape().iter().copied()).rev().skip(1).collect();
-        Self { values, slides: [false; 2], axes }
+        Self { axes, ..Self::sliding(values, [false; 2]) }
     }
 
     pub fn map<V>(&self, change: impl Fn(T) -> V) -> Pattern<V> {
-        Pattern { values: self.values.mapv(change), slides: self.slides, axes: self.axes.clone() }
+        let (axes, group_ends) = (self.axes.clone(), self.group_ends.clone());
+        Pattern { values: self.values.mapv(change), slides: self.slides, axes, group_ends }
     }
 
     /// Which row or column of the period repeats along a line, and the place in it at which the line starts.
@@ -156,7 +165,8 @@ impl<T: Copy> Pattern<T> {
         };
         let index = if self.axes.is_empty() { index } else { self.axes.iter().fold((index, 0, 1), within).1 };
         let place = |axis: usize, at: usize| (at + entry * usize::from(self.slides[axis])) % self.values.shape()[axis];
-        [place(usize::from(!is_row), index), place(usize::from(is_row), 0)]
+        let group = self.group_ends.partition_point(|&end| end <= index);
+        [place(usize::from(!is_row), index), place(usize::from(is_row), group)]
     }
 
     /// The values that repeat along a line, and the place among them at which the line starts.

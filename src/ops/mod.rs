@@ -166,10 +166,11 @@ impl Op {
         }
     }
 
-    /// The problem as a GEMM, if it is one that has no epilogue, and whose A and B are of one `Element`.
+    /// The problem as a GEMM, if it is one that has no epilogue or groups, and whose A and B are of one `Element`.
     pub fn as_plain_gemm(&self) -> Option<&Gemm> {
         let Self::Gemm(gemm) = self else { return None };
-        (gemm.epilogue.is_empty() && gemm.math.types.input().is_ok_and(|dtype| !dtype.is_8_bit())).then_some(gemm)
+        let is_bare = gemm.epilogue.is_empty() && gemm.groups.is_none();
+        (is_bare && gemm.math.types.input().is_ok_and(|dtype| !dtype.is_8_bit())).then_some(gemm)
     }
 
     /// The units that may do its arithmetic, each with the operations that it spends on one useful one: 3 for 3xTF32.
@@ -226,7 +227,7 @@ impl Op {
     /// The example of a problem whose operands have many types. Each value is exact in its operand's type.
     pub fn mixed_example(&self, data: Data) -> Option<Example<f64, f64>> {
         match self {
-            Self::Gemm(gemm) if self.dtype().is_8_bit() => Some(gemm::example(gemm, data)),
+            Self::Gemm(gemm) if self.dtype().is_8_bit() || gemm.groups.is_some() => Some(gemm::example(gemm, data)),
             Self::Map(map) => map.conversion_example(data),
             Self::Rows(rows) => Some(rows.example(data)),
             Self::Attention(attention) => Some(attention.example(data)),

@@ -5,6 +5,7 @@ use gemm_tune::{Error, Precision};
 
 use crate::device::convolution::{check_random_convolutions, check_small_layers, check_winograd_on};
 use crate::device::epilogue::check_random_epilogues;
+use crate::device::groups::check_small_groups;
 use crate::device::random::check_random_config;
 use crate::device::types::{check_conversions, check_product, check_random_config_of, check_sums_are_wide};
 use crate::device::{bytes, quantized};
@@ -74,6 +75,7 @@ fn layers_are_right_on_clover() {
     when_isolated(|_| {
         let clover = device_on("Clover");
         check_small_layers(&untuned(clover).build().unwrap());
+        check_small_groups(&untuned(clover).build().unwrap());
         check_random_convolutions::<f32>(clover, "tiled", Precision::Ieee, 100, 40);
         check_random_epilogues::<f32>(clover, "tiled", Precision::Ieee, 101, 40);
         check_winograd_on(clover, "winograd:tile_m=16,tile_n=16");
@@ -148,6 +150,9 @@ fn oclgrind_finds_no_fault_in_layers() {
         let tiled = "tiled:tile_m=8,tile_n=16,tile_k=4,stages=2,wave=2";
         for kernel in [tiled, "packed:micro_m=2,vector=4,unroll=1", "direct:filters=2,columns=2"] {
             check_small_layers(&untuned(oclgrind).pin(kernel).build().unwrap());
+        }
+        for kernel in [tiled, "packed:swap=1,dots=1,micro_m=2,vector=4,unroll=1,block_k=8,split_k=2"] {
+            check_small_groups(&untuned(oclgrind).pin(kernel).build().unwrap());
         }
         check_winograd_on(oclgrind, "winograd:tile_m=4,tile_n=8,tile_k=2");
     });

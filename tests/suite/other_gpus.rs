@@ -7,6 +7,7 @@ use gemm_tune::ndarray::s;
 use gemm_tune::{Device, Error, OptimizedKernelEngine, f16};
 
 use crate::device::convolution::check_small_layers;
+use crate::device::groups::check_small_groups;
 use crate::device::rows::check_config;
 use crate::device::types::{check_conversions, check_product};
 use crate::device::{bytes, quantized};
@@ -144,6 +145,7 @@ fn every_operation_has_a_default_within_a_group_limit_of_64() {
         check_product::<f16>(&engine, [2, 70, 90, 64], 0b010);
         check_conversions(&engine);
         check_small_layers(&engine);
+        check_small_groups(&engine);
         quantized::check_product::<f32>(&engine, "q4_k", [1, 1, 70, 512]);
         bytes::check_integers(&engine, [1, 33, 20, 70], 0b010, 1);
         let (context, device) = (Context::new(card(), None).unwrap(), describe(card()));

@@ -36,6 +36,7 @@ fn mma_compiles_to_the_instructions_of_each_generation() {
         ("conv2d 8x20x9x9:32x3x3 pad=1 dtype=f16 bias", "sm_80", [".entry make_blocks", "cp.async.ca"]),
         ("conv2d 8x32x8x8:32x1x1 dtype=bf16 residual", "sm_90", ["m8n8.x4.trans", "cp.async.cg"]),
         ("conv3d 2x3x5x9x9:32x3x3x3 pad=1 channels_last dtype=f16", "sm_80", [".entry make_blocks", "cp.async.ca"]),
+        ("512:nt groups=8 dtype=bf16", "sm_80", ["m16n8k16.row.col.f32.bf16.bf16.f32", "cp.async.cg"]),
         ("511 dtype=f64", "sm_90", ["m16n8k8.row.col.f64", "cp.async.ca"]),
         ("511:cn dtype=c64", "sm_90", ["m16n8k8.row.col.f64", "cp.async.cg"]),
         ("512:nt dtype=i8", "sm_80", ["m16n8k32.row.col.s32.s8.s8.s32", "cp.async.cg"]),

@@ -18,6 +18,7 @@ from ._types import Verb, host_array, in_native_order, type_name
 
 if TYPE_CHECKING:
     from ._engine import Engine
+    from ._weights import QuantizedArray
 
 
 class Call:
@@ -57,6 +58,10 @@ class Call:
         self._stays_on_device = True
         given._check("w", self._engine, self.dtype)
         return given._tensor
+
+    def weights(self, given: QuantizedArray) -> _native.Tensor:
+        self._stays_on_device = True
+        return given._operand("b", self._engine, self.dtype, given.shape, given.shape[:-2])
 
     def epilogue(self, bias: ArrayLike | None, residual: ArrayLike | None, expression: str | None) -> Epilogue:
         return Epilogue(self._epilogue_input("bias", bias), self._epilogue_input("residual", residual), expression)

@@ -17,8 +17,8 @@ from ._array import DeviceArray, Out, check_output, shape_of, write_on_host
 from ._batches import MatmulShapes, Shape, as_batch, host_batch, matmul_shapes
 from ._call import Call
 from ._fork import no_fork
+from ._grouped import GroupedMatmul
 from ._options import Epilogue, integers
-from ._rows import Rows
 from ._settings import Settings, absolute, duration
 from ._types import as_stored, host_array, in_native_order, is_8_bit, type_name
 from ._weights import QuantizedArray
@@ -59,7 +59,7 @@ def devices() -> list[Device]:
     return [Device(*fields) for fields in _native.devices()]
 
 
-class Engine(Rows):
+class Engine(GroupedMatmul):
     """Runs the fastest known kernels for one device. A `matmul` of host arrays runs on the host if that is faster.
 
     Threads may share it, and its calls release the GIL. Each setting overrides its `GEMM_TUNE_*` variable.

@@ -76,7 +76,9 @@ class Layers:
         """
         call = self._call("convolve", w)
         tensor = call.input("w", w)
-        kept = _native.keep_filters(self._native, call.type_name, tensor, conv_params(2, {"groups": groups, "winograd": True}))
+        kept = _native.keep_filters(
+            self._native, call.type_name, tensor, conv_params(2, {"groups": groups, "winograd": True})
+        )
         return KeptFilters(cast("Engine", self), kept, call.dtype, tensor.shape())
 
     def map(self, expression: str, /, *, out: Out = None, **inputs: ArrayLike) -> Any:

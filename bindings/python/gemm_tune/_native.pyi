@@ -19,15 +19,16 @@ __all__ = [
     "Engine",
     "Operator",
     "Tensor",
+    "convert",
     "convolution_gradients",
     "convolve",
-    "convert",
     "copy",
     "devices",
     "explain_scaled",
     "flush_wanted",
     "gather_rows",
     "gemm_gradients",
+    "gemm_grouped",
     "gemm_scaled",
     "keep_filters",
     "map",
@@ -105,6 +106,11 @@ def gemm_scaled(
     """`types` and `operands` are those of A, B and C. The inputs are given as int8, whatever their types."""
 
 def explain_scaled(engine: Engine, types: Sequence[str], inputs: Sequence[_Operand]) -> list[str]: ...
+def gemm_grouped(
+    engine: Engine, dtype: str, inputs: tuple[Tensor, Tensor, _Operand], epilogue: Epilogue, c: Tensor
+) -> None:
+    """`inputs` are A, B and the sizes."""
+
 def convolve(
     engine: Engine,
     dtype: str,

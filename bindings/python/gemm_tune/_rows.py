@@ -47,7 +47,7 @@ class Rows(ScaledMatmul):
         wide = np.dtype(np.float64 if call.dtype == np.float64 else np.float32)
         inputs = [
             call.input("x", x),
-            call.input("positions", _integers("positions", positions), np.dtype(np.int32)),
+            call.input("positions", integer_array("positions", positions), np.dtype(np.int32)),
             call.input("frequencies", frequencies, wide),
         ]
         return call.result(_native.rope(self._native, call.type_name, inputs, interleaved))
@@ -77,7 +77,7 @@ class Rows(ScaledMatmul):
         )
 
 
-def _integers(name: str, given: ArrayLike) -> DeviceArray | NDArray[Any]:
+def integer_array(name: str, given: ArrayLike) -> DeviceArray | NDArray[Any]:
     if isinstance(given, DeviceArray):
         return given
     array = host_array(name, given)
@@ -89,7 +89,7 @@ def _integers(name: str, given: ArrayLike) -> DeviceArray | NDArray[Any]:
 
 
 def _indices(given: ArrayLike, table: ArrayLike) -> DeviceArray | NDArray[Any]:
-    indices, shape = _integers("indices", given), shape_of(table)
+    indices, shape = integer_array("indices", given), shape_of(table)
     if not isinstance(indices, DeviceArray) and shape:
         for outside in indices[(indices < 0) | (indices >= shape[0])][:1]:
             raise IndexError(f"there is no row {outside}: the table has {shape[0]}, numbered from 0")

@@ -6,6 +6,7 @@ mod engine;
 mod error;
 mod first_use;
 mod gradients;
+mod grouped;
 mod layers;
 mod operand;
 mod options;
@@ -43,6 +44,8 @@ mod native {
     use super::elementwise::{Operator, convert, copy, product};
     #[pymodule_export]
     use super::gradients::{convolution_gradients, gemm_gradients, map_gradient, reduce_gradient};
+    #[pymodule_export]
+    use super::grouped::gemm_grouped;
     #[pymodule_export]
     use super::layers::{convolve, keep_filters, map, reduce};
     #[pymodule_export]

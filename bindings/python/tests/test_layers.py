@@ -38,6 +38,20 @@ def test_a_fused_product_stays_on_the_device_with_its_sides(engine):
     same(found, np.maximum(2 * a @ b + bias, 0) - residual.T)
 
 
+def test_a_grouped_product_takes_counts_and_a_bias_for_each_group(engine):
+    a, b, bias, experts = whole((5, 7)), whole((4, 7, 3)), whole((4, 1, 3)), [0, 0, 2, 3, 3]
+    expected, out = np.maximum(a[:, None] @ b[experts] + bias[experts], 0)[:, 0], np.empty((5, 3), "f4")
+    assert engine.matmul_grouped(a, b, np.bincount(experts), out, bias=bias, expression="relu(x)") is out
+    same(out, expected)
+    for error, cause, operands in [
+        (ValueError, "the groups have 4 rows in all, but A has 5", (a, b, [1, 1, 1, 1])),
+        (ValueError, "must have 3 axes", (a, b[0], [5])),
+        (TypeError, "sizes must be integers", (a, b, [2.5, 2.5, 0, 0])),
+    ]:
+        with pytest.raises(error, match=cause):
+            engine.matmul_grouped(*operands)
+
+
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
 def test_a_convolution_takes_every_setting(engine, dtype):
     x, w, bias = whole((2, 4, 9, 8), dtype), whole((6, 2, 3, 2), dtype), whole(6, dtype)

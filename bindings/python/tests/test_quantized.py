@@ -36,6 +36,13 @@ def test_every_weight_is_decoded_as_gguf_decodes_it(engine, name):
     same(engine.matmul(np.eye(512, dtype="f4"), weights.T), decoded.T)
 
 
+def test_each_group_of_rows_meets_its_own_weights(engine):
+    data, decoded = random_weights("q8_0", (3, 9, 32))
+    weights, picks = engine.upload_quantized(data.tobytes(), "q8_0", (3, 9, 32)), [5, 0, 31, 7, 7]
+    found = engine.matmul_grouped(np.eye(32, dtype="f4")[picks], weights.mT, engine.upload(np.int32([2, 0, 3])))
+    same(found, decoded[[0, 0, 2, 2, 2], :, picks])
+
+
 @pytest.mark.parametrize("dtype, roundoff", [("f4", 2**-24), ("f2", 2**-11), (BF16, 2**-8)])
 def test_weights_follow_numpys_shapes(engine, dtype, roundoff):
     data, decoded = random_weights("q4_k", (2, 21, 256), largest=100)

@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use half::{bf16, f16};
-use ndarray::{Axis, Ix3, aview1};
+use ndarray::{Axis, Ix3, aview1, s};
 
 use super::{BufferLayout, Peer, Variant, check_can_bench};
 use crate::engine::{ConvOptions, DeviceTensor, GemmOptions, Matrix, OptimizedKernelEngine, OutputType};
@@ -126,6 +126,11 @@ fn gemm<'a, T: Element, U: Element + OutputType<T, Element = U>>(
         }
         None => Box::new(own.operand::<T>(1, set)?),
     };
+    if let Some(groups) = gemm.groups() {
+        let (a, mut c) = (a.slice(s![0, .., ..])?, c.slice(s![0, .., ..])?);
+        let sizes = own.operand::<i32>(own.buffers.len() - 2, set)?.reshape(groups)?;
+        return Ok(Box::new(move || engine.gemm_grouped_into(&a, &b, &sizes, &mut c, &options)));
+    }
     Ok(Box::new(move || engine.gemm_with(U::ONE, &a, &b, U::ZERO, &mut c, &options)))
 }
 

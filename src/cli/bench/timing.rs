@@ -116,9 +116,9 @@ fn check_and_fill(layout: &BufferLayout, timers: &mut [Timer<'_>]) -> Result<()>
         }
         for_plain!(layout.op.dtypes()[1], check_output(layout, example, timers))?;
     }
-    // Only an example has valid quantized blocks, so those stay.
-    let mut dense =
-        (0..layout.operands.len() - 1).filter(|&index| layout.operands[index].dtype.block_format().is_none());
+    // Only an example has valid quantized blocks and sizes of groups, so those stay.
+    let is_dense = |dtype: Dtype| dtype.block_format().is_none() && dtype != Dtype::I32;
+    let mut dense = (0..layout.operands.len() - 1).filter(|&index| is_dense(layout.operands[index].dtype));
     dense.try_for_each(|index| for_plain!(layout.operands[index].dtype, load_random(layout, index, timers)))
 }
 

@@ -5,11 +5,11 @@ use ndarray::{ArrayView3, ArrayViewMut3};
 use super::epilogue::EpilogueOptions;
 use crate::engine::dispatch::placement::{HostProblem, SMALL};
 use crate::engine::dispatch::{Executor, GemmParams};
-use crate::engine::memory::{Input, Output, Resident, staged_layout};
+use crate::engine::memory::{Input, OnDevice, Output, Resident, staged_layout};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::gemm::{Math, canonicalize};
-use crate::runtime::{copy, host};
+use crate::runtime::{Binding, copy, host};
 use crate::types::element::sealed::Sealed;
 use crate::types::{Element, GemmTypes, Layout, Plain, Precision, ProductOf, view};
 
@@ -20,6 +20,8 @@ pub struct GemmCall<'a, T: Element> {
     pub params: GemmParams<T::Accumulator>,
     /// The epilogue, unless it is empty.
     pub(super) epilogue: Option<&'a EpilogueOptions>,
+    /// The rows for each batch entry of B, if it is a grouped GEMM.
+    pub(super) group_sizes: Option<&'a OnDevice<i32>>,
     /// The batch entries, rows and columns of C.
     pub shape: [usize; 3],
 }
@@ -33,7 +35,7 @@ impl<'a, T: Element> GemmCall<'a, T> {
             math.types = quantized_types(&a, &b)?;
         }
         let params = GemmParams { scalars: [T::Accumulator::ONE, T::Accumulator::ZERO], math };
-        Ok(Self { inputs: [a, b], params, epilogue: None, shape })
+        Ok(Self { inputs: [a, b], params, epilogue: None, group_sizes: None, shape })
     }
 
     /// The inputs, if the host could run the call: both are host arrays, and there is no epilogue.
@@ -96,6 +98,9 @@ impl<'a, T: Element> GemmCall<'a, T> {
 
     #[inline]
     fn enqueue<U: ProductOf<T>>(&self, executor: &Executor, c: &Resident<U>) -> Result<()> {
+        if let Some(sizes) = self.group_sizes {
+            return self.enqueue_grouped(executor, sizes, c.binding());
+        }
         let epilogue = self.epilogue.map(|options| options.bind_to_gemm(executor, self.shape)).transpose()?;
         let (c, mut uploads) = (c.binding(), [None, None]);
         let ([a, b], [a_upload, b_upload], memory) = (&self.inputs, &mut uploads, &executor.memory);
@@ -104,6 +109,14 @@ impl<'a, T: Element> GemmCall<'a, T> {
             false => Some([a.stage("A", memory, a_upload)?, b.stage("B", memory, b_upload)?]),
         };
         executor.gemm(self.params, inputs, epilogue.as_ref(), c, None)
+    }
+
+    fn enqueue_grouped(&self, executor: &Executor, sizes: &OnDevice<i32>, c: Binding<'_>) -> Result<()> {
+        let ([a, b], [_, m, n], mut uploads) = (self.inputs, self.shape, [None, None]);
+        let epilogue = self.epilogue.cloned().unwrap_or_default().bind_to_gemm(executor, [b.shape()[0], m, n])?;
+        let ([a_upload, b_upload], memory) = (&mut uploads, &executor.memory);
+        let (a, b) = (a.stage("A", memory, a_upload)?, b.stage("B", memory, b_upload)?);
+        executor.gemm_grouped(self.params, [a, b, sizes.binding(), c], &epilogue)
     }
 
     /// Whether the inputs play no part in the result.

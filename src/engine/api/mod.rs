@@ -7,6 +7,7 @@ mod epilogue;
 mod gemm;
 pub mod gemm_call;
 pub mod gradient;
+mod grouped;
 pub mod map;
 pub mod options;
 mod queue;

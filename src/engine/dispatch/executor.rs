@@ -11,7 +11,7 @@ use crate::engine::memory::{Memory, OwnedBinding};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::epilogue::Role;
-use crate::ops::gemm::{Math, canonicalize, canonicalize_with_epilogue};
+use crate::ops::gemm::{Math, canonicalize, canonicalize_with_epilogue, grouped_problem};
 use crate::runtime::{Binding, Call, EventOut, Scalar};
 use crate::types::{Dtype, Expr, Layout, Plain};
 
@@ -112,6 +112,26 @@ impl Executor {
             Some(epilogue) => self.launch_with_epilogue(params, [a, b, c], epilogue, end),
             None => self.launch(params, [a, b, c], end),
         }
+    }
+
+    /// Enqueues a grouped GEMM whose operands have been checked. Any that may share memory with C is copied first.
+    pub fn gemm_grouped<S: Plain>(
+        &self,
+        GemmParams { scalars, math }: GemmParams<S>,
+        [a, b, sizes, c]: [Binding<'_>; 4],
+        BoundEpilogue { inputs, expression }: &BoundEpilogue,
+    ) -> Result<()> {
+        let of_epilogue = inputs.iter().map(|(role, dtype, input)| (role.name(), *dtype, input.binding()));
+        let given = [("A", math.types.a, a), ("B", math.types.b, b)].into_iter().chain(of_epilogue);
+        let mut copies = Vec::from_iter(std::iter::repeat_with(|| None).take(inputs.len() + 3));
+        let operands = given.chain([("the sizes", Dtype::I32, sizes)]).zip(&mut copies);
+        let operands = operands.map(|(input, copy)| self.unaliased(c, input, copy)).chain([Ok(c)]);
+        let operands = operands.collect::<Result<Vec<_>>>()?;
+
+        let layouts = Vec::from_iter(operands.iter().map(|operand| operand.layout));
+        let inputs = inputs.iter().map(|&(role, dtype, _)| (role, dtype));
+        let op = Op::Gemm(grouped_problem(&layouts, math, inputs, expression.clone()).map_err(Error::Shape)?);
+        if c.layout.is_empty() { Ok(()) } else { self.run(&op, &operands, &scalars.map(Scalar::plain), None) }
     }
 
     /// Returns `input`, unless it may overlap `output`. It is then copied, and `copy` keeps the copy alive.

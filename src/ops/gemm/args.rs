@@ -20,6 +20,8 @@ pub fn gemm_program(file: &str, gemm: &Gemm, macros: Vec<(String, u32)>, device:
     let mut source = program(file, accumulator, macros, device);
     source.constants.extend(constants("", [("A_CONJUGATED", conjugates[0]), ("B_CONJUGATED", conjugates[1])]));
     source.constants.extend(gemm.im2col.into_iter().flat_map(|im2col| im2col.constants()));
+    let groups = gemm.groups.map(|groups| constants("", [("GROUPED", 1), ("GROUPS_ALONG_N", groups.axis as u32)]));
+    source.constants.extend(groups.into_iter().flatten());
     source.flag("FLOAT_RESULTS", accumulator.is_integer() && !c.is_integer());
     source.flag("USES_BYTES", a.is_8_bit());
     // With packed dot products, the kernel reads its inputs as words.
@@ -46,6 +48,7 @@ pub fn gemm_args(gemm: &Gemm) -> Vec<Arg> {
 /// Like [`gemm_args`], with other arguments for A and B.
 pub fn gemm_args_with(gemm: &Gemm, [a, b]: [OperandArgs; 2]) -> Vec<Arg> {
     let mut args = [&a[..], &b, &operand_args(2), &[Arg::Scalar(0), Arg::Scalar(1)], &gemm.sizes().map(int)].concat();
+    args.extend(gemm.groups.into_iter().flat_map(|groups| groups.args()));
     let roles = gemm.epilogue.parameters();
     let sums = roles.iter().filter(|role| role.is_zero_point()).count();
     args.extend((FIRST_INPUT..FIRST_INPUT + roles.len() + sums).flat_map(operand_args));

@@ -47,6 +47,22 @@ pub fn canonicalize_with_epilogue(
     Ok((gemm.with_epilogue(&Epilogue { inputs, expression })?, [&factors[..], &placed, &[(2, layouts[2])]].concat()))
 }
 
+/// The problem of a grouped GEMM, whose operands stay as they are. `layouts` are those of A, B, the epilogue inputs,
+/// the sizes and C.
+pub fn grouped_problem(
+    layouts: &[Layout],
+    math: Math,
+    inputs: impl Iterator<Item = (Role, Dtype)>,
+    expression: Option<Expr>,
+) -> Result<Gemm, String> {
+    let [sizes, c] = [2, 1].map(|back| layouts[layouts.len() - back]);
+    let inputs = inputs.zip(&layouts[2..]).map(|((role, dtype), layout)| EpilogueInput::of(role, dtype, layout));
+    let epilogue = Epilogue { inputs: inputs.collect(), expression };
+    let aligned = |gemm: Gemm, (input, layout)| gemm.aligned_with(input, layout);
+    let gemm = epilogue.inputs.iter().zip(&layouts[2..]).fold(Gemm::of([layouts[0], layouts[1], c], math), aligned);
+    gemm.with_epilogue(&epilogue)?.grouped(sizes.elements() as usize)
+}
+
 /// Repeats single matrices for every batch entry, and folds the batch into m where that is possible.
 fn broadcast_over_batch(layouts: &mut [Layout]) {
     let c = layouts[2];

@@ -21,8 +21,8 @@ const ROUNDINGS: f64 = 16.0;
 /// The error allowed to 8-bit floats on zero-mean data, as a share of Σ|a·b|. Tensor cores keep 14 bits of their sums.
 const FP8_ACCUMULATION: f64 = 1.0 / 512.0;
 
-/// Patterns for A, B, the epilogue inputs and C, with alpha and beta, and the answer in `f64`. For an 8-bit GEMM, `T`
-/// and `U` are `f64`, and hold only values of the operands' own types.
+/// Patterns for A, B, the epilogue inputs and C, with alpha and beta, and the answer in `f64`. For an 8-bit or a
+/// grouped GEMM, `T` and `U` are `f64`, and hold only values of the operands' own types.
 pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data) -> Example<T, U> {
     example_within(gemm, data, 0.0)
 }
@@ -30,7 +30,8 @@ pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data) -> Example<
 /// The same, where a sum of integers may be off by this share of its least product.
 pub fn example_within<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data, share: f64) -> Example<T, U> {
     let Gemm { epilogue, math: Math { types, .. }, .. } = gemm;
-    let (rows, columns) = ((gemm.m + gemm.batch - 1).min(ROW_PERIOD), (gemm.n + gemm.batch - 1).min(COLUMN_PERIOD));
+    let ([m, n, _], entries) = (gemm.sizes(), gemm.groups().unwrap_or(gemm.batch));
+    let (rows, columns) = ((m + entries - 1).min(ROW_PERIOD), (n + entries - 1).min(COLUMN_PERIOD));
     let (mut part, scale) = (data.numbers(), epilogue.test_scale(gemm.k));
     let mut draw = || Complex64::new(part(), if T::DTYPE.is_complex() { part() } else { 0.0 });
     let factor = |dtype: Dtype, value: Complex64, scale: f64| match dtype {
@@ -97,12 +98,19 @@ pub fn example_within<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data, shar
         reference(result, Role::VARIABLES.map(|role| input_at(role, [row, column], 0.0))).stored_as(types.c)
     });
     let a_and_b = [Pattern::sliding(a, [true, false]), Pattern::sliding(b, [false, true])];
-    let inputs = inputs.into_iter().flatten().map(|input| Pattern::sliding(input, [true; 2]));
+    let ends = gemm.groups.map(|groups| groups.example_ends()).unwrap_or_default();
+    let inputs = inputs.into_iter().flatten().zip(&epilogue.inputs).map(|(values, input)| match input.varies[0] {
+        true => Pattern::like_c(values, &ends),
+        false => Pattern::sliding(values, [true; 2]),
+    });
+    let size =
+        |(_, group): (usize, usize)| T::nearest(((ends[group] - ends[..group].last().unwrap_or(&0)) as f64).into());
+    let sizes = gemm.groups().map(|count| Pattern::sliding(Array2::from_shape_fn((1, count), size), [false; 2]));
     Example {
-        inputs: a_and_b.into_iter().chain(inputs).collect(),
-        output: Pattern::sliding(c, [true; 2]),
+        inputs: a_and_b.into_iter().chain(inputs).chain(sizes).collect(),
+        output: Pattern::like_c(c, &ends),
         scalars: vec![alpha, beta],
-        answer: Pattern::sliding(answer, [true; 2]),
+        answer: Pattern::like_c(answer, &ends),
     }
 }
 

@@ -4,7 +4,7 @@
 //! and no family needs to know which it has.
 
 use super::args::{FIRST_INPUT, operand_args, rebind, transposed};
-use super::{Gemm, packed, qdots, qgemv, tiled, zero_points};
+use super::{Gemm, groups, packed, qdots, qgemv, tiled, zero_points};
 use crate::ops::epilogue::Role;
 use crate::ops::problem::require;
 use crate::ops::{SelfTest, vendors};
@@ -56,6 +56,8 @@ pub struct GemmFamily {
     pub supports_im2col: bool,
     /// Whether it can read `kernels/quantized/row.h`.
     pub supports_quantized: bool,
+    /// Whether it finds its tiles through `kernels/gemm/groups.h`, and launches [`Gemm::tiles`] of them.
+    pub supports_groups: bool,
     /// The bytes in its narrowest load. A convolution that has no such vectors is first copied to channel blocks.
     pub narrowest_load: u32,
     /// Whether it is a portable family, whose defaults keep their order. A vendor family's go among them by `time`.
@@ -83,6 +85,7 @@ impl GemmFamily {
             self_test: |_, _, _| None,
             supports_im2col: false,
             supports_quantized: false,
+            supports_groups: false,
             narrowest_load: 1,
             is_portable: false,
             is_unproven: false,
@@ -103,6 +106,7 @@ impl Gemm {
             require(family.supports_im2col, || "it has no im2col loader".to_owned())?;
             require(!swaps(config), || "an implicit GEMM cannot be swapped".to_owned())?;
         }
+        require(self.groups.is_none() || family.supports_groups, || "it takes no groups".to_owned())?;
         if self.is_quantized() {
             require(family.supports_quantized, || "it takes no quantized weights".to_owned())?;
             require(!swaps(config), || "quantized weights cannot be swapped".to_owned())?;
@@ -198,6 +202,7 @@ pub fn bind(mut plan: Plan, gemm: &Gemm, config: &Config, device: &Description) 
     zero_points::add_sums(&mut plan, gemm, device);
     if swaps(config) {
         let operands = [1, 0, 2].into_iter().chain(Role::ALL.map(|role| FIRST_INPUT + role.swapped() as usize));
+        let operands = operands.chain([groups::SIZES]);
         rebind(&mut plan, &Vec::from_iter(operands.map(|operand| transposed(operand_args(operand)))));
     }
     plan

@@ -8,6 +8,7 @@ pub(super) mod cost;
 pub(super) mod distance;
 pub(super) mod example;
 pub(super) mod families;
+mod groups;
 pub(super) mod im2col;
 pub(super) mod packed;
 mod problem;
@@ -21,10 +22,11 @@ mod text;
 pub(super) mod tiled;
 mod zero_points;
 
-pub use canonical::{canonicalize, canonicalize_with_epilogue};
+pub use canonical::{canonicalize, canonicalize_with_epilogue, grouped_problem};
 pub use example::{example, example_within};
 pub use families::FAMILIES;
 pub(super) use families::{GemmFamily, interleaved};
+use groups::Groups;
 use im2col::Im2col;
 pub use text::parse_size;
 
@@ -103,6 +105,8 @@ pub struct Gemm {
     pub(super) epilogue: Epilogue,
     /// How B is gathered, if this is the implicit GEMM of a convolution.
     pub(super) im2col: Option<Im2col>,
+    /// The groups, if it has any. m is then the rows of the average one, and the batch the most that can have rows.
+    pub(super) groups: Option<Groups>,
 }
 
 impl Gemm {
@@ -113,7 +117,7 @@ impl Gemm {
         let (a, b) = (Access::of(a, types.a.widest_load()), Access::of(b.t(), types.b.widest_load()));
         let c_alignment = c.row_alignment(types.c.widest_load());
         let (batch, math, epilogue) = (c.entries, math.canonical(), Epilogue::default());
-        Self { m, n, k, batch, a, b, c_alignment, c_column_alignment: 1, math, epilogue, im2col: None }
+        Self { m, n, k, batch, a, b, c_alignment, c_column_alignment: 1, math, epilogue, im2col: None, groups: None }
     }
 
     pub fn with_epilogue(self, epilogue: &Epilogue) -> Result<Self, String> {
@@ -186,8 +190,11 @@ impl Gemm {
         &self.epilogue
     }
 
+    /// m, n and k, with the rows of all groups together.
     pub fn sizes(&self) -> [usize; 3] {
-        [self.m, self.n, self.k]
+        let mut sizes = [self.m, self.n, self.k];
+        self.groups.iter().for_each(|groups| sizes[groups.axis] = groups.rows);
+        sizes
     }
 
     pub fn batch(&self) -> usize {
@@ -211,7 +218,8 @@ impl Gemm {
     fn swapped(&self) -> Self {
         let (math, epilogue) = (self.math.swapped(), self.epilogue.swapped());
         let (c_alignment, c_column_alignment) = (self.c_column_alignment, self.c_alignment);
-        Self { m: self.n, n: self.m, a: self.b, b: self.a, c_alignment, c_column_alignment, math, epilogue, ..*self }
+        let (m, n, groups) = (self.n, self.m, self.groups.map(|groups| Groups { axis: 1 - groups.axis, ..groups }));
+        Self { m, n, a: self.b, b: self.a, c_alignment, c_column_alignment, math, epilogue, groups, ..*self }
     }
 
     /// Whether it may run best as its transpose, which has few rows. A swap scatters the writes to C, and can pay only
@@ -251,12 +259,13 @@ impl Gemm {
         let rest = |input: Access, along_k: bool| if input.along_k == along_k { input.alignment } else { 1 };
         let block = self.math.types.b.block_format().map_or(1, |format| format.block_size() as u32);
         let size = |whole: u32, rest: u32| (whole.next_multiple_of(rest) + rest) as usize;
-        Self {
+        let small = Self {
             m: size(m, rest(self.a, false).max(self.c_column_alignment)),
             n: size(n, rest(self.b, false).max(self.c_alignment)),
             k: size(k, rest(self.a, true).max(rest(self.b, true)).max(block)),
             batch: 2,
             ..self.clone()
-        }
+        };
+        self.groups.iter().fold(small, |small, groups| small.with_test_groups(groups.axis))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::args::{ABSENT_INPUT, operand_args, rebind};
 use super::families::{bind, interleaved};
-use super::{Access, FAMILIES, Gemm, Math, distance, tiled};
+use super::{Access, FAMILIES, Gemm, Groups, Math, distance, tiled};
 use crate::ops::epilogue::{EpilogueInput, Role};
 use crate::ops::group::round_up;
 use crate::ops::problem::{Adapter, Problem, check_work_items};
@@ -16,16 +16,20 @@ impl Gemm {
         self.check_sizes()?;
         let (family, gemm) = self.resolve(config)?;
         if self.m == 0 || self.n == 0 || self.batch == 0 {
-            let smallest = Self { m: self.m.max(1), n: self.n.max(1), batch: 1, ..self.clone() };
+            let smallest = Self { m: self.m.max(1), n: self.n.max(1), batch: 1, ..self.ungrouped() };
+            let smallest = self.groups().into_iter().try_fold(smallest, Self::grouped)?;
             return Ok(Plan { launches: Vec::new(), ..smallest.plan_kernel(config, device)? });
         }
         check_work_items(bind((family.plan)(&gemm, config, device)?, &gemm, config, device))
     }
 
-    /// Renumbers a plan's operands from the kernel's order to a call's: A, B, the epilogue inputs, and C.
+    /// Renumbers a plan's operands from the kernel's order to a call's: A, B, the epilogue inputs, the sizes of any
+    /// groups, and C.
     fn in_call_order(&self, mut plan: Plan) -> Plan {
         let inputs = Role::ALL.map(|role| self.epilogue.position(role).map_or(ABSENT_INPUT, operand_args));
-        rebind(&mut plan, &[&[0, 1, self.epilogue.positions().1].map(operand_args)[..], &inputs].concat());
+        let sizes = self.epilogue.positions().1;
+        let c = sizes + usize::from(self.groups.is_some());
+        rebind(&mut plan, &[&[0, 1, c].map(operand_args)[..], &inputs, &[operand_args(sizes)]].concat());
         plan
     }
 
@@ -51,10 +55,14 @@ impl Problem for Gemm {
 
     fn flops(&self) -> f64 {
         let flops_per_fma = if self.math.types.a.is_complex() { 8.0 } else { 2.0 };
-        flops_per_fma * self.m as f64 * self.n as f64 * self.k as f64 * self.batch as f64
+        let entries = if self.groups.is_some() { 1 } else { self.batch };
+        flops_per_fma * self.sizes().map(|size| size as f64).iter().product::<f64>() * entries as f64
     }
 
     fn operands(&self) -> Vec<Operand> {
+        if let Some(count) = self.groups() {
+            return self.grouped_operands(count);
+        }
         let GemmTypes { a, b, c, .. } = self.math.types;
         let input = |x: usize, Access { along_k, alignment }: Access, dtype: Dtype| match along_k {
             true => {
@@ -94,6 +102,7 @@ impl Problem for Gemm {
     /// The constants are those of `tiled` in `f32`.
     fn time_to_fit(&self, config: &Config, device: &Description) -> Option<f64> {
         let is_modelled = config.family().name == tiled::FAMILY.name && self.math == Math::default();
+        let is_modelled = is_modelled && self.groups.is_none();
         is_modelled.then(|| self.time(config, device))?
     }
 
@@ -108,7 +117,8 @@ impl Problem for Gemm {
         let coarse = sizes.map(|size| if size > 1 { size.max(16) } else { size });
         let [m, n, k, batch] = coarse.map(|size| size as f64);
         let [m, n, k, batch] = if ((m + n) * k + m * n) * batch <= FEW_ELEMENTS { coarse } else { sizes };
-        Op::Gemm(Self { m, n, k, batch, ..self.clone().unaligned() })
+        let groups = self.groups.map(|groups| Groups { rows: 0, ..groups });
+        Op::Gemm(Self { m, n, k, batch, groups, ..self.clone().unaligned() })
     }
 
     fn b_dtype(&self) -> Dtype {

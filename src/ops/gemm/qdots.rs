@@ -27,6 +27,7 @@ static FAMILY: Family = Family { name: "qdots", knobs: KNOBS, presets: &[] };
 
 pub static GEMM_FAMILY: GemmFamily = GemmFamily {
     supports_quantized: true,
+    supports_groups: true,
     is_portable: true,
     ..GemmFamily::new(&FAMILY, plan, smoke_test_size, time, defaults)
 };
@@ -39,10 +40,10 @@ const MAX_ACCUMULATORS: u32 = 16;
 
 fn plan(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     let Knobs { micro_m, micro_n, unroll, convert, tasks, .. } = checked(gemm, config, device)?;
-    let (workers, tiles) =
-        ((device.compute_units() * tasks) as usize, gemm.m.div_ceil(micro_m as usize).saturating_mul(gemm.batch));
-    // The columns are cut so that the tasks are a multiple of the workers.
-    let task_n = gemm.n.div_ceil(workers / num_integer::gcd(workers, tiles)).next_multiple_of(micro_n as usize);
+    let (workers, tiles) = ((device.compute_units() * tasks) as usize, gemm.tiles([micro_m as usize, gemm.n]));
+    // The columns are cut so that the tasks are a multiple of the workers. Groups may leave some of the tiles unused.
+    let cuts = if gemm.groups.is_some() { workers } else { workers / num_integer::gcd(workers, tiles) };
+    let task_n = gemm.n.div_ceil(cuts).next_multiple_of(micro_n as usize);
     let tasks = tiles.saturating_mul(gemm.n.div_ceil(task_n));
     require(tasks <= MAX_SIZE, || "it needs too many tasks".to_owned())?;
     let groups = tasks.min(workers);

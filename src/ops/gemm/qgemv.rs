@@ -36,6 +36,7 @@ static FAMILY: Family = Family { name: "qgemv", knobs: KNOBS, presets: &[] };
 
 pub static GEMM_FAMILY: GemmFamily = GemmFamily {
     supports_quantized: true,
+    supports_groups: true,
     is_portable: true,
     ..GemmFamily::new(&FAMILY, plan, smoke_test_size, time, defaults)
 };

@@ -36,7 +36,7 @@ pub struct SplitK {
 impl Tiling {
     pub fn new(gemm: &Gemm, tile: [u32; 2], block_k: u32) -> Self {
         let [rows, columns] = tile.map(|side| side as usize);
-        let tiles = (gemm.m.div_ceil(rows) * gemm.n.div_ceil(columns)).saturating_mul(gemm.batch);
+        let tiles = gemm.tiles([rows, columns]);
         let slot_bytes = rows * columns * gemm.math.types.accumulator.size();
         Self { tiles, k: gemm.k, block_k: block_k as usize, slot_bytes }
     }

@@ -66,7 +66,7 @@ fn bad_shapes_name_their_cause() {
         ("8 dtype=i4", "f32, f64, f16"),
         ("8 dtype=f16 out=bf16", "a GEMM of f16 cannot give bf16"),
         ("8 conj=c", "a, b or ab"),
-        ("8 size=3", "not one of dtype"),
+        ("8 size=3", "not one of groups, dtype"),
         ("8:nt:tn", "twice"),
         ("8 align=3/4/4", "1, 2, 4, 8 or 16"),
     ] {
@@ -97,6 +97,36 @@ fn a_smoke_test_and_an_excerpt_run_the_same_program() {
             let operands = small.operands();
             assert_eq!(Op::Gemm(Gemm::of([0, 1, 2].map(|index| operands[index].layout), gemm.math)), small);
         }
+    }
+}
+
+#[test]
+fn a_grouped_gemm_keeps_its_text_and_its_program_and_has_a_default_everywhere() {
+    for text in [
+        "gemm 8x1408x2048:nt groups=64",
+        "gemm 4096x1408x2048:nt groups=64 dtype=f16 bias=n residual=m expr=x*residual",
+        "gemm 100x30x50:tn groups=7 align=1/2/1",
+        "gemm 512x1408x2048:nt groups=8 dtype=bf16 b=q4_k",
+    ] {
+        let op: Op = text.parse().unwrap();
+        assert_eq!(op.to_string(), text);
+        for device in [hopper(), polaris(), cpu(16)] {
+            let fitting = Vec::from_iter(op.defaults(&device).into_iter().filter(|config| op.fits(config, &device)));
+            assert!(!fitting.is_empty(), "{op} on {}", device.name);
+            for config in &fitting {
+                let (small, plan) = op.smoke_test(config, &device).unwrap();
+                assert!(plan.source == op.plan(config, &device).unwrap().source, "{op} under {config} became {small}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_tiles_of_a_grouped_gemm_are_the_most_that_any_sizes_need() {
+    for (rows, tile) in ndarray::indices((13, 5)).into_iter().filter(|&(rows, tile)| rows > 0 && tile > 0) {
+        let cuts = ndarray::indices((rows + 1, rows + 1)).into_iter().filter(|(first, second)| first <= second);
+        let needed = cuts.map(|(one, two)| [one, two - one, rows - two].map(|size| size.div_ceil(tile)).iter().sum());
+        assert_eq!(needed.max(), Some(gemm(&format!("{rows}x8x8 groups=3")).tiles([tile, 8])));
     }
 }
 

@@ -1,5 +1,5 @@
-//! A GEMM as text: `MxNxK[:nt][:bN][ dtype=T][ b=T][ out=T][ conj=AB][ align=A/B/C][ precision=P]` and then its
-//! epilogue, with all that is default left out.
+//! A GEMM as text: `MxNxK[:nt][:bN][ groups=N][ dtype=T][ b=T][ out=T][ conj=AB][ align=A/B/C][ precision=P]` and
+//! then its epilogue, with all that is default left out.
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,6 +13,12 @@ use crate::types::{Dtype, GemmTypes, Precision};
 
 impl fmt::Display for Gemm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.ungrouped().write(f, self.groups())
+    }
+}
+
+impl Gemm {
+    fn write(&self, f: &mut fmt::Formatter<'_>, groups: Option<usize>) -> fmt::Result {
         let Math { types: types @ GemmTypes { a: dtype, b, c, .. }, precision, conjugates } = self.math;
         write!(f, "gemm {}x{}x{}", self.m, self.n, self.k)?;
         if self.transposes().contains(&true) {
@@ -22,6 +28,7 @@ impl fmt::Display for Gemm {
         if self.batch != 1 {
             write!(f, ":b{}", self.batch)?;
         }
+        write_setting(f, "groups", groups.unwrap_or(0), 0)?;
         write_setting(f, "dtype", dtype, Dtype::default())?;
         write_setting(f, "b", b, dtype)?;
         write_setting(f, "out", c, GemmTypes::uniform(dtype).c)?;
@@ -52,26 +59,30 @@ impl Gemm {
     pub fn parse(text: &str, defaults: TextDefaults) -> Result<Self> {
         let refuse = |text: &str, cause: String| Error::invalid("shape", text, cause);
         let (fields, epilogue) = Epilogue::split_off(text, None).map_err(|cause| refuse(text, cause))?;
-        let gemm = Self::from_fields(&fields.to_lowercase(), defaults).map_err(|cause| refuse(&fields, cause))?;
+        let (gemm, groups) =
+            Self::from_fields(&fields.to_lowercase(), defaults).map_err(|cause| refuse(&fields, cause))?;
         let epilogue = epilogue(gemm.math.types);
-        gemm.with_epilogue(&epilogue).map_err(|cause| refuse(text, cause))
+        let gemm = gemm.with_epilogue(&epilogue).and_then(|gemm| groups.into_iter().try_fold(gemm, Self::grouped));
+        gemm.map_err(|cause| refuse(text, cause))
     }
 
-    fn from_fields(text: &str, mut defaults: TextDefaults) -> Result<Self, String> {
+    /// The GEMM with no epilogue, and the number of groups that it is yet to be cut into.
+    fn from_fields(text: &str, mut defaults: TextDefaults) -> Result<(Self, Option<usize>), String> {
         let mut fields = text.split([':', ' ']).filter(|field| !field.is_empty());
         let sizes = parse_sizes(fields.next().unwrap_or_default())?;
         let (mut transposes, mut batch, mut alignments, mut c) = (None, None, None, None);
-        let mut conjugates = [false; 2];
+        let (mut conjugates, mut groups) = ([false; 2], None);
         for field in fields {
             match (field.split_once('='), field.strip_prefix('b')) {
                 (Some(("align", value)), _) => alignments = Some(value),
+                (Some(("groups", value)), _) => groups = Some(parse_size("groups", value)?),
                 (Some(("dtype", value)), _) => defaults.dtype = parse_value(value)?,
                 (Some(("b", value)), _) => defaults.b = Some(parse_value(value)?),
                 (Some(("out", value)), _) => c = Some(parse_value(value)?),
                 (Some(("precision", value)), _) => defaults.precision = parse_value(value)?,
                 (Some(("conj", value)), _) => conjugates = parse_conjugates(value)?,
                 (Some((name, _)), _) => {
-                    return Err(format!("{name:?} is not one of dtype, b, out, conj, align and precision"));
+                    return Err(format!("{name:?} is not one of groups, dtype, b, out, conj, align and precision"));
                 }
                 (None, Some(count)) => set_once(&mut batch, parse_size("the batch", count)?, "batch")?,
                 (None, None) => set_once(&mut transposes, parse_transposes(field, &mut conjugates)?, "transposes")?,
@@ -81,7 +92,7 @@ impl Gemm {
         let types = GemmTypes::new(defaults.dtype, defaults.b, c.or(Some(math.types.c)))?;
         let dense =
             Self::dense(sizes, transposes.unwrap_or_default(), batch.unwrap_or(1), Math { types, conjugates, ..math });
-        if let Some(text) = alignments { dense.with_alignments(text) } else { Ok(dense) }
+        Ok((alignments.into_iter().try_fold(dense, Self::with_alignments)?, groups))
     }
 
     /// A view can be less aligned than its sizes allow, but never more.

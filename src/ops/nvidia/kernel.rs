@@ -137,6 +137,7 @@ impl Kernel<'_> {
         let is_wgmma = self.pipeline != Pipeline::CpAsync;
         let file = if is_wgmma { "nvidia/wgmma.cl" } else { "nvidia/mma.cl" };
         let mut source = gemm_program(file, self.gemm, macros, device);
+        source.flag("SURPLUS_TILES_RETURN", self.gemm.groups().is_some());
         source.flag("TF32X3", self.arithmetic == Arithmetic::Tf32x3);
         source.definitions.push(("MMA_TYPE", self.arithmetic.mma_type().to_owned()));
         split_k::define(&mut source, rows * columns / 2, device);

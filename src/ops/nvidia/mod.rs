@@ -40,11 +40,12 @@ const WARP: u32 = 32;
 
 pub static MMA: GemmFamily = GemmFamily {
     supports_im2col: true,
+    supports_groups: true,
     narrowest_load: mma::MIN_COPY_BYTES,
     ..gemm_family(&mma::FAMILY, |gemm, device| candidates(gemm, device).filter(|config| !is_wgmma(config)).collect())
 };
 
-/// `wgmma` has no im2col loader.
+/// `wgmma` has no im2col loader, and takes no groups.
 pub static WGMMA: GemmFamily =
     gemm_family(&wgmma::FAMILY, |gemm, device| candidates(gemm, device).filter(is_wgmma).collect());
 

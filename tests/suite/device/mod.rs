@@ -9,6 +9,7 @@ mod engine;
 pub mod epilogue;
 mod gradients;
 mod graphs;
+pub mod groups;
 pub mod maps;
 mod onnx;
 mod precision;

@@ -7,6 +7,7 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
+use super::groups::{owners, random_sizes};
 use crate::support::*;
 
 /// A batch of n × k weights, as GGUF stores them and decoded.
@@ -127,6 +128,28 @@ where
         let expected = (2.0 * plain + f64::from(*added)).max(0.0);
         assert!((f64::from(*found) - expected).abs() <= 1e-6 * (plain.abs() + 8.0), "{found}, not {expected}");
     });
+}
+
+#[test]
+fn groups_in_every_family() {
+    let rng = &mut SmallRng::seed_from_u64(seeds().start);
+    for (family, format) in families_of::<f16>(device()).into_iter().zip(["q4_k", "q8_0", "mxfp4"].into_iter().cycle())
+    {
+        let sizes = random_sizes(rng, 20);
+        let (owners, groups) = (owners(&sizes), sizes.len());
+        let weights = Weights::random(format, (groups, 70, 512), ORDINARY, rng);
+        let x = activations::<f16>((1, owners.len(), 512), 1.0, rng);
+        let problem = format!("gemm {}x70x512:nt groups={groups} dtype=f16 b={format} out=f32", owners.len());
+        let (engine, mut c) = (randomly_pinned(device(), &problem, family, rng), Array2::zeros((owners.len(), 70)));
+        let (a, b) = (x.index_axis(Axis(0), 0), weights.upload(&engine).t());
+        engine.gemm_grouped_into(&a, &b, &Array1::from(sizes), &mut c, &GemmOptions::new().output::<f32>()).unwrap();
+        // Each row takes its place in the exact product of all rows with all weights.
+        let mut all = Array3::from_shape_fn((groups, owners.len(), 70), |(group, i, j)| {
+            a.row(i).mapv(f64::from).dot(&weights.decoded.slice(s![group, j, ..]))
+        });
+        c.indexed_iter().for_each(|((i, j), found)| all[[owners[i], i, j]] = f64::from(*found));
+        weights.check(&x, &all);
+    }
 }
 
 fn check_every_family<T: Number>(first_seed: u64, step: usize)

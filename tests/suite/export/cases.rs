@@ -27,6 +27,7 @@ pub const PORTABLE: &[(&str, &str)] = &[
 
 /// All but WGSL have these.
 pub const BEYOND_WGSL: &[(&str, &str)] = &[
+    ("gemm 70x24x40:nt groups=5 bias=n", "tiled:tile_m=16,tile_n=16"),
     ("gemm 36x40x28:nt dtype=c32", "tiled"),
     ("gemm 35x17x29 dtype=c64", ""),
     ("gemm 48x40x32 dtype=bf16 bias=n expr=max(x,0)", "tiled"),
@@ -61,6 +62,8 @@ pub const HOPPER: &[(&str, &str)] = &[
     ("gemm 130x70x99:cn dtype=c64", "mma"),
     ("conv2d 2x16x14x14:32x3x3 pad=1 dtype=f16 bias expr=relu(x)", "mma"),
     ("conv2d 2x3x14x14:32x3x3 pad=1 channels_last dtype=f16 bias", "mma"),
+    ("gemm 300x72x128:nt groups=5 dtype=f16 bias=n", "mma"),
+    ("gemm 90x200x1024:nt groups=5 dtype=f16 b=q4_k", "qwgmma"),
     ("gemm 5x200x1024:nt dtype=bf16 b=q4_k bias=n", "qmma"),
     ("gemm 150x200x1024:nt dtype=f16 b=q6_k", "qwgmma"),
     ("gemm 260x264x336:nt dtype=i8 out=bf16 scale_a=m zero_point_b=n", "wgmma"),

@@ -24,6 +24,7 @@ const PROBLEMS: &[&str] = &[
     "gemm 99x67x130 dtype=c32",
     "gemm 99x67x130:nt dtype=f64",
     "gemm 2x520x1024:nt dtype=f16 b=q4_k",
+    "gemm 200x136x520:nt groups=6 dtype=f16",
     "conv2d 2x4x19x19:4x3x3 pad=1 winograd",
     "conv3d 2x8x5x9x9:4x3x3x3 pad=1 channels_last dtype=f16",
     "map 100003 gelu(x)",

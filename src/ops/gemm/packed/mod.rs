@@ -4,6 +4,7 @@
 mod defaults;
 
 use super::args::{gemm_args, gemm_program, int};
+use super::groups::Groups;
 use super::{Gemm, GemmFamily, MAX_SIZE, require};
 use crate::types::config::knobs;
 use crate::types::quantized::BLOCK;
@@ -48,6 +49,7 @@ pub static GEMM_FAMILY: GemmFamily = GemmFamily {
     adapt: defaults::with_split_k,
     supports_im2col: true,
     supports_quantized: true,
+    supports_groups: true,
     is_portable: true,
     ..GemmFamily::new(&FAMILY, plan, smoke_test_size, time, defaults::defaults)
 };
@@ -142,7 +144,7 @@ fn plan_knobs(gemm: &Gemm, knobs: Knobs, device: &Description) -> Result<Plan, S
     let task_k = k.div_ceil(knobs.split_k as usize).max(k.min(knobs.block_k as usize)).next_multiple_of(step);
     let splits = k.div_ceil(task_k);
     let [task_m, task_n] = task_size(gemm, &knobs, workers.div_ceil(splits));
-    let rectangles = (gemm.m.div_ceil(task_m) * gemm.n.div_ceil(task_n)).saturating_mul(gemm.batch);
+    let rectangles = gemm.tiles([task_m, task_n]);
     let tasks = rectangles.saturating_mul(splits);
     require(tasks <= MAX_SIZE, || "it needs too many tasks".to_owned())?;
 
@@ -199,5 +201,11 @@ fn task_size(gemm: &Gemm, knobs: &Knobs, workers: usize) -> [usize; 2] {
         let size = [gemm.m.div_ceil(down).next_multiple_of(micro_m), gemm.n.div_ceil(across).next_multiple_of(micro_n)];
         (rounds.saturating_mul((size[0] + PACKING_COST) * (size[1] + PACKING_COST / 2)), size)
     };
-    (least_down + 1..least_down + workers).map(cut).fold(cut(least_down), Ord::min).1
+    let mut size = (least_down + 1..least_down + workers).map(cut).fold(cut(least_down), Ord::min).1;
+    // Each task reads its weights again, so a group that is above the average should still be one.
+    if let Some(Groups { rows, axis, .. }) = gemm.groups {
+        let most = rows.min([MAX_TASK_ROWS, knobs.block_n as usize][axis]);
+        size[axis] = most.next_multiple_of([micro_m, micro_n][axis]);
+    }
+    size
 }

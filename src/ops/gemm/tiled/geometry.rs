@@ -64,6 +64,8 @@ pub struct Geometry {
     pub b: Loader,
     /// Whether A, and B, is an im2col matrix for which each load finds the address of a tap.
     pub gathers: [bool; 2],
+    /// The sizes of groups that a work-item reads, to find its tile.
+    pub groups: u32,
     /// Whether neighbouring work-items are in different slices.
     pub slices_first: bool,
     /// The local memory that it needs, in numbers.
@@ -108,7 +110,8 @@ impl Geometry {
         let vectors = [knobs.thread_m, knobs.thread_n].map(|side| gcd(side, knobs.vector));
         let can_split = knobs.wave > 0 || device.limits_loops();
         let tiling = Tiling::new(gemm, [knobs.tile_m, knobs.tile_n], knobs.block_k() * per_number);
-        Ok(Self { knobs, vectors, accumulator_bytes, a, b, gathers, slices_first, shared, can_split, tiling })
+        let groups = gemm.groups().unwrap_or(0) as u32;
+        Ok(Self { knobs, vectors, accumulator_bytes, a, b, gathers, groups, slices_first, shared, can_split, tiling })
     }
 
     /// The vectors of accumulators that a thread holds.

@@ -15,13 +15,13 @@ pub fn split(geometry: &Geometry) -> Result<SplitK, String> {
     let (Geometry { knobs, tiling, .. }, max_k) = (geometry, max_k(geometry));
     let accumulators = knobs.thread_m * knobs.thread_n;
     let per_split = 2 * accumulators / geometry.vectors[1] + 2 * knobs.thread_m + 2;
-    let max_splits = ((MAX_ITERATIONS - NESTING * accumulators) / per_split) as usize;
+    let max_splits = ((MAX_ITERATIONS - geometry.groups - NESTING * accumulators) / per_split) as usize;
     require(tiling.k <= max_splits * max_k, || format!("llvmpipe limits its k to {}", max_splits * max_k))?;
     Ok(tiling.split(tiling.tiles, tiling.k.div_ceil(max_k)))
 }
 
 /// The largest k that one work-group can cover within llvmpipe's limit, even if no loop is unrolled.
-pub fn max_k(Geometry { knobs, a, b, gathers, tiling, .. }: &Geometry) -> usize {
+pub fn max_k(Geometry { knobs, a, b, gathers, groups, tiling, .. }: &Geometry) -> usize {
     let accumulators = knobs.thread_m * knobs.thread_n;
     // A dot product of packed bytes has a loop of its own.
     let multiplies = accumulators * (tiling.block_k as u32 / knobs.block_k());
@@ -31,7 +31,7 @@ pub fn max_k(Geometry { knobs, a, b, gathers, tiling, .. }: &Geometry) -> usize 
     let per_block = knobs.tile_k * (multiplies + knobs.thread_m + knobs.thread_n) + loads;
     let epilogue = (3 + 2 * knobs.slices.ilog2()) * accumulators;
     let masks = gathered * u32::BITS / NESTING;
-    ((MAX_ITERATIONS / NESTING - epilogue - masks) / per_block).max(1) as usize * tiling.block_k
+    (((MAX_ITERATIONS - groups) / NESTING - epilogue - masks) / per_block).max(1) as usize * tiling.block_k
 }
 
 /// The split for `kernels/wgsl/`, which may run on lavapipe: `best` if that can finish it, and otherwise every tile in

@@ -70,6 +70,7 @@ pub static GEMM_FAMILY: GemmFamily = GemmFamily {
     adapt: defaults::adapt,
     supports_im2col: true,
     supports_quantized: true,
+    supports_groups: true,
     is_portable: true,
     ..GemmFamily::new(&FAMILY, plan, smoke_test_size, comparable_time, defaults)
 };

@@ -45,7 +45,7 @@ pub static QWGMMA: GemmFamily = gemm_family(&WGMMA_FAMILY, defaults::of_wgmma);
 
 const fn gemm_family(family: &'static Family, defaults: fn(&Gemm, &Description) -> Vec<Config>) -> GemmFamily {
     let required = GemmFamily::new(family, plan, smoke_test_size, time, defaults);
-    GemmFamily { plan_smoke_test, self_test, supports_quantized: true, ..required }
+    GemmFamily { plan_smoke_test, self_test, supports_quantized: true, supports_groups: true, ..required }
 }
 
 /// The registers that a thread needs beside its accumulators.
@@ -211,6 +211,7 @@ impl<'a> Kernel<'a> {
             ("COMPUTE_CAPABILITY", device.compute_capability().unwrap_or(AMPERE)),
         ];
         let mut source = gemm_program("nvidia/quantized.cl", self.gemm, constants("", macros), device);
+        source.flag("SURPLUS_TILES_RETURN", self.gemm.groups().is_some());
         source.definitions.push(("MMA_TYPE", a.to_string()));
         if self.uses_wgmma {
             source.retargeted = true;

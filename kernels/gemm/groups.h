@@ -1,0 +1,45 @@
+// Grouped GEMM. The rows of A and C are cut into `groups` groups, and group g is multiplied by batch entry g of B. If
+// the GEMM is swapped, GROUPS_ALONG_N cuts the columns of B and C instead.
+//
+// The sizes of the groups lie in device memory, so the host launches as many tiles as any sizes could need. Tiles are
+// numbered group by group, and those beyond the last are surplus. A tile starts where its group does, and the group's
+// end stands in for the edge of C. Whatever the sizes are, every row is in exactly one group: a size is clamped to the
+// rows that are left, and the last group takes the rest.
+
+#define GROUP_PARAMETERS , __global const int* restrict group_sizes, long group_sizes_offset, int groups
+
+// A group's part of C, and the number of a tile within that part.
+typedef struct {
+    int entry;
+    uint tile;
+    Position corner, size;
+} Group;
+
+// The group of a tile. A surplus tile gets one row just past the edge of C. The loop has no exit, so that its loads
+// overlap.
+INLINE Group group_of_tile(uint number, Position tile, Position whole, __global const int* sizes, int groups) {
+    const int length = GROUPS_ALONG_N ? whole.n : whole.m, side = GROUPS_ALONG_N ? tile.n : tile.m;
+    const uint across = GROUPS_ALONG_N ? (whole.m - 1) / tile.m + 1 : (whole.n - 1) / tile.n + 1;
+    int entry = 0, first = length, rows = 1, next_row = 0;
+    uint within = 0, next_tile = 0;
+    UNROLL_BY(4) for (int g = 0; g < groups; g++) {
+        const int size = g == groups - 1 ? length - next_row : min(max(sizes[g], 0), length - next_row);
+        const uint tiles = (uint)(size + side - 1) / side * across;
+        if (number - next_tile < tiles) entry = g, within = number - next_tile, first = next_row, rows = size;
+        next_row += size;
+        next_tile += tiles;
+    }
+    const Group of_rows = {entry, within, {first, 0}, {rows, whole.n}};
+    const Group of_columns = {entry, within, {0, first}, {whole.m, rows}};
+    return GROUPS_ALONG_N ? of_columns : of_rows;
+}
+
+// Declares `found`, the tile or task with this number, and `is_surplus`. Moves the kernel's m and n to the end of its
+// group. `locate` is an expression that finds it within `group`, as in a plain GEMM.
+#define FIND_IN_GROUP(Type, found, number, tile_m, tile_n, whole, locate) \
+    const Position tile_size = {tile_m, tile_n}; \
+    const Group group = group_of_tile(number, tile_size, whole, group_sizes + group_sizes_offset, groups); \
+    const bool is_surplus = GROUPS_ALONG_N ? group.corner.n == whole.n : group.corner.m == whole.m; \
+    Type found = locate; \
+    found.entry = group.entry, found.corner.m += group.corner.m, found.corner.n += group.corner.n; \
+    m = min(group.corner.m + group.size.m, whole.m), n = min(group.corner.n + group.size.n, whole.n)
