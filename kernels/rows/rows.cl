@@ -1,7 +1,7 @@
 // The `lanes` family: softmax, normalization, RoPE, and gathers and scatters of rows. A row passes through these steps,
 // each of which is optional:
 //
-//   gather    reads the row of x that an index names
+//   gather    reads the row of x that an index names. One outside x gives NaN, or zeros if it is PADDED
 //   SOFTMAX   of scale * x + mask. Or else RMS_NORM or LAYER_NORM
 //   weight    multiplies it, and then `bias` is added
 //   ROPE      rotates pairs of its first `rotated` elements by position * frequency / factor
@@ -225,5 +225,6 @@ void rows(uint count, uint length NORMALIZATION_PARAMETERS ROPE_PARAMETERS TABLE
 #if ROPE
     rotate_pairs(&row, rotated, magnitude);
 #endif
-    EACH_VECTOR(at, rotated, length) STORE(row.y + at, is_inside ? normalized(&row, at) * inverse : (Numbers)(NAN));
+    const Numbers outside = (Numbers)(PADDED ? 0.0f : NAN);
+    EACH_VECTOR(at, rotated, length) STORE(row.y + at, is_inside ? normalized(&row, at) * inverse : outside);
 }

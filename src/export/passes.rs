@@ -16,7 +16,7 @@ pub fn forward(op: &Op) -> Result<Recorder> {
     let mut scalars = match op {
         Op::Gemm(_) | Op::Rows(_) => vec![Arg::Scalar("alpha"), Arg::Scalar("beta")],
         Op::Conv(_) => vec![recorder.number(1.0), recorder.number(0.0)],
-        Op::Map(_) | Op::Reduce(_) => Vec::new(),
+        Op::Map(_) | Op::Reduce(_) | Op::Sort(_) => Vec::new(),
         Op::Attention(_) => vec![Arg::Scalar("alpha")],
     };
     scalars.extend(op.strides().into_iter().map(Arg::I64));
@@ -68,7 +68,9 @@ pub fn backward(op: &Op) -> Result<Recorder> {
         Op::Reduce(reduce) => {
             vec![stream::of_reduction(calls, reduce.reduction(), (inputs[0].shape(), || Ok(inputs[0].clone())), &dy)?]
         }
-        Op::Rows(_) | Op::Attention(_) => return Err(Error::invalid("problem", &op.to_string(), "it has no gradient")),
+        Op::Rows(_) | Op::Attention(_) | Op::Sort(_) => {
+            return Err(Error::invalid("problem", &op.to_string(), "it has no gradient"));
+        }
     };
     gradients.iter().zip(&operands).for_each(|(gradient, of)| calls.publish(gradient, &name(of), Role::Output, dtype));
     Ok(recorder)
@@ -118,6 +120,8 @@ fn views(op: &Op) -> Vec<View> {
             map.views().into_iter().map(|view| View { shape: view.axes().map(length).collect(), ..view }).collect()
         }
         Op::Reduce(reduce) => reduce.shapes().iter().map(|shape| View::dense(shape)).collect(),
-        Op::Rows(_) | Op::Attention(_) => op.operands().iter().map(|operand| View::of(&operand.layout, 2)).collect(),
+        Op::Rows(_) | Op::Attention(_) | Op::Sort(_) => {
+            op.operands().iter().map(|operand| View::of(&operand.layout, 2)).collect()
+        }
     }
 }

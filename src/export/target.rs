@@ -76,11 +76,11 @@ impl Target {
         if matches!(op, Op::Map(map) if !map.is_copy()) && op.dtype().is_integer() && self != Self::OpenCl {
             return Err(Error::invalid("shape", &op.to_string(), "a map of integers can be exported only as OpenCL"));
         }
-        if matches!(op, Op::Rows(_) | Op::Attention(_)) && self != Self::OpenCl {
+        if matches!(op, Op::Rows(_) | Op::Attention(_) | Op::Sort(_)) && self != Self::OpenCl {
             return Err(Error::invalid(
                 "shape",
                 &op.to_string(),
-                "row operations and attention can be exported only as OpenCL",
+                "row operations, attention and sorts can be exported only as OpenCL",
             ));
         }
         let lacks =

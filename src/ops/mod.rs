@@ -21,6 +21,7 @@ pub(crate) mod program;
 pub mod reduce;
 pub mod roofline;
 pub mod rows;
+pub mod sort;
 mod stream;
 mod text;
 mod vendors;
@@ -43,6 +44,7 @@ use problem::Problem;
 use reduce::Reduce;
 pub use roofline::Unit;
 use rows::Rows;
+use sort::Sort;
 pub use text::TextDefaults;
 
 use crate::error::{Error, Result};
@@ -67,6 +69,8 @@ pub enum Op {
     Rows(Rows),
     /// Attention, fused into one kernel.
     Attention(Attention),
+    /// A sort of short rows.
+    Sort(Sort),
 }
 
 /// A config that was tuned for one problem, adapted for a similar one.
@@ -91,11 +95,12 @@ pub struct SelfTest {
 
 impl Op {
     /// The words that a problem's text can start with.
-    pub const NAMES: &[&str] = &["gemm", "conv2d", "conv3d", "map", "reduce", "rows", "attention"];
+    pub const NAMES: &[&str] = &["gemm", "conv2d", "conv3d", "map", "reduce", "rows", "attention", "sort"];
 
     /// The families of every operation.
     pub(crate) fn all_families() -> Vec<&'static Family> {
-        [&conv::FAMILIES[..], &map::FAMILIES, &reduce::FAMILIES, &rows::FAMILIES, &attention::FAMILIES].concat()
+        [&conv::FAMILIES[..], &map::FAMILIES, &reduce::FAMILIES, &rows::FAMILIES, &attention::FAMILIES, &sort::FAMILIES]
+            .concat()
     }
 
     pub(crate) fn parse(text: &str, defaults: TextDefaults) -> Result<Self> {
@@ -107,6 +112,7 @@ impl Op {
             Some(("reduce", rest)) => Reduce::parse(rest, defaults.dtype).map(Self::Reduce),
             Some(("rows", rest)) => Rows::parse(rest, defaults.dtype).map(Self::Rows),
             Some(("attention", rest)) => Attention::parse(rest, defaults.dtype).map(Self::Attention),
+            Some(("sort", rest)) => Sort::parse(rest).map(Self::Sort),
             _ => Err(Error::invalid("problem", text, format!("it must start with one of {}", Self::NAMES.join(", ")))),
         }
     }
@@ -231,6 +237,7 @@ impl Op {
             Self::Map(map) => map.conversion_example(data),
             Self::Rows(rows) => Some(rows.example(data)),
             Self::Attention(attention) => Some(attention.example(data)),
+            Self::Sort(sort) => Some(sort.example(data)),
             _ => None,
         }
     }
@@ -281,6 +288,7 @@ impl Deref for Op {
             Self::Reduce(reduce) => reduce,
             Self::Rows(rows) => rows,
             Self::Attention(attention) => attention,
+            Self::Sort(sort) => sort,
         }
     }
 }

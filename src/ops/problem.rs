@@ -86,7 +86,7 @@ pub fn check_local_memory(bytes: u64, limit: u64) -> Result<(), String> {
     require(bytes <= limit, || format!("it needs {bytes} bytes of local memory, and the device has {limit}"))
 }
 
-/// The kernels of GEMMs and convolutions number their work-items in `int`.
+/// The kernels of GEMMs, convolutions and sorts number their work-items in `int`.
 pub fn check_work_items(plan: Plan) -> Result<Plan, String> {
     let fits = plan.launches.iter().all(|launch| launch.groups.saturating_mul(launch.group_size) <= i32::MAX as usize);
     require(fits, || "it needs too many work-items".to_owned()).map(|()| plan)

@@ -38,6 +38,17 @@ fn the_counts_of_an_absent_gpu_are_those_of_the_kernels_design() {
 }
 
 #[test]
+fn the_counts_for_nvidia_need_no_cuda_with_a_recent_clang() {
+    let sandbox = Sandbox::new();
+    for target in ["opencl", "cuda"] {
+        let words = format!("inspect --shapes 512 --config {TILED} --arch sm_90 --target {target} --show counts");
+        let row = &json(sandbox.command(&words).env("GEMM_TUNE_CLANG", "clang-22"))[0];
+        let launch = &row["launches"][0];
+        assert!(number(launch, "fused") >= 512 && number(launch, "local_bytes") == 4096, "{target}: {launch}");
+    }
+}
+
+#[test]
 fn spills_and_matrix_instructions_are_seen() {
     let sandbox = Sandbox::new();
     let launch = |options: &str| sandbox.json(&format!("inspect --show counts {options}"))[0]["launches"][0].clone();

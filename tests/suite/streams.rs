@@ -78,6 +78,8 @@ fn oclgrind_finds_no_stray_access_or_race_in_rows_and_attention() {
             ("rows 5x96 layer_norm weight bias rope=64 factors scatter to=f16", "lanes:group=32,lanes=16,width=2"),
             ("rows 3x77 softmax mask:f16", "lanes:group=128,lanes=128,width=1"),
             ("attention 3x70x24 heads=2/1 mask dtype=f16", "flash:thread_rows=2,row_groups=2,block=16"),
+            ("sort 3x21 descending", "ranks:group=32"),
+            ("sort 1x40 groups=6", "ranks:group=32"),
         ] {
             let op: Op = problem.parse().unwrap();
             rows::check_config(&context, &op, &op.parse_config(config).unwrap());
@@ -90,6 +92,7 @@ fn oclgrind_finds_no_stray_access_or_race_in_rows_and_attention() {
 fn clover_runs_rows_and_refuses_attention() {
     when_isolated(|_| {
         rows::check_random_configs(device_on("Clover"), &rows::ROWS, 0..3);
+        rows::check_random_configs(device_on("Clover"), &rows::SORTS, 0..2);
         let (op, device): (Op, _) = (rows::ATTENTION[0].parse().unwrap(), describe(device_on("Clover")));
         assert!(op.defaults(device).iter().all(|config| !op.fits(config, device)));
     });
@@ -114,10 +117,11 @@ fn the_defaults_of_cards_keep_a_decoders_rows_and_attention_in_registers() {
 
 #[test]
 fn rows_and_attention_are_swept_selected_and_reported() {
-    let (sandbox, shapes) = (Sandbox::new(), "rows 64x256 rms_norm weight,attention 4x64x32 heads=2 mask");
+    let (sandbox, shapes) =
+        (Sandbox::new(), "rows 64x256 rms_norm weight,attention 4x64x32 heads=2 mask,sort 1x64 groups=8");
     sandbox.command(&sweep_of(2, "--shapes")).arg(shapes).output().unwrap();
     let chosen = json(sandbox.command("select --shapes").arg(format!("{shapes},rows 80x256 rms_norm weight")));
-    assert_eq!(chosen.iter().map(|row| &row["source"]).collect::<Vec<_>>(), ["tuned", "tuned", "nearest"]);
+    assert_eq!(chosen.iter().map(|row| &row["source"]).collect::<Vec<_>>(), ["tuned", "tuned", "tuned", "nearest"]);
     sandbox.output("db check");
     sandbox.output("report --out page");
     let page = std::fs::read_to_string(sandbox.path("page/index.html")).unwrap();

@@ -36,6 +36,7 @@ static const char* unary_expression(enum ggml_unary_op op) {
         case GGML_UNARY_OP_GELU: return "gelu_tanh(a)";
         case GGML_UNARY_OP_GELU_ERF: return "gelu(a)";
         case GGML_UNARY_OP_TANH: return "tanh(a)";
+        case GGML_UNARY_OP_SIGMOID: return "sigmoid(a)";
         default: return NULL;
     }
 }
@@ -77,7 +78,12 @@ static gt_kind matmul(gt_operation* operation, const struct ggml_tensor* node) {
     const enum ggml_prec least = ggml_prec_get_src(node, 1);
     const bool is_wide = least == GGML_PREC_F32 || ggml_prec_get_acc(node) == GGML_PREC_F32;
     operation->parameters[0] = is_wide ? GT_NEVER_NARROW : least == GGML_PREC_BF16 ? GT_TO_BF16 : GT_TO_16_BITS;
-    return GT_MATMUL;
+    return node->op == GGML_OP_MUL_MAT ? GT_MATMUL : GT_EXPERTS;
+}
+
+static gt_kind argsort(gt_operation* operation, const struct ggml_tensor* node) {
+    operation->parameters[0] = ggml_get_op_params_i32(node, 0) == GGML_SORT_ORDER_DESC;
+    return GT_ARGSORT;
 }
 
 static gt_kind rope(gt_operation* operation, const struct ggml_tensor* node) {
@@ -116,6 +122,8 @@ static gt_kind kind_of(gt_operation* operation, const struct ggml_tensor* node) 
     switch (node->op) {
         case GGML_OP_ADD: return map(operation, "a+b");
         case GGML_OP_MUL: return map(operation, "a*b");
+        case GGML_OP_DIV: return map(operation, "a/b");
+        case GGML_OP_CLAMP: return map(operation, "clamp(a,p,q)");
         case GGML_OP_SCALE: return map(operation, "a*p+q");
         case GGML_OP_FILL: return map(operation, "p");
         case GGML_OP_UNARY: return map(operation, unary_expression(ggml_get_unary_op(node)));
@@ -123,7 +131,10 @@ static gt_kind kind_of(gt_operation* operation, const struct ggml_tensor* node) 
         case GGML_OP_CPY:
         case GGML_OP_DUP:
         case GGML_OP_CONT: return copy(operation);
-        case GGML_OP_MUL_MAT: return matmul(operation, node);
+        case GGML_OP_MUL_MAT:
+        case GGML_OP_MUL_MAT_ID: return plain(matmul(operation, node), node, 3, 0);
+        case GGML_OP_SUM_ROWS: return GT_SUM_ROWS;
+        case GGML_OP_ARGSORT: return argsort(operation, node);
         case GGML_OP_GET_ROWS: return GT_GATHER;
         case GGML_OP_SET_ROWS: return ggml_is_empty(node->src[0]) ? GT_NOTHING : GT_SCATTER;
         case GGML_OP_SOFT_MAX: return plain(GT_SOFTMAX, node, 2, 1);

@@ -43,6 +43,9 @@ typedef enum {
     GT_MAP,         // a, b. The expression may also name the parameters p and q
     GT_COPY,        // x
     GT_MATMUL,      // weights, activations; gt_narrowing
+    GT_EXPERTS,     // weights, activations, each token's experts; gt_narrowing
+    GT_SUM_ROWS,    // x
+    GT_ARGSORT,     // x; whether it descends
     GT_GATHER,      // table, indices
     GT_SCATTER,     // rows, indices
     GT_SOFTMAX,     // x, mask; scale

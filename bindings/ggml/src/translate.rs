@@ -4,12 +4,16 @@
 
 use gemm_tune::Expr;
 use gemm_tune::bindings::graph::{
-    Dtype, GemmEpilogue, Graph, Indexing, Narrowing, Node, Normalization, Operation, Role, Rope, Steps, Tensor, View,
+    Dtype, GemmEpilogue, Graph, Indexing, Narrowing, Node, Normalization, Operation, Order, Role, Rope, Steps, Tensor,
+    View,
 };
 
 use crate::description::{self, Kind, OPERANDS};
 
 type Result<T> = std::result::Result<T, String>;
+
+/// The engine's sort is quadratic. That suits a router's scores, but not a vocabulary.
+const MAX_SORTED: usize = 1024;
 
 /// `regions` are those of the operands' bases, and then of the result's. Constants are added to the graph.
 pub fn translate(given: &description::Operation, regions: [usize; OPERANDS + 1], graph: &mut Graph) -> Result<Node> {
@@ -24,7 +28,10 @@ pub fn translate(given: &description::Operation, regions: [usize; OPERANDS + 1],
     match given.kind {
         Kind::Map => map(given.expression(), x, optional(1)?, y, parameters, graph),
         Kind::Copy => copy(x, y),
-        Kind::Matmul => matmul(&x, &operand(1)?, &y, parameters[0]),
+        Kind::Matmul => matmul(&x, &operand(1)?, &y, narrowing(parameters[0])),
+        Kind::Experts => experts(&x, &operand(1)?, &operand(2)?, &y, narrowing(parameters[0])),
+        Kind::SumRows => sum_rows(&x, &y, graph),
+        Kind::Argsort => argsort(x, y, parameters[0] != 0.0),
         Kind::Gather => gather(x, &operand(1)?, y),
         Kind::Scatter => scatter(&x, &operand(1)?, &y),
         Kind::Softmax => softmax(&x, optional(1)?, &y, parameters[0]),
@@ -103,18 +110,50 @@ fn copy(x: Tensor, y: Tensor) -> Result<Node> {
     Ok(Node::rows(Steps::default(), vec![(Role::X, x)], y))
 }
 
+/// Reads a `gt_narrowing` of `shim/engine.h`.
+fn narrowing(parameter: f32) -> Narrowing {
+    [Narrowing::Never, Narrowing::Bf16, Narrowing::Any][parameter as usize]
+}
+
 /// Neighbouring matrices of activations share one of the weights, as the heads of grouped-query attention share K.
-/// `narrowing` is a `gt_narrowing` of `shim/engine.h`.
-fn matmul(weights: &Tensor, activations: &Tensor, y: &Tensor, narrowing: f32) -> Result<Node> {
+fn matmul(weights: &Tensor, activations: &Tensor, y: &Tensor, narrowing: Narrowing) -> Result<Node> {
     let (own, all) = (&weights.view.shape, &y.view.shape);
     if !(all[0].is_multiple_of(own[0]) && all[1].is_multiple_of(own[1])) {
         return Err("the weights cannot be shared among the activations".to_owned());
     }
     let split = |tensor: &Tensor| tensor.viewed(tensor.view.split(1, own[1]).split(0, own[0]));
     let shared = weights.view.clone().with_axis(2, (all[1] / own[1], 0)).with_axis(1, (all[0] / own[0], 0));
-    let narrowing = [Narrowing::Never, Narrowing::Bf16, Narrowing::Any][narrowing as usize];
-    let operation = Operation::Gemm { narrowing, epilogue: GemmEpilogue::default() };
+    let operation = Operation::Gemm { narrowing, epilogue: GemmEpilogue::default(), is_grouped: false };
     Ok(Node { operation, inputs: vec![split(activations), weights.viewed(shared)], output: split(y) })
+}
+
+/// The last `rank` axes of a tensor whose others have a length of 1.
+fn last_axes(tensor: &Tensor, rank: usize) -> Tensor {
+    let View { offset, shape, strides } = &tensor.view;
+    tensor.viewed(View { offset: *offset, shape: shape[4 - rank..].into(), strides: strides[4 - rank..].into() })
+}
+
+/// A token has one row of activations for all its experts, or one for each.
+fn experts(weights: &Tensor, activations: &Tensor, ids: &Tensor, y: &Tensor, narrowing: Narrowing) -> Result<Node> {
+    let (a, ids) = (last_axes(activations, 3), last_axes(ids, 2));
+    let shape = [&ids.view.shape[..], &a.view.shape[2..]].concat();
+    let a = a.viewed(a.view.broadcast(&shape).ok_or("only some of a token's experts share their activations")?);
+    let inputs = vec![a, last_axes(weights, 3), ids];
+    Ok(Node { operation: Operation::Experts { narrowing }, inputs, output: last_axes(y, 3) })
+}
+
+/// A GEMV with a row of ones, whose epilogue can take the next node.
+fn sum_rows(x: &Tensor, y: &Tensor, graph: &mut Graph) -> Result<Node> {
+    let (ones, length) = (graph.constant(vec![1.0; x.view.shape[3]]), x.view.shape[3]);
+    matmul(&ones.viewed(View::dense(&[1, 1, 1, length])), x, y, Narrowing::Never)
+}
+
+fn argsort(x: Tensor, output: Tensor, descends: bool) -> Result<Node> {
+    if x.view.shape[3] > MAX_SORTED {
+        return Err(format!("its rows are longer than {MAX_SORTED}"));
+    }
+    let order = if descends { Order::Descending } else { Order::Ascending };
+    Ok(Node { operation: Operation::Sort(order), inputs: vec![x], output })
 }
 
 /// Rows of a table, as `Operation::Rows` takes them: the table's axis first, and the indices' in its place.
@@ -126,9 +165,7 @@ fn as_table(table: &Tensor, indices: usize) -> Tensor {
 
 /// A tensor of three axes, with each element repeated along a row.
 fn for_each_row(tensor: &Tensor, length: usize) -> Tensor {
-    let View { offset, shape, strides } = &tensor.view;
-    let view = View { offset: *offset, shape: shape[1..].into(), strides: strides[1..].into() };
-    tensor.viewed(view.with_last_axis((length, 0)))
+    tensor.viewed(last_axes(tensor, 3).view.with_last_axis((length, 0)))
 }
 
 fn gather(mut table: Tensor, indices: &Tensor, mut y: Tensor) -> Result<Node> {

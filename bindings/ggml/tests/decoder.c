@@ -1,5 +1,6 @@
 // Runs a small decoder with a KV cache on our backend and on ggml's CPU backend: a prompt, and then single tokens.
-// Usage: decoder TYPE llama|qwen flash|plain. It prints the logits' relative error, and the most splits of a graph.
+// Usage: decoder TYPE llama|qwen|mixtral flash|plain. It prints the logits' relative error, and the most splits of a
+// graph.
 //
 // The CPU gets the same weights as `f32`, since it would otherwise quantize its activations and be the less exact.
 
@@ -15,12 +16,12 @@ enum {
     KV = KV_HEADS * HEAD,
     VOCABULARY = 96
 };
-enum { CACHE = 48, PROMPT = 21, STEPS = 4 };
+enum { CACHE = 48, PROMPT = 21, STEPS = 4, EXPERTS = 6, CHOICES = 2 };
 
-static bool is_qwen, is_flash;
+static bool is_qwen, is_mixture, is_flash;
 
 typedef struct {
-    Tensor *attention_norm, *q, *k, *v, *q_bias, *k_norm, *o, *mlp_norm, *gate, *down, *up, *keys, *values;
+    Tensor *attention_norm, *q, *k, *v, *q_bias, *k_norm, *o, *mlp_norm, *router, *gate, *down, *up, *keys, *values;
 } Layer;
 
 typedef struct {
@@ -34,12 +35,14 @@ static Model new_model(ggml_backend_t backend, enum ggml_type type) {
     Model model = {.context = new_context(), .scheduler = new_scheduler(backend)};
 #define VECTOR(length) ggml_new_tensor_1d(model.context, GGML_TYPE_F32, length)
 #define MATRIX(columns, rows) ggml_new_tensor_2d(model.context, type, columns, rows)
+#define MLP(columns, rows) ggml_new_tensor_3d(model.context, type, columns, rows, is_mixture ? EXPERTS : 1)
     for (Layer* it = model.layers; it < model.layers + LAYERS; it++) {
         it->attention_norm = VECTOR(WIDTH), it->mlp_norm = VECTOR(WIDTH), it->q_bias = VECTOR(WIDTH),
         it->k_norm = VECTOR(HEAD);
         it->q = MATRIX(WIDTH, WIDTH), it->k = MATRIX(WIDTH, KV), it->v = MATRIX(WIDTH, KV),
         it->o = MATRIX(WIDTH, WIDTH);
-        it->gate = MATRIX(WIDTH, HIDDEN), it->down = MATRIX(HIDDEN, WIDTH), it->up = MATRIX(WIDTH, HIDDEN);
+        it->gate = MLP(WIDTH, HIDDEN), it->down = MLP(HIDDEN, WIDTH), it->up = MLP(WIDTH, HIDDEN);
+        if (is_mixture) it->router = ggml_new_tensor_2d(model.context, GGML_TYPE_F32, WIDTH, EXPERTS);
         it->keys = ggml_new_tensor_2d(model.context, GGML_TYPE_F16, KV, CACHE);
         it->values = ggml_dup_tensor(model.context, it->keys);
     }
@@ -113,6 +116,26 @@ static Tensor* attention(const Pass* pass, const Model* model, const Layer* laye
     return ggml_cont_2d(c, BY_HEADS(ggml_mul_mat(c, v, weights)), WIDTH, tokens);
 }
 
+static Tensor* mlp(struct ggml_context* c, const Layer* layer, Tensor* x) {
+    Tensor* hidden = ggml_swiglu_split(c, ggml_mul_mat(c, layer->gate, x), ggml_mul_mat(c, layer->up, x));
+    return ggml_mul_mat(c, layer->down, hidden);
+}
+
+// Each token takes the experts with the best scores, and weighs them by their shares of those.
+static Tensor* mixture(struct ggml_context* c, const Layer* layer, Tensor* x) {
+    const int64_t tokens = x->ne[1];
+    Tensor *scores = ggml_soft_max(c, ggml_mul_mat(c, layer->router, x)), *ids = ggml_argsort_top_k(c, scores, CHOICES);
+    Tensor* shares = ggml_get_rows(c, ggml_reshape_3d(c, scores, 1, EXPERTS, tokens), ids);
+    shares = ggml_reshape_2d(c, shares, CHOICES, tokens);
+    shares = ggml_div(c, shares, ggml_clamp(c, ggml_sum_rows(c, shares), 0x1p-14, INFINITY));
+
+    x = ggml_reshape_3d(c, x, WIDTH, 1, tokens);
+    x = ggml_swiglu_split(c, ggml_mul_mat_id(c, layer->gate, x, ids), ggml_mul_mat_id(c, layer->up, x, ids));
+    x = ggml_mul(c, ggml_mul_mat_id(c, layer->down, x, ids), ggml_reshape_3d(c, shares, 1, CHOICES, tokens));
+#define CHOICE(number) ggml_view_2d(c, x, WIDTH, tokens, x->nb[2], (number) * x->nb[1])
+    return ggml_add(c, CHOICE(0), CHOICE(1));
+}
+
 static Tensor* input(const Pass* pass, enum ggml_type type, int64_t columns, int64_t rows) {
     Tensor* tensor = ggml_new_tensor_2d(pass->c, type, columns, rows);
     return ggml_set_input(tensor), tensor;
@@ -129,9 +152,7 @@ static Pass new_pass(const Model* model, int tokens) {
     for (const Layer* it = model->layers; it < model->layers + LAYERS; it++) {
         x = ggml_add(c, ggml_mul_mat(c, it->o, attention(&pass, model, it, normalized(&pass, x, it->attention_norm))),
                      x);
-        Tensor* y = normalized(&pass, x, it->mlp_norm);
-        y = ggml_swiglu_split(c, ggml_mul_mat(c, it->gate, y), ggml_mul_mat(c, it->up, y));
-        x = ggml_add(c, ggml_mul_mat(c, it->down, y), x);
+        x = ggml_add(c, (is_mixture ? mixture : mlp)(c, it, normalized(&pass, x, it->mlp_norm)), x);
     }
     pass.logits = ggml_mul_mat(c, model->output, ggml_get_rows(c, x, pass.last));
     ggml_set_output(pass.logits);
@@ -179,7 +200,8 @@ int main(int count, char** words) {
     CHECK(count == 4);
     enum ggml_type type = 0;
     while (!ggml_type_name(type) || strcmp(ggml_type_name(type), words[1]) != 0) type++;
-    is_qwen = strcmp(words[2], "qwen") == 0, is_flash = strcmp(words[3], "flash") == 0;
+    is_qwen = strcmp(words[2], "qwen") == 0, is_mixture = strcmp(words[2], "mixtral") == 0;
+    is_flash = strcmp(words[3], "flash") == 0;
     Model ours = new_model(our_backend(), type), theirs = new_model(ggml_backend_cpu_init(), GGML_TYPE_F32);
     fill_models(&ours, &theirs);
     static float found[1 + STEPS][VOCABULARY], expected[1 + STEPS][VOCABULARY];

@@ -117,11 +117,11 @@ static void declined(void) {
     ggml_backend_t backend = our_backend();
     struct ggml_context *persistent = new_context(), *c = new_context();
     Tensor* cache = ggml_set_name(ggml_new_tensor_2d(persistent, GGML_TYPE_Q8_0, 64, 64), "cache");
-    Tensor *sums = ggml_sum_rows(c, ggml_cast(c, halving(persistent, backend), GGML_TYPE_F32));
+    Tensor* means = ggml_mean(c, ggml_cast(c, halving(persistent, backend), GGML_TYPE_F32));
     ggml_backend_sched_t scheduler = new_scheduler(backend);
-    CHECK(compute(scheduler, c, sums) == GGML_STATUS_SUCCESS);
-    ggml_backend_tensor_get(sums, results, 0, ggml_nbytes(sums));
-    CHECK(results[0] == 0.5f && results[63] == 0.5f);
+    CHECK(compute(scheduler, c, means) == GGML_STATUS_SUCCESS);
+    ggml_backend_tensor_get(means, results, 0, ggml_nbytes(means));
+    CHECK(results[0] == 0.5f / 64 && results[63] == 0.5f / 64);
 
     CHECK(compute(scheduler, c, ggml_cpy(c, ggml_new_tensor_2d(c, GGML_TYPE_F32, 64, 64), cache)) ==
           GGML_STATUS_FAILED);
@@ -143,6 +143,38 @@ static void in_place(void) {
     CHECK(compute(scheduler, c, ggml_sqrt_inplace(c, ggml_mul_mat(c, weights, state))) == GGML_STATUS_FAILED);
 }
 
+enum { TOKENS = 5, CHOICES = 3, EXPERTS = 4, CHOSEN = TOKENS * CHOICES * 64 };
+
+// One GEMM for a gate and an up projection, an activation that is not 0 at 0, and a down projection. It gives the
+// activation's rows, and then the down projection's.
+static void run_experts(ggml_backend_t backend, float* found) {
+    static const int32_t chosen[TOKENS][CHOICES] = {{3, -1, 0}, {-1, -1, -1}, {0, 3, 1}, {1, 0, -1}, {3, 3, 0}};
+    struct ggml_context* c = new_context();
+    Tensor *gate_and_up = ggml_new_tensor_3d(c, GGML_TYPE_F32, 64, 128, EXPERTS),
+           *down = ggml_new_tensor_3d(c, GGML_TYPE_F32, 64, 64, EXPERTS),
+           *x = ggml_new_tensor_3d(c, GGML_TYPE_F32, 64, 1, TOKENS),
+           *ids = ggml_new_tensor_2d(c, GGML_TYPE_I32, CHOICES, TOKENS);
+    Tensor* hidden = ggml_sigmoid(c, ggml_swiglu(c, ggml_mul_mat_id(c, gate_and_up, x, ids)));
+    Tensor* y = ggml_mul_mat_id(c, down, hidden, ids);
+    ggml_set_output(hidden), ggml_set_output(y);
+    CHECK(ggml_backend_alloc_ctx_tensors(c, backend));
+    srand(1), fill(gate_and_up, 0, 0.3f), fill(down, 0, 1), fill(x, 0, 1), fill(y, 9, 0);
+    ggml_backend_tensor_set(ids, chosen, 0, sizeof chosen);
+    struct ggml_cgraph* graph = ggml_new_graph(c);
+    ggml_build_forward_expand(graph, y);
+    CHECK(ggml_backend_graph_compute(backend, graph) == GGML_STATUS_SUCCESS);
+    ggml_backend_tensor_get(hidden, found, 0, ggml_nbytes(hidden));
+    ggml_backend_tensor_get(y, found + CHOSEN, 0, ggml_nbytes(y));
+}
+
+// An expert of -1 gives a row of zeros, and what a program reads between two projections is there.
+static void skipped_experts(void) {
+    run_experts(our_backend(), results);
+    run_experts(ggml_backend_cpu_init(), activations);
+    CHECK(relative_error(results, activations, 2 * CHOSEN) < 1e-5);
+    CHECK(results[64] == 0.5f && results[CHOSEN + 64] == 0);
+}
+
 int main(int count, char** words) {
 #define SCENARIO(name) if (count == 2 && strcmp(words[1], #name) == 0) return name(), 0
     SCENARIO(devices);
@@ -152,5 +184,6 @@ int main(int count, char** words) {
     SCENARIO(observed);
     SCENARIO(declined);
     SCENARIO(in_place);
+    SCENARIO(skipped_experts);
     return 2;
 }

@@ -49,7 +49,14 @@ def test_a_decoder_stays_on_the_device_and_gives_the_cpus_logits(run, sandbox, w
     assert any(re.match(r"rows .*rope=64.* scatter", problem) for problem in sandbox.wanted())
 
 
-@pytest.mark.parametrize("scenario", ["bytes", "precision", "observed"])
+@pytest.mark.parametrize("weights", ["q4_K", "f16"])
+def test_a_mixture_of_experts_stays_on_the_device_and_sorted_between_its_projections(run, sandbox, weights):
+    error, splits = run("decoder", weights, "mixtral", "flash").stdout.split()
+    assert float(error) < 4e-3 and splits == "1"
+    assert any("groups=6" in problem and "expr=silu(residual)*" in problem for problem in sandbox.wanted())
+
+
+@pytest.mark.parametrize("scenario", ["bytes", "precision", "observed", "skipped_experts"])
 def test_a_scenario_passes_its_checks(run, scenario):
     assert "GemmTune0:" not in run("scenarios", scenario).stderr
 

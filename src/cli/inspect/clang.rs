@@ -18,6 +18,9 @@ const LIBCLC: [&str; 4] = ["/usr/lib/clc", "/usr/lib64/clc", "/usr/share/clc", "
 /// The newest architecture that every clang knows. Later PTX hardly differs, and clang does not check inline PTX.
 const NEWEST_NVIDIA: u32 = 80;
 
+/// The version of PTX that it needs. With no CUDA installed, a recent clang assumes an older one, and fails.
+const PTX_VERSION: &str = "-Xclang -target-feature -Xclang +ptx70";
+
 /// Polaris, for an AMD GPU whose name does not give its architecture.
 const DEFAULT_AMD: &str = "gfx803";
 
@@ -41,13 +44,14 @@ impl Clang {
         // A vendor's headers would call into its library, which is not linked.
         let (opencl, device_only) = ("-x cl -cl-std=CL1.1 -target", "--cuda-device-only -nostdinc -nogpuinc -nogpulib");
         let (options, prelude) = match (target, assembly) {
-            (Target::Cuda, _) => {
-                (format!("-x cuda --cuda-gpu-arch={processor} {device_only}"), kernel_file("common/no_sdk.h"))
-            }
+            (Target::Cuda, _) => (
+                format!("-x cuda --cuda-gpu-arch={processor} {PTX_VERSION} {device_only}"),
+                kernel_file("common/no_sdk.h"),
+            ),
             (Target::Hip, _) => (format!("-x hip --offload-arch={processor} {device_only}"), ""),
             (_, Assembly::Ptx) => {
                 let library = libclc("nvptx64--nvidiacl.bc")?;
-                (format!("{opencl} nvptx64-nvidia-nvcl -march={processor} -fgnu-keywords {library}"), "")
+                (format!("{opencl} nvptx64-nvidia-nvcl -march={processor} {PTX_VERSION} -fgnu-keywords {library}"), "")
             }
             (_, Assembly::Gcn) => {
                 let library = libclc("tahiti-amdgcn-mesa-mesa3d.bc")?;

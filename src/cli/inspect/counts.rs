@@ -67,7 +67,9 @@ impl Listing {
     fn kernel(&self, entry: &str) -> Option<&str> {
         match self.assembly {
             Assembly::Ptx => {
-                let text = between(&self.text, &format!(".entry {entry}("), ".entry ")?;
+                // A recent clang leaves in an OpenCL kernel's entry only a call of this function.
+                let starts = [format!(".func __clang_ocl_kern_imp_{entry}("), format!(".entry {entry}(")];
+                let text = starts.iter().find_map(|start| between(&self.text, start, ".entry "))?;
                 text.split_once('{').and_then(|(_, body)| body.split(".func ").next())
             }
             _ => between(&self.text, &format!("\n{entry}:"), "-- Begin function"),

@@ -56,6 +56,13 @@ fn padded_channels(conv: &Conv, form: Form) -> usize {
     conv.geometry.per_group()[1].next_multiple_of(block)
 }
 
+/// In NHWC the kernel's offsets count padded channels, so a copy must keep within the limits of any tensor. In NCHW
+/// they count blocks, of which there are never more than elements.
+pub fn check_padded(conv: &Conv, form: Form) -> Result<(), String> {
+    let channels = conv.geometry.groups * padded_channels(conv, form);
+    if conv.geometry.channels_last { Geometry { channels, ..conv.geometry }.check() } else { Ok(()) }
+}
+
 /// Binds the GEMM's plan to the convolution's operands.
 pub fn bind(conv: &Conv, form: Form, plan: &mut Plan, device: &Description) {
     let geometry @ &Geometry { groups, channels_last, .. } = &conv.geometry;

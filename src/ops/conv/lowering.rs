@@ -118,6 +118,7 @@ impl Lowered<'_> {
     /// Turns the GEMM's plan into the convolution's.
     fn complete(&self, mut plan: Plan, device: &Description) -> Result<Plan, String> {
         let (conv, own_scratch) = (self.conv, plan.scratch_bytes);
+        implicit::check_padded(conv, self.form)?;
         match self.form {
             Form::Winograd => winograd::add_transforms(conv, &mut plan, device),
             form => implicit::bind(conv, form, &mut plan, device),

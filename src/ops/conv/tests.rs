@@ -168,3 +168,12 @@ fn only_pocls_tiled_kernels_go_without_masks() {
     assert!([hopper, polaris, cpu].iter().all(|device| has_masks("tiled", device)));
     assert!(has_masks("packed", &pocl) && !has_masks("tiled", &pocl));
 }
+
+#[test]
+fn a_padded_copy_that_32_bit_offsets_cannot_reach_is_left_to_another_family() {
+    for (images, fits) in [(8, true), (288, false)] {
+        let op = op(&format!("{images}x3x1024x1024:64x7x7 stride=4 pad=3 channels_last dtype=f16"));
+        assert_eq!(op.fits(&op.parse_config("mma").unwrap(), &hopper()), fits);
+        assert!(op.defaults(&hopper()).iter().any(|config| op.fits(config, &hopper())));
+    }
+}

@@ -103,7 +103,7 @@ pub struct Gemm {
     pub(super) c_column_alignment: u32,
     pub(super) math: Math,
     pub(super) epilogue: Epilogue,
-    /// How B is gathered, if this is the implicit GEMM of a convolution.
+    /// How an input is gathered, if this is the implicit GEMM of a convolution.
     pub(super) im2col: Option<Im2col>,
     /// The groups, if it has any. m is then the rows of the average one, and the batch the most that can have rows.
     pub(super) groups: Option<Groups>,

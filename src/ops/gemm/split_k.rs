@@ -22,6 +22,7 @@ pub struct Tiling {
     pub block_k: usize,
     /// The size of one tile's accumulators.
     slot_bytes: usize,
+    is_grouped: bool,
 }
 
 /// The first `whole_tiles` are a job each. Each of the `split_tiles` is `splits` jobs, with a k of up to `split_size`.
@@ -38,7 +39,7 @@ impl Tiling {
         let [rows, columns] = tile.map(|side| side as usize);
         let tiles = gemm.tiles([rows, columns]);
         let slot_bytes = rows * columns * gemm.math.types.accumulator.size();
-        Self { tiles, k: gemm.k, block_k: block_k as usize, slot_bytes }
+        Self { tiles, k: gemm.k, block_k: block_k as usize, slot_bytes, is_grouped: gemm.groups.is_some() }
     }
 
     /// Splits each of the last `tiles` tiles into at most `splits` jobs. A job is a multiple of `block_k`, and not
@@ -50,9 +51,10 @@ impl Tiling {
         SplitK { whole_tiles: self.tiles - split_tiles, split_tiles, splits, split_size }
     }
 
-    /// The tiles of a partial last wave. A wave is the work-groups that the device holds at once.
+    /// The tiles of a partial last wave. A wave is the work-groups that the device holds at once. A grouped GEMM's last
+    /// tiles are mostly surplus, so only its first wave counts.
     pub fn left_over(&self, wave_size: usize) -> usize {
-        self.tiles.checked_rem(wave_size).unwrap_or(0)
+        self.tiles.checked_rem(wave_size).filter(|_| !self.is_grouped || self.tiles < wave_size).unwrap_or(0)
     }
 
     /// The split with the least `time` among those that `fit`, and in which no job's k exceeds `max_k`.

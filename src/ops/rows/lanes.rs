@@ -87,7 +87,7 @@ pub fn defaults(rows: &Rows, device: &Description) -> Vec<Config> {
 fn source(rows: &Rows, knobs: Knobs, device: &Description) -> Source {
     const TYPES: [&str; 9] =
         ["X_TYPE", "MASK_TYPE", "WEIGHT_TYPE", "BIAS_TYPE", "", "FREQUENCIES_TYPE", "FACTORS_TYPE", "", "Y_TYPE"];
-    let Steps { indexing, normalization, rope, is_scaled } = rows.steps;
+    let Steps { indexing, is_padded, normalization, rope, is_scaled } = rows.steps;
     let has = |role| u32::from(rows.dtype_of(role).is_some());
     let macros = [
         ("RANK", rows.rank as u32),
@@ -98,6 +98,7 @@ fn source(rows: &Rows, knobs: Knobs, device: &Description) -> Source {
         // The levels of a tree with eight children to a node, below one of at most eight.
         ("LEVELS", knobs.lanes.ilog2().saturating_sub(1) / 3),
         ("GATHERS", (indexing == Some(Indexing::Gather)).into()),
+        ("PADDED", is_padded.into()),
         ("SOFTMAX", (normalization == Some(Normalization::Softmax)).into()),
         ("RMS_NORM", (normalization == Some(Normalization::Rms)).into()),
         ("LAYER_NORM", (normalization == Some(Normalization::Layer)).into()),

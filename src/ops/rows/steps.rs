@@ -9,6 +9,8 @@ use crate::types::Dtype;
 pub struct Steps {
     /// A gather comes first, and a scatter last.
     pub indexing: Option<Indexing>,
+    /// Whether an index outside the table gathers zeros, as a padding index does, and not NaN.
+    pub is_padded: bool,
     /// The weight and the bias follow it.
     pub normalization: Option<Normalization>,
     /// It follows the bias.
@@ -123,6 +125,7 @@ impl Steps {
             format!("rope cannot rotate {rotated} of a row's {length} elements in pairs")
         })?;
         let gathers = self.indexing == Some(Indexing::Gather);
+        require(gathers || !self.is_padded, || "only a gather can be padded".to_owned())?;
         require(!gathers || self.rope.is_none(), || "rope cannot follow a gather".to_owned())?;
         let can_scale = y == Dtype::F16 && length.is_multiple_of(8) && self.rope.is_none() && self.indexing.is_none();
         require(can_scale || !self.is_scaled, || {

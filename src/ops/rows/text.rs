@@ -40,6 +40,7 @@ impl fmt::Display for Rows {
         let word = |holds: bool, word: &str| holds.then(|| word.to_owned());
         let words = [
             word(steps.indexing == Some(Indexing::Gather), "gather"),
+            word(steps.is_padded, "padded"),
             NORMALIZATIONS.iter().find_map(|&(own, name)| word(steps.normalization == Some(own), name)),
             operand(Role::Mask),
             operand(Role::Weight),
@@ -86,15 +87,16 @@ impl Rows {
                     steps.rope = Some(Rope { rotated, is_interleaved: false });
                 }
                 ("interleaved", None, _) => is_interleaved = true,
+                ("padded", None, _) => steps.is_padded = true,
                 ("scaled", None, _) => steps.is_scaled = true,
                 ("dtype", Some(value), _) => x = parse_dtype(value)?,
                 ("to", Some(value), _) => y = Some(parse_dtype(value)?),
                 ("axes", Some("4"), _) => rank = RANKS[1],
                 ("align", Some(value), _) => alignment = 1 << parse_size("align", value)?.trailing_zeros(),
                 _ => {
-                    let steps = "gather, softmax, mask, rms_norm, layer_norm, weight, bias, rope, interleaved, factors";
+                    let steps = "gather, padded, softmax, mask, rms_norm, layer_norm, weight, bias, rope, interleaved";
                     return Err(format!(
-                        "{field:?} is not one of {steps}, scaled, scatter, dtype, to, axes=4 and align"
+                        "{field:?} is not one of {steps}, factors, scaled, scatter, dtype, to, axes=4 and align"
                     ));
                 }
             }
@@ -127,6 +129,7 @@ mod tests {
             "rows 4096x128 rope=64 interleaved factors scatter to=f16",
             "rows 384x511 softmax mask:f16 axes=4",
             "rows 3x8 scaled to=f16",
+            "rows 3x8 gather padded",
         ] {
             assert_eq!(text.parse::<Op>().unwrap().to_string(), text);
         }
@@ -135,6 +138,7 @@ mod tests {
     #[test]
     fn steps_that_do_not_go_together_are_named() {
         for (text, cause) in [
+            ("rows 4x8 padded", "only a gather can be padded"),
             ("rows 4x8 mask", "only softmax takes a mask"),
             ("rows 4x8 rope=10", "cannot rotate 10 of a row's 8"),
             ("rows 4x8 softmax rms_norm", "only one normalization"),

@@ -57,7 +57,11 @@ impl Arena {
     }
 
     fn gemm(&mut self, a: &Tensor, b: &Tensor, place: (usize, bool)) -> Tensor {
-        self.add(Operation::Gemm { narrowing: Narrowing::Any, epilogue: GemmEpilogue::default() }, &[a, b], place)
+        self.add(
+            Operation::Gemm { narrowing: Narrowing::Any, epilogue: GemmEpilogue::default(), is_grouped: false },
+            &[a, b],
+            place,
+        )
     }
 
     fn map(&mut self, expression: &str, inputs: &[&Tensor], place: (usize, bool)) -> Tensor {

@@ -1,4 +1,4 @@
-//! Row operations and attention: the public calls, and random configs under the checks of a sweep.
+//! Row operations, attention and sorts: the public calls, and random configs under the checks of a sweep.
 
 use gemm_tune::internals::{Config, Context, Data, Op, Queue, TestOperands, describe, load};
 use gemm_tune::ndarray::{Array1, Array2, ArrayD, Axis, Slice, arr0, array};
@@ -26,6 +26,8 @@ pub const ATTENTION: [&str; 4] = [
     "attention 5x77x128 heads=3 dtype=bf16",
     "attention 33x520x40 heads=4/1 mask",
 ];
+
+pub const SORTS: [&str; 4] = ["sort 37x128 descending", "sort 1x1000 groups=60", "sort 3x77", "sort 2x8 groups=300"];
 
 /// Runs the next problem with a random config of each family that takes it, for each seed.
 pub fn check_random_configs(device: &'static Device, problems: &[&str], seeds: std::ops::Range<u64>) {
@@ -59,6 +61,11 @@ fn random_configs_of_rows_are_right() {
 #[test]
 fn random_configs_of_attention_are_right() {
     check_random_configs(device(), &ATTENTION, seeds());
+}
+
+#[test]
+fn random_configs_of_sorts_are_right() {
+    check_random_configs(device(), &SORTS, seeds());
 }
 
 fn engine() -> OptimizedKernelEngine {

@@ -46,6 +46,7 @@ pub const BEYOND_WGSL: &[(&str, &str)] = &[
 pub const ONLY_OPENCL: &[(&str, &str)] = &[
     ("rows 9x40 rms_norm weight rope=16 scatter to=f16", ""),
     ("attention 5x70x32 heads=4/2 mask dtype=f16", "flash"),
+    ("sort 2x70 groups=9", "ranks"),
 ];
 
 /// The tensor cores, and the kernels that need much local memory.

@@ -31,6 +31,7 @@ const PROBLEMS: &[&str] = &[
     "reduce 130x1001 sum",
     "rows 37x1000 rms_norm weight",
     "attention 70x301x64 heads=4/2 mask dtype=f16",
+    "sort 1x1000 groups=60",
 ];
 
 /// A driver that is silent for this long counts as hung.

@@ -97,8 +97,8 @@ fn fused(producer: &Node, consumer: &Node, slot: usize) -> Option<Node> {
         return None;
     }
     let operation = match (producer.operation.clone(), consumer.operation) {
-        (Operation::Gemm { narrowing, epilogue }, Operation::Map(map)) => {
-            Operation::Gemm { narrowing, epilogue: extended(epilogue, &map, slot, &consumer.inputs)? }
+        (Operation::Gemm { narrowing, epilogue, is_grouped }, Operation::Map(map)) => {
+            Operation::Gemm { narrowing, epilogue: extended(epilogue, &map, slot, &consumer.inputs)?, is_grouped }
         }
         (rows @ Operation::Rows { .. }, Operation::Map(map)) => chained(rows, as_row_step(&map)?)?,
         (rows @ Operation::Rows { .. }, later @ Operation::Rows { .. }) if slot == 0 => chained(rows, later)?,

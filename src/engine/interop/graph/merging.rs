@@ -73,8 +73,10 @@ impl Graph {
 
     /// Whether two nodes are GEMMs that differ only in their weights, and the right one's rows follow the left one's.
     fn are_neighbours(&self, left: &Node, right: &Node) -> bool {
-        let (Operation::Gemm { epilogue, .. }, Operation::Gemm { epilogue: other, .. }) =
-            (&left.operation, &right.operation)
+        let (
+            Operation::Gemm { epilogue, is_grouped: false, .. },
+            Operation::Gemm { epilogue: other, is_grouped: false, .. },
+        ) = (&left.operation, &right.operation)
         else {
             return false;
         };

@@ -1,9 +1,11 @@
 //! Graphs of operations on memory that the caller manages, as an inference runtime has them.
 //!
-//! [`Runner::compile`] narrows the activations of GEMMs that are faster so, fuses and merges nodes, and binds each
-//! launch to its buffers. The result can be run again and again, at the cost of the launches alone.
+//! [`Runner::compile`] expands mixtures of experts, narrows the activations of GEMMs that are faster so, fuses and
+//! merges nodes, and binds each launch to its buffers. The result can be run again and again, at the cost of the
+//! launches alone.
 
 mod compiled;
+mod experts;
 mod fusion;
 mod lowering;
 mod merging;
@@ -18,6 +20,7 @@ pub use runner::{DeviceFacts, Runner};
 
 use crate::ops::epilogue;
 pub use crate::ops::rows::{Indexing, Normalization, Role, Rope, Steps};
+pub use crate::ops::sort::Order;
 use crate::runtime::Buffer;
 use crate::types::Expr;
 pub use crate::types::quantized::{GgufRows, RowLayout};
@@ -80,7 +83,13 @@ pub struct Node {
 pub enum Operation {
     /// C = A · Bᵀ. The shapes are `[.., m, k]`, `[.., n, k]` and `[.., m, n]`, with the same leading axes. After A and
     /// B come the epilogue's inputs, which have the shape of C.
-    Gemm { narrowing: Narrowing, epilogue: GemmEpilogue },
+    ///
+    /// If it is grouped, the shapes are `[m, k]`, `[groups, n, k]` and `[m, n]`, and a row of the groups' sizes follows B.
+    Gemm { narrowing: Narrowing, epilogue: GemmEpilogue, is_grouped: bool },
+    /// The GEMM of a mixture of experts. The inputs are `[tokens, choices, k]`, the weights `[experts, n, k]`, and each
+    /// choice's expert, `[tokens, choices]`. The output is `[tokens, choices, n]`, with zeros where there is no such
+    /// expert.
+    Experts { narrowing: Narrowing },
     /// An elementwise expression, with an input of the output's shape and type for each of its variables, in order.
     Map(Expr),
     /// A row operation, with the role of each input. The parameter is softmax's scale or a normalization's epsilon, and
@@ -88,12 +97,14 @@ pub enum Operation {
     Rows { steps: Steps, roles: Vec<Role>, parameter: f32, magnitude: f32 },
     /// The inputs are q, k, v and perhaps a mask.
     Attention { scale: f32 },
+    /// A sort along the last axis of a dense tensor.
+    Sort(Order),
 }
 
 /// What fusion has added to a GEMM. A caller gives the default.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct GemmEpilogue {
-    /// One for each input after A and B. The expression names them all.
+    /// One for each of the last inputs. The expression names them all.
     roles: Vec<epilogue::Role>,
     expression: Option<Expr>,
 }

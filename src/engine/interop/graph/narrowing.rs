@@ -46,9 +46,11 @@ impl Graph {
 /// The type that goes with a GEMM's weights, if it is allowed. A batch of them is attention's K or V, whose other
 /// factor can be too large to copy.
 fn narrow_type(node: &Node) -> Option<Dtype> {
-    let (Operation::Gemm { narrowing, .. }, [a, b]) = (&node.operation, &node.inputs[..]) else { return None };
+    let (Operation::Gemm { narrowing, is_grouped, .. }, [a, b, ..]) = (&node.operation, &node.inputs[..]) else {
+        return None;
+    };
     match (narrowing, b.dtype) {
-        _ if a.dtype != Dtype::F32 || !b.is_one_matrix() => None,
+        _ if a.dtype != Dtype::F32 || !(*is_grouped || b.is_one_matrix()) => None,
         (Narrowing::Bf16 | Narrowing::Any, Dtype::Bf16 | Dtype::Quantized(_)) => Some(Dtype::Bf16),
         (Narrowing::Any, Dtype::F16) => Some(Dtype::F16),
         _ => None,
@@ -71,7 +73,7 @@ fn rounding(a: &Tensor, dtype: Dtype, region: usize) -> Node {
 
 /// A GEMM on the rounded activations. Its epilogue multiplies by their scales, if they have any.
 fn with_a(gemm: &Node, a: &Tensor) -> Node {
-    let (mut inputs, mut epilogue) = (vec![a.clone(), gemm.inputs[1].clone()], GemmEpilogue::default());
+    let (mut inputs, mut epilogue) = ([std::slice::from_ref(a), &gemm.inputs[1..]].concat(), GemmEpilogue::default());
     if a.dtype == Dtype::F16 {
         let (rank, role) = (a.view.shape.len(), epilogue::Role::Bias);
         let rows = View { offset: a.view.shape[rank - 1] / 2, ..a.view.leading(rank - 1) };
@@ -81,5 +83,7 @@ fn with_a(gemm: &Node, a: &Tensor) -> Node {
         epilogue =
             GemmEpilogue { roles: vec![role], expression: Some(Expr::variable(epilogue::RESULT).times(role.name())) };
     }
-    Node { operation: Operation::Gemm { narrowing: Narrowing::Never, epilogue }, inputs, output: gemm.output.clone() }
+    let is_grouped = matches!(gemm.operation, Operation::Gemm { is_grouped: true, .. });
+    let operation = Operation::Gemm { narrowing: Narrowing::Never, epilogue, is_grouped };
+    Node { operation, inputs, output: gemm.output.clone() }
 }

@@ -60,12 +60,16 @@ impl Runner {
 
     /// Refuses a node that the device cannot compute. Its regions need not exist.
     pub fn check(device: &Device, node: &Node) -> Result<(), String> {
-        node.check(device.description())
+        let mut graph = Graph { nodes: vec![node.clone()], regions: Vec::new() };
+        graph.expand_experts();
+        graph.nodes.iter().try_for_each(|node| node.check(device.description()))
     }
 
     /// Chooses and builds a graph's kernels, and binds them to its memory.
     pub fn compile(&self, mut graph: Graph) -> Result<Compiled> {
         let (executor, nodes) = (self.engine.executor()?, graph.nodes.len());
+        graph.expand_experts();
+        graph.drop_unread_nodes();
         graph.narrow(executor.memory.context.description());
         graph.fuse();
         graph.merge_gemms();
