@@ -34,10 +34,24 @@ INLINE Input block_of(const Input* input, int x, int size_x, int k, int size_k) 
     return block;
 }
 
+#define CACHE_WAYS 8
+
 INLINE void gather_panel(__global Number* panel, const Input* block, int first, int width, bool conjugated) {
     __global const Element* source = ELEMENTS_OF(Element, block) + first * block->stride_x;
     const int last = block->size_x - first - 1;
-    for (long k = 0; k < block->size_k; k++) {
+    // The rows of a K-major block may all share one set of the cache. If they outnumber its ways, no line survives from
+    // one k to the next. So a wide panel is transposed a vector of k at a time.
+    const int transposed = width > CACHE_WAYS && block->stride_k == 1 ? block->size_k / VECTOR * VECTOR : 0;
+    for (long k = 0; k < transposed; k += VECTOR) {
+        UNROLL_BY(1) for (int x = 0; x < width; x++) {
+            __global const Element* row = source + min(x, last) * block->stride_x;
+            const INDEXABLE(VECTOR) along_k = {
+                READ(A_TYPE, VECTOR, conjugated, *(__global const UnalignedElements*)(row + k)),
+            };
+            EACH(e, VECTOR) panel[(k + e) * width + x] = along_k.each[e];
+        }
+    }
+    for (long k = transposed; k < block->size_k; k++) {
         EACH(x, width) {
             panel[k * width + x] =
                 READ(A_TYPE, 1, conjugated, source[min(x, last) * block->stride_x + k * block->stride_k]);

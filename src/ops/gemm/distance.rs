@@ -99,7 +99,7 @@ pub fn distance(one: &Gemm, other: &Gemm) -> f64 {
         + differ(math.types.b == other_math.types.b || !one.is_quantized(), 0.3)
         + differ(math == other_math, 0.1)
         + differ(one.epilogue.is_empty() == other.epilogue.is_empty() && roles(one).eq(roles(other)), 0.1)
-        + differ(one.groups.is_some() == other.groups.is_some(), 0.5)
+        + differ(one.groups.is_some() == other.groups.is_some(), 0.1)
         + differ(one.im2col == other.im2col, 0.5)
 }
 
