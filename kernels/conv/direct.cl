@@ -62,7 +62,8 @@ __kernel void convolve(TENSOR(Element, x), TENSOR(Element, w), TENSOR(BIAS_Eleme
             const int own = group * filters + min(filter + f, filters - 1);
             __global const Element* taps = w + w_offset + channel_start(own, channel, channels, FILTER_D * LAYER_TAPS);
             EACH(r, FILTER_H) EACH(s, FILTER_W) {
-                const Number tap = WIDEN(X_TYPE, 1, taps[(tap_layer * LAYER_TAPS + r * FILTER_W + s) * PITCH(channels)]);
+                const Number tap =
+                    WIDEN(X_TYPE, 1, taps[(tap_layer * LAYER_TAPS + r * FILTER_W + s) * PITCH(channels)]);
                 EACH(i, ROWS) EACH(j, COLUMNS) {
                     acc[f][i][j] += tap * patch[i * STRIDE_H + r * DILATION_H][j * STRIDE_W + s * DILATION_W];
                 }

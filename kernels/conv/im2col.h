@@ -3,8 +3,8 @@
 //
 // The im2col matrix has an x for each output pixel of each image, and a k for each filter tap on each channel. Its
 // element lies at the sum of the pixel's offset and the tap's, unless it falls in the padding and is 0. Both count in
-// the order of memory: in NCHW the matrix is B and k counts channels, then taps. In NHWC it is A and k counts taps, then
-// channels, so a vector along k is some channels of one pixel.
+// the order of memory: in NCHW the matrix is B and k counts channels, then taps. In NHWC it is A and k counts taps,
+// then channels, so a vector along k is some channels of one pixel.
 //
 //   IMAGE_AXES     2, or 3 with a depth
 //   CHANNELS_LAST  whether the tensors are NHWC
@@ -33,7 +33,8 @@ typedef struct {
 #define FOR_AXES(macro) macro(height) macro(width)
 #endif
 #define WINDOW_PARAMETERS(axis) \
-    long axis##_outputs, long axis##_taps, int axis##_length, int axis##_stride, int axis##_dilation, int axis##_padding,
+    long axis##_outputs, long axis##_taps, int axis##_length, int axis##_stride, int axis##_dilation, \
+    int axis##_padding,
 #define WINDOW_VALUES(axis) \
     {divisor(axis##_outputs), divisor(axis##_taps), axis##_length, axis##_stride, axis##_dilation, axis##_padding},
 

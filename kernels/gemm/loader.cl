@@ -20,8 +20,8 @@
 #define PASS_K(j) ((j) * OWN(SPAN_K) / SLICE_K * SLICE_K * SLICES + (j) * OWN(SPAN_K) % SLICE_K)
 
 #if OWN(IM2COL)
-// Implicit GEMM. In NHWC a vector is channels of one pixel. In NCHW it is neighbouring output pixels, and is wider than 1
-// only for a pointwise convolution.
+// Implicit GEMM. In NHWC a vector is channels of one pixel. In NCHW it is neighbouring output pixels, and is wider than
+// 1 only for a pointwise convolution.
 typedef struct {
     __global const OWN(Element)* origin;
     Im2col of;

@@ -19,7 +19,8 @@ fn sum_at(image: i32, own_filter: i32, layer: i32, row: i32, column: i32) -> Num
             var pixel = 0.0;
             if l >= 0 && l < depth && i >= 0 && i < height && j >= 0 && j < width {
                 let within = (l * height + i) * width + j;
-                pixel = read_x(x_offset + place_of(image, x_channel, groups * channels, within, depth * height * width));
+                let place = place_of(image, x_channel, groups * channels, within, depth * height * width);
+                pixel = read_x(x_offset + place);
             }
             sum += read_w(w_offset + place_of(own_filter, channel, channels, tap, taps)) * pixel;
         }

@@ -25,7 +25,8 @@ fn tile_at(number: i32) -> Tile {
 }
 
 #if A_IM2COL || B_IM2COL
-// Implicit GEMM: see conv/im2col.h. Where an element of the im2col matrix lies in a group's input, or -1 in the padding.
+// Implicit GEMM: see conv/im2col.h. Where an element of the im2col matrix lies in a group's input, or -1 in the
+// padding.
 fn im2col_offset(x: i32, k_index: i32) -> i32 {
     let tap = select(k_index % inner_k, k_index / inner_k, CHANNELS_LAST != 0);
     let channel = select(k_index / inner_k, k_index % inner_k, CHANNELS_LAST != 0);

@@ -9,8 +9,8 @@ use crate::types::Dtype;
 /// The short and the long name of an option.
 type Names = [&'static str; 2];
 
-/// For the depth, the height and the width: the input, the filter, the stride, the dilation, the padding, and the output
-/// padding of a transposed convolution.
+/// For the depth, the height and the width: the input, the filter, the stride, the dilation, the padding, and the
+/// output padding of a transposed convolution.
 #[rustfmt::skip]
 const AXES: [[Names; 6]; 3] = [
     [["!", "in_d"], ["@", "fil_d"], ["#", "conv_stride_d"], ["^", "dilation_d"], ["$", "pad_d"],

@@ -56,7 +56,8 @@ pub struct Conv {
 }
 
 impl Conv {
-    /// With `winograd`, the caller permits that algorithm. It competes for plain 3x3 filters of `f32` and `f64` in NCHW.
+    /// With `winograd`, the caller permits that algorithm. It competes for plain 3x3 filters of `f32` and `f64` in
+    /// NCHW.
     pub fn new(geometry: Geometry, math: Math, winograd: bool) -> Result<Self, String> {
         geometry.check()?;
         math.types

@@ -189,7 +189,7 @@ pub fn check_random_form<T: Number>(device: &Device, family: &str, seed: u64) {
     let config = configs.find(fits).unwrap();
     println!("{} seed {seed}: {config}", T::NAME);
     let engine = untuned(device).pin(config.to_string()).build().unwrap();
-    random_case(&mut rng, axes, channels_last, 40).check::<T>(&engine, seed % 2 == 0);
+    random_case(&mut rng, axes, channels_last, 40).check::<T>(&engine, seed.is_multiple_of(2));
 }
 
 /// One with padding and groups, in NHWC and three dimensions.

@@ -84,8 +84,8 @@ impl BorrowedQueue {
         self.with_event(wants_event, |_| level3::enqueue::<T>(&self.executor, call, scalars, operands, self.precision))
     }
 
-    /// Enqueues a convolution in NCHW whose sizes are all above 0. `operands` are the buffer and the offset of x, w and y,
-    /// which have no gaps and lie inside their buffers. With `flips`, each filter is first reversed along both axes.
+    /// Enqueues a convolution in NCHW whose sizes are all above 0. `operands` are the buffer and the offset of x, w and
+    /// y, which have no gaps and lie inside their buffers. With `flips`, each filter is first reversed along both axes.
     pub fn conv2d<T: Element>(
         &self,
         geometry: Geometry,
