@@ -17,9 +17,9 @@ typedef struct {
 
 // The group of a tile. A surplus tile gets one row just past the edge of C. The loop has no exit, so that its loads
 // overlap.
-INLINE Group group_of_tile(uint number, Position tile, Position whole, __global const int* sizes, int groups) {
-    const int length = GROUPS_ALONG_N ? whole.n : whole.m, side = GROUPS_ALONG_N ? tile.n : tile.m;
-    const uint across = GROUPS_ALONG_N ? (whole.m - 1) / tile.m + 1 : (whole.n - 1) / tile.n + 1;
+INLINE Group group_of_tile(uint number, int tile_m, int tile_n, Position whole, __global const int* sizes, int groups) {
+    const int length = GROUPS_ALONG_N ? whole.n : whole.m, side = GROUPS_ALONG_N ? tile_n : tile_m;
+    const uint across = GROUPS_ALONG_N ? (whole.m - 1) / tile_m + 1 : (whole.n - 1) / tile_n + 1;
     int entry = 0, first = length, rows = 1, next_row = 0;
     uint within = 0, next_tile = 0;
     UNROLL_BY(4) for (int g = 0; g < groups; g++) {
@@ -37,8 +37,7 @@ INLINE Group group_of_tile(uint number, Position tile, Position whole, __global 
 // Declares `found`, the tile or task with this number, and `is_surplus`. Moves the kernel's m and n to the end of its
 // group. `locate` is an expression that finds it within `group`, as in a plain GEMM.
 #define FIND_IN_GROUP(Type, found, number, tile_m, tile_n, whole, locate) \
-    const Position tile_size = {tile_m, tile_n}; \
-    const Group group = group_of_tile(number, tile_size, whole, group_sizes + group_sizes_offset, groups); \
+    const Group group = group_of_tile(number, tile_m, tile_n, whole, group_sizes + group_sizes_offset, groups); \
     const bool is_surplus = GROUPS_ALONG_N ? group.corner.n == whole.n : group.corner.m == whole.m; \
     Type found = locate; \
     found.entry = group.entry, found.corner.m += group.corner.m, found.corner.n += group.corner.n; \

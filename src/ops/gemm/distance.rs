@@ -64,6 +64,8 @@ pub fn config_adapter<'a>(gemm: &'a Gemm, device: &'a Description) -> Adapter<'a
         let config = gemm.adapt(if direct <= swapped { winner.clone() } else { mirrored(winner) }, device);
         // The distance ignores tile and wave quantization. The estimated time covers them.
         let time = (*estimates.borrow_mut().entry(config.clone()).or_insert_with(|| gemm.time(&config, device)))?;
+        // On a CPU the estimate is too rough to overrule what was measured on nearly the same problem.
+        let default_time = if device.can.is_serial && nearer < CLOSE_DISTANCE { f64::INFINITY } else { default_time };
         transferred(config, nearer, [time, default_time], gemm.math.precision == other.math.precision)
     })
 }
