@@ -48,7 +48,7 @@ INLINE Tile tile_at(uint number, int m, int n) {
     return tile;
 }
 
-// FIND_TILE declares `tile`, which has this number in the launch, and K_OF_TILE is its share of some values of k.
+// FIND_TILE declares `tile`, which has this number in the launch. K_OF_TILE(k) is k, or 0 for a surplus tile.
 #if GROUPED
 // A surplus tile returns only where the family asks for that, since PoCL miscompiles a return before barriers.
 // Elsewhere it goes on with a k of 0, and stores nothing.

@@ -16,7 +16,7 @@ use super::gemm::parse_size;
 use super::group::round_up;
 use super::problem::{Adapter, Problem, check_work_items, require};
 use super::program::program;
-use super::stream::{self, LLVMPIPE_ITERATIONS};
+use super::stream;
 use super::text::parse_shape;
 use super::{Answer, Data, Example, Op, Operand, Pattern};
 use crate::error::{Error, Result};
@@ -157,8 +157,7 @@ impl Problem for Sort {
     fn plan(&self, config: &Config, device: &Description) -> Result<Plan, String> {
         let Knobs { group } = Knobs::from(config);
         stream::check_group(group, device)?;
-        let can_finish = !device.limits_loops() || self.length <= LLVMPIPE_ITERATIONS as usize;
-        require(can_finish, || "llvmpipe would abandon its loops".to_owned())?;
+        stream::check_iterations(self.length, device)?;
 
         let (by_group, is_descending) = (self.groups() > 0, self.order == Order::Descending);
         let macros = [("GROUP", group), ("BY_GROUP", by_group.into()), ("DESCENDING", is_descending.into())];

@@ -23,6 +23,12 @@ pub fn check_group(group: u32, device: &Description) -> Result<(), String> {
     require(group as usize <= most, || format!("the device takes groups of at most {most}"))
 }
 
+/// Refuses a main loop of more iterations than the device would finish.
+pub fn check_iterations(iterations: usize, device: &Description) -> Result<(), String> {
+    let can_finish = !device.limits_loops() || iterations <= LLVMPIPE_ITERATIONS as usize;
+    require(can_finish, || "llvmpipe would abandon its loops".to_owned())
+}
+
 /// The program of a `file` of `kernels/` that includes `vector.h`. Integer and complex types can only be moved, unless
 /// the file brings its own arithmetic.
 pub fn source(file: &str, dtype: Dtype, width: u32, constants: Vec<(String, u32)>, device: &Description) -> Source {

@@ -117,9 +117,9 @@ fn check_and_fill(layout: &BufferLayout, timers: &mut [Timer<'_>]) -> Result<()>
         for_plain!(layout.op.dtypes()[1], check_output(layout, example, timers))?;
     }
     // Only an example has valid quantized blocks and sizes of groups, so those stay.
-    let is_dense = |dtype: Dtype| dtype.block_format().is_none() && dtype != Dtype::I32;
-    let mut dense = (0..layout.operands.len() - 1).filter(|&index| is_dense(layout.operands[index].dtype));
-    dense.try_for_each(|index| for_plain!(layout.operands[index].dtype, load_random(layout, index, timers)))
+    let can_be_random = |dtype: Dtype| dtype.block_format().is_none() && dtype != Dtype::I32;
+    let mut random = (0..layout.operands.len() - 1).filter(|&index| can_be_random(layout.operands[index].dtype));
+    random.try_for_each(|index| for_plain!(layout.operands[index].dtype, load_random(layout, index, timers)))
 }
 
 /// An operand's buffer, with a pattern in every set.

@@ -3,7 +3,7 @@
 use super::{AlignmentClass, INPUTS, LayoutClass, Map};
 use crate::ops::problem::require;
 use crate::ops::program::uniform_program;
-use crate::ops::stream::{self, LLVMPIPE_ITERATIONS, MAX_WIDTH};
+use crate::ops::stream::{self, MAX_WIDTH};
 use crate::types::config::knobs;
 use crate::types::source::constants;
 use crate::types::{Arg, Config, Description, Dtype, Family, Launch, Plan, Source};
@@ -69,8 +69,7 @@ fn fitted(map: &Map, config: &Config, device: &Description) -> Result<Knobs, Str
     stream::check_group(knobs.group, device)?;
     require(knobs.width * knobs.unroll * size <= MAX_HELD, || format!("its vectors take over {MAX_HELD} bytes"))?;
     let iterations = knobs.passes * knobs.unroll * knobs.width * (map.layouts.len() * (map.shape.len() + 2)) as u32;
-    let can_finish = !device.limits_loops() || iterations <= LLVMPIPE_ITERATIONS;
-    require(can_finish, || "llvmpipe would abandon its loops".to_owned())?;
+    stream::check_iterations(iterations as usize, device)?;
     Ok(knobs)
 }
 

@@ -3,7 +3,7 @@
 use super::{Indexing, Normalization, Role, Rope, Rows, Steps};
 use crate::ops::problem::require;
 use crate::ops::program::{define_type, program};
-use crate::ops::stream::{self, LLVMPIPE_ITERATIONS};
+use crate::ops::stream;
 use crate::types::config::knobs;
 use crate::types::source::constants;
 use crate::types::{Arg, Config, Description, Family, Launch, Plan, Source};
@@ -32,9 +32,7 @@ fn fitted(rows: &Rows, config: &Config) -> Knobs {
 pub fn plan(rows: &Rows, config: &Config, device: &Description) -> Result<Plan, String> {
     let knobs = fitted(rows, config);
     stream::check_group(knobs.group, device)?;
-    let iterations = MAX_PASSES * rows.length.div_ceil(knobs.lanes as usize);
-    let can_finish = !device.limits_loops() || iterations <= LLVMPIPE_ITERATIONS as usize;
-    require(can_finish, || "llvmpipe would abandon its loops".to_owned())?;
+    stream::check_iterations(MAX_PASSES * rows.length.div_ceil(knobs.lanes as usize), device)?;
     let can_build = !device.limits_loops() || rows.steps.rope.is_none() || knobs.width == 1;
     require(can_build, || "llvmpipe would take minutes to build its sines".to_owned())?;
 

@@ -36,7 +36,11 @@ impl Graph {
             let written = node.output.region;
             let copy = match node.operation {
                 Operation::Experts { narrowing } => Some(expansion.add_experts(&node, narrowing)),
-                _ => expansion.add_with_sorted_copy(node),
+                _ => {
+                    let copy = expansion.add_sorted_map(&node);
+                    expansion.graph.nodes.push(node);
+                    copy
+                }
             };
             expansion.copies.retain(|copy| copy.original.region != written && copy.routing.ids.region != written);
             expansion.copies.extend(copy.filter(|copy| copy.routing.ids.region != written));
@@ -72,13 +76,7 @@ impl Expansion<'_> {
         SortedCopy { original: output.clone(), routing, rows }
     }
 
-    /// Adds any other node. If it is a map that can run on sorted copies too, that is added as well.
-    fn add_with_sorted_copy(&mut self, node: Node) -> Option<SortedCopy> {
-        let copy = self.add_sorted_map(&node);
-        self.graph.nodes.push(node);
-        copy
-    }
-
+    /// Repeats a map on the sorted copies of its inputs, if they all have one.
     fn add_sorted_map(&mut self, Node { operation, inputs, output }: &Node) -> Option<SortedCopy> {
         let Operation::Map(_) = operation else { return None };
         let first = inputs.first()?;

@@ -84,8 +84,8 @@ pub enum Operation {
     /// C = A · Bᵀ. The shapes are `[.., m, k]`, `[.., n, k]` and `[.., m, n]`, with the same leading axes. After A and
     /// B come the epilogue's inputs, which have the shape of C.
     ///
-    /// If it is grouped, the shapes are `[m, k]`, `[groups, n, k]` and `[m, n]`, and a row of the groups' sizes follows
-    /// B.
+    /// If it is grouped, the shapes are `[m, k]`, `[groups, n, k]` and `[m, n]`. The groups' sizes, `[1, groups]`, then
+    /// come between B and the epilogue's inputs.
     Gemm { narrowing: Narrowing, epilogue: GemmEpilogue, is_grouped: bool },
     /// The GEMM of a mixture of experts. The inputs are `[tokens, choices, k]`, the weights `[experts, n, k]`, and each
     /// choice's expert, `[tokens, choices]`. The output is `[tokens, choices, n]`, with zeros where there is no such

@@ -202,7 +202,7 @@ fn task_size(gemm: &Gemm, knobs: &Knobs, workers: usize) -> [usize; 2] {
         (rounds.saturating_mul((size[0] + PACKING_COST) * (size[1] + PACKING_COST / 2)), size)
     };
     let mut size = (least_down + 1..least_down + workers).map(cut).fold(cut(least_down), Ord::min).1;
-    // Each task reads its weights again, so a group that is above the average should still be one.
+    // Each task reads its weights again. So a task takes as many rows of a group as it can, and not just the average.
     if let Some(Groups { rows, axis, .. }) = gemm.groups {
         let most = rows.min([MAX_TASK_ROWS, knobs.block_n as usize][axis]);
         size[axis] = most.next_multiple_of([micro_m, micro_n][axis]);
