@@ -216,6 +216,7 @@ fn the_default_for_a_layer_compiles_for_gfx803_with_no_spill_or_call() {
     for text in [
         "conv2d 32x64x56x56:64x3x3 pad=1 bias expr=relu(x)",
         "conv2d 32x256x14x14:256x3x3 pad=1 winograd",
+        "conv2d 32x96x27x27:256x5x5 pad=2 winograd",
         "gemm 1024 bias=n residual=mn expr=relu(x)",
         "gemm 1x4096x4096:nt b=q4_k",
         "gemm 4x4096x4096:nt dtype=f16 b=iq4_xs",

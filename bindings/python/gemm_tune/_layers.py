@@ -51,7 +51,7 @@ class Layers:
             channels_last: Whether the channels are the last axis of the images, the filters and the result (NHWC).
             transposed: Whether it is PyTorch's `conv_transpose2d`, whose filters have the shape (C, K / groups, R, S).
             output_padding: What lengthens each axis of a transposed convolution's result, by less than the stride.
-            winograd: Whether Winograd's algorithm may be used for 3x3 filters. Its error bound is looser.
+            winograd: Whether Winograd's algorithm may be used for 3x3 and 5x5 filters. Its error bound is looser.
         """
         return self._convolve(x, w, out, conv_params(2, settings), (bias, residual, expression))
 
@@ -72,7 +72,7 @@ class Layers:
     def keep_filters(self, w: ArrayLike, *, groups: int = 1) -> KeptFilters:
         """Copies filters to the device, with the transform that `conv2d(..., winograd=True)` would make on each call.
 
-        Only 3x3 filters of float32 and float64 have a transform. It takes four times the memory of the filters.
+        Only 3x3 and 5x5 filters of float32 and float64 have a transform. It takes 4 and 2.56 times their memory.
         """
         call = self._call("convolve", w)
         tensor = call.input("w", w)

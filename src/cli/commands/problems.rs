@@ -54,7 +54,7 @@ pub struct Problems {
     /// The arithmetic permitted: ieee, split or tf32 [default: GEMM_TUNE_PRECISION, or ieee]
     #[arg(long)]
     precision: Option<Precision>,
-    /// Permit Winograd's algorithm for 3x3 convolutions, which has a looser bound on its error
+    /// Permit Winograd's algorithm for 3x3 and 5x5 convolutions, which has a looser bound on its error
     #[arg(long)]
     winograd: bool,
 }

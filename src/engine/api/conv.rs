@@ -126,7 +126,8 @@ impl OptimizedKernelEngine {
     }
 
     /// Copies filters to the device, for many convolutions with these options. If the options permit Winograd's
-    /// algorithm and it applies, the filters are also transformed once. The transform takes four times their memory.
+    /// algorithm and it applies, the filters are also transformed once. The transform takes four times the memory of
+    /// 3x3 filters, and 2.56 times that of 5x5 filters.
     pub fn keep_filters<T: Element>(
         &self,
         w: &(impl Tensor<T> + ?Sized),

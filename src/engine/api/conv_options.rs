@@ -110,8 +110,8 @@ impl<const AXES: usize> ConvOptions<AXES> {
         self
     }
 
-    /// Permits Winograd's algorithm, for 3x3 filters of `f32` or `f64` in NCHW with a stride and a dilation of 1. It
-    /// needs a quarter of the multiplications, and has a looser error bound, which the manual states.
+    /// Permits Winograd's algorithm, for 3x3 and 5x5 filters of `f32` or `f64` in NCHW with a stride and a dilation
+    /// of 1. It needs at most a quarter of the multiplications, and has looser error bounds, which the manual states.
     pub fn winograd(mut self, winograd: bool) -> Self {
         self.0.winograd = winograd;
         self

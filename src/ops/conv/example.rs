@@ -101,7 +101,7 @@ impl Conv {
         let winograd_error = match self.permits_winograd() {
             true => (0..x.dim().0).map(|channel| largest(x, channel) * largest(w, channel)).sum::<f64>(),
             false => 0.0,
-        } * (winograd::ROUNDINGS * self.math.types.a.unit_roundoff());
+        } * (winograd::roundings(&self.geometry) * self.math.types.a.unit_roundoff());
         let sums = correlate(&self.geometry, x, w, |product| product);
         let sizes = match data {
             Data::Random => correlate(&self.geometry, x, w, f64::abs),

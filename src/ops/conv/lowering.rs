@@ -36,7 +36,7 @@ impl Conv {
         let inner = winograd::inner_config(config);
         let form = if inner.is_some() { Form::Winograd } else { self.implicit_form(config)? };
         require(inner.is_none() || self.permits_winograd(), || {
-            let filters = "3x3 filters of f32 or f64 in NCHW, with no stride or dilation";
+            let filters = "3x3 and 5x5 filters of f32 or f64 in NCHW, with no stride or dilation";
             format!("Winograd's algorithm must be permitted, and is for {filters}")
         })?;
         Ok(Lowered { conv: self, form, gemm: self.gemm(form), config: inner.unwrap_or_else(|| config.clone()) })

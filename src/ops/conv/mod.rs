@@ -56,8 +56,8 @@ pub struct Conv {
 }
 
 impl Conv {
-    /// With `winograd`, the caller permits that algorithm. It competes for plain 3x3 filters of `f32` and `f64` in
-    /// NCHW.
+    /// With `winograd`, the caller permits that algorithm. It competes for plain 3x3 and 5x5 filters of `f32` and
+    /// `f64` in NCHW.
     pub fn new(geometry: Geometry, math: Math, winograd: bool) -> Result<Self, String> {
         geometry.check()?;
         math.types
@@ -65,10 +65,8 @@ impl Conv {
             .map_err(|_| format!("a convolution cannot have filters of {}", math.types.b))?
             .check_is_general()?;
         require(!math.types.a.is_complex(), || format!("a convolution cannot be of {}", math.types.a))?;
-        let suits = (geometry.windows.len(), geometry.channels_last) == (2, false)
-            && geometry.windows.iter().all(|it| (it.filter, it.stride, it.dilation) == (3, 1, 1))
-            && math.types.a == math.types.accumulator
-            && !geometry.w_shape().contains(&0);
+        let suits =
+            winograd::suits(&geometry) && math.types.a == math.types.accumulator && !geometry.w_shape().contains(&0);
         let winograd = if winograd && suits { Winograd::Permitted } else { Winograd::Forbidden };
         let math = Math::new(math.types.a, math.precision).canonical();
         Ok(Self { geometry, math, winograd, epilogue: Epilogue::default(), is_aligned: true })

@@ -19,6 +19,7 @@ fn devices() -> [Description; 3] {
 fn problems() -> Vec<Op> {
     let shapes = [
         "32x64x56x56:64x3x3 pad=1",
+        "8x96x27x27:256x5x5 pad=2 groups=2",
         "1x3x224x224:64x7x7 stride=2 pad=3",
         "4x256x14x14:1024x1x1",
         "1x6x5x7:9x1x1 groups=3",
@@ -46,6 +47,10 @@ fn texts_are_canonical_and_omit_defaults() {
     assert_eq!(text("1x1x8x8:1x3x3 bias winograd expr=relu( x )"), "conv2d 1x1x8x8:1x3x3 winograd bias expr=relu(x)");
     assert_eq!(text("1x1x8x8:1x3x3 winograd=kept stride=2"), "conv2d 1x1x8x8:1x3x3 stride=2");
     assert_eq!(text("1x1x8x8:1x3x3 winograd dtype=f16"), "conv2d 1x1x8x8:1x3x3 dtype=f16");
+    assert_eq!(text("1x1x8x8:1x5x5 winograd=kept"), "conv2d 1x1x8x8:1x5x5 winograd=kept");
+    for filter in ["3x5", "5x3", "4x4", "7x7"] {
+        assert_eq!(text(&format!("1x1x8x8:1x{filter} winograd")), format!("conv2d 1x1x8x8:1x{filter}"));
+    }
     let volume = "1x1x4x8x8:1x3x3x3 channels_last pad=1x2x1x1x2x1 dilation=1x1x1 winograd";
     assert_eq!(text(volume), "conv3d 1x1x4x8x8:1x3x3x3 pad=1x2x1 channels_last");
     for op in problems() {
@@ -120,6 +125,8 @@ fn the_first_default_follows_the_estimates() {
     assert_eq!(first("32x256x28x28:256x3x3 pad=1"), "tiled");
     assert_eq!(first("32x256x28x28:256x3x3 pad=1 winograd"), "winograd");
     assert_eq!(first("32x3x224x224:32x3x3 pad=1 winograd"), "tiled");
+    assert_eq!(first("32x96x27x27:256x5x5 pad=2 winograd"), "winograd");
+    assert_eq!(first("32x1x224x224:32x5x5 pad=2 winograd"), "tiled");
     assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16"), "mma");
     assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16 groups=256"), "direct");
     assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16 channels_last"), "mma");
@@ -144,6 +151,7 @@ fn an_example_is_exact_unless_winograd_competes() {
     assert_eq!(tolerance("2x512x6x6:4x3x3"), 0.0);
     // It still shows one dropped product, which is 1 at least.
     assert!((0.01..0.5).contains(&tolerance("2x512x6x6:4x3x3 winograd")));
+    assert!((0.01..0.5).contains(&tolerance("2x128x6x6:4x5x5 winograd")));
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! Winograd's F(4x4, 3x3): two transforms around a batched GEMM. The host side of `kernels/conv/winograd.cl`.
+//! Winograd's F(4x4, 3x3) and F(4x4, 5x5): two transforms around a batched GEMM. The host side of
+//! `kernels/conv/winograd.cl`.
 
 use ndarray::{Array2, Array4, ArrayView4, s};
 
@@ -16,19 +17,35 @@ static PACKED: Family = Family { name: "winograd-packed", knobs: packed::KNOBS, 
 pub static OUTER: [&Family; 2] = [&TILED, &PACKED];
 static INNER: [&Family; 2] = [&tiled::FAMILY, &packed::FAMILY];
 
-/// The side of a tile of the output, and the points of a transformed one.
+/// The side of a tile of the output.
 const TILE: usize = 4;
-const POINTS: usize = 36;
-
-/// The two pairs of points, in eighths. Their rounding error is under half that of the usual ±1 and ±2.
-const NEAR_EIGHTHS: u32 = 5;
-const FAR_EIGHTHS: u32 = 12;
 
 /// Rows between the transforms are padded to a multiple of this, so that the GEMM can make its widest loads.
 const PITCH: usize = 4;
 
+/// The pairs of points for square filters with this side, in eighths. A side that has no transform has none.
+fn pairs(filter: usize) -> &'static [u32] {
+    match filter {
+        // Their rounding error is under half that of the usual ±1 and ±2.
+        3 => &[5, 12],
+        // No other multiples of 1/16 give less rounding error in a tile's worst element.
+        5 => &[4, 8, 16],
+        _ => &[],
+    }
+}
+
 /// The error allowed on zero-mean data, in roundings of Σ max|w| · max|x| over the channels.
-pub const ROUNDINGS: f64 = 512.0;
+pub fn roundings(geometry: &Geometry) -> f64 {
+    if geometry.windows[0].filter == 3 { 512.0 } else { 4096.0 }
+}
+
+/// Whether there are transforms for these filters and this layout.
+pub fn suits(geometry: &Geometry) -> bool {
+    let filter = geometry.windows[0].filter;
+    (geometry.windows.len(), geometry.channels_last) == (2, false)
+        && geometry.windows.iter().all(|it| (it.filter, it.stride, it.dilation) == (filter, 1, 1))
+        && !pairs(filter).is_empty()
+}
 
 /// The config of the inner GEMM, if `config` is of a Winograd family.
 pub fn inner_config(config: &Config) -> Option<Config> {
@@ -49,6 +66,11 @@ pub fn tiles(geometry: &Geometry) -> [usize; 2] {
     [0, 1].map(|axis| geometry.windows[axis].output().div_ceil(TILE))
 }
 
+/// The points of a transformed tile, which are as many as the pixels of a patch.
+fn points(geometry: &Geometry) -> usize {
+    (TILE + geometry.windows[0].filter - 1).pow(2)
+}
+
 /// The padded filters of a group, and the padded tiles of all images.
 fn pitches(geometry: &Geometry) -> [usize; 2] {
     let [down, across] = tiles(geometry);
@@ -57,14 +79,14 @@ fn pitches(geometry: &Geometry) -> [usize; 2] {
 
 /// The shape of the transformed filters: points, groups, a group's channels, and its padded filters.
 pub fn filters_shape(geometry: &Geometry) -> [usize; 4] {
-    [POINTS, geometry.groups, geometry.per_group()[1], pitches(geometry)[0]]
+    [points(geometry), geometry.groups, geometry.per_group()[1], pitches(geometry)[0]]
 }
 
 /// The elements of the transformed filters, the transformed patches and the GEMM's results.
 fn lengths(geometry: &Geometry) -> [usize; 3] {
     let [filters, tiles] = pitches(geometry);
     [geometry.channels * filters, geometry.channels * tiles, geometry.groups * filters * tiles]
-        .map(|each| POINTS * each)
+        .map(|each| points(geometry) * each)
 }
 
 /// The elements that the transforms read and write.
@@ -78,7 +100,7 @@ pub fn moved(conv: &Conv) -> usize {
 pub fn gemm(conv: &Conv) -> Gemm {
     let (geometry, [filters, tiles]) = (&conv.geometry, pitches(&conv.geometry));
     let math = Math::new(conv.math.types.a, Precision::Ieee);
-    Gemm::dense([filters, tiles, geometry.per_group()[1]], [true, false], POINTS * geometry.groups, math)
+    Gemm::dense([filters, tiles, geometry.per_group()[1]], [true, false], points(geometry) * geometry.groups, math)
 }
 
 /// Puts the transforms before and after the GEMM's launches.
@@ -118,33 +140,35 @@ pub fn add_transforms(conv: &Conv, plan: &mut Plan, device: &Description) {
     plan.launches.insert(0, copy_launch("to_points", w_count + geometry.channels * count, to_points.concat(), device));
     plan.launches.push(copy_launch("from_points", geometry.filters * count, from_points.concat(), device));
 
-    let y_width = conv.alignment(windows[1].output()).min(TILE as u32);
-    let own = [("NEAR_EIGHTHS", NEAR_EIGHTHS), ("FAR_EIGHTHS", FAR_EIGHTHS), ("Y_WIDTH", y_width)];
+    let (filter, y_width) = (windows[0].filter, conv.alignment(windows[1].output()).min(TILE as u32));
+    let pair_eighths = pairs(filter).iter().rfold(0, |bytes, eighths| (bytes << 8) | eighths);
+    let own = [("FILTER_SIDE", filter as u32), ("PAIR_EIGHTHS", pair_eighths), ("Y_WIDTH", y_width)];
     plan.source.constants.extend(constants("", own));
     plan.source.parts.push(kernel_file("conv/winograd.cl"));
     epilogue.define(&mut plan.source, conv.math.types, device);
 }
 
-/// Transforms grouped 3x3 filters as the kernel `to_points` does, but with one rounding. The padding holds zeros.
+/// Transforms grouped filters as the kernel `to_points` does, but with one rounding. The padding holds zeros.
 pub fn transform_filters<T: Element>(w: ArrayView4<'_, T>, groups: usize) -> Array4<T> {
-    let (filters, channels) = (w.dim().0 / groups, w.dim().1);
-    let [near, far] = [NEAR_EIGHTHS, FAR_EIGHTHS].map(|eighths| f64::from(eighths) / 8.0);
-    let points = [0.0, near, -near, far, -far];
+    let (filters, channels, filter_side) = (w.dim().0 / groups, w.dim().1, w.dim().2);
+    let positive = pairs(filter_side).iter().map(|eighths| f64::from(*eighths) / 8.0);
+    let points = Vec::from_iter([0.0].into_iter().chain(positive.flat_map(|point| [point, -point])));
+    let side = points.len() + 1;
     // A row evaluates a filter at one point, and divides by that point's distances from the others. The last is for
     // infinity.
-    let to_points = Array2::from_shape_fn((6, 3), |(row, tap)| match points.get(row) {
+    let to_points = Array2::from_shape_fn((side, filter_side), |(row, tap)| match points.get(row) {
         Some(point) => {
             let distances = points.iter().filter(|other| *other != point).map(|other| point - other);
             point.powi(tap as i32) / distances.product::<f64>()
         }
-        None => f64::from(tap == 2),
+        None => f64::from(tap + 1 == filter_side),
     });
-    let mut transformed = Array4::from_elem((POINTS, groups, channels, filters.next_multiple_of(PITCH)), T::ZERO);
+    let mut transformed = Array4::from_elem((side * side, groups, channels, filters.next_multiple_of(PITCH)), T::ZERO);
     for (index, filter) in w.outer_iter().enumerate() {
         for (channel, taps) in filter.outer_iter().enumerate() {
             let mut target = transformed.slice_mut(s![.., index / filters, channel, index % filters]);
             for (point, element) in target.iter_mut().enumerate() {
-                let weight = |(i, j): (usize, usize)| to_points[[point / 6, i]] * to_points[[point % 6, j]];
+                let weight = |(i, j): (usize, usize)| to_points[[point / side, i]] * to_points[[point % side, j]];
                 let sum: f64 = taps.indexed_iter().map(|(tap, value)| weight(tap) * value.to_exact().re).sum();
                 *element = T::nearest(sum.into());
             }

@@ -221,8 +221,8 @@ fn tensors_may_have_any_strides_and_share_memory() {
     assert_eq!(both.to_array().unwrap(), expected + &x);
 }
 
-/// The promise of the manual, for each element: (C + 32) · 570 · u · Σ max|w| · max|x|. Typical data stays far below
-/// it.
+/// The promise of the manual, for each element: (C + 32) · 570 · u · Σ max|w| · max|x|, with 7600 in place of 570 for
+/// 5x5 filters. Typical data stays far below it.
 fn check_winograd<T: Number>(engine: &OptimizedKernelEngine, case: Case, roundoff: f64) {
     let mut rng = SmallRng::seed_from_u64(0);
     let [x, w] = case.operands::<T>().map(|tensor| tensor.mapv(|_| T::of(rng.random_range(-1.0..1.0), 0.0)));
@@ -236,17 +236,20 @@ fn check_winograd<T: Number>(engine: &OptimizedKernelEngine, case: Case, roundof
     let options = options.bias(&engine.upload(&bias).unwrap()).residual(&engine.upload(&residual).unwrap());
     let kept = engine.keep_filters(&w, &options).unwrap();
     assert!(engine.explain_conv2d(&x, &kept, &options).unwrap().problem().contains("winograd=kept"));
+    let roundings = if case.w[1] == 3 { 200.0 } else { 1600.0 };
     for y in [engine.conv2d(&x, &w, &options), engine.conv2d(&x, &kept, &options)] {
         let errors = y.unwrap().mapv(|y| y.exact().re) - &expected;
-        assert!(errors.iter().all(|error| error.abs() <= 200.0 * roundoff * w.dim().1 as f64), "{case:?}");
+        assert!(errors.iter().all(|error| error.abs() <= roundings * roundoff * w.dim().1 as f64), "{case:?}");
     }
 }
 
 pub fn check_winograd_on(device: &Device, family: &str) {
     let engine = untuned(device).pin(family).build().unwrap();
-    check_winograd::<f32>(&engine, Case::new([3, 21, 9, 12], [13, 3, 3], 1), 2_f64.powi(-24));
-    let grouped = Case { groups: 3, padding: [2, 0, 1, 3], ..Case::new([2, 6, 5, 6], [15, 3, 3], 0) };
-    check_winograd::<f32>(&engine, grouped, 2_f64.powi(-24));
+    for side in [3, 5] {
+        check_winograd::<f32>(&engine, Case::new([3, 21, 9, 12], [13, side, side], side / 2), 2_f64.powi(-24));
+        let grouped = Case { groups: 3, padding: [2, 0, 1, 3], ..Case::new([2, 6, 5, 6], [15, side, side], 0) };
+        check_winograd::<f32>(&engine, grouped, 2_f64.powi(-24));
+    }
 }
 
 #[test]
@@ -259,6 +262,7 @@ fn winograd_stays_within_its_bound_with_filters_kept_or_not() {
     }
     let engine = untuned(device()).pin("winograd:swap=1,wave=2").build().unwrap();
     check_winograd::<f64>(&engine, Case::new([1, 70, 6, 4], [5, 3, 3], 0), 2_f64.powi(-53));
+    check_winograd::<f64>(&engine, Case::new([1, 70, 9, 10], [5, 5, 5], 0), 2_f64.powi(-53));
 }
 
 #[test]

@@ -37,6 +37,7 @@ pub const BEYOND_WGSL: &[(&str, &str)] = &[
     ("gemm 33x20x70:nt dtype=i8 out=f32 scale_a=m scale_b=n zero_point_a=1", ""),
     ("gemm 33x20x70 dtype=e4m3 b=e5m2 out=bf16 scale_b=1", ""),
     ("conv2d 2x8x12x12:16x3x3 pad=1 winograd bias", "winograd"),
+    ("conv2d 2x8x11x10:16x5x5 pad=2 winograd", "winograd"),
     ("map 1000 exp(x)*cos(y)+sqrt(abs(x))+ceil(y) dtype=f64", ""),
     ("map 19x21 x in=ji dtype=c64", ""),
     ("reduce 33x64 any axes=1 dtype=bool", ""),
