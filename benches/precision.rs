@@ -62,7 +62,7 @@ impl Inputs {
 fn main() -> Result<()> {
     let engine = OptimizedKernelEngine::builder().device(0).note_wanted(false).build()?;
     let device = &gemm_tune::devices()?[0];
-    let cublas = CuBlas::load(device)?;
+    let cublas = CuBlas::load(device)?.default_only();
     for inputs in [Inputs::Uniform, Inputs::Wider] {
         let op: Op = "gemm 4096:nt precision=split".parse()?;
         let gemm = RefCell::new(load(&engine, &BufferLayout::new(&op, describe(device), false), &inputs.draw(4096))?);

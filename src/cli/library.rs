@@ -1,5 +1,8 @@
 //! Optional shared libraries, opened by name at run time.
 
+use std::ffi::c_void;
+use std::ptr;
+
 use crate::error::{Error, Result};
 
 /// A library stays loaded until the process ends, because these libraries leave threads and exit handlers behind.
@@ -45,4 +48,39 @@ pub(crate) use functions;
 /// All of these libraries return 0 for success.
 pub fn check(function: &str, status: i32) -> Result<()> {
     if status == 0 { Ok(()) } else { Err(Error::Environment(format!("{function} failed with status {status}"))) }
+}
+
+/// A pointer to an object whose layout only its library knows.
+pub type Opaque = *mut c_void;
+
+/// An object of a library, which is destroyed when this value is dropped.
+pub struct Handle {
+    raw: Opaque,
+    destroy: unsafe extern "C" fn(Opaque) -> i32,
+}
+
+impl Handle {
+    /// `create` calls `function` with the place for the new object, and returns its status.
+    ///
+    /// # Safety
+    /// If `create` succeeds, it must have written an object that `destroy` frees.
+    pub unsafe fn new(
+        function: &str,
+        create: impl FnOnce(*mut Opaque) -> i32,
+        destroy: unsafe extern "C" fn(Opaque) -> i32,
+    ) -> Result<Self> {
+        let mut raw = ptr::null_mut();
+        check(function, create(&mut raw)).map(|()| Self { raw, destroy })
+    }
+
+    pub fn raw(&self) -> Opaque {
+        self.raw
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        // SAFETY: this value owns the object, and destroys it once.
+        unsafe { (self.destroy)(self.raw) };
+    }
 }

@@ -3,16 +3,14 @@
 
 mod blas;
 mod clblast;
-mod cublas;
-mod cudnn;
 mod engine;
+mod nvidia;
 mod openblas;
 mod timing;
 
 pub use clblast::ClBlast;
-pub use cublas::CuBlas;
-pub use cudnn::CuDnn;
 pub use engine::{gemm_options, view};
+pub use nvidia::{CuBlas, CuDnn};
 pub use openblas::OpenBlas;
 pub use timing::{check_can_bench, time_peers, uniform};
 
@@ -28,8 +26,13 @@ pub trait Peer {
     /// Fails, with the reason, if the library has no call for a problem. Nothing is run.
     fn check_supports(&self, op: &Op) -> Result<()>;
 
-    /// The ways in which the library can run a problem that it supports. The fastest counts.
+    /// The ways in which the library can run a problem that it supports. The fastest of each column counts.
     fn variants(&self, layout: &BufferLayout) -> Result<Vec<Box<dyn Variant + '_>>>;
+
+    /// Whether its variants of a problem use the same buffers, so that an input is loaded only once.
+    fn shares_buffers(&self) -> bool {
+        false
+    }
 
     /// The error that any element may have on top of gemm-tune's own bound, as a fraction of the largest element.
     fn extra_tolerance(&self, _: &Op) -> f64 {
@@ -37,8 +40,18 @@ pub trait Peer {
     }
 }
 
-/// One way in which a library runs one problem, such as CLBlast's direct kernel, with buffers of its own.
+/// One way in which a library runs one problem, such as CLBlast's direct kernel.
 pub trait Variant {
+    /// The name of its result, if that is not the library's own. Variants of one column are listed together.
+    fn column(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// How many times one `call` runs the problem. If it is more than once, they rotate through all the sets.
+    fn repeats(&self) -> usize {
+        1
+    }
+
     /// Fills the whole buffer of an operand. Operands are numbered from 0, and the output is last.
     fn load(&mut self, operand: usize, bytes: &[u8]) -> Result<()>;
 

@@ -1,6 +1,8 @@
 //! Times libraries on one problem, all in the same way and interleaved, after checking each one's result.
 
 use std::cell::RefCell;
+use std::iter::Cycle;
+use std::ops::Range;
 
 use num_complex::Complex64;
 use rand::rngs::SmallRng;
@@ -34,33 +36,47 @@ pub fn check_can_bench(op: &Op) -> Result<()> {
     Err(Error::Environment(format!("{op} cannot be benchmarked: {cause}")))
 }
 
-/// Returns, for each library in order, the seconds per call of its fastest variant in each round. With `cold`, calls
-/// rotate through more sets of operands than the device's caches hold.
+/// Returns the columns of each library in order: the name, and the seconds per call of the fastest variant in each
+/// round. With `cold`, calls rotate through more sets of operands than the device's caches hold.
 pub fn time_peers(
     op: &Op,
     peers: &[&dyn Peer],
     device: &Description,
     rounds: u32,
     cold: bool,
-) -> Result<Vec<Vec<f64>>> {
+) -> Result<Vec<(&'static str, Vec<f64>)>> {
     check_can_bench(op)?;
     let layout = BufferLayout::new(op, device, cold);
     let mut timers = Vec::new();
-    for (index, peer) in peers.iter().enumerate() {
-        let (name, tolerance) = (peer.name(), peer.extra_tolerance(op));
-        let timer = |variant| Timer { peer: index, name, tolerance, variant, set: 0, times: Vec::new() };
-        timers.extend(peer.variants(&layout).map_err(failure_of(name, op))?.into_iter().map(timer));
+    for peer in peers {
+        let variants = peer.variants(&layout).map_err(failure_of(peer.name(), op))?;
+        timers.extend(variants.into_iter().enumerate().map(|(index, variant)| Timer {
+            column: variant.column().unwrap_or(peer.name()),
+            tolerance: peer.extra_tolerance(op),
+            loads_inputs: index == 0 || !peer.shares_buffers(),
+            variant,
+            sets: (0..layout.sets).cycle(),
+            times: Vec::new(),
+        }));
     }
     check_and_fill(&layout, &mut timers)?;
     let effort = Effort::interleaved(device.kind);
     for _ in 0..rounds {
-        timers.iter_mut().try_for_each(|timer| timer.take_sample(&effort, layout.sets))?;
+        timers.iter_mut().try_for_each(|timer| timer.take_sample(&effort).map_err(failure_of(timer.column, op)))?;
     }
-    let fastest = |peer: usize| {
-        let variants = timers.iter().filter(|timer| timer.peer == peer).map(|timer| timer.times.clone());
-        variants.min_by(|one, other| median(one).total_cmp(&median(other))).unwrap_or_default()
+    let fastest = |column: &[Timer]| {
+        let timer = column.iter().min_by(|one, other| median(&one.times).total_cmp(&median(&other.times)))?;
+        Some((timer.column, timer.times.clone()))
     };
-    Ok((0..peers.len()).map(fastest).collect())
+    Ok(timers.chunk_by(|one, next| one.column == next.column).filter_map(fastest).collect())
+}
+
+/// Samples the seconds in which a variant runs its problem once. Its calls take their operands from `sets`.
+pub fn sample_variant(variant: &mut dyn Variant, effort: &Effort, sets: &mut Cycle<Range<usize>>) -> Result<Vec<f64>> {
+    let (repeats, variant) = (variant.repeats() as f64, RefCell::new(variant));
+    let mut call = || variant.borrow_mut().call(sets.next().unwrap_or(0));
+    let samples = sample(effort, |calls| time_burst(calls, &mut call, || variant.borrow_mut().wait()))?;
+    Ok(samples.into_iter().map(|seconds| seconds / repeats).collect())
 }
 
 fn failure_of(peer: &str, op: &Op) -> impl Fn(Error) -> Error {
@@ -69,27 +85,23 @@ fn failure_of(peer: &str, op: &Op) -> impl Fn(Error) -> Error {
 
 /// One variant of a library, with its samples so far.
 struct Timer<'a> {
-    peer: usize,
-    name: &'static str,
+    column: &'static str,
     tolerance: f64,
+    /// False if an earlier variant fills the same buffers.
+    loads_inputs: bool,
     variant: Box<dyn Variant + 'a>,
-    /// The set of operands that the last call used.
-    set: usize,
+    /// The sets of operands that the next calls use.
+    sets: Cycle<Range<usize>>,
     times: Vec<f64>,
 }
 
 impl Timer<'_> {
-    fn take_sample(&mut self, effort: &Effort, sets: usize) -> Result<()> {
+    fn take_sample(&mut self, effort: &Effort) -> Result<()> {
         if self.times.len() >= ENOUGH_ROUNDS && self.times.iter().sum::<f64>() > ENOUGH_TIME {
             return Ok(());
         }
         self.variant.activate()?;
-        let variant = RefCell::new(&mut self.variant);
-        let mut call = || {
-            self.set = if self.set + 1 == sets { 0 } else { self.set + 1 };
-            variant.borrow_mut().call(self.set)
-        };
-        self.times.extend(sample(effort, |calls| time_burst(calls, &mut call, || variant.borrow_mut().wait()))?);
+        self.times.extend(sample_variant(&mut *self.variant, effort, &mut self.sets)?);
         Ok(())
     }
 
@@ -138,7 +150,7 @@ fn load_pattern<T: Plain>(
     pattern: &Pattern<Complex64>,
     timers: &mut [Timer<'_>],
 ) -> Result<()> {
-    load(timers, index, &repeated::<T>(layout, index, pattern))
+    load_input(timers, index, &repeated::<T>(layout, index, pattern))
 }
 
 fn check_output<T: Plain>(
@@ -147,10 +159,12 @@ fn check_output<T: Plain>(
     timers: &mut [Timer<'_>],
 ) -> Result<()> {
     let last = layout.operands.len() - 1;
-    let (c, mut output) = (layout.operands[last], repeated::<T>(layout, last, &example.output));
-    load(timers, last, &output)?;
+    let (c, initial) = (layout.operands[last], repeated::<T>(layout, last, &example.output));
+    let mut output = vec![T::ZERO; c.end()];
     timers.iter_mut().try_for_each(|timer| {
-        timer.check(c, &mut output[..c.end()], &example.answer).map_err(failure_of(timer.name, &layout.op))
+        // Variants may share the buffer, and none must pass on the result of the one before.
+        timer.variant.load(last, bytemuck::cast_slice(&initial))?;
+        timer.check(c, &mut output, &example.answer).map_err(failure_of(timer.column, &layout.op))
     })
 }
 
@@ -158,7 +172,7 @@ fn load_random<T: Plain>(layout: &BufferLayout, index: usize, timers: &mut [Time
     let mut input = vec![T::ZERO; layout.len(index)];
     let period: Vec<T> = uniform().take(RANDOM_PERIOD.min(input.len())).collect();
     input.chunks_mut(RANDOM_PERIOD).for_each(|part| part.copy_from_slice(&period[..part.len()]));
-    load(timers, index, &input)
+    load_input(timers, index, &input)
 }
 
 /// The inputs that calls are timed on: random values in [−1, 1), or any `i8`, the same every time.
@@ -171,6 +185,7 @@ pub fn uniform<T: Plain>() -> impl Iterator<Item = T> {
     std::iter::repeat_with(move || T::nearest(Complex64::new(draw(), draw())))
 }
 
-fn load<T: Plain>(timers: &mut [Timer<'_>], operand: usize, buffer: &[T]) -> Result<()> {
-    timers.iter_mut().try_for_each(|timer| timer.variant.load(operand, bytemuck::cast_slice(buffer)))
+fn load_input<T: Plain>(timers: &mut [Timer<'_>], operand: usize, buffer: &[T]) -> Result<()> {
+    let mut loaders = timers.iter_mut().filter(|timer| timer.loads_inputs);
+    loaders.try_for_each(|timer| timer.variant.load(operand, bytemuck::cast_slice(buffer)))
 }

@@ -181,9 +181,8 @@ impl Session<'_> {
         let peers: Vec<&dyn Peer> = self.peers.iter().copied().filter(|peer| peer.check_supports(op).is_ok()).collect();
         let times = time_peers(op, &peers, self.device.description(), self.args.rounds, self.args.cold)?;
         let mut kernel = Some((choice.config(), choice.source().to_string()));
-        let timing =
-            |(peer, samples): (&&dyn Peer, _)| LibraryTimes { library: peer.name(), kernel: kernel.take(), samples };
-        let timings: Vec<LibraryTimes> = peers.iter().zip(times).map(timing).collect();
+        let timing = |(library, samples)| LibraryTimes { library, kernel: kernel.take(), samples };
+        let timings: Vec<LibraryTimes> = times.into_iter().map(timing).collect();
         Ok((Row::new(&choice, op, &timings, baseline), timings))
     }
 

@@ -1,11 +1,14 @@
 //! The CUDA driver API, for timing NVIDIA's libraries and checking CUDA source. The gemm-tune library never uses it.
 
 pub mod nvrtc;
+mod stream;
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_char};
 use std::ptr;
 
-use super::library::{Library, check, functions};
+pub use stream::{Graph, Stream};
+
+use super::library::{Library, Opaque, check, functions};
 use crate::error::{Error, Result};
 use crate::runtime::Device;
 use crate::types::device::tidy;
@@ -18,18 +21,27 @@ functions!(Driver {
     cuDeviceGet(*mut i32, i32) -> i32;
     cuDeviceGetName(*mut u8, i32, i32) -> i32;
     cuDeviceGetAttribute(*mut i32, i32, i32) -> i32;
-    cuDevicePrimaryCtxRetain(*mut *mut c_void, i32) -> i32;
-    cuCtxSetCurrent(*mut c_void) -> i32;
+    cuDevicePrimaryCtxRetain(*mut Opaque, i32) -> i32;
+    cuCtxSetCurrent(Opaque) -> i32;
     cuCtxSynchronize() -> i32;
     cuMemAlloc_v2(*mut Address, usize) -> i32;
     cuMemFree_v2(Address) -> i32;
+    cuMemsetD8_v2(Address, u8, usize) -> i32;
     cuMemcpyHtoD_v2(Address, *const u8, usize) -> i32;
     cuMemcpyDtoH_v2(*mut u8, Address, usize) -> i32;
-    cuModuleLoadData(*mut *mut c_void, *const u8) -> i32;
-    cuModuleUnload(*mut c_void) -> i32;
-    cuModuleGetFunction(*mut *mut c_void, *mut c_void, *const c_char) -> i32;
-    cuFuncSetAttribute(*mut c_void, i32, i32) -> i32;
-    cuLaunchKernel(*mut c_void, u32, u32, u32, u32, u32, u32, u32, *mut c_void, *const *const u8, *mut c_void) -> i32;
+    cuModuleLoadData(*mut Opaque, *const u8) -> i32;
+    cuModuleUnload(Opaque) -> i32;
+    cuModuleGetFunction(*mut Opaque, Opaque, *const c_char) -> i32;
+    cuFuncSetAttribute(Opaque, i32, i32) -> i32;
+    cuLaunchKernel(Opaque, u32, u32, u32, u32, u32, u32, u32, Opaque, *const *const u8, Opaque) -> i32;
+    cuStreamCreate(*mut Opaque, u32) -> i32;
+    cuStreamDestroy_v2(Opaque) -> i32;
+    cuStreamBeginCapture_v2(Opaque, i32) -> i32;
+    cuStreamEndCapture(Opaque, *mut Opaque) -> i32;
+    cuGraphDestroy(Opaque) -> i32;
+    cuGraphInstantiateWithFlags(*mut Opaque, Opaque, u64) -> i32;
+    cuGraphLaunch(Opaque, Opaque) -> i32;
+    cuGraphExecDestroy(Opaque) -> i32;
 });
 
 /// The driver, with one GPU's context current on this thread. The context lasts as long as the process.
@@ -75,6 +87,13 @@ impl Cuda {
         // SAFETY: the pointer is to a live address.
         check("cuMemAlloc", unsafe { (self.driver.cuMemAlloc_v2)(&mut address, bytes.max(1)) })?;
         Ok(Buffer { driver: &self.driver, address })
+    }
+
+    /// A buffer of zeros.
+    pub fn zeros(&self, bytes: usize) -> Result<Buffer<'_>> {
+        let buffer = self.allocate(bytes)?;
+        // SAFETY: the buffer has this many bytes.
+        check("cuMemsetD8", unsafe { (self.driver.cuMemsetD8_v2)(buffer.address, 0, bytes) }).map(|()| buffer)
     }
 
     /// Loads an entry point whose launches ask for `dynamic_local_bytes` of dynamic shared memory.
@@ -156,8 +175,8 @@ impl Drop for Buffer<'_> {
 /// One entry point, with the module that holds it.
 pub struct Kernel<'a> {
     driver: &'a Driver,
-    module: *mut c_void,
-    function: *mut c_void,
+    module: Opaque,
+    function: Opaque,
     dynamic_local_bytes: u32,
 }
 

@@ -60,7 +60,7 @@ CREATE TABLE benchmark (
     id         INTEGER PRIMARY KEY,
     run_id     INTEGER NOT NULL REFERENCES run,
     problem_id INTEGER NOT NULL REFERENCES problem,
-    library    TEXT NOT NULL, -- gemm-tune, cublas, cudnn, clblast or openblas
+    library    TEXT NOT NULL, -- gemm-tune, cublas, cublas-graph, cudnn, cudnn-graph, clblast or openblas
     config     TEXT,          -- gemm-tune's kernel
     source     TEXT,          -- where that came from, such as tuned or pinned
     gflops     REAL NOT NULL,

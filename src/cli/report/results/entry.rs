@@ -124,7 +124,7 @@ impl Entry {
 
     /// Each other library's latest result, under the usual spelling of its name.
     pub fn peers(&self) -> BTreeMap<&str, PeerResult> {
-        const NAMES: [&str; 4] = ["cuBLAS", "cuDNN", "CLBlast", "OpenBLAS"];
+        const NAMES: [&str; 6] = ["cuBLAS", "cuBLAS-graph", "cuDNN", "cuDNN-graph", "CLBlast", "OpenBLAS"];
         let mut peers = BTreeMap::new();
         for benchmark in self.unpinned_benchmarks() {
             for (library, speed) in &benchmark.peers {
