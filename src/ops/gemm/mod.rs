@@ -173,11 +173,12 @@ impl Gemm {
             Layout { batch_stride: batch_stride.unwrap_or(pitched.batch_stride), ..pitched }
         };
         let mut layouts = [layout(0, [m, k], trans_a), layout(1, [k, n], trans_b), layout(2, [m, n], false)];
+        // An empty B has a batch stride of 0 too, but the caller's batch must stay one.
+        let is_shared = batch == 1 || batch_strides[1] == Some(0);
         if let Some(format) = math.types.b.block_format() {
-            let is_shared = layouts[1].batch_stride == 0;
             layouts[1] = Layout::dense(if is_shared { 1 } else { batch }, [RowLayout { format, k }.bytes(), n], true);
         }
-        if layouts[1].batch_stride == 0 { canonicalize(&mut layouts, math).0 } else { Self::of(layouts, math) }
+        if is_shared { canonicalize(&mut layouts, math).0 } else { Self::of(layouts, math) }
     }
 
     /// The same GEMM in buffers that may start at any element.

@@ -250,6 +250,16 @@ fn a_transposed_convolution() {
     Case { is_transposed: true, ..case }.check::<f32>(&untuned(device()).build().unwrap(), true);
 }
 
+/// The pixels that no phase writes get a convolution of no channels.
+#[test]
+fn a_transposed_convolution_with_groups_whose_phases_leave_gaps() {
+    let engine = untuned(device()).pin("float4-small").build().unwrap();
+    for channels_last in [true, false] {
+        let case = Case::new([8, 1], &[[4, 1, 3, 2, 2, 2], [4, 2, 2, 2, 1, 2]], channels_last);
+        Case { groups: 2, is_transposed: true, ..case }.check::<f32>(&engine, true);
+    }
+}
+
 #[test]
 fn random_transposed_convolutions_and_gradients() {
     let engine = untuned(device()).pin(if device().kind() == DeviceKind::Cpu { "packed" } else { "tiled" });
