@@ -19,6 +19,7 @@ SUSTAINED_SECONDS = 0.15
 TYPES = {torch.float32: 0, torch.int8: 3, torch.int32: 10, torch.bfloat16: 14, torch.float8_e4m3fn: 28}
 COMPUTE_32F, COMPUTE_32I = 68, 72
 DESC_TRANSA, PREF_MAX_WORKSPACE_BYTES = 3, 1
+ALGO_CONFIG_CLUSTER_SHAPE_ID, CLUSTER_SHAPE_1X1X1 = 8, 2
 
 Pointer = ctypes.c_void_p
 Size = ctypes.c_size_t
@@ -59,7 +60,7 @@ class CublasLt:
         self.call(f"{kind}Create", ctypes.byref(made), *arguments)
         return made
 
-    def heuristics(self, x: torch.Tensor, w: torch.Tensor, y: torch.Tensor) -> list[Call]:
+    def heuristics(self, x: torch.Tensor, w: torch.Tensor, y: torch.Tensor, clusters: bool) -> list[Call]:
         """Calls that set y to x @ w.T. Those of 8-bit floats promote their sums, since fast accumulation stays off."""
         is_integer = y.dtype == torch.int32
         matmul = self.create("MatmulDesc", COMPUTE_32I if is_integer else COMPUTE_32F, 10 if is_integer else 0)
@@ -79,16 +80,24 @@ class CublasLt:
             stream = Pointer(torch.cuda.current_stream().cuda_stream)
             self.call("Matmul", self.handle, matmul, *operands, ctypes.byref(heuristic), workspace, limit, stream)
 
-        return [partial(multiply, heuristic) for heuristic in found[: count.value]]
+        def can_run_without_clusters(heuristic: Heuristic) -> bool:
+            algorithm, shape = ctypes.byref(heuristic), ctypes.byref(ctypes.c_uint16(CLUSTER_SHAPE_1X1X1))
+            self.call("MatmulAlgoConfigSetAttribute", algorithm, ALGO_CONFIG_CLUSTER_SHAPE_ID, shape, Size(2))
+            check = self.library.cublasLtMatmulAlgoCheck
+            return not check(self.handle, matmul, a, b, c, c, algorithm, ctypes.byref(Heuristic()))
 
-    def seconds(self, m: int, n: int, k: int, inputs: torch.dtype, output: torch.dtype, cold: bool) -> float:
+        return [partial(multiply, one) for one in found[: count.value] if clusters or can_run_without_clusters(one)]
+
+    def seconds(
+        self, m: int, n: int, k: int, inputs: torch.dtype, output: torch.dtype, cold: bool, clusters: bool = True
+    ) -> float:
         """The best time of x @ w.T on uniform inputs. Each kernel's result is checked first."""
         scale = 128 if inputs == torch.int8 else 1
         x, w = ((scale * (2 * torch.rand(rows, k, device="cuda") - 1)).to(inputs) for rows in (m, n))
         y, expected = torch.empty(m, n, dtype=output, device="cuda"), x.float() @ w.float().T
         weights = [w.clone() for _ in range(COLD_BYTES // w.nbytes + 2 if cold else 1)]
-        calls = self.heuristics(x, w, y)
-        if inputs == output:
+        calls = self.heuristics(x, w, y, clusters)
+        if inputs == output and clusters:
             calls.append(lambda w: torch.matmul(x, w.T, out=y))
         for call in calls:
             y.zero_()
