@@ -128,6 +128,7 @@ impl ByHand {
                     Arg::Stride(_, axis) => kernel.set_arg(index, &[SIZE as i64, 1][axis]),
                     Arg::Scratch => kernel.set_arg(index, &buffers[3].get()),
                     Arg::Counters => kernel.set_arg(index, &buffers[4].get()),
+                    Arg::Cache | Arg::CacheOffset | Arg::CacheVersion => return Err("this plan has a cache".into()),
                 }
             }?;
         }

@@ -12,9 +12,9 @@
         : PRODUCT(width, VECTOR_OF, c, row, column, acc) + \
           TIMES(width, TO_RESULTS(1, (c)->beta), WIDEN(C_TYPE, width, old))))
 
-// The same where beta is known to be 0.
-#define EPILOGUE_WITHOUT_C(width, VECTOR_OF, c, row, column, acc) \
-    NARROW(C_TYPE, width, ACTIVATED(width, VECTOR_OF, c, row, column, PRODUCT(width, VECTOR_OF, c, row, column, acc)))
+// The same where beta is known to be 0, and before the rounding.
+#define RESULTS_WITHOUT_C(width, VECTOR_OF, c, row, column, acc) \
+    ACTIVATED(width, VECTOR_OF, c, row, column, PRODUCT(width, VECTOR_OF, c, row, column, acc))
 
 // alpha * A * B.
 #define PRODUCT(width, VECTOR_OF, c, row, column, acc) \

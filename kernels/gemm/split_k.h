@@ -6,7 +6,7 @@
 //
 // Such a job yields partial accumulators, and has a slot for them in `partials`. The reduction adds the slots in the
 // order of their indices, regardless of which job finished first. So every run gives the same bits.
-#define SPLIT_K_PARAMETERS uint whole_tiles, uint split_tiles, uint splits, int split_size, __global Vector* partials
+#define SPLIT_K_PARAMETERS uint whole_tiles, uint split_tiles, uint splits, int split_size, __global Partial* partials
 
 typedef struct {
     uint tile, split;
@@ -14,15 +14,18 @@ typedef struct {
     bool is_whole;
 } Job;
 
+INLINE Job job_of(uint tile, bool is_whole, uint split, int k, int split_size) {
+    const int first_k = is_whole ? 0 : split * split_size;
+    const Job job = {tile, is_whole ? 0 : split, first_k, is_whole ? k : min(split_size, k - first_k), is_whole};
+    return job;
+}
+
 // The whole tiles come first, so that the short jobs fill the gaps at the end. Neighbouring jobs take the same range
 // of k in different tiles, and so share their inputs in the cache.
 INLINE Job job_at(uint number, int k, uint whole_tiles, uint split_tiles, int split_size) {
     const bool is_whole = number < whole_tiles;
     const uint tile = is_whole ? number : whole_tiles + (number - whole_tiles) % split_tiles;
-    const uint split = is_whole ? 0 : (number - whole_tiles) / split_tiles;
-    const int first_k = split * split_size;
-    const Job job = {tile, split, first_k, is_whole ? k : min(split_size, k - first_k), is_whole};
-    return job;
+    return job_of(tile, is_whole, is_whole ? 0 : (number - whole_tiles) / split_tiles, k, split_size);
 }
 
 #define JOB_AT(number) job_at(number, k, whole_tiles, split_tiles, split_size)
@@ -32,25 +35,40 @@ INLINE Job job_at(uint number, int k, uint whole_tiles, uint split_tiles, int sp
 #define FIXUP(job, acc, is_last) \
     ((job).is_whole || REDUCE_PARTIALS(acc, ((job).tile - whole_tiles) * splits, (job).split, is_last))
 
-// The vectors in a slot.
-#define SLOT (THREAD_M * VECTORS_N * MATH_THREADS)
+// A slot is made of Partials. With PAIRED_ROWS, the vectors of two rows make one, for wider loads and stores.
+#if PAIRED_ROWS
+typedef NUMBERS(4) Partial;
+#define PARTIAL_AT(acc, i, j) LITERAL(Partial)((acc)->at[2 * (i)][j].all, (acc)->at[2 * (i) + 1][j].all)
+#define ADD_PARTIAL(acc, i, j, partial) \
+    (acc)->at[2 * (i)][j].all += LOWER(partial), (acc)->at[2 * (i) + 1][j].all += UPPER(partial)
+#else
+typedef Vector Partial;
+#define PARTIAL_AT(acc, i, j) (acc)->at[i][j].all
+#define ADD_PARTIAL(acc, i, j, partial) (acc)->at[i][j].all += partial
+#endif
+#define PARTIAL_ROWS (int)(sizeof(Partial) / sizeof(Vector))
+#define EACH_PARTIAL(i, j) EACH(i, THREAD_M / PARTIAL_ROWS) EACH(j, VECTORS_N)
+#define SLOT (THREAD_M / PARTIAL_ROWS * VECTORS_N * MATH_THREADS)
 
-// This thread's first vector in slot `index`.
-INLINE __global Vector* slot_at(__global Vector* partials, uint index) {
+// This thread's first partial in slot `index`.
+INLINE __global Partial* slot_at(__global Partial* partials, uint index) {
     return partials + (long)index * SLOT + math_thread();
 }
 
-INLINE void save_partials(__global Vector* slot, const Accumulators* acc) {
-    if (holds_accumulators()) EACH_VECTOR(i, j) slot[(i * VECTORS_N + j) * MATH_THREADS] = acc->at[i][j].all;
+INLINE void save_partials(__global Partial* slot, const Accumulators* acc) {
+    if (holds_accumulators()) EACH_PARTIAL(i, j) slot[(i * VECTORS_N + j) * MATH_THREADS] = PARTIAL_AT(acc, i, j);
 }
 
 #if HAS_DEVICE_FENCE
 // Sets `acc` to the sum of `count` slots that are `stride` apart. SLOTS_AT_ONCE keeps enough loads in flight.
-INLINE void add_partials(Accumulators* acc, __global const Vector* slot, uint count, uint stride) {
+INLINE void add_partials(Accumulators* acc, __global const Partial* slot, uint count, uint stride) {
     clear(acc);
     if (!holds_accumulators()) return;
     UNROLL_BY(SLOTS_AT_ONCE) for (uint added = 0; added < count; added++, slot += (long)stride * SLOT) {
-        EACH_VECTOR(i, j) acc->at[i][j].all += slot[(i * VECTORS_N + j) * MATH_THREADS];
+        EACH_PARTIAL(i, j) {
+            const Partial partial = slot[(i * VECTORS_N + j) * MATH_THREADS];
+            ADD_PARTIAL(acc, i, j, partial);
+        }
     }
 }
 
@@ -70,7 +88,7 @@ INLINE void add_partials(Accumulators* acc, __global const Vector* slot, uint co
 #endif
 
 // Returns whether this work-group has reached the root, and so holds the complete tile.
-INLINE bool reduce_partials(Accumulators* acc, __global Vector* partials, __global uint* counters, uint first_slot,
+INLINE bool reduce_partials(Accumulators* acc, __global Partial* partials, __global uint* counters, uint first_slot,
                             uint split, uint splits, __local uint* is_last) {
     for (uint stride = 1; stride < splits; stride *= FAN_IN) {
         const uint first_child = split / (stride * FAN_IN) * (stride * FAN_IN);

@@ -35,15 +35,39 @@ INLINE void store_groups(const Output* c, const Accumulators* acc, Position corn
     }
 }
 
+#if PREDICATED_STORE
+// The same for a beta of 0, with the family's `store_if`. A thread has up to 192 stores, and a branch around each would
+// miss the instruction cache. Past an edge of C, the epilogue inputs are read at that edge.
+INLINE void store_predicated(const Output* c, const Accumulators* acc, Position corner, __local char* shared) {
+    const long stride_n = C_WIDTH > 1 ? 1 : c->stride_n;
+    const bool check_edges = true;
+    __global C_Element* first = c->origin + corner.m * c->stride_m + corner.n * stride_n;
+    EACH(i, STORE_ROWS) EACH(j, THREAD_M * THREAD_N / (STORE_ROWS * STORE_GROUP * C_WIDTH)) {
+        StoreVector vectors[STORE_GROUP];
+        fetch_store_group(vectors, acc, i, j, shared);
+        EACH(v, STORE_GROUP) {
+            const Position offset = store_offset(i, j, v);
+            const int row = min(corner.m + offset.m, c->size_m - 1);
+            const int column = min(corner.n + offset.n, c->size_n - C_WIDTH);
+            const RESULTS(C_WIDTH) results = RESULTS_WITHOUT_C(C_WIDTH, ELEMENTS, c, row, column, vectors[v].all);
+            store_if(IS_INSIDE(offset), TARGET(offset), NARROW(C_TYPE, C_WIDTH, results));
+        }
+    }
+}
+#endif
+
 INLINE void store(const Output* c, const Accumulators* acc, Position tile, __local char* shared) {
     if (!holds_accumulators()) return;
     const Position own = first_store(), corner = {tile.m + own.m, tile.n + own.n};
+#if PREDICATED_STORE
+    if (IS_ZERO(c->beta)) store_predicated(c, acc, corner, shared);
+#else
     // A full tile with a beta of 0 gets its own copy of the code, with no predicates.
     if (tile.m + TILE_M <= c->size_m && tile.n + TILE_N <= c->size_n && IS_ZERO(c->beta)) {
         store_groups(c, acc, corner, shared, false);
-    } else {
-        store_groups(c, acc, corner, shared, true);
     }
+#endif
+    else store_groups(c, acc, corner, shared, true);
 }
 #if SPLIT_K && !HAS_DEVICE_FENCE
 

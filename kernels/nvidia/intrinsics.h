@@ -9,9 +9,24 @@
     INLINE ushort##width type##_from_float##width(float##width v) { \
         return LITERAL(ushort##width)(type##_from_float##half(LOWER(v)), type##_from_float##half(UPPER(v))); \
     }
+
+// From sm_80 on, one instruction rounds two floats.
+#if NATIVE_PAIRS
+#define ROUND_PAIR(type, v, pair) asm("cvt.rn." #type "x2.f32 %0, %2, %1;" : "=r"(pair) : "f"((v).x), "f"((v).y))
+#else
+#define ROUND_PAIR(type, v, pair) pair = type##_from_float((v).x) | (uint)type##_from_float((v).y) << 16
+#endif
+
 #define CONVERT_VECTORS(type) \
-    CONVERT_BY_HALVES(type, 2, 1) CONVERT_BY_HALVES(type, 4, 2) CONVERT_BY_HALVES(type, 8, 4) \
-    CONVERT_BY_HALVES(type, 16, 8)
+    INLINE float2 type##_to_float2(ushort2 v) { \
+        return LITERAL(float2)(type##_to_float(v.x), type##_to_float(v.y)); \
+    } \
+    INLINE ushort2 type##_from_float2(float2 v) { \
+        uint pair; \
+        ROUND_PAIR(type, v, pair); \
+        return as_ushort2(pair); \
+    } \
+    CONVERT_BY_HALVES(type, 4, 2) CONVERT_BY_HALVES(type, 8, 4) CONVERT_BY_HALVES(type, 16, 8)
 #endif
 #if NATIVE_F16
 

@@ -12,7 +12,6 @@
 #define STORE_BUFFERS 1
 
 #include "nvidia/tensor_core.h"
-#include "nvidia/ptx/cp_async.h"
 #include "nvidia/ptx/mma.h"
 
 INLINE Position warp_corner(void) {
@@ -23,6 +22,8 @@ INLINE Position warp_corner(void) {
 
 // ---- The loaders of A and B
 
+#define COPIERS THREADS
+#define COPIER math_thread()
 #define A_WARP_SIDE WARP_M
 #define B_WARP_SIDE WARP_N
 #define A_IS_A 1

@@ -31,6 +31,12 @@ INLINE uint advance(PipelineState* state) {
     return stage;
 }
 
+// Passes over stages that another consumer takes.
+INLINE void skip_stages(PipelineState* state, uint count) {
+    state->phase ^= (state->stage + count) / STAGES % 2;
+    state->stage = (state->stage + count) % STAGES;
+}
+
 // Waits for the release in the previous round. In the first round that passes at once.
 INLINE uint producer_acquire(__local Pipeline* pipeline, PipelineState* state) {
     mbarrier_wait(&pipeline->empty[state->stage], state->phase ^ 1);

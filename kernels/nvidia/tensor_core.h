@@ -43,13 +43,13 @@ INLINE uint tile_offset(uint x, uint k, bool along_k, bool by_words) {
 
 #define WARP_N (THREAD_N * 4)
 
-// The producer warp of `wgmma` holds none, and never asks.
+// The producer of `wgmma` holds none, and never asks.
 INLINE bool holds_accumulators(void) {
     return true;
 }
 
 INLINE uint math_thread(void) {
-    return get_local_id(0);
+    return (uint)get_local_id(0) % MATH_THREADS;
 }
 
 INLINE Position warp_corner(void);
@@ -181,5 +181,25 @@ INLINE void fetch_store_group(StoreVector* vectors, const Accumulators* acc, int
     EACH(v, STORE_GROUP) {
         const Position offset = vector_in_box(group % BOX_GROUPS * STORE_GROUP + v);
         vectors[v].all = *(__local const NUMBERS(C_WIDTH)*)(buffer + shifted(first, box_offset(offset.m, offset.n)));
+    }
+}
+
+// The start of an `asm` statement that stores operands from %2 on.
+#define STORE_IF(type, operands) \
+    "{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global." type " [%1], " operands "; }" \
+    :: "r"((uint)wanted), "l"((ulong)target)
+
+typedef ELEMENTS(C_TYPE, C_WIDTH) Stored;
+
+// A store under a predicate, which the compiler cannot turn into a branch.
+INLINE void store_if(bool wanted, __global Stored* target, Stored value) {
+    union { Stored all; ushort half_word; uint words[4]; } bits;
+    bits.all = value;
+    const uint* words = bits.words;
+    if (sizeof(Stored) == 2) asm volatile(STORE_IF("b16", "%2"), "h"(bits.half_word));
+    if (sizeof(Stored) == 4) asm volatile(STORE_IF("b32", "%2"), "r"(words[0]));
+    if (sizeof(Stored) == 8) asm volatile(STORE_IF("v2.b32", "{%2, %3}"), "r"(words[0]), "r"(words[1]));
+    if (sizeof(Stored) == 16) {
+        asm volatile(STORE_IF("v4.b32", "{%2, %3, %4, %5}"), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]));
     }
 }

@@ -37,9 +37,12 @@ pub fn routine(chooser: &Chooser, op: &Op, pass: Pass<'_>) -> Result<(manifest::
             Pass::Forward(Some(config)) => chooser.pin(&call.op, config)?,
             _ => chooser.choose(&call.op)?,
         };
-        (scratch, counters) = (scratch.max(choice.plan.scratch_bytes), counters.max(4 * choice.plan.counters));
+        // An export remembers no earlier call, so a cache is only more scratch.
+        let cache = choice.plan.has_cache().then(|| choice.plan.scratch_bytes.next_multiple_of(128));
+        scratch = scratch.max(cache.map_or(choice.plan.scratch_bytes, |offset| offset + plan::CACHE_BYTES));
+        counters = counters.max(4 * choice.plan.counters);
         for launch in &choice.plan.launches {
-            let args = launch.args.iter().map(|arg| resolve(*arg, &call, &buffers)).collect();
+            let args = launch.args.iter().map(|arg| resolve(*arg, &call, &buffers, cache.unwrap_or(0))).collect();
             let (launch, source) = export(chooser, (&call.op, &choice), launch, args)?;
             launches.push(launch);
             sources.push(source);
@@ -55,7 +58,7 @@ pub fn routine(chooser: &Chooser, op: &Op, pass: Pass<'_>) -> Result<(manifest::
     Ok((manifest::Routine { name, problem: op.to_string(), pass: pass_name, buffers, scalars, launches }, sources))
 }
 
-fn resolve(arg: plan::Arg, Call { operands, scalars, .. }: &Call, buffers: &[Buffer]) -> Arg {
+fn resolve(arg: plan::Arg, Call { operands, scalars, .. }: &Call, buffers: &[Buffer], cache_offset: usize) -> Arg {
     match arg {
         plan::Arg::Int(value) => Arg::I32(value),
         plan::Arg::Long(value) => Arg::I64(value),
@@ -64,8 +67,10 @@ fn resolve(arg: plan::Arg, Call { operands, scalars, .. }: &Call, buffers: &[Buf
         plan::Arg::Offset(at) => Arg::I64(operands[at].1.offset as i64),
         plan::Arg::Stride(at, axis) => Arg::I64(operands[at].1.strides[axis] as i64),
         plan::Arg::BatchStride(at) => Arg::I64(operands[at].1.batch_stride as i64),
-        plan::Arg::Scratch => Arg::Buffer(SCRATCH.to_owned()),
+        plan::Arg::Scratch | plan::Arg::Cache => Arg::Buffer(SCRATCH.to_owned()),
         plan::Arg::Counters => Arg::Buffer(COUNTERS.to_owned()),
+        plan::Arg::CacheOffset => Arg::I64(cache_offset as i64),
+        plan::Arg::CacheVersion => Arg::I64(0),
     }
 }
 

@@ -44,4 +44,5 @@ pub fn define_type(source: &mut Source, name: &'static str, dtype: Dtype, device
     source.flag("HALF_LOADS", is_f16 && device.can.half_loads);
     source.flag("NATIVE_F16", is_f16 && device.can.native_f16);
     source.flag("NATIVE_BF16", is_bf16 && device.can.native_bf16);
+    source.flag("NATIVE_PAIRS", (is_f16 || is_bf16) && device.can.native_bf16);
 }

@@ -1,7 +1,7 @@
-//! Gets `sm_90a` instructions past NVIDIA's OpenCL compiler, which targets only `sm_90`. Kernels emit them as marked
-//! PTX comments: see `kernels/nvidia/ptx/sm_90a.h`.
+//! Rewrites the PTX that NVIDIA's OpenCL compiler leaves, before the driver assembles it.
 
-/// What starts each line that is to become an instruction.
+/// That compiler targets only `sm_90`, so kernels emit an instruction of `sm_90a` as a comment that starts with this.
+/// See `kernels/nvidia/ptx/sm_90a.h`.
 pub const MARK: &str = "//sm_90a ";
 
 /// Turns the compiler's PTX for sm_90 into PTX for sm_90a, with the marked lines uncommented.
@@ -19,6 +19,48 @@ pub fn retarget(binary: &[u8]) -> Result<String, String> {
     let ptx = ptx.replacen(target, &retargeted, 1).replace(MARK, "");
     // The assembler ignores `setmaxnreg` unless it knows how many work-groups share the registers.
     Ok(if ptx.contains("setmaxnreg") { ptx.replace("\n.reqntid", "\n.minnctapersm 1\n.reqntid") } else { ptx })
+}
+
+/// With this kernel after it, a source compiles to PTX, but the assembler stops at once.
+pub const UNASSEMBLABLE: &str = "\n__kernel void unassemblable(void) { asm volatile(\"no_such_instruction;\"); }\n";
+
+/// The PTX of such a source, without that instruction.
+pub fn assemblable(binary: &[u8]) -> Option<String> {
+    let (before, after) = str::from_utf8(binary).ok()?.split_once("no_such_instruction;")?;
+    before.contains("\n.target ").then(|| [before, after].concat())
+}
+
+/// Gives each kernel its buffers as before, and then one parameter that holds all its scalars, each aligned to its size.
+/// The driver takes about 50 ns over each parameter at every launch, and a GEMM has over twenty scalars.
+///
+/// A kernel that has anything unexpected stays as it is.
+pub fn pack_scalars(ptx: &str) -> String {
+    let parts = ptx.split_inclusive(".entry ").map(|part| packed_kernel(part).unwrap_or_else(|| part.to_owned()));
+    parts.collect()
+}
+
+/// `text` runs from a kernel's name to the next kernel.
+fn packed_kernel(text: &str) -> Option<String> {
+    let (name, rest) = text.split_once('(')?;
+    let (parameters, body) = rest.split_once(')')?;
+    let (buffers, scalars): (Vec<&str>, Vec<&str>) = parameters.split(',').partition(|one| one.contains(".ptr "));
+    let (mut body, mut end) = (body.to_owned(), 0_usize);
+    for scalar in scalars.get(1).and(Some(&scalars))? {
+        let (parameter, size) = match scalar.split_whitespace().collect::<Vec<_>>()[..] {
+            [".param", ".u32" | ".f32", parameter] => (parameter, 4),
+            [".param", ".u64" | ".f64", parameter] => (parameter, 8),
+            [".param", ".align", size, ".b8", array] => (array.strip_suffix(&format!("[{size}]"))?, size.parse().ok()?),
+            _ => return None,
+        };
+        let offset = end.next_multiple_of(size);
+        for (old, new) in [("]", offset), ("+4]", offset + 4), ("+8]", offset + 8)] {
+            body = body.replace(&format!("[{parameter}{old}"), &format!("[{name}_scalars+{new}]"));
+        }
+        end = offset + size;
+    }
+    // Any other use of a scalar names a parameter that is gone, which the assembler refuses.
+    let packed = format!("\n\t.param .align 16 .b8 {name}_scalars[{end}]\n");
+    Some(format!("{name}({}){body}", [buffers, vec![&packed]].concat().join(",")))
 }
 
 #[cfg(test)]
@@ -50,6 +92,31 @@ mod tests {
         ] {
             assert!(retarget(&binary).unwrap_err().contains(cause), "{cause}");
         }
+    }
+
+    #[test]
+    fn scalars_become_one_parameter_in_which_each_is_aligned_to_its_size() {
+        let kernel = |parameters: &str, [first, second, third]: [&str; 3]| {
+            format!(
+                ".target sm_90\n.entry k({parameters})\n{{ ld [k_param_0]; ld [k_{first}]; ld [k_{second}]; \
+                 ld [k_{third}]; }}\n.entry one(.param .u32 one_param_0) {{ ld [one_param_0]; }}"
+            )
+        };
+        let buffer = ".param .u64 .ptr .global .align 4 k_param_0";
+        let scalars = ".param .u32 k_param_1,\n.param .align 16 .b8 k_param_2[16],\n.param .f32 k_param_10";
+        let before = kernel(&format!("{buffer},{scalars}"), ["param_1", "param_2+8", "param_10"]);
+        let packed = format!("{buffer},\n\t.param .align 16 .b8 k_scalars[36]\n");
+        assert_eq!(pack_scalars(&before), kernel(&packed, ["scalars+0", "scalars+24", "scalars+32"]));
+
+        let unexpected = before.replace(".u32 k_param_1", ".u16 k_param_1");
+        assert_eq!(pack_scalars(&unexpected), unexpected);
+    }
+
+    #[test]
+    fn only_ptx_with_the_instruction_that_stopped_the_assembler_is_made_assemblable() {
+        let stopped = format!("{}no_such_instruction;ret;", ptx("sm_80"));
+        assert_eq!(assemblable(stopped.as_bytes()), Some(ptx("sm_80") + "ret;"));
+        assert_eq!([ptx("sm_80").as_str(), UNASSEMBLABLE].map(|text| assemblable(text.as_bytes())), [None, None]);
     }
 
     #[test]

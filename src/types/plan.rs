@@ -17,6 +17,13 @@ pub struct Plan {
     pub counters: usize,
 }
 
+impl Plan {
+    /// Whether one of its launches takes an [`Arg::Cache`].
+    pub fn has_cache(&self) -> bool {
+        self.launches.iter().any(|launch| launch.args.contains(&Arg::Cache))
+    }
+}
+
 /// The device resources that a loaded plan uses. The groups are those of its last launch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -78,7 +85,17 @@ pub enum Arg {
     Scratch,
     /// The buffer of counters.
     Counters,
+    /// A buffer in which the launch has [`CACHE_BYTES`] for data that depends only on the plan and the strides.
+    Cache,
+    /// Where those bytes start, as a `long`. It is a multiple of 128.
+    CacheOffset,
+    /// A `long` that stays the same for as long as no other plan, and no call with other strides, has used those bytes.
+    /// No earlier use had it. It is 0 where nothing is kept from call to call.
+    CacheVersion,
 }
+
+/// The size of a launch's [`Arg::Cache`], which holds the `Cache` of `kernels/nvidia/wgmma.cl`.
+pub const CACHE_BYTES: usize = 3 << 10;
 
 impl Arg {
     /// A divisor from 1 to 2³¹, as `kernels/common/divide.h` takes it: the value in the low 32 bits, and the multiplier

@@ -1,8 +1,12 @@
-// TMA, Hopper's Tensor Memory Accelerator. It copies a box between local memory and a tensor of three axes, which a
-// tensor map describes. A box has lines of 32, 64 or 128 bytes. In local memory it starts at a multiple of 1024 bytes,
-// and is swizzled in chunks of 16. What lies outside the tensor is read as zero, and is not written.
+// TMA, Hopper's Tensor Memory Accelerator. It copies a box between local memory and a matrix, which a tensor map
+// describes. A box has lines of 32, 64 or 128 bytes. In local memory it starts at a multiple of 1024 bytes, and is
+// swizzled in chunks of 16. What lies outside the matrix is read as zero, and is not written.
 //
 // CUDA makes tensor maps on the host. OpenCL has no such call and hides addresses, so here a kernel makes its own.
+//
+// These maps hold no matrix's address, so one serves every matrix of its sizes and stride. A map starts at its own
+// address, because TMA reads there in place of what lies outside the matrix. It has two more axes, with strides of 16
+// bytes and of 8 GiB. A copy's coordinates along those lead from the map to its matrix, modulo 2^64.
 
 #include "nvidia/ptx/mbarrier.h"
 #include "nvidia/ptx/sm_90a.h"
@@ -19,43 +23,42 @@ typedef struct {
 #define MAP_TYPE_32_BITS 2
 #define MAP_TYPE_TF32 11
 
-// The first axis is contiguous. The address and the strides, in bytes, must be multiples of 16, and not negative.
+// A matrix of contiguous lines. Its address and its stride, in bytes, must be multiples of 16, and not negative.
 typedef struct {
-    ulong address;
-    uint length, lines, batch;
-    ulong line_stride, batch_stride;
+    uint length, lines;
+    ulong line_stride;
     uint box_length, box_lines;
-} Tensor;
+} MatrixShape;
 
 #define REPLACE(map, field, operands, value) \
     asm volatile(SM_90A "tensormap.replace.tile." field " [%0], " operands ";" :: "r"(SHARED(map)), value : "memory")
 #define SET_64(map, field, axis, value) REPLACE(map, field ".shared::cta.b1024.b64", axis "%1", "l"((ulong)(value)))
 #define SET_32(map, field, axis, value) REPLACE(map, field ".shared::cta.b1024.b32", axis "%1", "r"((uint)(value)))
 #define SET_CONSTANT(map, field, value) REPLACE(map, field ".shared::cta.b1024.b32", "%1", "n"(value))
+#define SET_AXIS(map, axis, length, box_length) \
+    SET_32(map, "global_dim", #axis ", ", length); \
+    SET_32(map, "box_dim", #axis ", ", box_length); \
+    SET_32(map, "element_stride", #axis ", ", 1)
 
-// One thread fills in a map of zeros. The type and the bytes of a box's line are set apart, since they must be
-// constants.
-#define DESCRIBE(map, type, line, tensor) \
+// One thread fills in a map of zeros, which will lie at `target`. The type and the bytes of a box's line are set apart,
+// since they must be constants.
+#define DESCRIBE(map, target, type, line, shape) \
     do { \
-        describe_shape(map, tensor); \
+        describe_shape(map, target, shape); \
         SET_CONSTANT(map, "elemtype", type); \
         SET_CONSTANT(map, "swizzle_mode", (line) == 32 ? 1 : (line) == 64 ? 2 : 3); \
     } while (0)
 
-INLINE void describe_shape(__local TensorMap* map, const Tensor* tensor) {
-    SET_64(map, "global_address", "", tensor->address);
-    SET_CONSTANT(map, "rank", 3 - 1);
-    SET_32(map, "global_dim", "0, ", tensor->length);
-    SET_32(map, "global_dim", "1, ", tensor->lines);
-    SET_32(map, "global_dim", "2, ", tensor->batch);
-    SET_64(map, "global_stride", "0, ", tensor->line_stride);
-    SET_64(map, "global_stride", "1, ", tensor->batch_stride);
-    SET_32(map, "box_dim", "0, ", tensor->box_length);
-    SET_32(map, "box_dim", "1, ", tensor->box_lines);
-    SET_32(map, "box_dim", "2, ", 1);
-    SET_32(map, "element_stride", "0, ", 1);
-    SET_32(map, "element_stride", "1, ", 1);
-    SET_32(map, "element_stride", "2, ", 1);
+INLINE void describe_shape(__local TensorMap* map, __global const TensorMap* target, const MatrixShape* shape) {
+    SET_64(map, "global_address", "", target);
+    SET_CONSTANT(map, "rank", 4 - 1);
+    SET_AXIS(map, 0, shape->length, shape->box_length);
+    SET_AXIS(map, 1, shape->lines, shape->box_lines);
+    SET_AXIS(map, 2, 1u << 29, 1);
+    SET_AXIS(map, 3, 1u << 31, 1);
+    SET_64(map, "global_stride", "0, ", shape->line_stride);
+    SET_64(map, "global_stride", "1, ", 16);
+    SET_64(map, "global_stride", "2, ", (ulong)1 << 33);
 }
 
 // A whole warp copies a map to global memory, where TMA reads it.
@@ -71,19 +74,28 @@ INLINE void acquire_tensor_map(__global const TensorMap* map) {
                  "cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" :: "l"((ulong)map) : "memory");
 }
 
-// Starts to load the box whose first element is at (along, line, entry). Its bytes arrive at `barrier`.
-INLINE void tma_load(__local char* box, __global const TensorMap* map, int along, int line, int entry,
-                     __local Mbarrier* barrier) {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
-                 "[%0], [%1, {%2, %3, %4}], [%5];"
-                 :: "r"(SHARED(box)), "l"((ulong)map), "r"(along), "r"(line), "r"(entry), "r"(SHARED(barrier))
-                 : "memory");
+INLINE void prefetch_tensor_map(__global const TensorMap* map) {
+    asm volatile("prefetch.tensormap [%0];" :: "l"((ulong)map) : "memory");
 }
 
-INLINE void tma_store(__local const char* box, __global const TensorMap* map, int along, int line, int entry) {
-    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%1, {%2, %3, %4}], [%0]; "
-                 "cp.async.bulk.commit_group;"
-                 :: "r"(SHARED(box)), "l"((ulong)map), "r"(along), "r"(line), "r"(entry) : "memory");
+// The operands that name the box whose first element is at (along, line) in a matrix.
+#define DISTANCE(map, matrix) ((ulong)(matrix) - (ulong)(map))
+#define BOX_AT(map, matrix, along, line) \
+    "l"((ulong)(map)), "r"(along), "r"(line), "r"((uint)(DISTANCE(map, matrix) / 16) % (1u << 29)), \
+    "r"((uint)(DISTANCE(map, matrix) >> 33))
+
+// Starts to load a box. Its bytes arrive at `barrier`.
+INLINE void tma_load(__local char* box, __global const TensorMap* map, __global const void* matrix, int along,
+                     int line, __local Mbarrier* barrier) {
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes "
+                 "[%0], [%2, {%3, %4, %5, %6}], [%1];"
+                 :: "r"(SHARED(box)), "r"(SHARED(barrier)), BOX_AT(map, matrix, along, line) : "memory");
+}
+
+INLINE void tma_store(__local const char* box, __global const TensorMap* map, __global void* matrix, int along,
+                      int line) {
+    asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%1, {%2, %3, %4, %5}], [%0]; "
+                 "cp.async.bulk.commit_group;" :: "r"(SHARED(box)), BOX_AT(map, matrix, along, line) : "memory");
 }
 
 // Waits until all of this thread's stores but the latest `pending` have left local memory.

@@ -21,6 +21,13 @@ INLINE uint warp(void) {
     return number;
 }
 
+// The number of the streaming multiprocessor that runs this thread.
+INLINE uint compute_unit(void) {
+    uint number;
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(number));
+    return number;
+}
+
 INLINE void warp_barrier(void) {
     asm volatile("bar.warp.sync -1;" ::: "memory");
 }

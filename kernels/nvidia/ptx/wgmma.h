@@ -50,6 +50,15 @@ INLINE void wgmma_commit(void) {
 // Keeps the compiler from moving a use of `accumulator` past this point, since it cannot see when WGMMA ends.
 #define FENCE_OPERAND(accumulator) asm volatile("" : ACCUMULATOR(accumulator) :: "memory")
 
+// The inverse of `ldmatrix` in mma.h: writes four blocks of eight lines of 16 bytes.
+INLINE void stmatrix(__local char* line, uint4 words, bool transposed) {
+#define STMATRIX(option) \
+    asm volatile("stmatrix.sync.aligned.m8n8.x4" option ".shared.b16 [%0], {%1, %2, %3, %4};" \
+                 :: "r"(SHARED(line)), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w) : "memory")
+    if (transposed) STMATRIX(".trans");
+    else STMATRIX("");
+}
+
 // A whole warp group gives up registers, or waits for those that another has given up, until each thread has `count`.
 #define SHRINK_REGISTERS(count) asm volatile(SM_90A "setmaxnreg.dec.sync.aligned.u32 %0;" :: "n"(count))
 #define GROW_REGISTERS(count) asm volatile(SM_90A "setmaxnreg.inc.sync.aligned.u32 %0;" :: "n"(count))

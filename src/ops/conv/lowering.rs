@@ -2,9 +2,11 @@
 
 use super::{Conv, Geometry, direct, implicit, winograd};
 use crate::ops::Op;
+use crate::ops::gemm::families::swaps;
 use crate::ops::gemm::im2col::mask_bits;
 use crate::ops::gemm::{Gemm, GemmFamily};
 use crate::ops::problem::{Problem, require};
+use crate::types::dtype::WIDEST_LOAD;
 use crate::types::{Arg, Config, Description, Launch, Plan};
 
 /// The work-group size of a [`copy_launch`].
@@ -50,15 +52,17 @@ impl Conv {
 
     fn implicit_form(&self, config: &Config) -> Result<Form, String> {
         let (geometry, family) = (&self.geometry, GemmFamily::of(config)?);
-        if !family.supports_im2col {
-            // In NCHW, the batch entries of a plain GEMM are images or groups, and cannot be both.
-            let is_plain = geometry.is_pointwise() && geometry.batch.min(geometry.groups) <= 1;
+        // In NCHW, the batch entries of a plain GEMM are images or groups, and cannot be both.
+        let is_plain = geometry.is_pointwise() && geometry.batch.min(geometry.groups) <= 1;
+        let [channels, pixels] = [geometry.per_group()[1].max(1), geometry.areas()[1]]
+            .map(|length| self.alignment(length) as usize * self.math.types.a.size());
+        let gains_by_gathering = pixels < WIDEST_LOAD && self.math.types.a.size() == 2 && !swaps(config);
+        if !family.supports_im2col || (family.loads_with_tma && is_plain && !gains_by_gathering) {
             return Ok(if is_plain { Form::Plain } else { self.portable_form() });
         }
-        let can_copy =
-            |length: usize| self.alignment(length) * self.math.types.a.size() as u32 >= family.narrowest_load;
-        let has_vectors = can_copy(geometry.per_group()[1].max(1))
-            && (geometry.channels_last || geometry.is_pointwise() && can_copy(geometry.areas()[1]));
+        let narrowest = family.narrowest_load as usize;
+        let has_vectors = channels >= if family.loads_with_tma { WIDEST_LOAD } else { narrowest }
+            && (geometry.channels_last || geometry.is_pointwise() && pixels >= narrowest);
         Ok(match self.portable_form() {
             Form::Im2col if family.narrowest_load > 1 && !has_vectors => Form::ChannelBlocks,
             form => form,

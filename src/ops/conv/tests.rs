@@ -97,7 +97,31 @@ fn only_a_family_with_an_im2col_loader_is_given_an_implicit_gemm() {
         assert_eq!(is_refused(&implicit), !gemm::GemmFamily::of(&config).unwrap().supports_im2col, "{config}");
         assert!(!is_refused(&plain), "{config}");
     }
-    assert!(!implicit.fits(&implicit.parse_config("wgmma").unwrap(), &hopper()));
+}
+
+#[test]
+fn wgmma_gathers_only_16_bit_inputs_that_tma_cannot_load() {
+    let gathers = |text: &str, config: &str| {
+        let plan = op(text).plan(&op(text).parse_config(config).unwrap(), &hopper());
+        plan.ok().map(|plan| plan.source.constant("B_GATHERED") == 1)
+    };
+    assert_eq!(gathers("8x64x8x8:64x1x1 dtype=f16", "wgmma"), Some(false));
+    assert_eq!(gathers("8x64x7x7:64x1x1 dtype=f16", "wgmma"), Some(true));
+    assert_eq!(gathers("8x6x6x6:64x1x1 dtype=f16", "wgmma"), Some(true));
+    assert_eq!(gathers("8x64x7x7:64x1x1 dtype=f16", "wgmma:swap=1"), Some(false));
+    assert_eq!(gathers("8x64x7x7:64x1x1 precision=tf32", "wgmma"), Some(false));
+    assert_eq!(gathers("8x64x8x8:64x3x3 precision=tf32", "wgmma"), None);
+}
+
+#[test]
+fn the_groups_stay_batch_entries_when_they_have_no_channels() {
+    for channels_last in [false, true] {
+        let windows = Windows::Plane([Window { input: 4, ..Window::UNIT }; 2]);
+        let geometry = Geometry { batch: 2, channels: 0, filters: 6, groups: 2, windows, channels_last };
+        let conv = Conv::new(geometry, Math::default(), false).unwrap();
+        let gemm = conv.gemm(conv.portable_form());
+        assert_eq!((gemm.batch(), gemm.sizes()), (2, if channels_last { [32, 3, 0] } else { [3, 32, 0] }));
+    }
 }
 
 #[test]
@@ -127,9 +151,10 @@ fn the_first_default_follows_the_estimates() {
     assert_eq!(first("32x3x224x224:32x3x3 pad=1 winograd"), "tiled");
     assert_eq!(first("32x96x27x27:256x5x5 pad=2 winograd"), "winograd");
     assert_eq!(first("32x1x224x224:32x5x5 pad=2 winograd"), "tiled");
-    assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16"), "mma");
+    assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16"), "wgmma");
     assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16 groups=256"), "direct");
-    assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16 channels_last"), "mma");
+    assert_eq!(first("32x256x28x28:256x3x3 pad=1 dtype=f16 channels_last"), "wgmma");
+    assert_eq!(first("32x16x160x160:16x3x3 pad=1 dtype=f16"), "mma");
     assert_eq!(first("32x256x28x28:256x1x1 dtype=f16 channels_last"), "wgmma");
 }
 

@@ -30,11 +30,11 @@ const NARROW: usize = 32;
 /// A config is rejected if it is estimated to take over this many times as long as a baseline: a GEMM's best default
 /// whose estimate can be trusted, or a convolution's first default. Its tiles may have suited only its own problem. A
 /// portable config gets more leeway, since its estimate comes from another cost model.
-const MAX_SLOWDOWN: f64 = 1.05;
+const MAX_SLOWDOWN: f64 = 1.02;
 const MAX_PORTABLE_SLOWDOWN: f64 = 1.25;
 
 /// The vendor defaults for quantized weights are so near the best that a transferred config must clearly beat them.
-const QUANTIZED_MARGIN: f64 = 1.3;
+const QUANTIZED_MARGIN: f64 = 1.26;
 
 /// A config from this near, in the same precision, is trusted whatever its estimate.
 const TRUSTED_DISTANCE: f64 = 0.25;

@@ -54,6 +54,9 @@ pub struct GemmFamily {
     pub self_test: FamilyFn<Option<SelfTest>>,
     /// Whether it has a loader for `kernels/conv/im2col.h`. If not, it gets only convolutions that are plain GEMMs.
     pub supports_im2col: bool,
+    /// Whether it loads all else with TMA, which needs aligned rows and is much faster. It then gathers only 16-bit
+    /// inputs, and only where it must.
+    pub loads_with_tma: bool,
     /// Whether it can read `kernels/quantized/row.h`.
     pub supports_quantized: bool,
     /// Whether it finds its tiles through `kernels/gemm/groups.h`, and launches [`Gemm::tiles`] of them.
@@ -84,6 +87,7 @@ impl GemmFamily {
             adapt: |_, winner, _| winner,
             self_test: |_, _, _| None,
             supports_im2col: false,
+            loads_with_tma: false,
             supports_quantized: false,
             supports_groups: false,
             narrowest_load: 1,

@@ -47,7 +47,7 @@ impl Im2col {
 
 impl Gemm {
     /// Whether A is an im2col matrix, and whether B is.
-    pub(super) fn im2col_inputs(&self) -> [bool; 2] {
+    pub(in crate::ops) fn im2col_inputs(&self) -> [bool; 2] {
         [true, false].map(|is_a| self.im2col.is_some_and(|im2col| im2col.channels_last == is_a))
     }
 

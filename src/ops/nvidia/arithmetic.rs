@@ -58,6 +58,11 @@ impl Arithmetic {
         }
     }
 
+    /// The tensor-core instructions for each product.
+    pub fn passes(self) -> f64 {
+        if self == Self::Tf32x3 { 3.0 } else { 1.0 }
+    }
+
     /// The largest k of one job. Tensor cores truncate what they accumulate, so their error grows faster with k.
     pub fn max_job_k(self, math: Math) -> usize {
         match self {

@@ -5,7 +5,7 @@ use super::LINE;
 use crate::ops::gemm::args::{OperandArgs, gemm_args, in_scratch, int, long, operand_args};
 use crate::ops::gemm::{Access, Gemm};
 use crate::types::source::constants;
-use crate::types::{Arg, Launch};
+use crate::types::{Arg, Dtype, Launch};
 
 /// The side of a work-group's patch, in values of x and in chunks of 16 bytes, and its work-items.
 const PATCH: usize = 32;
@@ -20,15 +20,25 @@ pub struct Input {
     pub access: Access,
     /// The lines of its tile.
     pub lines: u32,
-    /// Whether its tiles start in the middle of cache lines, so that each of its lines takes two.
-    straddles: bool,
+    /// The side of its tile, which is fewer than its lines if the last slab is only partly used.
+    side: u32,
+    /// Whether it is an im2col matrix.
+    is_gathered: bool,
     /// Its m or n.
     pub size: usize,
 }
 
 impl Input {
-    fn filled_lines(&self) -> u32 {
-        self.size.min(self.lines as usize) as u32
+    /// The macros of `async_loader.cl`, and the swizzle that suits fragments which are read `by_words`.
+    pub fn async_loader(&self, prefix: &str, dtype: Dtype, by_words: bool) -> Vec<(String, u32)> {
+        let (width, size) = (self.access.alignment, dtype.size() as u32);
+        constants(prefix, [("WIDTH", width), ("COPY_BYTES", width * size), ("BY_WORDS", by_words.into())])
+    }
+
+    /// The lines of its last tile that lie past its edge, spread over a compute unit's `jobs`.
+    fn zero_lines(&self, jobs: usize) -> f64 {
+        let (side, tiles) = (self.side as usize, self.size.div_ceil(self.side as usize));
+        if self.is_gathered { 0.0 } else { (tiles * side - self.size) as f64 / tiles.min(jobs).max(1) as f64 }
     }
 }
 
@@ -41,14 +51,14 @@ pub struct Inputs<'a> {
 }
 
 impl<'a> Inputs<'a> {
-    /// An input is repacked unless the loaders `can_take` it.
-    pub fn new(gemm: &'a Gemm, tile: [u32; 2], planes: u32, can_take: impl Fn(Access) -> bool) -> Self {
+    /// An input is repacked unless the loaders `can_take` it, by its index and its layout class.
+    pub fn new(gemm: &'a Gemm, tile: [u32; 2], planes: u32, can_take: impl Fn(usize, Access) -> bool) -> Self {
         let dtype = gemm.math.types.a;
-        let each = [(gemm.a, tile[0], gemm.m), (gemm.b, tile[1], gemm.n)].map(|(source, side, size)| {
-            let is_repacked = !can_take(source);
+        let each = [(0, gemm.a, gemm.m), (1, gemm.b, gemm.n)].map(|(index, source, size)| {
+            let (side, is_repacked) = (tile[index], !can_take(index, source));
             let access = if is_repacked { Access { along_k: true, alignment: dtype.widest_load() } } else { source };
             let lines = if access.along_k { side } else { side.next_multiple_of(LINE / dtype.size() as u32) };
-            Input { source, is_repacked, access, lines, straddles: lines != side && size > side as usize, size }
+            Input { source, is_repacked, access, lines, side, is_gathered: gemm.im2col_inputs()[index], size }
         });
         Self { gemm, each, planes }
     }
@@ -58,14 +68,44 @@ impl<'a> Inputs<'a> {
         self.planes * (self.each[0].lines + self.each[1].lines)
     }
 
-    /// About how many lines of a stage hold data. The others lie past the input's edge in every tile.
-    pub fn filled_lines(&self) -> u32 {
-        self.planes * self.each.iter().map(Input::filled_lines).sum::<u32>()
+    /// About how many lines of a stage lie past an edge, on the compute unit that has most of those.
+    pub fn zero_lines(&self, jobs: usize) -> f64 {
+        f64::from(self.planes) * self.each[0].zero_lines(jobs).max(self.each[1].zero_lines(jobs))
     }
 
-    /// How many of the filled lines straddle two cache lines.
-    pub fn straddling_lines(&self) -> u32 {
-        self.planes * self.each.iter().filter(|input| input.straddles).map(Input::filled_lines).sum::<u32>()
+    /// The lines of a stage that are of an im2col matrix.
+    pub fn gathered_lines(&self) -> f64 {
+        self.each.iter().filter(|input| input.is_gathered).map(|input| f64::from(input.lines)).sum()
+    }
+
+    /// Those lines, each counted as often as its copies are narrower than the widest.
+    pub fn gathered_copies(&self) -> f64 {
+        let (widest, gathered) = (self.gemm.math.types.a.widest_load(), self.each.iter().find(|it| it.is_gathered));
+        gathered.map_or(0.0, |input| f64::from(input.lines * widest / input.access.alignment))
+    }
+
+    /// About how many lines the cache delivers for a stage, if the inputs are dense. A line of a tile that straddles two
+    /// of the cache's costs more, and more again if it splits their sectors. TMA fetches `whole_slabs`.
+    pub fn cache_lines(&self, whole_slabs: bool) -> f64 {
+        const SECTOR: usize = 32;
+        let lines = |&Input { is_repacked, access, lines, side, is_gathered, size, .. }: &Input| {
+            let length = if is_repacked {
+                self.pitch()
+            } else if access.along_k {
+                self.gemm.k
+            } else {
+                size
+            };
+            let bytes = length.saturating_mul(self.gemm.math.types.a.size());
+            let cost = match bytes % LINE as usize {
+                _ if is_gathered => 1.0,
+                0 if !whole_slabs || lines == side || size <= side as usize => 1.0,
+                rest if rest % SECTOR == 0 => 2.5,
+                _ => 3.4,
+            };
+            size.min(lines as usize) as f64 * cost
+        };
+        f64::from(self.planes) * self.each.iter().map(lines).sum::<f64>()
     }
 
     pub fn are_repacked(&self) -> bool {

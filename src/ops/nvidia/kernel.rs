@@ -8,23 +8,26 @@ use super::inputs::Inputs;
 use super::wgmma::wgmma_instruction;
 use super::{LINE, WARP};
 use crate::ops::gemm::Gemm;
-use crate::ops::gemm::args::{gemm_args_with, gemm_program, int, long};
+use crate::ops::gemm::args::{gemm_args_with, gemm_program, int};
 use crate::ops::gemm::split_k::{self, SplitK, Tiling};
 use crate::ops::problem::{check_local_memory, require};
 use crate::types::source::constants;
 use crate::types::{Arg, Description, GemmTypes, Launch, Plan, Source};
 
-/// The size of a tensor map.
-const MAP_BYTES: u32 = 128;
+/// About the work-groups that the hardware places near each other.
+const FEW_COLUMNS: usize = 12;
+
+/// `wgmma` takes its band as an argument, except within the groups of a grouped GEMM.
+const GROUPED_BAND: u32 = 16;
 
 /// How a kernel's stages are filled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pipeline {
     /// By every thread with `cp.async`, as in `mma`. There is a work-group for each job.
     CpAsync,
-    /// By TMA, as in `wgmma`, whose work-groups are persistent. With `stores`, TMA writes C too. If the kernel
-    /// `reallocates` registers, the producer is a whole warp group.
-    Tma { stores: bool, reallocates: bool },
+    /// By TMA, as in `wgmma`, whose work-groups are persistent. With `stores`, TMA writes C too. The `producers`
+    /// are the threads that do not multiply.
+    Tma { stores: bool, producers: u32, pingpong: bool, a_in_registers: bool },
 }
 
 /// The knobs that mean the same in both families.
@@ -62,12 +65,23 @@ impl Kernel<'_> {
         self.warp_tile[0] * self.warp_tile[1] / WARP * self.arithmetic.registers_per_accumulator()
     }
 
+    /// The elements of C in a tile.
+    pub fn elements(&self) -> f64 {
+        f64::from(self.tile[0] * self.tile[1])
+    }
+
+    /// The elements in one of a thread's own stores.
+    pub fn store_width(&self) -> u32 {
+        self.gemm.c_alignment.min(self.gemm.math.types.accumulator.widest_load())
+    }
+
+    pub fn is_pingpong(&self) -> bool {
+        matches!(self.pipeline, Pipeline::Tma { pingpong: true, .. })
+    }
+
     fn threads(&self) -> u32 {
-        let producers = match self.pipeline {
-            Pipeline::CpAsync => 0,
-            Pipeline::Tma { reallocates, .. } => 1 + 3 * u32::from(reallocates),
-        };
-        (self.warps() + producers) * WARP
+        let producers = if let Pipeline::Tma { producers, .. } = self.pipeline { producers } else { 0 };
+        self.warps() * WARP * (1 + u32::from(self.is_pingpong())) + producers
     }
 
     fn groups(&self, split: &SplitK, compute_units: usize) -> usize {
@@ -77,21 +91,18 @@ impl Kernel<'_> {
         }
     }
 
-    /// The ends of the three parts of scratch: the split-K partials, the tensor maps and the copies of the inputs.
-    fn scratch(&self, split: &SplitK, compute_units: usize) -> [usize; 3] {
-        let maps =
-            if let Pipeline::Tma { stores, .. } = self.pipeline { (2 + u32::from(stores)) * MAP_BYTES } else { 0 };
+    /// The ends of the two parts of scratch: the split-K partials and the copies of the inputs.
+    fn scratch(&self, split: &SplitK) -> [usize; 2] {
         let partials = self.tiling.partial_bytes(split);
-        let maps = partials.saturating_add(maps as usize * self.groups(split, compute_units));
-        [partials, maps, maps.saturating_add(self.inputs.copy_bytes())]
+        [partials, partials.saturating_add(self.inputs.copy_bytes())]
     }
 
     /// The split that `split_k` asks for, or if that is 0 or cannot be had, the one that is estimated to end soonest.
     pub fn choose_split(&self, device: &Description) -> Result<SplitK, String> {
         let (tiling, units) = (&self.tiling, device.compute_units() as usize);
         let (wave_size, max_k) = (self.knobs.wave as usize * units, self.arithmetic.max_job_k(self.gemm.math));
-        let (bytes, limit) = (|split: &SplitK| self.scratch(split, units)[2], self.gemm.scratch_limit(device));
-        let fits = |split: &SplitK| bytes(split) <= limit;
+        let (bytes, limit) = (|split: &SplitK| self.scratch(split)[1], self.gemm.scratch_limit(device));
+        let fits = |split: &SplitK| bytes(split) <= limit && (split.split_tiles == 0 || !self.is_pingpong());
         let asked = (self.knobs.split_k > 0)
             .then(|| tiling.split(tiling.left_over(wave_size), self.knobs.split_k as usize))
             .filter(|split| tiling.longest_job(split) <= max_k && fits(split));
@@ -102,11 +113,15 @@ impl Kernel<'_> {
     }
 
     pub fn plan(&self, split: &SplitK, compute_units: usize, device: &Description) -> Result<Plan, String> {
-        let [maps_start, copies_start, scratch_bytes] = self.scratch(split, compute_units);
+        let [copies_start, scratch_bytes] = self.scratch(split);
         let mut args = gemm_args_with(self.gemm, self.inputs.args(copies_start));
         args.extend(split.args().into_iter().chain([Arg::Counters]));
         if self.pipeline != Pipeline::CpAsync {
-            args.extend([Arg::Scratch, long(maps_start / MAP_BYTES as usize), int(self.gemm.batch)]);
+            args.extend([int(self.gemm.batch)].into_iter().chain(self.tile_order(split)).chain([
+                Arg::Cache,
+                Arg::CacheOffset,
+                Arg::CacheVersion,
+            ]));
         }
         let (groups, group_size) = (self.groups(split, compute_units), self.threads() as usize);
         let main = Launch { kernel: "gemm", groups, group_size, args, local_array_bytes: self.local_bytes as usize };
@@ -115,9 +130,27 @@ impl Kernel<'_> {
         Ok(Plan { source: self.source(device), launches, scratch_bytes, counters: split.slots() })
     }
 
+    /// The arguments from which `wgmma` finds a job's tile.
+    fn tile_order(&self, split: &SplitK) -> [Arg; 6] {
+        let [down, across] = [self.gemm.m.div_ceil(self.tile[0] as usize), self.gemm.n.div_ceil(self.tile[1] as usize)];
+        // Neighbouring work-groups that load the same tile share some of the cache's work. So they lie side by side
+        // where there are few columns of tiles and A's tile is the larger, and otherwise one above the other.
+        let band = match self.knobs.band {
+            0 if across > FEW_COLUMNS => 8,
+            0 if self.tile[0] < self.tile[1] => 4,
+            0 => 1,
+            band => band as usize,
+        }
+        .min(down);
+        let divisors = [split.split_tiles, down * across, band * across, band, down % band].map(Arg::divisor);
+        let [per_split, per_entry, per_band, height, last_height] = divisors;
+        [per_split, per_entry, per_band, height, last_height, int(down / band)]
+    }
+
     fn source(&self, device: &Description) -> Source {
         let [rows, columns] = [self.warp_tile[0] / 8, self.warp_tile[1] / 4];
         let GemmTypes { a, b, accumulator, .. } = self.gemm.math.types;
+        let is_wgmma = self.pipeline != Pipeline::CpAsync;
         let common = [
             ("TILE_M", self.tile[0]),
             ("TILE_N", self.tile[1]),
@@ -126,24 +159,25 @@ impl Kernel<'_> {
             ("THREAD_N", columns),
             ("VECTOR_N", 2),
             ("VECTOR_PITCH_N", 8),
-            ("C_WIDTH", self.gemm.c_alignment.min(accumulator.widest_load())),
+            ("C_WIDTH", self.store_width()),
             ("C_BY_COLUMNS", self.knobs.swap),
             ("BOX_N", gcd(self.warp_tile[1], LINE / accumulator.size() as u32)),
             ("STAGES", self.stages),
-            ("BAND", self.knobs.band),
+            ("BAND", if is_wgmma { GROUPED_BAND } else { self.knobs.band }),
             ("ROUNDS_TO_TF32", (self.arithmetic == Arithmetic::Tf32).into()),
         ];
         let macros = [constants("", common), self.inputs.constants(), self.constants.clone()].concat();
-        let is_wgmma = self.pipeline != Pipeline::CpAsync;
         let file = if is_wgmma { "nvidia/wgmma.cl" } else { "nvidia/mma.cl" };
         let mut source = gemm_program(file, self.gemm, macros, device);
-        source.flag("SURPLUS_TILES_RETURN", self.gemm.groups().is_some());
+        source.flag("SURPLUS_TILES_RETURN", self.gemm.groups().is_some() && !is_wgmma);
         source.flag("TF32X3", self.arithmetic == Arithmetic::Tf32x3);
         source.definitions.push(("MMA_TYPE", self.arithmetic.mma_type().to_owned()));
-        split_k::define(&mut source, rows * columns / 2, device);
-        if is_wgmma {
+        source.flag("PREDICATED_STORE", true);
+        source.flag("PAIRED_ROWS", accumulator.size() == 4);
+        split_k::define(&mut source, rows * columns * accumulator.size() as u32 / 16, device);
+        if let Pipeline::Tma { a_in_registers, .. } = self.pipeline {
             source.retargeted = true;
-            source.definitions.extend(wgmma_instruction(self.tile[1], [a, b], false));
+            source.definitions.extend(wgmma_instruction(self.tile[1], [a, b], a_in_registers));
         }
         source
     }

@@ -63,7 +63,7 @@ pub(super) fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) 
     require(fits, || "its accumulators do not fit in registers".to_owned())?;
 
     // `ldmatrix` cannot transpose bytes.
-    let can_take = |input: Access| input.alignment * size >= MIN_COPY_BYTES && (input.along_k || size > 1);
+    let can_take = |_, input: Access| input.alignment * size >= MIN_COPY_BYTES && (input.along_k || size > 1);
     let inputs = Inputs::new(gemm, tile, 1, can_take);
     require(gemm.groups.is_none() || !inputs.are_repacked(), || "it cannot repack a grouped GEMM".to_owned())?;
     let copies: u32 = inputs.each.iter().map(|input| input.lines * LINE / (input.access.alignment * size)).sum();
@@ -73,14 +73,11 @@ pub(super) fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) 
     let [stages, local_bytes] = fit_stages(stages, idle + 1, &inputs, OVERHEAD, device)?;
 
     let own = constants("", [("AHEAD", stages - idle), ("COMPUTE_CAPABILITY", capability)]);
-    let constants = [own, loader(&inputs.each[0], size, "A_"), loader(&inputs.each[1], size, "B_")].concat();
+    let loader = |input: Input, prefix: &str| {
+        input.async_loader(prefix, gemm.math.types.a, size == 8 || (size == 4 && !input.access.along_k))
+    };
+    let constants = [own, loader(inputs.each[0], "A_"), loader(inputs.each[1], "B_")].concat();
     let (tiling, warp_tile) = (Tiling::new(gemm, tile, LINE / size), [warp_m, warp_n]);
     let (pipeline, knobs) = (Pipeline::CpAsync, CommonKnobs { swap, band, wave, split_k });
     Ok(Kernel { gemm, arithmetic, inputs, pipeline, tile, tiling, warp_tile, stages, local_bytes, knobs, constants })
-}
-
-/// The macros of `mma_loader.cl`, for an input whose elements have this `size`.
-fn loader(input: &Input, size: u32, prefix: &str) -> Vec<(String, u32)> {
-    let (by_words, width) = (size == 8 || (size == 4 && !input.access.along_k), input.access.alignment);
-    constants(prefix, [("WIDTH", width), ("COPY_BYTES", width * size), ("BY_WORDS", by_words.into())])
 }

@@ -38,19 +38,24 @@ const HOPPER: u32 = 90;
 
 const WARP: u32 = 32;
 
-pub static MMA: GemmFamily = GemmFamily {
-    supports_im2col: true,
-    supports_groups: true,
-    narrowest_load: mma::MIN_COPY_BYTES,
-    ..gemm_family(&mma::FAMILY, |gemm, device| candidates(gemm, device).filter(|config| !is_wgmma(config)).collect())
+pub static MMA: GemmFamily =
+    gemm_family(&mma::FAMILY, |gemm, device| candidates(gemm, device).filter(|config| !is_wgmma(config)).collect());
+
+pub static WGMMA: GemmFamily = GemmFamily {
+    loads_with_tma: true,
+    ..gemm_family(&wgmma::FAMILY, |gemm, device| candidates(gemm, device).filter(is_wgmma).collect())
 };
 
-/// `wgmma` has no im2col loader, and takes no groups.
-pub static WGMMA: GemmFamily =
-    gemm_family(&wgmma::FAMILY, |gemm, device| candidates(gemm, device).filter(is_wgmma).collect());
-
 const fn gemm_family(family: &'static Family, defaults: fn(&Gemm, &Description) -> Vec<Config>) -> GemmFamily {
-    GemmFamily { plan_smoke_test, adapt, self_test, ..GemmFamily::new(family, plan, smoke_test_size, time, defaults) }
+    GemmFamily {
+        plan_smoke_test,
+        adapt,
+        self_test,
+        supports_im2col: true,
+        supports_groups: true,
+        narrowest_load: mma::MIN_COPY_BYTES,
+        ..GemmFamily::new(family, plan, smoke_test_size, time, defaults)
+    }
 }
 
 /// The bytes in a line of a tile, which is also `BLOCK_K` elements.
@@ -87,7 +92,8 @@ fn smoke_test_size(gemm: &Gemm, config: &Config, device: &Description) -> Result
 /// All tiles but one are split. It plans for 3 compute units, so that a persistent work-group takes several jobs.
 fn plan_smoke_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     let kernel = kernel(gemm, config, device)?;
-    kernel.plan(&kernel.tiling.split(kernel.tiling.tiles - 1, TEST_SPLITS), 3, device)
+    let splits = if kernel.is_pingpong() { 1 } else { TEST_SPLITS };
+    kernel.plan(&kernel.tiling.split(kernel.tiling.tiles - 1, splits), 3, device)
 }
 
 fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {

@@ -83,6 +83,7 @@ fn only_inputs_that_the_loaders_cannot_take_are_repacked() {
         ("512x512x511 dtype=f16", "mma", [1, 0]),
         ("512:nt precision=tf32", "wgmma", [0, 0]),
         ("512 precision=tf32", "wgmma", [0, 1]),
+        ("512 precision=tf32", "wgmma:swap=1", [0, 0]),
         ("512:nt precision=split", "wgmma", [1, 1]),
         ("511:tt precision=split", "mma", [0, 0]),
     ] {

@@ -3,9 +3,10 @@
 use super::arithmetic::Arithmetic;
 use super::inputs::Inputs;
 use super::kernel::{CommonKnobs, Kernel, Pipeline, fit_stages};
-use super::{HOPPER, LINE};
+use super::mma::MIN_COPY_BYTES;
+use super::{HOPPER, LINE, WARP};
+use crate::ops::gemm::Gemm;
 use crate::ops::gemm::split_k::Tiling;
-use crate::ops::gemm::{Access, Gemm};
 use crate::ops::problem::require;
 use crate::types::config::knobs;
 use crate::types::source::constants;
@@ -25,11 +26,14 @@ knobs! {
     /// Store buffers for each warp: the TMA stores that it can have in flight.
     outboxes: [1, 2, 4], absent 2;
     /// The tile swizzle (Triton's `GROUP_M`): the rows of tiles that work-groups walk down before they move right.
-    band: [1, 2, 4, 8, 16], absent 16;
+    /// 0 leaves that to the shape.
+    band: [0, 1, 2, 4, 8, 16], absent 16;
     /// Occupancy: the persistent work-groups on each compute unit.
     wave: [1, 2, 3, 4], absent 1;
     /// Split-K: the splits of each tile in a partial last wave. 0 leaves that to the cost model.
     split_k: [0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128], absent 0;
+    /// 1 gives each of two warp groups whole tiles in turn, so that one's epilogue hides behind the other's main loop.
+    pingpong: [0, 1], absent 0;
 }
 
 pub static FAMILY: Family = Family { name: "wgmma", knobs: KNOBS, presets: &[] };
@@ -38,11 +42,14 @@ pub static FAMILY: Family = Family { name: "wgmma", knobs: KNOBS, presets: &[] }
 /// would then write outside its buffers.
 const OLDEST_DRIVER: u32 = 555;
 
-/// The most accumulators that a work-item has registers for, by the number of warp groups.
-const MAX_ACCUMULATORS: [u32; 4] = [192, 128, 96, 64];
+/// The most accumulators that a work-item has registers for, by the number of consumer warp groups.
+const MAX_ACCUMULATORS: [u32; 4] = [192, 192, 96, 64];
 
-/// The registers of each thread in two consumer warp groups, once the producer's has given up its own.
-const REALLOCATED: u32 = 232;
+/// Two consumer warp groups with more accumulators than these take registers from the producer's.
+const MAX_WITHOUT_REALLOCATION: u32 = 96;
+
+/// The registers of a producer and of a consumer after that, with TMA alone and with an im2col loader.
+const REALLOCATED: [[u32; 2]; 2] = [[40, 232], [88, 208]];
 
 /// The local memory for the draft tensor maps and the mbarriers, and what is lost in aligning the stages.
 const OVERHEAD: u32 = 2 << 10;
@@ -55,36 +62,66 @@ pub(super) fn check_device(device: &Description) -> Result<(), String> {
 
 pub(super) fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) -> Result<Kernel<'a>, String> {
     check_device(device)?;
-    let (Knobs { swap, tile_m, tile_n, blocks, stages, outboxes, band, wave, split_k }, arithmetic) =
+    let (Knobs { swap, tile_m, tile_n, blocks, stages, outboxes, band, wave, split_k, pingpong }, arithmetic) =
         (Knobs::from(config), Arithmetic::of(gemm.math)?);
     require(!gemm.math.types.a.is_double(), || format!("it takes no {}", gemm.math.types.a))?;
     let (tile, dtype, is_tf32x3) = ([tile_m, tile_n], gemm.math.types.a, arithmetic == Arithmetic::Tf32x3);
     require(tile_m % (64 * blocks) == 0, || format!("{blocks} blocks of 64 rows do not divide {tile_m}"))?;
-    let (warp_groups, planes) = (tile_m / (64 * blocks), 1 + u32::from(is_tf32x3));
-    // 8-bit floats also hold the partial accumulators of one block.
-    let registers =
-        (arithmetic.registers_per_accumulator() * blocks + u32::from(arithmetic == Arithmetic::Fp8)) * tile_n / 2;
-    let reallocates = registers > MAX_ACCUMULATORS[warp_groups as usize - 1];
-    let fits = !reallocates || (arithmetic == Arithmetic::Fp8 && warp_groups == 2 && registers <= MAX_ACCUMULATORS[0]);
-    require(fits, || "its accumulators do not fit in registers".to_owned())?;
+    require(pingpong == 0 || tile_m == 64 * blocks, || "in ping-pong, one warp group has the whole tile".to_owned())?;
+    let (warp_groups, planes) = (tile_m / (64 * blocks) + pingpong, 1 + u32::from(is_tf32x3));
 
-    // TMA needs aligned rows, and the tensor cores transpose only 16-bit elements.
-    let can_take = |input: Access| input.alignment == dtype.widest_load() && (input.along_k || dtype.size() == 2);
-    let inputs = Inputs::new(gemm, tile, planes, |input| can_take(input) && !is_tf32x3);
+    let (gathered, has_16_bits) = (gemm.im2col_inputs(), dtype.size() == 2);
+    let gathers = gathered.contains(&true);
+    require(!gathers || has_16_bits, || "it gathers only 16-bit inputs".to_owned())?;
+    // TMA needs aligned rows. The tensor cores transpose only 16-bit elements, but can take A from registers.
+    let inputs = Inputs::new(gemm, tile, planes, |index, input| match gathered[index] {
+        true => input.alignment * 2 >= MIN_COPY_BYTES,
+        false => {
+            let is_readable = input.along_k || has_16_bits || (index == 0 && arithmetic == Arithmetic::Tf32);
+            input.alignment == dtype.widest_load() && is_readable && !is_tf32x3
+        }
+    });
+    let is_plain = !gathers && gemm.groups.is_none();
+    require(is_plain || !inputs.are_repacked(), || "it cannot repack an implicit or a grouped GEMM".to_owned())?;
+    let (a_in_registers, promotes) = (!inputs.each[0].access.along_k && !has_16_bits, arithmetic == Arithmetic::Fp8);
+    let takes_turns = is_tf32x3 || promotes || a_in_registers;
+    require(pingpong == 0 || !takes_turns, || "its warp groups take turns within a tile already".to_owned())?;
+
+    // 8-bit floats also hold the partial accumulators of one block.
+    let registers = (arithmetic.registers_per_accumulator() * blocks + u32::from(promotes)) * tile_n / 2
+        + u32::from(a_in_registers) * blocks * 16;
+    let most = MAX_ACCUMULATORS[warp_groups as usize - 1].min(if gathers { 160 } else { u32::MAX });
+    require(registers <= most, || "its accumulators do not fit in registers".to_owned())?;
+    let reallocates = warp_groups == 2 && registers > MAX_WITHOUT_REALLOCATION;
+    let [producer_registers, consumer_registers] = REALLOCATED[usize::from(gathers)];
+
     let output = gemm.math.types.c;
     let is_aligned = gemm.c_alignment.max(gemm.c_column_alignment) == output.widest_load();
-    let stores = is_aligned && tile_n * output.size() as u32 >= LINE;
+    let stores = is_aligned && tile_n * output.size() as u32 >= LINE && !gathered[1];
     let buffers = if stores { outboxes } else { 1 };
-    let [stages, local_bytes] = fit_stages(stages, 2, &inputs, tile_m / blocks * buffers * LINE + OVERHEAD, device)?;
+    let rest = warp_groups * 64 * buffers * LINE + OVERHEAD;
+    let [stages, local_bytes] = fit_stages(stages, 2, &inputs, rest, device)?;
 
-    let macros = [("STORE_BUFFERS", buffers), ("TMA_STORE", stores.into()), ("A_BY_WORDS", 0), ("B_BY_WORDS", 0)];
-    let (tiling, warp_tile) = (Tiling::new(gemm, tile, LINE / dtype.size() as u32), [16 * blocks, tile_n]);
-    let (pipeline, knobs) = (Pipeline::Tma { stores, reallocates }, CommonKnobs { swap, band, wave, split_k });
-    let promotion = [
-        ("PROMOTES", (arithmetic == Arithmetic::Fp8).into()),
-        ("CONSUMER_REGISTERS", u32::from(reallocates) * REALLOCATED),
+    let producers = if reallocates || gathers { 4 * WARP } else { WARP };
+    let macros = [
+        ("PRODUCERS", producers),
+        ("PINGPONG", pingpong),
+        ("PROMOTES", promotes.into()),
+        ("A_IN_REGISTERS", a_in_registers.into()),
+        ("CONSUMER_REGISTERS", u32::from(reallocates) * consumer_registers),
+        ("PRODUCER_REGISTERS", producer_registers),
+        ("STORE_BUFFERS", buffers),
+        ("TMA_STORE", stores.into()),
+        ("C_HAS_16_BITS", (output.size() == 2).into()),
     ];
-    let constants = [constants("", macros), constants("", promotion)].concat();
+    let mut constants = constants("", macros);
+    for (index, prefix) in ["A_", "B_"].into_iter().enumerate() {
+        constants.extend(inputs.each[index].async_loader(prefix, dtype, false));
+        constants.push((format!("{prefix}GATHERED"), gathered[index].into()));
+    }
+    let (tiling, warp_tile) = (Tiling::new(gemm, tile, LINE / dtype.size() as u32), [16 * blocks, tile_n]);
+    let pipeline = Pipeline::Tma { stores, producers, pingpong: pingpong == 1, a_in_registers };
+    let knobs = CommonKnobs { swap, band, wave, split_k };
     Ok(Kernel { gemm, arithmetic, inputs, pipeline, tile, tiling, warp_tile, stages, local_bytes, knobs, constants })
 }
 

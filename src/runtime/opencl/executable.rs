@@ -8,7 +8,7 @@ use opencl3::error_codes::CL_INVALID_VALUE;
 use parking_lot::Mutex;
 
 use super::kernel::Kernel;
-use super::scratch::ScratchBuffers;
+use super::scratch::{CacheId, ScratchBuffers, ScratchIds};
 use super::{Buffer, Context, Event, EventOut, Parts, Program, Queue, Result, failed_to};
 use crate::error::Error;
 use crate::types::{Dtype, Element, Launch, Layout, Plain, Plan, Resources};
@@ -102,6 +102,8 @@ pub struct Executable {
     launches: Vec<Launch>,
     scratch_bytes: usize,
     counters: usize,
+    /// Duplicates share it.
+    cache: Option<CacheId>,
     /// How each launch is cut, if a call may last long enough for a watchdog. Duplicates share what has been timed.
     parts: Option<Arc<Mutex<Vec<Parts>>>>,
     /// Arguments are state of the kernel object, so the lock is held from the first argument to the last enqueue.
@@ -121,7 +123,7 @@ struct State {
 struct BoundCall {
     operands: Vec<(Option<NonZeroU64>, Layout)>,
     scalars: Vec<Scalar>,
-    scratch: [Option<NonZeroU64>; 2],
+    scratch: ScratchIds,
 }
 
 impl BoundCall {
@@ -143,20 +145,21 @@ impl BoundCall {
 impl Executable {
     /// Loads a plan's kernels from its program.
     pub fn new(program: &Program, plan: &Plan) -> Result<Self> {
-        Self::load(program.clone(), plan.launches.clone(), plan.scratch_bytes, plan.counters)
+        let loaded = Self::load(program.clone(), plan.launches.clone(), plan.scratch_bytes, plan.counters)?;
+        Ok(Self { cache: plan.has_cache().then(CacheId::new), ..loaded })
     }
 
     /// The same plan with kernel objects of its own, which keep their own arguments.
     #[cfg(feature = "bindings")]
     pub fn duplicate(&self) -> Result<Self> {
         let duplicate = Self::load(self.program.clone(), self.launches.clone(), self.scratch_bytes, self.counters)?;
-        Ok(Self { parts: self.parts.clone(), ..duplicate })
+        Ok(Self { cache: self.cache, parts: self.parts.clone(), ..duplicate })
     }
 
     fn load(program: Program, launches: Vec<Launch>, scratch_bytes: usize, counters: usize) -> Result<Self> {
         let kernels = launches.iter().map(|launch| Kernel::new(&program, launch)).collect::<Result<_>>()?;
         let state = Mutex::new(State { kernels, bound: None });
-        Ok(Self { program, launches, scratch_bytes, counters, parts: None, state })
+        Ok(Self { program, launches, scratch_bytes, counters, cache: None, parts: None, state })
     }
 
     /// Cuts its launches into these parts, if there are any.
@@ -256,9 +259,11 @@ impl Executable {
         mut enqueue: impl FnMut(&Kernel, usize) -> Result<()>,
     ) -> Result<()> {
         queue.throttle()?;
-        let mut owner = (self.scratch_bytes > 0).then(|| queue.scratch.lock());
+        let mut owner = (self.scratch_bytes > 0 || self.cache.is_some()).then(|| queue.scratch.lock());
         let scratch = match &mut owner {
-            Some(scratch) => scratch.reserve(context, self.scratch_bytes, self.counters)?,
+            Some(scratch) => {
+                scratch.reserve(context, [self.scratch_bytes, self.counters], self.cache, call.operands)?
+            }
             None => ScratchBuffers::default(),
         };
         let State { kernels, bound } = &mut *self.state.lock();

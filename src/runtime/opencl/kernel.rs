@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::ptr;
 
 use opencl3::kernel::{
-    CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_PRIVATE_MEM_SIZE, CL_KERNEL_WORK_GROUP_SIZE, get_kernel_work_group_info,
-    set_kernel_arg,
+    CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_NUM_ARGS, CL_KERNEL_PRIVATE_MEM_SIZE, CL_KERNEL_WORK_GROUP_SIZE,
+    get_kernel_info, get_kernel_work_group_info, set_kernel_arg,
 };
 
 use super::handle::Handle;
@@ -21,12 +21,16 @@ pub struct Kernel {
     arguments: Vec<Option<u128>>,
     /// The arguments that hold a caller's buffers, each with its operand. They are set at every launch.
     borrowed: Vec<(usize, usize)>,
+    /// Its last argument, if [`pack_scalars`](crate::runtime::ptx::pack_scalars) has put all the scalars there.
+    packed: Option<Vec<u8>>,
 }
 
 impl Kernel {
     pub fn new(program: &Program, launch: &Launch) -> Result<Self> {
         let handle = program.kernel(launch.kernel)?;
-        Ok(Self { handle, arguments: vec![None; launch.args.len()], borrowed: Vec::new() })
+        let count = || get_kernel_info(handle.raw(), CL_KERNEL_NUM_ARGS).map_err(failed_to("describe a kernel"));
+        let packed = (program.may_be_packed && (u32::from(count()?) as usize) < launch.args.len()).then(Vec::new);
+        Ok(Self { handle, arguments: vec![None; launch.args.len()], borrowed: Vec::new(), packed })
     }
 
     /// The bytes of local and of private memory that it needs, or 0 where the driver does not say.
@@ -44,17 +48,25 @@ impl Kernel {
     /// Sets the arguments for a call.
     pub fn bind(&mut self, args: &[Arg], call: Call<'_>, scratch: ScratchBuffers<'_>) -> Result<()> {
         self.borrowed.clear();
-        for (index, (&arg, last)) in args.iter().zip(&mut self.arguments).enumerate() {
+        self.packed.iter_mut().for_each(Vec::clear);
+        let mut index = 0;
+        for &arg in args {
             let value = Value::of(arg, call, scratch);
+            if let Some((packed, bytes)) = self.packed.as_mut().zip(value.scalar_bytes()) {
+                packed.resize(packed.len().next_multiple_of(bytes.len()), 0);
+                packed.extend_from_slice(bytes);
+                continue;
+            }
             let identity = value.identity();
             match (arg, identity) {
                 (Arg::Buffer(operand), None) => self.borrowed.push((index, operand)),
-                _ if *last != identity => value.set(&self.handle, index)?,
+                _ if self.arguments[index] != identity => value.set(&self.handle, index)?,
                 _ => {}
             }
-            *last = identity;
+            self.arguments[index] = identity;
+            index += 1;
         }
-        Ok(())
+        self.packed.iter().try_for_each(|packed| set(&self.handle, index, &packed[..]))
     }
 
     /// Enqueues a range of its work-groups, which have `local` work-items each.
@@ -99,6 +111,9 @@ impl<'a> Value<'a> {
             Arg::Buffer(index) => Self::Buffer(Some(call.operands[index].buffer)),
             Arg::Scratch => Self::Buffer(scratch.memory),
             Arg::Counters => Self::Buffer(scratch.counters),
+            Arg::Cache => Self::Buffer(scratch.cache),
+            Arg::CacheOffset => Self::Long(scratch.cache_offset as i64),
+            Arg::CacheVersion => Self::Long(scratch.cache_version as i64),
         }
     }
 
@@ -112,13 +127,17 @@ impl<'a> Value<'a> {
         }
     }
 
+    fn scalar_bytes(&self) -> Option<&[u8]> {
+        match self {
+            Self::Int(value) => Some(bytemuck::bytes_of(value)),
+            Self::Long(value) => Some(bytemuck::bytes_of(value)),
+            Self::Scalar(value) => Some(value.bytes()),
+            Self::Buffer(_) => None,
+        }
+    }
+
     #[inline]
     fn set(self, kernel: &Handle, index: usize) -> Result<()> {
-        fn set<T: ?Sized>(kernel: &Handle, index: usize, value: &T) -> Result<()> {
-            // SAFETY: the driver copies the value before it returns, and the caller has the kernel to itself.
-            unsafe { set_kernel_arg(kernel.raw(), index as u32, size_of_val(value), ptr::from_ref(value).cast()) }
-                .map_err(failed_to("set a kernel argument"))
-        }
         match self {
             Self::Int(value) => set(kernel, index, &value),
             Self::Long(value) => set(kernel, index, &value),
@@ -126,4 +145,11 @@ impl<'a> Value<'a> {
             Self::Buffer(buffer) => set(kernel, index, &buffer.map_or(ptr::null_mut(), Buffer::raw)),
         }
     }
+}
+
+#[inline]
+fn set<T: ?Sized>(kernel: &Handle, index: usize, value: &T) -> Result<()> {
+    // SAFETY: the driver copies the value before it returns, and the caller has the kernel to itself.
+    unsafe { set_kernel_arg(kernel.raw(), index as u32, size_of_val(value), ptr::from_ref(value).cast()) }
+        .map_err(failed_to("set a kernel argument"))
 }

@@ -12,12 +12,17 @@ use opencl3::types::cl_program;
 use super::handle::Handle;
 use super::{Context, Result, failed_to};
 use crate::error::Error;
-use crate::runtime::ptx::retarget;
+use crate::os::logging;
+use crate::runtime::ptx::{UNASSEMBLABLE, assemblable, pack_scalars, retarget};
 use crate::types::Source;
 
 /// A program that is ready to run on its context's device.
 #[derive(Clone, Debug)]
-pub struct Program(Arc<Handle>);
+pub struct Program {
+    handle: Arc<Handle>,
+    /// Whether its kernels may have been through [`pack_scalars`].
+    pub(super) may_be_packed: bool,
+}
 
 impl Program {
     pub(super) fn from_source(context: &Context, source: &Source) -> Result<Self> {
@@ -26,8 +31,10 @@ impl Program {
 
     /// Builds a text, with no test and no cache. The other arguments are those of a [`Source`].
     pub fn from_text(context: &Context, text: &str, options: &str, retargeted: bool) -> Result<Self> {
-        let raw = cl::create_program_with_source(context.handle.raw(), &[text]);
-        let program = Self::build(context, raw.map_err(failed_to("create a program"))?, options)?;
+        if let Some(program) = Self::with_packed_scalars(context, text, options, retargeted) {
+            return Ok(program);
+        }
+        let program = Self::unbuilt(context, text)?.build(context, options)?;
         if !retargeted {
             return Ok(program);
         }
@@ -35,38 +42,58 @@ impl Program {
         Self::from_binary(context, ptx.as_bytes(), options)
     }
 
+    /// The program after [`pack_scalars`], if NVIDIA's driver goes along with that. Its first build is made to fail in
+    /// the assembler, which takes half of a build's time. The driver still hands over the PTX.
+    fn with_packed_scalars(context: &Context, text: &str, options: &str, retargeted: bool) -> Option<Self> {
+        context.description().can.packs_scalars.then_some(())?;
+        let first = Self::unbuilt(context, &format!("{text}{UNASSEMBLABLE}")).ok()?;
+        first.clone().build(context, options).err()?;
+        let ptx = pack_scalars(&assemblable(&first.binary()?)?);
+        let ptx = if retargeted { retarget(ptx.as_bytes()).ok()? } else { ptx };
+        Self::from_binary(context, ptx.as_bytes(), options).inspect_err(|error| logging::debug(error)).ok()
+    }
+
+    fn unbuilt(context: &Context, text: &str) -> Result<Self> {
+        let raw = cl::create_program_with_source(context.handle.raw(), &[text]);
+        Ok(Self::adopt(context, raw.map_err(failed_to("create a program"))?))
+    }
+
     pub(super) fn from_binary(context: &Context, binary: &[u8], options: &str) -> Result<Self> {
         let device = context.device().raw();
         // SAFETY: the context is alive, and the device is its own.
         let raw = unsafe { cl::create_program_with_binary(context.handle.raw(), &[device], &[binary]) };
-        Self::build(context, raw.map_err(failed_to("load a binary"))?, options)
+        Self::adopt(context, raw.map_err(failed_to("load a binary"))?).build(context, options)
     }
 
-    fn build(context: &Context, new: cl_program, options: &str) -> Result<Self> {
+    fn adopt(context: &Context, new: cl_program) -> Self {
         // SAFETY: both callers have just created the program, and keep no reference.
-        let program = Self(Arc::new(unsafe { Handle::adopt(new, cl::release_program) }));
-        match cl::build_program(new, &[context.device().raw()], &c_text(options), None, ptr::null_mut()) {
-            Ok(()) => Ok(program),
-            Err(CL_BUILD_PROGRAM_FAILURE | CL_INVALID_BINARY) => Err(Error::Build { log: program.log(context) }),
+        let handle = Arc::new(unsafe { Handle::adopt(new, cl::release_program) });
+        Self { handle, may_be_packed: context.description().can.packs_scalars }
+    }
+
+    fn build(self, context: &Context, options: &str) -> Result<Self> {
+        match cl::build_program(self.handle.raw(), &[context.device().raw()], &c_text(options), None, ptr::null_mut()) {
+            Ok(()) => Ok(self),
+            Err(CL_BUILD_PROGRAM_FAILURE | CL_INVALID_BINARY) => Err(Error::Build { log: self.log(context) }),
             Err(code) => Err(failed_to("build a program")(code)),
         }
     }
 
     /// The compiler's log.
     pub fn log(&self, context: &Context) -> String {
-        let log = cl::get_program_build_info(self.0.raw(), context.device().raw(), cl::CL_PROGRAM_BUILD_LOG);
+        let log = cl::get_program_build_info(self.handle.raw(), context.device().raw(), cl::CL_PROGRAM_BUILD_LOG);
         log.map(String::from).unwrap_or_default().trim().to_owned()
     }
 
     /// The driver's binary, if it offers one.
     pub fn binary(&self) -> Option<Vec<u8>> {
-        let binaries: Vec<Vec<u8>> = cl::get_program_info(self.0.raw(), cl::CL_PROGRAM_BINARIES).ok()?.into();
+        let binaries: Vec<Vec<u8>> = cl::get_program_info(self.handle.raw(), cl::CL_PROGRAM_BINARIES).ok()?.into();
         binaries.into_iter().find(|binary| !binary.is_empty())
     }
 
     /// A new kernel object, which keeps the program alive.
     pub(super) fn kernel(&self, name: &str) -> Result<Handle> {
-        let raw = create_kernel(self.0.raw(), &c_text(name)).map_err(failed_to("create a kernel"))?;
+        let raw = create_kernel(self.handle.raw(), &c_text(name)).map_err(failed_to("create a kernel"))?;
         // SAFETY: the kernel was just created, and nothing else owns it.
         Ok(unsafe { Handle::adopt(raw, release_kernel) })
     }

@@ -46,6 +46,8 @@ pub struct Capabilities {
     pub runs_a_linker: bool,
     /// Whether its matrix cores round a sum of 16-bit products even where `f32` holds that sum exactly.
     pub rounds_exact_sums: bool,
+    /// Whether its binaries are PTX, and its launches cheaper once a kernel's scalars are one argument.
+    pub packs_scalars: bool,
     /// Whether its driver launches larger work-groups than it reports as a kernel's limit.
     pub understates_group_limit: bool,
     /// The seconds of one launch after which the system may reset the device.

@@ -40,6 +40,7 @@ pub fn refine(device: &Description, can: &mut Capabilities) {
     let Some(capability) = device.compute_capability() else { return };
     (can.native_f16, can.native_bf16, can.native_wide_access) = (true, capability >= 80, true);
     (can.native_permute, can.native_dot) = (true, capability >= 61);
+    can.packs_scalars = device.platform == "NVIDIA CUDA";
     can.fence = (capability >= 70).then_some(Fence::Native);
     // From Ampere on, the driver reports only what a kernel's argument may have.
     can.static_local_memory = match capability {

@@ -92,7 +92,7 @@ fn random_configs_of_every_family() {
                 let (sizes, is_fused) = (random_sizes(rng, 150), rng.random());
                 // Tensor cores take only aligned rows.
                 let (grain, transposes) =
-                    if family == "mma" { (8, 2 * rng.random_range(0..2)) } else { (1, rng.random_range(0..4)) };
+                    if family.ends_with("mma") { (8, 2 * rng.random_range(0..2)) } else { (1, rng.random_range(0..4)) };
                 let [n, k] = [200_usize, 900].map(|most| rng.random_range(2..most).next_multiple_of(grain));
                 let layout = ["nn", "tn", "nt", "tt"][transposes as usize];
                 let problem =

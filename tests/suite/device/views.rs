@@ -1,7 +1,7 @@
 //! Offsets, strides and transposes, on the host and on the device.
 
 use gemm_tune::ndarray::{Array2, Axis, ShapeBuilder, s};
-use gemm_tune::{Error, OptimizedKernelEngine};
+use gemm_tune::{Error, OptimizedKernelEngine, Precision, f16};
 
 use crate::support::*;
 
@@ -59,6 +59,24 @@ fn odd_offsets_of_one_buffer_in_every_layout() {
             check_views::<f32>(&engine, 6000, views, 2.0, -1.0);
         }
     }
+}
+
+/// `wgmma` keeps a plan's tensor maps from call to call, in one of a few hundred slots.
+#[test]
+fn one_plan_serves_other_pitches_and_buffers_and_outlasts_many_others() {
+    let check = |engine: &OptimizedKernelEngine, m: usize, pitch: usize| {
+        let view = |index: usize, rows: usize| View {
+            offset: index * 600 * pitch,
+            dim: (rows, 64),
+            strides: (pitch as isize, 1),
+        };
+        check_views::<f16>(engine, 1800 * pitch, [view(0, m), view(1, 64), view(2, m)], f16::ONE, f16::ZERO);
+    };
+    let family = families::<f16>(device(), Precision::Ieee).into_iter().find(|family| *family == "wgmma");
+    let engine = untuned(device()).pin(family.unwrap_or("float4-small")).build().unwrap();
+    [64, 64, 80, 80, 64].into_iter().for_each(|pitch| check(&engine, 70, pitch));
+    let others = if family.is_some() { 2..600 } else { 2..4 };
+    others.chain([70, 70]).for_each(|m| check(&engine, m, 64));
 }
 
 #[test]
