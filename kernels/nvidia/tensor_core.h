@@ -200,6 +200,7 @@ INLINE void store_if(bool wanted, __global Stored* target, Stored value) {
     if (sizeof(Stored) == 4) asm volatile(STORE_IF("b32", "%2"), "r"(words[0]));
     if (sizeof(Stored) == 8) asm volatile(STORE_IF("v2.b32", "{%2, %3}"), "r"(words[0]), "r"(words[1]));
     if (sizeof(Stored) == 16) {
-        asm volatile(STORE_IF("v4.b32", "{%2, %3, %4, %5}"), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]));
+        asm volatile(STORE_IF("v4.b32", "{%2, %3, %4, %5}"),
+                     "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]));
     }
 }

@@ -1,7 +1,8 @@
 // The epilogue of `wgmma` with a TMA store.
 //
 // A warp leaves its results in a store buffer, a box at a time. TMA writes them to C and clips them at its edges, while
-// the consumers begin the next tile. It cannot read C, so the kernel uses it only when beta is 0.
+// the consumers begin the next tile. It cannot read C, so the kernel uses it only when beta is 0. In a grouped GEMM,
+// the tile must also end within its group, or at the edge of C.
 
 // A box is a warp's 16 rows by BOX_COLUMNS. Its lines run as those of C do, and have OUTPUT_LINE bytes.
 #define BOX_COLUMNS (LINE / (int)sizeof(C_Element))
@@ -34,10 +35,10 @@ INLINE uint store_buffer_offset(uint row, uint column) {
 // One `stmatrix` writes 16 columns. Each lane names one line of a block of 8 x 8.
 INLINE void fill_store_buffer(__local char* buffer, Pair pairs[2][BOX_VECTORS_N]) {
     const uint line = lane() % 8, row = lane() / 8 % 2 * 8, column = lane() / 16 * 8;
-    const uint offset = C_BY_COLUMNS ? store_buffer_offset(row, column + line) : store_buffer_offset(row + line, column);
-#define WORD_OF(i, j) as_uint(pairs[i][j])
+    const uint offset = store_buffer_offset(C_BY_COLUMNS ? row : row + line, C_BY_COLUMNS ? column + line : column);
+#define BOTH_ROWS(j) as_uint(pairs[0][j]), as_uint(pairs[1][j])
     EACH(j, BOX_VECTORS_N / 2) {
-        const uint4 words = LITERAL(uint4)(WORD_OF(0, 2 * j), WORD_OF(1, 2 * j), WORD_OF(0, 2 * j + 1), WORD_OF(1, 2 * j + 1));
+        const uint4 words = LITERAL(uint4)(BOTH_ROWS(2 * j), BOTH_ROWS(2 * j + 1));
         stmatrix(buffer + shifted(offset, store_buffer_offset(0, 16 * j)), words, C_BY_COLUMNS);
     }
 }

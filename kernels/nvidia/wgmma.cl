@@ -9,8 +9,8 @@
 // The consumers come first. A warp group owns M64_BLOCKS blocks of 64 rows across the whole tile, and each of its four
 // warps 16 rows of every block. In PINGPONG, each of two warp groups has whole tiles of its own.
 //
-// The PRODUCERS follow: one warp, or a whole warp group where they gather an im2col matrix, or give up registers so that
-// the consumers can have CONSUMER_REGISTERS.
+// The PRODUCERS follow: one warp, or a whole warp group where they gather an im2col matrix, or give up registers so
+// that the consumers can have CONSUMER_REGISTERS.
 
 #define CONSUMERS (THREADS - PRODUCERS)
 #define TURNS (PINGPONG ? 2 : 1)
@@ -48,10 +48,10 @@ typedef struct {
 
 // ---- The tensor maps of A, B and C, as far as TMA moves them
 //
-// Writing a map and making TMA see it takes 2 microseconds. The maps depend only on sizes and strides, so they stay in
-// the launch's cache. A compute unit that has written and acquired them leaves a note of the cache's `version`, and of
-// its address, since a driver may move a buffer. While its note is right, it has nothing to do. Otherwise it writes
-// the same bytes as any other unit does.
+// Writing a map and making TMA see it takes up to 2 microseconds. The maps depend only on sizes and strides, so they
+// stay in the plan's cache. A compute unit that has written and acquired them leaves a note of the cache's `version`,
+// and of its address, since a driver may move a buffer. While its note is right, it has nothing to do. Otherwise it
+// writes the same bytes as any other unit does. At a `version` of 0 the cache holds anything, and is not prefetched.
 
 #define MAX_UNITS 160
 
@@ -108,7 +108,7 @@ INLINE void load_tile(__local char* tile, __global const TensorMap* map, __globa
     else EACH(slab, lines / BLOCK_K) tma_load(tile + slab * BLOCK_K * LINE, map, matrix, x + slab * BLOCK_K, k, full);
 }
 
-// The inputs cover all of k unless they are gathered. An input's planes are `plane_strides` apart.
+// A gathered input starts at the job's first k, and one for TMA at a k of 0. The planes are `plane_strides` apart.
 INLINE void produce(__local Shared* shared, PipelineState* state, __global const TensorMap* maps, const Input* a,
                     const Input* b, const long plane_strides[2], Job job, Position tile) {
 #if A_GATHERED
@@ -196,8 +196,8 @@ void gemm(GEMM_PARAMETERS, SPLIT_K_PARAMETERS COUNTER_PARAMETERS, uint batch, lo
     bool is_cached = true;
     if (own_warp == 0 ? !A_GATHERED : own_warp == 1 ? !B_GATHERED : own_warp == 2 && TMA_STORE) {
         if (has_note && lane() == 0) prefetch_tensor_map(&maps[own_warp]);
-        const ulong2 note = cache->notes[has_note ? unit : 0];
-        is_cached = !any_lane(!has_note || note.x != version || note.y != (ulong)cache);
+        const ulong2 note = has_note ? cache->notes[unit] : LITERAL(ulong2)(0, 0);
+        is_cached = !any_lane(note.x != version || note.y != (ulong)cache);
     }
     if (!is_cached) {
         if (own_warp == 0) WRITE_TENSOR_MAP(0, INPUT_MAP_TYPE, LINE, INPUT_SHAPE(a, m, A_ALONG_K, A_LINES));
@@ -229,6 +229,7 @@ void gemm(GEMM_PARAMETERS, SPLIT_K_PARAMETERS COUNTER_PARAMETERS, uint batch, lo
 #endif
 
     const uint turn = own_warp / (MATH_THREADS / WARP) % TURNS, iterations = (k + BLOCK_K - 1) / BLOCK_K;
+    const uint first_row = own_warp % (MATH_THREADS / WARP) / 4 * M64_BLOCKS * 64;
     if (turn == 1) skip_stages(&state, iterations), pass_turn();
     uint boxes = 0;
     EACH_JOB(number, turn, TURNS) {
@@ -237,13 +238,13 @@ void gemm(GEMM_PARAMETERS, SPLIT_K_PARAMETERS COUNTER_PARAMETERS, uint batch, lo
         Accumulators acc;
         clear(&acc);
         if (PINGPONG) wait_for_turn();
-        main_loop(&acc, shared, &state, job.size_k, A_OFFSET(own_warp % (MATH_THREADS / WARP) / 4 * M64_BLOCKS * 64, 0));
+        main_loop(&acc, shared, &state, job.size_k, A_OFFSET(first_row, 0));
         if (PINGPONG) skip_stages(&state, iterations);
         else if (!FIXUP(job, &acc, &shared->is_last)) continue;
 #if TMA_STORE
         // TMA clips a box at the edges of C, but not at the end of a group.
-        const bool can_clip = (m == all.m || tile.corner.m + TILE_M <= m) && (n == all.n || tile.corner.n + TILE_N <= n);
-        if (IS_ZERO(beta) && can_clip) {
+        const bool passes_group = m < min(all.m, tile.corner.m + TILE_M) || n < min(all.n, tile.corner.n + TILE_N);
+        if (IS_ZERO(beta) && !passes_group) {
             store_with_tma(&output, &acc, tile.corner, &maps[2], shared->store_buffers[own_warp], &boxes);
             continue;
         }

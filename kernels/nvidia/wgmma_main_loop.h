@@ -1,5 +1,5 @@
-// The main loop of `wgmma`'s consumers, for each kind of arithmetic. `rows` is the byte offset of the warp group's first
-// row in A's tile.
+// The main loop of `wgmma`'s consumers, for each kind of arithmetic. `rows` is the byte offset of the warp group's
+// first row in A's tile.
 
 INLINE void fence_accumulators(Accumulators* acc) {
     EACH_VECTOR(i, j) EACH(e, VECTOR_N) FENCE_OPERAND(acc->at[i][j].each[e]);
@@ -93,9 +93,11 @@ INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* 
         __local const char *a = shared->stages[stage], *b = a + A_BYTES;
         uint words[MMA_STEPS][THREAD_M][2];
         EACH(step, MMA_STEPS) EACH(i, THREAD_M) {
-            uint read[2];
-            EACH(e, 2) read[e] = *(__local const uint*)(a + shifted(offsets[e], A_OFFSET(ROW_OF(i), step * MMA_K)));
-            EACH(e, 2) words[step][i][e] = is_upper ? read[1 - e] : read[e];
+            const uint shift = A_OFFSET(ROW_OF(i), step * MMA_K);
+            const uint first = *(__local const uint*)(a + shifted(offsets[0], shift));
+            const uint second = *(__local const uint*)(a + shifted(offsets[1], shift));
+            words[step][i][0] = is_upper ? second : first;
+            words[step][i][1] = is_upper ? first : second;
             EACH(e, 2) asm volatile("" : "+r"(words[step][i][e]) :: "memory");
         }
         wgmma_fence();

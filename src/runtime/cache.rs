@@ -27,7 +27,8 @@ pub struct BinaryCache {
 impl BinaryCache {
     /// The cache in `folder`, which is created when the first binary is stored.
     pub fn new(folder: PathBuf, device: &Description) -> Self {
-        Self { folder, compiler: device.fingerprint() }
+        // A program may share the folder with another version, which would set a packed kernel's arguments one by one.
+        Self { folder, compiler: device.fingerprint() + if device.can.packs_scalars { " packed" } else { "" } }
     }
 
     /// The binary, if it is there and whole. Drivers abort or hang on one that is cut short.
@@ -137,6 +138,9 @@ mod tests {
         assert_eq!(cache.load(&source("b")), None);
         assert_eq!(cache.load(&Source { constants: vec![("TILE".to_owned(), 16)], ..source("a") }), None);
         assert_eq!(cache.load(&Source { options: "-cl-mad-enable", ..source("a") }), None);
+        let mut packing = polaris();
+        packing.can.packs_scalars = true;
+        assert_eq!(BinaryCache::new(folder.path().into(), &packing).load(&source("a")), None);
         let updated = Description { driver: "22.3.7".to_owned(), ..polaris() };
         assert_eq!(BinaryCache::new(folder.path().into(), &updated).load(&source("a")), None);
     }

@@ -24,16 +24,16 @@ pub fn retarget(binary: &[u8]) -> Result<String, String> {
 /// With this kernel after it, a source compiles to PTX, but the assembler stops at once.
 pub const UNASSEMBLABLE: &str = "\n__kernel void unassemblable(void) { asm volatile(\"no_such_instruction;\"); }\n";
 
-/// The PTX of such a source, without that instruction.
+/// The PTX of such a source, without that kernel.
 pub fn assemblable(binary: &[u8]) -> Option<String> {
-    let (before, after) = str::from_utf8(binary).ok()?.split_once("no_such_instruction;")?;
-    before.contains("\n.target ").then(|| [before, after].concat())
+    let (before, after) = str::from_utf8(binary).ok()?.split_once(".entry unassemblable")?;
+    Some([before.trim_end_matches(".visible "), after.split_once('}')?.1].concat())
 }
 
-/// Gives each kernel its buffers as before, and then one parameter that holds all its scalars, each aligned to its size.
-/// The driver takes about 50 ns over each parameter at every launch, and a GEMM has over twenty scalars.
+/// Gives each kernel its buffers as before, and then one parameter that holds all its scalars, each aligned to its
+/// size. The driver takes about 50 ns over each parameter at every launch, and a GEMM has over twenty scalars.
 ///
-/// A kernel that has anything unexpected stays as it is.
+/// A kernel with a parameter of an unexpected type stays as it is.
 pub fn pack_scalars(ptx: &str) -> String {
     let parts = ptx.split_inclusive(".entry ").map(|part| packed_kernel(part).unwrap_or_else(|| part.to_owned()));
     parts.collect()
@@ -45,7 +45,10 @@ fn packed_kernel(text: &str) -> Option<String> {
     let (parameters, body) = rest.split_once(')')?;
     let (buffers, scalars): (Vec<&str>, Vec<&str>) = parameters.split(',').partition(|one| one.contains(".ptr "));
     let (mut body, mut end) = (body.to_owned(), 0_usize);
-    for scalar in scalars.get(1).and(Some(&scalars))? {
+    if scalars.len() < 2 {
+        return None;
+    }
+    for scalar in scalars {
         let (parameter, size) = match scalar.split_whitespace().collect::<Vec<_>>()[..] {
             [".param", ".u32" | ".f32", parameter] => (parameter, 4),
             [".param", ".u64" | ".f64", parameter] => (parameter, 8),
@@ -58,7 +61,7 @@ fn packed_kernel(text: &str) -> Option<String> {
         }
         end = offset + size;
     }
-    // Any other use of a scalar names a parameter that is gone, which the assembler refuses.
+    // Any other use of a scalar names a parameter that is gone, so the assembler refuses the whole program.
     let packed = format!("\n\t.param .align 16 .b8 {name}_scalars[{end}]\n");
     Some(format!("{name}({}){body}", [buffers, vec![&packed]].concat().join(",")))
 }
@@ -113,9 +116,9 @@ mod tests {
     }
 
     #[test]
-    fn only_ptx_with_the_instruction_that_stopped_the_assembler_is_made_assemblable() {
-        let stopped = format!("{}no_such_instruction;ret;", ptx("sm_80"));
-        assert_eq!(assemblable(stopped.as_bytes()), Some(ptx("sm_80") + "ret;"));
+    fn the_kernel_that_stops_the_assembler_is_cut_out() {
+        let stopped = format!("{}.entry unassemblable()\n{{ no_such_instruction; ret; }}\n.end", ptx("sm_80"));
+        assert_eq!(assemblable(stopped.as_bytes()), Some(ptx("sm_80") + "\n.end"));
         assert_eq!([ptx("sm_80").as_str(), UNASSEMBLABLE].map(|text| assemblable(text.as_bytes())), [None, None]);
     }
 

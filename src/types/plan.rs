@@ -85,16 +85,17 @@ pub enum Arg {
     Scratch,
     /// The buffer of counters.
     Counters,
-    /// A buffer in which the launch has [`CACHE_BYTES`] for data that depends only on the plan and the strides.
+    /// A buffer in which the plan has [`CACHE_BYTES`], for one of its launches. They are for data that depends only on
+    /// the plan and on the operands' row and column strides.
     Cache,
     /// Where those bytes start, as a `long`. It is a multiple of 128.
     CacheOffset,
-    /// A `long` that stays the same for as long as no other plan, and no call with other strides, has used those bytes.
-    /// No earlier use had it. It is 0 where nothing is kept from call to call.
+    /// A `long` that is 0 unless the previous use of those bytes was by this plan, with these strides. It is then the
+    /// same for each call of such a series, and differs from series to series.
     CacheVersion,
 }
 
-/// The size of a launch's [`Arg::Cache`], which holds the `Cache` of `kernels/nvidia/wgmma.cl`.
+/// The size of a plan's [`Arg::Cache`], which holds the `Cache` of `kernels/nvidia/wgmma.cl`.
 pub const CACHE_BYTES: usize = 3 << 10;
 
 impl Arg {

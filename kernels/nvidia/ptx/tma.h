@@ -4,9 +4,10 @@
 //
 // CUDA makes tensor maps on the host. OpenCL has no such call and hides addresses, so here a kernel makes its own.
 //
-// These maps hold no matrix's address, so one serves every matrix of its sizes and stride. A map starts at its own
-// address, because TMA reads there in place of what lies outside the matrix. It has two more axes, with strides of 16
-// bytes and of 8 GiB. A copy's coordinates along those lead from the map to its matrix, modulo 2^64.
+// These maps hold no matrix's address, so one serves every matrix of its sizes and stride. Instead a map has two more
+// axes, with strides of 16 bytes and of 8 GiB. A copy's coordinates along those span the distance from the map's base
+// address to the matrix, modulo 2^64. That base is the map's own address. It must be valid, because TMA reads there in
+// place of whatever lies outside the matrix.
 
 #include "nvidia/ptx/mbarrier.h"
 #include "nvidia/ptx/sm_90a.h"
@@ -23,7 +24,7 @@ typedef struct {
 #define MAP_TYPE_32_BITS 2
 #define MAP_TYPE_TF32 11
 
-// A matrix of contiguous lines. Its address and its stride, in bytes, must be multiples of 16, and not negative.
+// A matrix of contiguous lines. They must start at multiples of 16 bytes, and their stride must not be negative.
 typedef struct {
     uint length, lines;
     ulong line_stride;

@@ -54,8 +54,8 @@ pub struct GemmFamily {
     pub self_test: FamilyFn<Option<SelfTest>>,
     /// Whether it has a loader for `kernels/conv/im2col.h`. If not, it gets only convolutions that are plain GEMMs.
     pub supports_im2col: bool,
-    /// Whether it loads all else with TMA, which needs aligned rows and is much faster. It then gathers only 16-bit
-    /// inputs, and only where it must.
+    /// Whether it loads plain matrices with TMA, which needs aligned rows and is much faster than its im2col loader.
+    /// That loader then takes only 16-bit inputs that TMA cannot.
     pub loads_with_tma: bool,
     /// Whether it can read `kernels/quantized/row.h`.
     pub supports_quantized: bool,

@@ -160,8 +160,8 @@ fn memory(gemm: &Gemm, planes: u32) -> f64 {
     bytes * BYTE * (bytes / CACHE_BYTES).min(1.0)
 }
 
-/// How long one iteration occupies a compute unit, and how long it takes a work-group that has the unit to itself. A unit
-/// has this many `jobs`.
+/// How long one iteration occupies a compute unit, and how long it takes a work-group that has the unit to itself. A
+/// unit has this many `jobs`.
 fn iteration(kernel: &Kernel, costs: &Costs, jobs: usize, device: &Description) -> [f64; 2] {
     let ([rows, columns], [warp_rows, warp_columns]) = (kernel.tile.map(f64::from), kernel.warp_tile.map(f64::from));
     let (warps, is_tf32x3) = (f64::from(kernel.warps()), kernel.arithmetic == Arithmetic::Tf32x3);

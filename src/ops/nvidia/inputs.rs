@@ -84,8 +84,8 @@ impl<'a> Inputs<'a> {
         gathered.map_or(0.0, |input| f64::from(input.lines * widest / input.access.alignment))
     }
 
-    /// About how many lines the cache delivers for a stage, if the inputs are dense. A line of a tile that straddles two
-    /// of the cache's costs more, and more again if it splits their sectors. TMA fetches `whole_slabs`.
+    /// About how many lines the cache delivers for a stage, if the inputs are dense. A line of a tile that straddles
+    /// two of the cache's costs more, and more again if it splits their sectors. TMA fetches `whole_slabs`.
     pub fn cache_lines(&self, whole_slabs: bool) -> f64 {
         const SECTOR: usize = 32;
         let lines = |&Input { is_repacked, access, lines, side, is_gathered, size, .. }: &Input| {

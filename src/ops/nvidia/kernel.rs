@@ -14,7 +14,7 @@ use crate::ops::problem::{check_local_memory, require};
 use crate::types::source::constants;
 use crate::types::{Arg, Description, GemmTypes, Launch, Plan, Source};
 
-/// About the work-groups that the hardware places near each other.
+/// With up to this many columns of tiles, a whole row of them starts at almost the same time.
 const FEW_COLUMNS: usize = 12;
 
 /// `wgmma` takes its band as an argument, except within the groups of a grouped GEMM.
@@ -101,6 +101,7 @@ impl Kernel<'_> {
     pub fn choose_split(&self, device: &Description) -> Result<SplitK, String> {
         let (tiling, units) = (&self.tiling, device.compute_units() as usize);
         let (wave_size, max_k) = (self.knobs.wave as usize * units, self.arithmetic.max_job_k(self.gemm.math));
+        require(self.gemm.k <= max_k || !self.is_pingpong(), || format!("ping-pong cannot split a k above {max_k}"))?;
         let (bytes, limit) = (|split: &SplitK| self.scratch(split)[1], self.gemm.scratch_limit(device));
         let fits = |split: &SplitK| bytes(split) <= limit && (split.split_tiles == 0 || !self.is_pingpong());
         let asked = (self.knobs.split_k > 0)

@@ -89,11 +89,12 @@ fn smoke_test_size(gemm: &Gemm, config: &Config, device: &Description) -> Result
     Ok([m, n, ((TEST_SPLITS - 1) * tiling.block_k) as u32])
 }
 
-/// All tiles but one are split. It plans for 3 compute units, so that a persistent work-group takes several jobs.
+/// All tiles but one are split, unless in ping-pong. It plans for few compute units, so that a persistent work-group
+/// takes several jobs.
 fn plan_smoke_test(gemm: &Gemm, config: &Config, device: &Description) -> Result<Plan, String> {
     let kernel = kernel(gemm, config, device)?;
-    let splits = if kernel.is_pingpong() { 1 } else { TEST_SPLITS };
-    kernel.plan(&kernel.tiling.split(kernel.tiling.tiles - 1, splits), 3, device)
+    let (splits, units) = if kernel.is_pingpong() { (1, 1) } else { (TEST_SPLITS, 3) };
+    kernel.plan(&kernel.tiling.split(kernel.tiling.tiles - 1, splits), units, device)
 }
 
 fn time(gemm: &Gemm, config: &Config, device: &Description) -> Option<f64> {

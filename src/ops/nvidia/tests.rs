@@ -66,6 +66,8 @@ fn each_family_refuses_what_it_cannot_do_and_says_why() {
         ("512 dtype=c64", "wgmma", hopper(), "c64"),
         ("512 dtype=f64", "mma:warp_m=64,warp_n=64", hopper(), "registers"),
         ("512 precision=split", "wgmma:tile_n=256", hopper(), "registers"),
+        ("512 precision=split", "wgmma:tile_m=64,pingpong=1", hopper(), "has no ping-pong"),
+        ("512x512x40000 dtype=f16", "wgmma:tile_m=64,pingpong=1", hopper(), "cannot split a k above 32768"),
         ("512 precision=split", "mma:tile_m=256,warp_m=64", nvidia(86), "local memory"),
         ("900000x2x1 dtype=f16 align=1/1/1", "wgmma", hopper(), "scratch"),
     ] {

@@ -45,6 +45,9 @@ const OLDEST_DRIVER: u32 = 555;
 /// The most accumulators that a work-item has registers for, by the number of consumer warp groups.
 const MAX_ACCUMULATORS: [u32; 4] = [192, 192, 96, 64];
 
+/// The same beside an im2col loader, which keeps more of the registers.
+const MAX_GATHERING_ACCUMULATORS: u32 = 160;
+
 /// Two consumer warp groups with more accumulators than these take registers from the producer's.
 const MAX_WITHOUT_REALLOCATION: u32 = 96;
 
@@ -84,13 +87,14 @@ pub(super) fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) 
     let is_plain = !gathers && gemm.groups.is_none();
     require(is_plain || !inputs.are_repacked(), || "it cannot repack an implicit or a grouped GEMM".to_owned())?;
     let (a_in_registers, promotes) = (!inputs.each[0].access.along_k && !has_16_bits, arithmetic == Arithmetic::Fp8);
-    let takes_turns = is_tf32x3 || promotes || a_in_registers;
-    require(pingpong == 0 || !takes_turns, || "its warp groups take turns within a tile already".to_owned())?;
+    let has_plain_loop = !(is_tf32x3 || promotes || a_in_registers);
+    require(pingpong == 0 || has_plain_loop, || "the main loop for these inputs has no ping-pong".to_owned())?;
 
     // 8-bit floats also hold the partial accumulators of one block.
     let registers = (arithmetic.registers_per_accumulator() * blocks + u32::from(promotes)) * tile_n / 2
         + u32::from(a_in_registers) * blocks * 16;
-    let most = MAX_ACCUMULATORS[warp_groups as usize - 1].min(if gathers { 160 } else { u32::MAX });
+    let most =
+        MAX_ACCUMULATORS[warp_groups as usize - 1].min(if gathers { MAX_GATHERING_ACCUMULATORS } else { u32::MAX });
     require(registers <= most, || "its accumulators do not fit in registers".to_owned())?;
     let reallocates = warp_groups == 2 && registers > MAX_WITHOUT_REALLOCATION;
     let [producer_registers, consumer_registers] = REALLOCATED[usize::from(gathers)];

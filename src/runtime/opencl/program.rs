@@ -42,8 +42,8 @@ impl Program {
         Self::from_binary(context, ptx.as_bytes(), options)
     }
 
-    /// The program after [`pack_scalars`], if NVIDIA's driver goes along with that. Its first build is made to fail in
-    /// the assembler, which takes half of a build's time. The driver still hands over the PTX.
+    /// The program after [`pack_scalars`], if NVIDIA's driver goes along with that. Assembling takes half of a build's
+    /// time, so the first build is made to fail before that. The driver still hands over the PTX.
     fn with_packed_scalars(context: &Context, text: &str, options: &str, retargeted: bool) -> Option<Self> {
         context.description().can.packs_scalars.then_some(())?;
         let first = Self::unbuilt(context, &format!("{text}{UNASSEMBLABLE}")).ok()?;

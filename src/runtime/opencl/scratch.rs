@@ -44,6 +44,7 @@ impl CacheUse {
     fn version(&mut self, plan: CacheId, strides: impl Iterator<Item = [isize; 2]> + Clone) -> u64 {
         if self.plan != Some(plan) || !strides.clone().eq(self.strides.iter().copied()) {
             *self = Self { plan: Some(plan), strides: strides.collect(), version: self.version + 1 };
+            return 0;
         }
         self.version
     }
@@ -100,7 +101,7 @@ impl Scratch {
         Ok(ScratchBuffers {
             memory: self.memory.as_ref().filter(|_| bytes > 0),
             counters: self.counters.as_ref().filter(|_| counters > 0),
-            cache: self.caches.as_ref(),
+            cache: cache.and(self.caches.as_ref()),
             cache_offset: slot * CACHE_BYTES,
             cache_version,
         })
@@ -115,6 +116,6 @@ mod tests {
     fn a_cache_gets_a_new_version_whenever_its_plan_or_its_strides_change() {
         let (mut slot, [one, other]) = (CacheUse::default(), [CacheId::new(), CacheId::new()]);
         let calls = [(one, 64), (one, 64), (one, 128), (one, 64), (other, 64), (one, 64), (one, 64)];
-        assert_eq!(calls.map(|(plan, pitch)| slot.version(plan, [[pitch, 1]].into_iter())), [1, 1, 2, 3, 4, 5, 5]);
+        assert_eq!(calls.map(|(plan, pitch)| slot.version(plan, [[pitch, 1]].into_iter())), [0, 1, 0, 0, 0, 0, 5]);
     }
 }
