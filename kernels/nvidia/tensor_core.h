@@ -14,7 +14,7 @@
 //   K-major (ALONG_K)  line x holds the BLOCK_K values of k for that x
 //   MN-major           the tile is a sequence of square slabs, BLOCK_K x BLOCK_K, and each has a line for every k
 //
-// What lies past the input's edges is zero.
+// What lies past the end of k is zero.
 
 typedef A_Element Element;
 

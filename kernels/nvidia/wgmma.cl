@@ -70,9 +70,13 @@ INLINE MatrixShape shape_of(uint length, uint lines, long stride_bytes, uint box
     return shape;
 }
 
-// A box of an input is a whole tile if that is K-major, and otherwise one square slab of it.
+// TMA is slow to fill lines with zeros. So where a K-major input has fewer lines than a tile, it loads only those. The
+// others then hold anything, which reaches no element of C, but would send 3xTF32 to its fallback.
+#define LOADED_LINES(along_k, lines, size) (along_k && PLANES == 1 ? min(lines, size) : lines)
+
+// A box of an input is all those lines if it is K-major, and otherwise one square slab of its tile.
 #define INPUT_SHAPE(name, x, along_k, lines) \
-    (along_k ? shape_of(k, x, name##_stride_##x * ELEMENT_BYTES, BLOCK_K, lines) \
+    (along_k ? shape_of(k, x, name##_stride_##x * ELEMENT_BYTES, BLOCK_K, LOADED_LINES(along_k, lines, x)) \
              : shape_of(x, k, name##_stride_k * ELEMENT_BYTES, BLOCK_K, BLOCK_K))
 #define OUTPUT_SHAPE \
     shape_of(C_BY_COLUMNS ? m : n, C_BY_COLUMNS ? n : m, (C_BY_COLUMNS ? c_stride_n : c_stride_m) * sizeof(C_Element), \
@@ -110,7 +114,9 @@ INLINE void load_tile(__local char* tile, __global const TensorMap* map, __globa
 
 // A gathered input starts at the job's first k, and one for TMA at a k of 0. The planes are `plane_strides` apart.
 INLINE void produce(__local Shared* shared, PipelineState* state, __global const TensorMap* maps, const Input* a,
-                    const Input* b, const long plane_strides[2], Job job, Position tile) {
+                    const Input* b, const long plane_strides[2], Job job, Position tile, Position all) {
+    const int lines = !A_GATHERED * LOADED_LINES(A_ALONG_K, A_LINES, all.m) +
+                      !B_GATHERED * LOADED_LINES(B_ALONG_K, B_LINES, all.n);
 #if A_GATHERED
     A_Loader loader = A_loader(a, tile.m, TILE_M);
 #elif B_GATHERED
@@ -120,7 +126,7 @@ INLINE void produce(__local Shared* shared, PipelineState* state, __global const
         const uint stage = producer_acquire(&shared->pipeline, state);
         __local Mbarrier* full = &shared->pipeline.full[stage];
         if (!IS_IMPLICIT || COPIER == 0) {
-            mbarrier_arrive_expect_tx(full, STAGE_BYTES - A_GATHERED * A_BYTES - B_GATHERED * B_BYTES);
+            mbarrier_arrive_expect_tx(full, PLANES * lines * LINE);
             EACH(plane, PLANES) {
                 __local char* to = shared->stages[stage] + plane * (A_BYTES + B_BYTES);
                 __global const Element* from_a = ELEMENTS_OF(Element, a) + plane * plane_strides[0];
@@ -219,7 +225,7 @@ void gemm(GEMM_PARAMETERS, SPLIT_K_PARAMETERS COUNTER_PARAMETERS, uint batch, lo
             const Input input_a = INPUT_A(tile.entry, A_GATHERED * job.first_k, job.size_k);
             const Input input_b = INPUT_B(tile.entry, B_GATHERED * job.first_k, job.size_k);
             const long plane_strides[2] = {batch * a_stride_batch, batch * b_stride_batch};
-            produce(shared, &state, maps, &input_a, &input_b, plane_strides, job, tile.corner);
+            produce(shared, &state, maps, &input_a, &input_b, plane_strides, job, tile.corner, all);
         }
         if (IS_IMPLICIT) asm volatile("cp.async.wait_all;" ::: "memory");
         return;

@@ -27,15 +27,26 @@ const WGMMA: &[&str] = &[
 const SPLITS: &[u32] = &[1, 2, 4, 8];
 
 pub fn of_mma(gemm: &Gemm, device: &Description) -> Vec<Config> {
-    let rows = gemm.m.next_power_of_two().min(64);
-    candidates(&MMA_FAMILY, MMA, &[rows], &[1], gemm, device)
+    let rows = Vec::from_iter(covering_rows(gemm, 64));
+    candidates(&MMA_FAMILY, MMA, &rows, &[1], gemm, device)
 }
 
 /// With up to eight rows, decoding for `wgmma` takes longer than the weights do to arrive.
 pub fn of_wgmma(gemm: &Gemm, device: &Description) -> Vec<Config> {
     let rows = gemm.m.next_power_of_two().min(256);
-    let rows = Vec::from_iter([rows, rows / 2, rows / 4].into_iter().filter(|&own| own >= rows.clamp(16, 64)));
+    let sizes = covering_rows(gemm, 256).chain([rows / 2, rows / 4]);
+    let rows = Vec::from_iter(sizes.filter(|&own| own >= rows.clamp(16, 64)));
     candidates(&WGMMA_FAMILY, WGMMA, &rows, SPLITS, gemm, device)
+}
+
+/// The least `tile_m` that covers the rows, up to `most`. Groups also get the next two, since some are far above the
+/// average, and each of a group's tiles decodes its weights again.
+fn covering_rows(gemm: &Gemm, most: usize) -> impl Iterator<Item = usize> {
+    let least = gemm.m.next_power_of_two().min(most);
+    [least, 2 * least, 4 * least]
+        .into_iter()
+        .take(if gemm.groups().is_some() { 3 } else { 1 })
+        .filter(move |&rows| rows <= most)
 }
 
 /// The listed configs with every `tile_m` and `split_k` given, if the family takes the problem.
