@@ -17,7 +17,7 @@ const GUARD: usize = 256;
 type Words = Vec<u32>;
 
 pub enum Runner {
-    OpenCl(Box<Context>, Queue),
+    OpenCl(Box<Context>, Box<Queue>),
     Cuda(Box<Cuda>, Nvrtc),
 }
 
@@ -27,7 +27,7 @@ impl Runner {
             return Ok(Self::Cuda(Box::new(Cuda::open(device, "a check of CUDA")?), Nvrtc::open()?));
         }
         let context = Box::new(Context::new(device, None)?);
-        Queue::new(&context).map(|queue| Self::OpenCl(context, queue))
+        Queue::new(&context).map(|queue| Self::OpenCl(context, Box::new(queue)))
     }
 
     pub fn check(&self, kernel: &Kernel, case: &TestCase) -> Result<()> {
