@@ -15,44 +15,41 @@ typedef struct {
     Position corner, size;
 } Group;
 
-#if NVIDIA_WARPS
-#include "nvidia/ptx/shuffle.h"
-#endif
+// A group's rows, and the number of a tile among theirs.
+typedef struct {
+    int entry;
+    uint tile;
+    int first, count;
+} Rows;
 
-// The group of a tile. A surplus tile gets one row just past the edge of C.
-INLINE Group group_of_tile(uint number, int tile_m, int tile_n, Position whole, __global const int* sizes, int groups) {
-    const int length = GROUPS_ALONG_N ? whole.n : whole.m, side = GROUPS_ALONG_N ? tile_n : tile_m;
-    const uint across = GROUPS_ALONG_N ? (whole.m - 1) / tile_m + 1 : (whole.n - 1) / tile_n + 1;
-    int entry = 0, first = length, rows = 1, next_row = 0;
-    uint within = 0, next_tile = 0;
-#if NVIDIA_WARPS
-    // Each lane takes one of 32 groups. The last group's size counts as unbounded.
-    UNROLL_BY(1) for (int base = 0; base < groups && next_tile <= number; base += 32) {
-        const int g = base + (int)get_local_id(0) % 32;
-        const int asked = g < groups - 1 ? min(max(sizes[g], 0), length) : length;
-        const int end = next_row + prefix_sum(asked, length - next_row), before = shuffle_up(end, 1, next_row);
-        const uint tiles = (uint)(end - before + side - 1) / side * across;
-        const uint last_tile = next_tile + prefix_sum(tiles, 0x7FFFFFFF), own = number - (last_tile - tiles);
-        const int found = first_lane(own < tiles);
-        if (found >= 0) {
-            entry = base + found, within = shuffle_from(own, found);
-            first = shuffle_from(before, found), rows = shuffle_from(end - before, found);
-        }
-        next_row = shuffle_from(end, 31);
-        next_tile = shuffle_from(last_tile, 31);
-    }
+// Finds the rows of a tile's group, among `length` in all, where tiles have `side` rows and lie `across` in a row. A
+// surplus tile gets one row just past the edge of C.
+#if WHOLE_WARPS
+// The family defines it, for whole warps that look for one tile.
+INLINE Rows rows_of_tile(uint number, int length, int side, uint across, __global const int* sizes, int groups);
 #else
-    // The loop has no exit, so that its loads overlap.
+// The loop has no exit, so that its loads overlap.
+INLINE Rows rows_of_tile(uint number, int length, int side, uint across, __global const int* sizes, int groups) {
+    int entry = 0, first = length, count = 1, next_row = 0;
+    uint within = 0, next_tile = 0;
     UNROLL_BY(4) for (int g = 0; g < groups; g++) {
         const int size = g == groups - 1 ? length - next_row : min(max(sizes[g], 0), length - next_row);
         const uint tiles = (uint)(size + side - 1) / side * across;
-        if (number - next_tile < tiles) entry = g, within = number - next_tile, first = next_row, rows = size;
+        if (number - next_tile < tiles) entry = g, within = number - next_tile, first = next_row, count = size;
         next_row += size;
         next_tile += tiles;
     }
+    const Rows rows = {entry, within, first, count};
+    return rows;
+}
 #endif
-    const Group of_rows = {entry, within, {first, 0}, {rows, whole.n}};
-    const Group of_columns = {entry, within, {0, first}, {whole.m, rows}};
+
+INLINE Group group_of_tile(uint number, int tile_m, int tile_n, Position whole, __global const int* sizes, int groups) {
+    const int length = GROUPS_ALONG_N ? whole.n : whole.m, side = GROUPS_ALONG_N ? tile_n : tile_m;
+    const uint across = GROUPS_ALONG_N ? (whole.m - 1) / tile_m + 1 : (whole.n - 1) / tile_n + 1;
+    const Rows rows = rows_of_tile(number, length, side, across, sizes, groups);
+    const Group of_rows = {rows.entry, rows.tile, {rows.first, 0}, {rows.count, whole.n}};
+    const Group of_columns = {rows.entry, rows.tile, {0, rows.first}, {whole.m, rows.count}};
     return GROUPS_ALONG_N ? of_columns : of_rows;
 }
 

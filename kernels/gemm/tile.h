@@ -50,13 +50,13 @@ INLINE Tile tile_at(uint number, int m, int n) {
 
 // FIND_TILE declares `tile`, which has this number in the launch. K_OF_TILE(k) is k, or 0 for a surplus tile.
 #if GROUPED
-// With NVIDIA_WARPS, whole warps of an NVIDIA GPU find one tile and then end. Only there does a surplus tile return,
-// since PoCL miscompiles a return before barriers. Elsewhere it goes on with a k of 0, and stores nothing.
+// A surplus tile returns only in a GPU family whose WHOLE_WARPS have one tile each, since PoCL miscompiles a return
+// before barriers. Elsewhere it goes on with a k of 0, and stores nothing.
 #define FIND_TILE(number) \
     const Position whole = {m, n}; \
     FIND_IN_GROUP(Tile, tile, number, TILE_M, TILE_N, whole, tile_at(group.tile, group.size.m, group.size.n)); \
     SKIP_SURPLUS_TILE
-#if NVIDIA_WARPS
+#if WHOLE_WARPS
 #define SKIP_SURPLUS_TILE if (is_surplus) return
 #else
 #define SKIP_SURPLUS_TILE

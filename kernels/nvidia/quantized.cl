@@ -12,6 +12,9 @@
 #include "nvidia/ptx/warp.h"
 #include "nvidia/ptx/cp_async.h"
 #include "nvidia/swizzle.h"
+#if WHOLE_WARPS
+#include "nvidia/groups.h"
+#endif
 
 #define SLICE_WARPS (TILE_N / WARP_N)
 #define CONSUMERS (SLICE_WARPS * SLICES * WARP)

@@ -3,6 +3,9 @@
 #include "gemm/tile.h"
 #include "nvidia/ptx/warp.h"
 #include "nvidia/swizzle.h"
+#if WHOLE_WARPS
+#include "nvidia/groups.h"
+#endif
 
 // ---- The layout of local memory
 //

@@ -237,5 +237,5 @@ fn the_parts_for_nvidia_compile_to_its_instructions() {
     let op: Op = "gemm 64x64x65536:tn dtype=f16".parse().unwrap();
     let plan = op.plan(&op.parse_config("float4-small:wave=4").unwrap(), &samples::hopper()).unwrap();
     let ptx = compile(&plan.source.render(), &samples::hopper());
-    assert!(["cvt.f32.f16", "cvt.rn.f16.f32", "fence.acq_rel.gpu"].iter().all(|name| ptx.contains(name)));
+    assert!(["cvt.f32.f16", "cvt.rn.f16x2.f32", "fence.acq_rel.gpu"].iter().all(|name| ptx.contains(name)));
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
-use gemm_tune::internals::{Description, describe};
+use gemm_tune::internals::{Description, Op, describe};
 use serde_json::Value;
 
 use crate::support::*;
@@ -44,7 +44,10 @@ fn check_winners(sandbox: &Sandbox) {
         for winner in winners {
             let line = if is_hopper { "export --target cuda --device H100 --out made" } else { "select" };
             let row = json(sandbox.command(line).arg("--shapes").arg(winner["problem"].as_str().unwrap())).remove(0);
-            assert_eq!(row["config"], winner["config"], "{row}");
+            // A knob that was added since has the value that its absence stands for.
+            let op: Op = winner["problem"].as_str().unwrap().parse().unwrap();
+            let stored = op.parse_config(winner["config"].as_str().unwrap()).unwrap();
+            assert_eq!(row["config"], stored.to_string(), "{row}");
             assert!(row["source"] == "tuned" || row["source"] == "stale", "{row}");
         }
     }

@@ -170,7 +170,7 @@ impl Kernel<'_> {
         let macros = [constants("", common), self.inputs.constants(), self.constants.clone()].concat();
         let file = if is_wgmma { "nvidia/wgmma.cl" } else { "nvidia/mma.cl" };
         let mut source = gemm_program(file, self.gemm, macros, device);
-        source.flag("NVIDIA_WARPS", self.gemm.groups().is_some() && !is_wgmma);
+        source.flag("WHOLE_WARPS", self.gemm.groups().is_some() && !is_wgmma);
         source.flag("TF32X3", self.arithmetic == Arithmetic::Tf32x3);
         source.definitions.push(("MMA_TYPE", self.arithmetic.mma_type().to_owned()));
         source.flag("PREDICATED_STORE", true);

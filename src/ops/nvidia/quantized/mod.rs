@@ -211,7 +211,7 @@ impl<'a> Kernel<'a> {
             ("COMPUTE_CAPABILITY", device.compute_capability().unwrap_or(AMPERE)),
         ];
         let mut source = gemm_program("nvidia/quantized.cl", self.gemm, constants("", macros), device);
-        source.flag("NVIDIA_WARPS", self.gemm.groups().is_some());
+        source.flag("WHOLE_WARPS", self.gemm.groups().is_some());
         source.definitions.push(("MMA_TYPE", a.to_string()));
         if self.uses_wgmma {
             source.retargeted = true;
