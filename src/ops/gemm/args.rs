@@ -81,7 +81,8 @@ pub fn rebind(plan: &mut Plan, operands: &[OperandArgs]) {
             Arg::Offset(i) => operands[i][1],
             Arg::BatchStride(i) => operands[i][2],
             Arg::Stride(i, axis) => operands[i][3 + axis],
-            _ => continue,
+            Arg::Int(_) | Arg::Long(_) | Arg::Scalar(_) | Arg::Scratch | Arg::Counters => continue,
+            Arg::Cache | Arg::CacheOffset | Arg::CacheVersion => continue,
         };
     }
 }

@@ -109,7 +109,7 @@ const SCHEDULERS: f64 = 4.0;
 /// The time of the busiest compute unit, or of the memory that all share.
 pub fn estimate(kernel: &Kernel, split: &SplitK, device: &Description) -> f64 {
     let Kernel { gemm, inputs, tiling, .. } = kernel;
-    let (is_wgmma, units) = (kernel.pipeline != Pipeline::CpAsync, device.compute_units() as usize);
+    let (is_wgmma, units) = (kernel.is_wgmma(), device.compute_units() as usize);
     let costs = if is_wgmma { &WGMMA } else { &MMA };
     let [iteration, latency] = iteration(kernel, costs, split.jobs().div_ceil(units), device);
     let (store, occupancy) = (store(kernel), occupancy(kernel, device));
@@ -202,7 +202,7 @@ fn occupancy(kernel: &Kernel, device: &Description) -> u32 {
     let registers = kernel.accumulator_registers() + OTHER_REGISTERS;
     let by_registers = device.can.registers / (kernel.warps() * WARP * registers);
     let by_memory = device.declarable_local_memory() as u32 / kernel.local_bytes;
-    let launched = if kernel.pipeline == Pipeline::CpAsync { u32::MAX } else { kernel.knobs.wave };
+    let launched = if kernel.is_wgmma() { kernel.knobs.wave } else { u32::MAX };
     by_registers.min(by_memory).min(launched).max(1)
 }
 

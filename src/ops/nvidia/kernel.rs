@@ -14,7 +14,7 @@ use crate::ops::problem::{check_local_memory, require};
 use crate::types::source::constants;
 use crate::types::{Arg, Description, GemmTypes, Launch, Plan, Source};
 
-/// With up to this many columns of tiles, a whole row of them starts at almost the same time.
+/// With more columns of tiles than this, `band=0` walks down several rows of tiles, which share their tiles of B.
 const FEW_COLUMNS: usize = 12;
 
 /// `wgmma` takes its band as an argument, except within the groups of a grouped GEMM.
@@ -75,6 +75,10 @@ impl Kernel<'_> {
         self.gemm.c_alignment.min(self.gemm.math.types.accumulator.widest_load())
     }
 
+    pub fn is_wgmma(&self) -> bool {
+        self.pipeline != Pipeline::CpAsync
+    }
+
     pub fn is_pingpong(&self) -> bool {
         matches!(self.pipeline, Pipeline::Tma { pingpong: true, .. })
     }
@@ -117,12 +121,10 @@ impl Kernel<'_> {
         let [copies_start, scratch_bytes] = self.scratch(split);
         let mut args = gemm_args_with(self.gemm, self.inputs.args(copies_start));
         args.extend(split.args().into_iter().chain([Arg::Counters]));
-        if self.pipeline != Pipeline::CpAsync {
-            args.extend([int(self.gemm.batch)].into_iter().chain(self.tile_order(split)).chain([
-                Arg::Cache,
-                Arg::CacheOffset,
-                Arg::CacheVersion,
-            ]));
+        if self.is_wgmma() {
+            args.push(int(self.gemm.batch));
+            args.extend(self.tile_order(split));
+            args.extend([Arg::Cache, Arg::CacheOffset, Arg::CacheVersion]);
         }
         let (groups, group_size) = (self.groups(split, compute_units), self.threads() as usize);
         let main = Launch { kernel: "gemm", groups, group_size, args, local_array_bytes: self.local_bytes as usize };
@@ -151,7 +153,7 @@ impl Kernel<'_> {
     fn source(&self, device: &Description) -> Source {
         let [rows, columns] = [self.warp_tile[0] / 8, self.warp_tile[1] / 4];
         let GemmTypes { a, b, accumulator, .. } = self.gemm.math.types;
-        let is_wgmma = self.pipeline != Pipeline::CpAsync;
+        let is_wgmma = self.is_wgmma();
         let common = [
             ("TILE_M", self.tile[0]),
             ("TILE_N", self.tile[1]),
