@@ -132,6 +132,11 @@ impl Op {
         Config::parse(text, self.families())
     }
 
+    /// Whether two stored texts are of one config. An older text lacks the knobs that were added since.
+    pub fn is_same_config(&self, one: &str, other: &str) -> bool {
+        one == other || matches!([one, other].map(|text| self.parse_config(text)), [Ok(a), Ok(b)] if a == b)
+    }
+
     /// Plans a config. This is the only check of whether it fits the problem and the device.
     pub fn plan(&self, config: &Config, device: &Description) -> Result<Plan> {
         device.check_dtype(self.dtype())?;

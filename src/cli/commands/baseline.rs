@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::ops::Op;
 use crate::store::db::{Archive, Timing};
 use crate::types::stats::Speed;
-use crate::types::{Config, Description, DeviceKind};
+use crate::types::{Description, DeviceKind};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Baseline {
@@ -24,25 +24,19 @@ pub struct Baseline {
 impl Baseline {
     /// Finds the latest benchmark of the `pinned` config, or else of the selected kernel, or else the sweep's winner.
     /// A winner replaces the selected kernel's benchmark if it is newer, has another config and is clearly faster.
-    pub fn find(
-        db: &Archive,
-        device: &Description,
-        op: &Op,
-        cold: bool,
-        pinned: Option<&Config>,
-    ) -> Result<Option<Self>> {
+    pub fn find(db: &Archive, device: &Description, op: &Op, cold: bool, pinned: Option<&str>) -> Result<Option<Self>> {
         let Some(id) = db.device_id(device)? else { return Ok(None) };
         let (benchmarks, noise) =
             (db.benchmarks(id, &op.to_string(), cold)?, Noise::of(device.kind == DeviceKind::Cpu));
-        // Configs are compared by value, since an older text lacks the knobs that were added since.
-        let config = |timing: &Timing| op.parse_config(&timing.config).ok();
-        if let Some(benchmark) = benchmarks.iter().find(|it| pinned.is_some() && config(&it.timing).as_ref() == pinned)
-        {
+        let has_config = |timing: &Timing, config: &str| op.is_same_config(&timing.config, config);
+        if let Some(benchmark) = pinned.and_then(|pinned| benchmarks.iter().find(|it| has_config(&it.timing, pinned))) {
             return Ok(Some(Self::new("bench", &benchmark.timing, noise)));
         }
         let benched = benchmarks.iter().find(|it| !it.is_pinned()).map(|it| &it.timing);
         let supersedes = |won: &Timing, old: &Timing| {
-            won.at > old.at && config(won) != config(old) && won.speed.median > old.speed.median * (1.0 + BURST_SHARE)
+            won.at > old.at
+                && !has_config(won, &old.config)
+                && won.speed.median > old.speed.median * (1.0 + BURST_SHARE)
         };
         Ok(match db.wins(id, &op.to_string(), cold, 1)?.first().map(|win| &win.timing) {
             Some(won) if benched.is_none_or(|old| supersedes(won, old)) => {

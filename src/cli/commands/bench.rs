@@ -138,7 +138,7 @@ fn baselines(args: &Args, device: &Device, ops: &[Op]) -> Result<Vec<Option<Base
     let archive = args.target.database.open()?;
     let find = |op: &Op| {
         let pinned = args.config.as_ref().map(|text| op.parse_config(text)).transpose()?;
-        Baseline::find(&archive, device.description(), op, args.cold, pinned.as_ref())
+        Baseline::find(&archive, device.description(), op, args.cold, pinned.map(|it| it.to_string()).as_deref())
     };
     let baselines = ops.iter().map(find).collect::<Result<Vec<_>>>()?;
     if baselines.iter().all(Option::is_none) {

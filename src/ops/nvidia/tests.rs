@@ -4,10 +4,10 @@ use rand::{RngExt, SeedableRng};
 
 use super::*;
 use crate::ops::gemm::families::ranked;
-use crate::ops::gemm::{FAMILIES, MAX_SIZE};
+use crate::ops::gemm::{FAMILIES, MAX_SIZE, Math};
 use crate::ops::problem::Problem;
-use crate::types::Arg;
 use crate::types::device::samples::{hopper, polaris};
+use crate::types::{Arg, Dtype, Precision};
 
 const KINDS: [&str; 7] =
     ["dtype=f16", "dtype=bf16", "dtype=f16 out=f32", "precision=tf32", "precision=split", "dtype=f64", "dtype=c64"];
@@ -194,4 +194,26 @@ fn a_portable_winner_is_transferred_only_where_tensor_cores_would_gain_little() 
     let narrow = "tiled:tile_m=1,thread_m=1,tile_n=4,tile_k=4,slices=128,stages=0";
     assert!(!is_transferred("4096", "precision=split", wide) && !is_transferred("4096", "dtype=f16", wide));
     assert!(is_transferred("1x4096x4096:nt", "precision=split", narrow));
+}
+
+#[test]
+fn a_text_from_before_a_knob_was_added_is_the_same_config() {
+    let op: Op = "gemm 512 dtype=f16".parse().unwrap();
+    assert!(op.is_same_config("wgmma:tile_m=64", "wgmma:tile_m=64,pingpong=0"));
+    assert!(!op.is_same_config("wgmma:tile_m=64", "wgmma:tile_m=64,pingpong=1"));
+    assert!(op.is_same_config("unknown:size=1", "unknown:size=1"));
+    assert!(!op.is_same_config("unknown:size=1", "unknown:size=2"));
+}
+
+/// `explain`, and the choice between the host and the device, plan calls that will not run.
+#[test]
+fn an_empty_gemm_has_a_plan() {
+    let math = Math::new(Dtype::F16, Precision::Ieee);
+    for (sizes, batch) in [([0, 64, 64], 1), ([64, 0, 64], 1), ([64, 64, 0], 1), ([0, 0, 0], 1), ([64, 64, 64], 0)] {
+        let op = Op::Gemm(Gemm::dense(sizes, [false, true], batch, math));
+        let configs = ["mma", "wgmma", "wgmma:band=0", "wgmma:swap=1", "wgmma:tile_m=64,pingpong=1"];
+        for config in configs.map(|text| op.parse_config(text).unwrap()).into_iter().chain(op.defaults(&hopper())) {
+            assert!(op.fits(&config, &hopper()), "{op}: {config}");
+        }
+    }
 }

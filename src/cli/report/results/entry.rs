@@ -88,8 +88,8 @@ impl Entry {
 
     /// Whether a benchmark still describes what a call gets. A later sweep may have had another winner or driver.
     fn is_up_to_date(&self, Benchmark { timing, .. }: &Benchmark) -> bool {
-        self.winner()
-            .is_none_or(|won| won.at < timing.at || (won.config == timing.config && won.driver == timing.driver))
+        let is_same = |won: &Timing| self.op.is_same_config(&won.config, &timing.config) && won.driver == timing.driver;
+        self.winner().is_none_or(|won| won.at < timing.at || is_same(won))
     }
 
     pub fn benched(&self) -> Option<&Timing> {
