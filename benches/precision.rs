@@ -1,146 +1,246 @@
-//! The errors of each precision against `f64`, beside cuBLAS's, on device 0. It prints the figures of
-//! `docs/performance.md`.
+//! The errors of each precision and the speed of `split` on each kind of inputs, beside cuBLAS's, on device 0. It
+//! prints the figures of `docs/performance.md`.
+//!
+//! With no argument it prints the errors. Otherwise each argument is a problem and the inputs to time it on, such as
+//! `'gemm 4096 precision=split:normal'`.
 
 use std::cell::RefCell;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use gemm_tune::internals::{BufferLayout, CuBlas, Op, Peer, Variant, describe, time_burst};
-use gemm_tune::ndarray::{Array2, s};
-use gemm_tune::{OptimizedKernelEngine, Result, f16};
+use gemm_tune::internals::{BufferLayout, CuBlas, CuBlasEmulated, Op, Peer, Variant, describe, median, time_burst};
+use gemm_tune::ndarray::{Array2, ArrayView1, s};
+use gemm_tune::{Device, OptimizedKernelEngine, Result, f16};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
 
-/// A's rows and B's columns repeat after this many, so that the host need compute only a corner of C.
+/// For the errors, A's rows and B's columns repeat after this many, so that the host need compute only a corner of C.
 const PERIOD: usize = 128;
+const SIDE: usize = 2048;
 
-/// A problem's setting, and whether cuBLAS is measured on it. Its SGEMM is what `split` is compared with.
-const COLUMNS: [(&str, bool); 7] = [
-    ("precision=ieee", false),
-    ("precision=split", false),
-    ("precision=ieee", true),
-    ("precision=tf32", false),
-    ("precision=tf32", true),
-    ("dtype=f16 out=f32", false),
-    ("dtype=f16 out=f32", true),
+/// The rounds of a timing, in which the libraries take turns, and the seconds of each turn.
+const ROUNDS: usize = 5;
+const TURN: f64 = 0.15;
+
+/// The columns of the two tables of errors: a problem's setting, and which of the peers runs it.
+const SINGLE: &[(&str, usize)] = &[
+    ("precision=ieee", 0),
+    ("precision=split", 0),
+    ("precision=ieee", 1),
+    ("precision=split", 2),
+    ("precision=tf32", 0),
+    ("precision=tf32", 1),
+    ("dtype=f16 out=f32", 0),
+    ("dtype=f16 out=f32", 1),
 ];
+const DOUBLE: &[(&str, usize)] =
+    &[("dtype=f64", 0), ("dtype=f64 precision=split", 0), ("dtype=f64", 1), ("dtype=f64 precision=split", 2)];
 
-#[derive(Clone, Copy, Debug)]
+/// The precision is only a permission. These pin the emulations, so that every row shows theirs.
+const EMULATIONS: [&str; 2] = ["f16x3:stages=3", "ozaki-wgmma:tile_n=256"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Inputs {
     /// In [−1, 1).
     Uniform,
+    Normal,
     /// In [0, 1).
     Positive,
+    /// Normal, each times e to twice another normal number.
+    Skewed,
     /// Uniform, each times its own power of two from 2⁻⁴⁰ to 2⁴⁰.
     Wide,
-    /// Like `Wide`, from 2⁻⁵⁵ to 2⁵⁵, which is past the range of 3xTF32 (`split`).
+    /// Like `Wide`, from 2⁻⁵⁵ to 2⁵⁵, which is past the range of 3xTF32.
     Wider,
     /// Positive, but the second half of k cancels all but about 2⁻¹⁰ of the first.
     Cancelling,
 }
 
 impl Inputs {
-    /// One period of A, and of B's transpose.
-    fn draw(self, k: usize) -> [Array2<f32>; 2] {
-        let mut rng = SmallRng::seed_from_u64(k as u64);
-        let mut element = || match self {
-            Self::Uniform => rng.random_range(-1.0..1.0),
-            Self::Positive | Self::Cancelling => rng.random_range(0.0..1.0),
-            Self::Wide => rng.random_range(-1.0..1.0) * 2_f64.powi(rng.random_range(-40..=40)),
-            Self::Wider => rng.random_range(-1.0..1.0) * 2_f64.powi(rng.random_range(-55..=55)),
+    const ALL: [Self; 7] =
+        [Self::Uniform, Self::Normal, Self::Positive, Self::Skewed, Self::Wide, Self::Wider, Self::Cancelling];
+
+    fn number(self, rng: &mut SmallRng) -> f64 {
+        let normal = |rng: &mut SmallRng| {
+            (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt() * (std::f64::consts::TAU * rng.random::<f64>()).cos()
         };
-        let [mut a, mut b] = [(); 2].map(|()| Array2::<f64>::from_shape_simple_fn((PERIOD, k), &mut element));
-        if let Self::Cancelling = self {
+        // A double from the generator is a multiple of 2⁻⁵³, so a small one would lack its low bits.
+        let fraction = rng.random::<f64>() + rng.random::<f64>() * f64::EPSILON / 2.0;
+        let uniform = if rng.random() { fraction } else { -fraction };
+        match self {
+            Self::Uniform => uniform,
+            Self::Normal => normal(rng),
+            Self::Positive | Self::Cancelling => fraction,
+            Self::Skewed => normal(rng) * (2.0 * normal(rng)).exp(),
+            Self::Wide => uniform * 2_f64.powi(rng.random_range(-40..=40)),
+            Self::Wider => uniform * 2_f64.powi(rng.random_range(-55..=55)),
+        }
+    }
+
+    fn numbers(self, count: usize, seed: u64) -> Vec<f64> {
+        let mut numbers = vec![0.0; count];
+        numbers.par_chunks_mut(1 << 16).enumerate().for_each(|(index, chunk)| {
+            let mut rng = SmallRng::seed_from_u64(seed << 32 | index as u64);
+            chunk.fill_with(|| self.number(&mut rng));
+        });
+        numbers
+    }
+
+    /// One period of A, and of B's transpose.
+    fn periods(self, k: usize) -> [Array2<f64>; 2] {
+        let draw = |seed: u64| Array2::from_shape_vec((PERIOD, k), self.numbers(PERIOD * k, seed)).unwrap_or_default();
+        let [mut a, mut b] = [0, 1].map(draw);
+        if self == Self::Cancelling {
             for (input, sign) in [(&mut a, -1.0), (&mut b, 1.0)] {
                 let (first, mut second) = input.multi_slice_mut((s![.., ..k / 2], s![.., k / 2..]));
                 second.zip_mut_with(&first, |second, first| *second = sign * first * (1.0 + *second / 1024.0));
             }
         }
-        [a, b].map(|input| input.mapv(|element| element as f32))
+        [a, b]
     }
 }
 
 fn main() -> Result<()> {
-    let engine = OptimizedKernelEngine::builder().device(0).note_wanted(false).build()?;
-    let device = &gemm_tune::devices()?[0];
-    let cublas = CuBlas::load(device)?.default_only();
-    for inputs in [Inputs::Uniform, Inputs::Wider] {
-        let op: Op = "gemm 4096:nt precision=split".parse()?;
-        let gemm = RefCell::new(load(&engine, &BufferLayout::new(&op, describe(device), false), &inputs.draw(4096))?);
-        let burst = |calls: u32| time_burst(calls, || gemm.borrow_mut().call(0), || gemm.borrow_mut().wait());
-        let seconds = burst(10).and_then(|_| burst(20))? / 20.0;
-        println!("{op}, {inputs:?}: {:.1} TFLOP/s", op.flops() / seconds / 1e12);
+    let builder = OptimizedKernelEngine::builder().device(0).note_wanted(false);
+    let (engine, device) = (builder.clone().build()?, &gemm_tune::devices()?[0]);
+    let (cublas, emulated) = (CuBlas::load(device)?, CuBlasEmulated::load(device)?);
+    println!("{}", device.name());
+    let arguments = Vec::from_iter(std::env::args().skip(1).filter(|argument| argument != "--bench"));
+    if !arguments.is_empty() {
+        return arguments.iter().try_for_each(|argument| print_speeds(argument, [&engine, &cublas, &emulated], device));
     }
-    let row = |inputs: Inputs, size: usize, k: usize, layout: &str| -> Result<()> {
-        let drawn = inputs.draw(k);
-        let narrowed = drawn.each_ref().map(|input| input.mapv(|element| f16::from_f32(element).to_f32()));
-        let cases = [drawn, narrowed].map(|inputs| (Reference::of(&inputs), inputs));
-        let cell = |(setting, is_cublas): (&str, bool)| -> Result<String> {
-            let op: Op = format!("gemm {size}x{size}x{k}:{layout} {setting}").parse()?;
-            let is_narrow = setting.contains("f16");
-            if is_narrow && matches!(inputs, Inputs::Wide | Inputs::Wider) {
-                return Ok(String::new());
-            }
-            let (reference, inputs) = &cases[usize::from(is_narrow)];
-            let peer: &dyn Peer = if is_cublas { &cublas } else { &engine };
-            Ok(reference.errors(&multiply(peer, &BufferLayout::new(&op, describe(device), false), inputs)?))
-        };
-        let cells = COLUMNS.map(cell).into_iter().collect::<Result<Vec<String>>>()?;
-        println!("| {inputs:?} | {size}x{size}x{k}:{layout} | {} |", cells.join(" | "));
-        Ok(())
-    };
-    let headings = COLUMNS.map(|(setting, is_cublas)| format!("{setting}{}", if is_cublas { ", cuBLAS" } else { "" }));
-    println!("{}\n| Inputs | Shape | {} |", device.name(), headings.join(" | "));
-    for inputs in [Inputs::Uniform, Inputs::Positive, Inputs::Wide, Inputs::Wider, Inputs::Cancelling] {
-        [256, 4096, 65_536].into_iter().try_for_each(|k| row(inputs, 2048, k, "nt"))?;
-    }
-    for size in [4096, 8192] {
-        ["nn", "nt"].into_iter().try_for_each(|layout| row(Inputs::Uniform, size, size, layout))?;
+    let cublas = cublas.default_only();
+    for (columns, emulation) in [SINGLE, DOUBLE].into_iter().zip(EMULATIONS) {
+        let (peers, pinned): ([&dyn Peer; 3], _) =
+            ([&engine, &cublas, &emulated], builder.clone().pin(emulation).build()?);
+        let headings =
+            Vec::from_iter(columns.iter().map(|(setting, peer)| format!("{}, {setting}", peers[*peer].name())));
+        println!("| Inputs | k | {} |", headings.join(" | "));
+        let columns = columns.iter().map(|&(setting, peer)| match peer == 0 && setting.contains("split") {
+            true => (setting, &pinned as &dyn Peer),
+            false => (setting, peers[peer]),
+        });
+        for (inputs, k) in Inputs::ALL.into_iter().flat_map(|inputs| [256, 4096, 65_536].map(|k| (inputs, k))) {
+            println!("| {inputs:?} | {k} | {} |", errors(inputs, k, columns.clone(), device)?.join(" | "));
+        }
     }
     Ok(())
 }
 
-/// A library's GEMM with its operands loaded, from one period of A and one of B's transpose.
-fn load<'a>(peer: &'a dyn Peer, layer: &BufferLayout, [a, b]: &[Array2<f32>; 2]) -> Result<Box<dyn Variant + 'a>> {
-    let ([m, n], mut gemm) = (layer.operands[2].layout.shape, peer.variants(layer)?.remove(0));
-    let b: Vec<f32> = match layer.operands[1].is_by_rows() {
-        true => b.columns().into_iter().flat_map(|row| row.to_vec().repeat(n / PERIOD)).collect(),
-        false => b.iter().copied().collect(),
-    };
-    for (index, period) in [a.iter().copied().collect(), b].into_iter().enumerate() {
-        let narrowed: Vec<f16> = period.iter().copied().map(f16::from_f32).collect();
-        let bytes: &[u8] = if layer.op.dtype().size() == 2 { cast_slice(&narrowed) } else { cast_slice(&period) };
-        gemm.load(index, &bytes.repeat(layer.len(index) / period.len()))?;
+/// Prints the TFLOP/s of each peer's fastest variant, and of the engine under `ieee`.
+fn print_speeds(argument: &str, peers: [&dyn Peer; 3], device: &Device) -> Result<()> {
+    let (problem, name) = argument.rsplit_once(':').unwrap_or((argument, ""));
+    let inputs = Inputs::ALL.into_iter().find(|inputs| format!("{inputs:?}").eq_ignore_ascii_case(name));
+    let (op, inputs): (Op, _) = (problem.parse()?, inputs.unwrap_or(Inputs::Uniform));
+    let layout = |op: &Op| BufferLayout::new(op, describe(device), false);
+    let (own, plain) = (layout(&op), layout(&op.in_plain_arithmetic().unwrap_or(op.clone())));
+    let numbers = [0, 1].map(|index| inputs.numbers(own.len(index) * parts(&op), index as u64));
+    let buffers = numbers.map(|numbers| bytes_of(&numbers, &op));
+
+    let mut sides = Vec::new();
+    for (peer, layout) in [(peers[0], &own), (peers[0], &plain), (peers[1], &plain), (peers[2], &own)] {
+        let mut variants = peer.variants(layout)?;
+        load(&mut *variants[0], layout, &buffers)?;
+        sides.extend(variants.into_iter().map(|variant| (peer.name(), layout.op.precision(), variant, Vec::new())));
     }
-    gemm.load(2, cast_slice(&vec![0.0_f32; m * n]))?;
-    Ok(gemm)
+    for _ in 0..ROUNDS {
+        for (.., variant, times) in &mut sides {
+            let (repeats, variant) = (variant.repeats() as f64, RefCell::new(variant));
+            let burst = |calls: u32| time_burst(calls, || variant.borrow_mut().call(0), || variant.borrow_mut().wait());
+            let calls = (TURN / burst(1)?).ceil() as u32;
+            times.push(burst(calls)? / f64::from(calls) / repeats);
+        }
+    }
+    let speeds = sides.chunk_by(|one, next| (one.0, one.1) == (next.0, next.1)).map(|variants| {
+        let seconds = variants.iter().map(|(.., times)| median(times)).fold(f64::INFINITY, f64::min);
+        format!("{} {} {:.1}", variants[0].0, variants[0].1, op.flops() / seconds / 1e12)
+    });
+    println!("{op}, {inputs:?}: {}", speeds.collect::<Vec<_>>().join(", "));
+    Ok(())
 }
 
-/// One period of C.
-fn multiply(peer: &dyn Peer, layer: &BufferLayout, inputs: &[Array2<f32>; 2]) -> Result<Array2<f64>> {
-    let (mut gemm, n) = (load(peer, layer, inputs)?, layer.operands[2].layout.shape[1]);
-    let mut c = vec![0.0_f32; PERIOD * n];
+/// The reals in one of a problem's numbers.
+fn parts(op: &Op) -> usize {
+    1 + usize::from(op.dtype().is_complex())
+}
+
+/// The bytes of these numbers in the type of a problem's inputs.
+fn bytes_of(numbers: &[f64], op: &Op) -> Vec<u8> {
+    match op.dtype().size() / parts(op) {
+        2 => cast_slice(&Vec::from_iter(numbers.iter().copied().map(f16::from_f64))).to_vec(),
+        4 => cast_slice(&Vec::from_iter(numbers.iter().map(|number| *number as f32))).to_vec(),
+        _ => cast_slice(numbers).to_vec(),
+    }
+}
+
+fn load(variant: &mut dyn Variant, layout: &BufferLayout, [a, b]: &[Vec<u8>; 2]) -> Result<()> {
+    let c = vec![0; layout.len(2) * layout.op.dtypes()[1].size()];
+    [a, b, &c].into_iter().enumerate().try_for_each(|(index, bytes)| variant.load(index, bytes))
+}
+
+/// Inputs in a type of one size, and one period of their [`dot`] products.
+struct Case {
+    size: usize,
+    buffers: [Vec<u8>; 2],
+    exact: Vec<[f64; 3]>,
+}
+
+impl Case {
+    fn new(periods: &[Array2<f64>; 2], op: &Op) -> Self {
+        let size = op.dtype().size();
+        let round = |number: f64| [f16::from_f64(number).into(), (number as f32).into(), number][size / 4];
+        let [a, b] = periods.each_ref().map(|input| input.mapv(round));
+        let buffers = [&a, &b].map(|input| bytes_of(input.as_slice().unwrap_or_default(), op).repeat(SIDE / PERIOD));
+        let exact = (0..PERIOD * PERIOD).into_par_iter().map(|at| dot(a.row(at / PERIOD), b.row(at % PERIOD)));
+        Self { size, buffers, exact: exact.collect() }
+    }
+}
+
+/// A cell for each column: ‖C − exact‖ / ‖exact‖, and the largest error of an element in roundings of Σ|a·b|.
+fn errors<'a>(
+    inputs: Inputs,
+    k: usize,
+    columns: impl Iterator<Item = (&'a str, &'a dyn Peer)>,
+    device: &Device,
+) -> Result<Vec<String>> {
+    let (drawn, mut known) = (inputs.periods(k), None::<Case>);
+    let cell = |(setting, peer): (&str, &dyn Peer)| {
+        let op: Op = format!("gemm {SIDE}x{SIDE}x{k}:nt {setting}").parse()?;
+        let size = op.dtype().size();
+        if size == 2 && matches!(inputs, Inputs::Skewed | Inputs::Wide | Inputs::Wider) {
+            return Ok(String::new());
+        }
+        let same = known.take().filter(|case| case.size == size);
+        let Case { buffers, exact, .. } = known.insert(same.unwrap_or_else(|| Case::new(&drawn, &op)));
+        let found = multiply(peer, &BufferLayout::new(&op, describe(device), false), buffers)?;
+        let (mut squares, mut norm, mut worst) = (0.0_f64, 0.0, 0.0_f64);
+        for (at, [high, low, size]) in exact.iter().enumerate() {
+            let error = found[at / PERIOD * SIDE + at % PERIOD] - high - low;
+            (squares, norm, worst) = (squares + error * error, norm + high * high, worst.max(error.abs() / size));
+        }
+        Ok(format!("{:.1e} ({:.1})", (squares / norm).sqrt(), worst / op.dtypes()[1].unit_roundoff()))
+    };
+    columns.map(cell).collect()
+}
+
+/// The first rows of C.
+fn multiply(peer: &dyn Peer, layout: &BufferLayout, buffers: &[Vec<u8>; 2]) -> Result<Vec<f64>> {
+    let mut gemm = peer.variants(layout)?.remove(0);
+    load(&mut *gemm, layout, buffers)?;
     gemm.call(0)?;
     gemm.wait()?;
-    gemm.read(cast_slice_mut(&mut c))?;
-    Ok(Array2::from_shape_fn((PERIOD, PERIOD), |(i, j)| c[i * n + j].into()))
+    let (mut singles, mut doubles) = (vec![0.0_f32; PERIOD * SIDE], vec![0.0; PERIOD * SIDE]);
+    match layout.op.dtype().is_double() {
+        true => gemm.read(cast_slice_mut(&mut doubles)).map(|()| doubles),
+        false => gemm.read(cast_slice_mut(&mut singles)).map(|()| singles.into_iter().map(f64::from).collect()),
+    }
 }
 
-/// One period of the exact C in `f64`, and of Σ|a·b|.
-struct Reference {
-    exact: Array2<f64>,
-    sizes: Array2<f64>,
-}
-
-impl Reference {
-    fn of(inputs: &[Array2<f32>; 2]) -> Self {
-        let [a, b] = inputs.each_ref().map(|input| input.mapv(f64::from));
-        Self { exact: a.dot(&b.t()), sizes: a.abs().dot(&b.abs().t()) }
-    }
-
-    /// ‖C − exact‖ / ‖exact‖, and the largest error of an element in units of 2⁻²⁴ · Σ|a·b|.
-    fn errors(&self, c: &Array2<f64>) -> String {
-        let errors = (c - &self.exact).abs();
-        let worst = (&errors / &self.sizes).fold(0.0_f64, |worst, share| worst.max(*share)) * f64::from(1 << 24);
-        format!("{:.1e} ({worst:.1})", (errors.pow2().sum() / self.exact.pow2().sum()).sqrt())
-    }
+/// A dot product as the sum of two doubles, which is good to about 100 bits, and then Σ|a·b|.
+fn dot(a: ArrayView1<'_, f64>, b: ArrayView1<'_, f64>) -> [f64; 3] {
+    a.iter().zip(b).fold([0.0; 3], |[high, low, size], (a, b)| {
+        let (product, sum) = (a * b, high + a * b);
+        let lost = (high - (sum - (sum - high))) + (product - (sum - high));
+        [sum, low + lost + a.mul_add(*b, -product), size + product.abs()]
+    })
 }

@@ -43,6 +43,12 @@ class Sandbox:
     def exports(self, library):
         return {line.split()[-1] for line in self.run("nm", "--dynamic", "--defined-only", library).splitlines()}
 
+    def store_winner(self, problem, config):
+        """Makes a config the winner of a problem on the first device, however slow it is."""
+        self.run(self.built / "gemm-tune", "sweep", "--shapes", problem, "--max-configs=1", "--budget=20m")
+        with closing(sqlite3.connect(self.database)) as connection, connection:
+            connection.execute("UPDATE trial SET config = ?", [config])
+
     def wanted(self):
         """The problems that have run untuned on the device, which only our code can have noted."""
         if not self.database.exists():

@@ -48,8 +48,8 @@ pub use crate::types::{Element, Precision, ProductOf};
 pub use engine::interop as bindings;
 pub use engine::{
     Axes, Backend, Choice, ConvBackward, ConvOptions, DeviceTensor, EngineBuilder, GemmBackward, GemmOptions,
-    KeptFilters, Matrix, MatrixMut, Named, OptimizedKernelEngine, OutputType, QuantizedTensor, Rank, RopePairs, Tensor,
-    TensorMut,
+    KeptFilters, KeptSplit, Matrix, MatrixMut, Named, OptimizedKernelEngine, OutputType, QuantizedTensor, Rank,
+    RopePairs, Tensor, TensorMut,
 };
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
@@ -65,6 +65,7 @@ pub use runtime::{Device, Statistics, devices};
 #[doc = include_str!("../docs/guides/quantized.md")]
 #[doc = include_str!("../docs/reference/library.md")]
 #[doc = include_str!("../docs/reference/operations.md")]
+#[doc = include_str!("../docs/reference/precision.md")]
 #[doc = include_str!("../docs/reference/rows.md")]
 struct Manual;
 
@@ -72,7 +73,7 @@ struct Manual;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::cli::bench::{BufferLayout, CuBlas, Peer, Variant};
+    pub use crate::cli::bench::{BufferLayout, CuBlas, CuBlasEmulated, Peer, Variant};
     pub use crate::cli::cuda::{Buffer as CudaBuffer, Cuda, Kernel as CudaKernel};
     pub use crate::cli::inspect::Clang;
     pub use crate::cli::workload::onnx::model::{Graph, Model, Node, ValueInfo};

@@ -42,6 +42,8 @@ INLINE ulong get_global_id(int) { return (ulong)blockIdx.x * blockDim.x + thread
 
 #define barrier(fences) __syncthreads()
 INLINE uint atomic_inc(uint* counter) { return atomicAdd(counter, 1u); }
+INLINE uint atomic_add(volatile uint* counter, uint value) { return atomicAdd((uint*)counter, value); }
+INLINE uint atomic_max(volatile uint* counter, uint value) { return atomicMax((uint*)counter, value); }
 INLINE uint clz(uint bits) { return __clz(bits); }
 INLINE uint mul_hi(uint a, uint b) { return __umulhi(a, b); }
 
@@ -120,8 +122,10 @@ TYPES(uchar) TYPES(ushort) TYPES(int) TYPES(uint) TYPES(ulong) TYPES(float) TYPE
     INLINE Vec<T, N> name(Vec<T, N> a, R... r) LANE_BY_LANE(decltype(a), name(a.at(i), r.at(i)...))
 REAL_FUNCTION(fma) REAL_FUNCTION(fabs) REAL_FUNCTION(floor) REAL_FUNCTION(ceil) REAL_FUNCTION(rint) REAL_FUNCTION(sqrt)
 REAL_FUNCTION(rsqrt) REAL_FUNCTION(pow) REAL_FUNCTION(exp) REAL_FUNCTION(expm1) REAL_FUNCTION(log) REAL_FUNCTION(log1p)
-REAL_FUNCTION(sin) REAL_FUNCTION(cos) REAL_FUNCTION(tanh) REAL_FUNCTION(erf)
+REAL_FUNCTION(sin) REAL_FUNCTION(cos) REAL_FUNCTION(tanh) REAL_FUNCTION(erf) REAL_FUNCTION(fmin) REAL_FUNCTION(fmax)
 
+template <int N> INLINE Vec<uint, N> mul_hi(Vec<uint, N> a, Vec<uint, N> b)
+    LANE_BY_LANE(decltype(a), mul_hi(a.at(i), b.at(i)))
 template <class T> INLINE T mad(T a, T b, T c) { return a * b + c; }
 template <class T> INLINE T mad24(T a, T b, T c) { return a * b + c; }
 template <class T> INLINE T min(T a, T b) { return choose(b < a, b, a); }

@@ -33,6 +33,9 @@ extern "C" int hipLaunchKernel(...);
 template <class T> __device__ __forceinline__ T atomicAdd(T* place, T step) {
     return __atomic_fetch_add(place, step, __ATOMIC_RELAXED);
 }
+template <class T> __device__ __forceinline__ T atomicMax(T* place, T value) {
+    return __atomic_fetch_max(place, value, __ATOMIC_RELAXED);
+}
 
 // Functions that are instructions, and those that the vendor's library has.
 #define BUILT_IN(name) \
@@ -42,7 +45,7 @@ template <class T> __device__ __forceinline__ T atomicAdd(T* place, T step) {
     __device__ float name##f single_parameters asm(LIBRARY(name, f, 32)); \
     __device__ double name double_parameters asm(LIBRARY(name, , 64));
 #define UNARY(name) LINKED(name, (float), (double))
-BUILT_IN(fma) BUILT_IN(fabs) BUILT_IN(floor) BUILT_IN(ceil) BUILT_IN(rint) BUILT_IN(sqrt)
+BUILT_IN(fma) BUILT_IN(fabs) BUILT_IN(floor) BUILT_IN(ceil) BUILT_IN(rint) BUILT_IN(sqrt) BUILT_IN(fmin) BUILT_IN(fmax)
 UNARY(rsqrt) UNARY(exp) UNARY(expm1) UNARY(log) UNARY(log1p) UNARY(sin) UNARY(cos) UNARY(tanh) UNARY(erf)
 LINKED(pow, (float, float), (double, double))
 #endif

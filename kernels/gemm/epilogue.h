@@ -60,6 +60,8 @@ typedef struct {
 #define ACTIVATED(width, VECTOR_OF, c, row, column, x) \
     ACTIVATION(width)(x, INPUT_AT(RESULTS(width), 0, width, VECTOR_OF, c, bias, BIAS, row, column), \
         INPUT_AT(RESULTS(width), 0, width, VECTOR_OF, c, residual, RESIDUAL, row, column))
+#elif RESIDUES
+#include "emulation/residues.h"
 #else
 #define EPILOGUE_PARAMETERS
 #define EPILOGUE_FIELDS

@@ -93,6 +93,10 @@ typedef struct {
 
 #if GROUPED
 #include "gemm/groups.h"
+#elif NESTED
+// A part of an emulated GEMM. An earlier kernel has written how many batch entries are live, and the rest are surplus.
+#define GROUP_PARAMETERS , __global const uint* restrict live_entries, long live_entries_offset
+#define IS_LIVE(entry) ((entry) < live_entries[live_entries_offset])
 #else
 #define GROUP_PARAMETERS
 #endif

@@ -239,6 +239,10 @@ INLINE Task task_at(int number, int m, int n, int task_m, int task_n, int task_k
     FIND_IN_GROUP(Task, task, (number) / splits, task_m, task_n, whole, \
         task_at(group.tile * splits + (number) % splits, group.size.m, group.size.n, task_m, task_n, task_k, splits)); \
     if (is_surplus) return
+#elif NESTED
+#define FIND_TASK(number, whole) \
+    const Task task = task_at(number, whole.m, whole.n, task_m, task_n, task_k, splits); \
+    if (!IS_LIVE(task.entry)) return
 #else
 #define FIND_TASK(number, whole) const Task task = task_at(number, whole.m, whole.n, task_m, task_n, task_k, splits)
 #endif

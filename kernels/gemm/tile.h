@@ -49,14 +49,22 @@ INLINE Tile tile_at(uint number, int m, int n) {
 }
 
 // FIND_TILE declares `tile`, which has this number in the launch. K_OF_TILE(k) is k, or 0 for a surplus tile.
+#if GROUPED || NESTED
+// A surplus tile returns only on a GPU, since PoCL miscompiles a return before barriers. In a grouped GEMM, that also
+// takes a family whose WHOLE_WARPS have one tile each. Elsewhere it goes on with a k of 0, and stores nothing.
 #if GROUPED
-// A surplus tile returns only in a GPU family whose WHOLE_WARPS have one tile each, since PoCL miscompiles a return
-// before barriers. Elsewhere it goes on with a k of 0, and stores nothing.
 #define FIND_TILE(number) \
     const Position whole = {m, n}; \
     FIND_IN_GROUP(Tile, tile, number, TILE_M, TILE_N, whole, tile_at(group.tile, group.size.m, group.size.n)); \
     SKIP_SURPLUS_TILE
-#if WHOLE_WARPS
+#else
+#define FIND_TILE(number) \
+    Tile tile = tile_at(number, m, n); \
+    const bool is_surplus = !IS_LIVE(tile.entry); \
+    SKIP_SURPLUS_TILE; \
+    if (is_surplus) tile.corner.m = m
+#endif
+#if WHOLE_WARPS || RETURNS_EARLY
 #define SKIP_SURPLUS_TILE if (is_surplus) return
 #else
 #define SKIP_SURPLUS_TILE

@@ -66,7 +66,7 @@ INLINE void multiply_stage(Fragments* fragments, __local const char* stage, Plac
         EACH(second, 2) EACH(r, LANE_ROWS / 2) {
             const uint *upper = pairs[2 * r] + 2 * second, *lower = pairs[2 * r + 1] + 2 * second;
             const uint4 a = LITERAL(uint4)(upper[0], lower[0], upper[1], lower[1]);
-            WGMMA_FROM_REGISTERS(fragments->at[2 * r], fragments->at[2 * r + 1], a,
+            WGMMA_FROM_REGISTERS(fragments->at[2 * r], fragments->at[2 * r + 1], true, a,
                                  descriptor(activations) + activation_offset(0, index * BLOCK + 16 * second) / 16);
         }
         wgmma_commit();

@@ -1,7 +1,7 @@
 // A launch before the GEMM, for inputs that its loaders cannot take as they lie. It copies them to scratch, K-major,
 // in rows of `pitch` elements that are padded with zeros. Any strides work.
 //
-// With two PLANES, the copy holds the high parts of every batch entry, and then the low parts. A float outside
+// For 3xTF32 in `wgmma`, the copy holds the high parts of every batch entry, and then the low parts. A float outside
 // `fits_tf32x3` is its own high part, and gets a low part of NaN, which marks every accumulator that it enters. The
 // bits that tensor cores ignore are zeros: those take less power to move, and power is what limits a long GEMM.
 
@@ -40,7 +40,7 @@ INLINE uint4 gather_chunk(const Input* input, int x, int k, bool is_aligned) {
 }
 
 INLINE void put_chunk(__global Element* target, long plane_stride, uint4 chunk) {
-#if PLANES == 2
+#if B_PLANES == 2
 #define HIGH(bits) (fits_tf32x3(bits) ? exact_high_part(bits) : bits)
 #define LOW(bits) (fits_tf32x3(bits) ? low_part(bits) : as_uint(NAN))
     *(__global uint4*)(target + plane_stride) = LITERAL(uint4)(LOW(chunk.x), LOW(chunk.y), LOW(chunk.z), LOW(chunk.w));
@@ -68,18 +68,22 @@ INLINE void repack_patch(const Input* input, const Copy* copy, uint patch, uint 
     }
 }
 
-// The first work-groups take A's patches, one batch entry after another, and the rest B's. An input that stays
-// where it is has none.
+// The first patches are A's, one batch entry after another, and the rest B's. An input that stays where it is has none.
+// There is a work-group for each, except in a nested GEMM, which should end soon if it is not live.
 KERNEL_OF(REPACKERS)
 void repack(GEMM_PARAMETERS, __global Element* scratch, int batch, int pitch,
             long a_copy, uint a_patches, long b_copy, uint b_patches) {
-    const uint group = get_group_id(0), rest = group - batch * a_patches;
-    if (A_REPACKED && group < batch * a_patches) {
-        const long entry = group / a_patches, size = (long)m * pitch;
+    uint patch = get_group_id(0);
+#if NESTED
+    if (IS_LIVE(0)) UNROLL_BY(1) for (; patch < batch * (a_patches + b_patches); patch += get_num_groups(0))
+#endif
+    if (A_REPACKED && patch < batch * a_patches) {
+        const long entry = patch / a_patches, size = (long)m * pitch;
         const Input input = INPUT_A(entry, 0, k);
         const Copy copy = {scratch + a_copy + entry * size, batch * size, pitch};
-        repack_patch(&input, &copy, group % a_patches, a_patches, A_SOURCE_ALONG_K, A_SOURCE_IN_CHUNKS);
+        repack_patch(&input, &copy, patch % a_patches, a_patches, A_SOURCE_ALONG_K, A_SOURCE_IN_CHUNKS);
     } else if (B_REPACKED) {
+        const uint rest = patch - batch * a_patches;
         const long entry = rest / b_patches, size = (long)n * pitch;
         const Input input = INPUT_B(entry, 0, k);
         const Copy copy = {scratch + b_copy + entry * size, batch * size, pitch};

@@ -26,10 +26,11 @@ typedef A_Element Element;
 #define MMA_K (ELEMENT_BYTES <= 4 ? 32 / ELEMENT_BYTES : 64 / ELEMENT_BYTES)
 #define MMA_STEPS (BLOCK_K / MMA_K)
 
-// For 3xTF32 in `wgmma` there are two PLANES: the high parts of both tiles, and then their low parts.
+// In `wgmma`, an input that is in parts has two planes: a tile of its high parts, and then one of its low parts.
 #define A_BYTES (A_LINES * LINE)
 #define B_BYTES (B_LINES * LINE)
-#define STAGE_BYTES (PLANES * (A_BYTES + B_BYTES))
+#define B_START (A_PLANES * A_BYTES)
+#define STAGE_BYTES (B_START + B_PLANES * B_BYTES)
 
 // The byte offset of element (x, k) in an input's tile.
 #define A_OFFSET(x, k) tile_offset(x, k, A_ALONG_K, A_BY_WORDS)
@@ -87,16 +88,18 @@ INLINE uint low_part(uint bits) {
 
 // In this range no product of parts underflows, and no sum of 2^30 products overflows. Any other float, infinities and
 // NaNs among them, is multiplied on the FMA units.
+#define TF32X3_RANGE 0x1p48f
+
 INLINE bool fits_tf32x3(uint bits) {
     const float size = fabs(as_float(bits));
-    return (size >= 0x1p-48f | size == 0) & size <= 0x1p48f;
+    return (size >= 1 / TF32X3_RANGE | size == 0) & size <= TF32X3_RANGE;
 }
 
-// One plane holds the inputs themselves. Two hold parts that add up to them exactly, as repack.cl leaves them.
-INLINE float original_at(__local const char* tile, uint offset) {
+// One plane holds the input itself. Two hold parts that add up to it exactly, as repack.cl leaves them.
+INLINE float original_at(__local const char* tile, uint offset, int planes, uint plane_bytes) {
     const float first = *(__local const float*)(tile + offset);
-    if (PLANES == 1) return first;
-    const float low = *(__local const float*)(tile + A_BYTES + B_BYTES + offset);
+    if (planes == 1) return first;
+    const float low = *(__local const float*)(tile + plane_bytes + offset);
     return isnan(low) ? first : first + low;
 }
 
@@ -105,9 +108,10 @@ INLINE void accumulate_with_fma(Accumulators* acc, __local const char* stage, Po
     UNROLL_BY(1) for (int k = first; k < first + count; k++) {
         const uint row = A_OFFSET(own.m, k), column = B_OFFSET(own.n, k);
         EACH(j, VECTORS_N) EACH(e, VECTOR_N) {
-            const float b = original_at(stage + A_BYTES, shifted(column, B_OFFSET(j * VECTOR_PITCH_N + e, 0)));
+            const uint own_column = shifted(column, B_OFFSET(j * VECTOR_PITCH_N + e, 0));
+            const float b = original_at(stage + B_START, own_column, B_PLANES, B_BYTES);
             EACH(i, THREAD_M) {
-                const float a = original_at(stage, shifted(row, A_OFFSET(ROW_OF(i), 0)));
+                const float a = original_at(stage, shifted(row, A_OFFSET(ROW_OF(i), 0)), A_PLANES, A_BYTES);
                 acc->at[i][j].each[e] = fma(a, b, acc->at[i][j].each[e]);
             }
         }

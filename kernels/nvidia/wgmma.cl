@@ -20,6 +20,10 @@
 #define MATH_BARRIER() NAMED_BARRIER(MATH_THREADS)
 #define IS_IMPLICIT (A_GATHERED || B_GATHERED)
 
+#if !NESTED
+#define IS_LIVE(entry) true
+#endif
+
 #include "common/divide.h"
 #include "nvidia/tensor_core.h"
 #include "nvidia/ptx/tma.h"
@@ -72,7 +76,7 @@ INLINE MatrixShape shape_of(uint length, uint lines, long stride_bytes, uint box
 
 // TMA is slow to fill lines with zeros. So where a K-major input has fewer lines than a tile, it loads only those. The
 // others then hold anything, which reaches no element of C, but would send 3xTF32 to its fallback.
-#define LOADED_LINES(along_k, lines, size) (along_k && PLANES == 1 ? min(lines, size) : lines)
+#define LOADED_LINES(along_k, lines, size) (along_k && B_PLANES == 1 ? min(lines, size) : lines)
 
 // A box of an input is all those lines if it is K-major, and otherwise one square slab of its tile.
 #define INPUT_SHAPE(name, x, along_k, lines) \
@@ -115,8 +119,8 @@ INLINE void load_tile(__local char* tile, __global const TensorMap* map, __globa
 // A gathered input starts at the job's first k, and one for TMA at a k of 0. The planes are `plane_strides` apart.
 INLINE void produce(__local Shared* shared, PipelineState* state, __global const TensorMap* maps, const Input* a,
                     const Input* b, const long plane_strides[2], Job job, Position tile, Position all) {
-    const int lines = !A_GATHERED * LOADED_LINES(A_ALONG_K, A_LINES, all.m) +
-                      !B_GATHERED * LOADED_LINES(B_ALONG_K, B_LINES, all.n);
+    const int lines = !A_GATHERED * A_PLANES * LOADED_LINES(A_ALONG_K, A_LINES, all.m) +
+                      !B_GATHERED * B_PLANES * LOADED_LINES(B_ALONG_K, B_LINES, all.n);
 #if A_GATHERED
     A_Loader loader = A_loader(a, tile.m, TILE_M);
 #elif B_GATHERED
@@ -125,20 +129,22 @@ INLINE void produce(__local Shared* shared, PipelineState* state, __global const
     UNROLL_BY(1) for (int k = job.first_k; k < job.first_k + job.size_k; k += BLOCK_K) {
         const uint stage = producer_acquire(&shared->pipeline, state);
         __local Mbarrier* full = &shared->pipeline.full[stage];
+        __local char* to = shared->stages[stage];
         if (!IS_IMPLICIT || COPIER == 0) {
-            mbarrier_arrive_expect_tx(full, PLANES * lines * LINE);
-            EACH(plane, PLANES) {
-                __local char* to = shared->stages[stage] + plane * (A_BYTES + B_BYTES);
-                __global const Element* from_a = ELEMENTS_OF(Element, a) + plane * plane_strides[0];
-                __global const Element* from_b = ELEMENTS_OF(Element, b) + plane * plane_strides[1];
-                if (!A_GATHERED) load_tile(to, &maps[0], from_a, tile.m, k, A_ALONG_K, A_LINES, full);
-                if (!B_GATHERED) load_tile(to + A_BYTES, &maps[1], from_b, tile.n, k, B_ALONG_K, B_LINES, full);
+            mbarrier_arrive_expect_tx(full, lines * LINE);
+            if (!A_GATHERED) EACH(plane, A_PLANES) {
+                __global const Element* from = ELEMENTS_OF(Element, a) + plane * plane_strides[0];
+                load_tile(to + plane * A_BYTES, &maps[0], from, tile.m, k, A_ALONG_K, A_LINES, full);
+            }
+            if (!B_GATHERED) EACH(plane, B_PLANES) {
+                __global const Element* from = ELEMENTS_OF(Element, b) + plane * plane_strides[1];
+                load_tile(to + B_START + plane * B_BYTES, &maps[1], from, tile.n, k, B_ALONG_K, B_LINES, full);
             }
         }
 #if A_GATHERED
-        A_copy_tile(&loader, shared->stages[stage]);
+        A_copy_tile(&loader, to);
 #elif B_GATHERED
-        B_copy_tile(&loader, shared->stages[stage] + A_BYTES);
+        B_copy_tile(&loader, to + B_START);
 #endif
         if (IS_IMPLICIT) mbarrier_arrive_after_copies(full);
     }
@@ -166,14 +172,13 @@ INLINE void pass_turn(void) {
     UNROLL_BY(1) for (uint number = get_group_id(0) + (first) * get_num_groups(0); \
                       number < whole_tiles + split_tiles * splits; number += (step) * get_num_groups(0))
 
-// Declares `job` and `tile`. In a grouped GEMM, m and n become the end of the tile's group.
+// Declares `job` and `tile`, unless the tile is surplus. In a grouped GEMM, m and n become the end of the tile's group.
 #if GROUPED
 #define FIND_JOB(number) \
     const Job job = JOB_AT(number); \
     m = all.m, n = all.n; \
     FIND_TILE(job.tile); \
-    if (is_surplus && job.is_whole) break; \
-    if (is_surplus) continue
+    SKIP_JOB_IF(is_surplus)
 #else
 // The order is that of `job_at` and `tile_at`. Their divisions would delay the first load by half a microsecond, so
 // the host prepares the divisors.
@@ -183,14 +188,21 @@ INLINE void pass_turn(void) {
     const Job job = job_of(entry, number < whole_tiles, split, k, split_size); \
     uint band = take_digit(&entry, divisor(per_entry)), across = take_digit(&band, divisor(per_band)); \
     const uint down = take_digit(&across, divisor(band < full_bands ? band_height : last_band_height)); \
-    const Tile tile = {entry, {(band * (uint)band_height + down) * TILE_M, across * TILE_N}}
+    const Tile tile = {entry, {(band * (uint)band_height + down) * TILE_M, across * TILE_N}}; \
+    SKIP_JOB_IF(!IS_LIVE(entry))
 #endif
+
+// The surplus tiles are the last, but the jobs of split tiles take turns.
+#define SKIP_JOB_IF(is_surplus) \
+    if ((is_surplus) && job.is_whole) break; \
+    if (is_surplus) continue
 
 KERNEL_OF(THREADS)
 void gemm(GEMM_PARAMETERS, SPLIT_K_PARAMETERS COUNTER_PARAMETERS, uint batch, long per_split, long per_entry,
           long per_band, long band_height, long last_band_height, uint full_bands, __global char* caches,
           long cache_offset, long version) {
     LOCAL_ARRAY(Shared, shared, 1, 8 * LINE);
+    if (!IS_LIVE(0)) return;
     __global Cache* cache = (__global Cache*)(caches + cache_offset);
     __global TensorMap* maps = cache->maps;
     const uint own_warp = warp(), unit = compute_unit();
@@ -224,7 +236,12 @@ void gemm(GEMM_PARAMETERS, SPLIT_K_PARAMETERS COUNTER_PARAMETERS, uint batch, lo
             FIND_JOB(number);
             const Input input_a = INPUT_A(tile.entry, A_GATHERED * job.first_k, job.size_k);
             const Input input_b = INPUT_B(tile.entry, B_GATHERED * job.first_k, job.size_k);
+            // The low parts of 3xTF32 follow all high ones, and those of f16 the high ones of their line.
+#if TF32X3
             const long plane_strides[2] = {batch * a_stride_batch, batch * b_stride_batch};
+#else
+            const long plane_strides[2] = {a_stride_m / 2, b_stride_n / 2};
+#endif
             produce(shared, &state, maps, &input_a, &input_b, plane_strides, job, tile.corner, all);
         }
         if (IS_IMPLICIT) asm volatile("cp.async.wait_all;" ::: "memory");

@@ -12,8 +12,42 @@ INLINE uint wait_for_stage(__local Shared* shared, PipelineState* state) {
     return stage;
 }
 
-#if !A_IN_REGISTERS
+#if A_IN_REGISTERS
+// A lane's words of A for one stage: two values of k for each step and row.
+typedef struct {
+    uint at[MMA_STEPS][THREAD_M][2];
+} Words;
+
+// The upper half of a warp reads its two values of k in the other order, which avoids bank conflicts if A is M-major.
+INLINE void read_words(Words* words, __local const char* tile) {
+    const bool is_upper = !A_ALONG_K && lane() >= WARP / 2;
+    const uint offsets[2] = {A_OFFSET(thread_corner().m, lane() % 4 + 4 * is_upper),
+                             A_OFFSET(thread_corner().m, lane() % 4 + 4 * !is_upper)};
+    EACH(step, MMA_STEPS) EACH(i, THREAD_M) {
+        const uint shift = A_OFFSET(ROW_OF(i), step * MMA_K);
+        const uint first = *(__local const uint*)(tile + shifted(offsets[0], shift));
+        const uint second = *(__local const uint*)(tile + shifted(offsets[1], shift));
+        words->at[step][i][0] = is_upper ? second : first;
+        words->at[step][i][1] = is_upper ? first : second;
+    }
+}
+
+// The words must be in their registers before `wgmma_fence`.
+INLINE void fence_words(Words* words) {
+    EACH(step, MMA_STEPS) EACH(i, THREAD_M) EACH(e, 2) asm volatile("" : "+r"(words->at[step][i][e]) :: "memory");
+}
+
 // Issues the `wgmma` instructions for one stage. They add to `acc` if `accumulates`, and otherwise overwrite it.
+INLINE void multiply_stage(Accumulators* acc, const Words* a, __local const char* b, bool accumulates) {
+    EACH(step, MMA_STEPS) EACH(block, M64_BLOCKS) {
+        const uint *upper = a->at[step][2 * block], *lower = a->at[step][2 * block + 1];
+        const uint4 fragment = LITERAL(uint4)(upper[0], lower[0], upper[1], lower[1]);
+        WGMMA_FROM_REGISTERS(acc->at[2 * block], acc->at[2 * block + 1], accumulates || step > 0, fragment,
+                             descriptor(b + B_OFFSET(0, step * MMA_K)));
+    }
+}
+#else
+// The same with A in local memory.
 INLINE void multiply_stage(Accumulators* acc, __local const char* a, __local const char* b, bool accumulates) {
     EACH(step, MMA_STEPS) EACH(block, M64_BLOCKS) {
         WGMMA(acc->at[2 * block], acc->at[2 * block + 1], accumulates || step > 0,
@@ -25,36 +59,65 @@ INLINE void multiply_stage(Accumulators* acc, __local const char* a, __local con
 #if TF32X3
 // repack.cl gives a float outside `fits_tf32x3` a low part of NaN. That spoils a whole row or column of the result, so
 // it is enough to look at one row and one column.
-INLINE bool needs_fma_fallback(const Accumulators* partial) {
-    bool needs = false;
+INLINE bool needs_fma_fallback(const Accumulators* partial, bool fits) {
+    bool needs = !fits;
     EACH(j, VECTORS_N) needs |= isunordered(partial->at[0][j].each[0], partial->at[0][j].each[1]);
     EACH(i, THREAD_M) needs |= isnan(partial->at[i][0].each[0]);
     return any_lane(needs);
 }
+#if A_IN_REGISTERS
 
+// Cuts A's words as repack.cl cuts B, and returns whether all of them `fits_tf32x3`, but for NaNs. Tensor cores leave
+// the FMA units idle, so those do the rounding, by Veltkamp's method.
+INLINE bool split_words(Words* high, Words* low) {
+    float largest = 0;
+    uint least = UINT_MAX;
+    EACH(step, MMA_STEPS) EACH(i, THREAD_M) EACH(e, 2) {
+        const float value = as_float(high->at[step][i][e]), nearest = fma(value, -0x1p13f, value * (0x1p13f + 1));
+        // Without its sign and less one, a zero is the largest of all.
+        largest = fmax(largest, fabs(value)), least = min(least, 2 * as_uint(value) - 1);
+        high->at[step][i][e] = as_uint(nearest), low->at[step][i][e] = as_uint(value - nearest);
+    }
+    fence_words(high), fence_words(low);
+    return largest <= TF32X3_RANGE && least >= 2 * as_uint(1 / TF32X3_RANGE) - 1;
+}
+#endif
+#endif
+
+#if B_PLANES == 2
 // Tensor cores truncate what they accumulate. So they sum only one stage, with the small products first, and the FMA
 // units add that to `acc`. Any other warp group on the compute unit can use the tensor cores meanwhile. Nothing
 // orders them.
 INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* state, int size_k, uint rows) {
     UNROLL_BY(1) for (int k = 0; k < size_k; k += BLOCK_K) {
         const uint stage = wait_for_stage(shared, state);
-        __local const char *high = shared->stages[stage], *low = high + A_BYTES + B_BYTES;
+        __local const char *a = shared->stages[stage], *b = a + B_START;
+#if A_IN_REGISTERS
+        Words words[2], *high = &words[0], *low = &words[1];
+        read_words(high, a);
+        const bool fits = split_words(high, low);
+#else
+        __local const char *high = a + rows, *low = high + A_BYTES;
+        const bool fits = true;
+#endif
         Accumulators partial;
         wgmma_fence();
-        multiply_stage(&partial, low + rows, high + A_BYTES, false);
-        multiply_stage(&partial, high + rows, low + A_BYTES, true);
-        multiply_stage(&partial, high + rows, high + A_BYTES, true);
+        multiply_stage(&partial, low, b, false);
+        multiply_stage(&partial, high, b + B_BYTES, true);
+        multiply_stage(&partial, high, b, true);
         wgmma_commit();
         WGMMA_WAIT(0);
         fence_accumulators(&partial);
-        if (needs_fma_fallback(&partial)) {
-            accumulate_with_fma(acc, high, thread_corner(), 0, min(BLOCK_K, size_k - k));
+#if TF32X3
+        if (needs_fma_fallback(&partial, fits)) {
+            accumulate_with_fma(acc, a, thread_corner(), 0, min(BLOCK_K, size_k - k));
             warp_barrier();
             consumer_release(&shared->pipeline, stage);
-        } else {
-            consumer_release(&shared->pipeline, stage);
-            EACH_VECTOR(i, j) acc->at[i][j].all += partial.at[i][j].all;
+            continue;
         }
+#endif
+        consumer_release(&shared->pipeline, stage);
+        EACH_VECTOR(i, j) acc->at[i][j].all += partial.at[i][j].all;
     }
 }
 #elif PROMOTES
@@ -81,32 +144,16 @@ INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* 
 }
 #elif A_IN_REGISTERS
 // Tensor cores transpose only 16-bit elements. So an M-major A of floats passes through registers, which a warp group
-// fills while the others use the tensor cores. The upper half of a warp reads its two values of k in the other order,
-// which avoids bank conflicts.
+// fills while the others use the tensor cores.
 INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* state, int size_k, uint rows) {
-    const bool is_upper = lane() >= WARP / 2;
-    const uint offsets[2] = {A_OFFSET(thread_corner().m, lane() % 4 + 4 * is_upper),
-                             A_OFFSET(thread_corner().m, lane() % 4 + 4 * !is_upper)};
     fence_accumulators(acc);
     UNROLL_BY(1) for (int k = 0; k < size_k; k += BLOCK_K) {
         const uint stage = wait_for_stage(shared, state);
-        __local const char *a = shared->stages[stage], *b = a + A_BYTES;
-        uint words[MMA_STEPS][THREAD_M][2];
-        EACH(step, MMA_STEPS) EACH(i, THREAD_M) {
-            const uint shift = A_OFFSET(ROW_OF(i), step * MMA_K);
-            const uint first = *(__local const uint*)(a + shifted(offsets[0], shift));
-            const uint second = *(__local const uint*)(a + shifted(offsets[1], shift));
-            words[step][i][0] = is_upper ? second : first;
-            words[step][i][1] = is_upper ? first : second;
-            EACH(e, 2) asm volatile("" : "+r"(words[step][i][e]) :: "memory");
-        }
+        Words words;
+        read_words(&words, shared->stages[stage]);
+        fence_words(&words);
         wgmma_fence();
-        EACH(step, MMA_STEPS) EACH(block, M64_BLOCKS) {
-            const uint *upper = words[step][2 * block], *lower = words[step][2 * block + 1];
-            const uint4 fragment = LITERAL(uint4)(upper[0], lower[0], upper[1], lower[1]);
-            WGMMA_FROM_REGISTERS(acc->at[2 * block], acc->at[2 * block + 1], fragment,
-                                 descriptor(b + B_OFFSET(0, step * MMA_K)));
-        }
+        multiply_stage(acc, &words, shared->stages[stage] + B_START, true);
         wgmma_commit();
         WGMMA_WAIT(0);
         mbarrier_arrive_if(&shared->pipeline.empty[stage], lane() == 0);

@@ -15,6 +15,7 @@ pub use api::conv_options::ConvOptions;
 #[cfg(feature = "cli")]
 pub(crate) use api::conv_options::ConvSettings;
 pub use api::gradient::{ConvBackward, GemmBackward};
+pub use api::kept_split::KeptSplit;
 pub use api::map::Named;
 pub use api::options::{GemmOptions, OutputType};
 pub use api::reduce::Axes;
@@ -125,7 +126,7 @@ impl OptimizedKernelEngine {
     }
 
     #[inline]
-    fn executor(&self) -> Result<&Executor> {
+    pub(crate) fn executor(&self) -> Result<&Executor> {
         self.started().map(|started| &started.executor)
     }
 

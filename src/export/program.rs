@@ -4,7 +4,7 @@ use super::{Target, names};
 use crate::ops::Op;
 use crate::store::select::Candidate;
 use crate::types::source::kernel_file;
-use crate::types::{Description, Launch, Plan, Source};
+use crate::types::{Description, Launch, Source};
 
 /// The most local memory that CUDA lets a kernel declare, less a little for its other variables.
 const MAX_STATIC_LOCAL: usize = 47 << 10;
@@ -12,19 +12,27 @@ const MAX_STATIC_LOCAL: usize = 47 << 10;
 pub struct Program<'a> {
     pub name: String,
     target: Target,
-    plan: &'a Plan,
+    pub source: &'a Source,
+    /// The plan's launches of its kernels.
+    launches: Vec<&'a Launch>,
     title: String,
     body: String,
 }
 
 impl<'a> Program<'a> {
-    pub fn new(target: Target, op: &Op, Candidate { config, plan, .. }: &'a Candidate) -> Self {
-        let name = names::source(op, config.family().name, &config.to_string());
-        Self { name, target, plan, title: super::title(op, config), body: plan.source.body() }
+    /// The programs of a choice's plan, as its launches number them. Only an emulated GEMM has more than one.
+    pub fn all(target: Target, op: &Op, Candidate { config, plan, .. }: &'a Candidate) -> Vec<Self> {
+        let stem = names::source(op, config.family().name, &config.to_string());
+        let program = |(index, source): (usize, &'a Source)| {
+            let name = if index == 0 { stem.clone() } else { format!("{stem}_{index}") };
+            let launches = plan.launches.iter().filter(|launch| launch.program == index).collect();
+            Self { name, target, source, launches, title: super::title(op, config), body: source.body() }
+        };
+        plan.source.programs().enumerate().map(program).collect()
     }
 
     pub fn text(&self) -> String {
-        let Source { constants, definitions, .. } = &self.plan.source;
+        let Source { constants, definitions, .. } = self.source;
         let renamed = self.kernels().map(|kernel| (kernel, self.entry(kernel)));
         let numbers = constants.iter().map(|(name, value)| (name.as_str(), value.to_string()));
         // A definition that is several statements gets a line for each.
@@ -40,7 +48,7 @@ impl<'a> Program<'a> {
             Target::Hip => kernel_file("common/hip.h"),
             _ => return format!("{title}\n{macros}\n{}\n{body}", kernel_file("common/opencl.h")),
         };
-        let largest = self.plan.launches.iter().map(|launch| self.dynamic_local_bytes(launch)).max().unwrap_or(0);
+        let largest = self.launches.iter().map(|launch| self.dynamic_local_bytes(launch)).max().unwrap_or(0);
         let dynamic = if largest > 0 { format!("#define DYNAMIC_LOCAL_BYTES {largest}\n\n") } else { String::new() };
         let (name, no_sdk, cxx) = (&self.name, kernel_file("common/no_sdk.h"), kernel_file("common/cxx.h"));
         format!("{title}\n{vendor}\n{no_sdk}\nnamespace {name}_source {{\n\n{dynamic}{cxx}\n{macros}\n{body}\n}}\n")
@@ -49,8 +57,8 @@ impl<'a> Program<'a> {
     /// The options that its compiler needs.
     pub fn options(&self, device: &Description) -> String {
         match (self.target, &device.architecture) {
-            (Target::OpenCl, _) => self.plan.source.options.to_owned(),
-            (Target::Cuda, name) => format!("-arch={name}{}", if self.plan.source.retargeted { "a" } else { "" }),
+            (Target::OpenCl, _) => self.source.options.to_owned(),
+            (Target::Cuda, name) => format!("-arch={name}{}", if self.source.retargeted { "a" } else { "" }),
             (_, name) if name.starts_with("gfx") => format!("--offload-arch={name}"),
             _ => String::new(),
         }

@@ -87,7 +87,7 @@ fn export(
         let launch = Launch { file: file(&name), entry: name, groups, group_size, dynamic_local_bytes: 0, args };
         (launch, text, String::new())
     } else {
-        let (program, groups) = (Program::new(*target, op, choice), [launch.groups, 1, 1]);
+        let (program, groups) = (Program::all(*target, op, choice).swap_remove(launch.program), [launch.groups, 1, 1]);
         let (entry, dynamic_local_bytes) = (program.entry(launch.kernel), program.dynamic_local_bytes(launch));
         let launch = Launch { file: file(&program.name), entry, groups, group_size, dynamic_local_bytes, args };
         (launch, program.text(), program.options(device))

@@ -95,7 +95,7 @@ impl Target {
     pub(super) fn unsupported_reason(self, config: &Config, plan: &Plan) -> Option<String> {
         let family = config.family().name;
         match self {
-            Self::OpenCl if plan.source.retargeted => {
+            Self::OpenCl if plan.source.programs().any(|program| program.retargeted) => {
                 Some(format!("OpenCL's compiler rejects {family} unless its output is edited. CUDA takes it"))
             }
             Self::Wgsl if !wgsl::FAMILIES.contains(&family) => Some(format!("WGSL has no {family} family")),

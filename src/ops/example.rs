@@ -86,12 +86,15 @@ pub enum Data {
     Blended,
     /// Uniform numbers around 0, over an output of NaN. The answer shows lost precision.
     Random,
-    /// Integers, but a few products are a huge factor times a tiny one. Only for `f32`, where it forces a 3xTF32 kernel
-    /// onto its FMA fallback.
+    /// Integers, but a few products are a huge factor times a tiny one. Only for the precision `split`, where
+    /// it forces a kernel onto its fallback in plain arithmetic.
     Extreme,
     /// Integers, but one factor of each product is a multiple of the least subnormal number. Only for a plain GEMM of
     /// `f16`, where it shows hardware that flushes its inputs to zero.
     Subnormal,
+    /// Like `Extreme`, with factors that are too far apart for parts of `f16`, and need nearly all of the Ozaki
+    /// scheme's moduli.
+    Wide,
 }
 
 impl Data {

@@ -180,16 +180,29 @@ impl Op {
     /// The problem as a GEMM, if it is one that has no epilogue or groups, and whose A and B are of one `Element`.
     pub fn as_plain_gemm(&self) -> Option<&Gemm> {
         let Self::Gemm(gemm) = self else { return None };
-        let is_bare = gemm.epilogue.is_empty() && gemm.groups.is_none();
+        let is_bare = gemm.epilogue.is_empty() && gemm.groups.is_none() && !gemm.keeps_parts;
         (is_bare && gemm.math.types.input().is_ok_and(|dtype| !dtype.is_8_bit())).then_some(gemm)
     }
 
-    /// The units that may do its arithmetic, each with the operations that it spends on one useful one: 3 for 3xTF32.
+    /// The same problem in the precision `ieee`, if it is a GEMM that permits more.
+    pub fn in_plain_arithmetic(&self) -> Option<Self> {
+        let Self::Gemm(gemm) = self else { return None };
+        (gemm.math.precision != Precision::Ieee).then(|| Self::Gemm(gemm.in_precision(Precision::Ieee)))
+    }
+
+    /// The units that may do its arithmetic, each with the operations that it spends on one useful one, as 3 in 3xTF32.
     pub fn units(&self) -> &'static [(Unit, f64)] {
         match (self.dtype(), self.precision()) {
             (Dtype::F16 | Dtype::Bf16, _) => &[(Unit::F32, 1.0), (Unit::MatrixF16, 1.0)],
             (Dtype::F32, Precision::Tf32) => &[(Unit::F32, 1.0), (Unit::MatrixTf32, 1.0)],
-            (Dtype::F32, Precision::Split) => &[(Unit::F32, 1.0), (Unit::MatrixTf32, 3.0)],
+            (Dtype::F32, Precision::Split) => &[(Unit::F32, 1.0), (Unit::MatrixTf32, 3.0), (Unit::MatrixF16, 3.0)],
+            // The usual 14 GEMMs of bytes, at the costs below. Karatsuba's method saves a quarter of the complex ones.
+            (Dtype::F64, Precision::Split) => {
+                &[(Unit::F64, 1.0), (Unit::MatrixF64, 1.0), (Unit::F32, 3.5), (Unit::MatrixF16, 7.0)]
+            }
+            (Dtype::C64, Precision::Split) => {
+                &[(Unit::F64, 1.0), (Unit::MatrixF64, 1.0), (Unit::F32, 2.625), (Unit::MatrixF16, 5.25)]
+            }
             (Dtype::F32 | Dtype::C32, _) => &[(Unit::F32, 1.0)],
             (Dtype::F64 | Dtype::C64, _) => &[(Unit::F64, 1.0), (Unit::MatrixF64, 1.0)],
             // A dot product of four bytes takes the time of one or two FMAs. Matrix cores are twice as fast on bytes.

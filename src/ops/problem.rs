@@ -66,9 +66,9 @@ pub trait Problem: fmt::Display {
         Vec::new()
     }
 
-    /// The test that a driver must pass before it is given a config that relies on more than OpenCL promises.
-    fn self_test(&self, _: &Config, _: &Description) -> Option<SelfTest> {
-        None
+    /// The tests that a driver must pass before it is given a config that relies on more than OpenCL promises.
+    fn self_tests(&self, _: &Config, _: &Description) -> Vec<SelfTest> {
+        Vec::new()
     }
 
     /// A short part of this problem that runs on the same operands at about the same speed, if there is one.

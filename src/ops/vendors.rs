@@ -9,8 +9,16 @@ use super::{amd, intel, nvidia};
 use crate::types::Description;
 
 /// The GEMM families for matrix cores.
-pub static GEMM_FAMILIES: [&GemmFamily; 7] =
-    [&nvidia::MMA, &nvidia::WGMMA, &nvidia::QMMA, &nvidia::QWGMMA, &amd::WMMA, &amd::MFMA, &intel::DPAS];
+pub static GEMM_FAMILIES: [&GemmFamily; 8] = [
+    &nvidia::MMA,
+    &nvidia::WGMMA,
+    &nvidia::F16X3,
+    &nvidia::QMMA,
+    &nvidia::QWGMMA,
+    &amd::WMMA,
+    &amd::MFMA,
+    &intel::DPAS,
+];
 
 /// The attention families for matrix cores.
 pub static ATTENTION_FAMILIES: [&AttentionFamily; 1] = [&nvidia::FLASH_MMA];
@@ -18,6 +26,11 @@ pub static ATTENTION_FAMILIES: [&AttentionFamily; 1] = [&nvidia::FLASH_MMA];
 /// The file of `kernels/` that has the instructions behind the device's `native_` capabilities.
 pub fn intrinsics(device: &Description) -> Option<&'static str> {
     device.compute_capability().map(|_| "nvidia/intrinsics.h")
+}
+
+/// Whether the device has a family that multiplies weights which are kept split.
+pub fn can_use_kept_parts(device: &Description) -> bool {
+    nvidia::has_wgmma(device)
 }
 
 /// The kernel that measures the peak of the device's matrix cores, if it has such a unit.

@@ -129,7 +129,7 @@ mod tests {
                 let op = format!("gemm {shape} {kind}").parse().unwrap();
                 selector.rank(&op, &hopper()).next().unwrap().config.family().name
             });
-            assert_eq!(families, ["wgmma", "wgmma", "wgmma", "wgmma", "mma", "tiled"], "{shape}");
+            assert_eq!(families, ["wgmma", "wgmma", "wgmma", "f16x3", "mma", "tiled"], "{shape}");
         }
     }
 

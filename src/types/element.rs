@@ -1,4 +1,4 @@
-//! The element types of a GEMM, and the precisions of `f32`.
+//! The element types of a GEMM, and the precisions.
 
 use std::fmt;
 use std::str::FromStr;
@@ -139,19 +139,19 @@ macro_rules! for_dtypes {
 }
 pub(crate) use for_dtypes;
 
-/// The arithmetic that the caller permits for `f32`. Kernels in plain `f32` always compete too, and are used wherever
-/// they are faster.
+/// The arithmetic that the caller permits. Kernels in plain arithmetic always compete too, and are used wherever they
+/// are faster.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Precision {
-    /// Plain `f32` arithmetic.
+    /// Plain arithmetic.
     #[default]
     Ieee,
-    /// 3xTF32: each input may be split into a high and a low tf32 part, for the tensor cores. That adds at most 16 ·
-    /// 2⁻²⁴ · Σ|a·b| to the bound on an element's error, for any inputs, and infinities and NaNs reach the same
-    /// elements.
+    /// The inputs may be split for faster units: `f32` into high and low parts of `f16` or tf32, and `f64` or `c64`
+    /// into residues of `i8`. That adds at most 16 roundings of Σ|a·b| to the bound on an element's error, for any
+    /// inputs, and infinities and NaNs reach the same elements.
     Split,
-    /// Inputs may be rounded to the nearest tf32, which has 11 significant bits.
+    /// Inputs of `f32` may be rounded to the nearest tf32, which has 11 significant bits.
     Tf32,
 }
 

@@ -22,6 +22,11 @@ impl Plan {
     pub fn has_cache(&self) -> bool {
         self.launches.iter().any(|launch| launch.args.contains(&Arg::Cache))
     }
+
+    /// Whether the inputs decide which of its launches do any work.
+    pub fn is_conditional(&self) -> bool {
+        self.source.programs().any(|program| program.constant("NESTED") == 1)
+    }
 }
 
 /// The device resources that a loaded plan uses. The groups are those of its last launch.
@@ -45,6 +50,8 @@ pub struct Resources {
 /// One run of a kernel over a one-dimensional range.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Launch {
+    /// Which of [`Source::programs`] holds the kernel.
+    pub program: usize,
     /// The kernel's name.
     pub kernel: &'static str,
     /// The number of work-groups.
@@ -60,7 +67,7 @@ pub struct Launch {
 impl Launch {
     /// A launch of a kernel that has no `LOCAL_ARRAY`.
     pub fn new(kernel: &'static str, groups: usize, group_size: usize, args: Vec<Arg>) -> Self {
-        Self { kernel, groups, group_size, args, local_array_bytes: 0 }
+        Self { program: 0, kernel, groups, group_size, args, local_array_bytes: 0 }
     }
 }
 

@@ -21,9 +21,17 @@ pub struct Source {
     pub options: &'static str,
     /// Whether the compiler's output must be rewritten by `runtime::ptx`, and built again.
     pub retargeted: bool,
+    /// Further programs of the same plan, which are built apart because their macros differ. They are tested, cached
+    /// and fingerprinted together with this one.
+    pub companions: Vec<Source>,
 }
 
 impl Source {
+    /// This program and then its companions, as [`Launch::program`](super::Launch::program) numbers them.
+    pub fn programs(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.companions)
+    }
+
     /// The text that an OpenCL compiler is given.
     pub fn render(&self) -> String {
         let constants = self.constants.iter().map(|(name, value)| format!("#define {name} {value}\n"));
@@ -43,7 +51,8 @@ impl Source {
     pub fn fingerprint(&self) -> String {
         let text = self.render();
         let code = text.lines().filter(|line| !line.is_empty() && !line.trim_start().starts_with("//"));
-        digest([code.collect::<Vec<_>>().join("\n").as_str(), self.options])
+        let own = digest([code.collect::<Vec<_>>().join("\n").as_str(), self.options]);
+        self.companions.iter().fold(own, |so_far, companion| digest([&so_far, &companion.fingerprint()]))
     }
 
     /// The value of one of its constants, or 0.

@@ -60,6 +60,7 @@ fn the_rewrite_brings_every_instruction_of_wgmma_to_life() {
         ("conv2d 8x20x9x9:32x3x3 pad=1 dtype=f16 bias", "wgmma", "m64n128k16.f32.f16.f16"),
         ("conv3d 2x16x5x9x9:64x3x3x3 channels_last dtype=bf16", "wgmma", "m64n128k16.f32.bf16.bf16"),
         ("512 precision=split", "wgmma:tile_n=96", "m64n96k8.f32.tf32.tf32"),
+        ("512 precision=split", "wgmma:tile_n=32,stream_a=1", "m64n32k8.f32.tf32.tf32"),
         ("512:nt dtype=i8", "wgmma", "m64n128k32.s32.s8.s8"),
         ("512:nt dtype=e4m3 b=e5m2", "wgmma", "m64n128k32.f32.e4m3.e5m2"),
     ] {

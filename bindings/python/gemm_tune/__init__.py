@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     from ._engine import Choice, Device, Engine, devices, matmul
     from ._functions import *
     from ._resident import KeptFilters
-    from ._weights import QuantizedArray
+    from ._weights import KeptSplit, QuantizedArray
 
 # The functions on device arrays are left out, so that `import *` does not hide Python's `sum`, `max` and `all`.
-__all__ = ["Choice", "Device", "DeviceArray", "Engine", "KeptFilters", "QuantizedArray", "devices", "matmul"]
+__all__ = ["Choice", "Device", "DeviceArray", "Engine", "KeptFilters", "KeptSplit", "QuantizedArray"]
+__all__ += ["devices", "matmul"]
 __version__ = VERSION
 
 if not TYPE_CHECKING:

@@ -20,7 +20,7 @@ from ._views import axis_index
 
 if TYPE_CHECKING:
     from ._engine import Engine
-    from ._weights import QuantizedArray
+    from ._weights import KeptSplit, QuantizedArray
 
 POWERS = {1: "a * 1", 2: "a * a", 3: "a * a * a", 0.5: "sqrt(a)", -1: "1 / a"}
 
@@ -100,7 +100,7 @@ class DeviceArray(Reductions):
             return apply(POWERS[other], "power", self)  # type: ignore[index]
         return apply("pow(a, b)", "power", self, other)
 
-    def __matmul__(self, other: ArrayLike | QuantizedArray) -> DeviceArray:
+    def __matmul__(self, other: ArrayLike | QuantizedArray | KeptSplit) -> DeviceArray:
         engine, dtype, shape = self._engine, self._dtype, self._shape
         # Most calls need no promotion and no broadcasting.
         if type(other) is DeviceArray and other._dtype is dtype and other._engine is engine and dtype.kind in "fc":

@@ -21,12 +21,12 @@ from ._grouped import GroupedMatmul
 from ._options import Epilogue, integers
 from ._settings import Settings, absolute, duration
 from ._types import as_stored, host_array, in_native_order, is_8_bit, type_name
-from ._weights import QuantizedArray
+from ._weights import KeptSplit, QuantizedArray
 
-Operand: TypeAlias = ArrayLike | QuantizedArray
-_Input: TypeAlias = NDArray[Any] | DeviceArray | QuantizedArray
+Operand: TypeAlias = ArrayLike | QuantizedArray | KeptSplit
+_Input: TypeAlias = NDArray[Any] | DeviceArray | QuantizedArray | KeptSplit
 
-_ON_DEVICE = (DeviceArray, QuantizedArray)
+_ON_DEVICE = (DeviceArray, QuantizedArray, KeptSplit)
 _MAX_REMEMBERED = 4096
 _MAX_QUEUES = 8
 
@@ -68,7 +68,7 @@ class Engine(GroupedMatmul):
         device: The index in `devices()` of the device that runs every call.
         database: The tuning database.
         cache: The folder of compiled kernels.
-        precision: The arithmetic that float32 calls may use: "ieee", "split" (3xTF32) or "tf32".
+        precision: The arithmetic that calls may use: "ieee", "split" (on faster units, and as accurate) or "tf32".
         pin: One preset or config for every call, or "host".
         tune_on_first_use: The seconds that the first call of an untuned problem may spend on timing known kernels.
         note_wanted: Whether untuned problems are recorded, for `tune()` and `gemm-tune sweep --wanted`.
@@ -140,7 +140,7 @@ class Engine(GroupedMatmul):
     def matmul(
         self,
         a: Operand,
-        b: DeviceArray | QuantizedArray,
+        b: DeviceArray | QuantizedArray | KeptSplit,
         out: None = None,
         *,
         alpha: complex = 1,
@@ -341,6 +341,17 @@ class Engine(GroupedMatmul):
         flat = np.frombuffer(np.ascontiguousarray(data) if isinstance(data, np.ndarray) else data, np.uint8)
         tensor, name, device_bytes = _native.upload_quantized(self._native, flat, format, as_batch(sizes))
         return QuantizedArray(sizes, name, device_bytes, self, tensor)
+
+    def keep_split(self, b: ArrayLike) -> KeptSplit:
+        """Copies a float32 matrix to the device, to be the `b` of many calls of `matmul`.
+
+        Under the precision "split", a device that multiplies float16 parts then need not split it in every call.
+        """
+        matrix = b if isinstance(b, DeviceArray) else self.upload(b)
+        if matrix.ndim != 2:
+            raise ValueError(f"b has the shape {matrix.shape}, but only a matrix can be kept split")
+        matrix._check("b", self, np.dtype(np.float32))
+        return KeptSplit(self, self._native.keep_split(matrix._tensor), matrix.dtype, matrix.shape)
 
     def zeros(self, shape: int | Iterable[int], dtype: DTypeLike = np.float32) -> DeviceArray:
         """An array of zeros on the device."""

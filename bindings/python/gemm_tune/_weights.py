@@ -1,4 +1,4 @@
-"""Quantized weights on the device."""
+"""Weights on the device that only a `matmul` takes: quantized, or kept split."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._array import DeviceArray
 from ._batches import Shape, is_partly_broadcast
+from ._resident import Resident
 
 if TYPE_CHECKING:
     from ._engine import Engine
@@ -66,4 +67,21 @@ class QuantizedArray:
             raise TypeError(f"cannot multiply {dtype} by quantized weights: {advice}")
         if is_partly_broadcast(shape, batch):
             raise ValueError(f"{name} has quantized weights of shape {shape}, which cannot be broadcast to {batch}")
+        return self._tensor
+
+
+class KeptSplit(Resident):
+    """A float32 matrix that will not change, as the `b` of `matmul`. `Engine.keep_split` makes it."""
+
+    __slots__ = ()
+    __array_ufunc__ = None
+
+    def __rmatmul__(self, other: ArrayLike) -> DeviceArray:
+        return self._engine.matmul(other, self)
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("weights that are kept split can only be an input of `matmul`")
+
+    def _operand(self, name: str, engine: Engine, dtype: np.dtype[Any], shape: Shape, batch: Shape) -> _native.Tensor:
+        self._check(name, engine, dtype)
         return self._tensor

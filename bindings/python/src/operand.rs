@@ -1,9 +1,10 @@
 //! Python objects as the engine's operands.
 
 use std::any::Any;
+use std::sync::Arc;
 
 use gemm_tune::ndarray::{ArrayView3, ArrayViewMut3, Dimension, Ix3, IxDyn};
-use gemm_tune::{DeviceTensor, Element, KeptFilters, Matrix, MatrixMut, QuantizedTensor, Value};
+use gemm_tune::{DeviceTensor, Element, KeptFilters, KeptSplit, Matrix, MatrixMut, QuantizedTensor, Value};
 use numpy::{PyArray3, PyArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -38,7 +39,10 @@ pub(crate) use with_type;
 
 pub type OnDevice<T> = DeviceTensor<T, IxDyn>;
 
-/// A tensor on the device, kept filters or quantized weights.
+/// Weights that are kept split. Only those of `f32` exist, which a downcast finds out for any `T`.
+type Kept<T> = Arc<dyn Matrix<T, Ix3> + Send + Sync>;
+
+/// A tensor on the device, kept filters, or weights that are quantized or kept split.
 #[pyclass(frozen, module = "gemm_tune._native")]
 pub struct Tensor(Box<dyn Any + Send + Sync>);
 
@@ -51,6 +55,10 @@ impl Tensor {
 
     pub fn kept<T: Element>(filters: KeptFilters<T>) -> Self {
         Self(Box::new(filters))
+    }
+
+    pub fn kept_split(weights: KeptSplit) -> Self {
+        Self(Box::new(Arc::new(weights) as Kept<f32>))
     }
 
     pub fn quantized(weights: QuantizedTensor<Ix3>) -> Self {
@@ -90,11 +98,13 @@ pub fn another_type() -> PyErr {
 /// An input of a GEMM, in a form that needs no GIL.
 pub type Input<'a, T> = Box<dyn Matrix<T, Ix3> + Sync + 'a>;
 
-/// A tensor, an array or quantized weights.
+/// A tensor, an array or any weights.
 pub fn input<'a, T: Element + numpy::Element>(object: &'a Bound<'_, PyAny>) -> PyResult<Input<'a, T>> {
-    match object.cast::<Tensor>().ok().and_then(|tensor| tensor.get().weights()) {
-        Some(weights) => Ok(Box::new(weights)),
-        None => dense_input(object),
+    let tensor = object.cast::<Tensor>().ok().map(Bound::get);
+    match (tensor.and_then(Tensor::weights), tensor.and_then(|tensor| tensor.0.downcast_ref::<Kept<T>>())) {
+        (Some(weights), _) => Ok(Box::new(weights)),
+        (_, Some(kept)) => Ok(Box::new(kept)),
+        _ => dense_input(object),
     }
 }
 

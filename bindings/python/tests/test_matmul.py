@@ -65,6 +65,21 @@ def test_random_numbers_keep_the_promised_bound(engine, dtype, roundoff):
     assert (abs(error) <= 302 * roundoff * (abs(a) @ abs(b))).all()
 
 
+def test_weights_that_are_kept_split_serve_as_b():
+    engine, w = gemm_tune.Engine(0, precision="split"), whole((7, 12), np.float32)
+    kept = engine.keep_split(w.T)
+    assert repr(kept) == "KeptSplit(shape=(12, 7), dtype=float32)"
+    for x in [whole(shape, np.float32) for shape in [(12,), (5, 12), (2, 3, 5, 12)]]:
+        assert_array_equal((x @ kept).numpy(), x @ w.T)
+        assert_array_equal((engine.upload(x) @ engine.keep_split(engine.upload(w).T)).numpy(), x @ w.T)
+    with pytest.raises(TypeError, match="float64"):
+        engine.matmul(np.ones((5, 12)), kept)
+    with pytest.raises(TypeError, match="float64"):
+        engine.keep_split(np.ones((12, 7)))
+    with pytest.raises(ValueError, match="only a matrix"):
+        engine.keep_split(w[0])
+
+
 def test_alpha_is_not_rounded_to_16_bits(engine):
     a = np.full((4, 4), 256, np.float16)
     same(engine.matmul(a, a, alpha=2**-26), np.full((4, 4), 2**-8, np.float16))

@@ -15,9 +15,10 @@
                    "l"(descriptor(a_block)), "n"((int)(a_transposed)) : "memory")
 
 // The same with A in four registers, as mma.h has it. They too must be left alone until WGMMA_WAIT has covered it.
-#define WGMMA_FROM_REGISTERS(upper, lower, a, b_descriptor) \
+#define WGMMA_FROM_REGISTERS(upper, lower, accumulates, a, b_descriptor) \
     asm volatile(SM_90A WGMMA_INSTRUCTION : WGMMA_ACCUMULATORS(upper, lower) \
-                 : "r"(1), "l"(b_descriptor), "n"(0), "r"((a).x), "r"((a).y), "r"((a).z), "r"((a).w) : "memory")
+                 : "r"((uint)(accumulates)), "l"(b_descriptor), "n"(0), \
+                   "r"((a).x), "r"((a).y), "r"((a).z), "r"((a).w) : "memory")
 
 #if INTEGER
 #define ACCUMULATOR(lvalue) "+r"(lvalue)

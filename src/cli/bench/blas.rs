@@ -38,7 +38,7 @@ impl BlasGemm {
     /// Fails for a problem that BLAS cannot express.
     pub fn new(op: &Op) -> Result<Self> {
         let gemm = op.as_plain_gemm().ok_or_else(|| {
-            Error::Environment("it runs only GEMMs with no epilogue, and no quantized or 8-bit input".to_owned())
+            Error::Environment("it runs only GEMMs with no epilogue, and no quantized, kept or 8-bit input".to_owned())
         })?;
         let (operands, transposed @ [trans_a, trans_b]) = (op.operands(), gemm.transposes());
         let transpose = |input: usize| match (transposed[input], gemm.math().conjugates[input]) {

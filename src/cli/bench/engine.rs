@@ -7,7 +7,7 @@ use ndarray::{Axis, Ix3, aview1, s};
 
 use super::{BufferLayout, Peer, Variant, check_can_bench};
 use crate::engine::{ConvOptions, DeviceTensor, GemmOptions, Matrix, OptimizedKernelEngine, OutputType};
-use crate::engine::{ConvSettings, QuantizedTensor, Rank, Tensor, TensorMut};
+use crate::engine::{ConvSettings, KeptSplit, QuantizedTensor, Rank, Tensor, TensorMut};
 use crate::error::{Error, Result};
 use crate::ops::conv::Conv;
 use crate::ops::epilogue::{EpilogueInput, Role};
@@ -106,6 +106,7 @@ fn prepare<'a>(own: &EngineVariant<'a>, set: usize) -> Result<Call<'a>> {
             Dtype::Bf16 => scaled_gemm::<bf16>(own, problem, set),
             _ => scaled_gemm::<f32>(own, problem, set),
         },
+        (Op::Gemm(problem), _) if problem.keeps_parts() => gemm_by_kept_weights(own, problem, set),
         (Op::Gemm(problem), dtypes) => for_dtypes!(dtypes, gemm(own, problem, set)),
         (Op::Conv(conv), [dtype, _]) => for_dtype!(dtype, convolution(own, conv, set)),
         _ => Err(Error::Environment("only GEMMs and convolutions can be benchmarked".to_owned())),
@@ -132,6 +133,13 @@ fn gemm<'a, T: Element, U: Element + OutputType<T, Element = U>>(
         return Ok(Box::new(move || engine.gemm_grouped_into(&a, &b, &sizes, &mut c, &options)));
     }
     Ok(Box::new(move || engine.gemm_with(U::ONE, &a, &b, U::ZERO, &mut c, &options)))
+}
+
+fn gemm_by_kept_weights<'a>(own: &EngineVariant<'a>, gemm: &Gemm, set: usize) -> Result<Call<'a>> {
+    let (engine, options, b) = (own.engine, own.options(gemm, set)?, own.operand::<f32>(1, set)?.to_array()?);
+    let kept = KeptSplit::new(&engine.executor()?.memory, b.index_axis(Axis(0), 0), true)?;
+    let (a, mut c) = (own.operand::<f32>(0, set)?, own.output::<f32>(set)?);
+    Ok(Box::new(move || engine.gemm_with(1.0, &a, &kept, 0.0, &mut c, &options)))
 }
 
 fn scaled_gemm<'a, C: Value>(own: &EngineVariant<'a>, gemm: &Gemm, set: usize) -> Result<Call<'a>> {

@@ -10,7 +10,7 @@ mod timing;
 
 pub use clblast::ClBlast;
 pub use engine::{gemm_options, view};
-pub use nvidia::{CuBlas, CuDnn};
+pub use nvidia::{CuBlas, CuBlasEmulated, CuDnn};
 pub use openblas::OpenBlas;
 pub use timing::{check_can_bench, time_peers, uniform};
 

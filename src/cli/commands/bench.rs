@@ -10,7 +10,7 @@ use super::baseline::Baseline;
 use super::output::{note, note_waiting, print, print_json, table};
 use super::problems::Problems;
 use super::target::Target;
-use crate::cli::bench::{ClBlast, CuBlas, CuDnn, OpenBlas, Peer, check_can_bench, time_peers};
+use crate::cli::bench::{ClBlast, CuBlas, CuBlasEmulated, CuDnn, OpenBlas, Peer, check_can_bench, time_peers};
 use crate::cli::format::{count, gflops, percent};
 use crate::cli::significance::Change;
 use crate::engine::{Choice, EngineBuilder, OptimizedKernelEngine};
@@ -58,6 +58,7 @@ pub struct Args {
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum PeerName {
     Cublas,
+    CublasEmulated,
     Cudnn,
     Clblast,
     Openblas,
@@ -81,6 +82,7 @@ pub fn run(args: &Args) -> Result<()> {
     let builder = args.target.engine(args.problems.precision()?).device(device.index());
     let engine = args.config.iter().fold(builder, EngineBuilder::pin).build()?;
     let cublas = wants(PeerName::Cublas).then(|| CuBlas::load(device)).transpose()?;
+    let emulated = wants(PeerName::CublasEmulated).then(|| CuBlasEmulated::load(device)).transpose()?;
     let cudnn = wants(PeerName::Cudnn).then(|| CuDnn::load(device)).transpose()?;
     let clblast = wants(PeerName::Clblast).then(|| ClBlast::load(device)).transpose()?;
     let baselines = if args.check { baselines(args, device, &ops)? } else { vec![None; ops.len()] };
@@ -89,6 +91,7 @@ pub fn run(args: &Args) -> Result<()> {
 
     let mut peers: Vec<&dyn Peer> = vec![&engine];
     peers.extend(cublas.iter().map(|peer| peer as &dyn Peer));
+    peers.extend(emulated.iter().map(|peer| peer as &dyn Peer));
     peers.extend(cudnn.iter().map(|peer| peer as &dyn Peer));
     peers.extend(clblast.iter().map(|peer| peer as &dyn Peer));
     peers.extend(openblas.iter().map(|peer| peer as &dyn Peer));

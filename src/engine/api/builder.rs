@@ -54,7 +54,7 @@ impl EngineBuilder {
         Self { cache: Some(folder.into()), ..self }
     }
 
-    /// The arithmetic that `f32` calls may use. The default is `GEMM_TUNE_PRECISION`, or else [`Precision::Ieee`].
+    /// The arithmetic that calls may use. The default is `GEMM_TUNE_PRECISION`, or else [`Precision::Ieee`].
     pub fn precision(self, precision: Precision) -> Self {
         Self { precision: Some(precision), ..self }
     }

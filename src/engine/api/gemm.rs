@@ -21,7 +21,7 @@ impl OptimizedKernelEngine {
         a: &(impl Matrix<T, D> + ?Sized),
         b: &(impl Matrix<T, D> + ?Sized),
     ) -> Result<Array<T, D>> {
-        let call = GemmCall::new(a.as_input(), b.as_input(), self.precision)?;
+        let call = GemmCall::of(a, b, self.precision)?;
         if !self.may_run_on_host(&call) {
             return call.start(self.executor()?)?.to_array().map(D::from_batch);
         }
@@ -37,7 +37,7 @@ impl OptimizedKernelEngine {
         b: &(impl Matrix<T, D> + ?Sized),
     ) -> Result<DeviceTensor<T, D>> {
         let executor = self.executor()?;
-        GemmCall::new(a.as_input(), b.as_input(), self.precision)?.start(executor).map(DeviceTensor::new)
+        GemmCall::of(a, b, self.precision)?.start(executor).map(DeviceTensor::new)
     }
 
     /// Sets C to alpha · A · B + beta · C. If C is a [`DeviceTensor`], this returns without waiting for the result.
@@ -76,7 +76,7 @@ impl OptimizedKernelEngine {
         a: &(impl Matrix<T, D> + ?Sized),
         b: &(impl Matrix<T, D> + ?Sized),
     ) -> Result<Choice> {
-        let call = GemmCall::new(a.as_input(), b.as_input(), self.precision)?;
+        let call = GemmCall::of(a, b, self.precision)?;
         if self.may_run_on_host(&call) {
             return Ok(self.explain_host_problem(&call.host_problem(false)));
         }
@@ -96,7 +96,7 @@ impl OptimizedKernelEngine {
         c: &mut (impl MatrixMut<O::Element, D> + ?Sized),
         options: &GemmOptions<O>,
     ) -> Result<()> {
-        let mut call = GemmCall::new(a.as_input(), b.as_input(), options.precision.unwrap_or(self.precision))?;
+        let mut call = GemmCall::of(a, b, options.precision.unwrap_or(self.precision))?;
         let math = &mut call.params.math;
         (math.conjugates, math.types.c) = (options.conjugates, O::Element::DTYPE);
         call.params.scalars = scalars;

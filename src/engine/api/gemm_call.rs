@@ -5,7 +5,7 @@ use ndarray::{ArrayView3, ArrayViewMut3};
 use super::epilogue::EpilogueOptions;
 use crate::engine::dispatch::placement::{HostProblem, SMALL};
 use crate::engine::dispatch::{Executor, GemmParams};
-use crate::engine::memory::{Input, OnDevice, Output, Resident, staged_layout};
+use crate::engine::memory::{Input, Matrix, OnDevice, Output, PartsOnDevice, Rank, Resident, staged_layout};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::gemm::{Math, canonicalize};
@@ -22,6 +22,8 @@ pub struct GemmCall<'a, T: Element> {
     pub(super) epilogue: Option<&'a EpilogueOptions>,
     /// The rows for each batch entry of B, if it is a grouped GEMM.
     pub(super) group_sizes: Option<&'a OnDevice<i32>>,
+    /// The parts of B, if they have been kept and the precision is `split`.
+    pub(super) kept_parts: Option<&'a PartsOnDevice>,
     /// The batch entries, rows and columns of C.
     pub shape: [usize; 3],
 }
@@ -35,7 +37,18 @@ impl<'a, T: Element> GemmCall<'a, T> {
             math.types = quantized_types(&a, &b)?;
         }
         let params = GemmParams { scalars: [T::Accumulator::ONE, T::Accumulator::ZERO], math };
-        Ok(Self { inputs: [a, b], params, epilogue: None, group_sizes: None, shape })
+        Ok(Self { inputs: [a, b], params, epilogue: None, group_sizes: None, kept_parts: None, shape })
+    }
+
+    /// The same for a caller's matrices, of which B may be kept split.
+    #[inline]
+    pub fn of<D: Rank>(
+        a: &'a (impl Matrix<T, D> + ?Sized),
+        b: &'a (impl Matrix<T, D> + ?Sized),
+        precision: Precision,
+    ) -> Result<Self> {
+        let kept_parts = b.kept_parts().filter(|_| precision == Precision::Split);
+        Ok(Self { kept_parts, ..Self::new(a.as_input(), b.as_input(), precision)? })
     }
 
     /// The inputs, if the host could run the call: both are host arrays, and there is no epilogue.
@@ -108,7 +121,10 @@ impl<'a, T: Element> GemmCall<'a, T> {
             true => None,
             false => Some([a.stage("A", memory, a_upload)?, b.stage("B", memory, b_upload)?]),
         };
-        executor.gemm(self.params, inputs, epilogue.as_ref(), c, None)
+        match inputs.zip(self.kept_parts) {
+            Some((inputs, kept)) => executor.gemm_with_parts(self.params, inputs, kept, epilogue.as_ref(), c),
+            None => executor.gemm(self.params, inputs, epilogue.as_ref(), c, None),
+        }
     }
 
     fn enqueue_grouped(&self, executor: &Executor, sizes: &OnDevice<i32>, c: Binding<'_>) -> Result<()> {
@@ -139,7 +155,10 @@ impl<'a, T: Element> GemmCall<'a, T> {
         let copies = [1, 1, if self.params.scalars[1] == T::Accumulator::ZERO { 1 } else { 3 }];
         let sizes = [math.types.a, math.types.b, math.types.c].map(|dtype| dtype.size() as u128);
         let bytes = (0..3).map(|at| layouts[at].elements().saturating_mul(copies[at] * sizes[at]));
-        HostProblem { bytes: bytes.fold(0, u128::saturating_add), op: Op::Gemm(canonicalize(&mut layouts, math).0) }
+        let bytes = bytes.fold(0, u128::saturating_add);
+        let (gemm, swapped) = canonicalize(&mut layouts, math);
+        let with_parts = self.kept_parts.filter(|_| !swapped).and_then(|_| gemm.clone().with_kept_parts().ok());
+        HostProblem { bytes, op: Op::Gemm(with_parts.unwrap_or(gemm)) }
     }
 
     /// Whether the GEMM is too small to gain from any device.

@@ -8,6 +8,7 @@ mod gemm;
 pub mod gemm_call;
 pub mod gradient;
 mod grouped;
+pub mod kept_split;
 pub mod map;
 pub mod options;
 mod queue;

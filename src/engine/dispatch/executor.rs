@@ -7,7 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::recent::Recent;
 use super::tensors::{CanonicalMap, MapCall};
 use super::{Dispatcher, LoadedKernel};
-use crate::engine::memory::{Memory, OwnedBinding};
+use crate::engine::memory::{Memory, OwnedBinding, PartsOnDevice};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::epilogue::Role;
@@ -109,9 +109,23 @@ impl Executor {
             }
         };
         match epilogue {
-            Some(epilogue) => self.launch_with_epilogue(params, [a, b, c], epilogue, end),
+            Some(epilogue) => self.launch_with(params, [a, b, c], epilogue, None, end),
             None => self.launch(params, [a, b, c], end),
         }
+    }
+
+    /// Like [`gemm`](Self::gemm), for a B that is kept split, and so shares no memory with C.
+    pub fn gemm_with_parts<S: Plain>(
+        &self,
+        params: GemmParams<S>,
+        [a, b]: [Binding<'_>; 2],
+        kept: &PartsOnDevice,
+        epilogue: Option<&BoundEpilogue>,
+        c: Binding<'_>,
+    ) -> Result<()> {
+        let (mut copy, none) = (None, BoundEpilogue { inputs: Vec::new(), expression: None });
+        let a = self.unaliased(c, ("A", params.math.types.a, a), &mut copy)?;
+        self.launch_with(params, [a, b, c], epilogue.unwrap_or(&none), Some(kept), None)
     }
 
     /// Enqueues a grouped GEMM whose operands have been checked. Any that may share memory with C is copied first.
@@ -178,11 +192,13 @@ impl Executor {
         Ok(Canonical { given, math, is_aligned, layouts, swapped, kernel })
     }
 
-    fn launch_with_epilogue<S: Plain>(
+    /// The kept parts of B go unused if it changes places with A, or if a batch cannot be folded into m.
+    fn launch_with<S: Plain>(
         &self,
         params: GemmParams<S>,
         [a, b, c]: [Binding<'_>; 3],
         BoundEpilogue { inputs, expression }: &BoundEpilogue,
+        kept: Option<&PartsOnDevice>,
         end: EventOut<'_>,
     ) -> Result<()> {
         let (mut copies, mut operands) = (Role::ALL.map(|_| None), vec![a, b, c]);
@@ -191,9 +207,17 @@ impl Executor {
         }
         let layouts = operands.iter().map(|operand| operand.layout).collect();
         let inputs = inputs.iter().map(|&(role, dtype, _)| (role, dtype));
-        let (gemm, placed) =
+        let (mut gemm, placed) =
             canonicalize_with_epilogue(layouts, params.math, inputs, expression.clone()).map_err(Error::Shape)?;
-        let operands = Vec::from_iter(placed.into_iter().map(|(place, layout)| Binding { layout, ..operands[place] }));
+        let kept =
+            kept.filter(|_| placed[1].0 == 1).and_then(|kept| Some((kept, gemm.clone().with_kept_parts().ok()?)));
+        let mut operands =
+            Vec::from_iter(placed.into_iter().map(|(place, layout)| Binding { layout, ..operands[place] }));
+        if let Some((PartsOnDevice { parts, lines }, with_parts)) = kept {
+            let c = operands.len() - 1;
+            operands.splice(c..c, [parts.binding(), lines.binding()]);
+            gemm = with_parts;
+        }
         let op = Op::Gemm(gemm);
         if c.layout.is_empty() { Ok(()) } else { self.run(&op, &operands, &params.scalars.map(Scalar::plain), end) }
     }

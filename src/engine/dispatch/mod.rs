@@ -133,9 +133,12 @@ impl Dispatcher {
         let is_tuned = is_tuned(selector, device, op, &first);
         let gflops = first.gflops.filter(|gflops| *gflops > 0.0);
         let gflops = gflops.map(|gflops| if is_tuned { gflops } else { gflops * TRANSFERRED_SPEED });
+        // A precision only permits more kernels, so what is known of plain arithmetic is the least to expect.
+        let plain = op.in_plain_arithmetic().filter(|_| gflops.is_none()).map(|op| self.expected_speed(device, &op));
+        let (least, is_measured) = plain.transpose()?.map_or((cautious, false), |it| (it.gflops, it.is_measured));
         Ok(ExpectedSpeed {
-            is_measured: is_tuned && gflops.is_some() && first.origin != Origin::Shipped,
-            gflops: gflops.unwrap_or(cautious),
+            is_measured: is_measured || is_tuned && gflops.is_some() && first.origin != Origin::Shipped,
+            gflops: gflops.unwrap_or(least),
             counter: wanted.as_ref().filter(|_| !is_tuned).map(|wanted| wanted.counter(op)),
         })
     }

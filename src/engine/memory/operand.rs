@@ -19,6 +19,19 @@ use crate::types::{Dtype, Layout, Plain, Value};
 pub trait Matrix<T: Value, D: Rank = Ix2> {
     #[doc(hidden)]
     fn as_input(&self) -> Input<'_, T>;
+
+    /// Its high and low parts as a B, if they have been kept.
+    #[doc(hidden)]
+    fn kept_parts(&self) -> Option<&PartsOnDevice> {
+        None
+    }
+}
+
+/// The two arrays of [`KeptParts`](crate::ops::gemm::KeptParts).
+#[derive(Clone)]
+pub struct PartsOnDevice {
+    pub(crate) parts: Resident<half::f16>,
+    pub(crate) lines: Resident<f32>,
 }
 
 /// The output of a GEMM: an `ndarray` array or mutable view, or a [`DeviceTensor`].
@@ -199,6 +212,10 @@ macro_rules! impl_for_pointers {
         impl<T: Value, D: Rank, M: Matrix<T, D> + ?Sized> Matrix<T, D> for $pointer {
             fn as_input(&self) -> Input<'_, T> {
                 (**self).as_input()
+            }
+
+            fn kept_parts(&self) -> Option<&PartsOnDevice> {
+                (**self).kept_parts()
             }
         }
 

@@ -176,7 +176,8 @@ impl Problem for Attention {
         Op::Attention(Self { batch, queries, keys, kv_heads: round_up(self.kv_heads), ..self.clone() })
     }
 
-    fn self_test(&self, config: &Config, device: &Description) -> Option<SelfTest> {
-        (AttentionFamily::of(config, &ALL).ok()?.self_test)(&self.kernel(config, device).ok()?, device)
+    fn self_tests(&self, config: &Config, device: &Description) -> Vec<SelfTest> {
+        let test = || (AttentionFamily::of(config, &ALL).ok()?.self_test)(&self.kernel(config, device).ok()?, device);
+        test().into_iter().collect()
     }
 }

@@ -32,7 +32,7 @@ impl Conv {
         let mut draw = |scale: f64| T::nearest((number() * scale).into()).to_exact().re;
         let mut x = Array6::from_shape_simple_fn((images, groups, channels, depth, height, width), || draw(1.0));
         let mut w = Array6::from_shape_simple_fn((groups, filters, channels, layers, rows, columns), || draw(scale));
-        for (channel, factor) in extreme_scales(if data == Data::Extreme { channels } else { 0 }) {
+        for (channel, factor) in extreme_scales(channels, data) {
             x.index_axis_mut(Axis(2), channel).mapv_inplace(|value| value * factor);
             w.index_axis_mut(Axis(2), channel).mapv_inplace(|value| value / factor);
         }

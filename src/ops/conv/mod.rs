@@ -68,7 +68,7 @@ impl Conv {
         let suits =
             winograd::suits(&geometry) && math.types.a == math.types.accumulator && !geometry.w_shape().contains(&0);
         let winograd = if winograd && suits { Winograd::Permitted } else { Winograd::Forbidden };
-        let math = Math::new(math.types.a, math.precision).canonical();
+        let math = Math::new(math.types.a, math.precision).canonical().with_plain_doubles();
         Ok(Self { geometry, math, winograd, epilogue: Epilogue::default(), is_aligned: true })
     }
 
@@ -190,8 +190,7 @@ impl Problem for Conv {
         self.math.precision
     }
 
-    fn self_test(&self, config: &Config, device: &Description) -> Option<SelfTest> {
-        let lowered = self.lower(config).ok()?;
-        lowered.gemm.self_test(&lowered.config, device)
+    fn self_tests(&self, config: &Config, device: &Description) -> Vec<SelfTest> {
+        self.lower(config).map(|lowered| lowered.gemm.self_tests(&lowered.config, device)).unwrap_or_default()
     }
 }

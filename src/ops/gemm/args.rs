@@ -1,6 +1,6 @@
 //! The host side of `kernels/gemm/operands.h`.
 
-use super::{Gemm, quantized};
+use super::{Gemm, Nested, quantized};
 use crate::ops::program::{define_type, program};
 use crate::types::source::constants;
 use crate::types::{Arg, Description, GemmTypes, Plan, Source};
@@ -22,6 +22,11 @@ pub fn gemm_program(file: &str, gemm: &Gemm, macros: Vec<(String, u32)>, device:
     source.constants.extend(gemm.im2col.into_iter().flat_map(|im2col| im2col.constants()));
     let groups = gemm.groups.map(|groups| constants("", [("GROUPED", 1), ("GROUPS_ALONG_N", groups.axis as u32)]));
     source.constants.extend(groups.into_iter().flatten());
+    if let Some(nested) = gemm.nested {
+        source.flag("NESTED", true);
+        source.flag("RETURNS_EARLY", !device.can.is_serial);
+        source.flag("RESIDUES", nested.entries_per_modulus.is_some());
+    }
     source.flag("FLOAT_RESULTS", accumulator.is_integer() && !c.is_integer());
     source.flag("USES_BYTES", a.is_8_bit());
     // With packed dot products, the kernel reads its inputs as words.
@@ -49,6 +54,7 @@ pub fn gemm_args(gemm: &Gemm) -> Vec<Arg> {
 pub fn gemm_args_with(gemm: &Gemm, [a, b]: [OperandArgs; 2]) -> Vec<Arg> {
     let mut args = [&a[..], &b, &operand_args(2), &[Arg::Scalar(0), Arg::Scalar(1)], &gemm.sizes().map(int)].concat();
     args.extend(gemm.groups.into_iter().flat_map(|groups| groups.args()));
+    args.extend(gemm.nested.into_iter().flat_map(Nested::args));
     let roles = gemm.epilogue.parameters();
     let sums = roles.iter().filter(|role| role.is_zero_point()).count();
     args.extend((FIRST_INPUT..FIRST_INPUT + roles.len() + sums).flat_map(operand_args));

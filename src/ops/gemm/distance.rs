@@ -45,8 +45,10 @@ pub fn config_adapter<'a>(gemm: &'a Gemm, device: &'a Description) -> Adapter<'a
     let time = |config: Config| gemm.time(&config, device);
     let is_trusted = device.can.is_serial || device.fitted_costs.is_some();
     let portable = is_trusted.then(|| gemm.portable_defaults(device).into_iter().find_map(time)).flatten();
+    let (ozaki, others): (Vec<Config>, _) = gemm.vendor_defaults(device).into_iter().partition(is_ozaki);
+    let ozaki_time = ozaki.into_iter().filter_map(time).fold(f64::INFINITY, f64::min);
     let times =
-        gemm.vendor_defaults(device).into_iter().filter_map(time).chain(portable.filter(|_| !gemm.is_quantized()));
+        others.into_iter().filter_map(time).chain([ozaki_time]).chain(portable.filter(|_| !gemm.is_quantized()));
     let default_time = times.fold(f64::INFINITY, f64::min) / if gemm.is_quantized() { QUANTIZED_MARGIN } else { 1.0 };
     // Many winners have the same config, and estimates take most of a new shape's time on the host.
     let estimates: RefCell<HashMap<Config, Option<f64>>> = RefCell::default();
@@ -66,8 +68,15 @@ pub fn config_adapter<'a>(gemm: &'a Gemm, device: &'a Description) -> Adapter<'a
         let time = (*estimates.borrow_mut().entry(config.clone()).or_insert_with(|| gemm.time(&config, device)))?;
         // On a CPU the estimate is too rough to overrule what was measured on nearly the same problem.
         let default_time = if device.can.is_serial && nearer < CLOSE_DISTANCE { f64::INFINITY } else { default_time };
-        transferred(config, nearer, [time, default_time], gemm.math.precision == other.math.precision)
+        // For doubles, the precision adds only the Ozaki families.
+        let is_alike =
+            gemm.math.precision == other.math.precision || gemm.math.types.a.is_double() && time < ozaki_time;
+        transferred(config, nearer, [time, default_time], is_alike)
     })
+}
+
+fn is_ozaki(config: &Config) -> bool {
+    GemmFamily::of(config).is_ok_and(|family| family.int8_family.is_some())
 }
 
 /// Scores a config from this `distance`, or rejects it if its estimated time is too far above the default's. `is_alike`
@@ -102,6 +111,7 @@ pub fn distance(one: &Gemm, other: &Gemm) -> f64 {
         + differ(math == other_math, 0.1)
         + differ(one.epilogue.is_empty() == other.epilogue.is_empty() && roles(one).eq(roles(other)), 0.1)
         + differ(one.groups.is_some() == other.groups.is_some(), 0.1)
+        + differ(one.keeps_parts == other.keeps_parts, 0.5)
         + differ(one.im2col == other.im2col, 0.5)
 }
 

@@ -5,7 +5,7 @@
 use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder, Zip, s};
 use num_complex::Complex64;
 
-use super::{Gemm, Math, quantized};
+use super::{Gemm, KeptParts, Math, quantized};
 use crate::ops::epilogue::Role;
 use crate::ops::example::rounded;
 use crate::ops::{Answer, Data, Example, Pattern};
@@ -47,11 +47,9 @@ pub fn example_within<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data, shar
         || Array2::from_shape_simple_fn((gemm.k, columns).set_f(gemm.b.along_k), || factor(types.b, draw(), 1.0));
     let mut b =
         quantized.as_ref().map_or_else(&mut dense, |(_, bytes)| bytes.mapv(|byte| T::nearest(f64::from(byte).into())));
-    if data == Data::Extreme {
-        for (k, factor) in extreme_scales(gemm.k) {
-            a.column_mut(k).mapv_inplace(|element| T::nearest(element.to_exact() * factor));
-            b.row_mut(k).mapv_inplace(|element| T::nearest(element.to_exact() / factor));
-        }
+    for (k, factor) in extreme_scales(gemm.k, data) {
+        a.column_mut(k).mapv_inplace(|element| T::nearest(element.to_exact() * factor));
+        b.row_mut(k).mapv_inplace(|element| T::nearest(element.to_exact() / factor));
     }
     let least = if data == Data::Subnormal { half::f16::MIN_POSITIVE_SUBNORMAL.to_f64() } else { 1.0 };
     if data == Data::Subnormal {
@@ -97,6 +95,9 @@ pub fn example_within<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data, shar
         let result = Answer { value: alpha.to_exact() * scales * sum + kept, tolerance: tolerance * scales.abs() };
         reference(result, Role::VARIABLES.map(|role| input_at(role, [row, column], 0.0))).stored_as(types.c)
     });
+    let kept = gemm.keeps_parts.then(|| KeptParts::of(b.mapv(|element| element.to_exact().re as f32).view()));
+    let kept = kept.map(|KeptParts { parts, lines }| [parts.mapv(f32::from), lines]).into_iter().flatten();
+    let kept = kept.map(|values| Pattern::sliding(values.mapv(|it| T::nearest(f64::from(it).into())), [false; 2]));
     let a_and_b = [Pattern::sliding(a, [true, false]), Pattern::sliding(b, [false, true])];
     let ends = gemm.groups.map(|groups| groups.example_ends()).unwrap_or_default();
     let inputs = inputs.into_iter().flatten().zip(&epilogue.inputs).map(|(values, input)| match input.varies[0] {
@@ -107,18 +108,23 @@ pub fn example_within<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data, shar
         |(_, group): (usize, usize)| T::nearest(((ends[group] - ends[..group].last().unwrap_or(&0)) as f64).into());
     let sizes = gemm.groups().map(|count| Pattern::sliding(Array2::from_shape_fn((1, count), size), [false; 2]));
     Example {
-        inputs: a_and_b.into_iter().chain(inputs).chain(sizes).collect(),
+        inputs: a_and_b.into_iter().chain(inputs).chain(sizes).chain(kept).collect(),
         output: Pattern::like_c(c, &ends),
         scalars: vec![alpha, beta],
         answer: Pattern::like_c(answer, &ends),
     }
 }
 
-/// For [`Data::Extreme`]: a few values of k, each with a large power of two that multiplies one input there and divides
-/// the other. The last k is among them, since it is in the main loop's partial iteration.
-pub fn extreme_scales(size_k: usize) -> impl Iterator<Item = (usize, f64)> {
+/// For [`Data::Extreme`] and [`Data::Wide`]: a few values of k, each with a large power of two that multiplies one
+/// input there and divides the other. The last k is among them, since it is in the main loop's partial iteration.
+pub fn extreme_scales(size_k: usize, data: Data) -> impl Iterator<Item = (usize, f64)> {
     const APART: usize = 83;
-    (0..size_k).rev().step_by(APART).zip([2_f64.powi(100), 2_f64.powi(-100)].into_iter().cycle())
+    let powers: &[i32] = match data {
+        Data::Extreme => &[100, -100],
+        Data::Wide => &[18, -18],
+        _ => &[],
+    };
+    (0..size_k).rev().step_by(APART).zip(powers.iter().map(|power| 2_f64.powi(*power)).cycle())
 }
 
 /// The share of Σ|a·b| that a sum of zero-mean products may lose, to its own roundings and to those of its factors.

@@ -4,6 +4,7 @@
 //! and no family needs to know which it has.
 
 use super::args::{FIRST_INPUT, operand_args, rebind, transposed};
+use super::emulation::ozaki;
 use super::{Gemm, groups, packed, qdots, qgemv, tiled, zero_points};
 use crate::ops::epilogue::Role;
 use crate::ops::problem::require;
@@ -14,11 +15,9 @@ use crate::types::{Config, Description, Family, Plan};
 
 /// Every GEMM family. Where all else is equal, the defaults of a later one come first.
 static ALL: Lazy<Vec<&GemmFamily>> = Lazy::new(|| {
-    [
-        &[&tiled::GEMM_FAMILY, &packed::GEMM_FAMILY, &qgemv::GEMM_FAMILY, &qdots::GEMM_FAMILY][..],
-        &vendors::GEMM_FAMILIES,
-    ]
-    .concat()
+    let portable = [&tiled::GEMM_FAMILY, &packed::GEMM_FAMILY, &qgemv::GEMM_FAMILY, &qdots::GEMM_FAMILY];
+    let direct = portable.into_iter().chain(vendors::GEMM_FAMILIES);
+    direct.clone().chain(direct.filter(|family| family.supports_i8).map(ozaki::family_of)).collect()
 });
 
 /// The names and knobs of the GEMM families.
@@ -52,6 +51,12 @@ pub struct GemmFamily {
     pub adapt: fn(&Gemm, Config, &Description) -> Config,
     /// The test that a driver must pass first, if the kernel relies on more than OpenCL promises.
     pub self_test: FamilyFn<Option<SelfTest>>,
+    /// If it is an emulation, the GEMMs that its plans [nest](super::emulation), with their configs.
+    pub nested: FamilyFn<Result<Vec<(Gemm, Config)>, String>>,
+    /// If it is an Ozaki family, the one that multiplies its residues. Its defaults come from that one.
+    pub int8_family: Option<&'static GemmFamily>,
+    /// Whether it can take `i8`, and so has an Ozaki family.
+    pub supports_i8: bool,
     /// Whether it has a loader for `kernels/conv/im2col.h`. If not, it gets only convolutions that are plain GEMMs.
     pub supports_im2col: bool,
     /// Whether it loads plain matrices with TMA, which needs aligned rows and is much faster than its im2col loader.
@@ -63,7 +68,7 @@ pub struct GemmFamily {
     pub supports_groups: bool,
     /// The bytes in its narrowest load. A convolution that has no such vectors is first copied to channel blocks.
     pub narrowest_load: u32,
-    /// Whether it is a portable family, whose defaults keep their order. A vendor family's go among them by `time`.
+    /// Whether it is a plain portable family, whose defaults keep their order. The others' go among them by `time`.
     pub is_portable: bool,
     /// Whether it has never run on its hardware. A call then gets it only as a winner, and never as a default.
     pub is_unproven: bool,
@@ -86,6 +91,9 @@ impl GemmFamily {
             plan_smoke_test: plan,
             adapt: |_, winner, _| winner,
             self_test: |_, _, _| None,
+            nested: |_, _, _| Ok(Vec::new()),
+            int8_family: None,
+            supports_i8: false,
             supports_im2col: false,
             loads_with_tma: false,
             supports_quantized: false,
@@ -141,7 +149,7 @@ impl Gemm {
         self.defaults_where(|family| family.is_portable, device)
     }
 
-    /// The defaults of the vendor families, unranked.
+    /// The defaults of the vendor families and the emulations, unranked.
     pub(in crate::ops) fn vendor_defaults(&self, device: &Description) -> Vec<Config> {
         self.defaults_where(|family| !family.is_portable && !family.is_unproven, device)
     }
@@ -154,7 +162,11 @@ impl Gemm {
 
     fn defaults_where(&self, is_wanted: fn(&GemmFamily) -> bool, device: &Description) -> Vec<Config> {
         let wanted = ALL.iter().rev().filter(|family| is_wanted(family));
-        wanted.flat_map(|family| (family.defaults)(self, device)).collect()
+        let defaults = |family: &&GemmFamily| match family.int8_family {
+            Some(inner) => ozaki::defaults(self, family.family, inner, device),
+            None => (family.defaults)(self, device),
+        };
+        wanted.flat_map(defaults).collect()
     }
 
     /// Adapts another GEMM's winner, by giving it the split-K that this GEMM needs.
@@ -166,7 +178,8 @@ impl Gemm {
     /// A rough estimate of a config's time, if it fits, in the unit of [`GemmFamily::time`].
     pub(in crate::ops) fn time(&self, config: &Config, device: &Description) -> Option<f64> {
         let (family, gemm) = self.resolve(config).ok()?;
-        (family.time)(&gemm, config, device)
+        let slow_doubles = if family.int8_family.is_none() { self.slow_doubles(device) } else { 0.0 };
+        Some((family.time)(&gemm, config, device)? + slow_doubles)
     }
 }
 

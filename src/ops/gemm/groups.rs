@@ -14,7 +14,8 @@ use crate::types::{Arg, Dtype};
 /// Every work-group reads the sizes of all groups.
 const MAX_GROUPS: usize = 4096;
 
-/// The number of the sizes among a kernel's operands.
+/// The number of the sizes among a kernel's operands. A nested GEMM has its live entries there, and a GEMM
+/// with kept parts has those there and in the next.
 pub const SIZES: usize = FIRST_INPUT + Role::ALL.len();
 
 /// The relative sizes of an example's groups, repeated as needed. They are as uneven as a router's, and some are empty.
@@ -64,7 +65,7 @@ impl Gemm {
         // A group may start at any row, so no vector can run down the rows.
         let a = if self.a.along_k { self.a } else { Access { alignment: 1, ..self.a } };
         let groups = Groups { count, rows: self.m, axis: 0 };
-        Ok(Self { a, ..self }.with_groups(groups))
+        Ok(Self { a, math: self.math.with_plain_doubles(), ..self }.with_groups(groups))
     }
 
     /// The number of groups, if it is grouped.

@@ -6,9 +6,10 @@ pub mod batch_gather;
 mod canonical;
 pub(super) mod cost;
 pub(super) mod distance;
+pub(super) mod emulation;
 pub(super) mod example;
 pub(super) mod families;
-mod groups;
+pub(super) mod groups;
 pub(super) mod im2col;
 pub(super) mod packed;
 mod problem;
@@ -22,7 +23,10 @@ mod text;
 pub(super) mod tiled;
 mod zero_points;
 
+pub use super::vendors::can_use_kept_parts;
 pub use canonical::{canonicalize, canonicalize_with_epilogue, grouped_problem};
+use emulation::Nested;
+pub use emulation::kept::KeptParts;
 pub use example::{example, example_within};
 pub use families::FAMILIES;
 pub(super) use families::{GemmFamily, interleaved};
@@ -58,10 +62,19 @@ impl Math {
     pub(super) fn canonical(self) -> Self {
         let GemmTypes { a, b, .. } = self.types;
         Self {
-            precision: if [a, b] == [Dtype::F32; 2] { self.precision } else { Precision::default() },
+            precision: match self.precision {
+                Precision::Split if a.is_double() => Precision::Split,
+                precision if [a, b] == [Dtype::F32; 2] => precision,
+                _ => Precision::default(),
+            },
             conjugates: if a.is_complex() { self.conjugates } else { [false; 2] },
             ..self
         }
+    }
+
+    /// For the operations in which doubles are never emulated: convolutions and grouped GEMMs.
+    pub(super) fn with_plain_doubles(self) -> Self {
+        if self.types.a.is_double() { Self { precision: Precision::default(), ..self } } else { self }
     }
 
     /// The math of the transposed GEMM, in which A and B have changed places.
@@ -107,6 +120,10 @@ pub struct Gemm {
     pub(super) im2col: Option<Im2col>,
     /// The groups, if it has any. m is then the rows of the average one, and the batch the most that can have rows.
     pub(super) groups: Option<Groups>,
+    /// Whether the call also gives the [parts](emulation::kept) of B.
+    pub(super) keeps_parts: bool,
+    /// Its place in an emulated GEMM, if it is a part of one. No caller's problem is.
+    pub(super) nested: Option<Nested>,
 }
 
 impl Gemm {
@@ -117,7 +134,23 @@ impl Gemm {
         let (a, b) = (Access::of(a, types.a.widest_load()), Access::of(b.t(), types.b.widest_load()));
         let c_alignment = c.row_alignment(types.c.widest_load());
         let (batch, math, epilogue) = (c.entries, math.canonical(), Epilogue::default());
-        Self { m, n, k, batch, a, b, c_alignment, c_column_alignment: 1, math, epilogue, im2col: None, groups: None }
+        let (c_column_alignment, im2col, groups, keeps_parts, nested) = (1, None, None, false, None);
+        Self {
+            m,
+            n,
+            k,
+            batch,
+            a,
+            b,
+            c_alignment,
+            c_column_alignment,
+            math,
+            epilogue,
+            im2col,
+            groups,
+            keeps_parts,
+            nested,
+        }
     }
 
     pub fn with_epilogue(self, epilogue: &Epilogue) -> Result<Self, String> {
@@ -232,6 +265,9 @@ impl Gemm {
     /// The most scratch for a GPU's plan: 2.5 times the operands if that fits beside them, and at least 64 KiB.
     pub(super) fn scratch_limit(&self, device: &Description) -> usize {
         const LEAST: f64 = (64 << 10) as f64;
+        if let Some(nested) = self.nested {
+            return nested.scratch_limit;
+        }
         let [m, n, k, batch] = [self.m, self.n, self.k, self.batch].map(|size| size as f64);
         let GemmTypes { a, b, c, .. } = self.math.types;
         let entry = (m * a.size() as f64 + n * b.size() as f64) * k + m * n * c.size() as f64;
@@ -254,8 +290,8 @@ impl Gemm {
         Layout { offset: skew, ..Layout::pitched(self.batch, shape, shape[1] + skew) }
     }
 
-    /// The GEMM of a smoke test: a batch of two with the same layout classes, and sizes that exceed these by the least
-    /// that the alignments allow.
+    /// The GEMM of a smoke test: a batch of two if it can have one, with the same layout classes, and sizes that exceed
+    /// these by the least that the alignments allow.
     fn just_over(&self, [m, n, k]: [u32; 3]) -> Self {
         let rest = |input: Access, along_k: bool| if input.along_k == along_k { input.alignment } else { 1 };
         let block = self.math.types.b.block_format().map_or(1, |format| format.block_size() as u32);
@@ -264,7 +300,7 @@ impl Gemm {
             m: size(m, rest(self.a, false).max(self.c_column_alignment)),
             n: size(n, rest(self.b, false).max(self.c_alignment)),
             k: size(k, rest(self.a, true).max(rest(self.b, true)).max(block)),
-            batch: 2,
+            batch: if self.keeps_parts { 1 } else { 2 },
             ..self.clone()
         };
         self.groups.iter().fold(small, |small, groups| small.with_test_groups(groups.axis))

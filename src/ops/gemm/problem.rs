@@ -24,12 +24,12 @@ impl Gemm {
     }
 
     /// Renumbers a plan's operands from the kernel's order to a call's: A, B, the epilogue inputs, the sizes of any
-    /// groups, and C.
+    /// groups or the kept parts of B, and C.
     fn in_call_order(&self, mut plan: Plan) -> Plan {
         let inputs = Role::ALL.map(|role| self.epilogue.position(role).map_or(ABSENT_INPUT, operand_args));
-        let sizes = self.epilogue.positions().1;
-        let c = sizes + usize::from(self.groups.is_some());
-        rebind(&mut plan, &[&[0, 1, c].map(operand_args)[..], &inputs, &[operand_args(sizes)]].concat());
+        let more = self.epilogue.positions().1;
+        let c = more + usize::from(self.groups.is_some()) + self.kept_operands().count();
+        rebind(&mut plan, &[&[0, 1, c].map(operand_args)[..], &inputs, &[more, more + 1].map(operand_args)].concat());
         plan
     }
 
@@ -76,6 +76,7 @@ impl Problem for Gemm {
             Operand { name: "B", dtype: b, layout: input(self.n, self.b, b).t() },
         ];
         operands.extend(self.epilogue.inputs.iter().map(|input| self.epilogue_operand(input)));
+        operands.extend(self.kept_operands());
         operands.push(Operand { name: "C", dtype: c, layout: self.rows([self.m, self.n], self.c_alignment, c) });
         operands
     }
@@ -133,16 +134,18 @@ impl Problem for Gemm {
         Some([self.m, self.n, self.k, self.batch])
     }
 
-    fn self_test(&self, config: &Config, device: &Description) -> Option<SelfTest> {
-        let (family, gemm) = self.resolve(config).ok()?;
-        (family.self_test)(&gemm, config, device)
+    fn self_tests(&self, config: &Config, device: &Description) -> Vec<SelfTest> {
+        let Ok((family, gemm)) = self.resolve(config) else { return Vec::new() };
+        let nested = (family.nested)(&gemm, config, device).into_iter().flatten();
+        let of_nested = nested.flat_map(|(gemm, config)| gemm.self_tests(&config, device));
+        of_nested.chain((family.self_test)(&gemm, config, device)).collect()
     }
 
-    /// The first sixteenth of k. It keeps m and n, so it fills the device as the full GEMM does. A quantized
-    /// row has none, since its layout depends on all of k.
+    /// The first sixteenth of k. It keeps m and n, so it fills the device as the full GEMM does. Quantized
+    /// weights and kept parts have none, since their layouts depend on all of k.
     fn excerpt(&self) -> Option<Op> {
         let step = if self.math.types.a.is_8_bit() { 16 } else { 8 };
         let k = self.k / 16 / step * step;
-        (k >= 16 && !self.is_quantized()).then(|| Op::Gemm(Self { k, ..self.clone() }))
+        (k >= 16 && !self.is_quantized() && !self.keeps_parts).then(|| Op::Gemm(Self { k, ..self.clone() }))
     }
 }

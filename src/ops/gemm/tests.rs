@@ -149,7 +149,8 @@ fn qwgmma_never_decodes_into_registers_that_the_tensor_cores_still_read() {
 /// The tests on devices find the families that they are to check in this way.
 #[test]
 fn every_family_fits_a_small_gemm_with_no_knob_set() {
-    let problems = ["f32", "f16", "bf16", "f64", "f16 b=q4_0"].map(|dtype| gemm(&format!("64 dtype={dtype}")));
+    let problems = ["f32 precision=split", "f16", "bf16", "f64 precision=split", "f16 b=q4_0"]
+        .map(|dtype| gemm(&format!("64 dtype={dtype}")));
     for family in FAMILIES.iter() {
         let config = family.config("").unwrap();
         let fits = |device: &Description| {

@@ -1,5 +1,5 @@
-//! A GEMM as text: `MxNxK[:nt][:bN][ groups=N][ dtype=T][ b=T][ out=T][ conj=AB][ align=A/B/C][ precision=P]` and
-//! then its epilogue, with all that is default left out.
+//! A GEMM as text: `MxNxK[:nt][:bN][ groups=N][ dtype=T][ b=T][ out=T][ conj=AB][ align=A/B/C][ precision=P]`,
+//! `kept` if the parts of B are, and then its epilogue, with all that is default left out.
 
 use std::fmt;
 use std::str::FromStr;
@@ -40,6 +40,7 @@ impl Gemm {
             write!(f, " align={a}/{b}/{c}")?;
         }
         write_setting(f, "precision", precision, Precision::default())?;
+        f.write_str(if self.keeps_parts { " kept" } else { "" })?;
         self.epilogue.write(f, types, true)
     }
 }
@@ -59,10 +60,12 @@ impl Gemm {
     pub fn parse(text: &str, defaults: TextDefaults) -> Result<Self> {
         let refuse = |text: &str, cause: String| Error::invalid("shape", text, cause);
         let (fields, epilogue) = Epilogue::split_off(text, None).map_err(|cause| refuse(text, cause))?;
+        let (kept, others): (Vec<_>, Vec<_>) = fields.split(' ').partition(|field| field.eq_ignore_ascii_case("kept"));
         let (gemm, groups) =
-            Self::from_fields(&fields.to_lowercase(), defaults).map_err(|cause| refuse(&fields, cause))?;
+            Self::from_fields(&others.join(" ").to_lowercase(), defaults).map_err(|cause| refuse(&fields, cause))?;
         let epilogue = epilogue(gemm.math.types);
         let gemm = gemm.with_epilogue(&epilogue).and_then(|gemm| groups.into_iter().try_fold(gemm, Self::grouped));
+        let gemm = if kept.is_empty() { gemm } else { gemm.and_then(Self::with_kept_parts) };
         gemm.map_err(|cause| refuse(text, cause))
     }
 

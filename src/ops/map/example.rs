@@ -19,7 +19,7 @@ impl Map {
             Data::Random => rng.random_range(-1.0..1.0),
             // Positive values, so that logarithms and roots are not NaN.
             Data::Blended => rng.random_range(0.125..4.0),
-            Data::Integers | Data::Extreme | Data::Subnormal => f64::from(rng.random_range(-8..=8)),
+            Data::Integers | Data::Extreme | Data::Wide | Data::Subnormal => f64::from(rng.random_range(-8..=8)),
         };
         let mut tile = |layout: &LayoutClass| {
             ArrayD::from_shape_simple_fn(layout.arrange(&periods), || T::nearest(Complex64::new(part(), part())))

@@ -84,6 +84,7 @@ pub const fn gemm_family<M: MatrixCores>() -> GemmFamily {
     GemmFamily {
         plan_smoke_test: plan_smoke_test::<M>,
         self_test: self_test::<M>,
+        supports_i8: true,
         is_unproven: true,
         ..GemmFamily::new(M::FAMILY, plan::<M>, smoke_test_size::<M>, time::<M>, defaults::<M>)
     }

@@ -12,6 +12,8 @@ pub enum Arithmetic {
     Tf32,
     /// 3xTF32: `f32` as three products of high and low parts. See `kernels/nvidia/tensor_core.h`.
     Tf32x3,
+    /// The same with parts of `f16`, which the `f16x3` family has made.
+    F16x3,
     F64,
     /// Complex doubles, as products of their real and imaginary parts. See `kernels/nvidia/mma.cl`.
     C64,
@@ -25,6 +27,7 @@ impl Arithmetic {
         match (if math.types.a.is_8_bit() { math.types.a } else { math.types.input()? }, math.precision) {
             (Dtype::I8, _) => Ok(Self::I8),
             (Dtype::E4m3 | Dtype::E5m2, _) => Ok(Self::Fp8),
+            (Dtype::F16, Precision::Split) => Ok(Self::F16x3),
             (Dtype::F16, _) => Ok(Self::F16),
             (Dtype::Bf16, _) => Ok(Self::Bf16),
             (Dtype::F32, Precision::Tf32) => Ok(Self::Tf32),
@@ -40,7 +43,7 @@ impl Arithmetic {
     /// The instructions' type in PTX.
     pub fn mma_type(self) -> &'static str {
         match self {
-            Self::F16 => "f16",
+            Self::F16 | Self::F16x3 => "f16",
             Self::Bf16 => "bf16",
             Self::Tf32 | Self::Tf32x3 => "tf32",
             Self::F64 | Self::C64 => "f64",
@@ -49,18 +52,23 @@ impl Arithmetic {
         }
     }
 
-    /// 3xTF32 needs about twice the registers, for the high and low parts or for one stage's partial accumulators.
+    /// Whether each input has a high and a low part.
+    pub fn has_parts(self) -> bool {
+        matches!(self, Self::Tf32x3 | Self::F16x3)
+    }
+
+    /// Inputs in parts need about twice the registers: for those parts, or for one stage's partial accumulators.
     pub fn registers_per_accumulator(self) -> u32 {
         match self {
             Self::F16 | Self::Bf16 | Self::Tf32 | Self::I8 | Self::Fp8 => 1,
-            Self::Tf32x3 | Self::F64 => 2,
+            Self::Tf32x3 | Self::F16x3 | Self::F64 => 2,
             Self::C64 => 4,
         }
     }
 
     /// The tensor-core instructions for each product.
     pub fn passes(self) -> f64 {
-        if self == Self::Tf32x3 { 3.0 } else { 1.0 }
+        if self.has_parts() { 3.0 } else { 1.0 }
     }
 
     /// The largest k of one job. Tensor cores truncate what they accumulate, so their error grows faster with k.
@@ -68,7 +76,7 @@ impl Arithmetic {
         match self {
             Self::F16 | Self::Bf16 => max_truncated_k(math),
             Self::Tf32 => 1 << 15,
-            Self::Tf32x3 | Self::F64 | Self::C64 | Self::I8 | Self::Fp8 => usize::MAX,
+            Self::Tf32x3 | Self::F16x3 | Self::F64 | Self::C64 | Self::I8 | Self::Fp8 => usize::MAX,
         }
     }
 }

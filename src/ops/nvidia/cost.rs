@@ -74,9 +74,12 @@ const GRAPHICS_MULTIPLY: f64 = 0.25;
 /// The latency of a copy, which the stages divide among them.
 const LATENCY: f64 = 900.0;
 
-/// In 3xTF32 and for 8-bit floats, the time in which a warp group adds a stage's partial accumulators to its own, for
-/// each column.
+/// For inputs in parts and 8-bit floats, the time in which a warp group adds a stage's partial accumulators to its
+/// own, for each column.
 const PROMOTION: f64 = 2.5;
+
+/// With `stream_a`, the time in which a warp group splits and multiplies a stage of 64 rows, and that for each column.
+const STREAMING: [f64; 2] = [270.0, 6.8];
 
 /// Writing one accumulator to C: with a TMA store along its rows, and down its columns. With the warp's own stores,
 /// each of those instructions costs too.
@@ -129,8 +132,9 @@ pub fn estimate(kernel: &Kernel, split: &SplitK, device: &Description) -> f64 {
     let words = elements * gemm.math.types.accumulator.size() as f64 / 4.0;
     let reduction: f64 =
         reduction_levels(split.splits).map(|slots| REDUCTION_LEVEL + (slots + 1) as f64 * words * PARTIAL).sum();
-    let main = costs.start + overlapped([computing, power, cache, memory(gemm, inputs.planes)]) + reduction;
-    let repacking = LAUNCH + inputs.copy_bytes() as f64 * (1.0 + 1.0 / f64::from(inputs.planes)) * COPIED_BYTE;
+    let planes = inputs.each.map(|input| input.planes);
+    let main = costs.start + overlapped([computing, power, cache, memory(gemm, planes)]) + reduction;
+    let repacking = LAUNCH + inputs.copy_bytes() as f64 * (1.0 + 1.0 / f64::from(planes[1])) * COPIED_BYTE;
     PER_CYCLE * if inputs.are_repacked() { overlapped([repacking + main, TWO_LAUNCHES]) } else { main }
 }
 
@@ -147,15 +151,15 @@ fn store(kernel: &Kernel) -> f64 {
 
 /// The `tiled` family's estimate, made comparable. Its model leaves out memory, which all its configs wait for alike.
 pub fn with_memory(gemm: &Gemm, tiled: f64) -> f64 {
-    overlapped([tiled, PER_CYCLE * memory(gemm, 1)])
+    overlapped([tiled, PER_CYCLE * memory(gemm, [1; 2])])
 }
 
 /// The time to move the operands, with this many planes of each input.
-fn memory(gemm: &Gemm, planes: u32) -> f64 {
+fn memory(gemm: &Gemm, planes: [u32; 2]) -> f64 {
     let [m, n, k, batch] = [gemm.m, gemm.n, gemm.k, gemm.batch].map(|size| size as f64);
     let repeats = if gemm.im2col.is_some_and(|im2col| im2col.has_taps) { TAPS } else { 1.0 };
     let [a_repeats, b_repeats] = gemm.im2col_inputs().map(|is_gathered| if is_gathered { repeats } else { 1.0 });
-    let elements = (m / a_repeats + n / b_repeats) * k * f64::from(planes) + m * n;
+    let elements = (m / a_repeats * f64::from(planes[0]) + n / b_repeats * f64::from(planes[1])) * k + m * n;
     let bytes = elements * batch * gemm.math.types.a.size() as f64;
     bytes * BYTE * (bytes / CACHE_BYTES).min(1.0)
 }
@@ -177,8 +181,11 @@ fn iteration(kernel: &Kernel, costs: &Costs, jobs: usize, device: &Description) 
     let (reading, pause) = match (kernel.pipeline, is_tf32x3) {
         (Pipeline::CpAsync, false) => (warps * (warp_rows + warp_columns) * costs.read, 0.0),
         (Pipeline::CpAsync, true) => (warps * (warp_rows + warp_columns) * TF32X3_READ, 0.0),
+        (Pipeline::Tma { a_in_registers: true, .. }, true) => {
+            (rows / 64.0 * (STREAMING[0] + STREAMING[1] * columns), 0.0)
+        }
         (Pipeline::Tma { .. }, _) => {
-            let promotes = is_tf32x3 || kernel.arithmetic == Arithmetic::Fp8;
+            let promotes = kernel.arithmetic.has_parts() || kernel.arithmetic == Arithmetic::Fp8;
             (passes * rows / 64.0 * (64.0 + columns) * costs.read, if promotes { columns * PROMOTION } else { 0.0 })
         }
     };

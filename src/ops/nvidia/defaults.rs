@@ -1,6 +1,6 @@
 //! The default configs of `mma` and `wgmma`, which are tried before anything is measured.
 
-use super::{can_compete, mma, time, wgmma};
+use super::{Arithmetic, can_compete, mma, time, wgmma};
 use crate::ops::gemm::Gemm;
 use crate::ops::gemm::families::mirrored;
 use crate::types::{Config, Description};
@@ -42,6 +42,16 @@ const WGMMA: &[&str] = &[
 ];
 const WGMMA_SHARED: &str = "stages=16,band=0";
 
+/// For 3xTF32, where one input is much the larger.
+const WGMMA_STREAMING: &[&str] = &[
+    "tile_m=128,tile_n=128,stream_a=1",
+    "tile_m=128,tile_n=96,stream_a=1",
+    "tile_m=128,tile_n=64,stream_a=1",
+    "tile_m=128,tile_n=32,stream_a=1",
+    "tile_m=192,tile_n=48,stream_a=1",
+    "tile_m=256,tile_n=32,stream_a=1",
+];
+
 /// For an implicit GEMM, whose gather is slow. With two work-groups on a compute unit, twice the threads gather.
 const WGMMA_IM2COL: &[&str] = &[
     "tile_m=256,tile_n=128,blocks=2",
@@ -78,7 +88,9 @@ const MMA: &[&str] = &[
 /// Every listed config with and without `swap`, if the tensor cores can compete.
 pub fn candidates(gemm: &Gemm, device: &Description) -> impl Iterator<Item = Config> + use<> {
     let (wgmma, more_mma) = if gemm.im2col.is_some() { (WGMMA_IM2COL, MMA_IM2COL) } else { (WGMMA, &[][..]) };
-    let wgmma = wgmma.iter().flat_map(|settings| wgmma::FAMILY.config(&format!("{WGMMA_SHARED},{settings}")));
+    let streaming = if Arithmetic::of(gemm.math) == Ok(Arithmetic::Tf32x3) { WGMMA_STREAMING } else { &[] };
+    let wgmma =
+        wgmma.iter().chain(streaming).flat_map(|settings| wgmma::FAMILY.config(&format!("{WGMMA_SHARED},{settings}")));
     let mma = MMA.iter().chain(more_mma).flat_map(|settings| mma::FAMILY.config(settings));
     (can_compete(gemm, device).then_some(wgmma.chain(mma)).into_iter().flatten())
         .flat_map(|config| [config.clone(), mirrored(&config)])

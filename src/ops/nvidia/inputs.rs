@@ -11,6 +11,9 @@ use crate::types::{Arg, Dtype, Launch};
 const PATCH: usize = 32;
 const REPACKERS: usize = 256;
 
+/// The work-groups of those that a compute unit holds at once.
+const RESIDENT_REPACKERS: usize = 4;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Input {
     /// The layout class of the caller's operand.
@@ -18,6 +21,8 @@ pub struct Input {
     pub is_repacked: bool,
     /// The layout class that the loaders see, after any repacking.
     pub access: Access,
+    /// 2 if it has a high and a low part in local memory.
+    pub planes: u32,
     /// The lines of its tile.
     pub lines: u32,
     /// The side of its tile, which is fewer than its lines if the last slab is only partly used.
@@ -46,31 +51,30 @@ impl Input {
 pub struct Inputs<'a> {
     gemm: &'a Gemm,
     pub each: [Input; 2],
-    /// 2 if the copies hold the high and low parts of 3xTF32.
-    pub planes: u32,
 }
 
 impl<'a> Inputs<'a> {
     /// An input is repacked unless the loaders `can_take` it, by its index and its layout class.
-    pub fn new(gemm: &'a Gemm, tile: [u32; 2], planes: u32, can_take: impl Fn(usize, Access) -> bool) -> Self {
+    pub fn new(gemm: &'a Gemm, tile: [u32; 2], planes: [u32; 2], can_take: impl Fn(usize, Access) -> bool) -> Self {
         let dtype = gemm.math.types.a;
         let each = [(0, gemm.a, gemm.m), (1, gemm.b, gemm.n)].map(|(index, source, size)| {
             let (side, is_repacked) = (tile[index], !can_take(index, source));
             let access = if is_repacked { Access { along_k: true, alignment: dtype.widest_load() } } else { source };
             let lines = if access.along_k { side } else { side.next_multiple_of(LINE / dtype.size() as u32) };
-            Input { source, is_repacked, access, lines, side, is_gathered: gemm.im2col_inputs()[index], size }
+            let (planes, is_gathered) = (planes[index], gemm.im2col_inputs()[index]);
+            Input { source, is_repacked, access, planes, lines, side, is_gathered, size }
         });
-        Self { gemm, each, planes }
+        Self { gemm, each }
     }
 
     /// The lines of a stage.
     pub fn lines(&self) -> u32 {
-        self.planes * (self.each[0].lines + self.each[1].lines)
+        self.each.iter().map(|input| input.planes * input.lines).sum()
     }
 
     /// About how many lines of a stage lie past an edge, on the compute unit that has most of those.
     pub fn zero_lines(&self, jobs: usize) -> f64 {
-        f64::from(self.planes) * self.each[0].zero_lines(jobs).max(self.each[1].zero_lines(jobs))
+        self.each.iter().map(|input| f64::from(input.planes) * input.zero_lines(jobs)).fold(0.0, f64::max)
     }
 
     /// The lines of a stage that are of an im2col matrix.
@@ -88,7 +92,7 @@ impl<'a> Inputs<'a> {
     /// two of the cache's costs more, and more again if it splits their sectors. TMA fetches `whole_slabs`.
     pub fn cache_lines(&self, whole_slabs: bool) -> f64 {
         const SECTOR: usize = 32;
-        let lines = |&Input { is_repacked, access, lines, side, is_gathered, size, .. }: &Input| {
+        let lines = |&Input { is_repacked, access, planes, lines, side, is_gathered, size, .. }: &Input| {
             let length = if is_repacked {
                 self.pitch()
             } else if access.along_k {
@@ -103,9 +107,9 @@ impl<'a> Inputs<'a> {
                 rest if rest % SECTOR == 0 => 2.5,
                 _ => 3.4,
             };
-            size.min(lines as usize) as f64 * cost
+            size.min(lines as usize) as f64 * cost * f64::from(planes)
         };
-        f64::from(self.planes) * self.each.iter().map(lines).sum::<f64>()
+        self.each.iter().map(lines).sum()
     }
 
     pub fn are_repacked(&self) -> bool {
@@ -128,8 +132,8 @@ impl<'a> Inputs<'a> {
 
     /// The elements in the copy of input `index`, rounded up to a multiple of a line.
     fn copy_len(&self, index: usize) -> usize {
-        let Input { is_repacked, size, .. } = self.each[index];
-        let rows = (size * self.gemm.batch * self.planes as usize) * usize::from(is_repacked);
+        let Input { is_repacked, planes, size, .. } = self.each[index];
+        let rows = (size * self.gemm.batch * planes as usize) * usize::from(is_repacked);
         rows.saturating_mul(self.pitch()).checked_next_multiple_of(self.line_len()).unwrap_or(usize::MAX)
     }
 
@@ -151,19 +155,23 @@ impl<'a> Inputs<'a> {
     }
 
     /// The launch that makes the copies, if there is anything to copy.
-    pub fn launch(&self, start: usize) -> Option<Launch> {
+    pub fn launch(&self, start: usize, compute_units: usize) -> Option<Launch> {
         let across = self.pitch().div_ceil(PATCH * self.gemm.math.types.a.widest_load() as usize);
         let patches = self.each.map(|input| usize::from(input.is_repacked) * input.size.div_ceil(PATCH) * across);
         let [a, b] = self.offsets(start).map(long);
         let own = [Arg::Scratch, int(self.gemm.batch), int(self.pitch()), a, int(patches[0]), b, int(patches[1])];
         let (groups, args) = ((patches[0] + patches[1]) * self.gemm.batch, [gemm_args(self.gemm), own.into()].concat());
+        let groups = if self.gemm.nested.is_some() { groups.min(RESIDENT_REPACKERS * compute_units) } else { groups };
         (groups > 0).then_some(Launch::new("repack", groups, REPACKERS, args))
     }
 
     pub fn constants(&self) -> Vec<(String, u32)> {
-        let mut macros = constants("", [("PLANES", self.planes)]);
-        for (prefix, Input { source, is_repacked, access, lines, .. }) in ["A_", "B_"].into_iter().zip(self.each) {
-            macros.extend(constants(prefix, [("ALONG_K", access.along_k.into()), ("LINES", lines)]));
+        let mut macros = Vec::new();
+        for (prefix, Input { source, is_repacked, access, planes, lines, .. }) in
+            ["A_", "B_"].into_iter().zip(self.each)
+        {
+            macros
+                .extend(constants(prefix, [("ALONG_K", access.along_k.into()), ("PLANES", planes), ("LINES", lines)]));
             if self.are_repacked() {
                 let along_k = is_repacked && source.along_k;
                 let in_chunks = along_k && source.alignment == access.alignment;

@@ -127,8 +127,9 @@ impl Kernel<'_> {
             args.extend([Arg::Cache, Arg::CacheOffset, Arg::CacheVersion]);
         }
         let (groups, group_size) = (self.groups(split, compute_units), self.threads() as usize);
-        let main = Launch { kernel: "gemm", groups, group_size, args, local_array_bytes: self.local_bytes as usize };
-        let launches: Vec<Launch> = self.inputs.launch(copies_start).into_iter().chain([main]).collect();
+        let main =
+            Launch { local_array_bytes: self.local_bytes as usize, ..Launch::new("gemm", groups, group_size, args) };
+        let launches: Vec<Launch> = self.inputs.launch(copies_start, compute_units).into_iter().chain([main]).collect();
         require(split.jobs() <= i32::MAX as usize, || "it needs too many jobs".to_owned())?;
         Ok(Plan { source: self.source(device), launches, scratch_bytes, counters: split.slots() })
     }

@@ -64,7 +64,7 @@ pub(super) fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) 
 
     // `ldmatrix` cannot transpose bytes.
     let can_take = |_, input: Access| input.alignment * size >= MIN_COPY_BYTES && (input.along_k || size > 1);
-    let inputs = Inputs::new(gemm, tile, 1, can_take);
+    let inputs = Inputs::new(gemm, tile, [1; 2], can_take);
     require(gemm.groups.is_none() || !inputs.are_repacked(), || "it cannot repack a grouped GEMM".to_owned())?;
     let copies: u32 = inputs.each.iter().map(|input| input.lines * LINE / (input.access.alignment * size)).sum();
     require(copies <= MAX_COPIES * threads, || format!("a work-item would make {} copies a stage", copies / threads))?;

@@ -1,11 +1,12 @@
 //! The families for NVIDIA's tensor cores, `mma` and `wgmma`. Each turns its knobs into a [`Kernel`], and all that
 //! follows from that is common to both. Their kernels are in `kernels/nvidia/`. `quantized/` has the two
-//! families for quantized weights, and `attention.rs` the one for attention.
+//! families for quantized weights, `attention.rs` the one for attention, and `f16x3.rs` the one that emulates `f32`.
 
 mod arithmetic;
 mod attention;
 mod cost;
 mod defaults;
+mod f16x3;
 mod inputs;
 mod kernel;
 mod mma;
@@ -20,6 +21,7 @@ use arithmetic::Arithmetic;
 pub use attention::FLASH_MMA;
 pub use cost::with_memory;
 use defaults::{adapt, candidates};
+pub use f16x3::F16X3;
 use kernel::Kernel;
 #[cfg(feature = "cli")]
 pub use probe::probe;
@@ -51,6 +53,7 @@ const fn gemm_family(family: &'static Family, defaults: fn(&Gemm, &Description) 
         plan_smoke_test,
         adapt,
         self_test,
+        supports_i8: true,
         supports_im2col: true,
         supports_groups: true,
         narrowest_load: mma::MIN_COPY_BYTES,
@@ -67,6 +70,10 @@ const TEST_SPLITS: usize = FAN_IN + 2;
 /// Whether the device has tensor cores that may multiply this GEMM's elements.
 pub fn can_compete(gemm: &Gemm, device: &Description) -> bool {
     device.compute_capability() >= Some(AMPERE) && Arithmetic::of(gemm.math).is_ok()
+}
+
+pub fn has_wgmma(device: &Description) -> bool {
+    wgmma::check_device(device).is_ok()
 }
 
 fn is_wgmma(config: &Config) -> bool {

@@ -129,14 +129,14 @@ fn a_smoke_test_and_an_excerpt_run_the_same_program() {
 #[test]
 fn a_self_test_fits_and_declares_about_as_much_local_memory_as_what_it_stands_for() {
     for (gemm, config, device, _) in random_cases() {
-        let SelfTest { op: Op::Gemm(tested), config: its, .. } = gemm.self_test(&config, &device).unwrap() else {
+        let SelfTest { op: Op::Gemm(tested), config: its, .. } = gemm.self_tests(&config, &device).remove(0) else {
             panic!("a self-test is a GEMM")
         };
         let bytes = |gemm: &Gemm, config| kernel(&gemm.swapped_for(config), config, &device).unwrap().local_bytes;
         assert_eq!(its.family().name, config.family().name);
         assert!(bytes(&gemm, &config) <= (bytes(&tested, &its) + (4 << 10)).max(48 << 10), "{gemm} under {config}");
     }
-    assert!(Gemm::self_test(&"512 dtype=f16".parse().unwrap(), &config("tiled"), &hopper()).is_none());
+    assert!(Gemm::self_tests(&"512 dtype=f16".parse().unwrap(), &config("tiled"), &hopper()).is_empty());
 }
 
 #[test]
@@ -153,14 +153,16 @@ fn tensor_cores_are_the_default_where_they_are_permitted_and_pay() {
         assert_eq!([75, 80, 90].map(|capability| first_default(problem, &nvidia(capability))), families, "{problem}");
     }
     let split = [89, 90].map(|capability| first_default("4096 precision=split", &nvidia(capability)));
-    assert_eq!(split, ["tiled", "wgmma"]);
+    assert_eq!(split, ["tiled", "f16x3"]);
+    let few_rows: Gemm = "64x4096x4096:nt precision=split".parse().unwrap();
+    assert!(few_rows.defaults(&hopper())[0].to_string().ends_with("stream_a=1"));
     assert_eq!(first_default("1x4096x4096:nt precision=split", &hopper()), "tiled");
 }
 
 #[test]
 fn a_default_is_left_for_a_driver_that_refuses_large_local_arrays() {
     let (gemm, device): (Gemm, _) = ("4096 dtype=f16".parse().unwrap(), nvidia(80));
-    let features = gemm.defaults(&device).into_iter().map_while(|config| gemm.self_test(&config, &device));
+    let features = gemm.defaults(&device).into_iter().map_while(|config| gemm.self_tests(&config, &device).pop());
     assert!(features.map(|test| test.feature).any(|feature| feature == "mma"));
 }
 

@@ -34,6 +34,8 @@ knobs! {
     split_k: [0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128], absent 0;
     /// 1 gives each of two warp groups whole tiles in turn, so that one's epilogue hides behind the other's main loop.
     pingpong: [0, 1], absent 0;
+    /// For 3xTF32, 1 splits A in registers as it is read, so that only B is copied.
+    stream_a: [0, 1], absent 0;
 }
 
 pub static FAMILY: Family = Family { name: "wgmma", knobs: KNOBS, presets: &[] };
@@ -65,13 +67,16 @@ pub(super) fn check_device(device: &Description) -> Result<(), String> {
 
 pub(super) fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) -> Result<Kernel<'a>, String> {
     check_device(device)?;
-    let (Knobs { swap, tile_m, tile_n, blocks, stages, outboxes, band, wave, split_k, pingpong }, arithmetic) =
-        (Knobs::from(config), Arithmetic::of(gemm.math)?);
+    let Knobs { swap, tile_m, tile_n, blocks, stages, outboxes, band, wave, split_k, pingpong, stream_a } =
+        Knobs::from(config);
+    let arithmetic = Arithmetic::of(gemm.math)?;
     require(!gemm.math.types.a.is_double(), || format!("it takes no {}", gemm.math.types.a))?;
     let (tile, dtype, is_tf32x3) = ([tile_m, tile_n], gemm.math.types.a, arithmetic == Arithmetic::Tf32x3);
     require(tile_m % (64 * blocks) == 0, || format!("{blocks} blocks of 64 rows do not divide {tile_m}"))?;
     require(pingpong == 0 || tile_m == 64 * blocks, || "in ping-pong, one warp group has the whole tile".to_owned())?;
-    let (warp_groups, planes) = (tile_m / (64 * blocks) + pingpong, 1 + u32::from(is_tf32x3));
+    require(stream_a == 0 || is_tf32x3, || "stream_a is for 3xTF32".to_owned())?;
+    let (warp_groups, parts) = (tile_m / (64 * blocks) + pingpong, 1 + u32::from(arithmetic.has_parts()));
+    let planes = [parts - stream_a, parts];
 
     let (gathered, has_16_bits) = (gemm.im2col_inputs(), dtype.size() == 2);
     let gathers = gathered.contains(&true);
@@ -80,19 +85,24 @@ pub(super) fn kernel<'a>(gemm: &'a Gemm, config: &Config, device: &Description) 
     let inputs = Inputs::new(gemm, tile, planes, |index, input| match gathered[index] {
         true => input.alignment * 2 >= MIN_COPY_BYTES,
         false => {
-            let is_readable = input.along_k || has_16_bits || (index == 0 && arithmetic == Arithmetic::Tf32);
-            input.alignment == dtype.widest_load() && is_readable && !is_tf32x3
+            let is_readable = match arithmetic {
+                Arithmetic::Tf32x3 => planes[index] == 1,
+                _ => input.along_k || has_16_bits || (index == 0 && arithmetic == Arithmetic::Tf32),
+            };
+            input.alignment == dtype.widest_load() && is_readable
         }
     });
     let is_plain = !gathers && gemm.groups.is_none();
     require(is_plain || !inputs.are_repacked(), || "it cannot repack an implicit or a grouped GEMM".to_owned())?;
-    let (a_in_registers, promotes) = (!inputs.each[0].access.along_k && !has_16_bits, arithmetic == Arithmetic::Fp8);
-    let has_plain_loop = !(is_tf32x3 || promotes || a_in_registers);
+    require(stream_a == 0 || !inputs.each[0].is_repacked, || "stream_a needs an A that is aligned".to_owned())?;
+    let a_in_registers = stream_a == 1 || (!inputs.each[0].access.along_k && !has_16_bits);
+    let promotes = arithmetic == Arithmetic::Fp8;
+    let has_plain_loop = !(arithmetic.has_parts() || promotes || a_in_registers);
     require(pingpong == 0 || has_plain_loop, || "the main loop for these inputs has no ping-pong".to_owned())?;
 
     // 8-bit floats also hold the partial accumulators of one block.
     let registers = (arithmetic.registers_per_accumulator() * blocks + u32::from(promotes)) * tile_n / 2
-        + u32::from(a_in_registers) * blocks * 16;
+        + u32::from(a_in_registers) * parts * blocks * 16;
     let most =
         MAX_ACCUMULATORS[warp_groups as usize - 1].min(if gathers { MAX_GATHERING_ACCUMULATORS } else { u32::MAX });
     require(registers <= most, || "its accumulators do not fit in registers".to_owned())?;

@@ -164,6 +164,7 @@ impl Context {
 
     fn load(&self, source: &Source) -> Option<Program> {
         let program = Program::from_binary(self, &self.cache.as_ref()?.load(source)?, source.options).ok()?;
+        let program = program.with_companions(source.companions.iter().map(|it| self.load(it)).collect::<Option<_>>()?);
         self.cache_loads.fetch_add(1, Relaxed);
         logging::debug(format_args!("loaded the program {} from the cache", source.fingerprint()));
         Some(program)
@@ -175,16 +176,21 @@ impl Context {
         }
         self.builds.fetch_add(1, Relaxed);
         logging::debug(format_args!("building the program {}", source.fingerprint()));
-        let program = Program::from_source(self, source)?;
+        // The configs of a family often share a companion.
+        let companion = |source| self.load(source).map_or_else(|| Program::from_source(self, source), Ok);
+        let companions = source.companions.iter().map(companion).collect::<Result<_>>()?;
+        let program = Program::from_source(self, source)?.with_companions(companions);
         test(&program).inspect_err(|error| {
             if let (Some(cache), &Error::GroupLimit { size, limit }) = (&self.cache, error) {
                 cache.store_group_limit(source, [size, limit]);
             }
         })?;
-        if let Some(cache) = &self.cache
-            && let Some(binary) = program.binary()
-        {
-            cache.store(source, &binary);
+        for (source, program) in source.programs().zip([&program].into_iter().chain(&program.companions)) {
+            if let Some(cache) = &self.cache
+                && let Some(binary) = program.binary()
+            {
+                cache.store(source, &binary);
+            }
         }
         Ok(program)
     }

@@ -27,7 +27,7 @@ pub struct Kernel {
 
 impl Kernel {
     pub fn new(program: &Program, launch: &Launch) -> Result<Self> {
-        let handle = program.kernel(launch.kernel)?;
+        let handle = program.kernel(launch)?;
         let count = || get_kernel_info(handle.raw(), CL_KERNEL_NUM_ARGS).map_err(failed_to("describe a kernel"));
         let packed = (program.may_be_packed && (u32::from(count()?) as usize) < launch.args.len()).then(Vec::new);
         Ok(Self { handle, arguments: vec![None; launch.args.len()], borrowed: Vec::new(), packed })

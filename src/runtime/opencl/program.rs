@@ -14,7 +14,7 @@ use super::{Context, Result, failed_to};
 use crate::error::Error;
 use crate::os::logging;
 use crate::runtime::ptx::{UNASSEMBLABLE, assemblable, pack_scalars, retarget};
-use crate::types::Source;
+use crate::types::{Launch, Source};
 
 /// A program that is ready to run on its context's device.
 #[derive(Clone, Debug)]
@@ -22,9 +22,17 @@ pub struct Program {
     handle: Arc<Handle>,
     /// Whether its kernels may have been through [`pack_scalars`].
     pub(super) may_be_packed: bool,
+    /// One for each of its source's companions.
+    pub(super) companions: Vec<Program>,
 }
 
 impl Program {
+    pub(super) fn with_companions(mut self, companions: Vec<Self>) -> Self {
+        self.companions = companions;
+        self
+    }
+
+    /// Builds a source, but not its companions.
     pub(super) fn from_source(context: &Context, source: &Source) -> Result<Self> {
         Self::from_text(context, &source.render(), source.options, source.retargeted)
     }
@@ -68,7 +76,7 @@ impl Program {
     fn adopt(context: &Context, new: cl_program) -> Self {
         // SAFETY: both callers have just created the program, and keep no reference.
         let handle = Arc::new(unsafe { Handle::adopt(new, cl::release_program) });
-        Self { handle, may_be_packed: context.description().can.packs_scalars }
+        Self { handle, may_be_packed: context.description().can.packs_scalars, companions: Vec::new() }
     }
 
     fn build(self, context: &Context, options: &str) -> Result<Self> {
@@ -91,9 +99,10 @@ impl Program {
         binaries.into_iter().find(|binary| !binary.is_empty())
     }
 
-    /// A new kernel object, which keeps the program alive.
-    pub(super) fn kernel(&self, name: &str) -> Result<Handle> {
-        let raw = create_kernel(self.handle.raw(), &c_text(name)).map_err(failed_to("create a kernel"))?;
+    /// A new kernel object for a launch, which keeps its program alive.
+    pub(super) fn kernel(&self, launch: &Launch) -> Result<Handle> {
+        let program = launch.program.checked_sub(1).map_or(self, |index| &self.companions[index]);
+        let raw = create_kernel(program.handle.raw(), &c_text(launch.kernel)).map_err(failed_to("create a kernel"))?;
         // SAFETY: the kernel was just created, and nothing else owns it.
         Ok(unsafe { Handle::adopt(raw, release_kernel) })
     }

@@ -26,7 +26,8 @@ pub fn source_for<'a>(source: &'a Source, device: &Description) -> Cow<'a, Sourc
         return Cow::Borrowed(source);
     }
     let parts = [&[kernel_file("common/watchdog.h")], &source.parts[..]].concat();
-    Cow::Owned(Source { parts, ..source.clone() })
+    let companions = source.companions.iter().map(|companion| source_for(companion, device).into_owned()).collect();
+    Cow::Owned(Source { parts, companions, ..source.clone() })
 }
 
 /// How one launch is cut.
@@ -48,10 +49,12 @@ impl Parts {
     /// until it is timed, it is assumed to take `pessimism` times that.
     pub fn of(plan: &Plan, seconds: f64, pessimism: f64, device: &Description) -> Option<Vec<Self>> {
         let (target, least_size) = (device.can.watchdog? * SHARE, device.compute_units() as usize);
+        // A launch that ends at once on the inputs that are timed may have all the work to do on others.
+        let calls_to_time = if plan.is_conditional() { 0 } else { TIMED_CALLS };
         let parts = |groups: usize| {
             let size = |seconds: f64| ((groups as f64 * target / seconds) as usize).max(least_size);
             let (size, untimed_size) = (size(seconds * pessimism), size(seconds));
-            Self { groups, size, untimed_size, least_size, target, calls_to_time: TIMED_CALLS }
+            Self { groups, size, untimed_size, least_size, target, calls_to_time }
         };
         (seconds * pessimism > target && can_cut(plan))
             .then(|| plan.launches.iter().map(|it| parts(it.groups)).collect())
@@ -100,7 +103,7 @@ impl Parts {
 
 /// A kernel that strides by the size of its grid would see only that of a part.
 fn can_cut(plan: &Plan) -> bool {
-    let body = plan.source.body();
+    let body: String = plan.source.programs().map(Source::body).collect();
     !["get_num_groups", "get_global_size"].iter().any(|function| body.contains(function))
 }
 

@@ -15,8 +15,8 @@ use crate::ops::{Data, Op, SelfTest};
 use crate::os::logging;
 use crate::types::{Config, Dtype, Plan, Precision, Source};
 
-/// How many times slower than the device's conservative speed a kernel may be, until it is timed: a winner or a default,
-/// and a search's candidate.
+/// How many times slower than the device's conservative speed a kernel may be, until it is timed: a winner or a
+/// default, and a search's candidate.
 const PESSIMISM: f64 = 4.0;
 const CANDIDATE_PESSIMISM: f64 = 32.0;
 
@@ -33,7 +33,7 @@ pub fn load_candidate(context: &Context, op: &Op, config: &Config, plan: &Plan) 
 
 fn load_with(context: &Context, op: &Op, config: &Config, plan: &Plan, pessimism: f64) -> Result<Executable> {
     let device = context.description();
-    if let Some(test) = op.self_test(config, device) {
+    for test in op.self_tests(config, device) {
         run_self_test(context, &test, &*buildable(context, &test.op.plan(&test.config, device)?.source)?)?;
     }
     let program =
@@ -70,11 +70,15 @@ fn test_program(context: &Context, program: &Program, op: &Op, config: &Config) 
     let executable = Executable::new(program, &plan)?.cut_into(Parts::halves(&plan, context.description()));
     executable.check_group_limits(context)?;
     let queue = Queue::new(context)?;
-    // Small integers have no low half in 3xTF32, and would leave its other two multiplications untested.
-    let for_3xtf32: &[Data] = if op.precision() == Precision::Split { &[Data::Random, Data::Extreme] } else { &[] };
+    // Small integers have no low parts, and would leave a split's other multiplications and its fallbacks untested.
+    let for_split: &[Data] = match (op.precision(), plan.is_conditional()) {
+        (Precision::Split, true) => &[Data::Random, Data::Wide, Data::Extreme],
+        (Precision::Split, false) => &[Data::Random, Data::Extreme],
+        _ => &[],
+    };
     // Such a device's conversions and matrix cores might flush subnormal numbers.
     let may_flush = context.description().can.half_loads && op.dtype() == Dtype::F16 && op.as_plain_gemm().is_some();
-    for &data in [Data::Integers, Data::Blended].iter().chain(for_3xtf32).chain(may_flush.then_some(&Data::Subnormal)) {
+    for &data in [Data::Integers, Data::Blended].iter().chain(for_split).chain(may_flush.then_some(&Data::Subnormal)) {
         let fixture = TestOperands::new(context, &queue, &smoke_test, data)?;
         fixture.check(&queue, |call| executable.enqueue(context, &queue, call)?.wait())?;
         fixture.check_inputs(&queue)?;

@@ -36,6 +36,8 @@ pub struct Capabilities {
     pub native_permute: bool,
     /// Whether the vendor's intrinsics have a dot product of four bytes.
     pub native_dot: bool,
+    /// How many times as long an FMA of doubles takes as one of floats, if that is many and `i8` is known to be fast.
+    pub f64_slowdown: Option<f64>,
     /// How one work-group's writes reach another within a launch. OpenCL 1.1 promises no way.
     pub fence: Option<Fence>,
     /// Whether its compiler bounds the iterations of a kernel's loops.

@@ -40,6 +40,11 @@ pub fn refine(device: &Description, can: &mut Capabilities) {
     let Some(capability) = device.compute_capability() else { return };
     (can.native_f16, can.native_bf16, can.native_wide_access) = (true, capability >= 80, true);
     (can.native_permute, can.native_dot) = (true, capability >= 61);
+    can.f64_slowdown = match capability {
+        ..=60 | 70 | 80 | 90 | 100 => None,
+        61..=79 => Some(32.0),
+        _ => Some(64.0),
+    };
     can.packs_scalars = device.platform == "NVIDIA CUDA";
     can.fence = (capability >= 70).then_some(Fence::Native);
     // From Ampere on, the driver reports only what a kernel's argument may have.

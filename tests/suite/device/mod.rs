@@ -12,6 +12,7 @@ mod graphs;
 pub mod groups;
 pub mod maps;
 mod onnx;
+mod ozaki;
 mod precision;
 pub mod quantized;
 mod queues;

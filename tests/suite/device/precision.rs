@@ -9,23 +9,31 @@ use crate::support::*;
 
 const ROUNDING: f64 = 1.0 / (1 << 24) as f64;
 
-/// The device's own choice, and each family that it has, both ways round.
+/// The device's own choice, and each family that it has, both ways round if it can be swapped.
 fn engines_with(precision: Precision) -> Vec<OptimizedKernelEngine> {
-    let kernels = families::<f32>(device(), precision)
-        .into_iter()
-        .flat_map(|name| [0, 1].map(|swap| format!("{name}:swap={swap}")));
+    let mut names = Vec::from_iter(families::<f32>(device(), precision).into_iter().map(|name| format!("{name}:")));
+    if precision == Precision::Split && names.iter().any(|name| name == "wgmma:") {
+        names.push("wgmma:stream_a=1,".to_owned());
+    }
+    let kernels = names.iter().flat_map(|name| [0, 1].map(|swap| format!("{name}swap={swap}")));
+    let kernels = kernels.filter(|kernel| kernel != "f16x3:swap=1");
     let builders = [untuned(device())].into_iter().chain(kernels.map(|kernel| untuned(device()).pin(kernel)));
     builders.map(|builder| builder.precision(precision).build().unwrap()).collect()
 }
 
 /// Requires each element to be within `share` of Σ|a·b|, apart from underflow.
 fn check_bound(engine: &OptimizedKernelEngine, a: &Array2<f32>, b: &Array2<f32>, share: f64) {
+    println!("{}", engine.explain(a, b).unwrap());
+    check_result(&engine.gemm(a, b).unwrap(), a, b, share);
+}
+
+fn check_result(c: &Array2<f32>, a: &Array2<f32>, b: &Array2<f32>, share: f64) {
     let (wide_a, wide_b) = (a.mapv(f64::from), b.mapv(f64::from));
     let (exact, sizes) = (wide_a.dot(&wide_b), wide_a.abs().dot(&wide_b.abs()));
     let underflow = a.ncols() as f64 * f64::from(f32::from_bits(1));
-    Zip::indexed(&engine.gemm(a, b).unwrap()).and(&exact).and(&sizes).for_each(|index, &found, exact, size| {
+    Zip::indexed(c).and(&exact).and(&sizes).for_each(|index, &found, exact, size| {
         let error = (f64::from(found) - exact).abs();
-        assert!(error <= share * size + underflow, "{index:?} is {found}, not {exact}: {:?}", engine.explain(a, b));
+        assert!(error <= share * size + underflow, "{index:?} is {found}, not {exact}");
     });
 }
 
@@ -36,11 +44,6 @@ fn scaled(k: usize, seed: u64, powers: [&dyn Fn(usize, usize) -> i32; 2]) -> [Ar
         let mut factor = || rng.random_range(1.0..2.0_f32) * if rng.random() { 1.0 } else { -1.0 };
         Array2::from_shape_fn(dim, |(i, j)| factor() * 2_f64.powi(power(i, j)) as f32)
     })
-}
-
-/// A fixed but irregular number from `-reach` to `reach`.
-fn scatter(i: usize, j: usize, reach: i32) -> i32 {
-    SmallRng::seed_from_u64((i * 100_003 + j) as u64).random_range(-reach..=reach)
 }
 
 #[test]
@@ -65,6 +68,67 @@ fn split_keeps_its_bound_over_the_whole_normal_range() {
                 check_bound(&engine, a, b, (k + 2 + 16) as f64 * ROUNDING);
             }
         }
+    }
+}
+
+/// Parts of `f16` are in fixed point below about 2⁻¹⁷ of a line's norm. Each case goes from within that to far past.
+#[test]
+fn split_keeps_its_bound_where_small_elements_decide_the_result() {
+    const ZERO: i32 = -999;
+    let where_ = |holds: bool, power: i32| if holds { power } else { 0 };
+    for engine in engines_with(Precision::Split) {
+        for (k, depth) in [8, 200].into_iter().flat_map(|k| [6, 10, 13, 16, 19, 22, 30, 45].map(|depth| (k, depth))) {
+            let cases = [
+                scaled(k, 1, [&|i, _| scatter(i, 0, depth), &|_, j| scatter(0, j, depth)]),
+                scaled(k, 2, [&|i, term| where_(term == i % k, -2 * depth), &|_, _| 0]),
+                scaled(k, 3, [&|i, term| where_(term == i % k, depth), &|term, j| where_(term == j % k, ZERO)]),
+                scaled(k, 4, [&|_, term| where_(term % 2 == 0, -depth), &|term, _| where_(term % 2 == 1, ZERO)]),
+                // The largest elements of each input meet only zeros, beside the least products.
+                scaled(k, 5, [&|_, term| [0, ZERO, -depth][term % 3], &|term, _| [ZERO, 0, -depth][term % 3]]),
+                scaled(k, 6, [&|i, term| where_(term > i, ZERO), &|term, j| where_(term != j % k, -depth)]),
+            ];
+            for [a, b] in &cases {
+                check_bound(&engine, a, b, (k + 2 + 16) as f64 * ROUNDING);
+            }
+        }
+    }
+}
+
+#[test]
+fn weights_that_are_kept_split_keep_the_bound_in_every_call_that_takes_them() {
+    for engine in engines_with(Precision::Split) {
+        for (k, reach) in [(4, 0), (100, 0), (600, 2), (100, 9), (100, 40), (100, 60)] {
+            let [a, mut b] = scaled(k, 1, [&|_, _| 0, &|term, j| scatter(term, j, reach) + scatter(0, j, 9)]);
+            b.column_mut(5).fill(0.0);
+            let kept = engine.keep_split(&engine.upload(&b).unwrap()).unwrap();
+            check_result(&engine.gemm(&a, &kept).unwrap(), &a, &b, (k + 2 + 16) as f64 * ROUNDING);
+        }
+        let (a, mut b) = (integers((72, 100), 1), integers((136, 100), 2).reversed_axes());
+        let (kept, expected) = (engine.keep_split(&b).unwrap(), host_gemm(&a, &b));
+        assert_eq!(kept.dim(), (100, 136));
+        let uses_parts = families::<f32>(device(), Precision::Split).contains(&"f16x3");
+        assert_eq!(engine.explain(&a, &kept).unwrap().problem().ends_with(" kept"), uses_parts);
+
+        let batch = a.view().into_shape_with_order((3, 24, 100)).unwrap();
+        assert_eq!(engine.gemm(&batch, &kept).unwrap().into_shape_with_order((72, 136)).unwrap(), expected);
+        let gapped = batch.slice(s![.., ..20, ..]);
+        let with_gaps = engine.upload(&batch).unwrap().slice(s![.., ..20, ..]).unwrap();
+        assert_eq!(engine.gemm(&with_gaps, &kept).unwrap(), engine.gemm(&gapped, &kept).unwrap());
+        let (mut by_columns, bias) = (Array2::zeros((136, 72)).reversed_axes(), integers((1, 136), 3));
+        let layer = GemmOptions::new().bias(&engine.upload(&bias).unwrap());
+        for c in [&mut by_columns, &mut Array2::zeros((72, 136))] {
+            engine.gemm_with(2.0, &a, &kept, 0.0, c, &layer).unwrap();
+            assert_eq!(*c, &expected * 2.0 + &bias);
+        }
+        assert_eq!(engine.gemm(&kept, &b.t()).unwrap(), host_gemm(&b, &b.t()));
+
+        b[(3, 4)] = f32::NAN;
+        let c = engine.gemm(&a, &engine.keep_split(&b).unwrap()).unwrap();
+        assert!(c.indexed_iter().all(|((i, j), found)| if j == 4 {
+            found.is_nan()
+        } else {
+            *found == expected[(i, j)]
+        }));
     }
 }
 

@@ -87,7 +87,7 @@ fn random_view(
 
 /// The seeds for a family. A portable one differs little from type to type, and gets most of its share in plain `f32`.
 pub fn seeds_for(family: &str) -> impl Iterator<Item = u64> {
-    seeds().step_by(if family.ends_with("mma") { 2 } else { 16 })
+    seeds().step_by(if family.ends_with("mma") || family == "f16x3" { 2 } else { 16 })
 }
 
 fn check_every_family<T: Number>(precision: Precision) {

@@ -39,7 +39,7 @@ pub fn check_random_config_of<T: Number>(device: &Device, family: &str, seed: u6
     check_random_batches::<T, T>(device, family, Precision::Ieee, seed, max_size);
 }
 
-fn check_random_batches<T: Number, U: Number + OutputType<T, Element = U>>(
+pub fn check_random_batches<T: Number, U: Number + OutputType<T, Element = U>>(
     device: &Device,
     family: &str,
     precision: Precision,

@@ -87,6 +87,11 @@ pub fn untuned(device: &Device) -> EngineBuilder {
     builder.database(shared_cache().join("absent.db")).note_wanted(false).cache(shared_cache())
 }
 
+/// A fixed but irregular number from `-reach` to `reach`.
+pub fn scatter(i: usize, j: usize, reach: i32) -> i32 {
+    SmallRng::seed_from_u64((i * 100_003 + j) as u64).random_range(-reach..=reach)
+}
+
 /// The families that can multiply `T` on a device.
 pub fn families<T: Number>(device: &Device, precision: Precision) -> Vec<&'static str> {
     families_for(device, &format!("gemm 64 dtype={} precision={precision}", T::NAME))

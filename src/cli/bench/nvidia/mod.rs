@@ -7,7 +7,7 @@ mod screening;
 
 use std::rc::Rc;
 
-pub use cublas::CuBlas;
+pub use cublas::{CuBlas, CuBlasEmulated};
 pub use cudnn::CuDnn;
 
 use super::{BufferLayout, Variant};

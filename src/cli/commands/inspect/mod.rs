@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::destination::Destination;
 use super::output::{note, note_waiting, print, print_json};
 use super::problems::{Problems, check_each};
-use crate::cli::inspect::{Assembly, Compiler, Counts};
+use crate::cli::inspect::{Assembly, Compiler, Counts, Listing};
 use crate::error::{Error, Result};
 use crate::export::{Chooser, Program, Target};
 use crate::ops::{Data, Op};
@@ -177,17 +177,22 @@ impl Inspector<'_> {
     }
 
     fn row(&self, op: &Op, choice: &Candidate) -> Result<Row> {
-        let (program, plan) = (Program::new(self.args.target, op, choice), &choice.plan);
-        let code = program.text();
-        let listing = match &self.compiler {
-            Some(compiler) => self.args.if_possible(compiler.compile(&code, plan.source.retargeted), NO_OUTPUT)?,
+        let (programs, plan) = (Program::all(self.args.target, op, choice), &choice.plan);
+        let texts = Vec::from_iter(programs.iter().map(Program::text));
+        let compile = |compiler: &Compiler| {
+            programs.iter().zip(&texts).map(|(it, text)| compiler.compile(text, it.source.retargeted)).collect()
+        };
+        let listings: Option<Vec<Listing>> = match &self.compiler {
+            Some(compiler) => self.args.if_possible(compile(compiler), NO_OUTPUT)?,
             None => None,
         };
         let launches = plan.launches.iter().map(|launch| {
-            let mut counts = listing.as_ref().and_then(|listing| listing.counts(&program.entry(launch.kernel)));
+            let (program, listing) = (&programs[launch.program], listings.as_ref().map(|all| &all[launch.program]));
+            let mut counts = listing.and_then(|listing| listing.counts(&program.entry(launch.kernel)));
             counts.iter_mut().for_each(|counts| counts.local_bytes += program.dynamic_local_bytes(launch));
             Launch { kernel: launch.kernel, groups: launch.groups, group_size: launch.group_size, counts }
         });
+        let (code, output) = (texts.concat(), |all: Vec<Listing>| all.into_iter().map(|it| it.text).collect());
         Ok(Row {
             problem: op.to_string(),
             config: choice.config.to_string(),
@@ -195,12 +200,12 @@ impl Inspector<'_> {
             reason: choice.reason.clone(),
             lines: code.lines().count(),
             scratch_bytes: plan.scratch_bytes,
-            compiler: self.compiler.as_ref().filter(|_| listing.is_some()).map(|compiler| compiler.name.clone()),
-            assembly: listing.as_ref().map(|listing| listing.assembly),
+            compiler: self.compiler.as_ref().filter(|_| listings.is_some()).map(|compiler| compiler.name.clone()),
+            assembly: listings.as_ref().map(|all| all[0].assembly),
             launches: launches.collect(),
             time: None,
             code: Some(code),
-            output: listing.filter(|_| self.args.shows(Part::Output)).map(|listing| listing.text),
+            output: listings.filter(|_| self.args.shows(Part::Output)).map(output),
             diff: None,
         })
     }

@@ -47,6 +47,7 @@ pub static FAMILY: Family = Family { name: "packed", knobs: KNOBS, presets: &[] 
 pub static GEMM_FAMILY: GemmFamily = GemmFamily {
     plan_smoke_test,
     adapt: defaults::with_split_k,
+    supports_i8: true,
     supports_im2col: true,
     supports_quantized: true,
     supports_groups: true,

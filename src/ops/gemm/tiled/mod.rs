@@ -68,6 +68,7 @@ pub static FAMILY: Family = Family { name: "tiled", knobs: KNOBS, presets: defau
 pub static GEMM_FAMILY: GemmFamily = GemmFamily {
     plan_smoke_test,
     adapt: defaults::adapt,
+    supports_i8: true,
     supports_im2col: true,
     supports_quantized: true,
     supports_groups: true,

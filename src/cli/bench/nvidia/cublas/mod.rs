@@ -1,13 +1,15 @@
 //! cuBLAS's default GEMM and cuBLASLt's heuristics, like for like: the 16-bit types accumulate in `f32` throughout,
-//! and tf32 is used only for a problem that permits it.
+//! and tf32 is used only for a problem that permits it. Its own emulation is a peer of its own.
 
 mod arguments;
+mod emulated;
 mod lt;
 
 use std::iter;
 use std::rc::Rc;
 
 use arguments::Arguments;
+pub use emulated::CuBlasEmulated;
 use lt::CuBlasLt;
 
 use super::{Call, Gpu, Operands};
@@ -55,16 +57,20 @@ pub struct CuBlas {
 impl CuBlas {
     /// Loads cuBLAS and cuBLASLt on the GPU that `device` names.
     pub fn load(device: &Device) -> Result<Self> {
+        Self::with_workspace(device, WORKSPACE_BYTES)
+    }
+
+    fn with_workspace(device: &Device, bytes: usize) -> Result<Self> {
         let gpu = Gpu::open(device, "cuBLAS")?;
         let (api, lt) = (Api::load(open("cublas")?)?, Some(CuBlasLt::new(open("cublasLt")?)?));
-        let workspace = gpu.cuda.allocate(WORKSPACE_BYTES)?;
+        let workspace = gpu.cuda.allocate(bytes)?;
         // SAFETY: the handle is paired with its own destructor, and is dropped before its stream and workspace.
         unsafe {
             let handle = Handle::new("cublasCreate", |new| (api.cublasCreate_v2)(new), api.cublasDestroy_v2)?;
             check("cublasSetMathMode", (api.cublasSetMathMode)(handle.raw(), DISALLOW_REDUCED_PRECISION_REDUCTION))?;
             // Setting the stream resets the workspace, so it comes first.
             check("cublasSetStream", (api.cublasSetStream_v2)(handle.raw(), gpu.stream.raw()))?;
-            check("cublasSetWorkspace", (api.cublasSetWorkspace_v2)(handle.raw(), workspace.at(0), WORKSPACE_BYTES))?;
+            check("cublasSetWorkspace", (api.cublasSetWorkspace_v2)(handle.raw(), workspace.at(0), bytes))?;
             Ok(Self { api, handle, lt, workspace, gpu })
         }
     }
