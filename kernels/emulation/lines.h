@@ -1,14 +1,14 @@
 // How the kernels of an emulated GEMM read its inputs. A line is a row of A or a column of B.
 //
 // A work-group takes a few neighbouring lines, and cuts each into as many slices as it has threads for. That number is
-// a power of two. A thread reads a chunk at a time: eight reals of neighbouring k. A complex number counts as two
+// a power of two. A thread reads a chunk at a time: CHUNK reals of neighbouring k. A complex number counts as two
 // reals, since each part of a complex dot product is a real one of twice the length.
+//
+// The host defines THREADS, CHUNK and FEWEST_SLICE_BITS.
 
 #include "gemm/operands.h"
 
-#define FEWEST_SLICE_BITS 5
 #define FEWEST_SLICES (1 << FEWEST_SLICE_BITS)
-#define CHUNK 8
 #define REALS_PER_NUMBER (int)(sizeof(Number) / sizeof(Real))
 #define CHUNK_K (CHUNK / REALS_PER_NUMBER)
 

@@ -58,6 +58,9 @@ typedef struct {
     Modulus moduli[MAX_MODULI];
 } Verdict;
 
+// This does not compile if the host leaves too little room.
+typedef char VerdictFits[sizeof(Verdict) <= VERDICT_BYTES ? 1 : -1];
+
 #define SCRATCH_PARAMETERS __global char* scratch, long verdict_at, long norms_at
 #define VERDICT ((__global Verdict*)(scratch + verdict_at))
 

@@ -67,8 +67,9 @@ INLINE bool needs_fma_fallback(const Accumulators* partial, bool fits) {
 }
 #if A_IN_REGISTERS
 
-// Cuts A's words as repack.cl cuts B, and returns whether all of them `fits_tf32x3`, but for NaNs. Tensor cores leave
-// the FMA units idle, so those do the rounding, by Veltkamp's method.
+// Cuts A's words into high and low parts, and returns whether all of them `fits_tf32x3`, but for NaNs. Tensor cores
+// leave the FMA units idle, so those do the rounding, by Veltkamp's method. Just under a power of two it may miss the
+// nearest tf32, which costs a term one more rounding error.
 INLINE bool split_words(Words* high, Words* low) {
     float largest = 0;
     uint least = UINT_MAX;

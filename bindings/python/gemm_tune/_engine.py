@@ -347,11 +347,13 @@ class Engine(GroupedMatmul):
 
         Under the precision "split", a device that multiplies float16 parts then need not split it in every call.
         """
-        matrix = b if isinstance(b, DeviceArray) else self.upload(b)
+        matrix = host_array("b", b.numpy() if isinstance(b, DeviceArray) else b, None)
         if matrix.ndim != 2:
             raise ValueError(f"b has the shape {matrix.shape}, but only a matrix can be kept split")
-        matrix._check("b", self, np.dtype(np.float32))
-        return KeptSplit(self, self._native.keep_split(matrix._tensor), matrix.dtype, matrix.shape)
+        if (dtype := in_native_order(matrix.dtype)) != np.float32:
+            raise TypeError(f"b has the type {dtype}, but only float32 can be kept split")
+        tensor = self._native.keep_split(as_stored(host_batch(matrix, dtype, matrix.shape, ())))
+        return KeptSplit(self, tensor, dtype, matrix.shape)
 
     def zeros(self, shape: int | Iterable[int], dtype: DTypeLike = np.float32) -> DeviceArray:
         """An array of zeros on the device."""

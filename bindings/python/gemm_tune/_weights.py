@@ -76,6 +76,9 @@ class KeptSplit(Resident):
     __slots__ = ()
     __array_ufunc__ = None
 
+    def __matmul__(self, other: ArrayLike) -> DeviceArray:
+        return self._engine.matmul(self, other)
+
     def __rmatmul__(self, other: ArrayLike) -> DeviceArray:
         return self._engine.matmul(other, self)
 
@@ -83,5 +86,7 @@ class KeptSplit(Resident):
         raise TypeError("weights that are kept split can only be an input of `matmul`")
 
     def _operand(self, name: str, engine: Engine, dtype: np.dtype[Any], shape: Shape, batch: Shape) -> _native.Tensor:
+        if engine is not self._engine:
+            raise ValueError(f"{name} belongs to another engine: give its matrix to this one's `keep_split`")
         self._check(name, engine, dtype)
         return self._tensor

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use gemm_tune::bindings::{Decision, HostCall, View, empty, lazy_engine, multiply, nearest, reloaded};
-use gemm_tune::ndarray::{Ix2, IxDyn};
+use gemm_tune::ndarray::{Axis, IxDyn};
 use gemm_tune::{Backend, Choice, Complex64, EngineBuilder, OptimizedKernelEngine};
 use pyo3::prelude::*;
 
@@ -94,9 +94,9 @@ impl Engine {
         })
     }
 
-    fn keep_split(&self, py: Python<'_>, b: &Tensor) -> PyResult<Tensor> {
-        let b = b.of::<f32>()?.clone().into_dimensionality::<Ix2>().map_err(raise)?;
-        py.detach(|| self.engine.keep_split(&b)).map(Tensor::kept_split).map_err(raise)
+    fn keep_split(&self, batch_of_one: &Object<'_>) -> PyResult<Tensor> {
+        let b = view::<f32>(batch_of_one)?.index_axis_move(Axis(0), 0);
+        batch_of_one.py().detach(|| self.engine.keep_split(&b)).map(Tensor::kept_split).map_err(raise)
     }
 
     fn zeros(&self, py: Python<'_>, dtype: &str, shape: Vec<usize>) -> PyResult<Tensor> {

@@ -72,6 +72,9 @@ def test_weights_that_are_kept_split_serve_as_b():
     for x in [whole(shape, np.float32) for shape in [(12,), (5, 12), (2, 3, 5, 12)]]:
         assert_array_equal((x @ kept).numpy(), x @ w.T)
         assert_array_equal((engine.upload(x) @ engine.keep_split(engine.upload(w).T)).numpy(), x @ w.T)
+    assert_array_equal((kept @ w).numpy(), w.T @ w)
+    with pytest.raises(ValueError, match="keep_split"):
+        gemm_tune.Engine(0).matmul(w, kept)
     with pytest.raises(TypeError, match="float64"):
         engine.matmul(np.ones((5, 12)), kept)
     with pytest.raises(TypeError, match="float64"):

@@ -33,7 +33,7 @@ Environment variables, which the libraries read too:
   GEMM_TUNE_DEVICE     The index of the device for every call
   GEMM_TUNE_DB         The tuning database
   GEMM_TUNE_CACHE      The folder of compiled kernels
-  GEMM_TUNE_PRECISION  The arithmetic for f32: ieee, split or tf32
+  GEMM_TUNE_PRECISION  The arithmetic for f32 and f64: ieee, split or tf32
   GEMM_TUNE_LOG        The messages on standard error: error, warn, info or debug
 
 For `inspect` and `corpus --ir`, GEMM_TUNE_CLANG names the clang to use.";

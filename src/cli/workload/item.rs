@@ -15,7 +15,7 @@ pub enum Item {
         layer: Layer,
         /// The element type, if the file gives one.
         dtype: Option<Dtype>,
-        /// The precision of `f32` arithmetic, such as TF32, if the file gives one.
+        /// The precision, such as TF32, if the file gives one.
         precision: Option<Precision>,
     },
 }
@@ -37,7 +37,7 @@ pub struct GemmArgs {
     pub b_dtype: Option<Dtype>,
     /// The type of C, likewise.
     pub output: Option<Dtype>,
-    /// The precision of `f32` arithmetic, such as TF32, if the file gives one.
+    /// The precision, such as TF32, if the file gives one.
     pub precision: Option<Precision>,
     /// lda, ldb and ldc, if the file gives them. Each is at least the length of a stored row.
     pub leading: [Option<usize>; 3],

@@ -1,6 +1,7 @@
 //! The host side of `kernels/gemm/operands.h`.
 
 use super::{Gemm, Nested, quantized};
+use crate::ops::epilogue::Role;
 use crate::ops::program::{define_type, program};
 use crate::types::source::constants;
 use crate::types::{Arg, Description, GemmTypes, Plan, Source};
@@ -13,6 +14,9 @@ pub const ABSENT_INPUT: OperandArgs = [Arg::Buffer(0), Arg::Long(0), Arg::Long(0
 
 /// The number of the first epilogue input among a kernel's operands.
 pub const FIRST_INPUT: usize = 3;
+
+/// The number of the first operand that only some GEMMs have.
+pub const AFTER_INPUTS: usize = FIRST_INPUT + Role::ALL.len();
 
 /// The program of a family's `file` of `kernels/`, for this GEMM.
 pub fn gemm_program(file: &str, gemm: &Gemm, macros: Vec<(String, u32)>, device: &Description) -> Source {

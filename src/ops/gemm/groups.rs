@@ -4,19 +4,17 @@
 //! Cost models and defaults see it as a batched GEMM with the average group in each entry. Only the count of its tiles
 //! and its operands tell the two apart.
 
-use super::args::{FIRST_INPUT, int};
+use super::args::{AFTER_INPUTS, int};
 use super::{Access, Gemm, MAX_SIZE};
 use crate::ops::Operand;
-use crate::ops::epilogue::Role;
 use crate::ops::problem::{Problem, require};
 use crate::types::{Arg, Dtype};
 
 /// Every work-group reads the sizes of all groups.
 const MAX_GROUPS: usize = 4096;
 
-/// The number of the sizes among a kernel's operands. A nested GEMM has its live entries there, and a GEMM
-/// with kept parts has those there and in the next.
-pub const SIZES: usize = FIRST_INPUT + Role::ALL.len();
+/// The number of the sizes among a kernel's operands.
+pub const SIZES: usize = AFTER_INPUTS;
 
 /// The relative sizes of an example's groups, repeated as needed. They are as uneven as a router's, and some are empty.
 const LOADS: [usize; 13] = [3, 0, 1, 8, 2, 4, 1, 2, 0, 5, 3, 2, 1];

@@ -6,10 +6,9 @@
 use super::{WGMMA, wgmma};
 use crate::ops::epilogue::{EpilogueInput, Role};
 use crate::ops::gemm::args::{FIRST_INPUT, in_scratch, long, operand_args, strided};
-use crate::ops::gemm::emulation::kept::{DEPTHS, LEVELS, MAX_NORM, SCALED_NORM, parts_pitch};
+use crate::ops::gemm::emulation::kept::{DEPTHS, KEPT_LINES, KEPT_PARTS, LEVELS, MAX_NORM, SCALED_NORM, parts_pitch};
 use crate::ops::gemm::emulation::{self, Emulation, Purpose, input_bytes, lay_out, smoke_test_size, time_with_passes};
 use crate::ops::gemm::families::{ranked, swaps};
-use crate::ops::gemm::groups::SIZES;
 use crate::ops::gemm::{Access, Gemm, GemmFamily};
 use crate::ops::problem::require;
 use crate::ops::program::define_type;
@@ -94,7 +93,7 @@ fn plan_for(purpose: Purpose, gemm: &Gemm, config: &Config, device: &Description
     define_parts(&mut emulation.plan.source, gemm, device);
     let (groups, survey) = emulation::survey(gemm, device);
     let places = [a, a_units, units_pitch[0], b, b_units, units_pitch[1], pitch].map(long);
-    let kept = if gemm.keeps_parts { &operand_args(SIZES + 1)[..2] } else { &[] };
+    let kept = if gemm.keeps_parts { &operand_args(KEPT_LINES)[..2] } else { &[] };
     emulation.launch("split", groups, &[&places[..], &survey, kept].concat());
     emulation.decide(&[gemm.m, gemm.n, gemm.k], &[emulation.verdict_at(), Arg::Counters]);
 
@@ -105,8 +104,8 @@ fn plan_for(purpose: Purpose, gemm: &Gemm, config: &Config, device: &Description
     operands[FIRST_INPUT + Role::ScaleA as usize] = in_scratch(a_units / float, [units_pitch[0], 1, 0]);
     operands[FIRST_INPUT + Role::ScaleB as usize] = in_scratch(b_units / float, [units_pitch[1], 0, 1]);
     if gemm.keeps_parts {
-        operands[1] = strided(SIZES, [0, 1, row]);
-        operands[FIRST_INPUT + Role::ScaleB as usize] = strided(SIZES + 1, [0, 0, 1]);
+        operands[1] = strided(KEPT_PARTS, [0, 1, row]);
+        operands[FIRST_INPUT + Role::ScaleB as usize] = strided(KEPT_LINES, [0, 0, 1]);
     }
     emulation.nest(of_parts, operands, 0);
     emulation.nest(tf32x3, emulation.operands(), 1);

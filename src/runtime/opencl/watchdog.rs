@@ -50,7 +50,8 @@ impl Parts {
     pub fn of(plan: &Plan, seconds: f64, pessimism: f64, device: &Description) -> Option<Vec<Self>> {
         let (target, least_size) = (device.can.watchdog? * SHARE, device.compute_units() as usize);
         // A launch that ends at once on the inputs that are timed may have all the work to do on others.
-        let calls_to_time = if plan.is_conditional() { 0 } else { TIMED_CALLS };
+        // So such a plan is never timed, and a pessimism that nothing corrects would slow it for good.
+        let (calls_to_time, pessimism) = if plan.is_conditional() { (0, 1.0) } else { (TIMED_CALLS, pessimism) };
         let parts = |groups: usize| {
             let size = |seconds: f64| ((groups as f64 * target / seconds) as usize).max(least_size);
             let (size, untimed_size) = (size(seconds * pessimism), size(seconds));
@@ -123,6 +124,15 @@ mod tests {
     fn only_a_call_that_may_be_long_is_cut_and_only_under_a_watchdog() {
         assert!(parts("gemm 8192", 1.0, &polaris()).is_some());
         assert!(parts("gemm 8192", 0.001, &polaris()).is_none() && parts("gemm 8192", 100.0, &hopper()).is_none());
+    }
+
+    #[test]
+    fn an_emulation_is_cut_by_the_estimate_alone() {
+        let op: Op = "gemm 2048 dtype=f64 precision=split".parse().unwrap();
+        let plan = op.plan(&op.parse_config("ozaki-tiled").unwrap(), &polaris()).unwrap();
+        assert!(Parts::of(&plan, 0.1, 32.0, &polaris()).is_none());
+        let launches = Parts::of(&plan, 1.0, 32.0, &polaris()).unwrap();
+        assert!(launches.iter().all(|parts| parts.calls_to_time == 0 && parts.size == parts.untimed_size));
     }
 
     #[test]

@@ -9,6 +9,7 @@ use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut1, Zip, s};
 use super::CHUNK;
 use crate::ops::Operand;
 use crate::ops::gemm::Gemm;
+use crate::ops::gemm::args::AFTER_INPUTS;
 use crate::ops::problem::require;
 use crate::types::{Dtype, GemmTypes, Precision};
 
@@ -22,8 +23,16 @@ pub const MAX_NORM: f32 = (1_u64 << 48) as f32;
 pub const LEVELS: usize = 3;
 pub const DEPTHS: [usize; 2] = [2, 3];
 
-/// The rows of [`KeptParts::lines`].
-const LINE_WORDS: usize = 1 + LEVELS + 2;
+/// The rows of [`KeptParts::lines`]: the inverse of the scale, and then the fields of a `Survey`.
+const UNIT: usize = 0;
+const BELOW: usize = UNIT + 1;
+const SPAN: usize = BELOW + LEVELS;
+const EXTREMES: usize = SPAN + 1;
+const LINE_WORDS: usize = EXTREMES + 1;
+
+/// The numbers of the two fields of [`KeptParts`] among a kernel's operands.
+pub const KEPT_PARTS: usize = AFTER_INPUTS;
+pub const KEPT_LINES: usize = AFTER_INPUTS + 1;
 
 /// The parts of a B of k × n.
 pub struct KeptParts {
@@ -56,21 +65,21 @@ fn split_line(line: ArrayView1<'_, f32>, parts: ArrayViewMut1<'_, f16>, mut word
         return;
     }
     let is_in_range = |size: f32| (MAX_NORM.recip()..=MAX_NORM).contains(&size);
-    words[LEVELS + 2] = values.iter().filter(|value| **value != 0.0 && !is_in_range(value.abs())).count() as f32;
+    words[EXTREMES] = values.iter().filter(|value| **value != 0.0 && !is_in_range(value.abs())).count() as f32;
     if !is_in_range(norm) {
-        words.slice_mut(s![1..=LEVELS]).fill(values.len() as f32);
-        words[LEVELS + 1] = f32::INFINITY;
+        words.slice_mut(s![BELOW..SPAN]).fill(values.len() as f32);
+        words[SPAN] = f32::INFINITY;
         return;
     }
     let sizes = || values.iter().map(|value| value.abs());
     for level in 0..LEVELS {
         let least = norm / (values.len() as f32).sqrt() / (1 << (DEPTHS[0] + DEPTHS[1] * level)) as f32;
-        words[1 + level] = sizes().filter(|size| *size < least).count() as f32;
+        words[BELOW + level] = sizes().filter(|size| *size < least).count() as f32;
     }
-    words[LEVELS + 1] = norm / sizes().filter(|size| *size > 0.0).fold(f32::INFINITY, f32::min);
+    words[SPAN] = norm / sizes().filter(|size| *size > 0.0).fold(f32::INFINITY, f32::min);
 
     let scale = libm::ldexpf(1.0, libm::ilogbf(SCALED_NORM / norm));
-    words[0] = scale.recip();
+    words[UNIT] = scale.recip();
     let (highs, lows) = parts.split_at(ndarray::Axis(0), parts_pitch(values.len()));
     for ((value, high), low) in values.iter().zip(highs).zip(lows) {
         *high = f16::from_f32(value * scale);

@@ -11,9 +11,8 @@ pub mod ozaki;
 mod tests;
 
 use super::args::{ABSENT_INPUT, FIRST_INPUT, OperandArgs, gemm_args, gemm_program, in_scratch, int, operand_args};
-use super::args::{long, rebind};
+use super::args::{AFTER_INPUTS, long, rebind};
 use super::families::{GemmFamily, swaps};
-use super::groups::SIZES;
 use super::{Access, Gemm, Math};
 use crate::ops::epilogue::Role;
 use crate::ops::problem::{Problem, require};
@@ -23,7 +22,7 @@ use crate::types::{Arg, Config, Description, Launch, Plan, Precision};
 
 const MAX_THREADS: usize = 256;
 
-/// The fewest threads that share a line, as in `lines.h`. The decision takes as many.
+/// The fewest threads that share a line. The decision takes as many.
 pub const FEWEST_SLICES: usize = 32;
 
 /// In the survey, a thread takes about this many chunks of its line. The fewer they are, the fewer lines are in flight,
@@ -51,6 +50,9 @@ const FALLBACK_SIDE: usize = 4096;
 /// The host takes this many times as long to enqueue a launch as the device takes to start it.
 const HOST_LAUNCH: f64 = 2.5;
 
+/// The number of a nested GEMM's live entries among its operands.
+const LIVE_ENTRIES: usize = AFTER_INPUTS;
+
 /// What makes a GEMM a part of an emulated one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Nested {
@@ -63,7 +65,7 @@ pub struct Nested {
 impl Nested {
     /// The arguments that follow the sizes.
     pub(super) fn args(self) -> impl Iterator<Item = Arg> {
-        [Arg::Buffer(SIZES), Arg::Offset(SIZES)].into_iter().chain(self.entries_per_modulus.map(int))
+        [Arg::Buffer(LIVE_ENTRIES), Arg::Offset(LIVE_ENTRIES)].into_iter().chain(self.entries_per_modulus.map(int))
     }
 }
 
@@ -201,7 +203,14 @@ impl<'a> Emulation<'a> {
             let in_vectors = along_k && alignment == widest;
             constants(prefix, [("ALONG_K", along_k.into()), ("IN_VECTORS", in_vectors.into())])
         };
-        let own = [("THREADS", threads as u32), ("WIDEST_LOAD", widest), ("C_WIDTH", gemm.c_alignment)];
+        let own = [
+            ("THREADS", threads as u32),
+            ("FEWEST_SLICE_BITS", FEWEST_SLICES.ilog2()),
+            ("CHUNK", CHUNK as u32),
+            ("VERDICT_BYTES", VERDICT_BYTES as u32),
+            ("WIDEST_LOAD", widest),
+            ("C_WIDTH", gemm.c_alignment),
+        ];
         let macros = [constants("", own), layout("A_", gemm.a), layout("B_", gemm.b)].concat();
         let ([verdict_at, _], scratch_bytes) = lay_out(used, [VERDICT_BYTES, CACHE_BYTES]);
         let source = gemm_program(file, gemm, macros, device);
@@ -229,9 +238,7 @@ impl<'a> Emulation<'a> {
     /// The operands of the GEMM itself, as a kernel numbers them.
     pub fn operands(&self) -> Vec<OperandArgs> {
         let is_given = |at: usize| at < FIRST_INPUT || self.gemm.epilogue.input(Role::ALL[at - FIRST_INPUT]).is_some();
-        Vec::from_iter(
-            (0..FIRST_INPUT + Role::ALL.len()).map(|at| if is_given(at) { operand_args(at) } else { ABSENT_INPUT }),
-        )
+        (0..AFTER_INPUTS).map(|at| if is_given(at) { operand_args(at) } else { ABSENT_INPUT }).collect()
     }
 
     /// Adds a nested GEMM on these operands, whose live entries are word number `word` of the decision.

@@ -31,6 +31,9 @@ const PANEL_GRAIN: usize = 256;
 /// With more panels, most of the time would go to reducing the inputs again.
 const MAX_PANELS: usize = 256;
 
+/// The residues take at most this share of the device's memory, since the program's other data lies there too.
+const MEMORY_SHARE: f64 = 1.0 / 8.0;
+
 /// The defaults of the int8 family that become the Ozaki family's.
 const DEFAULTS: usize = 2;
 
@@ -164,7 +167,7 @@ fn plan_for(purpose: Purpose, gemm: &Gemm, config: &Config, device: &Description
     let fallback = gemm.fallback(device)?;
     let moduli = if purpose == Purpose::Call { most_moduli(gemm, [&int8, &fallback], device) } else { MAX_MODULI };
     let [height, width] = match purpose {
-        Purpose::Call => panel(gemm, moduli, limit)?,
+        Purpose::Call => panel(gemm, moduli, limit.min((device.memory as f64 * MEMORY_SHARE) as usize))?,
         Purpose::SmokeTest => [gemm.m - 1, gemm.n - gemm.c_alignment as usize],
     };
     let sizes = buffers(gemm, [height, width], moduli);
