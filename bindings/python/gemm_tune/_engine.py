@@ -127,7 +127,7 @@ class Engine(GroupedMatmul):
     @overload
     def matmul(
         self,
-        a: DeviceArray | QuantizedArray,
+        a: DeviceArray | QuantizedArray | KeptSplit,
         b: Operand,
         out: None = None,
         *,
