@@ -131,7 +131,8 @@ fn wgsl_takes_more_groups_than_one_axis_holds() {
 fn check_compiles(exporter: &Exporter, cases: &[(&str, &str)], (target, device): (Target, &Description), marker: &str) {
     for case in cases {
         let export = export(exporter, *case);
-        let assembly = compile_as(target, &export.text(&export.manifest.sources[0].file), device);
+        let compile = |source: &manifest::Source| compile_as(target, &export.text(&source.file), device);
+        let assembly: String = export.manifest.sources.iter().map(compile).collect();
         for launch in &export.manifest.routines[0].launches {
             assert!(assembly.contains(&format!("{marker}{}", launch.entry)), "{case:?} lacks {}", launch.entry);
         }
