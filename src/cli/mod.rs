@@ -7,6 +7,7 @@ pub(crate) mod cuda;
 mod exchange;
 mod format;
 pub(crate) mod inspect;
+mod kernel;
 mod library;
 mod report;
 mod significance;

@@ -6,7 +6,7 @@ use super::{Exporter, Target};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::store::select::{self, Candidate, MeasuredOn, Origin, Selector};
-use crate::store::{db, shipped};
+use crate::store::{db, kernels, shipped};
 use crate::types::{Config, Description, Plan};
 
 pub struct Chooser {
@@ -23,6 +23,7 @@ pub struct Chooser {
 
 impl Exporter {
     pub(crate) fn chooser(&self) -> Result<Chooser> {
+        self.config.iter().for_each(|_| kernels::load());
         let tuned = if self.present.is_some() { self.present.clone() } else { self.stored_device()? };
         let device = self.target.device(self.architecture.as_deref(), tuned.as_ref())?;
         let tuned = tuned.unwrap_or_else(|| device.clone());

@@ -46,7 +46,7 @@ impl<'a> Program<'a> {
         let vendor = match self.target {
             Target::Cuda => "",
             Target::Hip => kernel_file("common/hip.h"),
-            _ => return format!("{title}\n{macros}\n{}\n{body}", kernel_file("common/opencl.h")),
+            _ => return format!("{title}\n{macros}\n{}\n{body}", self.source.opencl_header()),
         };
         let largest = self.launches.iter().map(|launch| self.dynamic_local_bytes(launch)).max().unwrap_or(0);
         let dynamic = if largest > 0 { format!("#define DYNAMIC_LOCAL_BYTES {largest}\n\n") } else { String::new() };
@@ -77,7 +77,8 @@ impl<'a> Program<'a> {
 
     /// Its kernels, whether or not the plan launches them.
     fn kernels(&self) -> impl Iterator<Item = &str> {
-        self.body.lines().filter_map(kernel_name)
+        // In a user's code, only the declaration that we put first has a known form.
+        self.body.lines().filter_map(kernel_name).take(if self.source.users_code.is_some() { 1 } else { usize::MAX })
     }
 }
 

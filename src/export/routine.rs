@@ -9,7 +9,7 @@ use super::{Target, names, passes};
 use crate::error::Result;
 use crate::ops::Op;
 use crate::store::select::{Candidate, MeasuredOn};
-use crate::types::plan;
+use crate::types::plan::{self, Grid};
 
 /// The buffers that all of a routine's plans share, since they run one after another.
 pub const SCRATCH: &str = "scratch";
@@ -81,13 +81,15 @@ fn export(
     launch: &plan::Launch,
     args: Vec<Arg>,
 ) -> Result<(Launch, manifest::Source)> {
-    let (file, group_size) = (|name: &str| format!("{name}.{}", target.extension()), [launch.group_size, 1, 1]);
+    let file = |name: &str| format!("{name}.{}", target.extension());
+    let along_one_axis = Grid { groups: [launch.groups, 1, 1], group_size: [launch.group_size, 1, 1] };
+    let Grid { groups, group_size } = launch.grid.unwrap_or(along_one_axis);
     let (launch, text, options) = if *target == Target::Wgsl {
         let Shader { name, text, groups, args } = Shader::new(op, choice, launch, &args)?;
         let launch = Launch { file: file(&name), entry: name, groups, group_size, dynamic_local_bytes: 0, args };
         (launch, text, String::new())
     } else {
-        let (program, groups) = (Program::all(*target, op, choice).swap_remove(launch.program), [launch.groups, 1, 1]);
+        let program = Program::all(*target, op, choice).swap_remove(launch.program);
         let (entry, dynamic_local_bytes) = (program.entry(launch.kernel), program.dynamic_local_bytes(launch));
         let launch = Launch { file: file(&program.name), entry, groups, group_size, dynamic_local_bytes, args };
         (launch, program.text(), program.options(device))

@@ -98,6 +98,9 @@ impl Target {
             Self::OpenCl if plan.source.programs().any(|program| program.retargeted) => {
                 Some(format!("OpenCL's compiler rejects {family} unless its output is edited. CUDA takes it"))
             }
+            Self::Cuda | Self::Hip if plan.source.users_code.is_some() => {
+                Some(format!("{family} is a user's kernel, which can be exported only as OpenCL"))
+            }
             Self::Wgsl if !wgsl::FAMILIES.contains(&family) => Some(format!("WGSL has no {family} family")),
             _ => None,
         }

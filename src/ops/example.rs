@@ -36,6 +36,14 @@ impl Operand {
         self.layout.strides[1] == 1 && self.layout.strides[0] as usize >= self.layout.shape[1]
     }
 
+    /// The same elements, after `before` more and with `between` more from each line to the next.
+    pub fn padded(self, before: usize, between: usize) -> Self {
+        let turn = |layout: Layout| if self.is_by_rows() { layout } else { layout.t() };
+        let Layout { entries, shape, offset, .. } = turn(self.layout);
+        let layout = Layout { offset: offset + before, ..Layout::pitched(entries, shape, self.lines().2 + between) };
+        Self { layout: turn(layout), ..self }
+    }
+
     /// The number of lines, their length and the distance between them.
     pub fn lines(&self) -> (usize, usize, usize) {
         let Layout { shape, strides, entries, .. } = if self.is_by_rows() { self.layout } else { self.layout.t() };

@@ -24,8 +24,10 @@ pub mod rows;
 pub mod sort;
 mod stream;
 mod text;
+pub mod user;
 mod vendors;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
 use std::str::FromStr;
@@ -46,6 +48,8 @@ pub use roofline::Unit;
 use rows::Rows;
 use sort::Sort;
 pub use text::TextDefaults;
+#[cfg(feature = "cli")]
+pub use text::split_at_commas;
 
 use crate::error::{Error, Result};
 use crate::types::element::for_dtypes;
@@ -97,8 +101,12 @@ impl Op {
     /// The words that a problem's text can start with.
     pub const NAMES: &[&str] = &["gemm", "conv2d", "conv3d", "map", "reduce", "rows", "attention", "sort"];
 
-    /// The families of every operation.
+    /// The families of every operation, with those that users have brought.
     pub(crate) fn all_families() -> Vec<&'static Family> {
+        Self::built_in_families().into_iter().chain(user::offered().map(|kernel| &kernel.family)).collect()
+    }
+
+    fn built_in_families() -> Vec<&'static Family> {
         [&conv::FAMILIES[..], &map::FAMILIES, &reduce::FAMILIES, &rows::FAMILIES, &attention::FAMILIES, &sort::FAMILIES]
             .concat()
     }
@@ -122,6 +130,15 @@ impl Op {
         self.to_string().split(' ').next().unwrap_or_default().to_owned()
     }
 
+    /// The families that compete for it: the built-in ones, and then users'.
+    pub fn competitors(&self) -> Cow<'static, [&'static Family]> {
+        let mut families = Cow::from(self.families());
+        for kernel in user::offered().filter(|kernel| kernel.operation.covers(self)) {
+            families.to_mut().push(&kernel.family);
+        }
+        families
+    }
+
     /// The presets of the families that compete for it, with their names. Some may not fit.
     pub fn presets(&self) -> impl Iterator<Item = (&'static str, Config)> {
         self.families().iter().flat_map(|family| family.preset_configs())
@@ -129,7 +146,7 @@ impl Op {
 
     /// Reads a config or preset of a family that competes for it.
     pub fn parse_config(&self, text: &str) -> Result<Config> {
-        Config::parse(text, self.families())
+        Config::parse(text, &self.competitors())
     }
 
     /// Whether two stored texts are of one config. An older text lacks the knobs that were added since.
@@ -140,12 +157,19 @@ impl Op {
     /// Plans a config. This is the only check of whether it fits the problem and the device.
     pub fn plan(&self, config: &Config, device: &Description) -> Result<Plan> {
         device.check_dtype(self.dtype())?;
-        Problem::plan(&**self, config, device).map_err(|cause| self.unfit(config, cause))
+        self.plan_or_cause(config, device).map_err(|cause| self.unfit(config, cause))
     }
 
     /// Whether [`plan`](Self::plan) succeeds, without the cost of wording an error.
     pub fn fits(&self, config: &Config, device: &Description) -> bool {
-        device.check_dtype(self.dtype()).is_ok() && Problem::plan(&**self, config, device).is_ok()
+        device.check_dtype(self.dtype()).is_ok() && self.plan_or_cause(config, device).is_ok()
+    }
+
+    fn plan_or_cause(&self, config: &Config, device: &Description) -> Result<Plan, String> {
+        match user::of(config) {
+            Some(kernel) => kernel.plan(self, config, device),
+            None => Problem::plan(&**self, config, device),
+        }
     }
 
     fn unfit(&self, config: &Config, cause: String) -> Error {
@@ -280,7 +304,11 @@ impl Op {
     /// A smoke test: a small problem and a plan for it. The plan has the program that `config` has for this problem,
     /// and reaches all that program's edge cases.
     pub fn smoke_test(&self, config: &Config, device: &Description) -> Result<(Self, Plan)> {
-        Problem::smoke_test(&**self, config, device).map_err(|cause| self.unfit(config, cause))
+        let test = match user::of(config) {
+            Some(kernel) => kernel.smoke_test(self, config, device),
+            None => Problem::smoke_test(&**self, config, device),
+        };
+        test.map_err(|cause| self.unfit(config, cause))
     }
 
     /// Refuses a problem whose type the device lacks, or whose operands it cannot hold `copies` times over.

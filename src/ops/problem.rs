@@ -10,7 +10,7 @@ pub type Adapter<'a> = Box<dyn Fn(&Op, &Config) -> Option<TransferredConfig> + '
 
 /// A problem's text starts with its operation's name. An error here is the reason that a config does not fit.
 pub trait Problem: fmt::Display {
-    /// The families that compete for this problem.
+    /// The built-in families that compete for this problem.
     fn families(&self) -> &'static [&'static Family];
 
     /// The types of its first input and of its output.

@@ -49,3 +49,12 @@ pub fn parse_dtype(text: &str) -> Result<Dtype, String> {
     let integer = [Dtype::U32, Dtype::Bool].into_iter().find(|dtype| dtype.to_string() == text);
     integer.or_else(|| text.parse().ok()).ok_or_else(|| format!("{text:?} is not a type such as f32, f16, i32 or bool"))
 }
+
+/// Splits a list at its commas, except within parentheses, where the commas belong to an expression.
+pub fn split_at_commas(list: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0_usize;
+    list.split(move |c| {
+        depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
+        c == ',' && depth == 0
+    })
+}

@@ -27,6 +27,14 @@ pub fn database() -> Result<PathBuf> {
         .ok_or_else(|| Error::Environment("there is no place for the database: set HOME or GEMM_TUNE_DB".to_owned()))
 }
 
+/// The folder of users' kernels.
+pub fn kernels() -> Result<PathBuf> {
+    variable("GEMM_TUNE_KERNELS")
+        .map(PathBuf::from)
+        .or_else(|| Some(user_folders("XDG_DATA_HOME")?.data_dir().join("gemm-tune").join("kernels")))
+        .ok_or_else(|| Error::Environment("there is no folder for kernels: set HOME or GEMM_TUNE_KERNELS".to_owned()))
+}
+
 /// The folder of compiled kernels, if there is a place for one.
 pub fn cache() -> Option<PathBuf> {
     variable("GEMM_TUNE_CACHE")

@@ -2,5 +2,6 @@
 
 pub mod costs;
 pub mod db;
+pub mod kernels;
 pub mod select;
 pub mod shipped;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use super::db::{PINNED, StoredResults, Winner};
 use super::shipped::ShippedWinners;
 use crate::error::{Error, Result};
-use crate::ops::{Group, Op, TransferredConfig};
+use crate::ops::{Group, Op, TransferredConfig, user};
 use crate::os::logging::warn_once;
 use crate::types::{Config, Description, Plan, Source};
 
@@ -125,6 +125,8 @@ impl ParsedWinner {
             let tier = if in_database { Tier::ExactInDatabase } else { Tier::ExactShipped };
             return Some((tier, 0.0, self.config.clone()));
         }
+        // A user's kernel serves only the problem on which it was checked.
+        user::of(&self.config).is_none().then_some(())?;
         let TransferredConfig { config, is_close, score } = adapt(&self.op, &self.config)?;
         let is_preferred = in_database && (is_close || self.op.group() == *group);
         Some((if is_preferred { Tier::CloseInDatabase } else { Tier::OtherTransferred }, score, config))
@@ -153,8 +155,11 @@ impl Selector {
     pub fn new(StoredResults { winners: rows, wrong, cost_constants, .. }: StoredResults) -> (Self, Vec<Error>) {
         let (mut winners, mut skipped) = (Vec::with_capacity(rows.len()), Vec::new());
         for row in rows {
+            let is_users = row.is_users();
             match ParsedWinner::parse(row, None) {
                 Ok(winner) => winners.push(winner),
+                // Its file has been removed or edited, which is no fault.
+                Err(_) if is_users => {}
                 Err(error) => skipped.push(error),
             }
         }
@@ -198,6 +203,8 @@ impl Selector {
             // A config that does not fit has no plan.
             let plan = op.plan(&config, device).ok()?;
             let (origin, reason) = winner.explain(op, &plan, device);
+            // A user's kernel never runs on the strength of results from another file, driver or device.
+            (origin == Origin::Tuned || plan.source.users_code.is_none()).then_some(())?;
             let device = winner.shipped_from.as_deref().unwrap_or(&device.name).to_owned();
             let measured_on = Some(MeasuredOn { device, driver: winner.driver.to_string() });
             let same_types = arithmetic(&winner.op) == arithmetic(op);

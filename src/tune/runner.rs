@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::sampling::sample_or_fail;
 use super::{Bench, Effort, time_burst};
 use crate::error::{Error, Result};
-use crate::ops::{Data, Op};
+use crate::ops::{Data, Op, user};
 use crate::runtime::verify::{self, RotatingOperands, TestOperands};
 use crate::runtime::{Call, Context, Executable, Queue};
 use crate::store::db::{Failure, Fault, Measurement, Outcome};
@@ -19,6 +19,9 @@ const CHECKS: u32 = 2;
 
 /// A candidate must fit this many calls in its allowance: the checks, and one sample.
 const MIN_CALLS: f64 = CHECKS as f64 + 1.0;
+
+/// A user's kernel makes about this many times as many, because of the checks of its contract.
+const CONTRACT_FACTOR: f64 = 3.0;
 
 /// How a config becomes a plan: [`Op::plan`], except in tests that need faulty kernels.
 pub type Planner = fn(&Op, &Config, &Description) -> Result<Plan>;
@@ -82,10 +85,15 @@ impl<'a> Runner<'a> {
         let executable = self.load(&prepared.op, config)?;
         let (mut effort, mut error) = (*effort, 0.0);
         if effort.check {
-            self.refuse_if_slow(prepared, config, effort.allowance)?;
+            let kernel = user::of(config);
+            self.refuse_if_slow(prepared, config, effort.allowance / kernel.map_or(1.0, |_| CONTRACT_FACTOR))?;
             let run = |call: Call<'_>| executable.enqueue(self.context, &self.queue, call)?.wait();
             prepared.integers.check(&self.queue, run)?;
             error = prepared.random.check(&self.queue, run)?;
+            if let Some(kernel) = kernel {
+                verify::check_rerun(&self.queue, &prepared.random, run)?;
+                verify::check_contract(self.context, &self.queue, &executable, &prepared.op, kernel)?;
+            }
             effort.warmup_calls = effort.warmup_calls.saturating_sub(CHECKS);
         }
         let samples = sample_or_fail(&effort, |calls| self.burst(&executable, prepared, calls))?;
@@ -94,7 +102,8 @@ impl<'a> Runner<'a> {
 
     /// A running kernel cannot be stopped, so its time is first extrapolated from a small part of the problem.
     fn refuse_if_slow(&self, prepared: &Prepared, config: &Config, allowance: f64) -> Result<(), Failure> {
-        let Some(excerpt) = prepared.op.excerpt() else { return Ok(()) };
+        let fits = |excerpt: &Op| excerpt.fits(config, self.context.description());
+        let Some(excerpt) = prepared.op.excerpt().filter(fits) else { return Ok(()) };
         let executable = self.load(&excerpt, config)?;
         let estimate =
             || self.burst(&executable, prepared, 1).map(|seconds| seconds * prepared.op.flops() / excerpt.flops());

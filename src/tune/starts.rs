@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Options;
 use crate::error::Result;
-use crate::ops::Op;
+use crate::ops::{Op, user};
 use crate::store::db::Run;
 use crate::store::select::{self, Candidate, Origin, Selector};
 use crate::store::shipped;
@@ -18,6 +18,9 @@ const OTHER_DEVICES_WINNERS: usize = 3;
 /// How many defaults it starts from. The rest are estimated to be far slower.
 const DEFAULTS: usize = 10;
 const UNPROVEN_DEFAULTS: usize = 6;
+
+/// How many configs of each user's kernel it starts from.
+const USERS_CONFIGS: usize = 4;
 
 /// The winners that do not change during a sweep: the shipped ones, and those of other devices.
 #[derive(Debug)]
@@ -58,12 +61,15 @@ impl Starts {
 
         // The sources are interleaved, so that a short budget reaches the best of each.
         let mut elsewhere = winners(fixed.elsewhere.rank(op, device), OTHER_DEVICES_WINNERS);
+        elsewhere.retain(|winner| user::of(winner).is_none());
         let mut unproven: Vec<Config> = op.unproven(device).into_iter().take(UNPROVEN_DEFAULTS).collect();
         if !options.unproven {
             elsewhere.retain(|winner| unproven.iter().all(|config| config.family().name != winner.family().name));
             unproven.clear();
         }
-        let sources = [winners(own, OWN_WINNERS), shipped, unproven, defaults, elsewhere];
+        // Nothing estimates a user's kernel, so its first config goes before all but the incumbent.
+        let users = if options.unproven { user::starts(op, device, USERS_CONFIGS) } else { Vec::new() };
+        let sources = [users, vec![winners(own, OWN_WINNERS), shipped, unproven, defaults, elsewhere]].concat();
         let ranks = 0..sources.iter().map(Vec::len).max().unwrap_or(0);
         let interleaved = ranks.flat_map(|rank| sources.iter().filter_map(move |source| source.get(rank)));
         let presets = op.presets().filter(|_| options.presets).map(|(_, config)| config);

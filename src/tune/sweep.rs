@@ -33,7 +33,8 @@ pub struct Options {
     pub strategy: Option<Strategy>,
     /// Whether every preset is measured, to be compared with the winner.
     pub presets: bool,
-    /// Whether families that have never run on their hardware are tried. A crash must then cost only a worker.
+    /// Whether users' kernels are tried, and families that have never run on their hardware. A crash must then cost
+    /// only a worker.
     pub unproven: bool,
     /// Tells the user how to give the sweep more time. It ends the errors about too little time.
     pub advice: &'static str,

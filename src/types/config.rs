@@ -30,7 +30,12 @@ pub struct Family {
 impl Family {
     /// The config with these settings, written `knob=value,...`.
     pub fn config(&'static self, settings: &str) -> Result<Config, String> {
-        Config { family: self, values: self.knobs.iter().map(|knob| knob.absent).collect() }.with_settings(settings)
+        self.plain_config().with_settings(settings)
+    }
+
+    /// The config of a text that sets no knob.
+    pub fn plain_config(&'static self) -> Config {
+        Config { family: self, values: self.knobs.iter().map(|knob| knob.absent).collect() }
     }
 
     /// The fast path for a text that is exactly as [`Config`] writes it. A database holds a million of those.

@@ -47,7 +47,16 @@ pub struct Resources {
     pub scratch_bytes: usize,
 }
 
-/// One run of a kernel over a one-dimensional range.
+/// The work-groups of a launch along each of three axes, and the work-items of one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Grid {
+    /// The work-groups.
+    pub groups: [usize; 3],
+    /// The work-items of each.
+    pub group_size: [usize; 3],
+}
+
+/// One run of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Launch {
     /// Which of [`Source::programs`] holds the kernel.
@@ -58,6 +67,8 @@ pub struct Launch {
     pub groups: usize,
     /// The work-items in each.
     pub group_size: usize,
+    /// How those are arranged, for a user's kernel. All of ours run along one axis.
+    pub grid: Option<Grid>,
     /// The kernel's arguments, in order.
     pub args: Vec<Arg>,
     /// An upper bound on the size of the kernel's `LOCAL_ARRAY`. OpenCL need not be told, but CUDA must if it is large.
@@ -67,7 +78,14 @@ pub struct Launch {
 impl Launch {
     /// A launch of a kernel that has no `LOCAL_ARRAY`.
     pub fn new(kernel: &'static str, groups: usize, group_size: usize, args: Vec<Arg>) -> Self {
-        Self { program: 0, kernel, groups, group_size, args, local_array_bytes: 0 }
+        Self { program: 0, kernel, groups, group_size, grid: None, args, local_array_bytes: 0 }
+    }
+
+    /// A launch along three axes.
+    pub fn over(kernel: &'static str, grid: Grid, args: Vec<Arg>) -> Self {
+        let [groups, group_size] =
+            [grid.groups, grid.group_size].map(|it| it.into_iter().fold(1, usize::saturating_mul));
+        Self { grid: Some(grid), ..Self::new(kernel, groups, group_size, args) }
     }
 }
 

@@ -8,6 +8,9 @@ use crate::os::digest::digest;
 /// Each file's path within `kernels/`, and its text.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 
+/// Starts the fingerprint of a user's kernel. So a database shows which results are of one, even once its file is gone.
+pub const USER_MARK: &str = "user-";
+
 /// A program. It holds no sizes, so one binary serves many shapes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Source {
@@ -17,6 +20,8 @@ pub struct Source {
     pub definitions: Vec<(&'static str, String)>,
     /// The texts that follow the macros, in order. Most are files of `kernels/`.
     pub parts: Vec<&'static str>,
+    /// A user's kernel, which follows the parts as it is. Such a source has none of the macros of `opencl.h`.
+    pub users_code: Option<String>,
     /// The compiler's options.
     pub options: &'static str,
     /// Whether the compiler's output must be rewritten by `runtime::ptx`, and built again.
@@ -37,14 +42,19 @@ impl Source {
         let constants = self.constants.iter().map(|(name, value)| format!("#define {name} {value}\n"));
         let definitions = self.definitions.iter().map(|(name, text)| format!("#define {name} {text}\n"));
         let macros: String = constants.chain(definitions).collect();
-        format!("{macros}\n{}\n{}", kernel_file("common/opencl.h"), self.body())
+        format!("{macros}\n{}\n{}", self.opencl_header(), self.body())
+    }
+
+    /// What stands between the macros and the body in OpenCL C.
+    pub fn opencl_header(&self) -> &'static str {
+        if self.users_code.is_some() { "" } else { kernel_file("common/opencl.h") }
     }
 
     /// The parts, preprocessed. They are the same in OpenCL C, CUDA and HIP.
     pub fn body(&self) -> String {
         let mut preprocessor = Preprocessor { source: self, included: Vec::new(), own: "", text: String::new() };
         self.parts.iter().for_each(|part| preprocessor.append(part));
-        preprocessor.text
+        preprocessor.text + self.users_code.as_deref().unwrap_or_default()
     }
 
     /// A hash of the code and the options. Comment lines do not count, so editing them leaves stored winners current.
@@ -52,6 +62,9 @@ impl Source {
         let text = self.render();
         let code = text.lines().filter(|line| !line.is_empty() && !line.trim_start().starts_with("//"));
         let own = digest([code.collect::<Vec<_>>().join("\n").as_str(), self.options]);
+        if self.users_code.is_some() {
+            return format!("{USER_MARK}{own}");
+        }
         self.companions.iter().fold(own, |so_far, companion| digest([&so_far, &companion.fingerprint()]))
     }
 

@@ -28,5 +28,6 @@ mod streams;
 mod support;
 mod sweep;
 mod tensor_cores;
+mod user_kernels;
 mod wanted;
 mod workloads;

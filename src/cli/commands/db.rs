@@ -150,7 +150,8 @@ fn export(stored: &Stored, best: bool, format: Format) -> Result<()> {
 }
 
 fn export_shipped(archive: &Archive, devices: &[StoredDevice]) -> Result<()> {
-    let mut tuned = devices.iter().map(|device| Ok((device, archive.best(device.id)?))).collect::<Result<Vec<_>>>()?;
+    let mut tuned =
+        devices.iter().map(|device| Ok((device, archive.best_built_in(device.id)?))).collect::<Result<Vec<_>>>()?;
     tuned.retain(|(_, winners)| !winners.is_empty());
     let [(device, winners)] = <[_; 1]>::try_from(tuned).map_err(|tuned| {
         let advice = if tuned.is_empty() { "Run `gemm-tune sweep` first" } else { "Choose one with --device" };

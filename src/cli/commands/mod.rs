@@ -11,6 +11,7 @@ mod devices;
 mod diagnose;
 mod export;
 mod inspect;
+mod kernel;
 mod manual;
 mod output;
 mod problems;
@@ -27,12 +28,14 @@ use clap::{Parser, Subcommand};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::runtime::Device;
+use crate::store::kernels;
 
 const ENVIRONMENT: &str = "\
 Environment variables, which the libraries read too:
   GEMM_TUNE_DEVICE     The index of the device for every call
   GEMM_TUNE_DB         The tuning database
   GEMM_TUNE_CACHE      The folder of compiled kernels
+  GEMM_TUNE_KERNELS    The folder of users' kernels
   GEMM_TUNE_PRECISION  The arithmetic for f32 and f64: ieee, split or tf32
   GEMM_TUNE_LOG        The messages on standard error: error, warn, info or debug
 
@@ -68,6 +71,9 @@ enum Command {
     Diagnose(diagnose::Args),
     /// Check, tune and time a device, and write one file to send to the project
     Contribute(contribute::Args),
+    /// Check, add or generate a kernel of your own, written in OpenCL C
+    #[command(subcommand)]
+    Kernel(kernel::Command),
     /// Show, export, import, prune or check the tuning database
     #[command(subcommand)]
     Db(db::Command),
@@ -85,11 +91,17 @@ enum Command {
 }
 
 impl Command {
+    /// A worker is given them by its parent, `kernel` reads those that it needs, and a contribution leaves them out.
+    fn knows_users_kernels(&self) -> bool {
+        !matches!(self, Self::Worker { .. } | Self::Kernel(_) | Self::Contribute(_) | Self::Completions { .. })
+    }
+
     /// Finds the wrong flags that clap cannot, before any work starts.
     fn check_flags(&self) -> Result<()> {
         match self {
             Self::Bench(args) => bench::check_flags(args),
             Self::Inspect(args) => inspect::check_flags(args),
+            Self::Kernel(command) => command.check_flags(),
             Self::Sweep(sweep::Args { problems, .. })
             | Self::Select(select::Args { problems, .. })
             | Self::Export(export::Args { problems, .. })
@@ -109,6 +121,9 @@ pub fn run(launcher: Option<Vec<OsString>>, arguments: impl IntoIterator<Item = 
     if command.check_flags().inspect_err(print_error).is_err() {
         return Outcome::WrongFlag;
     }
+    if command.knows_users_kernels() {
+        kernels::load();
+    }
     let result = match command {
         Command::Devices(args) => devices::run(&args),
         Command::Sweep(args) => launcher().and_then(|launcher| sweep::run(&args, start, &launcher)),
@@ -120,6 +135,7 @@ pub fn run(launcher: Option<Vec<OsString>>, arguments: impl IntoIterator<Item = 
         Command::Corpus(args) => corpus::run(&args),
         Command::Diagnose(args) => launcher().and_then(|launcher| diagnose::run(&args, &launcher)),
         Command::Contribute(args) => launcher().and_then(|launcher| contribute::run(&args, &launcher)),
+        Command::Kernel(command) => launcher().and_then(|launcher| kernel::run(&command, &launcher)),
         Command::Db(command) => db::run(command),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { out } => manual::pages(out.as_deref()),

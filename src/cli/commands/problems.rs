@@ -9,7 +9,7 @@ use crate::cli::workload::{self, Item};
 use crate::error::{Error, Result};
 use crate::ops::conv::Conv;
 use crate::ops::gemm::{Gemm, Math};
-use crate::ops::{Op, TextDefaults};
+use crate::ops::{Op, TextDefaults, split_at_commas};
 use crate::runtime::Device;
 use crate::store::db;
 use crate::tune::Shard;
@@ -219,15 +219,8 @@ fn parse_dims(texts: &[String]) -> Result<Vec<(String, Vec<usize>)>> {
     Ok(dims)
 }
 
-/// Splits lists at their commas, except within parentheses, where the commas belong to an expression.
 fn entries(lists: &[String]) -> impl Iterator<Item = &str> {
-    lists.iter().flat_map(|list| {
-        let mut depth = 0_usize;
-        list.split(move |c| {
-            depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
-            c == ',' && depth == 0
-        })
-    })
+    lists.iter().flat_map(|list| split_at_commas(list))
 }
 
 /// `given` holds the settings for what the file omits.

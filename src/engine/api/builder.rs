@@ -17,7 +17,7 @@ use crate::os::{float_mode, fork, settings};
 use crate::runtime::{self, Context, Device, Queue};
 use crate::store::costs::Costs;
 use crate::store::select::Selector;
-use crate::store::{db, shipped};
+use crate::store::{db, kernels, shipped};
 use crate::types::{Config, Description, DeviceKind, Precision};
 
 /// Settings for an [`OptimizedKernelEngine`]. Each overrides its environment variable.
@@ -116,6 +116,7 @@ impl EngineBuilder {
 
     /// Opens the device, and reads the database.
     pub(in crate::engine) fn start(&self, find: impl Fn(usize) -> Result<&'static Device>) -> Result<Started> {
+        self.pin.iter().for_each(|_| kernels::load());
         let pinned = self.pin.as_ref().map(|text| Config::parse(text, &Op::all_families())).transpose()?;
         let open = |device| float_mode::with_default(|| self.open(device, pinned));
         let found = find(self.device.unwrap_or(0));

@@ -157,7 +157,7 @@ impl Dispatcher {
         let defaults = Selector::default();
         let (selector, first_use, wanted) = match &self.policy {
             Policy::Ranked { selector, first_use, wanted } => (selector, first_use, wanted),
-            Policy::Pinned(config) if !op.families().iter().any(|family| family.name == config.family().name) => {
+            Policy::Pinned(config) if !op.competitors().iter().any(|family| family.name == config.family().name) => {
                 (&defaults, &None, &None)
             }
             Policy::Pinned(config) => {

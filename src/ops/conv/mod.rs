@@ -89,6 +89,11 @@ impl Conv {
         Self { is_aligned: false, ..self }
     }
 
+    /// The same convolution of no more than so many images.
+    pub(super) fn with_at_most(&self, images: usize) -> Self {
+        Self { geometry: Geometry { batch: self.geometry.batch.min(images), ..self.geometry }, ..self.clone() }
+    }
+
     pub fn geometry(&self) -> &Geometry {
         &self.geometry
     }

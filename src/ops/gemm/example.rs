@@ -29,6 +29,20 @@ pub fn example<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data) -> Example<
 
 /// The same, where a sum of integers may be off by this share of its least product.
 pub fn example_within<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data, share: f64) -> Example<T, U> {
+    let scalars = match data {
+        Data::Blended => [Complex64::new(2.0, 1.0), Complex64::new(-3.0, 2.0)],
+        _ => [Complex64::ONE, Complex64::ZERO],
+    };
+    example_with(gemm, data, share, scalars)
+}
+
+/// The same for any alpha and beta that keep the sums exact. Unless beta is 0, the `data` must be `Blended`.
+pub fn example_with<T: Element, U: ProductOf<T>>(
+    gemm: &Gemm,
+    data: Data,
+    share: f64,
+    scalars: [Complex64; 2],
+) -> Example<T, U> {
     let Gemm { epilogue, math: Math { types, .. }, .. } = gemm;
     let ([m, n, _], entries) = (gemm.sizes(), gemm.groups().unwrap_or(gemm.batch));
     let (rows, columns) = ((m + entries - 1).min(ROW_PERIOD), (n + entries - 1).min(COLUMN_PERIOD));
@@ -57,12 +71,10 @@ pub fn example_within<T: Element, U: ProductOf<T>>(gemm: &Gemm, data: Data, shar
         a.slice_mut(s![.., ..;2]).mapv_inplace(shrink);
         b.slice_mut(s![1..;2, ..]).mapv_inplace(shrink);
     }
-    let (c, [alpha, beta]) = match data {
-        Data::Blended => {
-            let scalars = [Complex64::new(2.0, 1.0), Complex64::new(-3.0, 2.0)].map(U::nearest);
-            (Array2::from_shape_simple_fn((rows, columns), || U::nearest(draw() * scale)), scalars)
-        }
-        _ => (Array2::from_elem((rows, columns), U::nearest(Complex64::new(f64::NAN, f64::NAN))), [U::ONE, U::ZERO]),
+    let [alpha, beta] = scalars.map(U::nearest);
+    let c = match data {
+        Data::Blended => Array2::from_shape_simple_fn((rows, columns), || U::nearest(draw() * scale)),
+        _ => Array2::from_elem((rows, columns), U::nearest(Complex64::new(f64::NAN, f64::NAN))),
     };
     let inputs = Role::ALL.map(|role| {
         let input = epilogue.input(role)?;

@@ -27,7 +27,7 @@ pub use super::vendors::can_use_kept_parts;
 pub use canonical::{canonicalize, canonicalize_with_epilogue, grouped_problem};
 use emulation::Nested;
 pub use emulation::kept::KeptParts;
-pub use example::{example, example_within};
+pub use example::{example, example_with, example_within};
 pub use families::FAMILIES;
 pub(super) use families::{GemmFamily, interleaved};
 use groups::Groups;

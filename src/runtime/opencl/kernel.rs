@@ -12,6 +12,7 @@ use super::handle::Handle;
 use super::queue::Events;
 use super::scratch::ScratchBuffers;
 use super::{Buffer, Call, Device, EventOut, Program, Queue, Result, Scalar, failed_to};
+use crate::types::plan::Grid;
 use crate::types::{Arg, Launch};
 
 #[derive(Debug)]
@@ -23,6 +24,8 @@ pub struct Kernel {
     borrowed: Vec<(usize, usize)>,
     /// Its last argument, if [`pack_scalars`](crate::runtime::ptx::pack_scalars) has put all the scalars there.
     packed: Option<Vec<u8>>,
+    /// Its launch's, if that has three axes.
+    grid: Option<Grid>,
 }
 
 impl Kernel {
@@ -30,7 +33,7 @@ impl Kernel {
         let handle = program.kernel(launch)?;
         let count = || get_kernel_info(handle.raw(), CL_KERNEL_NUM_ARGS).map_err(failed_to("describe a kernel"));
         let packed = (program.may_be_packed && (u32::from(count()?) as usize) < launch.args.len()).then(Vec::new);
-        Ok(Self { handle, arguments: vec![None; launch.args.len()], borrowed: Vec::new(), packed })
+        Ok(Self { handle, arguments: vec![None; launch.args.len()], borrowed: Vec::new(), packed, grid: launch.grid })
     }
 
     /// The bytes of local and of private memory that it needs, or 0 where the driver does not say.
@@ -69,7 +72,7 @@ impl Kernel {
         self.packed.iter().try_for_each(|packed| set(&self.handle, index, &packed[..]))
     }
 
-    /// Enqueues a range of its work-groups, which have `local` work-items each.
+    /// Enqueues a range of its work-groups, which have `local` work-items each. A grid is always launched whole.
     #[inline]
     pub fn launch(
         &self,
@@ -82,10 +85,14 @@ impl Kernel {
         for &(index, operand) in &self.borrowed {
             Value::Buffer(Some(call.operands[operand].buffer)).set(&self.handle, index)?;
         }
-        let (kernel, global, first) = (self.handle.raw(), groups.len() * local, groups.start * local);
-        let offset = if first > 0 { &raw const first } else { ptr::null() };
+        let (axes, global, local, first) = match self.grid {
+            None => (1, [groups.len() * local, 1, 1], [local, 1, 1], groups.start * local),
+            Some(Grid { groups, group_size }) => (3, [0, 1, 2].map(|at| groups[at] * group_size[at]), group_size, 0),
+        };
+        let (kernel, offset) = (self.handle.raw(), if first > 0 { &raw const first } else { ptr::null() });
         queue.enqueue("launch a kernel", end, |cl, Events { count, awaited, own }| {
-            cl.clEnqueueNDRangeKernel(queue.raw(), kernel, 1, offset, &global, &local, count, awaited, own)
+            let (global, local) = (global.as_ptr(), local.as_ptr());
+            cl.clEnqueueNDRangeKernel(queue.raw(), kernel, axes, offset, global, local, count, awaited, own)
         })
     }
 }

@@ -22,7 +22,7 @@ const TIMED_CALLS: u32 = 2;
 
 /// The source that a device builds. Where launches may be cut, work-groups must know their place in the whole grid.
 pub fn source_for<'a>(source: &'a Source, device: &Description) -> Cow<'a, Source> {
-    if device.can.watchdog.is_none() {
+    if device.can.watchdog.is_none() || source.users_code.is_some() {
         return Cow::Borrowed(source);
     }
     let parts = [&[kernel_file("common/watchdog.h")], &source.parts[..]].concat();
@@ -102,10 +102,10 @@ impl Parts {
     }
 }
 
-/// A kernel that strides by the size of its grid would see only that of a part.
+/// A kernel that strides by the size of its grid would see only that of a part. A user's kernel may do anything.
 fn can_cut(plan: &Plan) -> bool {
     let body: String = plan.source.programs().map(Source::body).collect();
-    !["get_num_groups", "get_global_size"].iter().any(|function| body.contains(function))
+    plan.source.users_code.is_none() && !["get_num_groups", "get_global_size"].iter().any(|name| body.contains(name))
 }
 
 #[cfg(test)]

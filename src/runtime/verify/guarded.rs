@@ -45,6 +45,16 @@ impl Guarded {
         Ok(())
     }
 
+    /// Overwrites a few random elements with a number that is ordinary in every type.
+    pub fn spoil(&self, queue: &Queue) -> Result<()> {
+        const ELEMENTS: usize = 16;
+        let ((count, length, pitch), size) = (self.operand.lines(), self.operand.dtype.size());
+        (0..ELEMENTS).try_for_each(|_| {
+            let at = self.start() + rand::random_range(0..count) * pitch + rand::random_range(0..length);
+            queue.write(&self.buffer, at * size, &vec![0x47_u8; size])
+        })
+    }
+
     /// Shows `inspect` each line, and fails if anything outside the lines is no longer `filler`.
     pub fn scan<T: Plain>(
         &self,

@@ -1,17 +1,20 @@
 //! Runs kernels on data whose answer is known. No kernel reaches a caller or the database's winners without this.
 
 mod comparison;
+mod contract;
 mod guarded;
 mod operands;
+mod scattered;
 
 use std::borrow::Cow;
 
 pub use comparison::Comparison;
+pub use contract::{check_contract, check_rerun};
 pub use operands::{RotatingOperands, TestOperands};
 
 use super::{Context, Executable, Parts, Program, Queue};
 use crate::error::{Error, Result};
-use crate::ops::{Data, Op, SelfTest};
+use crate::ops::{Data, Op, SelfTest, user};
 use crate::os::logging;
 use crate::types::{Config, Dtype, Plan, Precision, Source};
 
@@ -70,6 +73,9 @@ fn test_program(context: &Context, program: &Program, op: &Op, config: &Config) 
     let executable = Executable::new(program, &plan)?.cut_into(Parts::halves(&plan, context.description()));
     executable.check_group_limits(context)?;
     let queue = Queue::new(context)?;
+    if let Some(kernel) = user::of(config) {
+        return check_contract(context, &queue, &executable, &smoke_test, kernel);
+    }
     // Small integers have no low parts, and would leave a split's other multiplications and its fallbacks untested.
     let for_split: &[Data] = match (op.precision(), plan.is_conditional()) {
         (Precision::Split, true) => &[Data::Random, Data::Wide, Data::Extreme],

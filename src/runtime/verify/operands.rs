@@ -9,6 +9,7 @@ use num_complex::Complex64;
 use super::Comparison;
 use super::guarded::{GUARD, Guarded};
 use crate::error::{Error, Result};
+use crate::ops::gemm::{Gemm, example_with};
 use crate::ops::{Data, Example, Op, Operand, Pattern};
 use crate::runtime::{Binding, Buffer, Call, Context, Queue, Scalar};
 use crate::types::element::for_dtypes;
@@ -31,23 +32,55 @@ pub struct TestOperands {
 impl TestOperands {
     /// Allocates the operands and fills the inputs.
     pub fn new(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Self> {
+        Self::laid_out(context, queue, op, op.operands(), data)
+    }
+
+    /// The same, but each operand starts at another offset, and a GEMM's rows are each padded by another amount. All
+    /// keep their alignment.
+    pub fn padded(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<Self> {
+        let pad = |(operand, place): (Operand, usize)| {
+            let elements = place * operand.dtype.widest_load() as usize;
+            operand.padded(elements, if matches!(op, Op::Gemm(_)) { elements } else { 0 })
+        };
+        Self::laid_out(context, queue, op, op.operands().into_iter().zip(1..).map(pad).collect(), data)
+    }
+
+    /// Those of a GEMM of real numbers, with this alpha and beta.
+    pub fn scaled(context: &Context, queue: &Queue, gemm: &Gemm, scalars: [f64; 2]) -> Result<Self> {
+        fn typed<T: Element, U: ProductOf<T>>(
+            context: &Context,
+            queue: &Queue,
+            gemm: &Gemm,
+            scalars: [f64; 2],
+        ) -> Result<TestOperands> {
+            let (op, data) = (Op::Gemm(gemm.clone()), if scalars[1] == 0.0 { Data::Integers } else { Data::Blended });
+            let example = example_with::<T, U>(gemm, data, 0.0, scalars.map(Complex64::from));
+            let scalars = example.scalars.iter().copied().map(Scalar::new).collect();
+            TestOperands::of(context, queue, &op, op.operands(), example, scalars)
+        }
+        for_dtypes!([gemm.math().types.a; 2], typed(context, queue, gemm, scalars))
+    }
+
+    fn laid_out(context: &Context, queue: &Queue, op: &Op, operands: Vec<Operand>, data: Data) -> Result<Self> {
         if let Some(example) = op.mixed_example(data) {
             let scalars = example.scalars.iter().map(|&value| Scalar::real(value, op.dtype())).collect();
             return match op.dtypes()[1] {
-                Dtype::I32 => Self::of(context, queue, op, example.with_output::<i32>(), scalars),
-                Dtype::U32 => Self::of(context, queue, op, example.with_output::<u32>(), scalars),
-                Dtype::Bool => Self::of(context, queue, op, example.with_output::<BoolByte>(), scalars),
-                Dtype::F16 => Self::of(context, queue, op, example.with_output::<f16>(), scalars),
-                Dtype::Bf16 => Self::of(context, queue, op, example.with_output::<bf16>(), scalars),
-                Dtype::F64 => Self::of(context, queue, op, example, scalars),
-                _ => Self::of(context, queue, op, example.with_output::<f32>(), scalars),
+                Dtype::I32 => Self::of(context, queue, op, operands, example.with_output::<i32>(), scalars),
+                Dtype::U32 => Self::of(context, queue, op, operands, example.with_output::<u32>(), scalars),
+                Dtype::Bool => Self::of(context, queue, op, operands, example.with_output::<BoolByte>(), scalars),
+                Dtype::F16 => Self::of(context, queue, op, operands, example.with_output::<f16>(), scalars),
+                Dtype::Bf16 => Self::of(context, queue, op, operands, example.with_output::<bf16>(), scalars),
+                Dtype::F64 => Self::of(context, queue, op, operands, example, scalars),
+                _ => Self::of(context, queue, op, operands, example.with_output::<f32>(), scalars),
             };
         }
         match op.dtypes() {
-            [Dtype::I32, _] => Self::of(context, queue, op, op.stream_example::<i32, i32>(data), Vec::new()),
-            [Dtype::U32, _] => Self::of(context, queue, op, op.stream_example::<u32, u32>(data), Vec::new()),
-            [Dtype::Bool, _] => Self::of(context, queue, op, op.stream_example::<BoolByte, BoolByte>(data), Vec::new()),
-            dtypes => for_dtypes!(dtypes, typed(context, queue, op, data)),
+            [Dtype::I32, _] => Self::of(context, queue, op, operands, op.stream_example::<i32, i32>(data), Vec::new()),
+            [Dtype::U32, _] => Self::of(context, queue, op, operands, op.stream_example::<u32, u32>(data), Vec::new()),
+            [Dtype::Bool, _] => {
+                Self::of(context, queue, op, operands, op.stream_example::<BoolByte, BoolByte>(data), Vec::new())
+            }
+            dtypes => for_dtypes!(dtypes, typed(context, queue, op, operands, data)),
         }
     }
 
@@ -55,11 +88,12 @@ impl TestOperands {
         context: &Context,
         queue: &Queue,
         op: &Op,
+        operands: Vec<Operand>,
         example: Example<T, U>,
         mut scalars: Vec<Scalar>,
     ) -> Result<Self> {
         let allocate = |operand| Guarded::new(context, operand);
-        let operands = op.operands().into_iter().map(allocate).collect::<Result<Vec<Guarded>>>()?;
+        let operands = operands.into_iter().map(allocate).collect::<Result<Vec<Guarded>>>()?;
         for (input, pattern) in operands.iter().zip(&example.inputs) {
             match input.operand.dtype {
                 dtype if dtype == T::DTYPE => input.fill(queue, pattern, T::nearest(INPUT_GUARD))?,
@@ -91,16 +125,30 @@ impl TestOperands {
         self.example.compare(queue, output)
     }
 
+    /// After a check with a beta of 0: spoils a few elements of the answer, and requires that `run` mends them.
+    pub fn check_over_answer(&self, queue: &Queue, run: impl FnOnce(Call<'_>) -> Result<()>) -> Result<()> {
+        let output = &self.operands[self.operands.len() - 1];
+        output.spoil(queue)?;
+        self.call(run)?;
+        self.example.compare(queue, output).map(drop)
+    }
+
     /// Fails if a kernel has written to an input.
     pub fn check_inputs(&self, queue: &Queue) -> Result<()> {
         self.example.check_inputs(queue, &self.operands)
     }
 }
 
-fn typed<T: Element, U: ProductOf<T>>(context: &Context, queue: &Queue, op: &Op, data: Data) -> Result<TestOperands> {
+fn typed<T: Element, U: ProductOf<T>>(
+    context: &Context,
+    queue: &Queue,
+    op: &Op,
+    operands: Vec<Operand>,
+    data: Data,
+) -> Result<TestOperands> {
     let example = op.example_on::<T, U>(data, context.description());
     let scalars = example.scalars.iter().copied().map(Scalar::new).collect();
-    TestOperands::of(context, queue, op, example, scalars)
+    TestOperands::of(context, queue, op, operands, example, scalars)
 }
 
 /// Fills an input whose type is not that of the example's patterns.

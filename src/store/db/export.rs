@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{Database, ProcessLock, READER_TIMEOUT, unusable};
 use crate::error::Result;
 use crate::types::Description;
+use crate::types::source::USER_MARK;
 
 /// A device that has winners, as far as the database describes it.
 #[derive(Clone, Debug)]
@@ -35,13 +36,15 @@ pub fn swept_devices(path: &Path) -> Result<Vec<SweptDevice>> {
     })
 }
 
-/// Each config that a sweep has timed for a problem, with its best speed and the driver of that trial, fastest first.
+/// Each built-in config that a sweep has timed for a problem, with its best speed and that trial's driver, fastest
+/// first.
 pub fn runners_up(path: &Path, device: &Description, problem: &str) -> Result<Vec<(String, f64, String)>> {
     let _lock = ProcessLock::acquire();
     let Some(database) = Database::existing(path, READER_TIMEOUT)? else { return Ok(Vec::new()) };
     let sql = "SELECT CAST(config AS TEXT), CAST(max(gflops) AS REAL), driver
                FROM trial JOIN run ON run.id = run_id JOIN problem ON problem.id = problem_id
                WHERE device_id = ?1 AND problem.text = ?2 AND command = 'sweep' AND status = 'ok' AND gflops > 0
+                     AND fingerprint NOT LIKE ?3 || '%'
                GROUP BY config ORDER BY 2 DESC, 1";
-    database.query(sql, (database.device_id(device)?, problem), |row| row.try_into())
+    database.query(sql, (database.device_id(device)?, problem, USER_MARK), |row| row.try_into())
 }

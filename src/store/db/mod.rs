@@ -38,6 +38,7 @@ pub use wanted::{MIN_SEARCHED_CONFIGS, note_wanted};
 use super::costs::{Costs, Host};
 use crate::error::{Error, Result};
 use crate::types::Description;
+use crate::types::source::USER_MARK;
 
 /// What each version adds to the one before it.
 const SCHEMAS: [&str; 3] = [include_str!("schema.sql"), include_str!("schema_2.sql"), include_str!("schema_3.sql")];
@@ -77,9 +78,17 @@ pub struct Winner {
     pub fingerprint: String,
 }
 
+impl Winner {
+    /// Whether a user's kernel won.
+    pub fn is_users(&self) -> bool {
+        self.fingerprint.starts_with(USER_MARK)
+    }
+}
+
 /// The stored results for one device.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StoredResults {
+    /// Where a user's kernel has won, the best built-in config follows it.
     pub winners: Vec<Winner>,
     /// The fingerprints of programs that gave a wrong answer under the present driver, on any problem.
     pub wrong: Vec<String>,
@@ -91,7 +100,8 @@ pub struct StoredResults {
 
 /// Reads a device's results. A file that does not exist yet has none, and is not created.
 ///
-/// A problem with no winner under the device's latest name gets that of an earlier name or platform.
+/// A problem with no winner under the device's latest name gets that of an earlier name or platform. The folder of
+/// users' kernels is read only if one of them has won.
 pub fn stored_results(path: &Path, device: &Description) -> Result<StoredResults> {
     let _lock = ProcessLock::acquire();
     let Some(database) = Database::existing(path, READER_TIMEOUT)? else { return Ok(StoredResults::default()) };
@@ -99,7 +109,11 @@ pub fn stored_results(path: &Path, device: &Description) -> Result<StoredResults
     let ids = identity.rows(connection).and_then(|own| Ok([own, identity.former_rows(connection)?].concat()));
     let mut each = ids.map_err(database.failed())?.into_iter().map(|id| database.stored_results(id, &device.driver));
     let latest = each.next().transpose()?.unwrap_or_default();
-    each.try_fold(latest, |all, earlier| Ok(all.completed_by(earlier?)))
+    let results = each.try_fold(latest, |all, earlier| earlier.map(|earlier| all.completed_by(earlier)))?;
+    if results.winners.iter().any(Winner::is_users) {
+        super::kernels::load();
+    }
+    Ok(results)
 }
 
 impl StoredResults {
@@ -114,6 +128,18 @@ impl StoredResults {
             cost_constants: [self.cost_constants, earlier.cost_constants].concat(),
         }
     }
+}
+
+/// A query for the ids of the trials that would have won in place of users' kernels. Each serves the similar problems,
+/// and its own once the user's file has changed. A final round has more samples than a search, and so counts first.
+fn fallback_trials() -> String {
+    format!(
+        "SELECT (SELECT other.id FROM trial AS other JOIN run AS its ON its.id = other.run_id
+                 WHERE other.problem_id = won.problem_id AND its.device_id = won.device_id AND its.driver = won.driver
+                       AND other.status = 'ok' AND other.gflops > 0 AND other.fingerprint NOT LIKE '{USER_MARK}%'
+                 ORDER BY other.stage = 'search', other.gflops DESC LIMIT 1) AS fallback
+         FROM best AS won WHERE won.fingerprint LIKE '{USER_MARK}%' AND fallback IS NOT NULL"
+    )
 }
 
 #[derive(Debug)]
@@ -191,11 +217,27 @@ impl Database {
     }
 
     fn stored_results(&self, device_id: i64, driver: &str) -> Result<StoredResults> {
-        let (winners, wrong) = (self.winners("= ?1", [device_id])?, self.wrong_programs(device_id, driver)?);
+        let (mut winners, wrong) = (self.winners("= ?1", [device_id])?, self.wrong_programs(device_id, driver)?);
+        if winners.iter().any(Winner::is_users) {
+            winners.extend(self.fallbacks(device_id)?);
+        }
         let sql = "SELECT CAST(constant AS TEXT), CAST(value AS REAL) FROM cost_constant JOIN run ON run.id = run_id
                    WHERE device_id = ?1 ORDER BY started_at DESC";
         let cost_constants = self.query(sql, [device_id], |row| row.try_into())?;
         Ok(StoredResults { winners, wrong, costs: self.costs(device_id)?, cost_constants })
+    }
+
+    fn fallbacks(&self, device_id: i64) -> Result<Vec<Winner>> {
+        let sql = format!(
+            "SELECT problem.text, CAST(config AS TEXT), CAST(gflops AS REAL), driver, fingerprint
+             FROM trial JOIN run ON run.id = run_id JOIN problem ON problem.id = problem_id
+             WHERE device_id = ?1 AND trial.id IN ({})",
+            fallback_trials()
+        );
+        self.query(&sql, [device_id], |row| {
+            let (problem, config, gflops, driver, fingerprint): (_, _, _, String, _) = row.try_into()?;
+            Ok(Winner { problem, config, gflops, driver: driver.into(), fingerprint })
+        })
     }
 
     fn wrong_programs(&self, device_id: i64, driver: &str) -> Result<Vec<String>> {

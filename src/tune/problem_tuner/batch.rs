@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::{ProblemTuner, SLOW_RATIO, is_timeout};
 use crate::error::Result;
+use crate::ops::user;
 use crate::store::db::{Failure, Fault, Outcome, Stage};
 use crate::tune::Effort;
 use crate::types::{Config, Source};
@@ -116,7 +117,8 @@ impl ProblemTuner<'_, '_> {
         let building = self.build(&batch, builds_end)?;
         let last_start = last_start.max(cutoff.min(self.budget.now() + building));
         for (config, source) in batch.configs {
-            if self.sweep.built.contains(&source) && self.budget.now() < last_start {
+            if self.sweep.built.contains(&source) && self.budget.now() < last_start && !self.is_likely_to_hang(&config)
+            {
                 // An earlier stop would kill the worker, and lose its test data, just before the final round.
                 let stop = if self.needs_a_result() { self.budget.hard_stop() } else { self.budget.end() };
                 let outcome = self.measure(&config, stop)?;
@@ -124,6 +126,12 @@ impl ProblemTuner<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether it is of a user's kernel that has only ever timed out on this problem. Each try would cost much time.
+    fn is_likely_to_hang(&self, config: &Config) -> bool {
+        let mut trials = self.history.trials().filter(|it| it.config.family().name == config.family().name).peekable();
+        user::of(config).is_some() && trials.peek().is_some() && trials.all(|trial| is_timeout(&trial.outcome))
     }
 
     /// Builds configs that an earlier sweep measured, in parallel. They may have left the binary cache since.

@@ -7,13 +7,17 @@ use super::ProblemTuner;
 use super::batch::Batch;
 use super::priors::Priors;
 use crate::error::{Error, Result};
+use crate::ops::user;
 use crate::os::logging::warn_once;
 use crate::store::db::MIN_SEARCHED_CONFIGS;
 use crate::tune::{Search, Strategy};
-use crate::types::{Config, DeviceKind};
+use crate::types::{Config, DeviceKind, Family};
 
 /// The local search tries the neighbours of this many of the fastest configs.
 const LOCAL_SEARCH_CENTRES: usize = 2;
+
+/// A user's kernel is searched while it takes at most this many times as long as the best. Its default is a guess.
+const USERS_SLOWDOWN: f64 = 2.0;
 
 /// The seconds in which a GPU's driver is expected to build a batch, until it has built one.
 const GPU_BUILD_TIME: f64 = 1.5;
@@ -133,7 +137,7 @@ impl ProblemTuner<'_, '_> {
         self.try_filled(batch, self.share.end())
     }
 
-    /// Fills a batch with the strategy's proposals in the fastest config's family, if there is time to build them.
+    /// Fills a batch with the strategy's proposals, if there is time to build them.
     pub(super) fn add_proposals(&mut self, batch: &mut Batch) {
         // A batch that would end long after the share would take its time from the other problems.
         let has_time = self.budget.now() + self.build_time() / 2.0 < self.share.end() - self.final_round_time();
@@ -143,9 +147,29 @@ impl ProblemTuner<'_, '_> {
     }
 
     fn propose(&mut self, batch: &mut Batch) {
+        for family in self.contenders() {
+            if batch.has_room() {
+                self.propose_in([family], batch);
+            }
+        }
+    }
+
+    /// The families to search, from the least tried: the fastest built-in one, and users' that are near the best. If
+    /// every starting config of a family has failed, other knob values will not help.
+    fn contenders(&self) -> Vec<&'static Family> {
+        let fastest = self.history.fastest_first();
+        let limit = fastest.first().map_or(0.0, |(_, best)| best * USERS_SLOWDOWN);
+        let (users, built_in): (Vec<_>, Vec<_>) = fastest.into_iter().partition(|(it, _)| user::of(it).is_some());
+        let users = users.into_iter().filter(|(_, seconds)| *seconds <= limit);
+        let mut families = Vec::from_iter(built_in.into_iter().take(1).chain(users).map(|(it, _)| it.family()));
+        let tried = |name: &str| self.history.trials().filter(|trial| trial.config.family().name == name).count();
+        families.sort_by_cached_key(|family| (tried(family.name), family.name));
+        families.dedup_by_key(|family| family.name);
+        families
+    }
+
+    fn propose_in(&mut self, families: [&'static Family; 1], batch: &mut Batch) {
         let Some(strategy) = self.sweep.options.strategy else { return };
-        // If every starting config has failed, other knob values will not help.
-        let Some(families) = self.history.fastest().map(|fastest| [fastest.family()]) else { return };
         let (op, device, tried) = (self.op, self.sweep.device, self.history.results());
         // A config with the plan of an earlier one will never be tried, so the search must not wait for its trial.
         let planned = self.planned.clone();

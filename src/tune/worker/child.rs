@@ -1,18 +1,21 @@
 //! A worker process: the requests that it takes, and how it answers. Only workers run the candidates of a search.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::io::{self, Write};
 use std::sync::mpsc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::ops::user::{self, UserKernel};
 use crate::ops::{Op, Unit};
 use crate::os::settings;
-use crate::runtime::{self, Context, verify};
+use crate::runtime::{self, Context, Executable, Program, Queue, verify};
 use crate::store::db::Failure;
 use crate::tune::runner::{Planner, Runner};
 use crate::tune::{Effort, microbenchmarks};
-use crate::types::Config;
+use crate::types::{Config, Source};
 
 /// Starts a reply, which is a `Result<T, Failure>` in JSON. Drivers print to the same stream, and their lines lack it.
 pub const REPLY: &str = "gemm-tune reply: ";
@@ -20,8 +23,11 @@ pub const REPLY: &str = "gemm-tune reply: ";
 /// A request to a worker, sent as one line of JSON. Problems and configs are sent as their texts.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// Confirm the device's fingerprint, and hold this problem's test data, warm or cold. The reply is `()`.
-    Prepare { device: String, op: Option<String>, cold: bool },
+    /// Confirm the device's fingerprint, and hold this problem's test data, warm or cold. The texts of users' kernels
+    /// come along, since their files may change meanwhile. The reply is `()`.
+    Prepare { device: String, op: Option<String>, cold: bool, kernels: Vec<String> },
+    /// Check a user's kernel on this problem alone, with no smoke test before. The reply is `()`.
+    Check { op: String, config: String },
     /// Build a config, run its smoke test, and leave it in the binary cache. The reply is `()`.
     Build { op: String, config: String },
     /// Like `Build`, but with a source that no cache has seen, not even the driver's own.
@@ -38,6 +44,9 @@ pub enum Request {
     Clocks,
 }
 
+/// The programs of [`Request::Check`]. No cache may hold them, since they have had no smoke test.
+type Untested = HashMap<Source, Program>;
+
 /// Answers a sweep's requests on standard input, and ends the process when that closes.
 pub fn serve(device: usize, planner: Planner) -> ! {
     let (sender, requests) = mpsc::channel();
@@ -49,22 +58,27 @@ pub fn serve(device: usize, planner: Planner) -> ! {
     let context = runtime::device(device).and_then(|device| Context::new(device, settings::cache()));
     let opened = context.as_ref().map_err(Error::clone);
     let mut opened = opened.and_then(|context| Ok((context, Runner::new(context, planner)?)));
+    let mut untested = Untested::new();
     for request in requests.iter().filter_map(|line| serde_json::from_str(&line).ok()) {
         match &mut opened {
-            Ok((context, runner)) => answer(context, runner, request),
+            Ok((context, runner)) => answer(context, runner, &mut untested, request),
             Err(error) => reply::<()>(Err(error.clone())),
         }
     }
     exit()
 }
 
-fn answer(context: &Context, runner: &mut Runner<'_>, request: Request) {
+fn answer(context: &Context, runner: &mut Runner<'_>, untested: &mut Untested, request: Request) {
     match request {
         Request::Prepare { device, .. } if device != context.description().fingerprint() => {
             let found = &context.description().name;
             reply::<()>(Err(Error::Environment(format!("it found {found} in place of the sweep's device"))));
         }
-        Request::Prepare { op, cold, .. } => {
+        Request::Check { op, config } => {
+            reply(parse(&op, &config).and_then(|(op, config)| check(context, untested, &op, &config)));
+        }
+        Request::Prepare { op, cold, kernels, .. } => {
+            user::offer(&Vec::from_iter(kernels.iter().flat_map(|text| user::register(text))));
             runner.clear();
             reply(op.map_or(Ok(()), |op| runner.prepare(&op.parse()?, cold)));
         }
@@ -82,6 +96,22 @@ fn answer(context: &Context, runner: &mut Runner<'_>, request: Request) {
         Request::Costs => reply(microbenchmarks::measure_costs(context)),
         Request::Clocks => reply(microbenchmarks::compare_clocks(context)),
     }
+}
+
+fn check(context: &Context, untested: &mut Untested, op: &Op, config: &Config) -> Result<()> {
+    let kernel = user::of(config).ok_or_else(|| Error::Environment(format!("{config} is no user's kernel")))?;
+    let mut plan = op.plan(config, context.description())?;
+    // One build serves all the classes that have the same code.
+    plan.source.definitions.retain(|(name, _)| *name != UserKernel::CLASS);
+    let program = match untested.entry(plan.source.clone()) {
+        Entry::Occupied(built) => built.into_mut(),
+        Entry::Vacant(place) => {
+            place.insert(Program::from_text(context, &plan.source.render(), plan.source.options, false)?)
+        }
+    };
+    let executable = Executable::new(program, &plan)?;
+    executable.check_group_limits(context)?;
+    verify::check_contract(context, &Queue::new(context)?, &executable, op, kernel)
 }
 
 /// Defeats every cache with a random constant. PoCL hashes the preprocessed source, so the constant must be used.

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use super::budget::MORE_TIME;
 use super::{Bench, Clocks, Effort};
 use crate::error::{Error, Result};
-use crate::ops::{Op, Unit};
+use crate::ops::{Op, Unit, user};
 use crate::os::threads::cores;
 use crate::store::costs::Costs;
 use crate::store::db::{Failure, Fault, Outcome};
@@ -108,6 +108,11 @@ impl<'a> Workers<'a> {
         self.ask_timer(&Request::BuildUncached { op: op.to_string(), config: config.to_string() }, limit)
     }
 
+    /// Checks a config of a user's kernel on one problem.
+    pub fn check(&mut self, op: &Op, config: &Config, limit: Duration) -> Result<Result<(), Failure>> {
+        self.timer.run(self.launcher, None, &Request::Check { op: op.to_string(), config: config.to_string() }, limit)
+    }
+
     /// Sends a request to the timer. An error keeps only its first line, since a compiler's log may run to pages.
     fn ask_timer<T: DeserializeOwned>(&mut self, request: &Request, limit: Duration) -> Result<T> {
         let first_line =
@@ -200,7 +205,8 @@ impl Worker {
             };
             attempts += 1;
             let (device, cold) = (launcher.device.fingerprint(), launcher.cold);
-            let request = Request::Prepare { device, op: op.map(Op::to_string), cold };
+            let kernels = user::offered().map(|kernel| kernel.text.to_owned()).collect();
+            let request = Request::Prepare { device, op: op.map(Op::to_string), cold, kernels };
             match process.ask(&request, limit) {
                 Ok(()) => (self.process, self.prepared) = (Some(process), op.cloned()),
                 Err(Failure { fault: Fault::Timeout, .. }) => {

@@ -35,6 +35,7 @@ impl Sandbox {
     pub fn confine(&self, mut command: Command) -> Command {
         command.env("GEMM_TUNE_DEVICE", self.1.index().to_string()).env_remove("GEMM_TUNE_PRECISION");
         command.env("GEMM_TUNE_DB", self.db()).env("GEMM_TUNE_CACHE", shared_cache()).env("TMPDIR", self.0.path());
+        command.env("GEMM_TUNE_KERNELS", self.path("kernels"));
         command
     }
 

@@ -81,5 +81,7 @@ fn steps(args: &Args, device: &'static Device) -> [Vec<String>; 3] {
 fn run_step(launcher: &Launcher, device: &Device, database: &Path, words: &[String]) -> bool {
     let mut command = launcher.command();
     command.args(words).args(["--precision", "ieee", "--device", &device.index().to_string(), "--db"]).arg(database);
+    // The results are for others, who do not have this user's kernels.
+    command.env("GEMM_TUNE_KERNELS", database.with_file_name("no-kernels"));
     command.status().is_ok_and(|status| status.success())
 }

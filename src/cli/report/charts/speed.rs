@@ -111,7 +111,7 @@ pub fn families(kind: &str, entries: &[&Entry]) -> Option<Figure> {
         (!points.is_empty()).then(|| Series::new(format!("{name} ({})", points.len()), Pen::number(number), points))
     };
     let series: Vec<Series> =
-        entries.first()?.op.families().iter().map(|family| family.name).enumerate().filter_map(of).collect();
+        entries.first()?.op.competitors().iter().map(|family| family.name).enumerate().filter_map(of).collect();
     let [sizes, sides] = Series::extent(&series);
     let (x, y) = (Axis::doubling(SIZE_AXIS, sizes), Axis::doubling("shorter side of C", sides));
     let (name, title) = (format!("families {kind}"), format!("Which family wins in {kind}"));

@@ -118,6 +118,16 @@ impl Archive {
         })
     }
 
+    /// The same, with the best built-in config in place of each user's kernel.
+    pub fn best_built_in(&self, device_id: i64) -> Result<Vec<Best>> {
+        let winners = self.0.stored_results(device_id, "")?.winners;
+        let built_in = |best: Best| {
+            let winner = winners.iter().find(|winner| winner.problem == best.problem && !winner.is_users())?;
+            Some(Best { config: winner.config.clone(), gflops: winner.gflops, ..best })
+        };
+        Ok(self.best(device_id)?.into_iter().filter_map(built_in).collect())
+    }
+
     /// The highest peak of each of a device's units, under the latest driver that has any.
     pub fn peaks(&self, device_id: i64) -> Result<Peaks> {
         let sql = "SELECT unit, CAST(rate AS REAL) FROM peak JOIN run ON run.id = run_id WHERE device_id = ?1

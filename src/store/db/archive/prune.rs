@@ -9,8 +9,8 @@ use super::Archive;
 use super::record::list;
 use crate::error::Result;
 use crate::os::logging::warn_once;
-use crate::store::db::TIME;
 use crate::store::db::write::refuse_read_only;
+use crate::store::db::{TIME, fallback_trials};
 
 /// The trials that pruning removed and kept, or would.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -24,15 +24,17 @@ impl Archive {
     /// under another driver.
     ///
     /// It keeps wrong answers, which bar their programs, and the default's final rounds, which show the speedup.
+    /// Where a user's kernel has won, it keeps the best built-in config.
     pub fn prune(&self, devices: &[i64], age: Option<Duration>, dry_run: bool) -> Result<Pruned> {
         let database = &self.0;
         let condition = format!(
-            "stage != 'winner' AND status != 'wrong' AND NOT (stage = 'final' AND is_default)
+            "stage != 'winner' AND status != 'wrong' AND NOT (stage = 'final' AND is_default) AND id NOT IN ({})
              AND run_id IN (SELECT id FROM run WHERE device_id IN ({}))
              AND (measured_at <= strftime({TIME}, 'now', ?1) OR EXISTS (
                  SELECT 1 FROM run JOIN best USING (device_id) WHERE run.id = trial.run_id
                  AND best.problem_id = trial.problem_id AND best.driver != run.driver
                  AND tuned_at > trial.measured_at))",
+            fallback_trials(),
             list(devices)
         );
         let age = params![age.map(|age| format!("-{:.3} seconds", age.as_secs_f64()))];

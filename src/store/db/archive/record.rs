@@ -10,7 +10,7 @@ use super::Archive;
 use super::table::{DEVICE, PROBLEM, TABLES, TRIAL, Table, is_word};
 use crate::error::Result;
 use crate::ops::Op;
-use crate::store::db::VERSION;
+use crate::store::db::{VERSION, fallback_trials};
 
 /// A row, together with the rows that it refers to. So it means the same in any file, and in any order.
 #[derive(Clone, Debug)]
@@ -117,7 +117,9 @@ impl Serialize for Record {
 /// Whether the text has the syntax of a config of any family.
 fn is_config(text: &str) -> bool {
     let is_setting = |setting: &str| {
-        setting.split_once('=').is_some_and(|(knob, value)| is_word(knob) && value.parse::<u32>().is_ok())
+        setting
+            .split_once('=')
+            .is_some_and(|(knob, value)| is_word(&knob.to_ascii_lowercase()) && value.parse::<u32>().is_ok())
     };
     match text.split_once(':') {
         Some((family, settings)) => is_word(family) && settings.split(',').all(is_setting),
@@ -182,7 +184,8 @@ impl Selection {
         let joins: String =
             links.map(|(child, parent)| format!(" LEFT JOIN {parent} ON {parent}.id = {child}.{parent}_id")).collect();
         let mut conditions = vec![format!("{name}.rowid >= ?1")];
-        conditions.extend(self.best.then(|| format!("{name}.id IN (SELECT trial_id FROM best)")));
+        conditions
+            .extend(self.best.then(|| format!("{name}.id IN (SELECT trial_id FROM best UNION {})", fallback_trials())));
         conditions.extend(self.devices.as_ref().map(|ids| format!("+{}.id IN ({})", DEVICE.name, list(ids))));
         let conditions = conditions.join(" AND ");
         Some(format!("SELECT {name}.rowid, {columns} FROM {name}{joins} WHERE {conditions} ORDER BY 1 LIMIT {PAGE}"))
