@@ -43,10 +43,15 @@ pub fn file(folder: &Path, name: &str) -> PathBuf {
 /// Copies a kernel into the folder, in place of any with its name.
 #[cfg(feature = "cli")]
 pub fn add(kernel: &UserKernel) -> Result<PathBuf> {
-    let folder = settings::kernels()?;
-    let path = file(&folder, kernel.name());
-    let written = fs::create_dir_all(&folder).and_then(|()| crate::os::file::replace(&path, &[kernel.text.as_bytes()]));
-    written.map_err(|cause| failed(&path, cause)).map(|()| path)
+    let path = file(&settings::kernels()?, kernel.name());
+    write(&path, kernel.text).map(|()| path)
+}
+
+/// Writes a whole file or none, and makes its folder if need be.
+#[cfg(feature = "cli")]
+pub fn write(path: &Path, text: &str) -> Result<()> {
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    folder.and_then(|()| crate::os::file::replace(path, &[text.as_bytes()])).map_err(|cause| failed(path, cause))
 }
 
 #[cfg(feature = "cli")]

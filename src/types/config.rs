@@ -168,6 +168,12 @@ impl fmt::Debug for Config {
     }
 }
 
+/// Whether a text can be stored as a name, such as that of a family.
+pub fn is_word(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_lowercase())
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
+}
+
 /// Declares a family's knobs once, as both the list `KNOBS` and a struct `Knobs` with a field for each.
 macro_rules! knobs {
     ($($(#[$doc:meta])* $name:ident: $values:tt, absent $absent:literal;)+) => {

@@ -1,6 +1,7 @@
 //! Checks a user's kernel in worker processes, tunes it briefly, and times it beside the built-in winner.
 
 use std::fmt;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use crate::ops::Op;
 use crate::ops::user::{self, UserKernel};
 use crate::store::db::{Failure, Fault};
 use crate::store::select::Selector;
-use crate::tune::{Bench, Effort, Search, Strategy, Workers};
+use crate::tune::{Bench, DeviceLock, Effort, Search, Strategy, Workers};
 use crate::types::stats::median;
 use crate::types::{Config, Description};
 
@@ -118,23 +119,29 @@ fn fault(op: &Op, config: &Config, Failure { fault, detail }: Failure) -> Stop {
 }
 
 pub struct Checker<'a> {
-    pub device: &'a Description,
-    pub selector: &'a Selector,
+    pub device: &'static Description,
+    pub lock: DeviceLock,
+    /// Starts a worker process on the device.
+    pub worker: Box<dyn Fn() -> Command + Sync + 'a>,
+    pub selector: Selector,
     /// The problems to time it on. If there are none, it gets one that suits it.
-    pub problems: &'a [Op],
+    pub problems: Vec<Op>,
     pub max_configs: usize,
     /// A step of the kernel's that takes longer has hung.
     pub timeout: Duration,
 }
 
 impl Checker<'_> {
-    /// The `workers` must not have started yet, since a process is given the users' kernels only once.
-    pub fn check(&self, text: &str, workers: &mut Workers<'_>) -> Result<Report> {
+    /// It calls `on_wait` if another process has the device.
+    pub fn check(&self, text: &str, on_wait: fn()) -> Result<Report> {
         let kernel = match user::register(text) {
             Ok(kernel) => kernel,
             Err(error) => return Ok(Report::refusal("header", error)),
         };
+        let _guard = self.lock.acquire(DeviceLock::TIMEOUT, on_wait)?;
+        // A worker is given the users' kernels as it starts, so each kernel gets new ones.
         user::offer(&[kernel]);
+        let workers = &mut Workers::new(self.device, false, &self.worker);
         let mut report = Report { name: Some(kernel.name().to_owned()), ..Report::default() };
         match self.fill(&mut report, kernel, workers) {
             Ok(()) => Ok(Report { passed: true, ..report }),
@@ -146,15 +153,17 @@ impl Checker<'_> {
     fn fill(&self, report: &mut Report, kernel: &'static UserKernel, workers: &mut Workers<'_>) -> Result<(), Stop> {
         let default = kernel.default_config();
         report.tests = self.run_tests(kernel, &default, workers)?;
-        let usual = Vec::from_iter(kernel.usual_problem(&default, self.device));
-        let problems = if self.problems.is_empty() { &usual } else { self.problems };
+        let problems = match self.problems.is_empty() {
+            true => Vec::from_iter(kernel.usual_problem(&default, self.device)),
+            false => self.problems.clone(),
+        };
         if problems.is_empty() {
             self.device.check_dtype(kernel.types[0])?;
             let largest = kernel.test_problems(&default, self.device).pop();
             largest.map(|op| op.plan(&default, self.device)).transpose()?;
             return Err(Error::Environment("no test problem fits the kernel. Name one with --shapes".into()).into());
         }
-        for op in problems {
+        for op in &problems {
             let (config, configs) = self.tune(kernel, op, workers)?;
             report.speeds.push(self.race(op, &config, configs, workers)?);
         }

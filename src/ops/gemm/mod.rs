@@ -9,7 +9,7 @@ pub(super) mod distance;
 pub(super) mod emulation;
 pub(super) mod example;
 pub(super) mod families;
-pub(super) mod groups;
+mod groups;
 pub(super) mod im2col;
 pub(super) mod packed;
 mod problem;

@@ -9,7 +9,7 @@ use crate::error::{Error, quoted};
 use crate::ops::Op;
 use crate::ops::problem::require;
 use crate::ops::text::split_at_commas;
-use crate::types::config::Knob;
+use crate::types::config::{Knob, is_word};
 use crate::types::{Dtype, Expr, Family};
 
 const KEYS: [&str; 11] = [
@@ -171,9 +171,7 @@ impl FromStr for UserKernel {
 
 /// A name starts a config's text, and is also that of a file.
 pub fn check_name(name: &str) -> Result<(), String> {
-    let is_word = name.starts_with(|c: char| c.is_ascii_lowercase())
-        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'));
-    require(is_word && name.len() <= MAX_NAME, || {
+    require(is_word(name) && name.len() <= MAX_NAME, || {
         format!("a name has a lower-case letter first, and up to {MAX_NAME} of those, digits, - and _")
     })?;
     let names = |family: &Family| family.name == name || family.presets.iter().any(|(preset, _)| *preset == name);

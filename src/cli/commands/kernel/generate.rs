@@ -7,20 +7,20 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::{Checks, Judge, add};
+use super::{Checks, add};
 use crate::cli::commands::Launcher;
-use crate::cli::commands::output::{note, print, print_json};
+use crate::cli::commands::output::{note, note_waiting, print, print_json};
 use crate::cli::commands::sweep::parse_budget;
 use crate::cli::format::count;
-use crate::cli::kernel::check::Report;
+use crate::cli::kernel::check::{Checker, Report};
 use crate::cli::kernel::prompt::{Attempt, best, kernel_in, prompt};
 use crate::cli::kernel::{template, writer};
 use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::user::Operation;
 use crate::os::digest::digest;
-use crate::os::{file, settings};
-use crate::store::kernels::failed;
+use crate::os::settings;
+use crate::store::kernels::{self, failed};
 
 #[derive(clap::Args)]
 #[command(mut_arg("shapes", |shapes| shapes.help("The problems to write a kernel for, written as for `sweep`")))]
@@ -75,9 +75,7 @@ impl Journal {
     }
 
     fn write(&self, round: usize, extension: &str, text: &str) -> Result<()> {
-        let path = self.path(round, extension);
-        let written = fs::create_dir_all(&self.0).and_then(|()| file::replace(&path, &[text.as_bytes()]));
-        written.map_err(|cause| failed(&path, cause))
+        kernels::write(&self.path(round, extension), text)
     }
 
     /// The rounds that have their verdict. Those at the end in which the command failed do not count, since it may
@@ -99,8 +97,8 @@ impl Journal {
 }
 
 pub fn run(args: &Args, launcher: &Launcher) -> Result<()> {
-    let (began, judge) = (Instant::now(), Judge::new(&args.checks, launcher)?);
-    let (problems, device) = (&judge.problems, judge.device.description());
+    let (began, checker) = (Instant::now(), args.checks.checker(launcher)?);
+    let (problems, device) = (&checker.problems, checker.device);
     let covers_all = |operation: &Operation| !problems.is_empty() && problems.iter().all(|op| operation.covers(op));
     let operation = Operation::ALL.into_iter().find(covers_all);
     let operation = operation.ok_or_else(|| Error::Shape("the problems must be all gemm or all conv2d".to_owned()))?;
@@ -123,16 +121,18 @@ pub fn run(args: &Args, launcher: &Launcher) -> Result<()> {
         reply.iter().try_for_each(|reply| journal.write(round, "reply.txt", reply))?;
         let kernel = reply.and_then(|it| kernel_in(&it, &prompt, &name).ok_or("the reply holds no kernel".to_owned()));
         kernel.iter().try_for_each(|kernel| journal.write(round, "cl", kernel))?;
-        let report = kernel.as_ref().map_or_else(|cause| Ok(Report::refusal("reply", cause)), |it| judge.judge(it))?;
+        let report = kernel
+            .as_ref()
+            .map_or_else(|cause| Ok(Report::refusal("reply", cause)), |it| checker.check(it, note_waiting))?;
         journal.write(round, "json", &serde_json::json!(report).to_string())?;
         note(format!("Round {round}: {report}"));
         attempts.push(Attempt { kernel: kernel.ok(), report });
     }
-    conclude(args, &judge, &attempts)
+    conclude(args, &checker, &attempts)
 }
 
 /// Adds the best kernel. Its file may have been edited since its verdict, so it is checked once more.
-fn conclude(args: &Args, judge: &Judge<'_>, attempts: &[Attempt]) -> Result<()> {
+fn conclude(args: &Args, checker: &Checker<'_>, attempts: &[Attempt]) -> Result<()> {
     let best = best(attempts);
     if args.checks.json {
         let is_best = |attempt: &Attempt| best.is_some_and(|best| std::ptr::eq(best, attempt));
@@ -148,7 +148,7 @@ fn conclude(args: &Args, judge: &Judge<'_>, attempts: &[Attempt]) -> Result<()> 
             "no kernel passed in {attempts}, so none was added. More --rounds go on"
         )));
     };
-    let report = judge.judge(kernel)?;
+    let report = checker.check(kernel, note_waiting)?;
     if !report.passed {
         return Err(Error::Environment(format!("the best kernel failed a second check, and was not added: {report}")));
     }

@@ -20,11 +20,10 @@ use crate::error::{Error, Result};
 use crate::ops::Op;
 use crate::ops::user::{self, Operation, UserKernel};
 use crate::os::settings;
-use crate::runtime::Device;
 use crate::store::kernels::{self, failed};
 use crate::store::select::Selector;
 use crate::store::{db, shipped};
-use crate::tune::{DATA_SETS, DeviceLock, Workers};
+use crate::tune::{DATA_SETS, DeviceLock};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -122,7 +121,7 @@ fn check(FileArgs { file, checks }: &FileArgs, launcher: &Launcher) -> Result<St
     let text = File::open(file).and_then(read_text).map_err(|cause| failed(file, cause))?;
     // A fault of the header shows even on a machine with no device.
     let report = match user::register(&text) {
-        Ok(_) => Judge::new(checks, launcher)?.judge(&text)?,
+        Ok(_) => checks.checker(launcher)?.check(&text, note_waiting)?,
         Err(error) => Report::refusal("header", error),
     };
     match (checks.json, report.passed) {
@@ -137,35 +136,24 @@ fn add(text: &str) -> Result<PathBuf> {
     kernels::add(user::register(text).map_err(|cause| Error::Environment(cause.to_string()))?)
 }
 
-/// A device with its winners, on which kernels are checked.
-struct Judge<'a> {
-    checks: &'a Checks,
-    launcher: &'a Launcher,
-    device: &'static Device,
-    selector: Selector,
-    problems: Vec<Op>,
-}
-
-impl<'a> Judge<'a> {
-    fn new(checks: &'a Checks, launcher: &'a Launcher) -> Result<Self> {
-        let (Checks { target, problems, .. }, device) = (checks, checks.target.device()?);
+impl Checks {
+    fn checker<'a>(&self, launcher: &'a Launcher) -> Result<Checker<'a>> {
+        let (Self { target, problems, .. }, device) = (self, self.target.device()?);
         let fits = |op: &Op| op.check_fits(device.description(), DATA_SETS + 1);
         let problems = if problems.are_given() { problems.passing(target, Some(device), fits)? } else { Vec::new() };
         let read =
             |path: &Path| db::stored_results(path, device.description()).map(|it| Selector::from_database(it, path));
         let stored = target.database.existing()?.as_deref().map(read).transpose()?.unwrap_or_default();
-        let selector = stored.with_shipped(shipped::winners_for(device.description()));
         note(format!("Checking on {}", device.name()));
-        Ok(Self { checks, launcher, device, selector, problems })
-    }
-
-    fn judge(&self, text: &str) -> Result<Report> {
-        let (&Checks { max_configs, timeout, .. }, Self { selector, problems, .. }) = (self.checks, self);
-        let (device, lock) = (self.device.description(), DeviceLock::new(self.device));
-        let _guard = lock.acquire(DeviceLock::TIMEOUT, note_waiting)?;
-        let command = || self.launcher.worker(self.device);
-        Checker { device, selector, problems, max_configs, timeout }
-            .check(text, &mut Workers::new(device, false, &command))
+        Ok(Checker {
+            device: device.description(),
+            lock: DeviceLock::new(device),
+            worker: Box::new(move || launcher.worker(device)),
+            selector: stored.with_shipped(shipped::winners_for(device.description())),
+            problems,
+            max_configs: self.max_configs,
+            timeout: self.timeout,
+        })
     }
 }
 

@@ -9,6 +9,7 @@ mod record;
 mod results;
 mod table;
 
+use std::collections::HashMap;
 use std::path::Path;
 
 pub use check::Finding;
@@ -121,8 +122,10 @@ impl Archive {
     /// The same, with the best built-in config in place of each user's kernel.
     pub fn best_built_in(&self, device_id: i64) -> Result<Vec<Best>> {
         let winners = self.0.stored_results(device_id, "")?.winners;
+        let winners = winners.iter().filter(|winner| !winner.is_users());
+        let by_problem: HashMap<&str, _> = winners.map(|winner| (winner.problem.as_str(), winner)).collect();
         let built_in = |best: Best| {
-            let winner = winners.iter().find(|winner| winner.problem == best.problem && !winner.is_users())?;
+            let winner = by_problem.get(best.problem.as_str())?;
             Some(Best { config: winner.config.clone(), gflops: winner.gflops, ..best })
         };
         Ok(self.best(device_id)?.into_iter().filter_map(built_in).collect())

@@ -7,10 +7,11 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Map, Value};
 
 use super::Archive;
-use super::table::{DEVICE, PROBLEM, TABLES, TRIAL, Table, is_word};
+use super::table::{DEVICE, PROBLEM, TABLES, TRIAL, Table};
 use crate::error::Result;
 use crate::ops::Op;
 use crate::store::db::{VERSION, fallback_trials};
+use crate::types::config::is_word;
 
 /// A row, together with the rows that it refers to. So it means the same in any file, and in any order.
 #[derive(Clone, Debug)]

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::store::db::{Fault, Stage, variant};
 use crate::types::Resources;
+use crate::types::config::is_word;
 
 /// A table. Its rows are exported as records, which hold the fields of the rows that they refer to in place of ids.
 #[derive(Debug)]
@@ -228,11 +229,6 @@ pub fn to_sql(value: &Value) -> Sql {
         Value::String(text) => Sql::Text(text.clone()),
         Value::Array(_) | Value::Object(_) => Sql::Text(value.to_string()),
     }
-}
-
-pub fn is_word(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_lowercase())
-        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
 }
 
 /// Times are ordered as text, so they must all have one form. A year below 9000 leaves room for later times.
