@@ -32,6 +32,10 @@ impl From<Error> for Failure {
             Error::Build { log } => Self::new(Fault::Build, log),
             Error::WrongResult { detail } => Self::new(Fault::Wrong, detail),
             refusal @ Error::SelfTest { .. } => Self::new(Fault::Build, refusal),
+            failure @ Error::OpenCl { name: "CL_OUT_OF_RESOURCES", .. } => Self::new(
+                Fault::Launch,
+                format!("{failure}. That is also how a GPU reports a misaligned access, or one outside its buffers"),
+            ),
             other => Self::new(Fault::Launch, other),
         }
     }

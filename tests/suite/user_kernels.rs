@@ -164,6 +164,56 @@ fn a_winner_serves_only_its_problem_and_only_while_its_file_is_unchanged() {
 }
 
 #[test]
+fn inspect_compiles_it_as_the_driver_does() {
+    let sandbox = Sandbox::new();
+    let helper = "static float start(void) { return 0; }\n__kernel";
+    fs::write(sandbox.path("mine.cl"), changed(SUM, "    float sum = start();").replace("__kernel", helper)).unwrap();
+    sandbox.output(&format!("kernel add mine.cl {BRIEFLY}"));
+    let listing = sandbox.output(&format!("inspect --arch sm_80 --shapes {PROBLEM} --config naive --show output"));
+    assert!(listing.contains(".entry gemm"), "{listing}");
+}
+
+#[test]
+fn a_kernel_of_bf16_must_round_to_the_nearest() {
+    let sandbox = Sandbox::new();
+    let widened = changed("a[p * a_column] * b[p * b_row]", "wide(a[p * a_column]) * wide(b[p * b_row])");
+    let bf16 = widened
+        .replace("float*", "ushort*")
+        .replace("*c = beta == 0 ? alpha * sum : alpha * sum + beta * *c;", "*c = narrow(BLENDED);")
+        .replace(
+            "__kernel",
+            "// @types bf16
+             #define BLENDED beta == 0 ? alpha * sum : alpha * sum + beta * wide(*c)
+             float wide(ushort x) { return as_float((uint)x << 16); }
+             ushort narrow(float x) { return (as_uint(x) + 0x7FFF + (as_uint(x) >> 16 & 1)) >> 16; }
+             __kernel",
+        );
+    let briefly = format!("{BRIEFLY} --dtype bf16");
+    assert_eq!(check(&sandbox, &bf16, &briefly)["passed"], true);
+    assert_fault(&check(&sandbox, bf16.replace("+ 0x7FFF + (as_uint(x) >> 16 & 1)", ""), &briefly), "wrong", "C[");
+}
+
+#[test]
+fn a_convolution_is_checked_in_the_layout_that_it_declares() {
+    let sandbox = Sandbox::new();
+    let template = sandbox.output("kernel new mine --operation conv2d");
+    let declared = template.replace("@layouts nchw", "@layouts nhwc").replace("@types f32 f64", "@types f32");
+    assert_fault(&check(&sandbox, &declared, "--max-configs 1 --timeout 20m"), "wrong", "[");
+    let channels_last = [
+        ("(image * channels + first) * height * width", "image * channels * height * width + first"),
+        ("(channel * height + row) * width + column", "(row * width + column) * channels + channel"),
+        ("(channel * filter_height + r) * filter_width + s", "(r * filter_width + s) * depth + channel"),
+        (
+            "(image * filters + filter) * out_height * out_width + pixel",
+            "(image * out_height * out_width + pixel) * filters + filter",
+        ),
+    ];
+    let text = channels_last.iter().fold(declared, |text, (old, new)| text.replace(old, new));
+    let report = check(&sandbox, text, "--max-configs 1 --timeout 20m");
+    assert!(report["passed"] == true && report["speeds"][0]["problem"].to_string().contains("_last"), "{report}");
+}
+
+#[test]
 fn the_other_commands_take_it_and_a_database_carries_no_code() {
     let sandbox = crowned();
     let timed = &sandbox.json("bench --rounds 1 --shapes 33x17x9 --config naive:SIDE=8")[0];

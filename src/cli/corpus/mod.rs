@@ -21,6 +21,7 @@ use serde::Serialize;
 use super::inspect::{Assembly, Compiler};
 use crate::error::Result;
 use crate::export::Target;
+use crate::ops::program::OPTIONS;
 use crate::runtime::Device;
 
 /// One line of the corpus. `docs/reference/export.md` describes each field.
@@ -101,7 +102,7 @@ impl Corpus {
         let kernels = Passes { forward: dialect.forward(&definition), gradient };
         let sources = kernels.try_map(|kernel| Ok(kernel.source.clone()))?;
         let ir = self.compiler.as_ref().map(|compiler| {
-            let listings = sources.try_map(|source| compiler.compile(source, false))?;
+            let listings = sources.try_map(|source| compiler.compile(source, OPTIONS, false))?;
             let outputs = listings.try_map(|listing| Ok(listing.text.clone()))?;
             Ok(Ir { compiler: compiler.name.clone(), assembly: listings.forward.assembly, outputs })
         });

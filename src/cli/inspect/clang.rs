@@ -35,6 +35,7 @@ pub struct Clang {
     command: String,
     processor: String,
     options: String,
+    is_for_opencl: bool,
 }
 
 impl Clang {
@@ -42,7 +43,7 @@ impl Clang {
     pub fn new(target: Target, device: &Description) -> Result<Self> {
         let (assembly, processor) = processor(device)?;
         // A vendor's headers would call into its library, which is not linked.
-        let (opencl, device_only) = ("-x cl -cl-std=CL1.1 -target", "--cuda-device-only -nostdinc -nogpuinc -nogpulib");
+        let (opencl, device_only) = ("-x cl -target", "--cuda-device-only -nostdinc -nogpuinc -nogpulib");
         let (options, prelude) = match (target, assembly) {
             (Target::Cuda, _) => (
                 format!("-x cuda --cuda-gpu-arch={processor} {PTX_VERSION} {device_only}"),
@@ -62,16 +63,18 @@ impl Clang {
             }
             (_, Assembly::Aarch64) => (format!("{opencl} aarch64-linux-gnu -march={processor}"), CPU_PRELUDE),
         };
-        Ok(Self { assembly, command: command()?, processor, options, prelude })
+        Ok(Self { assembly, command: command()?, processor, options, prelude, is_for_opencl: target == Target::OpenCl })
     }
 
-    /// Compiles a source to assembly, without adding the prelude.
-    pub fn compile(&self, source: &str) -> Result<String> {
+    /// Compiles a source to assembly, without adding the prelude. Of its OpenCL options, only the version counts.
+    pub fn compile(&self, source: &str, options: &str) -> Result<String> {
+        let version = options.split(' ').filter(|option| option.starts_with("-cl-std=") && self.is_for_opencl);
+        let options = Vec::from_iter(version.chain([self.options.as_str()])).join(" ");
         if self.assembly != Assembly::Aarch64 {
-            return self.run(source, &self.options);
+            return self.run(source, &options);
         }
         // The AArch64 back end crashes on a kernel's calling convention, so the kernels are first made plain functions.
-        let code = self.run(source, &format!("{} -emit-llvm", self.options))?;
+        let code = self.run(source, &format!("{options} -emit-llvm"))?;
         self.run(&code.replace(" spir_kernel ", " "), "-x ir -target aarch64-linux-gnu")
     }
 

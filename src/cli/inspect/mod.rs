@@ -9,7 +9,6 @@ pub use counts::Counts;
 use super::cuda::nvrtc::Nvrtc;
 use crate::error::Result;
 use crate::export::Target;
-use crate::ops::program::OPTIONS;
 use crate::runtime::ptx::MARK;
 use crate::runtime::{Context, Device, Program};
 use crate::types::Description;
@@ -59,12 +58,12 @@ impl Compiler {
         Ok(Self { name: clang.to_string(), tool: Tool::Clang(clang) })
     }
 
-    /// `retargeted` is whether the source has instructions that only one architecture has.
-    pub fn compile(&self, source: &str, retargeted: bool) -> Result<Listing> {
+    /// `options` are those for OpenCL. `retargeted` is whether the source has instructions of only one architecture.
+    pub fn compile(&self, source: &str, options: &str, retargeted: bool) -> Result<Listing> {
         let ptx = |text: String, log: String| Listing { assembly: Assembly::Ptx, text, log };
         match &self.tool {
             Tool::Driver(context) => {
-                let program = Program::from_text(context, source, &format!("{OPTIONS} -cl-nv-verbose"), retargeted)?;
+                let program = Program::from_text(context, source, &format!("{options} -cl-nv-verbose"), retargeted)?;
                 let text = String::from_utf8_lossy(&program.binary().unwrap_or_default()).replace('\0', "");
                 Ok(ptx(text, program.log(context)))
             }
@@ -75,7 +74,7 @@ impl Compiler {
             }
             Tool::Clang(clang) => Ok(Listing {
                 assembly: clang.assembly,
-                text: clang.compile(&format!("{}{source}", clang.prelude))?.replace(MARK, ""),
+                text: clang.compile(&format!("{}{source}", clang.prelude), options)?.replace(MARK, ""),
                 log: String::new(),
             }),
         }

@@ -42,7 +42,10 @@ impl Program {
         if let Some(program) = Self::with_packed_scalars(context, text, options, retargeted) {
             return Ok(program);
         }
-        let program = Self::unbuilt(context, text)?.build(context, options)?;
+        let program = Self::unbuilt(context, text)?.build(context, options).map_err(|error| match error {
+            Error::Build { log } => Error::Build { log: follow_line_directive(&log, text) },
+            other => other,
+        })?;
         if !retargeted {
             return Ok(program);
         }
@@ -111,4 +114,29 @@ impl Program {
 /// Options and kernel names are literals of this crate, with no NUL in them.
 fn c_text(text: &str) -> CString {
     CString::new(text).unwrap_or_default()
+}
+
+/// NVIDIA's compiler ignores the `#line` before a user's kernel, and counts from the top of the `text`. This gives its
+/// messages the file and the line that the user knows.
+fn follow_line_directive(log: &str, text: &str) -> String {
+    let directive = (1_usize..).zip(text.lines()).find_map(|(at, line)| Some((at, line.strip_prefix("#line 1 ")?)));
+    let moved = |message: &str| {
+        let ((before, file), (line, rest)) = (directive?, message.strip_prefix("<kernel>:")?.split_once(':')?);
+        let line = line.parse::<usize>().ok().filter(|line| *line > before)? - before;
+        Some(format!("{}:{line}:{rest}", file.trim_matches('"')))
+    };
+    Vec::from_iter(log.lines().map(|message| moved(message).unwrap_or_else(|| message.to_owned()))).join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn messages_about_a_users_kernel_count_its_own_lines() {
+        let log = "<kernel>:4:10: error: no\n    zero;\n<kernel>:1:9: note: here";
+        let moved = follow_line_directive(log, "#define X 1\n#line 1 \"mine.cl\"\n\nzero;");
+        assert_eq!(moved, "mine.cl:2:10: error: no\n    zero;\n<kernel>:1:9: note: here");
+        assert_eq!(follow_line_directive(log, "#define X 1\n\n\nzero;"), log);
+    }
 }

@@ -14,7 +14,9 @@ pub fn compile(source: &str, device: &Description) -> String {
 }
 
 pub fn compile_as(target: Target, source: &str, device: &Description) -> String {
-    Clang::new(target, device).and_then(|clang| clang.compile(source)).unwrap_or_else(|error| panic!("{error}"))
+    Clang::new(target, device)
+        .and_then(|clang| clang.compile(source, "-cl-std=CL1.1"))
+        .unwrap_or_else(|error| panic!("{error}"))
 }
 
 /// A program as a GPU's own compiler leaves it.

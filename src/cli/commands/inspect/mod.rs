@@ -180,7 +180,11 @@ impl Inspector<'_> {
         let (programs, plan) = (Program::all(self.args.target, op, choice), &choice.plan);
         let texts = Vec::from_iter(programs.iter().map(Program::text));
         let compile = |compiler: &Compiler| {
-            programs.iter().zip(&texts).map(|(it, text)| compiler.compile(text, it.source.retargeted)).collect()
+            programs
+                .iter()
+                .zip(&texts)
+                .map(|(it, text)| compiler.compile(text, it.source.options, it.source.retargeted))
+                .collect()
         };
         let listings: Option<Vec<Listing>> = match &self.compiler {
             Some(compiler) => self.args.if_possible(compile(compiler), NO_OUTPUT)?,
