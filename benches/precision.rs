@@ -50,7 +50,7 @@ enum Inputs {
     Skewed,
     /// Uniform, each times its own power of two from 2⁻⁴⁰ to 2⁴⁰.
     Wide,
-    /// Like `Wide`, from 2⁻⁵⁵ to 2⁵⁵, which is past the range of 3xTF32.
+    /// Like `Wide`, from 2⁻¹²⁰ to 2⁵⁰, which is past the range of 3xTF32.
     Wider,
     /// Positive, but the second half of k cancels all but about 2⁻¹⁰ of the first.
     Cancelling,
@@ -73,7 +73,7 @@ impl Inputs {
             Self::Positive | Self::Cancelling => fraction,
             Self::Skewed => normal(rng) * (2.0 * normal(rng)).exp(),
             Self::Wide => uniform * 2_f64.powi(rng.random_range(-40..=40)),
-            Self::Wider => uniform * 2_f64.powi(rng.random_range(-55..=55)),
+            Self::Wider => uniform * 2_f64.powi(rng.random_range(-120..=50)),
         }
     }
 

@@ -13,6 +13,7 @@
 #define LEVELS 8
 #define DEPTH(level) ((level) + (level) * ((level) - 1) * ((level) - 2) / 10)
 #define MAX_NORM 0x1p450
+#define HAS_EXTREME(least, squares) false
 
 #include "emulation/survey.h"
 #include "emulation/moduli.h"

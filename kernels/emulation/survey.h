@@ -16,7 +16,8 @@
 // do not depend on the order of the work-groups.
 //
 // The including file defines LEVELS, DEPTH(level), which is how many halvings a level lies below its line's root mean
-// square, and MAX_NORM. A line whose norm is above that or below its inverse, or is NaN, gets an infinite span.
+// square, and MAX_NORM. A line whose norm is above that or below its inverse, or is NaN, gets an infinite span. It also
+// defines HAS_EXTREME(least, squares), which tells from a few elements whether they count among the `extremes`.
 
 #include "emulation/lines.h"
 
@@ -25,7 +26,7 @@
 // The survey of one line or of a whole input. The span is a float, whose bits have the same order.
 typedef struct {
     uint below[LEVELS], span;
-    // About how many elements lie outside the range of MAX_NORM, if they are few.
+    // About how many elements are extreme, if they are few.
     uint extremes;
 } Survey;
 
@@ -88,7 +89,7 @@ INLINE Real measure(Tally* tally, const Matrix* matrix, Place place, __local Sha
             if (value != 0) own_least = fmin(own_least, fabs(value));
         }
         squares += own_squares, least = fmin(least, own_least);
-        tally->extremes += !(own_squares <= most && own_least >= 1 / MAX_NORM);
+        tally->extremes += HAS_EXTREME(own_least, own_squares);
     }
     __local Real* of_line = shared->squares + place.line * place.slices;
     of_line[place.slice] = squares;

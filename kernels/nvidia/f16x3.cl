@@ -4,6 +4,9 @@
 // f16, and a low part, the f16 nearest to the rest. That keeps 23 bits, as 3xTF32 does, but none below 2^-24. So it is
 // also a rounding to fixed point, and the same pass surveys the inputs. `decide` then lets one of three GEMMs run.
 
+// An extreme number is one that 3xTF32 cannot split.
+#define HAS_EXTREME(least, squares) !((least) >= LEAST_TF32X3 && (squares) <= LARGEST_TF32X3 * LARGEST_TF32X3)
+
 #include "emulation/survey.h"
 
 // A line's norm is scaled to at most SCALED_NORM. The unit in the last place is the least subnormal f16.

@@ -52,7 +52,7 @@ typedef struct {
 // the imaginary part. Conjugation only changes those signs.
 #define PARTS(part) LITERAL(WORDS(4))(upper[0].part, upper[1].part, lower[0].part, lower[1].part)
 
-INLINE void multiply(Accumulators* acc, Fragments* fragments, __local const char* stage, int step) {
+INLINE void multiply(Accumulators* acc, Fragments* fragments) {
     EACH(j, VECTORS_N) {
         const Word u = fragments->b[j][0], v = B_CONJUGATED ? -fragments->b[j][1] : fragments->b[j][1];
         EACH(i, WARP_M / 16) {
@@ -84,23 +84,22 @@ INLINE bool high_and_low(Word word, Word* high, Word* low) {
     return fits_tf32x3(word);
 }
 
-INLINE void multiply(Accumulators* acc, Fragments* fragments, __local const char* stage, int step) {
+// Returns false, and accumulates nothing, unless 3xTF32 can take all of the warp's fragments.
+INLINE bool multiply(Accumulators* acc, Fragments* fragments) {
     Fragments high, low;
     bool fits = true;
     EACH(i, WARP_M / 8) EACH(e, 2) fits &= high_and_low(fragments->a[i][e], &high.a[i][e], &low.a[i][e]);
     EACH(j, WARP_N / 8) EACH(e, 2) fits &= high_and_low(fragments->b[j][e], &high.b[j][e], &low.b[j][e]);
-    if (any_lane(!fits)) {
-        accumulate_with_fma(acc, stage, thread_corner(), step * MMA_K, MMA_K);
-        return;
-    }
+    if (any_lane(!fits)) return false;
     // Tensor cores truncate what they accumulate. So they sum only this step, with the small products first.
     EACH(i, WARP_M / 16) EACH(j, VECTORS_N) {
         const float4 small = mma(A_OF(&high, i), B_OF(&low, j), mma(A_OF(&low, i), B_OF(&high, j), 0));
         set_block(acc, i, j, block_at(acc, i, j) + mma(A_OF(&high, i), B_OF(&high, j), small));
     }
+    return true;
 }
 #else
-INLINE void multiply(Accumulators* acc, Fragments* fragments, __local const char* stage, int step) {
+INLINE void multiply(Accumulators* acc, Fragments* fragments) {
 #if ROUNDS_TO_TF32
     EACH(i, WARP_M / 8) EACH(part, 2) fragments->a[i][part] = nearest_tf32(fragments->a[i][part]);
     EACH(j, WARP_N / 8) EACH(part, 2) fragments->b[j][part] = nearest_tf32(fragments->b[j][part]);
@@ -154,6 +153,9 @@ INLINE void main_loop(Accumulators* acc, const Input* a, const Input* b, Positio
     UNROLL_BY(1) for (int left = a->size_k; left > 0; left -= BLOCK_K) {
         __local const char* stage = shared + reading;
         reading = next_stage(reading);
+#if TF32X3
+        uint steps_left_out = 0;
+#endif
         EACH(step, MMA_STEPS) {
             if (step == MMA_STEPS - 1) wait_for_stage();
             const int next = (step + 1) % MMA_STEPS;
@@ -163,8 +165,14 @@ INLINE void main_loop(Accumulators* acc, const Input* a, const Input* b, Positio
                 cp_async_commit();
                 filling = next_stage(filling);
             }
-            multiply(acc, &fragments[step % 2], stage, step);
+#if TF32X3
+            steps_left_out |= !multiply(acc, &fragments[step % 2]) << step;
         }
+        accumulate_with_fma(acc, stage, steps_left_out);
+#else
+            multiply(acc, &fragments[step % 2]);
+        }
+#endif
     }
     // The store reuses the stages.
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -2,8 +2,7 @@
 // in rows of `pitch` elements that are padded with zeros. Any strides work.
 //
 // For 3xTF32 in `wgmma`, the copy holds the high parts of every batch entry, and then the low parts. A float outside
-// `fits_tf32x3` is its own high part, and gets a low part of NaN, which marks every accumulator that it enters. The
-// bits that tensor cores ignore are zeros: those take less power to move, and power is what limits a long GEMM.
+// `fits_tf32x3` gets a low part of NaN, which marks every accumulator that it enters.
 
 // A work-group copies a patch of PATCH values of x by PATCH chunks of 16 bytes.
 #define PATCH 32
@@ -41,10 +40,10 @@ INLINE uint4 gather_chunk(const Input* input, int x, int k, bool is_aligned) {
 
 INLINE void put_chunk(__global Element* target, long plane_stride, uint4 chunk) {
 #if B_PLANES == 2
-#define HIGH(bits) (fits_tf32x3(bits) ? exact_high_part(bits) : bits)
 #define LOW(bits) (fits_tf32x3(bits) ? low_part(bits) : as_uint(NAN))
-    *(__global uint4*)(target + plane_stride) = LITERAL(uint4)(LOW(chunk.x), LOW(chunk.y), LOW(chunk.z), LOW(chunk.w));
-    chunk = LITERAL(uint4)(HIGH(chunk.x), HIGH(chunk.y), HIGH(chunk.z), HIGH(chunk.w));
+#define EACH_WORD(part) LITERAL(uint4)(part(chunk.x), part(chunk.y), part(chunk.z), part(chunk.w))
+    *(__global uint4*)(target + plane_stride) = EACH_WORD(LOW);
+    chunk = EACH_WORD(to_high_plane);
 #endif
     *(__global uint4*)target = chunk;
 }

@@ -65,58 +65,7 @@ INLINE Position thread_corner(void) {
 }
 #if TF32X3
 
-// ---- 3xTF32, which is the precision `split`
-//
-// A float is cut into a high part, the nearest tf32, and a low part, which is the rest. Then a * b is taken as
-// a.high * b.high + a.high * b.low + a.low * b.high, which is off by at most 8 * 2^-24 of it.
-
-// Tensor cores ignore the last 13 bits of a float. With this added to its bits, that rounds it to the nearest.
-#define HALF_OF_IGNORED 0x1000u
-
-INLINE uint high_part(uint bits) {
-    return bits + HALF_OF_IGNORED;
-}
-
-// The same to a tensor core, with zeros in the bits that it ignores.
-INLINE uint exact_high_part(uint bits) {
-    return high_part(bits) & ~(2 * HALF_OF_IGNORED - 1);
-}
-
-INLINE uint low_part(uint bits) {
-    return as_uint(as_float(bits) - as_float(exact_high_part(bits)));
-}
-
-// In this range no product of parts underflows, and no sum of 2^30 products overflows. Any other float, infinities and
-// NaNs among them, is multiplied on the FMA units.
-#define TF32X3_RANGE 0x1p48f
-
-INLINE bool fits_tf32x3(uint bits) {
-    const float size = fabs(as_float(bits));
-    return (size >= 1 / TF32X3_RANGE | size == 0) & size <= TF32X3_RANGE;
-}
-
-// One plane holds the input itself. Two hold parts that add up to it exactly, as repack.cl leaves them.
-INLINE float original_at(__local const char* tile, uint offset, int planes, uint plane_bytes) {
-    const float first = *(__local const float*)(tile + offset);
-    if (planes == 1) return first;
-    const float low = *(__local const float*)(tile + plane_bytes + offset);
-    return isnan(low) ? first : first + low;
-}
-
-// The fallback: accumulates `count` values of k of a stage, from `first` on, as an `ieee` kernel would.
-INLINE void accumulate_with_fma(Accumulators* acc, __local const char* stage, Position own, int first, int count) {
-    UNROLL_BY(1) for (int k = first; k < first + count; k++) {
-        const uint row = A_OFFSET(own.m, k), column = B_OFFSET(own.n, k);
-        EACH(j, VECTORS_N) EACH(e, VECTOR_N) {
-            const uint own_column = shifted(column, B_OFFSET(j * VECTOR_PITCH_N + e, 0));
-            const float b = original_at(stage + B_START, own_column, B_PLANES, B_BYTES);
-            EACH(i, THREAD_M) {
-                const float a = original_at(stage, shifted(row, A_OFFSET(ROW_OF(i), 0)), A_PLANES, A_BYTES);
-                acc->at[i][j].each[e] = fma(a, b, acc->at[i][j].each[e]);
-            }
-        }
-    }
-}
+#include "nvidia/tf32x3.h"
 #endif
 #if A_REPACKED || B_REPACKED
 

@@ -80,7 +80,7 @@ INLINE bool split_words(Words* high, Words* low) {
         high->at[step][i][e] = as_uint(nearest), low->at[step][i][e] = as_uint(value - nearest);
     }
     fence_words(high), fence_words(low);
-    return largest <= TF32X3_RANGE && least >= 2 * as_uint(1 / TF32X3_RANGE) - 1;
+    return largest <= LARGEST_TF32X3 && least >= 2 * as_uint(LEAST_TF32X3) - 1;
 }
 #endif
 #endif
@@ -111,7 +111,7 @@ INLINE void main_loop(Accumulators* acc, __local Shared* shared, PipelineState* 
         fence_accumulators(&partial);
 #if TF32X3
         if (needs_fma_fallback(&partial, fits)) {
-            accumulate_with_fma(acc, a, thread_corner(), 0, min(BLOCK_K, size_k - k));
+            accumulate_with_fma(acc, a, (1 << MMA_STEPS) - 1);
             warp_barrier();
             consumer_release(&shared->pipeline, stage);
             continue;

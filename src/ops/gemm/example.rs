@@ -132,7 +132,7 @@ pub fn example_with<T: Element, U: ProductOf<T>>(
 pub fn extreme_scales(size_k: usize, data: Data) -> impl Iterator<Item = (usize, f64)> {
     const APART: usize = 83;
     let powers: &[i32] = match data {
-        Data::Extreme => &[100, -100],
+        Data::Extreme => &[110, -110],
         Data::Wide => &[18, -18],
         _ => &[],
     };

@@ -1,6 +1,7 @@
 //! The tensor-core arithmetic for a GEMM's type and precision.
 
 use crate::ops::gemm::Math;
+use crate::ops::gemm::emulation::kept::TF32X3_RANGE;
 use crate::ops::gemm::split_k::max_truncated_k;
 use crate::types::{Dtype, Precision};
 
@@ -79,4 +80,10 @@ impl Arithmetic {
             Self::Tf32x3 | Self::F16x3 | Self::F64 | Self::C64 | Self::I8 | Self::Fp8 => usize::MAX,
         }
     }
+}
+
+/// The macros that tell a kernel which floats 3xTF32 can split.
+pub(super) fn tf32x3_range() -> [(&'static str, String); 2] {
+    [("LEAST_TF32X3", TF32X3_RANGE.start()), ("LARGEST_TF32X3", TF32X3_RANGE.end())]
+        .map(|(name, size)| (name, format!("{size:e}f")))
 }

@@ -3,6 +3,7 @@
 //!
 //! Inputs whose range is too wide for that run as 3xTF32 with the same knobs, or in plain arithmetic.
 
+use super::arithmetic::tf32x3_range;
 use super::{WGMMA, wgmma};
 use crate::ops::epilogue::{EpilogueInput, Role};
 use crate::ops::gemm::args::{FIRST_INPUT, in_scratch, long, operand_args, strided};
@@ -117,6 +118,7 @@ fn plan_for(purpose: Purpose, gemm: &Gemm, config: &Config, device: &Description
 fn define_parts(source: &mut Source, gemm: &Gemm, device: &Description) {
     define_type(source, "PART_TYPE", Dtype::F16, device);
     source.flag("B_KEPT", gemm.keeps_parts);
+    source.definitions.extend(tf32x3_range());
     source.definitions.extend([
         ("LEVELS", LEVELS.to_string()),
         ("DEPTH(level)", format!("({} + {} * (level))", DEPTHS[0], DEPTHS[1])),

@@ -2,7 +2,7 @@
 
 use num_integer::gcd;
 
-use super::arithmetic::Arithmetic;
+use super::arithmetic::{Arithmetic, tf32x3_range};
 use super::cost::estimate;
 use super::inputs::Inputs;
 use super::wgmma::wgmma_instruction;
@@ -174,7 +174,10 @@ impl Kernel<'_> {
         let file = if is_wgmma { "nvidia/wgmma.cl" } else { "nvidia/mma.cl" };
         let mut source = gemm_program(file, self.gemm, macros, device);
         source.flag("WHOLE_WARPS", self.gemm.groups().is_some() && !is_wgmma);
-        source.flag("TF32X3", self.arithmetic == Arithmetic::Tf32x3);
+        if self.arithmetic == Arithmetic::Tf32x3 {
+            source.flag("TF32X3", true);
+            source.definitions.extend(tf32x3_range());
+        }
         source.definitions.push(("MMA_TYPE", self.arithmetic.mma_type().to_owned()));
         source.flag("PREDICATED_STORE", true);
         source.flag("PAIRED_ROWS", accumulator.size() == 4);

@@ -54,15 +54,20 @@ fn split_keeps_its_bound_over_the_whole_normal_range() {
                 scaled(k, 1, [&|_, _| 0, &|_, _| 0]),
                 scaled(k, 2, [&|_, _| 0, &|_, _| 0]).map(|input| input.abs()),
                 // Rows of mixed magnitudes: all within what can be split, and then far beyond it.
-                scaled(k, 3, [&|i, j| scatter(i, j, 47), &|i, j| scatter(j, i, 47)]),
-                scaled(k, 4, [&|i, j| scatter(i, j, 58), &|i, j| scatter(j + 1, i, 58)]),
+                scaled(k, 3, [&|i, j| scatter(i, j, 81) - 22, &|i, j| scatter(j, i, 81) - 22]),
+                scaled(k, 4, [&|i, j| scatter(i, j, 100) - 45, &|i, j| scatter(j + 1, i, 100) - 45]),
+                // Each side of both ends of that range, and products of parts that underflow.
+                scaled(k, 10, [&|_, _| -103, &|_, _| 59]),
+                scaled(k, 11, [&|_, _| 60, &|_, _| -104]),
+                scaled(k, 12, [&|_, _| 59, &|_, _| 59]).map(|input| input.abs()),
+                scaled(k, 13, [&|i, _| -40 - i as i32 % 60, &|_, _| -70]).map(|input| input.abs()),
                 // Every term counts, however small or large its factors are.
                 scaled(k, 5, [&|_, term| scatter(0, term, 126), &|term, _| -scatter(0, term, 126)]),
                 scaled(k, 6, [&|_, _| -126, &|_, _| 100]),
                 scaled(k, 7, [&|_, _| -20, &|_, _| 127]),
                 scaled(k, 8, [&|_, _| -62, &|_, _| -62]),
                 // Zeros times the largest that can be split must not crowd out products of the smallest.
-                scaled(k, 9, [&|_, term| [-999, -48][term % 2], &|term, _| [47, -48][term % 2]]),
+                scaled(k, 9, [&|_, term| [-999, -48][term % 2], &|term, _| [59, -70][term % 2]]),
             ];
             for [a, b] in &cases {
                 check_bound(&engine, a, b, (k + 2 + 16) as f64 * ROUNDING);

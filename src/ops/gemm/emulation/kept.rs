@@ -3,6 +3,8 @@
 //!
 //! Such a GEMM has two more inputs after those of its epilogue. Other families ignore them.
 
+use std::ops::RangeInclusive;
+
 use half::f16;
 use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut1, Zip, s};
 
@@ -18,6 +20,9 @@ pub const SCALED_NORM: f32 = 60_000.0;
 
 /// The largest norm of a line, and the inverse of the least.
 pub const MAX_NORM: f32 = (1_u64 << 48) as f32;
+
+/// The magnitudes besides 0 that 3xTF32 can split. `kernels/nvidia/tf32x3.h` has the reasons.
+pub const TF32X3_RANGE: RangeInclusive<f32> = 1.0 / (1_u128 << 103) as f32..=(1_u64 << 60) as f32;
 
 /// The levels of the survey in `survey.h`: how many there are, the depth of the first, and that from each to the next.
 pub const LEVELS: usize = 3;
@@ -64,14 +69,13 @@ fn split_line(line: ArrayView1<'_, f32>, parts: ArrayViewMut1<'_, f16>, mut word
     if norm == 0.0 {
         return;
     }
-    let is_in_range = |size: f32| (MAX_NORM.recip()..=MAX_NORM).contains(&size);
-    words[EXTREMES] = values.iter().filter(|value| **value != 0.0 && !is_in_range(value.abs())).count() as f32;
-    if !is_in_range(norm) {
+    let sizes = || values.iter().map(|value| value.abs());
+    words[EXTREMES] = sizes().filter(|size| *size != 0.0 && !TF32X3_RANGE.contains(size)).count() as f32;
+    if !(MAX_NORM.recip()..=MAX_NORM).contains(&norm) {
         words.slice_mut(s![BELOW..SPAN]).fill(values.len() as f32);
         words[SPAN] = f32::INFINITY;
         return;
     }
-    let sizes = || values.iter().map(|value| value.abs());
     for level in 0..LEVELS {
         let least = norm / (values.len() as f32).sqrt() / (1 << (DEPTHS[0] + DEPTHS[1] * level)) as f32;
         words[BELOW + level] = sizes().filter(|size| *size < least).count() as f32;
