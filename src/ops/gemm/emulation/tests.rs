@@ -118,7 +118,7 @@ fn a_refusal_names_its_cause() {
 
 #[test]
 fn kept_parts_add_up_to_their_weights_and_carry_their_survey() {
-    let b = array![[3.0, 0.0, 1.0], [-4.0, 0.0, f32::NAN], [0.01, 0.0, 1e-20], [0.0, 0.0, 1.0]];
+    let b = array![[3.0, 0.0, 1.0], [-4.0, 0.0, f32::NAN], [0.01, 0.0, 1e-32], [0.0, 0.0, 1e-30]];
     let KeptParts { parts, lines } = KeptParts::of(b.view());
     let unit = lines[(0, 0)];
     assert!((SCALED_NORM / 2.0..=SCALED_NORM).contains(&(5.0 / unit)) && unit.log2().fract() == 0.0);
