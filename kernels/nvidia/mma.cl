@@ -167,11 +167,12 @@ INLINE void main_loop(Accumulators* acc, const Input* a, const Input* b, Positio
             }
 #if TF32X3
             steps_left_out |= !multiply(acc, &fragments[step % 2]) << step;
-        }
-        accumulate_with_fma(acc, stage, steps_left_out);
 #else
             multiply(acc, &fragments[step % 2]);
+#endif
         }
+#if TF32X3
+        accumulate_with_fma(acc, stage, steps_left_out);
 #endif
     }
     // The store reuses the stages.

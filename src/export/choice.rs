@@ -23,7 +23,9 @@ pub struct Chooser {
 
 impl Exporter {
     pub(crate) fn chooser(&self) -> Result<Chooser> {
-        self.config.iter().for_each(|_| kernels::load());
+        if self.config.is_some() {
+            kernels::load();
+        }
         let tuned = if self.present.is_some() { self.present.clone() } else { self.stored_device()? };
         let device = self.target.device(self.architecture.as_deref(), tuned.as_ref())?;
         let tuned = tuned.unwrap_or_else(|| device.clone());

@@ -116,7 +116,9 @@ impl EngineBuilder {
 
     /// Opens the device, and reads the database.
     pub(in crate::engine) fn start(&self, find: impl Fn(usize) -> Result<&'static Device>) -> Result<Started> {
-        self.pin.iter().for_each(|_| kernels::load());
+        if self.pin.is_some() {
+            kernels::load();
+        }
         let pinned = self.pin.as_ref().map(|text| Config::parse(text, &Op::all_families())).transpose()?;
         let open = |device| float_mode::with_default(|| self.open(device, pinned));
         let found = find(self.device.unwrap_or(0));

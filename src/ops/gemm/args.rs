@@ -4,7 +4,7 @@ use super::{Gemm, Nested, quantized};
 use crate::ops::epilogue::Role;
 use crate::ops::program::{define_type, program};
 use crate::types::source::constants;
-use crate::types::{Arg, Description, GemmTypes, Plan, Source};
+use crate::types::{Arg, Description, Dtype, GemmTypes, Plan, Source};
 
 /// An operand as a kernel takes it: a buffer, an offset, and the strides of entries, rows and columns.
 pub type OperandArgs = [Arg; 5];
@@ -104,4 +104,12 @@ pub fn int(size: usize) -> Arg {
 
 pub fn long(position: usize) -> Arg {
     Arg::Long(position as i64)
+}
+
+/// The elements from one row to the next in a copy that we lay out. Rows are aligned for the widest load, and are whole
+/// cache lines if that wastes little.
+pub fn copy_pitch(length: usize, dtype: Dtype) -> usize {
+    const CACHE_LINE: usize = 128;
+    let line = CACHE_LINE / dtype.size();
+    length.next_multiple_of(if length >= 8 * line { line } else { dtype.widest_load() as usize })
 }

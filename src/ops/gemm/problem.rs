@@ -23,12 +23,16 @@ impl Gemm {
         check_work_items(bind((family.plan)(&gemm, config, device)?, &gemm, config, device))
     }
 
+    /// The number of C among a call's operands.
+    pub(in crate::ops) fn c_position(&self) -> usize {
+        self.epilogue.positions().1 + usize::from(self.groups.is_some()) + self.kept_operands().count()
+    }
+
     /// Renumbers a plan's operands from the kernel's order to a call's: A, B, the epilogue inputs, the sizes of any
     /// groups or the kept parts of B, and C.
     fn in_call_order(&self, mut plan: Plan) -> Plan {
         let inputs = Role::ALL.map(|role| self.epilogue.position(role).map_or(ABSENT_INPUT, operand_args));
-        let more = self.epilogue.positions().1;
-        let c = more + usize::from(self.groups.is_some()) + self.kept_operands().count();
+        let (more, c) = (self.epilogue.positions().1, self.c_position());
         rebind(&mut plan, &[&[0, 1, c].map(operand_args)[..], &inputs, &[more, more + 1].map(operand_args)].concat());
         plan
     }

@@ -11,7 +11,7 @@ pub enum Arithmetic {
     Bf16,
     /// `f32`, rounded to tf32.
     Tf32,
-    /// 3xTF32: `f32` as three products of high and low parts. See `kernels/nvidia/tensor_core.h`.
+    /// 3xTF32: `f32` as three products of high and low parts. See `kernels/nvidia/tf32x3.h`.
     Tf32x3,
     /// The same with parts of `f16`, which the `f16x3` family has made.
     F16x3,

@@ -2,7 +2,7 @@
 //! `repack.cl` in `kernels/nvidia/`.
 
 use super::LINE;
-use crate::ops::gemm::args::{OperandArgs, gemm_args, in_scratch, int, long, operand_args};
+use crate::ops::gemm::args::{OperandArgs, copy_pitch, gemm_args, in_scratch, int, long, operand_args};
 use crate::ops::gemm::{Access, Gemm};
 use crate::types::source::constants;
 use crate::types::{Arg, Dtype, Launch};
@@ -120,10 +120,8 @@ impl<'a> Inputs<'a> {
         self.copy_len(0).saturating_add(self.copy_len(1)).saturating_mul(self.gemm.math.types.a.size())
     }
 
-    /// The elements from one row of a copy to the next. Rows are whole lines if that wastes little.
     fn pitch(&self) -> usize {
-        let (k, line) = (self.gemm.k, self.line_len());
-        k.next_multiple_of(if k >= 8 * line { line } else { self.gemm.math.types.a.widest_load() as usize })
+        copy_pitch(self.gemm.k, self.gemm.math.types.a)
     }
 
     fn line_len(&self) -> usize {

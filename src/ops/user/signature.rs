@@ -122,7 +122,7 @@ impl Arguments {
                 [0, 1].map(|axis| if input.varies[axis] { Arg::Stride(at, axis) } else { Arg::Long(0) });
             [Arg::Buffer(at), Arg::Offset(at), Arg::BatchStride(at), down, across]
         };
-        let c = gemm.epilogue.positions().1 + if gemm.keeps_parts { 2 } else { 0 };
+        let c = gemm.c_position();
         Ok(Self {
             sizes: vec![gemm.m, gemm.n, gemm.k, gemm.batch],
             layout: Operation::Gemm.layouts()[2 * usize::from(a) + usize::from(b)],

@@ -32,8 +32,8 @@ impl Program {
         self
     }
 
-    /// Builds a source, but not its companions.
-    pub(super) fn from_source(context: &Context, source: &Source) -> Result<Self> {
+    /// Builds a source, but not its companions, with no test and no cache.
+    pub fn from_source(context: &Context, source: &Source) -> Result<Self> {
         Self::from_text(context, &source.render(), source.options, source.retargeted)
     }
 

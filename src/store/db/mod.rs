@@ -234,10 +234,7 @@ impl Database {
              WHERE device_id = ?1 AND trial.id IN ({})",
             fallback_trials()
         );
-        self.query(&sql, [device_id], |row| {
-            let (problem, config, gflops, driver, fingerprint): (_, _, _, String, _) = row.try_into()?;
-            Ok(Winner { problem, config, gflops, driver: driver.into(), fingerprint })
-        })
+        self.read_winners(&sql, [device_id])
     }
 
     fn wrong_programs(&self, device_id: i64, driver: &str) -> Result<Vec<String>> {
@@ -252,8 +249,13 @@ impl Database {
             "SELECT problem, CAST(config AS TEXT), CAST(ifnull(gflops, 0) AS REAL), driver, fingerprint
              FROM best WHERE device_id {condition} ORDER BY problem_id"
         );
+        self.read_winners(&sql, params)
+    }
+
+    /// The rows of a query whose columns are the fields of a [`Winner`].
+    fn read_winners(&self, sql: &str, params: impl Params) -> Result<Vec<Winner>> {
         let mut driver = Arc::<str>::default();
-        self.query(&sql, params, |row| {
+        self.query(sql, params, |row| {
             let own = row.get_ref(3)?.as_str()?;
             if *own != *driver {
                 driver = own.into();

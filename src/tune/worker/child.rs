@@ -105,9 +105,7 @@ fn check(context: &Context, untested: &mut Untested, op: &Op, config: &Config) -
     plan.source.definitions.retain(|(name, _)| *name != UserKernel::CLASS);
     let program = match untested.entry(plan.source.clone()) {
         Entry::Occupied(built) => built.into_mut(),
-        Entry::Vacant(place) => {
-            place.insert(Program::from_text(context, &plan.source.render(), plan.source.options, false)?)
-        }
+        Entry::Vacant(place) => place.insert(Program::from_source(context, &plan.source)?),
     };
     let executable = Executable::new(program, &plan)?;
     executable.check_group_limits(context)?;

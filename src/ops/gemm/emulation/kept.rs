@@ -8,10 +8,9 @@ use std::ops::RangeInclusive;
 use half::f16;
 use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut1, Zip, s};
 
-use super::CHUNK;
 use crate::ops::Operand;
 use crate::ops::gemm::Gemm;
-use crate::ops::gemm::args::AFTER_INPUTS;
+use crate::ops::gemm::args::{AFTER_INPUTS, copy_pitch};
 use crate::ops::problem::require;
 use crate::types::{Dtype, GemmTypes, Precision};
 
@@ -47,11 +46,9 @@ pub struct KeptParts {
     pub lines: Array2<f32>,
 }
 
-/// The high parts of a line, and its low parts, are padded to this many. They are whole cache lines if that wastes
-/// little.
+/// The high parts of a line, and its low parts, are padded to this many.
 pub fn parts_pitch(k: usize) -> usize {
-    const LINE: usize = 64;
-    k.next_multiple_of(if k >= 8 * LINE { LINE } else { CHUNK })
+    copy_pitch(k, Dtype::F16)
 }
 
 impl KeptParts {

@@ -5,7 +5,7 @@
 use super::{
     CHUNK, Emulation, FEWEST_SLICES, Nested, Purpose, input_bytes, lay_out, smoke_test_size, threads, time_with_passes,
 };
-use crate::ops::gemm::args::{in_scratch, int, long};
+use crate::ops::gemm::args::{copy_pitch, in_scratch, int, long};
 use crate::ops::gemm::families::{GemmFamily, ranked, swaps};
 use crate::ops::gemm::{Gemm, Math};
 use crate::ops::problem::require;
@@ -19,11 +19,8 @@ const MAX_MODULI: usize = 24;
 /// Inputs that are only a little wider than usual should not fall back, even where the two ways are about as fast.
 const SPARE_MODULI: usize = 2;
 
-/// Above this, the products of residues could overflow their accumulators.
-const MAX_K: usize = (1 << 17) - LINE;
-
-/// Rows of residues are whole cache lines of this many bytes, if that wastes little.
-const LINE: usize = 128;
+/// Above this, with its padding to a cache line, the products of residues could overflow their accumulators.
+const MAX_K: usize = (1 << 17) - 128;
 
 /// The sides of large panels are multiples of this, so that they cut no tile.
 const PANEL_GRAIN: usize = 256;
@@ -93,25 +90,20 @@ fn planes(gemm: &Gemm) -> usize {
     if gemm.math.types.a.is_complex() { 3 } else { 1 }
 }
 
-/// The bytes from one row of residues to the next, for rows of this length.
-fn pitch(length: usize) -> usize {
-    length.next_multiple_of(if length >= 8 * LINE { LINE } else { WIDEST_LOAD })
-}
-
 /// The int8 GEMM of one panel of C, with a batch entry for each modulus, plane and entry of the caller's. Its n is
 /// padded, so it also reads a few lines past each entry of B, and the results of those are ignored.
 fn of_residues(gemm: &Gemm, [rows, columns]: [usize; 2], moduli: usize, scratch_limit: usize) -> Gemm {
     let entries = planes(gemm) * gemm.batch;
     let math = Math { types: GemmTypes { c: Dtype::I8, ..GemmTypes::uniform(Dtype::I8) }, ..Math::default() };
     let aligned = Gemm::dense([WIDEST_LOAD; 3], [false, true], 1, math);
-    let (n, k) = (columns.next_multiple_of(WIDEST_LOAD), pitch(gemm.k));
+    let (n, k) = (columns.next_multiple_of(WIDEST_LOAD), copy_pitch(gemm.k, Dtype::I8));
     let nested = Some(Nested { scratch_limit, entries_per_modulus: Some(entries) });
     Gemm { m: rows, n, k, batch: moduli * entries, nested, ..aligned }
 }
 
 /// The bytes of the norms, and of the residues of A, B and C for a panel of this size.
 fn buffers(gemm: &Gemm, [rows, columns]: [usize; 2], moduli: usize) -> [usize; 4] {
-    let (entries, k) = (moduli * planes(gemm) * gemm.batch, pitch(gemm.k));
+    let (entries, k) = (moduli * planes(gemm) * gemm.batch, copy_pitch(gemm.k, Dtype::I8));
     let [a, b, c] = [rows * k, columns * k, rows * columns.next_multiple_of(WIDEST_LOAD)];
     let [a, b, c] = [a, b, c].map(|entry| entry.saturating_mul(entries));
     [((gemm.m + gemm.n) * gemm.batch).saturating_mul(size_of::<f64>()), a, b.saturating_add((WIDEST_LOAD - 1) * k), c]
@@ -184,7 +176,7 @@ fn plan_for(purpose: Purpose, gemm: &Gemm, config: &Config, device: &Description
     let partials = panels.iter().map(|(.., plan)| plan.scratch_bytes).max().unwrap_or(0);
     let ([norms, a, b, c], end) = lay_out(partials, sizes);
     let mut emulation = Emulation::new(gemm, "emulation/ozaki.cl", end.max(plain.scratch_bytes), device);
-    let (places, k) = ([emulation.verdict_at(), long(norms)], pitch(gemm.k));
+    let (places, k) = ([emulation.verdict_at(), long(norms)], copy_pitch(gemm.k, Dtype::I8));
     let (groups, survey) = super::survey(gemm, device);
     emulation.launch("survey", groups, &[&places[..], &survey].concat());
     emulation.decide(&[gemm.k], &[&places[..], &[Arg::Counters, int(moduli)]].concat());
