@@ -177,6 +177,7 @@ fn on_hopper_cuda_gives_the_right_answers_and_gradients() {
 #[ignore = "it needs a Hopper GPU as GEMM_TUNE_DEVICE"]
 fn on_hopper_opencl_uses_the_tensor_cores() {
     let exporter = Exporter::new(Target::OpenCl).architecture("sm_90");
-    let cases = HOPPER.par_iter().filter(|(_, config)| !config.contains("wgmma"));
+    // OpenCL cannot express `wgmma`, on which `f16x3` runs too.
+    let cases = HOPPER.par_iter().filter(|(_, config)| !config.contains("wgmma") && *config != "f16x3");
     cases.for_each(|case| check_forward(&exporter, *case, OpenCl::build));
 }
